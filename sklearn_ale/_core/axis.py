@@ -1,0 +1,175 @@
+"""An axis: how the rows stand on one feature's grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from .stats import Array, Weights, times, totals, weigh
+
+_BUCKETS = 4096
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Rows on a grid of ``size`` points.
+
+    A row is predicted at a few neighbouring grid points, its *slots*: the two ends
+    of its interval, or its own level and the one on either side. The differences
+    between consecutive slots are its local effects.
+
+    An axis of one point is treated as one of levels, whatever its feature.
+    """
+
+    size: int
+    index: Array  # each row's interval, or its level
+    fraction: Array | None = None  # how far along the interval; None for levels
+    off_grid: Array | None = None  # ends × rows: the row does not stand on that end
+    midpoint: bool = False
+
+    @property
+    def offsets(self) -> tuple[int, ...]:
+        """The grid point of each slot, relative to ``index``."""
+        return (-1, 0, 1) if self.fraction is None else (0, 1)
+
+    @property
+    def n_bins(self) -> int:
+        """The number of values that ``index`` can take."""
+        return self.size if self.fraction is None else self.size - 1
+
+    def exists(self, slot: int) -> Array:
+        """Tell for which rows the slot lies on the grid."""
+        offset = self.offsets[slot]
+        if self.fraction is not None or offset == 0:
+            return np.ones(len(self.index), dtype=bool)
+        return self.index > 0 if offset < 0 else self.index < self.size - 1
+
+    def moves(self, slot: int) -> Array:
+        """Tell for which rows the slot differs from the row's own value."""
+        if self.off_grid is not None:
+            return self.off_grid[slot]
+        return np.full(len(self.index), self.offsets[slot] != 0)
+
+    def memberships(self) -> list[Array]:
+        """Return the interval between each two slots, counted from 1.
+
+        The numbers 0 and ``size`` collect the steps that would leave the grid, so
+        that no caller needs a mask: it drops the first and last of its sums.
+        """
+        return [
+            self.index + offset if offset else self.index for offset in self.offsets[1:]
+        ]
+
+    def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
+        """Return each row's position, as (offset from ``index``, share) pairs.
+
+        ``true`` asks for the position that interpolates, not the one that centres.
+        """
+        if self.fraction is None:
+            return [(0, None)]
+        upper = self.fraction
+        if self.midpoint and not true:
+            upper = np.full(len(upper), 0.5)
+        return [(0, 1 - upper), (1, upper)]
+
+    def spread(self, weights: Weights) -> Array:
+        """Share the rows' weights out to the grid points, by position."""
+        result = np.zeros(self.size)
+        for offset, share in self.position():
+            mass = totals(self.index, self.n_bins, times(share, weights))
+            result[offset : offset + self.n_bins] += mass
+        return result
+
+    def take(self, rows: Array | None) -> "Axis":
+        """Return the axis of some rows; ``None`` means all of them."""
+        if rows is None:
+            return self
+        if self.fraction is None or self.off_grid is None:
+            return replace(self, index=self.index[rows])
+        return replace(
+            self,
+            index=self.index[rows],
+            fraction=self.fraction[rows],
+            off_grid=self.off_grid[:, rows],
+        )
+
+
+def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
+    """Place numbers, which must lie within the grid, in its intervals."""
+    if len(grid) == 1:
+        return Axis(1, np.zeros(len(numbers), dtype=np.intp))
+    index = _find_intervals(grid, numbers)
+    lower, upper = grid.take(index), grid[1:].take(index)
+    off_grid = np.stack([numbers != lower, numbers != upper])
+    fraction = span(lower, numbers)
+    fraction /= span(lower, upper)
+    return Axis(len(grid), index, fraction, off_grid, midpoint)
+
+
+def span(lower: Array, upper: Array) -> Array:
+    """Return ``upper - lower`` as floats, with no overflow or loss for integers."""
+    if lower.dtype.kind in "iu" and upper.dtype.kind in "iu":
+        return (upper.view(np.uint64) - lower.view(np.uint64)).astype(float)
+    return upper - lower
+
+
+def _find_intervals(grid: Array, numbers: Array) -> Array:
+    """Do ``searchsorted(grid[1:-1], numbers)`` by a table of equal-width buckets.
+
+    A binary search of unsorted numbers mispredicts most branches, and would cost
+    as much as a linear model's predictions. The map to buckets is monotone, so one
+    comparison settles every bucket that holds at most one edge.
+    """
+    inner, width = grid[1:-1], float(grid[-1]) - float(grid[0])
+    if len(numbers) < _BUCKETS or not 1e-300 < width < np.inf:
+        return np.searchsorted(inner, numbers)
+
+    def bucket(values: Array) -> Array:
+        scaled = values - float(grid[0])
+        scaled *= _BUCKETS / width
+        return scaled.astype(np.intp)
+
+    edges_in = np.bincount(bucket(inner), minlength=_BUCKETS + 1)
+    buckets = bucket(numbers)
+    index = (np.cumsum(edges_in) - edges_in).take(buckets)
+    index += numbers > grid[1:].take(index)
+    if edges_in.max() > 1:
+        crowded = np.flatnonzero((edges_in > 1).take(buckets))
+        index[crowded] = np.searchsorted(inner, numbers[crowded])
+    return index
+
+
+def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
+    """Return each row's interval, level or cell as one number, and their shape."""
+    shape = tuple(axis.n_bins for axis in axes)
+    if len(axes) == 1:
+        return axes[0].index, shape
+    return axes[0].index * shape[1] + axes[1].index, shape
+
+
+def counts(axes: Sequence[Axis], weights: Weights) -> Array:
+    """Return the weight in each interval, level or cell."""
+    bins, shape = bins_of(axes)
+    return totals(bins, int(np.prod(shape)), weights).reshape(shape)
+
+
+def interpolate(values: Array, axes: Sequence[Axis]) -> Array:
+    """Read an effect (outputs × grid [× grid]) at each row, as outputs × rows."""
+    if len(axes) == 1:
+        (axis,) = axes
+        result = values.take(axis.index, axis=1)
+        if axis.fraction is not None:
+            rise = np.diff(values).take(axis.index, axis=1)
+            rise *= axis.fraction
+            result += rise
+        return result
+    first, second = axes
+    flat, corner = values.reshape(len(values), -1), first.index * second.size
+    corner += second.index
+    result = np.zeros((len(values), len(corner)))
+    for (i, share), (j, other) in product(*(a.position(true=True) for a in axes)):
+        result += weigh(
+            flat[:, i * second.size + j :].take(corner, 1), times(share, other)
+        )
+    return result

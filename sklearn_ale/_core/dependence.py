@@ -1,0 +1,98 @@
+"""Partial dependence at the rows, by predictions: exact, or sampled."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .moves import in_blocks
+from .stats import Array, Weights, mean, pick, totals
+
+# (rows, donors) -> outputs × rows: the rows with the term's values from the donors
+Mix = Callable[[Array, Array], Array]
+
+
+class Dependence(NamedTuple):
+    """Partial dependence (outputs × rows), and what sampling it left behind."""
+
+    values: Array
+    excess: Array | None = None  # per output: what the draws add to the mean square
+    error: float = 0.0  # standard error of the mean square, summed over outputs
+
+
+def count_distinct(keys: Array) -> int:
+    ordered = np.sort(keys)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
+def weighted_rows(n_rows: int, weights: Weights) -> Array:
+    """Return the rows of positive weight."""
+    return np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+
+
+def exact_dependence(
+    mix: Mix, keys: Array, rest_keys: Array, weights: Weights
+) -> Dependence:
+    """Predict each distinct value against each distinct rest of a row, once."""
+    _, donors, donor_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    rows = weighted_rows(len(keys), weights)
+    _, first, rest = np.unique(rest_keys[rows], return_index=True, return_inverse=True)
+    mass, rests = totals(rest, len(first), pick(weights, rows)), rows[first]
+
+    def at(block: Array) -> Array:
+        response = mix(np.tile(rests, len(block)), np.repeat(block, len(rests)))
+        return mean(response.reshape(-1, len(block), len(rests)), mass)
+
+    return Dependence(in_blocks(at, donors, len(rests))[:, donor_of_row])
+
+
+def sampled_dependence(
+    mix: Mix, baseline: Array, weights: Weights, n_draws: int, seed: int
+) -> Dependence:
+    """Average each row's value against ``n_draws`` rows, drawn afresh for it."""
+    n_outputs, n_rows = baseline.shape
+    rng = np.random.default_rng(seed)
+    cumulative = None if weights is None else np.cumsum(weights)
+
+    def at(donors: Array) -> Array:
+        uniform = rng.random(len(donors) * n_draws)
+        if cumulative is None:
+            rows = (uniform * n_rows).astype(np.intp)
+        else:
+            rows = np.searchsorted(cumulative, uniform * cumulative[-1], side="right")
+        draws = mix(rows, np.repeat(donors, n_draws)).reshape(n_outputs, -1, n_draws)
+        return _summarise_draws(draws, baseline[:, donors])
+
+    # Rows of zero weight draw last, so that they change no other row's draws.
+    order = (
+        np.arange(n_rows)
+        if weights is None
+        else np.argsort(weights == 0, kind="stable")
+    )
+    summary = in_blocks(at, order, n_draws)
+    if weights is not None:
+        summary[:, order] = summary.copy()
+    values, excess, noise = summary[:n_outputs], summary[n_outputs:-1], summary[-1]
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    error = np.sqrt(max(float(noise @ shares**2), 0.0))
+    return Dependence(values.copy(), mean(excess, weights), float(error))
+
+
+def _summarise_draws(draws: Array, baseline: Array) -> Array:
+    """Stack each row's mean, that mean's variance, and its squared gap's variance."""
+    m = draws.shape[2]
+    values = np.einsum("orm->or", draws) / m
+    draws = draws - values[:, :, None]
+    gap = baseline - values
+    spread = np.einsum("orm,orm->or", draws, draws) / (m - 1)
+    if len(draws) == 1:
+        trace, along_gap = spread[0] ** 2, gap[0] ** 2 * spread[0]
+    else:
+        # tr(C²) is the same from the covariance of the outputs or of the draws.
+        by_row = (
+            draws.transpose(1, 0, 2) if len(draws) <= m else draws.transpose(1, 2, 0)
+        )
+        trace = np.square(by_row @ by_row.swapaxes(1, 2) / (m - 1)).sum(axis=(1, 2))
+        along_gap = np.square(np.einsum("or,orm->rm", gap, draws)).sum(axis=1) / (m - 1)
+    noise = 4 * (along_gap - trace / m) / m + 2 * trace / (m * (m - 1))
+    return np.vstack([values, spread / m, noise])

@@ -1,0 +1,81 @@
+"""Moving rows to their grid points, with as few predictions as that takes."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+
+import numpy as np
+
+from .axis import Axis, bins_of
+from .stats import Array, Weights, ratio, totals
+
+# (rows, one array of grid points for each axis) -> outputs × rows
+Predict = Callable[[Array, Sequence[Array]], Array]
+
+_BLOCK = 2**20  # predictions held at once
+
+
+def predict_slots(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
+    """Return the response at every slot, as outputs × slots [× slots] × rows.
+
+    A slot on which the row stands, or which is off the grid, holds the baseline.
+    """
+    shape = [len(axis.offsets) for axis in axes]
+    result = np.empty((len(baseline), *shape, baseline.shape[1]))
+    result[:] = np.expand_dims(baseline, tuple(range(1, 1 + len(axes))))
+    slots = list(product(*map(range, shape)))
+    needed = [_rows_to_predict(axes, slot) for slot in slots]
+    rows = np.concatenate(needed)
+    if not len(rows):
+        return result
+    ends = np.cumsum([len(part) for part in needed])
+    points = [axis.index.take(rows) for axis in axes]
+    parts = [
+        slice(end - len(part), end) for part, end in zip(needed, ends, strict=True)
+    ]
+    for slot, part in zip(slots, parts, strict=True):
+        for axis, axis_points, axis_slot in zip(axes, points, slot, strict=True):
+            axis_points[part] += axis.offsets[axis_slot]
+    for target, response in zip(result, predict(rows, points), strict=True):
+        for slot, part in zip(slots, parts, strict=True):
+            target[slot][rows[part]] = response[part]
+    return result
+
+
+def _rows_to_predict(axes: Sequence[Axis], slots: tuple[int, ...]) -> Array:
+    exists, moves = axes[0].exists(slots[0]), axes[0].moves(slots[0])
+    if len(axes) == 2:
+        exists, moves = (
+            exists & axes[1].exists(slots[1]),
+            moves | axes[1].moves(slots[1]),
+        )
+    return np.flatnonzero(exists & moves)
+
+
+def sample_bins(
+    axes: Sequence[Axis], weights: Weights, limit: int, seed: int
+) -> tuple[Array | None, Weights]:
+    """Draw at most ``limit`` rows from each bin; ``None`` if that is every row.
+
+    The drawn rows carry their bin's whole weight, so that a level keeps its share
+    of the intervals on either side of it.
+    """
+    bins, _ = bins_of(axes)
+    sizes = np.bincount(bins)
+    if sizes.max() <= limit:
+        return None, weights
+    shuffled = np.random.default_rng(seed).permutation(len(bins))
+    order = shuffled[np.argsort(bins[shuffled], kind="stable")]
+    rank = np.arange(len(bins)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    rows = np.sort(order[rank < limit])
+    drawn = np.ones(len(rows)) if weights is None else weights[rows]
+    scale = ratio(
+        totals(bins, len(sizes), weights), totals(bins[rows], len(sizes), drawn)
+    )
+    return rows, drawn * scale[bins[rows]]
+
+
+def in_blocks(compute: Callable[[Array], Array], items: Array, cost: int) -> Array:
+    """Apply ``compute`` to blocks of items of ``cost`` predictions each, and join."""
+    step = max(1, _BLOCK // cost)
+    blocks = [compute(items[i : i + step]) for i in range(0, len(items), step)]
+    return np.concatenate(blocks, axis=-1)

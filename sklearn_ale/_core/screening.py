@@ -1,0 +1,121 @@
+"""Finding the pairs worth computing, and telling their signal from their noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .axis import Axis, interpolate
+from .levels import Profile
+from .main_effect import LocalEffects
+from .pair import pair_surface, purify
+from .stats import Array, Weights, mean, pick, ratio, sums, totals, weigh
+
+N_STRATA = 8
+
+
+def heterogeneity(local: LocalEffects, rounding: Array) -> float:
+    """Return the local effects' spread over the whole axis; 0 if it is rounding."""
+    if not (np.abs(local.residuals) > _step_rounding(local, rounding)).any():
+        return 0.0
+    return float(np.linalg.norm(local.std().sum(axis=1)))
+
+
+def _step_rounding(local: LocalEffects, rounding: Array) -> Array:
+    """Bound the rounding in a residual: the row's own, and its interval mean's."""
+    own = np.tile(rounding, local.n_repeats)
+    pooled = ratio(
+        sums(local.intervals, len(local.mass), own, local.weights), local.mass
+    )
+    return own + pooled.take(local.intervals, axis=1)
+
+
+def partner_strengths(local: LocalEffects, strata: Array) -> Array:
+    """Return how far the local effects move with each other feature.
+
+    ``strata`` (features × rows) holds a coarse code for every feature. The measure
+    is the spread of the mean residual over coarse cells, less what chance gives.
+    """
+    width = int(strata.max(initial=0)) + 1
+    stretch = local.intervals * N_STRATA // (local.axis.size + 1) * width
+    size, weights = N_STRATA * width, local.weights
+    weighted = weigh(local.residuals, weights)
+    chance = np.square(weighted).sum(axis=0)
+    strengths = np.zeros(len(strata))
+    for partner, codes in enumerate(strata):
+        cells = stretch + np.tile(codes, local.n_repeats)
+        between = np.square(sums(cells, size, weighted)).sum(axis=0)
+        between -= totals(cells, size, chance)
+        strengths[partner] = ratio(between, totals(cells, size, weights)).sum()
+    return np.sqrt(np.maximum(strengths, 0) / local.mass.sum()) * (local.axis.size - 1)
+
+
+def shortlist(spreads: Array, strengths: Array, limit: int) -> list[tuple[int, int]]:
+    """Return the most promising pairs among features whose local effects vary.
+
+    A true partner shows from both sides, whereas a feature that is only correlated
+    with it shows from one: hence the product.
+    """
+    first, second = np.triu_indices(len(spreads), k=1)
+    bound = np.minimum(spreads[first], spreads[second])
+    promise = strengths[first, second] * strengths[second, first]
+    order = np.lexsort([-bound, -promise])
+    return [(int(first[i]), int(second[i])) for i in order[bound[order] > 0][:limit]]
+
+
+def repeatable_variance(
+    axes: Sequence[Axis],
+    centres: Sequence[Array],
+    slots: Array,
+    weights: Weights,
+    half: Array,
+) -> float:
+    """Return the part of a pair's variance on which two halves of the rows agree.
+
+    Noise from a sparse cell comes from a row that only one half holds, so it drops
+    out of the covariance of the halves' surfaces.
+    """
+    if half.all() or not half.any():
+        return 0.0
+    effects = []
+    for rows in (np.flatnonzero(half), np.flatnonzero(~half)):
+        part = [axis.take(rows) for axis in axes]
+        surface = pair_surface(part, centres, slots[..., rows], pick(weights, rows))
+        effect = interpolate(purify(surface, axes, weights), axes)
+        effects.append(effect - mean(effect, weights)[:, None])
+    return max(float(mean(effects[0] * effects[1], weights).sum()), 0.0)
+
+
+def is_rounding(slots: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
+    """Tell whether a pair's second differences are all within rounding of zero."""
+    steps = np.abs(np.diff(np.diff(slots, axis=1), axis=2))
+    on_grid = [
+        np.stack([(i > 0) & (i < axis.size) for i in axis.memberships()])
+        for axis in axes
+    ]
+    steps *= on_grid[0][:, None] & on_grid[1][None]
+    return bool((steps <= 2 * rounding[:, None, None]).all())
+
+
+def drop_noisy(importances: Array, repeatable: Array, limit: int) -> Array:
+    """Choose up to ``limit`` pairs, and order them by importance.
+
+    A pair whose variance is mostly noise is left out where it would outrank a pair
+    with more signal.
+    """
+    kept: list[int] = []
+    for pair in np.lexsort([-importances, -repeatable]):
+        noisy = repeatable[pair] < importances[pair] ** 2 / 2
+        if not (noisy and kept and importances[pair] > importances[kept].min()):
+            kept.append(int(pair))
+    chosen = np.array(kept[:limit], dtype=np.intp)
+    return chosen[np.argsort(-importances[chosen], kind="stable")]
+
+
+def coarsen(profile: Profile, weights: Weights) -> Array:
+    """Code a feature in at most 32 strata: eighths of its weight, or its levels."""
+    mass = totals(profile.codes, profile.size, weights)
+    if profile.numeric:
+        stratum = (np.cumsum(mass) - mass / 2) * N_STRATA // mass.sum()
+    else:  # the rarest levels share a stratum
+        stratum = np.minimum(np.argsort(np.argsort(-mass, kind="stable")), 31)
+    return stratum.astype(np.uint8)[profile.codes]

@@ -1,0 +1,74 @@
+"""Weighted summaries. Weights of ``None`` stand for ones, and save a pass."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Weights = Array | None
+
+
+def pick(weights: Weights, rows: Array | None) -> Weights:
+    """Return the weights of some rows; ``rows=None`` means all of them."""
+    return weights if weights is None or rows is None else weights[rows]
+
+
+def weigh(values: Array, weights: Weights) -> Array:
+    """Multiply values by their weights."""
+    return values if weights is None else values * weights
+
+
+def times(first: Weights, second: Weights) -> Weights:
+    """Multiply two sets of weights."""
+    return second if first is None else weigh(first, second)
+
+
+def totals(groups: Array, size: int, weights: Weights) -> Array:
+    """Return the weight in each group."""
+    return np.bincount(groups, weights, minlength=size).astype(float, copy=False)
+
+
+def sums(groups: Array, size: int, values: Array, weights: Weights = None) -> Array:
+    """Sum ``values`` (outputs × rows) in each group, as outputs × groups."""
+    return np.stack([totals(groups, size, times(row, weights)) for row in values])
+
+
+def ratio(numerator: Array, denominator: Array, empty: float = 0.0) -> Array:
+    """Divide, giving ``empty`` where the denominator is not positive."""
+    out = np.full(np.broadcast(numerator, denominator).shape, empty)
+    return np.divide(numerator, denominator, out=out, where=denominator > 0)
+
+
+def mean(values: Array, weights: Weights) -> Array:
+    """Average over the last axis."""
+    if weights is None:
+        return values.mean(axis=-1)
+    return np.einsum("...i,i->...", values, weights) / weights.sum()
+
+
+def mean_square(values: Array, weights: Weights) -> Array:
+    """Average the squares over the last axis."""
+    # einsum, because a threaded BLAS costs more than it saves on one vector.
+    if weights is None:
+        return np.einsum("...i,...i->...", values, values) / values.shape[-1]
+    return np.einsum("...i,...i,i->...", values, values, weights) / weights.sum()
+
+
+def variance(values: Array, weights: Weights) -> Array:
+    """Return the variance over the last axis, with no correction for the mean."""
+    return mean_square(values - mean(values, weights)[..., None], weights)
+
+
+def accumulate(steps: Array, axis: int = -1) -> Array:
+    """Return the cumulative sum that starts from zero."""
+    shape = list(steps.shape)
+    shape[axis] = 1
+    return np.concatenate([np.zeros(shape), np.cumsum(steps, axis=axis)], axis=axis)
+
+
+def scramble(keys: Array) -> Array:
+    """Hash 64-bit integers, one to one, by the SplitMix64 finaliser."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
