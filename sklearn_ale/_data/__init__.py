@@ -1,0 +1,1 @@
+"""The caller's table as plain columns, and edited rows as the caller's table."""

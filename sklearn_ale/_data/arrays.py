@@ -1,0 +1,93 @@
+"""Tables that are numpy arrays, lists of rows, or scipy sparse matrices."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.stats import Array
+from .column import Column, as_objects, is_missing, read_array
+from .table import Edit, Table
+
+
+def first_observed(values: Any) -> Any:
+    return next((value for value in values if not is_missing(value)), None)
+
+
+def _like(values: Array, column: Array) -> Array:
+    return (
+        as_objects(values, first_observed(column)) if column.dtype == object else values
+    )
+
+
+def _common_dtype(dtype: np.dtype, edits: Mapping[int, Edit]) -> np.dtype:
+    pools = [edit.values for edit in edits.values() if edit.values is not None]
+    return dtype if dtype.kind == "O" else np.result_type(dtype, *pools)
+
+
+class ArrayTable(Table):
+    def __init__(self, X: Array, *, as_list: bool = False) -> None:
+        self.X, self.as_list = X, as_list
+        self.shape = X.shape
+        self.row_bytes = X.shape[1] * X.itemsize
+
+    def read(self, position: int) -> Column:
+        return read_array(self.X[:, position])
+
+    def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        batch = self._copy_rows(rows).astype(
+            _common_dtype(self.X.dtype, edits), copy=False
+        )
+        for position, edit in edits.items():
+            batch[:, position] = edit.gather(self.X[:, position], _like)
+        return batch.tolist() if self.as_list else batch
+
+    def _copy_rows(self, rows: Array) -> Array:
+        # `take` is the fastest gather, but first copies a source of any other order.
+        if self.X.flags.c_contiguous:
+            return self.X.take(rows, axis=0, mode="clip")
+        if self.X.flags.f_contiguous:
+            return self.X.T.take(rows, axis=1, mode="clip").T
+        return self.X[rows]
+
+
+class SparseTable(Table):
+    is_sparse = True
+
+    def __init__(self, X: Any) -> None:
+        self.format, self.X = X.format, X.tocsr(copy=True)
+        self.X.sum_duplicates()
+        self.shape = X.shape
+        # The fullest row, since a batch may repeat it; twice, for the editing.
+        self.row_bytes = (
+            2 * (X.dtype.itemsize + 8) * (int(np.diff(self.X.indptr).max()) + 2)
+        )
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.X.tocsc()
+
+    def _dense(self, position: int) -> Array:
+        columns = self._by_column
+        stored = slice(*columns.indptr[position : position + 2])
+        values = np.zeros(self.shape[0], dtype=columns.dtype)
+        values[columns.indices[stored]] = columns.data[stored]
+        return values
+
+    def read(self, position: int) -> Column:
+        return read_array(self._dense(position))
+
+    def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        if not edits:
+            return self.X[rows].asformat(self.format)
+        old = self.X[rows].tocoo()
+        kept = ~np.isin(old.col, list(edits))
+        parts = [(old.data[kept], old.row[kept], old.col[kept])]
+        for position, edit in edits.items():
+            values = edit.gather(self._dense(position), _like)
+            stored = np.flatnonzero(values).astype(old.row.dtype)
+            parts.append((values[stored], stored, np.full_like(stored, position)))
+        data, row, col = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return type(self.X)((data, (row, col)), shape=old.shape).asformat(self.format)

@@ -1,0 +1,109 @@
+"""Telling the caller's containers apart, and building frames for results."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies
+from scipy import sparse
+
+from .._core.stats import Array
+from . import frames, pandas_frames
+from .arrays import ArrayTable, SparseTable
+from .column import Column, is_missing, object_array, read_array
+from .table import Table
+
+
+def as_table(X: Any) -> Table:
+    """Wrap ``X`` without changing it."""
+    if dependencies.is_polars_lazyframe(X):
+        raise TypeError("X is a lazy frame. Pass X.collect().")
+    is_list = isinstance(X, list | tuple)
+    is_frame = dependencies.is_into_dataframe(X)
+    if is_list:
+        X = np.array(X, dtype=object)
+    elif not (is_frame or sparse.issparse(X)):
+        X = _as_array(X)
+    _check_shape(X.shape)
+    if dependencies.is_pandas_dataframe(X):
+        return pandas_frames.PandasTable(X)
+    if is_frame:
+        return frames.FrameTable(X)
+    return SparseTable(X) if sparse.issparse(X) else ArrayTable(X, as_list=is_list)
+
+
+def _as_array(X: Any) -> Array:
+    if np.ma.is_masked(X):
+        raise TypeError("X is a masked array. Pass X.filled(np.nan).")
+    return np.asarray(X)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if shape[:1] == (0,):
+        raise ValueError(
+            f"X has no rows (shape {shape}). At least one row is expected."
+        )
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2-D X of rows × columns, got a {len(shape)}-D one of shape "
+            f"{shape}. Reshape your data: for a single feature pass X.reshape(-1, 1) "
+            "or a frame of one column, and give every row the same length."
+        )
+    if shape[1] == 0:
+        raise ValueError(f"X has no columns (shape {shape}). At least one is expected.")
+
+
+def read_vector(values: Any, name: str, n_rows: int) -> Column:
+    """Read one value for each row, by position."""
+    if np.ndim(values) != 1 or len(values) != n_rows:
+        raise ValueError(
+            f"{name} has shape {np.shape(values)}, but X has {n_rows} rows. Its length "
+            "must match: pass one value for each row."
+        )
+    if dependencies.is_pandas_series(values):
+        return pandas_frames.read_series(values)
+    if dependencies.is_into_series(values):
+        return frames.read_series(values)
+    if isinstance(values, list | tuple):
+        return read_array(object_array(list(values)))
+    if type(values).__name__ == "Categorical":
+        return pandas_frames.read_series(dependencies.get_pandas().Series(values))
+    return read_array(np.asarray(values))
+
+
+def take_rows(values: Any, rows: Array) -> Any:
+    """Take rows of ``y`` or of weights by position. ``None`` stays ``None``."""
+    if values is None:
+        return None
+    return (values.toarray() if sparse.issparse(values) else np.asarray(values))[rows]
+
+
+def column_labels(response: Any) -> list[Any] | None:
+    """Return the column labels of a model's response, if that is a frame."""
+    return (
+        as_table(response).labels if dependencies.is_into_dataframe(response) else None
+    )
+
+
+def make_frame(columns: Mapping[str, Array], library: str) -> Any:
+    """Build a frame of the given library from plain arrays."""
+    if find_spec(library) is None:
+        raise ImportError(
+            f"This table needs {library}. Install it, or print the result, which needs "
+            "nothing more."
+        )
+    if library != "pandas":
+        columns = {name: _one_type(values) for name, values in columns.items()}
+    return nw.from_dict(dict(columns), backend=library).to_native()  # type: ignore[arg-type]
+
+
+def _one_type(values: Array) -> Any:
+    """Prepare a column for a typed frame, in which a mixture can only be text."""
+    if values.dtype != object:
+        return values
+    items = [None if is_missing(value) else value for value in values]
+    if len({type(item) for item in items if item is not None}) > 1:
+        return [None if item is None else str(item) for item in items]
+    return items

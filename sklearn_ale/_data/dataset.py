@@ -1,0 +1,169 @@
+"""A table with its features and weights: all that is known about the rows."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._core.levels import Profile, numeric_profile
+from .._core.stats import Array, Weights, pick
+from .column import Column
+from .containers import as_table
+from .features import Schema
+from .table import Edit, Table
+
+
+class Dataset:
+    """Columns are read when first needed, and again in each worker process."""
+
+    def __init__(self, table: Table, schema: Schema, sample_weight: Weights) -> None:
+        self.table, self.schema, self.n_rows = table, schema, table.shape[0]
+        self.sample_weight, self.weights, self.weight_unit = sample_weight, None, 1.0
+        if sample_weight is not None:
+            # A power of two rounds nothing, and keeps squared weights in range.
+            self.weight_unit = 2.0 ** (int(np.frexp(sample_weight.max())[1]) - 1)
+            self.weights = sample_weight / self.weight_unit
+        self._columns: dict[int, Column] = {}
+        self._profiles: dict[int, Profile] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Dataset, (self.table, self.schema, self.sample_weight)
+
+    def name(self, feature: int) -> str:
+        return self.schema.features[feature].name
+
+    def column(self, feature: int) -> Column:
+        if (column := self._columns.get(feature)) is None:
+            column = self.schema.features[feature].read(self.table)
+            if not self.table.is_sparse:  # whose columns together may not fit
+                self._columns[feature] = column
+        return column
+
+    def subset(self, rows: Array) -> "Dataset":
+        table = as_table(self.table.take(rows, {}))
+        return Dataset(table, self.schema, pick(self.sample_weight, rows))
+
+    @cached_property
+    def counted_rows(self) -> Array | None:
+        """The rows of positive weight, or ``None`` if that is all of them."""
+        if self.weights is None or self.weights.all():
+            return None
+        return np.flatnonzero(self.weights)
+
+    def observed_rows(self, features: Iterable[int]) -> Array | None:
+        """Return the rows that have all the features, or ``None`` if all do."""
+        masks = [m for f in features if (m := self.column(f).observed) is not None]
+        return np.flatnonzero(np.logical_and.reduce(masks)) if masks else None
+
+    def known_numbers(self, feature: int) -> Array:
+        """Return the observed values, or codes, of the rows of positive weight."""
+        column, rows = self.column(feature), self.counted_rows
+        observed = pick(column.observed, rows)
+        values = column.values if rows is None else column.values[rows]
+        return values if observed is None else values[observed]
+
+    def n_levels(self, feature: int) -> int:
+        """Count the observed levels; 0 for a numeric feature."""
+        if self.column(feature).levels is None:
+            return 0
+        return int(np.count_nonzero(np.bincount(self.known_numbers(feature))))
+
+    def n_infinite(self, feature: int) -> int:
+        if self.column(feature).values.dtype.kind != "f":
+            return 0
+        return int(np.count_nonzero(np.isinf(self.known_numbers(feature))))
+
+    def is_constant(self, feature: int) -> bool:
+        """Tell whether all counted rows hold one value, or all lack it."""
+        known = self.known_numbers(feature)
+        n_counted = self.n_rows if self.counted_rows is None else len(self.counted_rows)
+        return not len(known) or (
+            len(known) == n_counted and known.min() == known.max()
+        )
+
+    def missing_donor(self, feature: int) -> int | None:
+        """Return a row that holds the feature's usual marker of a missing value."""
+        if (absence := self.column(feature).absence) is None:
+            return None
+        usual = 1 + np.argmax(np.bincount(absence, self.weights)[1:])
+        return int(np.argmax(absence == usual))
+
+    def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
+        """Turn edits of features into edits of the table's columns."""
+        features = self.schema.features
+        return {p: edit for f, edit in changes for p in features[f].positions}
+
+    def fingerprints(self, features: Iterable[int]) -> Array:
+        """Return a key for each row, equal where the features' values are.
+
+        Keys have 64 bits: two of a million different rows share one with a chance
+        below one in ten million.
+        """
+        keys = np.zeros(self.n_rows, dtype=np.uint64)
+        for feature in features:
+            keys += self.column(feature).fingerprints(feature)
+        return keys
+
+    @cached_property
+    def row_fingerprints(self) -> Array:
+        return self.fingerprints(range(len(self.schema.features)))
+
+    def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
+        """Describe the other features at some rows, to order a feature's levels."""
+        for other in range(len(self.schema.features)):
+            if other == feature:
+                continue
+            if rows is not None or self.table.is_sparse:
+                yield self.profile(other, rows)
+                continue
+            if other not in self._profiles:
+                self._profiles[other] = self.profile(other, None)
+            yield self._profiles[other]
+
+    def profile(self, feature: int, rows: Array | None) -> Profile:
+        column = self.column(feature)
+        numbers, observed = column.numbers(rows), pick(column.observed, rows)
+        if column.levels is None:
+            return numeric_profile(numbers, observed, pick(self.weights, rows))
+        size = len(column.levels)
+        codes = numbers if observed is None else np.where(observed, numbers, size)
+        return Profile(codes, size + 1, False)
+
+
+def read_dataset(
+    X: Any,
+    sample_weight: Any = None,
+    feature_names: Any = None,
+    categorical_features: Any = None,
+    one_hot_groups: Any = None,
+) -> Dataset:
+    table = as_table(X)
+    schema = Schema(table, feature_names, categorical_features, one_hot_groups)
+    return Dataset(table, schema, read_weights(sample_weight, table.shape[0]))
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Weights:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.array(sample_weight, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold finite numbers: {error}") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has the wrong length: its shape is {weights.shape}, but X has "
+            f"{n_rows} rows. Pass one weight for each row."
+        )
+    if n_bad := np.count_nonzero(~np.isfinite(weights)):
+        raise ValueError(
+            f"sample_weight holds {n_bad} values that are not finite (NaN or infinity). "
+            "Give a row the weight 0 to leave it out."
+        )
+    if n_bad := np.count_nonzero(weights < 0):
+        raise ValueError(f"sample_weight holds {n_bad} negative values. Use 0 or more.")
+    if not weights.any():
+        raise ValueError("sample_weight is all zero. Give some row a positive weight.")
+    return weights

@@ -1,0 +1,208 @@
+"""A feature's grid in the caller's terms, and the rows' places on it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._core.axis import Axis, numeric_axis
+from .._core.grid import Distribution
+from .._core.levels import order_levels
+from .._core.stats import Array, pick
+from .column import Column, as_numbers, match_levels, object_array, read_array
+from .dataset import Dataset
+from .table import Edit
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The grid of one feature in one term."""
+
+    feature: int
+    labels: Array  # what the result shows
+    points: Array  # the same as 64-bit numbers, or as the column's codes
+    deciles: Array = field(default_factory=lambda: np.zeros(0))
+    custom: bool = False  # its points need not occur in the column
+    ordered: bool = True
+    note: str | None = None  # what the caller should be warned of
+
+    def axis(
+        self, column: Column, rows: Array | None, *, midpoint: bool = False
+    ) -> Axis:
+        if column.levels is None:
+            return numeric_axis(self.points, column.numbers(rows), midpoint=midpoint)
+        place = np.zeros(len(column.levels), dtype=np.intp)
+        place[self.points] = np.arange(len(self.points))
+        return Axis(len(self.points), place[column.numbers(rows)])
+
+    def pool(self, axis: Axis, rows: Array | None) -> Edit:
+        """Return the edit that yields the grid's points, in order."""
+        points = np.arange(axis.size)
+        if self.custom:
+            return Edit(points, self.labels)
+        donors = np.zeros(axis.size, dtype=np.intp)
+        if axis.off_grid is None:
+            donors[axis.index] = np.arange(len(axis.index))
+        else:
+            on_upper = np.flatnonzero(~axis.off_grid[1])
+            donors[axis.index[on_upper] + 1] = on_upper
+            donors[0] = np.argmin(axis.off_grid[0])
+        return Edit(points, donors=donors if rows is None else rows[donors])
+
+
+def empty_grid(feature: int) -> Grid:
+    """Return the grid of a feature that no row has."""
+    return Grid(feature, np.array([np.nan]), np.zeros(1, dtype=np.intp))
+
+
+def numeric_grid(
+    data: Dataset, feature: int, rows: Array | None, n_bins: int, *, automatic: bool
+) -> Grid:
+    column = data.column(feature)
+    distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
+    points, dtype = distribution.grid(n_bins, automatic=automatic), column.values.dtype
+    return Grid(
+        feature, points.astype(dtype), points, distribution.deciles().astype(dtype)
+    )
+
+
+def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -> Grid:
+    """Build a grid from edges that ``read_edges`` has checked."""
+    column = data.column(feature)
+    distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
+    points, n_empty = distribution.fit_edges(as_numbers(edges))
+    note = (
+        f"custom_values leaves {n_empty} empty interval(s) in {data.name(feature)!r}; "
+        "each was merged with a neighbour."
+    )
+    labels = _narrow(points, column.values.dtype)
+    deciles = distribution.deciles().astype(column.values.dtype)
+    return Grid(
+        feature,
+        labels,
+        as_numbers(labels),
+        deciles,
+        True,
+        note=note if n_empty else None,
+    )
+
+
+def _narrow(numbers: Array, dtype: np.dtype) -> Array:
+    """Put numbers in a column's dtype, or in float64 if it cannot hold them."""
+    if dtype.kind not in "iu":
+        return numbers.astype(dtype)
+    limits = np.iinfo(dtype)
+    in_range = limits.min <= numbers.min() and numbers.max() <= limits.max
+    return numbers.astype(dtype if in_range and not (numbers % 1).any() else float)
+
+
+def read_edges(values: Any, column: Column, name: str) -> Array:
+    """Check a numeric feature's ``custom_values``, and put them on its scale."""
+    dtype, argument = column.values.dtype, f"custom_values[{name!r}]"
+    given = read_array(_as_list(values, argument))
+    if dtype.kind == "M" and given.levels is not None:
+        given = read_array(np.array(given.labels(), dtype="datetime64"))
+    wanted = {"M": "dates", "m": "durations"}.get(dtype.kind, "finite numbers")
+    fits = given.values.dtype.kind in (dtype.kind if dtype.kind in "mM" else "iuf")
+    if (
+        given.levels is not None
+        or not fits
+        or given.absence is not None
+        or np.isinf(given.values).any()
+    ):
+        raise ValueError(f"{argument} must hold {wanted}; got {values!r}.")
+    if (given.time_zone is None) != (column.time_zone is None) and column.time_zone:
+        raise ValueError(
+            f"{argument} needs a time zone, as the column is in {column.time_zone}."
+        )
+    edges = _narrow(given.values, dtype)
+    if not (edges[1:] > edges[:-1]).all():
+        raise ValueError(
+            f"{argument} must be sorted in strictly increasing order, at the column's "
+            f"precision ({dtype}); got {values!r}."
+        )
+    return edges
+
+
+def read_level_order(
+    values: Any, data: Dataset, feature: int
+) -> tuple[Array, str | None]:
+    """Check a categorical feature's ``custom_values``; also say what is unused."""
+    argument = f"custom_values[{data.name(feature)!r}]"
+    order, levels = _as_list(values, argument), data.column(feature).levels
+    assert levels is not None
+    observed = levels[np.unique(data.known_numbers(feature))]
+    if len(set(order)) < len(order):
+        raise ValueError(f"{argument} repeats a level. List each level once.")
+    if len(lacking := observed[match_levels(observed, order) < 0]):
+        raise ValueError(
+            f"{argument} misses the observed levels {lacking[:10].tolist()}. It must "
+            "list every level, in the order wanted."
+        )
+    unused = order[match_levels(order, observed) < 0].tolist()
+    note = f"{argument} lists levels that no row has, which are left out: {unused}."
+    return order, note if unused else None
+
+
+def _as_list(values: Any, argument: str) -> Array:
+    if isinstance(values, str) or np.ndim(values) != 1 or not len(values):
+        raise ValueError(
+            f"{argument} must be a list of edges or levels; got {values!r}."
+        )
+    if isinstance(values, np.ndarray):
+        return values
+    return object_array(list(values))
+
+
+def level_grid(
+    data: Dataset, feature: int, rows: Array | None, order: Array | None
+) -> Grid:
+    """Return the observed levels: in ``order``, the dtype's, or by similarity."""
+    column = data.column(feature)
+    assert column.levels is not None
+    codes = column.numbers(rows)
+    is_present = np.bincount(codes, minlength=len(column.levels)) > 0
+    points = np.flatnonzero(is_present)
+    if order is not None:
+        points = points[np.argsort(match_levels(column.levels[points], order))]
+    elif not column.ordered and len(points) > 2:
+        levels = (np.cumsum(is_present) - 1)[codes]
+        others = data.other_profiles(feature, rows)
+        points = points[
+            order_levels(levels, len(points), others, pick(data.weights, rows))
+        ]
+    return Grid(feature, column.levels[points], points, ordered=column.ordered)
+
+
+def place(
+    column: Column, labels: Array, *, categorical: bool, name: str
+) -> tuple[Axis, Array]:
+    """Place any rows on a finished grid; also tell which of them have a place."""
+    n_rows = len(column.values)
+    known = np.ones(n_rows, dtype=bool) if column.observed is None else column.observed
+    if not known.any() or (len(labels) == 1 and not categorical):
+        return Axis(len(labels), np.zeros(n_rows, dtype=np.intp)), known
+    if categorical:
+        column = column.as_categorical()
+        assert column.levels is not None
+        index = match_levels(column.levels, labels)[column.values]
+        return Axis(len(labels), np.maximum(index, 0)), known & (index >= 0)
+    values = column.values
+    if (
+        column.levels is not None
+        and (levels := read_array(column.levels)).levels is None
+    ):
+        values = levels.values[values]
+    elif column.levels is not None or _kind(values) != _kind(labels):
+        raise ValueError(
+            f"Column {name!r} held {_kind(labels)} when the effects were computed, but "
+            "does not now. Pass it as it was."
+        )
+    dtype = np.result_type(values, labels)
+    grid = as_numbers(labels.astype(dtype))
+    numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
+    return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
+
+
+def _kind(values: Array) -> str:
+    return {"M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")

@@ -1,0 +1,108 @@
+"""pandas frames.
+
+They bypass narwhals, which refuses repeated labels and cannot promise a copy that
+a model may write into.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core.stats import Array
+from .arrays import ArrayTable, first_observed
+from .column import Column, as_objects, read_array, read_codes
+from .table import Edit, Table
+
+
+class PandasTable(Table):
+    def __init__(self, X: Any) -> None:
+        self.header, self.shape, self.labels = X.columns, X.shape, list(X.columns)
+        dtypes = set(X.dtypes)
+        # One block of numbers is gathered, and read by the model, in one step.
+        is_block = len(dtypes) == 1 and _is_numpy(next(iter(dtypes)), "iuf")
+        self.block = ArrayTable(X.to_numpy()) if is_block else None
+        self.arrays = [] if is_block else [_array_of(column) for _, column in X.items()]
+        widths = (max(8, -(-array.nbytes // len(X))) for array in self.arrays)
+        self.row_bytes = self.block.row_bytes if self.block else sum(widths)
+
+    def read(self, position: int) -> Column:
+        return _read(self._array(position))
+
+    def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        import pandas as pd
+
+        pools = [edit.values for edit in edits.values() if edit.values is not None]
+        if self.block and all(pool.dtype == self.block.X.dtype for pool in pools):
+            return pd.DataFrame(
+                self.block.take(rows, edits), columns=self.header, copy=False
+            )
+        columns = {}
+        for position in range(self.shape[1]):
+            array = self._array(position)
+            taken = (
+                edits[position].gather(array, _like)
+                if position in edits
+                else array.take(rows)
+            )
+            if _is_numpy(taken.dtype, "O"):  # or pandas would infer another dtype
+                taken = pd.Series(taken, dtype=object, copy=False)
+            columns[position] = taken
+        frame = pd.DataFrame(columns, copy=False)
+        frame.columns = self.header
+        return frame
+
+    def _array(self, position: int) -> Any:
+        return self.block.X[:, position] if self.block else self.arrays[position]
+
+
+def read_series(series: Any) -> Column:
+    return _read(_array_of(series))
+
+
+def _is_numpy(dtype: Any, kinds: str) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in kinds
+
+
+def _array_of(series: Any) -> Any:
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _read(array: Any) -> Column:
+    import pandas as pd
+
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype | pd.SparseDtype):
+        return read_array(np.asarray(array))
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories.to_numpy()
+        return read_codes(array.codes, levels, ordered=bool(dtype.ordered))
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        times = read_array(array.tz_convert(None).to_numpy())
+        return replace(times, time_zone=str(dtype.tz))
+    if isinstance(dtype, pd.StringDtype | pd.PeriodDtype):
+        codes, levels = array.factorize()
+        column = read_codes(codes, np.asarray(levels, dtype=object), ordered=False)
+        return replace(column, ordered=isinstance(dtype, pd.PeriodDtype))
+    if dtype.kind in "biuf":
+        missing = np.asarray(array.isna())
+        blank = dtype.numpy_dtype.type(0).item()
+        return read_array(array.to_numpy(dtype.numpy_dtype, na_value=blank), missing)
+    column = read_array(array.to_numpy(dtype=object, na_value=None))
+    return column.as_categorical() if str(dtype).startswith("dictionary") else column
+
+
+def _like(values: Array, array: Any) -> Any:
+    """Put a grid in a column's dtype, unless it had to be widened to hold it."""
+    import pandas as pd
+
+    dtype = array.dtype
+    if dtype.kind in "iu" and values.dtype.kind == "f":
+        return values
+    if _is_numpy(dtype, "iufmM"):
+        return values
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return pd.array(values).tz_localize("UTC").astype(dtype)
+    objects = as_objects(values, first_observed(array))
+    return objects if isinstance(dtype, np.dtype) else pd.array(objects, dtype=dtype)

@@ -1,0 +1,49 @@
+"""What every container must be able to do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._core.stats import Array
+from .column import Column
+
+
+@dataclass(frozen=True)
+class Edit:
+    """New contents for a column: the values at ``index`` in a pool.
+
+    The pool is the column itself, or just its rows ``donors``. Copying from rows
+    keeps any dtype intact; only a caller's own grid needs a pool of ``values``.
+    """
+
+    index: Array
+    values: Array | None = None
+    donors: Array | None = None
+
+    def part(self, rows: slice) -> "Edit":
+        return replace(self, index=self.index[rows])
+
+    def gather(self, column: Any, convert: Callable[[Array, Any], Any]) -> Any:
+        """Return the new contents. ``convert`` puts ``values`` in the column's type."""
+        if self.values is not None:
+            return convert(self.values, column)[self.index]
+        return (column if self.donors is None else column[self.donors])[self.index]
+
+
+class Table(ABC):
+    """The caller's ``X``, which is only ever read."""
+
+    shape: tuple[int, int]
+    labels: list[Any] | None = None  # a frame's column labels
+    library: str = "pandas"  # of the frames that results are to return
+    row_bytes: int
+    is_sparse: bool = False
+
+    @abstractmethod
+    def read(self, position: int) -> Column:
+        """Return one column."""
+
+    @abstractmethod
+    def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return edited rows in a new container like ``X``, sharing no memory."""

@@ -1,0 +1,111 @@
+"""The ``features`` argument: the one place where terms are parsed."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from .._options import warn
+from .dataset import Dataset
+from .features import Schema
+
+MAX_LEVELS = 1000
+_HOW = (
+    "Write features as a list of terms, each a column or a tuple of different "
+    "columns: features=['a', 'b', ('a', 'b')]."
+)
+
+
+class Term(NamedTuple):
+    key: Hashable  # as the caller wrote it
+    features: tuple[int, ...]  # indices into the schema's features
+
+    def single(self) -> "Term":
+        """Return a term of one column with its key out of any tuple."""
+        return self._replace(key=self.key[0]) if isinstance(self.key, tuple) else self
+
+
+def describe(data: Dataset, terms: Sequence[Term]) -> str:
+    names = [tuple(map(data.name, term.features)) for term in terms[:3]]
+    text = ", ".join(repr(name[0] if len(name) == 1 else name) for name in names)
+    return f"the term{'s' * (len(terms) > 1)} {text}{', …' * (len(terms) > 3)}"
+
+
+def resolve_terms(
+    features: Any, data: Dataset, max_size: int | None, argument: str = "features"
+) -> list[Term]:
+    """Parse terms, and check every feature in them before any costly work."""
+    if features is None:
+        terms = _all_features(data)
+    else:
+        terms = _parse_terms(features, data.schema, max_size, argument)
+    for feature in features_of(terms):
+        _check_feature(data, feature)
+    return terms
+
+
+def _all_features(data: Dataset) -> list[Term]:
+    terms = [Term(f.key, (i,)) for i, f in enumerate(data.schema.features)]
+    wide = [term for term in terms if data.n_levels(term.features[0]) > MAX_LEVELS]
+    if wide and len(wide) < len(terms):
+        warn(
+            f"Left out {[data.name(term.features[0]) for term in wide]}, which have over "
+            f"{MAX_LEVELS:,} levels, as text or identifiers do."
+        )
+        return [term for term in terms if term not in wide]
+    return terms
+
+
+def _check_feature(data: Dataset, feature: int) -> None:
+    name = data.name(feature)
+    if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
+        raise ValueError(
+            f"{name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. Group its "
+            "rare levels, convert it to numbers or dates if it holds those, or leave it out."
+        )
+    if n_infinite := data.n_infinite(feature):
+        raise ValueError(
+            f"Column {name!r} holds {n_infinite} infinite values. Replace them with NaN or "
+            "a finite bound, or leave the column out."
+        )
+
+
+def features_of(terms: Iterable[Term]) -> list[int]:
+    return list(dict.fromkeys(f for term in terms for f in term.features))
+
+
+def _parse_terms(
+    features: Any, schema: Schema, max_size: int | None, argument: str = "features"
+) -> list[Term]:
+    """Resolve the caller's terms. One that is written twice is kept once."""
+    if isinstance(features, tuple):
+        raise ValueError(
+            f"{argument}={features!r} is a bare tuple, which could mean two things. Write "
+            f"{argument}={list(features)!r} for one term a column, or "
+            f"{argument}={[features]!r} for a single joint term."
+        )
+    if isinstance(features, str | Integral) or not isinstance(features, Iterable):
+        features = [features]
+    terms = [_parse_term(item, schema, max_size, argument) for item in features]
+    if not terms:
+        raise ValueError(f"{argument} holds no terms. {_HOW}")
+    return list({term.key: term for term in terms}.values())
+
+
+def _parse_term(item: Any, schema: Schema, max_size: int | None, argument: str) -> Term:
+    is_joint = isinstance(item, tuple | list)
+    columns = tuple(item) if is_joint else (item,)
+    indices = tuple(schema.find(column, argument) for column in columns)
+    if not indices:
+        raise ValueError(f"{argument} holds an empty term. {_HOW}")
+    if len(set(indices)) < len(indices):
+        raise ValueError(f"The term {item!r} names one column twice. {_HOW}")
+    if max_size == 1 and len(indices) > 1:
+        raise ValueError(f"{argument} lists single columns, not terms like {item!r}.")
+    if max_size is not None and len(indices) > max_size:
+        raise ValueError(
+            f"The term {item!r} has {len(indices)} columns, but an ALE term is one "
+            f"column or a pair. {_HOW}"
+        )
+    # numpy's scalars hash like Python's, but print less well.
+    keys = tuple(str(c) if isinstance(c, str) else int(c) for c in columns)
+    return Term(keys if is_joint else keys[0], indices)
