@@ -1,0 +1,1 @@
+"""From an estimator to a response function, or to its trees."""

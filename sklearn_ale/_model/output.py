@@ -1,0 +1,125 @@
+"""Calling the model, and reading whatever it returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.stats import Array
+from .._data.containers import column_labels
+from .estimators import is_function, split_pipeline
+
+
+class BadPredictions(ValueError):
+    """The model answered, but with something that cannot be used."""
+
+
+@dataclass(frozen=True)
+class RawOutput:
+    """A model's answer as columns × rows of float64, and the form that it came in."""
+
+    values: Array
+    eps: float
+    labels: list[Any] | None = None
+    widths: list[int] | None = None  # if it was a list of arrays, one for each target
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Which of the raw columns are explained, and their names."""
+
+    names: list[Any]
+    columns: list[int]
+    classes: list[Any] | None = None  # of an ordinary classifier
+
+
+def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
+    answer = model(batch) if is_function(model) else getattr(model, method)(batch)
+    labels, widths = column_labels(answer), None
+    if isinstance(answer, list) and answer and getattr(answer[0], "ndim", 0) == 2:
+        widths = [part.shape[1] for part in answer]
+        answer = np.hstack(answer)
+    values = answer.toarray() if sparse.issparse(answer) else np.asarray(answer)
+    eps = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
+    if n_rows == 1 and values.ndim < 2:  # some models squeeze a lone row
+        values = values.reshape(1, -1)
+    if values.ndim not in (1, 2) or len(values) != n_rows or not values.size:
+        raise BadPredictions(
+            f"The model returned predictions of the wrong length or shape, {values.shape} "
+            f"for {n_rows} rows. It must return ({n_rows},) or ({n_rows}, n_outputs)."
+        )
+    columns = _as_floats(values, method).reshape(n_rows, -1).T
+    return RawOutput(
+        columns, max(float(eps), float(np.finfo(float).eps)), labels, widths
+    )
+
+
+def _as_floats(values: Array, method: str) -> Array:
+    is_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values.flat)
+    if is_text or values.dtype.kind not in "biufO":
+        raise BadPredictions(
+            f"The model's {method} returns labels such as {values.flat[0]!r}, not numbers. "
+            "Explain a score instead: predict_proba or decision_function, or a function "
+            "that returns one."
+        )
+    return values.astype(float, copy=False)
+
+
+def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> Outputs:
+    """Name the outputs. Of two classes, only ``classes_[positive]`` is one."""
+    width = len(raw.values)
+    classes = None if is_function(model) else getattr(model, "classes_", None)
+    if raw.widths is not None:
+        return _name_targets(raw.widths, classes)
+    if method in ("predict_proba", "decision_function") and _is_flat(classes):
+        labels = np.asarray(classes).tolist()
+        if (outputs := _name_classes(model, method, raw, labels, positive)) is not None:
+            return outputs
+    if raw.labels is not None and width > 1:
+        return Outputs(raw.labels, list(range(width)))
+    if width == 1:
+        return Outputs(["prediction"], [0])
+    return Outputs([f"output {i}" for i in range(width)], list(range(width)))
+
+
+def _is_flat(classes: Any) -> bool:
+    return classes is not None and all(np.ndim(label) == 0 for label in classes)
+
+
+def _name_classes(
+    model: Any, method: str, raw: RawOutput, labels: list[Any], positive: int
+) -> Outputs | None:
+    """Name an ordinary classifier's outputs; ``None`` for a multi-label one."""
+    width, final = len(raw.values), split_pipeline(model)[1]
+    if len(labels) == 2 and width == 1:
+        return Outputs([labels[1]], [0], labels)
+    if (
+        method == "decision_function"
+        and getattr(final, "decision_function_shape", "") == "ovo"
+    ):
+        duels = [f"{a} vs {b}" for i, a in enumerate(labels) for b in labels[i + 1 :]]
+        return Outputs(duels, list(range(width)))
+    if width != len(labels) or getattr(final, "multilabel_", False):
+        return None
+    if method == "predict_proba":
+        total = raw.values.sum(axis=0)
+        if labels == list(range(width)) and (np.abs(total - 1) > 1e-4).any():
+            return None
+    if width == 2:
+        return Outputs([labels[positive]], [positive], labels)
+    return Outputs(labels, list(range(width)), labels)
+
+
+def _name_targets(widths: list[int], classes: Any) -> Outputs:
+    names, columns = [], []
+    starts = np.cumsum([0, *widths]).tolist()
+    for target, width in enumerate(widths):
+        if width <= 2:
+            names.append(f"output {target}")
+            columns.append(starts[target + 1] - 1)
+            continue
+        labels = range(width) if classes is None else classes[target]
+        names += [f"output {target}: {label}" for label in labels]
+        columns += range(starts[target], starts[target + 1])
+    return Outputs(names, columns)

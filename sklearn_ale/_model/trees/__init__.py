@@ -1,0 +1,1 @@
+"""Exact effects from tree structure: one reader a library, and one engine."""

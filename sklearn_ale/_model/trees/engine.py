@@ -1,0 +1,253 @@
+"""Partial dependence and local effects from boxes, with no predictions."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..._core.stats import Array, Weights, scramble, sums
+from .bitsets import Scale, Sides, add_to_members
+from .boxes import Boxes, meet
+from .ensemble import Ensemble
+
+_RUN_BYTES = 2**22  # the conditions of one run of trees
+_TABLE_BYTES = 2**25  # the sides of all splits
+
+
+class Engine:
+    """Trees, the rows' ranks, and the feature that owns each of their columns."""
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        ranks: Array,
+        owners: Array,
+        intercept: Array,
+        weights: Weights,
+    ) -> None:
+        self.ensemble, self.ranks, self.owners = ensemble, ranks, owners
+        self.intercept, self.weights = intercept, weights
+        self.total_weight = ranks.shape[1] if weights is None else weights.sum()
+        self.block = _block_size(ensemble, ranks.shape[1])
+        starts = ensemble.starts
+        _, firsts = np.unique(
+            starts[:-1] * self.block // (8 * _RUN_BYTES), return_index=True
+        )
+        ends = [*firsts[1:], len(starts) - 1]
+        self.runs = [
+            Boxes(ensemble, owners, starts[a : b + 1])
+            for a, b in zip(firsts, ends, strict=True)
+        ]
+
+    def _blocks(self, n_rows: int) -> list[slice]:
+        return [
+            slice(i, min(i + self.block, n_rows)) for i in range(0, n_rows, self.block)
+        ]
+
+    def _sweep(self, ranks: Array) -> Iterator[tuple[slice, int, Array]]:
+        """Yield each block of rows and run of trees, with the run's conditions."""
+        for rows in self._blocks(ranks.shape[1]):
+            sides = Sides(self.ensemble, ranks[:, rows])
+            for i, boxes in enumerate(self.runs):
+                yield rows, i, boxes.conditions(sides)
+
+    def _scale(self, rows: slice) -> Scale:
+        return Scale(None if self.weights is None else self.weights[rows])
+
+    def prepare(self) -> None:
+        """Make the sweep over all rows that every partial dependence starts from."""
+        _ = self.shares
+
+    @cached_property
+    def shares(self) -> list[tuple[Array, Array]]:
+        """For each run: the share of rows in each leaf, and in all conditions but each."""
+        mass = [
+            (np.zeros(b.paths.shape[1]), np.zeros(b.paths.shape)) for b in self.runs
+        ]
+        for rows, i, conditions in self._sweep(self.ranks):
+            scale = self._scale(rows)
+            for place, others, inside in self.runs[i].all_but_one(conditions):
+                mass[i][0][place[1]] += scale(inside)
+                mass[i][1][place] += scale(others)
+        for boxes, (inside, _) in zip(self.runs, mass, strict=True):
+            inside[~boxes.paths.any(axis=0)] = self.total_weight  # trees of one leaf
+        return [(a / self.total_weight, b / self.total_weight) for a, b in mass]
+
+    @cached_property
+    def _ranges(self) -> list[tuple[Array, Array, Array]]:
+        return [boxes.ranges(self.ensemble) for boxes in self.runs]
+
+    @cached_property
+    def _path_owners(self) -> list[Array]:
+        return [boxes.owners[boxes.paths].astype(np.int32) for boxes in self.runs]
+
+    def dependence(self, terms: Sequence[Sequence[int]]) -> list[Array]:
+        """Return each set of features' partial dependence, as outputs × rows.
+
+        A leaf that bounds none of a set's features adds a constant, one that bounds
+        one adds to a function of that feature, and only the rest need new sweeps.
+        """
+        results, joint = [], []
+        for features in terms:
+            marked = [np.isin(owners, features) for owners in self._path_owners]
+            n_bound = [marks.sum(axis=0) for marks in marked]
+            result = np.empty((len(self.intercept), self.ranks.shape[1]))
+            result[:] = self._constant(n_bound)[:, None]
+            for feature in features:
+                result += self._single(feature, n_bound)
+            results.append(result)
+            if any((n > 1).any() for n in n_bound):
+                joint.append(
+                    (
+                        result,
+                        [
+                            self._split_paths(i, m, n)
+                            for i, (m, n) in enumerate(
+                                zip(marked, n_bound, strict=True)
+                            )
+                        ],
+                    )
+                )
+        if joint:
+            self._add_joint(joint)
+        return results
+
+    def _constant(self, n_bound: list[Array]) -> Array:
+        constant = self.intercept.copy()
+        for boxes, (inside, _), n in zip(self.runs, self.shares, n_bound, strict=True):
+            constant += np.einsum("l,lo->o", inside * (n == 0), boxes.values)
+        return constant
+
+    def _single(self, feature: int, n_bound: list[Array]) -> Array:
+        """Sum the leaves that bound this feature and no other of the set."""
+        parts = []
+        for i, boxes in enumerate(self.runs):
+            found = np.flatnonzero(
+                (self._path_owners[i] == feature) & (n_bound[i] == 1)
+            )
+            values = boxes.values.take(found % len(boxes.values), axis=0)
+            parts.append(
+                (
+                    boxes.paths.take(found),
+                    values * self.shares[i][1].take(found)[:, None],
+                )
+            )
+        columns = np.flatnonzero(self.owners == feature)
+        if not len(columns):
+            return np.zeros((len(self.intercept), 1))
+        if len(columns) == 1 and columns[0] not in self.ensemble.sides:
+            return self._sum_ranges(parts, columns[0])
+        return self._sum_conditions(parts, columns)
+
+    def _sum_ranges(self, parts: list[tuple[Array, Array]], column: int) -> Array:
+        """Each leaf adds to a range of ranks: a difference array, summed once."""
+        low, high, takes_missing = (
+            np.concatenate(
+                [r[k][nodes] for r, (nodes, _) in zip(self._ranges, parts, strict=True)]
+            )
+            for k in range(3)
+        )
+        amounts = np.concatenate([values for _, values in parts]).T
+        size = self.ensemble.missing_rank[column] + 1
+        curve = np.cumsum(sums(low, size, amounts) - sums(high, size, amounts), axis=1)
+        curve[:, -1] = amounts[:, takes_missing].sum(axis=1)
+        return curve.take(self.ranks[column], axis=1)
+
+    def _sum_conditions(
+        self, parts: list[tuple[Array, Array]], columns: Array
+    ) -> Array:
+        """Evaluate the conditions on one row for each distinct value of a feature."""
+        keys = np.zeros(self.ranks.shape[1], dtype=np.uint64)
+        for column in columns:
+            keys = scramble(keys + self.ranks[column] + np.uint64(1))
+        _, distinct, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        result = np.zeros((len(self.intercept), len(distinct)))
+        for rows, i, conditions in self._sweep(self.ranks[:, distinct]):
+            nodes, values = parts[i]
+            add_to_members(conditions.take(nodes, axis=0), values, result[:, rows])
+        return result[:, inverse]
+
+    def _split_paths(
+        self, run: int, marked: Array, n_bound: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return the leaves that bound several features: own and other conditions."""
+        boxes, leaves = self.runs[run], np.flatnonzero(n_bound > 1)
+        paths, marked = boxes.paths[:, leaves], marked[:, leaves]
+        return _compact(paths * marked), _compact(paths * ~marked), boxes.values[leaves]
+
+    def _add_joint(
+        self, joint: list[tuple[Array, list[tuple[Array, Array, Array]]]]
+    ) -> None:
+        masses = [[np.zeros(len(values)) for *_, values in parts] for _, parts in joint]
+        for rows, i, conditions in self._sweep(self.ranks):
+            scale = self._scale(rows)
+            for (_, parts), mass in zip(joint, masses, strict=True):
+                mass[i] += scale(meet(conditions, parts[i][1]))
+        for rows, i, conditions in self._sweep(self.ranks):
+            for (result, parts), mass in zip(joint, masses, strict=True):
+                own, _, values = parts[i]
+                amounts = values * (mass[i] / self.total_weight)[:, None]
+                add_to_members(meet(conditions, own), amounts, result[:, rows])
+
+    def add_changes(
+        self, moves: Sequence[dict[int, tuple[Array, Array, Array]]]
+    ) -> None:
+        """Add what each row's response gains when one feature alone is moved.
+
+        Each item of ``moves`` maps features to (a pool of ranks for the feature's
+        columns, each row's index into it, the outputs × rows to add to).
+        """
+        features = sorted({feature for move in moves for feature in move})
+        for rows in self._blocks(self.ranks.shape[1]):
+            sides = Sides(self.ensemble, self.ranks[:, rows])
+            # A condition reads one feature, so one table can move them all at once.
+            moved = [Sides(self.ensemble, self._move(rows, move)) for move in moves]
+            for i, boxes in enumerate(self.runs):
+                before = boxes.conditions(sides)
+                after = [boxes.conditions(other) for other in moved]
+                for feature in features:
+                    marked = self._path_owners[i] == feature
+                    leaves = np.flatnonzero(marked.any(axis=0))
+                    if not len(leaves):
+                        continue
+                    paths, marked = boxes.paths[:, leaves], marked[:, leaves]
+                    others = meet(before, _compact(paths * ~marked))
+                    nodes, values = (paths * marked).max(axis=0), boxes.values[leaves]
+                    was = others & before.take(nodes, axis=0)
+                    for move, conditions in zip(moves, after, strict=True):
+                        if feature in move:
+                            now = others & conditions.take(nodes, axis=0)
+                            _add_difference(was, now, values, move[feature][2][:, rows])
+
+    def _move(self, rows: slice, move: dict[int, tuple[Array, Array, Array]]) -> Array:
+        ranks = self.ranks[:, rows].copy()
+        for feature, (pool, index, _) in move.items():
+            ranks[self.owners == feature] = pool.take(index[rows], axis=1)
+        return ranks
+
+
+def _add_difference(was: Array, now: Array, values: Array, target: Array) -> None:
+    changed = was ^ now
+    live = np.flatnonzero(changed.any(axis=1))
+    changed, values = changed[live], values[live]
+    sets = np.concatenate([changed & now[live], changed & was[live]])
+    add_to_members(sets, np.concatenate([values, -values]), target)
+
+
+def _compact(paths: Array) -> Array:
+    """Move the padding to the end of each path, and cut what all of them have."""
+    length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
+    if not len(paths):
+        return np.zeros((1, paths.shape[1]), dtype=paths.dtype)
+    return np.sort(paths, axis=0)[::-1][:length]
+
+
+def _block_size(ensemble: Ensemble, n_rows: int) -> int:
+    """Return the rows a block: as many as keep the tables and conditions small."""
+    largest = int(np.diff(ensemble.starts).max())
+    n_subsets = sum(len(sides) for sides in ensemble.sides.values())
+    for block in (8192, 4096, 2048, 1024, 512, 256):
+        n_sets = 2 * (np.minimum(ensemble.missing_rank, block).sum() + n_subsets)
+        if max(n_sets, 2 * largest) * block // 8 <= _TABLE_BYTES:
+            break
+    return min(block, -(-n_rows // 64) * 64)

@@ -1,0 +1,134 @@
+"""scikit-learn's trees, forests, and both kinds of gradient boosting."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from ..._core.stats import Array
+from ..._data.matrix import as_floats
+from .ensemble import (
+    Reading,
+    Tree,
+    Unreadable,
+    bit_positions,
+    in_output,
+    margin_sums,
+    to_float32,
+)
+
+_SINGLE = (tree.DecisionTreeRegressor, tree.DecisionTreeClassifier)
+_FORESTS = (
+    ensemble.RandomForestRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.ExtraTreesClassifier,
+)
+_BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
+_HISTOGRAM = (
+    ensemble.HistGradientBoostingRegressor,
+    ensemble.HistGradientBoostingClassifier,
+)
+
+
+def read(model: Any) -> Reading | None:
+    if isinstance(model, _SINGLE + _FORESTS):
+        return _read_forest(model)
+    if isinstance(model, _BOOSTING):
+        return _read_boosting(model)
+    return _read_histogram(model) if isinstance(model, _HISTOGRAM) else None
+
+
+def _encode_float32(X: Any, positions: Array) -> Array:
+    return to_float32(as_floats(X, positions))
+
+
+def _read_tree(nodes: Any, values: Array) -> Tree:
+    return Tree(
+        nodes.children_left,
+        nodes.children_right,
+        nodes.feature,
+        nodes.threshold,
+        nodes.missing_go_to_left,
+        values,
+    )
+
+
+def _read_forest(model: Any) -> Reading:
+    members = [model] if isinstance(model, _SINGLE) else model.estimators_
+    classifies = is_classifier(model)
+    trees = []
+    for member in members:
+        values = member.tree_.value
+        if classifies:
+            values = values / values.sum(axis=2, keepdims=True)
+            targets = enumerate(np.atleast_1d(model.n_classes_))
+            values = np.hstack([values[:, target, :width] for target, width in targets])
+        trees.append(_read_tree(member.tree_, values.reshape(len(values), -1)))
+    method = "predict_proba" if classifies else "predict"
+    return Reading(trees, _encode_float32, {(method, None): 1 / len(members)})
+
+
+def _read_boosting(model: Any) -> Reading:
+    if not isinstance(model.init_, str | DummyRegressor | DummyClassifier):
+        raise Unreadable("its init estimator may depend on X")
+    n_outputs = model.estimators_.shape[1]
+    trees = [
+        _read_tree(
+            member.tree_,
+            in_output(
+                model.learning_rate * member.tree_.value[:, 0, 0], output, n_outputs
+            ),
+        )
+        for stage in model.estimators_
+        for output, member in enumerate(stage)
+    ]
+    if not is_classifier(model):
+        return Reading(trees, _encode_float32, {("predict", None): 1.0})
+    factor = 2.0 if model.loss == "exponential" else 1.0
+    return Reading(trees, _encode_float32, margin_sums(n_outputs, factor))
+
+
+def _read_histogram(model: Any) -> Reading:
+    n_outputs = model.n_trees_per_iteration_
+    trees = [
+        _read_predictor(predictor, output, n_outputs)
+        for stage in model._predictors
+        for output, predictor in enumerate(stage)
+    ]
+    encode = partial(_encode_histogram, model._preprocessor)
+    if is_classifier(model):
+        return Reading(trees, encode, margin_sums(n_outputs))
+    link = "log" if model.loss in ("poisson", "gamma") else None
+    return Reading(trees, encode, {("predict", link): 1.0})
+
+
+def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
+    # The preprocessor encodes categorical columns, and moves them to the front.
+    return as_floats(
+        X if preprocessor is None else preprocessor.transform(X), positions
+    )
+
+
+def _read_predictor(predictor: Any, output: int, n_outputs: int) -> Tree:
+    nodes = predictor.nodes
+    is_leaf = nodes["is_leaf"].astype(bool)
+    subsets = {
+        int(i): (
+            bit_positions(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][i]]),
+            True,
+        )
+        for i in np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf)
+    }
+    return Tree(
+        np.where(is_leaf, -1, nodes["left"].astype(np.intp)),
+        nodes["right"],
+        nodes["feature_idx"],
+        nodes["num_threshold"],
+        nodes["missing_go_to_left"],
+        in_output(nodes["value"], output, n_outputs),
+        subsets,
+    )
