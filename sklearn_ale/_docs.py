@@ -1,0 +1,154 @@
+"""The parameter descriptions that several docstrings share, written once."""
+
+import re
+import textwrap
+from typing import TypeVar
+
+_T = TypeVar("_T")
+
+_PARAMETERS = {
+    "estimator": """\
+estimator : estimator or callable
+    A fitted estimator or pipeline, or a plain function of ``X``. It is given
+    rows in the container, and with the dtypes, of ``X``.""",
+    "X": """\
+X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+    The rows to explain the model on. It is never changed.""",
+    "ale_features": """\
+features : list of {int, str, tuple}, default=None
+    The terms: columns for main effects, and pairs of columns for interactions.
+    An integer is a position and a string a name. A lone column stands for a
+    list of one, and ``None`` for every column.""",
+    "pd_features": """\
+features : list of {int, str, tuple}, default=None
+    The terms: columns, or tuples of any number of columns. An integer is a
+    position and a string a name. A lone column stands for a list of one, and
+    ``None`` for every column.""",
+    "candidates": """\
+candidates : list of {int, str}, default=None
+    The columns to choose from. ``None`` means every column.""",
+    "grid": """\
+n_bins : int or "auto", default="auto"
+    The number of quantile intervals on each numeric axis. ``"auto"`` is 40 for
+    a main effect, and 4 to 20 for a pair, by the number of rows. It uses all
+    values of a column that has few, and looks past heavy ties.
+custom_values : dict, default=None
+    Maps a column to its grid: sorted edges, which are extended to cover the
+    data, or all its levels in order.
+centering : {"exact", "midpoint"}, default="exact"
+    ``"exact"`` makes the effect average to zero over the rows. ``"midpoint"``
+    counts each row at the middle of its interval, as R's ALEPlot does.""",
+    "compare": """\
+compare : collection of {"pd", "marginal", "observed"}, default=()
+    Curves to compute on each main effect's grid: the partial dependence (one
+    more prediction for each row and grid point), the mean prediction (the M
+    plot), and the mean of ``y``.""",
+    "y": """\
+y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+    The targets, used only by ``compare="observed"``.""",
+    "ale_method": """\
+method : {"brute", "tree", "auto"}, default="brute"
+    ``"brute"`` calls the model. ``"tree"`` reads the same main effects from a
+    tree model's structure, and raises where it cannot; ``"auto"`` falls back
+    instead. Pairs always call the model.""",
+    "max_samples_per_bin": """\
+max_samples_per_bin : int, default=None
+    Predict at most this many rows, drawn at random, in each interval, level or
+    cell. The grid, the centring and ``r2`` still use all rows, and the tree
+    method ignores it.""",
+    "pd_method": """\
+method : {"auto", "tree", "brute", "sample"}, default="auto"
+    ``"tree"`` is exact, from a tree model's structure. ``"brute"`` is exact,
+    and takes up to ``n_samples ** 2`` predictions a term. ``"sample"`` gives an
+    unbiased estimate with a standard error. ``"auto"`` takes the first of those
+    that applies and stays within ``max_evaluations``.
+max_evaluations : int, default=2_000_000
+    The predictions that ``"auto"`` and ``"sample"`` may spend on each term.
+    Sampling takes at least four for each row.""",
+    "sample_weight": """\
+sample_weight : array-like of shape (n_samples,), default=None
+    Weights for every mean and quantile. Integers act as repeated rows.""",
+    "columns": """\
+feature_names : list of str, default=None
+    Names for an array's columns.
+categorical_features : list of {int, str} or of bool, default=None
+    Names, positions or a mask of columns to treat as categorical, beside those
+    whose dtype is categorical, string or boolean.
+one_hot_groups : dict of str to list, default=None
+    ``{name: [columns]}``: one-hot columns that act as one categorical feature.""",
+    "response_method": """\
+response_method : str, default="auto"
+    ``"predict"``, ``"predict_proba"``, ``"decision_function"`` or
+    ``"score_samples"``. ``"auto"`` takes a classifier's probabilities, else its
+    decision function; an outlier detector's decision function, else its score;
+    and otherwise ``predict``.""",
+    "link": """\
+link : {"logit", "log", "auto"} or None, default=None
+    Applied to the response. ``"logit"`` gives the log-odds of each class against
+    the rest, and ``"auto"`` is ``"logit"`` for probabilities and otherwise none.""",
+    "auto_link": """\
+link : {"auto", "logit", "log"} or None, default="auto"
+    Applied to the response. ``"auto"`` is ``"logit"`` for probabilities, on
+    which even an additive classifier shows interactions, and otherwise none.""",
+    "running": """\
+n_jobs : int, default=None
+    The number of joblib workers. It changes no value.
+verbose : int, default=0
+    If positive, show progress and the time left.
+random_state : int, RandomState, Generator or None, default=0
+    Used only where rows are sampled.""",
+    "ax": """\
+ax : Axes or array-like of Axes, default=None
+    One Axes is divided into panels, and an array is used as given, an Axes a
+    panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
+    figure of a fitting size.
+n_cols : int, default=3
+    The most panels in a row, unless ``ax`` is an array.
+target : label or int, default=None
+    The one output to draw: a class label for an ordinary classifier, and
+    otherwise a position. ``None`` draws every output.""",
+    "ale_plot": """\
+kind : {"effect", "importance"}, default="effect"
+    A panel for each term, or one bar chart of their importances.
+order : {"given", "importance"}, default="given"
+    The order of the panels. Bars always come strongest first.
+name : str, default=None
+    The label of this result in the legend.
+confidence_level : float or None, default=0.95
+    The level of the bands and error bars, which hold the model fixed. ``None``
+    hides them.
+add_main_effects : bool, default=False
+    Draw each pair with both its main effects added: the joint effect.
+share_y : bool, default=True
+    Put all curves on one y scale, so that their sizes compare.
+line_kw, contour_kw, bar_kw : dict, default=None
+    Passed to matplotlib for the curves, the surfaces and the bars.""",
+    "pd_plot": """\
+kind : {"match", "bar", "dependence", "gap", "matrix", "path"}, default="match"
+    ``"match"`` plots the partial dependence against the predictions, and
+    ``"bar"`` the scores. ``"dependence"`` draws one feature's curve over the
+    predictions, or two features' surface. ``"gap"`` colours the rows, in the
+    plane of two features, by partial dependence minus prediction. ``"matrix"``
+    shows the scores of pairs, with single features on the diagonal, and
+    ``"path"`` those of a growing set.
+subsample : int or None, default=1000
+    The most rows to draw as points. Scores always use every row.
+scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None
+    Passed to matplotlib for the points, curves, surfaces and bars.""",
+}
+_PARAMETERS["common"] = "\n".join(
+    _PARAMETERS[key]
+    for key in ("sample_weight", "columns", "response_method", "link", "running")
+)
+
+
+def document(target: _T) -> _T:
+    """Replace each line ``{key}`` of a docstring with those parameters' text."""
+    if target.__doc__:  # absent under `python -OO`
+        target.__doc__ = re.sub(
+            r"^( *)\{(\w+)\}$",
+            lambda found: textwrap.indent(_PARAMETERS[found[2]], found[1]),
+            target.__doc__,
+            flags=re.MULTILINE,
+        )
+    return target

@@ -1,0 +1,1 @@
+"""The steps of an ALE call: plan the grids, compute each term, assemble."""

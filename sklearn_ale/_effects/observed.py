@@ -1,0 +1,60 @@
+"""The observed targets, as values that the response estimates."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from .._core.stats import Array
+from .._data.column import match_levels, object_array, read_array
+from .._model.response import Response
+
+
+def check_targets(y: Any, n_rows: int, method: str) -> None:
+    if y is None:
+        raise ValueError("compare='observed' needs the targets. Pass them as y.")
+    if np.shape(y)[:1] != (n_rows,) or np.ndim(y) > 2:
+        raise ValueError(
+            f"y has shape {np.shape(y)}, but X has {n_rows} rows. Its length must match."
+        )
+    if method not in ("predict", "predict_proba"):
+        raise ValueError(
+            f"compare='observed' needs a response on the scale of y, which {method} is "
+            "not. Use predict or predict_proba, or leave 'observed' out."
+        )
+
+
+def as_outputs(y: Array, response: Response) -> Array:
+    """Return the targets as outputs × rows: numbers, or a flag for each class."""
+    outputs, y = response.outputs, y.reshape(len(y), -1)
+    if outputs.classes is not None and y.shape[1] == 1:
+        column = read_array(y[:, 0]).as_categorical()
+        assert column.levels is not None
+        found = match_levels(column.levels, object_array(outputs.classes))
+        if column.absence is not None or (found < 0).any():
+            raise ValueError(
+                f"y must hold only the model's classes, {outputs.classes}."
+            )
+        shown = [[outputs.classes.index(name)] for name in outputs.names]
+        return (found[column.values] == shown).astype(float)
+    columns = [read_array(column) for column in y.T]
+    if len(columns) != len(outputs.names) or not all(
+        c.absence is None
+        and np.isfinite(c.values).all()
+        and (c.levels is None or c.levels.dtype == bool)
+        for c in columns
+    ):
+        raise ValueError(
+            f"y must hold a finite number for each row and each of the model's "
+            f"{len(outputs.names)} output(s)."
+        )
+    return np.array([column.values for column in columns], dtype=float)
+
+
+def link_means(means: Array, link: str | None) -> Array:
+    """Apply the link to observed means. One that it cannot take leaves a gap."""
+    if link is None:
+        return means
+    valid = (means > 0) & ((means < 1 - 1e-12) | (link == "log"))
+    safe = np.where(valid, means, 0.5)
+    return np.where(valid, logit(safe) if link == "logit" else np.log(safe), np.nan)

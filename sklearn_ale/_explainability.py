@@ -1,0 +1,189 @@
+"""How much of a model its partial dependence functions show."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._data.terms import Term
+from ._dependence import Call, prepare
+from ._docs import document
+from ._options import check_count
+from ._results.explainabilities import Explainabilities, Explainability
+
+_TIE = 1e-12
+
+
+@document
+def pd_explainability(
+    estimator: Any,
+    X: Any,
+    features: Any = None,
+    *,
+    method: str = "auto",
+    max_evaluations: int = 2_000_000,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Any = None,
+    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
+    response_method: str = "auto",
+    link: str | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: Any = 0,
+) -> Explainabilities:
+    """Measure how much of a model the partial dependence on some features shows.
+
+    The score is the R² of the partial dependence, at each row, against the model's
+    own predictions. It is 1 for the set of all features, near 0 for a feature that
+    shows nothing, and negative where the partial dependence misleads.
+
+    Read more in the :ref:`User Guide <explainability>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {pd_features}
+    {pd_method}
+    {common}
+
+    Returns
+    -------
+    explainabilities : Explainabilities
+        Maps each term, as written in ``features``, to its :class:`Explainability`.
+
+    See Also
+    --------
+    PDExplainabilityDisplay.from_estimator : Compute and plot the scores.
+    pd_forward_selection : Grow the set that shows the most.
+
+    References
+    ----------
+    G. Szepannek, "How much can we see? A note on quantifying explainability of
+    machine learning models".
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from sklearn_ale import pd_explainability
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 2, 3]
+    >>> result = pd_explainability(DecisionTreeRegressor().fit(X, y), X, [0, (0, 1)])
+    >>> result[0].score, result[0, 1].score, result[0].method
+    (0.8, 1.0, 'tree')
+    """
+    return prepare(
+        estimator,
+        X,
+        features,
+        method=method,
+        max_evaluations=max_evaluations,
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    ).run()
+
+
+@document
+def pd_forward_selection(
+    estimator: Any,
+    X: Any,
+    *,
+    candidates: Any = None,
+    max_features: int | None = None,
+    min_score: float | None = None,
+    method: str = "auto",
+    max_evaluations: int = 2_000_000,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Any = None,
+    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
+    response_method: str = "auto",
+    link: str | None = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: Any = 0,
+) -> Explainabilities:
+    """Grow a set of features, adding at each step the one that shows the most.
+
+    Read more in the :ref:`User Guide <explainability>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {candidates}
+    max_features : int, default=None
+        Stop at a set of this size. With neither limit, every candidate is added.
+    min_score : float, default=None
+        Stop at the first set that reaches this score, which is at most 1.
+    {pd_method}
+    {common}
+
+    Returns
+    -------
+    explainabilities : Explainabilities
+        Its keys are the growing tuples. Plot it with ``kind="path"``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import pd_forward_selection
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> list(pd_forward_selection(lambda X: X @ [0.1, 2, 3], X, min_score=0.9))
+    [(2,), (2, 1)]
+    """
+    check_count(max_features, "max_features", also=[None])
+    if min_score is not None and not (isinstance(min_score, Real) and min_score <= 1):
+        raise ValueError(
+            f"min_score must be None or a number up to 1; got {min_score!r}."
+        )
+    call = prepare(
+        estimator,
+        X,
+        candidates,
+        argument="candidates",
+        method=method,
+        max_evaluations=max_evaluations,
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    return select_forward(call, max_features, min_score)
+
+
+def select_forward(
+    call: Call, max_features: int | None, min_score: float | None
+) -> Explainabilities:
+    left = list({term.features: term.single() for term in call.terms}.values())
+    keys: tuple[Any, ...] = ()
+    features: tuple[int, ...] = ()
+    path: dict[Term, Explainability] = {}
+    with call.open() as scorer:
+        while left and len(path) != max_features:
+            grown = [Term((*keys, term.key), features + term.features) for term in left]
+            results = scorer.score(grown, f"Step {len(path) + 1}")
+            scores = np.array([result.score for result in results])
+            # Rounding must not settle a tie, or the methods would disagree.
+            best = int(np.argmax(scores >= scores.max() - _TIE))
+            path[grown[best]] = results[best]
+            keys, features = (*keys, left.pop(best).key), grown[best].features
+            if np.isnan(scores[best]) or (
+                min_score is not None and scores[best] >= min_score - _TIE
+            ):
+                break
+        return scorer.assemble(list(path), list(path.values()))

@@ -1,0 +1,119 @@
+"""What both kinds of result share: the mapping, the scale, printing and pickling."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Any, TypeVar
+
+from .._data.containers import make_frame
+from .tables import Columns, as_html, as_text
+
+_T = TypeVar("_T")
+_SHOWN_ROWS = 25
+
+# Raise this when the stored fields change, and migrate in `__setstate__`.
+FORMAT_VERSION = 1
+
+_RESPONSES = {
+    "predict": "prediction",
+    "predict_proba": "probability",
+    "decision_function": "decision function",
+    "score_samples": "score",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(Mapping[Hashable, _T]):
+    """A read-only mapping from terms, as the caller wrote them, to their results."""
+
+    _terms: dict[Hashable, _T]
+    _library: str
+    output_names: list[Any]
+    response_method: str
+    link: str | None
+    classes: list[Any] | None
+
+    __eq__ = object.__eq__  # comparing dicts of arrays would raise
+    __hash__ = object.__hash__
+
+    def __getitem__(self, term: Hashable) -> _T:
+        if term not in self._terms:
+            raise KeyError(f"{term!r} was not computed. The terms are {list(self)}.")
+        return self._terms[term]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._terms)
+
+    def __len__(self) -> int:
+        return len(self._terms)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if state.pop("format_version") > FORMAT_VERSION:
+            raise ValueError(
+                "This result was saved by a newer sklearn_ale. Upgrade to load it."
+            )
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        return self._title() + (
+            f"\n{as_text(self._shown(), _SHOWN_ROWS)}" if self else ""
+        )
+
+    def _repr_html_(self) -> str:
+        table = as_html(self._shown(), _SHOWN_ROWS) if self else ""
+        return f"<p>{escape(self._title())}</p>{table}"
+
+    @property
+    def scale(self) -> str:
+        """What the values measure, in words, such as ``"log-odds"``."""
+        response = _RESPONSES[self.response_method]
+        return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
+
+    def summary(self) -> Any:
+        """Tabulate the terms and outputs, strongest first.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each term and output, in the library of ``X`` (pandas for an
+            array).
+        """
+        return make_frame(self._summary(), self._library)
+
+    def to_frame(self) -> Any:
+        """Return the values in tidy, long form.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each term, output and point, in the library of ``X`` (pandas
+            for an array). The point is in ``grid_0``, ``grid_1`` and so on. Where
+            such a column mixes types, polars and pyarrow hold it as text.
+        """
+        return make_frame(self._long_form(), self._library)
+
+    def _shown(self) -> Columns:
+        summary = self._summary()
+        names = [
+            "term",
+            *["output"] * (len(self.output_names) > 1),
+            *self._shown_columns(),
+        ]
+        return {name: summary[name] for name in names}
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _shown_columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def _summary(self) -> Columns: ...
+
+    @abstractmethod
+    def _long_form(self) -> Columns: ...

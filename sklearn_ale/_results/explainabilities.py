@@ -1,0 +1,141 @@
+"""Explainability scores, with the partial dependence behind them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.stats import Array
+from .base import Results
+from .tables import Columns, stack
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explainability:
+    """How much of a model the partial dependence on a set of features shows.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The features' names.
+    feature_values : tuple of ndarray of shape (n_samples,)
+        Each feature's value at each row. Times with a zone are in UTC.
+    levels : tuple of (ndarray or None)
+        The levels of each categorical feature, in its dtype's order or by value.
+    time_zones : tuple of (str or None)
+        Each feature's time zone.
+    score : float
+        The R² of the partial dependence against the predictions, pooled over the
+        outputs. At most 1, possibly negative, and NaN for a constant response.
+    output_scores : ndarray of shape (n_outputs,)
+        The same for each output.
+    std_error : float
+        The Monte Carlo standard error of ``score``; 0 where it is exact.
+    partial_dependence : ndarray of shape (n_outputs, n_samples)
+        The partial dependence at each row, not centred.
+    method : {"tree", "brute", "sample"}
+        How it was computed. Only ``"sample"`` is not exact.
+    n_draws : int or None
+        The rows drawn for each row, if sampled.
+    """
+
+    features: tuple[str, ...]
+    feature_values: tuple[Array, ...]
+    levels: tuple[Array | None, ...]
+    time_zones: tuple[str | None, ...]
+    score: float
+    output_scores: Array
+    std_error: float
+    partial_dependence: Array
+    method: str
+    n_draws: int | None
+
+    @property
+    def name(self) -> str:
+        """The term in words, such as ``"lstat, rm"``."""
+        return ", ".join(self.features)
+
+    def __repr__(self) -> str:
+        error = f" ± {self.std_error:.2g}" if self.std_error else ""
+        return f"Explainability({self.name!r}: score {self.score:.4g}{error}, by {self.method})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explainabilities(Results[Explainability]):
+    """A read-only mapping from terms to their :class:`Explainability`.
+
+    It holds arrays and names, never the model, and pickles.
+
+    Attributes
+    ----------
+    output_names : list
+        A classifier's class labels, or a name for each output.
+    classes : list or None
+        All the class labels of an ordinary classifier.
+    response_method : str
+        The method whose response is explained.
+    link : {"logit", "log"} or None
+        The link that was applied to it.
+    predictions : ndarray of shape (n_outputs, n_samples)
+        The response at each row.
+    sample_weight : ndarray of shape (n_samples,) or None
+        The rows' weights.
+
+    Examples
+    --------
+    >>> from sklearn_ale import pd_explainability
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> pd_explainability(lambda X: [2 * a + b for a, b in X], X)
+    Explainability of the prediction
+    term  score  method
+    x0      0.8  brute
+    x1      0.2  brute
+    """
+
+    predictions: Array
+    sample_weight: Array | None
+
+    def _title(self) -> str:
+        return f"Explainability of the {self.scale}"
+
+    def _shown_columns(self) -> list[str]:
+        is_sampled = any(result.method == "sample" for result in self.values())
+        by_output = ["output_scores"] * (len(self.output_names) > 1)
+        return ["score", *by_output, *["std_error"] * is_sampled, "method"]
+
+    def _summary(self) -> Columns:
+        rows = [
+            {
+                "term": result.name,
+                "output": output,
+                "score": result.score,
+                "output_scores": result.output_scores[i],
+                "std_error": result.std_error,
+                "method": result.method,
+            }
+            for result in sorted(self.values(), key=lambda result: -result.score)
+            for i, output in enumerate(self.output_names)
+        ]
+        return stack(rows, list(rows[0]))
+
+    def _long_form(self) -> Columns:
+        parts = [
+            {
+                "term": result.name,
+                "output": output,
+                "row": np.arange(self.predictions.shape[1]),
+                **{
+                    f"grid_{k}": values
+                    for k, values in enumerate(result.feature_values)
+                },
+                "partial_dependence": result.partial_dependence[i],
+                "predictions": self.predictions[i],
+            }
+            for result in self.values()
+            for i, output in enumerate(self.output_names)
+        ]
+        n_axes = max(2, *(len(result.features) for result in self.values()))
+        grids = [f"grid_{k}" for k in range(n_axes)]
+        return stack(
+            parts,
+            ["term", "output", "row", *grids, "partial_dependence", "predictions"],
+        )

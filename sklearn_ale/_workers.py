@@ -1,0 +1,93 @@
+"""Fanning jobs out with joblib, on this machine or a Dask cluster."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from joblib import cpu_count, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+
+from ._model.threads import limited_pools
+
+
+class Workers(ExitStack):
+    """The workers of one call. Leaving the context frees what they were sent."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        super().__init__()
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(
+                f"n_jobs must be None or a non-zero integer; got {n_jobs!r}."
+            )
+        self.n_jobs, self.count = n_jobs, effective_n_jobs(n_jobs)
+        self.backend = get_active_backend()[0]
+        self.client: Any = getattr(self.backend, "client", None)  # Dask's
+        # A Dask worker runs one task on each of its threads.
+        self.n_threads = 1 if self.client else max(1, cpu_count() // self.count)
+        self._shared: dict[int, tuple[Any, _Resident]] = {}
+
+    def share(self, payload: Any) -> Any:
+        """Return what to pass to jobs in place of a large object that they all need."""
+        if self.client is None:
+            return payload
+        if id(payload) not in self._shared:
+            self._shared[id(payload)] = (payload, self._install(payload))
+        return self._shared[id(payload)][1]
+
+    def _install(self, payload: Any) -> "_Resident":
+        # Scattered data dies with the worker that holds it. A plugin is kept by the
+        # scheduler, and reaches each worker once, including those that join later.
+        from ._dask import Payload
+
+        name = f"sklearn-ale-{uuid.uuid4().hex}"
+        self.client.register_plugin(Payload(payload), name=name)
+        self.callback(self.client.unregister_worker_plugin, name)
+        return _Resident(name)
+
+    def map(
+        self, function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Any]:
+        """Yield ``function(*job)`` for each job, in order."""
+        streams = getattr(self.backend, "supports_return_generator", False)
+        parallel = Parallel(
+            self.n_jobs, return_as="generator" if streams else "list", batch_size=1
+        )
+        # BLAS has one setting for a process, which concurrent tasks would each restore.
+        in_process = (
+            getattr(self.backend, "uses_threads", False) or self.client is not None
+        )
+        with ExitStack() as stack:
+            if in_process:
+                stack.enter_context(limited_pools(self.n_threads, "blas"))
+            pools = "openmp" if in_process else None
+            yield from parallel(
+                delayed(_run)(function, job, self.n_threads, pools) for job in jobs
+            )
+
+
+@dataclass(frozen=True)
+class _Resident:
+    """The name of an object that a Dask worker already holds."""
+
+    name: str
+
+    def fetch(self) -> Any:
+        from distributed import get_worker
+
+        return get_worker().plugins[self.name].payload
+
+
+def _run(
+    function: Callable[..., Any],
+    job: tuple[Any, ...],
+    n_threads: int,
+    pools: str | None,
+) -> Any:
+    arguments = [item.fetch() if isinstance(item, _Resident) else item for item in job]
+    # A forest's own joblib loop then runs in line.
+    with limited_pools(n_threads, pools), parallel_config(backend="sequential"):
+        return function(*arguments)
