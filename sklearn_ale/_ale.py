@@ -82,24 +82,4 @@ def accumulated_local_effects(
     >>> round(effects.r2, 6)
     1.0
     """
-    return prepare(
-        estimator,
-        X,
-        features,
-        n_bins=n_bins,
-        custom_values=custom_values,
-        centering=centering,
-        compare=compare,
-        y=y,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    ).run()
+    return prepare(estimator, X, features, locals()).run()

@@ -8,12 +8,12 @@ from typing import Any
 from ._core import dependence, scores
 from ._core.dependence import Dependence, count_distinct
 from ._core.stats import Array
-from ._data.dataset import Dataset, read_dataset
+from ._data.dataset import Dataset
 from ._data.table import Edit
 from ._data.terms import Term, describe, features_of, resolve_terms
 from ._model.trees.reading import TreeModel
-from ._options import check_choice, check_count, draw_seed
-from ._problem import Job, Predictor, Problem, Request, make_request, open_problem
+from ._options import Given, check_choice, check_count, draw_seed
+from ._problem import Job, Predictor, Problem, Request, open_problem, read_inputs
 from ._results.explainabilities import Explainabilities, Explainability
 
 _SETS_A_SWEEP = 32  # share the sweeps of the trees
@@ -41,34 +41,17 @@ class Call:
 
 
 def prepare(
-    estimator: Any,
-    X: Any,
-    features: Any,
-    *,
-    method: str,
-    max_evaluations: int,
-    sample_weight: Any,
-    feature_names: Any,
-    categorical_features: Any,
-    one_hot_groups: Any,
-    response_method: str,
-    link: str | None,
-    n_jobs: int | None,
-    verbose: int,
-    random_state: Any,
-    argument: str = "features",
+    estimator: Any, X: Any, features: Any, given: Given, argument: str = "features"
 ) -> Call:
     """Check everything that can be checked without predicting."""
+    method, budget = given["method"], given["max_evaluations"]
     check_choice(method, "method", ("auto", "tree", "brute", "sample"))
-    check_count(max_evaluations, "max_evaluations")
-    data = read_dataset(
-        X, sample_weight, feature_names, categorical_features, one_hot_groups
-    )
-    request = make_request(estimator, data, response_method, link, n_jobs, verbose)
+    check_count(budget, "max_evaluations")
+    data, request = read_inputs(estimator, X, given)
     terms = resolve_terms(
         features, data, None if argument == "features" else 1, argument
     )
-    return Call(request, data, terms, method, max_evaluations, draw_seed(random_state))
+    return Call(request, data, terms, method, budget, draw_seed(given["random_state"]))
 
 
 class Scorer:
@@ -88,7 +71,8 @@ class Scorer:
         for feature in features_of(call.terms):
             if self.data.is_constant(feature):
                 problem.notes.append(
-                    f"{self.data.name(feature)!r} is constant or wholly missing, so it shows nothing."
+                    f"{self.data.name(feature)!r} is constant or wholly missing, so "
+                    "it shows nothing."
                 )
 
     def score(

@@ -131,6 +131,8 @@ kind : {"match", "bar", "dependence", "gap", "matrix", "path"}, default="match"
     plane of two features, by partial dependence minus prediction. ``"matrix"``
     shows the scores of pairs, with single features on the diagonal, and
     ``"path"`` those of a growing set.
+name : str, default=None
+    The label of this result in the legend.
 subsample : int or None, default=1000
     The most rows to draw as points. Scores always use every row.
 scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None

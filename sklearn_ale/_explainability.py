@@ -74,22 +74,7 @@ def pd_explainability(
     >>> result[0].score, result[0, 1].score, result[0].method
     (0.8, 1.0, 'tree')
     """
-    return prepare(
-        estimator,
-        X,
-        features,
-        method=method,
-        max_evaluations=max_evaluations,
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    ).run()
+    return prepare(estimator, X, features, locals()).run()
 
 
 @document
@@ -146,23 +131,7 @@ def pd_forward_selection(
         raise ValueError(
             f"min_score must be None or a number up to 1; got {min_score!r}."
         )
-    call = prepare(
-        estimator,
-        X,
-        candidates,
-        argument="candidates",
-        method=method,
-        max_evaluations=max_evaluations,
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    call = prepare(estimator, X, candidates, locals(), "candidates")
     return select_forward(call, max_features, min_score)
 
 

@@ -82,25 +82,7 @@ def rank_interactions(
     [(1, 4)]
     """
     check_count(max_pairs, "max_pairs")
-    call = prepare(
-        estimator,
-        X,
-        candidates,
-        argument="candidates",
-        n_bins=n_bins,
-        custom_values=custom_values,
-        centering=centering,
-        max_samples_per_bin=max_samples_per_bin,
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    call = prepare(estimator, X, candidates, locals(), "candidates")
     if len(features_of(call.terms)) < 2:
         raise ValueError(
             "An interaction takes two features: give at least two candidates."
@@ -112,7 +94,7 @@ def rank_interactions(
         plans = [plan_term(call.data, pair, call.options) for pair in pairs]
         jobs = [term_job(call.data, [plan]) for plan in plans]
         measured = zip(pairs, problem.run(_measure, jobs, "Pairs", shared), strict=True)
-        found = [(pair, *result) for pair, result in measured if result is not None]
+        found = [(pair, got[0], got[1]) for pair, got in measured if got is not None]
         importances = np.array(
             [pooled_importance(computed.effect) for _, computed, _ in found]
         )

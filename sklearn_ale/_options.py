@@ -2,12 +2,26 @@
 
 import inspect
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
+
+# A public function's arguments by name. Each spells out some twenty, for its readers'
+# sake, and hands them on as `locals()` so that none can be forgotten on the way.
+Given = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Options that take their fields from a public function's arguments."""
+
+    @classmethod
+    def pick(cls, given: Given) -> Self:
+        return cls(**{field.name: given[field.name] for field in fields(cls)})
 
 
 def check_choice(value: Any, name: str, allowed: Collection[Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._core.stats import Array
-from ._data.dataset import Dataset
+from ._data.dataset import Dataset, read_dataset
 from ._data.table import Edit
 from ._data.terms import Term, describe
 from ._model import estimators, output
@@ -18,7 +18,7 @@ from ._model.response import LINKS, Response, resolve_link
 from ._model.threads import with_threads
 from ._model.trees.ensemble import Reading, Unreadable
 from ._model.trees.reading import TreeModel, read_model
-from ._options import check_choice, warn
+from ._options import Given, check_choice, warn
 from ._progress import Progress
 from ._workers import Workers
 
@@ -48,26 +48,29 @@ class Request:
     positive: int = 1  # which of two classes is explained
 
 
-def make_request(
-    model: Any,
-    data: Dataset,
-    response_method: str,
-    link: str | None,
-    n_jobs: int | None,
-    verbose: int,
-) -> Request:
-    check_choice(
-        response_method, "response_method", ("auto", *estimators.RESPONSE_METHODS)
-    )
-    check_choice(link, "link", LINKS)
+def check_common(given: Given) -> None:
+    """Check the shared arguments that depend on neither the model nor the table."""
+    methods = ("auto", *estimators.RESPONSE_METHODS)
+    check_choice(given["response_method"], "response_method", methods)
+    check_choice(given["link"], "link", LINKS)
+    verbose, n_jobs = given["verbose"], given["n_jobs"]
     if not isinstance(verbose, int | np.integer) or verbose < 0:
         raise ValueError(
             f"verbose must be a boolean or an integer from 0; got {verbose!r}."
         )
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+
+
+def read_inputs(model: Any, X: Any, given: Given) -> tuple[Dataset, Request]:
+    """Check the model, the table, and the arguments that all functions share."""
+    check_common(given)
     estimators.check_fitted(model)
-    method = estimators.choose_method(model, response_method)
+    method = estimators.choose_method(model, given["response_method"])
+    data = read_dataset(X, given)
     estimators.check_columns(model, data.table)
-    return Request(model, method, resolve_link(link, method), n_jobs, verbose)
+    link = resolve_link(given["link"], method)
+    return data, Request(model, method, link, given["n_jobs"], given["verbose"])
 
 
 class Predictor:

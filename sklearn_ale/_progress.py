@@ -46,7 +46,10 @@ class _PlainBar:
         self.done, now = self.done + cost, time.monotonic()
         if cost and (now - self.shown > 0.5 or self.done == self.total):
             gone, share = now - self.start, self.done / self.total
-            line = f"{self.label}: {share:4.0%}, {gone:.0f} s gone, {gone / share - gone:.0f} s left"
+            line = (
+                f"{self.label}: {share:4.0%}, {gone:.0f} s gone, "
+                f"{gone / share - gone:.0f} s left"
+            )
             print(f"\r{line}  ", end="", file=sys.stderr, flush=True)
             self.shown = now
 

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from joblib import cpu_count, effective_n_jobs, parallel_config
@@ -19,10 +18,6 @@ class Workers(ExitStack):
 
     def __init__(self, n_jobs: int | None) -> None:
         super().__init__()
-        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise ValueError(
-                f"n_jobs must be None or a non-zero integer; got {n_jobs!r}."
-            )
         self.n_jobs, self.count = n_jobs, effective_n_jobs(n_jobs)
         self.backend = get_active_backend()[0]
         self.client: Any = getattr(self.backend, "client", None)  # Dask's
@@ -78,7 +73,8 @@ class _Resident:
     def fetch(self) -> Any:
         from distributed import get_worker
 
-        return get_worker().plugins[self.name].payload
+        plugin: Any = get_worker().plugins[self.name]
+        return plugin.payload
 
 
 def _run(

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._core.stats import Array
 from .column import Column, as_objects, is_missing, read_array

@@ -34,6 +34,10 @@ class Column:
         """Return the values, or codes, of some rows as 64-bit numbers."""
         return as_numbers(self.values if rows is None else self.values[rows])
 
+    def take(self, rows: Array) -> "Column":
+        absence = None if self.absence is None else self.absence[rows]
+        return replace(self, values=self.values[rows], absence=absence)
+
     def labels(self) -> Array:
         """Return a copy of the values as the caller knows them."""
         values = self.values if self.levels is None else self.levels

@@ -16,20 +16,23 @@ from .column import Column, is_missing, object_array, read_array
 from .table import Table
 
 
+def is_frame(X: Any) -> bool:
+    return dependencies.is_into_dataframe(X)
+
+
 def as_table(X: Any) -> Table:
     """Wrap ``X`` without changing it."""
     if dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame. Pass X.collect().")
     is_list = isinstance(X, list | tuple)
-    is_frame = dependencies.is_into_dataframe(X)
     if is_list:
         X = np.array(X, dtype=object)
-    elif not (is_frame or sparse.issparse(X)):
+    elif not (is_frame(X) or sparse.issparse(X)):
         X = _as_array(X)
     _check_shape(X.shape)
     if dependencies.is_pandas_dataframe(X):
         return pandas_frames.PandasTable(X)
-    if is_frame:
+    if is_frame(X):
         return frames.FrameTable(X)
     return SparseTable(X) if sparse.issparse(X) else ArrayTable(X, as_list=is_list)
 
@@ -82,9 +85,7 @@ def take_rows(values: Any, rows: Array) -> Any:
 
 def column_labels(response: Any) -> list[Any] | None:
     """Return the column labels of a model's response, if that is a frame."""
-    return (
-        as_table(response).labels if dependencies.is_into_dataframe(response) else None
-    )
+    return as_table(response).labels if is_frame(response) else None
 
 
 def make_frame(columns: Mapping[str, Array], library: str) -> Any:

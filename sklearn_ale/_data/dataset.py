@@ -8,6 +8,7 @@ import numpy as np
 
 from .._core.levels import Profile, numeric_profile
 from .._core.stats import Array, Weights, pick
+from .._options import Given
 from .column import Column
 from .containers import as_table
 from .features import Schema
@@ -131,19 +132,18 @@ class Dataset:
         return Profile(codes, size + 1, False)
 
 
-def read_dataset(
-    X: Any,
-    sample_weight: Any = None,
-    feature_names: Any = None,
-    categorical_features: Any = None,
-    one_hot_groups: Any = None,
-) -> Dataset:
+def read_dataset(X: Any, given: Given) -> Dataset:
     table = as_table(X)
-    schema = Schema(table, feature_names, categorical_features, one_hot_groups)
-    return Dataset(table, schema, read_weights(sample_weight, table.shape[0]))
+    schema = Schema(
+        table,
+        given["feature_names"],
+        given["categorical_features"],
+        given["one_hot_groups"],
+    )
+    return Dataset(table, schema, _read_weights(given["sample_weight"], table.shape[0]))
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Weights:
+def _read_weights(sample_weight: Any, n_rows: int) -> Weights:
     if sample_weight is None:
         return None
     try:
@@ -154,13 +154,13 @@ def read_weights(sample_weight: Any, n_rows: int) -> Weights:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(
-            f"sample_weight has the wrong length: its shape is {weights.shape}, but X has "
-            f"{n_rows} rows. Pass one weight for each row."
+            f"sample_weight has the wrong length: its shape is {weights.shape}, but X "
+            f"has {n_rows} rows. Pass one weight for each row."
         )
     if n_bad := np.count_nonzero(~np.isfinite(weights)):
         raise ValueError(
-            f"sample_weight holds {n_bad} values that are not finite (NaN or infinity). "
-            "Give a row the weight 0 to leave it out."
+            f"sample_weight holds {n_bad} values that are not finite (NaN or "
+            "infinity). Give a row the weight 0 to leave it out."
         )
     if n_bad := np.count_nonzero(weights < 0):
         raise ValueError(f"sample_weight holds {n_bad} negative values. Use 0 or more.")

@@ -36,8 +36,8 @@ class Feature:
             if n_double := np.count_nonzero((flags == 1) & (codes < len(self.members))):
                 raise ValueError(
                     f"The columns of one_hot_groups[{self.name!r}] are not one-hot: "
-                    f"{n_double} rows set {self.members[level]!r} and another. List only "
-                    "the columns that encode one feature."
+                    f"{n_double} rows set {self.members[level]!r} and another. List "
+                    "only the columns that encode one feature."
                 )
             codes[flags == 1] = level
             missing |= np.isnan(flags)
@@ -49,8 +49,8 @@ class Feature:
         known = labels if column.observed is None else labels[column.observed]
         if known.dtype.kind in "mM" or not ((known == 0) | (known == 1)).all():
             raise ValueError(
-                f"Column {member!r} of one_hot_groups[{self.name!r}] holds values other "
-                "than 0 and 1. Pass the one-hot columns before any scaling."
+                f"Column {member!r} of one_hot_groups[{self.name!r}] holds values "
+                "other than 0 and 1. Pass the one-hot columns before any scaling."
             )
         return labels.astype(float)
 
@@ -77,8 +77,8 @@ class Layout:
         label = self.labels[position]
         if table.labels.count(label) != 1 or self.labels.count(label) != 1:
             raise ValueError(
-                f"X must have exactly one column {label!r}, as the effects were computed "
-                f"on the columns {self.labels[:30]}."
+                f"X must have exactly one column {label!r}, as the effects were "
+                f"computed on the columns {self.labels[:30]}."
             )
         return table.labels.index(label)
 
@@ -144,9 +144,10 @@ class Schema:
             )
         if not 0 <= int(column) < self.n_columns:
             raise ValueError(
-                f"Position {column} in {argument} is out of range: X has {self.n_columns} "
-                f"columns, from 0 ({self.names[0]!r}) to {self.n_columns - 1} "
-                f"({self.names[-1]!r}). An integer is always a position, never a label."
+                f"Position {column} in {argument} is out of range: X has "
+                f"{self.n_columns} columns, from 0 ({self.names[0]!r}) to "
+                f"{self.n_columns - 1} ({self.names[-1]!r}). An integer is always a "
+                "position, never a label."
             )
         return int(column)
 
@@ -213,7 +214,7 @@ def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
         return table.labels
     if isinstance(feature_names, str) or len(feature_names) != table.shape[1]:
         raise ValueError(
-            f"feature_names must list one name for each of the {table.shape[1]} columns "
-            f"of X; got {feature_names!r}."
+            f"feature_names must list one name for each of the {table.shape[1]} "
+            f"columns of X; got {feature_names!r}."
         )
     return list(feature_names)

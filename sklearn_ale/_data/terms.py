@@ -48,8 +48,8 @@ def _all_features(data: Dataset) -> list[Term]:
     wide = [term for term in terms if data.n_levels(term.features[0]) > MAX_LEVELS]
     if wide and len(wide) < len(terms):
         warn(
-            f"Left out {[data.name(term.features[0]) for term in wide]}, which have over "
-            f"{MAX_LEVELS:,} levels, as text or identifiers do."
+            f"Left out {[data.name(term.features[0]) for term in wide]}, which have "
+            f"over {MAX_LEVELS:,} levels, as text or identifiers do."
         )
         return [term for term in terms if term not in wide]
     return terms
@@ -59,13 +59,14 @@ def _check_feature(data: Dataset, feature: int) -> None:
     name = data.name(feature)
     if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
         raise ValueError(
-            f"{name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. Group its "
-            "rare levels, convert it to numbers or dates if it holds those, or leave it out."
+            f"{name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Group its rare levels, convert it to numbers or dates if it holds "
+            "those, or leave it out."
         )
     if n_infinite := data.n_infinite(feature):
         raise ValueError(
-            f"Column {name!r} holds {n_infinite} infinite values. Replace them with NaN or "
-            "a finite bound, or leave the column out."
+            f"Column {name!r} holds {n_infinite} infinite values. Replace them with "
+            "NaN or a finite bound, or leave the column out."
         )
 
 
@@ -79,8 +80,8 @@ def _parse_terms(
     """Resolve the caller's terms. One that is written twice is kept once."""
     if isinstance(features, tuple):
         raise ValueError(
-            f"{argument}={features!r} is a bare tuple, which could mean two things. Write "
-            f"{argument}={list(features)!r} for one term a column, or "
+            f"{argument}={features!r} is a bare tuple, which could mean two things. "
+            f"Write {argument}={list(features)!r} for one term a column, or "
             f"{argument}={[features]!r} for a single joint term."
         )
     if isinstance(features, str | Integral) or not isinstance(features, Iterable):

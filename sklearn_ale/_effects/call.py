@@ -9,9 +9,10 @@ import numpy as np
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean
 from .._data.containers import take_rows
-from .._data.dataset import Dataset, read_dataset
+from .._data.dataset import Dataset
 from .._data.terms import Term, describe, resolve_terms
-from .._problem import Job, Problem, Request, make_request, open_problem
+from .._options import Given
+from .._problem import Job, Problem, Request, open_problem, read_inputs
 from .._results.effects import Effects, effect_at
 from .observed import as_outputs, check_targets
 from .plan import Options, Plan, plan_term, read_options
@@ -53,33 +54,18 @@ class Call:
 
 
 def prepare(
-    estimator: Any,
-    X: Any,
-    features: Any,
-    *,
-    y: Any = None,
-    sample_weight: Any,
-    feature_names: Any,
-    categorical_features: Any,
-    one_hot_groups: Any,
-    response_method: str,
-    link: str | None,
-    n_jobs: int | None,
-    verbose: int,
-    argument: str = "features",
-    **grid_options: Any,
+    estimator: Any, X: Any, features: Any, given: Given, argument: str = "features"
 ) -> Call:
     """Check everything that can be checked without predicting."""
-    data = read_dataset(
-        X, sample_weight, feature_names, categorical_features, one_hot_groups
-    )
-    request = make_request(estimator, data, response_method, link, n_jobs, verbose)
-    options = read_options(data, **grid_options)
+    data, request = read_inputs(estimator, X, given)
+    options = read_options(data, given)
     terms = resolve_terms(features, data, 2 if argument == "features" else 1, argument)
     if "observed" not in options.compare:
         return Call(request, data, terms, options, None)
-    check_targets(y, data.n_rows, request.method)
-    return Call(request, data, terms, options, take_rows(y, np.arange(data.n_rows)))
+    check_targets(given["y"], data.n_rows, request.method)
+    return Call(
+        request, data, terms, options, take_rows(given["y"], np.arange(data.n_rows))
+    )
 
 
 def _has_room(problem: Problem, n_terms: int) -> bool:

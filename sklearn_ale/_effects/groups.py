@@ -18,18 +18,23 @@ MAX_GROUPS = 10
 
 
 def with_main_effects(call: Call) -> tuple[Call, list[Any]]:
-    """Add the main effects that the pairs need; also return the terms asked for."""
+    """Add the main effects that the pairs need; also return their keys."""
     have = {term.features for term in call.terms}
-    features = call.data.schema.features
-    extra = [
-        Term(features[f].key, (f,)) for f in features_of(call.terms) if (f,) not in have
+    extra = {
+        feature: Term(key, (feature,))
+        for term in call.terms
+        if isinstance(term.key, tuple)
+        for key, feature in zip(term.key, term.features, strict=True)
+        if (feature,) not in have
+    }
+    return replace(call, terms=[*call.terms, *extra.values()]), [
+        t.key for t in extra.values()
     ]
-    return replace(call, terms=call.terms + extra), [term.key for term in call.terms]
 
 
 def split_rows(
     call: Call, by: Any, *, all_features: bool
-) -> tuple[Call, str | None, dict[str, Array]]:
+) -> tuple[Call, str | None, dict[Any, Array]]:
     """Return the call to repeat, the grouping column's name, and each group's rows."""
     data, name = call.data, getattr(by, "name", None)
     if isinstance(by, str | Integral):
@@ -48,15 +53,21 @@ def split_rows(
     present = np.flatnonzero(np.bincount(codes, data.weights))
     if len(present) > MAX_GROUPS:
         raise ValueError(
-            f"by gives {len(present)} groups, and at most {MAX_GROUPS} can be told apart in "
-            "a plot. Bin or merge its values, and pass the result as an array."
+            f"by gives {len(present)} groups, and at most {MAX_GROUPS} can be told "
+            "apart in a plot. Bin or merge its values, and pass the result as an "
+            "array."
         )
-    labels = [*map(str, column.levels), "(missing)"]
+    is_time = column.levels.dtype.kind in "mM"
+    labels = [
+        *(map(str, column.levels) if is_time else column.levels.tolist()),
+        "(missing)",
+    ]
     groups = {labels[code]: np.flatnonzero(codes == code) for code in present}
     return call, None if name in (None, "") else str(name), groups
 
 
-def _share_level_orders(call: Call) -> Call:
+def share_level_orders(call: Call) -> Call:
+    """Fix each feature's level order from all rows, for every subset to follow."""
     data, orders = call.on_rows(call.data.counted_rows).data, dict(call.options.custom)
     for feature in features_of(call.terms):
         if feature not in orders and data.n_levels(feature):
@@ -65,8 +76,17 @@ def _share_level_orders(call: Call) -> Call:
     return replace(call, options=replace(call.options, custom=orders))
 
 
-def effects_by_group(call: Call, groups: Mapping[str, Array]) -> dict[str, Effects]:
-    call = _share_level_orders(call)
+def level_orders(call: Call) -> dict[str, Array]:
+    """Return the shared order of each categorical feature's observed levels."""
+    data, orders = call.on_rows(call.data.counted_rows).data, call.options.custom
+    return {
+        data.name(f): level_grid(data, f, data.observed_rows([f]), orders[f]).labels
+        for f in features_of(call.terms)
+        if data.n_levels(f)
+    }
+
+
+def effects_by_group(call: Call, groups: Mapping[Any, Array]) -> dict[Any, Effects]:
     return {label: call.on_rows(rows).run() for label, rows in groups.items()}
 
 
@@ -91,10 +111,9 @@ def effects_by_fold(call: Call, cv_results: Any) -> dict[str, Effects]:
     )
     if largest >= call.data.n_rows:
         raise ValueError(
-            f"cv_results refers to row {largest}, but X has {call.data.n_rows} rows. Pass "
-            "the X that cross_validate was given."
+            f"cv_results refers to row {largest}, but X has {call.data.n_rows} rows. "
+            "Pass the X that cross_validate was given."
         )
-    call = _share_level_orders(call)
     return {
         f"fold {i}": replace(
             call.on_rows(rows), request=replace(call.request, model=model)

@@ -15,7 +15,8 @@ def check_targets(y: Any, n_rows: int, method: str) -> None:
         raise ValueError("compare='observed' needs the targets. Pass them as y.")
     if np.shape(y)[:1] != (n_rows,) or np.ndim(y) > 2:
         raise ValueError(
-            f"y has shape {np.shape(y)}, but X has {n_rows} rows. Its length must match."
+            f"y has shape {np.shape(y)}, but X has {n_rows} rows. Its length must "
+            "match."
         )
     if method not in ("predict", "predict_proba"):
         raise ValueError(

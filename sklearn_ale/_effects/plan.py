@@ -11,7 +11,7 @@ from .._data import grids
 from .._data.dataset import Dataset
 from .._data.grids import Grid
 from .._data.terms import Term
-from .._options import check_choice, check_count, draw_seed
+from .._options import Given, check_choice, check_count, draw_seed
 
 COMPARISONS = ("pd", "marginal", "observed")
 MAX_CELLS = 2_000_000
@@ -35,36 +35,25 @@ class Plan(NamedTuple):
     notes: list[str]
 
 
-def read_options(
-    data: Dataset,
-    *,
-    n_bins: Any,
-    custom_values: Any,
-    centering: Any,
-    max_samples_per_bin: Any,
-    random_state: Any,
-    method: Any = "brute",
-    compare: Any = (),
-) -> Options:
+def read_options(data: Dataset, given: Given) -> Options:
+    n_bins, centering, cap = (
+        given["n_bins"],
+        given["centering"],
+        given["max_samples_per_bin"],
+    )
+    method, compare = given.get("method", "brute"), given.get("compare", ())
     check_count(n_bins, "n_bins", also=["auto"])
     check_choice(centering, "centering", ("exact", "midpoint"))
     check_choice(method, "method", ("brute", "tree", "auto"))
-    check_count(max_samples_per_bin, "max_samples_per_bin", also=[None])
+    check_count(cap, "max_samples_per_bin", also=[None])
     if isinstance(compare, str) or not isinstance(compare, Iterable):
         compare = () if compare is None else (compare,)
     for name in (compare := tuple(compare)):
         check_choice(name, "Each item of compare", COMPARISONS)
-    custom, notes = _read_custom_values(custom_values, data)
-    seed = draw_seed(random_state)
+    custom, notes = _read_custom_values(given["custom_values"], data)
+    seed = draw_seed(given["random_state"])
     return Options(
-        n_bins,
-        centering == "midpoint",
-        compare,
-        method,
-        max_samples_per_bin,
-        seed,
-        custom,
-        notes,
+        n_bins, centering == "midpoint", compare, method, cap, seed, custom, notes
     )
 
 
@@ -90,7 +79,10 @@ def plan_term(data: Dataset, term: Term, options: Options) -> Plan:
     rows = data.observed_rows(term.features)
     names = [data.name(feature) for feature in term.features]
     if rows is not None and not len(rows):
-        note = f"No row has a value for {' and '.join(map(repr, names))}, so the effect is zero."
+        note = (
+            f"No row has a value for {' and '.join(map(repr, names))}, so the effect "
+            "is zero."
+        )
         return Plan(term, tuple(map(grids.empty_grid, term.features)), [note])
     n_rows = data.n_rows if rows is None else len(rows)
     automatic = MAIN_EFFECT_BINS if len(names) == 1 else pair_bins(n_rows)

@@ -128,8 +128,8 @@ def check_columns(model: Any, table: Table) -> None:
         if seen != given and not (by_name and sorted(seen) == sorted(given)):
             raise ValueError(
                 f"The columns of X differ from those that {type(final).__name__} was "
-                f"fitted on: {_difference(seen, given)}. Expected these feature names, in "
-                f"this order: {fitted[:30]}{' …' * (len(fitted) > 30)}."
+                f"fitted on: {_difference(seen, given)}. Expected these feature "
+                f"names, in this order: {fitted[:30]}{' …' * (len(fitted) > 30)}."
             )
     expected = getattr(model, "n_features_in_", None)
     if expected and expected != table.shape[1]:

@@ -46,8 +46,9 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
         values = values.reshape(1, -1)
     if values.ndim not in (1, 2) or len(values) != n_rows or not values.size:
         raise BadPredictions(
-            f"The model returned predictions of the wrong length or shape, {values.shape} "
-            f"for {n_rows} rows. It must return ({n_rows},) or ({n_rows}, n_outputs)."
+            "The model returned predictions of the wrong length or shape, "
+            f"{values.shape} for {n_rows} rows. It must return ({n_rows},) or "
+            f"({n_rows}, n_outputs)."
         )
     columns = _as_floats(values, method).reshape(n_rows, -1).T
     return RawOutput(
@@ -59,9 +60,9 @@ def _as_floats(values: Array, method: str) -> Array:
     is_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values.flat)
     if is_text or values.dtype.kind not in "biufO":
         raise BadPredictions(
-            f"The model's {method} returns labels such as {values.flat[0]!r}, not numbers. "
-            "Explain a score instead: predict_proba or decision_function, or a function "
-            "that returns one."
+            f"The model's {method} returns labels such as {values.flat[0]!r}, not "
+            "numbers. Explain a score instead: predict_proba or decision_function, "
+            "or a function that returns one."
         )
     return values.astype(float, copy=False)
 

@@ -35,7 +35,8 @@ class Response:
             if len(values) != self.width:
                 raise BadPredictions(
                     f"The model returned {len(values)} outputs for some rows and "
-                    f"{self.width} for others. Their number must not depend on the rows."
+                    f"{self.width} for others. Their number must not depend on the "
+                    "rows."
                 )
             if len(self.outputs.columns) < self.width:
                 values = values[self.outputs.columns]
@@ -91,8 +92,8 @@ class Response:
         slack = 4 * self.eps  # an average of probabilities can round past 1
         if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
             raise BadPredictions(
-                f"link='logit' needs probabilities, but {n_bad} values of {self.method} "
-                "lie outside [0, 1]. Use link=None."
+                f"link='logit' needs probabilities, but {n_bad} values of "
+                f"{self.method} lie outside [0, 1]. Use link=None."
             )
         odds = logit(np.clip(values, 0, 1))
         if np.isinf(odds).any():
@@ -106,8 +107,8 @@ class Response:
 def _log(values: Array) -> Array:
     if n_bad := np.count_nonzero(values <= 0):
         raise BadPredictions(
-            f"link='log' needs positive predictions, but {n_bad} of {values.size} are not "
-            "positive. Use link=None."
+            f"link='log' needs positive predictions, but {n_bad} of {values.size} are "
+            "not positive. Use link=None."
         )
     return np.log(values)
 

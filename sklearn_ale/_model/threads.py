@@ -33,9 +33,11 @@ def with_threads(model: Any, n_threads: int) -> Any:
         return pipeline
     if library_of(inner) == "catboost":
         return _CappedCatBoost(inner, n_threads)
-    if library_of(inner) in ("lightgbm", "xgboost") and hasattr(inner, "n_jobs"):
-        if not 0 < (inner.n_jobs or 0) <= n_threads:
-            return copy.deepcopy(inner).set_params(n_jobs=n_threads)
+    is_booster = library_of(inner) in ("lightgbm", "xgboost") and hasattr(
+        inner, "n_jobs"
+    )
+    if is_booster and not 0 < (inner.n_jobs or 0) <= n_threads:
+        return copy.deepcopy(inner).set_params(n_jobs=n_threads)
     return model
 
 

@@ -101,7 +101,10 @@ class Effect:
     def __repr__(self) -> str:
         grid = " × ".join(str(len(points)) for points in self.grid_values)
         importance = ", ".join(f"{value:.4g}" for value in self.importance)
-        return f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, importance {importance})"
+        return (
+            f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, "
+            f"importance {importance})"
+        )
 
 
 def effect_at(
@@ -223,7 +226,10 @@ class Effects(Results[Effect]):
             return f"Accumulated local effects on the {self.scale}: no terms"
         caps = {e.max_samples_per_bin for e in self.values()} - {None}
         sampled = f", from at most {caps.pop()} rows a bin" if caps else ""
-        return f"Accumulated local effects on the {self.scale} (r2 = {self.r2:.3f}{sampled})"
+        return (
+            f"Accumulated local effects on the {self.scale} (r2 = "
+            f"{self.r2:.3f}{sampled})"
+        )
 
     def _shown_columns(self) -> list[str]:
         has_curves = any(len(effect.features) == 1 for effect in self.values())

@@ -56,7 +56,10 @@ class Explainability:
 
     def __repr__(self) -> str:
         error = f" ± {self.std_error:.2g}" if self.std_error else ""
-        return f"Explainability({self.name!r}: score {self.score:.4g}{error}, by {self.method})"
+        return (
+            f"Explainability({self.name!r}: score {self.score:.4g}{error}, by "
+            f"{self.method})"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

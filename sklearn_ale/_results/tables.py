@@ -14,7 +14,7 @@ Columns = Mapping[str, Array]
 
 def format_cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value:.4g}"
     return "" if value is None else " ".join(str(value).splitlines())
 
 
@@ -41,7 +41,8 @@ def as_html(columns: Columns, max_rows: int) -> str:
     rows = zip(*(values[:max_rows] for values in columns.values()), strict=True)
     body = "".join(row("td", cells) for cells in rows)
     rest = "".join(f"<p>{line}</p>" for line in _rest(columns, max_rows))
-    return f"<table><thead>{row('th', list(columns))}</thead><tbody>{body}</tbody></table>{rest}"
+    head = row("th", list(columns))
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{rest}"
 
 
 def _rest(columns: Columns, max_rows: int) -> list[str]:

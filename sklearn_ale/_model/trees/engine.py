@@ -60,7 +60,7 @@ class Engine:
 
     @cached_property
     def shares(self) -> list[tuple[Array, Array]]:
-        """For each run: the share of rows in each leaf, and in all conditions but each."""
+        """Per run: the share of rows in each leaf, and in all conditions but each."""
         mass = [
             (np.zeros(b.paths.shape[1]), np.zeros(b.paths.shape)) for b in self.runs
         ]

@@ -33,8 +33,8 @@ def read_model(model: Any, method: str, link: str | None) -> tuple[list[Any], Re
     steps, final = split_pipeline(model)
     name = "a plain function" if is_function(final) else type(final).__name__
     homes = [kind.__module__.partition(".")[0] for kind in type(final).__mro__]
-    library = next((home for home in _READERS if home in homes), None)
-    reading = None if library is None else _guarded(_READERS[library], final)
+    library = next((home for home in _READERS if home in homes), "")
+    reading = _guarded(_READERS[library], final) if library else None
     if reading is None:
         raise Unreadable(f"{name} is not a tree model that can be read")
     for kind in type(final).__mro__[: homes.index(library)]:
@@ -161,7 +161,8 @@ class TreeModel:
         error = np.abs(gap - intercept[:, None])
         if (error > rounding * (1 + np.sqrt(len(self.ensemble.starts)) / 4)).any():
             raise Unreadable(
-                f"its trees, as read, differ from its predictions by up to {error.max():.3g}"
+                "its trees, as read, differ from its predictions by up to "
+                f"{error.max():.3g}"
             )
         return intercept
 
