@@ -3,8 +3,13 @@
 from ._ale import accumulated_local_effects
 from ._explainability import pd_explainability, pd_forward_selection
 from ._interactions import rank_interactions
+from ._plot.ale import ALEDisplay
+from ._plot.explainability import PDExplainabilityDisplay
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
+from ._workflow.report import ModelReport, model_report
+from ._workflow.scorers import make_ale_scorer, make_pd_scorer
+from ._workflow.transformer import ALETransformer
 
 __version__ = "0.1.0"
 

@@ -1,0 +1,296 @@
+"""A pipeline step that replaces each feature by its effect."""
+
+from collections.abc import Mapping, Sequence
+from inspect import Parameter, signature
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from .._ale import accumulated_local_effects
+from .._core.stats import Array
+from .._data.containers import as_table, is_frame
+from .._docs import document
+
+
+@document
+class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
+    """Replace each feature by its accumulated local effect on a model.
+
+    Followed by a linear or logistic regression, it turns a black box into an
+    additive model that can be read.
+
+    Read more in the :ref:`User Guide <workflows>`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model, which ``fit`` clones and fits. Wrap one that is already fitted in
+        :class:`~sklearn.frozen.FrozenEstimator`.
+    {ale_features}
+    {grid}
+    {ale_method}
+    {max_samples_per_bin}
+    {columns}
+    {response_method}
+    {link}
+    {running}
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted model.
+    effects_ : Effects
+        Its effects on the training rows.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of str
+        Their names, if they were all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.ensemble import GradientBoostingRegressor
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_ale import ALETransformer
+    >>> X, y = make_friedman1(500, 5, random_state=0)
+    >>> step = ALETransformer(GradientBoostingRegressor(random_state=0))
+    >>> make_pipeline(step, LinearRegression()).fit(X, y).score(X, y) > 0.85
+    True
+    >>> step.get_feature_names_out().tolist()
+    ['x0', 'x1', 'x2', 'x3', 'x4']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        features: Any = None,
+        *,
+        n_bins: int | str = "auto",
+        custom_values: Mapping[Any, Any] | None = None,
+        centering: str = "exact",
+        method: str = "brute",
+        max_samples_per_bin: int | None = None,
+        feature_names: Sequence[str] | None = None,
+        categorical_features: Any = None,
+        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
+        response_method: str = "auto",
+        link: str | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.features = features
+        self.n_bins = n_bins
+        self.custom_values = custom_values
+        self.centering = centering
+        self.method = method
+        self.max_samples_per_bin = max_samples_per_bin
+        self.feature_names = feature_names
+        self.categorical_features = categorical_features
+        self.one_hot_groups = one_hot_groups
+        self.response_method = response_method
+        self.link = link
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Fit a clone of the estimator, and learn its effects.
+
+        Parameters
+        ----------
+        X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like, default=None
+            The estimator's targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the effects, and for the estimator's ``fit``. With metadata
+            routing, the estimator gets them if it requests them.
+        **params : dict
+            Passed on, or routed, to the estimator's ``fit``.
+
+        Returns
+        -------
+        self : ALETransformer
+            The fitted transformer.
+        """
+        X = self._validate(X, reset=True)
+        self.estimator_ = clone(self.estimator).fit(
+            X, y, **self._fit_params(sample_weight, params)
+        )
+        options = self.get_params(deep=False) | {"estimator": self.estimator_}
+        self.effects_ = accumulated_local_effects(
+            X=X, sample_weight=sample_weight, **options
+        )
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Read each term's effect at the rows of ``X``.
+
+        Parameters
+        ----------
+        X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        effects : ndarray of shape (n_samples, n_terms * n_outputs)
+            See :meth:`Effects.transform`.
+        """
+        check_is_fitted(self, "effects_")
+        X = self._validate(X, reset=False)
+        self._refuse_what_the_model_would(X)
+        return self.effects_.transform(X)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Name the columns: ``age``, ``age:hours``, and ``age_setosa`` for a class.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the input columns. They must equal ``feature_names_in_``, if
+            that is defined.
+
+        Returns
+        -------
+        names : ndarray of str
+            One for each term and output.
+        """
+        check_is_fitted(self, "effects_")
+        given = self._check_input_features(input_features)
+        outputs, names = self.effects_.output_names, []
+        for features in self.effects_._features.values():
+            term = ":".join(
+                f.name if given is None or f.members else given[f.positions[0]]
+                for f in features
+            )
+            names += (
+                [term]
+                if len(outputs) == 1
+                else [f"{term}_{output}" for output in outputs]
+            )
+        return np.array(names, dtype=object)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Get the metadata routing of this object.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            It consumes ``sample_weight`` itself, and routes to the estimator's ``fit``.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if isinstance(self.estimator, FrozenEstimator):
+            return router
+        return router.add(
+            estimator=self.estimator,
+            method_mapping=MethodMapping().add(caller="fit", callee="fit"),
+        )
+
+    # Weights reach the effects unless the caller says otherwise.
+    __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        for name in (
+            "allow_nan",
+            "sparse",
+            "string",
+            "categorical",
+            "positive_only",
+            "pairwise",
+        ):
+            setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        tags.target_tags.required = inner.target_tags.required and not is_frozen
+        tags.target_tags.multi_output = inner.target_tags.multi_output
+        tags.target_tags.positive_only = inner.target_tags.positive_only
+        tags.non_deterministic = inner.non_deterministic
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "effects_")
+
+    def _validate(self, X: Any, *, reset: bool) -> Any:
+        if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
+            X = np.array(X, dtype=object)  # or its numbers would become text too
+        checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
+        return validate_data(
+            self, X, reset=reset, skip_check_array=is_frame(X), **checks
+        )
+
+    def _fit_params(
+        self, sample_weight: ArrayLike | None, params: dict[str, Any]
+    ) -> dict[str, Any]:
+        if isinstance(self.estimator, FrozenEstimator):
+            return {}
+        if sample_weight is not None:
+            params = params | {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"]:
+            return process_routing(self, "fit", **params)["estimator"]["fit"]
+        if sample_weight is not None and not _takes_weights(self.estimator):
+            raise ValueError(
+                f"{type(self.estimator).__name__}.fit does not take sample_weight. "
+                "Enable metadata routing, and say with set_fit_request which steps "
+                "are to get it."
+            )
+        return params
+
+    def _refuse_what_the_model_would(self, X: Any) -> None:
+        """Let the model object to NaN or infinity: a pipeline's tags cannot tell."""
+        if is_frame(X) or X.dtype.kind != "f":
+            return
+        if sparse.issparse(X):
+            stored = X.tocoo()
+            rows = stored.row[~np.isfinite(stored.data)]
+        else:
+            rows = np.flatnonzero(~np.isfinite(X).all(axis=1))
+        if len(rows):
+            getattr(self.estimator_, self.effects_.response_method)(
+                as_table(X).take(rows[:100], {})
+            )
+
+    def _check_input_features(
+        self, input_features: ArrayLike | None
+    ) -> list[str] | None:
+        if input_features is None:
+            return None
+        given = np.asarray(input_features, dtype=object)
+        if not np.array_equal(getattr(self, "feature_names_in_", given), given):
+            raise ValueError("input_features is not equal to feature_names_in_")
+        if len(given) != self.n_features_in_:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(given)}"
+            )
+        return None if self.feature_names is not None else [str(name) for name in given]
+
+
+def _takes_weights(estimator: Any) -> bool:
+    """Tell whether ``fit`` may take weights; a search passes any keyword on."""
+    kinds = [
+        parameter.kind for parameter in signature(estimator.fit).parameters.values()
+    ]
+    passes_on = Parameter.VAR_KEYWORD in kinds and not isinstance(estimator, Pipeline)
+    return passes_on or has_fit_parameter(estimator, "sample_weight")
