@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ._data.terms import Term, describe
 from ._model import estimators, output
 from ._model.batches import batches, cut, even_slices
 from ._model.response import LINKS, Response, resolve_link
+from ._model.scratch import Scratch
 from ._model.threads import with_threads
 from ._model.trees.ensemble import Reading, Unreadable
 from ._model.trees.reading import TreeModel, read_model
@@ -85,6 +86,10 @@ class Predictor:
     def rounding(self) -> Array:
         return self.response.rounding(self.baseline)
 
+    @cached_property
+    def typical_rounding(self) -> Array:
+        return np.median(self.rounding, axis=1)
+
     def predict(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
         """Return the response at the edited rows, as outputs × rows."""
         return self.response(self._call(self.response.called_method, rows, edits))
@@ -104,6 +109,8 @@ class Problem(Predictor):
         self.on_batch = lambda n_rows: None
         self.trees: TreeModel | None = None
         self.notes: list[str] = []
+        edits_in_place = workers.count == 1 and Scratch.suits(request.model, data.table)
+        self.scratch = Scratch(data.table) if edits_in_place else None
 
     def start(self, context: str) -> None:
         """Predict the rows as they are, and learn the model's outputs from that."""
@@ -201,12 +208,17 @@ class Problem(Predictor):
     def _call(
         self, method: str, rows: Array, edits: Mapping[int, Edit]
     ) -> output.RawOutput:
+        if self.scratch is not None:
+            call = partial(output.call, self.request.model, method)
+            if (raw := self.scratch.predict(call, rows, edits)) is not None:
+                self.on_batch(len(rows))
+                return raw
         if self.workers.count == 1 or len(rows) < 16 * self.workers.count:
             return super()._call(method, rows, edits)
         source = self.workers.share(self._worker_source)
         parts = even_slices(len(rows), self.workers.count)
         tasks = ((source, method, rows[part], cut(edits, part)) for part in parts)
-        raw = _join(list(self.workers.map(_call_in_batches, tasks)))
+        raw = output.join(list(self.workers.map(_call_in_batches, tasks)))
         self.on_batch(len(rows))
         return raw
 
@@ -239,17 +251,7 @@ def _call_in_batches(
         del batch  # or two would be alive while the next is built
         if on_batch is not None:
             on_batch(n_rows)
-    return _join(parts)
-
-
-def _join(parts: list[output.RawOutput]) -> output.RawOutput:
-    if len(widths := {len(part.values) for part in parts}) > 1:
-        raise output.BadPredictions(
-            f"The model's number of outputs varies with the rows: {sorted(widths)}."
-        )
-    if len(parts) == 1:
-        return parts[0]
-    return replace(parts[0], values=np.concatenate([p.values for p in parts], axis=1))
+    return output.join(parts)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -75,11 +76,23 @@ class Axis:
 
     def spread(self, weights: Weights) -> Array:
         """Share the rows' weights out to the grid points, by position."""
-        result = np.zeros(self.size)
-        for offset, share in self.position():
-            mass = totals(self.index, self.n_bins, times(share, weights))
-            result[offset : offset + self.n_bins] += mass
-        return result
+        mass = self.mass(weights)
+        if self.fraction is None:
+            return mass
+        upper = mass / 2 if self.midpoint else self.mass(weigh(self.fraction, weights))
+        return np.append(mass - upper, 0) + np.append(0, upper)
+
+    def mass(self, weights: Weights) -> Array:
+        """Return the weight in each interval or level."""
+        return (
+            self._n_rows
+            if weights is None
+            else totals(self.index, self.n_bins, weights)
+        )
+
+    @cached_property
+    def _n_rows(self) -> Array:
+        return totals(self.index, self.n_bins, None)
 
     def take(self, rows: Array | None) -> "Axis":
         """Return the axis of some rows; ``None`` means all of them."""
@@ -150,6 +163,8 @@ def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
 
 def counts(axes: Sequence[Axis], weights: Weights) -> Array:
     """Return the weight in each interval, level or cell."""
+    if len(axes) == 1:
+        return axes[0].mass(weights)
     bins, shape = bins_of(axes)
     return totals(bins, int(np.prod(shape)), weights).reshape(shape)
 

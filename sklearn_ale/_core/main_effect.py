@@ -12,7 +12,6 @@ from .stats import (
     ratio,
     sums,
     times,
-    totals,
     variance,
     weigh,
 )
@@ -33,8 +32,10 @@ class LocalEffects:
         )
         self.weights = None if weights is None else np.tile(weights, self.n_repeats)
         self.steps = np.diff(slots, axis=1).reshape(len(slots), -1)
-        self.n_rows = totals(self.intervals, axis.size + 1, None)
-        self.mass = self.n_rows if weights is None else self._total(self.weights)
+        self.n_rows = _by_interval(axis, axis.mass(None))
+        self.mass = (
+            self.n_rows if weights is None else _by_interval(axis, axis.mass(weights))
+        )
         self.means = ratio(self._sum(self.steps, self.weights), self.mass)
         self.residuals = self.steps - self.means.take(self.intervals, axis=1)
         self._squares = self._sum(np.square(self.residuals), self.weights)
@@ -89,11 +90,15 @@ class LocalEffects:
         shared = sums(self.axis.index, self.axis.size, down * up)
         return variances, (shared * scale[:-1] * scale[1:])[:, 1:-1]
 
-    def _total(self, weights: Weights) -> Array:
-        return totals(self.intervals, self.axis.size + 1, weights)
-
     def _sum(self, values: Array, weights: Weights) -> Array:
         return sums(self.intervals, self.axis.size + 1, values, weights)
+
+
+def _by_interval(axis: Axis, mass: Array) -> Array:
+    """Turn the mass of each bin into that of each membership."""
+    if axis.fraction is not None:
+        return np.pad(mass, 1)
+    return np.append(mass, 0) + np.append(0, mass)
 
 
 def _tail_sums(values: Array) -> Array:

@@ -19,6 +19,8 @@ def predict_slots(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
 
     A slot on which the row stands, or which is off the grid, holds the baseline.
     """
+    if len(axes) == 1 and axes[0].off_grid is not None:
+        return _predict_ends(predict, axes[0].index, axes[0].off_grid, baseline)
     shape = [len(axis.offsets) for axis in axes]
     result = np.empty((len(baseline), *shape, baseline.shape[1]))
     result[:] = np.expand_dims(baseline, tuple(range(1, 1 + len(axes))))
@@ -38,6 +40,28 @@ def predict_slots(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
     for target, response in zip(result, predict(rows, points), strict=True):
         for slot, part in zip(slots, parts, strict=True):
             target[slot][rows[part]] = response[part]
+    return result
+
+
+def _predict_ends(
+    predict: Predict, index: Array, off_grid: Array, baseline: Array
+) -> Array:
+    """Do the same for one numeric axis, in sweeps that keep the rows in order.
+
+    Every row is off one end of its interval at least. The first sweep takes each
+    row there, and the second takes those between the ends to the upper one.
+    """
+    n_rows, on_lower = len(index), ~off_grid[0]
+    between = np.flatnonzero(off_grid[0] & off_grid[1])
+    rows = np.concatenate([np.arange(n_rows), between])
+    response = predict(
+        rows, [np.concatenate([index + on_lower, index.take(between) + 1])]
+    )
+    result = np.stack([response[:, :n_rows], baseline], axis=1)
+    swapped = np.flatnonzero(on_lower)
+    for (lower, upper), moved, own in zip(result, response, baseline, strict=True):
+        lower[swapped], upper[swapped] = own.take(swapped), moved.take(swapped)
+        upper[between] = moved[n_rows:]
     return result
 
 

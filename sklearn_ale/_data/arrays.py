@@ -31,6 +31,7 @@ class ArrayTable(Table):
         self.X, self.as_list = X, as_list
         self.shape = X.shape
         self.row_bytes = X.shape[1] * X.itemsize
+        self.numbers = X if X.dtype.kind in "iuf" else None
 
     def read(self, position: int) -> Column:
         return read_array(self.X[:, position])

@@ -23,9 +23,15 @@ class PandasTable(Table):
         # One block of numbers is gathered, and read by the model, in one step.
         is_block = len(dtypes) == 1 and _is_numpy(next(iter(dtypes)), "iuf")
         self.block = ArrayTable(X.to_numpy()) if is_block else None
+        self.numbers = self.block.X if self.block else None
         self.arrays = [] if is_block else [_array_of(column) for _, column in X.items()]
         widths = (max(8, -(-array.nbytes // len(X))) for array in self.arrays)
         self.row_bytes = self.block.row_bytes if self.block else sum(widths)
+
+    def wrap(self, numbers: Array) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(numbers, columns=self.header, copy=False)
 
     def read(self, position: int) -> Column:
         return _read(self._array(position))
@@ -35,9 +41,7 @@ class PandasTable(Table):
 
         pools = [edit.values for edit in edits.values() if edit.values is not None]
         if self.block and all(pool.dtype == self.block.X.dtype for pool in pools):
-            return pd.DataFrame(
-                self.block.take(rows, edits), columns=self.header, copy=False
-            )
+            return self.wrap(self.block.take(rows, edits))
         columns = {}
         for position in range(self.shape[1]):
             array = self._array(position)

@@ -28,6 +28,9 @@ class Edit:
         """Return the new contents. ``convert`` puts ``values`` in the column's type."""
         if self.values is not None:
             return convert(self.values, column)[self.index]
+        return self.copy_from(column)
+
+    def copy_from(self, column: Any) -> Any:
         return (column if self.donors is None else column[self.donors])[self.index]
 
 
@@ -39,6 +42,11 @@ class Table(ABC):
     library: str = "pandas"  # of the frames that results are to return
     row_bytes: int
     is_sparse: bool = False
+    numbers: Array | None = None  # the whole table, if it is one array of numbers
+
+    def wrap(self, numbers: Array) -> Any:
+        """Put rows of ``numbers`` in a container like ``X``, without copying."""
+        return numbers
 
     @abstractmethod
     def read(self, position: int) -> Column:

@@ -18,7 +18,7 @@ from .observed import as_outputs, check_targets
 from .plan import Options, Plan, plan_term, read_options
 from .term import Computed, Shared, compute
 
-_TERMS_A_SWEEP = 5  # share one sweep of the trees, and are in memory together
+_TERMS_A_SWEEP = 7  # share one sweep of the trees, and are in memory together
 _KEPT_BYTES = 2**26
 
 

@@ -177,6 +177,7 @@ def _finish(
         else None,
         importance=np.sqrt(variance(at_rows, data.weights)),
         row_mean=mean(at_rows, data.weights),
+        rounding=placement.predictor.typical_rounding,
         method=method,
         **fields,
     )

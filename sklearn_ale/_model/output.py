@@ -1,6 +1,6 @@
 """Calling the model, and reading whatever it returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,16 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
     return RawOutput(
         columns, max(float(eps), float(np.finfo(float).eps)), labels, widths
     )
+
+
+def join(parts: list[RawOutput]) -> RawOutput:
+    if len(widths := {len(part.values) for part in parts}) > 1:
+        raise BadPredictions(
+            f"The model's number of outputs varies with the rows: {sorted(widths)}."
+        )
+    if len(parts) == 1:
+        return parts[0]
+    return replace(parts[0], values=np.concatenate([p.values for p in parts], axis=1))
 
 
 def _as_floats(values: Array, method: str) -> Array:

@@ -161,6 +161,9 @@ class ALEFigure:
             for source, effect in spec.effects
             for view, style in zip(source.views, source.styles, strict=True)
         ]
+        if self.origin.are_folds:  # the folds gather around their mean
+            for curve in drawn:
+                curve.lane = (len(panel.series), curve.view.index)
         drawn[0].is_alone = len(drawn) == 1 and not panel.series
         ruler = make_ruler(
             [e for _, e in spec.effects], 0, self.origin.level_orders.get(spec.key[0])
@@ -283,12 +286,10 @@ class ALEFigure:
             board.entries[1, "each fold"] = Line2D(
                 [], [], color="0.15", marker="o", markersize=3, linestyle="none"
             )
-        draw_bars(
-            board.panels[0],
-            series,
-            "Importance: standard deviation of the effect on the "
-            f"{one_of(board.quantities)}",
+        label = (
+            f"Importance: standard deviation of the ALE\n({one_of(board.quantities)})"
         )
+        draw_bars(board.panels[0], series, label)
         return {"bars_": [bars.container for bars in series]}
 
 

@@ -70,13 +70,17 @@ def _annotate(ax: Any, bars: Bars, names: list[str], x: Any, y: Any) -> list[Any
     artists = (
         [ax.hlines(y, x - errors, x + errors, color="0.1")] if errors.any() else []
     )
+    largest = np.abs(np.nan_to_num(x)).max(initial=0) or 1.0
+    digits = max(0, 2 - int(np.floor(np.log10(largest))))
     for name, value, error, at in zip(names, x, errors, y, strict=True):
         if points := bars.points.get(name, []):
             artists += ax.plot(
                 points, [at] * len(points), "o", color="0.15", markersize=3
             )
         end = max(0, np.nan_to_num(value + error), *points)
-        text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        text = (
+            f"{round(value, digits) + 0:,.{digits}f}" if digits < 7 else f"{value:.2g}"
+        )
         artists.append(
             ax.annotate(
                 text,

@@ -1,5 +1,6 @@
 """The panel of a main effect."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,7 @@ class Curve:
     style: dict[str, Any]
     z: float | None  # the band's half width, in standard errors
     is_alone: bool = False
+    lane: Hashable = field(default_factory=object)  # one lane's marks are not set apart
     x: Array = field(default_factory=lambda: np.zeros(0))
     dodge: Any = None
     line: Any = None
@@ -175,11 +177,10 @@ def _arrange(panel: Panel) -> None:
     centre = finish_x_axis(panel, low, high, has_missing=has_missing)
     if not len(x):
         panel.ax.set_xticks([])
-    n = len(panel.series)
-    strip = 2 * (panel.ax.get_xlim()[1] - centre)
-    for curve, shift in zip(
-        panel.series, (np.arange(n) - (n - 1) / 2) * min(0.18, 0.6 / n), strict=True
-    ):
+    lanes = list(dict.fromkeys(curve.lane for curve in panel.series))
+    strip, gap = 2 * (panel.ax.get_xlim()[1] - centre), min(0.18, 0.6 / len(lanes))
+    for curve in panel.series:
+        shift = gap * (lanes.index(curve.lane) - (len(lanes) - 1) / 2)
         curve.dodge.clear().translate(shift, 0)
         if curve.missing_mark is not None:
             curve.missing_mark.set_xdata([centre + shift * strip])

@@ -32,19 +32,24 @@ class View:
 def choose_views(result: Results[Any], target: Any) -> list[View]:
     names = result.output_names
     if target is None:
-        return [View(i, str(name)) for i, name in enumerate(names)]
+        return [View(i, _label(result, name)) for i, name in enumerate(names)]
     _check_target(target, names, result.classes)
     if result.classes is None:
         return [View(int(target), str(names[target]))]
     if target in names:
-        return [View(names.index(target), str(target))]
+        return [View(names.index(target), _label(result, target))]
     if result.link == "log":
         raise ValueError(
             f"The log probability of {target!r} does not follow from that of "
             f"{names[0]!r}. Pass target={target!r} to from_estimator."
         )
     is_probability = result.response_method == "predict_proba" and result.link is None
-    return [View(0, str(target), -1.0, float(is_probability))]
+    return [View(0, _label(result, target), -1.0, float(is_probability))]
+
+
+def _label(result: Results[Any], name: Any) -> str:
+    is_bare = result.classes is not None and not isinstance(name, str)
+    return f"class {name}" if is_bare else str(name)
 
 
 def _check_target(target: Any, names: list[Any], classes: list[Any] | None) -> None:

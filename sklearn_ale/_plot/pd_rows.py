@@ -255,7 +255,7 @@ def draw_surface(
         panel.ax,
         x[rows.shown],
         y[rows.shown],
-        {"color": "black", "s": 3, "alpha": 0.4},
+        {"color": "white", "s": 3, "alpha": 0.6},
         scatter_kw,
     )
     return {

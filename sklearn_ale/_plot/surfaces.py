@@ -34,7 +34,9 @@ def largest_shown(effect: Effect, view: View) -> float:
         if shown.shape[axis] < size:
             padded = np.insert(shown, [0, size - 1], False, axis=axis)
             shown = np.delete(padded, 0, axis) | np.delete(padded, -1, axis)
-    return float(np.abs(view.change(effect.values)[shown]).max(initial=0))
+    # The floor keeps an additive model's rounding from showing as a pattern.
+    floor = 10 * effect.rounding[view.index]
+    return float(np.abs(view.change(effect.values)[shown]).max(initial=floor))
 
 
 def is_smooth(effect: Effect) -> bool:

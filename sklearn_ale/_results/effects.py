@@ -55,6 +55,8 @@ class Effect:
         The standard deviation of the effect over the rows.
     row_mean : ndarray of shape (n_outputs,)
         The mean of the effect over the rows, those with missing values included.
+    rounding : ndarray of shape (n_outputs,)
+        The size below which a value may be mere rounding in the predictions.
     method : {"brute", "tree"}
         How the effect was computed.
     std_error : ndarray of shape (n_outputs, n_grid)
@@ -84,6 +86,7 @@ class Effect:
     max_samples_per_bin: int | None
     importance: Array
     row_mean: Array
+    rounding: Array
     method: str
     std_error: Array | None = None
     local_std: Array | None = None

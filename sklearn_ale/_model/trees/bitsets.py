@@ -103,6 +103,28 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
         row += (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).ravel()[: len(row)]
 
 
+def add_difference(was: Array, now: Array, values: Array, target: Array) -> None:
+    """Add each set's values to the rows that join it, and take them from leavers."""
+    changed = was ^ now
+    words = np.flatnonzero(changed != 0)
+    bits, joined = changed.take(words), now.take(words)
+    which = words // changed.shape[1]
+    first_rows = (words - which * changed.shape[1]) << 6
+    signed = np.stack([-values.T, values.T], axis=2).reshape(values.shape[1], -1)
+    which *= 2
+    # Few rows change, so peeling the lowest bit off every word soon ends.
+    while len(bits):
+        below = bits - np.uint64(1)
+        rest = bits & below
+        rows = first_rows + np.bitwise_count(below ^ rest)
+        entries = which + ((bits ^ rest) & joined != 0)
+        for row, amounts in zip(target, signed, strict=True):
+            row += np.bincount(rows, amounts.take(entries), minlength=len(row))
+        left = np.flatnonzero(rest != 0)
+        bits, joined = rest.take(left), joined.take(left)
+        which, first_rows = which.take(left), first_rows.take(left)
+
+
 def _filled_bytes(sets: Array) -> tuple[Array, Array]:
     """Return each non-zero byte's set, and its place and contents as one key."""
     octets = sets.view(np.uint8)

@@ -1,12 +1,12 @@
 """Partial dependence and local effects from boxes, with no predictions."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from ..._core.stats import Array, Weights, scramble, sums
-from .bitsets import Scale, Sides, add_to_members
+from .bitsets import Scale, Sides, add_difference, add_to_members
 from .boxes import Boxes, meet
 from .ensemble import Ensemble
 
@@ -89,8 +89,11 @@ class Engine:
         """
         results, joint = [], []
         for features in terms:
-            marked = [np.isin(owners, features) for owners in self._path_owners]
-            n_bound = [marks.sum(axis=0) for marks in marked]
+            marked = [
+                reduce(np.logical_or, (owners == f for f in features))
+                for owners in self._path_owners
+            ]
+            n_bound = [marks.sum(axis=0, dtype=np.int16) for marks in marked]
             result = np.empty((len(self.intercept), self.ranks.shape[1]))
             result[:] = self._constant(n_bound)[:, None]
             for feature in features:
@@ -217,21 +220,13 @@ class Engine:
                     for move, conditions in zip(moves, after, strict=True):
                         if feature in move:
                             now = others & conditions.take(nodes, axis=0)
-                            _add_difference(was, now, values, move[feature][2][:, rows])
+                            add_difference(was, now, values, move[feature][2][:, rows])
 
     def _move(self, rows: slice, move: dict[int, tuple[Array, Array, Array]]) -> Array:
         ranks = self.ranks[:, rows].copy()
         for feature, (pool, index, _) in move.items():
             ranks[self.owners == feature] = pool.take(index[rows], axis=1)
         return ranks
-
-
-def _add_difference(was: Array, now: Array, values: Array, target: Array) -> None:
-    changed = was ^ now
-    live = np.flatnonzero(changed.any(axis=1))
-    changed, values = changed[live], values[live]
-    sets = np.concatenate([changed & now[live], changed & was[live]])
-    add_to_members(sets, np.concatenate([values, -values]), target)
 
 
 def _compact(paths: Array) -> Array:
