@@ -152,7 +152,7 @@ def _screen(
 def _measure(
     predictor: Predictor, shared: Shared, plans: list[Plan]
 ) -> tuple[Computed, float] | None:
-    """Return a pair and the repeatable part of its variance; ``None`` if it is zero."""
+    """Return a pair and the noise in its variance; ``None`` if it is zero."""
     placement, data = Placement(predictor, plans[0], shared.options), predictor.data
     if placement.is_empty:
         return None
@@ -162,10 +162,9 @@ def _measure(
     # Halving by the rows' contents makes the result independent of their order.
     keys = pick(data.row_fingerprints, placement.used)
     assert keys is not None
-    half = (keys >> np.uint64(63)).astype(bool)
-    repeatable = screening.repeatable_variance(
-        axes, placement.centres(), slots, placement.used_weights, half
+    noise = screening.noise_variance(
+        axes, placement.centres(), slots, placement.used_weights, keys
     )
     computed = pair_effect(placement, shared, slots)
     total = data.n_rows if data.sample_weight is None else data.sample_weight.sum()
-    return computed, repeatable * (1 - computed.effect.missing_count / total)
+    return computed, noise * (1 - computed.effect.missing_count / total)

@@ -124,13 +124,19 @@ def centre(curve: Array, shares: Array) -> Array:
 
 
 def missing_effect(
-    axis: Axis, slots: Array, when_missing: Array, weights: Weights
+    axis: Axis, slots: Array, curve: Array, when_missing: Array, weights: Weights
 ) -> tuple[Array, Array]:
-    """Return the mean and spread of what the rows gain by losing the value."""
-    gain = when_missing.copy()
+    """Return the mean and spread of where the rows put a missing value on the curve.
+
+    A row puts it at its own place on the curve, plus what it gains by losing the
+    value. The places average to zero, so they leave the mean alone; they make the
+    spread zero for an additive model, however steep the curve.
+    """
+    level = when_missing.copy()
     for offset, share in axis.position():
-        gain -= weigh(slots[:, axis.offsets.index(offset)], share)
-    return mean(gain, weights), np.sqrt(variance(gain, weights))
+        own = slots[:, axis.offsets.index(offset)]
+        level += weigh(curve.take(axis.index + offset, axis=1) - own, share)
+    return mean(level, weights), np.sqrt(variance(level, weights))
 
 
 def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:

@@ -8,9 +8,10 @@ from .axis import Axis, interpolate
 from .levels import Profile
 from .main_effect import LocalEffects
 from .pair import pair_surface, purify
-from .stats import Array, Weights, mean, pick, ratio, sums, totals, weigh
+from .stats import Array, Weights, pick, ratio, sums, totals, variance, weigh
 
 N_STRATA = 8
+_N_SPLITS = 8
 
 
 def heterogeneity(local: LocalEffects, rounding: Array) -> float:
@@ -62,27 +63,33 @@ def shortlist(spreads: Array, strengths: Array, limit: int) -> list[tuple[int, i
     return [(int(first[i]), int(second[i])) for i in order[bound[order] > 0][:limit]]
 
 
-def repeatable_variance(
+def noise_variance(
     axes: Sequence[Axis],
     centres: Sequence[Array],
     slots: Array,
     weights: Weights,
-    half: Array,
+    keys: Array,
 ) -> float:
-    """Return the part of a pair's variance on which two halves of the rows agree.
+    """Estimate how much of a pair's variance is owed to the luck of its rows.
 
-    Noise from a sparse cell comes from a row that only one half holds, so it drops
-    out of the covariance of the halves' surfaces.
+    The rows are halved several times, each time by one bit of their ``keys``. Noise
+    from a sparse cell comes from a row that only one half holds, so it shows in the
+    difference of the halves' surfaces, whereas a real interaction cancels.
     """
-    if half.all() or not half.any():
-        return 0.0
-    effects = []
-    for rows in (np.flatnonzero(half), np.flatnonzero(~half)):
+
+    def surface(rows: Array) -> Array:
         part = [axis.take(rows) for axis in axes]
-        surface = pair_surface(part, centres, slots[..., rows], pick(weights, rows))
-        effect = interpolate(purify(surface, axes, weights), axes)
-        effects.append(effect - mean(effect, weights)[:, None])
-    return max(float(mean(effects[0] * effects[1], weights).sum()), 0.0)
+        return pair_surface(
+            part, centres, slots.take(rows, axis=-1), pick(weights, rows)
+        )
+
+    halves = [(keys >> np.uint64(bit) & np.uint64(1)) > 0 for bit in range(_N_SPLITS)]
+    gaps = [surface(np.flatnonzero(h)) - surface(np.flatnonzero(~h)) for h in halves]
+    noise = purify(np.concatenate(gaps) / 2, axes, weights)
+    parts = np.split(noise, _N_SPLITS)
+    return float(
+        np.mean([variance(interpolate(p, axes), weights).sum() for p in parts])
+    )
 
 
 def is_rounding(slots: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
@@ -96,15 +103,17 @@ def is_rounding(slots: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
     return bool((steps <= 2 * rounding[:, None, None]).all())
 
 
-def drop_noisy(importances: Array, repeatable: Array, limit: int) -> Array:
+def drop_noisy(importances: Array, noise: Array, limit: int) -> Array:
     """Choose up to ``limit`` pairs, and order them by importance.
 
-    A pair whose variance is mostly noise is left out where it would outrank a pair
-    with more signal.
+    A noisy pair is left out where it would outrank a pair with more signal.
     """
+    # Accumulated noise has few degrees of freedom, and so is often well above its
+    # expectation: hence the margin.
+    signal = importances**2 - 3 * noise
     kept: list[int] = []
-    for pair in np.lexsort([-importances, -repeatable]):
-        noisy = repeatable[pair] < importances[pair] ** 2 / 2
+    for pair in np.lexsort([-importances, -signal]):
+        noisy = signal[pair] < importances[pair] ** 2 / 2
         if not (noisy and kept and importances[pair] > importances[kept].min()):
             kept.append(int(pair))
     chosen = np.array(kept[:limit], dtype=np.intp)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 
 from .._core.stats import Array
 from .column import Column, as_objects, match_levels, object_array, read_array
@@ -70,7 +70,7 @@ def _like(values: Array, series: Any) -> Any:
     objects = as_objects(values, series.drop_nulls()[0]).tolist()
     grid = nw.new_series(series.name, objects, backend=backend)
     if series.dtype == nw.Decimal:
-        scale = max(-value.as_tuple().exponent for value in objects)
+        scale = max(-value.normalize().as_tuple().exponent for value in objects)
         if scale > getattr(series.dtype, "scale", 0):
             return grid
     return grid.cast(series.dtype)

@@ -94,6 +94,7 @@ def _main_effect(
     axis, weights = placement.used_axes[0], placement.used_weights
     local = main_effect.LocalEffects(axis, slots, weights)
     shares = placement.axes[0].spread(placement.weights)
+    curve = local.curve(shares)
     fields: dict[str, Any] = {
         "std_error": local.std_error(shares),
         "local_std": local.std(),
@@ -102,13 +103,13 @@ def _main_effect(
     fields["share_rising"], fields["share_falling"] = local.shares_moving(rounding)
     if when_missing is not None:
         fields["missing_effect"], fields["missing_std"] = main_effect.missing_effect(
-            axis, slots, when_missing, weights
+            axis, slots, curve, when_missing, weights
         )
     fields["comparisons"] = {
         name: main_effect.centre(_comparison(name, placement, shared), shares)
         for name in shared.options.compare
     }
-    return _finish(placement, shared, local.curve(shares), method, **fields)
+    return _finish(placement, shared, curve, method, **fields)
 
 
 def _comparison(name: str, placement: Placement, shared: Shared) -> Array:

@@ -72,7 +72,7 @@ class Scratch:
             block = self.blocks[part.start]
             within = slice(*np.searchsorted(rows, [part.start, part.stop]))
             is_whole = within.stop - within.start == len(block)
-            wanted = slice(None) if is_whole else rows[within] - part.start
+            wanted: Any = slice(None) if is_whole else rows[within] - part.start
             saved = {position: block[:, position].copy() for position in edits}
             try:
                 for position, edit in cut(edits, within).items():

@@ -105,7 +105,7 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
 
 def add_difference(was: Array, now: Array, values: Array, target: Array) -> None:
     """Add each set's values to the rows that join it, and take them from leavers."""
-    changed = was ^ now
+    changed: Array = was ^ now
     words = np.flatnonzero(changed != 0)
     bits, joined = changed.take(words), now.take(words)
     which = words // changed.shape[1]
