@@ -1,0 +1,18 @@
+"""Settings shared by the tests and the docstrings' examples."""
+
+import os
+
+import matplotlib
+import pytest
+
+matplotlib.use("agg")
+if "PYTEST_XDIST_WORKER" in os.environ:  # several runners already share the cores
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    import matplotlib.pyplot as plt
+
+    plt.close("all")
