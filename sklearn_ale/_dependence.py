@@ -13,8 +13,8 @@ from ._data.table import Edit
 from ._data.terms import Term, describe, features_of, resolve_terms
 from ._model.trees.reading import TreeModel
 from ._options import Given, check_choice, check_count, draw_seed
-from ._problem import Job, Predictor, Problem, Request, open_problem, read_inputs
 from ._results.explainabilities import Explainabilities, Explainability
+from ._run.problem import Job, Predictor, Problem, Request, open_problem, read_inputs
 
 _SETS_A_SWEEP = 32  # share the sweeps of the trees
 

@@ -121,6 +121,8 @@ add_main_effects : bool, default=False
     Draw each pair with both its main effects added: the joint effect.
 share_y : bool, default=True
     Put all curves on one y scale, so that their sizes compare.
+mask_empty : bool, default=True
+    Grey out the cells of a pair that hold no rows.
 line_kw, contour_kw, bar_kw : dict, default=None
     Passed to matplotlib for the curves, the surfaces and the bars.""",
     "pd_plot": """\

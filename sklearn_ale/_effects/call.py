@@ -12,8 +12,8 @@ from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.terms import Term, describe, resolve_terms
 from .._options import Given
-from .._problem import Job, Problem, Request, open_problem, read_inputs
 from .._results.effects import Effects, effect_at
+from .._run.problem import Job, Problem, Request, open_problem, read_inputs
 from .observed import as_outputs, check_targets
 from .plan import Options, Plan, plan_term, read_options
 from .term import Computed, Shared, compute

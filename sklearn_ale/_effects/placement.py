@@ -11,7 +11,7 @@ from .._core.pair import interval_centres
 from .._core.stats import Array, pick
 from .._data.table import Edit
 from .._model.trees.reading import TreeModel
-from .._problem import Predictor
+from .._run.problem import Predictor
 from .plan import Options, Plan
 
 

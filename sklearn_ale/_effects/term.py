@@ -10,8 +10,8 @@ from .._core.axis import counts, interpolate
 from .._core.pair import pair_surface, purify
 from .._core.stats import Array, mean, variance
 from .._model.trees.reading import TreeModel
-from .._problem import Predictor
 from .._results.effects import Effect
+from .._run.problem import Predictor
 from .observed import link_means
 from .placement import Placement, slots_from_trees
 from .plan import Options, Plan

@@ -1,7 +1,7 @@
 """Laying out one or several ALE results: which panels, series and legend."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -181,6 +181,8 @@ class ALEFigure:
         (source, effect), view = spec.effects[0], spec.view
         assert view is not None
         values = view.change(effect.values)
+        if not self.options.mask_empty:
+            effect = replace(effect, counts=np.ones_like(effect.counts))
         if panel.rulers:
             return {
                 "contours_": [

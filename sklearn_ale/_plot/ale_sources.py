@@ -23,6 +23,7 @@ class PlotOptions(Picked):
     confidence_level: float | None
     add_main_effects: bool
     share_y: bool
+    mask_empty: bool
     line_kw: dict[str, Any] | None
     contour_kw: dict[str, Any] | None
     bar_kw: dict[str, Any] | None

@@ -9,8 +9,8 @@ import numpy as np
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._model.output import call, name_outputs
-from .._problem import Request, computing
 from .._results.base import Results
+from .._run.problem import Request, computing
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from .._explainability import pd_explainability
 from .._interactions import rank_interactions
 from .._model.estimators import estimator_type
 from .._options import Given, check_count, warn
-from .._problem import check_common
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
 from .._results.tables import Columns, as_text, stack
+from .._run.problem import check_common
 from . import report_figures, report_html
 
 _COMMON = (

@@ -10,7 +10,7 @@ from joblib import cpu_count, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
-from ._model.threads import limited_pools
+from .._model.threads import limited_pools
 
 
 class Workers(ExitStack):
@@ -36,7 +36,7 @@ class Workers(ExitStack):
     def _install(self, payload: Any) -> "_Resident":
         # Scattered data dies with the worker that holds it. A plugin is kept by the
         # scheduler, and reaches each worker once, including those that join later.
-        from ._dask import Payload
+        from .dask_plugin import Payload
 
         name = f"sklearn-ale-{uuid.uuid4().hex}"
         self.client.register_plugin(Payload(payload), name=name)

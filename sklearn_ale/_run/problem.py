@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._core.stats import Array
-from ._data.dataset import Dataset, read_dataset
-from ._data.table import Edit
-from ._data.terms import Term, describe
-from ._model import estimators, output
-from ._model.batches import batches, cut, even_slices
-from ._model.response import LINKS, Response, resolve_link
-from ._model.scratch import Scratch
-from ._model.threads import with_threads
-from ._model.trees.ensemble import Reading, Unreadable
-from ._model.trees.reading import TreeModel, read_model
-from ._options import Given, check_choice, warn
-from ._progress import Progress
-from ._workers import Workers
+from .._core.stats import Array
+from .._data.dataset import Dataset, read_dataset
+from .._data.table import Edit
+from .._data.terms import Term, describe
+from .._model import estimators, output
+from .._model.batches import batches, cut, even_slices
+from .._model.response import LINKS, Response, resolve_link
+from .._model.scratch import Scratch
+from .._model.threads import with_threads
+from .._model.trees.ensemble import Reading, Unreadable
+from .._model.trees.reading import TreeModel, read_model
+from .._options import Given, check_choice, warn
+from .progress import Progress
+from .workers import Workers
 
 
 class Source(NamedTuple):

@@ -1,0 +1,1 @@
+"""Running one call: its baseline, its workers and its progress."""
