@@ -40,13 +40,18 @@ class Call:
             return scorer.assemble(self.terms, scorer.score(self.terms))
 
 
+def check_options(given: Given) -> None:
+    """Check the options that do not depend on the table."""
+    check_choice(given["method"], "method", ("auto", "tree", "brute", "sample"))
+    check_count(given["max_evaluations"], "max_evaluations")
+
+
 def prepare(
     estimator: Any, X: Any, features: Any, given: Given, argument: str = "features"
 ) -> Call:
     """Check everything that can be checked without predicting."""
     method, budget = given["method"], given["max_evaluations"]
-    check_choice(method, "method", ("auto", "tree", "brute", "sample"))
-    check_count(budget, "max_evaluations")
+    check_options(given)
     data, request = read_inputs(estimator, X, given)
     terms = resolve_terms(
         features, data, None if argument == "features" else 1, argument

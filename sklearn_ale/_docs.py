@@ -103,15 +103,15 @@ ax : Axes or array-like of Axes, default=None
     panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
     figure of a fitting size.
 n_cols : int, default=3
-    The most panels in a row, unless ``ax`` is an array.
-target : label or int, default=None
-    The one output to draw: a class label for an ordinary classifier, and
-    otherwise a position. ``None`` draws every output.""",
+    The most panels in a row, unless ``ax`` is an array.""",
     "ale_plot": """\
 kind : {"effect", "importance"}, default="effect"
     A panel for each term, or one bar chart of their importances.
 order : {"given", "importance"}, default="given"
     The order of the panels. Bars always come strongest first.
+target : label or int, default=None
+    The one output to draw: a class label for an ordinary classifier, and
+    otherwise a position. ``None`` draws every output.
 name : str, default=None
     The label of this result in the legend.
 confidence_level : float or None, default=0.95
@@ -133,6 +133,9 @@ kind : {"match", "bar", "dependence", "gap", "matrix", "path"}, default="match"
     plane of two features, by partial dependence minus prediction. ``"matrix"``
     shows the scores of pairs, with single features on the diagonal, and
     ``"path"`` those of a growing set.
+target : label or int, default=None
+    The one output to draw: a class label for an ordinary classifier, and
+    otherwise a position. ``None`` draws every output.
 name : str, default=None
     The label of this result in the legend.
 subsample : int or None, default=1000

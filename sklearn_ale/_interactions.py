@@ -133,6 +133,15 @@ def _shortlist(problem: Problem, call: Call, limit: int) -> list[Term]:
     ]
 
 
+def _negligible(placement: Placement) -> Array:
+    """Bound rounding generously, for terms that cancel inside a float32 model."""
+    predictor = placement.predictor
+    cancelled = (
+        1e3 * predictor.response.eps * predictor.baseline.std(axis=1, keepdims=True)
+    )
+    return placement.at_used(predictor.rounding) + cancelled
+
+
 def _screen(
     predictor: Predictor, shared: Shared, strata: Array, plans: list[Plan]
 ) -> tuple[float, Array]:
@@ -142,9 +151,7 @@ def _screen(
         local = LocalEffects(
             placement.used_axes[0], placement.slots(), placement.used_weights
         )
-        if spread := screening.heterogeneity(
-            local, placement.at_used(predictor.rounding)
-        ):
+        if spread := screening.heterogeneity(local, _negligible(placement)):
             return spread, screening.partner_strengths(local, placement.at_used(strata))
     return 0.0, np.zeros(len(strata))
 
@@ -157,7 +164,7 @@ def _measure(
     if placement.is_empty:
         return None
     slots, axes = placement.slots(), placement.used_axes
-    if screening.is_rounding(slots, placement.at_used(predictor.rounding), axes):
+    if screening.is_rounding(slots, _negligible(placement), axes):
         return None
     # Halving by the rows' contents makes the result independent of their order.
     keys = pick(data.row_fingerprints, placement.used)

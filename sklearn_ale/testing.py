@@ -151,8 +151,6 @@ class _Subject:
     def must(self, what: str, why: str) -> Iterator[None]:
         try:
             yield
-        except AssertionError:
-            raise
         except Exception as error:
             raise AssertionError(
                 f"{self.name} must {what}, but failed with {type(error).__name__}: "
@@ -162,11 +160,18 @@ class _Subject:
     def require_same(
         self, expected: output.RawOutput, found: Array, fault: str, why: str
     ) -> None:
-        tolerance = max(1e-9, 64 * expected.eps) * np.nanmax(np.abs(expected.values))
-        if found.shape != expected.values.shape or not np.allclose(
+        # Half the digits: terms that cancel round differently from batch to batch.
+        tolerance = np.sqrt(expected.eps) * np.nanmax(np.abs(expected.values))
+        if found.shape != expected.values.shape:
+            raise AssertionError(f"{self.name}'s predictions {fault}, in shape. {why}")
+        if not np.allclose(
             found, expected.values, rtol=0, atol=tolerance, equal_nan=True
         ):
-            raise AssertionError(f"{self.name}'s predictions {fault}. {why}")
+            gap = np.abs(found - expected.values).max()
+            hint = " If this is rounding, predict in float64." * (expected.eps > 1e-9)
+            raise AssertionError(
+                f"{self.name}'s predictions {fault} (by up to {gap:.3g}). {why}{hint}"
+            )
 
 
 def _is_fitted(estimator: Any) -> bool:

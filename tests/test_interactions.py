@@ -5,7 +5,7 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from sklearn_ale import accumulated_local_effects, rank_interactions
 
@@ -109,3 +109,13 @@ def test_missing_std_reveals_that_being_missing_interacts():
     assert ("a", "b") not in rank_interactions(model, X)
     effect = accumulated_local_effects(model, X, "b")["b"]
     assert_allclose(effect.missing_std, X["a"][X["b"].notna()].std(ddof=0))
+
+
+def test_float32_rounding_is_no_interaction():
+    X = (
+        np.random.default_rng(0)
+        .normal([2000, 37, -120], [9, 1, 1], (500, 3))
+        .astype("f4")
+    )
+    y = X @ np.array([0.5, 1, 1], dtype="f4")
+    assert not rank_interactions(Ridge().fit(X, y - y.mean()), X)

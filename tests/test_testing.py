@@ -4,7 +4,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.datasets import load_diabetes
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import MultiTaskLasso, Ridge
 
 from sklearn_ale.testing import (
@@ -76,6 +78,12 @@ class Writing(Sound):
         return X[:, 0]
 
 
+class Asserting(Sound):
+    def predict(self, X):
+        assert len(X) > 1
+        return super().predict(X)
+
+
 class Unpicklable(Sound):
     def fit(self, X, y):
         self.hook_ = lambda: None
@@ -109,6 +117,7 @@ CHECKS = {
         (Random, "check_repeatable", "do not repeat.*noise would pass"),
         (Centring, "check_rows_independent", "other rows"),
         (SizeDependent, "check_batch_size", "batch size"),
+        (Asserting, "check_batch_size", "a batch of 1 row"),
         (Unpicklable, "check_pickling", "survive pickling"),
         (Forgetful, "check_pickling", "change after pickling"),
         (KnownRowsOnly, "check_ale", "work with accumulated_local_effects"),
@@ -122,3 +131,9 @@ def test_each_check_catches_its_fault(broken, check, message):
     if check != "check_explainability":  # the check before it fails on the same fault
         with pytest.raises(AssertionError, match=message):
             check_compatibility(broken())
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+def test_float32_rounding_is_no_fault():
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    check_compatibility(KernelRidge(alpha=1e4), X.astype("f4"), y)

@@ -1,6 +1,7 @@
 """Tables that are numpy arrays, lists of rows, or scipy sparse matrices."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -69,15 +70,21 @@ class SparseTable(Table):
     def _by_column(self) -> Any:
         return self.X.tocsc()
 
-    def _dense(self, position: int) -> Array:
+    def _dense(self, position: int) -> tuple[Array, Array]:
+        """Return a column, and its stored zeros: to XGBoost, the others are missing."""
         columns = self._by_column
         stored = slice(*columns.indptr[position : position + 2])
         values = np.zeros(self.shape[0], dtype=columns.dtype)
         values[columns.indices[stored]] = columns.data[stored]
-        return values
+        stored_zeros = np.zeros(self.shape[0], dtype=bool)
+        stored_zeros[columns.indices[stored]] = columns.data[stored] == 0
+        return values, stored_zeros
 
     def read(self, position: int) -> Column:
-        return read_array(self._dense(position))
+        values, stored_zeros = self._dense(position)
+        return replace(
+            read_array(values), variant=stored_zeros if stored_zeros.any() else None
+        )
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         if not edits:
@@ -86,8 +93,14 @@ class SparseTable(Table):
         kept = ~np.isin(old.col, list(edits))
         parts = [(old.data[kept], old.row[kept], old.col[kept])]
         for position, edit in edits.items():
-            values = edit.gather(self._dense(position), _like)
-            stored = np.flatnonzero(values).astype(old.row.dtype)
+            column, stored_zeros = self._dense(position)
+            values = edit.gather(column, _like)
+            keep = (
+                edit.copy_from(stored_zeros)
+                if edit.values is None
+                else stored_zeros.any()
+            )
+            stored = np.flatnonzero((values != 0) | keep).astype(old.row.dtype)
             parts.append((values[stored], stored, np.full_like(stored, position)))
         data, row, col = (np.concatenate(part) for part in zip(*parts, strict=True))
         return type(self.X)((data, (row, col)), shape=old.shape).asformat(self.format)

@@ -23,6 +23,7 @@ class Column:
     levels: Array | None = None
     ordered: bool = False
     time_zone: str | None = None
+    variant: Array | None = None  # flags equal values that a model may tell apart
     declared: Array | None = None  # a categorical dtype's levels, in its own order
 
     @property
@@ -62,6 +63,8 @@ class Column:
         if self.absence is not None:
             marker = scramble(self.absence.astype(np.uint64))
             keys = np.where(self.absence > 0, marker, keys)
+        if self.variant is not None:
+            keys = np.where(self.variant, ~scramble(keys), keys)
         return scramble(
             scramble(keys) + scramble(np.array([salt + 1], dtype=np.uint64))
         )

@@ -24,6 +24,8 @@ def as_table(X: Any) -> Table:
     """Wrap ``X`` without changing it."""
     if dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame. Pass X.collect().")
+    if type(X).__name__ == "RecordBatch":
+        raise TypeError("X is a RecordBatch. Pass pyarrow.Table.from_batches([X]).")
     is_list = isinstance(X, list | tuple)
     if is_list:
         X = np.array(X, dtype=object)
@@ -56,6 +58,18 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
     if shape[1] == 0:
         raise ValueError(f"X has no columns (shape {shape}). At least one is expected.")
+
+
+def undefined_rows(table: Table) -> Array:
+    """Return the first row with a missing or infinite number in each column."""
+    rows = set()
+    for column in map(table.read, range(table.shape[1])):
+        if column.levels is None:
+            undefined = np.isinf(column.values)
+            if column.absence is not None:
+                undefined |= column.absence > 0
+            rows.update(np.flatnonzero(undefined)[:1].tolist())
+    return np.array(sorted(rows), dtype=np.intp)
 
 
 def read_vector(values: Any, name: str, n_rows: int) -> Column:

@@ -27,6 +27,19 @@ class FrameTable(Table):
         batch = self.X[rows]
         return (batch.with_columns(changed) if changed else batch).to_native()
 
+    def pad(self, batch: Any) -> tuple[Any, int]:
+        # A polars Categorical of nothing but nulls has no categories, which XGBoost
+        # refuses. One of the table's own rows gives it one.
+        frame = nw.from_native(batch, eager_only=True)
+        spare = [
+            self.X.filter(~nw.col(name).is_null()).head(1)
+            for name, dtype in frame.schema.items()
+            if dtype == nw.Categorical and frame[name].null_count() == len(frame)
+        ]
+        if not spare or self.library != "polars" or frame.schema != self.X.schema:
+            return batch, 0
+        return nw.concat([frame, *spare]).to_native(), sum(map(len, spare))
+
 
 def read_series(series: Any) -> Column:
     return _read(nw.from_native(series, series_only=True))

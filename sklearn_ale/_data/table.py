@@ -48,6 +48,10 @@ class Table(ABC):
         """Put rows of ``numbers`` in a container like ``X``, without copying."""
         return numbers
 
+    def pad(self, batch: Any) -> tuple[Any, int]:
+        """Add any rows without which a model could not read a batch; count them."""
+        return batch, 0
+
     @abstractmethod
     def read(self, position: int) -> Column:
         """Return one column."""

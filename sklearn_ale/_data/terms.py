@@ -74,16 +74,21 @@ def features_of(terms: Iterable[Term]) -> list[int]:
     return list(dict.fromkeys(f for term in terms for f in term.features))
 
 
-def _parse_terms(
-    features: Any, schema: Schema, max_size: int | None, argument: str = "features"
-) -> list[Term]:
-    """Resolve the caller's terms. One that is written twice is kept once."""
+def refuse_bare_tuple(features: Any, argument: str) -> None:
     if isinstance(features, tuple):
         raise ValueError(
             f"{argument}={features!r} is a bare tuple, which could mean two things. "
             f"Write {argument}={list(features)!r} for one term a column, or "
             f"{argument}={[features]!r} for a single joint term."
         )
+
+
+def _parse_terms(
+    features: Any, schema: Schema, max_size: int | None, argument: str = "features"
+) -> list[Term]:
+    """Resolve the caller's terms. One that is written twice is kept once."""
+    if max_size != 1:
+        refuse_bare_tuple(features, argument)
     if isinstance(features, str | Integral) or not isinstance(features, Iterable):
         features = [features]
     terms = [_parse_term(item, schema, max_size, argument) for item in features]

@@ -37,6 +37,11 @@ class Call:
             return self
         return replace(self, data=self.data.subset(rows), y=take_rows(self.y, rows))
 
+    def about(self, rows: Array, name: str, **changes: Any) -> "Call":
+        """Return the call on some rows, with warnings that say which."""
+        request = replace(self.request, context=f"In {name}: ", **changes)
+        return replace(self.on_rows(rows), request=request)
+
     def run(self) -> Effects:
         call = self.on_rows(self.data.counted_rows)
         data, options = call.data, call.options

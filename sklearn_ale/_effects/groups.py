@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.containers import read_vector
-from .._data.grids import level_grid
+from .._data.grids import level_grid, numeric_grid
 from .._data.terms import Term, features_of
 from .._results.effects import Effects
 from .call import Call
@@ -60,7 +60,7 @@ def split_rows(
     is_time = column.levels.dtype.kind in "mM"
     labels = [
         *(map(str, column.levels) if is_time else column.levels.tolist()),
-        "(missing)",
+        "missing value",
     ]
     groups = {labels[code]: np.flatnonzero(codes == code) for code in present}
     return call, None if name in (None, "") else str(name), groups
@@ -86,8 +86,23 @@ def level_orders(call: Call) -> dict[str, Array]:
     }
 
 
+def overall_deciles(call: Call) -> dict[str, Array]:
+    """Return each numeric feature's deciles over all rows."""
+    data = call.on_rows(call.data.counted_rows).data
+    return {
+        data.name(f): numeric_grid(
+            data, f, data.observed_rows([f]), 1, automatic=False
+        ).deciles
+        for f in features_of(call.terms)
+        if data.column(f).levels is None and len(data.known_numbers(f))
+    }
+
+
 def effects_by_group(call: Call, groups: Mapping[Any, Array]) -> dict[Any, Effects]:
-    return {label: call.on_rows(rows).run() for label, rows in groups.items()}
+    return {
+        label: call.about(rows, f"the group {label!r}").run()
+        for label, rows in groups.items()
+    }
 
 
 def read_folds(cv_results: Any) -> tuple[Sequence[Any], Sequence[Array]]:
@@ -115,8 +130,6 @@ def effects_by_fold(call: Call, cv_results: Any) -> dict[str, Effects]:
             "Pass the X that cross_validate was given."
         )
     return {
-        f"fold {i}": replace(
-            call.on_rows(rows), request=replace(call.request, model=model)
-        ).run()
+        f"fold {i}": call.about(rows, f"fold {i}", model=model).run()
         for i, (model, rows) in enumerate(zip(models, folds, strict=True))
     }

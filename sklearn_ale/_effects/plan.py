@@ -35,17 +35,18 @@ class Plan(NamedTuple):
     notes: list[str]
 
 
+def check_options(given: Given) -> None:
+    """Check the options that do not depend on the table."""
+    check_count(given["n_bins"], "n_bins", also=["auto"])
+    check_choice(given.get("centering", "exact"), "centering", ("exact", "midpoint"))
+    check_choice(given.get("method", "brute"), "method", ("brute", "tree", "auto"))
+    check_count(given["max_samples_per_bin"], "max_samples_per_bin", also=[None])
+
+
 def read_options(data: Dataset, given: Given) -> Options:
-    n_bins, centering, cap = (
-        given["n_bins"],
-        given["centering"],
-        given["max_samples_per_bin"],
-    )
+    check_options(given)
+    n_bins, cap = given["n_bins"], given["max_samples_per_bin"]
     method, compare = given.get("method", "brute"), given.get("compare", ())
-    check_count(n_bins, "n_bins", also=["auto"])
-    check_choice(centering, "centering", ("exact", "midpoint"))
-    check_choice(method, "method", ("brute", "tree", "auto"))
-    check_count(cap, "max_samples_per_bin", also=[None])
     if isinstance(compare, str) or not isinstance(compare, Iterable):
         compare = () if compare is None else (compare,)
     for name in (compare := tuple(compare)):
@@ -53,7 +54,14 @@ def read_options(data: Dataset, given: Given) -> Options:
     custom, notes = _read_custom_values(given["custom_values"], data)
     seed = draw_seed(given["random_state"])
     return Options(
-        n_bins, centering == "midpoint", compare, method, cap, seed, custom, notes
+        n_bins,
+        given["centering"] == "midpoint",
+        compare,
+        method,
+        cap,
+        seed,
+        custom,
+        notes,
     )
 
 

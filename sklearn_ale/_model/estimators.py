@@ -45,6 +45,16 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     return steps + inner, final
 
 
+def overrides_prediction(model: Any) -> bool:
+    """Tell whether any of a model's prediction is code of no library that we know."""
+    return any(
+        "predict" in name or name == "decision_function"
+        for kind in type(model).__mro__
+        if kind.__module__.partition(".")[0] not in ("sklearn", "lightgbm", "xgboost")
+        for name in vars(kind)
+    )
+
+
 def is_function(model: Any) -> bool:
     return callable(model) and not any(hasattr(model, m) for m in RESPONSE_METHODS)
 
@@ -70,6 +80,11 @@ def check_fitted(model: Any) -> None:
     if isinstance(model, type):
         raise TypeError(
             f"estimator is the class {model.__name__}. Pass a fitted instance."
+        )
+    if library_of(model) == "xgboost" and hasattr(model, "inplace_predict"):
+        raise TypeError(
+            "A bare XGBoost Booster predicts on a DMatrix only. Pass its "
+            "inplace_predict."
         )
     if isinstance(model, BaseEstimator) and hasattr(model, "fit"):
         check_is_fitted(model)
@@ -140,7 +155,10 @@ def check_columns(model: Any, table: Table) -> None:
 
 
 def _fitted_names(model: Any) -> list[str] | None:
-    names = getattr(model, "feature_names_in_", None)
+    steps, final = split_pipeline(model)
+    names = getattr([*steps, final][0], "feature_names_in_", None)
+    if library_of(final) == "lightgbm" and hasattr(final, "feature_name") and not steps:
+        names = final.feature_name()  # a bare Booster
     if names is None or all(re.fullmatch(r"Column_\d+", str(name)) for name in names):
         return None  # the second case is LightGBM's names for an array
     return [str(name) for name in names]

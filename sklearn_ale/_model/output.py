@@ -9,6 +9,7 @@ from scipy import sparse
 from .._core.stats import Array
 from .._data.containers import column_labels
 from .estimators import is_function, split_pipeline
+from .margin import MARGIN, predict_margin
 
 
 class BadPredictions(ValueError):
@@ -35,7 +36,10 @@ class Outputs:
 
 
 def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
-    answer = model(batch) if is_function(model) else getattr(model, method)(batch)
+    if method == MARGIN:
+        answer = predict_margin(model, batch)
+    else:
+        answer = model(batch) if is_function(model) else getattr(model, method)(batch)
     labels, widths = column_labels(answer), None
     if isinstance(answer, list) and answer and getattr(answer[0], "ndim", 0) == 2:
         widths = [part.shape[1] for part in answer]
@@ -74,7 +78,7 @@ def _as_floats(values: Array, method: str) -> Array:
             "numbers. Explain a score instead: predict_proba or decision_function, "
             "or a function that returns one."
         )
-    return values.astype(float, copy=False)
+    return values.astype(float)  # a copy, since a model may reuse its array
 
 
 def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> Outputs:
@@ -117,6 +121,8 @@ def _name_classes(
         total = raw.values.sum(axis=0)
         if labels == list(range(width)) and (np.abs(total - 1) > 1e-4).any():
             return None
+    elif width == 2 and not np.allclose(raw.values[0], -raw.values[1]):
+        return None
     if width == 2:
         return Outputs([labels[positive]], [positive], labels)
     return Outputs(labels, list(range(width)), labels)

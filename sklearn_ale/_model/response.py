@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._core.stats import Array
+from .margin import MARGIN
 from .output import BadPredictions, Outputs, RawOutput
 
 LINKS = (None, "auto", "logit", "log")
-_BOUND = 1e-6
+_COARSE = -float(logit(1e-6))
 
 
 @dataclass
@@ -21,17 +22,17 @@ class Response:
     outputs: Outputs
     width: int
     eps: float
-    limits: tuple[float, float] = (float(logit(_BOUND)), -float(logit(_BOUND)))
-    from_margin: bool = False  # the log-odds are read off decision_function
+    limits: tuple[float, float] = (-_COARSE, _COARSE)  # of the log-odds
+    margin_factor: float | None = None  # set if the log-odds are read off the margin
     clipped: bool = False
 
     @property
     def called_method(self) -> str:
-        return "decision_function" if self.from_margin else self.method
+        return self.method if self.margin_factor is None else MARGIN
 
     def __call__(self, raw: RawOutput) -> Array:
         values = raw.values
-        if not self.from_margin:
+        if self.margin_factor is None:
             if len(values) != self.width:
                 raise BadPredictions(
                     f"The model returned {len(values)} outputs for some rows and "
@@ -47,34 +48,29 @@ class Response:
                 "infinity). The model must give a number for every row, including rows "
                 "whose values are recombined."
             )
-        if self.link is None or self.from_margin:
+        if self.margin_factor is not None:
+            return self.margin_factor * values
+        if self.link is None:
             return values
         return _log(values) if self.link == "log" else self._logit(values)
 
     def calibrate(self, raw: RawOutput) -> None:
-        """Widen the stand-ins for certainty to beyond every other row's log-odds."""
+        """Choose where to clip the log-odds.
+
+        Votes, such as a forest's, are either certain or far from it, and get a mild
+        bound. Other probabilities are clipped only where their digits run out.
+        """
         values = raw.values[self.outputs.columns]
-        inside = values[(values > 0) & (values < 1)]
-        if len(inside):
-            low, high = logit([inside.min(), inside.max()])
-            self.limits = (min(self.limits[0], low), max(self.limits[1], high))
-
-    def loses_precision(self, raw: RawOutput) -> bool:
-        """Tell whether a binary classifier's probabilities blur its log-odds."""
-        is_binary = self.method == "predict_proba" and self.outputs.columns == [1]
-        return bool(self.link == "logit" and is_binary and raw.values.min() < _BOUND)
-
-    def is_margin(self, raw: RawOutput, margin: RawOutput) -> bool:
-        """Tell whether a decision function is the log-odds of these probabilities."""
-        return len(margin.values) == 1 and np.allclose(
-            expit(margin.values[0]), raw.values[1], rtol=0, atol=16 * raw.eps
-        )
+        odds = logit(values[(values > 0) & (values < 1)])
+        if odds.size == values.size or (np.abs(odds) > _COARSE).any():
+            finest = -float(logit(self.eps / 2))
+            self.limits = (float(odds.min(initial=-finest)), finest)
 
     def rounding(self, values: Array) -> Array:
         """Bound the rounding error in a difference of responses near ``values``."""
         size = np.abs(values)
         size += size.mean(axis=1, keepdims=True)
-        if self.link is not None and not self.from_margin:
+        if self.link is not None and self.margin_factor is None:
             # A probability near 1 has few digits left for its log-odds.
             size += 1 + (np.exp(np.minimum(values, 40)) if self.link == "logit" else 0)
         # The second term allows for large terms that cancel inside the model.
@@ -83,7 +79,7 @@ class Response:
     def clipping_note(self) -> str:
         low, high = self.limits
         return (
-            "Probabilities of exactly 0 or 1 have no log-odds, and were clipped to "
+            "Probabilities at 0 or 1 have no log-odds, and were clipped to "
             f"{expit(low):.3g} and 1 - {expit(-high):.3g}. Effects near them depend on "
             "that bound; link=None avoids it."
         )
@@ -96,12 +92,9 @@ class Response:
                 f"{self.method} lie outside [0, 1]. Use link=None."
             )
         odds = logit(np.clip(values, 0, 1))
-        if np.isinf(odds).any():
+        if odds.min() < self.limits[0] or odds.max() > self.limits[1]:
             self.clipped = True
-            np.nan_to_num(
-                odds, copy=False, neginf=self.limits[0], posinf=self.limits[1]
-            )
-        return odds
+        return np.clip(odds, *self.limits)
 
 
 def _log(values: Array) -> Array:

@@ -10,7 +10,7 @@ from .._docs import document
 from .._effects import groups
 from .._effects.call import Call, prepare
 from .._results.effects import Effects
-from .ale_figure import ALEFigure
+from .ale_figure import draw
 from .ale_sources import Origin, PlotOptions
 from .outputs import aim_at
 
@@ -113,7 +113,7 @@ class ALEDisplay:
         return self._draw(PlotOptions.pick(locals()))
 
     def _draw(self, options: PlotOptions) -> Self:
-        board, per_panel = ALEFigure(self.effects, self._origin, options).draw()
+        board, per_panel = draw(self.effects, self._origin, options)
         self.figure_, self.axes_ = board.figure, board.axes
         self.bounding_ax_ = board.bounding_ax
         self.legend_, self.caption_ = board.legend, board.caption
@@ -198,9 +198,7 @@ class ALEDisplay:
             )
             call = groups.share_level_orders(call)
             display = cls(groups.effects_by_group(call, rows))
-            origin = replace(
-                origin, group_name=group_name, level_orders=groups.level_orders(call)
-            )
+            origin = _with_all_rows(replace(origin, group_name=group_name), call)
         display._origin = origin
         return display._draw(options)
 
@@ -289,9 +287,7 @@ class ALEDisplay:
         call, origin = _get_ready(prepare(first_model, X, features, given), options)
         call = groups.share_level_orders(call)
         display = cls(groups.effects_by_fold(call, cv_results))
-        display._origin = replace(
-            origin, are_folds=True, level_orders=groups.level_orders(call)
-        )
+        display._origin = _with_all_rows(replace(origin, are_folds=True), call)
         return display._draw(options)
 
 
@@ -301,3 +297,9 @@ def _get_ready(call: Call, options: PlotOptions) -> tuple[Call, Origin]:
         return call, Origin()
     call, hidden = groups.with_main_effects(call)
     return call, Origin(hidden=hidden)
+
+
+def _with_all_rows(origin: Origin, call: Call) -> Origin:
+    """Add what no subset's result can tell: the whole table's levels and deciles."""
+    orders, deciles = groups.level_orders(call), groups.overall_deciles(call)
+    return replace(origin, level_orders=orders, deciles=deciles)

@@ -48,9 +48,10 @@ class Origin:
     group_name: str | None = None
     are_folds: bool = False
     level_orders: dict[str, Array] = field(default_factory=dict)
+    deciles: dict[str, Array] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     """One result to draw: its label, its effects by feature names, and its outputs."""
 
@@ -58,15 +59,19 @@ class Source:
     effects: Effects
     terms: dict[Hashable, Effect]
     views: list[View]
-    styles: list[dict[str, Any]] = field(default_factory=list)
     is_fold: bool = False
 
 
 def read_sources(effects: Any, origin: Origin, options: PlotOptions) -> list[Source]:
     """Return a source for each result and, after folds, one for their mean."""
+    # scikit-learn's displays are named through line_kw.
+    name = (
+        options.name
+        if options.name is not None
+        else (options.line_kw or {}).get("label")
+    )
     sources = [
-        _source(label, e, origin, options)
-        for label, e in _labelled(effects, options.name)
+        _source(label, e, origin, options) for label, e in _labelled(effects, name)
     ]
     if not any(source.terms for source in sources):
         raise ValueError("There is nothing to plot: the result holds no terms.")
@@ -78,7 +83,8 @@ def read_sources(effects: Any, origin: Origin, options: PlotOptions) -> list[Sou
             "The folds' models know different classes. Use stratified folds."
         )
     terms = {
-        term: mean_effect([s.terms[term] for s in sources]) for term in first.terms
+        term: mean_effect([s.terms[term] for s in sources], origin.deciles)
+        for term in first.terms
     }
     return [
         *sources,

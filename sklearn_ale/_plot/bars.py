@@ -27,19 +27,25 @@ def bars_size(n_terms: int, n_series: int) -> tuple[float, float]:
 
 def draw_bars(panel: Panel, series: list[Bars], label: str) -> None:
     """Add series to a panel, and draw all that it holds, the strongest term on top."""
+    panel.series += series
+    panel.ax.set_xlabel(wrap(label, 70), **PLAIN)
+    # Axes that share their ticks must share the order of their bars.
+    tied = [other for other in panel.sharing("y") if other.key == panel.key]
+    totals: dict[str, float] = {}
+    for bars in (bars for other in tied for bars in other.series):
+        for name, value in bars.values.items():
+            totals[name] = totals.get(name, 0) + np.nan_to_num(value)
+    for other in tied:
+        _redraw(other, sorted(totals, key=totals.__getitem__, reverse=True))
+
+
+def _redraw(panel: Panel, names: list[str]) -> None:
     from matplotlib.patches import Rectangle
 
     ax = panel.ax
-    panel.series += series
     for artist in panel.furniture:
         artist.remove()
     panel.furniture = [ax.axvline(0, color="0.2", linewidth=0.8)]
-    names = list(dict.fromkeys(name for bars in panel.series for name in bars.values))
-    names.sort(
-        key=lambda name: (
-            -sum(np.nan_to_num(b.values.get(name, 0)) for b in panel.series)
-        )
-    )
     height = 0.8 / len(panel.series)
     for i, bars in enumerate(panel.series):
         shown = [name for name in names if name in bars.values]
@@ -58,7 +64,6 @@ def draw_bars(panel: Panel, series: list[Bars], label: str) -> None:
         panel.furniture += [bars.container, *_annotate(ax, bars, shown, x, y)]
     ax.set_yticks(range(len(names)), shorten(names, 40), fontsize=9, **PLAIN)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.set_xlabel(wrap(label, 70), **PLAIN)
     ax.margins(x=0.14)
     ax.set_axisbelow(True)
     ax.grid(axis="x", color="0.92")

@@ -28,6 +28,11 @@ class Panel:
     notes: list[str] = field(default_factory=list)
     furniture: list[Any] = field(default_factory=list)  # redrawn on each overlay
 
+    def sharing(self, side: str) -> list["Panel"]:
+        """Return the panels whose x or y axis is tied to this one's, itself too."""
+        tied = getattr(self.ax, f"get_shared_{side}_axes")().get_siblings(self.ax)
+        return [getattr(ax, _STATE) for ax in tied if hasattr(ax, _STATE)]
+
 
 class Board:
     """The panels of one figure or part of one, with their legend and caption."""
@@ -38,9 +43,10 @@ class Board:
         self.figure = self.used[0].figure
         self.entries: dict[tuple[int, str], Any] = {}  # (section, label) -> handle
         self.statements: list[Any] = []
-        self.quantities: set[str] = set()
+        self.series: list[Any] = []  # of every display that has drawn here
         self.panels: list[Panel] = []
-        self.n_colors = self._caption_width = 0
+        self.n_colors = 0
+        self._title: str | None = None  # that the caption stands above
         self.legend: Any = None
         self.caption: Any = None
 
@@ -110,25 +116,24 @@ class Board:
             self.legend.get_title().set(**PLAIN)
 
     def draw_caption(self, text: str) -> None:
-        if self.caption is not None:
-            self.caption.set_text(wrap(text, self._caption_width))
-        elif self.owns_figure and not self.figure.get_suptitle():
-            self._caption_width = int(self._width() * 12)
-            self.caption = self.figure.suptitle(
-                wrap(text, self._caption_width), fontsize=10, **PLAIN
-            )
-        else:
-            ax = self.used[0]
-            self._caption_width = max(24, int(inches(ax)[0] * 15))
-            self.caption = ax.annotate(
-                wrap(text, self._caption_width),
-                (0, 1),
-                (0, 18 if ax.get_title() or ax.texts else 6),
-                xycoords="axes fraction",
-                textcoords="offset points",
-                fontsize=8,
-                **PLAIN,
-            )
+        """Put a sentence above the figure or, if that is another's, the first panel."""
+        is_free = self.caption is not None or not (
+            self.owns_figure and self.figure.get_suptitle()
+        )
+        if self.owns_figure and is_free and self._title is None:
+            text = wrap(text, int(self._width() * 12))
+            self.caption = self.figure.suptitle(text, fontsize=10, **PLAIN)
+            return
+        ax = self.used[0]
+        if self._title is None:
+            self._title = ax.get_title()
+        text = wrap(text, max(24, int(inches(ax)[0] * 15)))
+        self.caption = ax.set_title(
+            f"{text}\n{self._title}".strip(),
+            fontsize=8,
+            pad=13 if ax.texts else 6,
+            **PLAIN,
+        )
 
     def _width(self) -> float:
         return self.figure.bbox.width / self.figure.dpi

@@ -29,7 +29,8 @@ def state(source: Source) -> Statement:
 
 
 def caption(statements: list[Statement]) -> str:
-    scale = one_of({statement.scale for statement in statements})
+    scales = {statement.scale for statement in statements}
+    scale = scales.pop() if len(scales) == 1 else "response"
     shares = [statement.r2 for statement in statements]
     if np.isnan(shares).all():
         return f"The {scale} is constant on these rows"
@@ -40,14 +41,11 @@ def caption(statements: list[Statement]) -> str:
         amount = ", ".join(
             _share(s.r2) + (f" ({s.label})" if len(shares) > 1 and s.label else "")
             for s in statements
+            if not np.isnan(s.r2)  # a constant model has no variance to show
         )
     text = f"These terms show {amount} of the variance of the {scale}"
     cap = max(statement.cap for statement in statements)
     return f"{text}; sampled, at most {cap:,} rows a bin" if cap else text
-
-
-def one_of(scales: set[str]) -> str:
-    return next(iter(scales)) if len(scales) == 1 else "response (scales differ)"
 
 
 def _share(r2: float) -> str:

@@ -14,7 +14,7 @@ from .ruler import Ruler, finish_x_axis, merge_levels
 from .text import styled
 
 COMPARISONS = {
-    "pd": ("partial dependence", "--", "s", "C1"),
+    "pd": ("partial dependence", "--", "s", "C3"),
     "marginal": ("mean prediction (M plot)", ":", "^", "C2"),
     "observed": ("observed mean", "-.", "x", "0.35"),
 }
@@ -51,15 +51,20 @@ def make_ruler(effects: list[Effect], axis: int, order: Array | None = None) -> 
 
 
 def draw_curves(
-    panel: Panel, curves: list[Curve], ruler: Ruler, line_kw: dict[str, Any] | None
+    panel: Panel,
+    curves: list[Curve],
+    ruler: Ruler,
+    deciles: Array,
+    line_kw: dict[str, Any] | None,
 ) -> Any:
     """Add curves to a panel; return the decile marks, if it gets any."""
-    ax, deciles = panel.ax, None
+    ax, marks = panel.ax, None
+    twins = [other for other in panel.sharing("x") if other.key == panel.key]
     if not panel.rulers:
-        panel.rulers.append(ruler)
+        panel.rulers = next((other.rulers for other in twins if other.rulers), [ruler])
         ax.set_axisbelow(True)
         ax.grid(axis="y", color="0.92")
-        deciles = draw_deciles(ax, ruler, curves[-1].effect.deciles[0], "x")
+        marks = draw_deciles(ax, panel.rulers[0], deciles, "x")
     if (ruler.levels is None) != (panel.rulers[0].levels is None):
         raise ValueError(
             f"Cannot overlay {ruler.name!r} as numbers and as levels on one Axes."
@@ -69,8 +74,14 @@ def draw_curves(
     for curve in curves:
         _draw_curve(ax, curve, panel.rulers[0], line_kw)
     panel.series += curves
-    _arrange(panel)
-    return deciles
+    tied = [
+        other
+        for other in panel.sharing("x")
+        if other.series and isinstance(other.series[0], Curve)
+    ]
+    for other in tied:
+        _arrange(other, [curve for one in tied for curve in one.series])
+    return marks
 
 
 def draw_deciles(ax: Any, ruler: Ruler, deciles: Array, side: str) -> Any:
@@ -168,11 +179,11 @@ def comparison_style(name: str, color: Any) -> dict[str, Any]:
     }
 
 
-def _arrange(panel: Panel) -> None:
+def _arrange(panel: Panel, on_axis: list[Curve]) -> None:
     """Fit the x axis to all curves so far, and set their marks side by side."""
-    x = np.concatenate([curve.x for curve in panel.series])
+    x = np.concatenate([curve.x for curve in on_axis])
     x = x[np.isfinite(x)]
-    has_missing = any(curve.missing_mark is not None for curve in panel.series)
+    has_missing = any(curve.missing_mark is not None for curve in on_axis)
     low, high = (x.min(), x.max()) if len(x) else (0.0, 0.0)
     centre = finish_x_axis(panel, low, high, has_missing=has_missing)
     if not len(x):
@@ -186,10 +197,13 @@ def _arrange(panel: Panel) -> None:
             curve.missing_mark.set_xdata([centre + shift * strip])
 
 
-def fit_y(axes: list[Any]) -> None:
-    """Give some panels one y scale that holds all their curves."""
-    heights = np.concatenate([ax.dataLim.intervaly for ax in axes])
+def fit_y(ax: Any, peers: list[Any]) -> None:
+    """Give a panel a y scale that holds the curves of its peers, and of tied Axes."""
+    tied = {
+        other for peer in peers for other in peer.get_shared_y_axes().get_siblings(peer)
+    }
+    heights = np.concatenate([other.dataLim.intervaly for other in tied])
     heights = np.append(heights[np.isfinite(heights)], 0.0)
     width = np.ptp(heights) or 1.0
-    for ax in axes:  # the lower margin leaves room for the decile marks
-        ax.set_ylim(heights.min() - 0.09 * width, heights.max() + 0.06 * width)
+    # The lower margin leaves room for the decile marks.
+    ax.set_ylim(heights.min() - 0.09 * width, heights.max() + 0.06 * width)

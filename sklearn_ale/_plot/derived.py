@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.stats import Array, ratio
+from .._core.stats import Array, accumulate, ratio
 from .._data.column import Column, match_levels, read_array, read_codes
 from .._results.effects import Effect, Effects, effect_at
 from .ruler import merge_levels
@@ -35,41 +35,29 @@ def joint_effect(pair: Effect, effects: Effects) -> Effect:
     return replace(pair, values=values)
 
 
-def mean_effect(folds: list[Effect]) -> Effect:
-    """Average the folds' effects, each interpolated on a grid that spans them all.
+def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:
+    """Average the folds' effects on a grid that spans them all.
 
-    A level counts only in the folds that have it.
+    A fold counts only where it has rows: at its own levels, and within its range.
     """
     missing = [fold.missing_effect for fold in folds if fold.missing_effect is not None]
     n_missing = sum(fold.n_missing for fold in folds)
     known = [fold for fold in folds if fold.n_samples]
     if not known:
         return replace(folds[0], n_missing=n_missing)
-    first, n_axes = known[0], len(folds[0].features)
-    grids = tuple(_common_grid(known, axis) for axis in range(n_axes))
-    mesh = [
-        m.ravel()
-        for m in np.meshgrid(*(np.arange(len(g)) for g in grids), indexing="ij")
-    ]
-    columns = [
-        _as_column(grid, categorical=categorical).take(index)
-        for grid, index, categorical in zip(
-            grids, mesh, first.is_categorical, strict=True
-        )
-    ]
-    total, n_folds = np.zeros(1), np.zeros(1)
-    for fold in known:
-        has = np.ones(len(mesh[0]), dtype=bool)
-        for axis in np.flatnonzero(first.is_categorical):
-            has &= (match_levels(grids[axis], fold.grid_values[axis]) >= 0)[mesh[axis]]
-        total, n_folds = total + effect_at(fold, columns), n_folds + has
+    first = known[0]
+    grids = tuple(_common_grid(known, axis) for axis in range(len(first.features)))
+    values, covered = map(
+        np.array, zip(*(_on_grids(f, grids) for f in known), strict=True)
+    )
+    mean = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
+    if first.is_categorical == (False,):
+        mean = _join_slopes(values, covered, mean)
     return replace(
         first,
         grid_values=grids,
-        deciles=tuple(
-            _middle([f.deciles[axis] for f in known]) for axis in range(n_axes)
-        ),
-        values=ratio(total, n_folds).reshape(-1, *map(len, grids)),
+        deciles=tuple(deciles.get(name, np.zeros(0)) for name in first.features),
+        values=mean,
         counts=np.sum([_counts_on(fold, grids) for fold in known], axis=0),
         n_samples=sum(fold.n_samples for fold in known),
         n_missing=n_missing,
@@ -80,6 +68,39 @@ def mean_effect(folds: list[Effect]) -> Effect:
     )
 
 
+def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Interpolate a fold on finer grids, and tell which points it covers."""
+    shape = tuple(map(len, grids))
+    columns, covered = [], np.ones(np.prod(shape), dtype=bool)
+    for axis, index in enumerate(np.indices(shape).reshape(len(shape), -1)):
+        grid, own, categorical = (
+            grids[axis],
+            fold.grid_values[axis],
+            fold.is_categorical[axis],
+        )
+        columns.append(_as_column(grid, categorical=categorical).take(index))
+        inside = (
+            match_levels(grid, own) >= 0
+            if categorical
+            else (own[0] <= grid) & (grid <= own[-1])
+        )
+        covered &= inside[index]
+    return effect_at(fold, columns).reshape(-1, *shape), covered.reshape(1, *shape)
+
+
+def _join_slopes(values: Array, covered: Array, mean: Array) -> Array:
+    """Accumulate the folds' mean steps, so that no fold's end makes a jump or a bend.
+
+    Where all folds have rows, this is their plain mean.
+    """
+    spans = covered[..., 1:] & covered[..., :-1]
+    curve = accumulate(ratio((np.diff(values) * spans).sum(axis=0), spans.sum(axis=0)))
+    n_folds = covered.sum(axis=0)[0]
+    return curve + (mean - curve)[:, n_folds == n_folds.max()].mean(
+        axis=1, keepdims=True
+    )
+
+
 def _common_grid(folds: list[Effect], axis: int) -> Array:
     grids = [fold.grid_values[axis] for fold in folds]
     return (
@@ -87,10 +108,6 @@ def _common_grid(folds: list[Effect], axis: int) -> Array:
         if folds[0].is_categorical[axis]
         else np.unique(np.concatenate(grids))
     )
-
-
-def _middle(deciles: list[Array]) -> Array:
-    return np.sort(deciles, axis=0)[len(deciles) // 2]
 
 
 def _counts_on(fold: Effect, grids: tuple[Array, ...]) -> Array:

@@ -12,7 +12,7 @@ from .._options import Picked, check_choice, check_count
 from .._results.explainabilities import Explainabilities, Explainability
 from . import pd_rows, pd_scores
 from .bars import Bars, bars_size, draw_bars
-from .board import PANEL_SIZE, Artists, Board, open_board
+from .board import PANEL_SIZE, Artists, Board, Panel, open_board
 from .outputs import View, choose_views, quantity
 from .pd_rows import Rows
 from .ruler import panel_size, plane_size
@@ -85,6 +85,7 @@ def _draw_scores(
         size = (side + 1.5, side - 0.4)
     with open_board(options.ax, [options.kind], 1, [size]) as board:
         panel, color = board.panels[0], board.next_color()
+        _check_free(panel, can_overlay=options.kind != "matrix")
         if options.kind == "matrix":
             drawn = pd_scores.draw_matrix(panel, scores, label)
         elif options.kind == "path":
@@ -122,6 +123,7 @@ def _draw_rows(
     with open_board(
         options.ax, keys, options.n_cols, [_size(r, kind) for r, _ in specs]
     ) as board:
+        _check_quantity(board, quantity(results, views))
         colors = {view: board.next_color() for view in views}
         drawn = []
         for panel, (result, group) in zip(board.panels, specs, strict=True):
@@ -133,6 +135,7 @@ def _draw_rows(
                 [colors[view] for view in group],
                 options.name,
             )
+            _check_free(panel, can_overlay=not _is_plane(result, kind))
             if kind == "match":
                 drawn.append(
                     pd_rows.draw_match(panel, rows, options.scatter_kw, options.line_kw)
@@ -156,6 +159,24 @@ def _draw_rows(
                 "them all"
             )
     return board, drawn
+
+
+def _check_free(panel: Panel, *, can_overlay: bool) -> None:
+    if not can_overlay and panel.ax.child_axes:  # it has its colour bar
+        raise ValueError(
+            "A plot in colours cannot overlay another, which it would hide. Use new "
+            "Axes."
+        )
+
+
+def _check_quantity(board: Board, shown: str) -> None:
+    """Refuse to overlay rows on another scale: unlike effects, they are not centred."""
+    if board.series and shown != board.series[0]:
+        raise ValueError(
+            f"Cannot overlay the {shown} on the {board.series[0]}. Use the same "
+            "response_method, link and target, or new Axes."
+        )
+    board.series.append(shown)
 
 
 def _is_plane(result: Explainability, kind: str) -> bool:

@@ -67,6 +67,8 @@ def _title(panel: Panel, rows: Rows, note: str = "") -> None:
     text = f"{round(score.value, 3) + 0:.3f}" + (
         f" ± {score.error:.3f}" if score.error else ""
     )
+    if rows.result.method == "sample" and not score.error:
+        text += " (sampled)"
     panel.notes.append(text + (f" ({rows.name})" if rows.name else ""))
     name = wrap(shorten([score.name], 70)[0], 38)
     title = f"{name}\n" + wrap(f"explainability {', '.join(panel.notes)}", 44)
@@ -191,7 +193,7 @@ def _plane(panel: Panel, rows: Rows) -> tuple[Array, Array, Array]:
         f"{n_missing:,} rows with a missing value not drawn" if n_missing else "",
     )
     for ruler, side in zip(panel.rulers, "xy", strict=True):
-        ruler.label(panel.ax, side)
+        ruler.label(panel, side)
     return x, y, known
 
 
@@ -245,6 +247,10 @@ def draw_surface(
     is_numeric = all(ruler.levels is None for ruler in panel.rulers)
     mesh = _triangulate(x[known], y[known], values[known]) if is_numeric else None
     if mesh is None:
+        values = values.copy()
+        if known.any():
+            _, groups, heights = _average(x[known], y[known], values[known])
+            values[known] = heights[groups]
         dots = _dots(panel, rows, plane, values, {"cmap": "viridis"}, scatter_kw)
         return {
             "scatters_": [dots],
@@ -265,14 +271,23 @@ def draw_surface(
     }
 
 
+def _average(x: Array, y: Array, values: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct points, each row's, and their mean: sampled values vary."""
+    points, groups = np.unique(np.column_stack([x, y]), axis=0, return_inverse=True)
+    groups = groups.ravel()
+    return (
+        points,
+        groups,
+        totals(groups, len(points), values) / totals(groups, len(points), None),
+    )
+
+
 def _triangulate(x: Array, y: Array, values: Array) -> tuple[Any, Array] | None:
     from matplotlib.tri import Triangulation
 
-    points, groups = np.unique(np.column_stack([x, y]), axis=0, return_inverse=True)
+    points, _, heights = _average(x, y, values)
     if len(points) < 3 or not np.ptp(points, axis=0).all():
         return None
-    groups = groups.ravel()
-    heights = totals(groups, len(points), values) / totals(groups, len(points), None)
     step = -(-len(points) // _MAX_VERTICES)  # more than a picture can resolve
     points, heights = points[::step], heights[::step]
     unit = (points - points.min(axis=0)) / np.ptp(points, axis=0)

@@ -78,6 +78,10 @@ def draw_path(
 ) -> Artists:
     from matplotlib.lines import Line2D
 
+    if any(other is not panel and other.series for other in panel.sharing("y")):
+        raise ValueError(
+            "Two paths add different features. Make their Axes without sharey."
+        )
     ax, steps = panel.ax, np.arange(len(scores))
     values, errors = np.array([(score.value, score.error) for score in scores]).T
     (line,) = ax.plot(values, steps, **styled(style | {"marker": "o"}, line_kw, Line2D))

@@ -55,8 +55,10 @@ class Ruler:
         if len(new := levels[match_levels(levels, self.levels) < 0]):
             self.levels = object_array([*self.levels, *new])
 
-    def label(self, ax: Any, side: str, upper: float = np.inf) -> None:
+    def label(self, panel: Panel, side: str, upper: float = np.inf) -> None:
         """Name the axis and set its ticks, none of them above ``upper``."""
+        self._check_tied(panel, side)
+        ax = panel.ax
         axis, suffix = getattr(ax, f"{side}axis"), ""
         if self.levels is not None:
             share = 0.86 if upper < np.inf else 1.0  # the strip takes the rest
@@ -70,6 +72,19 @@ class Ruler:
             axis.set_major_locator(NumberLocator(upper, integer=self.kind in "iu"))
             suffix = f" ({self.unit})" if self.kind == "m" else ""
         axis.set_label_text(wrap(self.name + suffix), **PLAIN)
+
+    def _check_tied(self, panel: Panel, side: str) -> None:
+        """Refuse an axis whose ticks would label another panel's levels wrongly."""
+        for other in panel.sharing(side):
+            for ruler in other.rulers[side == "y" :][:1]:
+                if not np.array_equal(
+                    np.asarray(ruler.levels), np.asarray(self.levels)
+                ):
+                    raise ValueError(
+                        f"The Axes for {self.name!r} shares its {side} axis with one "
+                        f"for {ruler.name!r}, whose levels differ. Make them without "
+                        f"share{side}."
+                    )
 
 
 def _find_zone(name: str | None) -> ZoneInfo | None:
@@ -171,7 +186,7 @@ def finish_x_axis(panel: Panel, low: float, high: float, *, has_missing: bool) -
     if ruler.levels is not None:
         low, high, pad = 0, len(ruler.levels) - 1, 0.5
     edge, strip = high + pad, 0.16 * (high - low + 2 * pad)
-    ruler.label(ax, "x", edge if has_missing else np.inf)
+    ruler.label(panel, "x", edge if has_missing else np.inf)
     ax.set_xlim(low - pad, edge + strip * has_missing)
     if has_missing:
         place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}

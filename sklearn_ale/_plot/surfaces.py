@@ -53,6 +53,7 @@ def draw_surface(
 ) -> dict[str, Any]:
     """Draw a pair's values, with the first feature on x, and grey out empty cells."""
     from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
 
     ax, rulers = panel.ax, panel.rulers
     if not effect.n_samples:
@@ -95,6 +96,7 @@ def draw_surface(
         surface = ax.pcolormesh(x, y, (by_x @ values @ by_y.T).T, **(style | shared))
     mask = None
     if (effect.counts == 0).any():
+        panel.board.entries[3, "no rows"] = Patch(color=EMPTY)
         (x, cell_x), (y, cell_y) = (
             _cells(p, r) for p, r in zip(points, rulers, strict=True)
         )
@@ -109,7 +111,7 @@ def draw_surface(
     colorbar = add_colorbar(ax, surface, label)
     marks = []
     for ruler, deciles, side in zip(rulers, effect.deciles, "xy", strict=True):
-        ruler.label(ax, side)
+        ruler.label(panel, side)
         marks.append(draw_deciles(ax, ruler, deciles, side))
     return {
         "contours_": [surface],

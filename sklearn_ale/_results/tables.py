@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._data.column import object_array
+from .._data.column import is_missing, object_array
 
 Columns = Mapping[str, Array]
 
 
 def format_cell(value: Any) -> str:
+    if is_missing(value):
+        return "-"
     if isinstance(value, float | np.floating):
         return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value:.4g}"
-    return "" if value is None else " ".join(str(value).splitlines())
+    return " ".join(str(value).splitlines())
 
 
 def as_text(columns: Columns, max_rows: int) -> str:

@@ -14,6 +14,7 @@ from .._data.table import Edit
 from .._data.terms import Term, describe
 from .._model import estimators, output
 from .._model.batches import batches, cut, even_slices
+from .._model.margin import MARGIN, has_margin, log_odds_factor
 from .._model.response import LINKS, Response, resolve_link
 from .._model.scratch import Scratch
 from .._model.threads import with_threads
@@ -46,6 +47,7 @@ class Request:
     link: str | None
     n_jobs: int | None
     verbose: int
+    context: str = ""  # begins each warning, to say which rows it is about
     positive: int = 1  # which of two classes is explained
 
 
@@ -125,15 +127,23 @@ class Problem(Predictor):
             self.response = Response(
                 method, self.request.link, outputs, len(raw.values), raw.eps
             )
-            if self.response.loses_precision(raw) and hasattr(
-                model, "decision_function"
-            ):
-                margin = self._call("decision_function", rows, {})
-                if self.response.is_margin(raw, margin):
-                    self.response.from_margin, raw = True, margin
-            if self.response.link == "logit" and not self.response.from_margin:
-                self.response.calibrate(raw)
+            if self.response.link == "logit":
+                raw = self._prepare_log_odds(raw, rows)
             self.baseline = np.ascontiguousarray(self.response(raw))
+
+    def _prepare_log_odds(self, raw: output.RawOutput, rows: Array) -> output.RawOutput:
+        """Switch to the model's margin if that is its log-odds; else set the bounds."""
+        response, outputs = self.response, self.response.outputs
+        is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
+        if not is_multiclass and has_margin(self.request.model):
+            margin = self._call(MARGIN, rows, {})
+            response.margin_factor = log_odds_factor(
+                margin.values, raw.values[outputs.columns], raw.eps
+            )
+            if response.margin_factor is not None:
+                return margin
+        response.calibrate(raw)
+        return raw
 
     def result_fields(self) -> dict[str, Any]:
         """Return the fields that every kind of result has."""
@@ -146,6 +156,8 @@ class Problem(Predictor):
         }
 
     def bind_trees(self, steps: list[Any], reading: Reading) -> None:
+        if self.response.link == "logit" and self.response.margin_factor is None:
+            raise Unreadable("its log-odds cannot be had without clipping")
         # The check's rows are no part of the result, so their clipping is not either.
         checker = Predictor(self.source, replace(self.response), self.baseline)
         self.trees = TreeModel(
@@ -247,7 +259,9 @@ def _call_in_batches(
 ) -> output.RawOutput:
     parts = []
     for batch, n_rows in batches(source.data.table, rows, edits):
-        parts.append(output.call(source.model, method, batch, n_rows))
+        batch, n_spare = source.data.table.pad(batch)
+        raw = output.call(source.model, method, batch, n_rows + n_spare)
+        parts.append(replace(raw, values=raw.values[:, :n_rows]))
         del batch  # or two would be alive while the next is built
         if on_batch is not None:
             on_batch(n_rows)
@@ -285,7 +299,7 @@ def open_problem(
     if problem.response.clipped:
         problem.notes.append(problem.response.clipping_note())
     for note in dict.fromkeys(problem.notes):
-        warn(note)
+        warn(request.context + note)
 
 
 @contextmanager

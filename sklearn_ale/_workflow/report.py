@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from .._data.containers import make_frame
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import resolve_terms
 from .._docs import document
+from .._effects.plan import check_options
 from .._explainability import pd_explainability
 from .._interactions import rank_interactions
 from .._model.estimators import estimator_type
@@ -57,7 +59,7 @@ class ModelReport:
     names : list of str
         All the models, those that failed included.
     scores : dict of str to float
-        Each model's score; empty without ``y``.
+        Each model's score, if ``y`` was given and the model could be scored.
     effects, interactions : dict of str to Effects
         Each model's main effects, and its strongest pairs.
     explainabilities : dict of str to Explainabilities
@@ -148,7 +150,7 @@ class ModelReport:
                 "score": self.scores.get(name),
                 "error": self.errors.get(name),
             }
-            if name in self.effects:
+            if name in self.effects and not np.isnan(self.effects[name].r2):
                 best = max(
                     self.explainabilities[name].values(),
                     key=lambda result: result.score,
@@ -270,10 +272,9 @@ def _best(model: Any) -> Any:
 
 def _check_inputs(given: Given) -> tuple[Dataset, list[Any]]:
     """Raise for the caller's mistakes, which must not pass for the models' failures."""
-    check_count(given["n_bins"], "n_bins", also=["auto"])
+    check_options(given)
     check_count(given["max_pairs"], "max_pairs")
     check_count(given["max_evaluations"], "max_evaluations")
-    check_count(given["max_samples_per_bin"], "max_samples_per_bin", also=[None])
     check_common(given)
     if isinstance(given["scoring"], str):
         get_scorer(given["scoring"])
@@ -332,11 +333,8 @@ def _examine(report: ModelReport, name: str, model: Any, given: Given) -> None:
 def _score(report: ModelReport, name: str, model: Any, given: Given) -> None:
     scoring, weights = given["scoring"], given["sample_weight"]
     extra = {} if weights is None else {"sample_weight": weights}
-    if scoring is None and not hasattr(model, "score"):
-        warn("The model has no score method, so it has no score. Pass scoring.")
-    elif scoring is None:
-        report.scores[name] = float(model.score(given["X"], given["y"], **extra))
-    else:
-        report.scores[name] = float(
-            get_scorer(scoring)(model, given["X"], given["y"], **extra)
-        )
+    try:
+        score = model.score if scoring is None else partial(get_scorer(scoring), model)
+        report.scores[name] = float(score(given["X"], given["y"], **extra))
+    except Exception as error:  # its effects are still worth having
+        warn(f"It has no score, because of {type(error).__name__}: {error}")

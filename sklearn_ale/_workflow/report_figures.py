@@ -21,29 +21,23 @@ def draw_trade_off(table: Columns, scoring: str, ax: Any) -> Any:
     """Join each model's best single feature to all its main effects, at its score."""
     from matplotlib.lines import Line2D
 
-    kept = np.flatnonzero(
-        [isinstance(feature, str) for feature in table["best_feature"]]
-    )
+    kept = np.flatnonzero([not isinstance(error, str) for error in table["error"]])
     if not len(kept):
         raise ValueError("There is nothing to plot: every model failed. See errors.")
     has_scores = bool(np.isfinite(table["score"][kept]).all())
     with open_board(ax, ["trade-off"], 1, [(7.5, 3.4)]) as board:
-        ax, heights = (
-            board.used[0],
-            table["score"][kept] if has_scores else -np.arange(len(kept)),
-        )
+        ax = board.used[0]
+        heights = table["score"][kept] if has_scores else -np.arange(len(kept))
         for row, y in zip(kept, heights, strict=True):
-            color, one, every = (
-                board.next_color(),
-                table["explainability"][row],
-                table["r2"][row],
-            )
+            color, name = board.next_color(), table["model"][row]
+            one, every = table["explainability"][row], table["r2"][row]
+            if np.isnan(every):  # a baseline, with a score but nothing to explain
+                ax.plot([0, 1], [y, y], color=color, linestyle="--", linewidth=1)
+                name += " (constant)"
             ax.plot([one, every], [y, y], color=color, linewidth=1, alpha=0.5, zorder=1)
             ax.plot([one], [y], "o", color=color, markerfacecolor="white", markersize=7)
             ax.plot([every], [y], "o", color=color, markersize=8)
-            board.entries[0, table["model"][row]] = Line2D(
-                [], [], color=color, linewidth=3
-            )
+            board.entries[0, name] = Line2D([], [], color=color, linewidth=3)
         key: dict[str, Any] = {"color": "0.3", "marker": "o", "linestyle": "none"}
         board.entries[1, "best single feature"] = Line2D(
             [], [], markerfacecolor="white", **key

@@ -9,7 +9,11 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._ale import accumulated_local_effects
+from .._data.terms import refuse_bare_tuple
+from .._dependence import check_options as check_pd_options
+from .._effects.plan import check_options as check_ale_options
 from .._explainability import pd_explainability
+from .._run.problem import check_common
 
 
 def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
@@ -43,6 +47,7 @@ def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
     >>> cross_val_score(Ridge(), X, y, cv=2, scoring=make_ale_scorer()).round(6)
     array([1., 1.])
     """
+    refuse_bare_tuple(features, "features")
     return Scorer(accumulated_local_effects, features, kwargs)
 
 
@@ -95,6 +100,13 @@ class Scorer:
             raise TypeError(
                 f"A scorer cannot take {unknown}. Its options are {allowed}."
             )
+        given = {
+            name: p.default for name, p in signature(function).parameters.items()
+        } | options
+        check_common(given)
+        (check_pd_options if function is pd_explainability else check_ale_options)(
+            given
+        )
         self.function, self.features, self.options = function, features, options
         self.weight_request: bool | str | None = None
 

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
@@ -21,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from .._ale import accumulated_local_effects
 from .._core.stats import Array
-from .._data.containers import as_table, is_frame
+from .._data.containers import as_table, is_frame, undefined_rows
 from .._docs import document
 
 
@@ -259,17 +258,12 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _refuse_what_the_model_would(self, X: Any) -> None:
         """Let the model object to NaN or infinity: a pipeline's tags cannot tell."""
-        if is_frame(X) or X.dtype.kind != "f":
-            return
-        if sparse.issparse(X):
-            stored = X.tocoo()
-            rows = stored.row[~np.isfinite(stored.data)]
-        else:
-            rows = np.flatnonzero(~np.isfinite(X).all(axis=1))
-        if len(rows):
-            getattr(self.estimator_, self.effects_.response_method)(
-                as_table(X).take(rows[:100], {})
-            )
+        table = as_table(X)
+        if not get_tags(self).input_tags.allow_nan and len(
+            rows := undefined_rows(table)
+        ):
+            predict = getattr(self.estimator_, self.effects_.response_method)
+            predict(table.take(rows, {}))
 
     def _check_input_features(
         self, input_features: ArrayLike | None

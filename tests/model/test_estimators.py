@@ -4,9 +4,11 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logit
+from scipy import sparse
+from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -18,11 +20,17 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeClassifier,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators, get_tags
@@ -235,6 +243,7 @@ def test_named_outputs(explain):
         OneVsRestClassifier(CLASSIFIER),
         OneVsRestClassifier(SVC()),
         MLPClassifier(max_iter=5),
+        RidgeClassifier(),
         RandomForestClassifier(3),
     ],
 )
@@ -302,3 +311,61 @@ def test_editing_in_place_gives_the_same_values(container):
         with config_context(working_memory=0.1):
             assert_same(ale(model.predict, table, terms), ale(model, table, terms))
     assert_allclose(table, numbers, rtol=0)
+
+
+def test_log_odds_stay_exact_and_monotone_where_only_edited_rows_saturate():
+    table = np.array([[0.0, 0], [50, 50]])
+    model = LogisticRegression().fit(table, [0, 1])
+    model.coef_, model.intercept_ = np.array([[1.0, -1]]), np.zeros(1)
+    assert_allclose(ale(model, table, 0, link="logit")[0].values, [[-25, 25]])
+
+    def rise(size):
+        effects = ale(lambda X: expit(X @ [1, -1]), table / 50 * size, 0, link="logit")
+        return np.ptp(effects[0].values)
+
+    with pytest.warns(UserWarning, match="clipped to 1.11e-16"):
+        assert rise(50) > rise(30) > 29
+
+
+def test_a_model_that_reuses_its_output_array():
+    buffer = np.empty(40)
+
+    def model(X):
+        buffer[:] = X[:, 0]
+        return buffer
+
+    assert_allclose(ale(model, X, 0)[0].values, [[-0.5, 0.5]])
+
+
+def test_lightgbm_is_not_given_reordered_columns():
+    lightgbm = pytest.importorskip("lightgbm")
+    frame = FRAME[["a", "b"]]
+    model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(frame, TARGET)
+    for wrapped in (model, make_pipeline("passthrough", model), model.booster_):
+        with pytest.raises(ValueError, match="order differs"):
+            ale(wrapped, frame[["b", "a"]])
+
+
+def test_stored_zeros_stay_stored_because_xgboost_tells_them_from_absent_ones():
+    xgboost = pytest.importorskip("xgboost")
+    dense, (rows, columns) = X - [1, 0, 0], np.indices(X.shape)
+    table = sparse.csr_matrix((dense.ravel(), (rows.ravel(), columns.ravel())))
+    model = xgboost.XGBRegressor(n_estimators=5).fit(table, Y)
+    assert_same(ale(model, dense), ale(model, table))
+    table.data[::6] = np.where(np.arange(20) % 2, 0, 1e-9)
+    table.eliminate_zeros()
+    assert_allclose(
+        pd_explainability(model, table, [(0, 1, 2)], method="brute")[0, 1, 2].score, 1
+    )
+
+
+def test_a_polars_categorical_that_is_missing_in_a_whole_batch():
+    xgboost = pytest.importorskip("xgboost", minversion="3.1")
+    levels = pl.Series(["u", "v", None, "w"] * 10, dtype=pl.Categorical)
+    frame = pl.DataFrame({"a": X[:, 1], "g": levels})
+    model = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(
+        frame, Y + np.arange(40) % 4
+    )
+    assert_same(
+        ale(model, frame, method="tree"), ale(model, frame), skip=("method",), atol=1e-5
+    )

@@ -346,3 +346,22 @@ def test_the_self_check_catches_a_reader_that_has_gone_wrong(
     assert explain(model, COMPLETE, 2, method="auto")[2].method == "brute"
     with pytest.raises(ValueError, match=reason):
         explain(model, COMPLETE, method="tree")
+
+
+@pytest.mark.parametrize("name", ["xgboost", "exponential"])
+def test_log_odds_whose_probabilities_saturate(name):
+    model = ensemble.GradientBoostingClassifier(
+        loss="exponential", learning_rate=2, n_estimators=30, random_state=0
+    )
+    if name == "xgboost":
+        model = booster(
+            name,
+            "binary",
+            learning_rate=4,
+            reg_lambda=0,
+            min_child_weight=0,
+            max_delta_step=1,
+        )
+    model.fit(COMPLETE, COMPLETE[:, 0] > 0)
+    assert (model.predict_proba(COMPLETE) == 1).any()
+    assert_tree_equals_brute(model, COMPLETE, 1e-4, **LOGIT)

@@ -6,7 +6,7 @@ from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_validate
 
 from sklearn_ale import ALEDisplay
@@ -279,7 +279,13 @@ def test_groups_have_their_own_grids_and_one_level_order():
             effects,
         )
     by_array = ALEDisplay.from_estimator(interacting, frame, "a", by=X["colour"])
-    assert legend_labels(by_array)[:5] == ["amber", "blue", "green", "red", "(missing)"]
+    assert legend_labels(by_array)[:5] == [
+        "amber",
+        "blue",
+        "green",
+        "red",
+        "missing value",
+    ]
     assert by_array.legend_.get_title().get_text() == "colour"
     assert by_array.effects["red"]["a"].n_samples == (X["colour"] == "red").sum()
 
@@ -328,11 +334,12 @@ def test_from_cv_results():
     ):
         assert_allclose(fold["a"].values, ale(fitted, X.iloc[rows], "a")["a"].values)
     *lines, mean = display.lines_[0, 0]
+    x, y = mean.get_data()
+    common = np.all(
+        [(f.get_xdata()[0] <= x) & (x <= f.get_xdata()[-1]) for f in lines], axis=0
+    )
     assert_allclose(
-        mean.get_ydata(),
-        np.mean(
-            [np.interp(mean.get_xdata(), *line.get_data()) for line in lines], axis=0
-        ),
+        y[common], np.mean([np.interp(x[common], *f.get_data()) for f in lines], axis=0)
     )
     assert_allclose(
         display.lines_[0, 1, -1].get_ydata(),
@@ -347,3 +354,80 @@ def test_from_cv_results():
         ALEDisplay.from_cv_results({"estimator": cv["estimator"]}, X)
     with pytest.raises(ValueError, match="X has 100 rows"):
         ALEDisplay.from_cv_results(cv, X[:100])
+
+
+def test_the_mean_of_linear_folds_is_linear_even_where_few_reach():
+    table = X[["a"]].sort_values("a")
+    cv = cross_validate(
+        Ridge(alpha=0),
+        table,
+        2 * table["a"],
+        return_estimator=True,
+        return_indices=True,
+    )
+    x, y = ALEDisplay.from_cv_results(cv, table).lines_[0, 0, -1].get_data()
+    slopes = np.diff(y) / np.diff(x)
+    assert_allclose(np.sort(slopes)[4:], 2)  # no fold has rows in the four gaps
+
+
+def test_groups_show_the_deciles_of_all_rows_and_warn_by_name():
+    display = ALEDisplay.from_estimator(interacting, X, "a", by=X["a"] > 0)
+    marks = [segment[0, 0] for segment in display.deciles_vlines_[0, 0].get_segments()]
+    assert_allclose(marks, ale(interacting, X, "a")["a"].deciles[0])
+    with pytest.warns(UserWarning, match=r"In the group \w+: 'flag' is constant"):
+        ALEDisplay.from_estimator(interacting, X, "flag", by="flag")
+
+
+def test_axes_that_share_an_axis_keep_true_labels_and_limits():
+    first, second = ale(interacting, X), ale(lambda X: X["count"] + 0.1 * X["a"], X)
+    _, axes = plt.subplots(1, 2, sharey=True)
+    for effects, ax in zip((first, second), axes, strict=True):
+        ALEDisplay(effects).plot(kind="importance", ax=ax)
+    names = [text.get_text() for text in axes[0].get_yticklabels()]
+    assert_allclose(
+        [bar.get_width() for bar in axes[0].patches],
+        [first[n].importance[0] for n in names],
+    )
+
+    _, axes = plt.subplots(2, sharex=True, sharey=True)
+    big = ALEDisplay.from_estimator(interacting, X, "colour", ax=axes[0])
+    order = {"colour": ["red", "amber", "green", "blue"]}
+    ALEDisplay.from_estimator(
+        lambda X: X["a"], X, "colour", custom_values=order, ax=axes[1]
+    )
+    assert by_level(axes[1], big.lines_[0, 0]) == values_by_level(first["colour"])
+    assert axes[0].get_ylim()[1] > first["colour"].values.max()
+    with pytest.raises(ValueError, match="without sharex"):
+        ALEDisplay.from_estimator(
+            interacting, X, ["size", "colour"], ax=plt.subplots(2, sharex=True)[1]
+        )
+
+
+def test_every_overlaid_series_is_in_the_legend():
+    model = encoded(LogisticRegression(), X).fit(X, np.where(Y > 3, "yes", "no"))
+
+    def labels(term, first, second):
+        options = {"features": [term], "confidence_level": None}
+        axes = ALEDisplay.from_estimator(model, X, **options, **first).axes_
+        return legend_labels(
+            ALEDisplay.from_estimator(model, X, ax=axes, **options, **second)
+        )
+
+    assert labels("a", {"line_kw": {"label": "one"}}, {"name": "two"}) == ["one", "two"]
+    assert labels("a", {}, {"target": "no"}) == [
+        "probability of yes",
+        "probability of no",
+    ]
+    assert len(labels("a", {"by": "flag"}, {"by": "flag"})) == 4
+    assert labels(("a", "count"), {"name": "one"}, {"name": "two"})[:2] == [
+        "one (filled)",
+        "two",
+    ]
+
+
+def test_the_mask_can_be_hidden():
+    display = ALEDisplay.from_estimator(
+        interacting, X, [("a", "b")], n_bins=30, mask_empty=False
+    )
+    assert (display.effects["a", "b"].counts == 0).any()
+    assert display.masks_[0, 0] is None

@@ -145,3 +145,30 @@ def test_awkward_columns_and_names(kind, column):
     terms = [(name, "a")] if kind == "gap" else [name, (name, "a")]
     display = show(interacting, X.assign(**{name: column}), terms, kind=kind)
     assert any(name in text for text in texts(display))
+
+
+def test_overlays_that_would_mislead_are_refused():
+    for kind in ("gap", "dependence", "matrix"):
+        first = show(interacting, X, [("a", "b")], kind=kind)
+        with pytest.raises(ValueError, match="would hide"):
+            show(interacting, X, [("a", "b")], kind=kind, ax=first.axes_)
+    with pytest.raises(ValueError, match="log prediction on the prediction"):
+        show(
+            lambda X: X["count"] + 1,
+            X,
+            "count",
+            link="log",
+            ax=show(interacting, X, "count").axes_,
+        )
+
+
+def test_sampling_noise_does_not_show_as_structure_within_a_cell():
+    display = show(
+        interacting,
+        X,
+        [("size", "flag")],
+        kind="dependence",
+        method="sample",
+        max_evaluations=1,
+    )
+    assert len(np.unique(display.scatters_[0, 0].get_array())) == 6

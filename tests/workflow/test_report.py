@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
@@ -139,3 +140,17 @@ def test_when_every_model_fails():
 def test_the_callers_mistakes_are_not_the_models_failures(models, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         model_report(**{"models": models, "X": X, "y": Y} | options)
+
+
+def test_a_constant_baseline_has_a_score_but_no_best_feature():
+    report = model_report(DummyClassifier().fit(X, Y), X, Y)
+    row = report.summary().iloc[0]
+    assert row["score"] == max(Y.mean(), 1 - Y.mean())
+    assert row[["r2", "best_feature"]].isna().all()
+    assert "nan" not in Page(report.to_html()).text.split()
+
+
+def test_a_model_that_cannot_be_scored_keeps_its_effects(models):
+    report = model_report({"linear": models["linear"]}, X, Y.astype(str), scoring="f1")
+    assert (list(report.effects), report.scores, report.errors) == (["linear"], {}, {})
+    assert "It has no score" in report.notes["linear"][-1]

@@ -94,6 +94,12 @@ def test_a_weighted_search_without_routing():
 def test_mistakes_are_caught_when_the_scorer_is_made():
     with pytest.raises(TypeError, match=r"\['bins'\].*'n_bins'"):
         make_ale_scorer(bins=3)
+    with pytest.raises(ValueError, match="bare tuple"):
+        make_ale_scorer(("a", "b"))
+    with pytest.raises(ValueError, match="n_bins must be"):
+        make_ale_scorer(n_bins=0)
+    with pytest.raises(ValueError, match="link must be"):
+        make_pd_scorer("a", link="odds")
     with pytest.raises(TypeError, match="tuple of columns"):
         make_pd_scorer(["a", "b"])
     assert repr(make_pd_scorer("a", link="log")) == "make_pd_scorer('a', link='log')"

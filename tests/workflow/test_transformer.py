@@ -101,3 +101,11 @@ def test_weights_are_routed(inner_wants_them):
 def test_weights_that_the_estimator_cannot_take_are_refused():
     with pytest.raises(ValueError, match="Enable metadata routing"):
         ALETransformer(encoded(Ridge(), X)).fit(X, Y, sample_weight=W)
+
+
+@pytest.mark.parametrize("container", [np.asarray, lambda frame: frame])
+def test_missing_values_that_the_model_refuses_are_refused(container):
+    table = X[["a", "b"]]
+    step = ALETransformer(Ridge()).fit(container(table.fillna(0)), Y)
+    with pytest.raises(ValueError, match="NaN"):
+        step.transform(container(table))

@@ -9,7 +9,7 @@ from ..._core.stats import Array
 from ..._data.dataset import Dataset
 from ..._data.table import Edit
 from ..batches import batches
-from ..estimators import is_function, split_pipeline
+from ..estimators import is_function, overrides_prediction, split_pipeline
 from ..response import Response
 from . import read_lightgbm, read_sklearn, read_xgboost
 from .engine import Engine
@@ -37,9 +37,8 @@ def read_model(model: Any, method: str, link: str | None) -> tuple[list[Any], Re
     reading = _guarded(_READERS[library], final) if library else None
     if reading is None:
         raise Unreadable(f"{name} is not a tree model that can be read")
-    for kind in type(final).__mro__[: homes.index(library)]:
-        if any("predict" in attr or attr == "decision_function" for attr in vars(kind)):
-            raise Unreadable(f"{name} is a subclass that overrides its prediction")
+    if overrides_prediction(final):
+        raise Unreadable(f"{name} is a subclass that overrides its prediction")
     for step in steps:
         check_column_wise(step)
     _check_is_sum(reading, method, link)
@@ -154,10 +153,7 @@ class TreeModel:
             mixed[column] = ranks[column, donors[owners[column]]]
         expected = predict(rows, data.edits(enumerate(map(Edit, donors))))
         gap = expected - self.ensemble.predict(mixed)
-        # The most precise rows settle the constant: log-odds near 1 are blurred.
-        rounding = response.rounding(expected)
-        precise = rounding <= np.median(rounding, axis=1, keepdims=True)
-        intercept = np.nanmedian(np.where(precise, gap, np.nan), axis=1)
+        intercept, rounding = np.median(gap, axis=1), response.rounding(expected)
         error = np.abs(gap - intercept[:, None])
         if (error > rounding * (1 + np.sqrt(len(self.ensemble.starts)) / 4)).any():
             raise Unreadable(
