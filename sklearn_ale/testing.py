@@ -117,6 +117,11 @@ class _Subject:
         if X is None:
             X, y = _make_data(estimator)
         self.table = as_table(X)
+        # A model may compute in the precision of its input, whatever it returns.
+        dtypes = [self.table.read(i).values.dtype for i in range(self.table.shape[1])]
+        self.input_eps = max(
+            (float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0
+        )
         self.rows = np.arange(min(self.table.shape[0], _MAX_ROWS))
         if hasattr(estimator, "fit") and (y is not None or not _is_fitted(estimator)):
             with self.must("be cloned and fitted", "Pass X and y that suit it."):
@@ -145,7 +150,7 @@ class _Subject:
                 self.X(rows),
                 len(rows),
             )
-        return output.RawOutput(raw.values.copy(), raw.eps)
+        return output.RawOutput(raw.values, max(raw.eps, self.input_eps))
 
     @contextmanager
     def must(self, what: str, why: str) -> Iterator[None]:

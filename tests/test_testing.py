@@ -136,4 +136,4 @@ def test_each_check_catches_its_fault(broken, check, message):
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
 def test_float32_rounding_is_no_fault():
     X, y = load_diabetes(return_X_y=True, scaled=False)
-    check_compatibility(KernelRidge(alpha=1e4), X.astype("f4"), y)
+    check_compatibility(KernelRidge(alpha=1e3), X.astype("f4"), y)

@@ -83,7 +83,15 @@ def _like(values: Array, series: Any) -> Any:
     objects = as_objects(values, series.drop_nulls()[0]).tolist()
     grid = nw.new_series(series.name, objects, backend=backend)
     if series.dtype == nw.Decimal:
-        scale = max(-value.normalize().as_tuple().exponent for value in objects)
-        if scale > getattr(series.dtype, "scale", 0):
+        # In the library's own terms: older versions of narwhals know no scale.
+        native = series.to_native()
+        dtype = native.dtype if backend.is_polars() else native.type
+        if (
+            max(-value.normalize().as_tuple().exponent for value in objects)
+            > dtype.scale
+        ):
             return grid
+        return nw.from_native(grid.to_native().cast(dtype), series_only=True).alias(
+            series.name
+        )
     return grid.cast(series.dtype)
