@@ -14,7 +14,9 @@ from ._data.terms import Term, describe, features_of, resolve_terms
 from ._model.trees.reading import TreeModel
 from ._options import Given, check_choice, check_count, draw_seed
 from ._results.explainabilities import Explainabilities, Explainability
-from ._run.problem import Job, Predictor, Problem, Request, open_problem, read_inputs
+from ._run.predictor import Predictor
+from ._run.problem import Job, Problem, open_problem
+from ._run.request import Request, read_inputs
 
 _SETS_A_SWEEP = 32  # share the sweeps of the trees
 

@@ -18,7 +18,8 @@ from ._effects.plan import Plan, plan_term
 from ._effects.term import Computed, Shared, pair_effect
 from ._options import check_count
 from ._results.effects import Effects, pooled_importance
-from ._run.problem import Predictor, Problem, open_problem
+from ._run.predictor import Predictor
+from ._run.problem import Problem, open_problem
 
 _MIN_SHORTLIST = 30
 

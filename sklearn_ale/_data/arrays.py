@@ -35,7 +35,15 @@ class ArrayTable(Table):
         self.numbers = X if X.dtype.kind in "iuf" else None
 
     def read(self, position: int) -> Column:
+        if self._is_finite:
+            return Column(self.X[:, position], finite=True)
         return read_array(self.X[:, position])
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        """One pass in memory order, where each column's own would be strided."""
+        with np.errstate(all="ignore"):
+            return self.X.dtype.kind == "f" and bool(np.isfinite(self.X.sum()))
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         batch = self._copy_rows(rows).astype(

@@ -23,6 +23,7 @@ class Column:
     levels: Array | None = None
     ordered: bool = False
     time_zone: str | None = None
+    finite: bool = False  # known to hold no infinite value
     variant: Array | None = None  # flags equal values that a model may tell apart
     declared: Array | None = None  # a categorical dtype's levels, in its own order
 

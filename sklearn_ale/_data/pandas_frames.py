@@ -34,7 +34,7 @@ class PandasTable(Table):
         return pd.DataFrame(numbers, columns=self.header, copy=False)
 
     def read(self, position: int) -> Column:
-        return _read(self._array(position))
+        return self.block.read(position) if self.block else _read(self.arrays[position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         import pandas as pd

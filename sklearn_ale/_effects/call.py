@@ -13,12 +13,12 @@ from .._data.dataset import Dataset
 from .._data.terms import Term, describe, resolve_terms
 from .._options import Given
 from .._results.effects import Effects, effect_at
-from .._run.problem import Job, Problem, Request, open_problem, read_inputs
+from .._run.problem import Job, Problem, open_problem
+from .._run.request import Request, read_inputs
 from .observed import as_outputs, check_targets
 from .plan import Options, Plan, plan_term, read_options
 from .term import Computed, Shared, compute
 
-_TERMS_A_SWEEP = 7  # share one sweep of the trees, and are in memory together
 _KEPT_BYTES = 2**26
 
 
@@ -85,7 +85,7 @@ def _has_room(problem: Problem, n_terms: int) -> bool:
 
 
 def _compute_all(problem: Problem, shared: Shared, plans: list[Plan]) -> list[Computed]:
-    groups = _sweeps(plans) if shared.trees else [[plan] for plan in plans]
+    groups = _sweeps(problem, plans) if shared.trees else [[plan] for plan in plans]
     jobs = [term_job(problem.data, group) for group in groups]
     results = problem.run(compute, jobs, "ALE", shared)
     found = {
@@ -96,14 +96,16 @@ def _compute_all(problem: Problem, shared: Shared, plans: list[Plan]) -> list[Co
     return [found[plan.term.key] for plan in plans]
 
 
-def _sweeps(plans: list[Plan]) -> list[list[Plan]]:
+def _sweeps(problem: Problem, plans: list[Plan]) -> list[list[Plan]]:
     """Group main effects, each of a different feature; pairs stay alone."""
     mains = {plan.term.features: plan for plan in plans if len(plan.grids) == 1}
     alone = [[plan] for plan in plans if mains.get(plan.term.features) is not plan]
     rest = list(mains.values())
-    return [
-        rest[i : i + _TERMS_A_SWEEP] for i in range(0, len(rest), _TERMS_A_SWEEP)
-    ] + alone
+    # The terms of a sweep share its tables, but are all in memory together.
+    term_bytes = 2 * problem.baseline.nbytes + 20 * problem.data.n_rows
+    size = max(7, 2 * _KEPT_BYTES // term_bytes)
+    size = max(1, min(size, -(-len(rest) // problem.workers.count)))
+    return [rest[i : i + size] for i in range(0, len(rest), size)] + alone
 
 
 def term_job(data: Dataset, plans: Sequence[Plan]) -> Job:

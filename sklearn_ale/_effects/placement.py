@@ -10,8 +10,9 @@ from .._core.moves import predict_slots, sample_bins
 from .._core.pair import interval_centres
 from .._core.stats import Array, pick
 from .._data.table import Edit
+from .._model.trees.changes import Move, Moves, add_changes
 from .._model.trees.reading import TreeModel
-from .._run.problem import Predictor
+from .._run.predictor import Predictor
 from .plan import Options, Plan
 
 
@@ -99,11 +100,9 @@ def slots_from_trees(
     A term gets ``None`` if its grid reaches a split that no row of the table does,
     since the trees then do not know which feature that split belongs to.
     """
-    moves: list[dict[int, tuple[Array, Array, Array]]] = [
-        {} for _ in range(3)
-    ]  # down, up, missing
+    moves: list[Moves] = [{} for _ in range(3)]  # down, up, missing
     responses = [_add_moves(trees, placement, moves) for placement in placements]
-    trees.engine.add_changes([move for move in moves if move])
+    add_changes(trees.engine, [move for move in moves if move])
     results: list[tuple[Array, Array | None] | None] = []
     for placement, response in zip(placements, responses, strict=True):
         if response is None:
@@ -119,7 +118,7 @@ def slots_from_trees(
 def _add_moves(
     trees: TreeModel,
     placement: Placement,
-    moves: list[dict[int, tuple[Array, Array, Array]]],
+    moves: list[Moves],
 ) -> Array | None:
     if placement.is_empty:
         return None
@@ -136,10 +135,10 @@ def _add_moves(
             index = np.zeros(data.n_rows, dtype=np.min_scalar_type(axis.size))
             rows = slice(None) if placement.observed is None else placement.observed
             index[rows] = np.clip(axis.index + offset, 0, axis.size - 1)
-            moves[slot > 0][feature] = (ranks, index, response[:, slot])
+            moves[slot > 0][feature] = Move(ranks, index, response[:, slot])
     if donor is not None:
         absent = trees.engine.ranks[trees.engine.owners == feature, donor, None]
-        moves[2][feature] = (
+        moves[2][feature] = Move(
             absent,
             np.zeros(data.n_rows, dtype=np.uint8),
             response[:, -1],

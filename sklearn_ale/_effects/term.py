@@ -11,7 +11,7 @@ from .._core.pair import pair_surface, purify
 from .._core.stats import Array, mean, variance
 from .._model.trees.reading import TreeModel
 from .._results.effects import Effect
-from .._run.problem import Predictor
+from .._run.predictor import Predictor
 from .observed import link_means
 from .placement import Placement, slots_from_trees
 from .plan import Options, Plan

@@ -10,7 +10,8 @@ from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._model.output import call, name_outputs
 from .._results.base import Results
-from .._run.problem import Request, computing
+from .._run.predictor import computing
+from .._run.request import Request
 
 
 @dataclass(frozen=True)

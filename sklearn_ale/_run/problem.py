@@ -1,105 +1,35 @@
-"""One call's model and rows: validated once, then asked for predictions."""
+"""One call under way: its baseline, its trees, and its jobs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.stats import Array
-from .._data.dataset import Dataset, read_dataset
+from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._data.terms import Term, describe
-from .._model import estimators, output
-from .._model.batches import batches, cut, even_slices
+from .._model import output
+from .._model.batches import cut, even_slices
 from .._model.margin import MARGIN, has_margin, log_odds_factor
-from .._model.response import LINKS, Response, resolve_link
+from .._model.response import Response
 from .._model.scratch import Scratch
 from .._model.threads import with_threads
 from .._model.trees.ensemble import Reading, Unreadable
 from .._model.trees.reading import TreeModel, read_model
-from .._options import Given, check_choice, warn
+from .._options import warn
+from .predictor import Predictor, Source, call_in_batches, computing
 from .progress import Progress
+from .request import Request
 from .workers import Workers
-
-
-class Source(NamedTuple):
-    """What is large, and goes to each worker once."""
-
-    model: Any
-    data: Dataset
 
 
 class Job(NamedTuple):
     label: str  # what is being computed, for an error's note
     cost: int  # roughly, in predictions
     arguments: tuple[Any, ...]
-
-
-@dataclass
-class Request:
-    """A model, and the checked options that say how to call it."""
-
-    model: Any
-    method: str
-    link: str | None
-    n_jobs: int | None
-    verbose: int
-    context: str = ""  # begins each warning, to say which rows it is about
-    positive: int = 1  # which of two classes is explained
-
-
-def check_common(given: Given) -> None:
-    """Check the shared arguments that depend on neither the model nor the table."""
-    methods = ("auto", *estimators.RESPONSE_METHODS)
-    check_choice(given["response_method"], "response_method", methods)
-    check_choice(given["link"], "link", LINKS)
-    verbose, n_jobs = given["verbose"], given["n_jobs"]
-    if not isinstance(verbose, int | np.integer) or verbose < 0:
-        raise ValueError(
-            f"verbose must be a boolean or an integer from 0; got {verbose!r}."
-        )
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
-
-
-def read_inputs(model: Any, X: Any, given: Given) -> tuple[Dataset, Request]:
-    """Check the model, the table, and the arguments that all functions share."""
-    check_common(given)
-    estimators.check_fitted(model)
-    method = estimators.choose_method(model, given["response_method"])
-    data = read_dataset(X, given)
-    estimators.check_columns(model, data.table)
-    link = resolve_link(given["link"], method)
-    return data, Request(model, method, link, given["n_jobs"], given["verbose"])
-
-
-class Predictor:
-    """The response of edited rows. A job is handed one, here or on a worker."""
-
-    def __init__(self, source: Source, response: Response, baseline: Array) -> None:
-        self.source, self.data = source, source.data
-        self.response, self.baseline = response, baseline
-        self.on_batch: Callable[[int], None] = lambda n_rows: None
-
-    @cached_property
-    def rounding(self) -> Array:
-        return self.response.rounding(self.baseline)
-
-    @cached_property
-    def typical_rounding(self) -> Array:
-        return np.median(self.rounding, axis=1)
-
-    def predict(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
-        """Return the response at the edited rows, as outputs × rows."""
-        return self.response(self._call(self.response.called_method, rows, edits))
-
-    def _call(
-        self, method: str, rows: Array, edits: Mapping[int, Edit]
-    ) -> output.RawOutput:
-        return _call_in_batches(self.source, method, rows, edits, self.on_batch)
 
 
 class Problem(Predictor):
@@ -116,11 +46,8 @@ class Problem(Predictor):
 
     def start(self, context: str) -> None:
         """Predict the rows as they are, and learn the model's outputs from that."""
-        model, method, rows = (
-            self.request.model,
-            self.request.method,
-            np.arange(self.data.n_rows),
-        )
+        model, method = self.request.model, self.request.method
+        rows = np.arange(self.data.n_rows)
         with computing(f"the baseline predictions for {context}"):
             raw = self._call(method, rows, {})
             outputs = output.name_outputs(model, method, raw, self.request.positive)
@@ -158,11 +85,7 @@ class Problem(Predictor):
     def bind_trees(self, steps: list[Any], reading: Reading) -> None:
         if self.response.link == "logit" and self.response.margin_factor is None:
             raise Unreadable("its log-odds cannot be had without clipping")
-        # The check's rows are no part of the result, so their clipping is not either.
-        checker = Predictor(self.source, replace(self.response), self.baseline)
-        self.trees = TreeModel(
-            steps, reading, self.data, self.response, checker.predict
-        )
+        self.trees = TreeModel(steps, reading, self.data, self.response, self.predict)
 
     def run(
         self,
@@ -175,20 +98,16 @@ class Problem(Predictor):
 
         With fewer jobs than workers they run here, and their rows fan out instead.
         """
-        results = []
-        with closing(
-            Progress(label, [job.cost for job in jobs], self.request.verbose)
-        ) as progress:
-            fans_out = 1 < self.workers.count <= len(jobs)
-            self.on_batch = progress.advance
-            try:
-                for result in (self._run_there if fans_out else self._run_here)(
-                    function, jobs, shared
-                ):
-                    results.append(result)
-                    progress.finish_job()
-            finally:
-                self.on_batch = lambda n_rows: None
+        progress = Progress(label, [job.cost for job in jobs], self.request.verbose)
+        run = self._run_there if 1 < self.workers.count <= len(jobs) else self._run_here
+        results, self.on_batch = [], progress.advance
+        try:
+            for result in run(function, jobs, shared):
+                results.append(result)
+                progress.finish_job()
+        finally:
+            self.on_batch = lambda n_rows: None
+            progress.close()
         return results
 
     def _run_here(
@@ -230,7 +149,7 @@ class Problem(Predictor):
         source = self.workers.share(self._worker_source)
         parts = even_slices(len(rows), self.workers.count)
         tasks = ((source, method, rows[part], cut(edits, part)) for part in parts)
-        raw = output.join(list(self.workers.map(_call_in_batches, tasks)))
+        raw = output.join(list(self.workers.map(call_in_batches, tasks)))
         self.on_batch(len(rows))
         return raw
 
@@ -248,36 +167,6 @@ def _run_job(
             Predictor(source, response, baseline), *shared, *job.arguments
         )
     return result, response.clipped
-
-
-def _call_in_batches(
-    source: Source,
-    method: str,
-    rows: Array,
-    edits: Mapping[int, Edit],
-    on_batch: Callable[[int], None] | None = None,
-) -> output.RawOutput:
-    parts = []
-    for batch, n_rows in batches(source.data.table, rows, edits):
-        batch, n_spare = source.data.table.pad(batch)
-        raw = output.call(source.model, method, batch, n_rows + n_spare)
-        parts.append(replace(raw, values=raw.values[:, :n_rows]))
-        del batch  # or two would be alive while the next is built
-        if on_batch is not None:
-            on_batch(n_rows)
-    return output.join(parts)
-
-
-@contextmanager
-def computing(label: str) -> Iterator[None]:
-    """Tell the reader of any error what was being computed."""
-    try:
-        yield
-    except output.BadPredictions as error:
-        raise ValueError(f"While computing {label}: {error}") from None
-    except Exception as error:
-        error.add_note(f"Raised while sklearn_ale was computing {label}.")
-        raise
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from .._options import Given, check_count, warn
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
 from .._results.tables import Columns, as_text, stack
-from .._run.problem import check_common
+from .._run.request import check_common
 from . import report_figures, report_html
 
 _COMMON = (

@@ -13,7 +13,7 @@ from .._data.terms import refuse_bare_tuple
 from .._dependence import check_options as check_pd_options
 from .._effects.plan import check_options as check_ale_options
 from .._explainability import pd_explainability
-from .._run.problem import check_common
+from .._run.request import check_common
 
 
 def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":

@@ -103,26 +103,25 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
         row += (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).ravel()[: len(row)]
 
 
-def add_difference(was: Array, now: Array, values: Array, target: Array) -> None:
-    """Add each set's values to the rows that join it, and take them from leavers."""
-    changed: Array = was ^ now
-    words = np.flatnonzero(changed != 0)
-    bits, joined = changed.take(words), now.take(words)
-    which = words // changed.shape[1]
-    first_rows = (words - which * changed.shape[1]) << 6
-    signed = np.stack([-values.T, values.T], axis=2).reshape(values.shape[1], -1)
-    which *= 2
-    # Few rows change, so peeling the lowest bit off every word soon ends.
+def add_to_sparse_members(sets: Array, values: Array, target: Array) -> None:
+    """Do the same for sets of few rows, by peeling the lowest bit off every word."""
+    words = np.flatnonzero(sets != 0)
+    bits, which = sets.take(words), words // sets.shape[1]
+    first_rows = (words - which * sets.shape[1]) << 6
+    amounts = values.T.take(which, axis=1)
     while len(bits):
         below = bits - np.uint64(1)
-        rest = bits & below
-        rows = first_rows + np.bitwise_count(below ^ rest)
-        entries = which + ((bits ^ rest) & joined != 0)
-        for row, amounts in zip(target, signed, strict=True):
-            row += np.bincount(rows, amounts.take(entries), minlength=len(row))
-        left = np.flatnonzero(rest != 0)
-        bits, joined = rest.take(left), joined.take(left)
-        which, first_rows = which.take(left), first_rows.take(left)
+        bits &= below
+        below ^= bits
+        rows = first_rows + np.bitwise_count(below)
+        for row, amount in zip(target, amounts, strict=True):
+            np.add.at(row, rows, amount)
+        left = (bits != 0).nonzero()[0]
+        bits, first_rows, amounts = (
+            bits.take(left),
+            first_rows.take(left),
+            amounts.take(left, 1),
+        )
 
 
 def _filled_bytes(sets: Array) -> tuple[Array, Array]:

@@ -125,3 +125,11 @@ def meet(conditions: Array, paths: Array) -> Array:
     for nodes in paths[1:]:
         sets &= conditions.take(nodes, axis=0)
     return sets
+
+
+def compact(paths: Array) -> Array:
+    """Move the padding to the end of each path, and cut what all of them have."""
+    length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
+    if not len(paths):
+        return np.zeros((1, paths.shape[1]), dtype=paths.dtype)
+    return np.sort(paths, axis=0)[::-1][:length]

@@ -1,17 +1,26 @@
-"""Partial dependence and local effects from boxes, with no predictions."""
+"""Partial dependence from boxes, with no predictions."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.stats import Array, Weights, scramble, sums
-from .bitsets import Scale, Sides, add_difference, add_to_members
-from .boxes import Boxes, meet
+from .bitsets import Scale, Sides, add_to_members
+from .boxes import Boxes, compact, meet
 from .ensemble import Ensemble
 
 _RUN_BYTES = 2**22  # the conditions of one run of trees
 _TABLE_BYTES = 2**25  # the sides of all splits
+
+
+class _Joint(NamedTuple):
+    """The leaves of one run that bound several features of a set."""
+
+    own: Array  # their conditions on the set
+    others: Array
+    values: Array
 
 
 class Engine:
@@ -39,14 +48,14 @@ class Engine:
             for a, b in zip(firsts, ends, strict=True)
         ]
 
-    def _blocks(self, n_rows: int) -> list[slice]:
+    def blocks(self, n_rows: int) -> list[slice]:
         return [
             slice(i, min(i + self.block, n_rows)) for i in range(0, n_rows, self.block)
         ]
 
     def _sweep(self, ranks: Array) -> Iterator[tuple[slice, int, Array]]:
         """Yield each block of rows and run of trees, with the run's conditions."""
-        for rows in self._blocks(ranks.shape[1]):
+        for rows in self.blocks(ranks.shape[1]):
             sides = Sides(self.ensemble, ranks[:, rows])
             for i, boxes in enumerate(self.runs):
                 yield rows, i, boxes.conditions(sides)
@@ -78,7 +87,7 @@ class Engine:
         return [boxes.ranges(self.ensemble) for boxes in self.runs]
 
     @cached_property
-    def _path_owners(self) -> list[Array]:
+    def path_owners(self) -> list[Array]:
         return [boxes.owners[boxes.paths].astype(np.int32) for boxes in self.runs]
 
     def dependence(self, terms: Sequence[Sequence[int]]) -> list[Array]:
@@ -91,7 +100,7 @@ class Engine:
         for features in terms:
             marked = [
                 reduce(np.logical_or, (owners == f for f in features))
-                for owners in self._path_owners
+                for owners in self.path_owners
             ]
             n_bound = [marks.sum(axis=0, dtype=np.int16) for marks in marked]
             result = np.empty((len(self.intercept), self.ranks.shape[1]))
@@ -101,15 +110,7 @@ class Engine:
             results.append(result)
             if any((n > 1).any() for n in n_bound):
                 joint.append(
-                    (
-                        result,
-                        [
-                            self._split_paths(i, m, n)
-                            for i, (m, n) in enumerate(
-                                zip(marked, n_bound, strict=True)
-                            )
-                        ],
-                    )
+                    (result, list(map(self._split_paths, self.runs, marked, n_bound)))
                 )
         if joint:
             self._add_joint(joint)
@@ -125,9 +126,7 @@ class Engine:
         """Sum the leaves that bound this feature and no other of the set."""
         parts = []
         for i, boxes in enumerate(self.runs):
-            found = np.flatnonzero(
-                (self._path_owners[i] == feature) & (n_bound[i] == 1)
-            )
+            found = np.flatnonzero((self.path_owners[i] == feature) & (n_bound[i] == 1))
             values = boxes.values.take(found % len(boxes.values), axis=0)
             parts.append(
                 (
@@ -170,71 +169,25 @@ class Engine:
             add_to_members(conditions.take(nodes, axis=0), values, result[:, rows])
         return result[:, inverse]
 
-    def _split_paths(
-        self, run: int, marked: Array, n_bound: Array
-    ) -> tuple[Array, Array, Array]:
-        """Return the leaves that bound several features: own and other conditions."""
-        boxes, leaves = self.runs[run], np.flatnonzero(n_bound > 1)
+    @staticmethod
+    def _split_paths(boxes: Boxes, marked: Array, n_bound: Array) -> _Joint:
+        leaves = np.flatnonzero(n_bound > 1)
         paths, marked = boxes.paths[:, leaves], marked[:, leaves]
-        return _compact(paths * marked), _compact(paths * ~marked), boxes.values[leaves]
+        return _Joint(
+            compact(paths * marked), compact(paths * ~marked), boxes.values[leaves]
+        )
 
-    def _add_joint(
-        self, joint: list[tuple[Array, list[tuple[Array, Array, Array]]]]
-    ) -> None:
+    def _add_joint(self, joint: list[tuple[Array, list[_Joint]]]) -> None:
         masses = [[np.zeros(len(values)) for *_, values in parts] for _, parts in joint]
         for rows, i, conditions in self._sweep(self.ranks):
             scale = self._scale(rows)
             for (_, parts), mass in zip(joint, masses, strict=True):
-                mass[i] += scale(meet(conditions, parts[i][1]))
+                mass[i] += scale(meet(conditions, parts[i].others))
         for rows, i, conditions in self._sweep(self.ranks):
             for (result, parts), mass in zip(joint, masses, strict=True):
                 own, _, values = parts[i]
                 amounts = values * (mass[i] / self.total_weight)[:, None]
                 add_to_members(meet(conditions, own), amounts, result[:, rows])
-
-    def add_changes(
-        self, moves: Sequence[dict[int, tuple[Array, Array, Array]]]
-    ) -> None:
-        """Add what each row's response gains when one feature alone is moved.
-
-        Each item of ``moves`` maps features to (a pool of ranks for the feature's
-        columns, each row's index into it, the outputs × rows to add to).
-        """
-        features = sorted({feature for move in moves for feature in move})
-        for rows in self._blocks(self.ranks.shape[1]):
-            sides = Sides(self.ensemble, self.ranks[:, rows])
-            # A condition reads one feature, so one table can move them all at once.
-            moved = [Sides(self.ensemble, self._move(rows, move)) for move in moves]
-            for i, boxes in enumerate(self.runs):
-                before = boxes.conditions(sides)
-                after = [boxes.conditions(other) for other in moved]
-                for feature in features:
-                    marked = self._path_owners[i] == feature
-                    leaves = np.flatnonzero(marked.any(axis=0))
-                    if not len(leaves):
-                        continue
-                    paths, marked = boxes.paths[:, leaves], marked[:, leaves]
-                    others = meet(before, _compact(paths * ~marked))
-                    nodes, values = (paths * marked).max(axis=0), boxes.values[leaves]
-                    was = others & before.take(nodes, axis=0)
-                    for move, conditions in zip(moves, after, strict=True):
-                        if feature in move:
-                            now = others & conditions.take(nodes, axis=0)
-                            add_difference(was, now, values, move[feature][2][:, rows])
-
-    def _move(self, rows: slice, move: dict[int, tuple[Array, Array, Array]]) -> Array:
-        ranks = self.ranks[:, rows].copy()
-        for feature, (pool, index, _) in move.items():
-            ranks[self.owners == feature] = pool.take(index[rows], axis=1)
-        return ranks
-
-
-def _compact(paths: Array) -> Array:
-    """Move the padding to the end of each path, and cut what all of them have."""
-    length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
-    if not len(paths):
-        return np.zeros((1, paths.shape[1]), dtype=paths.dtype)
-    return np.sort(paths, axis=0)[::-1][:length]
 
 
 def _block_size(ensemble: Ensemble, n_rows: int) -> int:
