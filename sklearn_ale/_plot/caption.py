@@ -14,6 +14,7 @@ class Statement(NamedTuple):
     scale: str
     cap: int  # on the rows in a bin; 0 if all were used
     is_fold: bool
+    only_pairs: bool
 
 
 def state(source: Source) -> Statement:
@@ -25,7 +26,8 @@ def state(source: Source) -> Statement:
         )
         r2 = effects.cumulative_r2[weakest][output]
     cap = max((e.max_samples_per_bin or 0 for e in effects.values()), default=0)
-    return Statement(source.label, r2, effects.scale, cap, source.is_fold)
+    only_pairs = all(len(effect.features) == 2 for effect in effects.values())
+    return Statement(source.label, r2, effects.scale, cap, source.is_fold, only_pairs)
 
 
 def caption(statements: list[Statement]) -> str:
@@ -44,6 +46,9 @@ def caption(statements: list[Statement]) -> str:
             if not np.isnan(s.r2)  # a constant model has no variance to show
         )
     text = f"These terms show {amount} of the variance of the {scale}"
+    if all(statement.only_pairs for statement in statements):
+        # Without the main effects that they correct, their share would say nothing.
+        text = f"Interactions on the {scale}, beyond the main effects"
     cap = max(statement.cap for statement in statements)
     return f"{text}; sampled, at most {cap:,} rows a bin" if cap else text
 

@@ -12,11 +12,13 @@ from .._data.column import is_missing, object_array
 Columns = Mapping[str, Array]
 
 
-def format_cell(value: Any) -> str:
+def format_cell(value: Any, spec: str = ".4g") -> str:
     if is_missing(value):
         return "-"
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else f"{value:.4g}"
+        return (
+            f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else format(value, spec)
+        )
     return " ".join(str(value).splitlines())
 
 
@@ -31,11 +33,12 @@ def as_text(columns: Columns, max_rows: int) -> str:
     return "\n".join(lines + _rest(columns, max_rows))
 
 
-def as_html(columns: Columns, max_rows: int) -> str:
+def as_html(columns: Columns, max_rows: int, spec: str = ".4g") -> str:
     def row(tag: str, cells: Sequence[Any]) -> str:
+        texts = [escape(format_cell(cell, spec)) for cell in cells]
         parts = (
-            f'<{tag} style="text-align:{side}">{escape(format_cell(cell))}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
+            f'<{tag} style="text-align:{side}">{text}</{tag}>'
+            for text, side in zip(texts, sides, strict=True)
         )
         return f"<tr>{''.join(parts)}</tr>"
 

@@ -208,7 +208,8 @@ def model_report(
     max_evaluations : int, default=200_000
         The predictions that each explainability score may take.
     max_samples_per_bin : int or None, default=200
-        The most rows to predict in each interval, level or cell of an effect.
+        The most rows to predict in each interval, level or cell of an effect. Main
+        effects are read from a model's trees where possible, and then use every row.
     {sample_weight}
     {columns}
     {response_method}
@@ -311,7 +312,13 @@ def _examine(report: ModelReport, name: str, model: Any, given: Given) -> None:
     X, features, cap = given["X"], given["features"], given["max_samples_per_bin"]
     common = {key: given[key] for key in _COMMON}
     effects = accumulated_local_effects(
-        model, X, features, n_bins=given["n_bins"], max_samples_per_bin=cap, **common
+        model,
+        X,
+        features,
+        n_bins=given["n_bins"],
+        method="auto",
+        max_samples_per_bin=cap,
+        **common,
     )
     if given["y"] is not None:
         _score(report, name, model, given)

@@ -63,7 +63,9 @@ def draw_main_effects(effects: Mapping[str, Effects]) -> tuple[Any, int]:
     )
     display = ALEDisplay(effects)
     display._origin = Origin(hidden=terms[MAX_PANELS:])
-    return display.plot(order="importance").figure_, len(terms[MAX_PANELS:])
+    return display.plot(order="importance", share_y=False).figure_, len(
+        terms[MAX_PANELS:]
+    )
 
 
 def as_data_uri(figure: Any) -> tuple[str, int]:

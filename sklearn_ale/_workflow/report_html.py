@@ -21,6 +21,7 @@ _STYLE = """
 .ale-report table { border-collapse: collapse; display: block; overflow-x: auto;
   font-variant-numeric: tabular-nums }
 .ale-report th, .ale-report td { padding: 4px 12px; border-bottom: 1px solid #e4e4e4 }
+.ale-report td { white-space: nowrap }
 .ale-report img { max-width: 100%; height: auto; display: block; margin: 12px 0 }
 .ale-report .failed { color: #a11 }
 """
@@ -47,17 +48,11 @@ def _image(figure: Any, description: str) -> str:
     return f'<img src="{source}" width="{width}" alt="{escape(description)}">'
 
 
-def _rounded(values: Any, digits: int = 3) -> Any:
-    return np.round(values, digits) + 0.0
-
-
 def _overview(report: "ModelReport") -> str:
     table = report._table()
+    models = f"{len(report.names)} model{'s' * (len(report.names) > 1)}"
     kept = np.array([name in report.effects for name in report.names])
-    html = (
-        f"<h1>Model report</h1><p>{len(report.names)} model(s) on "
-        f"{report.n_samples:,} rows.</p>"
-    )
+    html = f"<h1>Model report</h1><p>{models} on {report.n_samples:,} rows.</p>"
     for name, error in report.errors.items():
         html += (
             f'<p class="failed"><strong>{escape(name)} failed.</strong> '
@@ -70,16 +65,16 @@ def _overview(report: "ModelReport") -> str:
         **(
             {f"Score ({report.scoring})": table["score"][kept]} if report.scores else {}
         ),
-        "Shown by main effects (ALE r2)": _rounded(table["r2"][kept]),
+        "Main effects show (r2)": table["r2"][kept],
         "Best single feature": table["best_feature"][kept],
-        "Shown by it (explainability)": _rounded(table["explainability"][kept]),
+        "It shows (explainability)": table["explainability"][kept],
         "Scale": object_array([effects.scale for effects in report.effects.values()]),
     }
     return (
         f"{html}<h2>Accuracy and explainability</h2>"
         "<p>The score says how well a model predicts. The two shares say how much of "
         "the variance of its own predictions the plots show: 1 means that nothing is "
-        f"hidden.</p>{as_html(columns, len(kept))}"
+        f"hidden.</p>{as_html(columns, len(kept), '.3f')}"
         + _image(report.plot(), "Each model's score against its explainability")
     )
 
@@ -89,8 +84,9 @@ def _main_effects(report: "ModelReport") -> str:
     rest = f" The {n_hidden} weakest features are not drawn." if n_hidden else ""
     return (
         "<h2>Main effects</h2><p>How each model's response changes with a feature, "
-        "relative to its average, with the most important feature first. Marks along "
-        f"the bottom are deciles: trust a curve where they are dense.{rest}</p>"
+        "relative to its average, with the most important feature first. Each panel "
+        "has its own scale. Marks along the bottom are deciles: trust a curve where "
+        f"they are dense.{rest}</p>"
         + _image(figure, "The models' accumulated local effects, overlaid")
     )
 
@@ -111,7 +107,7 @@ def _interactions(report: "ModelReport") -> str:
         if len(pairs.output_names) > 1:
             columns["Output"], strongest = summary["output"], summary["output"][0]
             target = strongest if pairs.classes else pairs.output_names.index(strongest)
-        html += as_html(columns, 4 * len(pairs))
+        html += as_html(columns, 4 * len(pairs), ".3g")
         html += _image(
             ALEDisplay(pairs).plot(target=target).figure_, f"Interactions of {name}"
         )
@@ -120,10 +116,12 @@ def _interactions(report: "ModelReport") -> str:
 
 def _method(report: "ModelReport") -> str:
     cap = report.max_samples_per_bin
+    sampling = (
+        f"Effects predict at most {cap} rows, drawn at random, in each bin. Main "
+        "effects that are read from a model's trees use every row."
+    )
     items = [
-        "Effects use every row."
-        if cap is None
-        else f"Effects predict at most {cap:,} rows, drawn at random, in each bin.",
+        "Effects use every row." if cap is None else sampling,
         f"Each explainability score may take {report.max_evaluations:,} evaluations, "
         "or four a row if that is more. It is exact where that suffices, or a "
         "model's trees can be read.",
