@@ -53,5 +53,5 @@ joint = ALEDisplay.from_estimator(
 # As in the second example of the ALEPlot vignette, the main effects are those of the
 # additive function, the pair (x1, x2) is the saddle, and (x1, x4) is near zero. The
 # saddle's red corner at (0, 0) does not mean a high prediction there: the joint effect
-# shows that the response is flat where both features are low, and steep where both are
-# high.
+# shows a response that is about average where both features are low, and high only
+# where both are high.

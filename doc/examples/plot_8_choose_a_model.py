@@ -56,8 +56,8 @@ _, ax = plt.subplots(layout="constrained")
 ax.errorbar(x, y, results["std_test_r2"] / np.sqrt(5 - 1), fmt="o")
 for i, depth in enumerate(depths):
     label = f"depth {depth}" + "\n(chosen)" * (i == search.best_index_)
-    ax.annotate(label, (x[i], y[i]), (6, 4), textcoords="offset points")
-ax.margins(x=0.15)
+    ax.annotate(label, (x[i], y[i]), (-6, 0), textcoords="offset points", ha="right")
+ax.margins(x=0.2)
 ax.set(
     xlabel="Share of the model shown by its main effects",
     ylabel="R² on the log price, ± one standard error",
@@ -77,6 +77,8 @@ print(report)
 figure = report.plot()
 
 # %%
-# Deeper trees hide more of themselves from the plots, and beyond a small depth they buy
-# no accuracy here. The search therefore settles on shallow trees, nearly all of whose
-# behaviour can be read from seven curves.
+# Deeper trees hide more of themselves from the plots, and beyond a depth of two their
+# cross-validated accuracy differs by less than its error. The search therefore settles
+# on shallow trees, nearly all of whose behaviour can be read from seven curves. On
+# these held-out rows the deep model is ahead by about one such error: that is the
+# price.

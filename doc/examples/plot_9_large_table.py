@@ -30,7 +30,7 @@ display = ALEDisplay.from_estimator(model, X, [0, 2, (0, 1)], method="tree")
 
 # %%
 # Where does the partial dependence on two features mislead? For x0 and x3, the gap is
-# widest where x0 is large, since there the hidden x1 matters most.
+# narrowest where x0 is near zero, since there the hidden x1 has no effect.
 
 gap = PDExplainabilityDisplay.from_estimator(
     model, X, [(0, 3)], kind="gap", subsample=3000

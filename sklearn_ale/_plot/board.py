@@ -170,8 +170,9 @@ def open_board(
     rows = [sizes[i : i + n_cols] for i in range(0, len(keys), n_cols)]
     widths = [max(size[0] for size in sizes[i::n_cols]) for i in range(n_cols)]
     height = sum(max(size[1] for size in row) for row in rows) + 0.8
-    figure = plt.figure(figsize=(max(5.2, sum(widths)), height), layout="constrained")
+    figure = plt.figure(figsize=(max(5.2, sum(widths)), height))
     try:
+        figure.set_layout_engine("constrained", w_pad=0.07)
         grid = figure.add_gridspec(len(rows), n_cols, width_ratios=widths)
         yield Board(_fill(figure, grid, len(keys)), None, owns_figure=True).claim(keys)
     except BaseException:

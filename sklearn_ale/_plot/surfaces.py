@@ -21,7 +21,7 @@ def symmetric_levels(largest: float) -> Array:
     """Return contour levels around zero, with zero in the middle of a band."""
     from matplotlib.ticker import MaxNLocator
 
-    ticks = MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]).tick_values(0, largest or 1.0)
+    ticks = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10]).tick_values(0, largest or 1.0)
     step = ticks[1] - ticks[0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
     return (np.arange(-n - 1, n + 1) + 0.5) * step
