@@ -60,6 +60,7 @@ def assert_refused(function, match, table=X, **options):
         ),
         ({"features": [("a", 0)]}, "one column twice.*Write features as"),
         ({"features": ("a", "b")}, r"\['a', 'b'\].*\[\('a', 'b'\)\]"),
+        ({"features": X["flag"].astype(int)}, "as y would"),
         ({"features": []}, "no terms.*Write features as"),
         ({"features": [()]}, "empty term"),
         ({"table": X[:0]}, "no rows"),

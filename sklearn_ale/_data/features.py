@@ -136,7 +136,7 @@ class Schema:
 
     def _position(self, column: Any, argument: str) -> int:
         if isinstance(column, str):
-            return self._position_of_name(column, argument)
+            return self._position_of_name(str(column), argument)
         if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
             raise TypeError(
                 f"{column!r} in {argument} is not a column. Give its name as a string, "

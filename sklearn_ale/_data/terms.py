@@ -1,6 +1,6 @@
 """The ``features`` argument: the one place where terms are parsed."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -37,10 +37,22 @@ def resolve_terms(
     if features is None:
         terms = _all_features(data)
     else:
+        _refuse_targets(features, data)
         terms = _parse_terms(features, data.schema, max_size, argument)
     for feature in features_of(terms):
         _check_feature(data, feature)
     return terms
+
+
+def _refuse_targets(features: Any, data: Dataset) -> None:
+    """Catch ``f(model, X, y)``, in which labels of 0 and 1 would pass for positions."""
+    if isinstance(features, str) or not isinstance(features, Collection):
+        return
+    if len(features) == data.n_rows > 10 and len(set(map(str, features))) < data.n_rows:
+        raise ValueError(
+            "features has one item for each row, as y would. The third argument "
+            f"lists the features to explain, and no targets are needed. {_HOW}"
+        )
 
 
 def _all_features(data: Dataset) -> list[Term]:
@@ -48,8 +60,8 @@ def _all_features(data: Dataset) -> list[Term]:
     wide = [term for term in terms if data.n_levels(term.features[0]) > MAX_LEVELS]
     if wide and len(wide) < len(terms):
         warn(
-            f"Left out {[data.name(term.features[0]) for term in wide]}, which have "
-            f"over {MAX_LEVELS:,} levels, as text or identifiers do."
+            f"Left out {[data.name(term.features[0]) for term in wide]}: a feature may "
+            f"have at most {MAX_LEVELS:,} levels, which text and identifiers exceed."
         )
         return [term for term in terms if term not in wide]
     return terms

@@ -74,7 +74,10 @@ def read_sources(effects: Any, origin: Origin, options: PlotOptions) -> list[Sou
         _source(label, e, origin, options) for label, e in _labelled(effects, name)
     ]
     if not any(source.terms for source in sources):
-        raise ValueError("There is nothing to plot: the result holds no terms.")
+        raise ValueError(
+            "There is nothing to plot: the result holds no terms. From "
+            "rank_interactions, that means that no pair interacts."
+        )
     if not origin.are_folds:
         return sources
     first = sources[0]

@@ -62,7 +62,8 @@ class Ruler:
         axis, suffix = getattr(ax, f"{side}axis"), ""
         if self.levels is not None:
             share = 0.86 if upper < np.inf else 1.0  # the strip takes the rest
-            _level_ticks(ax, side, level_labels(self.name, self.levels), share)
+            step = _level_ticks(ax, side, level_labels(self.name, self.levels), share)
+            suffix = f" (1 level in {step} is named)" * (step > 1)
         elif self.kind == "M":
             _date_ticks(axis, self.zone, upper)
             suffix = f" ({self.zone})" if self.zone else ""
@@ -127,7 +128,7 @@ def panel_size(name: str, levels: Array | None) -> tuple[float, float]:
     labels = level_labels(name, levels)
     if _fit_flat(labels, 200):
         return width, height
-    return float(np.clip(1 + 0.11 * len(labels), width, 9)), height + 0.06 * max(
+    return float(np.clip(1 + 0.11 * len(labels), width, 13)), height + 0.06 * max(
         map(len, labels)
     )
 
@@ -141,7 +142,8 @@ def plane_size(
     return size[0] + 1.2, size[1] + float(np.clip(0.11 * len(y_levels) - 2, 0, 5))
 
 
-def _level_ticks(ax: Any, side: str, labels: list[str], share: float) -> None:
+def _level_ticks(ax: Any, side: str, labels: list[str], share: float) -> int:
+    """Name as many levels as can be read, and return the step between those."""
     room = 72 * inches(ax)[side == "y"] * share
     step = int(np.ceil(5 * len(labels) / room))  # under five points, skip labels
     pitch = room / len(labels) * step
@@ -157,6 +159,7 @@ def _level_ticks(ax: Any, side: str, labels: list[str], share: float) -> None:
     getattr(ax, f"set_{side}ticks")(
         range(0, len(labels), step), labels[::step], **style
     )
+    return step
 
 
 def merge_levels(orders: Sequence[Array]) -> Array:

@@ -74,6 +74,12 @@ class Results(Mapping[Hashable, _T]):
         response = _RESPONSES[self.response_method]
         return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
 
+    @property
+    def _subject(self) -> str:
+        """The scale and, for a binary classifier, the class that it is about."""
+        is_binary = self.classes is not None and len(self.output_names) == 1
+        return self.scale + f" of class {self.output_names[0]!r}" * is_binary
+
     def summary(self) -> Any:
         """Tabulate the terms and outputs, strongest first.
 

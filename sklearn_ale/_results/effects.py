@@ -226,11 +226,11 @@ class Effects(Results[Effect]):
 
     def _title(self) -> str:
         if not self:
-            return f"Accumulated local effects on the {self.scale}: no terms"
+            return f"Accumulated local effects on the {self._subject}: no terms"
         caps = {e.max_samples_per_bin for e in self.values()} - {None}
         sampled = f", from at most {caps.pop()} rows a bin" if caps else ""
         return (
-            f"Accumulated local effects on the {self.scale} (r2 = "
+            f"Accumulated local effects on the {self._subject} (r2 = "
             f"{self.r2:.3f}{sampled})"
         )
 

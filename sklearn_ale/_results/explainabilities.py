@@ -98,7 +98,7 @@ class Explainabilities(Results[Explainability]):
     sample_weight: Array | None
 
     def _title(self) -> str:
-        return f"Explainability of the {self.scale}"
+        return f"Explainability of the {self._subject}"
 
     def _shown_columns(self) -> list[str]:
         is_sampled = any(result.method == "sample" for result in self.values())

@@ -214,7 +214,9 @@ def test_float32_predictions_are_subtracted_in_float64():
 @both_functions
 def test_named_outputs(explain):
     three = np.array(["x", "y", "z"])[np.arange(40) % 3]
-    assert explain(LogisticRegression().fit(X, LABELS), X).output_names == ["yes"]
+    binary = explain(LogisticRegression().fit(X, LABELS), X)
+    assert binary.output_names == ["yes"]
+    assert "probability of class 'yes'" in repr(binary)
     assert explain(LogisticRegression().fit(X, three), X).output_names == [
         "x",
         "y",

@@ -431,3 +431,12 @@ def test_the_mask_can_be_hidden():
     )
     assert (display.effects["a", "b"].counts == 0).any()
     assert display.masks_[0, 0] is None
+
+
+@pytest.mark.parametrize(("n_levels", "all_named"), [(100, True), (400, False)])
+def test_an_axis_says_when_it_cannot_name_every_level(n_levels, all_named):
+    table = pd.DataFrame({"code": np.arange(n_levels).astype(str)})
+    ax = ALEDisplay.from_estimator(lambda X: X["code"].astype(int), table).axes_[0, 0]
+    assert (
+        (len(ax.get_xticks()) == n_levels) == (ax.get_xlabel() == "code") == all_named
+    )
