@@ -87,7 +87,7 @@ def test_noise_in_sparse_cells_does_not_outrank_a_real_interaction(seed):
 @pytest.mark.parametrize(
     "classifier",
     [
-        LogisticRegression(C=1e4, max_iter=1000),
+        LogisticRegression(max_iter=1000),
         HistGradientBoostingClassifier(max_depth=1),
     ],
 )

@@ -71,7 +71,7 @@ def _join(pieces: list[Any], lengths: list[int]) -> Array:
     if kinds <= set("iuf"):
         blank = np.nan
     elif kinds in ({"M"}, {"m"}):
-        blank = np.array("NaT", dtype=f"{kinds.pop()}8")
+        blank = np.array("NaT", dtype=next(a for a in arrays if a is not None).dtype)
     else:
         arrays = [None if array is None else _as_objects(array) for array in arrays]
     filled = [

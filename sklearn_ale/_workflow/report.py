@@ -20,7 +20,7 @@ from .._docs import document
 from .._effects.plan import check_options
 from .._explainability import pd_explainability
 from .._interactions import rank_interactions
-from .._model.estimators import estimator_type
+from .._model.estimators import estimator_type, split_pipeline
 from .._options import Given, check_count, warn
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
@@ -209,7 +209,7 @@ def model_report(
         The predictions that each explainability score may take.
     max_samples_per_bin : int or None, default=200
         The most rows to predict in each interval, level or cell of an effect. Main
-        effects are read from a model's trees where possible, and then use every row.
+        effects are read from boosted trees where possible, and then use every row.
     {sample_weight}
     {columns}
     {response_method}
@@ -311,12 +311,14 @@ def _name_score(scoring: Any, models: dict[str, Any]) -> str:
 def _examine(report: ModelReport, name: str, model: Any, given: Given) -> None:
     X, features, cap = given["X"], given["features"], given["max_samples_per_bin"]
     common = {key: given[key] for key in _COMMON}
+    # A forest has so many leaves that capped predictions cost less than reading it.
+    method = "brute" if hasattr(split_pipeline(model)[1], "bootstrap") else "auto"
     effects = accumulated_local_effects(
         model,
         X,
         features,
         n_bins=given["n_bins"],
-        method="auto",
+        method=method,
         max_samples_per_bin=cap,
         **common,
     )
