@@ -141,9 +141,12 @@ def add_colorbar(ax: Any, mappable: Any, label: str) -> Any:
     colorbar = ax.figure.colorbar(
         mappable, cax=ax.inset_axes((1.03, 0, 0.05, 1)), ticks=MaxNLocator(6)
     )
+    if "\n" in wrap(label):  # break it where it makes sense
+        label = label.replace(": ", ":\n", 1)
     colorbar.set_label(wrap(label), fontsize=9, **PLAIN)
     colorbar.ax.tick_params(labelsize=8)
     colorbar.ax.yaxis.get_offset_text().set(fontsize=8, ha="left")
+    colorbar.ax.yaxis.OFFSETTEXTPAD = 7  # clear of the top tick's label
     return colorbar
 
 
