@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._data.terms import Term
+from ._data.terms import Term, distinct_columns
 from ._dependence import Call, prepare
 from ._docs import document
 from ._options import check_count
@@ -138,7 +138,7 @@ def pd_forward_selection(
 def select_forward(
     call: Call, max_features: int | None, min_score: float | None
 ) -> Explainabilities:
-    left = list({term.features: term.single() for term in call.terms}.values())
+    left = distinct_columns(call.terms)
     keys: tuple[Any, ...] = ()
     features: tuple[int, ...] = ()
     path: dict[Term, Explainability] = {}

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._core import screening
 from ._core.main_effect import LocalEffects
 from ._core.stats import Array, pick
-from ._data.terms import Term, features_of
+from ._data.terms import Term, distinct_columns, features_of
 from ._docs import document
 from ._effects.call import Call, assemble, prepare, term_job
 from ._effects.placement import Placement
@@ -108,10 +108,7 @@ def rank_interactions(
 
 
 def _shortlist(problem: Problem, call: Call, limit: int) -> list[Term]:
-    data, terms = (
-        call.data,
-        list({term.features: term.single() for term in call.terms}.values()),
-    )
+    data, terms = call.data, distinct_columns(call.terms)
     shared = Shared(replace(call.options, n_bins="auto"), keep_rows=False)
     plans = [plan_term(data, term, shared.options) for term in terms]
     problem.notes += [

@@ -82,6 +82,11 @@ def _check_feature(data: Dataset, feature: int) -> None:
         )
 
 
+def distinct_columns(terms: Iterable[Term]) -> list[Term]:
+    """Return one-column terms with bare keys, once each however they were spelt."""
+    return list({term.features: term.single() for term in terms}.values())
+
+
 def features_of(terms: Iterable[Term]) -> list[int]:
     return list(dict.fromkeys(f for term in terms for f in term.features))
 
