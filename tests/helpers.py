@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
 
+REFERENCE = Path(__file__).parent / "reference"
 SHARED = Path(
     os.environ.get("SKLEARN_ALE_SHARED", Path(__file__).parents[2] / "shared")
 )

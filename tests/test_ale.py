@@ -11,12 +11,12 @@ from sklearn_ale import accumulated_local_effects as ale
 
 from . import literal
 from .helpers import (
+    REFERENCE,
     Recorder,
     additive,
     assert_same,
     interacting,
     mixed_frame,
-    shared_file,
     two_outputs,
 )
 
@@ -40,8 +40,8 @@ def reference_model(X):
 
 @pytest.mark.parametrize("index", range(11))
 def test_matches_the_reference_values(index):
-    case = json.loads(shared_file("reference/aleplot.json").read_text())[index]
-    X, term = pd.read_csv(shared_file("reference/mixed.csv")), tuple(case["features"])
+    case = json.loads((REFERENCE / "aleplot.json").read_text())[index]
+    X, term = pd.read_csv(REFERENCE / "mixed.csv"), tuple(case["features"])
     effect = ale(
         reference_model, X, [term], n_bins=case["n_bins"], centering="midpoint"
     )[term]

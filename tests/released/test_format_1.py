@@ -1,0 +1,60 @@
+"""What 0.1.0 computed and stored must hold in every later release."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+from sklearn.base import clone
+
+from . import program
+
+FOLDER = Path(__file__).parent / "format_1"
+NUMBERS = json.loads((FOLDER / "numbers.json").read_text())
+
+
+def load():
+    return pickle.loads((FOLDER / "objects.pickle").read_bytes())
+
+
+def assert_holds(found, expected, where):
+    """A dict may gain keys, as a table may gain columns; nothing else may change."""
+    if isinstance(expected, dict):
+        assert [key for key in found if key in expected] == list(expected), where
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other, where)
+    else:
+        assert found == pytest.approx(expected, abs=1e-10, nan_ok=True), where
+
+
+def test_the_program_gives_the_same_numbers():
+    assert_holds(program.numbers(program.objects()), NUMBERS, "program")
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
+    stored = load()[name]
+    for item in (stored, pickle.loads(pickle.dumps(stored))):
+        assert_holds(program.numbers(item), NUMBERS[name], name)
+        assert repr(item)
+
+
+def test_a_stored_transformer_refits_to_the_same_values():
+    refitted = clone(load()["transformer"]).fit(program.X, program.Y)
+    assert_holds(program.numbers(refitted), NUMBERS["transformer"], "transformer")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_panels"),
+    [("display", 6), ("group_display", 2), ("fold_display", 1), ("pd_display", 3)],
+)
+def test_a_stored_display_draws(name, n_panels):
+    axes = load()[name].plot().axes_
+    assert sum(ax is not None for ax in axes.flat) == n_panels
+
+
+def test_a_stored_report_renders():
+    assert "data:image/" in load()["report"].to_html()
