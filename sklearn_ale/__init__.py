@@ -2,9 +2,11 @@
 
 from ._ale import accumulated_local_effects
 from ._explainability import pd_explainability, pd_forward_selection
+from ._groups import effects_by_fold, effects_by_group
 from ._interactions import rank_interactions
 from ._plot.ale import ALEDisplay
 from ._plot.explainability import PDExplainabilityDisplay
+from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._workflow.report import ModelReport, model_report
@@ -18,11 +20,14 @@ __all__ = [
     "ALETransformer",
     "Effect",
     "Effects",
+    "EffectsCollection",
     "Explainabilities",
     "Explainability",
     "ModelReport",
     "PDExplainabilityDisplay",
     "accumulated_local_effects",
+    "effects_by_fold",
+    "effects_by_group",
     "make_ale_scorer",
     "make_pd_scorer",
     "model_report",

@@ -1,12 +1,27 @@
 """Accumulated local effects of any fitted model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ._docs import document
-from ._effects.call import prepare
+from ._effects.call import compute_effects, prepare_ale
+from ._params import (
+    ALEMethod,
+    ALEParams,
+    Bins,
+    Centering,
+    Columns,
+    CommonParams,
+    Comparison,
+    CustomValues,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
 from ._results.effects import Effects
 
 
@@ -14,24 +29,24 @@ from ._results.effects import Effects
 def accumulated_local_effects(
     estimator: Any,
     X: Any,
-    features: Any = None,
+    features: Terms = None,
     *,
-    n_bins: int | str = "auto",
-    custom_values: Mapping[Any, Any] | None = None,
-    centering: str = "exact",
-    compare: Collection[str] = (),
+    n_bins: Bins = "auto",
+    custom_values: CustomValues = None,
+    centering: Centering = "exact",
+    compare: Collection[Comparison] = (),
     y: Any = None,
-    method: str = "brute",
+    method: ALEMethod = "brute",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Any = None,
-    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    response_method: str = "auto",
-    link: str | None = None,
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Effects:
     """Compute what each feature, or pair of features, does to a model's response.
 
@@ -82,4 +97,23 @@ def accumulated_local_effects(
     >>> round(effects.r2, 6)
     1.0
     """
-    return prepare(estimator, X, features, locals()).run()
+    params = ALEParams(
+        n_bins=n_bins,
+        custom_values=custom_values,
+        centering=centering,
+        compare=compare,
+        method=method,
+        max_samples_per_bin=max_samples_per_bin,
+    )
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    return compute_effects(prepare_ale(estimator, X, features, params, common, y))

@@ -27,6 +27,17 @@ features : list of {int, str, tuple}, default=None
     "candidates": """\
 candidates : list of {int, str}, default=None
     The columns to choose from. ``None`` means every column.""",
+    "by": """\
+by : int, str or array-like of shape (n_samples,)
+    A column, or a value for each row, that splits the rows into groups. Beyond
+    ten groups, numbers are binned at their quartiles and the rarest levels are
+    pooled; the result's ``note`` and its labels say so.""",
+    "folds": """\
+cv_results : dict
+    From :func:`~sklearn.model_selection.cross_validate`, called with
+    ``return_estimator=True`` and ``return_indices=True``.
+X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+    The rows that were cross-validated.""",
     "grid": """\
 n_bins : int or "auto", default="auto"
     The number of quantile intervals on each numeric axis. ``"auto"`` is 40 for

@@ -1,38 +1,47 @@
 """How much of a model its partial dependence functions show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._data.terms import Term, distinct_columns
-from ._dependence import Call, prepare
+from ._data.terms import resolve_columns
+from ._dependence.call import PDCall, compute_explainability, prepare_pd, select_forward
 from ._docs import document
 from ._options import check_count
-from ._results.explainabilities import Explainabilities, Explainability
-
-_TIE = 1e-12
+from ._params import (
+    Columns,
+    CommonParams,
+    Link,
+    OneHotGroups,
+    PDMethod,
+    PDParams,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
+from ._results.explainabilities import Explainabilities
+from ._run.inputs import read_inputs
 
 
 @document
 def pd_explainability(
     estimator: Any,
     X: Any,
-    features: Any = None,
+    features: Terms = None,
     *,
-    method: str = "auto",
+    method: PDMethod = "auto",
     max_evaluations: int = 2_000_000,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Any = None,
-    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    response_method: str = "auto",
-    link: str | None = None,
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Explainabilities:
     """Measure how much of a model the partial dependence on some features shows.
 
@@ -74,7 +83,19 @@ def pd_explainability(
     >>> result[0].score, result[0, 1].score, result[0].method
     (0.8, 1.0, 'tree')
     """
-    return prepare(estimator, X, features, locals()).run()
+    params = PDParams(method=method, max_evaluations=max_evaluations)
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    return compute_explainability(prepare_pd(estimator, X, features, params, common))
 
 
 @document
@@ -82,20 +103,20 @@ def pd_forward_selection(
     estimator: Any,
     X: Any,
     *,
-    candidates: Any = None,
+    candidates: Columns = None,
     max_features: int | None = None,
     min_score: float | None = None,
-    method: str = "auto",
+    method: PDMethod = "auto",
     max_evaluations: int = 2_000_000,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Any = None,
-    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    response_method: str = "auto",
-    link: str | None = None,
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Explainabilities:
     """Grow a set of features, adding at each step the one that shows the most.
 
@@ -131,28 +152,18 @@ def pd_forward_selection(
         raise ValueError(
             f"min_score must be None or a number up to 1; got {min_score!r}."
         )
-    call = prepare(estimator, X, candidates, locals(), "candidates")
-    return select_forward(call, max_features, min_score)
-
-
-def select_forward(
-    call: Call, max_features: int | None, min_score: float | None
-) -> Explainabilities:
-    left = distinct_columns(call.terms)
-    keys: tuple[Any, ...] = ()
-    features: tuple[int, ...] = ()
-    path: dict[Term, Explainability] = {}
-    with call.open() as scorer:
-        while left and len(path) != max_features:
-            grown = [Term((*keys, term.key), features + term.features) for term in left]
-            results = scorer.score(grown, f"Step {len(path) + 1}")
-            scores = np.array([result.score for result in results])
-            # Rounding must not settle a tie, or the methods would disagree.
-            best = int(np.argmax(scores >= scores.max() - _TIE))
-            path[grown[best]] = results[best]
-            keys, features = (*keys, left.pop(best).key), grown[best].features
-            if np.isnan(scores[best]) or (
-                min_score is not None and scores[best] >= min_score - _TIE
-            ):
-                break
-        return scorer.assemble(list(path), list(path.values()))
+    params = PDParams(method=method, max_evaluations=max_evaluations)
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    inputs = read_inputs(estimator, X, common)
+    columns = resolve_columns(candidates, inputs.data, "candidates")
+    return select_forward(PDCall(inputs, columns, params), max_features, min_score)

@@ -1,27 +1,30 @@
 """The strongest interactions, without computing every pair."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ._core import screening
-from ._core.main_effect import LocalEffects
-from ._core.stats import Array, pick
-from ._data.terms import Term, distinct_columns, features_of
+from ._data.terms import resolve_columns
 from ._docs import document
-from ._effects.call import Call, assemble, prepare, term_job
-from ._effects.placement import Placement
-from ._effects.plan import Plan, plan_term
-from ._effects.term import Computed, Shared, pair_effect
+from ._effects.call import ALECall
+from ._effects.interactions import strongest_pairs
+from ._effects.plan import read_planner
 from ._options import check_count
-from ._results.effects import Effects, pooled_importance
-from ._run.predictor import Predictor
-from ._run.problem import Problem, open_problem
-
-_MIN_SHORTLIST = 30
+from ._params import (
+    ALEParams,
+    Bins,
+    Centering,
+    Columns,
+    CommonParams,
+    CustomValues,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+)
+from ._results.effects import Effects
+from ._run.inputs import read_inputs
 
 
 @document
@@ -29,21 +32,21 @@ def rank_interactions(
     estimator: Any,
     X: Any,
     *,
-    candidates: Any = None,
+    candidates: Columns = None,
     max_pairs: int = 10,
-    n_bins: int | str = "auto",
-    custom_values: Mapping[Any, Any] | None = None,
-    centering: str = "exact",
+    n_bins: Bins = "auto",
+    custom_values: CustomValues = None,
+    centering: Centering = "exact",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Any = None,
-    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    response_method: str = "auto",
-    link: str | None = "auto",
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> Effects:
     """Find the pairs of features that interact most.
 
@@ -83,93 +86,28 @@ def rank_interactions(
     [(1, 4)]
     """
     check_count(max_pairs, "max_pairs")
-    call = prepare(estimator, X, candidates, locals(), "candidates")
-    if len(features_of(call.terms)) < 2:
+    params = ALEParams(
+        n_bins=n_bins,
+        custom_values=custom_values,
+        centering=centering,
+        max_samples_per_bin=max_samples_per_bin,
+    )
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    inputs = read_inputs(estimator, X, common)
+    planner = read_planner(inputs.data, params, inputs.seed)
+    columns = resolve_columns(candidates, inputs.data, "candidates")
+    if len(columns) < 2:
         raise ValueError(
             "An interaction takes two features: give at least two candidates."
         )
-    call = call.on_rows(call.data.counted_rows)
-    with open_problem(call.request, call.data, call.terms, "brute") as problem:
-        shared = Shared(call.options, keep_rows=False)
-        pairs = _shortlist(problem, call, max(_MIN_SHORTLIST, 3 * max_pairs))
-        plans = [plan_term(call.data, pair, call.options) for pair in pairs]
-        jobs = [term_job(call.data, [plan]) for plan in plans]
-        measured = zip(pairs, problem.run(_measure, jobs, "Pairs", shared), strict=True)
-        found = [(pair, got[0], got[1]) for pair, got in measured if got is not None]
-        importances = np.array(
-            [pooled_importance(computed.effect) for _, computed, _ in found]
-        )
-        chosen = screening.drop_noisy(
-            importances, np.array([f[2] for f in found]), max_pairs
-        )
-        return assemble(
-            problem, [found[i][0] for i in chosen], [found[i][1] for i in chosen]
-        )
-
-
-def _shortlist(problem: Problem, call: Call, limit: int) -> list[Term]:
-    data, terms = call.data, distinct_columns(call.terms)
-    shared = Shared(replace(call.options, n_bins="auto"), keep_rows=False)
-    plans = [plan_term(data, term, shared.options) for term in terms]
-    problem.notes += [
-        *call.options.notes,
-        *(note for plan in plans for note in plan.notes),
-    ]
-    strata = np.stack(
-        [
-            screening.coarsen(data.profile(t.features[0], None), data.weights)
-            for t in terms
-        ]
-    )
-    jobs = [term_job(data, [plan]) for plan in plans]
-    spreads, strengths = zip(
-        *problem.run(_screen, jobs, "Screening", shared, strata), strict=True
-    )
-    return [
-        Term((terms[i].key, terms[j].key), terms[i].features + terms[j].features)
-        for i, j in screening.shortlist(np.array(spreads), np.array(strengths), limit)
-    ]
-
-
-def _negligible(placement: Placement) -> Array:
-    """Bound rounding generously, for terms that cancel inside a float32 model."""
-    predictor = placement.predictor
-    cancelled = (
-        1e3 * predictor.response.eps * predictor.baseline.std(axis=1, keepdims=True)
-    )
-    return placement.at_used(predictor.rounding) + cancelled
-
-
-def _screen(
-    predictor: Predictor, shared: Shared, strata: Array, plans: list[Plan]
-) -> tuple[float, Array]:
-    """Return how much a feature's local effects vary, and with which others."""
-    placement = Placement(predictor, plans[0], shared.options)
-    if not placement.is_empty:
-        local = LocalEffects(
-            placement.used_axes[0], placement.slots(), placement.used_weights
-        )
-        if spread := screening.heterogeneity(local, _negligible(placement)):
-            return spread, screening.partner_strengths(local, placement.at_used(strata))
-    return 0.0, np.zeros(len(strata))
-
-
-def _measure(
-    predictor: Predictor, shared: Shared, plans: list[Plan]
-) -> tuple[Computed, float] | None:
-    """Return a pair and the noise in its variance; ``None`` if it is zero."""
-    placement, data = Placement(predictor, plans[0], shared.options), predictor.data
-    if placement.is_empty:
-        return None
-    slots, axes = placement.slots(), placement.used_axes
-    if screening.is_rounding(slots, _negligible(placement), axes):
-        return None
-    # Halving by the rows' contents makes the result independent of their order.
-    keys = pick(data.row_fingerprints, placement.used)
-    assert keys is not None
-    noise = screening.noise_variance(
-        axes, placement.centres(), slots, placement.used_weights, keys
-    )
-    computed = pair_effect(placement, shared, slots)
-    total = data.n_rows if data.sample_weight is None else data.sample_weight.sum()
-    return computed, noise * (1 - computed.effect.missing_count / total)
+    return strongest_pairs(ALECall(inputs, columns, planner), max_pairs)

@@ -2,26 +2,12 @@
 
 import inspect
 import warnings
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Collection
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
-
-# A public function's arguments by name. Each spells out some twenty, for its readers'
-# sake, and hands them on as `locals()` so that none can be forgotten on the way.
-Given = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Picked:
-    """Options that take their fields from a public function's arguments."""
-
-    @classmethod
-    def pick(cls, given: Given) -> Self:
-        return cls(**{field.name: given[field.name] for field in fields(cls)})
 
 
 def check_choice(value: Any, name: str, allowed: Collection[Any]) -> None:
@@ -38,6 +24,17 @@ def check_count(value: Any, name: str, *, also: Collection[Any] = ()) -> None:
         others = "".join(f" or {other!r}" for other in also)
         raise ValueError(
             f"{name} must be an integer of at least 1{others}; got {value!r}."
+        )
+
+
+def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> None:
+    if classes is not None:
+        if np.ndim(target) or target not in classes:
+            raise ValueError(f"Unknown target {target!r}. The classes are {classes}.")
+    elif not isinstance(target, Integral) or not 0 <= int(target) < len(names):
+        raise ValueError(
+            f"Unknown target {target!r}. It must be an output's position, from 0 to "
+            f"{len(names) - 1}; the outputs are {names}."
         )
 
 

@@ -295,7 +295,7 @@ def _check_ale(subject: _Subject) -> None:
         _own_figures(),
     ):
         effects = accumulated_local_effects(subject.model, subject.X(), n_bins=4)
-        terms = list(effects)[:2]
+        terms: list[Any] = list(effects)[:2]
         ALEDisplay.from_estimator(
             subject.model, subject.X(), [*terms, tuple(terms)], n_bins=4
         ).figure_.canvas.draw()

@@ -145,7 +145,6 @@ def test_shared_arguments(function, options, match):
         (ALEDisplay.from_estimator, {"n_cols": 0}, "n_cols must be"),
         (ALEDisplay.from_estimator, {"confidence_level": 95}, "between 0 and 1"),
         (ALEDisplay.from_estimator, {"by": [0, 1]}, "by has shape.*120 rows"),
-        (ALEDisplay.from_estimator, {"by": "a"}, "120 groups.*at most 10"),
         (PDExplainabilityDisplay.from_estimator, {"subsample": 0}, "subsample must be"),
         (
             PDExplainabilityDisplay.from_estimator,

@@ -1,7 +1,6 @@
 """Any number and kind of workers gives the same values."""
 
 import os
-import sys
 import uuid
 
 import numpy as np
@@ -116,10 +115,7 @@ def test_an_error_on_a_worker_names_the_term():
 
 
 @both_functions
-@pytest.mark.parametrize("has_tqdm", [True, False])
-def test_verbose_shows_the_time_left(explain, has_tqdm, capsys, monkeypatch):
-    if not has_tqdm:
-        monkeypatch.setitem(sys.modules, "tqdm", None)
+def test_verbose_shows_the_time_left(explain, capsys):
     explain(interacting, X)
     assert capsys.readouterr() == ("", "")
     explain(interacting, X, verbose=1)

@@ -16,9 +16,9 @@ _BUCKETS = 4096
 class Axis:
     """Rows on a grid of ``size`` points.
 
-    A row is predicted at a few neighbouring grid points, its *slots*: the two ends
+    A row is predicted at a few neighbouring grid points, its *edges*: the two ends
     of its interval, or its own level and the one on either side. The differences
-    between consecutive slots are its local effects.
+    between consecutive edges are its local effects.
 
     An axis of one point is treated as one of levels, whatever its feature.
     """
@@ -31,7 +31,7 @@ class Axis:
 
     @property
     def offsets(self) -> tuple[int, ...]:
-        """The grid point of each slot, relative to ``index``."""
+        """The grid point of each edge, relative to ``index``."""
         return (-1, 0, 1) if self.fraction is None else (0, 1)
 
     @property
@@ -39,21 +39,21 @@ class Axis:
         """The number of values that ``index`` can take."""
         return self.size if self.fraction is None else self.size - 1
 
-    def exists(self, slot: int) -> Array:
-        """Tell for which rows the slot lies on the grid."""
-        offset = self.offsets[slot]
+    def exists(self, edge: int) -> Array:
+        """Tell for which rows the edge lies on the grid."""
+        offset = self.offsets[edge]
         if self.fraction is not None or offset == 0:
             return np.ones(len(self.index), dtype=bool)
         return self.index > 0 if offset < 0 else self.index < self.size - 1
 
-    def moves(self, slot: int) -> Array:
-        """Tell for which rows the slot differs from the row's own value."""
+    def moves(self, edge: int) -> Array:
+        """Tell for which rows the edge differs from the row's own value."""
         if self.off_grid is not None:
-            return self.off_grid[slot]
-        return np.full(len(self.index), self.offsets[slot] != 0)
+            return self.off_grid[edge]
+        return np.full(len(self.index), self.offsets[edge] != 0)
 
     def memberships(self) -> list[Array]:
-        """Return the interval between each two slots, counted from 1.
+        """Return the interval between each two edges, counted from 1.
 
         The numbers 0 and ``size`` collect the steps that would leave the grid, so
         that no caller needs a mask: it drops the first and last of its sums.
@@ -167,6 +167,18 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
         return axes[0].mass(weights)
     bins, shape = bins_of(axes)
     return totals(bins, int(np.prod(shape)), weights).reshape(shape)
+
+
+def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
+    """Share the rows' weights out to the points of a grid [× grid], by position."""
+    if len(axes) == 1:
+        return axes[0].spread(weights)
+    first, second = axes
+    mass = np.zeros(first.size * second.size)
+    for (i, share), (j, other) in product(first.position(), second.position()):
+        points = (first.index + i) * second.size + second.index + j
+        mass += totals(points, len(mass), times(times(share, other), weights))
+    return mass.reshape(first.size, second.size)
 
 
 def interpolate(values: Array, axes: Sequence[Axis]) -> Array:

@@ -24,14 +24,14 @@ class LocalEffects:
     once for each of the axis's memberships.
     """
 
-    def __init__(self, axis: Axis, slots: Array, weights: Weights) -> None:
+    def __init__(self, axis: Axis, edges: Array, weights: Weights) -> None:
         memberships = axis.memberships()
         self.axis, self.n_repeats = axis, len(memberships)
         self.intervals = (
             memberships[0] if self.n_repeats == 1 else np.concatenate(memberships)
         )
         self.weights = None if weights is None else np.tile(weights, self.n_repeats)
-        self.steps = np.diff(slots, axis=1).reshape(len(slots), -1)
+        self.steps = np.diff(edges, axis=1).reshape(len(edges), -1)
         self.n_rows = _by_interval(axis, axis.mass(None))
         self.mass = (
             self.n_rows if weights is None else _by_interval(axis, axis.mass(weights))
@@ -124,7 +124,7 @@ def centre(curve: Array, shares: Array) -> Array:
 
 
 def missing_effect(
-    axis: Axis, slots: Array, curve: Array, when_missing: Array, weights: Weights
+    axis: Axis, edges: Array, curve: Array, when_missing: Array, weights: Weights
 ) -> tuple[Array, Array]:
     """Return the mean and spread of where the rows put a missing value on the curve.
 
@@ -134,7 +134,7 @@ def missing_effect(
     """
     level = when_missing.copy()
     for offset, share in axis.position():
-        own = slots[:, axis.offsets.index(offset)]
+        own = edges[:, axis.offsets.index(offset)]
         level += weigh(curve.take(axis.index + offset, axis=1) - own, share)
     return mean(level, weights), np.sqrt(variance(level, weights))
 

@@ -14,18 +14,18 @@ Predict = Callable[[Array, Sequence[Array]], Array]
 _BLOCK = 2**20  # predictions held at once
 
 
-def predict_slots(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
-    """Return the response at every slot, as outputs × slots [× slots] × rows.
+def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
+    """Return the response at every edge, as outputs × edges [× edges] × rows.
 
-    A slot on which the row stands, or which is off the grid, holds the baseline.
+    A edge on which the row stands, or which is off the grid, holds the baseline.
     """
     if len(axes) == 1 and axes[0].off_grid is not None:
         return _predict_ends(predict, axes[0].index, axes[0].off_grid, baseline)
     shape = [len(axis.offsets) for axis in axes]
     result = np.empty((len(baseline), *shape, baseline.shape[1]))
     result[:] = np.expand_dims(baseline, tuple(range(1, 1 + len(axes))))
-    slots = list(product(*map(range, shape)))
-    needed = [_rows_to_predict(axes, slot) for slot in slots]
+    edges = list(product(*map(range, shape)))
+    needed = [_rows_to_predict(axes, edge) for edge in edges]
     rows = np.concatenate(needed)
     if not len(rows):
         return result
@@ -34,12 +34,12 @@ def predict_slots(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
     parts = [
         slice(end - len(part), end) for part, end in zip(needed, ends, strict=True)
     ]
-    for slot, part in zip(slots, parts, strict=True):
-        for axis, axis_points, axis_slot in zip(axes, points, slot, strict=True):
-            axis_points[part] += axis.offsets[axis_slot]
+    for edge, part in zip(edges, parts, strict=True):
+        for axis, axis_points, axis_edge in zip(axes, points, edge, strict=True):
+            axis_points[part] += axis.offsets[axis_edge]
     for target, response in zip(result, predict(rows, points), strict=True):
-        for slot, part in zip(slots, parts, strict=True):
-            target[slot][rows[part]] = response[part]
+        for edge, part in zip(edges, parts, strict=True):
+            target[edge][rows[part]] = response[part]
     return result
 
 
@@ -65,12 +65,12 @@ def _predict_ends(
     return result
 
 
-def _rows_to_predict(axes: Sequence[Axis], slots: tuple[int, ...]) -> Array:
-    exists, moves = axes[0].exists(slots[0]), axes[0].moves(slots[0])
+def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
+    exists, moves = axes[0].exists(edges[0]), axes[0].moves(edges[0])
     if len(axes) == 2:
         exists, moves = (
-            exists & axes[1].exists(slots[1]),
-            moves | axes[1].moves(slots[1]),
+            exists & axes[1].exists(edges[1]),
+            moves | axes[1].moves(edges[1]),
         )
     return np.flatnonzero(exists & moves)
 

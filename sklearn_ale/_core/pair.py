@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial import KDTree
 
-from .axis import Axis, span
+from .axis import Axis, grid_counts, span
 from .stats import Array, Weights, accumulate, ratio, sums, times, totals
 
 _Parts = Sequence[tuple[Array, Weights]]
@@ -21,13 +21,13 @@ def interval_centres(grid: Array, *, categorical: bool) -> Array:
 
 
 def pair_surface(
-    axes: Sequence[Axis], centres: Sequence[Array], slots: Array, weights: Weights
+    axes: Sequence[Axis], centres: Sequence[Array], edges: Array, weights: Weights
 ) -> Array:
     """Accumulate the second differences, as outputs × grid × grid."""
     first, second = axes
     if first.size == 1 or second.size == 1:
-        return np.zeros((len(slots), first.size, second.size))
-    means, mass = _cell_means(first, second, slots, weights)
+        return np.zeros((len(edges), first.size, second.size))
+    means, mass = _cell_means(first, second, edges, weights)
     _fill_empty_cells(means, mass == 0, centres)
     return accumulate(accumulate(means, axis=1), axis=2)
 
@@ -45,7 +45,7 @@ def purify(surface: Array, axes: Sequence[Axis], weights: Weights) -> Array:
     left_first = _main_effect(surface, along_first[1:-1])
     left_second = _main_effect(surface.swapaxes(1, 2), along_second[1:-1])
     surface = surface - left_first[:, :, None] - left_second[:, None, :]
-    mass = _cross(places[0], places[1], (first.size, second.size), weights)
+    mass = grid_counts(axes, weights)
     return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
 
 
@@ -67,12 +67,12 @@ def _cross(
 
 
 def _cell_means(
-    first: Axis, second: Axis, slots: Array, weights: Weights
+    first: Axis, second: Axis, edges: Array, weights: Weights
 ) -> tuple[Array, Array]:
     shape = (first.size + 1, second.size + 1)
-    steps = np.diff(np.diff(slots, axis=1), axis=2)
+    steps = np.diff(np.diff(edges, axis=1), axis=2)
     mass = np.zeros(shape[0] * shape[1])
-    total = np.zeros((len(slots), len(mass)))
+    total = np.zeros((len(edges), len(mass)))
     for (a, i), (b, j) in product(
         enumerate(first.memberships()), enumerate(second.memberships())
     ):

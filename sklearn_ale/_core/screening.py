@@ -66,7 +66,7 @@ def shortlist(spreads: Array, strengths: Array, limit: int) -> list[tuple[int, i
 def noise_variance(
     axes: Sequence[Axis],
     centres: Sequence[Array],
-    slots: Array,
+    edges: Array,
     weights: Weights,
     keys: Array,
 ) -> float:
@@ -80,7 +80,7 @@ def noise_variance(
     def surface(rows: Array) -> Array:
         part = [axis.take(rows) for axis in axes]
         return pair_surface(
-            part, centres, slots.take(rows, axis=-1), pick(weights, rows)
+            part, centres, edges.take(rows, axis=-1), pick(weights, rows)
         )
 
     halves = [(keys >> np.uint64(bit) & np.uint64(1)) > 0 for bit in range(_N_SPLITS)]
@@ -92,9 +92,9 @@ def noise_variance(
     )
 
 
-def is_rounding(slots: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
+def is_rounding(edges: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
     """Tell whether a pair's second differences are all within rounding of zero."""
-    steps = np.abs(np.diff(np.diff(slots, axis=1), axis=2))
+    steps = np.abs(np.diff(np.diff(edges, axis=1), axis=2))
     on_grid = [
         np.stack([(i > 0) & (i < axis.size) for i in axis.memberships()])
         for axis in axes

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.levels import Profile, numeric_profile
 from .._core.stats import Array, Weights, pick
-from .._options import Given
+from .._params import CommonParams
 from .column import Column
 from .containers import as_table
 from .features import Schema
@@ -133,15 +133,12 @@ class Dataset:
         return Profile(codes, size + 1, False)
 
 
-def read_dataset(X: Any, given: Given) -> Dataset:
+def read_dataset(X: Any, common: CommonParams) -> Dataset:
     table = as_table(X)
     schema = Schema(
-        table,
-        given["feature_names"],
-        given["categorical_features"],
-        given["one_hot_groups"],
+        table, common.feature_names, common.categorical_features, common.one_hot_groups
     )
-    return Dataset(table, schema, _read_weights(given["sample_weight"], table.shape[0]))
+    return Dataset(table, schema, _read_weights(common.sample_weight, table.shape[0]))
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Weights:

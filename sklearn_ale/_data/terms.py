@@ -44,6 +44,11 @@ def resolve_terms(
     return terms
 
 
+def resolve_columns(columns: Any, data: Dataset, argument: str) -> list[Term]:
+    """Parse an argument that lists single columns, and keep each of them once."""
+    return distinct_columns(resolve_terms(columns, data, 1, argument))
+
+
 def _refuse_targets(features: Any, data: Dataset) -> None:
     """Catch ``f(model, X, y)``, in which labels of 0 and 1 would pass for positions."""
     if isinstance(features, str) or not isinstance(features, Collection):

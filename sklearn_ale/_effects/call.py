@@ -1,7 +1,8 @@
-"""A whole ALE call: its inputs, its jobs, and the surrogate of its terms."""
+"""A whole ALE call: check its inputs, compute its terms, and add them up."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,114 +10,106 @@ import numpy as np
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean
 from .._data.containers import take_rows
-from .._data.dataset import Dataset
-from .._data.terms import Term, describe, resolve_terms
-from .._options import Given
+from .._data.terms import Term, resolve_terms
+from .._params import ALEParams, CommonParams, Terms
 from .._results.effects import Effects, effect_at
-from .._run.problem import Job, Problem, open_problem
-from .._run.request import Request, read_inputs
+from .._run.inputs import Inputs, read_inputs, resolve_target
+from .._run.start import Run, start_run
+from .jobs import summarise_terms
 from .observed import as_outputs, check_targets
-from .plan import Options, Plan, plan_term, read_options
-from .term import Computed, Shared, compute
+from .plan import Planner, TermPlan, read_planner
+from .term import TermEffect, term_effect
 
-_KEPT_BYTES = 2**26
+_KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
 
 
-@dataclass
-class Call:
+@dataclass(frozen=True)
+class ALECall:
     """Checked inputs, from which effects can be computed on all rows or some."""
 
-    request: Request
-    data: Dataset
+    inputs: Inputs
     terms: list[Term]
-    options: Options
-    y: Array | None
+    planner: Planner
+    y: Array | None = None
+    all_features: bool = False  # the caller named no terms
+    auxiliary: tuple[Hashable, ...] = ()  # the keys of terms that only complete pairs
 
-    def on_rows(self, rows: Array | None) -> "Call":
-        if rows is None:
-            return self
-        return replace(self, data=self.data.subset(rows), y=take_rows(self.y, rows))
+    def on_rows(self, rows: Array | None, **changes: Any) -> "ALECall":
+        """Return the call on some rows, and with any ``changes`` to its inputs."""
+        y = self.y if rows is None else take_rows(self.y, rows)
+        return replace(self, inputs=replace(self.inputs.on_rows(rows), **changes), y=y)
 
-    def about(self, rows: Array, name: str, **changes: Any) -> "Call":
-        """Return the call on some rows, with warnings that say which."""
-        request = replace(self.request, context=f"In {name}: ", **changes)
-        return replace(self.on_rows(rows), request=request)
+    def on_counted_rows(self) -> "ALECall":
+        """Drop the rows of zero weight, which the model then never sees."""
+        return self.on_rows(self.inputs.data.counted_rows)
 
-    def run(self) -> Effects:
-        call = self.on_rows(self.data.counted_rows)
-        data, options = call.data, call.options
-        plans = [plan_term(data, term, options) for term in call.terms]
-        with open_problem(call.request, data, call.terms, options.method) as problem:
-            problem.notes += [
-                *options.notes,
-                *(note for plan in plans for note in plan.notes),
-            ]
-            targets = None if call.y is None else as_outputs(call.y, problem.response)
-            shared = Shared(
-                options, _has_room(problem, len(plans)), targets, problem.trees
-            )
-            return assemble(problem, call.terms, _compute_all(problem, shared, plans))
+    def plans(self) -> list[TermPlan]:
+        return [self.planner.plan(self.inputs.data, term) for term in self.terms]
 
 
-def prepare(
-    estimator: Any, X: Any, features: Any, given: Given, argument: str = "features"
-) -> Call:
+def prepare_ale(
+    estimator: Any,
+    X: Any,
+    features: Terms,
+    params: ALEParams,
+    common: CommonParams,
+    y: Any = None,
+) -> ALECall:
     """Check everything that can be checked without predicting."""
-    data, request = read_inputs(estimator, X, given)
-    options = read_options(data, given)
-    terms = resolve_terms(features, data, 2 if argument == "features" else 1, argument)
-    if "observed" not in options.compare:
-        return Call(request, data, terms, options, None)
-    check_targets(given["y"], data.n_rows, request.method)
-    return Call(
-        request, data, terms, options, take_rows(given["y"], np.arange(data.n_rows))
-    )
+    inputs = read_inputs(estimator, X, common)
+    planner = read_planner(inputs.data, params, inputs.seed)
+    terms = resolve_terms(features, inputs.data, max_size=2)
+    call = ALECall(inputs, terms, planner, all_features=features is None)
+    if "observed" not in params.compare:
+        return call
+    check_targets(y, inputs.data.n_rows, inputs.response_method)
+    return replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))
 
 
-def _has_room(problem: Problem, n_terms: int) -> bool:
-    """Tell whether to keep the effects at the rows, or interpolate them again."""
-    data = problem.data
-    room = (
-        _KEPT_BYTES
-        if problem.trees
-        else max(_KEPT_BYTES, data.n_rows * data.table.row_bytes)
-    )
-    return n_terms * problem.baseline.nbytes <= room
-
-
-def _compute_all(problem: Problem, shared: Shared, plans: list[Plan]) -> list[Computed]:
-    groups = _sweeps(problem, plans) if shared.trees else [[plan] for plan in plans]
-    jobs = [term_job(problem.data, group) for group in groups]
-    results = problem.run(compute, jobs, "ALE", shared)
-    found = {
-        plan.term.key: computed
-        for group, result in zip(groups, results, strict=True)
-        for plan, computed in zip(group, result, strict=True)
+def for_plot(call: ALECall, target: Any, *, needs_main_effects: bool) -> ALECall:
+    """Check a plot's ``target``, and add the main effects that its pairs need."""
+    call = replace(call, inputs=resolve_target(call.inputs, target))
+    if not needs_main_effects:
+        return call
+    have = {term.features for term in call.terms}
+    extra = {
+        feature: Term(key, (feature,))
+        for term in call.terms
+        if isinstance(term.key, tuple)
+        for key, feature in zip(term.key, term.features, strict=True)
+        if (feature,) not in have
     }
-    return [found[plan.term.key] for plan in plans]
+    keys = tuple(term.key for term in extra.values())
+    return replace(call, terms=[*call.terms, *extra.values()], auxiliary=keys)
 
 
-def _sweeps(problem: Problem, plans: list[Plan]) -> list[list[Plan]]:
-    """Group main effects, each of a different feature; pairs stay alone."""
-    mains = {plan.term.features: plan for plan in plans if len(plan.grids) == 1}
-    alone = [[plan] for plan in plans if mains.get(plan.term.features) is not plan]
-    rest = list(mains.values())
-    # The terms of a sweep share its tables, but are all in memory together.
-    term_bytes = 2 * problem.baseline.nbytes + 20 * problem.data.n_rows
-    size = max(7, 2 * _KEPT_BYTES // term_bytes)
-    size = max(1, min(size, -(-len(rest) // problem.workers.count)))
-    return [rest[i : i + size] for i in range(0, len(rest), size)] + alone
+def compute_effects(call: ALECall) -> Effects:
+    call = call.on_counted_rows()
+    plans = call.plans()  # first, so that a grid that is too large costs nothing
+    with start_run(call.inputs, call.terms, call.planner.params.method) as run:
+        run.warnings.extend(call.planner.warnings)
+        targets = None if call.y is None else as_outputs(call.y, run.predictor.response)
+        summarise = partial(
+            term_effect, targets=targets, keep_rows=_has_room(run, len(plans))
+        )
+        computed = summarise_terms(run, plans, summarise, "ALE")
+        effects = assemble_effects(run, call.terms, computed)
+    return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)
 
 
-def term_job(data: Dataset, plans: Sequence[Plan]) -> Job:
-    cost = sum(2 ** len(plan.grids) for plan in plans) * data.n_rows
-    return Job(describe(data, [plan.term for plan in plans]), cost, (plans,))
+def _has_room(run: Run, n_terms: int) -> bool:
+    """Tell whether to keep the effects at the rows, or interpolate them again."""
+    data = run.predictor.data
+    # Trees hold a copy of the table already; predictions leave room for one.
+    spare = 0 if run.trees else data.n_rows * data.table.row_bytes
+    return n_terms * run.predictor.baseline.nbytes <= max(_KEPT_BYTES, spare)
 
 
-def assemble(
-    problem: Problem, terms: Sequence[Term], computed: Sequence[Computed]
+def assemble_effects(
+    run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
 ) -> Effects:
-    data, baseline = problem.data, problem.baseline
+    """Gather the terms, and score the surrogate that they add up to."""
+    data, baseline = run.predictor.data, run.predictor.baseline
     # One term under two spellings counts once.
     distinct = {
         frozenset(t.features): (t, c) for t, c in zip(terms, computed, strict=True)
@@ -125,13 +118,11 @@ def assemble(
 
     def row_effect(entry: int, output: int) -> Array:
         term, (effect, at_rows) = entries[entry]
-        if at_rows is None:
-            columns = [data.column(feature) for feature in term.features]
-            return (
-                effect_at(effect, columns, slice(output, output + 1))[0]
-                - effect.row_mean[output]
-            )
-        return at_rows[output] - effect.row_mean[output]
+        if at_rows is not None:
+            return at_rows[output] - effect.row_mean[output]
+        columns = [data.column(feature) for feature in term.features]
+        values = effect_at(effect, columns, slice(output, output + 1))[0]
+        return values - effect.row_mean[output]
 
     importances = np.reshape(
         [c.effect.importance for _, c in entries], (-1, len(baseline))
@@ -149,5 +140,5 @@ def assemble(
         cumulative_r2={
             term.key: cumulative_of[frozenset(term.features)] for term in terms
         },
-        **problem.result_fields(),
+        **run.result_fields(),
     )

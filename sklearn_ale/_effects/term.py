@@ -1,185 +1,145 @@
-"""Computing one term: the jobs that the workers run."""
+"""From one term's moved rows to its ``Effect``."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import main_effect
-from .._core.axis import counts, interpolate
+from .._core.axis import counts, grid_counts, interpolate
 from .._core.pair import pair_surface, purify
-from .._core.stats import Array, mean, variance
-from .._model.trees.reading import TreeModel
+from .._core.stats import Array, mean, ratio, variance
+from .._model.backend import Backend
+from .._model.predictor import Predictor
 from .._results.effects import Effect
-from .._run.predictor import Predictor
-from .observed import link_means
-from .placement import Placement, slots_from_trees
-from .plan import Options, Plan
+from .binned import BinnedTerm
+from .comparisons import comparison_fields
+from .local import MovedTerm
+
+Fields = dict[str, Any]  # of an ``Effect``
 
 
-class Computed(NamedTuple):
+class TermEffect(NamedTuple):
     effect: Effect
     at_rows: Array | None  # outputs × rows, if there is room to keep it
 
 
-class Shared(NamedTuple):
-    """What all the terms of a call have in common."""
-
-    options: Options
-    keep_rows: bool
-    targets: Array | None = None
-    trees: TreeModel | None = None
-
-
-def by_predictions(
-    predictor: Predictor, shared: Shared, plans: Sequence[Plan]
-) -> list[Computed]:
-    return [
-        _predict_term(Placement(predictor, plan, shared.options), shared)
-        for plan in plans
-    ]
-
-
-def by_trees(
-    predictor: Predictor, shared: Shared, plans: Sequence[Plan]
-) -> list[Computed]:
-    assert shared.trees is not None
-    placements = [
-        Placement(predictor, plan, shared.options, sample=False) for plan in plans
-    ]
-    return [
-        _predict_term(placement, shared)
-        if found is None
-        else _main_effect(placement, shared, *found, "tree")
-        for placement, found in zip(
-            placements, slots_from_trees(shared.trees, placements), strict=True
-        )
-    ]
-
-
-def compute(
-    predictor: Predictor, shared: Shared, plans: Sequence[Plan]
-) -> list[Computed]:
-    """Compute one pair, or some main effects."""
-    reads_trees = shared.trees is not None and len(plans[0].grids) == 1
-    return (by_trees if reads_trees else by_predictions)(predictor, shared, plans)
-
-
-def _predict_term(placement: Placement, shared: Shared) -> Computed:
-    if placement.is_empty:
-        return _no_rows(placement, shared)
-    if len(placement.axes) == 2:
-        return pair_effect(placement, shared, placement.slots())
-    return _main_effect(
-        placement, shared, placement.slots(), placement.when_missing(), "brute"
+def term_effect(
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: Backend | None,
+    *,
+    targets: Array | None = None,
+    keep_rows: bool = False,
+) -> TermEffect:
+    """Accumulate a main effect or a pair. ``targets`` are outputs × rows."""
+    binned, predictions = moved.binned, moved.predictions
+    if predictions is None:
+        fields = _no_rows(binned, len(predictor.baseline))
+    elif len(binned.axes) == 2:
+        fields = {"values": _surface(binned, predictions.edges)}
+    else:
+        fields = _curve(moved, predictor)
+        fields |= comparison_fields(moved, predictor, trees, targets)
+    at_rows = _at_rows(binned, fields["values"], fields.get("missing_effect"))
+    effect = Effect(
+        **fields,
+        **_grid_fields(binned),
+        **_row_fields(binned),
+        importance=np.sqrt(variance(at_rows, binned.data.weights)),
+        row_mean=mean(at_rows, binned.data.weights),
+        rounding=predictor.typical_rounding,
+        method="brute" if predictions is None else predictions.method,
     )
+    return TermEffect(effect, at_rows if keep_rows else None)
 
 
-def pair_effect(placement: Placement, shared: Shared, slots: Array) -> Computed:
-    surface = pair_surface(
-        placement.used_axes, placement.centres(), slots, placement.used_weights
+def _surface(binned: BinnedTerm, edges: Array) -> Array:
+    """Return a pair's values, as outputs × grid × grid."""
+    accumulated = pair_surface(
+        binned.used_axes, binned.centres(), edges, binned.used_weights
     )
-    return _finish(
-        placement, shared, purify(surface, placement.axes, placement.weights), "brute"
-    )
+    return purify(accumulated, binned.axes, binned.weights)
 
 
-def _main_effect(
-    placement: Placement,
-    shared: Shared,
-    slots: Array,
-    when_missing: Array | None,
-    method: str,
-) -> Computed:
-    axis, weights = placement.used_axes[0], placement.used_weights
-    local = main_effect.LocalEffects(axis, slots, weights)
-    shares = placement.axes[0].spread(placement.weights)
+def _curve(moved: MovedTerm, predictor: Predictor) -> Fields:
+    binned, predictions, local = moved.binned, moved.predictions, moved.local_effects()
+    assert predictions is not None
+    shares = binned.axes[0].spread(binned.weights)
     curve = local.curve(shares)
-    fields: dict[str, Any] = {
+    rising, falling = local.shares_moving(binned.at_used(predictor.rounding))
+    fields = {
+        "values": curve,
         "std_error": local.std_error(shares),
         "local_std": local.std(),
+        "share_rising": rising,
+        "share_falling": falling,
     }
-    rounding = placement.at_used(placement.predictor.rounding)
-    fields["share_rising"], fields["share_falling"] = local.shares_moving(rounding)
-    if when_missing is not None:
+    if predictions.when_missing is not None:
         fields["missing_effect"], fields["missing_std"] = main_effect.missing_effect(
-            axis, slots, curve, when_missing, weights
+            binned.used_axes[0],
+            predictions.edges,
+            curve,
+            predictions.when_missing,
+            binned.used_weights,
         )
-    fields["comparisons"] = {
-        name: main_effect.centre(_comparison(name, placement, shared), shares)
-        for name in shared.options.compare
+    return fields
+
+
+def _no_rows(binned: BinnedTerm, n_outputs: int) -> Fields:
+    if len(binned.axes) == 2:
+        return {"values": np.zeros((n_outputs, 1, 1))}
+    names = ("share_rising", "share_falling", "missing_effect", "missing_std")
+    return {name: np.zeros(n_outputs) for name in names} | {
+        "values": np.zeros((n_outputs, 1)),
+        "std_error": np.zeros((n_outputs, 1)),
+        "local_std": np.zeros((n_outputs, 0)),
+        "comparisons": {
+            name: np.zeros((n_outputs, 1)) for name in binned.plan.params.compare
+        },
     }
-    return _finish(placement, shared, curve, method, **fields)
 
 
-def _comparison(name: str, placement: Placement, shared: Shared) -> Array:
-    if name == "pd":
-        return main_effect.grid_dependence(
-            placement.predict, placement.used_axes[0], placement.used_weights
-        )
-    values = placement.predictor.baseline if name == "marginal" else shared.targets
-    assert values is not None
-    means = main_effect.conditional_mean(
-        placement.axes[0], placement.at_observed(values), placement.weights
-    )
-    return (
-        means
-        if name == "marginal"
-        else link_means(means, placement.predictor.response.link)
-    )
+def _at_rows(binned: BinnedTerm, values: Array, missing_effect: Array | None) -> Array:
+    """Interpolate an effect at every row of the table, as outputs × rows."""
+    at_observed = interpolate(values, binned.axes)
+    if binned.observed is None:
+        return at_observed
+    at_rows = np.zeros((len(values), binned.data.n_rows))
+    if missing_effect is not None:
+        at_rows += missing_effect[:, None]
+    at_rows[:, binned.observed] = at_observed
+    return at_rows
 
 
-def _no_rows(placement: Placement, shared: Shared) -> Computed:
-    n_outputs, n_axes = len(placement.predictor.baseline), len(placement.axes)
-    values, fields = np.zeros((n_outputs, *[1] * n_axes)), dict[str, Any]()
-    if n_axes == 1:
-        names = ("share_rising", "share_falling", "missing_effect", "missing_std")
-        fields = {name: np.zeros(n_outputs) for name in names}
-        fields |= {"std_error": values.copy(), "local_std": np.zeros((n_outputs, 0))}
-        fields["comparisons"] = {name: values.copy() for name in shared.options.compare}
-    return _finish(placement, shared, values, "brute", **fields)
-
-
-def _finish(
-    placement: Placement, shared: Shared, values: Array, method: str, **fields: Any
-) -> Computed:
-    data, grids = placement.data, placement.plan.grids
-    at_rows, n_missing, missing_weight = interpolate(values, placement.axes), 0, 0.0
-    if placement.observed is not None:
-        missing = np.ones(data.n_rows, dtype=bool)
-        missing[placement.observed] = False
-        n_missing = int(missing.sum())
-        missing_weight = (
-            n_missing
-            if data.sample_weight is None
-            else data.sample_weight[missing].sum()
-        )
-        everywhere = np.zeros((len(values), data.n_rows))
-        everywhere += np.reshape(fields.get("missing_effect", 0), (-1, 1))
-        everywhere[:, placement.observed] = at_rows
-        at_rows = everywhere
+def _grid_fields(binned: BinnedTerm) -> Fields:
+    data, grids = binned.data, binned.plan.grids
     columns = [data.column(grid.feature) for grid in grids]
-    effect = Effect(
-        features=tuple(data.name(grid.feature) for grid in grids),
-        grid_values=tuple(grid.labels for grid in grids),
-        is_categorical=tuple(
-            c.levels is not None and not placement.is_empty for c in columns
+    return {
+        "features": tuple(data.name(grid.feature) for grid in grids),
+        "grid_values": tuple(grid.labels for grid in grids),
+        "is_categorical": tuple(
+            column.levels is not None and not binned.is_empty for column in columns
         ),
-        is_ordered=tuple(grid.ordered for grid in grids),
-        time_zones=tuple(column.time_zone for column in columns),
-        deciles=tuple(grid.deciles for grid in grids),
-        values=values,
-        counts=counts(placement.axes, placement.weights) * data.weight_unit,
-        n_samples=len(placement.used_axes[0].index),
-        n_missing=n_missing,
-        missing_count=float(missing_weight),
-        max_samples_per_bin=shared.options.max_samples_per_bin
-        if placement.is_sampled
-        else None,
-        importance=np.sqrt(variance(at_rows, data.weights)),
-        row_mean=mean(at_rows, data.weights),
-        rounding=placement.predictor.typical_rounding,
-        method=method,
-        **fields,
-    )
-    return Computed(effect, at_rows if shared.keep_rows else None)
+        "is_ordered": tuple(grid.ordered for grid in grids),
+        "time_zones": tuple(column.time_zone for column in columns),
+        "deciles": tuple(grid.deciles for grid in grids),
+    }
+
+
+def _row_fields(binned: BinnedTerm) -> Fields:
+    """Say which rows stand behind an effect, and which were left out."""
+    data, n_missing, missing_count = binned.data, 0, 0.0
+    if binned.observed is not None:
+        missing_count = n_missing = data.n_rows - len(binned.observed)
+        if data.sample_weight is not None:
+            missing_count = np.delete(data.sample_weight, binned.observed).sum()
+    at_points = grid_counts(binned.axes, binned.weights)
+    cap = binned.plan.params.max_samples_per_bin
+    return {
+        "counts": counts(binned.axes, binned.weights) * data.weight_unit,
+        "grid_shares": ratio(at_points, at_points.sum()),
+        "n_samples": len(binned.used_axes[0].index),
+        "n_missing": n_missing,
+        "missing_count": float(missing_count),
+        "max_samples_per_bin": cap if binned.is_sampled else None,
+    }

@@ -9,7 +9,6 @@ from .._core.stats import Array
 from .margin import MARGIN
 from .output import BadPredictions, Outputs, RawOutput
 
-LINKS = (None, "auto", "logit", "log")
 _COARSE = -float(logit(1e-6))
 
 

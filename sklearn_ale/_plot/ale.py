@@ -1,18 +1,32 @@
 """The display of accumulated local effects."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from .._docs import document
-from .._effects import groups
-from .._effects.call import Call, prepare
+from .._effects.call import compute_effects, for_plot, prepare_ale
+from .._effects.groups import compute_by_fold, compute_by_group, read_folds
+from .._params import (
+    ALEMethod,
+    ALEParams,
+    Bins,
+    Centering,
+    Columns,
+    CommonParams,
+    Comparison,
+    CustomValues,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
 from .._results.effects import Effects
+from .._results.versions import Versioned
 from .ale_figure import draw
-from .ale_sources import Origin, PlotOptions
-from .outputs import aim_at
+from .ale_sources import ALEPlotOptions, move_origin_to_effects
 
 _ARTISTS = (
     "lines_",
@@ -28,7 +42,7 @@ _ARTISTS = (
 )
 
 
-class ALEDisplay:
+class ALEDisplay(Versioned):
     """Plots of accumulated local effects.
 
     Use :meth:`from_estimator` or :meth:`from_cv_results` to compute and plot in one
@@ -76,9 +90,10 @@ class ALEDisplay:
     (1, 2)
     """
 
+    _format_version = 2
+
     def __init__(self, effects: Effects | Mapping[Any, Effects]) -> None:
         self.effects = effects
-        self._origin = Origin()
 
     @document
     def plot(
@@ -110,10 +125,25 @@ class ALEDisplay:
         display : ALEDisplay
             This display, with its figure and artists.
         """
-        return self._draw(PlotOptions.pick(locals()))
+        options = ALEPlotOptions(
+            ax=ax,
+            n_cols=n_cols,
+            kind=kind,
+            order=order,
+            target=target,
+            name=name,
+            confidence_level=confidence_level,
+            add_main_effects=add_main_effects,
+            share_y=share_y,
+            mask_empty=mask_empty,
+            line_kw=line_kw,
+            contour_kw=contour_kw,
+            bar_kw=bar_kw,
+        )
+        return self._draw(options)
 
-    def _draw(self, options: PlotOptions) -> Self:
-        board, per_panel = draw(self.effects, self._origin, options)
+    def _draw(self, options: ALEPlotOptions) -> Self:
+        board, per_panel = draw(self.effects, options)
         self.figure_, self.axes_ = board.figure, board.axes
         self.bounding_ax_ = board.bounding_ax
         self.legend_, self.caption_ = board.legend, board.caption
@@ -126,25 +156,25 @@ class ALEDisplay:
         cls,
         estimator: Any,
         X: Any,
-        features: Any = None,
+        features: Terms = None,
         *,
         by: Any = None,
-        n_bins: int | str = "auto",
-        custom_values: Mapping[Any, Any] | None = None,
-        centering: str = "exact",
-        compare: Collection[str] = (),
+        n_bins: Bins = "auto",
+        custom_values: CustomValues = None,
+        centering: Centering = "exact",
+        compare: Collection[Comparison] = (),
         y: Any = None,
-        method: str = "brute",
+        method: ALEMethod = "brute",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-        response_method: str = "auto",
-        link: str | None = None,
+        categorical_features: Columns = None,
+        one_hot_groups: OneHotGroups = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = None,
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         ax: Any = None,
         n_cols: int = 3,
         kind: str = "effect",
@@ -169,10 +199,7 @@ class ALEDisplay:
         {estimator}
         {X}
         {ale_features}
-        by : int, str or array-like of shape (n_samples,), default=None
-            A column, or a value for each row, that splits the rows into at most ten
-            groups. Each group gets its own curves, centred on its own rows, and
-            ``effects`` becomes a dict by group.
+        {by}
         {grid}
         {compare}
         {y}
@@ -187,20 +214,44 @@ class ALEDisplay:
         display : ALEDisplay
             The display, with the results in ``effects``.
         """
-        given = locals()
-        options = PlotOptions.pick(given)
-        call, origin = _get_ready(prepare(estimator, X, features, given), options)
-        if by is None:
-            display = cls(call.run())
-        else:
-            call, group_name, rows = groups.split_rows(
-                call, by, all_features=features is None
-            )
-            call = groups.share_level_orders(call)
-            display = cls(groups.effects_by_group(call, rows))
-            origin = _with_all_rows(replace(origin, group_name=group_name), call)
-        display._origin = origin
-        return display._draw(options)
+        options = ALEPlotOptions(
+            ax=ax,
+            n_cols=n_cols,
+            kind=kind,
+            order=order,
+            target=target,
+            name=name,
+            confidence_level=confidence_level,
+            add_main_effects=add_main_effects,
+            share_y=share_y,
+            mask_empty=mask_empty,
+            line_kw=line_kw,
+            contour_kw=contour_kw,
+            bar_kw=bar_kw,
+        )
+        params = ALEParams(
+            n_bins=n_bins,
+            custom_values=custom_values,
+            centering=centering,
+            compare=compare,
+            method=method,
+            max_samples_per_bin=max_samples_per_bin,
+        )
+        common = CommonParams(
+            sample_weight=sample_weight,
+            feature_names=feature_names,
+            categorical_features=categorical_features,
+            one_hot_groups=one_hot_groups,
+            response_method=response_method,
+            link=link,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        call = prepare_ale(estimator, X, features, params, common, y)
+        call = for_plot(call, target, needs_main_effects=add_main_effects)
+        effects = compute_effects(call) if by is None else compute_by_group(call, by)
+        return cls(effects)._draw(options)
 
     @classmethod
     @document
@@ -210,22 +261,22 @@ class ALEDisplay:
         X: Any,
         y: Any = None,
         *,
-        features: Any = None,
-        n_bins: int | str = "auto",
-        custom_values: Mapping[Any, Any] | None = None,
-        centering: str = "exact",
-        compare: Collection[str] = (),
-        method: str = "brute",
+        features: Terms = None,
+        n_bins: Bins = "auto",
+        custom_values: CustomValues = None,
+        centering: Centering = "exact",
+        compare: Collection[Comparison] = (),
+        method: ALEMethod = "brute",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-        response_method: str = "auto",
-        link: str | None = None,
+        categorical_features: Columns = None,
+        one_hot_groups: OneHotGroups = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = None,
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         ax: Any = None,
         n_cols: int = 3,
         kind: str = "effect",
@@ -248,11 +299,7 @@ class ALEDisplay:
 
         Parameters
         ----------
-        cv_results : dict
-            From :func:`~sklearn.model_selection.cross_validate`, called with
-            ``return_estimator=True`` and ``return_indices=True``.
-        X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
-            The rows that were cross-validated.
+        {folds}
         {y}
         {ale_features}
         {grid}
@@ -281,25 +328,44 @@ class ALEDisplay:
         >>> list(ALEDisplay.from_cv_results(cv_results, X, features=[3]).effects)
         ['fold 0', 'fold 1', 'fold 2']
         """
-        given = locals()
-        options = PlotOptions.pick(given)
-        first_model = groups.read_folds(cv_results)[0][0]
-        call, origin = _get_ready(prepare(first_model, X, features, given), options)
-        call = groups.share_level_orders(call)
-        display = cls(groups.effects_by_fold(call, cv_results))
-        display._origin = _with_all_rows(replace(origin, are_folds=True), call)
-        return display._draw(options)
+        options = ALEPlotOptions(
+            ax=ax,
+            n_cols=n_cols,
+            kind=kind,
+            order=order,
+            target=target,
+            name=name,
+            confidence_level=confidence_level,
+            add_main_effects=add_main_effects,
+            share_y=share_y,
+            mask_empty=mask_empty,
+            line_kw=line_kw,
+            contour_kw=contour_kw,
+            bar_kw=bar_kw,
+        )
+        params = ALEParams(
+            n_bins=n_bins,
+            custom_values=custom_values,
+            centering=centering,
+            compare=compare,
+            method=method,
+            max_samples_per_bin=max_samples_per_bin,
+        )
+        common = CommonParams(
+            sample_weight=sample_weight,
+            feature_names=feature_names,
+            categorical_features=categorical_features,
+            one_hot_groups=one_hot_groups,
+            response_method=response_method,
+            link=link,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        first_model = read_folds(cv_results)[0][0]
+        call = prepare_ale(first_model, X, features, params, common, y)
+        call = for_plot(call, target, needs_main_effects=add_main_effects)
+        return cls(compute_by_fold(call, cv_results))._draw(options)
 
-
-def _get_ready(call: Call, options: PlotOptions) -> tuple[Call, Origin]:
-    aim_at(call.request, call.data, options.target)
-    if not options.add_main_effects:
-        return call, Origin()
-    call, hidden = groups.with_main_effects(call)
-    return call, Origin(hidden=hidden)
-
-
-def _with_all_rows(origin: Origin, call: Call) -> Origin:
-    """Add what no subset's result can tell: the whole table's levels and deciles."""
-    orders, deciles = groups.level_orders(call), groups.overall_deciles(call)
-    return replace(origin, level_orders=orders, deciles=deciles)
+    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return move_origin_to_effects(state)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from .._results.collection import EffectsCollection
 from .._results.effects import Effect
 from . import curves, surfaces
 from .ale_series import Series, add_series, fill_legend, legend_label, shown_quantity
-from .ale_sources import Origin, PlotOptions, Source, read_sources
+from .ale_sources import ALEPlotOptions, Source, as_collection, read_sources
 from .bars import Bars, bars_size, draw_bars
 from .board import Artists, Board, Panel, open_board
 from .caption import caption, state
@@ -36,11 +37,10 @@ class _Spec:
         return series.source in self.sources and self.view in (None, series.view)
 
 
-def draw(
-    effects: Any, origin: Origin, options: PlotOptions
-) -> tuple[Board, list[Artists]]:
+def draw(effects: Any, options: ALEPlotOptions) -> tuple[Board, list[Artists]]:
+    collection = as_collection(effects)
     sources, is_bars = (
-        read_sources(effects, origin, options),
+        read_sources(collection, options),
         options.kind == "importance",
     )
     specs = [] if is_bars else _specs(sources, options.order)
@@ -54,9 +54,11 @@ def draw(
         if is_bars:
             drawn = [_draw_importance(board, series, options)]
         else:
-            drawn = _draw_effects(board, specs, series, origin, options)
-        board.statements += map(state, sources[:-1] if origin.are_folds else sources)
-        board.draw_legend(origin.group_name)
+            drawn = _draw_effects(board, specs, series, collection, options)
+        board.statements += map(
+            state, sources[:-1] if collection.kind == "folds" else sources
+        )
+        board.draw_legend(collection.name)
         board.draw_caption(caption(board.statements))
     return board, drawn
 
@@ -104,14 +106,14 @@ def _draw_effects(
     board: Board,
     specs: list[_Spec],
     series: list[Series],
-    origin: Origin,
-    options: PlotOptions,
+    collection: EffectsCollection,
+    options: ALEPlotOptions,
 ) -> list[Artists]:
     drawn, mains = [], []
     for panel, spec in zip(board.panels, specs, strict=True):
         held = [one for one in series if spec.holds(one)]
         if spec.view is None:
-            drawn.append(_draw_main(panel, spec, held, origin, options))
+            drawn.append(_draw_main(panel, spec, held, collection, options))
             mains.append(panel.ax)
         else:
             peers = [other for other in specs if other.term == spec.term]
@@ -128,22 +130,28 @@ def _draw_main(
     panel: Panel,
     spec: _Spec,
     series: list[Series],
-    origin: Origin,
-    options: PlotOptions,
+    collection: EffectsCollection,
+    options: ALEPlotOptions,
 ) -> Artists:
     level, name = options.confidence_level, spec.effect.features[0]
-    z = None if level is None or origin.are_folds else float(ndtri(0.5 + level / 2))
+    z = (
+        None
+        if level is None or collection.kind == "folds"
+        else float(ndtri(0.5 + level / 2))
+    )
     drawn = [
         Curve(s.source.terms[spec.term], s.view, s.style | {"label": s.label}, z)
         for s in series
     ]
-    for curve in drawn if origin.are_folds else []:  # they gather around their mean
+    for curve in (
+        drawn if collection.kind == "folds" else []
+    ):  # they gather around their mean
         curve.lane = (len(panel.series), curve.view.index)
     drawn[0].is_alone = len(panel.board.series) == 1 and series[0].label is None
     ruler = make_ruler(
-        [curve.effect for curve in drawn], 0, origin.level_orders.get(name)
+        [curve.effect for curve in drawn], 0, collection.level_orders.get(name)
     )
-    deciles = origin.deciles.get(name, spec.effect.deciles[0])
+    deciles = collection.deciles.get(name, spec.effect.deciles[0])
     marks = curves.draw_curves(panel, drawn, ruler, deciles, options.line_kw)
     return {
         "lines_": [curve.line for curve in drawn],
@@ -155,7 +163,11 @@ def _draw_main(
 
 
 def _draw_pair(
-    panel: Panel, spec: _Spec, series: Series, peers: list[_Spec], options: PlotOptions
+    panel: Panel,
+    spec: _Spec,
+    series: Series,
+    peers: list[_Spec],
+    options: ALEPlotOptions,
 ) -> Artists:
     effect, values = spec.effect, series.view.change(spec.effect.values)
     if panel.rulers:
@@ -194,7 +206,7 @@ def _bars_size(sources: list[Source]) -> tuple[float, float]:
 
 
 def _draw_importance(
-    board: Board, series: list[Series], options: PlotOptions
+    board: Board, series: list[Series], options: ALEPlotOptions
 ) -> Artists:
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
@@ -215,7 +227,7 @@ def _draw_importance(
     return {"bars_": [bars.container for bars in drawn]}
 
 
-def _bars(series: Series, folds: list[Series], options: PlotOptions) -> Bars:
+def _bars(series: Series, folds: list[Series], options: ALEPlotOptions) -> Bars:
     bars, output = Bars({}, series.style["color"], options.bar_kw), series.view.index
     for term, effect in series.source.terms.items():
         name = effect.name + f" [{len(bars.values)}]" * (effect.name in bars.values)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import curves
-from .ale_sources import PlotOptions, Source
+from .ale_sources import ALEPlotOptions, Source
 from .board import Board
 from .outputs import View, quantity
 from .text import styled
@@ -30,7 +30,7 @@ class Series:
 
 
 def add_series(
-    board: Board, sources: list[Source], options: PlotOptions
+    board: Board, sources: list[Source], options: ALEPlotOptions
 ) -> list[Series]:
     """Colour the sources and dash their outputs, or colour a lone source's outputs."""
     is_one = len(sources) == 1 or sources[0].is_fold

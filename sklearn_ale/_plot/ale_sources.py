@@ -1,19 +1,20 @@
 """What an ALE display is asked to draw: its options, and its results by name."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
 from .._core.stats import Array
-from .._options import Picked, check_choice, check_count
+from .._options import check_choice, check_count
+from .._results.collection import EffectsCollection
+from .._results.derived import joint_effect
 from .._results.effects import Effect, Effects
-from .derived import joint_effect, mean_effect
 from .outputs import View, choose_views
 
 
 @dataclass(frozen=True)
-class PlotOptions(Picked):
+class ALEPlotOptions:
     ax: Any
     n_cols: int
     kind: str
@@ -42,13 +43,44 @@ class PlotOptions(Picked):
 
 @dataclass(frozen=True)
 class Origin:
-    """What ``from_estimator`` or ``from_cv_results`` knows beyond the effects."""
+    """What a display of format 1 kept beside its effects. Only pickles hold it."""
 
     hidden: list[Hashable] = field(default_factory=list)  # computed for the pairs' sake
     group_name: str | None = None
     are_folds: bool = False
     level_orders: dict[str, Array] = field(default_factory=dict)
     deciles: dict[str, Array] = field(default_factory=dict)
+
+
+def move_origin_to_effects(state: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a display's state: its results now know what they are."""
+    origin, effects = state.pop("_origin"), state["effects"]
+    hidden = tuple(origin.hidden)
+    if isinstance(effects, Effects):
+        return state | {"effects": replace(effects, _auxiliary=hidden)}
+    if origin.are_folds or origin.level_orders or origin.deciles:
+        effects = EffectsCollection(
+            {label: replace(e, _auxiliary=hidden) for label, e in effects.items()},
+            kind="folds" if origin.are_folds else "groups",
+            name=origin.group_name,
+        )
+        effects.level_orders, effects.deciles = origin.level_orders, origin.deciles
+    return state | {"effects": effects}
+
+
+def as_collection(effects: Any) -> EffectsCollection:
+    """Treat whatever a display holds alike. A lone result has the label ``None``."""
+    if isinstance(effects, EffectsCollection):
+        return effects
+    try:
+        return EffectsCollection(
+            {None: effects} if isinstance(effects, Effects) else effects
+        )
+    except TypeError:
+        raise TypeError(
+            "effects must be the result of accumulated_local_effects, or a dict of "
+            f"{{label: result}}; got {type(effects).__name__}."
+        ) from None
 
 
 @dataclass(eq=False)
@@ -62,7 +94,9 @@ class Source:
     is_fold: bool = False
 
 
-def read_sources(effects: Any, origin: Origin, options: PlotOptions) -> list[Source]:
+def read_sources(
+    collection: EffectsCollection, options: ALEPlotOptions
+) -> list[Source]:
     """Return a source for each result and, after folds, one for their mean."""
     # scikit-learn's displays are named through line_kw.
     name = (
@@ -70,66 +104,42 @@ def read_sources(effects: Any, origin: Origin, options: PlotOptions) -> list[Sou
         if options.name is not None
         else (options.line_kw or {}).get("label")
     )
+    are_folds = collection.kind == "folds"
     sources = [
-        _source(label, e, origin, options) for label, e in _labelled(effects, name)
+        _source(_label(name, label), effects, dict(effects), options, are_folds)
+        for label, effects in collection.items()
     ]
     if not any(source.terms for source in sources):
         raise ValueError(
             "There is nothing to plot: the result holds no terms. From "
             "rank_interactions, that means that no pair interacts."
         )
-    if not origin.are_folds:
+    if not are_folds:
         return sources
-    first = sources[0]
-    if any(s.effects.output_names != first.effects.output_names for s in sources):
-        raise ValueError(
-            "The folds' models know different classes. Use stratified folds."
-        )
-    terms = {
-        term: mean_effect([s.terms[term] for s in sources], origin.deciles)
-        for term in first.terms
-    }
+    label = options.name or "mean of the folds"
     return [
         *sources,
-        Source(options.name or "mean of the folds", first.effects, terms, first.views),
+        _source(label, sources[0].effects, collection.mean(), options, False),
     ]
 
 
 def _source(
-    label: str | None, effects: Effects, origin: Origin, options: PlotOptions
+    label: str | None,
+    effects: Effects,
+    terms: dict[Hashable, Effect],
+    options: ALEPlotOptions,
+    is_fold: bool,
 ) -> Source:
-    terms = {
-        term: effect for term, effect in effects.items() if term not in origin.hidden
-    }
     if options.add_main_effects and options.kind == "effect":
         terms = {
-            t: joint_effect(e, effects) if len(e.features) == 2 else e
+            t: joint_effect(e, terms.values()) if len(e.features) == 2 else e
             for t, e in terms.items()
         }
-    named = {_identity(effect, terms, term): effect for term, effect in terms.items()}
+    names = effects.term_names()
+    named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
     views = choose_views(effects, options.target)
-    return Source(label, effects, named, views, is_fold=origin.are_folds)
+    return Source(label, effects, named, views, is_fold)
 
 
-def _labelled(effects: Any, name: str | None) -> list[tuple[str | None, Effects]]:
-    if isinstance(effects, Effects):
-        return [(None if name is None else str(name), effects)]
-    if not (
-        isinstance(effects, Mapping)
-        and effects
-        and all(isinstance(e, Effects) for e in effects.values())
-    ):
-        raise TypeError(
-            "effects must be the result of accumulated_local_effects, or a dict of "
-            f"{{label: result}}; got {type(effects).__name__}."
-        )
-    prefix = "" if name is None else f"{name}, "
-    return [(f"{prefix}{label}", result) for label, result in effects.items()]
-
-
-def _identity(
-    effect: Effect, terms: dict[Hashable, Effect], term: Hashable
-) -> Hashable:
-    """Match terms across results by their names, unless those repeat in one."""
-    repeats = sum(other.features == effect.features for other in terms.values()) > 1
-    return (effect.features, term) if repeats else effect.features
+def _label(name: str | None, member: Any) -> str | None:
+    return ", ".join(str(part) for part in (name, member) if part is not None) or None

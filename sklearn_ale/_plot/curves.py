@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
+from .._results.derived import merge_levels
 from .._results.effects import Effect
 from .board import Panel
 from .outputs import View
-from .ruler import Ruler, finish_x_axis, merge_levels
+from .ruler import Ruler, finish_x_axis
 from .text import styled
 
 COMPARISONS = {

@@ -1,19 +1,32 @@
 """The display of explainability."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._data.terms import Term
-from .._dependence import Call, prepare
+from .._dependence.call import (
+    compute_explainability,
+    prepare_pd,
+    select_forward,
+    with_matrix_terms,
+)
 from .._docs import document
-from .._explainability import select_forward
+from .._params import (
+    Columns,
+    CommonParams,
+    Link,
+    OneHotGroups,
+    PDMethod,
+    PDParams,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
 from .._results.explainabilities import Explainabilities
-from .outputs import aim_at
-from .pd_figure import PlotOptions, check_terms, draw
+from .._run.inputs import resolve_target
+from .pd_figure import PDPlotOptions, check_terms, draw
 
 _ARTISTS = ("scatters_", "lines_", "contours_", "colorbars_", "bars_", "images_")
 
@@ -90,9 +103,21 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             This display, with its figure and artists.
         """
-        return self._draw(PlotOptions.pick(locals()))
+        options = PDPlotOptions(
+            ax=ax,
+            n_cols=n_cols,
+            kind=kind,
+            target=target,
+            name=name,
+            subsample=subsample,
+            scatter_kw=scatter_kw,
+            line_kw=line_kw,
+            contour_kw=contour_kw,
+            bar_kw=bar_kw,
+        )
+        return self._draw(options)
 
-    def _draw(self, options: PlotOptions) -> Self:
+    def _draw(self, options: PDPlotOptions) -> Self:
         board, per_panel = draw(self.explainabilities, options)
         self.figure_, self.axes_ = board.figure, board.axes
         self.bounding_ax_ = board.bounding_ax
@@ -106,19 +131,19 @@ class PDExplainabilityDisplay:
         cls,
         estimator: Any,
         X: Any,
-        features: Any = None,
+        features: Terms = None,
         *,
-        method: str = "auto",
+        method: PDMethod = "auto",
         max_evaluations: int = 2_000_000,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-        response_method: str = "auto",
-        link: str | None = None,
+        categorical_features: Columns = None,
+        one_hot_groups: OneHotGroups = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = None,
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         ax: Any = None,
         n_cols: int = 3,
         kind: str = "match",
@@ -151,26 +176,36 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             The display, with the results in ``explainabilities``.
         """
-        given = locals()
-        options, call = PlotOptions.pick(given), prepare(estimator, X, features, given)
-        aim_at(call.request, call.data, target)
-        if kind == "path" and all(len(term.features) == 1 for term in call.terms):
-            return cls(select_forward(call, None, None))._draw(options)
-        check_terms(kind, [tuple(map(call.data.name, t.features)) for t in call.terms])
-        return cls((_fill_matrix(call) if kind == "matrix" else call).run())._draw(
-            options
+        options = PDPlotOptions(
+            ax=ax,
+            n_cols=n_cols,
+            kind=kind,
+            target=target,
+            name=name,
+            subsample=subsample,
+            scatter_kw=scatter_kw,
+            line_kw=line_kw,
+            contour_kw=contour_kw,
+            bar_kw=bar_kw,
         )
-
-
-def _fill_matrix(call: Call) -> Call:
-    terms = {frozenset(term.features): term for term in call.terms}
-    if all(len(features) == 1 for features in terms):
-        for a, b in combinations([term.single() for term in terms.values()], 2):
-            terms[frozenset(a.features + b.features)] = Term(
-                (a.key, b.key), a.features + b.features
-            )
-    for term in call.terms:
-        keys = term.key if isinstance(term.key, tuple) else (term.key,)
-        for key, feature in zip(keys, term.features, strict=True):
-            terms.setdefault(frozenset([feature]), Term(key, (feature,)))
-    return replace(call, terms=list(terms.values()))
+        params = PDParams(method=method, max_evaluations=max_evaluations)
+        common = CommonParams(
+            sample_weight=sample_weight,
+            feature_names=feature_names,
+            categorical_features=categorical_features,
+            one_hot_groups=one_hot_groups,
+            response_method=response_method,
+            link=link,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            random_state=random_state,
+        )
+        call = prepare_pd(estimator, X, features, params, common)
+        call = replace(call, inputs=resolve_target(call.inputs, target))
+        if kind == "path" and all(len(term.features) == 1 for term in call.terms):
+            return cls(select_forward(call))._draw(options)
+        name_of = call.inputs.data.name
+        check_terms(kind, [tuple(map(name_of, term.features)) for term in call.terms])
+        if kind == "matrix":
+            call = with_matrix_terms(call)
+        return cls(compute_explainability(call))._draw(options)

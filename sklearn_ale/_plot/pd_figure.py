@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._options import Picked, check_choice, check_count
+from .._options import check_choice, check_count
 from .._results.explainabilities import Explainabilities, Explainability
 from . import pd_rows, pd_scores
 from .bars import Bars, bars_size, draw_bars
@@ -21,7 +21,7 @@ _SIZES = {"dependence": (1, 2), "gap": (2,), "matrix": (1, 2)}
 
 
 @dataclass(frozen=True)
-class PlotOptions(Picked):
+class PDPlotOptions:
     ax: Any
     n_cols: int
     kind: str
@@ -58,7 +58,7 @@ def check_terms(kind: str, terms: Sequence[tuple[str, ...]]) -> None:
 
 
 def draw(
-    results: Explainabilities, options: PlotOptions
+    results: Explainabilities, options: PDPlotOptions
 ) -> tuple[Board, list[Artists]]:
     if not isinstance(results, Explainabilities):
         raise TypeError(
@@ -73,7 +73,7 @@ def draw(
 
 
 def _draw_scores(
-    results: Explainabilities, views: list[View], options: PlotOptions
+    results: Explainabilities, views: list[View], options: PDPlotOptions
 ) -> tuple[Board, list[Artists]]:
     from matplotlib.patches import Patch
 
@@ -111,7 +111,7 @@ def _draw_scores(
 
 
 def _draw_rows(
-    results: Explainabilities, views: list[View], options: PlotOptions
+    results: Explainabilities, views: list[View], options: PDPlotOptions
 ) -> tuple[Board, list[Artists]]:
     kind, (shown, n_counted) = options.kind, _choose_rows(results, options.subsample)
     specs = [

@@ -1,8 +1,5 @@
 """A feature along one side of a panel: numbers, dates, durations or levels."""
 
-from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -160,22 +157,6 @@ def _level_ticks(ax: Any, side: str, labels: list[str], share: float) -> int:
         range(0, len(labels), step), labels[::step], **style
     )
     return step
-
-
-def merge_levels(orders: Sequence[Array]) -> Array:
-    """Return all levels in an order that suits every given one, else the first."""
-    levels = orders[0]
-    for order in orders[1:]:
-        if len(new := order[match_levels(order, levels) < 0]):
-            levels = object_array([*levels, *new])
-    sorter = TopologicalSorter[int](dict.fromkeys(range(len(levels)), ()))
-    for order in orders:
-        for before, after in pairwise(match_levels(order, levels).tolist()):
-            sorter.add(after, before)
-    try:
-        return levels[list(sorter.static_order())]
-    except CycleError:
-        return levels
 
 
 def finish_x_axis(panel: Panel, low: float, high: float, *, has_missing: bool) -> float:

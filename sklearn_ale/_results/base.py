@@ -3,17 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from html import escape
 from typing import Any, TypeVar
 
 from .._data.containers import make_frame
-from .tables import Columns, as_html, as_text
+from .tables import Columns, Printed
+from .versions import Versioned
 
 _T = TypeVar("_T")
-_SHOWN_ROWS = 25
-
-# Raise this when the stored fields change, and migrate in `__setstate__`.
-FORMAT_VERSION = 1
 
 _RESPONSES = {
     "predict": "prediction",
@@ -24,7 +20,7 @@ _RESPONSES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Results(Mapping[Hashable, _T]):
+class Results(Versioned, Printed, Mapping[Hashable, _T]):
     """A read-only mapping from terms, as the caller wrote them, to their results."""
 
     _terms: dict[Hashable, _T]
@@ -47,26 +43,6 @@ class Results(Mapping[Hashable, _T]):
 
     def __len__(self) -> int:
         return len(self._terms)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "format_version": FORMAT_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if state.pop("format_version") > FORMAT_VERSION:
-            raise ValueError(
-                "This result was saved by a newer sklearn_ale. Upgrade to load it."
-            )
-        vars(self).update(state)
-
-    def __repr__(self) -> str:
-        return self._title() + (
-            f"\n{as_text(self._shown(), _SHOWN_ROWS)}" if self else ""
-        )
-
-    def _repr_html_(self) -> str:
-        table = as_html(self._shown(), _SHOWN_ROWS) if self else ""
-        return f"<p>{escape(self._title())}</p>{table}"
 
     @property
     def scale(self) -> str:
@@ -111,9 +87,6 @@ class Results(Mapping[Hashable, _T]):
             *self._shown_columns(),
         ]
         return {name: summary[name] for name in names}
-
-    @abstractmethod
-    def _title(self) -> str: ...
 
     @abstractmethod
     def _shown_columns(self) -> list[str]: ...

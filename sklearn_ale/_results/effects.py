@@ -1,5 +1,6 @@
 """Accumulated local effects, as arrays and names."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import interpolate
-from .._core.stats import Array
+from .._core.stats import Array, ratio
 from .._data.column import Column
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
 from .._data.grids import place
 from .base import Results
 from .tables import Columns, stack
+from .versions import Versioned
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effect:
+class Effect(Versioned):
     """The accumulated local effect of one feature, or the interaction of two.
 
     Outputs are the first axis of every array of effects. The attributes from
@@ -43,6 +45,8 @@ class Effect:
         The effect at the grid points.
     counts : ndarray
         The weight of the rows in each interval or level, or cell of those.
+    grid_shares : ndarray of shape (n_grid,) or (n_grid, n_grid)
+        The share of that weight at each grid point, by the rows' positions.
     n_samples : int
         The number of rows whose local effects were averaged.
     n_missing : int
@@ -72,6 +76,8 @@ class Effect:
         The curves asked for with ``compare``.
     """
 
+    _format_version = 2
+
     features: tuple[str, ...]
     grid_values: tuple[Array, ...]
     is_categorical: tuple[bool, ...]
@@ -80,6 +86,7 @@ class Effect:
     deciles: tuple[Array, ...]
     values: Array
     counts: Array
+    grid_shares: Array
     n_samples: int
     n_missing: int
     missing_count: float
@@ -101,6 +108,11 @@ class Effect:
         """The term in words, such as ``"age × hours"``."""
         return " × ".join(self.features)
 
+    @property
+    def grid_counts(self) -> Array:
+        """The weight of the rows at each grid point."""
+        return self.grid_shares * self.counts.sum()
+
     def __repr__(self) -> str:
         grid = " × ".join(str(len(points)) for points in self.grid_values)
         importance = ", ".join(f"{value:.4g}" for value in self.importance)
@@ -108,6 +120,15 @@ class Effect:
             f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, "
             f"importance {importance})"
         )
+
+    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        # Format 1 did not keep the rows' positions, so each counts at its midpoint.
+        mass = state["counts"]
+        for axis, size in enumerate(state["values"].shape[1:]):
+            if mass.shape[axis] < size:
+                halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
+                mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
+        return state | {"grid_shares": ratio(mass, mass.sum())}
 
 
 def effect_at(
@@ -178,6 +199,31 @@ class Effects(Results[Effect]):
     mean_prediction: Array
     r2: float
     cumulative_r2: dict[Hashable, Array]
+    _all_features: bool = False  # the caller named no terms
+    _auxiliary: tuple[Hashable, ...] = ()  # main effects computed only for the pairs
+
+    @property
+    def total_weight(self) -> float:
+        """The weight of all rows: their number, if they had no weights."""
+        weights = (e.counts.sum() + e.missing_count for e in self.values())
+        return float(next(weights, np.nan))
+
+    def term_names(self) -> dict[Hashable, Hashable]:
+        """Return the keys by which terms are matched across results.
+
+        Returns
+        -------
+        names : dict
+            Maps each term to its features' names, with the term itself added where
+            two terms have the same ones.
+        """
+        uses = Counter(effect.features for effect in self.values())
+        return {
+            term: effect.features
+            if uses[effect.features] == 1
+            else (effect.features, term)
+            for term, effect in self.items()
+        }
 
     def transform(self, X: Any) -> Array:
         """Read each term's effect at the rows of ``X``.

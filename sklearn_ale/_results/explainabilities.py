@@ -7,10 +7,11 @@ import numpy as np
 from .._core.stats import Array
 from .base import Results
 from .tables import Columns, stack
+from .versions import Versioned
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explainability:
+class Explainability(Versioned):
     """How much of a model the partial dependence on a set of features shows.
 
     Attributes

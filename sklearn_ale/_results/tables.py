@@ -1,5 +1,6 @@
 """Small tables as text or HTML, and long ones as columns, without pandas."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
@@ -10,6 +11,26 @@ from .._core.stats import Array
 from .._data.column import is_missing, object_array
 
 Columns = Mapping[str, Array]
+
+_SHOWN_ROWS = 25
+
+
+class Printed:
+    """Prints as a title over a table, in a terminal and in a notebook."""
+
+    def __repr__(self) -> str:
+        table = f"\n{as_text(self._shown(), _SHOWN_ROWS)}" if self else ""
+        return self._title() + table
+
+    def _repr_html_(self) -> str:
+        table = as_html(self._shown(), _SHOWN_ROWS) if self else ""
+        return f"<p>{escape(self._title())}</p>{table}"
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _shown(self) -> Columns: ...
 
 
 def format_cell(value: Any, spec: str = ".4g") -> str:

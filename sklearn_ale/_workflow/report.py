@@ -17,28 +17,27 @@ from .._data.containers import make_frame
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import resolve_terms
 from .._docs import document
-from .._effects.plan import check_options
 from .._explainability import pd_explainability
 from .._interactions import rank_interactions
 from .._model.estimators import estimator_type, split_pipeline
-from .._options import Given, check_count, warn
+from .._options import check_count, warn
+from .._params import (
+    ALEMethod,
+    ALEParams,
+    Bins,
+    CommonParams,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
 from .._results.tables import Columns, as_text, stack
-from .._run.request import check_common
+from .._results.versions import Versioned
 from . import report_figures, report_html
 
-_COMMON = (
-    "sample_weight",
-    "feature_names",
-    "categorical_features",
-    "one_hot_groups",
-    "response_method",
-    "link",
-    "n_jobs",
-    "verbose",
-    "random_state",
-)
 _COLUMNS = (
     "model",
     "score",
@@ -51,7 +50,7 @@ _COLUMNS = (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ModelReport:
+class ModelReport(Versioned):
     """What :func:`model_report` found. It holds no model, and pickles.
 
     Attributes
@@ -168,20 +167,20 @@ def model_report(
     y: Any = None,
     *,
     scoring: Any = None,
-    features: Any = None,
-    n_bins: int | str = "auto",
+    features: Terms = None,
+    n_bins: Bins = "auto",
     max_pairs: int = 3,
     max_evaluations: int = 200_000,
     max_samples_per_bin: int | None = 200,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Any = None,
-    one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    response_method: str = "auto",
-    link: str | None = "auto",
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: Any = 0,
+    random_state: RandomState = 0,
 ) -> ModelReport:
     """Compare fitted models on held-out rows: scores, effects and interactions.
 
@@ -232,7 +231,29 @@ def model_report(
     >>> round(report.effects["ridge"].r2, 6), len(report.interactions["ridge"])
     (1.0, 0)
     """
-    given = dict(locals())
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    given = {
+        "X": X,
+        "y": y,
+        "scoring": scoring,
+        "features": features,
+        "n_bins": n_bins,
+        "max_pairs": max_pairs,
+        "max_evaluations": max_evaluations,
+        "max_samples_per_bin": max_samples_per_bin,
+        "common": common,
+        "sample_weight": sample_weight,
+    }
     named = _name_models(models)
     data, given["features"] = _check_inputs(given)
     report = ModelReport(
@@ -271,17 +292,16 @@ def _best(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def _check_inputs(given: Given) -> tuple[Dataset, list[Any]]:
+def _check_inputs(given: dict[str, Any]) -> tuple[Dataset, list[Any]]:
     """Raise for the caller's mistakes, which must not pass for the models' failures."""
-    check_options(given)
+    ALEParams(n_bins=given["n_bins"], max_samples_per_bin=given["max_samples_per_bin"])
     check_count(given["max_pairs"], "max_pairs")
     check_count(given["max_evaluations"], "max_evaluations")
-    check_common(given)
     if isinstance(given["scoring"], str):
         get_scorer(given["scoring"])
     elif not (given["scoring"] is None or callable(given["scoring"])):
         raise ValueError("scoring must be one scorer: a name, a callable or None.")
-    data = read_dataset(given["X"], given)
+    data = read_dataset(given["X"], given["common"])
     if given["y"] is not None and np.shape(given["y"])[:1] != (data.n_rows,):
         raise ValueError(
             f"y has shape {np.shape(given['y'])}, but X has {data.n_rows} rows."
@@ -308,11 +328,13 @@ def _name_score(scoring: Any, models: dict[str, Any]) -> str:
     )
 
 
-def _examine(report: ModelReport, name: str, model: Any, given: Given) -> None:
+def _examine(report: ModelReport, name: str, model: Any, given: dict[str, Any]) -> None:
     X, features, cap = given["X"], given["features"], given["max_samples_per_bin"]
-    common = {key: given[key] for key in _COMMON}
+    common = vars(given["common"])
     # A forest has so many leaves that capped predictions cost less than reading it.
-    method = "brute" if hasattr(split_pipeline(model)[1], "bootstrap") else "auto"
+    method: ALEMethod = (
+        "brute" if hasattr(split_pipeline(model)[1], "bootstrap") else "auto"
+    )
     effects = accumulated_local_effects(
         model,
         X,
@@ -339,7 +361,7 @@ def _examine(report: ModelReport, name: str, model: Any, given: Given) -> None:
     report.effects[name], report.explainabilities[name] = effects, shown
 
 
-def _score(report: ModelReport, name: str, model: Any, given: Given) -> None:
+def _score(report: ModelReport, name: str, model: Any, given: dict[str, Any]) -> None:
     scoring, weights = given["scoring"], given["sample_weight"]
     extra = {} if weights is None else {"sample_weight": weights}
     try:

@@ -3,12 +3,12 @@
 import base64
 import io
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._plot.ale import ALEDisplay
-from .._plot.ale_sources import Origin
 from .._plot.board import open_board
 from .._plot.text import PLAIN, wrap
 from .._results.effects import Effects
@@ -61,8 +61,8 @@ def draw_main_effects(effects: Mapping[str, Effects]) -> tuple[Any, int]:
     terms.sort(
         key=lambda t: -sum(np.linalg.norm(e[t].importance) for e in effects.values())
     )
-    display = ALEDisplay(effects)
-    display._origin = Origin(hidden=terms[MAX_PANELS:])
+    hidden = tuple(terms[MAX_PANELS:])
+    display = ALEDisplay({k: replace(e, _auxiliary=hidden) for k, e in effects.items()})
     return display.plot(order="importance", share_y=False).figure_, len(
         terms[MAX_PANELS:]
     )

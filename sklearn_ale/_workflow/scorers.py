@@ -1,6 +1,7 @@
 """Scorers that reward a model for being explainable."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from inspect import signature
 from typing import Any, Self
 
@@ -10,10 +11,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._ale import accumulated_local_effects
 from .._data.terms import refuse_bare_tuple
-from .._dependence import check_options as check_pd_options
-from .._effects.plan import check_options as check_ale_options
 from .._explainability import pd_explainability
-from .._run.request import check_common
+from .._params import ALEParams, CommonParams, PDParams
 
 
 def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
@@ -100,13 +99,10 @@ class Scorer:
             raise TypeError(
                 f"A scorer cannot take {unknown}. Its options are {allowed}."
             )
-        given = {
-            name: p.default for name, p in signature(function).parameters.items()
-        } | options
-        check_common(given)
-        (check_pd_options if function is pd_explainability else check_ale_options)(
-            given
-        )
+        shared = {field.name for field in fields(CommonParams)}
+        CommonParams(**{k: v for k, v in options.items() if k in shared})
+        own = PDParams if function is pd_explainability else ALEParams
+        own(**{k: v for k, v in options.items() if k not in shared})
         self.function, self.features, self.options = function, features, options
         self.weight_request: bool | str | None = None
 

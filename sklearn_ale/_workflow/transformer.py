@@ -1,6 +1,6 @@
 """A pipeline step that replaces each feature by its effect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from inspect import Parameter, signature
 from typing import Any, Self
 
@@ -22,6 +22,18 @@ from .._ale import accumulated_local_effects
 from .._core.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._docs import document
+from .._params import (
+    ALEMethod,
+    Bins,
+    Centering,
+    Columns,
+    CustomValues,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+    Terms,
+)
 
 
 @document
@@ -76,21 +88,21 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
         estimator: Any,
-        features: Any = None,
+        features: Terms = None,
         *,
-        n_bins: int | str = "auto",
-        custom_values: Mapping[Any, Any] | None = None,
-        centering: str = "exact",
-        method: str = "brute",
+        n_bins: Bins = "auto",
+        custom_values: CustomValues = None,
+        centering: Centering = "exact",
+        method: ALEMethod = "brute",
         max_samples_per_bin: int | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-        response_method: str = "auto",
-        link: str | None = None,
+        categorical_features: Columns = None,
+        one_hot_groups: OneHotGroups = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = None,
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.estimator = estimator
         self.features = features

@@ -25,7 +25,7 @@ from sklearn.preprocessing import (
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
-from sklearn_ale._model.trees import read_sklearn
+from sklearn_ale._trees import read_sklearn
 
 from ..helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 
@@ -248,8 +248,8 @@ def test_values_exactly_on_a_threshold_and_unseen_missing_ones(name):
 
 
 def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
-    monkeypatch.setattr("sklearn_ale._model.trees.engine._block_size", lambda *_: 64)
-    monkeypatch.setattr("sklearn_ale._model.trees.engine._RUN_BYTES", 2000)
+    monkeypatch.setattr("sklearn_ale._trees.engine._block_size", lambda *_: 64)
+    monkeypatch.setattr("sklearn_ale._trees.engine._RUN_BYTES", 2000)
     assert_tree_equals_brute(encoded(clone(FOREST), FRAME).fit(FRAME, Y), FRAME)
 
 

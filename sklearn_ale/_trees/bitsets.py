@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._core.stats import Array, Weights
+from .._core.stats import Array, Weights
 from .ensemble import Ensemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
@@ -22,7 +22,7 @@ def pack(flags: Array) -> Array:
     return packed.view(WORD)
 
 
-class Sides:
+class SplitBitsets:
     """For one block of rows, the set that each node's parent sends its way."""
 
     def __init__(self, ensemble: Ensemble, ranks: Array) -> None:
@@ -71,7 +71,7 @@ class Sides:
         return np.concatenate([table, table | absent]), entry
 
 
-class Scale:
+class SetWeigher:
     """Weighs sets of the rows of one block."""
 
     def __init__(self, weights: Weights) -> None:

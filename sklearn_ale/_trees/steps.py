@@ -8,7 +8,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from ..estimators import library_of, unwrap
+from .._model.estimators import library_of, unwrap
 from .ensemble import Unreadable
 
 _COLUMN_WISE = (

@@ -1,13 +1,31 @@
-"""Effects made from other effects: the joint effect, and the mean over folds."""
+"""What follows from several effects: their sum, their mean, their disagreement."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 import numpy as np
 
-from .._core.stats import Array, accumulate, ratio
-from .._data.column import Column, match_levels, read_array, read_codes
-from .._results.effects import Effect, Effects, effect_at
-from .ruler import merge_levels
+from .._core.stats import Array, accumulate, mean, ratio
+from .._data.column import Column, match_levels, object_array, read_array, read_codes
+from .effects import Effect, effect_at
+
+
+def merge_levels(orders: Sequence[Array]) -> Array:
+    """Return all levels in an order that suits every given one, else the first."""
+    levels = orders[0]
+    for order in orders[1:]:
+        if len(new := order[match_levels(order, levels) < 0]):
+            levels = object_array([*levels, *new])
+    sorter = TopologicalSorter[int](dict.fromkeys(range(len(levels)), ()))
+    for order in orders:
+        for before, after in pairwise(match_levels(order, levels).tolist()):
+            sorter.add(after, before)
+    try:
+        return levels[list(sorter.static_order())]
+    except CycleError:
+        return levels
 
 
 def _as_column(points: Array, *, categorical: bool) -> Column:
@@ -16,11 +34,11 @@ def _as_column(points: Array, *, categorical: bool) -> Column:
     return read_array(points)
 
 
-def joint_effect(pair: Effect, effects: Effects) -> Effect:
+def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
     """Add both main effects to a pair, on the pair's grid."""
     values = pair.values.copy()
     for axis, name in enumerate(pair.features):
-        main = next((e for e in effects.values() if e.features == (name,)), None)
+        main = next((e for e in effects if e.features == (name,)), None)
         if main is None:
             raise ValueError(
                 f"add_main_effects needs the main effect of {name!r}, which was not "
@@ -50,22 +68,60 @@ def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:
     values, covered = map(
         np.array, zip(*(_on_grids(f, grids) for f in known), strict=True)
     )
-    mean = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
+    average = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
     if first.is_categorical == (False,):
-        mean = _join_slopes(values, covered, mean)
+        average = _join_slopes(values, covered, average)
+    cells = np.sum([_counts_on(fold, grids) for fold in known], axis=0)
+    pooled = _pooled_counts(known, grids)
     return replace(
         first,
         grid_values=grids,
         deciles=tuple(deciles.get(name, np.zeros(0)) for name in first.features),
-        values=mean,
-        counts=np.sum([_counts_on(fold, grids) for fold in known], axis=0),
+        values=average,
+        counts=cells * ratio(pooled.sum(), cells.sum()),
+        grid_shares=pooled / pooled.sum(),
         n_samples=sum(fold.n_samples for fold in known),
         n_missing=n_missing,
+        missing_count=sum(fold.missing_count for fold in folds),
         importance=np.mean([fold.importance for fold in folds], axis=0),
         missing_effect=np.mean(missing, axis=0) if missing else None,
         std_error=None,
         comparisons={},
     )
+
+
+def disagreement(effects: Sequence[Effect]) -> float:
+    """Return the spread between effects of one term, where all of them have rows."""
+    known = [effect for effect in effects if effect.n_samples]
+    kinds = {(e.is_categorical, *map(_axis_kind, e.grid_values)) for e in known}
+    if len(known) < 2 or len(kinds) > 1:
+        return np.nan
+    grids = tuple(_common_grid(known, axis) for axis in range(len(known[0].features)))
+    values, covered = zip(*(_on_grids(e, grids) for e in known), strict=True)
+    counts = (_pooled_counts(known, grids) * np.all(covered, axis=0)).ravel()
+    if not counts.any():
+        return np.nan
+    curves = np.reshape(values, (len(known), -1, len(counts)))
+    curves -= mean(curves, counts)[..., None]
+    return float(np.sqrt(mean(curves.var(axis=0), counts).sum()))
+
+
+def _axis_kind(grid: Array) -> str:
+    return grid.dtype.kind if grid.dtype.kind in "mM" else ""
+
+
+def _pooled_counts(effects: Sequence[Effect], grids: tuple[Array, ...]) -> Array:
+    """Add up the effects' ``grid_counts`` on grids that hold all of their points."""
+    counts = np.zeros(tuple(map(len, grids)))
+    for effect in effects:
+        places = [
+            match_levels(own, grid) if categorical else np.searchsorted(grid, own)
+            for grid, own, categorical in zip(
+                grids, effect.grid_values, effect.is_categorical, strict=True
+            )
+        ]
+        counts[np.ix_(*places)] += effect.grid_counts
+    return counts
 
 
 def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
@@ -88,7 +144,7 @@ def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
     return effect_at(fold, columns).reshape(-1, *shape), covered.reshape(1, *shape)
 
 
-def _join_slopes(values: Array, covered: Array, mean: Array) -> Array:
+def _join_slopes(values: Array, covered: Array, average: Array) -> Array:
     """Accumulate the folds' mean steps, so that no fold's end makes a jump or a bend.
 
     Where all folds have rows, this is their plain mean.
@@ -96,7 +152,7 @@ def _join_slopes(values: Array, covered: Array, mean: Array) -> Array:
     spans = covered[..., 1:] & covered[..., :-1]
     curve = accumulate(ratio((np.diff(values) * spans).sum(axis=0), spans.sum(axis=0)))
     n_folds = covered.sum(axis=0)[0]
-    return curve + (mean - curve)[:, n_folds == n_folds.max()].mean(
+    return curve + (average - curve)[:, n_folds == n_folds.max()].mean(
         axis=1, keepdims=True
     )
 
@@ -111,7 +167,7 @@ def _common_grid(folds: list[Effect], axis: int) -> Array:
 
 
 def _counts_on(fold: Effect, grids: tuple[Array, ...]) -> Array:
-    """Flag the cells of a finer grid that lie in a cell where the fold has rows."""
+    """Share each cell's weight evenly among the cells of a finer grid within it."""
     index = []
     for grid, own, categorical in zip(
         grids, fold.grid_values, fold.is_categorical, strict=True
@@ -123,4 +179,7 @@ def _counts_on(fold: Effect, grids: tuple[Array, ...]) -> Array:
         else:
             cell = np.searchsorted(own, grid[1:]) - 1
             index.append(np.where(cell < len(own) - 1, cell, -1))
-    return np.pad(fold.counts > 0, (0, 1))[np.ix_(*index)].astype(float)
+    cells = np.arange(np.prod(np.add(fold.counts.shape, 1)))
+    parents = cells.reshape(np.add(fold.counts.shape, 1))[np.ix_(*index)]
+    n_parts = np.bincount(parents.ravel(), minlength=len(cells))
+    return ratio(np.pad(fold.counts, (0, 1)).ravel(), n_parts)[parents]

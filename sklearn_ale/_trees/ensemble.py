@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.stats import Array
+from .._core.stats import Array
 
 
 class Unreadable(Exception):
@@ -28,7 +28,7 @@ class Tree:
 
 
 @dataclass
-class Reading:
+class ParsedEnsemble:
     """What a reader makes of a model."""
 
     trees: list[Tree]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ..._core.stats import Array
-from ..._data.column import object_array
-from ..._data.matrix import as_floats, declared_categories, is_integer_array
+from .._core.stats import Array
+from .._data.column import object_array
+from .._data.matrix import as_floats, declared_categories, is_integer_array
 from .ensemble import (
-    Reading,
+    ParsedEnsemble,
     Tree,
     Unreadable,
     bit_positions,
@@ -25,7 +25,7 @@ _MISSING_NONE, _MISSING_ZERO = 0, 1
 _LINKS = {"poisson": "log", "gamma": "log", "tweedie": "log", "cross_entropy": "logit"}
 
 
-def read(model: Any) -> Reading | None:
+def read(model: Any) -> ParsedEnsemble | None:
     if not hasattr(model, "booster_"):
         return None
     # This stops at the best iteration, as predict does.
@@ -49,7 +49,7 @@ def read(model: Any) -> Reading | None:
             k: f if k[0] == "decision_function" else f * share for k, f in sums.items()
         }
     categories = model.booster_.pandas_categorical or []
-    return Reading(trees, partial(_encode, categories, zero_is_missing), sums)
+    return ParsedEnsemble(trees, partial(_encode, categories, zero_is_missing), sums)
 
 
 def _sums(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from ..._core.stats import Array
-from ..._data.column import object_array
-from ..._data.matrix import as_floats, declared_categories
-from .ensemble import Reading, Tree, Unreadable, in_output, to_float32
+from .._core.stats import Array
+from .._data.column import object_array
+from .._data.matrix import as_floats, declared_categories
+from .ensemble import ParsedEnsemble, Tree, Unreadable, in_output, to_float32
 
 _LINKS = {
     "binary:logistic": "logit",
@@ -24,7 +24,7 @@ _LINKS = {
 }
 
 
-def read(model: Any) -> Reading | None:
+def read(model: Any) -> ParsedEnsemble | None:
     if not hasattr(model, "get_booster"):
         return None
     learner = json.loads(model.get_booster().save_raw("json"))["learner"]
@@ -46,7 +46,7 @@ def read(model: Any) -> Reading | None:
     sums = (
         {} if objective.startswith("multi:") else {(method, _LINKS.get(objective)): 1.0}
     )
-    return Reading(
+    return ParsedEnsemble(
         trees, partial(_encode, _read_categories(forest), model.missing), sums
     )
 

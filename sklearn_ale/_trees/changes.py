@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stats import Array
-from .bitsets import Sides, add_to_sparse_members
-from .boxes import compact, meet
+from .._core.stats import Array
+from .bitsets import SplitBitsets, add_to_sparse_members
+from .boxes import compact, intersect
 from .engine import Engine
 
 
-class Move(NamedTuple):
+class RankMove(NamedTuple):
     pool: Array  # the feature's columns × new values, as ranks
     choice: Array  # of each row, from the pool
     target: Array  # outputs × rows, to which the gains are added
 
 
 # A condition reads one feature, so one set of tables can move several at once.
-Moves = dict[int, Move]
+RankMoves = dict[int, RankMove]
 
 
 class _Leaves(NamedTuple):
@@ -29,12 +29,15 @@ class _Leaves(NamedTuple):
     values: Array
 
 
-def add_changes(engine: Engine, rounds: Sequence[Moves]) -> None:
+def add_changes(engine: Engine, rounds: Sequence[RankMoves]) -> None:
     features = {feature for moves in rounds for feature in moves}
     bounding = [_bounding(engine, run, features) for run in range(len(engine.runs))]
     for rows in engine.blocks(engine.ranks.shape[1]):
-        sides = Sides(engine.ensemble, engine.ranks[:, rows])
-        moved = [Sides(engine.ensemble, _move(engine, rows, moves)) for moves in rounds]
+        sides = SplitBitsets(engine.ensemble, engine.ranks[:, rows])
+        moved = [
+            SplitBitsets(engine.ensemble, _move(engine, rows, moves))
+            for moves in rounds
+        ]
         for boxes, leaves_of in zip(engine.runs, bounding, strict=True):
             before = boxes.conditions(sides)
             after = [boxes.conditions(other) for other in moved]
@@ -60,7 +63,7 @@ def _bounding(engine: Engine, run: int, features: set[int]) -> dict[int, _Leaves
     return found
 
 
-def _move(engine: Engine, rows: slice, moves: Moves) -> Array:
+def _move(engine: Engine, rows: slice, moves: RankMoves) -> Array:
     ranks = engine.ranks[:, rows].copy()
     for feature, move in moves.items():
         ranks[engine.owners == feature] = move.pool.take(move.choice[rows], axis=1)
@@ -71,7 +74,7 @@ def _add_differences(
     leaves: _Leaves, before: Array, outcomes: list[tuple[Array, Array]]
 ) -> None:
     """Add each leaf's values to the rows that join it, and take them from leavers."""
-    others, was = meet(before, leaves.others), before.take(leaves.own, axis=0)
+    others, was = intersect(before, leaves.others), before.take(leaves.own, axis=0)
     for after, target in outcomes:
         changed = after.take(leaves.own, axis=0)
         changed ^= was

@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._core.stats import Array
-from .bitsets import Sides
+from .._core.stats import Array
+from .bitsets import SplitBitsets
 from .ensemble import Ensemble
 
 
@@ -65,7 +65,7 @@ class Boxes:
             previous[children], latest[cell] = latest[cell], children
         return np.concatenate(leaves), np.concatenate(conditions), previous
 
-    def conditions(self, sides: Sides) -> Array:
+    def conditions(self, sides: SplitBitsets) -> Array:
         """Return the rows that meet each node's condition: nodes × words."""
         sets = sides.of(self.parents, self.is_right)
         for nodes, previous in self.generations:
@@ -119,7 +119,7 @@ def _generations(previous: Array) -> list[tuple[Array, Array]]:
     return groups
 
 
-def meet(conditions: Array, paths: Array) -> Array:
+def intersect(conditions: Array, paths: Array) -> Array:
     """Return the rows that meet every condition of each path."""
     sets = conditions.take(paths[0], axis=0)
     for nodes in paths[1:]:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.stats import Array
-from ..._data.dataset import Dataset
-from ..._data.table import Edit
-from ..batches import batches
-from ..estimators import is_function, overrides_prediction, split_pipeline
-from ..response import Response
+from .._core.stats import Array
+from .._data.dataset import Dataset
+from .._data.table import Edit
+from .._model.batches import batches
+from .._model.estimators import is_function, overrides_prediction, split_pipeline
+from .._model.response import Response
 from . import read_lightgbm, read_sklearn, read_xgboost
 from .engine import Engine
-from .ensemble import Ensemble, Reading, Unreadable
+from .ensemble import Ensemble, ParsedEnsemble, Unreadable
 from .steps import check_column_wise
 
 _READERS = {
@@ -28,7 +28,9 @@ NOBODY = -2  # the owner of a column on which no split tells the rows apart
 Edits = Mapping[int, Edit]
 
 
-def read_model(model: Any, method: str, link: str | None) -> tuple[list[Any], Reading]:
+def read_model(
+    model: Any, method: str, link: str | None
+) -> tuple[list[Any], ParsedEnsemble]:
     """Return a pipeline's steps and its trees, or raise ``Unreadable``."""
     steps, final = split_pipeline(model)
     name = "a plain function" if is_function(final) else type(final).__name__
@@ -55,7 +57,7 @@ def _guarded(function: Callable[..., Any], *arguments: Any) -> Any:
         ) from error
 
 
-def _check_is_sum(reading: Reading, method: str, link: str | None) -> None:
+def _check_is_sum(reading: ParsedEnsemble, method: str, link: str | None) -> None:
     if (method, link) in reading.sums:
         return
     options = [f"response_method={m!r} with link={k!r}" for m, k in reading.sums]
@@ -71,7 +73,7 @@ class TreeModel:
     def __init__(
         self,
         steps: list[Any],
-        reading: Reading,
+        reading: ParsedEnsemble,
         data: Dataset,
         response: Response,
         predict: Callable[[Array, Edits], Array],
@@ -173,7 +175,7 @@ class TreeModel:
         return np.unique(np.concatenate(rows))
 
 
-def _output_weights(reading: Reading, response: Response) -> Array:
+def _output_weights(reading: ParsedEnsemble, response: Response) -> Array:
     """Return the matrix from the leaves' values to the response's outputs."""
     if not reading.trees:
         raise Unreadable("it has no trees")

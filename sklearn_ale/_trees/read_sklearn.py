@@ -8,10 +8,10 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from ..._core.stats import Array
-from ..._data.matrix import as_floats
+from .._core.stats import Array
+from .._data.matrix import as_floats
 from .ensemble import (
-    Reading,
+    ParsedEnsemble,
     Tree,
     Unreadable,
     bit_positions,
@@ -34,7 +34,7 @@ _HISTOGRAM = (
 )
 
 
-def read(model: Any) -> Reading | None:
+def read(model: Any) -> ParsedEnsemble | None:
     if isinstance(model, _SINGLE + _FORESTS):
         return _read_forest(model)
     if isinstance(model, _BOOSTING):
@@ -57,7 +57,7 @@ def _read_tree(nodes: Any, values: Array) -> Tree:
     )
 
 
-def _read_forest(model: Any) -> Reading:
+def _read_forest(model: Any) -> ParsedEnsemble:
     members = [model] if isinstance(model, _SINGLE) else model.estimators_
     classifies = is_classifier(model)
     trees = []
@@ -69,10 +69,10 @@ def _read_forest(model: Any) -> Reading:
             values = np.hstack([values[:, target, :width] for target, width in targets])
         trees.append(_read_tree(member.tree_, values.reshape(len(values), -1)))
     method = "predict_proba" if classifies else "predict"
-    return Reading(trees, _encode_float32, {(method, None): 1 / len(members)})
+    return ParsedEnsemble(trees, _encode_float32, {(method, None): 1 / len(members)})
 
 
-def _read_boosting(model: Any) -> Reading:
+def _read_boosting(model: Any) -> ParsedEnsemble:
     if not isinstance(model.init_, str | DummyRegressor | DummyClassifier):
         raise Unreadable("its init estimator may depend on X")
     n_outputs = model.estimators_.shape[1]
@@ -87,12 +87,12 @@ def _read_boosting(model: Any) -> Reading:
         for output, member in enumerate(stage)
     ]
     if not is_classifier(model):
-        return Reading(trees, _encode_float32, {("predict", None): 1.0})
+        return ParsedEnsemble(trees, _encode_float32, {("predict", None): 1.0})
     factor = 2.0 if model.loss == "exponential" else 1.0
-    return Reading(trees, _encode_float32, margin_sums(n_outputs, factor))
+    return ParsedEnsemble(trees, _encode_float32, margin_sums(n_outputs, factor))
 
 
-def _read_histogram(model: Any) -> Reading:
+def _read_histogram(model: Any) -> ParsedEnsemble:
     n_outputs = model.n_trees_per_iteration_
     trees = [
         _read_predictor(predictor, output, n_outputs)
@@ -101,9 +101,9 @@ def _read_histogram(model: Any) -> Reading:
     ]
     encode = partial(_encode_histogram, model._preprocessor)
     if is_classifier(model):
-        return Reading(trees, encode, margin_sums(n_outputs))
+        return ParsedEnsemble(trees, encode, margin_sums(n_outputs))
     link = "log" if model.loss in ("poisson", "gamma") else None
-    return Reading(trees, encode, {("predict", link): 1.0})
+    return ParsedEnsemble(trees, encode, {("predict", link): 1.0})
 
 
 def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stats import Array, Weights, scramble, sums
-from .bitsets import Scale, Sides, add_to_members
-from .boxes import Boxes, compact, meet
+from .._core.stats import Array, Weights, scramble, sums
+from .bitsets import SetWeigher, SplitBitsets, add_to_members
+from .boxes import Boxes, compact, intersect
 from .ensemble import Ensemble
 
 _RUN_BYTES = 2**22  # the conditions of one run of trees
@@ -56,12 +56,12 @@ class Engine:
     def _sweep(self, ranks: Array) -> Iterator[tuple[slice, int, Array]]:
         """Yield each block of rows and run of trees, with the run's conditions."""
         for rows in self.blocks(ranks.shape[1]):
-            sides = Sides(self.ensemble, ranks[:, rows])
+            sides = SplitBitsets(self.ensemble, ranks[:, rows])
             for i, boxes in enumerate(self.runs):
                 yield rows, i, boxes.conditions(sides)
 
-    def _scale(self, rows: slice) -> Scale:
-        return Scale(None if self.weights is None else self.weights[rows])
+    def _weigher(self, rows: slice) -> SetWeigher:
+        return SetWeigher(None if self.weights is None else self.weights[rows])
 
     def prepare(self) -> None:
         """Make the sweep over all rows that every partial dependence starts from."""
@@ -74,10 +74,10 @@ class Engine:
             (np.zeros(b.paths.shape[1]), np.zeros(b.paths.shape)) for b in self.runs
         ]
         for rows, i, conditions in self._sweep(self.ranks):
-            scale = self._scale(rows)
+            weigh = self._weigher(rows)
             for place, others, inside in self.runs[i].all_but_one(conditions):
-                mass[i][0][place[1]] += scale(inside)
-                mass[i][1][place] += scale(others)
+                mass[i][0][place[1]] += weigh(inside)
+                mass[i][1][place] += weigh(others)
         for boxes, (inside, _) in zip(self.runs, mass, strict=True):
             inside[~boxes.paths.any(axis=0)] = self.total_weight  # trees of one leaf
         return [(a / self.total_weight, b / self.total_weight) for a, b in mass]
@@ -180,14 +180,14 @@ class Engine:
     def _add_joint(self, joint: list[tuple[Array, list[_Joint]]]) -> None:
         masses = [[np.zeros(len(values)) for *_, values in parts] for _, parts in joint]
         for rows, i, conditions in self._sweep(self.ranks):
-            scale = self._scale(rows)
+            weigh = self._weigher(rows)
             for (_, parts), mass in zip(joint, masses, strict=True):
-                mass[i] += scale(meet(conditions, parts[i].others))
+                mass[i] += weigh(intersect(conditions, parts[i].others))
         for rows, i, conditions in self._sweep(self.ranks):
             for (result, parts), mass in zip(joint, masses, strict=True):
                 own, _, values = parts[i]
                 amounts = values * (mass[i] / self.total_weight)[:, None]
-                add_to_members(meet(conditions, own), amounts, result[:, rows])
+                add_to_members(intersect(conditions, own), amounts, result[:, rows])
 
 
 def _block_size(ensemble: Ensemble, n_rows: int) -> int:

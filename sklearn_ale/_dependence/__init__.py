@@ -1,0 +1,1 @@
+"""The steps of an explainability call: choose each term's method, run, score."""

@@ -1,0 +1,42 @@
+"""The one question that ALE asks of a model: its response at moved rows.
+
+``Predictor`` answers by calling the model, and ``_trees`` from its structure.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from .._core.axis import Axis
+from .._core.stats import Array, Weights
+from .._data.table import Edit
+
+
+class Moves(NamedTuple):
+    """Rows to be moved along the grid of one feature, or the grids of two."""
+
+    features: tuple[int, ...]
+    rows: Array | None  # of the dataset; ``None`` for all of them
+    axes: tuple[Axis, ...]  # where those rows stand, and the edges that they visit
+    pools: tuple[Edit, ...]  # each feature's grid points, in order
+    missing_donor: int | None = None  # a row that lacks the one feature, if any does
+
+
+class EdgePredictions(NamedTuple):
+    """The response at the moved rows."""
+
+    # outputs × edges [× edges] × rows; the baseline where an edge does not exist
+    edges: Array
+    when_missing: Array | None  # outputs × rows, if there is a ``missing_donor``
+    method: Literal["brute", "tree"]
+
+
+class Backend(Protocol):
+    """A source of the response. It answers ``None`` to what it cannot do exactly."""
+
+    def edge_predictions(
+        self, terms: Sequence[Moves]
+    ) -> Sequence[EdgePredictions | None]:
+        """Move each term's rows to their edges. The terms may share the work."""
+
+    def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
+        """Average the rows at every point of one grid, as outputs × grid."""

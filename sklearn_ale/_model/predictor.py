@@ -1,0 +1,166 @@
+"""The response of edited rows, from the model's own predictions."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from .._core import main_effect
+from .._core.moves import predict_edges
+from .._core.stats import Array, Weights
+from .._data.dataset import Dataset
+from .._data.table import Edit
+from . import output
+from .backend import EdgePredictions, Moves
+from .batches import batches
+from .margin import MARGIN, has_margin, log_odds_factor
+from .response import Response
+from .scratch import Scratch
+
+Edits = Mapping[int, Edit]  # by the position of a column in the table
+
+
+def _ignore(n_rows: int) -> None:
+    pass
+
+
+class BatchCaller:
+    """Calls a model on edited rows of a table, in fresh batches."""
+
+    def __init__(self, model: Any, data: Dataset) -> None:
+        self.model, self.data = model, data
+        self.on_batch: Callable[[int], None] = _ignore
+
+    def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        parts, table = [], self.data.table
+        for batch, n_rows in batches(table, rows, edits):
+            batch, n_spare = table.pad(batch)
+            raw = output.call(self.model, method, batch, n_rows + n_spare)
+            parts.append(replace(raw, values=raw.values[:, :n_rows]))
+            del batch  # or two would be alive while the next is built
+            self.on_batch(n_rows)
+        return output.join(parts)
+
+    @contextmanager
+    def reporting(self, on_batch: Callable[[int], None]) -> Iterator[None]:
+        """Tell ``on_batch`` how many rows each batch had, within this context."""
+        self.on_batch = on_batch
+        try:
+            yield
+        finally:
+            self.on_batch = _ignore
+
+
+class InPlaceCaller(BatchCaller):
+    """Edits one working copy instead, wherever the rows sweep the whole table."""
+
+    def __init__(self, model: Any, data: Dataset) -> None:
+        super().__init__(model, data)
+        self.scratch = Scratch(data.table)
+
+    def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        call = partial(output.call, self.model, method)
+        if (raw := self.scratch.predict(call, rows, edits)) is None:
+            return super().__call__(method, rows, edits)
+        self.on_batch(len(rows))
+        return raw
+
+
+class Predictor:
+    """A model, its rows, and their ``baseline`` response (outputs × rows)."""
+
+    def __init__(
+        self, caller: BatchCaller, response: Response, baseline: Array
+    ) -> None:
+        self.caller, self.data = caller, caller.data
+        self.response, self.baseline = response, baseline
+
+    @cached_property
+    def rounding(self) -> Array:
+        """The rounding error that a row's local effect may hold: outputs × rows."""
+        return self.response.rounding(self.baseline)
+
+    @cached_property
+    def typical_rounding(self) -> Array:
+        return np.median(self.rounding, axis=1)
+
+    def predict(self, rows: Array, edits: Edits) -> Array:
+        """Return the response at the edited rows, as outputs × rows."""
+        return self.response(self.caller(self.response.called_method, rows, edits))
+
+    def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions]:
+        return [
+            EdgePredictions(self._edges(moves), self._when_missing(moves), "brute")
+            for moves in terms
+        ]
+
+    def grid_dependence(self, moves: Moves, weights: Weights) -> Array:
+        predict = partial(self.at_points, moves)
+        return main_effect.grid_dependence(predict, moves.axes[0], weights)
+
+    def at_points(self, moves: Moves, rows: Array, points: Sequence[Array]) -> Array:
+        """Predict some of ``moves.rows``, by their place in it, at grid points."""
+        edits = [
+            replace(pool, index=index)
+            for pool, index in zip(moves.pools, points, strict=True)
+        ]
+        return self._predict_moved(moves, rows, edits)
+
+    def _edges(self, moves: Moves) -> Array:
+        baseline = self.baseline if moves.rows is None else self.baseline[:, moves.rows]
+        return predict_edges(partial(self.at_points, moves), moves.axes, baseline)
+
+    def _when_missing(self, moves: Moves) -> Array | None:
+        if moves.missing_donor is None:
+            return None
+        n_rows = len(moves.axes[0].index)
+        edit = Edit(np.full(n_rows, moves.missing_donor))
+        return self._predict_moved(moves, np.arange(n_rows), [edit])
+
+    def _predict_moved(self, moves: Moves, rows: Array, edits: list[Edit]) -> Array:
+        changes = self.data.edits(zip(moves.features, edits, strict=True))
+        return self.predict(rows if moves.rows is None else moves.rows[rows], changes)
+
+
+def make_predictor(
+    caller: BatchCaller, method: str, link: str | None, positive_class: int
+) -> Predictor:
+    """Predict the rows as they are, and learn the model's outputs from that."""
+    raw = caller(method, np.arange(caller.data.n_rows), {})
+    outputs = output.name_outputs(caller.model, method, raw, positive_class)
+    response = Response(method, link, outputs, len(raw.values), raw.eps)
+    if link == "logit":
+        raw = _prepare_log_odds(caller, response, raw)
+    return Predictor(caller, response, np.ascontiguousarray(response(raw)))
+
+
+def _prepare_log_odds(
+    caller: BatchCaller, response: Response, raw: output.RawOutput
+) -> output.RawOutput:
+    """Switch to the model's margin if that is its log-odds; else set the bounds."""
+    outputs = response.outputs
+    is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
+    if not is_multiclass and has_margin(caller.model):
+        margin = caller(MARGIN, np.arange(caller.data.n_rows), {})
+        response.margin_factor = log_odds_factor(
+            margin.values, raw.values[outputs.columns], raw.eps
+        )
+        if response.margin_factor is not None:
+            return margin
+    response.calibrate(raw)
+    return raw
+
+
+@contextmanager
+def computing(label: str) -> Iterator[None]:
+    """Tell the reader of any error what was being computed."""
+    try:
+        yield
+    except output.BadPredictions as error:
+        raise ValueError(f"While computing {label}: {error}") from None
+    except Exception as error:
+        error.add_note(f"Raised while sklearn_ale was computing {label}.")
+        raise

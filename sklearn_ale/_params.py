@@ -1,0 +1,103 @@
+"""The public functions' options, in small frozen objects that check themselves.
+
+What can only be checked against the table or the model is checked where it is read.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._options import check_choice, check_count
+
+ResponseMethod = Literal[
+    "auto", "predict", "predict_proba", "decision_function", "score_samples"
+]
+Link = Literal["auto", "logit", "log"] | None
+RandomState = int | np.random.RandomState | np.random.Generator | None
+Bins = int | Literal["auto"]
+Centering = Literal["exact", "midpoint"]
+Comparison = Literal["pd", "marginal", "observed"]
+ALEMethod = Literal["brute", "tree", "auto"]
+PDMethod = Literal["auto", "tree", "brute", "sample"]
+
+ColumnKey = int | str
+Columns = ColumnKey | Iterable[ColumnKey] | None
+Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
+OneHotGroups = Mapping[str, Sequence[ColumnKey]] | None
+CustomValues = Mapping[Any, ArrayLike] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonParams:
+    """What every function takes: how to read the table, and how to call the model."""
+
+    sample_weight: ArrayLike | None = None
+    feature_names: Sequence[str] | None = None
+    categorical_features: Columns = None
+    one_hot_groups: OneHotGroups = None
+    response_method: ResponseMethod = "auto"
+    link: Link = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    random_state: RandomState = 0
+
+    def __post_init__(self) -> None:
+        check_choice(self.response_method, "response_method", get_args(ResponseMethod))
+        check_choice(self.link, "link", (None, "auto", "logit", "log"))
+        verbose, n_jobs = self.verbose, self.n_jobs
+        if not isinstance(verbose, int | np.integer) or verbose < 0:
+            raise ValueError(
+                f"verbose must be a boolean or an integer from 0; got {verbose!r}."
+            )
+        if n_jobs is not None and (
+            not isinstance(n_jobs, int | np.integer) or n_jobs == 0
+        ):
+            raise ValueError(
+                f"n_jobs must be None or a non-zero integer; got {n_jobs!r}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ALEParams:
+    """How accumulated local effects are estimated."""
+
+    n_bins: Bins = "auto"
+    custom_values: CustomValues = None
+    centering: Centering = "exact"
+    compare: Collection[Comparison] = ()
+    method: ALEMethod = "brute"
+    max_samples_per_bin: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count(self.n_bins, "n_bins", also=["auto"])
+        check_choice(self.centering, "centering", get_args(Centering))
+        check_choice(self.method, "method", get_args(ALEMethod))
+        check_count(self.max_samples_per_bin, "max_samples_per_bin", also=[None])
+        if not isinstance(self.custom_values, Mapping | None):
+            raise TypeError(
+                "custom_values must be a dict of {column: edges or levels}."
+            )
+        object.__setattr__(self, "compare", _as_tuple(self.compare))
+        for name in self.compare:
+            check_choice(name, "Each item of compare", get_args(Comparison))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PDParams:
+    """How partial dependence is computed."""
+
+    method: PDMethod = "auto"
+    max_evaluations: int = 2_000_000
+
+    def __post_init__(self) -> None:
+        check_choice(self.method, "method", get_args(PDMethod))
+        check_count(self.max_evaluations, "max_evaluations")
+
+
+def _as_tuple(items: Any) -> tuple[Any, ...]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        return () if items is None else (items,)
+    return tuple(items)

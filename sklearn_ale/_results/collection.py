@@ -1,0 +1,201 @@
+"""Several results side by side: groups of rows, folds, or different models."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from .._core.stats import Array
+from .._data.column import object_array
+from .._data.containers import make_frame
+from .._options import check_choice
+from .derived import disagreement, mean_effect, merge_levels
+from .effects import Effect, Effects, pooled_importance
+from .tables import Columns, Printed, stack
+from .versions import Versioned
+
+MemberKind = Literal["results", "groups", "folds", "regions"]
+
+
+class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
+    """A dict of label to :class:`Effects`, which compares its members.
+
+    Build one from any results, such as a champion's and a challenger's. Terms are
+    matched by the names of their features.
+
+    Read more in the :ref:`User Guide <comparing>`.
+
+    Parameters
+    ----------
+    members : dict of label to Effects
+        The results.
+    kind : {"results", "groups", "folds", "regions"}, default="results"
+        What the members are. Folds are drawn around their mean.
+    name : str, default=None
+        What tells them apart, such as the column that made the groups.
+
+    Attributes
+    ----------
+    kind : str
+        As given.
+    name : str or None
+        As given.
+    note : str or None
+        How the values of ``by`` were binned or pooled, if they were.
+    level_orders : dict of str to ndarray
+        The levels of each categorical feature, in the order that the members share.
+    deciles : dict of str to ndarray
+        Each numeric feature's deciles over all rows, for groups and folds.
+
+    See Also
+    --------
+    effects_by_group : One member for each group of rows.
+    effects_by_fold : One member for each fold of a cross-validation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import EffectsCollection, accumulated_local_effects
+    >>> X = np.array([[-1.0, 1], [-1, -1], [1, 1], [1, -1]])
+    >>> old = accumulated_local_effects(lambda X: X @ [3, 1], X)
+    >>> new = accumulated_local_effects(lambda X: X @ [3, 2], X)
+    >>> EffectsCollection({"old": old, "new": new})
+    Importance on the prediction, in 2 results
+    term  old  new  disagreement
+    x1      1    2           0.5
+    x0      3    3             0
+    """
+
+    def __init__(
+        self,
+        members: Mapping[Any, Effects],
+        *,
+        kind: MemberKind = "results",
+        name: str | None = None,
+    ) -> None:
+        check_choice(kind, "kind", get_args(MemberKind))
+        if isinstance(members, Effects) or not (
+            isinstance(members, Mapping)
+            and members
+            and all(isinstance(member, Effects) for member in members.values())
+        ):
+            raise TypeError(
+                "members must be a dict of {label: result}, each a result of "
+                f"accumulated_local_effects; got {type(members).__name__}."
+            )
+        super().__init__(members)
+        self.kind, self.name = kind, name
+        self.note: str | None = None
+        self.level_orders = self._merge_level_orders()
+        self.deciles: dict[str, Array] = {}
+
+    @property
+    def sizes(self) -> dict[Any, float]:
+        """The weight of each member's rows: their number, if they had no weights."""
+        return {label: member.total_weight for label, member in self.items()}
+
+    def mean(self) -> dict[Hashable, Effect]:
+        """Average the members' effects, each only where it has rows.
+
+        Returns
+        -------
+        effects : dict of term to Effect
+            The mean of each term of the first member, on a grid that spans them all.
+        """
+        if not self._is_comparable():
+            raise ValueError(
+                "The members are on different scales, or know different classes, so "
+                "they have no mean. Use one link, and stratified folds."
+            )
+        by_name, first = self._by_name(), next(iter(self.values()))
+        return {
+            term: mean_effect(list(by_name[name].values()), self.deciles)
+            for term, name in first.term_names().items()
+        }
+
+    def summary(self) -> Any:
+        """Tabulate the terms, those on which the members disagree most first.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each ``term``, with a column for each member that holds its
+            importance, pooled over the outputs. ``disagreement`` is the standard
+            deviation between the members' effects, in the units of importance. It
+            is NaN unless two members have the term, on one scale and common ground.
+        """
+        return make_frame(self._shown(), self._library)
+
+    def to_frame(self, **options: Any) -> Any:
+        """Return all members' values in tidy, long form.
+
+        Parameters
+        ----------
+        **options : dict
+            As for :meth:`Effects.to_frame`.
+
+        Returns
+        -------
+        frame : dataframe
+            The members' tables, one below the other, with a column ``member``.
+        """
+        parts = [
+            {"member": object_array([label] * len(table["term"])), **table}
+            for label, member in self.items()
+            for table in [member._long_form(**options)]
+        ]
+        names = dict.fromkeys(name for part in parts for name in part)
+        return make_frame(stack(parts, list(names)), self._library)
+
+    @property
+    def _library(self) -> str:
+        return next(iter(self.values()))._library
+
+    def _by_name(self) -> dict[Hashable, dict[Any, Effect]]:
+        """Return, for each term, the members that have it."""
+        found: dict[Hashable, dict[Any, Effect]] = {}
+        for label, member in self.items():
+            for term, name in member.term_names().items():
+                found.setdefault(name, {})[label] = member[term]
+        return found
+
+    def _merge_level_orders(self) -> dict[str, Array]:
+        orders: dict[str, list[Array]] = {}
+        for effect in (e for member in self.values() for e in member.values()):
+            for name, levels, categorical in zip(
+                effect.features, effect.grid_values, effect.is_categorical, strict=True
+            ):
+                if categorical:
+                    orders.setdefault(name, []).append(levels)
+        return {name: merge_levels(levels) for name, levels in orders.items()}
+
+    def _is_comparable(self) -> bool:
+        return len({(m.scale, *map(str, m.output_names)) for m in self.values()}) == 1
+
+    def _title(self) -> str:
+        scale = next(iter(self.values()))._subject
+        members = f"{len(self)} {self.kind}" + f" by {self.name}" * bool(self.name)
+        title = f"Importance on the {scale}, in {members}"
+        if not self._is_comparable():
+            title = f"Importance in {members}, whose scales or outputs differ"
+        return f"{title}. {self.note}" if self.note else title
+
+    def _shown(self) -> Columns:
+        headers, taken = {}, {"term", "disagreement"}
+        for label in self:
+            header = str(label)
+            while header in taken:
+                header += "_"
+            taken.add(header)
+            headers[label] = header
+        rows, comparable = [], self._is_comparable()
+        for held in self._by_name().values():
+            effects = list(held.values())
+            row: dict[str, Any] = {
+                headers[label]: pooled_importance(e) for label, e in held.items()
+            }
+            row["term"] = effects[0].name
+            row["disagreement"] = disagreement(effects) if comparable else np.nan
+            rows.append(row)
+        rows.sort(key=lambda row: -np.nan_to_num(row["disagreement"], nan=-1))
+        return stack(rows, ["term", *headers.values(), "disagreement"])
