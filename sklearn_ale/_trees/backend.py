@@ -10,7 +10,7 @@ from .._model.backend import EdgePredictions, Moves
 from .._model.predictor import Predictor
 from .changes import RankMove, RankMoves, add_changes
 from .ensemble import ParsedEnsemble, Unreadable
-from .reading import TreeModel
+from .table import TreeModel
 
 
 class TreeBackend:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.stats import Array, Weights
-from .ensemble import Ensemble
+from .ranked import Ensemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
 WORD = np.dtype("<u8")

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .bitsets import SplitBitsets
-from .ensemble import Ensemble
+from .ranked import Ensemble
 
 
 class Boxes:

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.stats import Array, Weights, scramble, sums
 from .bitsets import SetWeigher, SplitBitsets, add_to_members
 from .boxes import Boxes, compact, intersect
-from .ensemble import Ensemble
+from .ranked import Ensemble
 
 _RUN_BYTES = 2**22  # the conditions of one run of trees
 _TABLE_BYTES = 2**25  # the sides of all splits
