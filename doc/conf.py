@@ -2,9 +2,13 @@
 
 import os
 import re
+import sys
+import tempfile
 from pathlib import Path
 
 import sklearn_ale
+
+sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 project = "sklearn_ale"
 copyright = "2026, the sklearn_ale developers"
@@ -15,8 +19,9 @@ extensions = [
     "sphinx.ext.autosummary",
     "numpydoc",
     "sphinx_gallery.gen_gallery",
+    "guide_plot",
 ]
-exclude_patterns = ["_build", "_templates", "examples"]
+exclude_patterns = ["_build", "_templates", "examples", "guide/setup"]
 templates_path = ["_templates"]
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
@@ -25,6 +30,13 @@ html_theme = "pydata_sphinx_theme"
 html_title = "sklearn_ale"
 html_show_sourcelink = False
 html_theme_options = {"navigation_with_keys": False}
+
+# The guide's blocks import all that they use, and may write files.
+_scratch = tempfile.TemporaryDirectory()
+plot_working_directory = _scratch.name
+plot_pre_code = "from guide_plot import record as print"
+plot_formats = [("png", 100)]
+plot_html_show_formats = plot_html_show_source_link = False
 
 # The income example needs a file that the project does not carry.
 if adult := os.environ.get("SKLEARN_ALE_ADULT"):

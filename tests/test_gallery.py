@@ -1,12 +1,9 @@
 """What each page of the gallery claims, checked on the page's own results."""
 
-import re
 import runpy
-import textwrap
 from pathlib import Path
 from types import SimpleNamespace
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,7 +12,10 @@ from scipy.special import expit
 from .helpers import shared_file
 
 DOC = Path(__file__).parents[1] / "doc"
-pytestmark = pytest.mark.filterwarnings("ignore:More than 20 figures")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:More than 20 figures"),
+]
 
 
 @pytest.fixture
@@ -134,19 +134,3 @@ def test_large_table(run):
     }
     assert extra.pop((0, 1)) > 0.05
     assert max(map(abs, extra.values())) < 0.01
-
-
-def test_the_guides_code_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    pages = sorted(
-        DOC.glob("guide/*.rst"), key=lambda page: (page.stem != "index", page)
-    )
-    # A block with a name option is one that cannot run here.
-    pattern = r"\.\. code-block:: python\n\n((?:   .*\n|\n)+)"
-    namespace = {}
-    for page in pages:
-        for block in re.findall(pattern, page.read_text(encoding="utf-8")):
-            exec(textwrap.dedent(block), namespace)
-            plt.close("all")
-    assert namespace["report"].scores["additive"] > 0.75
-    assert (tmp_path / "report.html").exists()
