@@ -49,6 +49,9 @@ class Response:
             )
         if self.margin_factor is not None:
             return self.margin_factor * values
+        return self.apply_link(values)
+
+    def apply_link(self, values: Array) -> Array:
         if self.link is None:
             return values
         return _log(values) if self.link == "log" else self._logit(values)

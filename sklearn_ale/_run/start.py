@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._data.terms import Term, describe
+from .._libraries.parsed import Unreadable
 from .._model.predictor import (
     BatchCaller,
     InPlaceCaller,
@@ -16,7 +17,6 @@ from .._model.predictor import (
 from .._model.scratch import Scratch
 from .._options import warn
 from .._trees.backend import TreeBackend
-from .._trees.ensemble import Unreadable
 from .._trees.reading import read_model
 from .inputs import Inputs
 from .jobs import JobRunner, ParallelCaller

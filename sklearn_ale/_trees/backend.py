@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array, Weights
+from .._libraries.parsed import ParsedEnsemble, Unreadable
 from .._model.backend import EdgePredictions, Moves
 from .._model.predictor import Predictor
 from .changes import RankMove, RankMoves, add_changes
-from .ensemble import ParsedEnsemble, Unreadable
 from .table import TreeModel
 
 

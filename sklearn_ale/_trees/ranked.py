@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.stats import Array
-from .ensemble import Tree
+from .._libraries.parsed import Tree
 
 
 class Ensemble:
@@ -27,7 +27,9 @@ class Ensemble:
         left = join("left").astype(np.intp)
         self.is_leaf = left < 0
         self.left, self.right = left + shift, join("right").astype(np.intp) + shift
-        self.values = np.einsum("no,op->np", join("values"), weights)
+        self.values = np.concatenate(
+            [t.values @ weights[t.output : t.output + t.values.shape[1]] for t in trees]
+        )
         self.missing_left = join("missing_left").astype(bool)
         splits = np.flatnonzero(~self.is_leaf)
         self.column = np.zeros(len(left), dtype=np.intp)

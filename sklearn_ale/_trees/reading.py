@@ -1,16 +1,26 @@
-"""From an estimator to its trees."""
+"""From an estimator to its trees, and from their margins to the response."""
 
 from typing import Any
 
+import numpy as np
+
+from .._core.stats import Array
+from .._libraries import lightgbm, sklearn_trees, xgboost
+from .._libraries.parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Unreadable,
+    guarded,
+)
 from .._model.estimators import is_function, overrides_prediction, split_pipeline
-from . import read_lightgbm, read_sklearn, read_xgboost
-from .ensemble import ParsedEnsemble, Unreadable, guarded
+from .._model.response import Response
 from .steps import check_column_wise
 
 _READERS = {
-    "lightgbm": read_lightgbm.read,
-    "xgboost": read_xgboost.read,
-    "sklearn": read_sklearn.read,
+    "lightgbm": lightgbm.read,
+    "xgboost": xgboost.read,
+    "sklearn": sklearn_trees.read,
 }
 
 
@@ -22,22 +32,74 @@ def read_model(
     name = "a plain function" if is_function(final) else type(final).__name__
     homes = [kind.__module__.partition(".")[0] for kind in type(final).__mro__]
     library = next((home for home in _READERS if home in homes), "")
-    reading = guarded(_READERS[library], final) if library else None
-    if reading is None:
+    parsed = guarded(_READERS[library], final) if library else None
+    if parsed is None:
         raise Unreadable(f"{name} is not a tree model that can be read")
     if overrides_prediction(final):
         raise Unreadable(f"{name} is a subclass that overrides its prediction")
     for step in steps:
         check_column_wise(step)
-    _check_is_sum(reading, method, link)
-    return steps, reading
+    if not parsed.trees:
+        raise Unreadable("it has no trees")
+    if (method, None) not in parsed.responses:
+        raise Unreadable(f"its {method} is no known function of its trees")
+    return steps, parsed
 
 
-def _check_is_sum(reading: ParsedEnsemble, method: str, link: str | None) -> None:
-    if (method, link) in reading.sums:
-        return
-    options = [f"response_method={m!r} with link={k!r}" for m, k in reading.sums]
-    remedy = f"; ask for {' or '.join(options)}" if options else ""
-    raise Unreadable(
-        f"its {method} with link={link!r} is not a sum over leaves{remedy}"
-    )
+class MarginResponse:
+    """Turns the trees' margins into a call's response. It is small, and picklable.
+
+    Where ``inverse_link`` is not ``None``, the response is
+    ``inverse_link(factor * margins)[columns]``, which compiled code can compute.
+    """
+
+    def __init__(self, parsed: ParsedEnsemble, response: Response) -> None:
+        self.n_margins, self.columns = parsed.n_margins, response.outputs.columns
+        self.margin_map = parsed.responses[response.method, None]
+        self.response = None if response.link is None else response
+        # A link cancels the inverse link only where the response is not clipped.
+        is_clipped = response.link == "logit" and response.margin_factor is None
+        if not is_clipped and (response.method, response.link) in parsed.responses:
+            self.margin_map = parsed.responses[response.method, response.link]
+            self.response = None
+        if self.n_margins == 1 and response.width == 2:
+            self._choose_one_of_two_classes()
+        elif self.n_margins != response.width:
+            raise Unreadable(
+                f"its trees have {self.n_margins} outputs, and its response "
+                f"{response.width}"
+            )
+
+    def _choose_one_of_two_classes(self) -> None:
+        """Serve either class's probability from the one margin, the second's."""
+        if self.columns == [0] and self.margin_map.inverse_link == "sigmoid":
+            self.margin_map = MarginMap(-self.factor, "sigmoid")
+        elif self.columns != [1]:
+            raise Unreadable("its trees give only the second of its two outputs")
+        self.columns = [0]
+
+    @property
+    def factor(self) -> float:
+        return self.margin_map.factor
+
+    @property
+    def inverse_link(self) -> InverseLink | None:
+        is_plain = self.margin_map.then is None and self.response is None
+        return self.margin_map.inverse_link if is_plain else None
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether the response is linear in the leaves."""
+        return self.inverse_link == "identity"
+
+    @property
+    def weights(self) -> Array:
+        """The response of a sum, as a matrix: margins × outputs."""
+        return self.factor * np.eye(self.n_margins)[:, self.columns]
+
+    def __call__(self, margins: Array) -> Array:
+        """Map margins × … to outputs × …."""
+        values = self.margin_map(margins)
+        if len(self.columns) < self.n_margins:
+            values = values[self.columns]
+        return values if self.response is None else self.response.apply_link(values)

@@ -8,8 +8,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from .._libraries.parsed import Unreadable
 from .._model.estimators import library_of, unwrap
-from .ensemble import Unreadable
 
 _COLUMN_WISE = (
     impute.MissingIndicator,

@@ -8,11 +8,12 @@ import numpy as np
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.table import Edit
+from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.batches import batches
 from .._model.response import Response
 from .engine import Engine
-from .ensemble import ParsedEnsemble, Unreadable, guarded
 from .ranked import Ensemble
+from .reading import MarginResponse
 
 _SAMPLE = 128
 _MAX_RANKS = 2**30
@@ -34,7 +35,7 @@ class TreeModel:
     ) -> None:
         self.steps, self.encode = steps, reading.encode
         self.ensemble = guarded(
-            Ensemble, reading.trees, _output_weights(reading, response)
+            Ensemble, reading.trees, _sum_weights(reading, response)
         )
         if len(self.ensemble.positions) * data.n_rows > max(
             _MAX_RANKS, data.n_rows * data.table.row_bytes
@@ -129,14 +130,16 @@ class TreeModel:
         return np.unique(np.concatenate(rows))
 
 
-def _output_weights(reading: ParsedEnsemble, response: Response) -> Array:
-    """Return the matrix from the leaves' values to the response's outputs."""
-    if not reading.trees:
-        raise Unreadable("it has no trees")
-    width, columns = reading.trees[0].values.shape[1], response.outputs.columns
-    if width != response.width and len(columns) != width:
+def _sum_weights(parsed: ParsedEnsemble, response: Response) -> Array:
+    from_margins = MarginResponse(parsed, response)
+    if not from_margins.is_sum:
+        sums = [
+            f"response_method={m!r} with link={k!r}"
+            for (m, k), found in parsed.responses.items()
+            if found.is_sum
+        ]
         raise Unreadable(
-            f"its trees have {width} outputs, and its response {response.width}"
+            f"its {response.method} with link={response.link!r} is not a sum over "
+            f"leaves; ask for {' or '.join(sums)}"
         )
-    weights = np.eye(width)[:, columns] if width == response.width else np.eye(width)
-    return weights * reading.sums[response.method, response.link]
+    return from_margins.weights

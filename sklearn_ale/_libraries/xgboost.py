@@ -6,21 +6,32 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from sklearn.base import is_classifier
 
 from .._core.stats import Array
 from .._data.column import object_array
 from .._data.matrix import as_floats, declared_categories
-from .ensemble import ParsedEnsemble, Tree, Unreadable, in_output, to_float32
+from .parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Tree,
+    Unreadable,
+    responses_of,
+    to_float32,
+)
 
-_LINKS = {
-    "binary:logistic": "logit",
-    "reg:logistic": "logit",
-    "count:poisson": "log",
-    "reg:gamma": "log",
-    "reg:tweedie": "log",
-    "survival:aft": "log",
-    "survival:cox": "log",
+_INVERSE_LINKS: dict[str, InverseLink] = {
+    "multi:softprob": "softmax",
+    "multi:softmax": "softmax",
+    "binary:logistic": "sigmoid",
+    "reg:logistic": "sigmoid",
+    "count:poisson": "exp",
+    "reg:gamma": "exp",
+    "reg:tweedie": "exp",
+    "survival:aft": "exp",
+    "survival:cox": "exp",
 }
 
 
@@ -43,12 +54,22 @@ def read(model: Any) -> ParsedEnsemble | None:
     ]
     objective = learner["objective"]["name"]
     method = "predict_proba" if is_classifier(model) else "predict"
-    sums = (
-        {} if objective.startswith("multi:") else {(method, _LINKS.get(objective)): 1.0}
-    )
+    inverse_link = _INVERSE_LINKS.get(objective, "identity")
     return ParsedEnsemble(
-        trees, partial(_encode, _read_categories(forest), model.missing), sums
+        trees,
+        partial(_encode, _read_categories(forest), model.missing),
+        _intercept(shape["base_score"], inverse_link, n_outputs),
+        responses_of(method, MarginMap(1.0, inverse_link)),
+        partial(model.predict, output_margin=True),
     )
+
+
+def _intercept(base_score: str, inverse_link: InverseLink, n_outputs: int) -> Array:
+    """Return the margins' start, which is stored on the scale of the response."""
+    score = to_float32(np.array(base_score.strip("[]").split(","), dtype=float))
+    if inverse_link in ("sigmoid", "exp"):
+        score = logit(score) if inverse_link == "sigmoid" else np.log(score)
+    return np.zeros(n_outputs) + score
 
 
 def _read_tree(
@@ -57,7 +78,7 @@ def _read_tree(
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
     conditions = to_float32(np.array(tree["split_conditions"], dtype=float))
     if int(tree["tree_param"]["size_leaf_vector"]) <= 1:
-        values = in_output(conditions, output, n_outputs)  # a leaf's is its value
+        values = conditions[:, None]  # a leaf's is its value
     elif "leaf_weights" in tree:
         values = np.zeros((len(left), n_outputs))
         values[left < 0] = np.reshape(tree["leaf_weights"], (-1, n_outputs))[
@@ -78,6 +99,7 @@ def _read_tree(
         np.array(tree["default_left"]),
         weight * to_float32(values),
         subsets,
+        output,
     )
 
 

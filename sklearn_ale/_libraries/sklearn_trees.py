@@ -10,13 +10,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._core.stats import Array
 from .._data.matrix import as_floats
-from .ensemble import (
+from .parsed import (
+    MarginMap,
     ParsedEnsemble,
+    Responses,
     Tree,
     Unreadable,
     bit_positions,
-    in_output,
-    margin_sums,
+    classifier_responses,
+    responses_of,
     to_float32,
 )
 
@@ -46,7 +48,7 @@ def _encode_float32(X: Any, positions: Array) -> Array:
     return to_float32(as_floats(X, positions))
 
 
-def _read_tree(nodes: Any, values: Array) -> Tree:
+def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
     return Tree(
         nodes.children_left,
         nodes.children_right,
@@ -54,6 +56,7 @@ def _read_tree(nodes: Any, values: Array) -> Tree:
         nodes.threshold,
         nodes.missing_go_to_left,
         values,
+        output=output,
     )
 
 
@@ -69,7 +72,12 @@ def _read_forest(model: Any) -> ParsedEnsemble:
             values = np.hstack([values[:, target, :width] for target, width in targets])
         trees.append(_read_tree(member.tree_, values.reshape(len(values), -1)))
     method = "predict_proba" if classifies else "predict"
-    return ParsedEnsemble(trees, _encode_float32, {(method, None): 1 / len(members)})
+    return ParsedEnsemble(
+        trees,
+        _encode_float32,
+        np.zeros(trees[0].values.shape[1]),
+        responses_of(method, MarginMap(1 / len(members))),
+    )
 
 
 def _read_boosting(model: Any) -> ParsedEnsemble:
@@ -77,33 +85,52 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
         raise Unreadable("its init estimator may depend on X")
     n_outputs = model.estimators_.shape[1]
     trees = [
-        _read_tree(
-            member.tree_,
-            in_output(
-                model.learning_rate * member.tree_.value[:, 0, 0], output, n_outputs
-            ),
-        )
+        _read_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
         for stage in model.estimators_
         for output, member in enumerate(stage)
     ]
+    intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
     if not is_classifier(model):
-        return ParsedEnsemble(trees, _encode_float32, {("predict", None): 1.0})
+        return ParsedEnsemble(
+            trees,
+            _encode_float32,
+            intercept,
+            responses_of("predict", MarginMap()),
+            model.predict,
+        )
     factor = 2.0 if model.loss == "exponential" else 1.0
-    return ParsedEnsemble(trees, _encode_float32, margin_sums(n_outputs, factor))
+    return ParsedEnsemble(
+        trees,
+        _encode_float32,
+        intercept,
+        _boosted_classes(n_outputs, factor),
+        model.decision_function,
+    )
+
+
+def _boosted_classes(n_outputs: int, factor: float = 1.0) -> Responses:
+    return classifier_responses(
+        MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
+    )
 
 
 def _read_histogram(model: Any) -> ParsedEnsemble:
     n_outputs = model.n_trees_per_iteration_
     trees = [
-        _read_predictor(predictor, output, n_outputs)
+        _read_predictor(predictor, output)
         for stage in model._predictors
         for output, predictor in enumerate(stage)
     ]
     encode = partial(_encode_histogram, model._preprocessor)
+    intercept = model._baseline_prediction.ravel()
     if is_classifier(model):
-        return ParsedEnsemble(trees, encode, margin_sums(n_outputs))
-    link = "log" if model.loss in ("poisson", "gamma") else None
-    return ParsedEnsemble(trees, encode, {("predict", link): 1.0})
+        responses = _boosted_classes(n_outputs)
+    else:
+        has_log = model.loss in ("poisson", "gamma")
+        responses = responses_of(
+            "predict", MarginMap(1.0, "exp" if has_log else "identity")
+        )
+    return ParsedEnsemble(trees, encode, intercept, responses, model._raw_predict)
 
 
 def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
@@ -113,7 +140,7 @@ def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
     )
 
 
-def _read_predictor(predictor: Any, output: int, n_outputs: int) -> Tree:
+def _read_predictor(predictor: Any, output: int) -> Tree:
     nodes = predictor.nodes
     is_leaf = nodes["is_leaf"].astype(bool)
     subsets = {
@@ -129,6 +156,7 @@ def _read_predictor(predictor: Any, output: int, n_outputs: int) -> Tree:
         nodes["feature_idx"],
         nodes["num_threshold"],
         nodes["missing_go_to_left"],
-        in_output(nodes["value"], output, n_outputs),
+        nodes["value"][:, None],
         subsets,
+        output,
     )

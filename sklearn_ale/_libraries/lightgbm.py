@@ -10,19 +10,29 @@ from sklearn.base import is_classifier
 from .._core.stats import Array
 from .._data.column import object_array
 from .._data.matrix import as_floats, declared_categories, is_integer_array
-from .ensemble import (
+from .parsed import (
+    InverseLink,
+    MarginMap,
     ParsedEnsemble,
     Tree,
     Unreadable,
     bit_positions,
-    in_output,
-    margin_sums,
+    classifier_responses,
+    responses_of,
     to_float32,
 )
 
 _ZERO = float(np.float32(1e-35))  # anything this small is read as zero
 _MISSING_NONE, _MISSING_ZERO = 0, 1
-_LINKS = {"poisson": "log", "gamma": "log", "tweedie": "log", "cross_entropy": "logit"}
+_INVERSE_LINKS: dict[str, InverseLink] = {
+    "poisson": "exp",
+    "gamma": "exp",
+    "tweedie": "exp",
+    "cross_entropy": "sigmoid",
+    "binary": "sigmoid",
+    "multiclassova": "sigmoid",
+    "multiclass": "softmax",
+}
 
 
 def read(model: Any) -> ParsedEnsemble | None:
@@ -39,26 +49,23 @@ def read(model: Any) -> ParsedEnsemble | None:
     n_outputs = int(header["num_tree_per_iteration"])
     zero_is_missing: set[int] = set()
     trees = [
-        _read_tree(block, i % n_outputs, n_outputs, zero_is_missing)
+        _read_tree(block, i % n_outputs, zero_is_missing)
         for i, block in enumerate(blocks)
     ]
-    sums = _sums(model, objective, n_outputs)
-    if "average_output" in header:  # a random forest, whose raw score stays a sum
-        share = n_outputs / len(trees)
-        sums = {
-            k: f if k[0] == "decision_function" else f * share for k, f in sums.items()
-        }
-    categories = model.booster_.pandas_categorical or []
-    return ParsedEnsemble(trees, partial(_encode, categories, zero_is_missing), sums)
-
-
-def _sums(
-    model: Any, objective: list[str], n_outputs: int
-) -> dict[tuple[str, str | None], float]:
+    # A random forest's response averages its trees, though its raw score stays a sum.
+    share = n_outputs / len(trees) if "average_output" in header else 1.0
     slope = next((float(w[8:]) for w in objective if w.startswith("sigmoid:")), 1.0)
-    if is_classifier(model):
-        return margin_sums(n_outputs, slope)
-    return {("predict", _LINKS.get(objective[0])): 1.0}
+    margin_map = MarginMap(share * slope, _INVERSE_LINKS.get(objective[0], "identity"))
+    categories = model.booster_.pandas_categorical or []
+    return ParsedEnsemble(
+        trees,
+        partial(_encode, categories, zero_is_missing),
+        np.zeros(n_outputs),
+        classifier_responses(margin_map)
+        if is_classifier(model)
+        else responses_of("predict", margin_map),
+        partial(model.predict, raw_score=True),
+    )
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -67,9 +74,7 @@ def _fields(block: str) -> dict[str, str]:
     }
 
 
-def _read_tree(
-    block: dict[str, str], output: int, n_outputs: int, zero_is_missing: set[int]
-) -> Tree:
+def _read_tree(block: dict[str, str], output: int, zero_is_missing: set[int]) -> Tree:
     """Number the splits first and then the leaves, which LightGBM counts apart."""
 
     def numbers(key: str, dtype: type = np.int64) -> Array:
@@ -97,9 +102,11 @@ def _read_tree(
         pad(np.where(child < 0, len(kind) + ~child, child))
         for child in (numbers("left_child"), numbers("right_child"))
     )
-    values = in_output(np.append(np.zeros(len(kind)), leaves), output, n_outputs)
+    values = np.append(np.zeros(len(kind)), leaves)[:, None]
     missing_left = pad(missing_left & ~is_categorical)
-    return Tree(left, right, pad(column), pad(threshold), missing_left, values, subsets)
+    return Tree(
+        left, right, pad(column), pad(threshold), missing_left, values, subsets, output
+    )
 
 
 def _encode(

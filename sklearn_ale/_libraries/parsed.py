@@ -1,0 +1,115 @@
+"""The one representation of trees that every library's reader produces."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from .._core.stats import Array
+
+InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
+
+
+class Unreadable(Exception):
+    """The tree method does not apply; the message says why."""
+
+
+def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call code that leans on a library's inside, which a new version may change."""
+    try:
+        return function(*arguments)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unreadable(
+            f"reading it failed ({type(error).__name__}: {error})"
+        ) from error
+
+
+@dataclass
+class Tree:
+    """Arrays over nodes, the root first. A leaf has a negative ``left``."""
+
+    left: Array
+    right: Array
+    column: Array
+    threshold: Array  # a number goes left if it is at most this
+    missing_left: Array
+    values: Array  # nodes × k; they add to the k margins from ``output`` on
+    # node -> (codes, whether those go left); every other code goes the other way
+    subsets: dict[int, tuple[Array, bool]] = field(default_factory=dict)
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class MarginMap:
+    """From margins to a response: ``then(inverse_link(factor * margins))``."""
+
+    factor: float = 1.0
+    inverse_link: InverseLink = "identity"
+    then: Callable[[Array], Array] | None = None
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether the response is linear in the leaves."""
+        return self.inverse_link == "identity" and self.then is None
+
+    def __call__(self, margins: Array) -> Array:
+        """Map margins × … to the response, of the same shape."""
+        values = self.factor * margins
+        if self.inverse_link == "sigmoid":
+            values = expit(values, out=values)
+        elif self.inverse_link == "softmax":
+            values = softmax(values, axis=0)
+        elif self.inverse_link == "exp":
+            values = np.exp(values, out=values)
+        return values if self.then is None else self.then(values)
+
+
+Responses = Mapping[tuple[str, str | None], MarginMap]  # by (response_method, link)
+
+
+@dataclass
+class ParsedEnsemble:
+    """What a reader makes of a model. Its margins are ``intercept`` plus leaves."""
+
+    trees: list[Tree]
+    # (the model's input, positions) -> those columns × rows, as the trees see them
+    encode: Callable[[Any, Array], Array]
+    intercept: Array  # one for each margin
+    responses: Responses
+    # the model's input -> its own margins, rows [× margins], if the library has them
+    predict_margin: Callable[[Any], Any] | None = None
+
+    @property
+    def n_margins(self) -> int:
+        return len(self.intercept)
+
+
+def responses_of(method: str, margin_map: MarginMap) -> Responses:
+    """Return a method's response, and its sum of leaves if a link undoes the map."""
+    responses: dict[tuple[str, str | None], MarginMap] = {(method, None): margin_map}
+    link = {"sigmoid": "logit", "exp": "log"}.get(margin_map.inverse_link)
+    if link is not None and margin_map.then is None:
+        responses[method, link] = MarginMap(margin_map.factor)
+    return responses
+
+
+def classifier_responses(probabilities: MarginMap) -> Responses:
+    """Return the responses of a boosted classifier, whose score is its margin."""
+    return {
+        **responses_of("predict_proba", probabilities),
+        ("decision_function", None): MarginMap(),
+    }
+
+
+def to_float32(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32).astype(float)
+
+
+def bit_positions(words: Array) -> Array:
+    """Return the codes in a bitset of 32-bit words."""
+    return np.flatnonzero(
+        np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+    )
