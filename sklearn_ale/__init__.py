@@ -3,17 +3,19 @@
 from ._ale import accumulated_local_effects
 from ._explainability import pd_explainability, pd_forward_selection
 from ._groups import effects_by_fold, effects_by_group
+from ._h_statistics import h_statistics
 from ._interactions import rank_interactions
 from ._plot.ale import ALEDisplay
 from ._plot.explainability import PDExplainabilityDisplay
 from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
+from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._workflow.report import ModelReport, model_report
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ALEDisplay",
@@ -23,11 +25,16 @@ __all__ = [
     "EffectsCollection",
     "Explainabilities",
     "Explainability",
+    "HPair",
+    "HPairs",
+    "HStatistics",
+    "HTerm",
     "ModelReport",
     "PDExplainabilityDisplay",
     "accumulated_local_effects",
     "effects_by_fold",
     "effects_by_group",
+    "h_statistics",
     "make_ale_scorer",
     "make_pd_scorer",
     "model_report",

@@ -1,0 +1,191 @@
+"""Conditions on one column, which make up a region's rule: as a test, and as text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Decimal
+from typing import Any
+
+import numpy as np
+
+from .._core.stats import Array
+from .column import Column, match_levels, read_array
+from .features import Feature
+
+_LISTED_LEVELS = 5  # more make a rule too long to read
+_TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Range:
+    """``low < value <= high``, on numbers or times. ``None`` is no bound."""
+
+    feature: Feature
+    low: Any = None
+    high: Any = None
+    takes_values: bool = True  # if not, it is "is missing"
+    takes_missing: bool
+    names_missing: bool  # some rows were missing, so the text says where they go
+    is_zoned: bool = False
+
+    def narrow(self, inner: "Range") -> "Range":
+        """Merge with a condition that splits this one's rows."""
+        return replace(
+            inner,
+            low=self.low if inner.low is None else inner.low,
+            high=self.high if inner.high is None else inner.high,
+            takes_missing=self.takes_missing and inner.takes_missing,
+        )
+
+    def holds(self, column: Column) -> Array:
+        result = np.full(len(column.values), self.takes_values)
+        has_values = column.observed is None or column.observed.any()
+        for bound, compare in ((self.low, np.greater), (self.high, np.less_equal)):
+            if bound is not None and has_values:
+                result &= compare(self._values(column, bound), bound)
+        return _with_missing(result, column, self.takes_missing)
+
+    def _values(self, column: Column, bound: Any) -> Array:
+        """Return the values, if they can be compared with the bound."""
+        known = column if column.levels is None else read_array(column.levels)
+        kinds = {known.values.dtype.kind, np.asarray(bound).dtype.kind}
+        if known.levels is not None or not (len(kinds) == 1 or kinds <= set("iuf")):
+            raise ValueError(
+                f"Column {self.feature.name!r} cannot be compared with {bound}, as it "
+                "could when the regions were found. Pass it as it was."
+            )
+        return known.values if column.levels is None else known.values[column.values]
+
+    def text(self, name: str, *, alone: bool) -> str:
+        if not self.takes_values:
+            return f"{name} is missing"
+        if self.low is None and self.high is None:
+            return f"{name} is not missing"
+        if self.high is None:
+            text = f"{name} > {self._write(self.low)}"
+        else:
+            lower = "" if self.low is None else f"{self._write(self.low)} < "
+            text = f"{lower}{name} <= {self._write(self.high)}"
+        if not (self.takes_missing and self.names_missing):
+            return text
+        return f"{text} or missing" if alone else f"({text} or missing)"
+
+    def _write(self, bound: Any) -> str:
+        if isinstance(bound, np.datetime64):
+            text = np.datetime_as_string(bound, unit="auto").replace("T", " ")
+            return text + " UTC" * self.is_zoned
+        return str(bound).removesuffix(".0")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Levels:
+    """The value is one of some levels."""
+
+    feature: Feature
+    levels: Array  # all that the rows had
+    taken: Array  # a flag for each of them
+    takes_unseen: bool
+    takes_missing: bool
+    names_missing: bool
+
+    def narrow(self, inner: "Levels") -> "Levels":
+        """Merge with a condition that splits this one's rows."""
+        return replace(
+            inner,
+            taken=self.taken & inner.taken,
+            takes_unseen=self.takes_unseen and inner.takes_unseen,
+            takes_missing=self.takes_missing and inner.takes_missing,
+        )
+
+    def holds(self, column: Column) -> Array:
+        if column.observed is not None and not column.observed.any():
+            return np.full(len(column.values), self.takes_missing)
+        column = column.as_categorical()
+        assert column.levels is not None
+        flags = np.append(self.taken, self.takes_unseen)
+        result = flags[match_levels(column.levels, self.levels)][column.values]
+        return _with_missing(result, column, self.takes_missing)
+
+    def text(self, name: str, *, alone: bool) -> str:
+        words = _level_words(self.levels) + ["missing"] * self.names_missing
+        flags = [*self.taken, *[self.takes_missing] * self.names_missing]
+        inside = [word for word, flag in zip(words, flags, strict=True) if flag]
+        outside = [word for word, flag in zip(words, flags, strict=True) if not flag]
+        is_shorter = len(inside) > 2 and len(outside) < len(inside)
+        if not (self.takes_unseen and (is_shorter or outside == ["missing"])):
+            return f"{name} is {_list_words(inside, 'or')}"
+        negation = "not" if len(outside) == 1 else "neither"
+        return f"{name} is {negation} {_list_words(outside, 'nor')}"
+
+
+Condition = Range | Levels
+
+
+def add_condition(
+    conditions: Sequence[Condition], new: Condition
+) -> tuple[Condition, ...]:
+    """Add a condition to a region's, merged with any on the same column."""
+    by_feature: dict[Feature, Any] = {c.feature: c for c in conditions}
+    old = by_feature.get(new.feature)
+    by_feature[new.feature] = new if old is None else old.narrow(new)
+    return tuple(by_feature.values())
+
+
+def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> str:
+    """Join conditions in words, with any ``labels`` in place of the columns' names."""
+    texts = []
+    for condition in conditions:
+        feature = condition.feature
+        name = labels.get(feature.name, labels.get(feature.positions[0], feature.name))
+        texts.append(condition.text(name, alone=len(conditions) == 1))
+    return " and ".join(texts) or "all rows"
+
+
+def _with_missing(result: Array, column: Column, takes_missing: bool) -> Array:
+    observed = column.observed
+    return result if observed is None else np.where(observed, result, takes_missing)
+
+
+def _level_words(levels: Array) -> list[str]:
+    """Write levels plainly, or in quotes where that would be ambiguous."""
+    if levels.dtype.kind == "M":
+        return np.datetime_as_string(levels, unit="auto").tolist()
+    words = [
+        str(level).removesuffix(".0" * isinstance(level, float | np.floating))
+        for level in levels
+    ]
+    if len({*words, "", "missing"}) == len(words) + 2:
+        return words
+    return list(map(repr, levels.tolist()))
+
+
+def _list_words(words: list[str], conjunction: str) -> str:
+    if len(words) > _LISTED_LEVELS:
+        n_more = len(words) - _LISTED_LEVELS + 1
+        words = [*words[: _LISTED_LEVELS - 1], f"one of {n_more} more"]
+    if len(words) == 1:
+        return words[0]
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def roundest_threshold(low: Any, high: Any) -> Any:
+    """Return the value of fewest digits with ``low <= value < high``.
+
+    The two are numpy scalars. A number is returned as Python's, which numpy compares
+    at the precision of the column, as the reader of the rule would.
+    """
+    if low.dtype.kind in "mM":
+        units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]
+        floors = ((high - 1).astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
+        return next((time for time in floors if low <= time < high), low)
+    kind = float if low.dtype.kind == "f" else int
+    if low <= 0 < high:
+        return kind(0)
+    start, end = Decimal(str(low)), Decimal(str(high))
+    coarsest = max(abs(start), abs(end)).adjusted()
+    for exponent in range(coarsest, int(start.as_tuple().exponent) - 1, -1):
+        step = Decimal(1).scaleb(exponent)
+        first = (start / step).to_integral_value(ROUND_CEILING)
+        last = (end / step).to_integral_value(ROUND_CEILING) - 1
+        if first <= last and low <= (value := kind((first + last) // 2 * step)) < high:
+            return value
+    return low.item()

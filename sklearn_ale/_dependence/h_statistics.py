@@ -1,0 +1,169 @@
+"""A whole call for H statistics: the terms, the model as a whole, then the pairs."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+from .._core.h_statistics import Variances
+from .._core.stats import Array
+from .._data.dataset import Dataset
+from .._data.terms import Term, features_of, resolve_terms
+from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
+from .._run.start import Run, start_run
+from .call import PDCall
+from .margins import Rows, choose_rows, margins
+
+Pair = tuple[Term, Term]
+
+_TOP_TERMS = 5  # whose ten pairs "auto" takes when all of them would cost too much
+_CHEAP_PAIRS = 10  # in units of `max_evaluations`: what those ten may cost anyway
+_TREE_COST = 1  # of a pair on one row, in predictions
+
+
+def read_pairs(pairs: Any, terms: Sequence[Term], data: Dataset) -> list[Pair] | None:
+    """Check the ``pairs`` argument. ``None`` stands for "auto"."""
+    if pairs is None:
+        return []
+    if isinstance(pairs, str) and pairs in ("auto", "all"):
+        return _all_pairs(terms) if pairs == "all" else None
+    items = list(pairs) if isinstance(pairs, Iterable) else [pairs]
+    if not all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+        raise ValueError(
+            "pairs must be 'auto', 'all', None or a list of pairs of terms, such as "
+            f"[('a', 'b'), ('a', ('c', 'd'))]; got {pairs!r}."
+        )
+    found: dict[frozenset[frozenset[int]], Pair] = {}
+    for item in items:
+        first, second = (resolve_terms([term], data, None, "pairs")[0] for term in item)
+        if _columns(first) & _columns(second):
+            raise ValueError(
+                f"The two terms of {item!r} in pairs share a column. Pair terms that "
+                "have none in common."
+            )
+        found.setdefault(frozenset(map(_columns, (first, second))), (first, second))
+    return list(found.values())
+
+
+def _columns(term: Term) -> frozenset[int]:
+    return frozenset(term.features)
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    """Keep each set of columns once, however it was spelt."""
+    found: dict[frozenset[int], Term] = {}
+    for term in terms:
+        found.setdefault(_columns(term), term)
+    return list(found.values())
+
+
+def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
+    pairs = combinations(_distinct(terms), 2)
+    return [(a, b) for a, b in pairs if not _columns(a) & _columns(b)]
+
+
+def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
+    counted = call.inputs.data.counted_rows
+    inputs = call.inputs.on_rows(counted)
+    with start_run(inputs, call.terms, call.params.method) as run:
+        rows = choose_rows(run, call.params, inputs.seed)
+        measure = _Measure(run, rows)
+        measure.warn_of_constants(call.terms)
+        terms = measure.terms(call.terms)
+        if pairs is None:
+            pairs = _auto_pairs(terms, rows, call.params.max_evaluations)
+        positions = rows.positions if counted is None else counted[rows.positions]
+        return HStatistics(
+            _terms={term.key: statistics for term, statistics in terms.items()},
+            h2=measure.overall(),
+            pairs=HPairs(_terms=measure.pairs(pairs), **run.result_fields()),
+            method=rows.method,
+            n_samples=len(rows.positions),
+            n_rows=inputs.data.n_rows,
+            sampled_rows=positions if rows.method == "sample" else None,
+            **run.result_fields(),
+        )
+
+
+def _auto_pairs(terms: dict[Term, HTerm], rows: Rows, budget: int) -> list[Pair]:
+    """Pair all terms that interact if that is cheap, else those that interact most."""
+    active = _distinct(term for term, found in terms.items() if found.h2 > 0)
+    n_rows, n_pairs = len(rows.positions), len(active) * (len(active) - 1) // 2
+    cost = n_rows * (_TREE_COST if rows.method == "tree" else n_rows)
+    if n_pairs * cost > _CHEAP_PAIRS * budget:
+        top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
+        active = [term for term in active if term in top]
+    return _all_pairs(active)
+
+
+class _Measure:
+    """Computes the statistics of one run, and each term's dependence once."""
+
+    def __init__(self, run: Run, rows: Rows) -> None:
+        self.run, self.rows, self.data = run, rows, run.predictor.data
+        self.response = run.predictor.baseline[:, rows.positions]
+        self.variances = Variances(
+            self.response, rows.weights, run.predictor.typical_rounding
+        )
+        self._known: dict[frozenset[int], Array] = {}  # each is outputs × rows
+
+    def warn_of_constants(self, terms: Sequence[Term]) -> None:
+        if not self.variances.total:
+            where = "the sample" if self.rows.method == "sample" else "X"
+            self.run.warnings.append(
+                f"The response is constant on {where}, so its shares are all 0."
+            )
+        self.run.warnings.extend(
+            f"{self.data.name(feature)!r} is constant or wholly missing, so its "
+            "statistics are 0."
+            for feature in features_of(terms)
+            if self.data.is_constant(feature)
+        )
+
+    def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
+        found, share = {}, self.variances.share
+        computed = margins(self.run, self.rows, terms, "Terms", rest=True)
+        for term, (on_set, on_rest) in zip(terms, computed, strict=True):
+            assert on_rest is not None
+            self._known[_columns(term)], lost = on_set, self.response - on_rest
+            found[term] = HTerm(
+                features=self._names(term),
+                h2=share(lost - on_set),
+                main_importance=share(on_set),
+                total_importance=share(lost),
+            )
+        return found
+
+    def overall(self) -> float:
+        """Return the share that the main effects of all columns leave."""
+        features, residual = self.data.schema.features, self.response.copy()
+        unknown = []
+        for i, feature in enumerate(features):
+            if (known := self._known.get(frozenset([i]))) is not None:
+                residual -= known
+            elif not self.data.is_constant(i):
+                unknown.append(Term(feature.key, (i,)))
+        for found in margins(self.run, self.rows, unknown, "Other columns", rest=False):
+            residual -= found.on_set
+        return self.variances.share(residual)
+
+    def pairs(self, pairs: Sequence[Pair]) -> dict[Any, HPair]:
+        """Return each pair's statistics by its key, strongest first."""
+        new = _distinct(t for p in pairs for t in p if _columns(t) not in self._known)
+        computed = margins(self.run, self.rows, new, "Terms", rest=False)
+        self._known |= {
+            _columns(term): both.on_set
+            for term, both in zip(new, computed, strict=True)
+        }
+        joint = [Term((a.key, b.key), a.features + b.features) for a, b in pairs]
+        computed = margins(self.run, self.rows, joint, "Pairs", rest=False)
+        found = {}
+        for (a, b), both in zip(pairs, computed, strict=True):
+            h2, strength = self.variances.pair(
+                both.on_set, self._known[_columns(a)], self._known[_columns(b)]
+            )
+            names = (self._names(a), self._names(b))
+            found[a.key, b.key] = HPair(features=names, strength=strength, h2=h2)
+        return dict(sorted(found.items(), key=lambda item: -item[1].strength))
+
+    def _names(self, term: Term) -> tuple[str, ...]:
+        return tuple(map(self.data.name, term.features))
