@@ -1,0 +1,129 @@
+"""A bar chart of one number for each term."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
+from matplotlib.patches import Patch, Rectangle
+
+from ..._core.stats import Array
+from .grid import PanelGrid, Size
+from .panel import Panel
+from .style import DARK, Style, ink, is_monochrome, light_grid, styled
+from .text import PLAIN, axes_points, font_points, shorten
+
+_NAME_CHARACTERS = 40
+_BAR_SHARE = 0.8  # of the distance between two terms
+_MAX_HEIGHT = 14  # inches
+_HATCHES = ("", "///", "...", "xxx", "\\\\\\")
+
+
+@dataclass
+class Bars:
+    """One series of bars, keyed by the terms' names."""
+
+    values: dict[str, float]
+    color: str
+    style: Style | None = None  # the caller's
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    points: dict[str, list[float]] = field(default_factory=dict)  # the folds' values
+    container: BarContainer | None = None
+
+    def handle(self) -> Patch:
+        """Return a legend's handle that looks like the bars, once they are drawn."""
+        assert self.container is not None
+        handle = Patch(color=self.color)
+        for bar in self.container[:1]:
+            handle.update_from(bar)
+        return handle
+
+
+def bars_size(n_terms: int, n_series: int) -> Size:
+    return 6.5, min(_MAX_HEIGHT, 1.2 + max(n_terms, 3) * (0.13 + 0.12 * n_series))
+
+
+class BarPanel(Panel):
+    """Horizontal bars, with the strongest term on top."""
+
+    def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
+        super().__init__(ax, key, grid)
+        self.series: list[Bars] = []
+
+    def add(self, series: list[Bars], label: str) -> None:
+        """Add series, and draw all that the panel holds."""
+        self.series += series
+        self.set_label("x", label)
+        # Axes that share their ticks must share the order of their bars.
+        tied = [other for other in self.tied_alike("y") if other.key == self.key]
+        totals: dict[str, float] = {}
+        for bars in (bars for other in tied for bars in other.series):
+            for name, value in bars.values.items():
+                totals[name] = totals.get(name, 0) + np.nan_to_num(value)
+        for other in tied:
+            other._redraw(sorted(totals, key=totals.__getitem__, reverse=True))
+
+    def _redraw(self, names: list[str]) -> None:
+        ax, height = self.ax, _BAR_SHARE / len(self.series)
+        self.clear_decorations()
+        self.decorations.append(ax.axvline(0, color=ink(DARK), linewidth=0.8))
+        pitch = axes_points(ax)[1] / len(names)
+        has_room = height * pitch > 0.7 * font_points("small")
+        place = {name: i for i, name in enumerate(names)}
+        for i, bars in enumerate(self.series):
+            shown = [name for name in names if name in bars.values]
+            y = np.array([place[name] for name in shown]) + (i + 0.5) * height
+            y -= _BAR_SHARE / 2
+            x = np.array([bars.values[name] for name in shown])
+            style: Style = {"color": bars.color, "height": height}
+            if bars.points or bars.intervals:  # which must show through
+                style["alpha"] = 0.6
+            if is_monochrome():
+                style["hatch"] = _HATCHES[i % len(_HATCHES)]
+            bars.container = ax.barh(y, x, **styled(style, bars.style, Rectangle))
+            self.decorations += [bars.container, *_draw_spread(ax, bars, shown, y)]
+            if has_room:
+                self.decorations += _write_values(ax, bars, shown, y)
+        size = min(font_points("small") * 1.08, pitch)
+        labels = shorten(names, _NAME_CHARACTERS)
+        ax.set_yticks(range(len(names)), labels, fontsize=size, **PLAIN)
+        self.set_limits("y", len(names) - 0.4, -0.6)
+        ax.margins(x=0.14)  # for the values
+        light_grid(ax, "x")
+
+
+def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
+    """Add the intervals, or the folds' dots."""
+    artists: list[Artist] = []
+    if bars.intervals:
+        ends = np.array([bars.intervals.get(name, (np.nan, np.nan)) for name in names])
+        artists.append(ax.hlines(y, ends[:, 0], ends[:, 1], color=ink(1)))
+    for name, at in zip(names, y, strict=True):
+        if points := bars.points.get(name):
+            heights = [at] * len(points)
+            artists += ax.plot(points, heights, "o", color=ink(DARK), markersize=3)
+    return artists
+
+
+def _write_values(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
+    """Write each value beyond its bar, the largest with three digits."""
+    values = [bars.values[name] for name in names]
+    largest = np.abs(np.nan_to_num(values)).max(initial=0) or 1.0
+    digits = max(0, 2 - int(np.floor(np.log10(largest))))
+    artists: list[Artist] = []
+    for name, value, at in zip(names, values, y, strict=True):
+        reach = [0, value, *bars.intervals.get(name, ()), *bars.points.get(name, ())]
+        text = f"{round(value, digits) + 0:,.{digits}f}"
+        artists.append(
+            ax.annotate(
+                text if digits < 7 else f"{value:.2g}",
+                (np.nanmax(reach), at),
+                (4, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize="small",
+            )
+        )
+    return artists

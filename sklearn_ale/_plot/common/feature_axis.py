@@ -1,0 +1,172 @@
+"""A feature along one side of a panel: numbers, dates, durations or levels."""
+
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import FixedLocator
+
+from ..._core.stats import Array
+from ..._data.column import match_levels, object_array
+from .grid import PANEL_SIZE, Size, font_scale
+from .options import Scale
+from .style import Style
+from .text import PLAIN, POINTS_PER_INCH, font_points, shorten, text_width
+from .ticks import NumberLocator, PlainFormatter, RoundLocator
+
+_SECONDS = {
+    "days": 86400,
+    "hours": 3600,
+    "minutes": 60,
+    "seconds": 1,
+    "milliseconds": 1e-3,
+}
+_LEVEL_CHARACTERS = 22
+_SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
+_INCHES_A_LEVEL, _MAX_INCHES = 0.115, 13
+_LABEL_MARGIN = 0.9  # inches of a panel's width that its y axis takes
+# A tail squeezes a curve if this share of its points lies in this share of its range.
+_MOST_POINTS, _A_CORNER = 0.75, 0.25
+_N_DATE_TICKS = 5  # on a quantile scale
+
+
+class FeatureAxis:
+    """Maps a feature's values to plot coordinates, and chooses their ticks."""
+
+    def __init__(
+        self,
+        name: str,
+        sample: Array,
+        levels: Array | None,
+        time_zone: str | None,
+        *,
+        label: str | None = None,
+        scale: Scale = "auto",
+    ) -> None:
+        self.name, self.kind, self.zone = name, sample.dtype.kind, _find_zone(time_zone)
+        self.label = name if label is None else label
+        self.levels, self.scale = levels, scale
+        self.unit = "seconds"
+        if self.kind == "m" and levels is None:
+            longest = np.nan_to_num(np.abs(sample / np.timedelta64(1, "s"))).max()
+            fitting = (unit for unit, size in _SECONDS.items() if longest >= 2 * size)
+            self.unit = next(fitting, "milliseconds")
+
+    def place(self, values: Array) -> Array:
+        """Return coordinates, with NaN for a missing value."""
+        if self.levels is not None:
+            index = match_levels(values, self.levels)
+            return np.where(index < 0, np.nan, index)
+        if self.kind == "M":
+            return np.asarray(date2num(values), dtype=float)
+        if self.kind == "m":
+            return values / np.timedelta64(1, "s") / _SECONDS[self.unit]
+        return values.astype(float)
+
+    def add_levels(self, levels: Array) -> None:
+        assert self.levels is not None
+        if len(new := levels[match_levels(levels, self.levels) < 0]):
+            self.levels = object_array([*self.levels, *new])
+
+    def has_levels_of(self, other: "FeatureAxis") -> bool:
+        return np.array_equal(np.asarray(self.levels), np.asarray(other.levels))
+
+    @property
+    def units(self) -> list[str]:
+        """What the axis's label must add to the feature's name."""
+        if self.levels is None and self.kind == "m":
+            return [self.unit]
+        return [str(self.zone)] if self.levels is None and self.zone else []
+
+    def set_number_ticks(self, axis: Axis, points: Array) -> None:
+        """Choose ticks for numbers or dates; other scales bring their own."""
+        scale, integer = axis.get_scale(), self.kind in "iub"
+        if self.kind == "M" and scale in ("linear", "quantile"):
+            axis.axis_date(self.zone)
+            locator = AutoDateLocator(tz=self.zone, minticks=2, maxticks=6)
+            even = np.linspace(0, len(points) - 1, _N_DATE_TICKS).astype(int)
+            axis.set_major_locator(
+                locator if scale == "linear" else FixedLocator(list(points[even]))
+            )
+            axis.set_major_formatter(ConciseDateFormatter(locator, tz=self.zone))
+        elif scale == "quantile":
+            within = (points[0], points[-1])
+            axis.set_major_locator(RoundLocator(integer=integer, within=within))
+            axis.set_major_formatter(PlainFormatter())
+        elif scale == "linear":
+            axis.set_major_locator(NumberLocator(integer=integer))
+
+    def set_level_ticks(self, axis: Axis, room: float) -> int:
+        """Name as many levels as can be read, and return the step between those."""
+        assert self.levels is not None
+        labels, usual = level_labels(self.name, self.levels), _level_font()
+        step = max(1, int(np.ceil(_SMALLEST_FONT * usual * len(labels) / room)))
+        pitch = room / max(1, len(labels)) * step
+        style: Style = {"fontsize": min(0.9 * pitch, usual), **PLAIN}
+        if axis is axis.axes.xaxis:
+            style |= {"rotation": 0, "ha": "center", "va": "top"}
+            style["rotation_mode"] = "anchor"
+            if not _fit_flat(labels, room):
+                angle = 45 if pitch > 1.6 * usual else 90
+                style |= {"rotation": angle, "ha": "right", "va": "center"}
+        axis.set_ticks(range(0, len(labels), step), labels[::step], **style)
+        return step
+
+
+def has_long_tail(points: Array) -> bool:
+    """Tell whether a linear axis would squeeze most of these sorted points."""
+    span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
+    if span < 3:
+        return False
+    return bool((points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points))
+
+
+def _find_zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return None if name is None else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError):  # a fixed offset; the label says UTC
+        return ZoneInfo("UTC")
+
+
+def level_labels(name: str, levels: Array) -> list[str]:
+    """Return tick labels, less the prefix that one-hot columns share."""
+    labels = [str(level) for level in levels]
+    if levels.dtype.kind == "M":
+        labels = np.datetime_as_string(levels, unit="auto").tolist()
+    prefix = f"{name}_"
+    if all(s.startswith(prefix) or s == "(other)" for s in labels):
+        labels = [label.removeprefix(prefix) for label in labels]
+    return shorten(labels, _LEVEL_CHARACTERS)
+
+
+def _level_font() -> float:
+    return 0.9 * font_points(mpl.rcParams["xtick.labelsize"])
+
+
+def _widest(labels: list[str]) -> float:
+    return max((text_width(label, _level_font()) for label in labels), default=0.0)
+
+
+def _fit_flat(labels: list[str], room: float) -> bool:
+    if len(labels) * _level_font() > room:
+        return False
+    widths = np.array([0, *(text_width(s, _level_font()) for s in labels), 0])
+    needed = (widths[1:] + widths[:-1]).max() / 2 + 0.7 * _level_font()
+    return bool(len(labels) * needed <= room)
+
+
+def panel_size(x: FeatureAxis, y: FeatureAxis | None = None) -> Size:
+    """Return the size that a panel needs, with a colour bar if it has two features."""
+    (width, height), inch = PANEL_SIZE, POINTS_PER_INCH * font_scale()
+    labels = [] if x.levels is None else level_labels(x.name, x.levels)
+    if not _fit_flat(labels, (width - _LABEL_MARGIN) * inch):
+        needed = _LABEL_MARGIN + _INCHES_A_LEVEL * len(labels)
+        width = float(np.clip(needed, width, _MAX_INCHES))
+        height += 0.8 * _widest(labels) / inch
+    if y is None:
+        return width, height
+    labels = [] if y.levels is None else level_labels(y.name, y.levels)
+    extra = np.clip(_INCHES_A_LEVEL * len(labels) - 2, 0, 5)
+    return width + 0.6 + _widest(labels) / inch, height + float(extra)

@@ -1,0 +1,245 @@
+"""A panel with a feature along one axis or both: scales, limits and missing values."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from ..._core.stats import Array
+from .feature_axis import FeatureAxis, has_long_tail
+from .grid import PanelGrid
+from .panel import Panel, Side
+from .style import DARK, FAINT, ink
+from .text import axes_points
+from .ticks import Below, QuantileScale
+
+MARGIN = 0.04  # at each end of a curve, as a share of its length
+_STRIP = 0.15  # for missing values, as a share of the rest of the axis
+_DECILE_LENGTH = 0.025  # as a share of the panel
+_NO_POINTS = np.zeros(0)
+_SCALE_NAMES = {"quantile": "quantile scale", "symlog": "log scale, linear near 0"}
+
+
+class FeaturePanel(Panel):
+    """Keeps its axes fitted to all that is drawn on them, whatever their scale."""
+
+    def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
+        super().__init__(ax, key, grid)
+        self.feature_axes: dict[Side, FeatureAxis] = {}
+        self.points: dict[Side, Array] = {}  # sorted coordinates of all plots so far
+        self.windows: dict[Side, tuple[float, float]] = {}  # where not all is shown
+        self.has_missing = False
+        self.strip = (np.nan, np.nan)  # its ends, in the scale's coordinates
+        self._was_blank = not ax.has_data()
+        self._scales: dict[Side, str] = {}
+        self._locators: dict[Side, Any] = {}
+        ax.add_artist(_ScaleWatcher(self))
+
+    def take_axis(self, side: Side, wanted: FeatureAxis) -> FeatureAxis:
+        """Return the feature's axis: this one, or an earlier plot's with its levels."""
+        known = [self, *(p for p in self._tied_features(side) if p.key == self.key)]
+        found = (p.feature_axes[side] for p in known if side in p.feature_axes)
+        self.feature_axes[side] = axis = next(found, wanted)
+        if (wanted.levels is None) != (axis.levels is None):
+            raise ValueError(
+                f"Cannot overlay {axis.name!r} as numbers and as levels on one Axes."
+            )
+        if wanted.levels is not None:
+            axis.add_levels(wanted.levels)
+        axis.scale = axis.scale if wanted.scale == "auto" else wanted.scale
+        for other in self._tied_features(side):
+            if not other.feature_axes[side].has_levels_of(axis):
+                raise ValueError(
+                    f"The Axes for {axis.name!r} shares its {side} axis with one for "
+                    f"{other.feature_axes[side].name!r}, whose levels differ. Make "
+                    f"them without share{side}."
+                )
+        return axis
+
+    def add_points(
+        self, side: Side, points: Array, window: tuple[float, float] | None = None
+    ) -> None:
+        """Note the coordinates of a plot, and the part to show; choose the scale."""
+        is_first = side not in self.points
+        points = np.concatenate([self.points.get(side, _NO_POINTS), points])
+        self.points[side] = np.unique(points[np.isfinite(points)])
+        if window is not None:
+            low, high = self.windows.get(side, window)
+            self.windows[side] = min(low, window[0]), max(high, window[1])
+        if self.feature_axes[side].levels is None:
+            self._set_scale(side, is_first=is_first)
+
+    def fit(self) -> None:
+        """Set the limits, ticks and labels here, and in panels that share an axis."""
+        tied = {p: None for side in self.points for p in self._tied_features(side)}
+        for panel in tied:
+            panel._fit_own()
+
+    def _fit_own(self) -> None:
+        self.clear_decorations()
+        for side in self.points:
+            self._fit_axis(side)
+        self.arrange()
+
+    def arrange(self) -> None:
+        """Place whatever depends on the scale or on the limits."""
+
+    def in_strip(self, shares: Any) -> Array:
+        """Return x coordinates across the strip for missing values, from 0 to 1."""
+        return self.from_scale(
+            "x", np.interp(np.atleast_1d(shares), (0, 1), self.strip)
+        )
+
+    def to_scale(self, side: Side, values: Any) -> Array:
+        """Return the coordinates in which an axis is even."""
+        return self.axis(side).get_transform().transform(np.asarray(values, float))
+
+    def from_scale(self, side: Side, places: Any) -> Array:
+        return self.axis(side).get_transform().inverted().transform(np.asarray(places))
+
+    def draw_deciles(self, side: Side, deciles: Array) -> LineCollection | None:
+        if not len(deciles):
+            return None
+        at = self.feature_axes[side].place(deciles)
+        ends = np.array([[(x, 0), (x, _DECILE_LENGTH)] for x in at])
+        marks = LineCollection(
+            list(ends if side == "x" else ends[:, :, ::-1]),
+            colors=ink(DARK),
+            linewidths=0.8,
+            transform=getattr(self.ax, f"get_{side}axis_transform")(),
+        )
+        self.ax.add_collection(marks, autolim=False)
+        return marks
+
+    def _tied_features(self, side: Side) -> list["FeaturePanel"]:
+        tied = (p for p in self.tied(side) if isinstance(p, FeaturePanel))
+        return [panel for panel in tied if side in panel.feature_axes]
+
+    def _shown_points(self, side: Side) -> Array:
+        """Return the coordinates in view, of every panel that shares the axis."""
+        parts = []
+        for panel in self._tied_features(side):
+            points, window = panel.points.get(side, _NO_POINTS), panel.windows.get(side)
+            parts.append(points if window is None else np.clip(points, *window))
+        return np.unique(np.concatenate(parts))
+
+    def _set_scale(self, side: Side, *, is_first: bool) -> None:
+        axis, feature = self.axis(side), self.feature_axes[side]
+        points, scale = self._shown_points(side), feature.scale
+        if scale == "auto":
+            shared = getattr(self.ax, f"get_shared_{side}_axes")().get_siblings(self.ax)
+            is_free = is_first and self._was_blank and len(shared) == 1
+            is_free &= getattr(self.ax, f"get_autoscale{side}_on")()
+            is_free &= axis.get_scale() == "linear" and axis.isDefault_majloc
+            if axis.get_scale() == "quantile" or (is_free and has_long_tail(points)):
+                scale = "quantile"
+        set_scale = getattr(self.ax, f"set_{side}scale")
+        if scale == "auto" or len(points) < 2:
+            return
+        if scale == "quantile":
+            tied = [p.points.get(side, _NO_POINTS) for p in self._tied_features(side)]
+            set_scale(QuantileScale(axis, np.unique(np.concatenate(tied))))
+        elif scale == "linear" or feature.kind == "M":  # dates have no zero
+            set_scale("linear")
+        elif points[0] > 0:
+            set_scale("log")
+        else:
+            smallest = np.abs(points[points != 0]).min()
+            set_scale("symlog", linthresh=10 ** np.floor(np.log10(smallest)))
+
+    def _fit_axis(self, side: Side) -> None:
+        feature, axis = self.feature_axes[side], self.axis(side)
+        self._scales[side], points = axis.get_scale(), self._shown_points(side)
+        if axis.get_scale() == "log":
+            points = points[points > 0]
+        has_strip = side == "x" and any(p.has_missing for p in self._tied_features("x"))
+        start, end = self._extent(side, points)
+        strip = _STRIP * (end - start) * has_strip
+        limits = self.from_scale(side, [start, end + strip])
+        # Left to autoscale, the axis follows a scale that the caller sets afterwards.
+        is_plain = feature.levels is None and side not in self.windows
+        self.set_limits(side, *limits, autoscale=is_plain)
+        notes = feature.units
+        if feature.levels is not None:
+            room = axes_points(self.ax)[side == "y"] / (1 + _STRIP * has_strip)
+            if (step := feature.set_level_ticks(axis, room)) > 1:
+                notes.append(f"1 level in {step} is named")
+        elif not len(points):
+            axis.set_ticks([])
+        elif axis.isDefault_majloc or axis.get_major_locator() is self._locators.get(
+            side
+        ):
+            feature.set_number_ticks(axis, points)
+            if has_strip:
+                upper = float(self.from_scale(side, [end])[0])
+                axis.set_major_locator(Below(axis.get_major_locator(), upper))
+                axis.set_minor_locator(Below(axis.get_minor_locator(), upper))
+            self._locators[side] = axis.get_major_locator()
+        self._label(side, notes)
+        if has_strip:
+            self._draw_strip(end, end + strip)
+
+    def _extent(self, side: Side, points: Array) -> tuple[float, float]:
+        """Return the ends of the axis without its strip, in the scale's coordinates."""
+        if (levels := self.feature_axes[side].levels) is not None:
+            return -0.5, max(len(levels), 1) - 0.5
+        low, high = self.to_scale(side, points[[0, -1]]) if len(points) else (0.0, 0.0)
+        pad = self.margin(side) * (high - low) if high > low else max(abs(high), 1) / 2
+        return low - pad, high + pad
+
+    def margin(self, side: Side) -> float:
+        return MARGIN
+
+    def _label(self, side: Side, notes: list[str]) -> None:
+        name, scale = (
+            self.feature_axes[side].label,
+            _SCALE_NAMES.get(self._scales[side]),
+        )
+        notes = [*notes, scale] if scale else notes
+        text = f"{name} ({', '.join(notes)})" if notes else name
+        if not self.set_label(side, text) and scale:  # the caller's label does not say
+            self.grid.caption[f"scale of {name}"] = f"{name} is on a {scale}"
+
+    def _draw_strip(self, start: float, end: float) -> None:
+        self.strip = start, end
+        left, right = self.in_strip([0, 1])
+        self.decorations += [
+            self.ax.axvspan(left, right, color=ink(FAINT), linewidth=0, zorder=0),
+            self.ax.annotate(
+                "missing",
+                (right, 1),
+                (0, 2),
+                xycoords=("data", "axes fraction"),
+                textcoords="offset points",
+                ha="right",
+                va="bottom",
+                fontsize="small",
+            ),
+        ]
+
+    def has_new_scale(self) -> bool:
+        return any(self.axis(s).get_scale() != old for s, old in self._scales.items())
+
+
+class _ScaleWatcher(Artist):
+    """Fits a panel again before it is laid out or drawn, if its scale was changed.
+
+    matplotlib has no event for that.
+    """
+
+    zorder = -np.inf
+
+    def __init__(self, panel: FeaturePanel) -> None:
+        super().__init__()
+        self.panel = panel
+        self.set_clip_on(False)
+
+    def get_tightbbox(self, renderer: Any = None) -> None:
+        self.draw(renderer)
+
+    def draw(self, renderer: Any) -> None:
+        if self.panel.has_new_scale():
+            self.panel.fit()

@@ -1,0 +1,267 @@
+"""The legend and the caption, of which a figure has one however many calls fill it."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from .panel import panel_on
+from .text import PLAIN, POINTS_PER_INCH, axes_points, font_points, text_width, wrap
+
+if TYPE_CHECKING:
+    from .grid import PanelGrid
+
+Entries = dict[tuple["Section", str], Artist]
+
+# More series than this are counted, not named: below a figure, and within a panel.
+_MAX_SERIES_BELOW, _MAX_SERIES_WITHIN = 24, 10
+_LABEL_WIDTH = 30  # in font sizes
+_NOTES_ATTRIBUTE = "_sklearn_ale_notes"  # of a figure
+
+
+class Section(IntEnum):
+    """The parts of a legend, in their order."""
+
+    SERIES = 0  # models, groups and outputs
+    MARKS = 1  # what each kind of line or point means
+    UNCERTAINTY = 2
+    DATA = 3  # where the rows are
+
+
+def notes_of(figure: Figure | SubFigure) -> "FigureNotes":
+    notes = getattr(figure, _NOTES_ATTRIBUTE, None)
+    if notes is None or set(notes.axes()).isdisjoint(figure.axes):  # cleared
+        notes = FigureNotes(figure)
+        setattr(figure, _NOTES_ATTRIBUTE, notes)
+    return notes
+
+
+class FigureNotes:
+    """Draws the legend and caption of all the grids in one figure.
+
+    They stand below and above a figure that holds nothing else, and otherwise in and
+    above the first panel.
+    """
+
+    def __init__(self, figure: Figure | SubFigure) -> None:
+        self.figure = figure
+        self.grids: list[PanelGrid] = []
+        self.history: list[Any] = []  # what displays need of those that drew before
+        self.may_resize = False  # the figure was made here
+        self.legend: Legend | None = None
+        self.caption: Text | None = None
+        self._own_legends: dict[PanelGrid, Legend] = {}
+        self._artists: list[Artist] = []
+        self._is_tightened = False
+        self._added_height = 0.0
+
+    def axes(self) -> list[Axes]:
+        return [ax for g in self.grids for ax in (*g.used, g.bounding_ax) if ax]
+
+    def legend_of(self, grid: "PanelGrid") -> Legend | None:
+        return self._own_legends.get(grid, self.legend)
+
+    def draw(self, latest: "PanelGrid") -> None:
+        self.grids = [g for g in self.grids if g is not latest and _is_live(g)]
+        self.grids.append(latest)
+        self._clear()
+        has_margins = self._take_layout()
+        self._draw_legends(below=has_margins)
+        self._draw_caption(above_figure=has_margins)
+        if has_margins:
+            self._make_room()
+
+    def _clear(self) -> None:
+        for artist in self._artists:
+            if artist.axes is None or artist in artist.axes.get_children():
+                artist.remove()
+        if self.caption and self.caption.get_text() == self.caption.get_label():
+            self.caption.set_text("")  # the suptitle, unless the caller took it
+        self.legend = self.caption = None
+        self._own_legends, self._artists = {}, []
+
+    def _take_layout(self) -> bool:
+        """Lay out a figure that holds only these panels, unless its owner has."""
+        figure = self.figure
+        if not isinstance(figure, Figure) or set(figure.axes) - set(self.axes()):
+            return False
+        engine = figure.get_layout_engine()
+        if engine is None and _has_default_layout(figure):
+            if len(self.grids) == 1:
+                figure.set_layout_engine("constrained")
+                return True
+            # Whoever fills a figure call by call may well go on to adjust it, which
+            # a lasting engine would refuse.
+            self._is_tightened = True
+        engines = ConstrainedLayoutEngine | TightLayoutEngine
+        return isinstance(engine, engines) or self._is_tightened or self.may_resize
+
+    def _draw_legends(self, *, below: bool) -> None:
+        grids = [grid for grid in self.grids if grid.shows_legend]
+        if not grids:
+            return
+        series = [(grid.legend_title, *_series_keys(grid)) for grid in grids]
+        # One colour may mean different things in different grids.
+        are_alike = len(set(series)) == 1
+        shared: Entries = {}
+        for grid in grids:
+            shared |= {k: h for k, h in grid.entries.items() if are_alike or k[0]}
+        title = grids[0].legend_title if are_alike else None
+        if below and shared:
+            self.legend, shared = self._legend_below(shared, title), {}
+        for i, grid in enumerate(grids):
+            is_new = not are_alike and series[i] not in series[:i]
+            own = {key: grid.entries[key] for key in _series_keys(grid) if is_new}
+            if entries := own | (shared if i == 0 else {}):
+                legend = self._legend_within(grid.used[0], entries, grid.legend_title)
+                self._own_legends[grid] = legend
+                self.legend = self.legend or legend
+
+    def _legend_below(self, entries: Entries, title: str | None) -> Legend:
+        width = self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
+        handles, labels = _listed(entries, _MAX_SERIES_BELOW, width)
+        legend = self.figure.legend(
+            handles,
+            ["label"] * len(labels),
+            loc="outside lower center",
+            ncols=_count_columns(labels, width),
+            frameon=False,
+            fontsize=_legend_font(),
+        )
+        return self._name(legend, labels, title)
+
+    def _legend_within(self, ax: Axes, entries: Entries, title: str | None) -> Legend:
+        handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.7 * axes_points(ax)[0])
+        earlier = ax.get_legend()
+        legend = ax.legend(handles, ["label"] * len(labels), fontsize=_legend_font())
+        if earlier is not None:  # the caller's
+            ax.legend_ = earlier
+            ax.add_artist(legend)
+        return self._name(legend, labels, title)
+
+    def _name(self, legend: Legend, labels: list[str], title: str | None) -> Legend:
+        """Set the labels last: matplotlib would drop one that starts with ``_``."""
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set(text=label, **PLAIN)
+        if title:
+            legend.set_title(title, FontProperties(size=_legend_font()))
+            legend.get_title().set(**PLAIN)
+        self._artists.append(legend)
+        return legend
+
+    def _draw_caption(self, *, above_figure: bool) -> None:
+        grids = [grid for grid in self.grids if grid.shows_caption and grid.caption]
+        sentences = {key: s for grid in grids for key, s in grid.caption.items()}
+        if not (text := ". ".join(filter(None, sentences.values()))):
+            return
+        if above_figure and not self.figure.get_suptitle():
+            width = 0.95 * self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
+            text = wrap(text, width)
+            self.caption = self.figure.suptitle(text, fontsize="medium", **PLAIN)
+            self.caption.set_label(text)
+            return
+        ax = grids[0].used[0]
+        self.caption = ax.annotate(
+            wrap(text, axes_points(ax)[0], "small"),
+            (0.5, 1),
+            (0, 0.4 * font_points()),
+            xycoords=("axes fraction", ax.title),
+            textcoords="offset points",
+            ha="center",
+            va="bottom",
+            fontsize="small",
+            **PLAIN,
+        )
+        self._artists.append(self.caption)
+
+    def _make_room(self) -> None:
+        figure = self.figure
+        assert isinstance(figure, Figure)
+        if self.legend in figure.legends:
+            ax = min(self.axes(), key=lambda ax: (not ax.axison, ax.get_position().y0))
+            self._artists.append(ax.add_artist(_LegendRoom(self.legend)))
+        if self.may_resize:
+            notes = [note for note in (self.legend, self.caption) if note is not None]
+            height = sum(note.get_window_extent().height for note in notes) / figure.dpi
+            figure.set_figheight(figure.get_figheight() + height - self._added_height)
+            self._added_height = height
+        engines = ConstrainedLayoutEngine | TightLayoutEngine
+        if not isinstance(figure.get_layout_engine(), engines):
+            figure.tight_layout()
+
+
+class _LegendRoom(Artist):
+    """Makes a tight layout, which overlooks a figure's legend, leave room for it."""
+
+    def __init__(self, legend: Legend) -> None:
+        super().__init__()
+        self.legend = legend
+        self.set_clip_on(False)
+
+    def get_tightbbox(self, renderer: Any = None) -> Bbox | None:
+        ax: Any = self.axes
+        if not isinstance(ax.figure.get_layout_engine(), TightLayoutEngine):
+            return None
+        boxes = [ax.bbox, ax.xaxis.get_tightbbox(renderer)]
+        bottom = min(box.y0 for box in boxes if box is not None)
+        height = self.legend.get_window_extent(renderer).height
+        return Bbox.from_extents(ax.bbox.x0, bottom - height, ax.bbox.x1, bottom)
+
+
+def _is_live(grid: "PanelGrid") -> bool:
+    panel = panel_on(grid.used[0])
+    return grid.used[0].has_data() and (panel is None or panel.grid is grid)
+
+
+def _has_default_layout(figure: Figure) -> bool:
+    return all(ax.get_subplotspec() for ax in figure.axes) and all(
+        getattr(figure.subplotpars, name) == mpl.rcParams[f"figure.subplot.{name}"]  # type: ignore[index, unused-ignore]
+        for name in ("left", "right", "bottom", "top", "wspace", "hspace")
+    )
+
+
+def _series_keys(grid: "PanelGrid") -> list[tuple[Section, str]]:
+    return [key for key in grid.entries if key[0] == Section.SERIES]
+
+
+def _legend_font() -> str | float:
+    """Return the style's size for legends if it has its own, and else a small one."""
+    size = mpl.rcParams["legend.fontsize"]
+    return "small" if size == "medium" else size
+
+
+def _listed(
+    entries: Entries, max_series: int, width: float
+) -> tuple[list[Artist], list[str]]:
+    """Return the handles and labels, section by section."""
+    listed = [(entries[key], key[1]) for key in sorted(entries, key=lambda k: k[0])]
+    n_series = sum(key[0] == Section.SERIES for key in entries)
+    if n_series > max_series:
+        rest = f"and {n_series - max_series + 1} more"
+        listed[max_series - 1 : n_series] = [(Line2D([], [], linestyle="none"), rest)]
+    width = min(width, _LABEL_WIDTH * font_points(_legend_font()))
+    labels = [wrap(label, width, _legend_font()) for _, label in listed]
+    return [handle for handle, _ in listed], labels
+
+
+def _count_columns(labels: Sequence[str], width: float) -> int:
+    """Return the most columns in which a legend fits this width."""
+    rc, size = mpl.rcParams, _legend_font()
+    gaps = rc["legend.handlelength"] + rc["legend.handletextpad"]
+    gaps += rc["legend.columnspacing"]
+    widths = np.array([text_width(s, size) for s in labels]) + gaps * font_points(size)
+    for n_cols in range(len(labels), 1, -1):
+        if sum(column.max() for column in np.array_split(widths, n_cols)) <= width:
+            return n_cols
+    return 1

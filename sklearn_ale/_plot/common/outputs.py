@@ -1,0 +1,85 @@
+"""Which outputs a plot shows, and what to call them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._core.stats import Array
+from ..._options import check_target
+from ..._results.base import Results
+
+MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
+
+
+@dataclass(frozen=True)
+class ShownOutput:
+    """One output, or the mirror image that a binary classifier's other class is."""
+
+    index: int
+    label: str
+    sign: float = 1.0
+    shift: float = 0.0
+
+    def change(self, values: Array) -> Array:
+        """Select from centred values, whose first axis is the outputs."""
+        return self.sign * values[self.index]
+
+    def level(self, values: Array) -> Array:
+        """Select from responses, whose first axis is the outputs."""
+        return self.shift + self.change(values)
+
+
+def choose_outputs(result: Results[Any], target: Any) -> list[ShownOutput]:
+    names = result.output_names
+    if target is None:
+        return [ShownOutput(i, _label(result, name)) for i, name in enumerate(names)]
+    is_named = not np.ndim(target) and target in names
+    if is_named and (result.classes is not None or isinstance(target, str)):
+        return [ShownOutput(names.index(target), _label(result, target))]
+    check_target(target, names, result.classes)
+    if result.classes is None:
+        return [ShownOutput(int(target), str(names[target]))]
+    if result.link == "log":
+        raise ValueError(
+            f"The log probability of {target!r} does not follow from that of "
+            f"{names[0]!r}. Pass target={target!r} to from_estimator."
+        )
+    is_probability = result.response_method == "predict_proba" and result.link is None
+    return [ShownOutput(0, _label(result, target), -1.0, float(is_probability))]
+
+
+def strongest_outputs(
+    outputs: list[ShownOutput], strengths: Array
+) -> list[ShownOutput]:
+    """Keep as many outputs as can be told apart, in their own order."""
+    if len(outputs) <= MAX_OUTPUTS:
+        return outputs
+    kept = np.argsort(-strengths, kind="stable")[:MAX_OUTPUTS]
+    return [outputs[i] for i in np.sort(kept)]
+
+
+def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
+    """Return the caption's sentence on the outputs that did not fit, if any."""
+    n_outputs = len(result.output_names)
+    if len(outputs) in (1, n_outputs):
+        return ""
+    kind = "outputs" if result.classes is None else "classes"
+    return (
+        f"The {len(outputs)} {kind} that vary most are drawn, and "
+        f"{n_outputs - len(outputs)} of {n_outputs} are left out (see target)"
+    )
+
+
+def _label(result: Results[Any], name: Any) -> str:
+    is_bare = result.classes is not None and not isinstance(name, str)
+    return f"class {name}" if is_bare else str(name)
+
+
+def quantity(
+    result: Results[Any], outputs: list[ShownOutput], scale: str | None = None
+) -> str:
+    """Say what is shown, such as "log-odds of >50K"."""
+    is_named = result.classes is not None or len(result.output_names) > 1
+    suffix = f" of {outputs[0].label}" if is_named and len(outputs) == 1 else ""
+    return (scale or result.scale) + suffix

@@ -1,0 +1,83 @@
+"""One Axes, and what later plots on it need to know of the earlier ones."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Literal, Self
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.container import Container
+
+from .text import PLAIN, axes_points, wrap
+
+if TYPE_CHECKING:
+    from .grid import PanelGrid
+
+Side = Literal["x", "y"]
+PANEL_ATTRIBUTE = "_sklearn_ale_state"  # of an Axes
+_LABEL_OVERHANG = 1.1  # a label may be this much longer than its axis
+
+
+def panel_on(ax: Axes) -> "Panel | None":
+    return getattr(ax, PANEL_ATTRIBUTE, None)
+
+
+class Panel:
+    """An Axes that holds one term. Each kind of plot has a subclass.
+
+    Labels, titles and limits are set through it, which keeps the caller's own.
+    """
+
+    def __init__(self, ax: Axes, key: Hashable, grid: "PanelGrid") -> None:
+        self.ax, self.key, self.grid = ax, key, grid
+        self.decorations: list[Artist | Container] = []  # redrawn on each overlay
+        self._texts: dict[str, str] = {}
+        self._limits: dict[Side, tuple[float, float]] = {}
+
+    def axis(self, side: Side) -> Axis:
+        return self.ax.xaxis if side == "x" else self.ax.yaxis
+
+    def tied(self, side: Side) -> list["Panel"]:
+        """Return the panels that share this axis, this one included."""
+        siblings = getattr(self.ax, f"get_shared_{side}_axes")().get_siblings(self.ax)
+        return [panel for ax in siblings if (panel := panel_on(ax))]
+
+    def tied_alike(self, side: Side) -> list[Self]:
+        """Return those of them that are of this kind."""
+        return [other for other in self.tied(side) if isinstance(other, type(self))]
+
+    def clear_decorations(self) -> None:
+        for artist in self.decorations:
+            artist.remove()
+        self.decorations = []
+
+    def set_label(self, side: Side, text: str) -> bool:
+        """Label an axis, and tell whether it was free."""
+        label = self.axis(side).label
+        if label.get_text() not in ("", self._texts.get(side)):
+            return False
+        room = _LABEL_OVERHANG * axes_points(self.ax)[side == "y"]
+        self._texts[side] = wrap(text, room, label.get_fontsize())
+        label.set(text=self._texts[side], **PLAIN)
+        return True
+
+    def set_title(self, text: str) -> None:
+        if self.ax.get_title(mpl.rcParams["axes.titlelocation"]) in (
+            "",
+            self._texts.get("title"),
+        ):
+            self._texts["title"] = wrap(text, axes_points(self.ax)[0], "small")
+            self.ax.set_title(self._texts["title"], fontsize="small", **PLAIN)
+
+    def set_limits(
+        self, side: Side, low: float, high: float, *, autoscale: bool = False
+    ) -> None:
+        """Set an axis's limits; with ``autoscale``, matplotlib may fit them anew."""
+        now = getattr(self.ax, f"get_{side}lim")()
+        is_free = getattr(self.ax, f"get_autoscale{side}_on")() or any(
+            other._limits.get(side) == now for other in self.tied(side)
+        )
+        if is_free:
+            set_lim = getattr(self.ax, f"set_{side}lim")
+            self._limits[side] = set_lim(low, high, auto=autoscale)

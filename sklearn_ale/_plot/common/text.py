@@ -1,0 +1,88 @@
+"""Labels that show as they were written, and fit. Lengths are in points."""
+
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+# Without this, matplotlib reads a name with two dollar signs as a formula.
+PLAIN: dict[str, Any] = {"parse_math": False}
+POINTS_PER_INCH = 72
+LINE_HEIGHT = 1.25  # in font sizes
+
+FontSize = str | float  # points, or a name such as "small", which follows the style
+
+
+def font_points(size: FontSize = "medium") -> float:
+    return FontProperties(size=size).get_size_in_points()
+
+
+def axes_points(ax: Axes) -> tuple[float, float]:
+    """Return the width and height of an Axes."""
+    scale = POINTS_PER_INCH / ax.figure.dpi
+    return ax.bbox.width * scale, ax.bbox.height * scale
+
+
+def text_width(text: str, size: FontSize = "medium") -> float:
+    """Measure the longest line of a text, in the style's font."""
+    font = FontProperties(size=size)
+    return max((_line_width(line, font) for line in text.splitlines()), default=0.0)
+
+
+@lru_cache(maxsize=4096)
+def _line_width(line: str, font: FontProperties) -> float:
+    with warnings.catch_warnings():  # of a missing glyph, which drawing gives again
+        warnings.simplefilter("ignore", UserWarning)
+        return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
+
+
+def wrap(text: str, width: float, size: FontSize = "medium") -> str:
+    """Break lines between words, and within a word that is itself too long."""
+    lines: list[str] = []
+    for paragraph in text.splitlines():
+        line = ""
+        for word in paragraph.split(" "):
+            if line and text_width(f"{line} {word}", size) > width:
+                lines.append(line)
+                line = ""
+            line = f"{line} {word}" if line else word
+            while len(line) > 1 and (full := text_width(line, size)) > width:
+                cut = max(1, int(len(line) * width / full))
+                lines.append(line[:cut])
+                line = line[cut:]
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def shorten(labels: Sequence[str], n_characters: int) -> list[str]:
+    """Cut the middle out of long labels, but never so far that two look alike."""
+    labels = [" ".join(label.splitlines()) for label in labels]
+    while True:
+        tail = n_characters // 2
+        head = n_characters - tail - 1
+        short = [
+            s if len(s) <= n_characters else f"{s[:head]}…{s[-tail:]}" for s in labels
+        ]
+        if len(set(short)) == len(set(labels)):
+            return short
+        n_characters += 4
+
+
+def percent(share: float) -> str:
+    """Format a share, without rounding one that is not whole up to 100%."""
+    if 0.99 < share < 1 - 1e-9:
+        return f"{min(share, 0.999):.1%}"
+    return f"{share:.0%}"
+
+
+def count_text(weight: float) -> str:
+    """Format a number of rows, or their weight."""
+    return f"{weight:,.0f}" if weight >= 10 else f"{weight:.2g}"
+
+
+def capitalise(text: str) -> str:
+    return text[:1].upper() + text[1:]
