@@ -19,8 +19,10 @@ from ._params import (
     Link,
     OneHotGroups,
     RandomState,
+    Reference,
     ResponseMethod,
     Terms,
+    Window,
 )
 from ._results.effects import Effects
 
@@ -32,11 +34,13 @@ def accumulated_local_effects(
     features: Terms = None,
     *,
     n_bins: Bins = "auto",
+    window: Window = "auto",
     custom_values: CustomValues = None,
     centering: Centering = "exact",
+    reference: Reference = None,
     compare: Collection[Comparison] = (),
     y: Any = None,
-    method: ALEMethod = "brute",
+    method: ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
@@ -50,10 +54,10 @@ def accumulated_local_effects(
 ) -> Effects:
     """Compute what each feature, or pair of features, does to a model's response.
 
-    Each row is moved only across its own interval of a feature, and the changes are
-    averaged and accumulated. The model is thus asked only about rows like those in
-    ``X``, and the effects stay right when features are correlated. A main effect
-    takes at most two predictions a row, and a numeric pair four.
+    Each row is moved only across a few intervals around its own value, and the
+    changes are averaged and accumulated. The model is thus asked only about rows like
+    those in ``X``, and the effects stay right when features are correlated. A main
+    effect takes at most four predictions a row, and so does a numeric pair.
 
     Read more in the :ref:`User Guide <why_ale>`.
 
@@ -62,7 +66,7 @@ def accumulated_local_effects(
     {estimator}
     {X}
     {ale_features}
-    {grid}
+    {curve_grid}
     {compare}
     {y}
     {ale_method}
@@ -82,7 +86,7 @@ def accumulated_local_effects(
     References
     ----------
     D. W. Apley and J. Zhu, "Visualizing the effects of predictor variables in black
-    box supervised learning models".
+    box supervised learning models", 2020.
 
     Examples
     --------
@@ -99,8 +103,10 @@ def accumulated_local_effects(
     """
     params = ALEParams(
         n_bins=n_bins,
+        window=window,
         custom_values=custom_values,
         centering=centering,
+        reference=reference,
         compare=compare,
         method=method,
         max_samples_per_bin=max_samples_per_bin,

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -38,30 +39,44 @@ cv_results : dict
     ``return_estimator=True`` and ``return_indices=True``.
 X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
     The rows that were cross-validated.""",
-    "grid": """\
+    "n_bins": """\
 n_bins : int or "auto", default="auto"
     The number of quantile intervals on each numeric axis. ``"auto"`` is 40 for
-    a main effect, and 4 to 20 for a pair, by the number of rows. It uses all
-    values of a column that has few, and looks past heavy ties.
+    a main effect, with a few more in long tails, and 4 to 20 for a pair, by the
+    number of rows. It uses all values of a column that has few, and looks past
+    heavy ties.""",
+    "window": """\
+window : int, "auto" or None, default="auto"
+    How many intervals, on each side of its own, a row also crosses in a main
+    effect. That keeps a model's spikes from adding up, and takes at most
+    ``2 * window + 2`` predictions a row. ``None`` is Apley's estimator.
+    ``"auto"`` is ``None`` with an integer ``n_bins``, with ``custom_values`` for
+    the feature, or with ``centering="midpoint"``; otherwise it is 1 from ten
+    intervals on, and 0 below. See :ref:`windows`.""",
+    "custom_grid": """\
 custom_values : dict, default=None
     Maps a column to its grid: sorted edges, which are extended to cover the
     data, or all its levels in order.
 centering : {"exact", "midpoint"}, default="exact"
     ``"exact"`` makes the effect average to zero over the rows. ``"midpoint"``
     counts each row at the middle of its interval, as R's ALEPlot does.""",
+    "reference": """\
+reference : dict, "typical" or None, default=None
+    Maps a column to the value or level at which its curve is zero, in place of
+    its mean. ``"typical"`` takes each column's median or commonest level.""",
     "compare": """\
-compare : collection of {"pd", "marginal", "observed"}, default=()
+compare : collection of {"pd", "marginal", "observed", "ice"}, default=()
     Curves to compute on each main effect's grid: the partial dependence (one
     more prediction for each row and grid point), the mean prediction (the M
-    plot), and the mean of ``y``.""",
+    plot), the mean of ``y``, and the curves of 50 single rows.""",
     "y": """\
 y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
     The targets, used only by ``compare="observed"``.""",
     "ale_method": """\
-method : {"brute", "tree", "auto"}, default="brute"
-    ``"brute"`` calls the model. ``"tree"`` reads the same main effects from a
-    tree model's structure, and raises where it cannot; ``"auto"`` falls back
-    instead. Pairs always call the model.""",
+method : {"auto", "brute", "tree"}, default="auto"
+    ``"brute"`` calls the model. ``"tree"`` reads the same effects from a tree
+    model's structure, and raises where it cannot. ``"auto"`` takes the one that
+    should be quicker.""",
     "max_samples_per_bin": """\
 max_samples_per_bin : int, default=None
     Predict at most this many rows, drawn at random, in each interval, level or
@@ -154,19 +169,34 @@ subsample : int or None, default=1000
 scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None
     Passed to matplotlib for the points, curves, surfaces and bars.""",
 }
-_PARAMETERS["common"] = "\n".join(
-    _PARAMETERS[key]
-    for key in ("sample_weight", "columns", "response_method", "link", "running")
-)
+_COMPOUNDS = {
+    "common": ("sample_weight", "columns", "response_method", "link", "running"),
+    "grid": ("n_bins", "custom_grid"),
+    "curve_grid": ("n_bins", "window", "custom_grid", "reference"),
+}
+_PARAMETERS |= {
+    key: "\n".join(_PARAMETERS[part] for part in parts)
+    for key, parts in _COMPOUNDS.items()
+}
+
+
+def documenter(extra: Mapping[str, str]) -> Callable[[_T], _T]:
+    """Return a ``document`` that also knows some parameters of one's own."""
+
+    def fill(target: _T) -> _T:
+        if target.__doc__:  # absent under `python -OO`
+            texts = {**_PARAMETERS, **extra}
+            target.__doc__ = re.sub(
+                r"^( *)\{(\w+)\}$",
+                lambda found: textwrap.indent(texts[found[2]], found[1]),
+                target.__doc__,
+                flags=re.MULTILINE,
+            )
+        return target
+
+    return fill
 
 
 def document(target: _T) -> _T:
     """Replace each line ``{key}`` of a docstring with those parameters' text."""
-    if target.__doc__:  # absent under `python -OO`
-        target.__doc__ = re.sub(
-            r"^( *)\{(\w+)\}$",
-            lambda found: textwrap.indent(_PARAMETERS[found[2]], found[1]),
-            target.__doc__,
-            flags=re.MULTILINE,
-        )
-    return target
+    return documenter({})(target)

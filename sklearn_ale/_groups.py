@@ -21,8 +21,10 @@ from ._params import (
     Link,
     OneHotGroups,
     RandomState,
+    Reference,
     ResponseMethod,
     Terms,
+    Window,
 )
 from ._results.collection import EffectsCollection
 
@@ -35,11 +37,13 @@ def effects_by_group(
     *,
     by: ColumnKey | ArrayLike,
     n_bins: Bins = "auto",
+    window: Window = "auto",
     custom_values: CustomValues = None,
     centering: Centering = "exact",
+    reference: Reference = None,
     compare: Collection[Comparison] = (),
     y: Any = None,
-    method: ALEMethod = "brute",
+    method: ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
@@ -64,7 +68,7 @@ def effects_by_group(
     {X}
     {ale_features}
     {by}
-    {grid}
+    {curve_grid}
     {compare}
     {y}
     {ale_method}
@@ -93,8 +97,10 @@ def effects_by_group(
     """
     params = ALEParams(
         n_bins=n_bins,
+        window=window,
         custom_values=custom_values,
         centering=centering,
+        reference=reference,
         compare=compare,
         method=method,
         max_samples_per_bin=max_samples_per_bin,
@@ -121,10 +127,12 @@ def effects_by_fold(
     *,
     features: Terms = None,
     n_bins: Bins = "auto",
+    window: Window = "auto",
     custom_values: CustomValues = None,
     centering: Centering = "exact",
+    reference: Reference = None,
     compare: Collection[Comparison] = (),
-    method: ALEMethod = "brute",
+    method: ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
@@ -145,7 +153,7 @@ def effects_by_fold(
     {folds}
     {y}
     {ale_features}
-    {grid}
+    {curve_grid}
     {compare}
     {ale_method}
     {max_samples_per_bin}
@@ -176,8 +184,10 @@ def effects_by_fold(
     """
     params = ALEParams(
         n_bins=n_bins,
+        window=window,
         custom_values=custom_values,
         centering=centering,
+        reference=reference,
         compare=compare,
         method=method,
         max_samples_per_bin=max_samples_per_bin,

@@ -12,6 +12,7 @@ from ._effects.interactions import strongest_pairs
 from ._effects.plan import read_planner
 from ._options import check_count
 from ._params import (
+    ALEMethod,
     ALEParams,
     Bins,
     Centering,
@@ -22,6 +23,7 @@ from ._params import (
     OneHotGroups,
     RandomState,
     ResponseMethod,
+    Window,
 )
 from ._results.effects import Effects
 from ._run.inputs import read_inputs
@@ -35,8 +37,10 @@ def rank_interactions(
     candidates: Columns = None,
     max_pairs: int = 10,
     n_bins: Bins = "auto",
+    window: Window = "auto",
     custom_values: CustomValues = None,
     centering: Centering = "exact",
+    method: ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
@@ -64,7 +68,10 @@ def rank_interactions(
     {candidates}
     max_pairs : int, default=10
         The most pairs to return.
-    {grid}
+    {n_bins}
+    {window}
+    {custom_grid}
+    {ale_method}
     {max_samples_per_bin}
     {sample_weight}
     {columns}
@@ -77,6 +84,11 @@ def rank_interactions(
     effects : Effects
         The pairs, by falling importance. It is empty for an additive model.
 
+    See Also
+    --------
+    h_statistics : Measure how much of the model is interaction.
+    find_regions : Describe an interaction by rules.
+
     Examples
     --------
     >>> import numpy as np
@@ -88,6 +100,8 @@ def rank_interactions(
     check_count(max_pairs, "max_pairs")
     params = ALEParams(
         n_bins=n_bins,
+        window=window,
+        method=method,
         custom_values=custom_values,
         centering=centering,
         max_samples_per_bin=max_samples_per_bin,

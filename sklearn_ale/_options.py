@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,27 @@ def check_choice(value: Any, name: str, allowed: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {choices}; got {value!r}.")
 
 
-def check_count(value: Any, name: str, *, also: Collection[Any] = ()) -> None:
-    """Require an integer of at least 1, or one of the values in ``also``."""
+def check_count(
+    value: Any, name: str, *, least: int = 1, also: Collection[Any] = ()
+) -> None:
+    """Require an integer of at least ``least``, or one of the values in ``also``."""
     if (value is None or isinstance(value, str)) and value in also:
         return
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         others = "".join(f" or {other!r}" for other in also)
         raise ValueError(
-            f"{name} must be an integer of at least 1{others}; got {value!r}."
+            f"{name} must be an integer of at least {least}{others}; got {value!r}."
+        )
+
+
+def check_level(level: Any, name: str, *, or_none: bool = False) -> None:
+    if not (
+        (or_none and level is None)
+        or (isinstance(level, Real) and 0 < float(level) < 1)
+    ):
+        raise ValueError(
+            f"{name} must lie strictly between 0 and 1{', or be None' * or_none}; got "
+            f"{level!r}."
         )
 
 

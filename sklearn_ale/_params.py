@@ -18,8 +18,11 @@ ResponseMethod = Literal[
 Link = Literal["auto", "logit", "log"] | None
 RandomState = int | np.random.RandomState | np.random.Generator | None
 Bins = int | Literal["auto"]
+Window = int | Literal["auto"] | None
+Reference = Mapping[Any, Any] | Literal["typical"] | None
+Units = Literal["effect", "ratio", "response"]
 Centering = Literal["exact", "midpoint"]
-Comparison = Literal["pd", "marginal", "observed"]
+Comparison = Literal["pd", "marginal", "observed", "ice"]
 ALEMethod = Literal["brute", "tree", "auto"]
 PDMethod = Literal["auto", "tree", "brute", "sample"]
 
@@ -65,14 +68,23 @@ class ALEParams:
     """How accumulated local effects are estimated."""
 
     n_bins: Bins = "auto"
+    window: Window = "auto"
     custom_values: CustomValues = None
     centering: Centering = "exact"
+    reference: Reference = None
     compare: Collection[Comparison] = ()
-    method: ALEMethod = "brute"
+    method: ALEMethod = "auto"
     max_samples_per_bin: int | None = None
 
     def __post_init__(self) -> None:
         check_count(self.n_bins, "n_bins", also=["auto"])
+        check_count(self.window, "window", least=0, also=["auto", None])
+        is_typical = isinstance(self.reference, str) and self.reference == "typical"
+        if not (is_typical or isinstance(self.reference, Mapping | None)):
+            raise ValueError(
+                "reference must be None, 'typical', or a dict of {column: value or "
+                f"level}}; got {self.reference!r}."
+            )
         check_choice(self.centering, "centering", get_args(Centering))
         check_choice(self.method, "method", get_args(ALEMethod))
         check_count(self.max_samples_per_bin, "max_samples_per_bin", also=[None])

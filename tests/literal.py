@@ -21,7 +21,8 @@ def quantile(x, w, share):
     )
 
 
-def numeric_grid(x, w, n_bins, automatic):
+def numeric_grid(x, w, n_bins, automatic, tails=False):
+    n_rows = len(x)
     if automatic:
         values = np.unique(x)
         if len(values) <= n_bins + 1:
@@ -29,6 +30,13 @@ def numeric_grid(x, w, n_bins, automatic):
         cap = Fraction(w.sum()) / n_bins
         x, w = values, np.array([min(Fraction(w[x == v].sum()), cap) for v in values])
     shares = [Fraction(k, n_bins) for k in range(1, n_bins + 1)]
+    for h in range(1, 7) if tails else ():
+        if (s := Fraction(1, n_bins * 2**h)) * n_rows < 5:
+            break
+        if quantile(x, w, 2 * s) - x.min() > np.ptp(x) / 10:
+            shares.append(s)
+        if x.max() - quantile(x, w, 1 - 2 * s) > np.ptp(x) / 10:
+            shares.append(1 - s)
     return np.unique([x.min(), *(quantile(x, w, share) for share in shares)])
 
 
@@ -62,7 +70,11 @@ def axis(X, w, name, n_bins, default, midpoint):
         N = np.array([[float(value == level) for level in grid] for value in X[name]])
         return grid, N[:, :-1] + N[:, 1:], N, N
     x = X[name].to_numpy()
-    grid = numeric_grid(x, w, default if n_bins == "auto" else n_bins, n_bins == "auto")
+    automatic, tails = (
+        n_bins == "auto",
+        n_bins == "auto" and default == 40 and not midpoint,
+    )
+    grid = numeric_grid(x, w, default if automatic else n_bins, automatic, tails)
     M = np.zeros((len(x), len(grid) - 1))
     N, true = np.zeros((2, len(x), len(grid)))
     for i, value in enumerate(x):
@@ -77,20 +89,44 @@ def with_values(f, X, **values):
     return np.asarray(f(X.assign(**values)))
 
 
-def main_effect(f, everyone, weights, name, n_bins="auto", midpoint=False):
+def in_window(true, window):
+    """Return the membership, from each row's place on the axis in intervals."""
+    places, k = true @ np.arange(true.shape[1]), np.arange(true.shape[1] - 1)
+    return (np.abs(places[:, None] - (k + 0.5)) <= window + 0.5).astype(float)
+
+
+def main_effect(
+    f,
+    everyone,
+    weights,
+    name,
+    n_bins="auto",
+    midpoint=False,
+    window="auto",
+    reference=None,
+):
     observed = everyone[name].notna().to_numpy()
     X, w = everyone[observed], weights[observed]
     grid, M, N, true = axis(X, w, name, n_bins, 40, midpoint)
+    if window == "auto":
+        window = None if n_bins != "auto" or midpoint else int(len(grid) > 10)
+    near = (M if window is None else in_window(true, 0)) * w[:, None]
+    M = M if window is None else in_window(true, window)
     F = np.column_stack([with_values(f, X, **{name: z}) for z in grid])
     local, Mw, shares = np.diff(F, axis=1), M * w[:, None], w @ N / w.sum()
     means = (Mw * local).sum(axis=0) / Mw.sum(axis=0)
     curve = np.append(0, np.cumsum(means))
+    near_means = (near * local).sum(axis=0) / near.sum(axis=0)
+    if reference is not None and is_categorical(X[name]):
+        shares = np.array([float(level == reference) for level in grid])
+    elif reference is not None:
+        shares = np.array([np.interp(reference, grid, e) for e in np.eye(len(grid))])
     result = {
         "grid": list(grid),
         "values": curve - shares @ curve,
-        "local_std": np.sqrt((Mw * (local - means) ** 2).sum(axis=0) / Mw.sum(axis=0)),
-        "share_rising": Mw[local > 1e-9].sum() / Mw.sum(),
-        "share_falling": Mw[local < -1e-9].sum() / Mw.sum(),
+        "local_std": np.sqrt((near * (local - near_means) ** 2).sum(0) / near.sum(0)),
+        "share_rising": near[local > 1e-9].sum() / near.sum(),
+        "share_falling": near[local < -1e-9].sum() / near.sum(),
         "std_error": _std_error(M, Mw * (local - means) / Mw.sum(axis=0), shares),
         "pd": w @ F / w.sum(),
         "marginal": (w * f(X)) @ N / (w @ N),
@@ -101,8 +137,9 @@ def main_effect(f, everyone, weights, name, n_bins="auto", midpoint=False):
     at_rows[observed] = true @ result["values"]
     if not observed.all():
         gain = with_values(f, X, **{name: np.nan}) - (N * F).sum(axis=1)
+        gain += N @ result["values"]
         at_rows[~observed] = result["missing_effect"] = np.average(gain, weights=w)
-        result["missing_std"] = _std(gain + N @ result["values"], w)
+        result["missing_std"] = _std(gain, w)
     return result | {"at_rows": at_rows, "importance": _std(at_rows, weights)}
 
 

@@ -171,7 +171,7 @@ def test_cost_in_predictions_and_calls(term, per_row, n_bins):
 
 def test_rows_on_a_grid_point_reuse_the_baseline():
     X, model = mixed_frame(1000), Recorder(interacting)
-    ale(model, X.astype({"flag": float}), ["count", "flag"])
+    ale(model, X.astype({"flag": float}), ["count", "flag"], window=None)
     assert model.n_rows == 3 * len(X)
 
 

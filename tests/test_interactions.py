@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -69,6 +71,7 @@ def test_the_pairs_are_ordinary_effects_by_falling_importance():
     ]
 
 
+@pytest.mark.filterwarnings("ignore:.*may be mostly noise")
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_in_sparse_cells_does_not_outrank_a_real_interaction(seed):
     X = np.random.default_rng(seed).normal(size=(2000, 4))
@@ -119,3 +122,32 @@ def test_float32_rounding_is_no_interaction():
     )
     y = X @ np.array([0.5, 1, 1], dtype="f4")
     assert not rank_interactions(Ridge().fit(X, y - y.mean()), X)
+
+
+def many_levels(scale):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(200, size=(5000, 2)), rng.normal(size=(5000, 2))])
+    g = rng.normal(size=200)
+
+    def model(X):
+        nominal = g[X[:, 0].astype(int)] * g[X[:, 1].astype(int)]
+        return scale * nominal + (scale < 1) * X[:, 2] * X[:, 3]
+
+    return model, X
+
+
+def test_a_pair_of_mostly_empty_cells_is_warned_of():
+    with pytest.warns(
+        UserWarning, match="'x1'.*88% of its cells are empty.*Group rare"
+    ):
+        accumulated_local_effects(
+            *many_levels(1), [(0, 1)], categorical_features=[0, 1]
+        )
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.01])
+def test_such_a_pair_does_not_outrank_a_real_one(scale):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*may be mostly noise")
+        pairs = rank_interactions(*many_levels(scale), categorical_features=[0, 1])
+    assert next(iter(pairs)) == (2, 3)

@@ -15,7 +15,9 @@ from sklearn_ale import pd_explainability
 
 from .helpers import additive, assert_same, mixed_frame, two_outputs
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(is constant|No row has)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(is constant|No row has|mostly noise|times the range)"
+)
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 NAMES = list(mixed_frame(2))
 

@@ -20,6 +20,9 @@ class Axis:
     of its interval, or its own level and the one on either side. The differences
     between consecutive edges are its local effects.
 
+    With a ``window``, a row that stands on a grid point belongs to the intervals on
+    both sides of it, and every row to ``window`` more on each side.
+
     An axis of one point is treated as one of levels, whatever its feature.
     """
 
@@ -28,11 +31,15 @@ class Axis:
     fraction: Array | None = None  # how far along the interval; None for levels
     off_grid: Array | None = None  # ends × rows: the row does not stand on that end
     midpoint: bool = False
+    window: int | None = None  # None for Apley's rule
 
     @property
     def offsets(self) -> tuple[int, ...]:
         """The grid point of each edge, relative to ``index``."""
-        return (-1, 0, 1) if self.fraction is None else (0, 1)
+        reach = self.window or 0
+        if self.fraction is None:
+            return tuple(range(-reach - 1, reach + 2))
+        return (0, 1) if self.window is None else tuple(range(-reach, reach + 3))
 
     @property
     def n_bins(self) -> int:
@@ -40,17 +47,27 @@ class Axis:
         return self.size if self.fraction is None else self.size - 1
 
     def exists(self, edge: int) -> Array:
-        """Tell for which rows the edge lies on the grid."""
+        """Tell for which rows the edge lies on the grid, and within their window."""
         offset = self.offsets[edge]
-        if self.fraction is not None or offset == 0:
-            return np.ones(len(self.index), dtype=bool)
-        return self.index > 0 if offset < 0 else self.index < self.size - 1
+        on_grid = (
+            self.index >= -offset if offset < 0 else self.index < self.size - offset
+        )
+        if self._is_extra(edge):
+            assert self.off_grid is not None
+            on_grid &= ~self.off_grid[1]
+        return on_grid
+
+    def _is_extra(self, edge: int) -> bool:
+        """Tell whether only the rows on their interval's upper end reach an edge."""
+        is_windowed = self.fraction is not None and self.window is not None
+        return is_windowed and edge == len(self.offsets) - 1
 
     def moves(self, edge: int) -> Array:
         """Tell for which rows the edge differs from the row's own value."""
-        if self.off_grid is not None:
-            return self.off_grid[edge]
-        return np.full(len(self.index), self.offsets[edge] != 0)
+        offset = self.offsets[edge]
+        if self.off_grid is not None and offset in (0, 1):
+            return self.off_grid[offset]
+        return np.full(len(self.index), offset != 0)
 
     def memberships(self) -> list[Array]:
         """Return the interval between each two edges, counted from 1.
@@ -58,9 +75,22 @@ class Axis:
         The numbers 0 and ``size`` collect the steps that would leave the grid, so
         that no caller needs a mask: it drops the first and last of its sums.
         """
+        shifted = [self.index + o if o else self.index for o in self.offsets[1:]]
+        if self.window is None:
+            return shifted
+        return [np.clip(intervals, 0, self.size) for intervals in shifted]
+
+    def members(self) -> list[Array | None]:
+        """Return the rows that take each of those steps; ``None`` for all."""
         return [
-            self.index + offset if offset else self.index for offset in self.offsets[1:]
+            np.flatnonzero(self.exists(edge)) if self._is_extra(edge) else None
+            for edge in range(1, len(self.offsets))
         ]
+
+    def with_window(self, window: int | None) -> "Axis":
+        """Return the axis with a window, cut to the widest that changes anything."""
+        widest = max(self.size - 2, 0)
+        return replace(self, window=None if window is None else min(window, widest))
 
     def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
         """Return each row's position, as (offset from ``index``, share) pairs.

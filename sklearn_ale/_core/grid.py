@@ -2,15 +2,26 @@
 
 import numpy as np
 
+from .axis import span
 from .stats import Array, Weights, totals
 
 MAIN_EFFECT_BINS = 40
+# On a shorter axis a window of 1 spans most of the rows, and flattens true curves.
+_MIN_WINDOWED_INTERVALS = 10
+_TAIL_HALVINGS = 6  # of the outer bins, at most
+_MIN_TAIL_ROWS = 5  # beyond a tail point
+_LONG_TAIL = 0.1  # of the range: a stretch that one straight piece should not cover
+_MANY_BINS = 10**6  # beyond which the shares are not worth listing
 _DECILES = np.arange(1, 10) / 10
 
 
 def pair_bins(n_rows: int) -> int:
     """Return the automatic number of bins on each axis of a pair."""
     return int(np.clip(np.floor(np.sqrt(n_rows / 10)), 4, 20))
+
+
+def automatic_window(n_points: int) -> int:
+    return int(n_points - 1 >= _MIN_WINDOWED_INTERVALS)
 
 
 class Distribution:
@@ -31,7 +42,7 @@ class Distribution:
     def deciles(self) -> Array:
         return self.quantiles(_DECILES)
 
-    def grid(self, n_bins: int, *, automatic: bool) -> Array:
+    def grid(self, n_bins: int, *, automatic: bool, tails: bool = False) -> Array:
         """Return the quantile grid. An automatic one looks past heavy ties."""
         cumulative = self.cumulative
         if automatic:
@@ -40,8 +51,27 @@ class Distribution:
             mass, cap = np.diff(cumulative, prepend=0), cumulative[-1] / n_bins
             if mass.max() > cap:
                 cumulative = np.cumsum(np.minimum(mass, cap))
-        inner = self._reach(cumulative, np.arange(1, n_bins) / n_bins)
-        return np.unique(np.concatenate([self.values[[0, -1]], inner]))
+        if n_bins > _MANY_BINS:  # ask of each value whether a share falls on it
+            n_passed = (
+                cumulative
+                / (cumulative[-1] * self._slack)
+                * float(min(n_bins, 2**1000))
+            )
+            inner = self.values[np.diff(np.floor(n_passed), prepend=0) > 0]
+        else:
+            inner = self._reach(cumulative, np.arange(1, n_bins) / n_bins)
+        outer = self._tail_points(cumulative, n_bins) if tails else inner[:0]
+        return np.unique(np.concatenate([self.values[[0, -1]], inner, outer]))
+
+    def _tail_points(self, cumulative: Array, n_bins: int) -> Array:
+        """Halve each outer bin for as long as it covers much of the range."""
+        shares = 1 / (n_bins * 2.0 ** np.arange(1, _TAIL_HALVINGS + 1))
+        shares = shares[shares * self.n_rows >= _MIN_TAIL_ROWS]
+        low, high = self.values[:1], self.values[-1:]
+        limit = _LONG_TAIL * span(low, high)
+        lower = span(low, self._reach(cumulative, 2 * shares)) > limit
+        upper = span(self._reach(cumulative, 1 - 2 * shares), high) > limit
+        return self._reach(cumulative, np.append(shares[lower], 1 - shares[upper]))
 
     def fit_edges(self, edges: Array) -> tuple[Array, int]:
         """Stretch edges over the data; also count the empty intervals removed."""
@@ -53,10 +83,13 @@ class Distribution:
         kept = edges[np.append(filled[0], filled + 1)]
         return kept, len(edges) - len(kept)
 
+    @property
+    def _slack(self) -> float:
+        """A factor that keeps rounding in a sum of weights from moving an edge."""
+        return 1 - self.n_rows * float(np.finfo(float).eps)
+
     def _reach(self, cumulative: Array, shares: Array) -> Array:
-        # The slack keeps rounding in a sum of weights from moving an edge.
-        slack = 1 - self.n_rows * np.finfo(float).eps
-        targets = shares * cumulative[-1] * slack
+        targets = shares * cumulative[-1] * self._slack
         if cumulative.dtype.kind == "i":  # or searchsorted would convert every count
             targets = np.ceil(targets).astype(cumulative.dtype)
         return self.values[np.searchsorted(cumulative, targets)]

@@ -1,5 +1,8 @@
 """One feature's local effects, their accumulation, and their noise."""
 
+from functools import cached_property
+from itertools import combinations
+
 import numpy as np
 
 from .axis import Axis
@@ -9,9 +12,11 @@ from .stats import (
     Weights,
     accumulate,
     mean,
+    pick,
     ratio,
     sums,
     times,
+    totals,
     variance,
     weigh,
 )
@@ -20,29 +25,45 @@ from .stats import (
 class LocalEffects:
     """The rows' local effects on one axis, and their mean in each interval.
 
-    A row on a level has two local effects, so the arrays over *steps* hold the rows
-    once for each of the axis's memberships.
+    A row has a local effect, or *step*, in each interval to which it belongs.
+    ``steps`` and ``residuals`` are outputs × steps, and ``intervals`` and ``weights``
+    are over steps. ``means`` and ``mass`` are over intervals, counted from 1: their
+    first and last entries gather the steps that would leave the grid, which are zero.
     """
 
     def __init__(self, axis: Axis, edges: Array, weights: Weights) -> None:
-        memberships = axis.memberships()
-        self.axis, self.n_repeats = axis, len(memberships)
-        self.intervals = (
-            memberships[0] if self.n_repeats == 1 else np.concatenate(memberships)
+        self.axis, self._edges, self._row_weights = axis, edges, weights
+        self._members = axis.members()
+        parts = zip(axis.memberships(), self._members, strict=True)
+        self.intervals = _join([_at(intervals, rows) for intervals, rows in parts])
+        self.weights = None if weights is None else self.repeat(weights)
+        self.steps = _join(
+            [
+                _at(edges[:, i + 1], rows) - _at(edges[:, i], rows)
+                for i, rows in enumerate(self._members)
+            ]
         )
-        self.weights = None if weights is None else np.tile(weights, self.n_repeats)
-        self.steps = np.diff(edges, axis=1).reshape(len(edges), -1)
-        self.n_rows = _by_interval(axis, axis.mass(None))
-        self.mass = (
-            self.n_rows if weights is None else _by_interval(axis, axis.mass(weights))
-        )
+        if axis.window:
+            self.steps *= (self.intervals > 0) & (self.intervals < axis.size)
+        self.n_rows = self._count(None)
+        self.mass = self.n_rows if weights is None else self._count(weights)
         self.means = ratio(self._sum(self.steps, self.weights), self.mass)
         self.residuals = self.steps - self.means.take(self.intervals, axis=1)
-        self._squares = self._sum(np.square(self.residuals), self.weights)
 
-    def curve(self, shares: Array) -> Array:
-        """Return the effect at the grid points, centred under their ``shares``."""
-        return centre(accumulate(self.means[:, 1:-1]), shares)
+    def repeat(self, values: Array) -> Array:
+        """Turn an array whose last axis is over rows into one over steps."""
+        return _join([_at(values, rows) for rows in self._members])
+
+    def narrowed(self) -> "LocalEffects":
+        """Return the local effects of a window of 0, which stay closest to the rows."""
+        if not (window := self.axis.window):
+            return self
+        edges = self._edges[:, window : window + 3]
+        return LocalEffects(self.axis.with_window(0), edges, self._row_weights)
+
+    def curve(self, origin: Array) -> Array:
+        """Return the effect at the grid points, with a mean of 0 under ``origin``."""
+        return centre(accumulate(self.means[:, 1:-1]), origin)
 
     def std(self) -> Array:
         """Return the standard deviation of the local effects in each interval."""
@@ -50,8 +71,7 @@ class LocalEffects:
 
     def shares_moving(self, rounding: Array) -> tuple[Array, Array]:
         """Return the shares of local effects above and below zero."""
-        if self.n_repeats > 1:
-            rounding = np.tile(rounding, self.n_repeats)
+        rounding = self.repeat(rounding)
 
         def share(moving: Array) -> Array:
             if self.weights is None:
@@ -62,43 +82,74 @@ class LocalEffects:
 
         return share(self.steps > rounding), share(self.steps < -rounding)
 
-    def std_error(self, shares: Array) -> Array:
-        """Return the standard error of ``curve(shares)`` at each grid point."""
-        variances, covariances = self._mean_covariances()
+    def std_error(self, origin: Array) -> Array:
+        """Return the standard error of ``curve(origin)`` at each grid point.
+
+        The curve is a weighted sum of the intervals' means, so its variance is a
+        quadratic form in their covariances. Only intervals that share rows covary,
+        and the weights take two values, so running sums give every point at once.
+        """
         # An interval's mean counts `below` at the points under it, `above` over it.
-        below = -np.cumsum(shares[::-1])[::-1][1:] / shares.sum()
-        above = 1 + below
-        total = accumulate(variances * above**2) + _tail_sums(variances * below**2)
-        if covariances is not None:
-            total[:, 1:] += 2 * accumulate(covariances * above[:-1] * above[1:])
-            total[:, :-1] += 2 * _tail_sums(covariances * below[:-1] * below[1:])
-            total[:, 1:-1] += 2 * covariances * above[:-1] * below[1:]
+        below = -np.cumsum(origin[::-1])[::-1][1:] / origin.sum()
+        above, size = 1 + below, self.axis.size
+        total, points = np.zeros((len(self.steps), size)), np.arange(size)
+        for lag, covariances in self._mean_covariances().items():
+            first, second = slice(size - 1 - lag), slice(lag, None)
+            # How many of the pairs of intervals lie under each point, wholly or partly.
+            wholly, partly = (np.clip(points - d, 0, size - 1 - lag) for d in (lag, 0))
+            part = accumulate(covariances * above[first] * above[second])[:, wholly]
+            part += _tail_sums(covariances * below[first] * below[second])[:, partly]
+            if lag:
+                across = accumulate(covariances * above[first] * below[second])
+                part = 2 * (part + across[:, partly] - across[:, wholly])
+            total += part
         return np.sqrt(np.maximum(total, 0))
 
-    def _mean_covariances(self) -> tuple[Array, Array | None]:
-        """Return the variance of each interval's mean, and neighbours' covariance."""
-        weights = self.weights
-        scale = ratio(np.sqrt(ratio(self.n_rows, self.n_rows - 1)), self.mass)
-        squares = self._squares
-        if weights is not None:
-            squares = self._sum(np.square(self.residuals * weights), None)
-        variances = _fill_lone_rows((squares * scale**2)[:, 1:-1], self.n_rows[1:-1])
-        if self.n_repeats == 1 or self.axis.size < 3:
-            return variances, None
-        # The rows of a level enter the means on both sides of it.
-        down, up = np.split(weigh(self.residuals, weights), 2, axis=1)
-        shared = sums(self.axis.index, self.axis.size, down * up)
-        return variances, (shared * scale[:-1] * scale[1:])[:, 1:-1]
+    def _mean_covariances(self) -> dict[int, Array]:
+        """Return, by lag, the covariance of each interval's mean with a later one's."""
+        size, n_rows = self.axis.size, self.n_rows[1:-1]
+        scale = ratio(np.sqrt(ratio(n_rows, n_rows - 1)), self.mass[1:-1])
+        weighted = weigh(self.residuals, self.weights)
+        squares = self._squares if self.weights is None else self._sum(weighted**2)
+        found = {0: _fill_lone_rows(squares[:, 1:-1] * scale**2, n_rows)}
+        ends = len(self.axis.index) * np.arange(1, len(self._members))
+        residuals, intervals = (
+            np.split(weighted, ends, 1),
+            np.split(self.intervals, ends),
+        )
+        for i, j in combinations(range(len(self._members)), 2):
+            if (lag := j - i) < size - 1:
+                rows = self._members[j]  # only the last step can lack any rows
+                products = _at(residuals[i], rows) * residuals[j]
+                shared = sums(_at(intervals[i], rows), size + 1, products)
+                shared = shared[:, 1 : size - lag] * scale[:-lag] * scale[lag:]
+                found[lag] = found.get(lag, 0) + shared
+        return found
 
-    def _sum(self, values: Array, weights: Weights) -> Array:
+    @cached_property
+    def _squares(self) -> Array:
+        return self._sum(np.square(self.residuals), self.weights)
+
+    def _sum(self, values: Array, weights: Weights = None) -> Array:
         return sums(self.intervals, self.axis.size + 1, values, weights)
 
+    def _count(self, weights: Weights) -> Array:
+        """Return the weight in each interval, from that in each of the axis's bins."""
+        axis, mass = self.axis, np.zeros(self.axis.size + 1)
+        in_bins, bins = axis.mass(weights), np.arange(axis.n_bins)
+        for offset, rows in zip(axis.offsets[1:], self._members, strict=True):
+            if rows is not None:
+                in_bins = totals(axis.index[rows], axis.n_bins, pick(weights, rows))
+            mass += totals(np.clip(bins + offset, 0, axis.size), len(mass), in_bins)
+        return mass
 
-def _by_interval(axis: Axis, mass: Array) -> Array:
-    """Turn the mass of each bin into that of each membership."""
-    if axis.fraction is not None:
-        return np.pad(mass, 1)
-    return np.append(mass, 0) + np.append(0, mass)
+
+def _at(values: Array, rows: Array | None) -> Array:
+    return values if rows is None else values.take(rows, axis=-1)
+
+
+def _join(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def _tail_sums(values: Array) -> Array:
@@ -116,11 +167,14 @@ def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
     return variances
 
 
-def centre(curve: Array, shares: Array) -> Array:
-    """Subtract the mean over the rows' positions. Gaps (NaN) take no part."""
+def centre(curve: Array, origin: Array) -> Array:
+    """Subtract the mean under weights on the grid. Gaps (NaN) take no part.
+
+    ``origin`` holds the rows' positions, or the position of a reference value.
+    """
     known = np.isfinite(curve)
-    level = ratio(np.where(known, curve, 0) @ shares, known @ shares)
-    return np.where(known, curve - level[:, None], np.nan)
+    level = ratio(np.where(known, curve, 0) @ origin, known @ origin, np.nan)
+    return np.where(known, curve - level[..., None], np.nan)
 
 
 def missing_effect(
@@ -143,6 +197,23 @@ def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:
     """Average ``values`` (outputs × rows) at each grid point, by position."""
     numerator = np.stack([axis.spread(times(row, weights)) for row in values])
     return ratio(numerator, axis.spread(weights), np.nan)
+
+
+def conditional_error(
+    axis: Axis, values: Array, means: Array, weights: Weights
+) -> tuple[Array, Array]:
+    """Return the standard errors of ``conditional_mean``, and its effective rows."""
+    squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
+    for offset, share in axis.position():
+        points, mass = axis.index + offset, times(share, weights)
+        mass = None if mass is None else mass**2
+        residuals = values - np.nan_to_num(means).take(points, axis=1)
+        squares += sums(points, axis.size, residuals**2, mass)
+        squared_mass += totals(points, axis.size, mass)
+    total = axis.spread(weights) ** 2
+    return np.sqrt(ratio(squares, total - squared_mass, np.nan)), ratio(
+        total, squared_mass
+    )
 
 
 def grid_dependence(predict: Predict, axis: Axis, weights: Weights) -> Array:

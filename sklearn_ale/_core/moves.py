@@ -19,6 +19,8 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
 
     A edge on which the row stands, or which is off the grid, holds the baseline.
     """
+    if len(axes) == 1 and axes[0].window is not None:
+        return _predict_window(predict, axes[0], baseline)
     if len(axes) == 1 and axes[0].off_grid is not None:
         return _predict_ends(predict, axes[0].index, axes[0].off_grid, baseline)
     shape = [len(axis.offsets) for axis in axes]
@@ -62,6 +64,34 @@ def _predict_ends(
     for (lower, upper), moved, own in zip(result, response, baseline, strict=True):
         lower[swapped], upper[swapped] = own.take(swapped), moved.take(swapped)
         upper[between] = moved[n_rows:]
+    return result
+
+
+def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
+    """Do the same for one axis with a window. Sweep k moves each row to its kth edge.
+
+    Nearly every sweep then holds nearly every row, in order.
+    """
+    n_rows, offsets = len(axis.index), axis.offsets
+    result = np.repeat(baseline[:, None], len(offsets), axis=1)
+    if axis.off_grid is None:
+        stands, own, top = np.True_, axis.index, axis.index + offsets[-1]
+    else:
+        on_upper = ~axis.off_grid[1]
+        stands, own = on_upper | ~axis.off_grid[0], axis.index + on_upper
+        top = own + offsets[-2]
+    point, top = np.maximum(axis.index + offsets[0], 0), np.minimum(top, axis.size - 1)
+    sweeps = []
+    for _ in offsets[1:]:
+        point += stands & (point == own)
+        rows = np.flatnonzero(point <= top)
+        sweeps.append((rows, point.take(rows)))
+        point += 1
+    rows, points = map(np.concatenate, zip(*sweeps, strict=True))
+    if len(rows):
+        places = (points - axis.index.take(rows) - offsets[0]) * n_rows + rows
+        for target, response in zip(result, predict(rows, [points]), strict=True):
+            target.put(places, response)
     return result
 
 

@@ -10,8 +10,11 @@ from .main_effect import LocalEffects
 from .pair import pair_surface, purify
 from .stats import Array, Weights, pick, ratio, sums, totals, variance, weigh
 
-N_STRATA = 8
-_N_SPLITS = 8
+N_STRATA = 8  # of a feature: coarse enough for each cell to hold many rows
+_MAX_LEVEL_STRATA = 32
+_N_SPLITS = 8  # ways of halving the rows, to average a pair's noise over
+# Accumulated noise has few degrees of freedom, and so is often well above its mean.
+NOISE_MARGIN = 3
 
 
 def heterogeneity(local: LocalEffects, rounding: Array) -> float:
@@ -23,7 +26,7 @@ def heterogeneity(local: LocalEffects, rounding: Array) -> float:
 
 def _step_rounding(local: LocalEffects, rounding: Array) -> Array:
     """Bound the rounding in a residual: the row's own, and its interval mean's."""
-    own = np.tile(rounding, local.n_repeats)
+    own = local.repeat(rounding)
     pooled = ratio(
         sums(local.intervals, len(local.mass), own, local.weights), local.mass
     )
@@ -40,10 +43,11 @@ def partner_strengths(local: LocalEffects, strata: Array) -> Array:
     stretch = local.intervals * N_STRATA // (local.axis.size + 1) * width
     size, weights = N_STRATA * width, local.weights
     weighted = weigh(local.residuals, weights)
-    chance = np.square(weighted).sum(axis=0)
+    # A row's steps are alike, and mostly fall in one cell.
+    chance = np.square(weighted).sum(axis=0) * (2 * (local.axis.window or 0) + 1)
     strengths = np.zeros(len(strata))
     for partner, codes in enumerate(strata):
-        cells = stretch + np.tile(codes, local.n_repeats)
+        cells = stretch + local.repeat(codes)
         between = np.square(sums(cells, size, weighted)).sum(axis=0)
         between -= totals(cells, size, chance)
         strengths[partner] = ratio(between, totals(cells, size, weights)).sum()
@@ -108,9 +112,7 @@ def drop_noisy(importances: Array, noise: Array, limit: int) -> Array:
 
     A noisy pair is left out where it would outrank a pair with more signal.
     """
-    # Accumulated noise has few degrees of freedom, and so is often well above its
-    # expectation: hence the margin.
-    signal = importances**2 - 3 * noise
+    signal = importances**2 - NOISE_MARGIN * noise
     kept: list[int] = []
     for pair in np.lexsort([-importances, -signal]):
         noisy = signal[pair] < importances[pair] ** 2 / 2
@@ -126,5 +128,7 @@ def coarsen(profile: Profile, weights: Weights) -> Array:
     if profile.numeric:
         stratum = (np.cumsum(mass) - mass / 2) * N_STRATA // mass.sum()
     else:  # the rarest levels share a stratum
-        stratum = np.minimum(np.argsort(np.argsort(-mass, kind="stable")), 31)
+        stratum = np.minimum(
+            np.argsort(np.argsort(-mass, kind="stable")), _MAX_LEVEL_STRATA - 1
+        )
     return stratum.astype(np.uint8)[profile.codes]

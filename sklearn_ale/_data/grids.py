@@ -56,11 +56,20 @@ def empty_grid(feature: int) -> Grid:
 
 
 def numeric_grid(
-    data: Dataset, feature: int, rows: Array | None, n_bins: int, *, automatic: bool
+    data: Dataset,
+    feature: int,
+    rows: Array | None,
+    n_bins: int,
+    *,
+    automatic: bool,
+    tails: bool = False,
 ) -> Grid:
     column = data.column(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
-    points, dtype = distribution.grid(n_bins, automatic=automatic), column.values.dtype
+    points, dtype = (
+        distribution.grid(n_bins, automatic=automatic, tails=tails),
+        column.values.dtype,
+    )
     return Grid(
         feature, points.astype(dtype), points, distribution.deciles().astype(dtype)
     )
@@ -96,9 +105,9 @@ def _narrow(numbers: Array, dtype: np.dtype) -> Array:
     return numbers.astype(dtype if in_range and not (numbers % 1).any() else float)
 
 
-def read_edges(values: Any, column: Column, name: str) -> Array:
-    """Check a numeric feature's ``custom_values``, and put them on its scale."""
-    dtype, argument = column.values.dtype, f"custom_values[{name!r}]"
+def read_edges(values: Any, column: Column, argument: str) -> Array:
+    """Check the caller's points on a numeric feature, and put them on its scale."""
+    dtype = column.values.dtype
     given = read_array(_as_list(values, argument))
     if dtype.kind == "M" and given.levels is not None:
         given = read_array(np.array(given.labels(), dtype="datetime64"))

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.axis import Axis
+from .._core.axis import Axis, bins_of
 from .._core.moves import sample_bins
 from .._core.pair import interval_centres
 from .._core.stats import Array, pick
@@ -17,8 +17,8 @@ from .plan import TermPlan
 class BinnedTerm:
     """The *observed* rows have the term's features; the *used* ones get moved.
 
-    They differ if ``sample`` is set and ``max_samples_per_bin`` leaves rows out.
-    Either is ``None`` where it is all rows.
+    They differ if the plan holds rows out, or if ``sample`` is set and
+    ``max_samples_per_bin`` leaves some out. Either is ``None`` where it is all rows.
     """
 
     def __init__(self, data: Dataset, plan: TermPlan, *, sample: bool) -> None:
@@ -27,12 +27,15 @@ class BinnedTerm:
         self.weights = pick(data.weights, self.observed)
         self.is_empty = self.observed is not None and not len(self.observed)
         self.axes = tuple(map(self._axis, plan.grids))
-        drawn, self.used_weights = None, self.weights
-        if sample and plan.params.max_samples_per_bin and not self.is_empty:
-            drawn, self.used_weights = sample_bins(
-                self.axes, self.weights, plan.params.max_samples_per_bin, plan.seed
+        drawn = self._held_out()
+        self.used_weights, self.is_sampled = pick(self.weights, drawn), False
+        if sample and (cap := plan.params.max_samples_per_bin) and not self.is_empty:
+            axes = [axis.take(drawn) for axis in self.axes]
+            kept, self.used_weights = sample_bins(
+                axes, self.used_weights, cap, plan.seed
             )
-        self.is_sampled = drawn is not None
+            self.is_sampled = kept is not None
+            drawn = kept if drawn is None else pick(drawn, kept)
         self.used = drawn if self.observed is None else pick(self.observed, drawn)
         self.used_axes = tuple(axis.take(drawn) for axis in self.axes)
 
@@ -41,7 +44,23 @@ class BinnedTerm:
             return Axis(1, np.zeros(0, dtype=np.intp))
         midpoint = self.plan.params.centering == "midpoint"
         column = self.data.column(grid.feature)
-        return grid.axis(column, self.observed, midpoint=midpoint)
+        axis = grid.axis(column, self.observed, midpoint=midpoint)
+        return axis.with_window(self.plan.window)
+
+    def _held_out(self) -> Array | None:
+        """Return the observed rows that are held out, or whose bin has none that is."""
+        flags = pick(self.plan.held_out, self.observed)
+        if flags is None or self.is_empty:
+            return None
+        bins, _ = bins_of(self.axes)
+        return np.flatnonzero(flags | (np.bincount(bins, flags) == 0)[bins])
+
+    @cached_property
+    def origin(self) -> Array:
+        """The weights on a main effect's grid under which its curves average zero."""
+        if self.plan.origin is not None:
+            return self.plan.origin.position
+        return self.axes[0].spread(self.weights)
 
     @cached_property
     def moves(self) -> Moves:

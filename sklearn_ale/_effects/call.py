@@ -12,9 +12,12 @@ from .._core.stats import Array, mean
 from .._data.containers import take_rows
 from .._data.terms import Term, resolve_terms
 from .._params import ALEParams, CommonParams, Terms
-from .._results.effects import Effects, effect_at
+from .._results.effect import effect_at
+from .._results.effects import Effects
 from .._run.inputs import Inputs, read_inputs, resolve_target
 from .._run.start import Run, start_run
+from .comparisons import comparison_warnings
+from .doubts import ResponseSpread, doubt
 from .jobs import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
@@ -57,8 +60,8 @@ def prepare_ale(
 ) -> ALECall:
     """Check everything that can be checked without predicting."""
     inputs = read_inputs(estimator, X, common)
-    planner = read_planner(inputs.data, params, inputs.seed)
     terms = resolve_terms(features, inputs.data, max_size=2)
+    planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
     if "observed" not in params.compare:
         return call
@@ -94,6 +97,7 @@ def compute_effects(call: ALECall) -> Effects:
         )
         computed = summarise_terms(run, plans, summarise, "ALE")
         effects = assemble_effects(run, call.terms, computed)
+        run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
     return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)
 
 
@@ -128,6 +132,8 @@ def assemble_effects(
         [c.effect.importance for _, c in entries], (-1, len(baseline))
     )
     r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
+    spread = ResponseSpread.of(baseline, data.weights)
+    run.warnings.extend(filter(None, (doubt(c.effect, spread) for _, c in entries)))
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(
         _terms={term.key: c.effect for term, c in zip(terms, computed, strict=True)},

@@ -69,8 +69,7 @@ def compute_on_subsets(
     """Compute the effects on each set of rows, of its own model if it has one."""
     whole, data = call.on_counted_rows(), call.inputs.data
     orders = _level_orders(whole)
-    custom = call.planner.custom | orders
-    call = replace(call, planner=replace(call.planner, custom=custom))
+    call = replace(call, planner=replace(call.planner, level_orders=orders))
     members = {}
     for i, (label, rows) in enumerate(subsets.items()):
         model = call.inputs.model if models is None else models[i]

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import screening
-from .._core.stats import Array, pick
+from .._core.stats import Array, pick, variance
 from .._data.terms import Term
 from .._model.backend import Backend
 from .._model.predictor import Predictor
-from .._results.effects import Effects, pooled_importance
+from .._results.effect import Effect, effect_at, pooled_importance
+from .._results.effects import Effects
 from .._run.start import Run, start_run
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
+from .doubts import ResponseSpread, is_doubtful_pair
 from .jobs import summarise_terms
 from .local import MovedTerm
 from .term import TermEffect, term_effect
@@ -27,6 +29,7 @@ _CANCELLATION = 1e3  # how much larger than a response the terms inside it may b
 class _Screened(NamedTuple):
     spread: float  # of a feature's local effects
     strengths: Array  # how far they move with each candidate
+    effect: Effect
 
 
 class _Measured(NamedTuple):
@@ -41,13 +44,14 @@ def strongest_pairs(call: ALECall, max_pairs: int) -> Effects:
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
         limit = max(_MIN_SHORTLIST, _SHORTLIST_A_PAIR * max_pairs)
-        plans = replace(call, terms=_shortlist(run, call, limit)).plans()
+        screened = _screen_features(run, call)
+        plans = replace(call, terms=_shortlist(call.terms, screened, limit)).plans()
         # The screening has already warned of each feature.
         plans = [replace(plan, warnings=[]) for plan in plans]
         found = [m for m in summarise_terms(run, plans, _measure, "Pairs") if m]
         order = screening.drop_noisy(
             np.array([pooled_importance(m.computed.effect) for m in found]),
-            np.array([m.noise for m in found]),
+            _noise(run, call.terms, screened, found),
             max_pairs,
         )
         chosen = [found[i] for i in order]
@@ -55,20 +59,53 @@ def strongest_pairs(call: ALECall, max_pairs: int) -> Effects:
         return assemble_effects(run, terms, computed)
 
 
-def _shortlist(run: Run, call: ALECall, limit: int) -> list[Term]:
+def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
     data, terms = call.inputs.data, call.terms
     # `n_bins` is meant for the pairs, and is usually too coarse for a main effect.
     planner = replace(call.planner, params=replace(call.planner.params, n_bins="auto"))
     profiles = (data.profile(term.features[0], None) for term in terms)
     strata = np.stack([screening.coarsen(p, data.weights) for p in profiles])
     plans = replace(call, planner=planner).plans()
-    found = summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
+    return summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
+
+
+def _shortlist(terms: list[Term], found: list[_Screened], limit: int) -> list[Term]:
     spreads = np.array([screened.spread for screened in found])
     strengths = np.array([screened.strengths for screened in found])
     return [
         Term((terms[i].key, terms[j].key), terms[i].features + terms[j].features)
         for i, j in screening.shortlist(spreads, strengths, limit)
     ]
+
+
+def _noise(
+    run: Run, features: list[Term], screened: list[_Screened], pairs: list[_Measured]
+) -> Array:
+    """Return the noise in each pair's variance.
+
+    Halving the rows finds little of it where nearly every cell is empty. So a
+    doubtful pair counts as signal only as far as it brings the surrogate of the main
+    effects closer to the response.
+    """
+    data, baseline = run.predictor.data, run.predictor.baseline
+    spread = ResponseSpread.of(baseline, data.weights)
+    noise = np.array([pair.noise for pair in pairs])
+    effects = [pair.computed.effect for pair in pairs]
+    if not (
+        doubtful := [i for i, e in enumerate(effects) if is_doubtful_pair(e, spread)]
+    ):
+        return noise
+
+    def at_rows(effect: Effect, term: Term) -> Array:
+        return effect_at(effect, [data.column(feature) for feature in term.features])
+
+    residual = baseline - sum(map(at_rows, (s.effect for s in screened), features))
+    before = variance(residual, data.weights).sum()
+    for i in doubtful:
+        after = variance(residual - at_rows(effects[i], pairs[i].term), data.weights)
+        unexplained = pooled_importance(effects[i]) ** 2 - (before - after.sum())
+        noise[i] = max(noise[i], unexplained / screening.NOISE_MARGIN)
+    return noise
 
 
 def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
@@ -82,12 +119,12 @@ def _screen(
     moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, strata: Array
 ) -> _Screened:
     """Return how much a feature's local effects vary, and with which others."""
+    spread, strengths = 0.0, np.zeros(len(strata))
     if moved.predictions is not None:
         local, binned = moved.local_effects(), moved.binned
         if spread := screening.heterogeneity(local, negligible(binned, predictor)):
             strengths = screening.partner_strengths(local, binned.at_used(strata))
-            return _Screened(spread, strengths)
-    return _Screened(0.0, np.zeros(len(strata)))
+    return _Screened(spread, strengths, term_effect(moved, predictor, trees).effect)
 
 
 def _measure(

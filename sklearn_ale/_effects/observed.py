@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from .._core.stats import Array
 from .._data.column import match_levels, object_array, read_array
@@ -50,12 +49,3 @@ def as_outputs(y: Array, response: Response) -> Array:
             f"{len(outputs.names)} output(s)."
         )
     return np.array([column.values for column in columns], dtype=float)
-
-
-def link_means(means: Array, link: str | None) -> Array:
-    """Apply the link to observed means. One that it cannot take leaves a gap."""
-    if link is None:
-        return means
-    valid = (means > 0) & ((means < 1 - 1e-12) | (link == "log"))
-    safe = np.where(valid, means, 0.5)
-    return np.where(valid, logit(safe) if link == "logit" else np.log(safe), np.nan)

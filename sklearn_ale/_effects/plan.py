@@ -1,14 +1,16 @@
 """Each term's grids, and all else that is settled before anything is predicted."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import prod
 
-from .._core.grid import MAIN_EFFECT_BINS, pair_bins
+from .._core.grid import MAIN_EFFECT_BINS, automatic_window, pair_bins
 from .._core.stats import Array
 from .._data import grids
 from .._data.dataset import Dataset
 from .._data.grids import Grid
-from .._data.terms import Term
+from .._data.reference import Origin, find_origin, read_references
+from .._data.terms import Term, features_of
 from .._params import ALEParams
 
 MAX_CELLS = 2_000_000
@@ -21,11 +23,14 @@ class TermPlan:
     params: ALEParams
     seed: int
     warnings: list[str]
+    window: int | None = None  # as resolved for this term; a pair has none
+    origin: Origin | None = None  # where the curve is zero, if not on average
+    held_out: Array | None = None  # flags the rows to move, where not all are
 
     @property
     def cost(self) -> int:
         """Roughly, the predictions that a row takes."""
-        return 2 ** len(self.grids)
+        return 2 ** len(self.grids) + 2 * (self.window or 0)
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,10 @@ class Planner:
 
     params: ALEParams
     seed: int
-    custom: dict[int, Array]  # feature -> its edges, or its levels in order
+    custom: dict[int, Array]  # feature -> the caller's edges, or levels in order
+    references: dict[int, Array]  # feature -> an array of its one reference value
     warnings: tuple[str, ...]
+    level_orders: dict[int, Array] = field(default_factory=dict)  # from more rows
 
     def plan(self, data: Dataset, term: Term) -> TermPlan:
         rows = data.observed_rows(term.features)
@@ -45,11 +52,7 @@ class Planner:
             warning = f"No row has a value for {which}, so the effect is zero."
             empty = tuple(map(grids.empty_grid, term.features))
             return TermPlan(term, empty, self.params, self.seed, [warning])
-        n_rows = data.n_rows if rows is None else len(rows)
-        auto_bins = MAIN_EFFECT_BINS if len(names) == 1 else pair_bins(n_rows)
-        built = tuple(self._grid(data, f, rows, auto_bins) for f in term.features)
-        if len(built) == 2:
-            _check_cells(data, built)
+        built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
         warnings = [grid.note for grid in built if grid.note]
         where = "" if rows is None else " where it is observed"
         warnings += [
@@ -57,34 +60,73 @@ class Planner:
             for name, grid in zip(names, built, strict=True)
             if len(grid.points) == 1
         ]
-        return TermPlan(term, built, self.params, self.seed, warnings)
+        if len(built) == 2:
+            _check_cells(data, built)
+            return TermPlan(term, built, self.params, self.seed, warnings)
+        window, origin = self._window(built[0]), self._origin(data, built[0], warnings)
+        return TermPlan(term, built, self.params, self.seed, warnings, window, origin)
+
+    @property
+    def _is_apleys(self) -> bool:
+        """Tell whether the options ask for the published estimator, as R has it."""
+        return self.params.n_bins != "auto" or self.params.centering == "midpoint"
 
     def _grid(
-        self, data: Dataset, feature: int, rows: Array | None, auto_bins: int
+        self, data: Dataset, feature: int, rows: Array | None, n_axes: int
     ) -> Grid:
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
-            return grids.level_grid(data, feature, rows, custom)
+            order = self.level_orders.get(feature, custom)
+            return grids.level_grid(data, feature, rows, order)
         if custom is not None:
             return grids.custom_grid(data, feature, rows, custom)
-        if n_bins == "auto":
-            return grids.numeric_grid(data, feature, rows, auto_bins, automatic=True)
-        return grids.numeric_grid(data, feature, rows, n_bins, automatic=False)
+        if n_bins != "auto":
+            return grids.numeric_grid(data, feature, rows, int(n_bins), automatic=False)
+        n_rows = data.n_rows if rows is None else len(rows)
+        return grids.numeric_grid(
+            data,
+            feature,
+            rows,
+            MAIN_EFFECT_BINS if n_axes == 1 else pair_bins(n_rows),
+            automatic=True,
+            tails=n_axes == 1 and not self._is_apleys,
+        )
+
+    def _window(self, grid: Grid) -> int | None:
+        window = self.params.window
+        if window != "auto":
+            return None if window is None else int(window)
+        if self._is_apleys or grid.feature in self.custom:
+            return None
+        return automatic_window(len(grid.points))
+
+    def _origin(self, data: Dataset, grid: Grid, warnings: list[str]) -> Origin | None:
+        if (value := self.references.get(grid.feature)) is None:
+            return None
+        categorical = data.column(grid.feature).levels is not None
+        if (origin := find_origin(value, grid, categorical=categorical)) is None:
+            warnings.append(
+                f"These rows do not reach {value[0]}, the reference of "
+                f"{data.name(grid.feature)!r}, so its curve is centred on its mean."
+            )
+        return origin
 
 
-def read_planner(data: Dataset, params: ALEParams, seed: int) -> Planner:
-    """Check ``custom_values`` against the table."""
+def read_planner(
+    data: Dataset, params: ALEParams, seed: int, terms: Sequence[Term] = ()
+) -> Planner:
+    """Check ``custom_values`` and ``reference`` against the table."""
     custom, warnings = {}, []
     for column, values in (params.custom_values or {}).items():
         feature = data.schema.find(column, "custom_values")
         if data.column(feature).levels is None:
-            custom[feature] = grids.read_edges(
-                values, data.column(feature), data.name(feature)
-            )
+            argument = f"custom_values[{data.name(feature)!r}]"
+            custom[feature] = grids.read_edges(values, data.column(feature), argument)
         else:
             custom[feature], unused = grids.read_level_order(values, data, feature)
             warnings += [unused] if unused else []
-    return Planner(params, seed, custom, tuple(warnings))
+    references = read_references(params.reference, data, features_of(terms))
+    return Planner(params, seed, custom, references, tuple(warnings))
 
 
 def _check_cells(data: Dataset, pair: tuple[Grid, ...]) -> None:

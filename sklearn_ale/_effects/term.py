@@ -10,7 +10,7 @@ from .._core.pair import pair_surface, purify
 from .._core.stats import Array, mean, ratio, variance
 from .._model.backend import Backend
 from .._model.predictor import Predictor
-from .._results.effects import Effect
+from .._results.effect import Effect
 from .binned import BinnedTerm
 from .comparisons import comparison_fields
 from .local import MovedTerm
@@ -64,13 +64,15 @@ def _surface(binned: BinnedTerm, edges: Array) -> Array:
 def _curve(moved: MovedTerm, predictor: Predictor) -> Fields:
     binned, predictions, local = moved.binned, moved.predictions, moved.local_effects()
     assert predictions is not None
-    shares = binned.axes[0].spread(binned.weights)
-    curve = local.curve(shares)
-    rising, falling = local.shares_moving(binned.at_used(predictor.rounding))
+    curve, nearest = local.curve(binned.origin), local.narrowed()
+    rising, falling = nearest.shares_moving(binned.at_used(predictor.rounding))
+    origin = binned.plan.origin
     fields = {
         "values": curve,
-        "std_error": local.std_error(shares),
-        "local_std": local.std(),
+        "window": binned.plan.window,
+        "reference": None if origin is None else origin.value[0],
+        "std_error": local.std_error(binned.origin),
+        "local_std": nearest.std(),
         "share_rising": rising,
         "share_falling": falling,
     }
@@ -94,7 +96,9 @@ def _no_rows(binned: BinnedTerm, n_outputs: int) -> Fields:
         "std_error": np.zeros((n_outputs, 1)),
         "local_std": np.zeros((n_outputs, 0)),
         "comparisons": {
-            name: np.zeros((n_outputs, 1)) for name in binned.plan.params.compare
+            name: np.zeros((n_outputs, 1))
+            for name in binned.plan.params.compare
+            if name != "ice"
         },
     }
 

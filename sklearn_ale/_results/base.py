@@ -38,6 +38,9 @@ class Results(Versioned, Printed, Mapping[Hashable, _T]):
             raise KeyError(f"{term!r} was not computed. The terms are {list(self)}.")
         return self._terms[term]
 
+    def __contains__(self, term: object) -> bool:
+        return term in self._terms
+
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._terms)
 

@@ -10,7 +10,8 @@ from .._data.column import object_array
 from .._data.containers import make_frame
 from .._options import check_choice
 from .derived import disagreement, mean_effect, merge_levels
-from .effects import Effect, Effects, pooled_importance
+from .effect import Effect, pooled_importance
+from .effects import Effects
 from .tables import Columns, Printed, stack
 from .versions import Versioned
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.stats import Array, accumulate, mean, ratio
 from .._data.column import Column, match_levels, object_array, read_array, read_codes
-from .effects import Effect, effect_at
+from .effect import Effect, effect_at
 
 
 def merge_levels(orders: Sequence[Array]) -> Array:
@@ -87,6 +87,10 @@ def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:
         missing_effect=np.mean(missing, axis=0) if missing else None,
         std_error=None,
         comparisons={},
+        uncentred={},
+        ice=None,
+        refit_values=None,
+        _observed_error=None,
     )
 
 

@@ -1,160 +1,26 @@
-"""Accumulated local effects, as arrays and names."""
+"""The effects of one call: their surrogate, and their tables.
+
+Pickles of 0.1 look for ``Effect`` in this module too.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._core.axis import interpolate
-from .._core.stats import Array, ratio
-from .._data.column import Column
-from .._data.containers import as_table
+from .._core.stats import Array
+from .._data.containers import as_table, make_frame
 from .._data.features import Feature, Layout
-from .._data.grids import place
+from .._params import Units
 from .base import Results
+from .effect import Effect, effect_at
 from .tables import Columns, stack
-from .versions import Versioned
+from .units import EffectInUnits, ResponseScale, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effect(Versioned):
-    """The accumulated local effect of one feature, or the interaction of two.
-
-    Outputs are the first axis of every array of effects. The attributes from
-    ``std_error`` on are ``None`` (or empty) for a pair.
-
-    Attributes
-    ----------
-    features : tuple of str
-        The name of each axis.
-    grid_values : tuple of ndarray
-        Each axis's grid points or levels. Times with a zone are in UTC.
-    is_categorical : tuple of bool
-        Whether each axis holds levels.
-    is_ordered : tuple of bool
-        Whether each axis has an order of its own, as nominal levels do not.
-    time_zones : tuple of (str or None)
-        Each axis's time zone.
-    deciles : tuple of ndarray
-        The nine deciles of each numeric axis; empty for levels.
-    values : ndarray of shape (n_outputs, n_grid) or (n_outputs, n_grid, n_grid)
-        The effect at the grid points.
-    counts : ndarray
-        The weight of the rows in each interval or level, or cell of those.
-    grid_shares : ndarray of shape (n_grid,) or (n_grid, n_grid)
-        The share of that weight at each grid point, by the rows' positions.
-    n_samples : int
-        The number of rows whose local effects were averaged.
-    n_missing : int
-        The number of rows left out because they lack a feature of the term.
-    missing_count : float
-        The weight of those rows.
-    max_samples_per_bin : int or None
-        The cap on the rows in a bin, if it left any out.
-    importance : ndarray of shape (n_outputs,)
-        The standard deviation of the effect over the rows.
-    row_mean : ndarray of shape (n_outputs,)
-        The mean of the effect over the rows, those with missing values included.
-    rounding : ndarray of shape (n_outputs,)
-        The size below which a value may be mere rounding in the predictions.
-    method : {"brute", "tree"}
-        How the effect was computed.
-    std_error : ndarray of shape (n_outputs, n_grid)
-        The standard error of ``values``, with the model held fixed.
-    local_std : ndarray of shape (n_outputs, n_grid - 1)
-        The standard deviation of the local effects in each interval.
-    share_rising, share_falling : ndarray of shape (n_outputs,)
-        The shares of rows whose local effect is above and below zero.
-    missing_effect, missing_std : ndarray of shape (n_outputs,) or None
-        The effect of a missing value, and its standard deviation over the rows.
-        ``None`` if nothing is missing.
-    comparisons : dict of str to ndarray of shape (n_outputs, n_grid)
-        The curves asked for with ``compare``.
-    """
-
-    _format_version = 2
-
-    features: tuple[str, ...]
-    grid_values: tuple[Array, ...]
-    is_categorical: tuple[bool, ...]
-    is_ordered: tuple[bool, ...]
-    time_zones: tuple[str | None, ...]
-    deciles: tuple[Array, ...]
-    values: Array
-    counts: Array
-    grid_shares: Array
-    n_samples: int
-    n_missing: int
-    missing_count: float
-    max_samples_per_bin: int | None
-    importance: Array
-    row_mean: Array
-    rounding: Array
-    method: str
-    std_error: Array | None = None
-    local_std: Array | None = None
-    share_rising: Array | None = None
-    share_falling: Array | None = None
-    missing_effect: Array | None = None
-    missing_std: Array | None = None
-    comparisons: dict[str, Array] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        """The term in words, such as ``"age × hours"``."""
-        return " × ".join(self.features)
-
-    @property
-    def grid_counts(self) -> Array:
-        """The weight of the rows at each grid point."""
-        return self.grid_shares * self.counts.sum()
-
-    def __repr__(self) -> str:
-        grid = " × ".join(str(len(points)) for points in self.grid_values)
-        importance = ", ".join(f"{value:.4g}" for value in self.importance)
-        return (
-            f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, "
-            f"importance {importance})"
-        )
-
-    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        # Format 1 did not keep the rows' positions, so each counts at its midpoint.
-        mass = state["counts"]
-        for axis, size in enumerate(state["values"].shape[1:]):
-            if mass.shape[axis] < size:
-                halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
-                mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
-        return state | {"grid_shares": ratio(mass, mass.sum())}
-
-
-def effect_at(
-    effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
-) -> Array:
-    """Interpolate an effect at any rows, as outputs × rows."""
-    placed = [
-        place(column, labels, categorical=categorical, name=name)
-        for column, labels, categorical, name in zip(
-            columns,
-            effect.grid_values,
-            effect.is_categorical,
-            effect.features,
-            strict=True,
-        )
-    ]
-    values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
-    for _, known in placed:
-        values[:, ~known] = 0
-    if effect.missing_effect is not None and columns[0].absence is not None:
-        values[:, columns[0].absence > 0] = effect.missing_effect[outputs, None]
-    return values
-
-
-def pooled_importance(effect: Effect) -> float:
-    return float(np.linalg.norm(effect.importance))
+_BY_REFITS = ("importance_std", "p_value")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -181,6 +47,15 @@ class Effects(Results[Effect]):
         the outputs. NaN if the response is constant.
     cumulative_r2 : dict of term to ndarray of shape (n_outputs,)
         For each output, the same share for a term and all stronger ones.
+    n_refits : int or None
+        The refits that the effects are the mean of; ``None`` for a model held fixed.
+    refit_errors : tuple of str
+        Why each refit that failed did.
+
+    See Also
+    --------
+    accumulated_local_effects : Compute effects.
+    ALEDisplay : Plot them.
 
     Examples
     --------
@@ -199,6 +74,8 @@ class Effects(Results[Effect]):
     mean_prediction: Array
     r2: float
     cumulative_r2: dict[Hashable, Array]
+    n_refits: int | None = None
+    refit_errors: tuple[str, ...] = ()
     _all_features: bool = False  # the caller named no terms
     _auxiliary: tuple[Hashable, ...] = ()  # main effects computed only for the pairs
 
@@ -270,19 +147,61 @@ class Effects(Results[Effect]):
                 total += parts[:, i * width : (i + 1) * width] - effect.row_mean
         return total[:, 0] if width == 1 else total
 
+    def to_frame(
+        self,
+        *,
+        units: Units = "effect",
+        confidence_level: float | None = 0.95,
+        simultaneous: bool = False,
+    ) -> Any:
+        """Return the values in tidy, long form.
+
+        Parameters
+        ----------
+        units : {"effect", "ratio", "response"}, default="effect"
+            ``"ratio"`` is the exponential of a log or log-odds effect: a rate ratio
+            or an odds ratio. ``"response"`` adds the mean response back and undoes
+            any link; ``marginal`` and ``observed`` are then not centred, and are
+            expected and actual.
+        confidence_level : float or None, default=0.95
+            The level of the band. ``None`` leaves it out.
+        simultaneous : bool, default=False
+            Give a band for each whole curve at once. It needs refits.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each term, output and point, in the library of ``X`` (pandas
+            for an array). The point is in ``grid_0`` and ``grid_1``; where such a
+            column mixes types, polars and pyarrow hold it as text. ``grid_counts``
+            is the rows' weight there, and the band runs from ``low`` to ``high``.
+            In the response's units, ``observed_low`` and ``observed_high`` bound
+            the actual mean.
+        """
+        table = self._long_form(units, confidence_level, simultaneous)
+        return make_frame(table, self._library)
+
+    @property
+    def _response_scale(self) -> ResponseScale:
+        is_probability = self.response_method == "predict_proba"
+        return ResponseScale(self.link, is_probability, self.mean_prediction)
+
     def _title(self) -> str:
         if not self:
             return f"Accumulated local effects on the {self._subject}: no terms"
-        caps = {e.max_samples_per_bin for e in self.values()} - {None}
-        sampled = f", from at most {caps.pop()} rows a bin" if caps else ""
-        return (
-            f"Accumulated local effects on the {self._subject} (r2 = "
-            f"{self.r2:.3f}{sampled})"
-        )
+        facts = [f"r2 = {self.r2:.3f}"]
+        if caps := {e.max_samples_per_bin for e in self.values()} - {None}:
+            facts.append(f"from at most {caps.pop()} rows a bin")
+        if self.n_refits is not None:
+            facts.append(f"the mean of {self.n_refits} refits")
+        if self.refit_errors:
+            facts.append(f"{len(self.refit_errors)} more failed")
+        return f"Accumulated local effects on the {self._subject} ({', '.join(facts)})"
 
     def _shown_columns(self) -> list[str]:
-        has_curves = any(len(effect.features) == 1 for effect in self.values())
-        return ["importance", "cumulative_r2", *_BY_OUTPUT[: 2 * has_curves]]
+        if self.n_refits is None:
+            return ["importance", "cumulative_r2"]
+        return ["importance", *_BY_REFITS, "cumulative_r2"]
 
     def _summary(self) -> Columns:
         rows = [
@@ -291,7 +210,7 @@ class Effects(Results[Effect]):
                 "output": output,
                 "importance": effect.importance[i],
                 "cumulative_r2": self.cumulative_r2[term][i],
-                **_at_output(effect, _BY_OUTPUT, i),
+                **_at_output(effect, _BY_OUTPUT + _BY_REFITS, i),
                 "missing_count": effect.missing_count,
                 "n_samples": effect.n_samples,
                 "method": effect.method,
@@ -301,32 +220,54 @@ class Effects(Results[Effect]):
         ]
         rows.sort(key=lambda row: -row["importance"])
         names = ["term", "output", "importance", "cumulative_r2", *_BY_OUTPUT]
-        return stack(rows, [*names, "missing_count", "n_samples", "method"])
+        names += ["missing_count", "n_samples", "method"]
+        return stack(rows, [*names, *(_BY_REFITS if self.n_refits else ())])
 
-    def _long_form(self) -> Columns:
-        parts = [
-            {
-                "term": effect.name,
-                "output": output,
-                **_grid_columns(effect),
-                "values": effect.values[i].ravel(),
-                **_at_output(effect, ("std_error", "missing_effect"), i),
-                **{name: curve[i] for name, curve in effect.comparisons.items()},
-            }
-            for effect in self.values()
-            for i, output in enumerate(self.output_names)
-        ]
+    def _long_form(
+        self,
+        units: Units = "effect",
+        confidence_level: float | None = 0.95,
+        simultaneous: bool = False,
+    ) -> Columns:
+        parts = []
+        for effect in self.values():
+            shown = in_units(
+                effect, self._response_scale, units, confidence_level, simultaneous
+            )
+            # As effects, a table holds the curves as they are stored.
+            curves = effect.comparisons if units == "effect" else shown.comparisons
+            arrays = _point_columns(shown) | curves
+            parts += [
+                {
+                    "term": effect.name,
+                    "output": output,
+                    **_grid_columns(effect),
+                    "grid_counts": effect.grid_counts.ravel(),
+                    **{name: values[i].ravel() for name, values in arrays.items()},
+                }
+                for i, output in enumerate(self.output_names)
+            ]
         compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
-        names = [
-            "term",
-            "output",
-            "grid_0",
-            "grid_1",
-            "values",
-            "std_error",
-            "missing_effect",
-        ]
-        return stack(parts, [*names, *compared])
+        names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]
+        names += ["missing_effect", *compared, "grid_counts"]
+        if confidence_level is not None:
+            names += ["low", "high"]
+            if units == "response" and "observed" in compared:
+                names += ["observed_low", "observed_high"]
+        return stack(parts, names)
+
+
+def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
+    """Name the arrays of an effect, whose first axis is over the outputs."""
+    found = {
+        "values": shown.values,
+        "std_error": shown.std_error,
+        "missing_effect": shown.missing_effect,
+    }
+    for prefix, band in {"": shown.band, "observed_": shown.observed_band}.items():
+        if band is not None:
+            found[f"{prefix}low"], found[f"{prefix}high"] = band
+    return {name: values for name, values in found.items() if values is not None}
 
 
 def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, Any]:

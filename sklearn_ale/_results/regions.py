@@ -13,7 +13,8 @@ from .._data.containers import as_table, make_frame
 from .._data.features import Layout
 from .base import Results
 from .collection import EffectsCollection
-from .effects import Effects, pooled_importance
+from .effect import pooled_importance
+from .effects import Effects
 from .tables import Columns, Printed, stack
 from .versions import Versioned
 

@@ -31,8 +31,10 @@ from .._params import (
     Link,
     OneHotGroups,
     RandomState,
+    Reference,
     ResponseMethod,
     Terms,
+    Window,
 )
 
 
@@ -51,7 +53,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         The model, which ``fit`` clones and fits. Wrap one that is already fitted in
         :class:`~sklearn.frozen.FrozenEstimator`.
     {ale_features}
-    {grid}
+    {curve_grid}
     {ale_method}
     {max_samples_per_bin}
     {columns}
@@ -91,9 +93,11 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         features: Terms = None,
         *,
         n_bins: Bins = "auto",
+        window: Window = "auto",
         custom_values: CustomValues = None,
         centering: Centering = "exact",
-        method: ALEMethod = "brute",
+        reference: Reference = None,
+        method: ALEMethod = "auto",
         max_samples_per_bin: int | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
@@ -107,8 +111,10 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.features = features
         self.n_bins = n_bins
+        self.window = window
         self.custom_values = custom_values
         self.centering = centering
+        self.reference = reference
         self.method = method
         self.max_samples_per_bin = max_samples_per_bin
         self.feature_names = feature_names
@@ -239,6 +245,10 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         tags.target_tags.positive_only = inner.target_tags.positive_only
         tags.non_deterministic = inner.non_deterministic
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A transformer stored by 0.1 lacks the parameters that came later.
+        super().__setstate__({"window": "auto", "reference": None} | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "effects_")

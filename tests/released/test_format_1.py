@@ -30,6 +30,7 @@ def assert_holds(found, expected, where):
         assert found == pytest.approx(expected, abs=1e-10, nan_ok=True), where
 
 
+@pytest.mark.filterwarnings("ignore:.*may be mostly noise")
 def test_the_program_gives_the_same_numbers():
     assert_holds(program.numbers(program.objects()), NUMBERS, "program")
 

@@ -1,0 +1,23 @@
+"""The links, for means and curves. A model's own output has stricter checks."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from .stats import Array
+
+_CERTAIN = 1 - 1e-12  # a weighted mean of ones may round below 1
+
+
+def apply_link(means: Array, link: str | None) -> Array:
+    """Apply the link to means. One that it cannot take leaves a gap (NaN)."""
+    if link is None:
+        return means
+    valid = (means > 0) & ((means < _CERTAIN) | (link == "log"))
+    safe = np.where(valid, means, 0.5)
+    return np.where(valid, logit(safe) if link == "logit" else np.log(safe), np.nan)
+
+
+def invert_link(values: Array, link: str | None) -> Array:
+    if link is None:
+        return values
+    return expit(values) if link == "logit" else np.exp(values)

@@ -1,0 +1,46 @@
+"""Bands and tests from the spread of an effect over refits of its model."""
+
+import numpy as np
+
+from .stats import Array, ratio
+
+_N_DRAWS = 10_000  # so that a 95% band's width is settled to about 1%
+_DRAWS_AT_ONCE = 2**22  # numbers
+
+
+def std_error(refits: Array) -> Array:
+    """Return the standard error of the mean over the first axis.
+
+    Half-samples vary around the full sample as that varies around the population,
+    so their spread is not divided by their number. The factor adds the error of a
+    mean of finitely many.
+    """
+    return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
+
+
+def largest_deviations(refits: Array) -> Array:
+    """Draw the largest studentised error over the points of refits × points.
+
+    Gaussian combinations of the refits' deviations have the points' correlations.
+    The divisor allows for a spread that is itself estimated, as in Student's t.
+    """
+    n_refits, rng = len(refits), np.random.default_rng(0)
+    deviations = refits - refits.mean(axis=0)
+    deviations = ratio(deviations, np.linalg.norm(deviations, axis=0))
+    weights = rng.normal(size=(_N_DRAWS, n_refits))
+    largest, step = np.zeros(_N_DRAWS), _DRAWS_AT_ONCE // _N_DRAWS
+    for start in range(0, deviations.shape[1], step):
+        draws = np.abs(weights @ deviations[:, start : start + step])
+        largest = np.maximum(largest, draws.max(axis=1))
+    return largest / np.sqrt(rng.chisquare(n_refits - 1, _N_DRAWS) / (n_refits - 1))
+
+
+def p_value(refits: Array, rounding: float) -> float:
+    """Return the chance of so large a studentised value, if every point were zero."""
+    means = np.abs(refits.mean(axis=0))
+    scores = ratio(means, std_error(refits), np.inf)[means > rounding]
+    if not len(scores):
+        return 1.0
+    # Counting the data as one more draw keeps a p-value from being exactly zero.
+    n_beyond = np.count_nonzero(largest_deviations(refits) >= scores.max())
+    return (n_beyond + 1) / (_N_DRAWS + 1)

@@ -1,0 +1,76 @@
+"""Telling when a finished effect cannot be true of the model, and saying why."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._core.stats import Array, Weights, variance
+from .._results.effect import Effect, pooled_importance
+
+_MAX_SPAN = 1.2  # of a curve, in ranges of the response
+_MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
+# Below this share of a curve's span, the spread of its local effects is taken for
+# rounding: a float32 model whose terms cancel is additive to no more digits.
+_NEGLIGIBLE = 1e-4
+
+
+class ResponseSpread(NamedTuple):
+    ranges: Array  # of each output, over the rows
+    deviation: float  # pooled over the outputs
+
+    @classmethod
+    def of(cls, baseline: Array, weights: Weights) -> Self:
+        deviation = np.sqrt(variance(baseline, weights).sum())
+        return cls(np.ptp(baseline, axis=1), float(deviation))
+
+
+def doubt(effect: Effect, spread: ResponseSpread) -> str | None:
+    """Return the warning that an effect deserves, if any."""
+    if len(effect.features) == 1:
+        return _drift(effect, spread)
+    return _pair_noise(effect, spread) if is_doubtful_pair(effect, spread) else None
+
+
+def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
+    """An additive model's curve is exact however far it goes, so it gets no warning."""
+    assert effect.local_std is not None
+    spans = np.ptp(effect.values, axis=1)
+    noise = _NEGLIGIBLE * spans + effect.rounding * effect.local_std.shape[1]
+    varies = effect.local_std.sum(axis=1) > noise
+    drifts = varies & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
+    if not drifts.any():
+        return None
+    factor = (spans[drifts] / spread.ranges[drifts]).max()
+    wider = 1 if effect.window is None else 2 * effect.window + 1
+    return (
+        f"The curve of {effect.name!r} spans {factor:.1f} "
+        "times the range of the model's response, so do not read its height. Each of "
+        "its steps comes from different rows, and where those differ, as at a spike "
+        "of a tree model or between correlated features, the steps add up to a change "
+        f"that no row shows. Pass a wider window, such as window={wider}, or fewer "
+        "bins, and compare='pd' to check the result."
+    )
+
+
+def is_doubtful_pair(effect: Effect, spread: ResponseSpread) -> bool:
+    importance = pooled_importance(effect)
+    rounding = np.linalg.norm(effect.rounding) * effect.counts.size
+    if importance <= rounding + _NEGLIGIBLE * spread.deviation:
+        return False
+    is_sparse = not all(effect.is_ordered) and _empty_share(effect) > _MAX_EMPTY
+    return is_sparse or importance > spread.deviation
+
+
+def _empty_share(effect: Effect) -> float:
+    return float(np.mean(effect.counts == 0))
+
+
+def _pair_noise(effect: Effect, spread: ResponseSpread) -> str:
+    return (
+        f"The pair {effect.features} may be mostly noise: "
+        f"{_empty_share(effect):.0%} of its cells are empty, and its importance is "
+        f"{pooled_importance(effect):.3g} where the response's standard deviation is "
+        f"{spread.deviation:.3g}. The errors of cells with few rows or none "
+        "add up. Group rare levels or lower n_bins, use more rows, or measure "
+        "the pair with h_statistics."
+    )

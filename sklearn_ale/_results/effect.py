@@ -1,0 +1,253 @@
+"""The accumulated local effect of one term, as arrays and names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from .._core.axis import interpolate
+from .._core.refits import largest_deviations
+from .._core.stats import Array, ratio
+from .._data.column import Column
+from .._data.grids import place
+from .._options import check_level
+from .versions import Versioned
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effect(Versioned):
+    """The accumulated local effect of one feature, or the interaction of two.
+
+    Outputs are the first axis of every array of effects. The attributes from
+    ``std_error`` on are ``None`` (or empty) for a pair, and those from
+    ``refit_values`` on unless the effect comes from :func:`refit_effects`, which
+    also gives a pair its ``std_error``.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The name of each axis.
+    grid_values : tuple of ndarray
+        Each axis's grid points or levels. Times with a zone are in UTC.
+    is_categorical : tuple of bool
+        Whether each axis holds levels.
+    is_ordered : tuple of bool
+        Whether each axis has an order of its own, as nominal levels do not.
+    time_zones : tuple of (str or None)
+        Each axis's time zone.
+    deciles : tuple of ndarray
+        The nine deciles of each numeric axis; empty for levels.
+    values : ndarray of shape (n_outputs, n_grid) or (n_outputs, n_grid, n_grid)
+        The effect at the grid points.
+    counts : ndarray
+        The weight of the rows in each interval or level, or cell of those.
+    grid_shares : ndarray of shape (n_grid,) or (n_grid, n_grid)
+        The share of that weight at each grid point, by the rows' positions.
+    n_samples : int
+        The number of rows whose local effects were averaged.
+    n_missing : int
+        The number of rows left out because they lack a feature of the term.
+    missing_count : float
+        The weight of those rows.
+    max_samples_per_bin : int or None
+        The cap on the rows in a bin, if it left any out.
+    importance : ndarray of shape (n_outputs,)
+        The standard deviation of the effect over the rows.
+    row_mean : ndarray of shape (n_outputs,)
+        The mean of the effect over the rows, those with missing values included.
+    rounding : ndarray of shape (n_outputs,)
+        The size below which a value may be mere rounding in the predictions.
+    method : {"brute", "tree"}
+        How the effect was computed.
+    std_error : ndarray of shape (n_outputs, n_grid)
+        The standard error of ``values``: over the rows, with the model held fixed,
+        or over refits.
+    window : int or None
+        The intervals that each row reached beyond its own; ``None`` for Apley's rule.
+    reference : scalar or None
+        The value or level at which the curve is zero; ``None`` if its mean is.
+    local_std : ndarray of shape (n_outputs, n_grid - 1)
+        The standard deviation of the local effects in each interval.
+    share_rising, share_falling : ndarray of shape (n_outputs,)
+        The shares of rows whose local effect is above and below zero.
+    missing_effect, missing_std : ndarray of shape (n_outputs,) or None
+        The effect of a missing value, and its standard deviation over the rows.
+        ``None`` if nothing is missing.
+    comparisons : dict of str to ndarray of shape (n_outputs, n_grid)
+        The curves asked for with ``compare``, centred as ``values`` is.
+    uncentred : dict of str to ndarray of shape (n_outputs, n_grid)
+        The means behind ``"marginal"`` and ``"observed"``, before any link:
+        expected and actual.
+    ice : ndarray of shape (n_rows, n_outputs, n_grid) or None
+        With ``compare="ice"``, the curves of up to 50 rows, drawn at random by
+        weight and centred as ``values`` is.
+    refit_values : ndarray of shape (n_refits, n_outputs, n_grid[, n_grid])
+        Each refit's ``values``.
+    refit_missing_effects : ndarray of shape (n_refits, n_outputs) or None
+        Each refit's ``missing_effect``.
+    importance_std : ndarray of shape (n_outputs,)
+        The standard error of ``importance``.
+    p_value : ndarray of shape (n_outputs,)
+        The chance of so consistent an effect, if this learner made no use of the
+        term. It is no evidence of a cause.
+
+    See Also
+    --------
+    accumulated_local_effects : Compute effects.
+    Effects : The mapping that holds them.
+
+    Examples
+    --------
+    >>> from sklearn_ale import accumulated_local_effects
+    >>> effect = accumulated_local_effects(lambda X: [2 * a for a, in X], [[0], [1]])[0]
+    >>> effect.grid_values, effect.values, effect.grid_counts
+    ((array([0, 1]),), array([[-1.,  1.]]), array([1., 1.]))
+    """
+
+    _format_version = 2
+
+    features: tuple[str, ...]
+    grid_values: tuple[Array, ...]
+    is_categorical: tuple[bool, ...]
+    is_ordered: tuple[bool, ...]
+    time_zones: tuple[str | None, ...]
+    deciles: tuple[Array, ...]
+    values: Array
+    counts: Array
+    grid_shares: Array
+    n_samples: int
+    n_missing: int
+    missing_count: float
+    max_samples_per_bin: int | None
+    importance: Array
+    row_mean: Array
+    rounding: Array
+    method: str
+    std_error: Array | None = None
+    local_std: Array | None = None
+    share_rising: Array | None = None
+    share_falling: Array | None = None
+    missing_effect: Array | None = None
+    missing_std: Array | None = None
+    comparisons: dict[str, Array] = field(default_factory=dict)
+    window: int | None = None
+    reference: Any = None
+    uncentred: dict[str, Array] = field(default_factory=dict)
+    ice: Array | None = None
+    refit_values: Array | None = None
+    refit_missing_effects: Array | None = None
+    importance_std: Array | None = None
+    p_value: Array | None = None
+    # The observed means' standard errors, and the effective rows at each grid point.
+    _observed_error: tuple[Array, Array] | None = None
+
+    @property
+    def name(self) -> str:
+        """The term in words, such as ``"age × hours"``."""
+        return " × ".join(self.features)
+
+    @property
+    def grid_counts(self) -> Array:
+        """The weight of the rows at each grid point."""
+        return self.grid_shares * self.counts.sum()
+
+    def confidence_band(
+        self, level: float = 0.95, simultaneous: bool = False
+    ) -> tuple[Array, Array]:
+        """Return the ends of a band around ``values``.
+
+        Unless the effect comes from :func:`refit_effects`, the band holds the model
+        fixed, and says only how the curve would change with other rows.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The chance with which the band should cover.
+        simultaneous : bool, default=False
+            Cover each output's whole curve at once, not point by point. It needs
+            refits.
+
+        Returns
+        -------
+        low, high : ndarray
+            Of the shape of ``values``.
+        """
+        factors = band_factors(self, level, simultaneous)
+        assert self.std_error is not None
+        half = (self.std_error.T * factors).T
+        return self.values - half, self.values + half
+
+    def __repr__(self) -> str:
+        grid = " × ".join(str(len(points)) for points in self.grid_values)
+        importance = ", ".join(f"{value:.4g}" for value in self.importance)
+        return (
+            f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, "
+            f"importance {importance})"
+        )
+
+    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        # Format 1 did not keep the rows' positions, so each counts at its midpoint.
+        mass = state["counts"]
+        for axis, size in enumerate(state["values"].shape[1:]):
+            if mass.shape[axis] < size:
+                halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
+                mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
+        return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
+
+
+def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
+    """Return, for each output, the half width of a band in standard errors."""
+    check_level(level, "level")
+    n_outputs, share = len(effect.values), 0.5 + level / 2
+    if effect.refit_values is None:
+        if simultaneous or effect.std_error is None:
+            what = "A simultaneous band" if simultaneous else "A band for a pair"
+            raise ValueError(
+                f"{what} needs refits of the model. Compute the effects with "
+                "refit_effects."
+            )
+        return np.full(n_outputs, ndtri(share))
+    pointwise = np.full(n_outputs, stdtrit(len(effect.refit_values) - 1, share))
+    if not simultaneous:
+        return pointwise
+    draws = (largest_deviations(tested_points(effect, i)) for i in range(n_outputs))
+    return np.maximum(pointwise, [np.quantile(draw, level) for draw in draws])
+
+
+def tested_points(effect: Effect, output: int) -> Array:
+    """Return what a whole band covers, as refits × points: a missing value too."""
+    assert effect.refit_values is not None
+    assert effect.std_error is not None
+    is_tested = np.isfinite(effect.std_error[output]) & (effect.grid_shares > 0)
+    points = effect.refit_values[:, output][:, is_tested]
+    if effect.refit_missing_effects is None:
+        return points
+    return np.column_stack([points, effect.refit_missing_effects[:, output]])
+
+
+def effect_at(
+    effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
+) -> Array:
+    """Interpolate an effect at any rows, as outputs × rows."""
+    placed = [
+        place(column, labels, categorical=categorical, name=name)
+        for column, labels, categorical, name in zip(
+            columns,
+            effect.grid_values,
+            effect.is_categorical,
+            effect.features,
+            strict=True,
+        )
+    ]
+    values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
+    for _, known in placed:
+        values[:, ~known] = 0
+    if effect.missing_effect is not None and columns[0].absence is not None:
+        values[:, columns[0].absence > 0] = effect.missing_effect[outputs, None]
+    return values
+
+
+def pooled_importance(effect: Effect) -> float:
+    return float(np.linalg.norm(effect.importance))
