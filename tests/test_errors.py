@@ -122,7 +122,7 @@ def test_shared_arguments(function, options, match):
             {"custom_values": {"colour": ["red", "blue"]}},
             "misses.*'amber', 'green'",
         ),
-        (ale, {"compare": ["ice"]}, "compare must be one of 'pd'"),
+        (ale, {"compare": ["shap"]}, "compare must be one of 'pd'"),
         (ale, {"compare": ["observed"]}, "Pass them as y"),
         (ale, {"compare": ["observed"], "y": [1]}, "length must match"),
         (
