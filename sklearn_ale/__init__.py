@@ -7,10 +7,13 @@ from ._h_statistics import h_statistics
 from ._interactions import rank_interactions
 from ._plot.ale import ALEDisplay
 from ._plot.explainability import PDExplainabilityDisplay
+from ._plot.h.display import HStatisticsDisplay
+from ._regions import find_regions
 from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
+from ._results.regions import RegionalEffect, RegionalEffects
 from ._workflow.report import ModelReport, model_report
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
@@ -28,12 +31,16 @@ __all__ = [
     "HPair",
     "HPairs",
     "HStatistics",
+    "HStatisticsDisplay",
     "HTerm",
     "ModelReport",
     "PDExplainabilityDisplay",
+    "RegionalEffect",
+    "RegionalEffects",
     "accumulated_local_effects",
     "effects_by_fold",
     "effects_by_group",
+    "find_regions",
     "h_statistics",
     "make_ale_scorer",
     "make_pd_scorer",

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ._dependence.call import prepare_pd
 from ._dependence.h_statistics import compute_h_statistics, read_pairs
-from ._docs import document
+from ._docs import documenter
 from ._params import (
     ColumnKey,
     Columns,
@@ -28,8 +28,28 @@ Pairs = (
 
 _MIN_EVALUATIONS = 4  # a sample of one row has no variance
 
+H_PARAMETERS = {
+    "h_options": """\
+features : list of {int, str, tuple}, default=None
+    The terms: columns, or tuples of columns that act as one. An integer is a
+    position and a string a name. A lone column stands for a list of one, and
+    ``None`` for every column. The overall ``h2`` always uses every column.
+pairs : {"auto", "all"}, list of pairs of terms or None, default="auto"
+    ``"auto"`` takes all pairs of the terms that interact where that is cheap, and
+    otherwise those of the five terms with the largest ``h2``.
+method : {"auto", "tree", "brute", "sample"}, default="auto"
+    ``"tree"`` is exact on every row, from a tree model's structure. ``"brute"``
+    is too, and takes up to ``n_samples ** 2`` predictions a column, term and
+    pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn at
+    random. ``"auto"`` takes the first of those that applies and stays within
+    ``max_evaluations``.
+max_evaluations : int, default=250_000
+    The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
+    term and pair."""
+}
 
-@document
+
+@documenter(H_PARAMETERS)
 def h_statistics(
     estimator: Any,
     X: Any,
@@ -61,22 +81,7 @@ def h_statistics(
     ----------
     {estimator}
     {X}
-    features : list of {int, str, tuple}, default=None
-        The terms: columns, or tuples of columns that act as one. An integer is a
-        position and a string a name. A lone column stands for a list of one, and
-        ``None`` for every column. The overall ``h2`` always uses every column.
-    pairs : {"auto", "all"}, list of pairs of terms or None, default="auto"
-        ``"auto"`` takes all pairs of the terms that interact where that is cheap, and
-        otherwise those of the five terms with the largest ``h2``.
-    method : {"auto", "tree", "brute", "sample"}, default="auto"
-        ``"tree"`` is exact on every row, from a tree model's structure. ``"brute"``
-        is too, and takes up to ``n_samples ** 2`` predictions a column, term and
-        pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn at
-        random. ``"auto"`` takes the first of those that applies and stays within
-        ``max_evaluations``.
-    max_evaluations : int, default=250_000
-        The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
-        term and pair.
+    {h_options}
     {sample_weight}
     {columns}
     {response_method}
@@ -97,7 +102,8 @@ def h_statistics(
 
     References
     ----------
-    J. H. Friedman and B. E. Popescu, "Predictive learning via rule ensembles".
+    J. H. Friedman and B. E. Popescu (2008), "Predictive learning via rule ensembles",
+    Annals of Applied Statistics 2(3).
 
     Examples
     --------

@@ -175,7 +175,8 @@ def roundest_threshold(low: Any, high: Any) -> Any:
     """
     if low.dtype.kind in "mM":
         units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]
-        floors = ((high - 1).astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
+        last = (high.astype(np.int64) - 1).astype(high.dtype)
+        floors = (last.astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
         return next((time for time in floors if low <= time < high), low)
     kind = float if low.dtype.kind == "f" else int
     if low <= 0 < high:

@@ -1,6 +1,6 @@
 """H statistics: how much of a model is interaction, and whose."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,10 +92,7 @@ class HPair(Versioned):
     @property
     def name(self) -> str:
         """The pair in words, such as ``"age × (latitude, longitude)"``."""
-        return " × ".join(
-            names[0] if len(names) == 1 else f"({', '.join(names)})"
-            for names in self.features
-        )
+        return pair_name(self.features)
 
     def __repr__(self) -> str:
         return f"HPair({self.name!r}: strength {self.strength:.4g}, h2 {self.h2:.4g})"
@@ -267,6 +264,12 @@ class HStatistics(Results[HTerm]):
             *_long(list(self.pairs.values()), _OF_PAIRS, kind="pair"),
         ]
         return stack(rows, ["kind", "term", "statistic", "value"])
+
+
+def pair_name(terms: Iterable[tuple[str, ...]]) -> str:
+    return " × ".join(
+        names[0] if len(names) == 1 else f"({', '.join(names)})" for names in terms
+    )
 
 
 def _wide(parts: list[HTerm] | list[HPair], names: tuple[str, ...]) -> Columns:

@@ -1,0 +1,128 @@
+"""Growing one feature's regions: some rows choose each split, and others judge it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .axis import Axis, interpolate
+from .splits import Candidate, Split, SplitFinder, Steps
+from .stats import Array, Weights, accumulate, mean, pick, totals, variance
+
+_ROUNDING = 1e-12  # a gain below it is none
+
+
+def set_aside(n_rows: int, seed: int) -> Array:
+    """Mark a random half of the rows."""
+    return np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One feature's local effects, from which any rows' curve follows."""
+
+    axis: Axis  # of the rows that have the feature
+    observed: Array | None  # those rows; ``None`` if it is all of them
+    steps: Steps
+    # Where each row puts a missing value, beyond its own place on a curve.
+    to_missing: Steps | None = None
+
+    def at_rows(self, means: Array, fitted_on: Array) -> Array:
+        """Accumulate the intervals' means, and read the curve: outputs × rows."""
+        known = interpolate(accumulate(means), [self.axis])
+        if self.observed is None or self.to_missing is None:
+            return known
+        values = np.empty((len(means), len(fitted_on)))
+        values[:, self.observed] = known
+        moves = self.to_missing.within(fitted_on)
+        moves = moves if len(moves.rows) else self.to_missing
+        level = mean(values[:, moves.rows] + moves.values, moves.weights)
+        values[:] = level[:, None]
+        values[:, self.observed] = known
+        return values
+
+
+class Node(NamedTuple):
+    """A region, and how it was split, if it was."""
+
+    inside: Array  # a mask over all rows
+    split: Split | None = None
+    gain: float = 0.0
+    sides: tuple["Node", ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionSearch:
+    """What the searches of all features share."""
+
+    candidates: Sequence[Candidate]
+    weights: Weights
+    held_out: Array  # a mask over all rows
+    response_variance: float  # summed over the outputs
+    max_depth: int
+    min_gain: float
+    min_share: float
+
+    def grow(self, curves: Curves, unexplained: Array, own: int | None) -> Node:
+        """Return a feature's tree.
+
+        ``unexplained`` (outputs × rows) is the response less all other main effects,
+        and ``own`` the feature's place among the candidates.
+        """
+
+        def grow(inside: Array, fallback: Array, depth: int) -> Node:
+            if depth == self.max_depth or self._mass(inside) < 2 * min_size:
+                return Node(inside)
+            steps = curves.steps.within(inside & ~self.held_out)
+            finder = SplitFinder(steps, inside, self.weights, min_size)
+            if (split := finder.best(self.candidates, own)) is None:
+                return Node(inside)
+            means = steps.means(fallback)
+            gain = self._judge(curves, unexplained, inside, split, means)
+            if gain < max(self.min_gain, _ROUNDING):
+                return Node(inside)
+            # The gain is settled, so all rows may now help to place the threshold.
+            finder = SplitFinder(
+                curves.steps.within(inside), inside, self.weights, min_size
+            )
+            split = finder.sharpen(split, self.candidates[split.candidate], steps)
+            sides = (inside & split.first, inside & ~split.first)
+            return Node(
+                inside, split, gain, tuple(grow(s, means, depth + 1) for s in sides)
+            )
+
+        everything = np.ones(len(self.held_out), dtype=bool)
+        min_size = self.min_share * self._mass(everything)
+        return grow(everything, curves.steps.means(), 0)
+
+    def _judge(
+        self,
+        curves: Curves,
+        unexplained: Array,
+        inside: Array,
+        split: Split,
+        means: Array,
+    ) -> float:
+        """Return the fall in the held-out residuals' variance within the two sides.
+
+        Variance *within* them, since a curve is only known up to a constant.
+        """
+        parent, fall = curves.at_rows(means, inside & ~self.held_out), 0.0
+        for side in (inside & split.first, inside & ~split.first):
+            fitted_on, judged_on = side & ~self.held_out, side & self.held_out
+            if not (judged_on.any() and self.response_variance):
+                return 0.0
+            own_means = curves.steps.within(fitted_on).means(means)
+            rows = np.flatnonzero(judged_on)
+            before, after = (
+                variance(
+                    unexplained[:, rows] - curve[:, rows], pick(self.weights, rows)
+                )
+                for curve in (parent, curves.at_rows(own_means, fitted_on))
+            )
+            fall += float((before - after).sum()) * self._mass(judged_on)
+        return fall / self._mass(self.held_out) / self.response_variance
+
+    def _mass(self, inside: Array) -> float:
+        return float(totals(inside.view(np.uint8), 2, self.weights)[1])

@@ -1,0 +1,220 @@
+"""The split of another column that best parts one feature's local effects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .grid import Distribution
+from .stats import Array, Weights, pick, ratio, sums, totals, weigh
+
+MAX_BINS = 255
+_TIE = 1e-9  # rounding must not settle a tie, or scales and methods would disagree
+_POWER_STEPS = 8  # the direction only orders levels, so it need not be exact
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Local effects: an entry for each row and each interval that it belongs to."""
+
+    rows: Array
+    intervals: Array
+    n_intervals: int
+    values: Array  # outputs × entries
+    weights: Weights
+
+    def within(self, inside: Array) -> "Steps":
+        """Keep the entries of the rows that a mask over all rows marks."""
+        kept = np.flatnonzero(inside.take(self.rows))
+        return Steps(
+            self.rows.take(kept),
+            self.intervals.take(kept),
+            self.n_intervals,
+            self.values.take(kept, axis=1),
+            pick(self.weights, kept),
+        )
+
+    def means(self, fallback: Array | float = 0.0) -> Array:
+        """Average in each interval, as outputs × intervals, or take ``fallback``."""
+        mass = totals(self.intervals, self.n_intervals, self.weights)
+        total = sums(self.intervals, self.n_intervals, self.values, self.weights)
+        return np.where(mass > 0, ratio(total, mass), fallback)
+
+    def deviations(self) -> "Steps":
+        """Return the weighted deviations from each interval's mean."""
+        values = self.values - self.means().take(self.intervals, axis=1)
+        return replace(self, values=weigh(values, self.weights))
+
+
+class Candidate(NamedTuple):
+    """A column to split on, in bins. The bin ``size`` holds its missing values."""
+
+    codes: Array
+    size: int
+    numbers: Array | None = None  # ``None`` for levels, which are the bins
+
+
+def bin_numbers(numbers: Array, observed: Array | None, weights: Weights) -> Candidate:
+    """Bin a column that has a value in some row."""
+    known = numbers if observed is None else numbers[observed]
+    grid = Distribution(known, pick(weights, observed)).grid(
+        MAX_BINS - 1, automatic=True
+    )
+    codes = np.searchsorted(grid, numbers)
+    return bin_levels(codes, len(grid), observed)._replace(numbers=numbers)
+
+
+def bin_levels(codes: Array, size: int, observed: Array | None) -> Candidate:
+    codes = codes if observed is None else np.where(observed, codes, size)
+    return Candidate(codes.astype(np.min_scalar_type(size)), size)
+
+
+class Split(NamedTuple):
+    """Two sides of some rows. A number's first side is its lower one."""
+
+    candidate: int
+    first_bins: Array  # a flag for each of the candidate's bins, the missing one last
+    first: Array  # the same for each row
+    # The two values that a threshold lies between, once it has been found exactly.
+    between: tuple[Any, Any] | None = None
+
+
+class _Histogram(NamedTuple):
+    mass: Array  # bins × intervals
+    deviation: Array  # bins × outputs × intervals: the sum of weighted deviations
+    size: Array  # bins: the weight of all of the region's rows
+
+
+class SplitFinder:
+    """Searches one region. Each side must keep ``min_size`` of its rows' weight.
+
+    ``steps`` are the local effects that may choose the split, and ``inside`` marks
+    all of the region's rows.
+    """
+
+    def __init__(
+        self, steps: Steps, inside: Array, weights: Weights, min_size: float
+    ) -> None:
+        self.steps, self.rows = steps.deviations(), np.flatnonzero(inside)
+        self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
+
+    def best(self, candidates: Sequence[Candidate], skip: int | None) -> Split | None:
+        """Return the split that lowers the squared deviations most, if any does."""
+        best, best_score = None, 0.0
+        for i, candidate in enumerate(candidates):
+            if i == skip:
+                continue
+            histogram = self._histogram(candidate)
+            search = self._cut_levels if candidate.numbers is None else self._cut_bins
+            score, first_bins = search(histogram)
+            if score > best_score * (1 + _TIE):
+                best, best_score = (i, first_bins), score
+        if best is None:
+            return None
+        return Split(*best, best[1].take(candidates[best[0]].codes))
+
+    def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
+        """Place a threshold exactly, among the values in the bins on either side."""
+        codes, numbers, size = candidate.codes, candidate.numbers, candidate.size
+        filled = np.flatnonzero(np.bincount(codes.take(chosen_by.rows))[:size])
+        n_first = np.count_nonzero(split.first_bins[filled])
+        if numbers is None or n_first == len(filled):
+            return split
+        low, high = filled[n_first - 1 : n_first + 1]
+        near = codes.take(self.rows)
+        values = np.unique(numbers[self.rows[(low <= near) & (near <= high)]])
+        ranks = np.minimum(np.searchsorted(values, numbers), len(values) - 1)
+        missing_first = split.first_bins[-1]
+        ranks[codes == size] = 0 if missing_first else len(values) - 1
+        histogram = self._histogram(Candidate(ranks, len(values)))
+        cut = _first_best(self._scores(histogram, np.arange(len(values))))
+        return split._replace(
+            first=ranks <= cut, between=(values[cut], values[cut + 1])
+        )
+
+    def _histogram(self, candidate: Candidate) -> _Histogram:
+        steps, n_bins = self.steps, candidate.size + 1
+        cells = candidate.codes.take(steps.rows).astype(np.intp)
+        cells *= steps.n_intervals
+        cells += steps.intervals
+        shape = (n_bins, steps.n_intervals)
+        mass = totals(cells, n_bins * steps.n_intervals, steps.weights)
+        deviation = sums(cells, len(mass), steps.values).reshape(-1, *shape)
+        size = totals(candidate.codes.take(self.rows), n_bins, self.weights)
+        return _Histogram(mass.reshape(shape), deviation.swapaxes(0, 1), size)
+
+    def _scores(self, histogram: _Histogram, order: Array) -> Array:
+        """Score each cut after one of the bins in ``order``, which hold all rows."""
+        mass, deviation, size = (part[order].cumsum(axis=0) for part in histogram)
+        # The deviations sum to zero, so the second side's are minus the first's.
+        squares = np.einsum("boi,boi->bi", deviation, deviation)
+        balance = mass * (mass[-1] - mass)
+        balance[balance <= _TIE * mass[-1] ** 2] = np.inf
+        scores = (squares / balance) @ mass[-1]
+        scores[np.minimum(size, size[-1] - size) < self.min_size] = -1
+        return scores[:-1]
+
+    def _best_cut(
+        self, histogram: _Histogram, orders: Sequence[Array]
+    ) -> tuple[float, Array]:
+        """Return the best score in any of the orders, and its first side's bins."""
+        best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
+        for order in orders:
+            scores = self._scores(histogram, order)
+            if len(scores) and scores.max() > best * (1 + _TIE):
+                best, first_bins[:] = float(scores.max()), False
+                first_bins[order[: _first_best(scores) + 1]] = True
+        return best, first_bins
+
+    def _cut_bins(self, histogram: _Histogram) -> tuple[float, Array]:
+        """Try each threshold, with the missing values on either side or alone."""
+        order = np.flatnonzero(histogram.size)
+        if not histogram.size[-1]:
+            score, first = self._best_cut(histogram, [order])
+            first[-1] = 2 * histogram.size[first].sum() >= histogram.size.sum()
+            return score, first
+        score, first = self._best_cut(histogram, [order, np.roll(order, 1)])
+        sides = first[:-1][histogram.mass[:-1].any(axis=1)]
+        if sides.all() or not sides.any():  # no local effect asks for a threshold
+            first[:-1], first[-1] = True, False
+            score *= histogram.size[-1] >= self.min_size
+        return score, first
+
+    def _cut_levels(self, histogram: _Histogram) -> tuple[float, Array]:
+        """Order the levels by their mean deviation, and cut that order.
+
+        A level that steepens a U-shaped curve has a mean deviation of zero, so the
+        deviation along the levels' main direction gives a second order.
+        """
+        present = np.flatnonzero(histogram.size)
+        orders = [present]
+        if len(present) > 2:
+            mass, deviation = histogram.mass[present], histogram.deviation[present]
+            orders = [
+                present[np.argsort(_project(mass, deviation, d), kind="stable")]
+                for d in (np.ones_like(deviation[0]), _main_direction(mass, deviation))
+            ]
+        return self._best_cut(histogram, orders)
+
+
+def _first_best(scores: Array) -> int:
+    best = scores.max()
+    return int(np.argmax(scores >= best - _TIE * abs(best)))
+
+
+def _project(mass: Array, deviation: Array, direction: Array) -> Array:
+    """Regress each level's deviations on a direction (outputs × intervals)."""
+    along = np.einsum("loi,oi->l", deviation, direction)
+    return ratio(along, mass @ np.square(direction).sum(axis=0))
+
+
+def _main_direction(mass: Array, deviation: Array) -> Array:
+    """Fit ``level's factor × direction`` to the deviations, by alternating steps."""
+    explained = ratio(np.square(deviation).sum(axis=1), mass).sum(axis=1)
+    factors = (np.arange(len(mass)) == explained.argmax()).astype(float)
+    for _ in range(_POWER_STEPS):
+        along = np.einsum("loi,l->oi", deviation, factors)
+        direction = ratio(along, np.square(factors) @ mass)
+        factors = _project(mass, deviation, direction)
+    return direction

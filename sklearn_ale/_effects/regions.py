@@ -1,0 +1,285 @@
+"""A whole call for regions: all main effects, then each feature's search."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import scores, screening
+from .._core.regions import Curves, Node, RegionSearch, set_aside
+from .._core.splits import Steps
+from .._core.stats import Array, mean, pick
+from .._data.conditions import write_rule
+from .._data.dataset import Dataset
+from .._data.terms import MAX_LEVELS, Term
+from .._model.backend import Backend, EdgePredictions
+from .._model.predictor import Predictor
+from .._options import check_count
+from .._results.collection import EffectsCollection
+from .._results.effect import Effect, effect_at
+from .._results.effects import Effects
+from .._results.regions import RegionalEffect, RegionalEffects
+from .._run.start import Run, start_run
+from .binned import BinnedTerm
+from .call import ALECall, assemble_effects
+from .interactions import negligible
+from .jobs import summarise_terms
+from .local import MovedTerm
+from .plan import TermPlan
+from .restricted import restrict
+from .rules import NamedSplit, Region, read_candidate, read_tree
+from .term import TermEffect, term_effect
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegionParams:
+    """When to stop splitting."""
+
+    max_depth: int
+    min_gain: float
+    min_share: float
+
+    def __post_init__(self) -> None:
+        check_count(self.max_depth, "max_depth")
+        for name, value, limit, whole in (
+            ("min_gain", self.min_gain, 1, "response's variance"),
+            ("min_share", self.min_share, 0.5, "rows"),
+        ):
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            if not (is_number and 0 <= value <= limit):
+                raise ValueError(
+                    f"{name} must be a share of the {whole}, from 0 to {limit}; got "
+                    f"{value!r}."
+                )
+
+
+class _MainEffect(NamedTuple):
+    computed: TermEffect
+    predictions: EdgePredictions | None  # kept only if there is something to search
+
+
+class _Shared(NamedTuple):
+    search: RegionSearch
+    candidates: list[int]  # the features of the search's candidates
+    residual: Array  # of the surrogate of all main effects: outputs × rows
+
+
+class _Found(NamedTuple):
+    splits: list[NamedSplit]
+    regions: list[tuple[Region, TermEffect]]
+
+
+def all_columns(data: Dataset, terms: Sequence[Term]) -> tuple[list[Term], list[str]]:
+    """Return a term for each column that has a main effect, and the others' names.
+
+    A gain is judged against all of them, so that it is the same in any call.
+    """
+    given, found, left_out = {term.features[0]: term for term in terms}, [], []
+    for i, feature in enumerate(data.schema.features):
+        if data.n_levels(i) > MAX_LEVELS or data.n_infinite(i):
+            left_out.append(feature.name)
+        else:
+            found.append(given.get(i, Term(feature.key, (i,))))
+    return found, left_out
+
+
+def compute_regions(
+    call: ALECall, candidates: Sequence[Term] | None, params: RegionParams
+) -> RegionalEffects:
+    """Search each of the call's terms, which are distinct single columns."""
+    call = call.on_counted_rows()
+    data, wanted = call.inputs.data, {term.features for term in call.terms}
+    columns, left_out = all_columns(data, call.terms)
+    plans = [
+        plan if plan.term.features in wanted else replace(plan, warnings=[])
+        for plan in replace(call, terms=columns).plans()
+    ]
+    with start_run(call.inputs, columns, call.planner.params.method) as run:
+        run.warnings.extend(call.planner.warnings)
+        if left_out and candidates is None and not call.all_features:
+            run.warnings.append(
+                f"No region is split by {left_out}: a column may have at most "
+                f"{MAX_LEVELS:,} levels, and no infinite values."
+            )
+        mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
+        effects = assemble_effects(run, columns, [main.computed for main in mains])
+        jobs = [
+            _SearchJob(plan, main.computed.effect, main.predictions)
+            for plan, main in zip(plans, mains, strict=True)
+            if main.predictions is not None
+        ]
+        shared = _share(run, columns, effects, candidates, params, call.inputs.seed)
+        found = dict(
+            zip(
+                (job.plan.term for job in jobs),
+                run.jobs.run(jobs, shared, "Regions"),
+                strict=True,
+            )
+        )
+        return RegionalEffects(
+            _terms={
+                term.key: _assemble(run, effects, term, found.get(term))
+                for term in call.terms
+            },
+            main_effects=replace(effects, _all_features=True),
+            **run.result_fields(),
+        )
+
+
+def _main_effect(
+    wanted: Collection[tuple[int, ...]],
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: Backend | None,
+) -> _MainEffect:
+    varies = (
+        moved.binned.plan.term.features in wanted
+        and moved.predictions is not None
+        and screening.heterogeneity(
+            moved.local_effects(), negligible(moved.binned, predictor)
+        )
+    )
+    computed = term_effect(moved, predictor, trees)
+    return _MainEffect(computed, moved.predictions if varies else None)
+
+
+def _share(
+    run: Run,
+    columns: Sequence[Term],
+    effects: Effects,
+    candidates: Sequence[Term] | None,
+    params: RegionParams,
+    seed: int,
+) -> _Shared:
+    data, baseline = run.predictor.data, run.predictor.baseline
+    residual = baseline - effects.mean_prediction[:, None]
+    for term in columns:
+        residual -= effect_at(effects[term.key], [data.column(term.features[0])])
+    features = [term.features[0] for term in candidates or columns]
+    features = [feature for feature in features if not data.is_constant(feature)]
+    search = RegionSearch(
+        candidates=[read_candidate(data, feature) for feature in features],
+        weights=data.weights,
+        held_out=set_aside(data.n_rows, seed),
+        response_variance=float(scores.response_variance(baseline, data.weights).sum()),
+        max_depth=params.max_depth,
+        min_gain=params.min_gain,
+        min_share=params.min_share,
+    )
+    return _Shared(search, features, residual)
+
+
+@dataclass(frozen=True)
+class _SearchJob:
+    plan: TermPlan
+    effect: Effect
+    predictions: EdgePredictions
+    cost: int = 1
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.plan.term]
+
+    def run(self, predictor: Predictor, shared: _Shared) -> _Found | None:
+        data, (feature,) = predictor.data, self.plan.term.features
+        binned = BinnedTerm(data, self.plan, sample=self.predictions.method == "brute")
+        moved = MovedTerm(binned, self.predictions)
+        root = shared.search.grow(
+            _curves(moved, predictor.baseline),
+            shared.residual + effect_at(self.effect, [data.column(feature)]),
+            shared.candidates.index(feature) if feature in shared.candidates else None,
+        )
+        return (
+            None if root.split is None else self._read(root, moved, predictor, shared)
+        )
+
+    def _read(
+        self, root: Node, moved: MovedTerm, predictor: Predictor, shared: _Shared
+    ) -> _Found:
+        parts = list(read_tree(root, predictor.data, shared.candidates))
+        return _Found(
+            [part for part in parts if isinstance(part, NamedSplit)],
+            [
+                (part, restrict(self.effect, moved, predictor, part.inside))
+                for part in parts
+                if isinstance(part, Region)
+            ],
+        )
+
+
+def _curves(moved: MovedTerm, baseline: Array) -> Curves:
+    binned, local, predictions = moved.binned, moved.local_effects(), moved.predictions
+    assert predictions is not None
+    rows = np.arange(binned.data.n_rows) if binned.used is None else binned.used
+    axis, to_missing = binned.axes[0], None
+    on_grid = np.flatnonzero((local.intervals > 0) & (local.intervals < axis.size))
+    steps = Steps(
+        local.repeat(rows).take(on_grid),
+        local.intervals.take(on_grid) - 1,
+        axis.size - 1,
+        local.steps.take(on_grid, axis=1),
+        pick(local.weights, on_grid),
+    )
+    if predictions.when_missing is not None:
+        changes = predictions.when_missing - binned.at_used(baseline)
+        to_missing = Steps(rows, np.zeros_like(rows), 1, changes, binned.used_weights)
+    return Curves(axis, binned.observed, steps, to_missing)
+
+
+def _assemble(
+    run: Run, effects: Effects, term: Term, found: _Found | None
+) -> RegionalEffect:
+    data, whole = run.predictor.data, effects[term.key]
+    if found is None:
+        at_rows = effect_at(whole, [data.column(term.features[0])])
+        everything = Region(np.ones(data.n_rows, dtype=bool), ())
+        found = _Found([], [(everything, TermEffect(whole, at_rows))])
+    members = {}
+    for region, computed in found.regions:
+        rule = write_rule(region.conditions, {})
+        members[rule] = _member(run, effects, term, region.inside, computed)
+        if whole.reference is not None and computed.effect.reference is None:
+            run.warnings.append(
+                f"The rows where {rule} do not reach the reference of {whole.name!r}, "
+                f"{whole.reference}, so their curve is centred on its mean instead."
+            )
+    collection = EffectsCollection(members, kind="regions")
+    if whole.is_categorical[0]:
+        collection.level_orders = {whole.name: whole.grid_values[0]}
+    elif whole.n_samples:
+        collection.deciles = {whole.name: whole.deciles[0]}
+    return RegionalEffect(
+        name=whole.name,
+        splits=[(split.column, split.at) for split in found.splits],
+        split_gains=[split.gain for split in found.splits],
+        effects=collection,
+        _layout=data.schema.layout,
+        _conditions=[region.conditions for region, _ in found.regions],
+    )
+
+
+def _member(
+    run: Run, effects: Effects, term: Term, inside: Array, computed: TermEffect
+) -> Effects:
+    """Wrap a region's curve, as the surrogate of that one term on its rows."""
+    effect, at_rows = computed
+    assert at_rows is not None
+    response = run.predictor.baseline[:, inside]
+    weights = pick(run.predictor.data.weights, inside)
+    r2, cumulative = scores.surrogate_r2(
+        response,
+        weights,
+        effect.importance[None],
+        lambda _, output: at_rows[output] - effect.row_mean[output],
+    )
+    return replace(
+        effects,
+        _terms={term.key: effect},
+        _features={term.key: effects._features[term.key]},
+        mean_prediction=mean(response, weights),
+        r2=r2,
+        cumulative_r2={term.key: cumulative[0]},
+    )

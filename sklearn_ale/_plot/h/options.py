@@ -1,0 +1,43 @@
+"""The options of the display of H statistics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast, get_args
+
+from ..._options import check_choice, check_count
+from ..common.options import AxesLike, Keywords, Labels
+
+Kind = Literal["importance", "interaction", "pairs"]
+Kinds = Literal["auto"] | Kind | Sequence[Kind]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HPlotOptions:
+    ax: AxesLike
+    n_cols: int
+    kind: Kinds
+    max_bars: int | None
+    name: str | None
+    labels: Labels
+    legend: bool
+    caption: bool
+    bar_kw: Keywords
+
+    def __post_init__(self) -> None:
+        check_count(self.n_cols, "n_cols")
+        check_count(self.max_bars, "max_bars", also=[None])
+        if not isinstance(self.labels, Mapping | None):
+            raise TypeError(
+                f"labels must be a dict of {{column: text}}; got {self.labels!r}."
+            )
+        if not (isinstance(self.kind, str) and self.kind == "auto"):
+            for kind in self.kinds(has_pairs=True):
+                check_choice(kind, "Unless it is 'auto', kind", get_args(Kind))
+
+    def kinds(self, *, has_pairs: bool) -> list[Kind]:
+        """Return the panels to draw."""
+        if isinstance(self.kind, list | tuple) and self.kind:
+            return list(self.kind)
+        if self.kind == "auto":
+            return [kind for kind in get_args(Kind) if has_pairs or kind != "pairs"]
+        return [cast(Kind, self.kind)]
