@@ -1,123 +1,83 @@
-"""LightGBM's estimators, from the text that a booster saves itself as."""
+"""LightGBM's estimators and its ``Booster``."""
 
+import copy
 import re
-from functools import partial
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_classifier
+from . import lightgbm_trees
+from .base import Adapter
+from .parsed import ParsedEnsemble, Unreadable
 
-from .._core.stats import Array
-from .._data.column import object_array
-from .._data.matrix import as_floats, declared_categories, is_integer_array
-from .parsed import (
-    InverseLink,
-    MarginMap,
-    ParsedEnsemble,
-    Tree,
-    Unreadable,
-    bit_positions,
-    classifier_responses,
-    responses_of,
-    to_float32,
-)
-
-_ZERO = float(np.float32(1e-35))  # anything this small is read as zero
-_MISSING_NONE, _MISSING_ZERO = 0, 1
-_INVERSE_LINKS: dict[str, InverseLink] = {
-    "poisson": "exp",
-    "gamma": "exp",
-    "tweedie": "exp",
-    "cross_entropy": "sigmoid",
-    "binary": "sigmoid",
-    "multiclassova": "sigmoid",
-    "multiclass": "softmax",
-}
+_THREAD_OPTIONS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
+_PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 
 
-def read(model: Any) -> ParsedEnsemble | None:
-    if not hasattr(model, "booster_"):
-        return None
-    # This stops at the best iteration, as predict does.
-    text = model.booster_.model_to_string().partition("end of trees")[0]
-    header, *blocks = (_fields(block) for block in re.split(r"\nTree=\d+\n", text))
-    objective = header.get("objective", "custom").split()
-    if "sqrt" in objective or any(block.get("is_linear") == "1" for block in blocks):
-        raise Unreadable(
-            "with reg_sqrt or linear_tree, a response is no sum of constants"
-        )
-    n_outputs = int(header["num_tree_per_iteration"])
-    zero_is_missing: set[int] = set()
-    trees = [
-        _read_tree(block, i % n_outputs, zero_is_missing)
-        for i, block in enumerate(blocks)
-    ]
-    # A random forest's response averages its trees, though its raw score stays a sum.
-    share = n_outputs / len(trees) if "average_output" in header else 1.0
-    slope = next((float(w[8:]) for w in objective if w.startswith("sigmoid:")), 1.0)
-    margin_map = MarginMap(share * slope, _INVERSE_LINKS.get(objective[0], "identity"))
-    categories = model.booster_.pandas_categorical or []
-    return ParsedEnsemble(
-        trees,
-        partial(_encode, categories, zero_is_missing),
-        np.zeros(n_outputs),
-        classifier_responses(margin_map)
-        if is_classifier(model)
-        else responses_of("predict", margin_map),
-        partial(model.predict, raw_score=True),
-    )
+class LightGBM(Adapter):
+    ignores_names = True
+
+    @property
+    def is_booster(self) -> bool:
+        return hasattr(self.model, "model_to_string")
+
+    @property
+    def booster(self) -> Any:
+        return self.model if self.is_booster else self.model.booster_
+
+    def column_names(self) -> list[Any] | None:
+        names = self.booster.feature_name()
+        is_array = all(re.fullmatch(r"Column_\d+", name) for name in names)
+        return None if is_array else names
+
+    def n_columns(self) -> int | None:
+        return self.booster.num_feature()
+
+    def response_methods(self) -> list[str]:
+        if self.overrides_prediction:
+            return super().response_methods()
+        if self.estimator_type() != "classifier":
+            return ["predict", "decision_function"]
+        # Under any other objective, predict_proba returns raw scores.
+        has_probabilities = self._objective() in _PROBABILITIES
+        return ["predict_proba"] * has_probabilities + ["decision_function"]
+
+    def gives_probabilities(self, method: str) -> bool:
+        if method == "predict" and self.is_booster:
+            return self._objective() in _PROBABILITIES
+        return super().gives_probabilities(method)
+
+    def _objective(self) -> str:
+        text = self.booster.model_to_string(num_iteration=1)
+        found = re.search(r"^objective=(\w+)", text, re.MULTILINE)
+        return found[1] if found else "custom"
+
+    def is_multilabel(self) -> bool | None:
+        return False
+
+    def predict(self, method: str, X: Any) -> Any:
+        if method == "decision_function" and not hasattr(self.model, method):
+            return self.model.predict(X, raw_score=True)
+        return super().predict(method, X)
+
+    def with_threads(self, n_threads: int) -> Any:
+        if not hasattr(self.model, "_Booster"):  # a Booster keeps to OpenMP's limit
+            return self.model
+        options = self.model.get_params()
+        caps = {
+            name: n_threads
+            for name in _THREAD_OPTIONS
+            if name in options and not 0 < (options[name] or 0) <= n_threads
+        }
+        if not caps:
+            return self.model
+        # The booster is shared, since a deep copy of it forgets its best iteration.
+        shared = {id(self.model._Booster): self.model._Booster}
+        return copy.deepcopy(self.model, shared).set_params(**caps)
+
+    def read_trees(self) -> ParsedEnsemble | None:
+        options = {} if self.is_booster else self.model.get_params()
+        if options.get("pred_early_stop"):  # the constructor's options reach predict
+            raise Unreadable("with pred_early_stop, each row has its own last tree")
+        return lightgbm_trees.read(self.booster, is_wrapped=not self.is_booster)
 
 
-def _fields(block: str) -> dict[str, str]:
-    return {
-        key: value for key, _, value in (s.partition("=") for s in block.split("\n"))
-    }
-
-
-def _read_tree(block: dict[str, str], output: int, zero_is_missing: set[int]) -> Tree:
-    """Number the splits first and then the leaves, which LightGBM counts apart."""
-
-    def numbers(key: str, dtype: type = np.int64) -> Array:
-        return np.array(block[key].split(), dtype=dtype)
-
-    leaves, kind = numbers("leaf_value", float), numbers("decision_type")
-    column, threshold = numbers("split_feature"), numbers("threshold", float)
-    is_categorical, missing_type = (kind & 1) > 0, (kind >> 2) & 3
-    missing_left = np.where(
-        missing_type == _MISSING_NONE, threshold >= 0, (kind & 2) > 0
-    )
-    zero_is_missing.update(
-        column[(missing_type == _MISSING_ZERO) & ~is_categorical].tolist()
-    )
-    subsets = {}
-    if is_categorical.any():
-        sets = np.split(numbers("cat_threshold"), numbers("cat_boundaries")[1:])
-        for node in np.flatnonzero(is_categorical).tolist():
-            subsets[node] = (bit_positions(sets[int(threshold[node])]), True)
-
-    def pad(values: Array) -> Array:
-        return np.append(values, np.full(len(leaves), -1).astype(values.dtype))
-
-    left, right = (
-        pad(np.where(child < 0, len(kind) + ~child, child))
-        for child in (numbers("left_child"), numbers("right_child"))
-    )
-    values = np.append(np.zeros(len(kind)), leaves)[:, None]
-    missing_left = pad(missing_left & ~is_categorical)
-    return Tree(
-        left, right, pad(column), pad(threshold), missing_left, values, subsets, output
-    )
-
-
-def _encode(
-    categories: list[list[Any]], zero_is_missing: set[int], X: Any, positions: Array
-) -> Array:
-    coded = declared_categories(X) if categories else {}
-    levels = {
-        p: object_array(known) for p, known in zip(coded, categories, strict=False)
-    }
-    values = as_floats(X, positions, levels)
-    if is_integer_array(X):
-        values = to_float32(values)
-    blank = np.where(np.isin(positions, list(zero_is_missing)), np.nan, 0.0)
-    return np.where(np.abs(values) <= _ZERO, blank[:, None], values)
+ADAPTER = LightGBM

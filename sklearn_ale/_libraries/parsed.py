@@ -1,6 +1,6 @@
 """The one representation of trees that every library's reader produces."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -78,8 +78,7 @@ class ParsedEnsemble:
     encode: Callable[[Any, Array], Array]
     intercept: Array  # one for each margin
     responses: Responses
-    # the model's input -> its own margins, rows [× margins], if the library has them
-    predict_margin: Callable[[Any], Any] | None = None
+    steps: list[Any] = field(default_factory=list)  # what makes that input of X
 
     @property
     def n_margins(self) -> int:
@@ -95,12 +94,16 @@ def responses_of(method: str, margin_map: MarginMap) -> Responses:
     return responses
 
 
-def classifier_responses(probabilities: MarginMap) -> Responses:
-    """Return the responses of a boosted classifier, whose score is its margin."""
-    return {
-        **responses_of("predict_proba", probabilities),
-        ("decision_function", None): MarginMap(),
+def boosted_responses(
+    margin_map: MarginMap | None, methods: Iterable[str] = ("predict_proba",)
+) -> Responses:
+    """Return a booster's margin, and its methods that apply the inverse link."""
+    responses: dict[tuple[str, str | None], MarginMap] = {
+        ("decision_function", None): MarginMap()
     }
+    for method in methods:
+        responses |= {} if margin_map is None else responses_of(method, margin_map)
+    return responses
 
 
 def to_float32(values: Array) -> Array:

@@ -1,15 +1,19 @@
-"""scikit-learn's trees, forests, and both kinds of gradient boosting."""
+"""scikit-learn's trees, forests, bagged trees and gradient boosting."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import ensemble, tree
+from sklearn import ensemble, preprocessing, tree
 from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._core.stats import Array
 from .._data.matrix import as_floats
+from .base import adapt, read_trees, split_pipeline
 from .parsed import (
     MarginMap,
     ParsedEnsemble,
@@ -17,7 +21,7 @@ from .parsed import (
     Tree,
     Unreadable,
     bit_positions,
-    classifier_responses,
+    boosted_responses,
     responses_of,
     to_float32,
 )
@@ -29,6 +33,15 @@ _FORESTS = (
     ensemble.ExtraTreesRegressor,
     ensemble.ExtraTreesClassifier,
 )
+_BAGGING = (ensemble.BaggingRegressor, ensemble.BaggingClassifier)
+_AFFINE = (
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+)
+_FAR = 2.0**40
+_BITSET, _HASH = 1, 2  # the kinds of categorical split, from scikit-learn 1.10
 _BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
 _HISTOGRAM = (
     ensemble.HistGradientBoostingRegressor,
@@ -39,6 +52,10 @@ _HISTOGRAM = (
 def read(model: Any) -> ParsedEnsemble | None:
     if isinstance(model, _SINGLE + _FORESTS):
         return _read_forest(model)
+    if isinstance(model, _BAGGING):
+        return _read_bagging(model)
+    if isinstance(model, TransformedTargetRegressor):
+        return _read_transformed_target(model)
     if isinstance(model, _BOOSTING):
         return _read_boosting(model)
     return _read_histogram(model) if isinstance(model, _HISTOGRAM) else None
@@ -46,6 +63,10 @@ def read(model: Any) -> ParsedEnsemble | None:
 
 def _encode_float32(X: Any, positions: Array) -> Array:
     return to_float32(as_floats(X, positions))
+
+
+def _encode_categories(model: Any, X: Any, positions: Array) -> Array:
+    return _encode_float32(model._preprocess_X(X, reset=False), positions)
 
 
 def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
@@ -56,33 +77,111 @@ def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
         nodes.threshold,
         nodes.missing_go_to_left,
         values,
-        output=output,
+        _subsets(nodes),
+        output,
     )
+
+
+def _subsets(nodes: Any) -> dict[int, tuple[Array, bool]]:
+    if not hasattr(nodes, "split_kind") or (nodes._n_categories < 0).all():
+        return {}
+    kinds, bitsets, subsets = nodes.split_kind, nodes._left_cat_bitset, {}
+    n_levels = nodes._n_categories[nodes.feature.clip(0)]
+    for node in np.flatnonzero((kinds > 0) & (nodes.children_left >= 0)).tolist():
+        if kinds[node] == _BITSET:
+            codes = bit_positions(bitsets[node])
+        elif kinds[node] == _HASH:
+            codes = _hashed_left(bitsets[node, 0], n_levels[node])
+        else:
+            raise Unreadable("it has a kind of split that is not known")
+        subsets[node] = (codes, True)
+    return subsets
+
+
+def _hashed_left(seed: np.uint32, n_levels: int) -> Array:
+    """Return the codes that an extra tree sends left: their lowbias32 hash is odd."""
+    state = np.arange(n_levels, dtype=np.uint32) ^ seed
+    state = (state ^ state >> 16) * np.uint32(0x7FEB352D)
+    state = (state ^ state >> 15) * np.uint32(0x846CA68B)
+    return np.flatnonzero((state ^ state >> 16) & 1)
 
 
 def _read_forest(model: Any) -> ParsedEnsemble:
     members = [model] if isinstance(model, _SINGLE) else model.estimators_
-    classifies = is_classifier(model)
+    trees = [_read_tree(member.tree_, _leaf_values(member)) for member in members]
+    has_categories = getattr(model, "is_categorical_", None) is not None
+    encode = partial(_encode_categories, model) if has_categories else _encode_float32
+    return _averaged(model, trees, encode)
+
+
+def _leaf_values(member: Any) -> Array:
+    """Return each node's prediction, or its classes' shares target by target."""
+    values = member.tree_.value
+    if not isinstance(member, tree.DecisionTreeClassifier):
+        return values[:, :, 0]
+    if member.n_outputs_ == 1:
+        return values[:, 0]
+    return np.hstack([values[:, i, :n] for i, n in enumerate(member.n_classes_)])
+
+
+def _averaged(
+    model: Any, trees: list[Tree], encode: Callable[[Any, Array], Array]
+) -> ParsedEnsemble:
+    method = "predict_proba" if is_classifier(model) else "predict"
+    responses = responses_of(method, MarginMap(1 / len(trees)))
+    return ParsedEnsemble(trees, encode, np.zeros(trees[0].values.shape[1]), responses)
+
+
+def _read_bagging(model: Any) -> ParsedEnsemble:
     trees = []
-    for member in members:
-        values = member.tree_.value
-        if classifies:
-            values = values / values.sum(axis=2, keepdims=True)
-            targets = enumerate(np.atleast_1d(model.n_classes_))
-            values = np.hstack([values[:, target, :width] for target, width in targets])
-        trees.append(_read_tree(member.tree_, values.reshape(len(values), -1)))
-    method = "predict_proba" if classifies else "predict"
-    return ParsedEnsemble(
-        trees,
-        _encode_float32,
-        np.zeros(trees[0].values.shape[1]),
-        responses_of(method, MarginMap(1 / len(members))),
-    )
+    for wrapped, columns in zip(
+        model.estimators_, model.estimators_features_, strict=True
+    ):
+        steps, member = split_pipeline(wrapped)  # imbalanced-learn's have a sampler
+        if (
+            steps
+            or not isinstance(member, _SINGLE)
+            or adapt(member).overrides_prediction
+            or getattr(member, "is_categorical_", None) is not None
+        ):
+            raise Unreadable("what it bags are not plain trees on numeric columns")
+        values = _leaf_values(member)
+        if is_classifier(model):  # a member may not have seen every class
+            values = values @ np.eye(model.n_classes_)[member.classes_]
+        found = _read_tree(member.tree_, values)
+        trees.append(replace(found, column=columns[found.column.clip(0)]))
+    return _averaged(model, trees, _encode_float32)
+
+
+def _read_transformed_target(model: Any) -> ParsedEnsemble:
+    parsed, transformer = read_trees(model.regressor_), model.transformer_
+    inner = parsed.responses["predict", None]
+    is_function = type(transformer) is preprocessing.FunctionTransformer
+    if inner.is_sum and is_function and transformer.inverse_func is np.exp:
+        margin_map = MarginMap(inner.factor, "exp")
+    elif inner.is_sum and type(transformer) in _AFFINE and parsed.n_margins == 1:
+        # The map stays a sum. A far point keeps the slope's digits.
+        zero = transformer.inverse_transform(np.zeros((1, 1))).item()
+        far = transformer.inverse_transform(np.full((1, 1), _FAR)).item()
+        margin_map = MarginMap(inner.factor * (far - zero) / _FAR)
+        parsed = replace(parsed, intercept=parsed.intercept + zero / margin_map.factor)
+    else:
+        margin_map = MarginMap(then=partial(_untransform, inner, transformer))
+    return replace(parsed, responses=responses_of("predict", margin_map))
+
+
+def _untransform(inner: MarginMap, transformer: Any, margins: Array) -> Array:
+    targets = inner(margins).reshape(len(margins), -1).T
+    return np.asarray(transformer.inverse_transform(targets)).T.reshape(margins.shape)
 
 
 def _read_boosting(model: Any) -> ParsedEnsemble:
     if not isinstance(model.init_, str | DummyRegressor | DummyClassifier):
         raise Unreadable("its init estimator may depend on X")
+    if getattr(model.init_, "strategy", None) in ("stratified", "uniform"):
+        raise Unreadable("its init estimator is random")
+    if getattr(model, "is_categorical_", None) is not None:
+        raise Unreadable("how it encodes categories is not known")
     n_outputs = model.estimators_.shape[1]
     trees = [
         _read_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
@@ -92,24 +191,16 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
     intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
     if not is_classifier(model):
         return ParsedEnsemble(
-            trees,
-            _encode_float32,
-            intercept,
-            responses_of("predict", MarginMap()),
-            model.predict,
+            trees, _encode_float32, intercept, responses_of("predict", MarginMap())
         )
     factor = 2.0 if model.loss == "exponential" else 1.0
     return ParsedEnsemble(
-        trees,
-        _encode_float32,
-        intercept,
-        _boosted_classes(n_outputs, factor),
-        model.decision_function,
+        trees, _encode_float32, intercept, _boosted_classes(n_outputs, factor)
     )
 
 
 def _boosted_classes(n_outputs: int, factor: float = 1.0) -> Responses:
-    return classifier_responses(
+    return boosted_responses(
         MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
     )
 
@@ -126,11 +217,13 @@ def _read_histogram(model: Any) -> ParsedEnsemble:
     if is_classifier(model):
         responses = _boosted_classes(n_outputs)
     else:
+        if not isinstance(model.loss, str):
+            raise Unreadable("the link of its loss is not known")
         has_log = model.loss in ("poisson", "gamma")
         responses = responses_of(
             "predict", MarginMap(1.0, "exp" if has_log else "identity")
         )
-    return ParsedEnsemble(trees, encode, intercept, responses, model._raw_predict)
+    return ParsedEnsemble(trees, encode, intercept, responses)
 
 
 def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:

@@ -1,127 +1,146 @@
-"""XGBoost's estimators, from the JSON that a booster saves itself as."""
+"""XGBoost's estimators and its ``Booster``."""
 
+import copy
 import json
-from functools import partial
-from itertools import pairwise
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
-from sklearn.base import is_classifier
+from scipy import sparse
+from scipy.special import softmax
 
-from .._core.stats import Array
-from .._data.column import object_array
-from .._data.matrix import as_floats, declared_categories
-from .parsed import (
-    InverseLink,
-    MarginMap,
-    ParsedEnsemble,
-    Tree,
-    Unreadable,
-    responses_of,
-    to_float32,
-)
+from .._options import warn
+from . import ubjson, xgboost_trees
+from .base import Adapter
+from .parsed import ParsedEnsemble
 
-_INVERSE_LINKS: dict[str, InverseLink] = {
-    "multi:softprob": "softmax",
-    "multi:softmax": "softmax",
-    "binary:logistic": "sigmoid",
-    "reg:logistic": "sigmoid",
-    "count:poisson": "exp",
-    "reg:gamma": "exp",
-    "reg:tweedie": "exp",
-    "survival:aft": "exp",
-    "survival:cox": "exp",
-}
+_PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
+_LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
+_STARTS_AT_MEAN = ("count:poisson", "reg:gamma", "reg:tweedie")  # from XGBoost 3.0
+# The evidence of an offset must be beyond what subsampling the rows can cause: a step
+# of a tenth on the log scale, five standard errors long, that three rounds agree on.
+_MIN_STEP, _MIN_GAIN, _ROUNDS = 0.1, 25, 3
 
 
-def read(model: Any) -> ParsedEnsemble | None:
-    if not hasattr(model, "get_booster"):
-        return None
-    learner = json.loads(model.get_booster().save_raw("json"))["learner"]
-    booster, shape = learner["gradient_booster"], learner["learner_model_param"]
-    if booster["name"] == "gblinear":
-        raise Unreadable("its booster is linear")
-    forest = booster.get("gbtree", booster)["model"]
-    n_trees = len(forest["trees"])
-    if (best := learner["attributes"].get("best_iteration")) is not None:
-        n_trees = forest["iteration_indptr"][int(best) + 1]
-    n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
-    weights = booster.get("weight_drop") or forest.get("weight_drop") or [1.0] * n_trees
-    trees = [
-        _read_tree(forest["trees"][i], forest["tree_info"][i], n_outputs, weights[i])
-        for i in range(n_trees)
-    ]
-    objective = learner["objective"]["name"]
-    method = "predict_proba" if is_classifier(model) else "predict"
-    inverse_link = _INVERSE_LINKS.get(objective, "identity")
-    return ParsedEnsemble(
-        trees,
-        partial(_encode, _read_categories(forest), model.missing),
-        _intercept(shape["base_score"], inverse_link, n_outputs),
-        responses_of(method, MarginMap(1.0, inverse_link)),
-        partial(model.predict, output_margin=True),
-    )
+class XGBoost(Adapter):
+    ignores_names = True  # it checks those of a pandas frame only
+
+    @property
+    def is_booster(self) -> bool:
+        return hasattr(self.model, "inplace_predict")
+
+    @property
+    def booster(self) -> Any:
+        return self.model if self.is_booster else self.model.get_booster()
+
+    def column_names(self) -> list[Any] | None:
+        return self.booster.feature_names
+
+    def n_columns(self) -> int | None:
+        return self.booster.num_features()
+
+    def _config(self) -> dict[str, Any]:
+        return json.loads(self.booster.save_config())["learner"]
+
+    def _objective(self) -> str:
+        return self._config()["objective"]["name"]
+
+    def response_methods(self) -> list[str]:
+        if self.overrides_prediction:
+            return super().response_methods()
+        objective = self._objective()
+        if self.estimator_type() == "classifier" or (
+            self.is_booster and objective in _LABELS
+        ):
+            # Under any other objective, predict_proba returns raw scores or labels.
+            has_probabilities = objective in _PROBABILITIES
+            return ["predict_proba"] * has_probabilities + ["decision_function"]
+        return ["predict", "decision_function"]
+
+    def gives_probabilities(self, method: str) -> bool:
+        if method == "predict" and self.is_booster:
+            return self._objective() in _PROBABILITIES
+        return super().gives_probabilities(method)
+
+    def predict(self, method: str, X: Any) -> Any:
+        if not self.is_booster:
+            if method == "decision_function" and not hasattr(self.model, method):
+                return self.model.predict(X, output_margin=True)
+            return super().predict(method, X)
+        if self.overrides_prediction:
+            return super().predict(method, X)
+        answer = self._call_booster(X, as_margin=method != "predict")
+        return softmax(answer, axis=1) if method == "predict_proba" else answer
+
+    def _call_booster(self, X: Any, as_margin: bool) -> Any:
+        X = sparse.csr_matrix(X) if sparse.issparse(X) else X
+        if self._config()["gradient_booster"]["name"] == "gblinear":
+            matrix = import_module("xgboost").DMatrix(X)
+            return self.model.predict(matrix, output_margin=as_margin)
+        kind = "margin" if as_margin else "value"
+        return self.model.inplace_predict(X, predict_type=kind)
+
+    def at_zero_offset(self) -> Any:
+        if not self._shows_an_offset():
+            return self.model
+        warn(
+            f"The first trees of this {self.name} show that it was fitted with "
+            "base_margin, so its response is taken at an offset of zero. Its own "
+            "predict, if given no base_margin, adds log(base_score) instead. Fit with "
+            "base_score=1 to make the two agree, or pass a function of X to choose "
+            "the offset yourself."
+        )
+        return self._copy_with({"base_score": 1})
+
+    def _shows_an_offset(self) -> bool:
+        """Tell from the trees what XGBoost does not record.
+
+        A fit starts from the mean of y, where the gradients sum to zero, so that
+        the first root has no step to take. With base_margin it starts elsewhere.
+        """
+        config = self._config()
+        if (
+            config["objective"]["name"] not in _STARTS_AT_MEAN
+            or config["learner_model_param"].get("boost_from_average") != "1"
+            or config["gradient_booster"]["name"] == "gblinear"
+            or not (n_rounds := min(_ROUNDS, self.booster.num_boosted_rounds()))
+        ):
+            return False
+        saved = ubjson.loads(self.booster[:n_rounds].save_raw("ubj"))
+        forest = xgboost_trees.forest_of(saved["learner"])
+        trees = [forest["trees"][i] for i in forest["iteration_indptr"][:-1]]
+        steps = np.array([tree["base_weights"][0] for tree in trees], dtype=float)
+        return bool(
+            saved["version"][0] >= 3
+            and abs(steps[0]) > _MIN_STEP
+            and steps[0] ** 2 * trees[0]["sum_hessian"][0] > _MIN_GAIN
+            and (steps * steps[0] > 0).all()
+        )
+
+    def with_threads(self, n_threads: int) -> Any:
+        if not (self.is_booster or hasattr(self.model, "_Booster")):
+            return self.model  # a wrapper's unfitted template
+        if 0 < int(self._config()["generic_param"]["nthread"]) <= n_threads:
+            return self.model
+        capped = self._copy_with({"nthread": n_threads})
+        if not self.is_booster:
+            capped.n_jobs = n_threads
+        return capped
+
+    def _copy_with(self, options: dict[str, Any]) -> Any:
+        """Change the booster alone: ``set_params`` would push every option into it."""
+        booster = self.booster.copy()
+        booster.set_param(options)
+        if self.is_booster:
+            return booster
+        model = copy.copy(self.model)
+        model._Booster = booster
+        return model
+
+    def read_trees(self) -> ParsedEnsemble | None:
+        if self.is_booster:  # which, unlike an estimator, predicts with every tree
+            return xgboost_trees.read(self.booster, np.nan, stops_at_best=False)
+        return xgboost_trees.read(self.booster, self.model.missing, stops_at_best=True)
 
 
-def _intercept(base_score: str, inverse_link: InverseLink, n_outputs: int) -> Array:
-    """Return the margins' start, which is stored on the scale of the response."""
-    score = to_float32(np.array(base_score.strip("[]").split(","), dtype=float))
-    if inverse_link in ("sigmoid", "exp"):
-        score = logit(score) if inverse_link == "sigmoid" else np.log(score)
-    return np.zeros(n_outputs) + score
-
-
-def _read_tree(
-    tree: dict[str, Any], output: int, n_outputs: int, weight: float
-) -> Tree:
-    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
-    conditions = to_float32(np.array(tree["split_conditions"], dtype=float))
-    if int(tree["tree_param"]["size_leaf_vector"]) <= 1:
-        values = conditions[:, None]  # a leaf's is its value
-    elif "leaf_weights" in tree:
-        values = np.zeros((len(left), n_outputs))
-        values[left < 0] = np.reshape(tree["leaf_weights"], (-1, n_outputs))[
-            right[left < 0]
-        ]
-    else:
-        values = np.reshape(tree["base_weights"], (-1, n_outputs))
-    listed = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
-    subsets = {
-        node: (np.array(tree["categories"][start : start + size]), False)
-        for node, (start, size) in zip(tree["categories_nodes"], listed, strict=True)
-    }
-    return Tree(
-        left,
-        right,
-        np.array(tree["split_indices"]),
-        np.nextafter(conditions, -np.inf),  # XGBoost goes left if strictly below
-        np.array(tree["default_left"]),
-        weight * to_float32(values),
-        subsets,
-        output,
-    )
-
-
-def _read_categories(forest: dict[str, Any]) -> dict[int, Array]:
-    """Return the training categories, which XGBoost stores from version 3.1."""
-    categories = {}
-    for position, stored in enumerate(forest.get("cats", {}).get("enc", [])):
-        levels = stored["values"]
-        if levels and "offsets" in stored:
-            if min(levels) < 0 or max(levels) > 127:
-                continue  # stored cut short; the frame's own order must serve
-            levels = [
-                bytes(levels[a:b]).decode() for a, b in pairwise(stored["offsets"])
-            ]
-        if levels:
-            categories[position] = object_array(levels)
-    return categories
-
-
-def _encode(
-    categories: dict[int, Array], missing: float, X: Any, positions: Array
-) -> Array:
-    levels = {p: categories.get(p, own) for p, own in declared_categories(X).items()}
-    values = to_float32(as_floats(X, positions, levels, absent=np.nan))
-    return np.where(values == np.float32(missing), np.nan, values)
+ADAPTER = XGBoost

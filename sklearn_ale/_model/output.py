@@ -8,8 +8,8 @@ from scipy import sparse
 
 from .._core.stats import Array
 from .._data.containers import column_labels
-from .estimators import is_function, split_pipeline
-from .margin import MARGIN, predict_margin
+from .._libraries import unwrap
+from .estimators import final_adapter, predict
 
 
 class BadPredictions(ValueError):
@@ -36,10 +36,7 @@ class Outputs:
 
 
 def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
-    if method == MARGIN:
-        answer = predict_margin(model, batch)
-    else:
-        answer = model(batch) if is_function(model) else getattr(model, method)(batch)
+    answer = predict(model, method, batch)
     labels, widths = column_labels(answer), None
     if isinstance(answer, list) and answer and getattr(answer[0], "ndim", 0) == 2:
         widths = [part.shape[1] for part in answer]
@@ -71,6 +68,12 @@ def join(parts: list[RawOutput]) -> RawOutput:
 
 
 def _as_floats(values: Array, method: str) -> Array:
+    if values.dtype.kind == "O" and callable(values.flat[0]):
+        raise BadPredictions(
+            f"The model returns a function for each row ({type(values.flat[0]).__name__}), "
+            "not numbers. Evaluate them at times of your choice, such as: lambda X: "
+            "np.array([f(times) for f in model.predict_survival_function(X)])"
+        )
     is_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values.flat)
     if is_text or values.dtype.kind not in "biufO":
         raise BadPredictions(
@@ -84,7 +87,11 @@ def _as_floats(values: Array, method: str) -> Array:
 def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> Outputs:
     """Name the outputs. Of two classes, only ``classes_[positive]`` is one."""
     width = len(raw.values)
-    classes = None if is_function(model) else getattr(model, "classes_", None)
+    classes = (
+        None
+        if final_adapter(model).is_function
+        else getattr(unwrap(model), "classes_", None)
+    )
     if raw.widths is not None:
         return _name_targets(raw.widths, classes)
     if method in ("predict_proba", "decision_function") and _is_flat(classes):
@@ -106,26 +113,28 @@ def _name_classes(
     model: Any, method: str, raw: RawOutput, labels: list[Any], positive: int
 ) -> Outputs | None:
     """Name an ordinary classifier's outputs; ``None`` for a multi-label one."""
-    width, final = len(raw.values), split_pipeline(model)[1]
+    width, final = len(raw.values), final_adapter(model)
     if len(labels) == 2 and width == 1:
         return Outputs([labels[1]], [0], labels)
-    if (
-        method == "decision_function"
-        and getattr(final, "decision_function_shape", "") == "ovo"
-    ):
+    if method == "decision_function" and final.scores_pairs():
         duels = [f"{a} vs {b}" for i, a in enumerate(labels) for b in labels[i + 1 :]]
         return Outputs(duels, list(range(width)))
-    if width != len(labels) or getattr(final, "multilabel_", False):
-        return None
-    if method == "predict_proba":
-        total = raw.values.sum(axis=0)
-        if labels == list(range(width)) and (np.abs(total - 1) > 1e-4).any():
-            return None
-    elif width == 2 and not np.allclose(raw.values[0], -raw.values[1]):
+    is_multilabel = final.is_multilabel()
+    if is_multilabel is None:
+        is_multilabel = _looks_multilabel(method, raw, labels)
+    if width != len(labels) or is_multilabel:
         return None
     if width == 2:
         return Outputs([labels[positive]], [positive], labels)
     return Outputs(labels, list(range(width)), labels)
+
+
+def _looks_multilabel(method: str, raw: RawOutput, labels: list[Any]) -> bool:
+    """Classes have probabilities that sum to 1, and two have opposite scores."""
+    if method == "predict_proba":
+        sums_to_one = (np.abs(raw.values.sum(axis=0) - 1) <= 1e-4).all()
+        return labels == list(range(len(labels))) and not sums_to_one
+    return len(raw.values) == 2 and not np.allclose(raw.values[0], -raw.values[1])
 
 
 def _name_targets(widths: list[int], classes: Any) -> Outputs:

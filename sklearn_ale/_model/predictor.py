@@ -16,8 +16,8 @@ from .._data.table import Edit
 from . import output
 from .backend import EdgePredictions, Moves
 from .batches import batches
-from .margin import MARGIN, has_margin, log_odds_factor
-from .response import Response
+from .estimators import final_adapter
+from .response import MARGIN, Response, log_odds_factor
 from .scratch import Scratch
 
 Edits = Mapping[int, Edit]  # by the position of a column in the table
@@ -143,7 +143,9 @@ def _prepare_log_odds(
     """Switch to the model's margin if that is its log-odds; else set the bounds."""
     outputs = response.outputs
     is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
-    if not is_multiclass and has_margin(caller.model):
+    final = final_adapter(caller.model)
+    has_margin = MARGIN in final.response_methods() and not final.overrides_prediction
+    if has_margin and not is_multiclass and response.method != MARGIN:
         margin = caller(MARGIN, np.arange(caller.data.n_rows), {})
         response.margin_factor = log_odds_factor(
             margin.values, raw.values[outputs.columns], raw.eps

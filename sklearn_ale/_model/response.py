@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._core.stats import Array
-from .margin import MARGIN
 from .output import BadPredictions, Outputs, RawOutput
 
+MARGIN = "decision_function"  # which stays exact where probabilities saturate
 _COARSE = -float(logit(1e-6))
 
 
@@ -108,7 +108,17 @@ def _log(values: Array) -> Array:
     return np.log(values)
 
 
-def resolve_link(link: str | None, method: str) -> str | None:
-    if link == "auto":
-        return "logit" if method == "predict_proba" else None
-    return link
+def log_odds_factor(margin: Array, probabilities: Array, eps: float) -> float | None:
+    """Return the factor that turns the margin into the log-odds, if there is one."""
+    if margin.shape != probabilities.shape:
+        return None
+    clear = (np.abs(probabilities - 0.5) < 0.49) & (np.abs(margin) > 1e-3)
+    fitted = (
+        [np.median(logit(probabilities[clear]) / margin[clear])] if clear.any() else []
+    )
+    for factor in (1.0, 2.0, *fitted):
+        if np.allclose(
+            expit(factor * margin), probabilities, rtol=1e3 * eps, atol=4 * eps
+        ):
+            return float(factor)
+    return None

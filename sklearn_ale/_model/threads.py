@@ -1,14 +1,12 @@
 """Keeping a model's own threads within its worker's share of the cores."""
 
-import copy
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import Any
 
-from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from .estimators import library_of, unwrap
+from .._libraries import adapt
+from .members import replace_members
 
 
 def limited_pools(n_threads: int, user_api: str | None) -> AbstractContextManager[Any]:
@@ -19,37 +17,5 @@ def limited_pools(n_threads: int, user_api: str | None) -> AbstractContextManage
 
 
 def with_threads(model: Any, n_threads: int) -> Any:
-    """Return a copy of a booster that picks its own thread count, with a cap.
-
-    Any other model is returned as it is.
-    """
-    inner = unwrap(model)
-    if type(inner) is Pipeline:
-        name, last = inner.steps[-1]
-        if (capped := with_threads(last, n_threads)) is last:
-            return model
-        pipeline = copy.copy(inner)
-        pipeline.steps = [*inner.steps[:-1], (name, capped)]
-        return pipeline
-    if library_of(inner) == "catboost":
-        return _CappedCatBoost(inner, n_threads)
-    is_booster = library_of(inner) in ("lightgbm", "xgboost") and hasattr(
-        inner, "n_jobs"
-    )
-    if is_booster and not 0 < (inner.n_jobs or 0) <= n_threads:
-        return copy.deepcopy(inner).set_params(n_jobs=n_threads)
-    return model
-
-
-class _CappedCatBoost:
-    """CatBoost takes its thread count with each call."""
-
-    def __init__(self, model: Any, n_threads: int) -> None:
-        self.model, self.n_threads = model, n_threads
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "model" or name.startswith(("__get", "__set", "__reduce", "__deep")):
-            raise AttributeError(name)  # pickling must not reach the model's hooks
-        found = getattr(self.model, name)
-        is_prediction = name in ("predict", "predict_proba")
-        return partial(found, thread_count=self.n_threads) if is_prediction else found
+    """Cap the boosters in a model that pick their own thread count, on a copy."""
+    return replace_members(model, lambda member: adapt(member).with_threads(n_threads))

@@ -8,8 +8,8 @@ import numpy as np
 from .._core.stats import Array
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
+from .._model.columns import check_columns
 from .._model.predictor import BatchCaller, computing
-from .._model.response import resolve_link
 from .._options import check_target, draw_seed
 from .._params import CommonParams
 
@@ -33,16 +33,16 @@ class Inputs:
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
-    """Check the model and the table, without predicting."""
+    """Check the model and the table, before any costly work."""
     estimators.check_fitted(model)
     response_method = estimators.choose_method(model, common.response_method)
     data = read_dataset(X, common)
-    estimators.check_columns(model, data.table)
+    check_columns(model, response_method, data.table)
     return Inputs(
-        model=model,
+        model=estimators.at_zero_offset(model),
         data=data,
         response_method=response_method,
-        link=resolve_link(common.link, response_method),
+        link=estimators.resolve_link(model, common.link, response_method),
         n_jobs=common.n_jobs,
         verbose=common.verbose,
         seed=draw_seed(common.random_state),

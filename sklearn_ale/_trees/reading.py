@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._libraries import lightgbm, sklearn_trees, xgboost
+from .._libraries import read_trees
 from .._libraries.parsed import (
     InverseLink,
     MarginMap,
@@ -13,37 +13,20 @@ from .._libraries.parsed import (
     Unreadable,
     guarded,
 )
-from .._model.estimators import is_function, overrides_prediction, split_pipeline
 from .._model.response import Response
 from .steps import check_column_wise
-
-_READERS = {
-    "lightgbm": lightgbm.read,
-    "xgboost": xgboost.read,
-    "sklearn": sklearn_trees.read,
-}
 
 
 def read_model(
     model: Any, method: str, link: str | None
 ) -> tuple[list[Any], ParsedEnsemble]:
     """Return a pipeline's steps and its trees, or raise ``Unreadable``."""
-    steps, final = split_pipeline(model)
-    name = "a plain function" if is_function(final) else type(final).__name__
-    homes = [kind.__module__.partition(".")[0] for kind in type(final).__mro__]
-    library = next((home for home in _READERS if home in homes), "")
-    parsed = guarded(_READERS[library], final) if library else None
-    if parsed is None:
-        raise Unreadable(f"{name} is not a tree model that can be read")
-    if overrides_prediction(final):
-        raise Unreadable(f"{name} is a subclass that overrides its prediction")
-    for step in steps:
-        check_column_wise(step)
-    if not parsed.trees:
-        raise Unreadable("it has no trees")
+    parsed = read_trees(model)
+    for step in parsed.steps:
+        guarded(check_column_wise, step)
     if (method, None) not in parsed.responses:
         raise Unreadable(f"its {method} is no known function of its trees")
-    return steps, parsed
+    return parsed.steps, parsed
 
 
 class MarginResponse:

@@ -1,0 +1,181 @@
+"""The questions that are asked of any model, and how its adapter is found."""
+
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from sklearn.utils import get_tags
+
+from .parsed import ParsedEnsemble, Unreadable, guarded
+
+RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
+# What to explain of the kinds of model whose `predict` gives labels, the best first.
+SCORES = {
+    "classifier": ("predict_proba", "decision_function"),
+    "outlier_detector": ("decision_function", "score_samples"),
+    "clusterer": ("predict_proba", "decision_function", "score_samples"),
+    "density_estimator": ("score_samples", "predict_proba"),
+}
+
+
+class Adapter:
+    """One model. These answers suit any that follows scikit-learn's conventions."""
+
+    # Whether it takes columns by position, and never looks at their names.
+    ignores_names = False
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @property
+    def name(self) -> str:
+        return "a plain function" if self.is_function else type(self.model).__name__
+
+    @property
+    def is_function(self) -> bool:
+        has_method = any(hasattr(self.model, m) for m in RESPONSE_METHODS)
+        return callable(self.model) and not has_method
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether its class is a known library's own, and no subclass of one."""
+        return _adapter_of(package_of(type(self.model))) is not None
+
+    @property
+    def overrides_prediction(self) -> bool:
+        """Whether any of its prediction is code of no library that is known."""
+        kinds = type(self.model).__mro__
+        foreign = [kind for kind in kinds if _adapter_of(package_of(kind)) is None]
+        return any(
+            # scikit-learn gives every subclass its own `set_predict_request`.
+            ("predict" in name or name == "decision_function")
+            and not name.endswith("_request")
+            for kind in foreign
+            for name in vars(kind)
+        ) or any(m in getattr(self.model, "__dict__", ()) for m in RESPONSE_METHODS)
+
+    # What it is made of
+
+    def inner(self) -> Any | None:
+        """Return the model whose scores this one passes on unchanged, if any."""
+        return None
+
+    def steps(self) -> list[Any] | None:
+        """Return a pipeline's steps that act at prediction, the last included."""
+        return None
+
+    def parts(self) -> list[Any] | None:
+        """Return a transformer's members, if it only hands columns to them."""
+        return None
+
+    def is_column_wise(self) -> bool:
+        """Tell whether each column that a transformer makes depends on one alone."""
+        return False
+
+    def column_names(self) -> list[Any] | None:
+        names = getattr(self.model, "feature_names_in_", None)
+        return None if names is None else list(names)
+
+    def n_columns(self) -> int | None:
+        return getattr(self.model, "n_features_in_", None)
+
+    # Its response
+
+    def is_fitted(self) -> bool:
+        is_fitted = getattr(self.model, "is_fitted", None)
+        return not callable(is_fitted) or is_fitted()
+
+    def estimator_type(self) -> str | None:
+        model = self.model
+        try:
+            declared = get_tags(model).estimator_type
+        except (AttributeError, TypeError, DeprecationWarning):  # it has no tags
+            declared = getattr(model, "_estimator_type", None)
+        if declared is None and (
+            hasattr(model, "classes_") or hasattr(model, "predict_proba")
+        ):
+            has_scores = any(hasattr(model, m) for m in SCORES["classifier"])
+            return "classifier" if has_scores or hasattr(model, "fit") else None
+        return declared
+
+    def response_methods(self) -> list[str]:
+        """Return the methods that give what their names say, the default first."""
+        if self.is_function:
+            return ["predict"]
+        scores = SCORES.get(self.estimator_type() or "", ())
+        preferred = dict.fromkeys([*scores, *RESPONSE_METHODS[bool(scores) :]])
+        return [method for method in preferred if hasattr(self.model, method)]
+
+    def gives_probabilities(self, method: str) -> bool:
+        return method == "predict_proba"
+
+    def is_multilabel(self) -> bool | None:
+        """Tell whether outputs are labels, not classes; ``None`` if unknown."""
+        return None
+
+    def scores_pairs(self) -> bool:
+        """Tell whether ``decision_function`` has a column for each pair of classes."""
+        return getattr(self.model, "decision_function_shape", "") == "ovo"
+
+    def predict(self, method: str, X: Any) -> Any:
+        """Call a response method. A booster's margin is its ``decision_function``."""
+        return self.model(X) if self.is_function else getattr(self.model, method)(X)
+
+    def at_zero_offset(self) -> Any:
+        """Return the model, or a copy that predicts at an offset of zero."""
+        return self.model
+
+    def with_threads(self, n_threads: int) -> Any:
+        """Return the model or, if it sets its own thread count, a copy with a cap."""
+        return self.model
+
+    def read_trees(self) -> ParsedEnsemble | None:
+        """Parse a tree model. Raise ``Unreadable`` for anything that is not known."""
+        return None
+
+
+def package_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+@cache
+def _adapter_of(package: str) -> type[Adapter] | None:
+    name = f"{__package__}.{package}"
+    return getattr(import_module(name), "ADAPTER", None) if find_spec(name) else None
+
+
+def adapt(model: Any) -> Adapter:
+    """Return the adapter of the nearest library that a model's class comes from."""
+    found = (_adapter_of(package_of(kind)) for kind in type(model).__mro__)
+    return next(filter(None, found), Adapter)(model)
+
+
+def unwrap(model: Any) -> Any:
+    """Look through frozen estimators, fitted searches and threshold tuners."""
+    inner = adapt(model).inner()
+    return model if inner is None else unwrap(inner)
+
+
+def split_pipeline(model: Any) -> tuple[list[Any], Any]:
+    """Return the transformers that the rows go through, and the predictor."""
+    model = unwrap(model)
+    if (steps := adapt(model).steps()) is None:
+        return [], model
+    inner, final = split_pipeline(steps[-1])
+    active = [step for step in steps[:-1] if step not in (None, "passthrough")]
+    return active + inner, final
+
+
+def read_trees(model: Any) -> ParsedEnsemble:
+    """Parse the trees that a model or a pipeline ends in, or raise ``Unreadable``."""
+    steps, final = split_pipeline(model)
+    adapter = adapt(final)
+    if (parsed := guarded(adapter.read_trees)) is None:
+        raise Unreadable(f"{adapter.name} is not a tree model that can be read")
+    if adapter.overrides_prediction:
+        raise Unreadable(f"{adapter.name} overrides its prediction")
+    if not parsed.trees:
+        raise Unreadable("it has no trees")
+    return replace(parsed, steps=[*steps, *parsed.steps])

@@ -1,0 +1,196 @@
+"""CatBoost's trees, from the JSON that a model saves itself as.
+
+A category reaches a split through a hash and, mostly, a counter of the target. Those
+are not computed here. Each counter becomes a column of its own, whose value for a
+level is the number of its borders that CatBoost itself finds the level to pass.
+"""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from .._core.stats import Array
+from .._data.containers import as_table
+from .._data.matrix import as_floats
+from .parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Tree,
+    Unreadable,
+    boosted_responses,
+    to_float32,
+)
+
+# Under every other loss, the prediction is the raw score.
+_INVERSE_LINKS: dict[str | None, InverseLink] = {
+    "CrossEntropy": "sigmoid",
+    "Logloss": "sigmoid",
+    "MultiClass": "softmax",
+    "MultiClassOneVsAll": "sigmoid",
+    "MultiCrossEntropy": "sigmoid",
+    "MultiLogloss": "sigmoid",
+    "Poisson": "exp",
+    "Tweedie": "exp",
+}
+
+
+@dataclass
+class _Source:
+    """A column that the trees test: a number, or a function of one category."""
+
+    position: int  # among the model's own columns
+    splits: list[int]  # CatBoost's indices of its splits, by rising border
+    borders: list[float] | None = None  # of a number
+    missing_left: bool = True
+    # For a category, where each split can be watched: a tree, and a bit of its leaf.
+    places: list[tuple[int, int]] = field(default_factory=list)
+
+
+def read(model: Any, loss: str | None) -> ParsedEnsemble:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unreadable("it has text or embedding features")
+    if loss == "RMSEWithUncertainty":
+        raise Unreadable("its mean and its variance have different links")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json")
+        saved = json.loads(path.read_bytes())
+    sources = _read_sources(saved["features_info"])
+    if "oblivious_trees" in saved:
+        _find_places(sources, saved["oblivious_trees"])
+        shapes = map(_oblivious_shape, saved["oblivious_trees"])
+    elif any(source.borders is None for source in sources):
+        raise Unreadable("it has categorical features in trees that are not symmetric")
+    else:
+        shapes = map(_nested_shape, saved["trees"])
+    column, threshold, missing_left = _split_table(sources)
+    scale, bias = saved["scale_and_bias"]
+    trees = [
+        Tree(left, right, column[at], threshold[at], missing_left[at], scale * values)
+        for left, right, at, values in shapes
+    ]
+    margin_map = MarginMap(1.0, _INVERSE_LINKS.get(loss, "identity"))
+    return ParsedEnsemble(
+        trees,
+        partial(_encode, model, sources),
+        np.zeros(trees[0].values.shape[1]) + (bias or 0.0),
+        boosted_responses(margin_map, ("predict", "predict_proba")),
+    )
+
+
+def _read_sources(features: dict[str, Any]) -> list[_Source]:
+    """CatBoost numbers its splits by numbers, then one-hot levels, then counters."""
+    sources: list[_Source] = []
+
+    def add(position: int, n_splits: int, *numeric: Any) -> None:
+        start = sources[-1].splits[-1] + 1 if sources else 0
+        if n_splits:
+            sources.append(
+                _Source(position, list(range(start, start + n_splits)), *numeric)
+            )
+
+    for number in features.get("float_features", []):
+        borders = number.get("borders") or []
+        missing_left = number["nan_value_treatment"] != "AsTrue"
+        add(number["flat_feature_index"], len(borders), borders, missing_left)
+    categories = {
+        c["feature_index"]: c for c in features.get("categorical_features", [])
+    }
+    for category in categories.values():
+        for _ in category.get("values", []):
+            add(category["flat_feature_index"], 1)
+    for counter in features.get("ctrs", []):
+        if len(counter["elements"]) > 1:
+            raise Unreadable(
+                "one of its counters combines columns, which max_ctr_complexity=1 "
+                "prevents"
+            )
+        category = categories[counter["elements"][0]["cat_feature_index"]]
+        add(category["flat_feature_index"], len(counter["borders"]))
+    return sources
+
+
+def _find_places(sources: list[_Source], trees: list[dict[str, Any]]) -> None:
+    places = {
+        split["split_index"]: (i, bit)
+        for i, tree in enumerate(trees)
+        for bit, split in enumerate(tree["splits"] or [])
+    }
+    for source in sources:
+        source.places = [places[split] for split in source.splits if split in places]
+        if source.borders is None:
+            source.splits = [split for split in source.splits if split in places]
+
+
+def _split_table(sources: list[_Source]) -> tuple[Array, Array, Array]:
+    """Return each split's column, threshold and side for NaN; a leaf's come last."""
+    size = 2 + max((max(s.splits, default=0) for s in sources), default=0)
+    column, threshold = np.zeros(size, dtype=np.intp), np.zeros(size)
+    missing_left = np.zeros(size, dtype=bool)
+    for i, source in enumerate(sources):
+        column[source.splits], missing_left[source.splits] = i, source.missing_left
+        threshold[source.splits] = source.borders or np.arange(len(source.splits))
+    return column, threshold, missing_left
+
+
+@cache
+def _full_tree(depth: int) -> tuple[Array, Array, Array]:
+    """Return the children and the level of each node, numbered level by level."""
+    level = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
+    left = np.where(level < depth, 2 * np.arange(len(level)) + 1, -1)
+    return left, np.where(level < depth, left + 1, -1), level
+
+
+def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+    """Return each node's children, split and values."""
+    # The first split is the lowest bit of a leaf's number, and so is taken last.
+    splits = [split["split_index"] for split in reversed(tree["splits"] or [])]
+    left, right, level = _full_tree(len(splits))
+    leaves = np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
+    values = np.zeros((len(left), leaves.shape[1]))
+    values[-len(leaves) :] = leaves
+    return left, right, np.array([*splits, -1])[level], values
+
+
+def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+    nodes, left = [root], []
+    for node in nodes:  # which grows as it is read
+        left.append(len(nodes) if "split" in node else -1)
+        nodes += [node["left"], node["right"]] if "split" in node else []
+    splits = np.array(
+        [n["split"]["split_index"] if "split" in n else -1 for n in nodes]
+    )
+    leaves = np.array(
+        [np.ravel(node["value"]) for node in nodes if "split" not in node]
+    )
+    values = np.zeros((len(nodes), leaves.shape[1]))
+    values[splits < 0] = leaves
+    return np.array(left), np.array(left) + (splits >= 0), splits, values
+
+
+def _encode(model: Any, sources: list[_Source], X: Any, columns: Array) -> Array:
+    table = as_table(X)
+    names, labels = model.feature_names_, [str(label) for label in table.labels or []]
+    by_name = set(names) <= set(labels)
+    chosen = [sources[column] for column in columns]
+    positions = np.array(
+        [labels.index(names[s.position]) if by_name else s.position for s in chosen],
+        dtype=np.intp,
+    )
+    is_number = np.array([source.borders is not None for source in chosen], dtype=bool)
+    values = np.empty((len(chosen), table.shape[0]))
+    values[is_number] = to_float32(as_floats(X, positions[is_number]))
+    for position in np.unique(positions[~is_number]).tolist():
+        codes = table.read(position).as_categorical().values
+        _, rows, level = np.unique(codes, return_index=True, return_inverse=True)
+        leaves = model.calc_leaf_indexes(table.take(rows, {}), thread_count=1)
+        for i in np.flatnonzero(positions == position):
+            trees, bits = np.transpose(chosen[i].places)
+            values[i] = (leaves[:, trees] >> bits & 1).sum(axis=1)[level]
+    return values

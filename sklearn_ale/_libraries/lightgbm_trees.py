@@ -1,0 +1,187 @@
+"""LightGBM's trees, from the text that a booster saves itself as."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._core.stats import Array
+from .._data.column import object_array
+from .._data.matrix import as_floats, declared_categories
+from .parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Tree,
+    Unreadable,
+    bit_positions,
+    boosted_responses,
+    to_float32,
+)
+
+_ZERO = float(np.float32(1e-35))  # anything this small is read as zero
+_MISSING_NONE, _MISSING_ZERO, _MISSING_NAN = 0, 1, 2
+_IDENTITY = (
+    "custom",
+    "fair",
+    "huber",
+    "lambdarank",
+    "mape",
+    "quantile",
+    "rank_xendcg",
+    "regression",
+    "regression_l1",
+)
+_INVERSE_LINKS: dict[str, InverseLink] = {
+    **dict.fromkeys(_IDENTITY, "identity"),
+    **dict.fromkeys(("gamma", "poisson", "tweedie"), "exp"),
+    **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "sigmoid"),
+    "multiclass": "softmax",
+}
+
+
+def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
+    """Parse a booster, which an estimator may wrap."""
+    # This stops at the best iteration, as predict does.
+    text = booster.model_to_string().partition("end of trees")[0]
+    header, *blocks = map(_fields, text.split("\nTree="))
+    objective, *options = header.get("objective", "custom").split()
+    if "sqrt" in options or any(block.get("is_linear") == "1" for block in blocks):
+        raise Unreadable(
+            "with reg_sqrt or linear_tree, a response is no sum of constants"
+        )
+    if objective not in _INVERSE_LINKS:
+        raise Unreadable(f"its objective {objective!r} is not known")
+    n_outputs = int(header["num_tree_per_iteration"])
+    trees, zero_is_missing = _read_trees(blocks, n_outputs)
+    # A random forest's response averages its trees, though its raw score stays a sum.
+    share = n_outputs / len(trees) if "average_output" in header else 1.0
+    slope = next((float(w[8:]) for w in options if w.startswith("sigmoid:")), 1.0)
+    margin_map = MarginMap(share * slope, _INVERSE_LINKS[objective])
+    categories = booster.pandas_categorical or []
+    return ParsedEnsemble(
+        trees,
+        partial(_encode, categories, zero_is_missing, is_wrapped),
+        np.zeros(n_outputs),
+        boosted_responses(margin_map, ("predict", "predict_proba")),
+    )
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {
+        key: value for key, _, value in (s.partition("=") for s in block.split("\n"))
+    }
+
+
+def _read_trees(
+    blocks: list[dict[str, str]], n_outputs: int
+) -> tuple[list[Tree], Array]:
+    """Return the trees, and the columns in which zero stands for a missing value.
+
+    All trees are parsed at once. Each one's splits come first and then its leaves,
+    which LightGBM counts apart.
+    """
+
+    def numbers(key: str, dtype: type = np.intp) -> Array:
+        return _numbers(" ".join(block[key] for block in blocks), dtype)
+
+    n_splits = np.array(
+        [int(block["num_leaves"]) - 1 for block in blocks], dtype=np.intp
+    )
+    is_split = np.repeat(
+        np.tile([True, False], len(blocks)),
+        np.column_stack([n_splits, n_splits + 1]).ravel(),
+    )
+
+    def spread(values: Array, where: Array = is_split, blank: int = 0) -> list[Array]:
+        nodes = np.full(len(where), blank, dtype=values.dtype)
+        nodes[where] = values
+        return np.split(nodes, np.cumsum(2 * n_splits + 1))[:-1]
+
+    kind, column = numbers("decision_type"), numbers("split_feature")
+    threshold = numbers("threshold", float)
+    is_categorical, missing_type = (kind & 1) > 0, kind >> 2
+    if missing_type.max(initial=0) > _MISSING_NAN:
+        raise Unreadable("it has a kind of split that is not known")
+    missing_left = np.where(
+        missing_type == _MISSING_NONE, threshold >= 0, (kind & 2) > 0
+    )
+    zero_is_missing = np.unique(
+        column[(missing_type == _MISSING_ZERO) & ~is_categorical]
+    )
+    if np.isin(column[missing_type == _MISSING_NAN], zero_is_missing).any():
+        raise Unreadable("only some of its trees take zero for a missing value")
+    left, right = (
+        spread(
+            np.where(child < 0, np.repeat(n_splits, n_splits) + ~child, child), blank=-1
+        )
+        for child in (numbers("left_child"), numbers("right_child"))
+    )
+    parts = zip(
+        left,
+        right,
+        spread(column),
+        spread(threshold),
+        spread(missing_left & ~is_categorical),
+        strict=True,
+    )
+    leaves, are_categorical = (
+        spread(numbers("leaf_value", float), ~is_split),
+        spread(is_categorical),
+    )
+    trees = [
+        Tree(
+            *part,
+            leaves[i][:, None],
+            _subsets(blocks[i], are_categorical[i], part[3]),
+            i % n_outputs,
+        )
+        for i, part in enumerate(parts)
+    ]
+    return trees, zero_is_missing
+
+
+def _numbers(text: str, dtype: type = np.int64) -> Array:
+    return np.fromstring(text.strip(), dtype=dtype, sep=" ")
+
+
+def _subsets(
+    block: dict[str, str], is_categorical: Array, threshold: Array
+) -> dict[int, tuple[Array, bool]]:
+    """A categorical split's threshold is the number of its bitset."""
+    if "cat_threshold" not in block:
+        return {}
+    words, bounds = _numbers(block["cat_threshold"]), _numbers(block["cat_boundaries"])
+    sets = [bit_positions(words[a:b]) for a, b in pairwise(bounds.tolist())]
+    nodes = np.flatnonzero(is_categorical).tolist()
+    return {node: (sets[int(threshold[node])], True) for node in nodes}
+
+
+def _is_cast_to_float32(X: Any, is_wrapped: bool) -> bool:
+    """LightGBM casts any array that is not of float64; a frame loses no digits."""
+    if isinstance(X, list | tuple):
+        X = np.array(X)
+    if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        return False
+    # An estimator has turned objects into float64 before.
+    return X.dtype != np.float64 and not (is_wrapped and X.dtype == object)
+
+
+def _encode(
+    categories: list[list[Any]],
+    zero_is_missing: Array,
+    is_wrapped: bool,
+    X: Any,
+    positions: Array,
+) -> Array:
+    coded = declared_categories(X) if categories else {}
+    levels = {
+        p: object_array(known) for p, known in zip(coded, categories, strict=False)
+    }
+    values = as_floats(X, positions, levels)
+    if _is_cast_to_float32(X, is_wrapped):
+        values = to_float32(values)
+    blank = np.where(np.isin(positions, zero_is_missing), np.nan, 0.0)
+    return np.where(np.abs(values) <= _ZERO, blank[:, None], values)

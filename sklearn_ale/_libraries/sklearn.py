@@ -1,0 +1,86 @@
+"""scikit-learn's estimators, pipelines and wrappers."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import impute, preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
+from sklearn.feature_selection import RFE, SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.semi_supervised import SelfTrainingClassifier
+
+from . import sklearn_trees
+from .base import Adapter, adapt, split_pipeline
+from .parsed import ParsedEnsemble
+
+_WRAPPERS = (FrozenEstimator, FixedThresholdClassifier, TunedThresholdClassifierCV)
+_COLUMN_WISE = (
+    impute.MissingIndicator,
+    impute.SimpleImputer,
+    preprocessing.Binarizer,
+    preprocessing.KBinsDiscretizer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.OneHotEncoder,
+    preprocessing.OrdinalEncoder,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.SplineTransformer,
+    preprocessing.StandardScaler,
+    preprocessing.TargetEncoder,
+)
+
+
+class ScikitLearn(Adapter):
+    def inner(self) -> Any | None:
+        model = self.model
+        if type(model) in _WRAPPERS:
+            return vars(model).get("estimator_", model.estimator)
+        return getattr(model, "best_estimator_", None) if self.is_stock else None
+
+    def steps(self) -> list[Any] | None:
+        if not self.is_stock:
+            return None
+        if isinstance(self.model, Pipeline):
+            return [step for _, step in self.model.steps]
+        if isinstance(self.model, RFE):  # it selects columns for a model of its own
+            return [self.model, self.model.estimator_]
+        return None
+
+    def parts(self) -> list[Any] | None:
+        if type(self.model) is FeatureUnion:
+            return [part for _, part in self.model.transformer_list]
+        if type(self.model) is ColumnTransformer:
+            return [part for _, part, _ in self.model.transformers_]
+        return self.steps() if isinstance(self.model, Pipeline) else None
+
+    def is_column_wise(self) -> bool:
+        step = self.model
+        if type(step) is preprocessing.FunctionTransformer:
+            return step.func is None or isinstance(step.func, np.ufunc)
+        is_selector = isinstance(step, SelectorMixin) and self.is_stock
+        return is_selector or type(step) in _COLUMN_WISE
+
+    def is_multilabel(self) -> bool | None:
+        return getattr(self.model, "multilabel_", None)
+
+    def scores_pairs(self) -> bool:
+        if isinstance(self.model, BaggingClassifier):
+            scorer = self.model.estimators_[0]
+        elif isinstance(self.model, StackingClassifier):
+            scorer = self.model.final_estimator_
+        elif isinstance(self.model, SelfTrainingClassifier):
+            scorer = self.model.estimator_
+        else:
+            return super().scores_pairs()
+        return adapt(split_pipeline(scorer)[1]).scores_pairs()
+
+    def read_trees(self) -> ParsedEnsemble | None:
+        return sklearn_trees.read(self.model)
+
+
+ADAPTER = ScikitLearn

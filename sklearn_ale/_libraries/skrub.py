@@ -1,0 +1,31 @@
+"""skrub's transformers, of which ``tabular_pipeline`` is made."""
+
+from typing import Any
+
+from .base import Adapter
+
+_COLUMN_WISE = {
+    "Cleaner",
+    "DropCols",
+    "SelectCols",
+    "SimilarityEncoder",
+    "SingleColumnTransformer",  # the base of its encoders of text and dates
+    "SquashingScaler",
+}
+_HOLDERS = {"ApplyToCols", "TableVectorizer"}
+
+
+class Skrub(Adapter):
+    def parts(self) -> list[Any] | None:
+        if not self.is_stock or type(self.model).__name__ not in _HOLDERS:
+            return None
+        if hasattr(self.model, "transformers_"):  # one for each column
+            return list(self.model.transformers_.values())
+        return [self.model.transformer_]
+
+    def is_column_wise(self) -> bool:
+        kinds = {kind.__name__ for kind in type(self.model).__mro__}
+        return self.is_stock and bool(kinds & _COLUMN_WISE)
+
+
+ADAPTER = Skrub

@@ -1,0 +1,179 @@
+"""XGBoost's trees, from the document that a booster saves itself as."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from .._core.stats import Array
+from .._data.column import match_levels, object_array
+from .._data.containers import as_table
+from .._data.matrix import as_floats, declared_categories
+from . import ubjson
+from .parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Responses,
+    Tree,
+    Unreadable,
+    boosted_responses,
+    to_float32,
+)
+
+_INVERSE_LINKS: dict[str, InverseLink] = {
+    "binary:logistic": "sigmoid",
+    "binary:logitraw": "identity",
+    "count:poisson": "exp",
+    "multi:softmax": "softmax",
+    "multi:softprob": "softmax",
+    "rank:map": "identity",
+    "rank:ndcg": "identity",
+    "rank:pairwise": "identity",
+    "reg:absoluteerror": "identity",
+    "reg:expectileerror": "identity",
+    "reg:gamma": "exp",
+    "reg:logistic": "sigmoid",
+    "reg:pseudohubererror": "identity",
+    "reg:quantileerror": "identity",
+    "reg:squarederror": "identity",
+    "reg:squaredlogerror": "identity",
+    "reg:tweedie": "exp",
+    "survival:aft": "exp",
+    "survival:cox": "exp",
+}
+
+
+def read(booster: Any, missing: float, stops_at_best: bool) -> ParsedEnsemble:
+    saved = ubjson.loads(booster.save_raw("ubj"))
+    learner = saved["learner"]
+    kind, shape = learner["gradient_booster"], learner["learner_model_param"]
+    if kind["name"] == "gblinear":
+        raise Unreadable("its booster is linear")
+    forest = forest_of(learner)
+    n_trees, best = len(forest["trees"]), learner["attributes"].get("best_iteration")
+    if stops_at_best and best is not None:
+        n_trees = forest["iteration_indptr"][int(best) + 1]
+    n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
+    weights = kind.get("weight_drop", forest.get("weight_drop", []))
+    weights = weights if len(weights) else [1.0] * n_trees
+    trees = [
+        _read_tree(forest["trees"][i], forest["tree_info"][i], n_outputs, weights[i])
+        for i in range(n_trees)
+    ]
+    objective = learner["objective"]["name"]
+    responses = _responses(objective, n_outputs, list(saved["version"]))
+    stored = forest.get("cats", {}).get("enc", [])  # from version 3.1
+    return ParsedEnsemble(
+        trees,
+        partial(_encode, stored, missing, int(shape["num_feature"])),
+        _intercept(shape["base_score"], objective, n_outputs),
+        responses,
+    )
+
+
+def forest_of(learner: dict[str, Any]) -> dict[str, Any]:
+    kind = learner["gradient_booster"]
+    return kind.get("gbtree", kind)["model"]
+
+
+def _responses(objective: str, n_outputs: int, version: list[int]) -> Responses:
+    if objective == "binary:hinge":  # it predicts labels
+        return boosted_responses(None)
+    if objective not in _INVERSE_LINKS:
+        raise Unreadable(f"its objective {objective!r} is not known")
+    margin_map = MarginMap(1.0, _INVERSE_LINKS[objective])
+    if n_outputs > 1 and objective == "reg:expectileerror":
+        raise Unreadable("each of its expectiles builds on the one before")
+    if n_outputs > 1 and objective == "reg:quantileerror" and version[:2] > [3, 2]:
+        if version[:2] == [3, 3]:
+            raise Unreadable("it is not known whether XGBoost 3.3 sorts quantiles")
+        margin_map = MarginMap(then=partial(np.sort, axis=0))
+    methods = ("predict_proba",) + ("predict",) * (objective != "multi:softmax")
+    return boosted_responses(margin_map, methods)
+
+
+def _intercept(base_score: str, objective: str, n_outputs: int) -> Array:
+    """Return the margins' start, which is stored on the scale of the response."""
+    score = to_float32(np.array(base_score.strip("[]").split(","), dtype=float))
+    inverse_link = _INVERSE_LINKS.get(objective)
+    if inverse_link in ("sigmoid", "exp"):
+        score = logit(score) if inverse_link == "sigmoid" else np.log(score)
+    return np.zeros(n_outputs) + score
+
+
+def _read_tree(
+    tree: dict[str, Any], output: int, n_outputs: int, weight: float
+) -> Tree:
+    left, right = (
+        tree[f"{side}_children"].astype(np.intp) for side in ("left", "right")
+    )
+    conditions = tree["split_conditions"].astype(float)
+    if int(tree["tree_param"]["size_leaf_vector"]) <= 1:
+        values = conditions[:, None]  # a leaf's is its value
+    elif "leaf_weights" in tree:
+        values = np.zeros((len(left), n_outputs))
+        values[left < 0] = tree["leaf_weights"].reshape(-1, n_outputs)[right[left < 0]]
+    else:
+        values = tree["base_weights"].reshape(-1, n_outputs).astype(float)
+    if tree["split_type"].max() > 1:
+        raise Unreadable("it has a kind of split that is not known")
+    listed = (
+        tree[f"categories_{key}"].tolist() for key in ("nodes", "segments", "sizes")
+    )
+    subsets = {
+        node: (tree["categories"][start : start + size].astype(np.intp), False)
+        for node, start, size in zip(*listed, strict=True)
+    }
+    return Tree(
+        left,
+        right,
+        tree["split_indices"].astype(np.intp),
+        np.nextafter(conditions, -np.inf),  # XGBoost goes left if strictly below
+        tree["default_left"].astype(bool),
+        float(weight) * values,
+        subsets,
+        int(output),
+    )
+
+
+def _training_levels(stored: dict[str, Any], own: Array) -> Array:
+    """Return the levels by whose places the trees know a column's categories."""
+    values = stored["values"]
+    if not len(values):
+        return own
+    if "offsets" not in stored:
+        return object_array(np.asarray(values).tolist())
+    text, offsets = np.asarray(values).astype(np.uint8).tobytes(), stored["offsets"]
+    lengths = np.diff(offsets).tolist()
+    # Before 3.4 offsets count characters, so that text beyond ASCII is cut short.
+    if lengths == [len(level) for level in own] and "".join(own).encode().startswith(
+        text
+    ):
+        return own
+    return object_array([text[a:b].decode() for a, b in pairwise(offsets)])
+
+
+def _encode(
+    stored: list[dict[str, Any]],
+    missing: float,
+    n_columns: int,
+    X: Any,
+    positions: Array,
+) -> Array:
+    if as_table(X).shape[1] != n_columns:
+        raise Unreadable("it does not split on the columns that it is given")
+    own = declared_categories(X)
+    values = to_float32(as_floats(X, positions, own, absent=np.nan))
+    values[values == np.float32(missing)] = np.nan  # before any level is re-coded
+    for row, position in zip(values, positions.tolist(), strict=True):
+        if stored and position in own:
+            known = _training_levels(stored[position], own[position])
+            codes = match_levels(own[position], known)
+            if (codes < 0).any():
+                raise Unreadable("a column has categories that it was not fitted on")
+            is_present = ~np.isnan(row)
+            row[is_present] = codes[row[is_present].astype(np.intp)]
+    return values
