@@ -44,9 +44,11 @@ def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> No
     if classes is not None:
         if np.ndim(target) or target not in classes:
             raise ValueError(f"Unknown target {target!r}. The classes are {classes}.")
+    elif isinstance(target, str) and target in names:
+        return
     elif not isinstance(target, Integral) or not 0 <= int(target) < len(names):
         raise ValueError(
-            f"Unknown target {target!r}. It must be an output's position, from 0 to "
+            f"Unknown target {target!r}. It must be an output's name or position, from 0 to "
             f"{len(names) - 1}; the outputs are {names}."
         )
 

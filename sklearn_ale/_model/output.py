@@ -70,8 +70,8 @@ def join(parts: list[RawOutput]) -> RawOutput:
 def _as_floats(values: Array, method: str) -> Array:
     if values.dtype.kind == "O" and callable(values.flat[0]):
         raise BadPredictions(
-            f"The model returns a function for each row ({type(values.flat[0]).__name__}), "
-            "not numbers. Evaluate them at times of your choice, such as: lambda X: "
+            "The model returns a function for each row, not numbers. Evaluate them "
+            "at times of your choice, such as: lambda X: "
             "np.array([f(times) for f in model.predict_survival_function(X)])"
         )
     is_text = values.dtype.kind == "O" and any(isinstance(v, str) for v in values.flat)

@@ -16,6 +16,8 @@ from .output import RawOutput, join
 
 _READERS = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.tree.")
 _MIN_ROWS = 10_000
+# A sweep predicts every row, so it pays only where nearly all of them are wanted.
+_MIN_SHARE = 0.9
 
 
 class Scratch:
@@ -49,7 +51,7 @@ class Scratch:
         """Predict rows that sweep the table, once or more; ``None`` for other rows."""
         n_rows = self.table.shape[0]
         starts = 1 + np.flatnonzero(rows[1:] <= rows[:-1])
-        if len(rows) < 0.99 * n_rows * (len(starts) + 1) or any(
+        if len(rows) < _MIN_SHARE * n_rows * (len(starts) + 1) or any(
             e.values is not None for e in edits.values()
         ):
             return None

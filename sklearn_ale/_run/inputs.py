@@ -34,9 +34,13 @@ class Inputs:
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
     """Check the model and the table, before any costly work."""
-    estimators.check_fitted(model)
+    estimators.check_fitted(model)  # first, as in scikit-learn
+    return bind_model(model, read_dataset(X, common), common)
+
+
+def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
+    """Check a fitted model against a table that has been read."""
     response_method = estimators.choose_method(model, common.response_method)
-    data = read_dataset(X, common)
     check_columns(model, response_method, data.table)
     return Inputs(
         model=estimators.at_zero_offset(model),

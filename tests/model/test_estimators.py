@@ -363,11 +363,17 @@ def test_stored_zeros_stay_stored_because_xgboost_tells_them_from_absent_ones():
 
 def test_a_polars_categorical_that_is_missing_in_a_whole_batch():
     xgboost = pytest.importorskip("xgboost", minversion="3.1")
-    levels = pl.Series(["u", "v", None, "w"] * 10, dtype=pl.Categorical)
+    # From 3.4, XGBoost takes only an Enum.
+    is_new = tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4)
+    dtype = pl.Enum(["u", "v", "w"]) if is_new else pl.Categorical
+    levels = pl.Series(["u", "v", None, "w"] * 10, dtype=dtype)
     frame = pl.DataFrame({"a": X[:, 1], "g": levels})
     model = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(
         frame, Y + np.arange(40) % 4
     )
     assert_same(
-        ale(model, frame, method="tree"), ale(model, frame), skip=("method",), atol=1e-5
+        ale(model, frame, method="tree"),
+        ale(model, frame, method="brute"),
+        skip=("method",),
+        atol=1e-5,
     )
