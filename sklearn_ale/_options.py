@@ -48,8 +48,8 @@ def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> No
         return
     elif not isinstance(target, Integral) or not 0 <= int(target) < len(names):
         raise ValueError(
-            f"Unknown target {target!r}. It must be an output's name or position, from 0 to "
-            f"{len(names) - 1}; the outputs are {names}."
+            f"Unknown target {target!r}. It must be an output's name or position, "
+            f"from 0 to {len(names) - 1}; the outputs are {names}."
         )
 
 
