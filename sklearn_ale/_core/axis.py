@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from .stats import Array, Weights, times, totals, weigh
+from .stats import Array, Weights, pick, times, totals, weigh
 
 _BUCKETS = 4096
 
@@ -32,6 +32,8 @@ class Axis:
     off_grid: Array | None = None  # ends × rows: the row does not stand on that end
     midpoint: bool = False
     window: int | None = None  # None for Apley's rule
+    # The row stands on a grid point, but holds another cell of that value than it.
+    unlike: Array | None = None
 
     @property
     def offsets(self) -> tuple[int, ...]:
@@ -63,11 +65,20 @@ class Axis:
         return is_windowed and edge == len(self.offsets) - 1
 
     def moves(self, edge: int) -> Array:
-        """Tell for which rows the edge differs from the row's own value."""
+        """Tell for which rows the edge differs from the row's own cell."""
         offset = self.offsets[edge]
         if self.off_grid is not None and offset in (0, 1):
-            return self.off_grid[offset]
-        return np.full(len(self.index), offset != 0)
+            moves = self.off_grid[offset]
+        else:
+            moves = np.full(len(self.index), offset != 0)
+        return moves if self.unlike is None else moves | self.unlike
+
+    def own_points(self) -> tuple[Array, Array]:
+        """Return the rows that stand on a grid point, and those points."""
+        if self.off_grid is None:
+            return np.arange(len(self.index)), self.index
+        rows = np.flatnonzero(~(self.off_grid[0] & self.off_grid[1]))
+        return rows, self.index[rows] + self.off_grid[0, rows]
 
     def memberships(self) -> list[Array]:
         """Return the interval between each two edges, counted from 1.
@@ -128,13 +139,12 @@ class Axis:
         """Return the axis of some rows; ``None`` means all of them."""
         if rows is None:
             return self
-        if self.fraction is None or self.off_grid is None:
-            return replace(self, index=self.index[rows])
         return replace(
             self,
             index=self.index[rows],
-            fraction=self.fraction[rows],
-            off_grid=self.off_grid[:, rows],
+            fraction=pick(self.fraction, rows),
+            off_grid=None if self.off_grid is None else self.off_grid[:, rows],
+            unlike=pick(self.unlike, rows),
         )
 
 

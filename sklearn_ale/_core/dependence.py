@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .moves import in_blocks
+from .blocks import block_size, in_blocks
 from .stats import Array, Weights, mean, pick, totals
 
 # (rows, donors) -> outputs × rows: the rows with the term's values from the donors
@@ -31,7 +31,7 @@ def weighted_rows(n_rows: int, weights: Weights) -> Array:
 
 
 def exact_dependence(
-    mix: Mix, keys: Array, rest_keys: Array, weights: Weights
+    mix: Mix, keys: Array, rest_keys: Array, weights: Weights, n_outputs: int
 ) -> Dependence:
     """Predict each distinct value against each distinct rest of a row, once."""
     _, donors, donor_of_row = np.unique(keys, return_index=True, return_inverse=True)
@@ -43,7 +43,7 @@ def exact_dependence(
         response = mix(np.tile(rests, len(block)), np.repeat(block, len(rests)))
         return mean(response.reshape(-1, len(block), len(rests)), mass)
 
-    return Dependence(in_blocks(at, donors, len(rests))[:, donor_of_row])
+    return Dependence(in_blocks(at, donors, len(rests), n_outputs)[:, donor_of_row])
 
 
 def sampled_dependence(
@@ -54,7 +54,7 @@ def sampled_dependence(
     rng = np.random.default_rng(seed)
     cumulative = None if weights is None else np.cumsum(weights)
 
-    def at(donors: Array) -> Array:
+    def at(donors: Array) -> tuple[Array, Array, Array]:
         uniform = rng.random(len(donors) * n_draws)
         if cumulative is None:
             rows = (uniform * n_rows).astype(np.intp)
@@ -69,17 +69,19 @@ def sampled_dependence(
         if weights is None
         else np.argsort(weights == 0, kind="stable")
     )
-    summary = in_blocks(at, order, n_draws)
-    if weights is not None:
-        summary[:, order] = summary.copy()
-    values, excess, noise = summary[:n_outputs], summary[n_outputs:-1], summary[-1]
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    error = np.sqrt(max(float(noise @ shares**2), 0.0))
-    return Dependence(values.copy(), mean(excess, weights), float(error))
+    values, excess, noise = np.empty_like(baseline), np.zeros(n_outputs), 0.0
+    step = block_size(n_draws, n_outputs)
+    for start in range(0, n_rows, step):
+        block = order[start : start + step]
+        values[:, block], variances, noises = at(block)
+        excess += variances @ shares[block]
+        noise += float(noises @ shares[block] ** 2)
+    return Dependence(values, excess, float(np.sqrt(max(noise, 0.0))))
 
 
-def _summarise_draws(draws: Array, baseline: Array) -> Array:
-    """Stack each row's mean, that mean's variance, and its squared gap's variance."""
+def _summarise_draws(draws: Array, baseline: Array) -> tuple[Array, Array, Array]:
+    """Return each row's mean, that mean's variance, and its squared gap's variance."""
     m = draws.shape[2]
     values = np.einsum("orm->or", draws) / m
     draws = draws - values[:, :, None]
@@ -95,4 +97,4 @@ def _summarise_draws(draws: Array, baseline: Array) -> Array:
         trace = np.square(by_row @ by_row.swapaxes(1, 2) / (m - 1)).sum(axis=(1, 2))
         along_gap = np.square(np.einsum("or,orm->rm", gap, draws)).sum(axis=1) / (m - 1)
     noise = 4 * (along_gap - trace / m) / m + 2 * trace / (m * (m - 1))
-    return np.vstack([values, spread / m, noise])
+    return values, spread / m, noise

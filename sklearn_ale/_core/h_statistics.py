@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .blocks import in_blocks
 from .dependence import Mix
-from .moves import in_blocks
 from .stats import Array, Weights, mean, totals, variance
 
 
@@ -25,7 +25,12 @@ def draw_rows(
 
 
 def both_dependences(
-    mix: Mix, rows: Array, keys: Array, rest_keys: Array, weights: Weights
+    mix: Mix,
+    rows: Array,
+    keys: Array,
+    rest_keys: Array,
+    weights: Weights,
+    n_outputs: int,
 ) -> tuple[Array, Array]:
     """Return the partial dependence on a set, and on all else, as outputs × ``rows``.
 
@@ -46,7 +51,7 @@ def both_dependences(
         on_rest = on_rest + np.einsum("ovr,v->or", table, value_mass[block])
         return mean(table, rest_mass)
 
-    on_set = in_blocks(on_values, np.arange(len(donors)), len(rests))
+    on_set = in_blocks(on_values, np.arange(len(donors)), len(rests), n_outputs)
     return on_set[:, value_of], on_rest[:, rest_of] / value_mass.sum()
 
 

@@ -12,6 +12,10 @@ from .stats import Array, Weights, pick, totals
 
 _TIE = 1e-9
 _SHARES = np.linspace(0, 1, 100)
+_TABLE_CELLS = 2**16  # of shares compared in one step, which then stay in the cache
+# A value that under this share of the levels hold is cheaper to compare pair by pair.
+_RARE = 1 / 8
+_PAIRS = 2**20  # held at once
 
 
 class Profile(NamedTuple):
@@ -43,34 +47,68 @@ def order_levels(
     mass = totals(levels, n_levels, weights)
     shares = (1.0 if weights is None else weights) / mass[levels]
     distance = np.zeros(n_levels * (n_levels - 1) // 2)
+    tables: list[Array] = []  # of categorical columns, whose distances simply add up
+    n_cells = 0
     for other in others:
-        measure = _numeric_distance if other.numeric else _categorical_distance
-        distance += measure(levels, n_levels, other, shares)
+        if not other.numeric and n_levels * other.size > _TABLE_CELLS:
+            distance += _sparse_distance(levels, n_levels, other, shares)
+            continue
+        cells = np.bincount(
+            levels * other.size + other.codes, shares, n_levels * other.size
+        )
+        table = cells.reshape(n_levels, -1)
+        if other.numeric:
+            distance += pdist(table.cumsum(axis=1), "chebyshev")
+            continue
+        tables.append(table)
+        if (n_cells := n_cells + table.size) > _TABLE_CELLS:
+            distance += pdist(np.hstack(tables), "cityblock") / 2
+            tables, n_cells = [], 0
+    if tables:
+        distance += pdist(np.hstack(tables), "cityblock") / 2
     if distance.max() < _TIE:
         return np.arange(n_levels)
     return _sort_with_ties(_first_coordinate(squareform(distance)))
 
 
-def _numeric_distance(
+def _sparse_distance(
     levels: Array, n_levels: int, other: Profile, shares: Array
 ) -> Array:
-    table = totals(levels * other.size + other.codes, n_levels * other.size, shares)
-    return pdist(np.cumsum(table.reshape(n_levels, -1), axis=1), "chebyshev")
+    """Return half the L1 distances between levels' shares of a column's many values.
 
-
-def _categorical_distance(
-    levels: Array, n_levels: int, other: Profile, shares: Array
-) -> Array:
+    As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the pairs of levels
+    that both hold it. A column of identifiers then costs no more than its rows.
+    """
     table = sparse.csc_array((shares, (levels, other.codes)), (n_levels, other.size))
-    # A value met in one level only adds its share to all that level's distances.
-    # Setting those apart keeps a column of identifiers from filling the memory.
-    is_shared = np.diff(table.indptr) > 1
-    alone = table @ (~is_shared).astype(float)
-    distance = squareform(alone[:, None] + alone, checks=False)
-    shared = np.flatnonzero(is_shared)
-    for start in range(0, len(shared), 2048):
-        distance += pdist(table[:, shared[start : start + 2048]].toarray(), "cityblock")
+    table.sum_duplicates()
+    is_rare = np.diff(table.indptr) <= max(1, _RARE * n_levels)
+    mass = table @ is_rare.astype(float)
+    overlap = _overlap(table[:, np.flatnonzero(is_rare)].sorted_indices())
+    distance = squareform(mass[:, None] + mass - 2 * overlap, checks=False)
+    common, step = np.flatnonzero(~is_rare), max(64, _TABLE_CELLS // n_levels)
+    for start in range(0, len(common), step):
+        part = table[:, common[start : start + step]].toarray(order="C")
+        distance += pdist(part, "cityblock")
     return distance / 2
+
+
+def _overlap(table: sparse.csc_array) -> Array:
+    """Sum the lesser of each two levels' shares, as levels × levels (upper half)."""
+    n_levels, sizes = table.shape[0], np.diff(table.indptr)
+    n_later = np.repeat(table.indptr[1:], sizes) - np.arange(table.nnz) - 1
+    overlap, levels = np.zeros(n_levels**2), table.indices.astype(np.intp)
+    ends = np.flatnonzero(np.diff(np.cumsum(n_later) // _PAIRS)) + 1
+    for entries in np.split(np.arange(table.nnz), ends):
+        counts = n_later[entries]
+        first = np.repeat(entries, counts)
+        second = np.repeat(entries + 1 - np.cumsum(counts) + counts, counts)
+        second += np.arange(len(second))
+        overlap += np.bincount(
+            levels[first] * n_levels + levels[second],
+            np.minimum(table.data[first], table.data[second]),
+            len(overlap),
+        )
+    return overlap.reshape(n_levels, n_levels)
 
 
 def _first_coordinate(distance: Array) -> Array:

@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from .axis import Axis
-from .moves import Predict, in_blocks
+from .blocks import in_blocks
+from .moves import Predict
 from .stats import (
     Array,
     Weights,
@@ -216,7 +217,9 @@ def conditional_error(
     )
 
 
-def grid_dependence(predict: Predict, axis: Axis, weights: Weights) -> Array:
+def grid_dependence(
+    predict: Predict, axis: Axis, weights: Weights, n_outputs: int
+) -> Array:
     """Return the partial dependence at the grid points."""
     rows = np.arange(len(axis.index))
 
@@ -224,4 +227,4 @@ def grid_dependence(predict: Predict, axis: Axis, weights: Weights) -> Array:
         response = predict(np.tile(rows, len(points)), [np.repeat(points, len(rows))])
         return mean(response.reshape(-1, len(points), len(rows)), weights)
 
-    return in_blocks(at, np.arange(axis.size), len(rows))
+    return in_blocks(at, np.arange(axis.size), len(rows), n_outputs)

@@ -1,6 +1,7 @@
 """Moving rows to their grid points, with as few predictions as that takes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,14 +12,15 @@ from .stats import Array, Weights, ratio, totals
 # (rows, one array of grid points for each axis) -> outputs × rows
 Predict = Callable[[Array, Sequence[Array]], Array]
 
-_BLOCK = 2**20  # predictions held at once
-
 
 def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
     """Return the response at every edge, as outputs × edges [× edges] × rows.
 
     A edge on which the row stands, or which is off the grid, holds the baseline.
     """
+    if len(axes) == 1 and axes[0].unlike is not None:
+        baseline = _at_own_points(predict, axes[0], baseline)
+        axes = [replace(axes[0], unlike=None)]
     if len(axes) == 1 and axes[0].window is not None:
         return _predict_window(predict, axes[0], baseline)
     if len(axes) == 1 and axes[0].off_grid is not None:
@@ -43,6 +45,16 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
         for edge, part in zip(edges, parts, strict=True):
             target[edge][rows[part]] = response[part]
     return result
+
+
+def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
+    """Return the baseline with the ``unlike`` rows given their grid point's cell."""
+    assert axis.unlike is not None
+    rows, points = axis.own_points()
+    is_unlike, baseline = axis.unlike[rows], baseline.copy()
+    if is_unlike.any():
+        baseline[:, rows[is_unlike]] = predict(rows[is_unlike], [points[is_unlike]])
+    return baseline
 
 
 def _predict_ends(
@@ -126,10 +138,3 @@ def sample_bins(
         totals(bins, len(sizes), weights), totals(bins[rows], len(sizes), drawn)
     )
     return rows, drawn * scale[bins[rows]]
-
-
-def in_blocks(compute: Callable[[Array], Array], items: Array, cost: int) -> Array:
-    """Apply ``compute`` to blocks of items of ``cost`` predictions each, and join."""
-    step = max(1, _BLOCK // cost)
-    blocks = [compute(items[i : i + step]) for i in range(0, len(items), step)]
-    return np.concatenate(blocks, axis=-1)

@@ -66,7 +66,9 @@ class SparseTable(Table):
     is_sparse = True
 
     def __init__(self, X: Any) -> None:
-        self.format, self.X = X.format, X.tocsr(copy=True)
+        # Recombined rows lie on too many diagonals to be stored by them.
+        self.format = "csr" if X.format == "dia" else X.format
+        self.X = X.tocsr(copy=True)
         self.X.sum_duplicates()
         self.shape = X.shape
         # The fullest row, since a batch may repeat it; twice, for the editing.
@@ -90,9 +92,8 @@ class SparseTable(Table):
 
     def read(self, position: int) -> Column:
         values, stored_zeros = self._dense(position)
-        return replace(
-            read_array(values), variant=stored_zeros if stored_zeros.any() else None
-        )
+        variant = stored_zeros.view(np.uint8) if stored_zeros.any() else None
+        return replace(read_array(values), variant=variant)
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         if not edits:
@@ -103,11 +104,8 @@ class SparseTable(Table):
         for position, edit in edits.items():
             column, stored_zeros = self._dense(position)
             values = edit.gather(column, _like)
-            keep = (
-                edit.copy_from(stored_zeros)
-                if edit.values is None
-                else stored_zeros.any()
-            )
+            is_copy = edit.values is None
+            keep = edit.copy_from(stored_zeros) if is_copy else edit.stores_zero
             stored = np.flatnonzero((values != 0) | keep).astype(old.row.dtype)
             parts.append((values[stored], stored, np.full_like(stored, position)))
         data, row, col = (np.concatenate(part) for part in zip(*parts, strict=True))

@@ -3,12 +3,20 @@
 import datetime as dt
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array, scramble
+from .._core.stats import Array, pick, scramble
+from . import cells
+from .cells import is_missing as is_missing
+from .cells import object_array as object_array
+
+MAX_LEVELS = 1000
+# Numbers are levels if float64 would merge more than this share of them.
+_MAX_MERGED = 0.1
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,20 @@ class Column:
     ordered: bool = False
     time_zone: str | None = None
     finite: bool = False  # known to hold no infinite value
-    variant: Array | None = None  # flags equal values that a model may tell apart
+    variant: Array | None = None  # integers that tell apart cells of one value
     declared: Array | None = None  # a categorical dtype's levels, in its own order
+    exact: "Column | None" = None  # the same as levels, if ``values`` are rounded
+    order_is_inferred: bool = False  # from the levels, as the dtype declares none
+    looks_like: str | None = None  # what a column of text seems to hold
+
+    @cached_property
+    def variants(self) -> Array | None:
+        """``variant``, with -0.0 told from 0.0 too; ``None`` if there are none."""
+        if self.values.dtype.kind != "f":
+            return self.variant
+        if not (is_negative := np.signbit(self.values) & (self.values == 0)).any():
+            return self.variant
+        return is_negative + 2 * (0 if self.variant is None else self.variant)
 
     @property
     def observed(self) -> Array | None:
@@ -37,8 +57,13 @@ class Column:
         return as_numbers(self.values if rows is None else self.values[rows])
 
     def take(self, rows: Array) -> "Column":
-        absence = None if self.absence is None else self.absence[rows]
-        return replace(self, values=self.values[rows], absence=absence)
+        return replace(
+            self,
+            values=self.values[rows],
+            absence=pick(self.absence, rows),
+            variant=pick(self.variant, rows),
+            exact=None if self.exact is None else self.exact.take(rows),
+        )
 
     def labels(self) -> Array:
         """Return a copy of the values as the caller knows them."""
@@ -65,7 +90,8 @@ class Column:
             marker = scramble(self.absence.astype(np.uint64))
             keys = np.where(self.absence > 0, marker, keys)
         if self.variant is not None:
-            keys = np.where(self.variant, ~scramble(keys), keys)
+            varied = scramble(keys) - self.variant.astype(np.uint64)
+            keys = np.where(self.variant, varied, keys)
         return scramble(
             scramble(keys) + scramble(np.array([salt + 1], dtype=np.uint64))
         )
@@ -73,10 +99,12 @@ class Column:
     def as_categorical(self) -> "Column":
         if self.levels is not None:
             return self
+        if self.exact is not None:
+            return self.exact
         known = self.values if self.absence is None else self.values[self.absence == 0]
         levels = np.unique(known)
         codes = np.searchsorted(levels[:-1], self.values)
-        return replace(self, values=codes, levels=levels)
+        return replace(self, values=codes, levels=levels, variant=self.variants)
 
 
 def as_numbers(values: Array) -> Array:
@@ -105,6 +133,10 @@ def read_array(values: Array, missing: Array | None = None) -> Column:
         absence = marked if absence is None else np.where(absence, absence, marked)
     if kind == "b":
         return Column(values.astype(np.intp), absence, np.array([False, True]), True)
+    if values.itemsize > 8:  # a long double, which is computed with as float64
+        with np.errstate(all="ignore"):
+            rest = np.nan_to_num(values - values.astype(float))
+        return Column(values, absence, variant=np.unique(rest, return_inverse=True)[1])
     return Column(values, absence)
 
 
@@ -118,39 +150,34 @@ def read_codes(codes: Array, levels: Array, *, ordered: bool) -> Column:
     return Column(codes, absence, levels, ordered, declared=declared)
 
 
-def object_array(items: list[Any]) -> Array:
-    """Return a 1-D array of objects, even if they are sequences."""
-    return np.fromiter(items, dtype=object, count=len(items))
-
-
-def is_missing(value: Any) -> bool:
-    if value is None or type(value).__name__ == "NAType":
-        return True
-    return (value != value) is True or (value != value) is np.True_
-
-
 def _read_objects(items: list[Any]) -> Column:
-    try:
-        numbering = {value: i for i, value in enumerate(dict.fromkeys(items))}
-    except TypeError:  # lists or dicts, which only their text can identify
-        return _read_objects([v if is_missing(v) else repr(v) for v in items])
-    codes = np.fromiter(map(numbering.__getitem__, items), np.intp, len(items))
-    distinct = object_array(list(numbering))
+    distinct, codes = cells.distinct_cells(items)
     gone = np.array([is_missing(value) for value in distinct], dtype=bool)
     known = _read_distinct(distinct[~gone])
-    values = np.zeros(len(distinct), dtype=known.values.dtype)
-    values[~gone] = known.values
     if not gone.any():
-        return replace(known, values=values[codes])
+        return known.take(codes)
     # Encoders tell None from NaN, so the markers must stay apart.
     markers = np.zeros(len(distinct), dtype=np.uint8)
     kinds = [type(value).__name__ for value in distinct[gone]]
     markers[gone] = 1 + np.unique(kinds, return_inverse=True)[1]
-    return replace(known, values=values[codes], absence=markers[codes])
+    if gone.all():
+        return Column(np.zeros(len(codes)), markers[codes])
+    column = known.take(np.maximum(np.cumsum(~gone) - 1, 0)[codes])
+    return _with_absence(column, markers[codes])
+
+
+def _with_absence(column: Column, absence: Array) -> Column:
+    variant, exact = column.variant, column.exact
+    return replace(
+        column,
+        absence=absence,
+        variant=None if variant is None else np.where(absence, 0, variant),
+        exact=None if exact is None else _with_absence(exact, absence),
+    )
 
 
 def _read_distinct(distinct: Array) -> Column:
-    """Infer what observed, distinct objects are."""
+    """Infer what observed, distinct cells are."""
 
     def all_are(*types: type) -> bool:
         return all(issubclass(kind, types) for kind in kinds)
@@ -159,16 +186,65 @@ def _read_distinct(distinct: Array) -> Column:
     if not kinds:
         return Column(np.zeros(0))
     if all_are(bool, np.bool_):
-        return read_array(distinct.astype(bool))
-    if all_are(Integral) and max(map(abs, distinct)) < 2**63:
-        return Column(distinct.astype(np.int64))
-    if all_are(Real, Decimal):
-        return Column(distinct.astype(float))
-    if all_are(dt.date, np.datetime64) or all_are(dt.timedelta, np.timedelta64):
-        zone = getattr(distinct[0], "tzinfo", None)
-        times = np.array([_as_time(value) for value in distinct])
-        return Column(times, time_zone=None if zone is None else str(zone))
-    return read_codes(np.arange(len(distinct)), distinct, ordered=False)
+        column = read_array(distinct.astype(bool))
+    elif all_are(dt.date, np.datetime64) or all_are(dt.timedelta, np.timedelta64):
+        zones = {str(zone) for v in distinct if (zone := getattr(v, "tzinfo", None))}
+        zone = "UTC" if len(zones) > 1 else next(iter(zones), None)
+        column = Column(np.array(list(map(_as_time, distinct))), time_zone=zone)
+    elif all_are(Real, Decimal):
+        column = _read_numbers(distinct, kinds)
+    else:
+        column = _read_levels(distinct, kinds)
+    return _with_variants(column, distinct)
+
+
+def _with_variants(column: Column, distinct: Array) -> Column:
+    return replace(column, variant=cells.rank_variants(distinct, column.values))
+
+
+def _read_numbers(distinct: Array, kinds: set[type]) -> Column:
+    """Read numbers as 64-bit ones or, if that merges many of them, as levels."""
+    is_whole = all(issubclass(kind, Integral) for kind in kinds)
+    if is_whole and min(distinct) >= -(2**63) and max(distinct) < 2**63:
+        values = distinct.astype(np.int64)
+    elif max(map(abs, distinct)) >= 2**1023 and is_whole:  # beyond any float
+        return replace(_read_levels(distinct, kinds), ordered=True)
+    else:
+        values = distinct.astype(float)
+    if kinds <= {float, np.float64} or (kinds == {int} and values.dtype.kind == "i"):
+        return Column(values)
+    numbers = [v.item() if isinstance(v, np.generic) else v for v in distinct]
+    keys = [(number, isinstance(number, bool)) for number in numbers]
+    levels, codes = cells.factorize(numbers, keys)
+    n_merged = len(levels) - len(np.unique(values))
+    if not n_merged and not any(map(_is_rounded, numbers, values.tolist())):
+        return Column(values)
+    exact = _with_variants(_undeclared(codes, levels), distinct)
+    if n_merged > _MAX_MERGED * len(levels):
+        return replace(exact, ordered=True)
+    return Column(values, exact=exact)
+
+
+def _is_rounded(number: Any, value: float) -> bool:
+    """Tell whether a number has digits that its 64-bit ``value`` does not show."""
+    return bool(number != value and number != Decimal(repr(value)))
+
+
+def _read_levels(distinct: Array, kinds: set[type]) -> Column:
+    if kinds == {str}:
+        return _undeclared(np.arange(len(distinct)), distinct)
+    items = distinct.tolist()
+    if not all(hashable := list(map(cells.is_hashable, items))):
+        items = cells.with_text_labels(items, hashable)
+    levels, codes = cells.factorize(items, list(map(cells.level_key, items)))
+    if all(hashable):
+        return _undeclared(codes, levels)
+    order = np.argsort(object_array(list(map(cells.sort_text, levels))), kind="stable")
+    return Column(np.argsort(order)[codes], levels=levels[order])
+
+
+def _undeclared(codes: Array, levels: Array) -> Column:
+    return replace(read_codes(codes, levels, ordered=False), declared=None)
 
 
 def _as_time(value: Any) -> Any:
@@ -182,29 +258,47 @@ def _as_time(value: Any) -> Any:
 
 
 def _order_by_value(levels: list[Any]) -> list[int]:
+    order = list(range(len(levels)))
+    if len(kinds := set(map(type, levels))) == 1 and kinds <= {str, int, float}:
+        return sorted(order, key=levels.__getitem__)
+    # By text first, which settles the order of equal levels, such as 1 and True.
+    texts = [(type(level).__name__, cells.sort_text(level)) for level in levels]
+    order.sort(key=texts.__getitem__)
     try:
-        return sorted(range(len(levels)), key=levels.__getitem__)
+        return sorted(order, key=levels.__getitem__)
     except TypeError:
-        keys = [(type(level).__name__, str(level)) for level in levels]
-        return sorted(range(len(levels)), key=keys.__getitem__)
+        return order
 
 
 def match_levels(levels: Array, known: Array) -> Array:
-    """Return each level's position among ``known``, or -1."""
-    position = {level: i for i, level in enumerate(_comparable(known))}
-    return np.array([position.get(v, -1) for v in _comparable(levels)], dtype=np.intp)
+    """Return each level's position among ``known``, or -1.
+
+    Of several equal ones, such as 1 and True, it takes the one that reads the same.
+    """
+    wanted, keys = _comparable(levels), _comparable(known)
+    position = {key: i for i, key in enumerate(keys)}
+    found = [position.get(key, -1) for key in wanted]
+    if len(position) < len(keys):
+        same = {cells.level_key(key): i for i, key in enumerate(keys)}
+        found = list(map(same.get, map(cells.level_key, wanted), found))
+    return np.array(found, dtype=np.intp)
 
 
 def _comparable(levels: Array) -> list[Any]:
     if levels.dtype.kind in "mM":
-        levels = levels.astype(f"{levels.dtype.kind}8[us]")
+        return _comparable_times(levels)
     times = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
-    return [_microseconds(v) if isinstance(v, times) else v for v in levels.tolist()]
+    return [
+        _comparable_times(np.array([_as_time(v)]))[0] if isinstance(v, times) else v
+        for v in levels.tolist()
+    ]
 
 
-def _microseconds(value: Any) -> Any:
-    time = _as_time(value)
-    return time.astype(f"{time.dtype.kind}8[us]").item()
+def _comparable_times(times: Array) -> list[Any]:
+    """Return Python's times, each with any nanoseconds that it cannot hold."""
+    coarse = times.astype(f"{times.dtype.kind}8[us]")
+    rests = (times - coarse).astype("m8[ns]").tolist()
+    return [(t, n) if n else t for t, n in zip(coarse.tolist(), rests, strict=True)]
 
 
 def as_objects(values: Array, example: Any) -> Array:

@@ -50,6 +50,14 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(
             f"X has no rows (shape {shape}). At least one row is expected."
         )
+    if len(shape) > 2:
+        cell = ", ".join(map(str, shape[1:]))
+        raise ValueError(
+            f"Expected a 2-D X of rows × columns, got a {len(shape)}-D one of shape "
+            f"{shape}. Flatten each row, and pass a function that restores it: "
+            f"lambda rows: model.predict(rows.reshape(-1, {cell})) as the model, and "
+            "np.reshape(X, (len(X), -1)) as X."
+        )
     if len(shape) != 2:
         raise ValueError(
             f"Expected a 2-D X of rows × columns, got a {len(shape)}-D one of shape "

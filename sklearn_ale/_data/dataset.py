@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._core.levels import Profile, numeric_profile
-from .._core.stats import Array, Weights, pick
+from .._core.stats import Array, Weights, pick, totals
 from .._params import CommonParams
 from .column import Column
 from .containers import as_table
 from .features import Schema
 from .table import Edit, Table
+
+_SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
+_SPARSE_PROFILE_BYTES = 2**27
 
 
 class Dataset:
@@ -37,8 +40,9 @@ class Dataset:
     def column(self, feature: int) -> Column:
         if (column := self._columns.get(feature)) is None:
             column = self.schema.features[feature].read(self.table)
-            if not self.table.is_sparse:  # whose columns together may not fit
-                self._columns[feature] = column
+            if self.table.is_sparse and len(self._columns) >= _SPARSE_COLUMNS:
+                self._columns = {}
+            self._columns[feature] = column
         return column
 
     def subset(self, rows: Array) -> "Dataset":
@@ -80,16 +84,51 @@ class Dataset:
         """Tell whether all counted rows hold one value, or all lack it."""
         known = self.known_numbers(feature)
         n_counted = self.n_rows if self.counted_rows is None else len(self.counted_rows)
-        return not len(known) or (
-            len(known) == n_counted and known.min() == known.max()
-        )
+        if len(known) < n_counted or known.min() != known.max():
+            return not len(known)
+        variants = pick(self.column(feature).variants, self.counted_rows)
+        return variants is None or bool(variants.min() == variants.max())
 
     def missing_donor(self, feature: int) -> int | None:
         """Return a row that holds the feature's usual marker of a missing value."""
         if (absence := self.column(feature).absence) is None:
             return None
         usual = 1 + np.argmax(np.bincount(absence, self.weights)[1:])
-        return int(np.argmax(absence == usual))
+        rows = np.flatnonzero(absence == usual)
+        if (variant := self.column(feature).variant) is None:
+            return int(rows[0])
+        return int(self._commonest(rows, np.zeros_like(rows), variant)[0])
+
+    def usual_rows(
+        self, feature: int, rows: Array | None, points: Array
+    ) -> Array | None:
+        """Return a row with the commonest cell at each point, or -1 if none is there.
+
+        It is ``None`` if the cells of one value are all the same.
+        """
+        column = self.column(feature)
+        if column.variant is None and not (points == 0).any():
+            return None
+        if (variants := column.variants) is None:
+            return None
+        numbers, order = column.numbers(rows), np.argsort(points)
+        place = order[np.searchsorted(points[order[:-1]], numbers)]
+        there = np.flatnonzero(points[place] == numbers)
+        found = np.full(len(points), -1)
+        found[np.unique(place[there])] = self._commonest(
+            there if rows is None else rows[there], place[there], variants
+        )
+        return found
+
+    def _commonest(self, rows: Array, groups: Array, variants: Array) -> Array:
+        """Return a row of each group's heaviest variant; of tied ones, the lowest."""
+        kinds = variants[rows].astype(np.intp)
+        keys = groups * (kinds.max(initial=0) + 1) + kinds
+        _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
+        mass = totals(cells, len(first), pick(self.weights, rows))
+        # Rounded, or the order in which weights were added could settle a tie.
+        best = first[np.lexsort([-mass.astype(np.float32), groups[first]])]
+        return rows[best[np.unique(groups[best], return_index=True)[1]]]
 
     def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
         """Turn edits of features into edits of the table's columns."""
@@ -116,12 +155,19 @@ class Dataset:
         for other in range(len(self.schema.features)):
             if other == feature:
                 continue
-            if rows is not None or self.table.is_sparse:
+            if (whole := self._profiles.get(other)) is None:
+                whole = self.profile(other, None)
+                if (
+                    not self.table.is_sparse
+                    or len(self._profiles) * self.n_rows < _SPARSE_PROFILE_BYTES
+                ):
+                    self._profiles[other] = whole
+            if rows is None:
+                yield whole
+            elif whole.numeric:  # its quantiles are those of these rows
                 yield self.profile(other, rows)
-                continue
-            if other not in self._profiles:
-                self._profiles[other] = self.profile(other, None)
-            yield self._profiles[other]
+            else:
+                yield Profile(whole.codes[rows], whole.size, False)
 
     def profile(self, feature: int, rows: Array | None) -> Profile:
         column = self.column(feature)

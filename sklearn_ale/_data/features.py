@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .column import Column, object_array, read_codes
+from .level_order import in_own_order
 from .table import Table
 
 NO_LEVEL_SET = "(other)"
@@ -26,13 +27,19 @@ class Feature:
         if self.members:
             return self._read_group(table)
         column = table.read(self.positions[0])
-        return column.as_categorical() if self.categorical else column
+        if self.categorical:
+            return in_own_order(column.as_categorical(), read_text=False)
+        return in_own_order(column, read_text=column.declared is None)
 
     def _read_group(self, table: Table) -> Column:
         codes = np.full(table.shape[0], len(self.members))
         missing = np.zeros(table.shape[0], dtype=bool)
+        variant = np.zeros(table.shape[0], dtype=np.uint64)
         for level, position in enumerate(self.positions):
-            flags = self._read_flags(table.read(position), self.members[level])
+            column = table.read(position)
+            flags = self._read_flags(column, self.members[level])
+            if column.absence is not None or column.variants is not None:
+                variant += column.fingerprints(level)
             if n_double := np.count_nonzero((flags == 1) & (codes < len(self.members))):
                 raise ValueError(
                     f"The columns of one_hot_groups[{self.name!r}] are not one-hot: "
@@ -42,7 +49,12 @@ class Feature:
             codes[flags == 1] = level
             missing |= np.isnan(flags)
         levels = object_array([*self.members, NO_LEVEL_SET])
-        return read_codes(np.where(missing, -1, codes), levels, ordered=False)
+        group = read_codes(np.where(missing, -1, codes), levels, ordered=False)
+        if not variant.any():
+            return group
+        # Rows of one level may differ in which zeros they store, or flags they lack.
+        variant += codes.astype(np.uint64)
+        return replace(group, variant=np.unique(variant, return_inverse=True)[1])
 
     def _read_flags(self, column: Column, member: str) -> Any:
         labels = column.labels()

@@ -55,6 +55,8 @@ def _read(series: Any) -> Column:
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         zone = getattr(dtype, "time_zone", None)
         return replace(read_array(series.to_numpy()), time_zone=zone)
+    if (counts := _as_nanoseconds(series)) is not None:
+        return _read_fine_times(series, counts)
     column = read_array(object_array(series.to_list()))
     if dtype not in (nw.Categorical, nw.Enum):
         return column
@@ -65,6 +67,28 @@ def _read(series: Any) -> Column:
     if series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
         return _in_order(column, series.cat.get_categories().to_list())
     return column
+
+
+def _as_nanoseconds(series: Any) -> list[Any] | None:
+    """Return the cells as integers, if they hold times too fine for Python's."""
+    native = series.to_native()
+    if series.implementation.is_polars():
+        name = str(native.dtype)
+        is_fine = "Time" in name or "'ns'" in name
+        return native.to_physical().to_list() if is_fine else None
+    if series.implementation.is_pyarrow() and str(native.type) == "time64[ns]":
+        return native.cast("int64").to_pylist()
+    return None
+
+
+def _read_fine_times(series: Any, counts: list[Any]) -> Column:
+    if series.implementation.is_pyarrow():
+        items = series.to_native().cast("time64[us]", safe=False).to_pylist()
+    else:
+        items = series.to_list()
+    exact = read_array(object_array(counts)).as_categorical()
+    variant = exact.values if exact.absence is None else exact.values * exact.observed
+    return replace(read_array(object_array(items)), variant=variant)
 
 
 def _in_order(column: Column, order: list[Any]) -> Column:

@@ -1,6 +1,6 @@
 """A feature's grid in the caller's terms, and the rows' places on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._core.levels import order_levels
 from .._core.stats import Array, pick
 from .column import Column, as_numbers, match_levels, object_array, read_array
 from .dataset import Dataset
+from .level_order import text_hint
 from .table import Edit
 
 
@@ -25,21 +26,34 @@ class Grid:
     custom: bool = False  # its points need not occur in the column
     ordered: bool = True
     note: str | None = None  # what the caller should be warned of
+    # Only where cells of one value differ, as a stored zero does from an absent one:
+    donors: Array | None = None  # the row whose cell each point is, or -1
+    stores_zero: bool = True  # for a custom point at 0 in a sparse matrix
 
     def axis(
         self, column: Column, rows: Array | None, *, midpoint: bool = False
     ) -> Axis:
         if column.levels is None:
-            return numeric_axis(self.points, column.numbers(rows), midpoint=midpoint)
-        place = np.zeros(len(column.levels), dtype=np.intp)
-        place[self.points] = np.arange(len(self.points))
-        return Axis(len(self.points), place[column.numbers(rows)])
+            axis = numeric_axis(self.points, column.numbers(rows), midpoint=midpoint)
+        else:
+            place = np.zeros(len(column.levels), dtype=np.intp)
+            place[self.points] = np.arange(len(self.points))
+            axis = Axis(len(self.points), place[column.numbers(rows)])
+        if self.donors is None or (variants := column.variants) is None:
+            return axis
+        (standing, points), unlike = axis.own_points(), np.zeros(len(axis.index), bool)
+        own = variants[standing if rows is None else rows[standing]]
+        # A custom point is a new cell, which may be like none of the rows'.
+        unlike[standing] = self.custom | (own != variants[self.donors[points]])
+        return replace(axis, unlike=unlike) if unlike.any() else axis
 
     def pool(self, axis: Axis, rows: Array | None) -> Edit:
         """Return the edit that yields the grid's points, in order."""
         points = np.arange(axis.size)
         if self.custom:
-            return Edit(points, self.labels)
+            return Edit(points, self.labels, stores_zero=self.stores_zero)
+        if self.donors is not None:
+            return Edit(points, donors=self.donors)
         donors = np.zeros(axis.size, dtype=np.intp)
         if axis.off_grid is None:
             donors[axis.index] = np.arange(len(axis.index))
@@ -71,7 +85,11 @@ def numeric_grid(
         column.values.dtype,
     )
     return Grid(
-        feature, points.astype(dtype), points, distribution.deciles().astype(dtype)
+        feature,
+        points.astype(dtype),
+        points,
+        distribution.deciles().astype(dtype),
+        donors=data.usual_rows(feature, rows, points),
     )
 
 
@@ -86,14 +104,27 @@ def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -
     )
     labels = _narrow(points, column.values.dtype)
     deciles = distribution.deciles().astype(column.values.dtype)
+    points = as_numbers(labels)
+    donors = data.usual_rows(feature, rows, points)
     return Grid(
         feature,
         labels,
-        as_numbers(labels),
+        points,
         deciles,
         True,
         note=note if n_empty else None,
+        donors=donors,
+        stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
     )
+
+
+def _stores_zero(data: Dataset, feature: int, rows: Array | None) -> bool:
+    """Tell whether a sparse column's zeros, if it has any, are mostly stored."""
+    column = data.column(feature)
+    usual = data.usual_rows(feature, rows, np.zeros(1))
+    if usual is None or column.variant is None:
+        return bool(column.numbers(rows).all())
+    return bool(usual[0] < 0 or column.variant[usual[0]])
 
 
 def _narrow(numbers: Array, dtype: np.dtype) -> Array:
@@ -141,7 +172,7 @@ def read_level_order(
     order, levels = _as_list(values, argument), data.column(feature).levels
     assert levels is not None
     observed = levels[np.unique(data.known_numbers(feature))]
-    if len(set(order)) < len(order):
+    if len(set(match_levels(order, order))) < len(order):
         raise ValueError(f"{argument} repeats a level. List each level once.")
     if len(lacking := observed[match_levels(observed, order) < 0]):
         raise ValueError(
@@ -180,7 +211,15 @@ def level_grid(
         points = points[
             order_levels(levels, len(points), others, pick(data.weights, rows))
         ]
-    return Grid(feature, column.levels[points], points, ordered=column.ordered)
+    has_choice = order is None and len(points) > 2
+    return Grid(
+        feature,
+        column.levels[points],
+        points,
+        ordered=column.ordered and (order is None or not column.order_is_inferred),
+        note=text_hint(column, data.name(feature)) if has_choice else None,
+        donors=data.usual_rows(feature, rows, points),
+    )
 
 
 def place(

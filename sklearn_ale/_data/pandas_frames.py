@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
+from . import frames
 from .arrays import ArrayTable, first_observed
 from .column import Column, as_objects, read_array, read_codes
 from .table import Edit, Table
+
+# Arrow types whose cells lose nulls or digits on their way to numpy.
+_ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64")
 
 
 class PandasTable(Table):
@@ -88,13 +92,18 @@ def _read(array: Any) -> Column:
     if isinstance(dtype, pd.StringDtype | pd.PeriodDtype):
         codes, levels = array.factorize()
         column = read_codes(codes, np.asarray(levels, dtype=object), ordered=False)
-        return replace(column, ordered=isinstance(dtype, pd.PeriodDtype))
+        return replace(column, ordered=isinstance(dtype, pd.PeriodDtype), declared=None)
     if dtype.kind in "biuf":
         missing = np.asarray(array.isna())
         blank = dtype.numpy_dtype.type(0).item()
         return read_array(array.to_numpy(dtype.numpy_dtype, na_value=blank), missing)
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(_ARROW_ONLY):
+        return frames.read_series(array.__arrow_array__())
     column = read_array(array.to_numpy(dtype=object, na_value=None))
-    return column.as_categorical() if str(dtype).startswith("dictionary") else column
+    if not str(dtype).startswith("dictionary"):
+        return column
+    column = column.as_categorical()
+    return replace(column, declared=column.levels)
 
 
 def _like(values: Array, array: Any) -> Any:

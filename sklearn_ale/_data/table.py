@@ -20,6 +20,9 @@ class Edit:
     index: Array
     values: Array | None = None
     donors: Array | None = None
+    stores_zero: bool = (
+        True  # whether a sparse matrix gets an entry for 0 in ``values``
+    )
 
     def part(self, rows: slice) -> "Edit":
         return replace(self, index=self.index[rows])

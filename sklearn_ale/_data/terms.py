@@ -5,10 +5,10 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from .._options import warn
+from .column import MAX_LEVELS
 from .dataset import Dataset
 from .features import Schema
 
-MAX_LEVELS = 1000
 _HOW = (
     "Write features as a list of terms, each a column or a tuple of different "
     "columns: features=['a', 'b', ('a', 'b')]."
@@ -62,14 +62,25 @@ def _refuse_targets(features: Any, data: Dataset) -> None:
 
 def _all_features(data: Dataset) -> list[Term]:
     terms = [Term(f.key, (i,)) for i, f in enumerate(data.schema.features)]
-    wide = [term for term in terms if data.n_levels(term.features[0]) > MAX_LEVELS]
-    if wide and len(wide) < len(terms):
-        warn(
-            f"Left out {[data.name(term.features[0]) for term in wide]}: a feature may "
-            f"have at most {MAX_LEVELS:,} levels, which text and identifiers exceed."
-        )
-        return [term for term in terms if term not in wide]
-    return terms
+    wide = [i for i in range(len(terms)) if data.n_levels(i) > MAX_LEVELS]
+    if not wide or len(wide) == len(terms):
+        return terms
+    warn(
+        f"Left out {list(map(data.name, wide))}: a feature may have at most "
+        f"{MAX_LEVELS:,} levels, which text and identifiers exceed." + _hint(data, wide)
+    )
+    left_out = set(wide)
+    return [term for i, term in enumerate(terms) if i not in left_out]
+
+
+def _hint(data: Dataset, features: list[int]) -> str:
+    """Name the columns among these whose text looks like numbers or dates."""
+    return "".join(
+        f" {data.name(feature)!r} looks like {kind} stored as text: convert it "
+        "before fitting."
+        for feature in features
+        if (kind := data.column(feature).looks_like)
+    )
 
 
 def _check_feature(data: Dataset, feature: int) -> None:
@@ -78,7 +89,7 @@ def _check_feature(data: Dataset, feature: int) -> None:
         raise ValueError(
             f"{name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
             "Group its rare levels, convert it to numbers or dates if it holds "
-            "those, or leave it out."
+            "those, or leave it out." + _hint(data, [feature])
         )
     if n_infinite := data.n_infinite(feature):
         raise ValueError(

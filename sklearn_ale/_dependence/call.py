@@ -25,6 +25,7 @@ class PDCall:
     inputs: Inputs
     terms: list[Term]
     params: PDParams
+    all_features: bool = False  # the caller named no terms
 
 
 def prepare_pd(
@@ -32,7 +33,8 @@ def prepare_pd(
 ) -> PDCall:
     """Check everything that can be checked without predicting."""
     inputs = read_inputs(estimator, X, common)
-    return PDCall(inputs, resolve_terms(features, inputs.data, max_size=None), params)
+    terms = resolve_terms(features, inputs.data, max_size=None)
+    return PDCall(inputs, terms, params, all_features=features is None)
 
 
 @contextmanager
@@ -45,7 +47,8 @@ def _start_scoring(call: PDCall) -> Iterator[TermScorer]:
 
 def compute_explainability(call: PDCall) -> Explainabilities:
     with _start_scoring(call) as scorer:
-        return scorer.assemble(call.terms, scorer.score(call.terms))
+        results = scorer.assemble(call.terms, scorer.score(call.terms))
+    return replace(results, _all_features=call.all_features)
 
 
 def select_forward(

@@ -105,5 +105,12 @@ class _PredictionJob:
         keys = data.fingerprints(features)[shared.positions]
         rest = data.row_fingerprints[shared.positions] - keys
         return Margins(
-            *both_dependences(mix, shared.positions, keys, rest, shared.weights)
+            *both_dependences(
+                mix,
+                shared.positions,
+                keys,
+                rest,
+                shared.weights,
+                len(predictor.baseline),
+            )
         )

@@ -75,7 +75,9 @@ class _PredictionJob:
         # Hashing the rows again keeps arrays of the table's length out of the job.
         keys = data.fingerprints(features)
         rest = data.row_fingerprints - keys
-        exact = dependence.exact_dependence(mix, keys, rest, data.weights)
+        exact = dependence.exact_dependence(
+            mix, keys, rest, data.weights, len(predictor.baseline)
+        )
         return TermDependence(exact, "brute")
 
 

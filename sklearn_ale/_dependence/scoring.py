@@ -7,8 +7,12 @@ from .._core.stats import Array
 from .._data.terms import Term, features_of
 from .._params import PDParams
 from .._results.explainabilities import Explainabilities, Explainability
+from .._results.packed import Packed, pack
 from .._run.start import Run
 from .methods import TermDependence, row_dependence
+
+_DENSE_BYTES = 2**26  # of partial dependence that waits to be packed
+_MIN_TERMS = 32  # in one round, to keep the workers busy
 
 
 class TermScorer:
@@ -18,7 +22,7 @@ class TermScorer:
         self.run, self.params, self.seed = run, params, seed
         self.data, self.baseline = run.predictor.data, run.predictor.baseline
         self.spread = scores.response_variance(self.baseline, self.data.weights)
-        self._values: dict[int, Array] = {}  # shared by the terms that hold a feature
+        self._values: dict[int, Array | Packed] = {}  # shared by a feature's terms
 
     def warn_of_constants(self, terms: Sequence[Term]) -> None:
         if not self.spread.all():
@@ -34,8 +38,17 @@ class TermScorer:
     def score(
         self, terms: Sequence[Term], label: str = "Explainability"
     ) -> list[Explainability]:
-        found = row_dependence(self.run, terms, self.params, self.seed, label)
-        return [self._wrap(*entry) for entry in zip(terms, found, strict=True)]
+        size = max(_MIN_TERMS, _DENSE_BYTES // self.baseline.nbytes)
+        rounds = [terms[i : i + size] for i in range(0, len(terms), size)]
+        results: list[Explainability] = []
+        for i, part in enumerate(rounds, 1):
+            name = label if len(rounds) == 1 else f"{label} {i}/{len(rounds)}"
+            results += map(
+                self._wrap,
+                part,
+                row_dependence(self.run, part, self.params, self.seed, name),
+            )
+        return results
 
     def assemble(
         self, terms: Sequence[Term], results: Sequence[Explainability]
@@ -57,7 +70,7 @@ class TermScorer:
         columns = [data.column(feature) for feature in term.features]
         for feature, column in zip(term.features, columns, strict=True):
             if feature not in self._values:
-                self._values[feature] = column.labels()
+                self._values[feature] = pack(column.labels())
         return Explainability(
             features=tuple(map(data.name, term.features)),
             feature_values=tuple(self._values[feature] for feature in term.features),
@@ -68,7 +81,7 @@ class TermScorer:
             score=score,
             output_scores=output_scores,
             std_error=std_error,
-            partial_dependence=found.dependence.values,
+            partial_dependence=pack(found.dependence.values),
             method=found.method,
             n_draws=found.n_draws,
         )

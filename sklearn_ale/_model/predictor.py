@@ -99,7 +99,9 @@ class Predictor:
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array:
         predict = partial(self.at_points, moves)
-        return main_effect.grid_dependence(predict, moves.axes[0], weights)
+        return main_effect.grid_dependence(
+            predict, moves.axes[0], weights, len(self.baseline)
+        )
 
     def at_points(self, moves: Moves, rows: Array, points: Sequence[Array]) -> Array:
         """Predict some of ``moves.rows``, by their place in it, at grid points."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .base import Results
+from .packed import Unpacked
 from .tables import Columns, stack
 from .versions import Versioned
 
@@ -37,16 +38,22 @@ class Explainability(Versioned):
         How it was computed. Only ``"sample"`` is not exact.
     n_draws : int or None
         The rows drawn for each row, if sampled.
+
+    Notes
+    -----
+    Where nearly all rows share one value, as in a sparse column, ``feature_values``
+    and ``partial_dependence`` store only the others, and each reading builds a new
+    array.
     """
 
     features: tuple[str, ...]
-    feature_values: tuple[Array, ...]
+    feature_values: Unpacked[tuple[Array, ...]] = Unpacked()  # noqa: RUF009
     levels: tuple[Array | None, ...]
     time_zones: tuple[str | None, ...]
     score: float
     output_scores: Array
     std_error: float
-    partial_dependence: Array
+    partial_dependence: Unpacked[Array] = Unpacked()  # noqa: RUF009
     method: str
     n_draws: int | None
 
@@ -97,6 +104,7 @@ class Explainabilities(Results[Explainability]):
 
     predictions: Array
     sample_weight: Array | None
+    _all_features: bool = False  # the caller named no terms
 
     def _title(self) -> str:
         return f"Explainability of the {self._subject}"
@@ -122,21 +130,25 @@ class Explainabilities(Results[Explainability]):
         return stack(rows, list(rows[0]))
 
     def _long_form(self) -> Columns:
-        parts = [
-            {
-                "term": result.name,
-                "output": output,
-                "row": np.arange(self.predictions.shape[1]),
-                **{
-                    f"grid_{k}": values
-                    for k, values in enumerate(result.feature_values)
-                },
-                "partial_dependence": result.partial_dependence[i],
-                "predictions": self.predictions[i],
-            }
-            for result in self.values()
-            for i, output in enumerate(self.output_names)
-        ]
+        parts, rows = [], np.arange(self.predictions.shape[1])
+        for result in self.values():
+            points = {f"grid_{k}": v for k, v in enumerate(result.feature_values)}
+            parts += [
+                {
+                    "term": result.name,
+                    "output": output,
+                    "row": rows,
+                    **points,
+                    "partial_dependence": dependence,
+                    "predictions": predictions,
+                }
+                for output, dependence, predictions in zip(
+                    self.output_names,
+                    result.partial_dependence,
+                    self.predictions,
+                    strict=True,
+                )
+            ]
         n_axes = max(2, *(len(result.features) for result in self.values()))
         grids = [f"grid_{k}" for k in range(n_axes)]
         return stack(

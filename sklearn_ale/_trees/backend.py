@@ -61,7 +61,7 @@ class TreeBackend:
         n_edges = len(axis.offsets) + (moves.missing_donor is not None)
         response, queued = np.repeat(self.baseline[:, None], n_edges, axis=1), []
         for edge, offset in enumerate(axis.offsets):
-            if axis.fraction is not None or offset:
+            if axis.fraction is not None or offset or axis.unlike is not None:
                 index = np.zeros(n_rows, dtype=np.min_scalar_type(axis.size))
                 rows = slice(None) if moves.rows is None else moves.rows
                 index[rows] = np.clip(axis.index + offset, 0, axis.size - 1)

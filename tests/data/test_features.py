@@ -49,7 +49,9 @@ def test_levels_in_custom_values_set_the_order():
             interacting, X, "colour", custom_values={"colour": ["pink", *order]}
         )
     ordered = X.assign(colour=pd.Categorical(X["colour"], order, ordered=True))
-    assert_same(ale(interacting, ordered, "colour"), effects, skip=("is_ordered",))
+    assert_same(
+        ale(interacting, ordered, "colour"), effects, skip=("is_ordered", "window")
+    )
 
 
 @pytest.mark.parametrize("declared", [["count"], [2], np.arange(6) == 2, "count"])

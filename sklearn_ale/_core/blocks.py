@@ -1,0 +1,29 @@
+"""Working through many predictions a block at a time, within ``working_memory``."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn import get_config
+
+from .stats import Array
+
+_MAX_MIB = 64  # larger blocks are no faster
+# Numbers of 8 bytes that one prediction needs at once: the positions of its row and
+# donor, and for each output the model's own copies, ours, and their deviations.
+_NUMBERS, _NUMBERS_AN_OUTPUT = 4, 6
+
+
+def block_size(cost: int, n_outputs: int) -> int:
+    """Return how many items, of ``cost`` predictions each, to compute at once."""
+    budget = min(_MAX_MIB, get_config()["working_memory"]) * 2**20
+    item_bytes = 8 * cost * (_NUMBERS + _NUMBERS_AN_OUTPUT * n_outputs)
+    return max(1, int(budget // item_bytes))
+
+
+def in_blocks(
+    compute: Callable[[Array], Array], items: Array, cost: int, n_outputs: int
+) -> Array:
+    """Apply ``compute`` to blocks of items, and join what it returns for them."""
+    step = block_size(cost, n_outputs)
+    blocks = [compute(items[i : i + step]) for i in range(0, len(items), step)]
+    return np.concatenate(blocks, axis=-1)
