@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
+from sklearn_ale._model.noise import REPEATED_ROWS
 
 REFERENCE = Path(__file__).parent / "reference"
 SHARED = Path(
@@ -105,14 +106,23 @@ def encoded(model, X, one_hot=True):
 
 
 class Recorder:
-    """A function that keeps the batches that it is given."""
+    """A function that keeps the batches that it is given.
+
+    It leaves out the few rows that every call predicts again to see if they repeat.
+    """
 
     def __init__(self, function):
-        self.function, self.batches = function, []
+        self.function, self.batches, self.repeated = function, [], None
 
     def __call__(self, X):
+        answer = self.function(X)
+        values = np.array(answer)
+        if self.repeated is None:
+            self.repeated = values[:: -(-len(values) // REPEATED_ROWS)]
+        elif np.array_equal(values, self.repeated):
+            return answer
         self.batches.append(X)
-        return self.function(X)
+        return answer
 
     @property
     def n_rows(self):

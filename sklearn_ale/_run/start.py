@@ -7,6 +7,7 @@ from typing import Any
 
 from .._data.terms import Term, describe
 from .._libraries.parsed import Unreadable
+from .._model.noise import noise_notes
 from .._model.predictor import (
     BatchCaller,
     InPlaceCaller,
@@ -66,6 +67,8 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         del parsed  # the back end holds all that is still needed
         run = Run(predictor, trees, JobRunner(predictor, workers, inputs.verbose))
         yield run
+        if trees is None:  # which have been compared with the model already
+            run.warnings.extend(noise_notes(predictor))
     if predictor.response.clipped:
         run.warnings.append(predictor.response.clipping_note())
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "

@@ -1,0 +1,28 @@
+"""Noticing a model whose predictions are random."""
+
+import numpy as np
+
+from .predictor import Predictor, computing
+
+REPEATED_ROWS = 64
+# A smaller share of the response's deviation cannot pass for an effect, and may be
+# the rounding of a model that computes in float32 and answers in float64.
+_HARMLESS = 1e-3
+
+
+def noise_notes(predictor: Predictor) -> list[str]:
+    """Predict a few rows again; return a warning if they differ from the baseline."""
+    n_rows = predictor.data.n_rows
+    rows = np.arange(0, n_rows, -(-n_rows // REPEATED_ROWS))
+    with computing("a few predictions again, to see whether they repeat"):
+        again = predictor.predict(rows, {})
+    gap = np.abs(again - predictor.baseline[:, rows])
+    spread = predictor.baseline.std(axis=1, keepdims=True)
+    if (gap <= _HARMLESS * spread + predictor.response.rounding(again)).all():
+        return []
+    return [
+        "The model's predictions do not repeat: the same rows, predicted twice, differ "
+        f"by up to {gap.max():.2g}, where the response's standard deviation is "
+        f"{spread.max():.2g}. This noise passes for effects and interactions. Switch "
+        "off what is random, such as dropout, or depends on the other rows of a batch."
+    ]
