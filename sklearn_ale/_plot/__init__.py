@@ -1,1 +1,5 @@
-"""The displays. matplotlib is imported only when something is drawn."""
+"""The displays. They only draw: every statistic comes from the layers below."""
+
+from . import old_paths
+
+old_paths.register()

@@ -1,6 +1,6 @@
 """What follows from several effects: their sum, their mean, their disagreement."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -32,25 +32,6 @@ def _as_column(points: Array, *, categorical: bool) -> Column:
     if categorical:
         return read_codes(np.arange(len(points)), points, ordered=True)
     return read_array(points)
-
-
-def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
-    """Add both main effects to a pair, on the pair's grid."""
-    values = pair.values.copy()
-    for axis, name in enumerate(pair.features):
-        main = next((e for e in effects if e.features == (name,)), None)
-        if main is None:
-            raise ValueError(
-                f"add_main_effects needs the main effect of {name!r}, which was not "
-                "computed. Add it to features, or pass add_main_effects=True to "
-                "from_estimator."
-            )
-        if pair.n_samples:
-            column = _as_column(
-                pair.grid_values[axis], categorical=pair.is_categorical[axis]
-            )
-            values += np.expand_dims(effect_at(main, [column]), 2 - axis)
-    return replace(pair, values=values)
 
 
 def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.column import object_array
-from .._plot.ale import ALEDisplay
+from .._plot.effects.display import ALEDisplay
 from .._results.tables import as_html
 from . import report_figures
 

@@ -102,7 +102,7 @@ def test_bands():
     assert_allclose(top, (a.values + norm.ppf(0.9) * a.std_error).max())
     lengths = [np.ptp(segment[:, 1]) for segment in display.bands_[0, 1].get_segments()]
     assert_allclose(lengths, 2 * norm.ppf(0.9) * size.std_error[0])
-    assert legend_labels(display) == ["80% band (model held fixed)"]
+    assert legend_labels(display) == ["80% band (over rows; the model is not refitted)"]
     assert display.plot(confidence_level=None).bands_.tolist() == [[None, None]]
     assert display.legend_ is None
 
@@ -277,14 +277,15 @@ def test_groups_have_their_own_grids_and_one_level_order():
         assert_same(
             ale(interacting, rows, list(X)[:-1], custom_values={"colour": order}),
             effects,
+            skip=("window",),
         )
     by_array = ALEDisplay.from_estimator(interacting, frame, "a", by=X["colour"])
     assert legend_labels(by_array)[:5] == [
-        "amber",
-        "blue",
-        "green",
-        "red",
-        "missing value",
+        f"{level} ({n} rows)"
+        for level, n in [
+            *X["colour"].value_counts().sort_index().items(),
+            ("missing value", X["colour"].isna().sum()),
+        ]
     ]
     assert by_array.legend_.get_title().get_text() == "colour"
     assert by_array.effects["red"]["a"].n_samples == (X["colour"] == "red").sum()
@@ -295,10 +296,10 @@ def test_comparisons():
         interacting, X, "a", compare=("pd", "marginal", "observed"), y=-Y
     )
     drawn = [line.get_ydata() for line in display.comparison_lines_[0, 0]]
-    assert_allclose(
-        drawn, [curve[0] for curve in display.effects["a"].comparisons.values()]
-    )
-    assert_allclose(drawn[1], -drawn[2])
+    pd_curve, marginal, observed = display.effects["a"].comparisons.values()
+    assert_allclose(drawn[:2], [pd_curve[0], marginal[0]])
+    assert_allclose(marginal, -observed)
+    assert_allclose(drawn[2], observed[0] - 2 * Y.mean())  # with the gap
     assert legend_labels(display)[:4] == [
         "ALE",
         "partial dependence",
@@ -436,7 +437,9 @@ def test_the_mask_can_be_hidden():
 @pytest.mark.parametrize(("n_levels", "all_named"), [(100, True), (400, False)])
 def test_an_axis_says_when_it_cannot_name_every_level(n_levels, all_named):
     table = pd.DataFrame({"code": np.arange(n_levels).astype(str)})
-    ax = ALEDisplay.from_estimator(lambda X: X["code"].astype(int), table).axes_[0, 0]
+    ax = ALEDisplay.from_estimator(
+        lambda X: X["code"].astype(int), table, categorical_features=["code"]
+    ).axes_[0, 0]
     assert (
         (len(ax.get_xticks()) == n_levels) == (ax.get_xlabel() == "code") == all_named
     )

@@ -8,14 +8,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.text import Text
 
 from ..._core.stats import Array
 from .grid import PanelGrid, Size
 from .panel import Panel
 from .style import DARK, Style, ink, is_monochrome, light_grid, styled
-from .text import PLAIN, axes_points, font_points, shorten
+from .text import LINE_HEIGHT, PLAIN, axes_points, font_points, shorten, text_width
 
-_NAME_CHARACTERS = 40
+_NAME_CHARACTERS, _LINE_CHARACTERS = 40, 28
+_PAIRED = " × "
+_VALUE_GAP = 4  # points
+_LEAST_MARGIN = 0.1  # beyond the longest bar
 _BAR_SHARE = 0.8  # of the distance between two terms
 _MAX_HEIGHT = 14  # inches
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
@@ -87,11 +91,32 @@ class BarPanel(Panel):
             if has_room:
                 self.decorations += _write_values(ax, bars, shown, y)
         size = min(font_points("small") * 1.08, pitch)
-        labels = shorten(names, _NAME_CHARACTERS)
+        labels = _tick_labels(names, has_two_lines=pitch > 2 * LINE_HEIGHT * size)
         ax.set_yticks(range(len(names)), labels, fontsize=size, **PLAIN)
         self.set_limits("y", len(names) - 0.4, -0.6)
-        ax.margins(x=0.14)  # for the values
+        self._leave_room_for_values(max(text_width(s, size) for s in labels))
         light_grid(ax, "x")
+
+    def _leave_room_for_values(self, names_width: float) -> None:
+        texts = [item for item in self.decorations if isinstance(item, Text)]
+        widths = [text_width(text.get_text(), "small") for text in texts]
+        needed = max(widths, default=0) + 2 * _VALUE_GAP
+        # A layout that has yet to run will take the names' room from the bars.
+        width = max(axes_points(self.ax)[0] - names_width, 3 * needed)
+        self.ax.margins(x=max(_LEAST_MARGIN, needed / (width - needed)))
+
+
+def _tick_labels(names: list[str], *, has_two_lines: bool) -> list[str]:
+    """Shorten names, and each feature of a pair by itself."""
+    parts = [name.split(_PAIRED) for name in names]
+    paired = sorted({part for pair in parts if len(pair) > 1 for part in pair})
+    short = dict(zip(paired, shorten(paired, _LINE_CHARACTERS), strict=True))
+    labels = shorten(names, _NAME_CHARACTERS)
+    for i, pair in enumerate(parts):
+        if len(pair) > 1 and len(names[i]) > _LINE_CHARACTERS:
+            joint = _PAIRED.rstrip() + "\n" if has_two_lines else _PAIRED
+            labels[i] = joint.join(short[part] for part in pair)
+    return labels
 
 
 def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
@@ -120,7 +145,7 @@ def _write_values(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Arti
             ax.annotate(
                 text if digits < 7 else f"{value:.2g}",
                 (np.nanmax(reach), at),
-                (4, 0),
+                (_VALUE_GAP, 0),
                 textcoords="offset points",
                 va="center",
                 fontsize="small",

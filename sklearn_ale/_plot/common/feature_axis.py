@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axis import Axis
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import ConciseDateFormatter, date2num
 from matplotlib.ticker import FixedLocator
 
 from ..._core.stats import Array
@@ -14,7 +14,7 @@ from .grid import PANEL_SIZE, Size, font_scale
 from .options import Scale
 from .style import Style
 from .text import PLAIN, POINTS_PER_INCH, font_points, shorten, text_width
-from .ticks import NumberLocator, PlainFormatter, RoundLocator
+from .ticks import DateLocator, NumberLocator, PlainFormatter, RoundLocator, Within
 
 _SECONDS = {
     "days": 86400,
@@ -80,12 +80,12 @@ class FeatureAxis:
             return [self.unit]
         return [str(self.zone)] if self.levels is None and self.zone else []
 
-    def set_number_ticks(self, axis: Axis, points: Array) -> None:
-        """Choose ticks for numbers or dates; other scales bring their own."""
+    def set_number_ticks(self, axis: Axis, points: Array, upper: float) -> None:
+        """Choose ticks for numbers or dates, none of them above ``upper``."""
         scale, integer = axis.get_scale(), self.kind in "iub"
         if self.kind == "M" and scale in ("linear", "quantile"):
             axis.axis_date(self.zone)
-            locator = AutoDateLocator(tz=self.zone, minticks=2, maxticks=6)
+            locator = DateLocator(upper, self.zone)
             even = np.linspace(0, len(points) - 1, _N_DATE_TICKS).astype(int)
             axis.set_major_locator(
                 locator if scale == "linear" else FixedLocator(list(points[even]))
@@ -96,7 +96,10 @@ class FeatureAxis:
             axis.set_major_locator(RoundLocator(integer=integer, within=within))
             axis.set_major_formatter(PlainFormatter())
         elif scale == "linear":
-            axis.set_major_locator(NumberLocator(integer=integer))
+            axis.set_major_locator(NumberLocator(upper, integer=integer))
+        elif upper < np.inf:  # other scales bring their own
+            axis.set_major_locator(Within(axis.get_major_locator(), high=upper))
+            axis.set_minor_locator(Within(axis.get_minor_locator(), high=upper))
 
     def set_level_ticks(self, axis: Axis, room: float) -> int:
         """Name as many levels as can be read, and return the step between those."""

@@ -14,7 +14,7 @@ from .grid import PanelGrid
 from .panel import Panel, Side
 from .style import DARK, FAINT, ink
 from .text import axes_points
-from .ticks import Below, QuantileScale
+from .ticks import QuantileScale
 
 MARGIN = 0.04  # at each end of a curve, as a share of its length
 _STRIP = 0.15  # for missing values, as a share of the rest of the axis
@@ -33,7 +33,7 @@ class FeaturePanel(Panel):
         self.windows: dict[Side, tuple[float, float]] = {}  # where not all is shown
         self.has_missing = False
         self.strip = (np.nan, np.nan)  # its ends, in the scale's coordinates
-        self._was_blank = not ax.has_data()
+        self.was_blank = not ax.has_data()
         self._scales: dict[Side, str] = {}
         self._locators: dict[Side, Any] = {}
         ax.add_artist(_ScaleWatcher(self))
@@ -100,6 +100,17 @@ class FeaturePanel(Panel):
     def from_scale(self, side: Side, places: Any) -> Array:
         return self.axis(side).get_transform().inverted().transform(np.asarray(places))
 
+    def shown_range(self, side: Side) -> tuple[float, float]:
+        """Return the first and last point in view, in the scale's coordinates."""
+        points = self._valid_points(side)
+        low, high = self.to_scale(side, points[[0, -1]]) if len(points) else (0.0, 0.0)
+        return low, high
+
+    def padded_range(self, side: Side) -> tuple[float, float]:
+        low, high = self.shown_range(side)
+        pad = MARGIN * (high - low)
+        return low - pad, high + pad
+
     def draw_deciles(self, side: Side, deciles: Array) -> LineCollection | None:
         if not len(deciles):
             return None
@@ -126,12 +137,16 @@ class FeaturePanel(Panel):
             parts.append(points if window is None else np.clip(points, *window))
         return np.unique(np.concatenate(parts))
 
+    def _valid_points(self, side: Side) -> Array:
+        points = self._shown_points(side)
+        return points[points > 0] if self.axis(side).get_scale() == "log" else points
+
     def _set_scale(self, side: Side, *, is_first: bool) -> None:
         axis, feature = self.axis(side), self.feature_axes[side]
         points, scale = self._shown_points(side), feature.scale
         if scale == "auto":
             shared = getattr(self.ax, f"get_shared_{side}_axes")().get_siblings(self.ax)
-            is_free = is_first and self._was_blank and len(shared) == 1
+            is_free = is_first and self.was_blank and len(shared) == 1
             is_free &= getattr(self.ax, f"get_autoscale{side}_on")()
             is_free &= axis.get_scale() == "linear" and axis.isDefault_majloc
             if axis.get_scale() == "quantile" or (is_free and has_long_tail(points)):
@@ -152,11 +167,9 @@ class FeaturePanel(Panel):
 
     def _fit_axis(self, side: Side) -> None:
         feature, axis = self.feature_axes[side], self.axis(side)
-        self._scales[side], points = axis.get_scale(), self._shown_points(side)
-        if axis.get_scale() == "log":
-            points = points[points > 0]
+        self._scales[side], points = axis.get_scale(), self._valid_points(side)
         has_strip = side == "x" and any(p.has_missing for p in self._tied_features("x"))
-        start, end = self._extent(side, points)
+        start, end = self._extent(side)
         strip = _STRIP * (end - start) * has_strip
         limits = self.from_scale(side, [start, end + strip])
         # Left to autoscale, the axis follows a scale that the caller sets afterwards.
@@ -172,26 +185,20 @@ class FeaturePanel(Panel):
         elif axis.isDefault_majloc or axis.get_major_locator() is self._locators.get(
             side
         ):
-            feature.set_number_ticks(axis, points)
-            if has_strip:
-                upper = float(self.from_scale(side, [end])[0])
-                axis.set_major_locator(Below(axis.get_major_locator(), upper))
-                axis.set_minor_locator(Below(axis.get_minor_locator(), upper))
+            upper = self.from_scale(side, [end])[0] if has_strip else np.inf
+            feature.set_number_ticks(axis, points, upper)
             self._locators[side] = axis.get_major_locator()
         self._label(side, notes)
         if has_strip:
             self._draw_strip(end, end + strip)
 
-    def _extent(self, side: Side, points: Array) -> tuple[float, float]:
+    def _extent(self, side: Side) -> tuple[float, float]:
         """Return the ends of the axis without its strip, in the scale's coordinates."""
         if (levels := self.feature_axes[side].levels) is not None:
             return -0.5, max(len(levels), 1) - 0.5
-        low, high = self.to_scale(side, points[[0, -1]]) if len(points) else (0.0, 0.0)
-        pad = self.margin(side) * (high - low) if high > low else max(abs(high), 1) / 2
+        low, high = self.padded_range(side)
+        pad = 0 if high > low else max(abs(high), 1) / 2
         return low - pad, high + pad
-
-    def margin(self, side: Side) -> float:
-        return MARGIN
 
     def _label(self, side: Side, notes: list[str]) -> None:
         name, scale = (

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.gridspec import GridSpecBase
 
 from ..._core.stats import Array
+from ..old_paths import OLD_PANEL_ATTRIBUTE
 from .notes import FigureNotes, Section, notes_of
 from .panel import PANEL_ATTRIBUTE, Panel, panel_on
 from .style import Style, series_style
@@ -43,6 +44,7 @@ class PanelGrid:
         self.caption: dict[str, str] = {}  # sentences, by their subject
         self.shows_legend = self.shows_caption = True
         self.n_styles = 0
+        self.history: list[object] = []  # what displays leave for those that overlay
         self.notes: FigureNotes = notes_of(self.figure)
 
     def panel(self, index: int, kind: type[_P]) -> _P:
@@ -182,6 +184,11 @@ def _grid_on(ax: Any, keys: Sequence[Hashable], n_cols: int) -> PanelGrid:
 
 
 def _check_free(ax: Axes, key: Hashable) -> None:
+    if hasattr(ax, OLD_PANEL_ATTRIBUTE) and ax.has_data():
+        raise ValueError(
+            "These Axes were drawn by sklearn_ale 0.1. Call plot() on their display to "
+            "draw it again, and overlay that."
+        )
     if (panel := panel_on(ax)) is None:
         return
     if not ax.has_data():  # cleared since

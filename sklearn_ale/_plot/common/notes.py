@@ -1,6 +1,6 @@
 """The legend and the caption, of which a figure has one however many calls fill it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +57,6 @@ class FigureNotes:
     def __init__(self, figure: Figure | SubFigure) -> None:
         self.figure = figure
         self.grids: list[PanelGrid] = []
-        self.history: list[Any] = []  # what displays need of those that drew before
         self.may_resize = False  # the figure was made here
         self.legend: Legend | None = None
         self.caption: Text | None = None
@@ -72,9 +71,12 @@ class FigureNotes:
     def legend_of(self, grid: "PanelGrid") -> Legend | None:
         return self._own_legends.get(grid, self.legend)
 
+    def grids_with(self, latest: "PanelGrid") -> list["PanelGrid"]:
+        """Return the grids that the figure still shows, with this one last."""
+        return [*(g for g in self.grids if g is not latest and _is_live(g)), latest]
+
     def draw(self, latest: "PanelGrid") -> None:
-        self.grids = [g for g in self.grids if g is not latest and _is_live(g)]
-        self.grids.append(latest)
+        self.grids = self.grids_with(latest)
         self._clear()
         has_margins = self._take_layout()
         self._draw_legends(below=has_margins)
@@ -84,7 +86,7 @@ class FigureNotes:
 
     def _clear(self) -> None:
         for artist in self._artists:
-            if artist.axes is None or artist in artist.axes.get_children():
+            if artist in (artist.axes or self.figure).get_children():  # not cleared
                 artist.remove()
         if self.caption and self.caption.get_text() == self.caption.get_label():
             self.caption.set_text("")  # the suptitle, unless the caller took it
@@ -124,7 +126,8 @@ class FigureNotes:
             is_new = not are_alike and series[i] not in series[:i]
             own = {key: grid.entries[key] for key in _series_keys(grid) if is_new}
             if entries := own | (shared if i == 0 else {}):
-                legend = self._legend_within(grid.used[0], entries, grid.legend_title)
+                legend = _legend_within(grid.used[0], entries, grid.legend_title)
+                self._artists.append(legend)
                 self._own_legends[grid] = legend
                 self.legend = self.legend or legend
 
@@ -139,26 +142,8 @@ class FigureNotes:
             frameon=False,
             fontsize=_legend_font(),
         )
-        return self._name(legend, labels, title)
-
-    def _legend_within(self, ax: Axes, entries: Entries, title: str | None) -> Legend:
-        handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.7 * axes_points(ax)[0])
-        earlier = ax.get_legend()
-        legend = ax.legend(handles, ["label"] * len(labels), fontsize=_legend_font())
-        if earlier is not None:  # the caller's
-            ax.legend_ = earlier
-            ax.add_artist(legend)
-        return self._name(legend, labels, title)
-
-    def _name(self, legend: Legend, labels: list[str], title: str | None) -> Legend:
-        """Set the labels last: matplotlib would drop one that starts with ``_``."""
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set(text=label, **PLAIN)
-        if title:
-            legend.set_title(title, FontProperties(size=_legend_font()))
-            legend.get_title().set(**PLAIN)
         self._artists.append(legend)
-        return legend
+        return _name(legend, labels, title)
 
     def _draw_caption(self, *, above_figure: bool) -> None:
         grids = [grid for grid in self.grids if grid.shows_caption and grid.caption]
@@ -199,6 +184,49 @@ class FigureNotes:
         engines = ConstrainedLayoutEngine | TightLayoutEngine
         if not isinstance(figure.get_layout_engine(), engines):
             figure.tight_layout()
+
+
+def draw_panel_legend(
+    ax: Axes, series: Mapping[str, Artist], title: str | None
+) -> Legend:
+    """Name, along a panel's top, the series that no other panel has."""
+    entries = {(Section.SERIES, label): handle for label, handle in series.items()}
+    width = axes_points(ax)[0]
+    title = title and wrap(title, 0.95 * width, _legend_font())
+    place = {"loc": "upper left", "alignment": "left", "frameon": False}
+    tight = {"borderaxespad": 0.1, "labelspacing": 0.25, "columnspacing": 1.0}
+    legend = _legend_within(ax, entries, title, may_spread=True, **place, **tight)
+    legend.set_in_layout(False)
+    return legend
+
+
+def _legend_within(
+    ax: Axes, entries: Entries, title: str | None, may_spread: bool = False, **look: Any
+) -> Legend:
+    width = axes_points(ax)[0]
+    handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.8 * width)
+    earlier = ax.get_legend()
+    legend = ax.legend(
+        handles,
+        ["label"] * len(labels),
+        ncols=_count_columns(labels, width) if may_spread else 1,
+        fontsize=_legend_font(),
+        **look,
+    )
+    if earlier is not None:  # the caller's, or the panel's own
+        ax.legend_ = earlier
+        ax.add_artist(legend)
+    return _name(legend, labels, title)
+
+
+def _name(legend: Legend, labels: list[str], title: str | None) -> Legend:
+    """Set the labels last: matplotlib would drop one that starts with ``_``."""
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **PLAIN)
+    if title:
+        legend.set_title(title, FontProperties(size=_legend_font()))
+        legend.get_title().set(**PLAIN)
+    return legend
 
 
 class _LegendRoom(Artist):

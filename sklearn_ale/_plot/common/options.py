@@ -80,13 +80,13 @@ class ColumnOptions:
             )
             if isinstance(key, Integral)
         }
-        self._labels = self._by_name(options.labels or {})
+        self._labels = self.by_name(options.labels or {})
         scales = options.x_scale
-        self._scales = self._by_name(scales) if isinstance(scales, Mapping) else {}
+        self._scales = self.by_name(scales) if isinstance(scales, Mapping) else {}
         self._other_scale: Scale = "auto" if isinstance(scales, Mapping) else scales
         _check_known(self._scales, {name for _, names in terms for name in names})
 
-    def _by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    def by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         return {self._names.get(key, str(key)): item for key, item in mapping.items()}
 
     def label(self, name: str) -> str:

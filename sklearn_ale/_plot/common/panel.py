@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .grid import PanelGrid
 
 Side = Literal["x", "y"]
+SIDES: tuple[Side, Side] = ("x", "y")
 PANEL_ATTRIBUTE = "_sklearn_ale_state"  # of an Axes
 _LABEL_OVERHANG = 1.1  # a label may be this much longer than its axis
 

@@ -1,10 +1,12 @@
 """The quantile scale, and tick locators that measure their labels."""
 
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator
 from matplotlib.scale import FuncScale
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
@@ -61,11 +63,24 @@ def _length(axis: Any) -> float:
     return axes_points(axis.axes)[axis.axis_name == "y"]
 
 
-class NumberLocator(MaxNLocator):
-    """Takes as many even ticks as fit side by side when they are drawn."""
+class DateLocator(AutoDateLocator):
+    """Takes a few dates, up to ``upper``."""
 
-    def __init__(self, *, integer: bool = False) -> None:
+    def __init__(self, upper: float, zone: tzinfo | None) -> None:
+        super().__init__(tz=zone, minticks=2, maxticks=_MAX_TICK_STEPS)
+        self.upper = upper
+
+    def __call__(self) -> Any:
+        ticks = np.asarray(super().__call__())
+        return ticks[ticks <= self.upper]
+
+
+class NumberLocator(MaxNLocator):
+    """Takes as many even ticks, up to ``upper``, as fit when they are drawn."""
+
+    def __init__(self, upper: float = np.inf, *, integer: bool = False) -> None:
         super().__init__(steps=[1, 2, 2.5, 5, 10], integer=integer)
+        self.upper = upper
 
     def __call__(self) -> Any:
         for n_steps in range(_MAX_TICK_STEPS, 1, -1):
@@ -73,7 +88,7 @@ class NumberLocator(MaxNLocator):
             ticks = np.asarray(super().__call__())
             if self._fit(ticks):
                 break
-        return ticks
+        return ticks[ticks <= self.upper]
 
     def _fit(self, ticks: Array) -> bool:
         axis: Any = self.axis
@@ -131,19 +146,21 @@ def _round_numbers(probes: Array) -> Iterator[Array]:
         yield rounded[np.argsort(np.not_equal(last_digits, "5"), kind="stable")]
 
 
-class Below(Locator):
-    """Keeps another locator's ticks out of the strip for missing values."""
+class Within(Locator):
+    """Keeps another locator's ticks out of the parts of an axis that hold no values."""
 
-    def __init__(self, locator: Locator, upper: float) -> None:
+    def __init__(
+        self, locator: Locator, low: float = -np.inf, high: float = np.inf
+    ) -> None:
         self.locator: Locator = (
-            locator.locator if isinstance(locator, Below) else locator
+            locator.locator if isinstance(locator, Within) else locator
         )
-        self.upper = upper
+        self.low, self.high = low, high
 
     def __call__(self) -> Any:
         self.locator.set_axis(self.axis)
         ticks = np.asarray(self.locator())
-        return ticks[ticks <= self.upper]
+        return ticks[(self.low <= ticks) & (ticks <= self.high)]
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

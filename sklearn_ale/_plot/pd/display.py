@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._dependence.call import (
+from ..._dependence.call import (
     compute_explainability,
     prepare_pd,
     select_forward,
     with_matrix_terms,
 )
-from .._docs import document
-from .._params import (
+from ..._params import (
     Columns,
     CommonParams,
     Link,
@@ -24,9 +23,14 @@ from .._params import (
     ResponseMethod,
     Terms,
 )
-from .._results.explainabilities import Explainabilities
-from .._run.inputs import resolve_target
-from .pd_figure import PDPlotOptions, check_terms, draw
+from ..._results.explainabilities import Explainabilities
+from ..._run.inputs import resolve_target
+from ..common.options import AxesLike, Keywords, Labels, Percentiles, Scales
+from ..docs import document
+from .options import Kind, PDPlotOptions, check_terms
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ARTISTS = ("scatters_", "lines_", "contours_", "colorbars_", "bars_", "images_")
 
@@ -60,7 +64,12 @@ class PDExplainabilityDisplay:
     legend_ : Legend or None
         The one legend.
     caption_ : Text or None
-        The statement of how many rows are drawn, if not all.
+        The statement of what is sampled or left out, if anything.
+
+    See Also
+    --------
+    pd_explainability : Compute the scores without a figure.
+    ALEDisplay : Plots of accumulated local effects.
 
     Examples
     --------
@@ -73,6 +82,8 @@ class PDExplainabilityDisplay:
     (1, 2)
     """
 
+    figure_: "Figure"
+
     def __init__(self, explainabilities: Explainabilities) -> None:
         self.explainabilities = explainabilities
 
@@ -80,16 +91,22 @@ class PDExplainabilityDisplay:
     def plot(
         self,
         *,
-        ax: Any = None,
+        ax: AxesLike = None,
         n_cols: int = 3,
-        kind: str = "match",
+        kind: Kind = "match",
         target: Any = None,
         name: str | None = None,
         subsample: int | None = 1000,
-        scatter_kw: dict[str, Any] | None = None,
-        line_kw: dict[str, Any] | None = None,
-        contour_kw: dict[str, Any] | None = None,
-        bar_kw: dict[str, Any] | None = None,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        scatter_kw: Keywords = None,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
     ) -> Self:
         """Draw the stored results.
 
@@ -110,6 +127,12 @@ class PDExplainabilityDisplay:
             target=target,
             name=name,
             subsample=subsample,
+            x_scale=x_scale,
+            percentiles=percentiles,
+            labels=labels,
+            legend=legend,
+            caption=caption,
+            max_panels=max_panels,
             scatter_kw=scatter_kw,
             line_kw=line_kw,
             contour_kw=contour_kw,
@@ -118,11 +141,10 @@ class PDExplainabilityDisplay:
         return self._draw(options)
 
     def _draw(self, options: PDPlotOptions) -> Self:
-        board, per_panel = draw(self.explainabilities, options)
-        self.figure_, self.axes_ = board.figure, board.axes
-        self.bounding_ax_ = board.bounding_ax
-        self.legend_, self.caption_ = board.legend, board.caption
-        vars(self).update(board.artists(_ARTISTS, per_panel))
+        from .figure import draw_explainabilities  # which imports matplotlib
+
+        grid, drawn = draw_explainabilities(self.explainabilities, options)
+        vars(self).update(grid.attributes(_ARTISTS, drawn))
         return self
 
     @classmethod
@@ -144,16 +166,22 @@ class PDExplainabilityDisplay:
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: RandomState = 0,
-        ax: Any = None,
+        ax: AxesLike = None,
         n_cols: int = 3,
-        kind: str = "match",
+        kind: Kind = "match",
         target: Any = None,
         name: str | None = None,
         subsample: int | None = 1000,
-        scatter_kw: dict[str, Any] | None = None,
-        line_kw: dict[str, Any] | None = None,
-        contour_kw: dict[str, Any] | None = None,
-        bar_kw: dict[str, Any] | None = None,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        scatter_kw: Keywords = None,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
     ) -> Self:
         """Compute and plot the explainability of a fitted model.
 
@@ -183,6 +211,12 @@ class PDExplainabilityDisplay:
             target=target,
             name=name,
             subsample=subsample,
+            x_scale=x_scale,
+            percentiles=percentiles,
+            labels=labels,
+            legend=legend,
+            caption=caption,
+            max_panels=max_panels,
             scatter_kw=scatter_kw,
             line_kw=line_kw,
             contour_kw=contour_kw,

@@ -1,14 +1,13 @@
 """The display of accumulated local effects."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._docs import document
-from .._effects.call import compute_effects, for_plot, prepare_ale
-from .._effects.groups import compute_by_fold, compute_by_group, read_folds
-from .._params import (
+from ..._effects.call import ALECall, compute_effects, for_plot, prepare_ale
+from ..._effects.groups import compute_by_fold, compute_by_group, read_folds
+from ..._params import (
     ALEMethod,
     ALEParams,
     Bins,
@@ -20,13 +19,23 @@ from .._params import (
     Link,
     OneHotGroups,
     RandomState,
+    Reference,
     ResponseMethod,
     Terms,
+    Units,
+    Window,
 )
-from .._results.effects import Effects
-from .._results.versions import Versioned
-from .ale_figure import draw
-from .ale_sources import ALEPlotOptions, move_origin_to_effects
+from ..._results.effects import Effects
+from ..._results.regions import RegionalEffects
+from ..._results.units import check_units
+from ..._results.versions import Versioned
+from ..common.options import AxesLike, Keywords, Labels, Percentiles, Scales
+from ..docs import document
+from ..old_paths import move_origin_to_effects
+from .options import ALEPlotOptions, Kind, LevelOrder, Order, PairKind, Slices
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ARTISTS = (
     "lines_",
@@ -39,6 +48,11 @@ _ARTISTS = (
     "deciles_vlines_",
     "deciles_hlines_",
     "bars_",
+    "count_bars_",
+    "reference_marks_",
+    "ice_lines_",
+    "gaps_",
+    "hatches_",
 )
 
 
@@ -52,9 +66,10 @@ class ALEDisplay(Versioned):
 
     Parameters
     ----------
-    effects : Effects or dict of label to Effects
-        A result of :func:`accumulated_local_effects`, or several to overlay. Their
-        main effects share a panel, and their pairs stand side by side.
+    effects : Effects, EffectsCollection, dict of label to Effects or RegionalEffects
+        A result of :func:`accumulated_local_effects` or :func:`refit_effects`, or
+        several to overlay: their main effects share a panel, and their pairs stand
+        side by side. A result of :func:`find_regions` has a curve for each region.
 
     Attributes
     ----------
@@ -66,18 +81,28 @@ class ALEDisplay(Versioned):
     bounding_ax_ : Axes or None
         The Axes that was divided into panels, if any.
     lines_, bands_, missing_marks_, comparison_lines_ : ndarray of artists
-        The parts of main effects. Each array of artists has the shape of ``axes_``,
-        with one more axis if a panel holds several, and ``None`` where it has none.
+        The parts of curves. Each array of artists has the shape of ``axes_``, with
+        one more axis if a panel holds several, and ``None`` where it has none.
+    count_bars_, reference_marks_, ice_lines_, gaps_ : ndarray of artists
+        The bars of the rows' weight, the rings at ``reference``, the curves of single
+        rows, and the shade between the observed and the predicted means.
     contours_, masks_, colorbars_ : ndarray of artists
         The surfaces of pairs, the grey over their empty cells, and the colour bars.
+    hatches_ : ndarray of artists
+        After refits, the dots on a pair's cells that cannot be told from no effect.
     deciles_vlines_, deciles_hlines_ : ndarray of artists
         The decile marks on the x and y axes.
     bars_ : ndarray of BarContainer
         The bars of ``kind="importance"``.
     legend_ : Legend or None
-        The one legend.
-    caption_ : Text
-        The statement of how much of the model the terms show.
+        The figure's legend. Regions and slices are named in their panels'.
+    caption_ : Text or None
+        The statement of how much of the model the terms show, and what is left out.
+
+    See Also
+    --------
+    accumulated_local_effects : Compute the effects without a figure.
+    PDExplainabilityDisplay : Plots of how much of a model partial dependence shows.
 
     Examples
     --------
@@ -92,31 +117,50 @@ class ALEDisplay(Versioned):
 
     _format_version = 2
 
-    def __init__(self, effects: Effects | Mapping[Any, Effects]) -> None:
+    figure_: "Figure"
+
+    def __init__(
+        self, effects: Effects | Mapping[Any, Effects] | RegionalEffects
+    ) -> None:
         self.effects = effects
 
     @document
     def plot(
         self,
         *,
-        ax: Any = None,
+        features: Terms = None,
+        ax: AxesLike = None,
         n_cols: int = 3,
-        kind: str = "effect",
-        order: str = "given",
+        kind: Kind = "effect",
+        order: Order = "given",
         target: Any = None,
         name: str | None = None,
+        units: Units = "effect",
         confidence_level: float | None = 0.95,
-        add_main_effects: bool = False,
+        simultaneous: bool = False,
+        show_counts: bool = True,
+        level_order: LevelOrder = "auto",
         share_y: bool = True,
+        pair_kind: PairKind = "surface",
+        slices: Slices = None,
+        add_main_effects: bool = False,
         mask_empty: bool = True,
-        line_kw: dict[str, Any] | None = None,
-        contour_kw: dict[str, Any] | None = None,
-        bar_kw: dict[str, Any] | None = None,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
     ) -> Self:
         """Draw the stored effects.
 
         Parameters
         ----------
+        features : list of {int, str, tuple}, default=None
+            The terms to draw, as they were computed or by name. ``None`` means all.
         {ax}
         {ale_plot}
 
@@ -126,16 +170,29 @@ class ALEDisplay(Versioned):
             This display, with its figure and artists.
         """
         options = ALEPlotOptions(
+            features=features,
             ax=ax,
             n_cols=n_cols,
             kind=kind,
             order=order,
             target=target,
             name=name,
+            units=units,
             confidence_level=confidence_level,
-            add_main_effects=add_main_effects,
+            simultaneous=simultaneous,
+            show_counts=show_counts,
+            level_order=level_order,
             share_y=share_y,
+            pair_kind=pair_kind,
+            slices=slices,
+            add_main_effects=add_main_effects,
             mask_empty=mask_empty,
+            x_scale=x_scale,
+            percentiles=percentiles,
+            labels=labels,
+            legend=legend,
+            caption=caption,
+            max_panels=max_panels,
             line_kw=line_kw,
             contour_kw=contour_kw,
             bar_kw=bar_kw,
@@ -143,11 +200,10 @@ class ALEDisplay(Versioned):
         return self._draw(options)
 
     def _draw(self, options: ALEPlotOptions) -> Self:
-        board, per_panel = draw(self.effects, options)
-        self.figure_, self.axes_ = board.figure, board.axes
-        self.bounding_ax_ = board.bounding_ax
-        self.legend_, self.caption_ = board.legend, board.caption
-        vars(self).update(board.artists(_ARTISTS, per_panel))
+        from .figure import draw_effects  # which imports matplotlib
+
+        grid, drawn = draw_effects(self.effects, options)
+        vars(self).update(grid.attributes(_ARTISTS, drawn))
         return self
 
     @classmethod
@@ -160,11 +216,13 @@ class ALEDisplay(Versioned):
         *,
         by: Any = None,
         n_bins: Bins = "auto",
+        window: Window = "auto",
         custom_values: CustomValues = None,
         centering: Centering = "exact",
+        reference: Reference = None,
         compare: Collection[Comparison] = (),
         y: Any = None,
-        method: ALEMethod = "brute",
+        method: ALEMethod = "auto",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
@@ -175,24 +233,37 @@ class ALEDisplay(Versioned):
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: RandomState = 0,
-        ax: Any = None,
+        ax: AxesLike = None,
         n_cols: int = 3,
-        kind: str = "effect",
-        order: str = "given",
+        kind: Kind = "effect",
+        order: Order = "given",
         target: Any = None,
         name: str | None = None,
+        units: Units = "effect",
         confidence_level: float | None = 0.95,
-        add_main_effects: bool = False,
+        simultaneous: bool = False,
+        show_counts: bool = True,
+        level_order: LevelOrder = "auto",
         share_y: bool = True,
+        pair_kind: PairKind = "surface",
+        slices: Slices = None,
+        add_main_effects: bool = False,
         mask_empty: bool = True,
-        line_kw: dict[str, Any] | None = None,
-        contour_kw: dict[str, Any] | None = None,
-        bar_kw: dict[str, Any] | None = None,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
     ) -> Self:
         """Compute and plot the accumulated local effects of a fitted model.
 
-        With ``add_main_effects``, the main effects that the pairs need are computed
-        too, and stored, but get no panel unless they are in ``features``.
+        With ``add_main_effects`` or ``pair_kind="lines"``, the main effects that the
+        pairs need are computed too, and stored, but get no panel unless they are in
+        ``features``.
 
         Parameters
         ----------
@@ -200,7 +271,7 @@ class ALEDisplay(Versioned):
         {X}
         {ale_features}
         {by}
-        {grid}
+        {curve_grid}
         {compare}
         {y}
         {ale_method}
@@ -221,16 +292,30 @@ class ALEDisplay(Versioned):
             order=order,
             target=target,
             name=name,
+            units=units,
             confidence_level=confidence_level,
-            add_main_effects=add_main_effects,
+            simultaneous=simultaneous,
+            show_counts=show_counts,
+            level_order=level_order,
             share_y=share_y,
+            pair_kind=pair_kind,
+            slices=slices,
+            add_main_effects=add_main_effects,
             mask_empty=mask_empty,
+            x_scale=x_scale,
+            percentiles=percentiles,
+            labels=labels,
+            legend=legend,
+            caption=caption,
+            max_panels=max_panels,
             line_kw=line_kw,
             contour_kw=contour_kw,
             bar_kw=bar_kw,
         )
         params = ALEParams(
             n_bins=n_bins,
+            window=window,
+            reference=reference,
             custom_values=custom_values,
             centering=centering,
             compare=compare,
@@ -249,7 +334,7 @@ class ALEDisplay(Versioned):
             random_state=random_state,
         )
         call = prepare_ale(estimator, X, features, params, common, y)
-        call = for_plot(call, target, needs_main_effects=add_main_effects)
+        call = _for_options(call, options)
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
         return cls(effects)._draw(options)
 
@@ -263,10 +348,12 @@ class ALEDisplay(Versioned):
         *,
         features: Terms = None,
         n_bins: Bins = "auto",
+        window: Window = "auto",
         custom_values: CustomValues = None,
         centering: Centering = "exact",
+        reference: Reference = None,
         compare: Collection[Comparison] = (),
-        method: ALEMethod = "brute",
+        method: ALEMethod = "auto",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
@@ -277,19 +364,31 @@ class ALEDisplay(Versioned):
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: RandomState = 0,
-        ax: Any = None,
+        ax: AxesLike = None,
         n_cols: int = 3,
-        kind: str = "effect",
-        order: str = "given",
+        kind: Kind = "effect",
+        order: Order = "given",
         target: Any = None,
         name: str | None = None,
+        units: Units = "effect",
         confidence_level: float | None = 0.95,
-        add_main_effects: bool = False,
+        simultaneous: bool = False,
+        show_counts: bool = True,
+        level_order: LevelOrder = "auto",
         share_y: bool = True,
+        pair_kind: PairKind = "surface",
+        slices: Slices = None,
+        add_main_effects: bool = False,
         mask_empty: bool = True,
-        line_kw: dict[str, Any] | None = None,
-        contour_kw: dict[str, Any] | None = None,
-        bar_kw: dict[str, Any] | None = None,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
     ) -> Self:
         """Plot each fold's model on its held-out rows, and the mean of the folds.
 
@@ -302,7 +401,7 @@ class ALEDisplay(Versioned):
         {folds}
         {y}
         {ale_features}
-        {grid}
+        {curve_grid}
         {compare}
         {ale_method}
         {max_samples_per_bin}
@@ -313,7 +412,7 @@ class ALEDisplay(Versioned):
         Returns
         -------
         display : ALEDisplay
-            The display, whose ``effects`` is a dict by fold.
+            The display, whose ``effects`` is an :class:`EffectsCollection` by fold.
 
         Examples
         --------
@@ -335,16 +434,30 @@ class ALEDisplay(Versioned):
             order=order,
             target=target,
             name=name,
+            units=units,
             confidence_level=confidence_level,
-            add_main_effects=add_main_effects,
+            simultaneous=simultaneous,
+            show_counts=show_counts,
+            level_order=level_order,
             share_y=share_y,
+            pair_kind=pair_kind,
+            slices=slices,
+            add_main_effects=add_main_effects,
             mask_empty=mask_empty,
+            x_scale=x_scale,
+            percentiles=percentiles,
+            labels=labels,
+            legend=legend,
+            caption=caption,
+            max_panels=max_panels,
             line_kw=line_kw,
             contour_kw=contour_kw,
             bar_kw=bar_kw,
         )
         params = ALEParams(
             n_bins=n_bins,
+            window=window,
+            reference=reference,
             custom_values=custom_values,
             centering=centering,
             compare=compare,
@@ -364,8 +477,19 @@ class ALEDisplay(Versioned):
         )
         first_model = read_folds(cv_results)[0][0]
         call = prepare_ale(first_model, X, features, params, common, y)
-        call = for_plot(call, target, needs_main_effects=add_main_effects)
+        call = _for_options(call, options)
         return cls(compute_by_fold(call, cv_results))._draw(options)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return move_origin_to_effects(state)
+
+
+def _for_options(call: ALECall, options: ALEPlotOptions) -> ALECall:
+    """Refuse what cannot be drawn before any costly work, and add what is needed."""
+    check_units(options.units, call.inputs.link)
+    if options.simultaneous:
+        raise ValueError(
+            "simultaneous=True needs refits of the model. Plot the result of "
+            "refit_effects: ALEDisplay(effects).plot(simultaneous=True)."
+        )
+    return for_plot(call, options.target, needs_main_effects=options.needs_main_effects)

@@ -1,0 +1,97 @@
+"""The descriptions of the displays' options, written once."""
+
+from .._docs import documenter
+
+_SERIES = """\
+target : label, str or int, default=None
+    The one output to draw: a class label for an ordinary classifier, and
+    otherwise an output's name or position. ``None`` draws every output, or the
+    ten that vary most.
+name : str, default=None
+    The label of this result in the legend."""
+
+_FIGURE = """\
+x_scale : {"auto", "linear", "log", "quantile"} or dict, default="auto"
+    The scale of numeric features, on both axes of a pair; a dict gives it by
+    column. ``"quantile"`` spaces the grid points evenly. ``"log"`` is linear near
+    zero for a feature that is not positive. ``"auto"`` keeps the scale of Axes
+    that you have set up, and otherwise takes ``"quantile"``, and says so, where a
+    tail would squeeze most of the plot into a corner. Artists keep data
+    coordinates.
+percentiles : tuple of two floats, default=None
+    The shares of the rows between which numeric features are shown, such as
+    ``(0.01, 0.99)``. It changes the view, and no value.
+labels : dict, default=None
+    Maps a column to the text to show for it.
+legend : bool, default=True
+    Whether to draw the legend.
+caption : bool, default=True
+    Whether to draw the caption.
+max_panels : int or None, default=24
+    The most terms to draw, as panels or bars, if none were named. The strongest
+    are drawn, and the caption counts the others."""
+
+document = documenter(
+    {
+        "ax": """\
+ax : Axes or array-like of Axes, default=None
+    One Axes is divided into panels, and an array is used as given, an Axes a
+    panel. Their labels, titles, scales and limits are kept. Pass another
+    display's ``axes_`` to overlay it. ``None`` makes a new figure of a fitting
+    size.
+n_cols : int, default=3
+    The most panels in a row, unless ``ax`` is an array.""",
+        "ale_plot": f"""\
+kind : {{"effect", "importance"}}, default="effect"
+    A panel for each term, or one bar chart of their importances.
+order : {{"given", "importance"}}, default="given"
+    The order of the panels. Bars always come strongest first.
+{_SERIES}
+units : {{"effect", "ratio", "response"}}, default="effect"
+    ``"ratio"`` is the exponential of an effect on a log or log-odds scale, drawn
+    on a log axis. ``"response"`` adds the mean response back and undoes the link;
+    ``"marginal"`` and ``"observed"`` are then expected and actual. Importances
+    stay on the effect's scale.
+confidence_level : float or None, default=0.95
+    The level of the bands and error bars. They hold the model fixed, unless the
+    effects come from :func:`refit_effects`. ``None`` hides them.
+simultaneous : bool, default=False
+    Draw bands that cover a whole curve or surface at once. It needs a result of
+    :func:`refit_effects`.
+show_counts : bool, default=True
+    Draw bars of the rows' weight under each curve and level.
+level_order : {{"auto", "effect", "value", "computed"}}, default="auto"
+    The order of levels. ``"auto"`` keeps an order of their own, from the dtype or
+    ``custom_values``; else it sorts numeric codes by value, and other levels by
+    effect. ``"computed"`` is the order in which the effect was accumulated.
+share_y : bool, default=True
+    Put all curves on one y scale, so that their sizes compare.
+pair_kind : {{"surface", "lines"}}, default="surface"
+    ``"lines"`` draws the first feature's main effect plus the pair, as one line
+    for each of a few values of the second feature.
+slices : list or dict, default=None
+    Those values, or a dict of them by column. ``None`` takes the 10th, 30th, 50th,
+    70th and 90th percentiles, or the six commonest levels.
+add_main_effects : bool, default=False
+    Draw each pair with both its main effects added: the joint effect.
+mask_empty : bool, default=True
+    Grey out the parts of a pair that hold no rows.
+{_FIGURE}
+line_kw, contour_kw, bar_kw : dict, default=None
+    Passed to matplotlib for the curves, the surfaces and the importances' bars.""",
+        "pd_plot": f"""\
+kind : {{"match", "bar", "dependence", "gap", "matrix", "path"}}, default="match"
+    ``"match"`` plots the partial dependence against the predictions, and
+    ``"bar"`` the scores. ``"dependence"`` draws one feature's curve over the
+    predictions, or two features' surface. ``"gap"`` colours the rows, in the
+    plane of two features, by partial dependence minus prediction. ``"matrix"``
+    shows the scores of pairs, with single features on the diagonal, and
+    ``"path"`` those of a growing set.
+{_SERIES}
+subsample : int or None, default=1000
+    The most rows to draw as points. Scores always use every row.
+{_FIGURE}
+scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None
+    Passed to matplotlib for the points, curves, surfaces and bars.""",
+    }
+)

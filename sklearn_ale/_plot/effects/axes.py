@@ -1,0 +1,119 @@
+"""The axis of a feature that several effects share: its levels' order, and its view."""
+
+from collections.abc import Sequence
+from numbers import Number
+
+import numpy as np
+
+from ..._core.stats import Array, ratio
+from ..._data.column import match_levels
+from ..._results.derived import merge_levels
+from ..._results.effect import Effect
+from ..common.feature_axis import FeatureAxis
+from ..common.options import ColumnOptions, Percentiles
+from ..common.outputs import ShownOutput
+from .options import LevelOrder
+
+
+def make_axis(
+    effects: Sequence[Effect], axis: int, columns: ColumnOptions, order: Array | None
+) -> FeatureAxis:
+    """Return an axis on which all these effects fit, with levels as computed."""
+    known = [effect for effect in effects if effect.n_samples] or effects
+    first, levels = known[0], None
+    if first.is_categorical[axis]:
+        orders = [effect.grid_values[axis] for effect in known]
+        levels = merge_levels(orders if order is None else [order, *orders])
+    name = first.features[axis]
+    return FeatureAxis(
+        name,
+        first.grid_values[axis],
+        levels,
+        first.time_zones[axis],
+        label=columns.label(name),
+        scale=columns.scale(name),
+    )
+
+
+def sort_levels(
+    levels: Array,
+    how: LevelOrder,
+    *,
+    is_ordered: bool,
+    effects: Sequence[tuple[Effect, int, ShownOutput]],
+) -> Array:
+    """Order levels. ``effects`` have them on the given axis, and rank them."""
+    are_codes = levels.dtype.kind in "biufmM" or all(
+        isinstance(level, Number | np.bool_) for level in levels
+    )
+    if how == "computed" or (is_ordered and how != "effect"):
+        return levels
+    if how == "value" or (how == "auto" and are_codes):
+        keys = levels if are_codes else np.array([str(level) for level in levels])
+        return levels[np.argsort(keys, kind="stable")]
+    totals, weights = np.zeros((2, len(levels)))
+    for effect, axis, output in effects:
+        if effect.n_samples:
+            places = match_levels(effect.grid_values[axis], levels)
+            other = tuple(set(range(len(effect.features))) - {axis})
+            mass = effect.grid_counts
+            totals[places] += (output.change(effect.values) * mass).sum(axis=other)
+            weights[places] += mass.sum(axis=other)
+    return levels[np.argsort(ratio(totals, weights), kind="stable")]
+
+
+def marginal(mass: Array, axis: int) -> Array:
+    return mass if mass.ndim == 1 else mass.sum(axis=1 - axis)
+
+
+def is_discrete(effect: Effect, axis: int) -> bool:
+    """Tell whether every row stands on a grid point of a numeric axis."""
+    points, intervals = (marginal(m, axis) for m in (effect.grid_counts, effect.counts))
+    # An interval holds the rows at its upper end, and the first those at both.
+    return len(points) < 2 or bool(
+        np.allclose(points[2:], intervals[1:])
+        and (len(points) > 2 or effect.n_samples == 0 or _deciles_on_grid(effect, axis))
+    )
+
+
+def _deciles_on_grid(effect: Effect, axis: int) -> bool:
+    return bool(np.isin(effect.deciles[axis], effect.grid_values[axis]).all())
+
+
+def view_window(
+    effects: Sequence[Effect], axis: int, feature: FeatureAxis, shares: Percentiles
+) -> tuple[float, float] | None:
+    """Return the coordinates between which those shares of all the rows lie."""
+    known = [effect for effect in effects if effect.n_samples]
+    if shares is None or feature.levels is not None or not known:
+        return None
+    grids = [feature.place(effect.grid_values[axis]) for effect in known]
+    points = np.unique(np.concatenate(grids))
+    if len(points) < 2:
+        return None
+    steps = all(is_discrete(effect, axis) for effect in known)
+    below = np.sum(
+        [
+            np.interp(points, grid, _weight_up_to(effect, axis), left=0)
+            for effect, grid in zip(known, grids, strict=True)
+        ],
+        axis=0,
+    )
+    targets = np.multiply(shares, below[-1])
+    after = np.searchsorted(below, targets).clip(max=len(points) - 1)
+    low, high = points[after] if steps else np.interp(targets, below, points)
+    if low == high:  # all those rows have one value: show the step next to it
+        start = min(after[0], len(points) - 2)
+        low, high = points[start : start + 2]
+    return float(low), float(high)
+
+
+def _weight_up_to(effect: Effect, axis: int) -> Array:
+    """Return the weight of the rows at or below each grid point."""
+    at_points = marginal(effect.grid_counts, axis)
+    if is_discrete(effect, axis):
+        return np.cumsum(at_points)
+    intervals = marginal(effect.counts, axis)
+    # Of rows spread over the first interval, half count at its lower end.
+    tied = max(0.0, 2 * at_points[0] - intervals[0])
+    return np.concatenate([[tied], np.cumsum(intervals)])

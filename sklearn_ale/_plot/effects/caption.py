@@ -1,0 +1,89 @@
+"""The sentence that says how much of the model an ALE figure shows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..common.grid import PanelGrid
+from ..common.options import ColumnOptions
+from ..common.text import percent
+from .members import Member
+
+_MAX_LISTED = 4  # more shares than this are given as a range
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one member's terms show of its model."""
+
+    label: str | None
+    terms: str  # in words, which tell apart the calls that fill one figure
+    r2: float
+    scale: str
+    n_computed: int | None  # of its terms, if some are not drawn
+    cap: int  # on the rows in a bin; 0 if all were used
+    is_fold: bool
+    only_pairs: bool
+
+
+def share_of(
+    member: Member, drawn: Sequence[Hashable], columns: ColumnOptions
+) -> Share:
+    effects, r2 = member.effects, member.effects.r2
+    if effects and len(member.outputs) == 1 < len(effects.output_names):
+        i = member.outputs[0].index
+        weakest = min(reversed(list(effects)), key=lambda t: effects[t].importance[i])
+        r2 = effects.cumulative_r2[weakest][i]
+    names = [columns.term_label(e.features, " × ") for e in member.terms.values()]
+    return Share(
+        label=member.label,
+        terms=", ".join(names) if len(names) < 3 else f"{len(names)} terms",
+        r2=r2,
+        scale=effects.scale,
+        n_computed=None if set(member.terms) <= set(drawn) else len(effects),
+        cap=max((e.max_samples_per_bin or 0 for e in effects.values()), default=0),
+        is_fold=member.is_fold,
+        only_pairs=all(len(effect.features) == 2 for effect in effects.values()),
+    )
+
+
+def shares_of(grid: PanelGrid) -> list[Share]:
+    return [item for item in grid.history if isinstance(item, Share)]
+
+
+def describe_shares(grids: Sequence[PanelGrid]) -> str:
+    shares = list(dict.fromkeys(share for grid in grids for share in shares_of(grid)))
+    scales = {share.scale for share in shares}
+    scale = scales.pop() if len(scales) == 1 else "response"
+    varying = [share for share in shares if not np.isnan(share.r2)]
+    if not varying:
+        return f"The {scale} is constant on these rows"
+    counts = {share.n_computed for share in shares}
+    subject = "These terms"
+    if counts != {None}:
+        subject = f"All {counts.pop()} terms" if len(counts) == 1 else "All terms"
+    amount = _amount(varying, is_alone=len(shares) == 1, by_terms=len(grids) > 1)
+    text = f"{subject} show {amount} of the variance of the {scale}"
+    if all(share.only_pairs for share in shares):
+        # Without the main effects that they correct, their share would say nothing.
+        text = f"Interactions on the {scale}, beyond the main effects"
+    cap = max(share.cap for share in shares)
+    return f"{text}; sampled, at most {cap:,} rows a bin" if cap else text
+
+
+def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
+    values = [share.r2 for share in shares]
+    by_terms &= len({share.terms for share in shares}) > 1
+    if len(shares) > _MAX_LISTED or all(share.is_fold for share in shares):
+        ends = dict.fromkeys([_percent(min(values)), _percent(max(values))])
+        return " to ".join(ends) + ", one by one," * by_terms
+    names = [", ".join(filter(None, [s.label, s.terms * by_terms])) for s in shares]
+    return ", ".join(
+        _percent(value) + (f" ({name})" if name and not is_alone else "")
+        for value, name in zip(values, names, strict=True)
+    )
+
+
+def _percent(r2: float) -> str:
+    return percent(max(r2, 0)) if r2 > -0.005 else f"none (R² = {r2:.2f})"

@@ -1,0 +1,61 @@
+"""How one axis of a pair is cut up for drawing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core.stats import Array
+from ..._results.effect import Effect
+from ..common.feature_panel import FeaturePanel
+from ..common.panel import Side
+from .axes import is_discrete
+
+_STRIPS = 4  # the colour steps along an interval, beside an axis that has cells
+_MAX_WHOLE_NUMBERS = 25  # that get a cell each, whatever the grid
+
+
+class Cells(NamedTuple):
+    edges: Array  # of shape (n_cells + 1,)
+    weights: Array  # (n_cells, n_grid): interpolates at their centres; NaN if unknown
+    sources: Array  # (n_cells,): each one's place in ``counts``; -1 for none
+
+
+def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
+    """Return the only coordinates that a numeric feature takes, if it has few."""
+    is_whole = effect.grid_values[axis].dtype.kind in "iub"
+    if is_discrete(effect, axis):
+        return points
+    if is_whole and np.ptp(points) < _MAX_WHOLE_NUMBERS:
+        return np.arange(points[0], points[-1] + 1)
+    return None
+
+
+def cut_axis(
+    panel: FeaturePanel, side: Side, effect: Effect, *, finely: bool = False
+) -> Cells:
+    """Return a cell for each level, value or interval; ``finely`` cuts intervals up."""
+    axis, feature = "xy".index(side), panel.feature_axes[side]
+    points = feature.place(effect.grid_values[axis])
+    if feature.levels is not None:
+        sources = np.full(len(feature.levels), -1)
+        sources[points.astype(int)] = np.arange(len(points))
+        weights = np.vstack([np.eye(len(points)), np.full(len(points), np.nan)])
+        return Cells(np.arange(len(sources) + 1) - 0.5, weights[sources], sources)
+    steps = np.arange(len(points))
+    if (values := own_values(effect, axis, points)) is None:
+        parts = _STRIPS if finely else 1
+        cuts = np.arange(parts * steps[-1] + 1) / parts
+        edges, centres = np.interp(cuts, steps, points), (cuts[:-1] + cuts[1:]) / 2
+    else:
+        edges, centres = _around(panel, side, values), np.interp(values, points, steps)
+    weights = np.maximum(0, 1 - np.abs(centres[:, None] - steps))
+    return Cells(edges, weights, np.maximum(0, np.ceil(centres).astype(int) - 1))
+
+
+def _around(panel: FeaturePanel, side: Side, values: Array) -> Array:
+    """Return edges half way between values, as the axis shows them."""
+    if len(values) == 1:
+        return values + np.array([-0.5, 0.5]) * max(1.0, 1e-3 * abs(values[0]))
+    at = panel.to_scale(side, values)
+    padded = np.concatenate([[2 * at[0] - at[1]], at, [2 * at[-1] - at[-2]]])
+    return panel.from_scale(side, (padded[1:] + padded[:-1]) / 2)

@@ -1,0 +1,126 @@
+"""Quiet bars under a curve, of the rows' weight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+
+from ..._core.stats import Array
+from ..._results.effect import Effect
+from ..common.feature_panel import FeaturePanel
+from ..common.style import DARK, LIGHT, ink
+from ..common.text import axes_points, text_width
+from .axes import is_discrete
+
+HEIGHT = 0.13  # of the tallest bar, as a share of the panel
+_N_BINS = 30
+_BAR_SHARE = 0.8  # of the distance to the next bar
+_WIDTHS = (0.008, 0.08)  # of a bar at a number, as shares of the axis
+_FONT = "x-small"
+
+
+class CountBars:
+    """A bar at each level or value; a histogram, where rows lie between the points."""
+
+    def __init__(self, panel: FeaturePanel, effects: Sequence[Effect]) -> None:
+        """Take the effects of sets of rows that do not overlap."""
+        self.panel, self.missing = panel, sum(e.missing_count for e in effects)
+        self.effects = [effect for effect in effects if effect.n_samples]
+        self.collection = PolyCollection(
+            [],
+            facecolors=ink(LIGHT),
+            linewidths=0,
+            zorder=0.8,
+            transform=panel.ax.get_xaxis_transform(),
+        )
+        panel.ax.add_collection(self.collection, autolim=False)
+
+    @property
+    def are_rows(self) -> bool:
+        """Whether the weights are, as far as can be told, numbers of rows."""
+        return all(
+            e.max_samples_per_bin or abs(e.counts.sum() - e.n_samples) < 1e-6
+            for e in self.effects
+        )
+
+    def arrange(self) -> None:
+        """Lay the bars out evenly on the panel's present scale."""
+        panel = self.panel
+        centres, widths, weights = self._bars() if self.effects else np.zeros((3, 0))
+        if self.missing and panel.has_missing:
+            start, end = panel.strip
+            centres = np.append(centres, (start + end) / 2)
+            widths = np.append(widths, min(0.5 * (end - start), *widths[:1], np.inf))
+            weights = np.append(weights, self.missing)
+        tops = HEIGHT * weights / (weights.max(initial=0) or 1)
+        left, right = (panel.from_scale("x", centres + s * widths / 2) for s in (-1, 1))
+        self.collection.set_verts(
+            [
+                [(a, 0), (a, top), (b, top), (b, 0)]
+                for a, b, top in zip(left, right, tops, strict=True)
+            ]
+        )
+        if panel.feature_axes["x"].levels is not None:
+            self._write(centres, tops, weights)
+
+    def _bars(self) -> tuple[Array, Array, Array]:
+        """Return centres and widths, in the scale's coordinates, and weights."""
+        panel, feature = self.panel, self.panel.feature_axes["x"]
+        grids = [
+            panel.to_scale("x", feature.place(e.grid_values[0])) for e in self.effects
+        ]
+        weights = [effect.grid_counts for effect in self.effects]
+        points, index = np.unique(np.concatenate(grids), return_inverse=True)
+        totals = np.bincount(index, np.concatenate(weights))
+        if feature.levels is not None:
+            return points, np.full(len(points), _BAR_SHARE), totals
+        low, high = panel.shown_range("x")
+        is_even = len(grids) == 1 and panel.ax.get_xscale() == "quantile"
+        if is_even or all(is_discrete(effect, 0) for effect in self.effects):
+            length = high - low or max(abs(high), 1)
+            gap = _BAR_SHARE * np.diff(points).min(initial=length)
+            width = np.clip(gap, *np.multiply(_WIDTHS, length))
+            shown = (low <= points) & (points <= high)
+            return points[shown], np.full(shown.sum(), width), totals[shown]
+        edges = np.linspace(low, high, _N_BINS + 1)
+        below = np.sum(
+            [_weight_below(edges, *one) for one in zip(grids, weights, strict=True)],
+            axis=0,
+        )
+        return (edges[1:] + edges[:-1]) / 2, 0.9 * np.diff(edges), np.diff(below)
+
+    def _write(self, centres: Array, tops: Array, weights: Array) -> None:
+        """Write the weights, if they fit: the bar of a rare level is too low to see."""
+        ax, texts = self.panel.ax, [_brief(weight) for weight in weights]
+        pitch = axes_points(ax)[0] / np.ptp(ax.get_xlim())
+        if max((text_width(text, _FONT) for text in texts), default=0) > 0.95 * pitch:
+            return
+        self.panel.decorations += [
+            ax.annotate(
+                text,
+                (centre, top),
+                (0, 1),
+                xycoords=("data", "axes fraction"),
+                textcoords="offset points",
+                ha="center",
+                va="bottom",
+                fontsize=_FONT,
+                color=ink(0.75 * DARK),
+                in_layout=False,
+            )
+            for text, centre, top in zip(texts, centres, tops, strict=True)
+        ]
+
+
+def _weight_below(edges: Array, points: Array, weights: Array) -> Array:
+    """Spread each point's weight half way to its neighbours, and add it up."""
+    borders = np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]])
+    below = np.interp(edges, borders, np.concatenate([[0], np.cumsum(weights)]))
+    return np.where(edges <= points[0], 0, below)
+
+
+def _brief(weight: float) -> str:
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")):
+        if (scaled := weight / size) >= 0.9995:
+            return (f"{scaled:.0f}" if scaled >= 9.95 else f"{scaled:.2g}") + letter
+    return f"{weight:.1g}"

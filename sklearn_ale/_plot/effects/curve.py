@@ -1,0 +1,262 @@
+"""One curve, with its band, its comparisons and its marks."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import Collection, LineCollection
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
+
+from ..._core.stats import Array
+from ..._data.column import object_array
+from ..._results.effect import Effect
+from ..._results.units import Band
+from ..common.feature_axis import FeatureAxis
+from ..common.style import DARK, MEDIUM, Style, ink, styled
+from .series import Series
+
+
+class Comparison(NamedTuple):
+    label: str
+    dashes: str
+    marker: str
+    color: str | None  # beside a lone curve; None for dark ink
+
+
+COMPARISONS = {
+    "pd": Comparison("partial dependence", "--", "s", "C3"),
+    "marginal": Comparison("mean prediction (M plot)", ":", "^", "C2"),
+    "observed": Comparison("observed mean", "-.", "x", None),
+}
+BAND_ALPHA, GAP_ALPHA, ICE_ALPHA = 0.2, 0.25, 0.25
+GAP_COLOR = "C1"
+_FEW_POINTS = 3  # up to which a numeric curve has markers
+_MANY_LEVELS = 25  # from which markers are small
+_MINOR_SIZE = 0.1  # of the largest group, below which a band is faint and may be cut
+_VISIBLE = 1e-3  # the share of a curve's height from which a band can be seen
+
+
+class Curve:
+    """One output of one effect: its numbers, and the artists that show them."""
+
+    def __init__(
+        self, effect: Effect, series: Series, *, has_band: bool = True
+    ) -> None:
+        self.effect, self.series, self.has_band = effect, series, has_band
+        self.numbers = series.member.in_units(effect, series.output, series.options)
+        self.is_alone = False  # so its comparisons can have colours of their own
+        self.lane: Hashable = series  # the marks of one lane are not set apart
+        self.empty: Array | None = None  # a slice's intervals or levels with no rows
+        self.dodge = Affine2D()
+        self.band: Collection | None = None
+        self.missing_mark: Line2D | None = None
+        self.missing_band: Line2D | None = None
+        self.reference_mark: Line2D | None = None
+        self.mask: Line2D | None = None
+        self.ice: LineCollection | None = None
+        self.gap: Collection | None = None
+        self.observed_band: Collection | None = None
+        self.compared: list[Line2D] = []
+
+    @property
+    def neutral(self) -> float:
+        return float(self.numbers.neutral[self.series.output.index])
+
+    @property
+    def has_visible_band(self) -> bool:
+        if self.band is None or self.effect.std_error is None:
+            return False
+        i = self.series.output.index
+        least = max(self.effect.rounding[i], _VISIBLE * np.ptp(self.effect.values[i]))
+        return bool((self.effect.std_error[i] > least).any())
+
+    def draw(self, ax: Axes, feature: FeatureAxis) -> None:
+        effect, numbers = self.effect, self.numbers
+        x = feature.place(effect.grid_values[0]) if effect.n_samples else [np.nan]
+        self.has_levels = feature.levels is not None
+        # A line between levels says that they are drawn in an order of their own.
+        self._is_joined = effect.is_ordered[0] and bool((np.diff(x) > 0).all())
+        self._where: Style = (
+            {"transform": self.dodge + ax.transData} if self.has_levels else {}
+        )
+        style = styled(self._line_style(len(x)), self.series.options.line_kw, Line2D)
+        self._order = (
+            np.arange(len(x)) if style.get("linestyle") == "none" else np.argsort(x)
+        )
+        self.x = np.asarray(x)[self._order]
+        (self.line,) = ax.plot(self.x, self._at(numbers.values), **style, **self._where)
+        if self.has_band and numbers.band is not None:
+            alpha = BAND_ALPHA * (0.4 if self._is_minor else 1)
+            color, pinch = self.line.get_color(), self._reference_at(feature)
+            self.band = self._between(ax, numbers.band, color, alpha, pinch=pinch)
+        self._draw_comparisons(ax)
+        if numbers.ice is not None and not self.series.member.is_fold:
+            self._draw_ice(ax, numbers.ice)
+        if numbers.missing_effect is not None:
+            self._draw_missing(ax, numbers.missing_effect)
+        at = self._reference_at(feature)
+        if at is not None and not self.series.member.is_fold:
+            style = reference_style() | self._where
+            (self.reference_mark,) = ax.plot([at], [self.neutral], **style)
+        if self.empty is not None and self.empty.any():
+            self._draw_mask(ax, self.empty)
+
+    def heights(self, window: tuple[float, float] | None) -> Array:
+        """Return all heights that a panel must hold, between those x coordinates."""
+        numbers, i = self.numbers, self.series.output.index
+        curves = [numbers.values, *numbers.comparisons.values()]
+        if self.band is not None and numbers.band is not None and not self._is_minor:
+            curves += numbers.band
+        if self.ice is not None and numbers.ice is not None:
+            curves += [numbers.ice.min(axis=0), numbers.ice.max(axis=0)]
+        shown = [self._at(curve) for curve in curves]
+        if window is not None and self.effect.n_samples:
+            inside = self.x[(window[0] <= self.x) & (self.x <= window[1])]
+            x = np.append(inside, np.clip(window, self.x[0], self.x[-1]))
+            shown = [np.interp(x, self.x, y) for y in shown]
+        marks = [numbers.missing_effect, *(numbers.missing_band or ())]
+        others = [mark[i] for mark in marks if mark is not None]
+        return np.concatenate([*shown, others, [self.neutral]])
+
+    @property
+    def _is_minor(self) -> bool:
+        return self.series.member.relative_size < _MINOR_SIZE
+
+    def _at(self, values: Array) -> Array:
+        """Select the curve's output, in the order of the axis."""
+        return values[self.series.output.index][self._order]
+
+    def _line_style(self, n_points: int) -> Style:
+        style = self.series.style | {"label": self.series.label}
+        marker = style.pop("marker", "o")
+        if self.has_levels or n_points <= _FEW_POINTS:
+            size = 5 if n_points < _MANY_LEVELS else 3.5
+            style |= {"marker": marker, "markersize": size}
+        return style if self._is_joined else style | {"linestyle": "none"}
+
+    def _between(
+        self,
+        ax: Axes,
+        band: Band,
+        color: Any,
+        alpha: float,
+        width: float = 1.2,
+        pinch: float | None = None,
+    ) -> Collection:
+        """Shade between two curves, which meet in the reference at ``pinch``."""
+        x, low, high = self.x, *map(self._at, band)
+        if not self.has_levels:
+            if pinch is not None:
+                i = np.searchsorted(x, pinch)
+                x = np.insert(x, i, pinch)
+                low, high = (np.insert(end, i, self.neutral) for end in (low, high))
+            return ax.fill_between(x, low, high, color=color, alpha=alpha, linewidth=0)
+        # A thin bar needs more ink than an area.
+        alpha = min(1, alpha * 6 / width)
+        return ax.vlines(
+            self.x, low, high, color=color, alpha=alpha, linewidth=width, **self._where
+        )
+
+    def _draw_comparisons(self, ax: Axes) -> None:
+        curves, color = self.numbers.comparisons, self.line.get_color()
+        for name, values in curves.items():
+            style = comparison_style(name, None if self.is_alone else color)
+            style |= {} if self.has_levels else {"marker": "none"}
+            style |= {} if self._is_joined else {"linestyle": "none"}
+            self.compared += ax.plot(self.x, self._at(values), **style, **self._where)
+        if self.series.member.is_fold:
+            return
+        if {"marginal", "observed"} <= set(curves) and self.effect.uncentred:
+            ends = curves["marginal"], curves["observed"]
+            shade = GAP_COLOR if self.is_alone else color
+            self.gap = self._between(ax, ends, shade, GAP_ALPHA, width=5)
+            self.gap.set_zorder(1)
+        if self.numbers.observed_band is not None:
+            low, high = map(self._at, self.numbers.observed_band)
+            self.observed_band = ax.vlines(
+                self.x,
+                low,
+                high,
+                color=ink(MEDIUM) if self.is_alone else color,
+                linewidth=0.8,
+                zorder=1.8,
+                **self._where,
+            )
+
+    def _draw_ice(self, ax: Axes, ice: Array) -> None:
+        self.ice = LineCollection(
+            [
+                np.column_stack([self.x, self._at(row)])[np.argsort(self.x)]
+                for row in ice
+            ],
+            colors=ink(MEDIUM) if self.is_alone else self.line.get_color(),
+            linewidths=0.6,
+            alpha=ICE_ALPHA * (1.6 if self.is_alone else 1),
+            zorder=0.9,
+            **self._where,
+        )
+        ax.add_collection(self.ice)
+
+    def _draw_missing(self, ax: Axes, heights: Array) -> None:
+        """Draw the mark of a missing value, which the panel then moves to its strip."""
+        i, color = self.series.output.index, self.line.get_color()
+        style: Style = {"color": color, "alpha": self.line.get_alpha()}
+        (self.missing_mark,) = ax.plot(
+            self.x[-1:], [heights[i]], "D", markersize=5, **style
+        )
+        if self.has_band and self.numbers.missing_band is not None:
+            ends = [end[i] for end in self.numbers.missing_band]
+            (self.missing_band,) = ax.plot(
+                self.x[[-1, -1]], ends, "-", linewidth=1.2, **style
+            )
+
+    def _reference_at(self, feature: FeatureAxis) -> float | None:
+        if (value := self.effect.reference) is None:
+            return None
+        values = object_array([value]) if self.has_levels else np.array([value])
+        return float(feature.place(values)[0])
+
+    def _draw_mask(self, ax: Axes, empty: Array) -> None:
+        """Grey out the parts of a slice that no row stands behind."""
+        points = np.asarray(self.line.get_xydata())
+        style: Style = {"color": ink(0.6 * MEDIUM), "linestyle": "-"}
+        if self.has_levels:
+            points = points[empty[self._order]]
+            style |= {"linestyle": "none", "marker": self.line.get_marker()}
+        else:
+            gaps = np.full_like(points[1:], np.nan)
+            points = np.stack([points[:-1], points[1:], gaps], 1)[empty].reshape(-1, 2)
+        (self.mask,) = ax.plot(
+            *points.T,
+            linewidth=self.line.get_linewidth() + 0.4,
+            markersize=self.line.get_markersize() + 0.4,
+            **style,
+            **self._where,
+        )
+
+
+def comparison_style(name: str, color: Any) -> Style:
+    look = COMPARISONS[name]
+    return {
+        "color": color if color is not None else look.color or ink(DARK),
+        "linestyle": look.dashes,
+        "linewidth": 1.2,
+        "marker": look.marker,
+        "markersize": 5,
+        "markerfacecolor": "none",
+        "zorder": 1.9,
+    }
+
+
+def reference_style() -> Style:
+    return {
+        "linestyle": "none",
+        "marker": "o",
+        "markersize": 9,
+        "markerfacecolor": "none",
+        "markeredgecolor": ink(1),
+        "markeredgewidth": 1.1,
+        "zorder": 2.5,
+    }

@@ -1,0 +1,159 @@
+"""The panel of curves: main effects, regions, or slices of a pair."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import NullLocator
+
+from ..._core.stats import Array
+from ..._results.effect import Effect
+from ..common.feature_axis import FeatureAxis
+from ..common.feature_panel import MARGIN, FeaturePanel
+from ..common.grid import Artists, PanelGrid
+from ..common.notes import draw_panel_legend
+from ..common.style import MEDIUM, ink, light_grid
+from ..common.ticks import PlainFormatter, RoundLocator, Within
+from . import counts
+from .axes import view_window
+from .curve import Curve
+from .legend import series_handle
+from .options import ALEPlotOptions
+
+# Shares of the panel's height that the curves leave free.
+_TOP_MARGIN, _BOTTOM_MARGIN, _MAX_LEGEND = 0.05, 0.08, 0.45
+_WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6  # of the distance between two levels
+
+
+class CurvePanel(FeaturePanel):
+    """Curves along one feature, with the rows behind them."""
+
+    def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
+        super().__init__(ax, key, grid)
+        self.curves: list[Curve] = []
+        self.count_bars: counts.CountBars | None = None
+        self.headroom = 0.0  # the share of its height that its own legend takes
+        self._callers_heights = np.array(ax.dataLim.intervaly)  # of what was there
+
+    def add(
+        self,
+        curves: list[Curve],
+        feature: FeatureAxis,
+        rows: Sequence[Effect],
+        deciles: Array,
+        options: ALEPlotOptions,
+    ) -> Artists:
+        """Draw curves. ``rows`` are effects that count each row behind them once."""
+        feature, drawn = self.take_axis("x", feature), Artists()
+        if self.curves and self.curves[0].series.options.units != options.units:
+            raise ValueError(
+                f"Cannot overlay units={options.units!r} on units="
+                f"{self.curves[0].series.options.units!r}. Use the same, or new Axes."
+            )
+        window = view_window(rows, 0, feature, options.percentiles)
+        grids = [
+            feature.place(c.effect.grid_values[0]) for c in curves if c.effect.n_samples
+        ]
+        self.add_points("x", np.concatenate([[], *grids]), window)
+        if not self.curves:
+            self._draw_background(curves, options)
+            drawn["deciles_vlines_"] = [self.draw_deciles("x", deciles)]
+            if options.show_counts:
+                self.count_bars = counts.CountBars(self, rows)
+                drawn["count_bars_"] = [self.count_bars.collection]
+        for curve in curves:
+            curve.draw(self.ax, feature)
+        self.curves += curves
+        self.has_missing |= any(curve.missing_mark is not None for curve in curves)
+        self.fit()
+        return drawn | {
+            "lines_": [curve.line for curve in curves],
+            "bands_": [curve.band for curve in curves],
+            "missing_marks_": [curve.missing_mark for curve in curves],
+            "reference_marks_": [curve.reference_mark for curve in curves],
+            "ice_lines_": [curve.ice for curve in curves if curve.ice],
+            "gaps_": [curve.gap for curve in curves if curve.gap],
+            "masks_": [curve.mask for curve in curves if curve.empty is not None],
+            "comparison_lines_": [line for curve in curves for line in curve.compared],
+        }
+
+    def add_legend(self, title: str | None) -> None:
+        """Name the curves within the panel, since other panels have others."""
+        named = {
+            c.series.label: series_handle(c) for c in self.curves if c.series.label
+        }
+        legend = draw_panel_legend(self.ax, named, title)
+        share = legend.get_window_extent().height / self.ax.bbox.height
+        self.headroom = min(share, _MAX_LEGEND)
+
+    def _draw_background(self, curves: list[Curve], options: ALEPlotOptions) -> None:
+        ax, neutrals = self.ax, {curve.neutral for curve in curves}
+        light_grid(ax, "y")
+        if len(neutrals) == 1:  # the height of no effect
+            y = neutrals.pop()
+            line = LineCollection(
+                [[(0, y), (1, y)]],
+                colors=ink(MEDIUM),
+                linewidths=0.6,
+                zorder=0.85,
+                transform=ax.get_yaxis_transform(),
+            )
+            ax.add_collection(line, autolim=False)
+        is_free = (
+            self.was_blank and ax.get_autoscaley_on() and ax.yaxis.isDefault_majloc
+        )
+        if options.units == "ratio" and is_free:
+            ax.set_yscale("log")  # on which halving is as far as doubling
+            ax.yaxis.set_major_locator(RoundLocator())
+            ax.yaxis.set_major_formatter(PlainFormatter())
+            ax.yaxis.set_minor_locator(NullLocator())
+
+    def arrange(self) -> None:
+        """Set the curves' marks side by side at each level, and in the strip."""
+        lanes = list(dict.fromkeys(curve.lane for curve in self.curves))
+        gap = min(_WIDEST_DODGE, _DODGED_SHARE / max(1, len(lanes)))
+        for curve in self.curves:
+            shift = gap * (lanes.index(curve.lane) - (len(lanes) - 1) / 2)
+            curve.dodge.clear().translate(shift, 0)
+            for mark in filter(None, (curve.missing_mark, curve.missing_band)):
+                n_points = np.size(mark.get_ydata())
+                mark.set_xdata(self.in_strip([0.5 + shift] * n_points))
+        if self.count_bars is not None:
+            self.count_bars.arrange()
+        if self.has_missing and self.feature_axes["x"].levels is None:
+            # So that the strip stays in view if matplotlib fits the limits anew.
+            start, end = self.shown_range("x")[0], self.strip[1]
+            x = self.from_scale("x", [end - MARGIN / (1 + MARGIN) * (end - start)])
+            self.ax.update_datalim([(x[0], 1)], updatey=False)
+        self.ax.set_xmargin(MARGIN)
+
+    def fit_y(self, peers: Sequence["CurvePanel"]) -> None:
+        """Take a y scale that holds the curves of its peers, and of tied Axes."""
+        tied = {other for peer in peers for other in peer.tied_alike("y")}
+        heights = np.concatenate([panel._heights() for panel in tied])
+        is_shown = np.isfinite(heights) & (
+            (heights > 0) | (self.ax.get_yscale() != "log")
+        )
+        if not is_shown.any():
+            return
+        heights = heights[is_shown]
+        low, high = self.to_scale("y", [heights.min(), heights.max()])
+        rounding = max(c.effect.rounding.max() for p in tied for c in p.curves)
+        if high - low <= rounding:  # nothing but rounding must not fill the panel
+            low, high = low - 0.5, high + 0.5
+        has_counts = any(panel.count_bars for panel in tied)
+        below = _BOTTOM_MARGIN + counts.HEIGHT * has_counts
+        above = _TOP_MARGIN + max(panel.headroom for panel in tied)
+        length = (high - low) / (1 - below - above)
+        limits = self.from_scale("y", [low - below * length, high + above * length])
+        self.set_limits("y", *limits)
+        axis = self.ax.yaxis
+        if heights.min() > 0 and axis.get_scale() == "linear" and axis.isDefault_majloc:
+            # The room for the bars must not read as a negative rate or probability.
+            axis.set_major_locator(Within(axis.get_major_locator(), low=0))
+
+    def _heights(self) -> Array:
+        window = self.windows.get("x")
+        heights = [curve.heights(window) for curve in self.curves]
+        return np.concatenate([*heights, self._callers_heights])

@@ -1,0 +1,168 @@
+"""Drawing a planned ALE figure, panel by panel."""
+
+from collections.abc import Hashable
+
+from ..._results.effect import Effect
+from ..._results.slices import joint_effect
+from ..common.bars import bars_size
+from ..common.grid import Artists, PanelGrid, open_grid
+from ..common.outputs import MAX_OUTPUTS
+from ..common.panel import panel_on
+from ..common.text import capitalise
+from .caption import describe_shares, share_of, shares_of
+from .curve import Curve
+from .curve_panel import CurvePanel
+from .importance import draw_importance
+from .legend import fill_legend
+from .options import ALEPlotOptions
+from .plan import FigurePlan, PanelPlan, plan_figure
+from .series import Series, make_series, series_of, shown_quantity
+from .slices import slice_curves
+from .surfaces import Surface, SurfacePanel, can_outline
+
+
+def draw_effects(
+    effects: object, options: ALEPlotOptions
+) -> tuple[PanelGrid, list[Artists]]:
+    plan = plan_figure(effects, options)
+    keys: list[Hashable] = [panel.effect.features for panel in plan.panels]
+    sizes = [panel.size(options) for panel in plan.panels]
+    if options.kind == "importance":
+        n_series = sum(len(m.outputs) for m in plan.members if not m.is_fold)
+        keys, sizes = ["importance"], [bars_size(len(plan.terms), n_series)]
+    with open_grid(options.ax, keys, sizes, options.n_cols) as grid:
+        _check_overlay(grid, plan)
+        series = make_series(plan.members, options, grid)
+        grid.history += series
+        if options.kind == "importance":
+            drawn = [draw_importance(grid, series, plan.terms, plan.columns)]
+        else:
+            drawn = _draw_panels(grid, plan, series)
+        _write_caption(grid, plan)
+        grid.legend_title = plan.collection.name and plan.columns.label(
+            plan.collection.name
+        )
+        grid.finish(legend=options.legend, caption=options.caption)
+    return grid, drawn
+
+
+def _check_overlay(grid: PanelGrid, plan: FigurePlan) -> None:
+    for ax, panel in zip(grid.used, plan.panels, strict=False):
+        if isinstance(panel_on(ax), SurfacePanel) and not can_outline(panel.effect):
+            raise ValueError(
+                f"The pair {panel.effect.features} has levels, and two such surfaces "
+                "cannot share an Axes. Pass ALEDisplay a dict of results to draw "
+                "them side by side."
+            )
+
+
+def _draw_panels(
+    grid: PanelGrid, plan: FigurePlan, series: list[Series]
+) -> list[Artists]:
+    options, drawn = plan.options, []
+    for i, panel in enumerate(plan.panels):
+        if panel.output is None:
+            drawn.append(_draw_main(grid.panel(i, CurvePanel), panel, series, plan))
+        elif options.pair_kind == "lines":
+            drawn.append(_draw_slices(grid.panel(i, CurvePanel), panel, series, plan))
+        else:
+            drawn.append(_draw_pair(grid.panel(i, SurfacePanel), panel, series, plan))
+    with_curves = grid.panels(CurvePanel)
+    label = shown_quantity(series_of(grid))
+    label = capitalise(label) if options.units == "response" else f"ALE: {label}"
+    for one in with_curves:
+        one.fit_y(with_curves if options.share_y else [one])
+        if grid.starts_row(one.ax, [other.ax for other in with_curves]):
+            one.set_label("y", label)
+    curves = [curve for one in with_curves for curve in one.curves]
+    fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
+    if bars := [one.count_bars for one in with_curves if one.count_bars]:
+        what = "number" if all(one.are_rows for one in bars) else "weight"
+        plan.notes["counts"] = f"Grey bars: the {what} of rows"
+    return drawn
+
+
+def _draw_main(
+    panel: CurvePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
+) -> Artists:
+    options, term = plan.options, wanted.term
+    are_regions = wanted.regions is not None
+    held = [one for one in series if one.member in wanted.members]
+    held = make_series(wanted.members, options) if are_regions else held
+    has_bands = sum(not one.member.is_fold for one in held) <= MAX_OUTPUTS
+    if not has_bands and options.confidence_level is not None:
+        plan.notes["bands"] = f"The bands of {len(held)} curves are left out"
+    curves = [Curve(one.member.terms[term], one, has_band=has_bands) for one in held]
+    if plan.collection.kind == "folds":  # they gather around their mean
+        for curve in curves:
+            curve.lane = (len(panel.curves), curve.series.output)
+    curves[0].is_alone = len(series_of(panel.grid)) == len(held) == 1 and (
+        held[0].label is None
+    )
+    rows = [member.terms[term] for member in wanted.members]
+    if plan.collection.kind == "folds":
+        rows = rows[:-1]
+    elif plan.collection.kind == "results":  # of the same rows, as far as is known
+        rows = [plan.members[0].terms[term]] if are_regions else rows[:1]
+    feature, deciles = wanted.features[0], plan.deciles(rows[0])
+    drawn = panel.add(curves, feature, rows, deciles, options)
+    if are_regions and options.legend:
+        panel.add_legend(wanted.regions)
+    return drawn
+
+
+def _series_in(panel: PanelPlan, series: list[Series]) -> Series:
+    member = panel.members[0]
+    return next(s for s in series if s.member is member and s.output == panel.output)
+
+
+def _draw_slices(
+    panel: CurvePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
+) -> Artists:
+    if panel.curves:
+        raise ValueError(
+            f"Two sets of slices of {wanted.effect.features} cannot share an Axes. "
+            "Pass ALEDisplay a dict of results to draw them side by side."
+        )
+    own, (first, second) = _series_in(wanted, series), wanted.features
+    curves, title = slice_curves(wanted.effect, own, second, plan.columns)
+    rows = [curves[0].effect]
+    drawn = panel.add(curves, first, rows, plan.deciles(rows[0]), plan.options)
+    panel.set_title(_pair_title(wanted.effect, own, n_series=len(series)))
+    if plan.options.legend:
+        panel.add_legend(title)
+    return drawn
+
+
+def _draw_pair(
+    panel: SurfacePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
+) -> Artists:
+    def surface_of(one: PanelPlan) -> Surface:
+        own, effect = _series_in(one, series), one.effect
+        if plan.options.add_main_effects:
+            effect = joint_effect(effect, own.member.computed)
+        return Surface(effect, own)
+
+    surface = surface_of(wanted)
+    if panel.is_filled:
+        return {"contours_": [panel.outline(surface)]}
+    peers = [surface_of(other) for other in plan.panels if other.term == wanted.term]
+    drawn = panel.fill(surface, peers, wanted.features)
+    panel.set_title(_pair_title(surface.effect, surface.series, n_series=len(series)))
+    return drawn
+
+
+def _pair_title(pair: Effect, series: Series, *, n_series: int) -> str:
+    lines = [series.label if n_series > 1 else None]
+    if pair.n_missing:
+        lines.append(f"{pair.n_missing:,} rows with a missing value left out")
+    return "\n".join(filter(None, lines))
+
+
+def _write_caption(grid: PanelGrid, plan: FigurePlan) -> None:
+    members = plan.members[:-1] if plan.collection.kind == "folds" else plan.members
+    grid.history += [share_of(member, plan.terms, plan.columns) for member in members]
+    share = describe_shares(grid.notes.grids_with(grid))
+    if plan.regions is not None:
+        share = "Without regions, the main effects show " + share.partition(" show ")[2]
+    grid.caption = {"share": ""} | grid.caption | {"share": share} | plan.notes

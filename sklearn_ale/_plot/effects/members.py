@@ -1,0 +1,169 @@
+"""Whatever a display holds, as a list of results with their terms and outputs."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._results.collection import EffectsCollection
+from ..._results.effect import Effect
+from ..._results.effects import Effects
+from ..._results.regions import RegionalEffects
+from ..._results.units import EffectInUnits, in_units
+from ..common.outputs import ShownOutput, choose_outputs, strongest_outputs
+from ..common.text import count_text, percent
+from .options import ALEPlotOptions
+
+
+@dataclass(eq=False)
+class Member:
+    """One result to draw: a model, a group, a fold, the folds' mean or a region."""
+
+    label: str | None
+    effects: Effects
+    terms: dict[Hashable, Effect]  # those to draw, by their features' names
+    computed: list[Effect]  # all, for the main effects that pairs need
+    outputs: list[ShownOutput]
+    is_fold: bool = False
+    size: str | None = None  # in words, of a group or a region
+    relative_size: float = 1.0  # against the largest of them
+
+    def in_units(
+        self, effect: Effect, output: ShownOutput, options: ALEPlotOptions
+    ) -> EffectInUnits:
+        """Convert one of its effects. Folds' spread takes the place of their bands."""
+        has_band = effect.std_error is not None and not self.is_fold
+        return in_units(
+            effect,
+            self.effects._response_scale,
+            options.units,
+            options.confidence_level if has_band else None,
+            options.simultaneous,
+            mirror=output.sign < 0,
+        )
+
+
+def as_collection(effects: Any) -> EffectsCollection:
+    """Treat whatever a display holds alike. A lone result has the label ``None``."""
+    if isinstance(effects, EffectsCollection):
+        return effects
+    if isinstance(effects, RegionalEffects):
+        effects = effects.main_effects
+    try:
+        return EffectsCollection(
+            {None: effects} if isinstance(effects, Effects) else effects
+        )
+    except TypeError:
+        raise TypeError(
+            "effects must be the result of accumulated_local_effects or find_regions, "
+            f"or a dict of {{label: result}}; got {type(effects).__name__}."
+        ) from None
+
+
+def read_members(
+    collection: EffectsCollection, options: ALEPlotOptions
+) -> list[Member]:
+    """Return a member for each result and, after folds, one for their mean."""
+    if not any(collection.values()):
+        raise ValueError(
+            "There is nothing to plot: the result holds no terms. From "
+            "rank_interactions, that means that no pair interacts."
+        )
+    # scikit-learn's displays are named through line_kw.
+    name = (
+        (options.line_kw or {}).get("label") if options.name is None else options.name
+    )
+    outputs = _choose_outputs(collection, options.target)
+    members = [
+        _member(_join(name, label), effects, effects, outputs[label])
+        for label, effects in collection.items()
+    ]
+    if collection.kind in ("groups", "regions"):
+        _add_sizes(members, as_shares=collection.kind == "regions")
+    if collection.kind != "folds":
+        return members
+    first, means = members[0], collection.mean()
+    overall = np.average(
+        [member.effects.mean_prediction for member in members],
+        axis=0,
+        weights=list(collection.sizes.values()),
+    )
+    pooled = replace(first.effects, mean_prediction=overall)
+    mean = _member(options.name or "mean of the folds", pooled, means, first.outputs)
+    return [*(replace(member, is_fold=True) for member in members), mean]
+
+
+def _member(
+    label: str | None,
+    effects: Effects,
+    terms: Mapping[Hashable, Effect],
+    outputs: list[ShownOutput],
+) -> Member:
+    names = effects.term_names()
+    named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
+    return Member(label, effects, named, list(terms.values()), outputs)
+
+
+def _join(*parts: Any) -> str | None:
+    return ", ".join(str(part) for part in parts if part is not None) or None
+
+
+def _choose_outputs(
+    collection: EffectsCollection, target: Any
+) -> dict[Any, list[ShownOutput]]:
+    """Choose each member's outputs: the same ones, for members that have the same."""
+    strengths: dict[str, Any] = {}
+    for effects in collection.values():
+        names = repr(effects.output_names)
+        own = sum(np.nan_to_num(e.importance) ** 2 for e in effects.values())
+        strengths[names] = strengths.get(names, 0) + own
+    return {
+        label: strongest_outputs(
+            choose_outputs(effects, target), strengths[repr(effects.output_names)]
+        )
+        for label, effects in collection.items()
+    }
+
+
+def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
+    weights = np.array([member.effects.total_weight for member in members])
+    are_rows = np.allclose(weights, np.round(weights), rtol=1e-12)
+    for member, weight in zip(members, weights, strict=True):
+        member.relative_size = weight / weights.max()
+        count = count_text(weight)
+        member.size = (
+            f"{count} row{'s' * (count != '1')}" if are_rows else f"weight {count}"
+        )
+        if as_shares:
+            member.size = f"{percent(weight / weights.sum())}, {member.size}"
+
+
+def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
+    """Return the names of the terms that the caller chose from a stored result."""
+    known: dict[Hashable, Hashable] = {}
+    for member in members:
+        for term, name in member.effects.term_names().items():
+            if name in member.terms:
+                names = member.terms[name].features
+                known |= {names if len(names) > 1 else names[0]: name, term: name}
+    is_one = isinstance(features, str | tuple) or not isinstance(features, Iterable)
+    wanted = [features] if is_one else list(features)
+    wanted = [tuple(term) if isinstance(term, list) else term for term in wanted]
+    if not wanted or any(term not in known for term in wanted):
+        unknown = [term for term in wanted if term not in known]
+        raise ValueError(
+            f"features must list terms that were computed; got {unknown}. The terms "
+            f"are {list(dict.fromkeys(t for m in members for t in m.effects))}."
+        )
+    return list(dict.fromkeys(known[term] for term in wanted))
+
+
+def strength(term: Hashable, members: list[Member]) -> float:
+    """Return a term's importance in the outputs shown, averaged over the members."""
+    shown = (
+        member.terms[term].importance[[output.index for output in member.outputs]]
+        for member in members
+        if term in member.terms
+    )
+    return float(np.nan_to_num(np.mean([np.linalg.norm(values) for values in shown])))

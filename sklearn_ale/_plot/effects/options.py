@@ -1,0 +1,50 @@
+"""The options of an ALE figure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from ..._options import check_choice, check_level
+from ..._params import Terms, Units
+from ..common.options import FigureOptions, Keywords
+
+Kind = Literal["effect", "importance"]
+Order = Literal["given", "importance"]
+LevelOrder = Literal["auto", "effect", "value", "computed"]
+PairKind = Literal["surface", "lines"]
+Slices = Sequence[Any] | Mapping[Any, Sequence[Any]] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ALEPlotOptions(FigureOptions):
+    features: Terms = None
+    kind: Kind
+    order: Order
+    units: Units
+    confidence_level: float | None
+    simultaneous: bool
+    show_counts: bool
+    level_order: LevelOrder
+    share_y: bool
+    pair_kind: PairKind
+    slices: Slices
+    add_main_effects: bool
+    mask_empty: bool
+    line_kw: Keywords
+    contour_kw: Keywords
+    bar_kw: Keywords
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice(self.kind, "kind", get_args(Kind))
+        check_choice(self.order, "order", get_args(Order))
+        check_choice(self.units, "units", get_args(Units))
+        check_choice(self.level_order, "level_order", get_args(LevelOrder))
+        check_choice(self.pair_kind, "pair_kind", get_args(PairKind))
+        check_level(self.confidence_level, "confidence_level", or_none=True)
+        if self.slices is not None and self.pair_kind != "lines":
+            raise ValueError("slices are drawn only with pair_kind='lines'.")
+
+    @property
+    def needs_main_effects(self) -> bool:
+        return self.add_main_effects or self.pair_kind == "lines"

@@ -1,0 +1,194 @@
+"""Which panels an ALE figure has, and what is in each, before anything is drawn."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from ..._core.stats import Array
+from ..._results.collection import EffectsCollection
+from ..._results.effect import Effect
+from ..._results.regions import RegionalEffects
+from ..common.feature_axis import FeatureAxis, panel_size
+from ..common.grid import Size, count_axes
+from ..common.options import ColumnOptions
+from ..common.outputs import ShownOutput, left_out_outputs
+from ..common.text import percent
+from .axes import make_axis, sort_levels
+from .members import Member, as_collection, find_terms, read_members, strength
+from .options import ALEPlotOptions
+
+_LEGEND_LINE = 0.17  # inches, of a legend within a panel
+
+
+@dataclass
+class PanelPlan:
+    """A main effect of all members, or one output of one member's pair."""
+
+    term: Hashable
+    members: list[Member]
+    features: list[FeatureAxis]
+    output: ShownOutput | None = None  # of a pair
+    regions: str | None = None  # the title of the legend, if the members are regions
+
+    @property
+    def effect(self) -> Effect:
+        return self.members[0].terms[self.term]
+
+    def size(self, options: ALEPlotOptions) -> Size:
+        if self.output is not None and options.pair_kind == "surface":
+            return panel_size(*self.features)
+        width, height = panel_size(self.features[0])
+        n_lines = 3 * (self.output is not None)
+        if self.regions is not None:
+            n_lines = 1 + sum(len(member.outputs) for member in self.members)
+        return width, height + _LEGEND_LINE * min(n_lines, 8)
+
+
+@dataclass
+class FigurePlan:
+    """The members and terms to draw, and the caption's word on what is left out."""
+
+    collection: EffectsCollection
+    members: list[Member]
+    columns: ColumnOptions
+    options: ALEPlotOptions
+    regions: RegionalEffects | None
+    terms: list[Hashable] = field(default_factory=list)
+    panels: list[PanelPlan] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def deciles(self, effect: Effect) -> Array:
+        """Return those of a curve's feature, over all rows."""
+        return self.collection.deciles.get(effect.features[0], effect.deciles[0])
+
+
+def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
+    collection = as_collection(effects)
+    members = read_members(collection, options)
+    regions = effects if isinstance(effects, RegionalEffects) else None
+    if regions is not None and options.kind == "importance":
+        raise ValueError(
+            "kind='importance' does not show regions. Plot their main_effects, or "
+            "read their gains in summary()."
+        )
+    written = [(t, e.features) for m in members for t, e in m.effects.items()]
+    plan = FigurePlan(
+        collection, members, ColumnOptions(options, written), options, regions
+    )
+    plan.notes["outputs"] = left_out_outputs(members[0].effects, members[0].outputs)
+    plan.notes["groups"] = (collection.note or "").removesuffix(".")
+    strengths = _strengths(plan)
+    plan.terms = list(strengths)
+    if options.order == "importance":
+        plan.terms.sort(key=strengths.__getitem__, reverse=True)
+    if not _are_all_wanted(plan):
+        _keep_strongest(plan, strengths)
+    if options.kind == "effect":
+        plan.panels = [panel for term in plan.terms for panel in _panels(plan, term)]
+        _limit_panels_of_pairs(plan)
+    return plan
+
+
+def _strengths(plan: FigurePlan) -> dict[Hashable, float]:
+    """Return the terms to draw, in the given order, with what they are ranked by."""
+    members, chosen = plan.members, plan.options.features
+    if plan.regions is not None:
+        gains = {(one.name,): one.gain for one in plan.regions.values()}
+        members[0].terms = {t: members[0].terms[t] for t in gains}
+    terms = list(dict.fromkeys(term for member in members for term in member.terms))
+    terms = terms if chosen is None else find_terms(chosen, members)
+    if plan.regions is not None:
+        return {term: gains[term] for term in terms}  # type: ignore[index]
+    return {term: strength(term, members) for term in terms}
+
+
+def _are_all_wanted(plan: FigurePlan) -> bool:
+    """Tell whether the caller named the terms, or gave an Axes for each."""
+    options = plan.options
+    are_named = not all(member.effects._all_features for member in plan.members)
+    has_axes = options.kind == "effect" and count_axes(options.ax) == len(plan.terms)
+    return options.features is not None or has_axes or (are_named and not plan.regions)
+
+
+def _keep_strongest(plan: FigurePlan, strengths: dict[Hashable, float]) -> None:
+    limit, n_terms = plan.options.max_panels, len(plan.terms)
+    if limit is None or n_terms <= limit:
+        return
+    kept = set(sorted(strengths, key=strengths.__getitem__, reverse=True)[:limit])
+    plan.terms = [term for term in plan.terms if term in kept]
+    plan.notes["terms"] = (
+        f"Only the strongest are drawn: {n_terms - limit} of {n_terms} terms are left "
+        "out (see max_panels)"
+    )
+
+
+def _limit_panels_of_pairs(plan: FigurePlan) -> None:
+    """Keep many members times many outputs from making a figure too tall to read."""
+    limit, kept = plan.options.max_panels, list[PanelPlan]()
+    if limit is None or count_axes(plan.options.ax) == len(plan.panels):
+        return
+    for term in plan.terms:
+        kept += [panel for panel in plan.panels if panel.term == term][:limit]
+    if n_left_out := len(plan.panels) - len(kept):
+        plan.notes["pairs"] = (
+            f"{n_left_out} panels of pairs are left out (see max_panels)"
+        )
+    plan.panels = kept
+
+
+def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
+    holders = [member for member in plan.members if term in member.terms]
+    n_axes = len(holders[0].terms[term].features)
+    features = [_feature_axis(plan, term, holders, axis) for axis in range(n_axes)]
+    if plan.regions is not None:
+        return [_regional_panel(plan, PanelPlan(term, holders, features))]
+    if n_axes == 1:
+        return [PanelPlan(term, holders, features)]
+    return [
+        PanelPlan(term, [member], features, output)
+        for member in holders
+        for output in member.outputs
+        if not member.is_fold
+    ]
+
+
+def _regional_panel(plan: FigurePlan, whole: PanelPlan) -> PanelPlan:
+    assert plan.regions is not None
+    name = whole.effect.features[0]
+    regional = next(one for one in plan.regions.values() if one.name == name)
+    members = read_members(regional.effects, replace(plan.options, name=None))
+    for member, rule in zip(
+        members, regional.describe(plan.options.labels), strict=True
+    ):
+        member.label, member.outputs = rule, whole.members[0].outputs
+    title = f"Regions add {percent(regional.gain)} of the variance"
+    if regional.gain < 0.095:
+        title = f"Regions add {regional.gain:.1%} of the variance"
+    return replace(
+        whole, members=members, regions=title if regional.splits else "No regions"
+    )
+
+
+def _feature_axis(
+    plan: FigurePlan, term: Hashable, holders: list[Member], axis: int
+) -> FeatureAxis:
+    effects, how = [m.terms[term] for m in holders], plan.options.level_order
+    name = effects[0].features[axis]
+    order = plan.collection.level_orders.get(name) if len(holders) > 1 else None
+    feature = make_axis(effects, axis, plan.columns, order)
+    if feature.levels is None:
+        return feature
+    # A pair's levels follow their main effect, or else stay beside those like them.
+    mains = [
+        (effect, 0, member.outputs[0])
+        for member in holders
+        for effect in member.computed
+        if effect.features == (name,) and effect.is_categorical[0]
+    ]
+    own = [(e, axis, m.outputs[0]) for e, m in zip(effects, holders, strict=True)]
+    feature.levels = sort_levels(
+        feature.levels,
+        how,
+        is_ordered=all(effect.is_ordered[axis] for effect in effects),
+        effects=mains or (own if how == "effect" else []),
+    )
+    return feature

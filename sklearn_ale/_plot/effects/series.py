@@ -1,0 +1,110 @@
+"""The series of an ALE figure: their colours and their names."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from ..._params import Units
+from ..._results.effects import Effects
+from ..common.grid import PanelGrid
+from ..common.outputs import ShownOutput, quantity
+from ..common.style import Style, dashed, series_style
+from .members import Member
+from .options import ALEPlotOptions
+
+FOLD_STYLE: Style = {"alpha": 0.35, "linewidth": 0.9}
+
+
+@dataclass(eq=False)
+class Series:
+    """One output of one member, which looks the same in every panel."""
+
+    member: Member
+    output: ShownOutput
+    label: str | None
+    style: Style
+    options: ALEPlotOptions
+
+    @property
+    def scale(self) -> str:
+        """What its values are, such as "odds ratio"."""
+        units = self.options.units if self.options.kind == "effect" else "effect"
+        return _scale_in(self.member.effects, units)
+
+    @property
+    def quantity(self) -> str:
+        return quantity(self.member.effects, self.member.outputs, self.scale)
+
+    @property
+    def quantity_of_output(self) -> str:
+        return quantity(self.member.effects, [self.output], self.scale)
+
+
+def _scale_in(effects: Effects, units: Units) -> str:
+    if units == "effect" or effects.link is None:
+        return effects.scale
+    if effects.link == "logit":
+        return "odds ratio" if units == "ratio" else "probability"
+    response = effects.scale.removeprefix("log ")
+    return f"{response} ratio" if units == "ratio" else response
+
+
+def series_of(grid: PanelGrid) -> list[Series]:
+    """Return the series of every display that has drawn in a grid."""
+    return [item for item in grid.history if isinstance(item, Series)]
+
+
+def make_series(
+    members: list[Member], options: ALEPlotOptions, grid: PanelGrid | None = None
+) -> list[Series]:
+    """Colour the members and dash their outputs, or colour a lone member's outputs.
+
+    With a grid, they follow the series that it has; else they are a panel's own.
+    """
+    earlier = [] if grid is None else series_of(grid)
+    styles = map(series_style, count()) if grid is None else iter(grid.next_style, None)
+    is_one = len(members) == 1 or members[0].is_fold
+    by_output = (is_one and not earlier) or options.kind == "importance"
+    scales_differ = len({member.effects.scale for member in members}) > 1
+    taken = {series.label for series in earlier}
+    added: list[Series] = []
+    for member in members:
+        n_outputs = len(member.outputs)
+        if is_one and added:  # folds share the colours of their mean
+            pass
+        elif by_output or n_outputs == 1:
+            looks = [next(styles) for _ in range(n_outputs)]
+        else:
+            first = next(styles)
+            looks = [first | dashed(i) for i in range(n_outputs)]
+        for output, look in zip(member.outputs, looks, strict=True):
+            label = _label(member, output, with_scale=scales_differ)
+            while label is not None and label in taken:
+                label += " (overlaid)"
+            style = look | (FOLD_STYLE if member.is_fold else {})
+            added.append(Series(member, output, label, style, options))
+    return added
+
+
+def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | None:
+    notes = [member.effects.scale if with_scale else None, member.size]
+    name = member.label
+    if any(notes):
+        name = f"{name} ({', '.join(filter(None, notes))})"
+    parts = [name, output.label if len(member.outputs) > 1 else None]
+    return ", ".join(part for part in parts if part is not None) or None
+
+
+def shown_quantity(series: list[Series]) -> str:
+    """Say what all these series measure."""
+    for names in ({s.quantity for s in series}, {s.scale for s in series}):
+        if len(names) == 1:
+            return names.pop()
+    return "response (scales differ)"
+
+
+def legend_label(series: Series, among: list[Series]) -> str | None:
+    """Name a series, and what it measures if the axis cannot say so."""
+    label = series.label
+    if series.quantity == shown_quantity(among) or series.scale in (label or ""):
+        return label
+    return series.quantity if label is None else f"{label} ({series.quantity})"

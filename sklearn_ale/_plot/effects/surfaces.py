@@ -1,0 +1,277 @@
+"""The panel of a pair, in colours."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection, QuadMesh
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.contour import QuadContourSet
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from ..._core.stats import Array
+from ..._results.effect import Effect
+from ..common.feature_axis import FeatureAxis
+from ..common.feature_panel import FeaturePanel
+from ..common.grid import Artists, PanelGrid
+from ..common.notes import Section
+from ..common.panel import SIDES, Side
+from ..common.style import (
+    DARK,
+    Style,
+    add_colorbar,
+    diverging_colormap,
+    ink,
+    is_monochrome,
+)
+from ..common.ticks import PlainFormatter, RoundLocator
+from .axes import view_window
+from .cells import cut_axis, own_values
+from .series import Series
+
+_EMPTY_INK = 0.28
+_UNCERTAIN_HATCH, _EMPTY_HATCH = "...", "xxx"
+_N_COLOR_STEPS = 12  # at most, on each side of zero
+_ROUNDING_FLOOR = 10  # times the rounding, so that it does not show as a pattern
+
+
+@dataclass
+class Surface:
+    """One output of one pair, with its main effects if they were added."""
+
+    effect: Effect
+    series: Series
+
+    @property
+    def values(self) -> Array:
+        return self.convert(self.effect.values)
+
+    def convert(self, values: Array) -> Array:
+        """Return the shown output of values on the effect's scale, in the units."""
+        series, effect = (
+            self.series,
+            replace(self.effect, values=values, std_error=None),
+        )
+        shown = series.member.in_units(effect, series.output, series.options)
+        return shown.values[series.output.index]
+
+
+class SurfacePanel(FeaturePanel):
+    """A pair's values in colours, with the first feature on x."""
+
+    def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
+        super().__init__(ax, key, grid)
+        self.is_filled = False
+        self._ends: dict[Side, Array] = {}  # of cells that reach beyond the values
+
+    def fill(
+        self, surface: Surface, peers: list[Surface], features: list[FeatureAxis]
+    ) -> Artists:
+        """Draw a pair, in the colours and the view that it shares with its peers."""
+        ax, effect, options = self.ax, surface.effect, surface.series.options
+        self.is_filled = True
+        if not effect.n_samples:
+            return self._draw_nothing(features)
+        effects = [peer.effect for peer in peers]
+        for axis, (side, feature) in enumerate(zip(SIDES, features, strict=True)):
+            feature = self.take_axis(side, feature)
+            grids = [feature.place(e.grid_values[axis]) for e in effects if e.n_samples]
+            window = view_window(effects, axis, feature, options.percentiles)
+            self.add_points(side, np.concatenate(grids), window)
+        largest = max(self._largest_shown(peer) for peer in peers)
+        colors = self._draw_colors(surface, largest)
+        colorbar = add_colorbar(ax, colors, _colorbar_label(surface.series))
+        if options.units != "effect" and isinstance(colors.norm, BoundaryNorm):
+            colorbar.locator, colorbar.formatter = RoundLocator(), PlainFormatter()
+            colorbar.minorlocator = NullLocator()
+        drawn: Artists = {
+            "contours_": [colors],
+            "colorbars_": [colorbar],
+            "masks_": [self._draw_mask(effect) if options.mask_empty else None],
+            "hatches_": [self._draw_uncertain(surface)],
+            "deciles_vlines_": [self.draw_deciles("x", effect.deciles[0])],
+            "deciles_hlines_": [self.draw_deciles("y", effect.deciles[1])],
+        }
+        self.fit()
+        return drawn
+
+    def outline(self, surface: Surface) -> QuadContourSet:
+        """Draw a pair as contour lines, over the surface that the panel has."""
+        color = surface.series.style["color"]
+        lines = self.ax.contour(
+            *self._points(surface.effect),
+            surface.values.T,
+            levels=6,
+            colors=color,
+            linewidths=1,
+            zorder=1.2,
+        )
+        self.ax.clabel(lines, fontsize="x-small")
+        return lines
+
+    def padded_range(self, side: Side) -> tuple[float, float]:
+        low, high = self.shown_range(side)
+        if side not in self._ends:
+            return low, high
+        edges = self.to_scale(side, self._ends[side])
+        outer = (
+            edges[edges < low].max(initial=edges[0]),
+            edges[edges > high].min(initial=edges[-1]),
+        )
+        return min(low, outer[0]), max(high, outer[1])
+
+    def _points(self, effect: Effect) -> list[Array]:
+        return [
+            self.feature_axes[side].place(grid)
+            for side, grid in zip(SIDES, effect.grid_values, strict=True)
+        ]
+
+    def _draw_nothing(self, features: list[FeatureAxis]) -> Artists:
+        ax = self.ax
+        ax.text(
+            0.5, 0.5, "no row has both features", ha="center", transform=ax.transAxes
+        )
+        ax.set(xticks=[], yticks=[])
+        for side, feature in zip(SIDES, features, strict=True):
+            self.set_label(side, feature.label)
+        return {}
+
+    def _largest_shown(self, surface: Surface) -> float:
+        """Return the largest absolute effect at a corner of a cell that is in view."""
+        effect, series = surface.effect, surface.series
+        floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
+        if not effect.n_samples:
+            return float(floor)
+        shown = (effect.counts > 0) | (not series.options.mask_empty)
+        for axis, points in enumerate(self._points(effect)):
+            if shown.shape[axis] < len(points):
+                low, high = self.windows.get(SIDES[axis], (-np.inf, np.inf))
+                in_view = (points[1:] > low) & (points[:-1] < high)
+                shown = shown & np.expand_dims(in_view, 1 - axis)
+                padded = np.insert(shown, [0, len(points) - 1], False, axis=axis)
+                shown = np.delete(padded, 0, axis) | np.delete(padded, -1, axis)
+        values = series.output.change(effect.values)[shown]
+        return float(np.abs(values).max(initial=floor))
+
+    def _draw_colors(
+        self, surface: Surface, largest: float
+    ) -> QuadContourSet | QuadMesh:
+        effect, options, values = surface.effect, surface.series.options, surface.values
+        points, given = self._points(effect), dict(options.contour_kw or {})
+        has_cells = [
+            effect.is_categorical[axis] or own_values(effect, axis, at) is not None
+            for axis, at in enumerate(points)
+        ]
+        levels, style = _color_scale(surface, largest, is_smooth=not any(has_cells))
+        if not any(has_cells):
+            if "levels" not in given:  # only masked cells reach beyond the levels
+                slack = 1e-9 * np.ptp(levels)
+                values = np.clip(values, levels[0] + slack, levels[-1] - slack)
+            style.setdefault("levels", levels)
+            return self.ax.contourf(*points, values.T, **style)
+        x, y = (cut_axis(self, side, effect, finely=True) for side in SIDES)
+        for side, cells, is_cut in zip(SIDES, (x, y), has_cells, strict=True):
+            if is_cut:
+                self._ends[side] = cells.edges
+        heights = x.weights @ values @ y.weights.T
+        return self.ax.pcolormesh(x.edges, y.edges, heights.T, **style)
+
+    def _is_empty(self, effect: Effect) -> Array:
+        x, y = (cut_axis(self, side, effect).sources for side in SIDES)
+        return np.pad(effect.counts == 0, (0, 1))[np.ix_(x, y)]
+
+    def _draw_mask(self, effect: Effect) -> QuadMesh | None:
+        if not (empty := self._is_empty(effect)).any():
+            return None
+        x, y = (cut_axis(self, side, effect).edges for side in SIDES)
+        look: Style = {"facecolor": ink(_EMPTY_INK), "linewidth": 0}
+        if is_monochrome():  # where any grey is also a value
+            look |= {"facecolor": ink(0), "edgecolor": ink(DARK), "hatch": _EMPTY_HATCH}
+            self._hatch(effect, empty, _EMPTY_HATCH)
+        self.grid.entries[Section.DATA, "no rows"] = Patch(**look)
+        shade = ListedColormap([look["facecolor"]])
+        mask = np.ma.masked_equal(empty.T, 0)
+        return self.ax.pcolormesh(x, y, mask, cmap=shade, zorder=1.5)
+
+    def _draw_uncertain(self, surface: Surface) -> PolyCollection | None:
+        """Mark the cells at whose centre the refits' band holds zero."""
+        effect, series = surface.effect, surface.series
+        level = series.options.confidence_level
+        if effect.refit_values is None or level is None:
+            return None
+        x, y = (cut_axis(self, side, effect).weights for side in SIDES)
+        band = effect.confidence_band(level, series.options.simultaneous)
+        low, high = (x @ end[series.output.index] @ y.T for end in band)
+        is_known = np.isfinite(x.sum(axis=1)[:, None] + y.sum(axis=1))
+        uncertain = is_known & ~((low > 0) | (high < 0))
+        if series.options.mask_empty:
+            uncertain &= ~self._is_empty(effect)
+        if not uncertain.any():
+            return None
+        whole = ", whole surface" * series.options.simultaneous
+        label = (
+            f"cannot be told from no effect ({100 * level:g}%{whole}, over "
+            f"{len(effect.refit_values)} refits)"
+        )
+        self.grid.entries[Section.UNCERTAINTY, label] = Patch(
+            facecolor="none", edgecolor=ink(DARK), hatch=_UNCERTAIN_HATCH, linewidth=0
+        )
+        return self._hatch(effect, uncertain, _UNCERTAIN_HATCH)
+
+    def _hatch(self, effect: Effect, cells: Array, pattern: str) -> PolyCollection:
+        x, y = (cut_axis(self, side, effect).edges for side in SIDES)
+        boxes = [
+            [(x[i], y[j]), (x[i + 1], y[j]), (x[i + 1], y[j + 1]), (x[i], y[j + 1])]
+            for i, j in np.argwhere(cells)
+        ]
+        hatched = PolyCollection(
+            boxes,
+            facecolors="none",
+            edgecolors=ink(0.7 * DARK),
+            linewidths=0,
+            hatch=pattern,
+            zorder=1.6,
+        )
+        self.ax.add_collection(hatched, autolim=False)
+        return hatched
+
+
+def can_outline(effect: Effect) -> bool:
+    return not any(effect.is_categorical) and min(effect.values.shape[1:]) > 1
+
+
+def _colorbar_label(series: Series) -> str:
+    what = "Joint effect" if series.options.add_main_effects else "Interaction"
+    if series.options.units == "response":
+        what = f"Mean and {what.lower()}"
+    return f"{what}: {series.quantity_of_output}"
+
+
+def _symmetric_levels(largest: float) -> Array:
+    """Return contour levels around zero, with zero in the middle of a band."""
+    locator = MaxNLocator(_N_COLOR_STEPS, steps=[1, 2, 2.5, 5, 10])
+    step = np.diff(locator.tick_values(0, largest or 1.0))[0]
+    n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
+    return (np.arange(-n - 1, n + 1) + 0.5) * step
+
+
+def _color_scale(
+    surface: Surface, largest: float, *, is_smooth: bool
+) -> tuple[Array, Style]:
+    """Return the levels, and the keywords of the colours with the caller's on top."""
+    options, cmap = surface.series.options, diverging_colormap()
+    levels, given = _symmetric_levels(largest), dict(options.contour_kw or {})
+    if not is_smooth:  # a mesh knows nothing of contours
+        shared = ("cmap", "norm", "vmin", "vmax", "alpha")
+        given = {key: value for key, value in given.items() if key in shared}
+    style: Style = {"vmin": levels[0], "vmax": levels[-1]}
+    if options.units != "effect":
+        n_outputs = len(surface.effect.values)
+        levels = np.unique(surface.convert(np.tile(levels, (n_outputs, 1))))
+        is_own = not {"vmin", "vmax"} & set(given)
+        style = {"norm": BoundaryNorm(levels, cmap.N)} if is_own else {}
+    if {"norm", "levels"} & set(given):
+        style = {}
+    return levels, style | ({} if "colors" in given else {"cmap": cmap}) | given

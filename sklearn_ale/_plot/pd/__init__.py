@@ -1,0 +1,1 @@
+"""The figures of explainability by partial dependence."""

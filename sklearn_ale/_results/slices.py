@@ -1,0 +1,162 @@
+"""A pair together with its main effects: the joint effect, and slices through it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import refits
+from .._core.stats import Array
+from .._data.column import Column, match_levels, object_array, read_array, read_codes
+from .effect import Effect, effect_at
+
+MAX_SLICES = 6
+_SLICED_DECILES = [0, 2, 4, 6, 8]  # the 10th to the 90th percentile
+
+
+class Slice(NamedTuple):
+    """A pair at one value of its second feature, as a curve along its first."""
+
+    effect: Effect
+    is_empty: Array  # for each interval or level of the curve: its cell has no rows
+
+
+def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
+    """Add both main effects to a pair, on the pair's grid."""
+    mains = [_main_effect(name, effects) for name in pair.features]
+    if not pair.n_samples:
+        return pair
+    total = _stacked(pair)
+    for axis, main in enumerate(mains):
+        along = _read(main, [pair.grid_values[axis]], like=pair)
+        total = total + np.expand_dims(along, 3 - axis)
+    return _with_values(pair, total, [pair, *mains])
+
+
+def slice_pair(
+    pair: Effect, effects: Collection[Effect], values: Array, *, add_second: bool
+) -> list[Slice]:
+    """Add the pair, at each value of its second feature, to the first's main effect."""
+    mains = [_main_effect(name, effects) for name in pair.features[: 1 + add_second]]
+    bare = replace(
+        mains[0],
+        missing_effect=None,
+        refit_missing_effects=None,
+        reference=None,
+        comparisons={},
+        uncentred={},
+        ice=None,
+        _observed_error=None,
+    )
+    grid, slices = bare.grid_values[0], []
+    for i in range(len(values)):
+        fixed = values[np.full(len(grid), i)]
+        total = _read(bare, [grid], like=pair)
+        if pair.n_samples:
+            total = total + _read(pair, [grid, fixed], like=pair)
+            total = total + (_read(mains[1], [fixed], like=pair) if add_second else 0)
+        effect = _with_values(bare, total, [pair, *mains])
+        slices.append(Slice(effect, _is_empty(pair, grid, fixed[:1])))
+    return slices
+
+
+def choose_values(pair: Effect, given: Sequence[Any] | None = None) -> Array:
+    """Return the values of a pair's second feature to slice at: those, or a few."""
+    grid = pair.grid_values[1]
+    if given is not None:
+        return _check_values(pair, given)
+    if len(grid) <= MAX_SLICES:
+        return grid
+    if pair.is_categorical[1]:
+        commonest = np.argsort(-pair.counts.sum(axis=0), kind="stable")[:MAX_SLICES]
+        return grid[np.sort(commonest)]
+    deciles = pair.deciles[1]
+    values = np.unique(deciles[_SLICED_DECILES] if len(deciles) else deciles)
+    if len(values) < 3:  # most rows have one value
+        values = grid[np.linspace(0, len(grid) - 2, len(_SLICED_DECILES)).astype(int)]
+    if grid.dtype.kind != "f":
+        return values
+    # Round values read better, as long as they stay apart and within the data.
+    digits = 1 - int(np.floor(np.log10(np.diff(values).min())))
+    return np.clip(np.round(values.astype(float), digits), grid[0], grid[-1])
+
+
+def _check_values(pair: Effect, given: Sequence[Any]) -> Array:
+    grid, name = pair.grid_values[1], pair.features[1]
+    values = object_array(list(given) if np.ndim(given) else [given])
+    if pair.is_categorical[1]:
+        is_known, allowed = match_levels(values, grid) >= 0, f"among {grid.tolist()}"
+    else:
+        allowed = f"from {grid[0]} to {grid[-1]}"
+        try:
+            values = values.astype(grid.dtype if grid.dtype.kind in "mM" else float)
+            is_known = (grid[0] <= values) & (values <= grid[-1])
+        except (TypeError, ValueError):
+            is_known = np.zeros(1, dtype=bool)
+    if not len(values) or not is_known.all():
+        raise ValueError(
+            f"slices for {name!r} must be values {allowed}; got {given!r}."
+        )
+    return values
+
+
+def _main_effect(name: str, effects: Collection[Effect]) -> Effect:
+    if (main := next((e for e in effects if e.features == (name,)), None)) is None:
+        raise ValueError(
+            f"add_main_effects and pair_kind='lines' need the main effect of {name!r}, "
+            "which was not computed. Add it to features, or pass the option to "
+            "from_estimator."
+        )
+    return main
+
+
+def _stacked(effect: Effect) -> Array:
+    """Return the values, then each refit's: (1 + n_refits, n_outputs, *grid)."""
+    if effect.refit_values is None:
+        return effect.values[None]
+    return np.concatenate([effect.values[None], effect.refit_values])
+
+
+def _read(effect: Effect, points: Sequence[Array], *, like: Effect) -> Array:
+    """Interpolate the stacked values: (1 + n_refits, n_outputs, n_points)."""
+    stacked = _stacked(effect)[: len(_stacked(like))]
+    columns = list(map(_as_column, points, effect.is_categorical))
+    flat = replace(effect, values=np.concatenate(stacked), missing_effect=None)
+    return effect_at(flat, columns).reshape(*stacked.shape[:2], -1)
+
+
+def _as_column(points: Array, categorical: bool) -> Column:
+    if not categorical:
+        return read_array(points)
+    codes = match_levels(points, points)  # a level may repeat
+    first, codes = np.unique(codes, return_inverse=True)
+    return read_codes(codes, points[first], ordered=True)
+
+
+def _with_values(effect: Effect, stacked: Array, parts: Sequence[Effect]) -> Effect:
+    """Give an effect a sum's values. Only refits say how uncertain a sum is."""
+    each = stacked[1:] if len(stacked) > 1 else None
+    return replace(
+        effect,
+        values=stacked[0],
+        row_mean=np.sum([part.row_mean for part in parts], axis=0),
+        refit_values=each,
+        std_error=None if each is None else refits.std_error(each),
+    )
+
+
+def _is_empty(pair: Effect, grid: Array, value: Array) -> Array:
+    """Tell, along a curve's grid, where the pair's cell at that value has no rows."""
+    ends = grid if pair.is_categorical[0] else grid[1:]
+    if not pair.n_samples:
+        return np.ones(len(ends), dtype=bool)
+    rows, column = _cell(pair, 0, ends), _cell(pair, 1, value)
+    return np.pad(pair.counts == 0, (0, 1), constant_values=True)[rows, column]
+
+
+def _cell(pair: Effect, axis: int, points: Array) -> Array:
+    grid = pair.grid_values[axis]
+    if pair.is_categorical[axis]:
+        return match_levels(points, grid)
+    return np.maximum(np.searchsorted(grid, points) - 1, 0)
