@@ -38,7 +38,10 @@ class Margins(NamedTuple):
 def choose_rows(run: Run, params: PDParams, seed: int) -> Rows:
     """Take all rows if the trees or ``params`` allow it, and otherwise a sample."""
     data, size = run.predictor.data, isqrt(params.max_evaluations)
-    if run.trees is not None:
+    # Every feature alone, and a pair, which stands for all sets.
+    features = tuple(range(len(data.schema.features)))
+    sets = [(feature,) for feature in features] + [features[:2]]
+    if run.trees is not None and all(run.trees.serves(sets, size**2)):
         return Rows(np.arange(data.n_rows), data.weights, "tree")
     if (
         params.method == "brute"
@@ -56,16 +59,15 @@ def margins(
     step = _SETS_A_JOB * run.jobs.workers.count
     for start in range(0, len(terms), step):
         part = terms[start : start + step]
-        if run.trees is None:
+        if run.trees is None or rows.method != "tree":
             jobs = [_PredictionJob((term,), len(rows.positions) ** 2) for term in part]
             yield from run.jobs.run(jobs, rows, label)
             continue
-        run.trees.prepare_dependence()
         sweeps = [
             _TreeJob(part[i : i + _SETS_A_JOB], rest)
             for i in range(0, len(part), _SETS_A_JOB)
         ]
-        for found in run.jobs.run(sweeps, run.trees, label):
+        for found in run.tree_jobs.run(sweeps, run.trees, label):
             yield from found
 
 
@@ -83,11 +85,7 @@ class _TreeJob:
         on_sets = shared.row_dependence(sets)
         if not self.rest:
             return [Margins(on_set, None) for on_set in on_sets]
-        every = set(range(len(predictor.data.schema.features)))
-        rests = [sorted(every - set(s)) for s in sets]
-        found = iter(shared.row_dependence([rest for rest in rests if rest]))
-        on_rests = [next(found) if rest else 0 * on_sets[0] for rest in rests]
-        return list(map(Margins, on_sets, on_rests))
+        return list(map(Margins, on_sets, shared.complement_dependence(sets)))
 
 
 @dataclass(frozen=True)

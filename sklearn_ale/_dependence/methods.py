@@ -1,7 +1,9 @@
 """Each term's partial dependence at the rows: from trees, exactly, or sampled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, compress
 from typing import Literal, NamedTuple
 
 from .._core import dependence
@@ -15,7 +17,7 @@ from .._params import PDParams
 from .._run.start import Run
 from .._trees.backend import TreeBackend
 
-_SETS_A_SWEEP = 32  # share the sweeps of the trees
+_SETS_A_PASS = 32  # share a pass through the trees
 _MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
 
 
@@ -28,16 +30,42 @@ class TermDependence(NamedTuple):
 def row_dependence(
     run: Run, terms: Sequence[Term], params: PDParams, seed: int, label: str
 ) -> list[TermDependence]:
-    """Compute each term by the first method that ``params`` allows for it."""
-    if run.trees is None:
-        jobs = [_prediction_job(run.predictor.data, t, params, seed) for t in terms]
-        return run.jobs.run(jobs, None, label)
-    run.trees.prepare_dependence()
-    sweeps = [
-        _TreeJob(terms[i : i + _SETS_A_SWEEP])
-        for i in range(0, len(terms), _SETS_A_SWEEP)
-    ]
-    return [found for part in run.jobs.run(sweeps, run.trees, label) for found in part]
+    """Compute each term by the method that ``params`` names, or else that suits it."""
+    data = run.predictor.data
+    job_of = cache(partial(_prediction_job, data, params=params, seed=seed))
+    found: dict[Term, TermDependence] = {}
+    if run.trees is not None:
+        chosen = _terms_for_trees(run.trees, terms, _n_draws(data, params), job_of)
+        passes = [
+            _TreeJob(chosen[i : i + _SETS_A_PASS])
+            for i in range(0, len(chosen), _SETS_A_PASS)
+        ]
+        parts = run.tree_jobs.run(passes, run.trees, label) if passes else []
+        found.update(zip(chosen, chain.from_iterable(parts), strict=True))
+    if rest := [term for term in terms if term not in found]:
+        jobs = list(map(job_of, rest))
+        found.update(zip(rest, run.jobs.run(jobs, None, label), strict=True))
+    return [found[term] for term in terms]
+
+
+def _terms_for_trees(
+    trees: TreeBackend,
+    terms: Sequence[Term],
+    n_draws: int,
+    job_of: Callable[[Term], "_PredictionJob"],
+) -> list[Term]:
+    """Return the terms that the trees afford, unless exact predictions are quicker."""
+    n_rows = trees.predictor.data.n_rows
+    terms = [term for term in terms if trees.affords(term.features, n_draws * n_rows)]
+    sets = [term.features for term in terms]
+    # Counting a term's distinct rows is itself work, so first try a likely bound.
+    if terms and not trees.prefers_dependence(sets, len(terms) * n_rows):
+        jobs = list(map(job_of, terms))
+        is_exact = all(job.n_draws is None for job in jobs)
+        cost = sum(job.cost for job in jobs)
+        if is_exact and not trees.prefers_dependence(sets, cost):
+            return []
+    return list(compress(terms, trees.serves(sets, n_draws * n_rows)))
 
 
 @dataclass(frozen=True)
@@ -81,6 +109,11 @@ class _PredictionJob:
         return TermDependence(exact, "brute")
 
 
+def _n_draws(data: Dataset, params: PDParams) -> int:
+    n_counted = data.n_rows if data.counted_rows is None else len(data.counted_rows)
+    return max(_MIN_DRAWS, params.max_evaluations // n_counted)
+
+
 def _prediction_job(
     data: Dataset, term: Term, params: PDParams, seed: int
 ) -> _PredictionJob:
@@ -91,5 +124,5 @@ def _prediction_job(
         cost = count_distinct(keys) * count_distinct(rest)
         if params.method == "brute" or cost <= params.max_evaluations:
             return _PredictionJob((term,), cost)
-    n_draws = max(_MIN_DRAWS, params.max_evaluations // len(counted))
+    n_draws = _n_draws(data, params)
     return _PredictionJob((term,), n_draws * data.n_rows, n_draws, seed)

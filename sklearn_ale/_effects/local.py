@@ -1,7 +1,10 @@
 """Each row's local effects: the one path from a term's plan to the model."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
+from statistics import fmean
 
 from .._core.main_effect import LocalEffects
 from .._model.backend import Backend, EdgePredictions
@@ -10,9 +13,8 @@ from .._run.start import Run
 from .binned import BinnedTerm
 from .plan import TermPlan
 
-# The main effects of a sweep share its tables, but are all in memory together.
-_SWEEP_BYTES = 2**27
-_MIN_SWEEP = 7  # with fewer terms, building those tables is most of the work
+# The terms of one pass through the trees share its work, but are in memory together.
+_PASS_BYTES = 2**27  # or the size of the table, if that is more
 _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 
 
@@ -59,14 +61,54 @@ def _from_trees(
     }
 
 
-def group_plans(run: Run, plans: Sequence[TermPlan]) -> list[list[TermPlan]]:
-    """Split plans into jobs. Trees move several features, each once, in one sweep."""
-    if run.trees is None:
-        return [[plan] for plan in plans]
-    mains = {plan.term.features: plan for plan in plans if len(plan.grids) == 1}
-    alone = [[plan] for plan in plans if mains.get(plan.term.features) is not plan]
-    swept, baseline = list(mains.values()), run.predictor.baseline
-    term_bytes = 2 * baseline.nbytes + _BINNED_ROW_BYTES * baseline.shape[1]
-    size = max(_MIN_SWEEP, _SWEEP_BYTES // term_bytes)
-    size = max(1, min(size, -(-len(swept) // run.jobs.workers.count)))
-    return [swept[i : i + size] for i in range(0, len(swept), size)] + alone
+def plans_for_trees(run: Run, plans: Sequence[TermPlan]) -> list[list[TermPlan]]:
+    """Return the plans that the trees are to move, a list for each pass."""
+    if (trees := run.trees) is None:
+        return []
+    # Which rows a sample leaves out must not depend on which way is quicker.
+    plans = [p for p in plans if trees.required or not p.params.max_samples_per_bin]
+    mains = [plan for plan in plans if len(plan.grids) == 1]
+    pairs = [plan for plan in plans if len(plan.grids) == 2]
+    # Pairs that have a feature in common share a pass, so they go next to each other.
+    counts = Counter(feature for plan in pairs for feature in plan.term.features)
+    pairs.sort(key=lambda plan: max((counts[f], f) for f in plan.term.features))
+    passes = []
+    for kind in filter(None, (mains, pairs)):
+        terms = [plan.term.features for plan in kind]
+        n_edges = fmean(n for plan in kind for n in _n_edges(run.predictor, plan))
+        if trees.prefers_edges(terms, n_edges, fmean(map(_n_compared, kind))):
+            passes += _fill_passes(run.predictor, kind)
+    return passes
+
+
+def _n_edges(predictor: Predictor, plan: TermPlan) -> list[int]:
+    """Estimate to how many points of each grid a row is moved."""
+    if len(plan.grids) == 1:
+        return [max(1, min(plan.cost, len(plan.grids[0].points) - 1))]
+    columns = [predictor.data.column(grid.feature) for grid in plan.grids]
+    return [
+        min(2 if column.levels is None else 3, len(grid.points))
+        for grid, column in zip(plan.grids, columns, strict=True)
+    ]
+
+
+def _n_compared(plan: TermPlan) -> int:
+    """Count the points at which the partial dependence is asked for."""
+    is_asked = len(plan.grids) == 1 and "pd" in plan.params.compare
+    return len(plan.grids[0].points) if is_asked else 0
+
+
+def _fill_passes(predictor: Predictor, plans: list[TermPlan]) -> list[list[TermPlan]]:
+    """Cut plans into passes that fit in memory, and that have no term twice."""
+    data, passes = predictor.data, list[dict[tuple[int, ...], TermPlan]]()
+    budget, room = max(_PASS_BYTES, data.n_rows * data.table.row_bytes), 0
+    for plan in plans:
+        n_edges = prod(n + 1 for n in _n_edges(predictor, plan))
+        size = n_edges * predictor.baseline.nbytes
+        size += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
+        if size > room or plan.term.features in passes[-1]:
+            passes.append({})
+            room = budget
+        passes[-1][plan.term.features] = plan
+        room -= size
+    return [list(plans.values()) for plans in passes]

@@ -36,7 +36,11 @@ class Backend(Protocol):
     def edge_predictions(
         self, terms: Sequence[Moves]
     ) -> Sequence[EdgePredictions | None]:
-        """Move each term's rows to their edges. The terms may share the work."""
+        """Move each term's rows to their edges.
+
+        The terms may share the work. They are all pairs, or all main effects of
+        different features.
+        """
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Average the rows at every point of one grid, as outputs × grid."""

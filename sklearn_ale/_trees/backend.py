@@ -1,84 +1,246 @@
-"""The response at moved rows, and partial dependence, from a model's trees."""
+"""A model's trees as a back end: whether to use them, and by which engine."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from .._core.stats import Array, Weights
-from .._libraries.parsed import ParsedEnsemble, Unreadable
+from .._core.stats import Array, Weights, mean
+from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.backend import EdgePredictions, Moves
 from .._model.predictor import Predictor
-from .changes import RankMove, RankMoves, add_changes
-from .table import TreeModel
+from . import costs, dependence
+from .costs import Costs, Estimate
+from .edges import RankedMoves, main_edges, pair_edges
+from .engine import Engine, Features
+from .model import EngineName, TreeModel
+from .reading import MarginResponse
+
+# An exact score is worth twice the time of a sampled one, and a few seconds always.
+_EXACT_FACTOR, _EXACT_SECONDS = 2.0, 3.0
+_TRIVIAL_SECONDS = 0.1
+_UNUSED_CHECKED = 8  # of the terms that no tree reads, which may be thousands
+
+
+@contextmanager
+def unless_unreadable(*, required: bool) -> Iterator[None]:
+    """Leave the block if the trees cannot be used: with an error, if they must be."""
+    try:
+        yield
+    except Unreadable as reason:
+        if required:
+            raise ValueError(
+                f"method='tree' does not apply to this model: {reason}. method='auto' "
+                "falls back on predictions."
+            ) from None
 
 
 class TreeBackend:
-    """It holds no model, and may be sent to workers."""
+    """It works in the caller's process, on threads.
+
+    The trees are ranked and checked when first used. Unless they are ``required``,
+    they stand aside from then on if any check fails.
+    """
 
     def __init__(
-        self, steps: list[Any], parsed: ParsedEnsemble, predictor: Predictor
+        self,
+        parsed: ParsedEnsemble,
+        predictor: Predictor,
+        *,
+        required: bool,
+        n_threads: int,
     ) -> None:
-        response = predictor.response
-        if response.link == "logit" and response.margin_factor is None:
-            raise Unreadable("its log-odds cannot be had without clipping")
-        self.data, self.baseline = predictor.data, predictor.baseline
-        self.trees = TreeModel(steps, parsed, self.data, response, predictor.predict)
+        self.parsed, self.predictor = parsed, predictor
+        self.required, self.n_threads = required, n_threads
+        self.is_sum = MarginResponse(parsed, predictor.response).is_sum
+        self.costs = Costs(parsed, predictor.data, is_sum=self.is_sum)
+        self._model: TreeModel | None = None
+        self._has_failed = False
 
-    def prepare_dependence(self) -> None:
-        """Do here what every partial dependence needs, so that no worker repeats it."""
-        self.trees.engine.prepare()
+    def prefers_edges(
+        self, terms: Sequence[Features], n_edges: float, n_points: float
+    ) -> bool:
+        """Tell whether the trees are quicker for some main effects, or some pairs.
 
-    def row_dependence(self, sets: Sequence[Sequence[int]]) -> list[Array]:
-        """Return each set of features' partial dependence, as outputs × rows."""
-        return self.trees.engine.dependence(sets)
-
-    def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
-        return None
+        On average a row has ``n_edges`` on each axis of a term, and its partial
+        dependence is wanted at ``n_points``.
+        """
+        if self.required or self._has_failed:
+            return self.required
+        estimate = self._edges_estimate(terms, n_edges)
+        if n_points:
+            estimate = estimate.plus(self.costs.curves(1, n_points).times(len(terms)))
+        n_rows = self.costs.n_rows * len(terms) * (n_edges ** len(terms[0]) + n_points)
+        by_model = self.costs.predictions(n_rows, len(terms) * (1 + bool(n_points)))
+        return self._with_setup(estimate).now() < by_model
 
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
-        rounds: list[RankMoves] = []
-        responses = [self._add_moves(moves, rounds) for moves in terms]
-        if rounds:
-            add_changes(self.trees.engine, rounds)
-        return [
-            None if response is None else _split(response, moves)
-            for response, moves in zip(responses, terms, strict=True)
-        ]
+        """The terms are all pairs, or main effects of different features."""
+        answers: dict[int, EdgePredictions] = {}
+        if not terms or self._has_failed:
+            return [None] * len(terms)
+        n_edges = np.mean([len(axis.offsets) for t in terms for axis in t.axes])
+        estimate = self._edges_estimate([t.features for t in terms], float(n_edges))
+        with self._checking():
+            model, engine = self._start(estimate)
+            ranked = {i: r for i, t in enumerate(terms) if (r := _ranked(model, t))}
+            compute = main_edges if len(terms[0].features) == 1 else pair_edges
+            found = compute(model, model.engine(engine), list(ranked.values()))
+            unchecked = dict(zip(ranked, found, strict=True))
+            sets = {i: terms[i].features for i in ranked}
+            if some := _worth_checking(model, sets):
+                model.check.edges(
+                    [terms[i] for i in some], [unchecked[i] for i in some]
+                )
+            answers = unchecked
+        return [answers.get(i) for i in range(len(terms))]
 
-    def _add_moves(self, moves: Moves, rounds: list[RankMoves]) -> Array | None:
-        """Queue a main effect's moves; return the array that they will add to.
+    def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
+        if self._has_failed:
+            return None
+        with self._checking():
+            model, engine = self._start(self.costs.curves(1, moves.axes[0].size))
+            if (ranked := _ranked(model, moves)) is None:
+                return None
+            model.check_mixed_rows([moves.features], engine)
+            if moves.rows is not None:
+                own, weights = weights, np.zeros(self.costs.n_rows)
+                weights[moves.rows] = 1.0 if own is None else own
+            return dependence.at_points(
+                model, model.engine(engine), moves.features[0], ranked.pools[0], weights
+            )
+        return None
 
-        There is none if its grid reaches a split that no row of the table does,
-        since the trees then do not know which feature that split belongs to.
+    def affords(self, features: Features, n_predictions: int) -> bool:
+        """Tell whether a set's exact dependence is worth its cost.
+
+        The other way is a sample of ``n_predictions`` rows. The choice changes values,
+        so it rests on nothing but the model, the table and the set: the work that
+        terms share is weighed against sampling every feature.
         """
-        if len(moves.features) > 1:
-            return None
-        (feature,), (axis,), (pool,) = moves.features, moves.axes, moves.pools
-        engine, n_rows = self.trees.engine, self.data.n_rows
-        if (ranks := self.trees.feature_ranks(self.data, feature, pool)) is None:
-            return None
-        n_edges = len(axis.offsets) + (moves.missing_donor is not None)
-        response, queued = np.repeat(self.baseline[:, None], n_edges, axis=1), []
-        for edge, offset in enumerate(axis.offsets):
-            if axis.fraction is not None or offset or axis.unlike is not None:
-                index = np.zeros(n_rows, dtype=np.min_scalar_type(axis.size))
-                rows = slice(None) if moves.rows is None else moves.rows
-                index[rows] = np.clip(axis.index + offset, 0, axis.size - 1)
-                queued.append(RankMove(ranks, index, response[:, edge]))
-        if moves.missing_donor is not None:
-            absent = engine.ranks[engine.owners == feature, moves.missing_donor, None]
-            index = np.zeros(n_rows, dtype=np.uint8)
-            queued.append(RankMove(absent, index, response[:, -1]))
-        rounds += [{} for _ in range(len(queued) - len(rounds))]
-        for round_, move in zip(rounds, queued, strict=False):
-            round_[feature] = move
-        return response
+        if len(features) > 1 and not self.is_sum:
+            if self.required:
+                self._refuse_sets()
+            return False
+        if self.required or self._has_failed:
+            return self.required
+        n_features = self.costs.n_features
+        shared = self.costs.setup().plus(self.costs.curves(n_features))
+        own = self.costs.joint(len(features)) if len(features) > 1 else Estimate(0, 0)
+        exact = shared.plus(own.times(n_features)).at_first()
+        sampled = n_features * self.costs.predictions(n_predictions, 1)
+        return exact <= max(_EXACT_SECONDS, _EXACT_FACTOR * sampled)
+
+    def prefers_dependence(self, sets: Sequence[Features], n_predictions: int) -> bool:
+        """Tell whether the trees beat so many exact predictions, or cost nothing."""
+        by_model = self.costs.predictions(n_predictions, len(sets))
+        by_trees = self._with_setup(self._dependence_estimate(sets)).now()
+        return self.required or by_trees <= max(by_model, _TRIVIAL_SECONDS)
+
+    def serves(self, sets: Sequence[Features], n_predictions: int) -> list[bool]:
+        """Tell which sets the trees can afford, and have passed the self-check for."""
+        served = [self.affords(features, n_predictions) for features in sets]
+        chosen = {i: features for i, features in enumerate(sets) if served[i]}
+        if chosen:
+            with self._checking():
+                estimate = self._dependence_estimate(list(chosen.values()))
+                model, engine = self._start(estimate)
+                some = _worth_checking(model, chosen)
+                model.check_mixed_rows([chosen[i] for i in some], engine)
+        return [is_served and not self._has_failed for is_served in served]
+
+    def row_dependence(self, sets: Sequence[Features]) -> list[Array]:
+        """Return the partial dependence on sets that it serves, as outputs × rows."""
+        baseline = self.predictor.baseline
+        level = mean(baseline, self.predictor.data.weights)[:, None]
+        constant = np.broadcast_to(level, baseline.shape)
+        return self._by_set(dependence.at_rows, sets, constant)
+
+    def complement_dependence(self, sets: Sequence[Features]) -> list[Array]:
+        """Return that on all the other features."""
+        baseline = self.predictor.baseline
+        unchanged = np.broadcast_to(baseline, baseline.shape)  # which is read-only
+        return self._by_set(dependence.on_complements, sets, unchanged)
+
+    def _by_set(
+        self,
+        compute: Callable[[TreeModel, Engine, Sequence[Features]], list[Array]],
+        sets: Sequence[Features],
+        if_unused: Array,
+    ) -> list[Array]:
+        model = self._model
+        assert model is not None
+        used = [tuple(filter(model.table.uses, features)) for features in sets]
+        if not (needed := [features for features in used if features]):
+            return [if_unused] * len(sets)
+        _, engine = self._start(self._dependence_estimate(needed))
+        found = iter(compute(model, model.engine(engine), needed))
+        return [next(found) if features else if_unused for features in used]
+
+    def _edges_estimate(self, terms: Sequence[Features], n_edges: float) -> Estimate:
+        if len(terms[0]) == 1:
+            return self.costs.windows(len(terms), n_edges)
+        total, left = Estimate(0, 0), list(terms)
+        while left:  # as `pair_edges` groups them
+            held, n_pairs = Counter(f for pair in left for f in pair).most_common(1)[0]
+            left = [pair for pair in left if held not in pair]
+            one_edge = self.costs.margins().plus(self.costs.windows(n_pairs, n_edges))
+            total = total.plus(one_edge.times(n_edges))
+        return total
+
+    def _dependence_estimate(self, sets: Sequence[Features]) -> Estimate:
+        total = self.costs.curves(len(sets))
+        for size, count in Counter(map(len, sets)).items():
+            if size > 1:
+                total = total.plus(self.costs.joint(size).times(count))
+        return total
+
+    def _with_setup(self, estimate: Estimate) -> Estimate:
+        return estimate if self._model else estimate.plus(self.costs.setup())
+
+    def _start(self, estimate: Estimate) -> tuple[TreeModel, EngineName]:
+        """Choose the engine for some work, and check the trees if that is still due."""
+        prefers_walk = costs.prefers_walk(self._with_setup(estimate))
+        engine: EngineName = "walk" if prefers_walk else "bitsets"
+        if self._model is None:
+            self._model = TreeModel(self.parsed, self.predictor, engine, self.n_threads)
+        return self._model, engine
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        with unless_unreadable(required=self.required):
+            try:
+                yield
+            except Unreadable:
+                self._has_failed = True
+                raise
+
+    def _refuse_sets(self) -> None:
+        response = self.predictor.response
+        sums = [
+            f"response_method={method!r} with link={link!r}"
+            for (method, link), margin_map in self.parsed.responses.items()
+            if margin_map.is_sum and (method, link) != (response.method, response.link)
+        ]
+        with unless_unreadable(required=True):
+            raise Unreadable(
+                f"its {response.method} with link={response.link!r} is not a sum over "
+                "leaves, so its trees give the partial dependence of single features "
+                "only" + (f"; for sets, ask for {' or '.join(sums)}" if sums else "")
+            )
 
 
-def _split(response: Array, moves: Moves) -> EdgePredictions:
-    if moves.rows is not None:
-        response = response[:, :, moves.rows]
-    if moves.missing_donor is None:
-        return EdgePredictions(response, None, "tree")
-    return EdgePredictions(response[:, :-1], response[:, -1], "tree")
+def _ranked(model: TreeModel, moves: Moves) -> RankedMoves | None:
+    pools = [
+        guarded(model.table.pool, feature, pool)
+        for feature, pool in zip(moves.features, moves.pools, strict=True)
+    ]
+    return None if any(pool is None for pool in pools) else RankedMoves(moves, pools)
+
+
+def _worth_checking(model: TreeModel, sets: dict[int, Features]) -> list[int]:
+    """Return the keys of the sets that some tree reads, and of a few others."""
+    is_used = {i: any(map(model.table.uses, s)) for i, s in sets.items()}
+    unused = [i for i in sets if not is_used[i]]
+    return [i for i in sets if is_used[i]] + unused[:_UNUSED_CHECKED]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .._core.stats import Array, Weights
-from .ranked import Ensemble
+from .ranked import RankedEnsemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
 WORD = np.dtype("<u8")
@@ -22,10 +22,15 @@ def pack(flags: Array) -> Array:
     return packed.view(WORD)
 
 
+def unpack(sets: Array, n_rows: int) -> Array:
+    """Return the sets as zeros and ones: sets × rows."""
+    return np.unpackbits(sets.view(np.uint8), axis=-1, count=n_rows, bitorder="little")
+
+
 class SplitBitsets:
     """For one block of rows, the set that each node's parent sends its way."""
 
-    def __init__(self, ensemble: Ensemble, ranks: Array) -> None:
+    def __init__(self, ensemble: RankedEnsemble, ranks: Array) -> None:
         n_rows = ranks.shape[1]
         self.everyone = pack(np.ones(n_rows, dtype=bool))
         rows = np.arange(n_rows)
@@ -34,8 +39,8 @@ class SplitBitsets:
         tables, size = [np.zeros((1, len(self.everyone)), dtype=WORD)], 1
         self._entry = np.zeros(len(ensemble.left) + 1, dtype=np.intp)
         for column, nodes in enumerate(ensemble.splits):
-            if column in ensemble.sides:
-                table = pack(ensemble.sides[column].take(ranks[column], axis=1))
+            if column in ensemble.level_tables:
+                table = pack(ensemble.level_tables[column].take(ranks[column], axis=1))
                 entry = ensemble.cut[nodes]
             else:
                 table, entry = self._numeric(ensemble, column, ranks[column])
@@ -52,7 +57,7 @@ class SplitBitsets:
         return self._table.take(entries, axis=0)
 
     def _numeric(
-        self, ensemble: Ensemble, column: int, ranks: Array
+        self, ensemble: RankedEnsemble, column: int, ranks: Array
     ) -> tuple[Array, Array]:
         nodes, missing = ensemble.splits[column], int(ensemble.missing_rank[column])
         # One set for each rank that occurs, however many thresholds there are.
@@ -74,8 +79,8 @@ class SplitBitsets:
 class SetWeigher:
     """Weighs sets of the rows of one block."""
 
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
+    def __init__(self, weights: Weights, rows: slice) -> None:
+        self.weights = None if weights is None else weights[rows]
 
     @cached_property
     def _byte_weights(self) -> Array:

@@ -1,73 +1,117 @@
-"""Leaves as boxes: one condition for each feature on the path.
+"""Leaves as boxes, and the rows in them as bitsets.
 
-A node's *condition* is what its path demands of the feature that its parent splits
-on: the parent's side, and the condition of the previous node on that feature.
+Take a tree of three leaves, and four rows. A bitset has a bit for each row::
+
+    a <= 0 ? -- yes: leaf 1                    rows:  a   -1   1   1  -1
+             \\- no:  b <= 5 ? -- yes: leaf 2          b    3   3   9   9
+                              \\- no:  leaf 3
+
+    leaf   condition on a   condition on b   rows in the leaf
+    1      a <= 0:  1001    none:    1111    1001
+    2      a > 0:   0110    b <= 5:  1100    0100
+    3      a > 0:   0110    b > 5:   0011    0010
+
+Give every row the value a = 1. It meets the conditions on a of leaves 2 and 3, and
+a row lands in one of those if it meets all of the leaf's *other* conditions: 1100 and
+0011, two rows of four each. So the partial dependence at a = 1 is half of leaf 2 plus
+half of leaf 3. Those shares do not depend on the value, so they are counted once,
+64 rows to a word, and serve every value of a.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.stats import Array
 from .bitsets import SplitBitsets
-from .ranked import Ensemble
+from .conditions import Conditions, in_generations
+
+
+class Leaves(NamedTuple):
+    """Some leaves, with their paths divided by a set of features."""
+
+    own: Array  # their conditions on the set: conditions × leaves
+    others: Array
+    values: Array  # leaves × k
 
 
 class Boxes:
-    """The leaves of a run of trees, few enough for their sets to stay in cache.
+    """The leaves of some trees, few enough for their bitsets to stay in cache.
 
-    Nodes are numbered within the run. Node 0 is a root, whose condition every row
-    meets, and pads the paths.
+    The trees add to the same ``margins``. Nodes are numbered from ``first``. Node 0
+    is a root, whose condition every row meets, and pads the ``paths``.
     """
 
-    def __init__(self, ensemble: Ensemble, owners: Array, starts: Array) -> None:
-        first, size = int(starts[0]), int(starts[-1] - starts[0])
-        self.parents = np.full(size, -1)
-        self.is_right = np.ones(size, dtype=bool)
-        self.owners = np.full(size, -1)
-        leaves, conditions, previous = self._descend(ensemble, owners, starts)
-        self.generations = _generations(previous)
-        lengths = np.count_nonzero(conditions, axis=1)
+    def __init__(self, conditions: Conditions, trees: slice) -> None:
+        ensemble = conditions.ensemble
+        self.first = int(ensemble.starts[trees.start])
+        nodes = slice(self.first, int(ensemble.starts[trees.stop]))
+        output = int(ensemble.outputs[trees.start])
+        self.margins = slice(output, output + ensemble.values.shape[1])
+        self.parents, self.features = (
+            conditions.parents[nodes],
+            conditions.features[nodes],
+        )
+        self.is_right = conditions.is_right[nodes]
+        self.generations = in_generations(conditions.previous[nodes] - self.first)
+        leaves = np.flatnonzero(ensemble.is_leaf[nodes])
+        paths = self._last_conditions(leaves, conditions.gaps[nodes])
+        lengths = np.count_nonzero(paths, axis=0)
         order = np.argsort(lengths, kind="stable")
-        lengths, conditions = lengths[order], conditions[order]
-        self.values = ensemble.values[first + leaves[order]]
-        paths = np.zeros((len(order), lengths[-1]), dtype=np.int32)
-        paths[np.arange(lengths[-1]) < lengths[:, None]] = conditions[conditions > 0]
-        self.paths = paths.T.copy()  # conditions × leaves, the shorter paths first
-        ends = np.searchsorted(lengths, np.arange(lengths[-1] + 2))
-        self.runs = [
+        self.values = ensemble.values[self.first + leaves[order]]
+        self.paths = compact(paths[:, order])  # conditions × leaves, the shorter first
+        ends = np.searchsorted(lengths[order], np.arange(lengths.max() + 2))
+        self.by_length = [
             (k, slice(a, b)) for k, (a, b) in enumerate(pairwise(ends)) if k and b > a
         ]
 
-    def _descend(
-        self, ensemble: Ensemble, owners: Array, starts: Array
-    ) -> tuple[Array, Array, Array]:
-        """Walk down all trees at once, keeping each path's latest node a feature."""
-        first = starts[0]
-        features, slots = np.unique(owners, return_inverse=True)
-        nodes = starts[:-1]
-        latest = np.zeros((len(nodes), len(features)), dtype=np.int32)
-        previous = np.zeros(len(self.parents), dtype=np.intp)
-        leaves, conditions = [], []
-        while len(nodes):
-            done = ensemble.is_leaf[nodes]
-            leaves.append(nodes[done] - first)
-            conditions.append(latest[done])
-            splits = nodes[~done]
-            latest = np.tile(latest[~done], (2, 1))
-            nodes = np.concatenate([ensemble.left[splits], ensemble.right[splits]])
-            children, parents = nodes - first, np.tile(splits, 2)
-            columns = ensemble.column[parents]
-            self.parents[children], self.owners[children] = parents, owners[columns]
-            self.is_right[children[: len(splits)]] = False
-            cell = (np.arange(len(nodes)), slots[columns])
-            previous[children], latest[cell] = latest[cell], children
-        return np.concatenate(leaves), np.concatenate(conditions), previous
+    def _last_conditions(self, leaves: Array, gaps: Array) -> Array:
+        """Climb from the leaves, and drop each node that a later one narrows."""
+        parents = np.maximum(self.parents - self.first, 0)
+        is_root = self.parents < 0
+        levels = [np.where(is_root[leaves], 0, leaves).astype(np.int32)]
+        parents[is_root[parents]] = 0
+        while (above := parents[levels[-1]]).any():
+            levels.append(above)
+        paths = np.stack(levels)
+        level, leaf = gaps[paths].nonzero()
+        paths[level + gaps[paths[level, leaf]], leaf] = 0
+        return paths
 
-    def conditions(self, sides: SplitBitsets) -> Array:
+    @cached_property
+    def path_features(self) -> Array:
+        return self.features[self.paths]
+
+    @cached_property
+    def used_features(self) -> set[int]:
+        return set(np.unique(self.features).tolist())
+
+    def marks(self, features: tuple[int, ...]) -> Array:
+        """Tell which entries of ``paths`` are conditions on some features."""
+        marks = np.zeros(self.paths.shape, dtype=bool)
+        for feature in self.used_features.intersection(features):
+            marks |= self.path_features == feature
+        return marks
+
+    def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
+        """Return the leaves with conditions on so many of some features, if any."""
+        if len(self.used_features.intersection(features)) < at_least:
+            return None
+        marks = self.marks(features)
+        leaves = np.flatnonzero(marks.sum(axis=0, dtype=np.int16) >= at_least)
+        if not len(leaves):
+            return None
+        paths, marks = self.paths[:, leaves], marks[:, leaves]
+        return Leaves(
+            compact(paths * marks), compact(paths * ~marks), self.values[leaves]
+        )
+
+    def conditions(self, splits: SplitBitsets) -> Array:
         """Return the rows that meet each node's condition: nodes × words."""
-        sets = sides.of(self.parents, self.is_right)
+        sets = splits.of(self.parents, self.is_right)
         for nodes, previous in self.generations:
             sets[nodes] &= sets.take(previous, axis=0)
         return sets
@@ -75,12 +119,12 @@ class Boxes:
     def all_but_one(
         self, conditions: Array
     ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
-        """For each run of paths, yield the rows that meet all conditions but each.
+        """For the paths of each length, yield the rows in all conditions but each.
 
-        Also yields the run's place in ``paths``, and the rows that meet them all.
+        Also yields their place in ``paths``, and the rows that meet them all.
         """
-        for length, run in self.runs:
-            own = conditions.take(self.paths[:length, run], axis=0)
+        for length, leaves in self.by_length:
+            own = conditions.take(self.paths[:length, leaves], axis=0)
             others = np.empty_like(own)
             others[0] = conditions[0]
             for k in range(1, length):
@@ -89,34 +133,7 @@ class Boxes:
             for k in range(length - 2, -1, -1):
                 others[k] &= tail
                 tail &= own[k]
-            yield (slice(length), run), others, tail
-
-    def ranges(self, ensemble: Ensemble) -> tuple[Array, Array, Array]:
-        """Return numeric conditions as ranks ``low <= rank < high``, and missing."""
-        if not len(ensemble.positions):
-            return self.owners, self.owners, self.is_right
-        parents, right = self.parents, self.is_right
-        edge, top = (
-            ensemble.cut[parents] + 1,
-            ensemble.missing_rank[ensemble.column[parents]],
-        )
-        low, high = np.where(right, edge, 0), np.where(right, top, edge)
-        takes_missing = ensemble.missing_left[parents] != right
-        for nodes, previous in self.generations:
-            low[nodes] = np.maximum(low[nodes], low[previous])
-            high[nodes] = np.minimum(high[nodes], high[previous])
-            takes_missing[nodes] &= takes_missing[previous]
-        return low, np.maximum(high, low), takes_missing
-
-
-def _generations(previous: Array) -> list[tuple[Array, Array]]:
-    """Group nodes so that each one's previous node lies in an earlier group."""
-    groups, waiting = [], previous > 0
-    while len(nodes := np.flatnonzero(waiting)):
-        ready = nodes[~waiting[previous[nodes]]]
-        groups.append((ready, previous[ready]))
-        waiting[ready] = False
-    return groups
+            yield (slice(length), leaves), others, tail
 
 
 def intersect(conditions: Array, paths: Array) -> Array:
@@ -130,6 +147,4 @@ def intersect(conditions: Array, paths: Array) -> Array:
 def compact(paths: Array) -> Array:
     """Move the padding to the end of each path, and cut what all of them have."""
     length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
-    if not len(paths):
-        return np.zeros((1, paths.shape[1]), dtype=paths.dtype)
-    return np.sort(paths, axis=0)[::-1][:length]
+    return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])

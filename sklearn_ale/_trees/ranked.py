@@ -8,17 +8,21 @@ from .._core.stats import Array
 from .._libraries.parsed import Tree
 
 
-class Ensemble:
-    """All trees' nodes in one set of arrays, with values reduced to ranks.
+class RankedEnsemble:
+    """The nodes of all trees. Tree ``t`` has those from ``starts[t]`` on.
 
-    A column's *marks* are its sorted thresholds or, if it is categorical, the codes
-    that splits list. A value's rank is the number of thresholds below it, or its
-    code's place. One past the marks is for other codes, and two past for missing.
+    The trees' *columns* are those of the model's input that some split reads. A
+    column's *cut points* are its sorted thresholds or, if it is categorical, the
+    codes that splits list. A value's *rank* is the number of thresholds below it, or
+    its code's place. One past the cut points is for other codes, and two past for
+    missing values.
     """
 
-    def __init__(self, trees: Sequence[Tree], weights: Array) -> None:
+    def __init__(self, trees: Sequence[Tree], intercept: Array) -> None:
+        trees = sorted(trees, key=lambda tree: tree.output)
         sizes = [len(tree.left) for tree in trees]
-        self.starts = np.cumsum([0, *sizes])
+        self.intercept, self.starts = intercept, np.cumsum([0, *sizes])
+        self.outputs = np.array([tree.output for tree in trees], dtype=np.intp)
         shift = np.repeat(self.starts[:-1], sizes)
 
         def join(name: str) -> Array:
@@ -27,16 +31,16 @@ class Ensemble:
         left = join("left").astype(np.intp)
         self.is_leaf = left < 0
         self.left, self.right = left + shift, join("right").astype(np.intp) + shift
-        self.values = np.concatenate(
-            [t.values @ weights[t.output : t.output + t.values.shape[1]] for t in trees]
-        )
+        self.values = np.ascontiguousarray(join("values"), dtype=float)
+        self._drop_unreachable()
         self.missing_left = join("missing_left").astype(bool)
         splits = np.flatnonzero(~self.is_leaf)
+        positions = join("column")[splits].astype(np.intp)
+        is_used = np.bincount(positions) > 0
+        self.positions = np.flatnonzero(is_used)  # of the columns, in the input
         self.column = np.zeros(len(left), dtype=np.intp)
-        self.positions, self.column[splits] = np.unique(
-            join("column")[splits], return_inverse=True
-        )
-        self.splits = _group(splits, self.column[splits], len(self.positions))
+        self.column[splits] = (np.cumsum(is_used) - 1)[positions]
+        self.splits = group(splits, self.column[splits], len(self.positions))
         subsets = {
             int(start) + node: subset
             for tree, start in zip(trees, self.starts, strict=False)
@@ -44,79 +48,85 @@ class Ensemble:
         }
         self._rank_splits(join("threshold"), subsets)
 
+    @property
+    def n_margins(self) -> int:
+        return len(self.intercept)
+
+    def _drop_unreachable(self) -> None:
+        """Make leaves of value 0 of the nodes that pruning has cut off."""
+        while True:
+            is_reached, splits = np.zeros_like(self.is_leaf), ~self.is_leaf
+            for nodes in (self.starts[:-1], self.left[splits], self.right[splits]):
+                is_reached[nodes] = True
+            self.values[~is_reached] = 0
+            if (is_reached | self.is_leaf).all():
+                return
+            self.is_leaf |= ~is_reached
+
     def _rank_splits(
         self, thresholds: Array, subsets: dict[int, tuple[Array, bool]]
     ) -> None:
-        # For a numeric split, the highest rank that goes left; else its row of `sides`.
+        # For a numeric split, the highest rank that goes left; else its row of its
+        # column's table in `level_tables`, which is splits × ranks: goes left.
         self.cut = np.zeros(len(thresholds), dtype=np.intp)
-        self.marks: list[Array] = []
-        self.sides: dict[int, Array] = {}  # column -> splits × ranks: goes left
+        self.cut_points: list[Array] = []
+        self.level_tables: dict[int, Array] = {}
         for column, nodes in enumerate(self.splits):
             if int(nodes[0]) not in subsets:
-                marks, self.cut[nodes] = np.unique(
+                points, self.cut[nodes] = np.unique(
                     thresholds[nodes], return_inverse=True
                 )
             else:
                 listed = [subsets[node] for node in nodes.tolist()]
-                marks = np.unique(np.concatenate([codes for codes, _ in listed]))
+                points = np.unique(np.concatenate([codes for codes, _ in listed]))
                 self.cut[nodes] = np.arange(len(nodes))
-                self.sides[column] = _sides(listed, marks, self.missing_left[nodes])
-            self.marks.append(marks)
+                self.level_tables[column] = _level_table(
+                    listed, points, self.missing_left[nodes]
+                )
+            self.cut_points.append(points)
         self.missing_rank = np.array(
-            [len(marks) + 1 for marks in self.marks], dtype=np.intp
+            [len(points) + 1 for points in self.cut_points], dtype=np.intp
         )
 
     def rank(self, encoded: Array) -> Array:
         """Reduce encoded values (columns × rows) to ranks."""
         dtype = np.min_scalar_type(self.missing_rank.max(initial=0))
         ranks = np.empty(encoded.shape, dtype=dtype)
-        for column, (values, marks) in enumerate(zip(encoded, self.marks, strict=True)):
-            if column in self.sides:
-                codes = np.trunc(values)
-                rank = np.where(
-                    np.isin(codes, marks), np.searchsorted(marks, codes), len(marks)
-                )
+        for column, points in enumerate(self.cut_points):
+            if column in self.level_tables:
+                codes = np.trunc(encoded[column])
+                place = np.searchsorted(points, codes)
+                is_listed = np.append(points, np.nan)[place] == codes
+                ranks[column] = np.where(is_listed, place, len(points))
             else:
-                rank = np.searchsorted(marks, values)
-            ranks[column] = np.where(np.isnan(values), len(marks) + 1, rank)
+                ranks[column] = np.searchsorted(points, encoded[column])
+        if (is_missing := np.isnan(encoded)).any():
+            np.copyto(ranks, self.missing_rank.astype(dtype)[:, None], where=is_missing)
         return ranks
 
-    def predict(self, ranks: Array) -> Array:
-        """Walk a few rows down every tree, and sum their leaves: outputs × rows."""
-        n_rows, roots = ranks.shape[1], self.starts[:-1]
-        nodes = np.repeat(roots, n_rows)
-        walking = np.flatnonzero(~self.is_leaf[nodes])
-        while len(walking):
-            at = nodes[walking]
-            rank = ranks[self.column[at], walking % n_rows]
-            nodes[walking] = np.where(
-                self._goes_left(at, rank), self.left[at], self.right[at]
-            )
-            walking = walking[~self.is_leaf[nodes[walking]]]
-        return self.values[nodes].reshape(len(roots), n_rows, -1).sum(axis=0).T
-
-    def _goes_left(self, nodes: Array, rank: Array) -> Array:
-        columns, cut = self.column[nodes], self.cut[nodes]
-        left = np.where(
-            rank == self.missing_rank[columns], self.missing_left[nodes], rank <= cut
-        )
-        for column, sides in self.sides.items():
-            here = columns == column
-            left[here] = sides[cut[here], rank[here]]
+    def goes_left(self, column: int, splits: Array, ranks: Array) -> Array:
+        """Tell where some splits on one column send some ranks: splits × ranks."""
+        if column in self.level_tables:
+            return self.level_tables[column][self.cut[splits]].take(ranks, axis=1)
+        left = ranks <= self.cut[splits, None]
+        left[:, ranks == self.missing_rank[column]] = self.missing_left[splits, None]
         return left
 
 
-def _group(items: Array, groups: Array, n_groups: int) -> list[Array]:
+def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
+    """Split items by their groups, which count from 0, keeping their order."""
     order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
-    return np.split(items[order], np.cumsum(np.bincount(groups)))[:n_groups]
+    ends = np.cumsum(np.bincount(groups, minlength=n_groups))
+    return np.split(items[order], ends)[:n_groups]
 
 
-def _sides(
-    listed: list[tuple[Array, bool]], marks: Array, missing_left: Array
+def _level_table(
+    listed: list[tuple[Array, bool]], points: Array, missing_left: Array
 ) -> Array:
-    sides = np.empty((len(listed), len(marks) + 2), dtype=bool)
-    for row, (codes, go_left) in zip(sides, listed, strict=True):
-        row[:] = not go_left
-        row[np.searchsorted(marks, codes)] = go_left
-    sides[:, -1] = missing_left
-    return sides
+    go_left = np.array([side for _, side in listed], dtype=bool)
+    table = np.repeat(~go_left[:, None], len(points) + 2, axis=1)
+    splits = np.repeat(np.arange(len(listed)), [len(codes) for codes, _ in listed])
+    places = np.searchsorted(points, np.concatenate([codes for codes, _ in listed]))
+    table[splits, places] = go_left[splits]
+    table[:, -1] = missing_left
+    return table

@@ -17,16 +17,14 @@ from .._model.response import Response
 from .steps import check_column_wise
 
 
-def read_model(
-    model: Any, method: str, link: str | None
-) -> tuple[list[Any], ParsedEnsemble]:
-    """Return a pipeline's steps and its trees, or raise ``Unreadable``."""
+def read_model(model: Any, method: str) -> ParsedEnsemble:
+    """Return a model's trees, or raise ``Unreadable``."""
     parsed = read_trees(model)
     for step in parsed.steps:
         guarded(check_column_wise, step)
     if (method, None) not in parsed.responses:
         raise Unreadable(f"its {method} is no known function of its trees")
-    return parsed.steps, parsed
+    return parsed
 
 
 class MarginResponse:

@@ -1,145 +1,125 @@
-"""A model's trees, bound to the rows of one table."""
+"""The rows of one table, as a model's trees see them."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array
+from .._core.stats import Array, scramble
 from .._data.dataset import Dataset
 from .._data.table import Edit
-from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
-from .._model.batches import batches
-from .._model.response import Response
-from .engine import Engine
-from .ranked import Ensemble
-from .reading import MarginResponse
+from .._libraries.parsed import Unreadable
+from .._model.batches import batch_rows, batches
+from .conditions import NO_FEATURE, Conditions
+from .ranked import RankedEnsemble
 
-_SAMPLE = 128
-_MAX_RANKS = 2**30
-NOBODY = -2  # the owner of a column on which no split tells the rows apart
-
-Edits = Mapping[int, Edit]
+_MAX_RANKS = 2**30  # cells, unless the table itself has more bytes
+_MAX_PROBED = 2**18  # features × partners in one search for owners
 
 
-class TreeModel:
-    """A model's trees, bound to the rows of one table."""
+class Distinct(NamedTuple):
+    """The values of one feature that the trees can tell apart."""
+
+    pool: Array  # the feature's columns × values, as ranks
+    codes: Array  # each row's value
+
+
+class RankedTable:
+    """The rows' ``ranks`` (columns × rows), and the feature that owns each column."""
 
     def __init__(
         self,
-        steps: list[Any],
-        reading: ParsedEnsemble,
         data: Dataset,
-        response: Response,
-        predict: Callable[[Array, Edits], Array],
+        steps: list[Any],
+        encode: Callable[[Any, Array], Array],
+        ensemble: RankedEnsemble,
     ) -> None:
-        self.steps, self.encode = steps, reading.encode
-        self.ensemble = guarded(
-            Ensemble, reading.trees, _sum_weights(reading, response)
-        )
-        if len(self.ensemble.positions) * data.n_rows > max(
-            _MAX_RANKS, data.n_rows * data.table.row_bytes
-        ):
+        self.data, self.steps, self.encode = data, steps, encode
+        self.ensemble = ensemble
+        n_cells = len(ensemble.positions) * data.n_rows
+        if n_cells > max(_MAX_RANKS, data.n_rows * data.table.row_bytes):
             raise Unreadable(
                 "the columns that it splits on are too many to hold as a dense table"
             )
-        ranks = guarded(self.rank, data, np.arange(data.n_rows), {})
-        owners = guarded(self._find_owners, data, ranks)
-        intercept = self._check(data, ranks, owners, response, predict)
-        self.engine = Engine(self.ensemble, ranks, owners, intercept, data.weights)
+        self.ranks = self._rank(np.arange(data.n_rows), {})
+        self.conditions = Conditions(ensemble, self._find_owners())
+        self.columns = self.conditions.columns
 
-    def rank(self, data: Dataset, rows: Array, edits: Edits) -> Array:
+    def uses(self, feature: int) -> bool:
+        """Tell whether some split tells the rows apart by this feature."""
+        return len(self.columns(feature)) > 0
+
+    def pool(self, feature: int, edit: Edit) -> Array | None:
+        """Rank a feature's columns at new values.
+
+        Return ``None`` if these reach a split that no row of the table does, since
+        it is then unknown which feature that split belongs to.
+        """
+        columns = self.columns(feature)
+        if edit.values is None:
+            rows = edit.index if edit.donors is None else edit.donors[edit.index]
+            return self.ranks[np.ix_(columns, rows)]
+        rows = np.zeros(len(edit.index), dtype=np.intp)
+        ranks = self._rank(rows, self.data.edits([(feature, edit)]))
+        is_changed = (ranks != self.ranks[:, :1]).any(axis=1)
+        return None if np.delete(is_changed, columns).any() else ranks[columns]
+
+    def distinct(self, feature: int) -> Distinct:
+        """Return the distinct values of a feature that the trees use, sorted."""
+        ranks = self.ranks[self.columns(feature)]
+        if len(ranks) == 1:
+            occurs = np.bincount(ranks[0]) > 0
+            places = (np.cumsum(occurs) - 1).astype(ranks.dtype)
+            pool = np.flatnonzero(occurs).astype(ranks.dtype)
+            return Distinct(pool[None], places.take(ranks[0]))
+        keys = np.zeros(ranks.shape[1], dtype=np.uint64)
+        for column in ranks:
+            keys = scramble(keys + column + np.uint64(1))
+        _, rows, index = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.lexsort(ranks[:, rows])  # so that conditions have few intervals
+        places = np.argsort(order).astype(np.min_scalar_type(len(rows)))
+        return Distinct(ranks[:, rows[order]], places.take(index))
+
+    def _rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
         """Take edited rows through the pipeline, to the ranks that the trees test."""
         parts = []
-        for batch, _ in batches(data.table, rows, edits):
+        for batch, n_rows in batches(self.data.table, rows, edits):
             for step in self.steps:
                 batch = step.transform(batch)
-            parts.append(
-                self.ensemble.rank(self.encode(batch, self.ensemble.positions))
-            )
+            encoded = self.encode(batch, self.ensemble.positions)
+            parts.append(self.ensemble.rank(encoded[:, :n_rows]))
         return np.concatenate(parts, axis=1)
 
-    def feature_ranks(self, data: Dataset, feature: int, edit: Edit) -> Array | None:
-        """Rank a feature's columns at new values; ``None`` if others change too."""
-        rows = np.zeros(len(edit.index), dtype=np.intp)
-        ranks, own = (
-            self.rank(data, rows, data.edits([(feature, edit)])),
-            self.engine.owners == feature,
-        )
-        return (
-            ranks[own] if (ranks[~own] == self.engine.ranks[~own, :1]).all() else None
-        )
-
-    def _find_owners(self, data: Dataset, ranks: Array) -> Array:
+    def _find_owners(self) -> Array:
         """Find the feature behind each column, one bit of its index at a time.
 
-        Take two rows that differ in the column, and copy half of the features from
-        one to the other: the column changes exactly if its owner is in that half.
+        Take a *partner* row that differs from the first row in the column, and copy
+        half of its features to that row: the column changes exactly if its owner is
+        in that half. One partner serves all the columns in which it differs.
         """
-        columns, n_features = np.arange(len(ranks)), len(data.schema.features)
-        owners = np.zeros(len(ranks), dtype=np.intp)
-        if not len(ranks):
-            return owners
-        low, high = ranks.argmin(axis=1), ranks.argmax(axis=1)
-        for bit in range((n_features - 1).bit_length()):
-            edits = data.edits(
-                (f, Edit(high)) for f in range(n_features) if f >> bit & 1
+        partners = _partners(self.ranks)
+        owners = np.where(partners > 0, 0, NO_FEATURE)
+        n_features = len(self.data.schema.features)
+        bits = np.arange((n_features - 1).bit_length())
+        distinct = np.unique(partners[partners > 0]) if len(bits) else partners[:0]
+        step = max(1, batch_rows(self.data.table) // max(1, len(bits)))
+        step = min(step, max(1, _MAX_PROBED // n_features))
+        for first in range(0, len(distinct), step):
+            some = distinct[first : first + step]
+            # features × partners × bits: the row that each value comes from
+            has_bit = np.arange(n_features)[:, None] >> bits & 1
+            donors = (some[:, None] * has_bit[:, None]).reshape(n_features, -1)
+            edits = self.data.edits(enumerate(map(Edit, donors)))
+            probed = self._rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
+            columns = np.flatnonzero(np.isin(partners, some))
+            probes = (
+                np.searchsorted(some, partners[columns])[:, None] * len(bits) + bits
             )
-            owners |= (
-                self.rank(data, low, edits).diagonal() != ranks[columns, low]
-            ) << bit
-        return np.where(ranks[columns, low] == ranks[columns, high], NOBODY, owners)
-
-    def _check(
-        self,
-        data: Dataset,
-        ranks: Array,
-        owners: Array,
-        response: Response,
-        predict: Callable[[Array, Edits], Array],
-    ) -> Array:
-        """Compare the trees with the model, and return the constant between them."""
-        rng = np.random.default_rng(0)
-        sample = self._telling_rows(ranks, rng)
-        rows = np.tile(sample, 2)
-        donors = [
-            np.append(sample, rng.permutation(sample)) for _ in data.schema.features
-        ]
-        mixed = ranks[:, rows]
-        for column in np.flatnonzero(owners != NOBODY):
-            mixed[column] = ranks[column, donors[owners[column]]]
-        expected = predict(rows, data.edits(enumerate(map(Edit, donors))))
-        gap = expected - self.ensemble.predict(mixed)
-        intercept, rounding = np.median(gap, axis=1), response.rounding(expected)
-        error = np.abs(gap - intercept[:, None])
-        if (error > rounding * (1 + np.sqrt(len(self.ensemble.starts)) / 4)).any():
-            raise Unreadable(
-                "its trees, as read, differ from its predictions by up to "
-                f"{error.max():.3g}"
-            )
-        return intercept
-
-    def _telling_rows(self, ranks: Array, rng: np.random.Generator) -> Array:
-        """Return random rows, and one for each extreme, missing value and category."""
-        rows = [
-            rng.integers(ranks.shape[1], size=_SAMPLE),
-            ranks.argmin(1),
-            ranks.argmax(1),
-        ]
-        rows += [np.unique(ranks[c], return_index=True)[1] for c in self.ensemble.sides]
-        return np.unique(np.concatenate(rows))
+            is_changed = probed[columns[:, None], probes] != self.ranks[columns, :1]
+            owners[columns] = (is_changed << bits).sum(axis=1)
+        return np.where(owners < n_features, owners, NO_FEATURE)
 
 
-def _sum_weights(parsed: ParsedEnsemble, response: Response) -> Array:
-    from_margins = MarginResponse(parsed, response)
-    if not from_margins.is_sum:
-        sums = [
-            f"response_method={m!r} with link={k!r}"
-            for (m, k), found in parsed.responses.items()
-            if found.is_sum
-        ]
-        raise Unreadable(
-            f"its {response.method} with link={response.link!r} is not a sum over "
-            f"leaves; ask for {' or '.join(sums)}"
-        )
-    return from_margins.weights
+def _partners(ranks: Array) -> Array:
+    """For each column, return the first row that differs from row 0, or else 0."""
+    return np.array([np.argmax(column != column[0]) for column in ranks], dtype=np.intp)

@@ -1,6 +1,7 @@
 """The tree method must equal brute force, field by field, or stand aside."""
 
 import importlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from sklearn_ale import pd_explainability
 from sklearn_ale._libraries import sklearn_trees
 
 from ..helpers import assert_same, both_functions, encoded, interacting, mixed_frame
+from .engines import INSTALLED, forced
 
 FRAME = mixed_frame(150, missing=0.1)
 Y = interacting(FRAME)
@@ -57,12 +59,13 @@ def assert_tree_equals_brute(model, X, atol=1e-9, **options):
             (ale, None),
             (pd_explainability, [0, 1, 3, (3, 1), (0, 1, 2)]),
         ):
-            fast, slow = (
-                explain(model, X, terms, method=m, sample_weight=w, **options)
-                for m in ("tree", "brute")
-            )
-            assert {result.method for result in fast.values()} == {"tree"}
-            assert_same(slow, fast, skip=("method",), atol=atol)
+            run = partial(explain, model, X, terms, sample_weight=w, **options)
+            slow = run(method="brute")
+            for engine in INSTALLED:
+                with forced(engine):
+                    fast = run(method="tree")
+                assert {result.method for result in fast.values()} == {"tree"}
+                assert_same(slow, fast, skip=("method",), atol=atol)
 
 
 @pytest.mark.parametrize(
@@ -255,8 +258,8 @@ def test_values_exactly_on_a_threshold_and_unseen_missing_ones(name):
 
 
 def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
-    monkeypatch.setattr("sklearn_ale._trees.engine._block_size", lambda *_: 64)
-    monkeypatch.setattr("sklearn_ale._trees.engine._RUN_BYTES", 2000)
+    monkeypatch.setattr("sklearn_ale._trees.sweep._block_size", lambda *_: 64)
+    monkeypatch.setattr("sklearn_ale._trees.sweep._GROUP_BYTES", 2000)
     assert_tree_equals_brute(encoded(clone(FOREST), FRAME).fit(FRAME, Y), FRAME)
 
 
@@ -279,7 +282,7 @@ def test_trees_of_one_leaf():
     assert_tree_equals_brute(clone(FOREST).fit(NUMBERS, np.ones(150)), NUMBERS)
 
 
-def test_a_custom_grid_that_reaches_splits_beyond_the_rows():
+def test_a_custom_grid_that_reaches_splits_beyond_the_rows(engine):
     model = make_pipeline(Binarizer(), clone(FOREST)).fit(COMPLETE, Y)
     X, grids = np.abs(COMPLETE) + np.eye(4)[0], {0: [-1, 2], 1: [0, 0.5, 9]}
     options = {"custom_values": grids, "features": [0, 1, (0, 1)]}
@@ -304,14 +307,6 @@ class Shifted(tree.DecisionTreeRegressor):
         (
             ensemble.GradientBoostingRegressor(n_estimators=2, init=Ridge()),
             "init estimator",
-        ),
-        (
-            ensemble.HistGradientBoostingClassifier(max_iter=2),
-            "not a sum over leaves.*link='logit'",
-        ),
-        (
-            ensemble.HistGradientBoostingRegressor(max_iter=2, loss="gamma"),
-            "link='log'",
         ),
         (("lightgbm", {"reg_sqrt": True}), "reg_sqrt"),
         (("lightgbm", {"linear_tree": True}), "linear_tree"),

@@ -1,0 +1,147 @@
+"""The self-check: what the trees give must be what the model predicts.
+
+It covers every row as it is, and a seeded sample of rows moved as the call moves them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.stats import Array
+from .._data.table import Edit
+from .._libraries.parsed import Unreadable
+from .._model.backend import EdgePredictions, Moves
+from .._model.predictor import BatchCaller, Predictor
+
+# An error must be one that the model's rounding explains. But rounding grows with the
+# response's size, and effects are of the size of its spread: float32 leaves that add
+# 0.2 to a million are mostly lost. Such a model is not the sum of its leaves, and it is
+# the model that is to be explained. So an error must also be below this share of the
+# spread, which no plot shows, and which moves a score by about as much at most.
+_MATERIAL = 1e-3
+_FLOAT_NOISE = 64 * np.finfo(float).eps  # a spread below this share of the size is none
+
+_MOVED_ROWS = 256  # a term; with a sixteenth of the table at most, they cost little
+_FEWEST_MOVED_ROWS = 16
+_TERMS_A_CALL = 32  # each call of a model has a fixed cost, and each edit its memory
+
+
+class SelfCheck:
+    def __init__(self, predictor: Predictor, n_trees: int, margin_size: float) -> None:
+        """``margin_size`` is the largest margin if a link lies after it, else 0."""
+        self.data, self.baseline = predictor.data, predictor.baseline
+        # A few rows are not worth the workers, and must raise no warning of clipping.
+        self.predictor = Predictor(
+            BatchCaller(predictor.caller.model, self.data),
+            replace(predictor.response),
+            self.baseline,
+        )
+        # Each tree adds a rounding error, and an error in a margin is relative to the
+        # response once it has passed through exp.
+        self.allowance = (1 + np.sqrt(n_trees) / 4) * (1 + margin_size / 4)
+        self.spread = self.baseline.std(axis=1)
+        self.n_moved = min(_MOVED_ROWS, _FEWEST_MOVED_ROWS + self.data.n_rows // 16)
+
+    def compare(self, found: Array, expected: Array, rows: str) -> None:
+        """Raise ``Unreadable`` unless responses (outputs × rows) agree."""
+        errors = found - expected
+        size = np.abs(self.baseline).mean(axis=1, keepdims=True)
+        rounding = self.predictor.response.rounding(expected)
+        rounding += 16 * self.predictor.response.eps * size
+        if not (np.abs(errors) <= self.allowance * rounding).all():
+            raise Unreadable(
+                f"its trees, as read, differ from its predictions of {rows} by up to "
+                f"{np.abs(errors).max():.3g}"
+            )
+        # An error that all rows share is in no effect.
+        uneven = np.ptp(errors, axis=1) / 2
+        spread = np.maximum(self.spread, expected.std(axis=1))
+        is_material = (uneven > _MATERIAL * spread) & (spread > _FLOAT_NOISE * size.T)
+        if is_material.any():
+            raise Unreadable(
+                f"it rounds its predictions by up to {uneven.max():.3g}, which is not "
+                "small beside their spread"
+            )
+
+    def edges(self, terms: Sequence[Moves], answers: Sequence[EdgePredictions]) -> None:
+        """Predict some of the moved rows of each term."""
+        rng = np.random.default_rng(0)
+        found, moved = [], []
+        for moves, answer in zip(terms, answers, strict=True):
+            places, edges = _draw_edges(moves, self.n_moved, rng)
+            found.append(np.stack([e[(*edges, places)] for e in answer.edges]))
+            edits = {
+                feature: replace(pool, index=a.index[places] + np.take(a.offsets, e))
+                for feature, pool, a, e in zip(
+                    moves.features, moves.pools, moves.axes, edges, strict=True
+                )
+            }
+            rows = places if moves.rows is None else moves.rows[places]
+            moved.append((rows, edits))
+            if answer.when_missing is not None:
+                found.append(answer.when_missing[:, places])
+                absent = Edit(np.full(len(rows), moves.missing_donor))
+                moved.append((rows, {moves.features[0]: absent}))
+        self.compare(np.hstack(found), self.predict(moved), "moved rows")
+
+    def draw_mixed(
+        self, sets: Sequence[Sequence[int]]
+    ) -> list[tuple[Array, dict[int, Edit]]]:
+        """For each set, draw rows that take its values from other rows."""
+        rng = np.random.default_rng(0)
+        drawn = rng.integers(self.data.n_rows, size=(len(sets), 2, self.n_moved))
+        return [
+            (rows, dict.fromkeys(features, Edit(donors)))
+            for features, (rows, donors) in zip(sets, drawn, strict=True)
+        ]
+
+    def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
+        """Predict parts of rows, each with its edits by feature, in few calls."""
+        found: dict[int, Array] = {}
+        copied = []
+        for i, (rows, edits) in enumerate(moved):
+            if all(edit.values is None for edit in edits.values()):
+                copied.append(i)
+            else:  # a caller's own grid cannot share an edit with the rows' values
+                found[i] = self.predictor.predict(rows, self.data.edits(edits.items()))
+        for first in range(0, len(copied), _TERMS_A_CALL):
+            some = copied[first : first + _TERMS_A_CALL]
+            parts = self._predict_together([moved[i] for i in some])
+            found.update(zip(some, parts, strict=True))
+        return np.hstack([found[i] for i in range(len(moved))])
+
+    def _predict_together(
+        self, moved: Sequence[tuple[Array, dict[int, Edit]]]
+    ) -> list[Array]:
+        rows = np.concatenate([part for part, _ in moved])
+        ends = np.cumsum([len(part) for part, _ in moved])
+        donors: dict[int, Array] = {}
+        for (part, edits), end in zip(moved, ends, strict=True):
+            for feature, edit in edits.items():
+                if feature not in donors:
+                    donors[feature] = rows.copy()
+                source = edit.index if edit.donors is None else edit.donors[edit.index]
+                donors[feature][end - len(part) : end] = source
+        changes = self.data.edits((f, Edit(index)) for f, index in donors.items())
+        return np.split(self.predictor.predict(rows, changes), ends[:-1], axis=1)
+
+
+def _draw_edges(
+    moves: Moves, size: int, rng: np.random.Generator
+) -> tuple[Array, list[Array]]:
+    """Draw places in ``moves.rows`` and, on each axis, an edge that each one has.
+
+    Half of them come from different bins, so that rare levels are met too.
+    """
+    first = moves.axes[0]
+    of_bins = np.full(first.n_bins, -1)
+    of_bins[first.index] = np.arange(len(first.index))
+    of_bins = rng.permutation(of_bins[of_bins >= 0])[: size // 2]
+    places = np.append(of_bins, rng.integers(len(first.index), size=size // 2))
+    edges = []
+    for axis in (axis.take(places) for axis in moves.axes):
+        every = range(len(axis.offsets))
+        merit = [axis.exists(e) * (1 + axis.moves(e)) for e in every]
+        edges.append(np.argmax(merit + rng.random((len(every), len(places))), axis=0))
+    return places, edges

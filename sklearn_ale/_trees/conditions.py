@@ -1,0 +1,164 @@
+"""What the path to each node demands of one feature.
+
+A node's *condition* concerns the feature that its parent splits on. It is the
+parent's side, and the condition of the *previous* node of the path on that feature.
+A leaf is a box: one condition for each feature on its path, that of the last node.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.stats import Array, sums
+from .ranked import RankedEnsemble, group
+
+NO_FEATURE = -1  # of a root, and of a split that sends all of the table one way
+_CELLS = 2**23  # of conditions × points, tested at once
+
+
+class Intervals(NamedTuple):
+    """The points of a pool that meet each of a feature's conditions.
+
+    A *pool* holds values of one feature, as ranks: its columns × points. A condition
+    is met by the points ``start <= point < stop`` of each of its intervals, which
+    follow one another in order.
+    """
+
+    nodes: Array  # the feature's conditions
+    which: Array  # for each interval, its condition's place in ``nodes``
+    start: Array
+    stop: Array
+    n_points: int
+
+    def curve(self, amounts: Array) -> Array:
+        """Sum at each point the amounts (k × nodes) of the conditions that it meets."""
+        amounts, size = amounts.take(self.which, axis=1), self.n_points + 1
+        steps = sums(self.start, size, amounts) - sums(self.stop, size, amounts)
+        return np.cumsum(steps[:, :-1], axis=1)
+
+    def shares(self, point_shares: Array) -> Array:
+        """Sum for each condition the shares of the points that meet it."""
+        below = np.append(0, np.cumsum(point_shares))
+        inside = below[self.stop] - below[self.start]
+        return np.bincount(self.which, inside, minlength=len(self.nodes))
+
+
+class Conditions:
+    """Arrays over the nodes, with -1 where there is no such node."""
+
+    def __init__(self, ensemble: RankedEnsemble, owners: Array) -> None:
+        self.ensemble, self.owners = ensemble, owners
+        splits, n_nodes = np.flatnonzero(~ensemble.is_leaf), len(ensemble.left)
+        children = ensemble.left[splits], ensemble.right[splits]
+        self.parents = np.full(n_nodes, -1, dtype=np.int32)
+        self.features = np.full(n_nodes, NO_FEATURE, dtype=np.int32)
+        self.is_right = np.ones(n_nodes, dtype=bool)
+        self.is_right[children[0]] = False
+        features = owners[ensemble.column[splits]].astype(np.int32)
+        for nodes in children:
+            self.parents[nodes], self.features[nodes] = splits, features
+        self.previous = np.full(n_nodes, -1, dtype=np.int32)
+        self.gaps = np.zeros(n_nodes, dtype=np.int32)  # levels up to the previous node
+        previous, gaps = self._climb(splits, features)
+        for nodes in children:
+            self.previous[nodes], self.gaps[nodes] = previous, gaps
+        owned = np.flatnonzero(self.features != NO_FEATURE)
+        self._nodes = group(owned, self.features[owned], owners.max(initial=-1) + 1)
+        self.places = np.full(n_nodes + 1, -1)  # of each node, among its feature's
+        for nodes in self._nodes:
+            self.places[nodes] = np.arange(len(nodes))
+
+    def _climb(self, splits: Array, features: Array) -> tuple[Array, Array]:
+        """Find the last node on each split's path with a condition on its feature."""
+        found, gaps = np.full(len(splits), -1), np.zeros(len(splits), dtype=np.int32)
+        seeking, nodes, gap = np.arange(len(splits)), splits, 1
+        while len(seeking):
+            parents = self.parents.take(nodes)
+            has_parent, matches = parents >= 0, self.features.take(nodes) == features
+            hits = np.flatnonzero(matches & has_parent)
+            done = seeking.take(hits)
+            found[done], gaps[done] = nodes.take(hits), gap
+            rest = np.flatnonzero(has_parent & ~matches)
+            seeking, nodes = seeking.take(rest), parents.take(rest)
+            features, gap = features.take(rest), gap + 1
+        return found, gaps
+
+    @cached_property
+    def _columns(self) -> list[Array]:
+        owned = np.flatnonzero(self.owners != NO_FEATURE)
+        return group(owned, self.owners[owned], len(self._nodes))
+
+    def columns(self, feature: int) -> Array:
+        """Return the trees' columns that are made from a feature."""
+        if feature < len(self._nodes):
+            return self._columns[feature]
+        return np.zeros(0, dtype=np.intp)
+
+    def intervals(self, feature: int, pool: Array) -> Intervals:
+        """Test the conditions of a feature that the trees use, on a pool."""
+        nodes, columns = self._nodes[feature], self.columns(feature)
+        is_numeric = len(columns) == 1 and columns[0] not in self.ensemble.level_tables
+        if is_numeric and (pool[0, 1:] >= pool[0, :-1]).all():
+            which, start, stop = self._search(nodes, columns[0], pool[0])
+        else:
+            which, start, stop = self._scan(nodes, columns, pool)
+        return Intervals(nodes, which, start, stop, pool.shape[1])
+
+    def _search(self, nodes: Array, column: int, ranks: Array) -> tuple[Array, ...]:
+        """On sorted ranks a condition is one range, and perhaps the missing values."""
+        ensemble, parents = self.ensemble, self.parents[nodes]
+        is_right = self.is_right[nodes]
+        below = np.cumsum(np.bincount(ranks, minlength=ensemble.missing_rank[column]))
+        cut, n_known = (
+            below[ensemble.cut[parents]],
+            below[ensemble.missing_rank[column] - 1],
+        )
+        start, stop = cut * is_right, np.where(is_right, n_known, cut)
+        takes_missing = ensemble.missing_left[parents] != is_right
+        for later, earlier in self._chains(nodes):
+            start[later] = np.maximum(start[later], start[earlier])
+            stop[later] = np.minimum(stop[later], stop[earlier])
+            takes_missing[later] &= takes_missing[earlier]
+        if n_known == len(ranks):
+            kept = np.flatnonzero(start < stop)
+            return kept, start[kept], stop[kept]
+        start = np.column_stack([start, np.where(takes_missing, n_known, len(ranks))])
+        stop = np.column_stack([stop, np.full(len(nodes), len(ranks))])
+        kept = np.flatnonzero(start < stop)
+        return kept // 2, start.take(kept), stop.take(kept)
+
+    def _scan(self, nodes: Array, columns: Array, pool: Array) -> tuple[Array, ...]:
+        """Test every point, and find where each condition begins and ends to hold."""
+        parents, chains = self.parents[nodes], self._chains(nodes)
+        own = np.searchsorted(columns, self.ensemble.column[parents])
+        by_column = group(np.arange(len(nodes)), own, len(columns))
+        step, found = max(1, _CELLS // len(nodes)), []
+        for first in range(0, pool.shape[1], step):
+            points = pool[:, first : first + step]
+            meets = np.empty((len(nodes), points.shape[1]), dtype=bool)
+            for column, places, ranks in zip(columns, by_column, points, strict=True):
+                meets[places] = self.ensemble.goes_left(column, parents[places], ranks)
+            meets ^= self.is_right[nodes, None]
+            for later, earlier in chains:
+                meets[later] &= meets[earlier]
+            which, ends = np.diff(meets, prepend=False, append=False).nonzero()
+            found.append([which[::2], first + ends[::2], first + ends[1::2]])
+        intervals = np.concatenate(found, axis=1)
+        return tuple(intervals[:, np.argsort(intervals[0], kind="stable")])
+
+    def _chains(self, nodes: Array) -> list[tuple[Array, Array]]:
+        """Pair a feature's nodes with the previous ones, by their places."""
+        return in_generations(self.places[self.previous[nodes]])
+
+
+def in_generations(previous: Array) -> list[tuple[Array, Array]]:
+    """Group nodes with their previous ones, which come in earlier groups."""
+    groups, waiting = [], previous >= 0
+    nodes = np.flatnonzero(waiting)
+    while len(nodes):
+        is_held = waiting[previous[nodes]]
+        ready, nodes = nodes[~is_held], nodes[is_held]
+        groups.append((ready, previous[ready]))
+        waiting[ready] = False
+    return groups

@@ -1,0 +1,170 @@
+"""The response at the edges of main effects and pairs, from trees."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.axis import Axis
+from .._core.stats import Array
+from .._model.backend import EdgePredictions, Moves
+from .engine import Engine, Window, in_threads, row_blocks
+from .model import TreeModel
+
+_LINK_ROWS = 8192  # at a time, so that the link's steps work in cache
+
+
+class RankedMoves(NamedTuple):
+    """A term's moves, with its grids as ranks."""
+
+    moves: Moves
+    pools: list[Array]  # each feature's columns × grid points
+
+
+def main_edges(
+    model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
+) -> list[EdgePredictions]:
+    """Move all the terms, which are of different features, in one pass."""
+    table, windows, absences = model.table, {}, {}
+    n_rows = table.data.n_rows
+    for moves, (pool,) in terms:
+        if not len(pool):
+            continue
+        (feature,), (axis,) = moves.features, moves.axes
+        windows[feature] = _on_all_rows(_window(axis, pool), moves.rows, n_rows)
+        if moves.missing_donor is not None:
+            absent = table.ranks[table.columns(feature), moves.missing_donor, None]
+            zeros = np.zeros(len(axis.index), dtype=np.int8)
+            window = Window(absent, 1, zeros, zeros, zeros + 1)
+            absences[feature] = _on_all_rows(window, moves.rows, n_rows)
+    changes, when_missing = (
+        engine.window_changes(table.ranks, moved) if moved else {}
+        for moved in (windows, absences)
+    )
+
+    def answer(term: RankedMoves) -> EdgePredictions:
+        (feature,), rows, axes, _, donor = term.moves
+
+        def response(found: dict[int, Array], n_edges: int) -> Array:
+            if feature not in found:
+                return np.repeat(_take(model.baseline, rows)[:, None], n_edges, axis=1)
+            return _respond(model, _take(found.pop(feature), rows), rows)
+
+        edges = response(changes, len(axes[0].offsets))
+        missing = None if donor is None else response(when_missing, 1)[:, 0]
+        return EdgePredictions(edges, missing, "tree")
+
+    return list(in_threads(answer, terms, model.n_threads))
+
+
+def pair_edges(
+    model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
+) -> list[EdgePredictions]:
+    """Hold one feature at each of its edges, and move all its partners in one pass."""
+    found, left = {}, dict(enumerate(terms))
+    while left:
+        counts = Counter(f for term in left.values() for f in term.moves.features)
+        held = counts.most_common(1)[0][0]
+        group: dict[int, RankedMoves] = {}
+        for i, term in left.items():
+            if held in term.moves.features:
+                term = term if term.moves.features[0] == held else _swap(term)
+                if all(_go_together(term, other) for other in group.values()):
+                    group[i] = term
+        answers = _hold_first(model, engine, list(group.values()))
+        for i, edges in zip(group, answers, strict=True):
+            is_swapped = left.pop(i).moves.features[0] != held
+            found[i] = edges.swapaxes(1, 2) if is_swapped else edges
+    return [EdgePredictions(found[i], None, "tree") for i in range(len(terms))]
+
+
+def _swap(term: RankedMoves) -> RankedMoves:
+    features, rows, axes, pools, _ = term.moves
+    moves = Moves(features[::-1], rows, axes[::-1], pools[::-1])
+    return RankedMoves(moves, term.pools[::-1])
+
+
+def _go_together(a: RankedMoves, b: RankedMoves) -> bool:
+    """Tell whether two pairs move their first feature alike, and no other twice."""
+    first, second = a.moves.axes[0], b.moves.axes[0]
+    return (
+        a.moves.features[1] != b.moves.features[1]
+        and first.offsets == second.offsets
+        and np.array_equal(a.pools[0], b.pools[0])
+        and np.array_equal(first.index, second.index)
+        and np.array_equal(np.asarray(a.moves.rows), np.asarray(b.moves.rows))
+    )
+
+
+def _hold_first(
+    model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
+) -> list[Array]:
+    """Return the response of pairs that go together: outputs × edges × edges × rows."""
+    (held, _), rows, (axis, _), *_ = terms[0].moves
+    pool, table, n_rows = terms[0].pools[0], model.table, len(axis.index)
+    shape = table.ensemble.n_margins, len(axis.offsets)
+    partners = [term.moves.axes[1] for term in terms]
+    found = [np.zeros((*shape, len(other.offsets), n_rows)) for other in partners]
+    for edge, offset in enumerate(axis.offsets):
+        if not len(places := np.flatnonzero(axis.exists(edge))):
+            continue
+        some = None if len(places) == n_rows else places
+        own = places if rows is None else rows[places]
+        ranks = table.ranks.take(own, axis=1)
+        ranks[table.columns(held)] = pool.take(axis.index[places] + offset, axis=1)
+        shift = np.zeros((shape[0], len(own)))
+        moved = np.flatnonzero(axis.moves(edge)[places])
+        if len(moved) and len(pool):
+            shift[:, moved] = engine.margins(ranks.take(moved, axis=1))
+            shift[:, moved] -= model.margins.take(own[moved], axis=1)
+        others = [other.take(some) for other in partners]
+        windows = {
+            term.moves.features[1]: _window(other, term.pools[1])
+            for term, other in zip(terms, others, strict=True)
+            if len(term.pools[1])
+        }
+        changes = engine.window_changes(ranks, windows) if windows else {}
+        for term, other, target in zip(terms, others, found, strict=True):
+            exists = np.stack([other.exists(e) for e in range(len(other.offsets))])
+            total = shift[:, None] * exists + changes.pop(term.moves.features[1], 0.0)
+            target[:, edge][:, :, slice(None) if some is None else some] = total
+    return [
+        _respond(model, c.reshape(shape[0], -1, n_rows), rows).reshape(-1, *c.shape[1:])
+        for c in found
+    ]
+
+
+def _window(axis: Axis, pool: Array) -> Window:
+    n_edges, first_offset = len(axis.offsets), axis.offsets[0]
+    dtype = np.min_scalar_type(-axis.size - 2 * n_edges)
+    first = axis.index.astype(dtype) + dtype.type(first_offset)
+    start, n_existing = first.copy(), np.zeros_like(first)
+    for edge in range(n_edges):
+        n_existing += axis.exists(edge)
+        start += n_existing == 0
+    return Window(pool, n_edges, first, start, start + n_existing)
+
+
+def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
+    """Give the rows that are left out an empty window."""
+    if rows is None:
+        return window
+    bounds = np.zeros((3, n_rows), dtype=window.first.dtype)
+    bounds[:, rows] = window.first, window.start, window.stop
+    return Window(window.pool, window.n_edges, *bounds)
+
+
+def _take(values: Array, rows: Array | None) -> Array:
+    return values if rows is None else values.take(rows, axis=-1)
+
+
+def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:
+    """Turn changes (margins × edges × rows) into the response, in place if it fits."""
+    shape = (len(model.baseline), *changes.shape[1:])
+    response = changes if changes.shape == shape else np.empty(shape)
+    for part in row_blocks(shape[2], _LINK_ROWS):
+        own = part if rows is None else rows[part]
+        gains = model.gains(changes[:, :, part], own)
+        np.add(gains, model.baseline[:, None, own], out=response[:, :, part])
+    return response

@@ -1,0 +1,142 @@
+"""Responses that are no sum of leaves, pairs, and curves: equal to brute force."""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+from sklearn import ensemble
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from sklearn_ale import accumulated_local_effects as ale
+from sklearn_ale import pd_explainability, rank_interactions
+from sklearn_ale._params import CommonParams
+from sklearn_ale._run.inputs import read_inputs
+from sklearn_ale._run.start import start_run
+
+from ..helpers import assert_same, encoded, interacting, mixed_frame
+
+FRAME = mixed_frame(120, missing=0.1)
+Y = interacting(FRAME)
+NATIVE = FRAME.astype({"colour": "category"})
+NUMBERS = np.nan_to_num(FRAME[["a", "b", "count", "flag"]].to_numpy(float))
+WEIGHTS = np.arange(120) % 4 / 3
+SMALL = {"max_iter": 5, "min_samples_leaf": 4}
+TERMS = [0, 1, 2, 3, (0, 1), (3, 0), (2, 3), (0, 2)]
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Probabilities at 0 or 1", "ignore:The pair", "ignore:.*noise"
+)
+
+
+@cache
+def case(name):
+    """Return a fitted model, its table, and the options of the call."""
+    classes, boosted = np.digitize(Y, [1, 4]), ensemble.HistGradientBoostingClassifier
+    forest = ensemble.RandomForestClassifier(4, random_state=0)
+    poisson = ensemble.HistGradientBoostingRegressor(loss="poisson", **SMALL)
+    bent = make_pipeline(FunctionTransformer(np.sin), boosted(**SMALL))
+    model, X, y, options = {
+        "binary": (boosted(**SMALL), NATIVE, Y > 3, {}),
+        "softmax": (boosted(**SMALL), NATIVE, classes, {"sample_weight": WEIGHTS}),
+        "softmax, logit": (boosted(**SMALL), NUMBERS, classes, {"link": "logit"}),
+        "exp": (poisson, NATIVE, np.abs(Y), {"sample_weight": WEIGHTS}),
+        "votes, logit": (forest, NUMBERS, Y > 3, {"link": "logit"}),
+        "one-hot": (encoded(boosted(**SMALL), FRAME), FRAME, Y > 3, {}),
+        "not monotone": (bent, NUMBERS, Y > 3, {}),
+        "sum": (encoded(forest, FRAME), FRAME, classes, {"sample_weight": WEIGHTS}),
+    }[name]
+    return model.fit(X, y), X, options
+
+
+CALLS = {
+    "ale": partial(ale, features=TERMS, compare="pd"),
+    "explainability": partial(pd_explainability, features=[0, 1, 2, 3]),
+    "pairs": partial(rank_interactions, candidates=[0, 1, 2, 3]),
+    "window": partial(ale, features=[0, 1, 2, 3], window=3),
+}
+
+
+@cache
+def result(call, name, method, engine=None):
+    model, X, options = case(name)
+    return CALLS[call](model, X, method=method, **options)
+
+
+def assert_equals_brute(call, name, engine):
+    fast = result(call, name, "tree", engine)
+    assert {entry.method for entry in fast.values()} == {"tree"}
+    assert_same(result(call, name, "brute"), fast, skip=("method",), atol=1e-9)
+
+
+@pytest.mark.parametrize("call", ["ale", "explainability"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "binary",
+        "softmax",
+        "softmax, logit",
+        "exp",
+        "votes, logit",
+        "one-hot",
+        "not monotone",
+        "sum",
+    ],
+)
+def test_any_response(engine, call, name):
+    assert_equals_brute(call, name, engine)
+
+
+@pytest.mark.parametrize("call", ["pairs", "window"])
+def test_ranked_pairs_and_wide_windows(engine, call):
+    assert_equals_brute(call, "binary", engine)
+
+
+@pytest.mark.parametrize("call", ["ale", "explainability"])
+def test_small_blocks_on_threads(engine, call, monkeypatch):
+    small = {
+        "sweep._block_size": lambda *_: 64,
+        "sweep._GROUP_BYTES": 200,
+        "conditions._CELLS": 50,
+        "edges._LINK_ROWS": 50,
+        "table._MAX_PROBED": 1,
+    }
+    if engine == "walk":
+        small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17, "walk._VECTOR_ROWS": 17}
+    for name, value in small.items():
+        monkeypatch.setattr(f"sklearn_ale._trees.{name}", value)
+    monkeypatch.setattr("sklearn_ale._effects.local._PASS_BYTES", 20_000)
+    for name in ("softmax", "sum"):
+        model, X, options = case(name)
+        with parallel_config(backend="threading"):
+            fast = CALLS[call](model, X, method="tree", n_jobs=2, **options)
+        assert_same(result(call, name, "brute"), fast, skip=("method",), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["softmax", "one-hot", "sum"])
+def test_complements_equal_their_definition(engine, name):
+    model, X, options = case(name)
+    weights = options.get("sample_weight")
+    inputs = read_inputs(model, X, CommonParams(**options))
+    sets = [(0,), (2,), (3,), (4,)]
+    with start_run(inputs, [], "tree") as run:
+        assert all(run.trees.serves(sets, 0))
+        found = run.trees.complement_dependence(sets)
+    n = len(X)
+    for (feature,), values in zip(sets, found, strict=True):
+        mixed = X.iloc[np.repeat(np.arange(n), n)].reset_index(drop=True)
+        column = X.iloc[np.tile(np.arange(n), n), feature].reset_index(drop=True)
+        mixed[column.name] = column
+        response = model.predict_proba(mixed).reshape(n, n, -1)
+        expected = np.average(response, axis=1, weights=weights).T
+        assert_allclose(values, expected[-len(values) :], atol=1e-12)
+
+
+def test_sets_of_a_probability_are_left_to_predictions():
+    model, X, _ = case("binary")
+    found = pd_explainability(model, X, [0, (0, 1)])
+    assert [entry.method for entry in found.values()] == ["tree", "brute"]
+    with pytest.raises(ValueError, match=r"single features only.*link='logit'"):
+        pd_explainability(model, X, [(0, 1)], method="tree")
