@@ -10,7 +10,9 @@ from ..common.notes import Section
 from ..common.text import percent
 from .options import HPlotOptions, Kind
 
-_PANEL_WIDTH = 4.2  # inches, where several stand side by side
+# Where panels stand side by side, in inches: the bars, and a character of a name.
+_BARS_WIDTH, _CHARACTER_WIDTH = 2.6, 0.065
+_LONG_NAME = 30  # characters, beyond which a name is broken or cut
 
 # Each panel's series: the field that it shows, and its entry in the legend.
 _SERIES = {
@@ -40,7 +42,10 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
     charts = [_chart(result, kind, options) for kind in kinds]
     sizes = [bars_size(len(c.parts), len(_SERIES[c.kind])) for c in charts]
     if min(len(charts), options.n_cols) > 1:
-        sizes = [(_PANEL_WIDTH, height) for _, height in sizes]
+        # One width for all, since the layout shares out only what the names leave.
+        lengths = [min(max(map(len, chart.parts)), _LONG_NAME) for chart in charts]
+        width = _BARS_WIDTH + _CHARACTER_WIDTH * sum(lengths) / len(lengths)
+        sizes = [(width, height) for _, height in sizes]
     with open_grid(options.ax, kinds, sizes, options.n_cols) as grid:
         colors: dict[str, str] = {}
         drawn = [
@@ -102,8 +107,8 @@ def _draw_chart(
         series[entry] = Bars(values, colors[entry], options.bar_kw)
     title, label = {
         "importance": ("Importance", "Share of the variance"),
-        "interaction": ("Interaction with all others (H²)", "Share of the variance"),
-        "pairs": ("Strength of pairs", f"Standard deviation, {result.scale}"),
+        "interaction": ("Interaction, H²", "Share of the variance"),
+        "pairs": ("Strength of pairs", "Standard deviation"),
     }[chart.kind]
     if chart.n_hidden:
         title += f": top {len(chart.parts)} of {len(chart.parts) + chart.n_hidden}"
