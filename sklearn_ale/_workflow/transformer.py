@@ -1,7 +1,6 @@
 """A pipeline step that replaces each feature by its effect."""
 
 from collections.abc import Sequence
-from inspect import Parameter, signature
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +8,19 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
     process_routing,
 )
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._ale import accumulated_local_effects
 from .._core.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._docs import document
+from .._model.fitting import weight_parameter
 from .._params import (
     ALEMethod,
     Bins,
@@ -71,6 +70,11 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of str
         Their names, if they were all strings.
+
+    See Also
+    --------
+    accumulated_local_effects : The function that it calls.
+    Effects.transform : The same values, from a stored result.
 
     Examples
     --------
@@ -153,9 +157,11 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted transformer.
         """
         X = self._validate(X, reset=True)
-        self.estimator_ = clone(self.estimator).fit(
-            X, y, **self._fit_params(sample_weight, params)
-        )
+        if isinstance(self.estimator, FrozenEstimator):
+            self.estimator_ = self.estimator  # whose own fit knows only estimators
+        else:
+            self.estimator_ = clone(self.estimator)
+            self.estimator_.fit(X, y, **self._fit_params(sample_weight, params))
         options = self.get_params(deep=False) | {"estimator": self.estimator_}
         self.effects_ = accumulated_local_effects(
             X=X, sample_weight=sample_weight, **options
@@ -220,16 +226,24 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if isinstance(self.estimator, FrozenEstimator):
             return router
-        return router.add(
-            estimator=self.estimator,
-            method_mapping=MethodMapping().add(caller="fit", callee="fit"),
-        )
+        # A pipeline calls fit_transform, which scikit-learn 1.6 does not take for fit.
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        mapping.add(caller="fit_transform", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
 
     # Weights reach the effects unless the caller says otherwise.
     __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags, is_frozen = (
+            super().__sklearn_tags__(),
+            isinstance(self.estimator, FrozenEstimator),
+        )
+        if is_frozen and not hasattr(self.estimator.estimator, "__sklearn_tags__"):
+            # A booster or a statsmodels result, which will itself refuse what it must.
+            tags.input_tags.allow_nan = tags.input_tags.sparse = True
+            return tags
+        inner = get_tags(self.estimator)
         for name in (
             "allow_nan",
             "sparse",
@@ -239,7 +253,6 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             "pairwise",
         ):
             setattr(tags.input_tags, name, getattr(inner.input_tags, name))
-        is_frozen = isinstance(self.estimator, FrozenEstimator)
         tags.target_tags.required = inner.target_tags.required and not is_frozen
         tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.target_tags.positive_only = inner.target_tags.positive_only
@@ -264,13 +277,14 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def _fit_params(
         self, sample_weight: ArrayLike | None, params: dict[str, Any]
     ) -> dict[str, Any]:
-        if isinstance(self.estimator, FrozenEstimator):
-            return {}
         if sample_weight is not None:
             params = params | {"sample_weight": sample_weight}
         if get_config()["enable_metadata_routing"]:
             return process_routing(self, "fit", **params)["estimator"]["fit"]
-        if sample_weight is not None and not _takes_weights(self.estimator):
+        if (
+            sample_weight is not None
+            and weight_parameter(self.estimator) != "sample_weight"
+        ):
             raise ValueError(
                 f"{type(self.estimator).__name__}.fit does not take sample_weight. "
                 "Enable metadata routing, and say with set_fit_request which steps "
@@ -301,12 +315,3 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}"
             )
         return None if self.feature_names is not None else [str(name) for name in given]
-
-
-def _takes_weights(estimator: Any) -> bool:
-    """Tell whether ``fit`` may take weights; a search passes any keyword on."""
-    kinds = [
-        parameter.kind for parameter in signature(estimator.fit).parameters.values()
-    ]
-    passes_on = Parameter.VAR_KEYWORD in kinds and not isinstance(estimator, Pipeline)
-    return passes_on or has_fit_parameter(estimator, "sample_weight")

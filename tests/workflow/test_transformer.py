@@ -109,3 +109,31 @@ def test_missing_values_that_the_model_refuses_are_refused(container):
     step = ALETransformer(Ridge()).fit(container(table.fillna(0)), Y)
     with pytest.raises(ValueError, match="NaN"):
         step.transform(container(table))
+
+
+@pytest.mark.parametrize("aliased", ["inner", "own", "both"])
+def test_aliased_weights_are_routed_through_a_pipeline(aliased):
+    table = X[["a", "count"]]
+    with config_context(enable_metadata_routing=True):
+        inner = Ridge().set_fit_request(sample_weight=aliased != "own" and "w")
+        step = ALETransformer(inner)
+        step.set_fit_request(sample_weight=aliased != "inner" and "w")
+        make_pipeline(step, Ridge()).fit(table, Y, w=W)
+    model = Ridge().fit(table, Y, sample_weight=None if aliased == "own" else W)
+    weights = None if aliased == "inner" else W
+    expected = accumulated_local_effects(model, table, sample_weight=weights)
+    assert_same(expected, step.effects_)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "statsmodels.api"])
+def test_a_frozen_model_need_not_be_an_estimator(library):
+    module, table = pytest.importorskip(library), X[["a", "count"]]
+    if library == "lightgbm":
+        model = module.train({"verbose": -1}, module.Dataset(table, Y), 3)
+    else:
+        model = module.OLS(Y, table).fit()
+    step = make_pipeline(ALETransformer(FrozenEstimator(model)), Ridge()).fit(table, Y)[
+        0
+    ]
+    expected = accumulated_local_effects(model.predict, table)
+    assert_allclose(step.transform(table), expected.transform(table), atol=1e-9)
