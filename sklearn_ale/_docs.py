@@ -123,55 +123,9 @@ verbose : int, default=0
     If positive, show progress and the time left.
 random_state : int, RandomState, Generator or None, default=0
     Used only where rows are sampled.""",
-    "ax": """\
-ax : Axes or array-like of Axes, default=None
-    One Axes is divided into panels, and an array is used as given, an Axes a
-    panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
-    figure of a fitting size.
-n_cols : int, default=3
-    The most panels in a row, unless ``ax`` is an array.""",
-    "ale_plot": """\
-kind : {"effect", "importance"}, default="effect"
-    A panel for each term, or one bar chart of their importances.
-order : {"given", "importance"}, default="given"
-    The order of the panels. Bars always come strongest first.
-target : label or int, default=None
-    The one output to draw: a class label for an ordinary classifier, and
-    otherwise a position. ``None`` draws every output.
-name : str, default=None
-    The label of this result in the legend.
-confidence_level : float or None, default=0.95
-    The level of the bands and error bars, which hold the model fixed. ``None``
-    hides them.
-add_main_effects : bool, default=False
-    Draw each pair with both its main effects added: the joint effect.
-share_y : bool, default=True
-    Put all curves on one y scale, so that their sizes compare.
-mask_empty : bool, default=True
-    Grey out the cells of a pair that hold no rows.
-line_kw, contour_kw, bar_kw : dict, default=None
-    Passed to matplotlib for the curves, the surfaces and the bars.""",
-    "pd_plot": """\
-kind : {"match", "bar", "dependence", "gap", "matrix", "path"}, default="match"
-    ``"match"`` plots the partial dependence against the predictions, and
-    ``"bar"`` the scores. ``"dependence"`` draws one feature's curve over the
-    predictions, or two features' surface. ``"gap"`` colours the rows, in the
-    plane of two features, by partial dependence minus prediction. ``"matrix"``
-    shows the scores of pairs, with single features on the diagonal, and
-    ``"path"`` those of a growing set.
-target : label or int, default=None
-    The one output to draw: a class label for an ordinary classifier, and
-    otherwise a position. ``None`` draws every output.
-name : str, default=None
-    The label of this result in the legend.
-subsample : int or None, default=1000
-    The most rows to draw as points. Scores always use every row.
-scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None
-    Passed to matplotlib for the points, curves, surfaces and bars.""",
 }
 _COMPOUNDS = {
     "common": ("sample_weight", "columns", "response_method", "link", "running"),
-    "grid": ("n_bins", "custom_grid"),
     "curve_grid": ("n_bins", "window", "custom_grid", "reference"),
 }
 _PARAMETERS |= {

@@ -72,7 +72,7 @@ def pd_explainability(
     References
     ----------
     G. Szepannek, "How much can we see? A note on quantifying explainability of
-    machine learning models".
+    machine learning models", 2019.
 
     Examples
     --------
@@ -138,6 +138,10 @@ def pd_forward_selection(
     -------
     explainabilities : Explainabilities
         Its keys are the growing tuples. Plot it with ``kind="path"``.
+
+    See Also
+    --------
+    pd_explainability : Score given sets of features.
 
     Examples
     --------

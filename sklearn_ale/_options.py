@@ -70,8 +70,8 @@ def warn(message: str) -> None:
     """Warn, pointing at the caller's own line however deep the call."""
     frame: Any = inspect.currentframe()
     level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
-        "sklearn_ale."
-    ):
+    # A warning that ends a `with` block passes through contextlib.
+    inner = ("sklearn_ale.", "contextlib")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)

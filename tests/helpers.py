@@ -134,7 +134,7 @@ def assert_same(first, second, skip=(), atol=1e-9):
     assert len(first) == len(second)
     for one, other in zip(first.values(), second.values(), strict=True):
         for field in dataclasses.fields(one):
-            if field.name not in (*skip, "rounding", "_observed_error"):
+            if field.name not in (*skip, "rounding") and field.name[0] != "_":
                 _assert_same(
                     getattr(one, field.name),
                     getattr(other, field.name),

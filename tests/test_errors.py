@@ -263,3 +263,9 @@ def test_an_error_while_drawing_leaves_no_figure():
     with pytest.raises(AttributeError):
         ALEDisplay.from_estimator(interacting, X, "a", line_kw={"no_such_property": 1})
     assert not plt.get_fignums()
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(UserWarning, match="is constant") as caught:
+        ale(lambda X: X[:, 0], np.c_[np.arange(5), np.ones(5)])
+    assert [warning.filename for warning in caught] == [__file__]

@@ -109,16 +109,18 @@ def _has_room(run: Run, n_terms: int) -> bool:
     return n_terms * run.predictor.baseline.nbytes <= max(_KEPT_BYTES, spare)
 
 
+def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
+    """Return a place in ``terms`` for each set of features, however it was spelt."""
+    return {frozenset(term.features): i for i, term in enumerate(terms)}
+
+
 def assemble_effects(
     run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
 ) -> Effects:
     """Gather the terms, and score the surrogate that they add up to."""
     data, baseline = run.predictor.data, run.predictor.baseline
-    # One term under two spellings counts once.
-    distinct = {
-        frozenset(t.features): (t, c) for t, c in zip(terms, computed, strict=True)
-    }
-    entries = list(distinct.values())
+    distinct = distinct_terms(terms)
+    entries = [(terms[i], computed[i]) for i in distinct.values()]
 
     def row_effect(entry: int, output: int) -> Array:
         term, (effect, at_rows) = entries[entry]

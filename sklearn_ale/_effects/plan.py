@@ -1,7 +1,7 @@
 """Each term's grids, and all else that is settled before anything is predicted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from .._core.grid import MAIN_EFFECT_BINS, automatic_window, pair_bins
@@ -25,6 +25,7 @@ class TermPlan:
     warnings: list[str]
     window: int | None = None  # as resolved for this term; a pair has none
     origin: Origin | None = None  # where the curve is zero, if not on average
+    given_orders: tuple[bool, ...] = ()  # by axis: the caller set the grid
     held_out: Array | None = None  # flags the rows to move, where not all are
 
     @property
@@ -60,11 +61,15 @@ class Planner:
             for name, grid in zip(names, built, strict=True)
             if len(grid.points) == 1
         ]
+        given = tuple(feature in self.custom for feature in term.features)
+        plan = TermPlan(
+            term, built, self.params, self.seed, warnings, given_orders=given
+        )
         if len(built) == 2:
             _check_cells(data, built)
-            return TermPlan(term, built, self.params, self.seed, warnings)
-        window, origin = self._window(built[0]), self._origin(data, built[0], warnings)
-        return TermPlan(term, built, self.params, self.seed, warnings, window, origin)
+            return plan
+        origin = self._origin(data, built[0], plan.warnings)
+        return replace(plan, window=self._window(built[0]), origin=origin)
 
     @property
     def _is_apleys(self) -> bool:

@@ -125,6 +125,7 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
             column.levels is not None and not binned.is_empty for column in columns
         ),
         "is_ordered": tuple(grid.ordered for grid in grids),
+        "_has_given_order": binned.plan.given_orders,
         "time_zones": tuple(column.time_zone for column in columns),
         "deciles": tuple(grid.deciles for grid in grids),
     }

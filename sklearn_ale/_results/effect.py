@@ -140,6 +140,7 @@ class Effect(Versioned):
     refit_missing_effects: Array | None = None
     importance_std: Array | None = None
     p_value: Array | None = None
+    _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None
 

@@ -1,0 +1,157 @@
+"""The mean of the refits' effects, with the uncertainty that their spread shows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core import refits as spread_of
+from .._core.scores import r2
+from .._core.stats import Array, mean, variance
+from .._options import warn
+from .._results.effect import Effect, effect_at, tested_points
+from .._results.effects import Effects
+from .binned import BinnedTerm
+from .call import distinct_terms
+from .doubts import ResponseSpread, doubt
+from .plan import TermPlan
+from .refits import FailedRefit, Refit, RefitCall
+
+MIN_REFITS = 2  # for a spread
+_AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std")
+
+
+def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> Effects:
+    refits, errors = _successes(outcomes)
+    terms = {
+        plan.term.key: _mean_effect(
+            call, plan, [r.effects[plan.term.key] for r in refits]
+        )
+        for plan in call.plans
+    }
+    distinct = distinct_terms(call.terms)
+    counted = [terms[call.terms[i].key] for i in distinct.values()]
+    pooled, cumulative = _surrogate_r2(
+        np.mean([refit.moments for refit in refits], axis=0),
+        np.array([effect.importance for effect in counted]),
+    )
+    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    spread = ResponseSpread(
+        np.mean([refit.spread.ranges for refit in refits], axis=0),
+        float(np.mean([refit.spread.deviation for refit in refits])),
+    )
+    messages = [message for refit in refits for message in refit.warnings]
+    for message in dict.fromkeys([*messages, *(doubt(e, spread) for e in counted)]):
+        if message is not None:
+            warn(message)
+    return replace(
+        refits[0].effects,
+        _terms=terms,
+        _all_features=call.all_features,
+        mean_prediction=np.mean([refit.mean_prediction for refit in refits], axis=0),
+        r2=pooled,
+        cumulative_r2={t.key: cumulative_of[frozenset(t.features)] for t in call.terms},
+        n_refits=len(refits),
+        refit_errors=errors,
+    )
+
+
+def _successes(
+    outcomes: Sequence[Refit | FailedRefit],
+) -> tuple[list[Refit], tuple[str, ...]]:
+    """Return the refits that worked, and why the others did not."""
+    refits = [outcome for outcome in outcomes if isinstance(outcome, Refit)]
+    errors = [outcome.error for outcome in outcomes if isinstance(outcome, FailedRefit)]
+    if refits:
+        outputs = Counter(tuple(r.effects.output_names) for r in refits)
+        usual = list(outputs.most_common(1)[0][0])
+        errors += [
+            ValueError(f"Its outputs are {r.effects.output_names}, not {usual}.")
+            for r in refits
+            if r.effects.output_names != usual
+        ]
+        refits = [refit for refit in refits if refit.effects.output_names == usual]
+    count = f"{len(errors)} of {len(outcomes)} refits failed"
+    if len(refits) < MIN_REFITS:
+        errors[0].add_note(f"{count} in sklearn_ale.refit_effects; this was the first.")
+        raise errors[0]
+    reasons = tuple(f"{type(error).__name__}: {error}" for error in errors)
+    if reasons:
+        warn(
+            f"{count}, and the effects rest on the other {len(refits)}, which may not "
+            f"be typical. See refit_errors; the first is {reasons[0]}"
+        )
+    return refits, reasons
+
+
+def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effect:
+    first, data = refits[0], call.data
+
+    def stacked(name: str) -> Array | None:
+        found = [getattr(refit, name) for refit in refits]
+        return None if found[0] is None else np.array(found)
+
+    values, missing = np.array([r.values for r in refits]), stacked("missing_effect")
+    std_error = spread_of.std_error(values)
+    std_error[:, _lone_levels(call, plan, first)] = np.nan
+    averages: dict[str, Any] = {
+        n: a.mean(axis=0) for n in _AVERAGED if (a := stacked(n)) is not None
+    }
+    effect = replace(
+        first,
+        **averages,
+        values=values.mean(axis=0),
+        std_error=std_error,
+        refit_values=values,
+        missing_effect=None if missing is None else missing.mean(axis=0),
+        refit_missing_effects=missing,
+        importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
+        n_samples=data.n_rows - first.n_missing,
+        max_samples_per_bin=max(r.max_samples_per_bin or 0 for r in refits) or None,
+        rounding=np.max([refit.rounding for refit in refits], axis=0),
+    )
+    at_rows = effect_at(effect, [data.column(f) for f in plan.term.features])
+    p_values = [
+        spread_of.p_value(tested_points(effect, output), rounding * effect.counts.size)
+        for output, rounding in enumerate(effect.rounding)
+    ]
+    return replace(
+        effect,
+        importance=np.sqrt(variance(at_rows, data.weights)),
+        row_mean=mean(at_rows, data.weights),
+        p_value=np.array(p_values),
+    )
+
+
+def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
+    """Flag the grid points at a nominal level that only one row or group has.
+
+    Halving cannot show how such a level would vary, so it gets no standard error.
+    """
+    lone = np.zeros(effect.values.shape[1:], dtype=bool)
+    if all(effect.is_ordered):
+        return lone
+    binned = BinnedTerm(call.data, plan, sample=False)
+    units = binned.at_observed(call.halves.units[None])[0]
+    for i, axis in enumerate(binned.axes):
+        if not effect.is_ordered[i] and axis.size > 1:
+            some_unit = np.zeros(axis.size, dtype=units.dtype)
+            some_unit[axis.index] = units
+            has_more = np.bincount(axis.index, units != some_unit[axis.index]) > 0
+            np.moveaxis(lone, i, 0)[~has_more] = True
+    return lone
+
+
+def _surrogate_r2(moments: Array, importances: Array) -> tuple[float, Array]:
+    """Do what ``scores.surrogate_r2`` does, from the mean products of ``Refit``."""
+    errors, spread = np.empty_like(importances), moments[:, 0, 0]
+    for output, products in enumerate(moments):
+        order = np.argsort(-importances[:, output], kind="stable")
+        kept, signs = np.append(0, order + 1), np.append(1, -np.ones(len(order)))
+        signed = products[np.ix_(kept, kept)] * np.outer(signs, signs)
+        errors[order, output] = signed.cumsum(axis=0).cumsum(axis=1).diagonal()[1:]
+    last = np.argsort(-importances, axis=0, kind="stable")[-1]
+    final = errors[last, np.arange(len(moments))].clip(0)
+    return float(r2(final.sum(), spread.sum())), r2(errors.clip(0), spread)

@@ -1,0 +1,205 @@
+"""Refitting a model on halves of the rows, and computing its effects on the others."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.stats import Array, mean, pick, weigh
+from .._data.containers import read_vector, take_rows
+from .._data.dataset import Dataset, read_dataset
+from .._data.halves import Halves, value_codes
+from .._data.terms import Term, resolve_terms
+from .._model.estimators import estimator_type
+from .._model.fitting import Learner, check_refittable, fit_parameters
+from .._options import draw_seed, warn
+from .._params import ALEParams, CommonParams, Terms
+from .._results.effects import Effects
+from .._run.inputs import bind_model
+from .._run.progress import Progress
+from .._run.start import start_run
+from .._run.workers import Workers
+from .call import assemble_effects, distinct_terms
+from .doubts import ResponseSpread
+from .jobs import summarise_terms
+from .plan import TermPlan, read_planner
+from .term import term_effect
+
+MIN_UNITS = 4  # two to a half
+_FEW_GROUPS = 10  # below which their halves say little of how groups vary
+
+
+@dataclass(frozen=True)
+class RefitCall:
+    """Checked inputs. Grids, level orders and centring come from all of the rows."""
+
+    learner: Learner
+    data: Dataset
+    plans: list[TermPlan]
+    halves: Halves
+    common: CommonParams  # less what is in `data` already
+    seed: int
+    all_features: bool
+
+    @property
+    def terms(self) -> list[Term]:
+        return [plan.term for plan in self.plans]
+
+
+class Refit(NamedTuple):
+    """What is kept of one refit. The model is not."""
+
+    effects: Effects
+    mean_prediction: Array  # over the held-out rows, as are the next two
+    # outputs × (1 + distinct terms)²: mean products of the centred response and effects
+    moments: Array
+    spread: ResponseSpread
+    warnings: list[str]
+
+
+class FailedRefit(NamedTuple):
+    error: Exception
+
+
+def prepare_refits(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    features: Terms,
+    groups: Any,
+    fit_params: Any,
+    params: ALEParams,
+    common: CommonParams,
+) -> RefitCall:
+    """Check everything that can be checked without fitting."""
+    check_refittable(estimator)
+    data, seed = read_dataset(X, common), draw_seed(common.random_state)
+    if y is not None and np.shape(y)[:1] != (data.n_rows,):
+        raise ValueError(
+            f"y has shape {np.shape(y)}, but X has {data.n_rows} rows. The third "
+            "argument is the targets, and the features come fourth."
+        )
+    terms = resolve_terms(features, data, max_size=2)
+    planner = read_planner(data, params, seed, terms)
+    everyone = np.arange(data.n_rows)
+    fit_params = fit_parameters(estimator, fit_params, data.sample_weight)
+    learner = Learner(estimator, take_rows(y, everyone), fit_params)
+    units = everyone if groups is None else _read_groups(groups, data.n_rows)
+    if (rows := data.counted_rows) is not None:
+        learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
+        units = np.unique(units[rows], return_inverse=True)[1]
+    halves = Halves(units, _read_classes(learner))
+    _check_units(halves.n_units, "rows" if groups is None else "groups")
+    plans = [planner.plan(data, term) for term in terms]
+    for message in planner.warnings:
+        warn(message)
+    serial = CommonParams(response_method=common.response_method, link=common.link)
+    return RefitCall(learner, data, plans, halves, serial, seed, features is None)
+
+
+def _read_groups(groups: Any, n_rows: int) -> Array:
+    column = read_vector(groups, "groups", n_rows)
+    if column.absence is not None:
+        raise ValueError(
+            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
+            "row a group: one of its own, if it is tied to no other row."
+        )
+    return value_codes(column)
+
+
+def _read_classes(learner: Learner) -> Array | None:
+    y = learner.y
+    if (
+        estimator_type(learner.estimator) != "classifier"
+        or y is None
+        or y.size > len(y)
+    ):
+        return None
+    return value_codes(read_vector(y.ravel(), "y", len(y)))
+
+
+def _check_units(n_units: int, noun: str) -> None:
+    if n_units < MIN_UNITS:
+        raise ValueError(
+            f"There are too few {noun} to be halved: {n_units}, where it takes at "
+            f"least {MIN_UNITS}, and about {2 * _FEW_GROUPS} for bands to be trusted."
+        )
+    if noun == "groups" and n_units < _FEW_GROUPS:
+        warn(
+            f"With only {n_units} groups, the bands are likely too narrow and the "
+            "p-values too small. Use smaller groups, if those are independent."
+        )
+
+
+def run_refits(
+    call: RefitCall, n_refits: int, n_jobs: int | None, verbose: int
+) -> list[Refit | FailedRefit]:
+    results = []
+    with (
+        Workers(n_jobs) as workers,
+        Progress("Refits", [1] * n_refits, verbose) as progress,
+    ):
+        if workers.count == 1:  # the model then keeps all of its own threads
+            outcomes = (_refit(call, i, None) for i in range(n_refits))
+        else:
+            shared = workers.share(call)
+            tasks = ((shared, i, workers.n_threads) for i in range(n_refits))
+            outcomes = (outcome for outcome in workers.map(_refit, tasks))
+        for outcome in outcomes:
+            results.append(outcome)
+            progress.finish_job()
+    return results
+
+
+def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | FailedRefit:
+    """Each refit has its own stream of numbers, whichever worker it runs on."""
+    rng = np.random.default_rng([call.seed, index])
+    attempt = partial(_fit_and_explain, call, int(rng.integers(2**31)), n_threads)
+    is_fitted = call.halves.draw(rng)
+    try:
+        return attempt(is_fitted)
+    except Exception as error:
+        failure = FailedRefit(error.with_traceback(None))  # whose frames hold the model
+    # Many encoders refuse a level that they were not fitted on. Only a model that
+    # fails gets every level, since a level that is always there seems too certain.
+    columns = map(call.data.column, range(len(call.data.schema.features)))
+    covering = call.halves.with_every_level(is_fitted, columns, rng)
+    if np.array_equal(covering, is_fitted):
+        return failure
+    try:
+        refit = attempt(covering)
+    except Exception:
+        return failure
+    refit.warnings.append(
+        "The model fails on levels that it was not fitted on, so some refits were "
+        "given a row or group of each rare level. The bands at those levels are too "
+        "narrow: pool them, or let the encoder ignore unknown levels."
+    )
+    return refit
+
+
+def _fit_and_explain(
+    call: RefitCall, seed: int, n_threads: int | None, is_fitted: Array
+) -> Refit:
+    data, held_out = call.data, np.flatnonzero(~is_fitted)
+    if not len(held_out):
+        raise ValueError("No row is left to hold out, once every class is fitted on.")
+    model = call.learner.fit(data, np.flatnonzero(is_fitted), seed, n_threads)
+    plans = [replace(plan, held_out=~is_fitted) for plan in call.plans]
+    inputs = bind_model(model, data, call.common)
+    with start_run(inputs, call.terms, plans[0].params.method) as run:
+        computed = summarise_terms(run, plans, partial(term_effect, keep_rows=True), "")
+        warnings = run.take_warnings()
+        effects = assemble_effects(run, call.terms, computed)
+        run.take_warnings()  # doubts are for the mean of the refits to raise
+    baseline, weights = run.predictor.baseline, pick(data.weights, held_out)
+    at_rows = [computed[i].at_rows for i in distinct_terms(call.terms).values()]
+    kept = [part[:, held_out] for part in (baseline, *at_rows) if part is not None]
+    parts = np.stack(kept, axis=1)
+    means = mean(parts, weights)
+    parts -= means[..., None]
+    total = len(held_out) if weights is None else weights.sum()
+    moments = weigh(parts, weights) @ parts.swapaxes(1, 2) / total
+    spread = ResponseSpread.of(baseline, data.weights)
+    return Refit(effects, means[:, 0], moments, spread, warnings)
