@@ -123,6 +123,20 @@ def test_trees_use_every_row_by_default_and_take_all_columns_as_a_term():
     assert result[0, 1].total_importance == pytest.approx(1)
 
 
+def test_probabilities_of_trees_use_every_row_for_terms_and_a_sample_for_pairs():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=[*"abc"])
+    model = GradientBoostingClassifier(n_estimators=8).fit(X, X["a"] * X["b"] > X["c"])
+    result = h_statistics(model, X, link=None, pairs="all", max_evaluations=400)
+    assert (result.method, result.n_samples) == ("tree", 60)
+    assert (result.pairs.method, result.pairs.n_samples) == ("sample", 20)
+    assert repr(result).count("on a sample of 20 of 60 rows") == 1
+    whole, part = (
+        literal(lambda X: model.predict_proba(X)[:, 1], rows, [*"abc"])
+        for rows in (X, X.iloc[result.pairs.sampled_rows])
+    )
+    assert_equals(result, whole | {key: part[key] for key in part if len(key) == 3})
+
+
 def test_a_product_has_its_closed_form():
     a, b, c = np.array([0.0, 1, 5]), np.array([-1.0, 2, 3, 4]), np.array([0.0, 10])
     X = np.array(list(product(a, b, c)))

@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor as Regressor
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_ale import accumulated_local_effects, find_regions
-from sklearn_ale._data.conditions import roundest_threshold
+from sklearn_ale._core.thresholds import roundest_threshold
 
 from .helpers import Recorder, additive, assert_same, interacting, mixed_frame
 
@@ -155,6 +155,15 @@ def test_dates_have_dates_as_thresholds(zone, suffix):
 )
 def test_a_threshold_has_the_fewest_digits(low, high, expected):
     assert roundest_threshold(*np.array([low, high])) == expected
+
+
+def test_a_vague_threshold_gets_few_digits():
+    X = np.random.default_rng(0).uniform(1, 2, (6000, 2))
+    splits = find_regions(lambda X: (X[:, 0] - 1.5) * X[:, 1], X, 0, min_gain=0)[
+        0
+    ].splits
+    assert len(splits) == 3
+    assert all(threshold == round(threshold, 3) for _, threshold in splits)
 
 
 @scales

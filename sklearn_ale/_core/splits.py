@@ -8,9 +8,12 @@ import numpy as np
 
 from .grid import Distribution
 from .stats import Array, Weights, pick, ratio, sums, totals, weigh
+from .thresholds import roundest_threshold
 
 MAX_BINS = 255
 _TIE = 1e-9  # rounding must not settle a tie, or scales and methods would disagree
+_REACH = 2  # the bins on each side of a cut in which its threshold is placed
+_SLACK = 4  # in rows' shares of the squared deviations: two standard errors
 _POWER_STEPS = 8  # the direction only orders levels, so it need not be exact
 
 
@@ -52,17 +55,18 @@ class Candidate(NamedTuple):
 
     codes: Array
     size: int
-    numbers: Array | None = None  # ``None`` for levels, which are the bins
+    values: Array | None = None  # in the column's dtype; ``None`` for levels
 
 
-def bin_numbers(numbers: Array, observed: Array | None, weights: Weights) -> Candidate:
-    """Bin a column that has a value in some row."""
+def bin_numbers(
+    values: Array, numbers: Array, observed: Array | None, weights: Weights
+) -> Candidate:
+    """Bin a column that has a value in some row. ``numbers`` are it in 64 bits."""
     known = numbers if observed is None else numbers[observed]
-    grid = Distribution(known, pick(weights, observed)).grid(
-        MAX_BINS - 1, automatic=True
-    )
+    distribution = Distribution(known, pick(weights, observed))
+    grid = distribution.grid(MAX_BINS - 1, automatic=True)
     codes = np.searchsorted(grid, numbers)
-    return bin_levels(codes, len(grid), observed)._replace(numbers=numbers)
+    return bin_levels(codes, len(grid), observed)._replace(values=values)
 
 
 def bin_levels(codes: Array, size: int, observed: Array | None) -> Candidate:
@@ -76,8 +80,7 @@ class Split(NamedTuple):
     candidate: int
     first_bins: Array  # a flag for each of the candidate's bins, the missing one last
     first: Array  # the same for each row
-    # The two values that a threshold lies between, once it has been found exactly.
-    between: tuple[Any, Any] | None = None
+    threshold: Any = None  # once it has been placed exactly
 
 
 class _Histogram(NamedTuple):
@@ -106,7 +109,7 @@ class SplitFinder:
             if i == skip:
                 continue
             histogram = self._histogram(candidate)
-            search = self._cut_levels if candidate.numbers is None else self._cut_bins
+            search = self._cut_levels if candidate.values is None else self._cut_bins
             score, first_bins = search(histogram)
             if score > best_score * (1 + _TIE):
                 best, best_score = (i, first_bins), score
@@ -116,22 +119,34 @@ class SplitFinder:
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
         """Place a threshold exactly, among the values in the bins on either side."""
-        codes, numbers, size = candidate.codes, candidate.numbers, candidate.size
+        codes, size, values = candidate
         filled = np.flatnonzero(np.bincount(codes.take(chosen_by.rows))[:size])
         n_first = np.count_nonzero(split.first_bins[filled])
-        if numbers is None or n_first == len(filled):
+        if values is None or n_first == len(filled):
             return split
-        low, high = filled[n_first - 1 : n_first + 1]
-        near = codes.take(self.rows)
-        values = np.unique(numbers[self.rows[(low <= near) & (near <= high)]])
-        ranks = np.minimum(np.searchsorted(values, numbers), len(values) - 1)
-        missing_first = split.first_bins[-1]
-        ranks[codes == size] = 0 if missing_first else len(values) - 1
-        histogram = self._histogram(Candidate(ranks, len(values)))
-        cut = _first_best(self._scores(histogram, np.arange(len(values))))
-        return split._replace(
-            first=ranks <= cut, between=(values[cut], values[cut + 1])
-        )
+        low, high = filled[max(n_first - _REACH, 0) : n_first + _REACH][[0, -1]]
+        own = codes.take(self.rows)
+        near = np.unique(values[self.rows[(low <= own) & (own <= high)]])
+        ranks = np.minimum(np.searchsorted(near, values), len(near) - 1)
+        ranks[codes == size] = 0 if split.first_bins[-1] else len(near) - 1
+        histogram = self._histogram(Candidate(ranks, len(near)))
+        first, last = self._as_good(self._scores(histogram, np.arange(len(near))))
+        threshold = roundest_threshold(near[first], near[last + 1])
+        is_first = ranks < np.count_nonzero(near <= threshold)
+        return split._replace(first=is_first, threshold=threshold)
+
+    def _as_good(self, scores: Array) -> tuple[int, int]:
+        """Return the run of cuts that are within chance of the best.
+
+        A sharp threshold thus stays exact, and a vague one gets few digits.
+        """
+        steps, best = self.steps, _first_best(scores)
+        squares = np.square(steps.values).sum(axis=0)
+        total = (squares if steps.weights is None else squares / steps.weights).sum()
+        slack = max(_SLACK * (total - scores[best]) / len(self.rows), _TIE * scores[best])
+        worse = np.flatnonzero(scores < max(scores[best] - slack, 0))
+        first = worse[worse < best].max(initial=-1) + 1
+        return int(first), int(worse[worse > best].min(initial=len(scores))) - 1
 
     def _histogram(self, candidate: Candidate) -> _Histogram:
         steps, n_bins = self.steps, candidate.size + 1

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from .column import Column, match_levels, read_array
 from .features import Feature
 
 _LISTED_LEVELS = 5  # more make a rule too long to read
-_TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,7 +133,8 @@ def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> st
     texts = []
     for condition in conditions:
         feature = condition.feature
-        name = labels.get(feature.name, labels.get(feature.positions[0], feature.name))
+        position = None if feature.members else feature.positions[0]
+        name = labels.get(feature.name, labels.get(position, feature.name))
         texts.append(condition.text(name, alone=len(conditions) == 1))
     return " and ".join(texts) or "all rows"
 
@@ -165,28 +164,3 @@ def _list_words(words: list[str], conjunction: str) -> str:
     if len(words) == 1:
         return words[0]
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
-
-
-def roundest_threshold(low: Any, high: Any) -> Any:
-    """Return the value of fewest digits with ``low <= value < high``.
-
-    The two are numpy scalars. A number is returned as Python's, which numpy compares
-    at the precision of the column, as the reader of the rule would.
-    """
-    if low.dtype.kind in "mM":
-        units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]
-        last = (high.astype(np.int64) - 1).astype(high.dtype)
-        floors = (last.astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
-        return next((time for time in floors if low <= time < high), low)
-    kind = float if low.dtype.kind == "f" else int
-    if low <= 0 < high:
-        return kind(0)
-    start, end = Decimal(str(low)), Decimal(str(high))
-    coarsest = max(abs(start), abs(end)).adjusted()
-    for exponent in range(coarsest, int(start.as_tuple().exponent) - 1, -1):
-        step = Decimal(1).scaleb(exponent)
-        first = (start / step).to_integral_value(ROUND_CEILING)
-        last = (end / step).to_integral_value(ROUND_CEILING) - 1
-        if first <= last and low <= (value := kind((first + last) // 2 * step)) < high:
-            return value
-    return low.item()

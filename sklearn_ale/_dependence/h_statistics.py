@@ -1,6 +1,7 @@
 """A whole call for H statistics: the terms, the model as a whole, then the pairs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -63,36 +64,51 @@ def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
 
 def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     counted = call.inputs.data.counted_rows
-    inputs = call.inputs.on_rows(counted)
-    with start_run(inputs, call.terms, call.params.method) as run:
-        rows = choose_rows(run, call.params, inputs.seed)
-        measure = _Measure(run, rows)
+    inputs, params = call.inputs.on_rows(counted), call.params
+    columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
+    with start_run(inputs, call.terms, params.method) as run:
+        rows_for = partial(choose_rows, run, params=params, seed=inputs.seed)
+        measure = _Measure(run, rows_for(_distinct([*call.terms, *columns])))
         measure.warn_of_constants(call.terms)
         terms = measure.terms(call.terms)
         if pairs is None:
-            pairs = _auto_pairs(terms, rows, call.params.max_evaluations)
-        positions = rows.positions if counted is None else counted[rows.positions]
+            pairs = _auto_pairs(terms, measure.rows, params.max_evaluations, rows_for)
+        of_pairs = measure
+        if measure.rows.method == "tree":  # which may serve single features only
+            rows = rows_for(_sets_of(pairs))
+            of_pairs = measure if rows.method == "tree" else _Measure(run, rows)
         return HStatistics(
             _terms={term.key: statistics for term, statistics in terms.items()},
-            h2=measure.overall(),
-            pairs=HPairs(_terms=measure.pairs(pairs), **run.result_fields()),
-            method=rows.method,
-            n_samples=len(rows.positions),
-            n_rows=inputs.data.n_rows,
-            sampled_rows=positions if rows.method == "sample" else None,
-            **run.result_fields(),
+            h2=measure.overall(columns),
+            pairs=HPairs(_terms=of_pairs.pairs(pairs), **of_pairs.fields(counted)),
+            **measure.fields(counted),
         )
 
 
-def _auto_pairs(terms: dict[Term, HTerm], rows: Rows, budget: int) -> list[Pair]:
+def _joint(pair: Pair) -> Term:
+    first, second = pair
+    return Term((first.key, second.key), first.features + second.features)
+
+
+def _sets_of(pairs: Sequence[Pair]) -> list[Term]:
+    return _distinct(term for pair in pairs for term in (*pair, _joint(pair)))
+
+
+def _auto_pairs(
+    terms: dict[Term, HTerm],
+    rows: Rows,
+    budget: int,
+    rows_for: Callable[[Sequence[Term]], Rows],
+) -> list[Pair]:
     """Pair all terms that interact if that is cheap, else those that interact most."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
+    top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
+    few = _all_pairs([term for term in active if term in top])
+    if rows.method == "tree":
+        rows = rows_for(_sets_of(few[:1]))
     n_rows, n_pairs = len(rows.positions), len(active) * (len(active) - 1) // 2
     cost = n_rows * (_TREE_COST if rows.method == "tree" else n_rows)
-    if n_pairs * cost > _CHEAP_PAIRS * budget:
-        top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
-        active = [term for term in active if term in top]
-    return _all_pairs(active)
+    return _all_pairs(active) if n_pairs * cost <= _CHEAP_PAIRS * budget else few
 
 
 class _Measure:
@@ -133,15 +149,14 @@ class _Measure:
             )
         return found
 
-    def overall(self) -> float:
+    def overall(self, columns: Sequence[Term]) -> float:
         """Return the share that the main effects of all columns leave."""
-        features, residual = self.data.schema.features, self.response.copy()
-        unknown = []
-        for i, feature in enumerate(features):
-            if (known := self._known.get(frozenset([i]))) is not None:
+        residual, unknown = self.response.copy(), []
+        for term in columns:
+            if (known := self._known.get(_columns(term))) is not None:
                 residual -= known
-            elif not self.data.is_constant(i):
-                unknown.append(Term(feature.key, (i,)))
+            elif not self.data.is_constant(term.features[0]):
+                unknown.append(term)
         for found in margins(self.run, self.rows, unknown, "Other columns", rest=False):
             residual -= found.on_set
         return self.variances.share(residual)
@@ -154,7 +169,7 @@ class _Measure:
             _columns(term): both.on_set
             for term, both in zip(new, computed, strict=True)
         }
-        joint = [Term((a.key, b.key), a.features + b.features) for a, b in pairs]
+        joint = list(map(_joint, pairs))
         computed = margins(self.run, self.rows, joint, "Pairs", rest=False)
         found = {}
         for (a, b), both in zip(pairs, computed, strict=True):
@@ -164,6 +179,17 @@ class _Measure:
             names = (self._names(a), self._names(b))
             found[a.key, b.key] = HPair(features=names, strength=strength, h2=h2)
         return dict(sorted(found.items(), key=lambda item: -item[1].strength))
+
+    def fields(self, counted: Array | None) -> dict[str, Any]:
+        """Return a result's common fields. ``counted`` are the run's rows in ``X``."""
+        positions, _, method = self.rows
+        in_table = positions if counted is None else counted[positions]
+        return self.run.result_fields() | {
+            "method": method,
+            "n_samples": len(positions),
+            "n_rows": self.data.n_rows,
+            "sampled_rows": in_table if method == "sample" else None,
+        }
 
     def _names(self, term: Term) -> tuple[str, ...]:
         return tuple(map(self.data.name, term.features))

@@ -35,13 +35,11 @@ class Margins(NamedTuple):
     on_rest: Array | None  # the trees give it only if asked
 
 
-def choose_rows(run: Run, params: PDParams, seed: int) -> Rows:
-    """Take all rows if the trees or ``params`` allow it, and otherwise a sample."""
+def choose_rows(run: Run, terms: Sequence[Term], params: PDParams, seed: int) -> Rows:
+    """Take all rows if the trees serve all terms or ``params`` allow, else a sample."""
     data, size = run.predictor.data, isqrt(params.max_evaluations)
-    # Every feature alone, and a pair, which stands for all sets.
-    features = tuple(range(len(data.schema.features)))
-    sets = [(feature,) for feature in features] + [features[:2]]
-    if run.trees is not None and all(run.trees.serves(sets, size**2)):
+    sets = [term.features for term in terms]
+    if run.trees is not None and all(run.trees.serves(sets, params.max_evaluations)):
         return Rows(np.arange(data.n_rows), data.weights, "tree")
     if (
         params.method == "brute"

@@ -13,7 +13,6 @@ from .._data.conditions import (
     Levels,
     Range,
     add_condition,
-    roundest_threshold,
 )
 from .._data.dataset import Dataset
 
@@ -33,7 +32,9 @@ def read_candidate(data: Dataset, feature: int) -> Candidate:
     """Bin a column that is not constant."""
     column = data.column(feature)
     if column.levels is None:
-        return bin_numbers(column.numbers(), column.observed, data.weights)
+        return bin_numbers(
+            column.values, column.numbers(), column.observed, data.weights
+        )
     present = np.unique(data.known_numbers(feature))
     codes = np.searchsorted(present, column.values)
     return bin_levels(codes, len(present), column.observed)
@@ -68,13 +69,12 @@ def _read_threshold(
         "names_missing": _has_missing(node, data, feature),
         "is_zoned": column.time_zone is not None,
     }
-    if split.between is None:
+    if split.threshold is None:
         return None, [
             (upper, Range(takes_values=False, takes_missing=True, **shared)),
             (lower, Range(takes_missing=False, **shared)),
         ]
-    at = roundest_threshold(*np.array(split.between).astype(column.values.dtype))
-    missing_below = bool(split.first_bins[-1])
+    at, missing_below = split.threshold, bool(split.first_bins[-1])
     return at, [
         (lower, Range(high=at, takes_missing=missing_below, **shared)),
         (upper, Range(low=at, takes_missing=not missing_below, **shared)),

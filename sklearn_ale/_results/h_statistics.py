@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core.stats import Array
 from .._data.containers import make_frame
 from .base import Results
 from .tables import Columns, stack
 from .versions import Versioned
+
+_T = TypeVar("_T")
 
 _OF_TERMS = ("total_importance", "main_importance", "h2")
 _OF_PAIRS = ("strength", "h2")
@@ -99,10 +101,33 @@ class HPair(Versioned):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HPairs(Results[HPair]):
+class _OnRows(Results[_T]):
+    """Statistics that say which rows they were computed on."""
+
+    method: str
+    n_samples: int
+    n_rows: int
+    sampled_rows: Array | None
+
+    @property
+    def _sample(self) -> str:
+        text = f", on a sample of {self.n_samples:,} of {self.n_rows:,} rows"
+        return text * (self.method == "sample")
+
+    def _shown(self) -> Columns:
+        return self._summary()  # which has no row for each output
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HPairs(_OnRows[HPair]):
     """A read-only mapping from pairs of terms to their :class:`HPair`.
 
     The strongest comes first. A pair is found under either order of its terms.
+
+    Attributes
+    ----------
+    method, n_samples, n_rows, sampled_rows
+        As in :class:`HStatistics`. The pairs may use a sample where the terms do not.
 
     See Also
     --------
@@ -144,10 +169,9 @@ class HPairs(Results[HPair]):
         return make_frame(self._long_form(), self._library)
 
     def _title(self) -> str:
-        return f"Interactions of pairs on the {self._subject}" + ": none" * (not self)
-
-    def _shown(self) -> Columns:
-        return self._summary()
+        return f"Interactions of pairs on the {self._subject}" + (
+            self._sample if self else ": none"
+        )
 
     def _shown_columns(self) -> list[str]:
         return list(_OF_PAIRS)
@@ -161,7 +185,7 @@ class HPairs(Results[HPair]):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HStatistics(Results[HTerm]):
+class HStatistics(_OnRows[HTerm]):
     """A read-only mapping from terms to their :class:`HTerm`.
 
     It holds numbers and names, never the model, and pickles.
@@ -206,10 +230,6 @@ class HStatistics(Results[HTerm]):
 
     h2: float
     pairs: HPairs
-    method: str
-    n_samples: int
-    n_rows: int
-    sampled_rows: Array | None
 
     def summary(self) -> Any:
         """Tabulate the terms, by falling total importance.
@@ -240,14 +260,7 @@ class HStatistics(Results[HTerm]):
         return super()._repr_html_() + self.pairs._repr_html_() * bool(self.pairs)
 
     def _title(self) -> str:
-        sample = f", on a sample of {self.n_samples:,} of {self.n_rows:,} rows"
-        return (
-            f"H statistics of the {self._subject} (h2 = {self.h2:.3f}"
-            f"{sample * (self.method == 'sample')})"
-        )
-
-    def _shown(self) -> Columns:
-        return self._summary()
+        return f"H statistics of the {self._subject} (h2 = {self.h2:.3f}{self._sample})"
 
     def _shown_columns(self) -> list[str]:
         return list(_OF_TERMS)

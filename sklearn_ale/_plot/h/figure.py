@@ -52,7 +52,9 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
             _draw_chart(grid, i, chart, result, options, colors)
             for i, chart in enumerate(charts)
         ]
-        grid.caption[f"H statistics {options.name}"] = _caption(result, options.name)
+        grid.caption[f"H statistics {options.name}"] = _caption(
+            result, options.name, "pairs" in kinds
+        )
         grid.finish(legend=options.legend, caption=options.caption)
     return grid.attributes(["bars_"], drawn)
 
@@ -121,13 +123,14 @@ def _draw_chart(
     return {"bars_": [bars.container for bars in series.values()]}
 
 
-def _caption(result: HStatistics, name: str | None) -> str:
+def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
     text = (
         f"Interactions are {percent(result.h2)} of the variance of the "
         f"{result._subject}"
     )
     if (n_outputs := len(result.output_names)) > 1:
         text += f", pooled over {n_outputs} outputs"
-    if result.method == "sample":
-        text += f", on a sample of {result.n_samples:,} of {result.n_rows:,} rows"
+    text += result._sample
+    if shows_pairs and result.pairs._sample != result._sample:
+        text += f". The pairs are{result.pairs._sample.lstrip(',')}"
     return text if name is None else f"{name}: {text}"
