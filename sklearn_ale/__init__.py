@@ -8,6 +8,7 @@ from ._interactions import rank_interactions
 from ._plot.effects.display import ALEDisplay
 from ._plot.h.display import HStatisticsDisplay
 from ._plot.pd.display import PDExplainabilityDisplay
+from ._refit import refit_effects
 from ._regions import find_regions
 from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
@@ -48,4 +49,5 @@ __all__ = [
     "pd_explainability",
     "pd_forward_selection",
     "rank_interactions",
+    "refit_effects",
 ]
