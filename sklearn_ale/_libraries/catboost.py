@@ -12,7 +12,8 @@ _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 
 class CatBoost(Adapter):
     def column_names(self) -> list[Any] | None:
-        return None  # it finds a frame's columns by name, and reports what is missing
+        names = self.model.feature_names_
+        return None if names == [str(i) for i in range(len(names))] else names
 
     def estimator_type(self) -> str | None:
         # Only CatBoostClassifier predicts labels. Older versions have no tags.

@@ -34,7 +34,9 @@ from .common import (
     native,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:X does not have valid feature names", "ignore:.*gblinear. is deprecated"
+)
 FOREST = ensemble.RandomForestRegressor(3, max_depth=4, random_state=0)
 VOTES = ensemble.RandomForestClassifier(3, max_depth=4, random_state=0)
 FRAME = pd.DataFrame(
@@ -199,11 +201,16 @@ def test_a_linear_xgboost_booster():
     assert_same(ale(predict, X), ale(model, X))
 
 
+def test_catboost_finds_numeric_columns_by_name():
+    frame = pd.DataFrame(X, columns=list("abc"))
+    model = booster("catboost").fit(frame, Y)
+    assert_read(model, frame.iloc[:, ::-1], lambda X: model.predict(X[list("abc")]))
+
+
 def test_catboost_with_counters():
     options = {"cat_features": ["g", "h"], "n_estimators": 20}
     model = booster("catboost", max_ctr_complexity=1, **options).fit(FRAME, Y)
-    for table in (FRAME.replace({"u": "new"}), FRAME.iloc[:, ::-1]):
-        assert_read(model, table, model.predict)
+    assert_read(model, FRAME.replace({"u": "new"}), model.predict)
     assert_refused(booster("catboost", **options).fit(FRAME, Y), FRAME, "combines")
 
 

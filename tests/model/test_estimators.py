@@ -126,6 +126,8 @@ def test_every_scikit_learn_predictor(kind):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The response is constant|An output of")
         effect, result = ale(model, table, 0)[0], pd_explainability(model, table, 0)[0]
+        on_workers = ale(model, table, 0, method="brute", n_jobs=2)[0]
+    assert_allclose(on_workers.values, effect.values, atol=1e-9)
     assert_allclose(
         effect.values, np.column_stack([low - high, high - low]) / 2, atol=1e-8
     )
@@ -156,6 +158,7 @@ def test_meta_estimators_show_the_raw_columns(explain, model):
     assert_same(
         explain(lambda X: own_response(model, X).T, FRAME), explain(model, FRAME)
     )
+    assert_same(explain(model, FRAME, ["a"]), explain(model, FRAME, ["a"], n_jobs=2))
 
 
 @both_functions
