@@ -47,7 +47,8 @@ class ScikitLearn(Adapter):
             return None
         if isinstance(self.model, Pipeline):
             return [step for _, step in self.model.steps]
-        if isinstance(self.model, RFE):  # it selects columns for a model of its own
+        if isinstance(self.model, RFE) and hasattr(self.model, "estimator_"):
+            # It selects columns for a model of its own.
             return [self.model, self.model.estimator_]
         return None
 

@@ -15,6 +15,7 @@ from .._core.stats import Array
 from .._data.matrix import as_floats
 from .base import adapt, read_trees, split_pipeline
 from .parsed import (
+    InverseLink,
     MarginMap,
     ParsedEnsemble,
     Responses,
@@ -40,7 +41,8 @@ _AFFINE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
-_FAR = 2.0**40
+_INVERSE_LINKS: dict[str, InverseLink] = {"IdentityLink": "identity", "LogLink": "exp"}
+_FAR = 2.0**40  # from zero, so that a slope measured to there keeps its digits
 _BITSET, _HASH = 1, 2  # the kinds of categorical split, from scikit-learn 1.10
 _BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
 _HISTOGRAM = (
@@ -160,7 +162,7 @@ def _read_transformed_target(model: Any) -> ParsedEnsemble:
     if inner.is_sum and is_function and transformer.inverse_func is np.exp:
         margin_map = MarginMap(inner.factor, "exp")
     elif inner.is_sum and type(transformer) in _AFFINE and parsed.n_margins == 1:
-        # The map stays a sum. A far point keeps the slope's digits.
+        # The response stays a sum.
         zero = transformer.inverse_transform(np.zeros((1, 1))).item()
         far = transformer.inverse_transform(np.full((1, 1), _FAR)).item()
         margin_map = MarginMap(inner.factor * (far - zero) / _FAR)
@@ -217,12 +219,8 @@ def _read_histogram(model: Any) -> ParsedEnsemble:
     if is_classifier(model):
         responses = _boosted_classes(n_outputs)
     else:
-        if not isinstance(model.loss, str):
-            raise Unreadable("the link of its loss is not known")
-        has_log = model.loss in ("poisson", "gamma")
-        responses = responses_of(
-            "predict", MarginMap(1.0, "exp" if has_log else "identity")
-        )
+        inverse_link = _INVERSE_LINKS[type(model._loss.link).__name__]
+        responses = responses_of("predict", MarginMap(1.0, inverse_link))
     return ParsedEnsemble(trees, encode, intercept, responses)
 
 

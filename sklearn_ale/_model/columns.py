@@ -18,6 +18,7 @@ def check_columns(model: Any, method: str, table: Table) -> None:
     """Refuse columns that differ from the fit's, unless the model copes with them."""
     steps, final = split_pipeline(model)
     first = adapt([*steps, final][0])
+    by_position = first.ignores_names and not first.overrides_prediction
     fitted, labels = first.column_names(), table.labels
     n_fitted, name = first.n_columns(), type(final).__name__
     if fitted is not None and labels and all(isinstance(n, str) for n in labels):
@@ -27,7 +28,7 @@ def check_columns(model: Any, method: str, table: Table) -> None:
             [re.sub(r"\s", "_", n) for n in names] for names in (fitted, labels)
         )
         if seen != given and (
-            first.ignores_names or not _selects_by_name(model, method, table, fitted)
+            by_position or not _selects_by_name(model, method, table, fitted)
         ):
             raise ValueError(
                 f"The columns of X differ from those that {name} was fitted on: "
@@ -37,7 +38,7 @@ def check_columns(model: Any, method: str, table: Table) -> None:
     elif (
         n_fitted
         and n_fitted != table.shape[1]
-        and (first.ignores_names or _try(model, method, _some_rows(table)) is None)
+        and (by_position or _try(model, method, _some_rows(table)) is None)
     ):
         raise ValueError(
             f"X has {table.shape[1]} features, but {type(model).__name__} is expecting "

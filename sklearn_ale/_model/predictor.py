@@ -13,6 +13,7 @@ from .._core.moves import predict_edges
 from .._core.stats import Array, Weights
 from .._data.dataset import Dataset
 from .._data.table import Edit
+from .._options import warn
 from . import output
 from .backend import EdgePredictions, Moves
 from .batches import batches
@@ -21,6 +22,7 @@ from .response import MARGIN, Response, log_odds_factor
 from .scratch import Scratch
 
 Edits = Mapping[int, Edit]  # by the position of a column in the table
+_PROBABILITY_SLACK = 1e-5  # for the rounding of a mean in float32
 
 
 def _ignore(n_rows: int) -> None:
@@ -134,9 +136,21 @@ def make_predictor(
     raw = caller(method, np.arange(caller.data.n_rows), {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
     response = Response(method, link, outputs, len(raw.values), raw.eps)
+    if method == "predict_proba" and link != "logit":  # which refuses such values
+        _check_probabilities(raw)
     if link == "logit":
         raw = _prepare_log_odds(caller, response, raw)
     return Predictor(caller, response, np.ascontiguousarray(response(raw)))
+
+
+def _check_probabilities(raw: output.RawOutput) -> None:
+    low, high = raw.values.min(), raw.values.max()
+    if low < -_PROBABILITY_SLACK or high > 1 + _PROBABILITY_SLACK:
+        warn(
+            f"predict_proba returns values from {low:.3g} to {high:.3g}, which are no "
+            "probabilities, though the result calls them so. Explain the model's "
+            "decision_function, or pass a function of X."
+        )
 
 
 def _prepare_log_odds(

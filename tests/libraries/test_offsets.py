@@ -45,6 +45,9 @@ def test_xgboost(method):
 
 def test_xgboost_that_starts_from_zero_needs_no_warning():
     assert_frequencies(poisson_xgboost(base_score=1).fit(X, CLAIMS, base_margin=OFFSET))
+    model = poisson_xgboost().fit(X, CLAIMS, base_margin=OFFSET)
+    model.get_booster().set_param("base_score", 1)
+    assert_frequencies(model)
 
 
 @pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])
@@ -65,6 +68,7 @@ def test_catboost():
     assert_frequencies(model.fit(X, CLAIMS, baseline=OFFSET))
 
 
+@pytest.mark.slow
 def test_glum():
     model = pytest.importorskip("glum").GeneralizedLinearRegressor(
         family="poisson", alpha=0, gradient_tol=1e-8
@@ -72,6 +76,7 @@ def test_glum():
     assert_frequencies(model.fit(X, CLAIMS, offset=OFFSET))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", [{"offset": OFFSET}, {"exposure": EXPOSURE}])
 def test_statsmodels(option):
     api = pytest.importorskip("statsmodels.formula.api")

@@ -211,6 +211,7 @@ def test_catboost_with_counters():
     options = {"cat_features": ["g", "h"], "n_estimators": 20}
     model = booster("catboost", max_ctr_complexity=1, **options).fit(FRAME, Y)
     assert_read(model, FRAME.replace({"u": "new"}), model.predict)
+    options |= {"max_ctr_complexity": 2, "one_hot_max_size": 1}
     assert_refused(booster("catboost", **options).fit(FRAME, Y), FRAME, "combines")
 
 

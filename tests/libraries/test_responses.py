@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -51,6 +51,13 @@ def test_a_raw_score_is_ranked_and_reported():
     expected = rank_interactions(lambda X: model.predict(X, output_margin=True), X)
     assert_same(expected, rank_interactions(model, X), skip=("method",), atol=1e-5)
     assert "probability of" not in model_report(model, X).to_html()
+
+
+def test_raw_scores_behind_a_wrapper_are_warned_of():
+    raw = booster("xgboost", "Classifier", objective="binary:logitraw")
+    model = VotingClassifier([("raw", raw)], voting="soft").fit(X, BINARY)
+    with pytest.warns(UserWarning, match="which are no probabilities"):
+        ale(model, X)
 
 
 def test_lightgbms_own_objective_gives_raw_scores():
@@ -116,6 +123,7 @@ def test_random_predictions_are_warned_of_once(explain, shape):
     explain(lambda X: X[:, 0] + 1e-7 * rng.normal(size=shape(X)), X)  # as rounding is
 
 
+@pytest.mark.slow
 def test_glum_counts_its_expanded_columns():
     glum = pytest.importorskip("glum")
     frame = FRAME.assign(
@@ -157,6 +165,7 @@ def test_columns_that_a_model_would_misread_silently(table):
         ale(ByPosition(), table)
 
 
+@pytest.mark.slow
 def test_a_frozen_statsmodels_result():
     result = pytest.importorskip("statsmodels.api").OLS(Y, X).fit()
     assert_same(ale(lambda X: X @ result.params, X), ale(FrozenEstimator(result), X))
