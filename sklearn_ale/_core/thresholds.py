@@ -1,0 +1,34 @@
+"""Thresholds that a person can read."""
+
+from decimal import ROUND_CEILING, Decimal
+from typing import Any
+
+import numpy as np
+
+_TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+
+
+def roundest_threshold(low: Any, high: Any) -> Any:
+    """Return the value of fewest digits with ``low <= value < high``.
+
+    The two are numpy scalars. A number is returned as Python's, which numpy compares
+    at the precision of the column, as the reader of the rule would.
+    """
+    if low.dtype.kind in "mM":
+        units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]
+        last = (high.astype(np.int64) - 1).astype(high.dtype)
+        floors = (last.astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
+        time = next((time for time in floors if low <= time < high), low)
+        return time.astype(np.promote_types(time.dtype, f"{low.dtype.kind}8[D]"))
+    kind = float if low.dtype.kind == "f" else int
+    if low <= 0 < high:
+        return kind(0)
+    start, end = Decimal(str(low)), Decimal(str(high))
+    coarsest = max(abs(start), abs(end)).adjusted()
+    for exponent in range(coarsest, int(start.as_tuple().exponent) - 1, -1):
+        step = Decimal(1).scaleb(exponent)
+        first = (start / step).to_integral_value(ROUND_CEILING)
+        last = (end / step).to_integral_value(ROUND_CEILING) - 1
+        if first <= last and low <= (value := kind((first + last) // 2 * step)) < high:
+            return value
+    return low.item()
