@@ -97,7 +97,9 @@ def verdict(small, large):
     if small.cells:
         growth["the model's input"] = large.cells / small.cells
         growth["the model's time"] = large.model_seconds / small.model_seconds
-    faster = [f"{name} {times:.0f}x" for name, times in growth.items() if times > TARGET]
+    faster = [
+        f"{name} {times:.0f}x" for name, times in growth.items() if times > TARGET
+    ]
     return f"over {TARGET}x, as are " + ", ".join(faster) if faster else "MISSED"
 
 
@@ -209,7 +211,9 @@ def extremes():
     X["id"] = nominal(rng, 50_000, len(X))
     show("ALE of 1,000 levels beside identifiers, 100,000 rows", ale, additive, X, "x")
 
-    X = sparse.random_array((20_000, 5000), density=0.006, format="csr", random_state=rng)
+    X = sparse.random_array(
+        (20_000, 5000), density=0.006, format="csr", random_state=rng
+    )
     tree = DecisionTreeRegressor(max_depth=5).fit(X, X @ rng.normal(size=5000))
     show("All scores of a tree, sparse 20,000 x 5,000", tree_scores, tree, X)
 

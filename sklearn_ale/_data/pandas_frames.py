@@ -22,7 +22,7 @@ _ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64
 
 class PandasTable(Table):
     def __init__(self, X: Any) -> None:
-        self.header, self.shape, self.labels = X.columns, X.shape, list(X.columns)
+        self.header, self.shape, self.labels = X.columns, X.shape, X.columns.tolist()
         dtypes = set(X.dtypes)
         # One block of numbers is gathered, and read by the model, in one step.
         is_block = len(dtypes) == 1 and _is_numpy(next(iter(dtypes)), "iuf")
