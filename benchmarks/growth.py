@@ -193,6 +193,23 @@ def outputs():
     compare("All terms, outputs", TREES, forest, 10)
 
 
+def steepest():
+    """Sizes at which the two steps that are quadratic take over."""
+
+    def with_trees(n_columns):
+        return boosted(X := nominal_frame(n_columns), additive(X))
+
+    def linear(n_outputs):
+        X, y = numbers(5, n_outputs)
+        return Ridge().fit(X, y), X[:200]
+
+    many_draws = partial(pd_explainability, method="sample", max_evaluations=200_000)
+    compare("All terms, 100-level columns", {"ALE, trees": tree_ale}, with_trees, 15)
+    compare(
+        "One term, 1,000 draws, outputs", {"sampled scores": many_draws}, linear, 40, 0
+    )
+
+
 def extremes():
     def show(label, *arguments):
         cost = measure(*arguments)
@@ -218,7 +235,7 @@ def extremes():
     show("All scores of a tree, sparse 20,000 x 5,000", tree_scores, tree, X)
 
 
-PARTS = {part.__name__: part for part in (columns, levels, outputs, extremes)}
+PARTS = {part.__name__: part for part in (columns, levels, outputs, steepest, extremes)}
 
 
 def main():

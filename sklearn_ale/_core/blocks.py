@@ -8,6 +8,7 @@ from sklearn import get_config
 from .stats import Array
 
 _MAX_MIB = 64  # larger blocks are no faster
+_MIN_REFUSED_MIB = 1024  # the default working_memory; a lower one refuses nothing more
 # Numbers of 8 bytes that one prediction needs at once: the positions of its row and
 # donor, and for each output the model's own copies, ours, and their deviations.
 _NUMBERS, _NUMBERS_AN_OUTPUT = 4, 6
@@ -18,6 +19,17 @@ def block_size(cost: int, n_outputs: int) -> int:
     budget = min(_MAX_MIB, get_config()["working_memory"]) * 2**20
     item_bytes = 8 * cost * (_NUMBERS + _NUMBERS_AN_OUTPUT * n_outputs)
     return max(1, int(budget // item_bytes))
+
+
+def check_draws(n_draws: int, n_outputs: int) -> None:
+    """Refuse draws so many that one row's, which are never split, may not fit."""
+    limit = max(_MIN_REFUSED_MIB, get_config()["working_memory"])
+    if (needed := 8 * n_draws * n_outputs / 2**20) > limit:
+        raise ValueError(
+            f"One row's {n_draws:,} draws of {n_outputs:,} outputs take {needed:,.0f} "
+            f"MiB, and the limit is {limit:,.0f}. Lower max_evaluations, use "
+            "method='brute' on so few rows, or raise scikit-learn's working_memory."
+        )
 
 
 def in_blocks(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blocks import block_size, in_blocks
+from .blocks import block_size, check_draws, in_blocks
 from .stats import Array, Weights, mean, pick, totals
 
 # (rows, donors) -> outputs × rows: the rows with the term's values from the donors
@@ -51,6 +51,7 @@ def sampled_dependence(
 ) -> Dependence:
     """Average each row's value against ``n_draws`` rows, drawn afresh for it."""
     n_outputs, n_rows = baseline.shape
+    check_draws(n_draws, n_outputs)
     rng = np.random.default_rng(seed)
     cumulative = None if weights is None else np.cumsum(weights)
 

@@ -54,3 +54,10 @@ def test_packing_keeps_every_bit(usual):
     packed = pack(values)
     assert isinstance(packed, Packed)
     assert packed.unpack().tobytes() == values.tobytes()
+
+
+def test_draws_that_cannot_fit_are_refused_before_any_is_predicted():
+    model = Recorder(lambda X: np.outer(X[:, 0], np.arange(1, 401)))
+    with pytest.raises(ValueError, match="500,000 draws of 400 outputs"):
+        pd_explainability(model, np.eye(4), 0, method="sample")
+    assert model.n_rows < 100
