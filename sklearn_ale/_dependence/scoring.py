@@ -73,7 +73,7 @@ class TermScorer:
                 self._values[feature] = pack(column.labels())
         return Explainability(
             features=tuple(map(data.name, term.features)),
-            feature_values=tuple(self._values[feature] for feature in term.features),
+            feature_values=tuple(self._values[feature] for feature in term.features),  # type: ignore[misc]
             levels=tuple(
                 None if c.levels is None else c.levels.copy() for c in columns
             ),
@@ -81,7 +81,7 @@ class TermScorer:
             score=score,
             output_scores=output_scores,
             std_error=std_error,
-            partial_dependence=pack(found.dependence.values),
+            partial_dependence=pack(found.dependence.values),  # type: ignore[arg-type]
             method=found.method,
             n_draws=found.n_draws,
         )

@@ -47,13 +47,13 @@ class Explainability(Versioned):
     """
 
     features: tuple[str, ...]
-    feature_values: Unpacked[tuple[Array, ...]] = Unpacked()  # noqa: RUF009
+    feature_values: tuple[Array, ...]
     levels: tuple[Array | None, ...]
     time_zones: tuple[str | None, ...]
     score: float
     output_scores: Array
     std_error: float
-    partial_dependence: Unpacked[Array] = Unpacked()  # noqa: RUF009
+    partial_dependence: Array
     method: str
     n_draws: int | None
 
@@ -68,6 +68,11 @@ class Explainability(Versioned):
             f"Explainability({self.name!r}: score {self.score:.4g}{error}, by "
             f"{self.method})"
         )
+
+
+# Set afterwards, or the dataclass would take them for the fields' defaults.
+for _name in ("feature_values", "partial_dependence"):
+    setattr(Explainability, _name, Unpacked(_name))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,13 +1,11 @@
 """Arrays in which most rows hold one value, stored as that value and the rest."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
-
-_T = TypeVar("_T")
 
 _MIN_ROWS = 256  # a shorter array is hardly larger than its packing
 _MAX_OTHERS = 1 / 4  # of the rows; with more, their positions eat the saving
@@ -45,16 +43,14 @@ def pack(values: Array) -> Array | Packed:
     return Packed(n_rows, values[..., [usual]], rows, values[..., rows])
 
 
-class Unpacked(Generic[_T]):
+class Unpacked:
     """A dataclass field that may hold packed arrays, and reads as plain ones."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, result: object, owner: type | None = None) -> _T:
-        if result is None:  # which tells the dataclass that there is no default
-            raise AttributeError(self.name)
-        return _unpack(vars(result)[self.name])
+    def __get__(self, result: object, owner: type | None = None) -> Any:
+        return _unpack(self if result is None else vars(result)[self.name])
 
     def __set__(self, result: object, value: Any) -> None:
         vars(result)[self.name] = value
