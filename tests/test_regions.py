@@ -195,6 +195,15 @@ def test_trees_on_a_noisy_additive_truth_have_few_regions():
     assert n_split <= 0.15 * 20
 
 
+def test_a_spike_does_not_hide_a_slope_that_shows_more():
+    def model(X):
+        spike = 3 * (X["x"] > 0.95) * (X["age"] > 45)
+        return X["x"] * is_gold(X) * 2 + spike
+
+    regional = find_regions(model, table(), "x", max_depth=1)["x"]
+    assert regional.splits == [("plan", ("gold", "silver"))]
+
+
 def test_a_split_that_only_fits_its_own_rows_is_refused():
     """The slope is noise, which an identifier's levels can learn by heart."""
     rng = np.random.default_rng(0)
@@ -310,7 +319,7 @@ def test_trees_predictions_and_workers_agree():
     X = table(800)
     model = Regressor(max_iter=20).fit(X, planted(is_gold)(X))
     expected = find_regions(model, X, method="brute")
-    assert ("plan", ("gold", "silver")) in expected["x"].splits
+    assert expected["x"].splits[0] == ("plan", ("gold", "silver"))
     for options in ({"method": "tree"}, {"method": "brute", "n_jobs": 2}):
         for name, regional in find_regions(model, X, **options).items():
             assert regional.rules == expected[name].rules

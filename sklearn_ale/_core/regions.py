@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .axis import Axis, interpolate
-from .splits import Candidate, Split, SplitFinder, Steps
+from .splits import Candidate, Split, SplitFinder, Steps, first_best
 from .stats import Array, Weights, accumulate, mean, pick, totals, variance
 
 _ROUNDING = 1e-12  # a gain below it is none
+# Squared deviations favour a spike in one interval over a slope across all of them,
+# though the slope shows more of the model. So the best few columns compete by gain.
+_FINALISTS = 4
 
 
 def set_aside(n_rows: int, seed: int) -> Array:
@@ -76,10 +79,18 @@ class RegionSearch:
                 return Node(inside)
             steps = curves.steps.within(inside & ~self.held_out)
             finder = SplitFinder(steps, inside, self.weights, min_size)
-            if (split := finder.best(self.candidates, own)) is None:
+            if not (splits := finder.best(self.candidates, own, _FINALISTS)):
                 return Node(inside)
             means = steps.means(fallback)
-            gain = self._judge(curves, unexplained, inside, split, means)
+            parent = curves.at_rows(means, inside & ~self.held_out)
+            gains = np.array(
+                [
+                    self._gains(curves, unexplained, inside, s, means, parent)
+                    for s in splits
+                ]
+            )
+            best = first_best(gains[:, 0])
+            split, gain = splits[best], float(gains[best, 1])
             if gain < max(self.min_gain, _ROUNDING):
                 return Node(inside)
             # The gain is settled, so all rows may now help to place the threshold.
@@ -96,33 +107,35 @@ class RegionSearch:
         min_size = self.min_share * self._mass(everything)
         return grow(everything, curves.steps.means(), 0)
 
-    def _judge(
+    def _gains(
         self,
         curves: Curves,
         unexplained: Array,
         inside: Array,
         split: Split,
         means: Array,
-    ) -> float:
-        """Return the fall in the held-out residuals' variance within the two sides.
+        parent: Array,
+    ) -> Array:
+        """Return a split's gain on the rows that chose it, and on those held out.
 
-        Variance *within* them, since a curve is only known up to a constant.
+        It is the fall in the residuals' variance *within* the two sides, since a curve
+        is only known up to a constant. ``parent`` is the curve of ``means``.
         """
-        parent, fall = curves.at_rows(means, inside & ~self.held_out), 0.0
+        halves, falls = (~self.held_out, self.held_out), np.zeros(2)
         for side in (inside & split.first, inside & ~split.first):
-            fitted_on, judged_on = side & ~self.held_out, side & self.held_out
-            if not (judged_on.any() and self.response_variance):
-                return 0.0
-            own_means = curves.steps.within(fitted_on).means(means)
-            rows = np.flatnonzero(judged_on)
-            before, after = (
-                variance(
-                    unexplained[:, rows] - curve[:, rows], pick(self.weights, rows)
+            fitted_on, judged_on = (side & half for half in halves)
+            if not (fitted_on.any() and judged_on.any() and self.response_variance):
+                return np.zeros(2)
+            own = curves.at_rows(curves.steps.within(fitted_on).means(means), fitted_on)
+            for i, marked in enumerate((fitted_on, judged_on)):
+                rows = np.flatnonzero(marked)
+                target, weights = unexplained[:, rows], pick(self.weights, rows)
+                before, after = (
+                    variance(target - curve[:, rows], weights).sum()
+                    for curve in (parent, own)
                 )
-                for curve in (parent, curves.at_rows(own_means, fitted_on))
-            )
-            fall += float((before - after).sum()) * self._mass(judged_on)
-        return fall / self._mass(self.held_out) / self.response_variance
+                falls[i] += (before - after) * self._mass(marked)
+        return falls / list(map(self._mass, halves)) / self.response_variance
 
     def _mass(self, inside: Array) -> float:
         return float(totals(inside.view(np.uint8), 2, self.weights)[1])

@@ -102,20 +102,25 @@ class SplitFinder:
         self.steps, self.rows = steps.deviations(), np.flatnonzero(inside)
         self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
 
-    def best(self, candidates: Sequence[Candidate], skip: int | None) -> Split | None:
-        """Return the split that lowers the squared deviations most, if any does."""
-        best, best_score = None, 0.0
+    def best(
+        self, candidates: Sequence[Candidate], skip: int | None, limit: int
+    ) -> list[Split]:
+        """Return the best split of each of up to ``limit`` candidates, in their order.
+
+        They are those that lower the squared deviations most.
+        """
+        scores, cuts = np.zeros(len(candidates)), {}
         for i, candidate in enumerate(candidates):
-            if i == skip:
-                continue
-            histogram = self._histogram(candidate)
-            search = self._cut_levels if candidate.values is None else self._cut_bins
-            score, first_bins = search(histogram)
-            if score > best_score * (1 + _TIE):
-                best, best_score = (i, first_bins), score
-        if best is None:
-            return None
-        return Split(*best, best[1].take(candidates[best[0]].codes))
+            if i != skip:
+                cut = self._cut_levels if candidate.values is None else self._cut_bins
+                scores[i], cuts[i] = cut(self._histogram(candidate))
+        chosen: list[int] = []
+        while len(chosen) < limit and scores.any():
+            chosen.append(first_best(scores))
+            scores[chosen[-1]] = 0
+        return [
+            Split(i, cuts[i], cuts[i].take(candidates[i].codes)) for i in sorted(chosen)
+        ]
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
         """Place a threshold exactly, among the values in the bins on either side."""
@@ -140,7 +145,7 @@ class SplitFinder:
 
         A sharp threshold thus stays exact, and a vague one gets few digits.
         """
-        steps, best = self.steps, _first_best(scores)
+        steps, best = self.steps, first_best(scores)
         squares = np.square(steps.values).sum(axis=0)
         total = (squares if steps.weights is None else squares / steps.weights).sum()
         slack = max(
@@ -181,7 +186,7 @@ class SplitFinder:
             scores = self._scores(histogram, order)
             if len(scores) and scores.max() > best * (1 + _TIE):
                 best, first_bins[:] = float(scores.max()), False
-                first_bins[order[: _first_best(scores) + 1]] = True
+                first_bins[order[: first_best(scores) + 1]] = True
         return best, first_bins
 
     def _cut_bins(self, histogram: _Histogram) -> tuple[float, Array]:
@@ -215,7 +220,8 @@ class SplitFinder:
         return self._best_cut(histogram, orders)
 
 
-def _first_best(scores: Array) -> int:
+def first_best(scores: Array) -> int:
+    """Return the place of the largest score, or of the first that ties with it."""
     best = scores.max()
     return int(np.argmax(scores >= best - _TIE * abs(best)))
 
