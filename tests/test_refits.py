@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._refit import refit_effects
+from sklearn_ale import refit_effects
 
 from .helpers import assert_same, encoded, interacting, mixed_frame
 

@@ -46,6 +46,7 @@ class Column:
         if not (is_negative := np.signbit(self.values) & (self.values == 0)).any():
             return self.variant
         return is_negative + 2 * (0 if self.variant is None else self.variant)
+    contents: Array | None = None  # a cell of each level, where text has to name it
 
     @property
     def observed(self) -> Array | None:
@@ -240,7 +241,8 @@ def _read_levels(distinct: Array, kinds: set[type]) -> Column:
     if all(hashable):
         return _undeclared(codes, levels)
     order = np.argsort(object_array(list(map(cells.sort_text, levels))), kind="stable")
-    return Column(np.argsort(order)[codes], levels=levels[order])
+    contents = distinct[np.unique(codes, return_index=True)[1][order]]
+    return Column(np.argsort(order)[codes], levels=levels[order], contents=contents)
 
 
 def _undeclared(codes: Array, levels: Array) -> Column:

@@ -233,7 +233,12 @@ def place(
     if categorical:
         column = column.as_categorical()
         assert column.levels is not None
-        index = match_levels(column.levels, labels)[column.values]
+        places = match_levels(column.levels, labels)
+        if column.contents is not None and (places < 0).any():
+            # Results stored by 0.1 name such a column's cells by their `repr`.
+            texts = object_array(list(map(repr, column.contents)))
+            places = np.where(places < 0, match_levels(texts, labels), places)
+        index = places[column.values]
         return Axis(len(labels), np.maximum(index, 0)), known & (index >= 0)
     values = column.values
     if (

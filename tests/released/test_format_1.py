@@ -4,8 +4,12 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
+
+from sklearn_ale import accumulated_local_effects
 
 from . import program
 
@@ -59,3 +63,11 @@ def test_a_stored_display_draws(name, n_panels):
 
 def test_a_stored_report_renders():
     assert "data:image/" in load()["report"].to_html()
+
+
+def test_levels_that_were_stored_as_the_repr_of_their_cells_are_found():
+    cells = [np.array([1, 2]), "text", [3]]
+    X = pd.DataFrame({"cell": pd.Series(cells, dtype=object)})
+    as_stored = pd.DataFrame({"cell": list(map(repr, cells))})
+    effects = accumulated_local_effects(lambda X: X["cell"].str.len(), as_stored)
+    assert effects.predict(X).tolist() == pytest.approx([13, 6, 3])
