@@ -147,13 +147,15 @@ def _training_levels(stored: dict[str, Any], own: Array) -> Array:
     if "offsets" not in stored:
         return object_array(np.asarray(values).tolist())
     text, offsets = np.asarray(values).astype(np.uint8).tobytes(), stored["offsets"]
-    lengths = np.diff(offsets).tolist()
-    # Before 3.4 offsets count characters, so that text beyond ASCII is cut short.
-    if lengths == [len(level) for level in own] and "".join(own).encode().startswith(
-        text
-    ):
+    pieces = [text[a:b] for a, b in pairwise(offsets)]
+    # Before 3.4 offsets count characters, so that levels beyond ASCII are stored and
+    # compared in the wrong pieces. That is harmless if these still tell them apart.
+    is_own = np.diff(offsets).tolist() == [len(level) for level in own]
+    if is_own and "".join(own).encode().startswith(text):
+        if len(set(pieces)) < len(pieces):
+            raise Unreadable("XGBoost before 3.4 confuses categories beyond ASCII")
         return own
-    return object_array([text[a:b].decode() for a, b in pairwise(offsets)])
+    return object_array([piece.decode() for piece in pieces])
 
 
 def _encode(

@@ -69,7 +69,11 @@ class Case:
         frame = pd.DataFrame(values, columns=list("abcg"))
         if self.container == "categories":
             levels = np.array(
-                self.pick(list("utsrqpo"), list("éèàñüßx"), range(70, 0, -10))
+                self.pick(
+                    list("utsrqpo"),
+                    ["é", "ña", "bü", "cé", "d", "e", "xß"],
+                    range(70, 0, -10),
+                )
             )
             column = pd.Categorical(levels[values[:, 3].astype(int)], levels)
             return frame.assign(g=column)

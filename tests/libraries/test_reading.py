@@ -123,6 +123,17 @@ def test_xgboost_tests_for_missing_before_it_recodes():
     )
 
 
+def test_categories_that_an_older_xgboost_confuses():
+    version = pytest.importorskip("xgboost", minversion="3.1").__version__
+    levels = dict(zip("zyxwvu", "éèàñüß", strict=True))
+    frame = FRAME[["a", "g"]].replace(levels).astype({"g": "category"})
+    model = booster("xgboost", enable_categorical=True).fit(frame, Y)
+    if version.startswith(("3.1.", "3.2.")):
+        assert_refused(model, frame, "beyond ASCII")
+    elif not version.startswith("3.3."):
+        assert_read(model, frame, model.predict, atol=1e-5)
+
+
 def test_binary_json_equals_text():
     saved = native("xgboost", Y)[0]
 
