@@ -10,12 +10,12 @@ from ._plot.h.display import HStatisticsDisplay
 from ._plot.pd.display import PDExplainabilityDisplay
 from ._refit import refit_effects
 from ._regions import find_regions
+from ._report.report import ModelReport, model_report
 from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.regions import RegionalEffect, RegionalEffects
-from ._workflow.report import ModelReport, model_report
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 

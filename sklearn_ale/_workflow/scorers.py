@@ -12,10 +12,10 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from .._ale import accumulated_local_effects
 from .._data.terms import refuse_bare_tuple
 from .._explainability import pd_explainability
-from .._params import ALEParams, CommonParams, PDParams
+from .._params import ALEParams, CommonParams, PDParams, Terms
 
 
-def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
+def make_ale_scorer(features: Terms = None, **kwargs: Any) -> "Scorer":
     """Make a scorer of how much of a model its ALE plots show.
 
     The score is :attr:`Effects.r2` on the rows being scored. It ignores ``y``.
@@ -27,7 +27,7 @@ def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
     features : list of {int, str, tuple}, default=None
         The terms of the surrogate. ``None`` means every main effect.
     **kwargs : dict
-        Passed to :func:`accumulated_local_effects`.
+        Passed to :func:`accumulated_local_effects`, such as ``link`` or ``window``.
 
     Returns
     -------
@@ -35,6 +35,11 @@ def make_ale_scorer(features: Any = None, **kwargs: Any) -> "Scorer":
         ``scorer(estimator, X, y=None, sample_weight=None)``; greater is better. With
         metadata routing, ``scorer.set_score_request(sample_weight=True)`` asks for
         weights.
+
+    See Also
+    --------
+    make_pd_scorer : Score one term's explainability instead.
+    model_report : Compare fitted models on one page.
 
     Examples
     --------
@@ -69,6 +74,11 @@ def make_pd_scorer(term: Any, **kwargs: Any) -> "Scorer":
     -------
     scorer : callable
         As for :func:`make_ale_scorer`.
+
+    See Also
+    --------
+    make_ale_scorer : Score what all main effects show.
+    pd_explainability : The score, with the partial dependence behind it.
 
     Examples
     --------

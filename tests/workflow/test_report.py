@@ -86,11 +86,13 @@ def test_the_plot(report):
     assert (report.effects["linear"].r2, report.scores["linear"]) in points
 
 
+@pytest.mark.slow
 def test_the_page_is_self_contained_and_keeps_names_as_text(report, tmp_path):
     html = report.to_html(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "link", "iframe"}
-    assert len(page.sources) == 3
+    assert len(page.sources) >= X.shape[1] + 1
+    assert "url(" not in html and "@import" not in html
     assert all(source.startswith("data:image/png") for source in page.sources)
     for text in (
         SCRIPT,
@@ -100,7 +102,7 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(report, tmp_path):
         "at most 200 rows",
     ):
         assert text in page.text
-    assert report._repr_html_() in html
+    assert report._repr_html_().strip() in html
     assert not plt.get_fignums()
 
 
@@ -116,6 +118,7 @@ def test_one_model_with_a_scorer_and_weights(models):
     assert "roc_auc" in report.to_html()
 
 
+@pytest.mark.slow
 def test_without_targets_with_several_outputs_and_with_warnings():
     report = model_report(two_outputs, FRAME[:60].assign(dull=1))
     assert np.isnan(report.summary()["score"][0])
@@ -135,6 +138,9 @@ def test_when_every_model_fails():
         {"link": "id"},
         {"max_pairs": 0},
         {"models": {}},
+        {"labels": {"z": "Z"}},
+        {"window": -1},
+        {"reference": {"b": 1e9}},
     ],
 )
 def test_the_callers_mistakes_are_not_the_models_failures(models, options):
@@ -154,3 +160,126 @@ def test_a_model_that_cannot_be_scored_keeps_its_effects(models):
     report = model_report({"linear": models["linear"]}, X, Y.astype(str), scoring="f1")
     assert (list(report.effects), report.scores, report.errors) == (["linear"], {}, {})
     assert "It has no score" in report.notes["linear"][-1]
+
+
+@pytest.mark.parametrize("link", ["auto", "logit", None])
+def test_only_the_automatic_link_draws_another_scale(models, link):
+    model, options = (
+        models["linear"],
+        {"window": 2, "reference": {"b": X["b"].median()}},
+    )
+    report = model_report({"m": model}, X, features=["b"], link=link, **options)
+    for found, expected in (
+        (report.effects, link),
+        (report.response_effects, None if link == "auto" else link),
+    ):
+        direct = accumulated_local_effects(model, X, ["b"], link=expected, **options)
+        assert found["m"].scale == direct.scale
+        assert_allclose(found["m"]["b"].values, direct["b"].values)
+    assert_allclose(report.h_statistics["m"].h2 > 1e-9, link is None)
+
+
+@pytest.mark.slow
+def test_the_title_and_labels_are_text_and_the_sections_are_in_order():
+    rows = np.random.default_rng(0).integers(0, 5, size=(400, 2))
+    report = model_report(
+        lambda X: X[:, 0] * (X[:, 1] > 2),
+        rows,
+        title=f"</title>{SCRIPT}",
+        labels={0: "<b>dose</b>", "x1": SCRIPT},
+    )
+    page = Page(report.to_html())
+    assert not page.tags & {"script", "b"}
+    assert page.text.count(f"</title>{SCRIPT}") == 2
+    assert f"{SCRIPT} > 2" in page.text and "<b>dose</b>" in page.text
+    assert "x0" not in page.text and "x1" not in page.text
+    headings = [
+        "Findings",
+        "How much each",
+        "What each",
+        "Where a feature",
+        "Features that",
+    ]
+    places = [page.text.index(heading) for heading in [*headings, "Method, budgets"]]
+    assert places == sorted(places)
+
+
+@pytest.fixture(scope="module")
+def binary():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 2))
+    return rows, (rows[:, 0] + rng.normal(size=200) > 0).astype(int)
+
+
+def fit_booster(rows, y):
+    lightgbm = pytest.importorskip("lightgbm")
+    options = {"objective": "binary", "verbose": -1}
+    return lightgbm.train(options, lightgbm.Dataset(rows, y), 5)
+
+
+def fit_statsmodels(rows, y):
+    return pytest.importorskip("statsmodels.api").Logit(y, rows).fit(disp=False)
+
+
+@pytest.mark.parametrize("fit", [fit_booster, fit_statsmodels])
+@pytest.mark.parametrize(
+    ("scoring", "metric"),
+    [
+        ("roc_auc", roc_auc_score),
+        ("accuracy", lambda y, p: np.mean(y == (p > 0.5))),
+        ("neg_log_loss", lambda y, p: np.mean(np.log(np.where(y, p, 1 - p)))),
+        ("neg_mean_squared_error", lambda y, p: -np.mean((y - p) ** 2)),
+    ],
+)
+def test_models_of_other_libraries_are_scored(binary, fit, scoring, metric):
+    (rows, y), model = binary, fit(*binary)
+    report = model_report({"m": model}, rows, y, scoring=scoring, features=[0])
+    assert_allclose(report.scores["m"], metric(y, model.predict(rows)))
+
+
+def test_labels_that_a_booster_never_saw_give_no_score(binary):
+    rows, y = binary
+    words = np.where(y, "bad", "good")  # sorted, they would swap the classes
+    report = model_report({"m": fit_booster(rows, y)}, rows, words, scoring="roc_auc")
+    assert not report.scores
+    assert "0, 1 and so on" in report.notes["m"][-1]
+
+
+@pytest.mark.slow
+def test_a_classifier_that_gives_raw_scores(binary):
+    xgboost, (rows, y) = pytest.importorskip("xgboost"), binary
+    model = xgboost.XGBClassifier(objective="binary:logitraw", n_estimators=5)
+    report = model_report({"m": model.fit(rows, y)}, rows, y, scoring="roc_auc")
+    margin = model.predict(rows, output_margin=True)
+    assert_allclose(report.scores["m"], roc_auc_score(y, margin))
+    assert_allclose(report.response_effects["m"].mean_prediction, margin.mean(), 1e-4)
+    assert "percentage point" not in Page(report.to_html()).text
+
+
+def test_a_large_table_is_searched_on_a_sample_and_says_so(monkeypatch):
+    monkeypatch.setattr("sklearn_ale._report.examine._SEARCH_ROWS", 100)
+    rows = np.random.default_rng(0).integers(0, 3, size=(600, 2))
+    weights = 2.0 * (np.arange(600) % 2)
+    sampled, whole = (
+        model_report(
+            {"m": lambda X: X.prod(axis=1)},
+            rows,
+            sample_weight=weights,
+            max_samples_per_bin=cap,
+        )
+        for cap in (5, None)
+    )
+    assert (sampled.n_search_rows, whole.n_search_rows) == (100, None)
+    assert [r.interactions["m"].total_weight for r in (sampled, whole)] == [200, 600]
+    assert sampled.effects["m"].total_weight == 600
+    assert "a random sample of 100 rows" in sampled.to_html()
+
+
+def test_both_scales_agree_with_two_calls(models, report):
+    for term, expected in accumulated_local_effects(models[SCRIPT], X[TEST]).items():
+        found = report.response_effects[SCRIPT][term]
+        for name in ("values", "std_error", "importance", "missing_effect"):
+            if getattr(expected, name) is not None:
+                assert_allclose(
+                    getattr(found, name), getattr(expected, name), atol=1e-12
+                )

@@ -103,3 +103,20 @@ def test_mistakes_are_caught_when_the_scorer_is_made():
     with pytest.raises(TypeError, match="tuple of columns"):
         make_pd_scorer(["a", "b"])
     assert repr(make_pd_scorer("a", link="log")) == "make_pd_scorer('a', link='log')"
+
+
+def test_window_and_reference_pass_through():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+
+    def model(X):
+        return np.sin(3 * X[:, 0]) * (1 + X[:, 1])
+
+    scores = set()
+    for window in (None, 3):
+        scores.add(
+            score := make_ale_scorer(window=window, reference={0: 0.5})(model, rows)
+        )
+        assert_allclose(score, accumulated_local_effects(model, rows, window=window).r2)
+    assert len(scores) == 2
+    with pytest.raises(ValueError, match="window"):
+        make_ale_scorer(window=-1)

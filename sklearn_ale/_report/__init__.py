@@ -1,0 +1,1 @@
+"""The model report: computing it, putting it into words, and rendering it."""

@@ -1,0 +1,325 @@
+"""Several fitted models side by side: what they do, and how much of it can be seen."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._data.containers import make_frame
+from .._data.dataset import Dataset, read_dataset
+from .._data.reference import read_references
+from .._data.terms import features_of, resolve_columns
+from .._docs import document
+from .._params import (
+    ALEParams,
+    Bins,
+    ColumnKey,
+    Columns,
+    CommonParams,
+    Link,
+    OneHotGroups,
+    RandomState,
+    Reference,
+    ResponseMethod,
+    Terms,
+    Window,
+)
+from .._results.tables import as_text
+from .content import DEFAULT_TITLE, ReportContent, summary_table
+from .examine import Examination, ReportParams
+from .page import render
+from .scoring import Scoring, score_name
+from .trade_off import draw_trade_off
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import FigureBase
+
+
+class ModelReport(ReportContent):
+    """What :func:`model_report` found. It holds no model, and pickles.
+
+    Attributes
+    ----------
+    names : list of str
+        All the models, those that failed included.
+    title : str
+        The page's heading.
+    labels : dict of str to str
+        The text that the page shows for a feature's name.
+    scores : dict of str to float
+        Each model's score, if ``y`` was given and the model could be scored.
+    effects, interactions : dict of str to Effects
+        Each model's main effects, and its strongest pairs, on the scale of ``link``:
+        by default, log-odds for probabilities.
+    response_effects : dict of str to Effects
+        The main effects that the page draws. With ``link="auto"`` they are in the
+        response's own units, such as probabilities; otherwise they are ``effects``.
+    explainabilities : dict of str to Explainabilities
+        Each model's explainability by single features, on the scale of ``link``.
+    h_statistics : dict of str to HStatistics
+        Each model's main and total importances, on that scale.
+    regions : dict of str to RegionalEffects
+        The rows in which each model's features act differently, on that scale.
+    errors : dict of str to str
+        Why each failed model failed.
+    notes : dict of str to list of str
+        The warnings that each model gave rise to.
+    scoring : str
+        The name of the score.
+    n_samples : int
+        The number of rows.
+    n_search_rows : int or None
+        The size of the random sample of a large table that ``interactions``,
+        ``h_statistics`` and ``regions`` are computed on; ``None`` if on all rows.
+    max_evaluations, max_samples_per_bin : int
+        The budgets that were used.
+
+    See Also
+    --------
+    model_report : The function that returns it.
+
+    Examples
+    --------
+    >>> from sklearn_ale import model_report
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> model_report({"sum": lambda X: [2 * a + b for a, b in X]}, X)
+    Model report on 4 rows (score: score)
+    model  score  r2  best_feature  explainability  std_error
+    sum        -   1  x0                       0.8          0
+    """
+
+    def summary(self) -> Any:
+        """Tabulate the models.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each ``model``: its ``score``, the ``r2`` of its ``effects``,
+            its ``best_feature`` with that feature's ``explainability`` and
+            ``std_error``, and the ``error`` if it failed.
+        """
+        return make_frame(summary_table(self), self._library)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "FigureBase":
+        """Plot each model's score against how much of it can be seen.
+
+        Parameters
+        ----------
+        ax : Axes, default=None
+            Where to draw. ``None`` makes a new figure.
+
+        Returns
+        -------
+        figure : Figure
+            The figure that holds the plot.
+        """
+        return draw_trade_off(summary_table(self), self.scoring, ax)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """Render the report as one page that loads nothing from outside.
+
+        Parameters
+        ----------
+        path : str or path-like, default=None
+            A file to write the page to.
+
+        Returns
+        -------
+        html : str
+            The page.
+        """
+        page = render(self, is_whole_page=True)
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def _repr_html_(self) -> str:
+        return render(self, is_whole_page=False)
+
+    def __repr__(self) -> str:
+        table = {
+            k: v for k, v in summary_table(self).items() if k != "error" or self.errors
+        }
+        title = f"{self.title} on {self.n_samples:,} rows (score: {self.scoring})"
+        return f"{title}\n{as_text(table, len(self.names))}"
+
+
+@document
+def model_report(
+    models: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    scoring: Scoring = None,
+    features: Terms = None,
+    title: str = DEFAULT_TITLE,
+    labels: Mapping[ColumnKey, str] | None = None,
+    n_bins: Bins = "auto",
+    window: Window = "auto",
+    reference: Reference = None,
+    max_pairs: int = 3,
+    max_evaluations: int = 200_000,
+    max_samples_per_bin: int | None = 200,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = "auto",
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = 0,
+) -> ModelReport:
+    """Report what fitted models do, for a reader who has never heard of ALE.
+
+    The page opens with findings in plain sentences. Then come each feature's
+    importance and curve, the regions, the interactions, and the method. Nothing is
+    fitted, so give it held-out rows. A model that fails is reported as failed, with
+    the reason, and the others are kept.
+
+    Read more in the :ref:`User Guide <workflows>`.
+
+    Parameters
+    ----------
+    models : estimator or dict of str to estimator
+        One fitted model, or several by name. A search counts as its best estimator.
+    {X}
+    y : array-like, default=None
+        The targets. Without them the models get no score.
+    scoring : str or callable, default=None
+        One scikit-learn scorer. ``None`` uses each model's ``score`` method.
+    features : list of {int, str}, default=None
+        The columns to report on. ``None`` means every column.
+    title : str, default="Model report"
+        The page's heading.
+    labels : dict, default=None
+        Maps a column to the text that the page shows for it.
+    n_bins : int or "auto", default="auto"
+        The number of intervals of a main effect.
+    {window}
+    {reference}
+    max_pairs : int, default=3
+        The most interactions to show for each model.
+    max_evaluations : int, default=200_000
+        The predictions that each feature's explainability, and its H statistics,
+        may take.
+    max_samples_per_bin : int or None, default=200
+        The most rows to predict in each interval, level or cell of an effect. Effects
+        that are read from boosted trees are not capped. Pairs, H statistics and
+        regions use a random sample of 4,000 rows (or 20 times this cap, if that is
+        more) of a table over twice as large. ``None`` uses every row for everything.
+    {sample_weight}
+    {columns}
+    {response_method}
+    link : {"auto", "logit", "log"} or None, default="auto"
+        Applied to the response. For probabilities, ``"auto"`` draws the curves as
+        probabilities, and measures all else in log-odds, on which an additive
+        classifier has no interactions. Any other value holds for the whole report.
+    {running}
+
+    Returns
+    -------
+    report : ModelReport
+        It shows in a notebook, and :meth:`ModelReport.to_html` writes it to a file.
+
+    See Also
+    --------
+    EffectsCollection : Compare results in a table of your own.
+    make_ale_scorer : Choose a model by how much of it can be seen.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn_ale import model_report
+    >>> X, y = make_friedman1(400, 5, random_state=0)
+    >>> models = {"ridge": Ridge().fit(X[:200], y[:200])}
+    >>> report = model_report(models, X[200:], y[200:])
+    >>> round(report.effects["ridge"].r2, 6), len(report.interactions["ridge"])
+    (1.0, 0)
+    """
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    params = ReportParams(
+        scoring=scoring,
+        max_pairs=max_pairs,
+        max_evaluations=max_evaluations,
+        ale=ALEParams(
+            n_bins=n_bins,
+            window=window,
+            reference=reference,
+            max_samples_per_bin=max_samples_per_bin,
+        ),
+        common=common,
+    )
+    named, data = _name_models(models), read_dataset(X, common)
+    columns = _check_rows(data, y, features, params)
+    examination = Examination(X, y, data, columns, params)
+    report = ModelReport(
+        names=list(named),
+        title=str(title),
+        labels=_read_labels(labels, data),
+        scoring=score_name(scoring, named),
+        n_samples=data.n_rows,
+        n_search_rows=examination.n_search_rows,
+        max_evaluations=max_evaluations,
+        max_samples_per_bin=max_samples_per_bin,
+        _library=data.table.library,
+        _has_reference=reference is not None,
+    )
+    for name, model in named.items():
+        examination.add_model(report, name, model)
+    return report
+
+
+def _name_models(models: Any) -> dict[str, Any]:
+    if isinstance(models, list | tuple) or (isinstance(models, Mapping) and not models):
+        raise ValueError("models must be one fitted model, or a dict of {name: model}.")
+    if not isinstance(models, Mapping):
+        model = _best(models)
+        return {getattr(model, "__name__", type(model).__name__): model}
+    if len({str(name) for name in models}) < len(models):
+        raise ValueError("Two names in models read the same. Give each model its own.")
+    return {str(name): _best(model) for name, model in models.items()}
+
+
+def _best(model: Any) -> Any:
+    return getattr(model, "best_estimator_", model)
+
+
+def _check_rows(
+    data: Dataset, y: Any, features: Terms, params: ReportParams
+) -> list[Any]:
+    """Raise for the caller's mistakes, which must not pass for the models' failures.
+
+    Returns the keys of the columns to report on.
+    """
+    if y is not None and np.shape(y)[:1] != (data.n_rows,):
+        raise ValueError(f"y has shape {np.shape(y)}, but X has {data.n_rows} rows.")
+    terms = resolve_columns(features, data, "features")
+    read_references(params.ale.reference, data, features_of(terms))
+    return [term.key for term in terms]
+
+
+def _read_labels(
+    labels: Mapping[ColumnKey, str] | None, data: Dataset
+) -> dict[str, str]:
+    if not isinstance(labels, Mapping | None):
+        raise TypeError("labels must be a dict of {column: text}.")
+    return {
+        data.name(data.schema.find(column, "labels")): str(text)
+        for column, text in (labels or {}).items()
+    }

@@ -1,0 +1,95 @@
+"""A model's score on the targets, for models that are not scikit-learn's too."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from .._core.stats import Array
+from .._model.estimators import estimator_type
+from .._model.output import call
+from .content import MIXED_SCORES
+
+Scoring = str | Callable[..., float] | None
+
+
+def check_scoring(scoring: Scoring) -> None:
+    if isinstance(scoring, str):
+        get_scorer(scoring)
+    elif not (scoring is None or callable(scoring)):
+        raise ValueError("scoring must be one scorer: a name, a callable or None.")
+
+
+def score_name(scoring: Scoring, models: Mapping[str, Any]) -> str:
+    if isinstance(scoring, str):
+        return scoring
+    if scoring is not None:
+        return getattr(scoring, "__name__", repr(scoring))
+    kinds = {estimator_type(model) for model in models.values()} - {None}
+    names = {"classifier": "accuracy", "regressor": "R² on y"}
+    return (
+        names.get(str(kinds.pop()), MIXED_SCORES) if len(kinds) == 1 else MIXED_SCORES
+    )
+
+
+def score(
+    model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
+) -> float:
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    if scoring is None:
+        if not hasattr(model, "score"):
+            raise TypeError("it has no score method. Name a metric in scoring.")
+        return float(model.score(X, y, **weights))
+    scorer = get_scorer(scoring)
+    try:
+        return float(scorer(model, X, y, **weights))
+    except (AttributeError, TypeError, ValueError):
+        if estimator_type(model) is not None:
+            raise
+    # A booster, a statsmodels result or a function does not say what it predicts. A
+    # metric for classes refuses a regressor, and then they may be probabilities.
+    try:
+        return float(scorer(_AsRegressor(model), X, y, **weights))
+    except (AttributeError, ValueError):
+        return float(scorer(_AsClassifier(model, y), X, y, **weights))
+
+
+def _predictions(model: Any, X: Any) -> Array:
+    """Return the model's predictions as rows × outputs."""
+    return call(model, "predict", X, np.shape(X)[0]).values.T
+
+
+class _AsRegressor(RegressorMixin, BaseEstimator):
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def predict(self, X: Any) -> Array:
+        values = _predictions(self.model, X)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+
+class _AsClassifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, model: Any, y: Any) -> None:
+        self.model, self.y = model, y
+
+    @property
+    def classes_(self) -> Array:
+        return np.unique(self.y)
+
+    def predict_proba(self, X: Any) -> Array:
+        values = _predictions(self.model, X)
+        if values.shape[1] == 1:
+            values = np.hstack([1 - values, values])
+        # Nothing but their positions ties such a model's columns to labels.
+        if values.min() < 0 or self.classes_.tolist() != list(range(values.shape[1])):
+            raise ValueError(
+                "a metric for classes needs a model that predicts probabilities, and "
+                "a y that holds each of their positions: 0, 1 and so on."
+            )
+        return values
+
+    def predict(self, X: Any) -> Array:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
