@@ -34,6 +34,7 @@ html_theme_options = {"navigation_with_keys": False}
 # The guide's blocks import all that they use, and may write files.
 _scratch = tempfile.TemporaryDirectory()
 plot_working_directory = _scratch.name
+html_extra_path = [_scratch.name]  # where a page can link to them
 plot_pre_code = "from guide_plot import record as print"
 plot_formats = [("png", 100)]
 plot_html_show_formats = plot_html_show_source_link = False

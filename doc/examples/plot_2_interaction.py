@@ -50,8 +50,17 @@ joint = ALEDisplay.from_estimator(
 )
 
 # %%
+# Slices are the way that Apley reads it: the effect of x2 at two values of x1. The true
+# ones are ``3.87 x2² ∓ 4.16 x2``, up to a constant.
+
+slices = ALEDisplay.from_estimator(
+    model, X, [("x2", "x1")], feature_names=names, pair_kind="lines", slices=[0.2, 0.8]
+)
+
+# %%
 # As in the second example of the ALEPlot vignette, the main effects are those of the
 # additive function, the pair (x1, x2) is the saddle, and (x1, x4) is near zero. The
 # saddle's red corner at (0, 0) does not mean a high prediction there: the joint effect
 # shows a response that is about average where both features are low, and high only
-# where both are high.
+# where both are high. The slices say it most plainly: x2 lowers the response at first
+# where x1 is low, and raises it steeply where x1 is high.

@@ -36,7 +36,7 @@ for seed in range(50):
         model.fit(X, y)
     runs.append(
         accumulated_local_effects(
-            model, X, n_bins=50, compare=("pd", "marginal"), feature_names=list(truth)
+            model, X, compare=("pd", "marginal"), feature_names=list(truth)
         )
     )
 
