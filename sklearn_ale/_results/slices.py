@@ -75,11 +75,11 @@ def choose_values(pair: Effect, given: Sequence[Any] | None = None) -> Array:
     values = np.unique(deciles[_SLICED_DECILES] if len(deciles) else deciles)
     if len(values) < 3:  # most rows have one value
         values = grid[np.linspace(0, len(grid) - 2, len(_SLICED_DECILES)).astype(int)]
-    if grid.dtype.kind != "f":
+    if grid.dtype.kind not in "iuf":
         return values
     # Round values read better, as long as they stay apart and within the data.
     digits = 1 - int(np.floor(np.log10(np.diff(values).min())))
-    return np.clip(np.round(values.astype(float), digits), grid[0], grid[-1])
+    return np.clip(np.round(values, digits), grid[0], grid[-1])
 
 
 def _check_values(pair: Effect, given: Sequence[Any]) -> Array:

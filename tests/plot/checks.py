@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import numpy as np
 from matplotlib.text import Text
 
 
@@ -14,12 +15,29 @@ def texts(display):
     ]
 
 
-def legend_labels(display):
+def across(ax, x):
+    """Return where data coordinates fall, as shares of the panel's width."""
+    ax.get_xlim()  # which settles a pending autoscale
+    pixels = ax.get_xaxis_transform().transform([(value, 0) for value in x])
+    return ax.transAxes.inverted().transform(pixels)[:, 0]
+
+
+def tick_labels(ax):
+    return [text.get_text() for text in ax.get_xticklabels()]
+
+
+def count_bars(collection):
+    """Return the centres and heights of the bars under a curve."""
+    corners = np.array([path.vertices[:4] for path in collection.get_paths()])
+    return corners[..., 0].mean(axis=1), corners[..., 1].max(axis=1)
+
+
+def legend_labels(display, legend=None):
     legends = [
         *display.figure_.legends,
         *filter(None, (ax.get_legend() for ax in display.figure_.axes)),
     ]
-    (legend,) = legends
+    (legend,) = [legend] if legend else legends
     return [text.get_text() for text in legend.get_texts()]
 
 

@@ -46,7 +46,8 @@ class Bars:
 
 
 def bars_size(n_terms: int, n_series: int) -> Size:
-    return 6.5, min(_MAX_HEIGHT, 1.2 + max(n_terms, 3) * (0.13 + 0.12 * n_series))
+    height = 1.2 + max(n_terms, 3) * (0.13 + 0.12 * n_series)
+    return Size(6.5, min(_MAX_HEIGHT, height))
 
 
 class BarPanel(Panel):

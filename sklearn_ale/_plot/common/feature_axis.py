@@ -24,11 +24,15 @@ _SECONDS = {
     "milliseconds": 1e-3,
 }
 _LEVEL_CHARACTERS = 22
+_SQUEEZED_FONT = 0.85  # of the usual size, if that keeps the labels level
 _SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
 _INCHES_A_LEVEL, _MAX_INCHES = 0.115, 13
-_LABEL_MARGIN = 0.9  # inches of a panel's width that its y axis takes
+_LABEL_MARGIN = 0.8  # inches of a panel that the other axis's labels take
+_COLORBAR = 0.7  # inches
 # A tail squeezes a curve if this share of its points lies in this share of its range.
 _MOST_POINTS, _A_CORNER = 0.75, 0.25
+_A_SLIVER = 0.22  # or if the middle 80% of the rows do; normal ones take 0.25 or more
+_FEW_POINTS = 4  # are never squeezed
 _N_DATE_TICKS = 5  # on a quantile scale
 
 
@@ -44,10 +48,11 @@ class FeatureAxis:
         *,
         label: str | None = None,
         scale: Scale = "auto",
+        deciles: Array | None = None,
     ) -> None:
         self.name, self.kind, self.zone = name, sample.dtype.kind, _find_zone(time_zone)
         self.label = name if label is None else label
-        self.levels, self.scale = levels, scale
+        self.levels, self.scale, self.deciles = levels, scale, deciles
         self.unit = "seconds"
         if self.kind == "m" and levels is None:
             longest = np.nan_to_num(np.abs(sample / np.timedelta64(1, "s"))).max()
@@ -72,6 +77,19 @@ class FeatureAxis:
 
     def has_levels_of(self, other: "FeatureAxis") -> bool:
         return np.array_equal(np.asarray(self.levels), np.asarray(other.levels))
+
+    def has_long_tail(self, points: Array) -> bool:
+        """Tell whether a linear axis would squeeze most of these sorted points."""
+        if len(points) <= _FEW_POINTS:
+            return False
+        span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
+        if (points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points):
+            return True
+        if self.deciles is None or not len(self.deciles):
+            return False
+        low, high = self.place(self.deciles[[0, -1]])
+        n_inside = np.count_nonzero((low <= points) & (points <= high))
+        return bool(n_inside > _FEW_POINTS and high - low < _A_SLIVER * np.ptp(points))
 
     @property
     def units(self) -> list[str]:
@@ -98,8 +116,8 @@ class FeatureAxis:
         elif scale == "linear":
             axis.set_major_locator(NumberLocator(upper, integer=integer))
         elif upper < np.inf:  # other scales bring their own
-            axis.set_major_locator(Within(axis.get_major_locator(), high=upper))
-            axis.set_minor_locator(Within(axis.get_minor_locator(), high=upper))
+            axis.set_major_locator(Within(axis.get_major_locator(), upper=upper))
+            axis.set_minor_locator(Within(axis.get_minor_locator(), upper=upper))
 
     def set_level_ticks(self, axis: Axis, room: float) -> int:
         """Name as many levels as can be read, and return the step between those."""
@@ -111,19 +129,13 @@ class FeatureAxis:
         if axis is axis.axes.xaxis:
             style |= {"rotation": 0, "ha": "center", "va": "top"}
             style["rotation_mode"] = "anchor"
-            if not _fit_flat(labels, room):
+            if not _fit_flat(labels, room) and _fit_flat(labels, room / _SQUEEZED_FONT):
+                style["fontsize"] = _SQUEEZED_FONT * usual
+            elif not _fit_flat(labels, room):
                 angle = 45 if pitch > 1.6 * usual else 90
                 style |= {"rotation": angle, "ha": "right", "va": "center"}
         axis.set_ticks(range(0, len(labels), step), labels[::step], **style)
         return step
-
-
-def has_long_tail(points: Array) -> bool:
-    """Tell whether a linear axis would squeeze most of these sorted points."""
-    span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
-    if span < 3:
-        return False
-    return bool((points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points))
 
 
 def _find_zone(name: str | None) -> ZoneInfo | None:
@@ -156,20 +168,21 @@ def _fit_flat(labels: list[str], room: float) -> bool:
     if len(labels) * _level_font() > room:
         return False
     widths = np.array([0, *(text_width(s, _level_font()) for s in labels), 0])
-    needed = (widths[1:] + widths[:-1]).max() / 2 + 0.7 * _level_font()
+    needed = (widths[1:] + widths[:-1]).max() / 2 + 0.8 * _level_font()
     return bool(len(labels) * needed <= room)
 
 
 def panel_size(x: FeatureAxis, y: FeatureAxis | None = None) -> Size:
     """Return the size that a panel needs, with a colour bar if it has two features."""
-    (width, height), inch = PANEL_SIZE, POINTS_PER_INCH * font_scale()
+    size, inch = PANEL_SIZE, POINTS_PER_INCH * font_scale()
     labels = [] if x.levels is None else level_labels(x.name, x.levels)
-    if not _fit_flat(labels, (width - _LABEL_MARGIN) * inch):
+    if not _fit_flat(labels, (size.width - _LABEL_MARGIN) * inch):
         needed = _LABEL_MARGIN + _INCHES_A_LEVEL * len(labels)
-        width = float(np.clip(needed, width, _MAX_INCHES))
-        height += 0.8 * _widest(labels) / inch
+        width = float(np.clip(needed, size.width, _MAX_INCHES))
+        size = size._replace(width=width, below=0.8 * _widest(labels) / inch)
     if y is None:
-        return width, height
+        return size
     labels = [] if y.levels is None else level_labels(y.name, y.levels)
-    extra = np.clip(_INCHES_A_LEVEL * len(labels) - 2, 0, 5)
-    return width + 0.6 + _widest(labels) / inch, height + float(extra)
+    needed = _LABEL_MARGIN + _INCHES_A_LEVEL * len(labels)
+    height = float(np.clip(needed, size.height, _MAX_INCHES / 2))
+    return size._replace(height=height, beside=_COLORBAR + _widest(labels) / inch)

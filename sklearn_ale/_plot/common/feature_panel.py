@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.patches import Rectangle
 
 from ..._core.stats import Array
-from .feature_axis import FeatureAxis, has_long_tail
+from .feature_axis import FeatureAxis
 from .grid import PanelGrid
-from .panel import Panel, Side
+from .panel import Panel, Side, panel_on
 from .style import DARK, FAINT, ink
 from .text import axes_points
 from .ticks import QuantileScale
@@ -36,7 +37,7 @@ class FeaturePanel(Panel):
         self.was_blank = not ax.has_data()
         self._scales: dict[Side, str] = {}
         self._locators: dict[Side, Any] = {}
-        ax.add_artist(_ScaleWatcher(self))
+        ax.figure.add_artist(_ScaleWatcher(self))
 
     def take_axis(self, side: Side, wanted: FeatureAxis) -> FeatureAxis:
         """Return the feature's axis: this one, or an earlier plot's with its levels."""
@@ -76,13 +77,17 @@ class FeaturePanel(Panel):
         """Set the limits, ticks and labels here, and in panels that share an axis."""
         tied = {p: None for side in self.points for p in self._tied_features(side)}
         for panel in tied:
-            panel._fit_own()
+            panel.refit()
 
-    def _fit_own(self) -> None:
+    def refit(self) -> None:
         self.clear_decorations()
         for side in self.points:
             self._fit_axis(side)
         self.arrange()
+
+    @property
+    def depends_on_size(self) -> bool:
+        return any(axis.levels is not None for axis in self.feature_axes.values())
 
     def arrange(self) -> None:
         """Place whatever depends on the scale or on the limits."""
@@ -108,8 +113,10 @@ class FeaturePanel(Panel):
 
     def padded_range(self, side: Side) -> tuple[float, float]:
         low, high = self.shown_range(side)
-        pad = MARGIN * (high - low)
-        return low - pad, high + pad
+        pad, points = MARGIN * (high - low), self.points[side]
+        start, end = self.windows.get(side, (-np.inf, np.inf))
+        # Where the view cuts the plot, a margin would show what was to be left out.
+        return low - pad * all(points >= start), high + pad * all(points <= end)
 
     def draw_deciles(self, side: Side, deciles: Array) -> LineCollection | None:
         if not len(deciles):
@@ -149,7 +156,9 @@ class FeaturePanel(Panel):
             is_free = is_first and self.was_blank and len(shared) == 1
             is_free &= getattr(self.ax, f"get_autoscale{side}_on")()
             is_free &= axis.get_scale() == "linear" and axis.isDefault_majloc
-            if axis.get_scale() == "quantile" or (is_free and has_long_tail(points)):
+            if axis.get_scale() == "quantile" or (
+                is_free and feature.has_long_tail(points)
+            ):
                 scale = "quantile"
         set_scale = getattr(self.ax, f"set_{side}scale")
         if scale == "auto" or len(points) < 2:
@@ -213,8 +222,10 @@ class FeaturePanel(Panel):
     def _draw_strip(self, start: float, end: float) -> None:
         self.strip = start, end
         left, right = self.in_strip([0, 1])
+        shade = Rectangle((left, 0), right - left, 1, color=ink(FAINT), linewidth=0)
+        shade.set(zorder=0, transform=self.ax.get_xaxis_transform())
         self.decorations += [
-            self.ax.axvspan(left, right, color=ink(FAINT), linewidth=0, zorder=0),
+            self.ax.add_artist(shade),  # which, unlike axvspan, moves no limit
             self.ax.annotate(
                 "missing",
                 (right, 1),
@@ -232,7 +243,7 @@ class FeaturePanel(Panel):
 
 
 class _ScaleWatcher(Artist):
-    """Fits a panel again before it is laid out or drawn, if its scale was changed.
+    """Fits a panel again before its Axes is drawn, if its scale was changed.
 
     matplotlib has no event for that.
     """
@@ -242,11 +253,8 @@ class _ScaleWatcher(Artist):
     def __init__(self, panel: FeaturePanel) -> None:
         super().__init__()
         self.panel = panel
-        self.set_clip_on(False)
-
-    def get_tightbbox(self, renderer: Any = None) -> None:
-        self.draw(renderer)
+        self.set_in_layout(False)
 
     def draw(self, renderer: Any) -> None:
-        if self.panel.has_new_scale():
+        if self.panel.has_new_scale() and panel_on(self.panel.ax) is self.panel:
             self.panel.fit()

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,13 +17,23 @@ from .panel import PANEL_ATTRIBUTE, Panel, panel_on
 from .style import Style, series_style
 from .text import font_points
 
-Size = tuple[float, float]  # inches, at the default font size
 Artists = dict[str, list[Any]]  # of one panel, by the display's attribute
 _P = TypeVar("_P", bound=Panel)
 
-PANEL_SIZE = (3.9, 2.9)
+
+class Size(NamedTuple):
+    """A panel's inches at the default font size, and more for its long labels."""
+
+    width: float
+    height: float
+    beside: float = 0.0
+    below: float = 0.0
+
+
+PANEL_SIZE = Size(3.9, 2.9)
 _DEFAULT_FONT_SIZE = 10
 _MIN_FIGURE_WIDTH = 5.2  # inches, for the caption and the legend
+_NOTES_GAP = 0.3  # inches, around those two
 _SUBDIVISION_ATTRIBUTE = "_sklearn_ale_axes"  # of an Axes that was divided
 
 
@@ -42,6 +52,7 @@ class PanelGrid:
         self.entries: dict[tuple[Section, str], Artist] = {}
         self.legend_title: str | None = None
         self.caption: dict[str, str] = {}  # sentences, by their subject
+        self.hints: dict[str, str] = {}  # more of them, for where there is room
         self.shows_legend = self.shows_caption = True
         self.n_styles = 0
         self.history: list[object] = []  # what displays leave for those that overlay
@@ -124,7 +135,10 @@ def count_axes(ax: Any) -> int | None:
 
 @contextmanager
 def open_grid(
-    ax: Any, keys: Sequence[Hashable], sizes: Sequence[Size], n_cols: int = 1
+    ax: Any,
+    keys: Sequence[Hashable],
+    sizes: Sequence[tuple[float, ...]],
+    n_cols: int = 1,
 ) -> Iterator[PanelGrid]:
     """Yield a grid with an Axes for each key; close a new figure on any error."""
     n_cols = min(n_cols, len(keys))
@@ -135,16 +149,17 @@ def open_grid(
         return
     import matplotlib.pyplot as plt
 
-    rows = [sizes[i : i + n_cols] for i in range(0, len(keys), n_cols)]
-    widths = [max(size[0] for size in sizes[i::n_cols]) for i in range(n_cols)]
-    height = sum(max(size[1] for size in row) for row in rows)
-    width = max(_MIN_FIGURE_WIDTH, sum(widths))
+    table = np.zeros((-(-len(keys) // n_cols) * n_cols, len(Size._fields)))
+    table[: len(keys)] = [Size(*size) for size in sizes]
+    widths, _, beside, _ = table.reshape(-1, n_cols, table.shape[1]).max(axis=0).T
+    _, heights, _, below = table.reshape(-1, n_cols, table.shape[1]).max(axis=1).T
+    width = max(_MIN_FIGURE_WIDTH, widths.sum() + beside.sum())
+    height = heights.sum() + below.sum() + _NOTES_GAP
     figure = plt.figure(figsize=(font_scale() * width, font_scale() * height))
     try:
         figure.set_layout_engine("constrained", w_pad=0.07, h_pad=0.07)
-        # Until the layout runs, these margins are what text is fitted to.
         spec = figure.add_gridspec(
-            len(rows), n_cols, width_ratios=widths, left=0.6 / width, right=0.99
+            len(heights), n_cols, width_ratios=widths, height_ratios=heights
         )
         grid = PanelGrid(_fill(figure, spec, len(keys)))
         grid.keys, grid.notes.may_resize = keys, True
@@ -189,11 +204,7 @@ def _check_free(ax: Axes, key: Hashable) -> None:
             "These Axes were drawn by sklearn_ale 0.1. Call plot() on their display to "
             "draw it again, and overlay that."
         )
-    if (panel := panel_on(ax)) is None:
-        return
-    if not ax.has_data():  # cleared since
-        delattr(ax, PANEL_ATTRIBUTE)
-    elif panel.key != key:
+    if (panel := panel_on(ax)) is not None and panel.key != key:
         raise ValueError(
             f"Cannot overlay {key} on an Axes that holds another term, {panel.key}. "
             "Plot the same terms in the same order, or use new Axes."

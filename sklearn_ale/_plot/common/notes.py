@@ -1,5 +1,6 @@
 """The legend and the caption, of which a figure has one however many calls fill it."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from .panel import panel_on
+from .panel import PANEL_ATTRIBUTE, panel_on
 from .text import PLAIN, POINTS_PER_INCH, axes_points, font_points, text_width, wrap
 
 if TYPE_CHECKING:
@@ -83,6 +84,9 @@ class FigureNotes:
         self._draw_caption(above_figure=has_margins)
         if has_margins:
             self._make_room()
+        for grid in self.grids:
+            if panel := panel_on(grid.used[0]):
+                panel.make_room_for(self._own_legends.get(grid))
 
     def _clear(self) -> None:
         for artist in self._artists:
@@ -148,17 +152,19 @@ class FigureNotes:
     def _draw_caption(self, *, above_figure: bool) -> None:
         grids = [grid for grid in self.grids if grid.shows_caption and grid.caption]
         sentences = {key: s for grid in grids for key, s in grid.caption.items()}
-        if not (text := ". ".join(filter(None, sentences.values()))):
+        if above_figure:
+            sentences |= {key: s for grid in grids for key, s in grid.hints.items()}
+        if not (parts := list(filter(None, sentences.values()))):
             return
         if above_figure and not self.figure.get_suptitle():
             width = 0.95 * self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
-            text = wrap(text, width)
+            text = _paragraph(parts, width, "medium")
             self.caption = self.figure.suptitle(text, fontsize="medium", **PLAIN)
             self.caption.set_label(text)
             return
         ax = grids[0].used[0]
         self.caption = ax.annotate(
-            wrap(text, axes_points(ax)[0], "small"),
+            _paragraph(parts, axes_points(ax)[0], "small"),
             (0.5, 1),
             (0, 0.4 * font_points()),
             xycoords=("axes fraction", ax.title),
@@ -184,6 +190,13 @@ class FigureNotes:
         engines = ConstrainedLayoutEngine | TightLayoutEngine
         if not isinstance(figure.get_layout_engine(), engines):
             figure.tight_layout()
+        panels = [p for ax in self.axes() if (p := panel_on(ax)) and p.depends_on_size]
+        if panels and (engine := figure.get_layout_engine()):
+            with warnings.catch_warnings():  # drawing lays out, and warns, again
+                warnings.simplefilter("ignore", UserWarning)
+                engine.execute(figure)
+            for panel in panels:
+                panel.refit()
 
 
 def draw_panel_legend(
@@ -247,9 +260,23 @@ class _LegendRoom(Artist):
         return Bbox.from_extents(ax.bbox.x0, bottom - height, ax.bbox.x1, bottom)
 
 
+def _paragraph(sentences: Sequence[str], width: float, size: str) -> str:
+    """Join sentences, and break lines between them where that will do."""
+    lines = [sentences[0]]
+    for sentence in sentences[1:]:
+        lines[-1] += "."
+        if text_width(f"{lines[-1]} {sentence}.", size) <= width:
+            lines[-1] += f" {sentence}"
+        else:
+            lines.append(sentence)
+    return wrap("\n".join(lines) + "." * (len(sentences) > 1), width, size)
+
+
 def _is_live(grid: "PanelGrid") -> bool:
+    if not hasattr(grid.used[0], PANEL_ATTRIBUTE):  # drawn on directly
+        return grid.used[0].has_data()
     panel = panel_on(grid.used[0])
-    return grid.used[0].has_data() and (panel is None or panel.grid is grid)
+    return panel is not None and panel.grid is grid
 
 
 def _has_default_layout(figure: Figure) -> bool:

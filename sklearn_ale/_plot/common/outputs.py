@@ -67,7 +67,7 @@ def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
     kind = "outputs" if result.classes is None else "classes"
     return (
         f"The {len(outputs)} {kind} that vary most are drawn, and "
-        f"{n_outputs - len(outputs)} of {n_outputs} are left out (see target)"
+        f"{n_outputs - len(outputs)} of {n_outputs} are left out"
     )
 
 

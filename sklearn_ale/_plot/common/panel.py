@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.container import Container
+from matplotlib.legend import Legend
 
 from .text import PLAIN, axes_points, wrap
 
@@ -21,7 +22,9 @@ _LABEL_OVERHANG = 1.1  # a label may be this much longer than its axis
 
 
 def panel_on(ax: Axes) -> "Panel | None":
-    return getattr(ax, PANEL_ATTRIBUTE, None)
+    """Return the panel that an Axes holds, unless it has been cleared since."""
+    panel: Panel | None = getattr(ax, PANEL_ATTRIBUTE, None)
+    return panel if panel is not None and panel.token in ax.artists else None
 
 
 class Panel:
@@ -32,6 +35,8 @@ class Panel:
 
     def __init__(self, ax: Axes, key: Hashable, grid: "PanelGrid") -> None:
         self.ax, self.key, self.grid = ax, key, grid
+        self.token = ax.add_artist(Artist())  # which goes if the Axes is cleared
+        self.token.set_visible(False)
         self.decorations: list[Artist | Container] = []  # redrawn on each overlay
         self._texts: dict[str, str] = {}
         self._limits: dict[Side, tuple[float, float]] = {}
@@ -47,6 +52,17 @@ class Panel:
     def tied_alike(self, side: Side) -> list[Self]:
         """Return those of them that are of this kind."""
         return [other for other in self.tied(side) if isinstance(other, type(self))]
+
+    @property
+    def depends_on_size(self) -> bool:
+        """Whether to ``refit`` it once a layout has given it its size."""
+        return False
+
+    def refit(self) -> None:
+        """Fit what is drawn to the Axes as it is now."""
+
+    def make_room_for(self, legend: Legend | None) -> None:
+        """Keep the plot clear of the figure's legend, while that stands within it."""
 
     def clear_decorations(self) -> None:
         for artist in self.decorations:

@@ -26,11 +26,14 @@ _COLORBAR_BOX = (1.03, 0, 0.05, 1)  # in shares of its panel
 
 def ink(strength: float) -> str:
     """Return a grey between the style's background and its text."""
+    return faded(mpl.rcParams["text.color"], strength)
+
+
+def faded(color: Any, strength: float) -> str:
+    """Return an opaque colour between the style's background and this one."""
     paper = to_rgba(mpl.rcParams["axes.facecolor"])
     start = np.array(paper[:3] if paper[3] else (1.0, 1.0, 1.0))
-    return to_hex(
-        tuple(start + strength * (to_rgb(mpl.rcParams["text.color"]) - start))
-    )
+    return to_hex(tuple(start + strength * (to_rgb(color) - start)))
 
 
 def _cycle() -> list[Any]:
@@ -80,10 +83,12 @@ def light_grid(ax: Axes, side: Literal["x", "y", "both"]) -> None:
         ax.grid(axis=side, color=ink(FAINT))
 
 
-def add_colorbar(ax: Axes, mappable: ScalarMappable, label: str) -> Colorbar:
+def add_colorbar(
+    ax: Axes, mappable: ScalarMappable, label: str, **options: Any
+) -> Colorbar:
     # An inset belongs to its panel, so the other panels of the column keep their width.
     colorbar = ax.figure.colorbar(
-        mappable, cax=ax.inset_axes(_COLORBAR_BOX), ticks=MaxNLocator(6)
+        mappable, cax=ax.inset_axes(_COLORBAR_BOX), ticks=MaxNLocator(6), **options
     )
     height = axes_points(ax)[1]
     if text_width(label, "small") > height:  # break it where it makes sense

@@ -15,7 +15,10 @@ from .text import axes_points, text_width
 
 _MAX_TICK_STEPS = 6
 _MAX_DIGITS = 10
-_WIDEST_GAP = 0.3  # of an uneven axis without a tick, before less round ones are tried
+_N_PROBES = 101
+# Shares of an uneven axis: a wider gap calls for less round ticks, which keep the
+# second distance from the others.
+_WIDEST_GAP, _FINE_GAP = 0.36, 0.14
 _LONG_NUMBER = 10_000  # from which digits are grouped; years stay below it
 
 
@@ -51,8 +54,11 @@ class PlainFormatter(Formatter):
     """Writes each number in full, with no offset or power shared by the axis."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        group = "," * bool(abs(x) >= _LONG_NUMBER)
-        return self.fix_minus(f"{x + 0:{group}.{_MAX_DIGITS}g}")
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        group = "," * any(abs(x) >= _LONG_NUMBER for x in values)
+        return [self.fix_minus(f"{x + 0:{group}.{_MAX_DIGITS}g}") for x in values]
 
 
 def _tick_font(axis: Any) -> float:
@@ -104,63 +110,75 @@ class RoundLocator(Locator):
 
     def __init__(self, *, integer: bool = False, within: Sequence[float] = ()) -> None:
         self.integer, self.within = integer, within
+        self._last: tuple[tuple[float, ...], list[float]] = ((), [])
 
     def __call__(self) -> Any:
         axis: Any = self.axis
+        state = (*axis.get_view_interval(), _length(axis), _tick_font(axis))
+        if state != self._last[0]:  # a layout asks many times
+            self._last = state, self._choose(axis)
+        return np.array(self._last[1])
+
+    def _choose(self, axis: Any) -> list[float]:
         transform, size = axis.get_transform(), _tick_font(axis)
         view = np.sort(axis.get_view_interval())
         start, end = transform.transform(view)
-        low, high = np.clip(self.within, *view) if len(self.within) else view
-        probes = transform.inverted().transform(np.linspace(start, end, 101))
-
-        def place(value: float) -> float:
-            return float(transform.transform([value])[0] - start) / (end - start)
-
+        ends = np.clip(self.within, *view) if len(self.within) else view
+        probes = transform.inverted().transform(np.linspace(start, end, _N_PROBES))
+        end_places = list((transform.transform(ends) - start) / (end - start))
         taken: dict[float, tuple[float, float]] = {}  # tick -> its place and half width
-        for candidates in _round_numbers(probes):
-            for tick in candidates[(low <= candidates) & (candidates <= high)]:
-                if self.integer and tick % 1:
-                    continue
-                extent = size if axis.axis_name == "y" else 0.0
-                extent = extent or text_width(PlainFormatter()(tick), size)
-                at, half = place(tick), (extent + 1.2 * size) / 2 / _length(axis)
-                if all(abs(at - p) >= half + h for p, h in taken.values()):
+        for is_fine, ticks in _round_numbers(probes):
+            ticks = ticks[(ends[0] <= ticks) & (ticks <= ends[1])]
+            ticks = ticks[ticks % 1 == 0] if self.integer else ticks
+            places = (transform.transform(ticks) - start) / (end - start)
+            for tick, at in zip(ticks, places, strict=True):
+                text = f"{tick:,.{_MAX_DIGITS}g}"
+                extent = size if axis.axis_name == "y" else text_width(text, size)
+                half = (extent + size) / 2 / _length(axis)
+                least = _FINE_GAP * is_fine
+                if all(abs(at - p) >= max(least, half + h) for p, h in taken.values()):
                     taken[tick] = at, half
-            places = sorted([place(low), place(high), *(p for p, _ in taken.values())])
-            if len(taken) > 2 and np.diff(places).max() < _WIDEST_GAP:
+            gaps = np.diff(sorted([*end_places, *(at for at, _ in taken.values())]))
+            gaps[[0, -1]] *= 1.5  # an end has a tick on one side only
+            if len(taken) > 3 and gaps.max() < _WIDEST_GAP:
                 break
-        return np.sort(list(taken))
+        return sorted(taken)
 
 
-def _round_numbers(probes: Array) -> Iterator[Array]:
-    """Yield numbers near the probes, in ever less round sets."""
+def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
+    """Yield ever less round numbers near the probes, and whether they are fine ones."""
     probes = probes[probes != 0]
     powers = np.sign(probes) * 10 ** np.floor(np.log10(np.abs(probes)))
-    powers = np.unique([*powers, *(10 * powers)])[::-1]
-    yield np.concatenate([[0], powers, 5 * powers, 2 * powers])
-    for digits in range(1, _MAX_DIGITS):
-        rounded = np.unique([float(f"{probe:.{digits}g}") for probe in probes])
-        last_digits = [
-            f"{value:.{digits - 1}e}".partition("e")[0][-1] for value in rounded
-        ]
-        yield rounded[np.argsort(np.not_equal(last_digits, "5"), kind="stable")]
+    decades = np.unique([*powers, *(10 * powers)])[::-1]
+    yield False, np.concatenate([[0], decades, 5 * decades, 2 * decades])
+    for digits in range(_MAX_DIGITS):
+        for step in (5, 2, 1) if digits else (1,):
+            unit = powers * step / 10**digits
+            rounded = np.unique(np.round(probes / unit) * unit)
+            yield digits > 0, np.array([float(f"{x:.12g}") for x in rounded])
 
 
 class Within(Locator):
-    """Keeps another locator's ticks out of the parts of an axis that hold no values."""
+    """Keeps another locator's ticks out of the parts of an axis that hold no values.
+
+    Those are above the value ``upper``, and in the first ``share`` of the view.
+    """
 
     def __init__(
-        self, locator: Locator, low: float = -np.inf, high: float = np.inf
+        self, locator: Locator, *, upper: float = np.inf, share: float = 0
     ) -> None:
         self.locator: Locator = (
             locator.locator if isinstance(locator, Within) else locator
         )
-        self.low, self.high = low, high
+        self.upper, self.share = upper, share
 
     def __call__(self) -> Any:
-        self.locator.set_axis(self.axis)
-        ticks = np.asarray(self.locator())
-        return ticks[(self.low <= ticks) & (ticks <= self.high)]
+        axis: Any = self.axis
+        self.locator.set_axis(axis)
+        ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
+        start, end = transform.transform(axis.get_view_interval())
+        places = (transform.transform(ticks) - start) / (end - start)
+        return ticks[(ticks <= self.upper) & (places >= self.share)]
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

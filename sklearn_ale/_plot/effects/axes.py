@@ -32,6 +32,7 @@ def make_axis(
         first.time_zones[axis],
         label=columns.label(name),
         scale=columns.scale(name),
+        deciles=first.deciles[axis],
     )
 
 
@@ -67,11 +68,11 @@ def marginal(mass: Array, axis: int) -> Array:
 
 
 def is_discrete(effect: Effect, axis: int) -> bool:
-    """Tell whether every row stands on a grid point of a numeric axis."""
+    """Tell whether every row stands on a grid point, as on a level."""
     points, intervals = (marginal(m, axis) for m in (effect.grid_counts, effect.counts))
     # An interval holds the rows at its upper end, and the first those at both.
-    return len(points) < 2 or bool(
-        np.allclose(points[2:], intervals[1:])
+    return len(points) == len(intervals) or bool(
+        np.allclose(points[2:], intervals[1:], atol=1e-12 * points.sum())
         and (len(points) > 2 or effect.n_samples == 0 or _deciles_on_grid(effect, axis))
     )
 

@@ -73,7 +73,8 @@ class CountBars:
         points, index = np.unique(np.concatenate(grids), return_inverse=True)
         totals = np.bincount(index, np.concatenate(weights))
         if feature.levels is not None:
-            return points, np.full(len(points), _BAR_SHARE), totals
+            width = min(_BAR_SHARE, 2 * _WIDTHS[1] * len(feature.levels))
+            return points, np.full(len(points), width), totals
         low, high = panel.shown_range("x")
         is_even = len(grids) == 1 and panel.ax.get_xscale() == "quantile"
         if is_even or all(is_discrete(effect, 0) for effect in self.effects):
@@ -93,7 +94,7 @@ class CountBars:
         """Write the weights, if they fit: the bar of a rare level is too low to see."""
         ax, texts = self.panel.ax, [_brief(weight) for weight in weights]
         pitch = axes_points(ax)[0] / np.ptp(ax.get_xlim())
-        if max((text_width(text, _FONT) for text in texts), default=0) > 0.95 * pitch:
+        if max((text_width(text, _FONT) for text in texts), default=0) > 0.9 * pitch:
             return
         self.panel.decorations += [
             ax.annotate(

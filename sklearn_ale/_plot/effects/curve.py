@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, LineCollection
@@ -14,7 +15,8 @@ from ..._data.column import object_array
 from ..._results.effect import Effect
 from ..._results.units import Band
 from ..common.feature_axis import FeatureAxis
-from ..common.style import DARK, MEDIUM, Style, ink, styled
+from ..common.style import DARK, MEDIUM, Style, faded, ink, styled
+from .axes import is_discrete
 from .series import Series
 
 
@@ -32,9 +34,11 @@ COMPARISONS = {
 }
 BAND_ALPHA, GAP_ALPHA, ICE_ALPHA = 0.2, 0.25, 0.25
 GAP_COLOR = "C1"
-_FEW_POINTS = 3  # up to which a numeric curve has markers
+EMPTY_INK = 0.25  # of a slice, where it has no rows
+_FEW_POINTS, _FEW_VALUES = 3, 12  # up to which a curve, or a discrete one, has markers
+RARE = 0.02  # of the commonest level's weight, below which a level's marker is hollow
 _MANY_LEVELS = 25  # from which markers are small
-_MINOR_SIZE = 0.1  # of the largest group, below which a band is faint and may be cut
+_MINOR_SIZE = 0.05  # of the largest group, below which one is drawn faintly
 _VISIBLE = 1e-3  # the share of a curve's height from which a band can be seen
 
 
@@ -54,6 +58,7 @@ class Curve:
         self.missing_mark: Line2D | None = None
         self.missing_band: Line2D | None = None
         self.reference_mark: Line2D | None = None
+        self.hollows: Line2D | None = None
         self.mask: Line2D | None = None
         self.ice: LineCollection | None = None
         self.gap: Collection | None = None
@@ -88,9 +93,11 @@ class Curve:
         self.x = np.asarray(x)[self._order]
         (self.line,) = ax.plot(self.x, self._at(numbers.values), **style, **self._where)
         if self.has_band and numbers.band is not None:
-            alpha = BAND_ALPHA * (0.4 if self._is_minor else 1)
+            alpha = BAND_ALPHA * (0.3 if self._is_minor else 1)
             color, pinch = self.line.get_color(), self._reference_at(feature)
             self.band = self._between(ax, numbers.band, color, alpha, pinch=pinch)
+        if self.has_levels and self.series.options.show_counts and self.empty is None:
+            self._hollow_rare_levels(ax)
         self._draw_comparisons(ax)
         if numbers.ice is not None and not self.series.member.is_fold:
             self._draw_ice(ax, numbers.ice)
@@ -131,8 +138,11 @@ class Curve:
     def _line_style(self, n_points: int) -> Style:
         style = self.series.style | {"label": self.series.label}
         marker = style.pop("marker", "o")
-        if self.has_levels or n_points <= _FEW_POINTS:
-            size = 5 if n_points < _MANY_LEVELS else 3.5
+        if self._is_minor:
+            style["linewidth"] = 0.6 * mpl.rcParams["lines.linewidth"]
+        few = _FEW_VALUES if is_discrete(self.effect, 0) else _FEW_POINTS
+        if self.has_levels or n_points <= few:
+            size = 5 if self.has_levels and n_points < _MANY_LEVELS else 3.8
             style |= {"marker": marker, "markersize": size}
         return style if self._is_joined else style | {"linestyle": "none"}
 
@@ -158,6 +168,21 @@ class Curve:
         return ax.vlines(
             self.x, low, high, color=color, alpha=alpha, linewidth=width, **self._where
         )
+
+    def _hollow_rare_levels(self, ax: Axes) -> None:
+        weights = self.effect.grid_counts[self._order]
+        is_rare = weights < RARE * weights.max()
+        if is_rare.any() and not self.series.member.is_fold:
+            (self.hollows,) = ax.plot(
+                *np.asarray(self.line.get_xydata())[is_rare].T,
+                linestyle="none",
+                marker=self.line.get_marker(),
+                markersize=self.line.get_markersize() - 0.8,
+                markeredgewidth=0,
+                color=ink(0),
+                zorder=self.line.get_zorder() + 0.1,
+                **self._where,
+            )
 
     def _draw_comparisons(self, ax: Axes) -> None:
         curves, color = self.numbers.comparisons, self.line.get_color()
@@ -219,9 +244,12 @@ class Curve:
         return float(feature.place(values)[0])
 
     def _draw_mask(self, ax: Axes, empty: Array) -> None:
-        """Grey out the parts of a slice that no row stands behind."""
+        """Fade the parts of a slice that no row stands behind."""
         points = np.asarray(self.line.get_xydata())
-        style: Style = {"color": ink(0.6 * MEDIUM), "linestyle": "-"}
+        style: Style = {
+            "color": faded(self.line.get_color(), EMPTY_INK),
+            "linestyle": "-",
+        }
         if self.has_levels:
             points = points[empty[self._order]]
             style |= {"linestyle": "none", "marker": self.line.get_marker()}

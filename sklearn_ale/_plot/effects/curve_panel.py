@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.legend import Legend
 from matplotlib.ticker import NullLocator
 
 from ..._core.stats import Array
@@ -33,7 +34,10 @@ class CurvePanel(FeaturePanel):
         super().__init__(ax, key, grid)
         self.curves: list[Curve] = []
         self.count_bars: counts.CountBars | None = None
-        self.headroom = 0.0  # the share of its height that its own legend takes
+        self.headroom = 0.0  # the share of its height that a legend takes
+        self._has_own_legend = False
+        self._peers: Sequence[CurvePanel] = [self]  # on one y scale
+        self._ratio_ticks = RoundLocator()
         self._callers_heights = np.array(ax.dataLim.intervaly)  # of what was there
 
     def add(
@@ -83,9 +87,22 @@ class CurvePanel(FeaturePanel):
         named = {
             c.series.label: series_handle(c) for c in self.curves if c.series.label
         }
-        legend = draw_panel_legend(self.ax, named, title)
-        share = legend.get_window_extent().height / self.ax.bbox.height
-        self.headroom = min(share, _MAX_LEGEND)
+        self.headroom = self._share_of(draw_panel_legend(self.ax, named, title))
+        self._has_own_legend = True
+
+    def make_room_for(self, legend: Legend | None) -> None:
+        if self._has_own_legend:
+            if legend is not None:
+                legend.set_loc("lower right")
+        elif legend is not None or self.headroom:
+            if legend is not None:
+                legend.set_loc("upper left")
+            self.headroom = 0 if legend is None else self._share_of(legend)
+            for panel in self._peers:
+                panel.fit_y(self._peers)
+
+    def _share_of(self, legend: Legend) -> float:
+        return min(legend.get_window_extent().height / self.ax.bbox.height, _MAX_LEGEND)
 
     def _draw_background(self, curves: list[Curve], options: ALEPlotOptions) -> None:
         ax, neutrals = self.ax, {curve.neutral for curve in curves}
@@ -105,7 +122,7 @@ class CurvePanel(FeaturePanel):
         )
         if options.units == "ratio" and is_free:
             ax.set_yscale("log")  # on which halving is as far as doubling
-            ax.yaxis.set_major_locator(RoundLocator())
+            ax.yaxis.set_major_locator(self._ratio_ticks)
             ax.yaxis.set_major_formatter(PlainFormatter())
             ax.yaxis.set_minor_locator(NullLocator())
 
@@ -130,6 +147,7 @@ class CurvePanel(FeaturePanel):
 
     def fit_y(self, peers: Sequence["CurvePanel"]) -> None:
         """Take a y scale that holds the curves of its peers, and of tied Axes."""
+        self._peers = peers
         tied = {other for peer in peers for other in peer.tied_alike("y")}
         heights = np.concatenate([panel._heights() for panel in tied])
         is_shown = np.isfinite(heights) & (
@@ -149,9 +167,12 @@ class CurvePanel(FeaturePanel):
         limits = self.from_scale("y", [low - below * length, high + above * length])
         self.set_limits("y", *limits)
         axis = self.ax.yaxis
-        if heights.min() > 0 and axis.get_scale() == "linear" and axis.isDefault_majloc:
-            # The room for the bars must not read as a negative rate or probability.
-            axis.set_major_locator(Within(axis.get_major_locator(), low=0))
+        if has_counts and (
+            axis.isDefault_majloc or axis.get_major_locator() is self._ratio_ticks
+        ):
+            # A tick beside the bars would read as their height.
+            ticks = Within(axis.get_major_locator(), share=counts.HEIGHT)
+            axis.set_major_locator(ticks)
 
     def _heights(self) -> Array:
         window = self.windows.get("x")

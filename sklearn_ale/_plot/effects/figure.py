@@ -10,7 +10,7 @@ from ..common.outputs import MAX_OUTPUTS
 from ..common.panel import panel_on
 from ..common.text import capitalise
 from .caption import describe_shares, share_of, shares_of
-from .curve import Curve
+from .curve import RARE, Curve
 from .curve_panel import CurvePanel
 from .importance import draw_importance
 from .legend import fill_legend
@@ -78,7 +78,11 @@ def _draw_panels(
     fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
     if bars := [one.count_bars for one in with_curves if one.count_bars]:
         what = "number" if all(one.are_rows for one in bars) else "weight"
-        plan.notes["counts"] = f"Grey bars: the {what} of rows"
+        grid.hints["counts"] = f"Grey bars show the {what} of rows"
+    if any(curve.hollows for curve in curves):
+        grid.hints["rare"] = (
+            f"Hollow points are rare levels (under {RARE:.0%} of the commonest)"
+        )
     return drawn
 
 

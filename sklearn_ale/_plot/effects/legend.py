@@ -12,6 +12,7 @@ from ..common.style import DARK, MEDIUM, diverging_colormap, ink, styled
 from .curve import (
     BAND_ALPHA,
     COMPARISONS,
+    EMPTY_INK,
     GAP_ALPHA,
     GAP_COLOR,
     Curve,
@@ -84,8 +85,8 @@ def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
         if curve.reference_mark is not None:
             yield Section.MARKS, "reference", Line2D([], [], **reference_style())
         if curve.mask is not None:
-            line = Line2D([], [], color=ink(0.6 * MEDIUM))
-            yield Section.DATA, "no rows on this part of the line", line
+            line = Line2D([], [], color=ink(EMPTY_INK))
+            yield Section.DATA, "pale: no rows there", line
 
 
 def _band_entries(curves: Sequence[Curve]) -> Iterator[Entry]:

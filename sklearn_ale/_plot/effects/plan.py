@@ -36,11 +36,11 @@ class PanelPlan:
     def size(self, options: ALEPlotOptions) -> Size:
         if self.output is not None and options.pair_kind == "surface":
             return panel_size(*self.features)
-        width, height = panel_size(self.features[0])
+        size = panel_size(self.features[0])
         n_lines = 3 * (self.output is not None)
         if self.regions is not None:
             n_lines = 1 + sum(len(member.outputs) for member in self.members)
-        return width, height + _LEGEND_LINE * min(n_lines, 8)
+        return size._replace(height=size.height + _LEGEND_LINE * min(n_lines, 8))
 
 
 @dataclass
@@ -88,17 +88,16 @@ def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
     return plan
 
 
-def _strengths(plan: FigurePlan) -> dict[Hashable, float]:
-    """Return the terms to draw, in the given order, with what they are ranked by."""
+def _strengths(plan: FigurePlan) -> dict[Hashable, tuple[float, float]]:
+    """Return the terms to draw, in the given order, with their gain and importance."""
     members, chosen = plan.members, plan.options.features
+    gains: dict[Hashable, float] = {}
     if plan.regions is not None:
         gains = {(one.name,): one.gain for one in plan.regions.values()}
         members[0].terms = {t: members[0].terms[t] for t in gains}
     terms = list(dict.fromkeys(term for member in members for term in member.terms))
     terms = terms if chosen is None else find_terms(chosen, members)
-    if plan.regions is not None:
-        return {term: gains[term] for term in terms}  # type: ignore[index]
-    return {term: strength(term, members) for term in terms}
+    return {term: (gains.get(term, 0), strength(term, members)) for term in terms}
 
 
 def _are_all_wanted(plan: FigurePlan) -> bool:
@@ -109,7 +108,9 @@ def _are_all_wanted(plan: FigurePlan) -> bool:
     return options.features is not None or has_axes or (are_named and not plan.regions)
 
 
-def _keep_strongest(plan: FigurePlan, strengths: dict[Hashable, float]) -> None:
+def _keep_strongest(
+    plan: FigurePlan, strengths: dict[Hashable, tuple[float, float]]
+) -> None:
     limit, n_terms = plan.options.max_panels, len(plan.terms)
     if limit is None or n_terms <= limit:
         return
@@ -117,7 +118,7 @@ def _keep_strongest(plan: FigurePlan, strengths: dict[Hashable, float]) -> None:
     plan.terms = [term for term in plan.terms if term in kept]
     plan.notes["terms"] = (
         f"Only the strongest are drawn: {n_terms - limit} of {n_terms} terms are left "
-        "out (see max_panels)"
+        "out"
     )
 
 
@@ -129,9 +130,7 @@ def _limit_panels_of_pairs(plan: FigurePlan) -> None:
     for term in plan.terms:
         kept += [panel for panel in plan.panels if panel.term == term][:limit]
     if n_left_out := len(plan.panels) - len(kept):
-        plan.notes["pairs"] = (
-            f"{n_left_out} panels of pairs are left out (see max_panels)"
-        )
+        plan.notes["pairs"] = f"{n_left_out} panels of pairs are left out"
     plan.panels = kept
 
 
@@ -176,6 +175,7 @@ def _feature_axis(
     order = plan.collection.level_orders.get(name) if len(holders) > 1 else None
     feature = make_axis(effects, axis, plan.columns, order)
     if feature.levels is None:
+        feature.deciles = plan.collection.deciles.get(name, feature.deciles)
         return feature
     # A pair's levels follow their main effect, or else stay beside those like them.
     mains = [
@@ -188,7 +188,10 @@ def _feature_axis(
     feature.levels = sort_levels(
         feature.levels,
         how,
-        is_ordered=all(effect.is_ordered[axis] for effect in effects),
+        is_ordered=all(
+            e.is_ordered[axis] or any(e._has_given_order[axis : axis + 1])
+            for e in effects
+        ),
         effects=mains or (own if how == "effect" else []),
     )
     return feature

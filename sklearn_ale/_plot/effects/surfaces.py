@@ -34,6 +34,9 @@ from .series import Series
 _EMPTY_INK = 0.28
 _UNCERTAIN_HATCH, _EMPTY_HATCH = "...", "xxx"
 _N_COLOR_STEPS = 12  # at most, on each side of zero
+# Where the largest effect is this many times what this share of the rows have, the
+# colours end sooner, in arrows: else a few rows would leave the rest white.
+_OUTLIER, _MOST_ROWS = 3, 0.99
 _ROUNDING_FLOOR = 10  # times the rounding, so that it does not show as a pattern
 
 
@@ -80,9 +83,14 @@ class SurfacePanel(FeaturePanel):
             grids = [feature.place(e.grid_values[axis]) for e in effects if e.n_samples]
             window = view_window(effects, axis, feature, options.percentiles)
             self.add_points(side, np.concatenate(grids), window)
-        largest = max(self._largest_shown(peer) for peer in peers)
-        colors = self._draw_colors(surface, largest)
-        colorbar = add_colorbar(ax, colors, _colorbar_label(surface.series))
+        largest, usual = np.max([self._sizes_shown(peer) for peer in peers], axis=0)
+        is_capped = 0 < _OUTLIER * usual < largest
+        limit = _OUTLIER / 2 * usual if is_capped else largest
+        colors = self._draw_colors(surface, limit, is_capped=is_capped)
+        extend: Style = (
+            {"extend": "both"} if is_capped and isinstance(colors, QuadMesh) else {}
+        )
+        colorbar = add_colorbar(ax, colors, _colorbar_label(surface.series), **extend)
         if options.units != "effect" and isinstance(colors.norm, BoundaryNorm):
             colorbar.locator, colorbar.formatter = RoundLocator(), PlainFormatter()
             colorbar.minorlocator = NullLocator()
@@ -138,12 +146,12 @@ class SurfacePanel(FeaturePanel):
             self.set_label(side, feature.label)
         return {}
 
-    def _largest_shown(self, surface: Surface) -> float:
-        """Return the largest absolute effect at a corner of a cell that is in view."""
+    def _sizes_shown(self, surface: Surface) -> tuple[float, float]:
+        """Return the largest effect in view, and the largest but for a few rows'."""
         effect, series = surface.effect, surface.series
         floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
         if not effect.n_samples:
-            return float(floor)
+            return floor, floor
         shown = (effect.counts > 0) | (not series.options.mask_empty)
         for axis, points in enumerate(self._points(effect)):
             if shown.shape[axis] < len(points):
@@ -152,11 +160,14 @@ class SurfacePanel(FeaturePanel):
                 shown = shown & np.expand_dims(in_view, 1 - axis)
                 padded = np.insert(shown, [0, len(points) - 1], False, axis=axis)
                 shown = np.delete(padded, 0, axis) | np.delete(padded, -1, axis)
-        values = series.output.change(effect.values)[shown]
-        return float(np.abs(values).max(initial=floor))
+        sizes = np.maximum(floor, np.abs(series.output.change(effect.values)[shown]))
+        if not (weights := effect.grid_shares[shown]).any():
+            return floor, floor
+        usual = np.quantile(sizes, _MOST_ROWS, weights=weights, method="inverted_cdf")
+        return sizes.max(), usual if usual > floor else sizes.max()
 
     def _draw_colors(
-        self, surface: Surface, largest: float
+        self, surface: Surface, largest: float, *, is_capped: bool
     ) -> QuadContourSet | QuadMesh:
         effect, options, values = surface.effect, surface.series.options, surface.values
         points, given = self._points(effect), dict(options.contour_kw or {})
@@ -166,7 +177,9 @@ class SurfacePanel(FeaturePanel):
         ]
         levels, style = _color_scale(surface, largest, is_smooth=not any(has_cells))
         if not any(has_cells):
-            if "levels" not in given:  # only masked cells reach beyond the levels
+            if is_capped:
+                style.setdefault("extend", "both")
+            elif "levels" not in given:  # only masked cells reach beyond the levels
                 slack = 1e-9 * np.ptp(levels)
                 values = np.clip(values, levels[0] + slack, levels[-1] - slack)
             style.setdefault("levels", levels)

@@ -45,7 +45,7 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
         # One width for all, since the layout shares out only what the names leave.
         lengths = [min(max(map(len, chart.parts)), _LONG_NAME) for chart in charts]
         width = _BARS_WIDTH + _CHARACTER_WIDTH * sum(lengths) / len(lengths)
-        sizes = [(width, height) for _, height in sizes]
+        sizes = [size._replace(width=width) for size in sizes]
     with open_grid(options.ax, kinds, sizes, options.n_cols) as grid:
         colors: dict[str, str] = {}
         drawn = [

@@ -59,7 +59,7 @@ def _choose_terms(
     names = {name for term in strongest[:limit] for name in term.features}
     return [term for term in terms if names.issuperset(term.features)], (
         f"Only the highest scores are drawn: {len(ranked) - limit} of {len(ranked)} "
-        "features are left out (see max_panels)"
+        "features are left out"
     )
 
 
@@ -159,9 +159,9 @@ def _is_plane(result: Explainability, options: PDPlotOptions) -> bool:
 
 def _size(rows: Rows) -> Size:
     if rows.options.kind == "match":
-        return PANEL_SIZE[0], PANEL_SIZE[1] + 2 * _TITLE_HEIGHT
-    width, height = panel_size(*rows.feature_axes)
-    return width, height + _TITLE_HEIGHT
+        return PANEL_SIZE._replace(below=2 * _TITLE_HEIGHT)
+    size = panel_size(*rows.feature_axes)
+    return size._replace(below=size.below + _TITLE_HEIGHT)
 
 
 def _choose_rows(results: Explainabilities, limit: int | None) -> tuple[Array, int]:

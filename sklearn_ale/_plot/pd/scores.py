@@ -57,7 +57,7 @@ def refuse_second_fill(panel: Panel) -> None:
 def matrix_size(scores: list[Score]) -> Size:
     n_features = len({name for score in scores for name in score.features})
     side = min(2.2 + 0.42 * n_features, _MAX_MATRIX)
-    return side + 1.5, side
+    return Size(side + 1.5, side)
 
 
 class MatrixPanel(Panel):

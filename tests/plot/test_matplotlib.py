@@ -1,0 +1,197 @@
+"""Figures follow matplotlib's styles, keep what the caller set, and stay readable."""
+
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+
+from sklearn_ale import ALEDisplay, PDExplainabilityDisplay
+from sklearn_ale import accumulated_local_effects as ale
+
+from .checks import across, assert_nothing_overlaps, legend_labels, texts
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "wide": np.geomspace(0.1, 10_000, 120),
+        "u": rng.uniform(size=120),
+        "die": rng.integers(1, 7, 120),
+        "side": rng.choice(["left", "right"], 120),
+    }
+)
+show = ALEDisplay.from_estimator
+
+
+def model(X):
+    return np.log(X["wide"].fillna(1)) * X["u"] + X["die"] * X["u"] * (
+        X["side"] == "left"
+    )
+
+
+def dependence(*args, **options):
+    return PDExplainabilityDisplay.from_estimator(*args, kind="dependence", **options)
+
+
+@pytest.mark.parametrize("draw", [show, dependence])
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("term", ["wide", ("wide", "u")])
+def test_a_log_axis_is_an_ordinary_log_plot(draw, when, term):
+    _, ax = plt.subplots()
+    if when == "before":
+        ax.set_xscale("log")
+    display = draw(model, X, [term], ax=ax)
+    if when == "after":
+        ax.set_xscale("log")
+    assert not any("quantile" in text for text in texts(display))
+    assert np.ptp(across(ax, [0.1, 10_000])) > 0.9
+    assert {1, 10, 100, 1000} <= set(ax.get_xticks())
+
+
+def test_the_strip_for_missing_values_follows_a_later_scale():
+    display = show(model, X.assign(wide=X["wide"].mask(X["die"] == 3)), "wide")
+    ax = display.axes_[0, 0]
+    before = across(ax, display.missing_marks_[0, 0].get_xdata())
+    ax.set_xscale("log")
+    display.figure_.canvas.draw()
+    assert_allclose(across(ax, display.missing_marks_[0, 0].get_xdata()), before, 1e-3)
+    assert across(ax, ax.get_xticks()).max() < 0.88
+
+
+@pytest.mark.parametrize("draw", [show, dependence])
+@pytest.mark.parametrize("term", ["u", ("u", "wide")])
+def test_the_callers_labels_title_limits_and_legend_are_kept(draw, term):
+    ax = Figure().subplots(2)[0]
+    own = {
+        "xlabel": "x",
+        "ylabel": "y",
+        "title": "mine",
+        "xlim": (0, 2),
+        "ylim": (1, 9),
+    }
+    ax.set(**own)
+    legend = ax.legend(ax.plot([0, 1]), ["truth"])
+    draw(model, X, [term], ax=ax, name="model")
+    assert {name: getattr(ax, f"get_{name}")() for name in own} == own
+    assert ax.get_legend() is legend
+
+
+@pytest.mark.slow
+def test_all_text_follows_the_font_size():
+    def sizes():
+        found = {}
+        for display in (
+            show(model, X, ["side", ("u", "die")], name="model"),
+            show(model, X, kind="importance"),
+            dependence(model, X, "side"),
+        ):
+            assert_nothing_overlaps(display)
+            found |= {t.get_text(): t.get_size() for t in display.figure_.findobj(Text)}
+        return found
+
+    usual = sizes()
+    with plt.rc_context({"font.size": 18}):
+        large = sizes()
+    shared = set(usual) & set(large) - {""}
+    assert len(shared) > 20
+    assert_allclose([large[text] / usual[text] for text in shared], 1.8)
+
+
+def test_the_grayscale_style_has_no_colour_and_tells_groups_apart():
+    with plt.style.context("grayscale"):
+        display = show(model, X, ["u", ("u", "wide")], by="side")
+        display.figure_.canvas.draw()
+    pixels = np.asarray(display.figure_.canvas.buffer_rgba())[..., :3]
+    assert not np.ptp(pixels, axis=-1).any()
+    assert len({line.get_linestyle() for line in display.lines_[0, 0]}) == 2
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_wide_characters_do_not_overlap():
+    names = np.array(["北京市朝阳区", "上海市浦东区", "广州市天河区", "深圳市南山区"])
+    assert_nothing_overlaps(show(model, X.assign(town=names[X["die"] % 4]), "town"))
+
+
+@pytest.mark.filterwarnings("ignore:The figure layout has changed")
+def test_tight_layout_leaves_room_for_the_legend():
+    display = show(model, X, ["u", "die"], by="side")
+    plt.tight_layout()
+    assert_nothing_overlaps(display)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_call_for_each_axes_gives_one_legend_and_one_caption(layout):
+    figure, axes = plt.subplots(1, 2, figsize=(9, 3), layout=layout)
+    for ax, term in zip(axes, ["u", "wide"], strict=True):
+        display = show(model, X, term, ax=ax)
+    if layout is None:
+        figure.tight_layout()
+    display.axes_ = axes
+    assert_nothing_overlaps(display)
+    assert len(legend_labels(display)) == 1
+    (caption,) = (text for text in texts(display) if "variance" in text)
+    assert (
+        f"{ale(model, X, 'u').r2:.0%} (u), {display.effects.r2:.0%} (wide)" in caption
+    )
+
+
+def test_a_legend_within_a_panel_covers_no_curve():
+    _, (ax, other) = plt.subplots(1, 2)
+    other.plot([0, 1])
+    display = show(model, X, "u", by="side", ax=ax)
+    bottom = display.legend_.get_window_extent().y0
+    assert all(line.get_window_extent().y1 < bottom for line in display.lines_[0, 0])
+
+
+def test_one_colour_is_not_given_two_names():
+    _, axes = plt.subplots(1, 2)
+    for ax, name in zip(axes, ["old", "new"], strict=True):
+        display = show(model, X, "u", ax=ax, name=name)
+    assert [legend_labels(display, ax.get_legend()) for ax in axes] == [
+        ["old"],
+        ["new"],
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("draw", [show, dependence])
+def test_of_many_outputs_the_strongest_are_drawn(draw):
+    display = draw(lambda X: np.outer(model(X), np.arange(1, 101)), X[::2], ["u"])
+    assert legend_labels(display)[:10] == [f"output {i}" for i in range(90, 100)]
+    assert "90 of 100 are left out" in " ".join(display.caption_.get_text().split())
+    assert_nothing_overlaps(display)
+
+
+@pytest.mark.slow
+def test_twenty_results_can_be_told_apart():
+    effects = ale(model, X, "u")
+    display = ALEDisplay({f"model {i}": effects for i in range(20)}).plot()
+    looks = {(line.get_color(), line.get_linestyle()) for line in display.lines_[0, 0]}
+    assert len(looks) == len(legend_labels(display)) == 20
+    assert_nothing_overlaps(display)
+    assert display.axes_[0, 0].bbox.height > 2 * display.figure_.dpi
+
+
+def test_whole_numbers_of_a_pair_are_cells():
+    display = show(model, X, [("die", "u")])
+    edges = display.contours_[0, 0].get_coordinates()[0, :, 0]
+    assert_allclose(edges, np.arange(7) + 0.5)
+    assert display.axes_[0, 0].get_xlim() == (0.5, 6.5)
+
+
+def test_a_small_group_is_counted_and_quiet():
+    display = show(model, pd.concat([X] * 3), "wide", by=np.arange(360) % 36 == 0)
+    assert legend_labels(display)[:2] == ["False (350 rows)", "True (10 rows)"]
+    large, small = display.bands_[0, 0]
+    assert small.get_alpha() < large.get_alpha() / 2
+
+
+def test_a_drawn_display_pickles_and_can_be_overlaid():
+    display = pickle.loads(pickle.dumps(show(model, X, ["wide", "side"], name="one")))
+    over = show(model, X, ["wide", "side"], name="two", ax=display.axes_)
+    assert legend_labels(over)[:2] == ["one", "two"]
+    assert_nothing_overlaps(over)
