@@ -8,6 +8,7 @@ from .._core.stats import Array, Weights
 from .ranked import RankedEnsemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
+_PEELED = 2**15  # words at a time, which then stay in cache
 WORD = np.dtype("<u8")
 
 
@@ -108,25 +109,37 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
         row += (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).ravel()[: len(row)]
 
 
-def add_to_sparse_members(sets: Array, values: Array, target: Array) -> None:
-    """Do the same for sets of few rows, by peeling the lowest bit off every word."""
-    words = np.flatnonzero(sets != 0)
-    bits, which = sets.take(words), words // sets.shape[1]
-    first_rows = (words - which * sets.shape[1]) << 6
-    amounts = values.T.take(which, axis=1)
-    while len(bits):
+def add_to_sparse_members(
+    sets: Array, values: Array, target: Array, minus: Array | None = None
+) -> None:
+    """Do the same for sets of few rows, by peeling the lowest bit off every word.
+
+    The members that are in the sets ``minus`` too lose the values instead.
+    """
+    words = (sets != 0).ravel().nonzero()[0]
+    for first in range(0, len(words), _PEELED):
+        some = words[first : first + _PEELED]
+        bits, which = sets.take(some), some // sets.shape[1]
+        first_rows = (some - which * sets.shape[1]) << 6
+        amounts = values.T.take(which, axis=1)
+        if minus is not None:
+            losing = bits & minus.take(some)
+            bits ^= losing
+            _peel(losing, first_rows, -amounts, target)
+        _peel(bits, first_rows, amounts, target)
+
+
+def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None:
+    while len(left := (bits != 0).nonzero()[0]):
+        if len(left) < len(bits):
+            bits, first_rows = bits.take(left), first_rows.take(left)
+            amounts = amounts.take(left, axis=1)
         below = bits - np.uint64(1)
         bits &= below
         below ^= bits
         rows = first_rows + np.bitwise_count(below)
         for row, amount in zip(target, amounts, strict=True):
             np.add.at(row, rows, amount)
-        left = (bits != 0).nonzero()[0]
-        bits, first_rows, amounts = (
-            bits.take(left),
-            first_rows.take(left),
-            amounts.take(left, 1),
-        )
 
 
 def _filled_bytes(sets: Array) -> tuple[Array, Array]:

@@ -13,6 +13,8 @@ from .conditions import Conditions, Intervals
 from .engine import CURVE_BYTES, Reduce, Result, Window
 from .sweep import Sweep
 
+_OWN = -1  # in place of an edge: where a row stands
+
 
 def window_changes(
     sweep: Sweep, conditions: Conditions, ranks: Array, windows: Mapping[int, Window]
@@ -24,21 +26,35 @@ def window_changes(
     n_edges = max(window.n_edges for window in windows.values())
 
     def fill(rows: slice) -> None:
-        tables, moved = [ranks[:, rows]], []
-        for edge in range(n_edges):
-            table, features = _move(conditions, ranks, rows, windows, edge)
-            tables.append(table)
-            moved.append(features)
-        for boxes, leaves_of, before, *after in zip(
+        tables = [_move(conditions, ranks, rows, windows, e) for e in range(n_edges)]
+        tables.append(ranks[:, rows])
+        steps = {
+            feature: [
+                (source, edge)
+                for source, edge in _outwards(window.n_edges)
+                if _differ(tables[source], tables[edge], conditions.columns(feature))
+            ]
+            for feature, window in windows.items()
+        }
+        for boxes, leaves_of, *met in zip(
             sweep.groups, bounding, *map(sweep.conditions, tables), strict=True
         ):
             for feature, leaves in leaves_of.items():
-                outcomes = [
-                    (after[edge], found[feature][boxes.margins, edge, rows])
-                    for edge in range(n_edges)
-                    if feature in moved[edge]
-                ]
-                _add_differences(leaves, before, outcomes)
+                others = intersect(met[_OWN], leaves.others)
+                for source, edge in steps[feature]:
+                    before = met[source].take(leaves.own[0], axis=0)
+                    changed = met[edge].take(leaves.own[0], axis=0)
+                    changed ^= before
+                    changed &= others
+                    target = found[feature][boxes.margins, edge, rows]
+                    add_to_sparse_members(changed, leaves.values, target, minus=before)
+        for feature, window in windows.items():
+            changes = found[feature][:, :, rows]
+            for source, edge in _outwards(window.n_edges):
+                if source != _OWN:
+                    changes[:, edge] += changes[:, source]
+            points = window.first[rows] + np.arange(window.n_edges)[:, None]
+            changes *= (window.start[rows] <= points) & (points < window.stop[rows])
 
     list(sweep.map(fill, ranks.shape[1]))
     return found
@@ -48,39 +64,33 @@ def _bounding(boxes: Boxes, features: Iterable[int]) -> dict[int, Leaves]:
     return {f: leaves for f in features if (leaves := boxes.bounding((f,)))}
 
 
+def _outwards(n_edges: int) -> list[tuple[int, int]]:
+    """Pair each edge with the one it is reached from: short steps change few leaves."""
+    middle = n_edges // 2
+    upwards = [(_OWN if e == middle else e - 1, e) for e in range(middle, n_edges)]
+    downwards = [(_OWN if e == middle - 1 else e + 1, e) for e in range(middle)]
+    return upwards + downwards[::-1]
+
+
 def _move(
     conditions: Conditions,
     ranks: Array,
     rows: slice,
     windows: Mapping[int, Window],
     edge: int,
-) -> tuple[Array, set[int]]:
-    """Return a block's ranks at one edge, and the features whose ranks differ."""
-    table, features = ranks[:, rows].copy(), set()
+) -> Array:
+    """Return a block's ranks at one edge, or at the nearest one that a row has."""
+    table = ranks[:, rows].copy()
     for feature, window in windows.items():
-        points, columns = window.first[rows] + edge, conditions.columns(feature)
-        is_needed = (window.start[rows] <= points) & (points < window.stop[rows])
-        own = table[columns]
-        moved = np.where(is_needed, window.pool.take(points, axis=1, mode="clip"), own)
-        if (moved != own).any():
-            table[columns] = moved
-            features.add(feature)
-    return table, features
+        start, stop = window.start[rows], window.stop[rows]
+        points = np.clip(window.first[rows] + edge, start, stop - 1)
+        moved, columns = window.pool.take(points, 1, mode="clip"), conditions.columns(feature)
+        table[columns] = np.where(start < stop, moved, table[columns])
+    return table
 
 
-def _add_differences(
-    leaves: Leaves, before: Array, outcomes: list[tuple[Array, Array]]
-) -> None:
-    """Add each leaf's values to the rows that join it, and take them from leavers."""
-    others, was = intersect(before, leaves.others), before.take(leaves.own[0], axis=0)
-    for after, target in outcomes:
-        changed = after.take(leaves.own[0], axis=0)
-        changed ^= was
-        changed &= others
-        left = changed & was
-        changed ^= left
-        add_to_sparse_members(changed, leaves.values, target)
-        add_to_sparse_members(left, -leaves.values, target)
+def _differ(first: Array, second: Array, columns: Array) -> bool:
+    return not np.array_equal(first[columns], second[columns])
 
 
 class _Steps(NamedTuple):

@@ -15,79 +15,88 @@ import numpy as np
 
 from .._core.stats import Array
 
-# The fields of a row of `nodes`. LEFT is negative at a leaf. MISSING is the rank of
-# missing values if those go left. LEVELS is where a categorical split's part of
-# `levels` starts, which tells for each rank whether it goes left. Else they are -1.
-LEFT, RIGHT, COLUMN, CUT, MISSING, LEVELS = range(6)
-# The fields of a row of `conditions`: the window of its feature, the hull of the points
-# that meet it, and its part of `steps`.
-WINDOW, START, STOP, FIRST_STEP, END_STEP = range(5)
+# The fields of a row of `nodes`; LEFT is negative at a leaf. Here a missing value has
+# the rank -1, so one comparison settles a numeric split: a row goes left if its rank
+# plus SHIFT, read as unsigned, is at most CUT. At a categorical split it goes left if
+# `levels` is true at its rank plus SHIFT, and CUT is negative.
+LEFT, RIGHT, COLUMN, SHIFT, CUT = range(5)
+# The fields of a row of `conditions`: the window of its feature (negative for none),
+# the hull of the points that meet it, and its rows of `intervals`.
+WINDOW, START, STOP, FIRST_INTERVAL, END_INTERVAL = range(5)
 
 _U: Any = np.uint64
-_ROW_BITS = _U(32)  # a detour is one word: a row below these bits, a condition above
-_ROW_MASK = _U(2**32 - 1)
+_U32: Any = np.uint32
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # no directory can be written, so compile in each process
-        return numba.njit(nogil=True)(function)
+def _compiled(*types: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile now, once: for arguments of these types, however they lie in memory."""
+    signature = f"({', '.join(types)})"
+
+    def compile_(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(signature, nogil=True, cache=True)(function)
+        except (RuntimeError, OSError):  # the cache cannot be written anywhere
+            return numba.njit(signature, nogil=True)(function)
+
+    return compile_
 
 
-@_compiled
+@_compiled("i4[:, ::1], b1[::1], i8, i4[:, :], u4[::1], u4[:, ::1], u4[::1]")
 def _route_rows(
     nodes: Array,
     levels: Array,
     root: int,
     ranks: Array,
     order: Array,
-    spare: Array,
     spans: Array,
     leaves: Array,
-    stack: Array,
 ) -> None:
     """Find each row's leaf, and sort ``order`` so that a node's rows are a span of it.
 
     ``spans`` is set for the root, and for both children of every node that has rows.
     """
+    spare, stack = np.empty(len(order) + 1, np.uint32), np.empty(len(spans), np.int64)
     for i in range(len(order)):
         order[i] = i
     spans[0, 0], spans[0, 1] = 0, len(order)
-    stack[0, 0], depth = root, 1
+    stack[0], depth = root, 1
     while depth:
         depth -= 1
-        node = stack[depth, 0]
-        first, end = _U(spans[node - root, 0]), _U(spans[node - root, 1])
+        node = _U(stack[depth])
+        first, end = _U(spans[node - _U(root), 0]), _U(spans[node - _U(root), 1])
         left, right = nodes[node, LEFT], nodes[node, RIGHT]
         if left < 0:
             for i in range(first, end):
                 leaves[order[i]] = node
             continue
-        column, cut = _U(nodes[node, COLUMN]), nodes[node, CUT]
-        missing, table = nodes[node, MISSING], nodes[node, LEVELS]
-        middle, n_right = first, _U(0)
-        for i in range(first, end):
-            row = order[i]
-            rank = ranks[column, row]
-            if table < 0:
-                goes_left = (rank <= cut) | (rank == missing)
-            else:
-                goes_left = levels[_U(table + rank)]
-            order[middle], spare[n_right] = row, row
-            middle += _U(goes_left)
-            n_right += _U(not goes_left)
-        for i in range(n_right):
+        column, shift, cut = _U(nodes[node, COLUMN]), nodes[node, SHIFT], nodes[node, CUT]
+        middle = first
+        if cut >= 0:
+            for i in range(first, end):
+                row = order[i]
+                order[middle], spare[i - middle] = row, row
+                middle += _U(_U32(ranks[column, row] + shift) <= _U32(cut))
+        else:
+            for i in range(first, end):
+                row = order[i]
+                order[middle], spare[i - middle] = row, row
+                middle += _U(levels[_U(ranks[column, row] + shift)])
+        for i in range(end - middle):
             order[middle + i] = spare[i]
-        spans[left - root, 0], spans[left - root, 1] = first, middle
-        spans[right - root, 0], spans[right - root, 1] = middle, end
-        stack[depth, 0] = right
-        depth += n_right > 0
-        stack[depth, 0] = left
+        spans[_U(left - root), 0], spans[_U(left - root), 1] = first, middle
+        spans[_U(right - root), 0], spans[_U(right - root), 1] = middle, end
+        stack[depth] = right
+        depth += end > middle
+        stack[depth] = left
         depth += middle > first
 
 
-@_compiled
+@_compiled(
+    "i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1]",  # the trees
+    "i4[:, :], f8[:, ::1]",  # the rows
+    "i4[:, ::1], i4[:, ::1], f8[::1]",  # the conditions
+    "i4[:, :, :], f8[::1], f8[:, :, ::1], i8",
+)
 def walk(
     nodes: Array,
     levels: Array,
@@ -97,110 +106,150 @@ def walk(
     ranks: Array,
     margins: Array,
     conditions: Array,
-    steps: Array,
+    intervals: Array,
     heights: Array,
     windows: Array,
-    weights: Array,
-    changes: Array,
-) -> None:
-    """Add the trees' leaves to ``margins``, and the steps of ``changes`` to those.
+    shares: Array,
+    steps: Array,
+    room: int,
+) -> bool:
+    """Add the trees' leaves to ``margins``, and the rows' changes to ``steps``.
 
     A *detour* is a row with one feature moved, on its way down a branch that the row
     itself does not take. It starts wherever the row's window reaches the other side
     of a split on that feature. It follows the row's own values, except at later
     splits on the same feature, where it takes each side that the window reaches.
-    At a leaf, its last condition says which points got there.
+    At a leaf, the feature's last condition says which points got there.
+
+    Over each of that condition's ``intervals`` the row gains ``heights`` times the
+    leaf less its own: a step up and a step down in ``steps`` (margins × slots × rows),
+    which the caller sums along the slots. Given ``shares``, their mean goes to row 0.
 
     ``windows`` is 3 × windows × rows: the points ``start <= point < stop`` of each,
-    and what turns a point into a slot of ``changes`` (margins × slots × rows). A
-    condition adds its ``heights`` times the leaf's gain at its ``steps``, so the
-    caller sums along the slots. If ``changes`` has room for one row only, it gets
-    the sum over the rows. The last window is empty, for features that do not move.
+    and what turns a point into a slot. If it is empty, all rows go to all points,
+    and the intervals count in slots.
+
+    Return ``False``, with the work half done, if a path has more detours than ``room``.
     """
-    n_rows, n_nodes = ranks.shape[1], np.max(starts[1:] - starts[:-1])
-    order, spare = np.empty(n_rows, np.uint32), np.empty(n_rows + 1, np.uint32)
-    leaves = np.empty(n_rows, np.uint32)
-    spans = np.empty((n_nodes, 2), np.uint32)
-    stack = np.empty((n_nodes + 1, 5), np.int64)
-    detours = np.empty(8 * n_rows, np.uint64)
-    stride = _U(changes.shape[2] > 1)
+    n_rows, n_nodes = ranks.shape[1], 1
+    for tree in range(len(outputs)):
+        n_nodes = max(n_nodes, starts[tree + 1] - starts[tree])
+    order, leaves = np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32)
+    spans, own = np.empty((n_nodes, 2), np.uint32), np.empty((values.shape[1], n_rows))
+    # The detours at the nodes of one path follow one another in `rows`. Those at a node
+    # are in segments, one for each moved feature: a condition, and a span of `rows`.
+    rows, segments = np.empty(room, np.uint32), np.empty((room, 3), np.uint32)
+    # A node, its parent, the parent's segments and the end of its detours, and
+    # whether the parent has rows of its own.
+    stack = np.empty((n_nodes + 1, 6), np.uint32)
     for tree in range(len(outputs)):
         root, output = starts[tree], outputs[tree]
-        _route_rows(nodes, levels, root, ranks, order, spare, spans, leaves, stack)
-        for k in range(values.shape[1]):
-            for row in range(n_rows):
-                margins[_U(output + k), _U(row)] += values[leaves[_U(row)], _U(k)]
-        if windows.shape[1] == 1 or nodes[root, LEFT] < 0:
+        _route_rows(nodes, levels, root, ranks, order, spans, leaves)
+        for k in range(_U(values.shape[1])):
+            for row in range(_U(n_rows)):
+                own[k, row] = values[leaves[row], k]
+                margins[_U(output) + k, row] += own[k, row]
+        if not len(intervals) or nodes[root, LEFT] < 0:
             continue
-        # An entry: a node, its parent, the parent's detours, and whether it has rows.
         for side in range(2):
-            stack[side, 0], stack[side, 1] = nodes[root, side], root
-            stack[side, 2], stack[side, 3], stack[side, 4] = 0, 0, 1
-        depth = 2
+            stack[side, 0], stack[side, 1], stack[side, 5] = nodes[root, side], root, 1
+            stack[side, 2], stack[side, 3], stack[side, 4] = 0, 0, 0
+        depth = _U(2)
         while depth:
-            depth -= 1
+            depth -= _U(1)
             node, parent = stack[depth, 0], stack[depth, 1]
-            first, end = _U(stack[depth, 2]), _U(stack[depth, 3])
-            is_reached = stack[depth, 4] > 0
-            if end + end - first + _U(n_rows) >= _U(len(detours)):
-                grown = np.empty(3 * len(detours), np.uint64)
-                for i in range(end):
-                    grown[i] = detours[i]
-                detours = grown
+            first_segment, end_segment = _U(stack[depth, 2]), _U(stack[depth, 3])
+            top, is_reached = _U(stack[depth, 4]), stack[depth, 5] > 0
+            if top + top + _U(n_rows) >= _U(room):
+                return False
             is_right = node == nodes[parent, RIGHT]
-            column, cut = _U(nodes[parent, COLUMN]), nodes[parent, CUT]
-            missing, table = nodes[parent, MISSING], nodes[parent, LEVELS]
-            window = _U(conditions[node, WINDOW])
-            start, stop = conditions[node, START], conditions[node, STOP]
-            tag, top = _U(node) << _ROW_BITS, end
+            column = _U(nodes[parent, COLUMN])
+            shift, cut = nodes[parent, SHIFT], nodes[parent, CUT]
+            window, n_segments = conditions[node, WINDOW], end_segment
 
-            # The parent's detours that come this way.
-            for i in range(first, end):
-                detour = detours[i]
-                row = detour & _ROW_MASK
-                rank = ranks[column, row]
-                if table < 0:
-                    goes_left = (rank <= cut) | (rank == missing)
+            # Detours of other features follow the rows' own values.
+            moved_first, moved_end = _U(0), _U(0)
+            for segment in range(first_segment, end_segment):
+                last = segments[segment, 0]
+                first, end = _U(segments[segment, 1]), _U(segments[segment, 2])
+                if conditions[last, WINDOW] == window:
+                    moved_first, moved_end = first, end
+                    continue
+                begin = top
+                if cut >= 0:
+                    for i in range(first, end):
+                        rows[top] = row = rows[i]
+                        goes_left = _U32(ranks[column, row] + shift) <= _U32(cut)
+                        top += _U(goes_left != is_right)
                 else:
-                    goes_left = levels[_U(table + rank)]
-                is_moved = _U(conditions[detour >> _ROW_BITS, WINDOW]) == window
-                reaches = (windows[0, window, row] < stop) & (
-                    windows[1, window, row] > start
-                )
-                detours[top] = detour ^ ((detour ^ (row | tag)) * _U(is_moved))
-                top += _U((is_moved & reaches) | (~is_moved & (goes_left != is_right)))
+                    for i in range(first, end):
+                        rows[top] = row = rows[i]
+                        top += _U(levels[_U(ranks[column, row] + shift)] != is_right)
+                segments[n_segments, 0] = last
+                segments[n_segments, 1], segments[n_segments, 2] = begin, top
+                n_segments += _U(top > begin)
 
-            # New detours, of the rows that go the other way.
-            if is_reached and start < stop:
-                other = nodes[parent, LEFT if is_right else RIGHT] - root
-                for i in range(_U(spans[other, 0]), _U(spans[other, 1])):
-                    row = _U(order[i])
-                    detours[top] = row | tag
-                    top += _U(
-                        (windows[0, window, row] < stop)
-                        & (windows[1, window, row] > start)
-                    )
+            # Those of this feature, and the rows that go the other way, follow their
+            # windows.
+            start, stop = conditions[node, START], conditions[node, STOP]
+            if start < stop:
+                begin, w = top, _U(window)
+                for i in range(moved_first, moved_end):
+                    rows[top] = rows[i]
+                    top += _U(1)
+                if is_reached:
+                    other = _U(nodes[parent, LEFT if is_right else RIGHT] - root)
+                    for i in range(_U(spans[other, 0]), _U(spans[other, 1])):
+                        rows[top] = order[i]
+                        top += _U(1)
+                if windows.shape[2]:
+                    end, top = top, begin
+                    for i in range(begin, end):
+                        rows[top] = row = rows[i]
+                        top += _U((windows[0, w, row] < stop) & (windows[1, w, row] > start))
+                segments[n_segments, 0] = node
+                segments[n_segments, 1], segments[n_segments, 2] = begin, top
+                n_segments += _U(top > begin)
 
-            has_rows = is_reached and spans[node - root, 1] > spans[node - root, 0]
             if nodes[node, LEFT] >= 0:
-                if has_rows or top > end:
+                span = _U(node - root)
+                has_rows = is_reached and spans[span, 1] > spans[span, 0]
+                if has_rows or n_segments > end_segment:
                     for side in range(2):
                         stack[depth, 0], stack[depth, 1] = nodes[node, side], node
-                        stack[depth, 2], stack[depth, 3] = end, top
-                        stack[depth, 4] = has_rows
-                        depth += 1
+                        stack[depth, 2], stack[depth, 3] = end_segment, n_segments
+                        stack[depth, 4], stack[depth, 5] = top, has_rows
+                        depth += _U(1)
                 continue
 
-            for k in range(values.shape[1]):
-                value, margin = values[node, k], _U(output + k)
-                for i in range(end, top):
-                    row, last = detours[i] & _ROW_MASK, detours[i] >> _ROW_BITS
-                    gain = (value - values[leaves[row], _U(k)]) * weights[row]
-                    window = _U(conditions[last, WINDOW])
-                    start, stop = windows[0, window, row], windows[1, window, row]
-                    shift = windows[2, window, row]
-                    for step in range(
-                        _U(conditions[last, FIRST_STEP]), _U(conditions[last, END_STEP])
-                    ):
-                        slot = _U(min(max(steps[step], start), stop) + shift)
-                        changes[margin, slot, row * stride] += heights[step] * gain
+            for segment in range(end_segment, n_segments):
+                last = segments[segment, 0]
+                first, end = _U(segments[segment, 1]), _U(segments[segment, 2])
+                w = _U(conditions[last, WINDOW])
+                for j in range(
+                    _U(conditions[last, FIRST_INTERVAL]), _U(conditions[last, END_INTERVAL])
+                ):
+                    low, high = intervals[j, 0], intervals[j, 1]
+                    for k in range(_U(values.shape[1])):
+                        value, m = values[node, k], _U(output) + k
+                        if len(shares):
+                            gain = 0.0
+                            for i in range(first, end):
+                                gain += (value - own[k, rows[i]]) * shares[rows[i]]
+                            steps[m, _U(low), 0] += gain
+                            steps[m, _U(high), 0] -= gain
+                        elif windows.shape[2]:
+                            for i in range(first, end):
+                                row = rows[i]
+                                gain, slot = value - own[k, row], windows[2, w, row]
+                                start, stop = windows[0, w, row], windows[1, w, row]
+                                steps[m, _U(min(max(low, start), stop) + slot), row] += gain
+                                steps[m, _U(min(max(high, start), stop) + slot), row] -= gain
+                        else:
+                            height = heights[j]
+                            for i in range(first, end):
+                                row = rows[i]
+                                gain = (value - own[k, row]) * height
+                                steps[m, _U(low), row] += gain
+                                steps[m, _U(high), row] -= gain
+    return True

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,13 +19,15 @@ from .engine import (
     in_threads,
     row_blocks,
 )
+from .ranked import RankedEnsemble
 from .table import RankedTable
 
 # A block must have more rows than a tree has nodes, or visiting the nodes is most of
 # the work. With more, the rows' ranks and changes leave the cache.
-_MIN_BLOCK, _MAX_BLOCK = 1024, 32768
+_MIN_BLOCK, _MAX_BLOCK = 2000, 30000
 _BLOCK_BYTES = 2**25  # of ranks, windows and changes
 _FEWEST_ROWS = 16
+_DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
 _VECTOR_ROWS = 256  # from so many, adding whole rows beats numpy's cumsum
 
 
@@ -33,8 +35,11 @@ class _Plan(NamedTuple):
     """The conditions of the moved features, as ``kernels.walk`` takes them."""
 
     conditions: Array
-    steps: Array
+    intervals: Array
     heights: Array
+
+
+_NO_PLAN = _Plan(np.zeros((0, 5), np.int32), np.zeros((0, 2), np.int32), np.zeros(0))
 
 
 class WalkEngine:
@@ -43,35 +48,21 @@ class WalkEngine:
     def __init__(self, table: RankedTable, n_threads: int) -> None:
         self.table, self.n_threads = table, n_threads
         self.ensemble = ensemble = table.ensemble
-        splits = ~ensemble.is_leaf
-        nodes = np.full((len(splits), 6), -1, dtype=np.int32)
-        nodes[:, kernels.LEFT] = np.where(splits, ensemble.left, -1)
-        nodes[:, kernels.RIGHT], nodes[:, kernels.CUT] = ensemble.right, ensemble.cut
-        nodes[:, kernels.COLUMN] = ensemble.column
-        leftwards = np.flatnonzero(ensemble.missing_left & splits)
-        nodes[leftwards, kernels.MISSING] = ensemble.missing_rank[
-            ensemble.column[leftwards]
-        ]
-        levels, size = [np.zeros(0, dtype=bool)], 0
-        for column, goes_left in ensemble.level_tables.items():
-            offsets = size + np.arange(0, goes_left.size, goes_left.shape[1])
-            nodes[ensemble.splits[column], kernels.LEVELS] = offsets
-            levels.append(goes_left.ravel())
-            size += goes_left.size
+        self._tree_size = len(ensemble.left) // len(ensemble.outputs)
+        # Far down a large tree a few rows meet many columns, so keep each row together.
+        self._order: Literal["C", "F"] = "F" if self._tree_size > _MIN_BLOCK else "C"
+        self._room = _DETOURS_A_ROW
         self.walk = partial(
             kernels.walk,
-            nodes,
-            np.concatenate(levels),
+            *_lay_out(ensemble),
             ensemble.values,
-            ensemble.starts,
-            ensemble.outputs,
+            ensemble.starts.astype(np.int64),
+            ensemble.outputs.astype(np.int64),
         )
 
     def margins(self, ranks: Array) -> Array:
-        no_plan = _Plan(np.zeros((0, 5), np.int32), np.zeros(0, np.int32), np.zeros(0))
-
         def of_block(rows: slice) -> Array:
-            return self._walk(ranks[:, rows], no_plan, [], 0)[0]
+            return self._walk(ranks[:, rows], _NO_PLAN, 0)[0]
 
         blocks = self._blocks(ranks.shape[1], 0, 0, self.n_threads)
         parts = list(in_threads(of_block, blocks, self.n_threads))
@@ -88,17 +79,18 @@ class WalkEngine:
         }
 
         def fill(rows: slice) -> None:
-            bounds = [
-                (w.start[rows], w.stop[rows], slot - w.first[rows])
-                for w, slot in zip(windows.values(), slots, strict=False)
-            ]
-            _, steps = self._walk(ranks[:, rows], plan, bounds, slots[-1])
-            for changes, slot, (_, stop, shift) in zip(
-                found.values(), slots, bounds, strict=False
+            shape = 3, len(windows), rows.stop - rows.start
+            bounds = np.empty(shape, dtype=np.int32, order=self._order)
+            for i, window in enumerate(windows.values()):
+                bounds[0, i], bounds[1, i] = window.start[rows], window.stop[rows]
+                bounds[2, i] = slots[i] - window.first[rows]
+            _, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
+            for changes, slot, end in zip(
+                found.values(), slots, bounds[1] + bounds[2], strict=False
             ):
                 own = _accumulate(steps[:, slot : slot + changes.shape[1]])
                 # Past a window the steps cancel, but only up to rounding.
-                is_inside = np.arange(slot, slot + own.shape[1])[:, None] < stop + shift
+                is_inside = np.arange(slot, slot + own.shape[1])[:, None] < end
                 np.multiply(own, is_inside, out=changes[:, :, rows])
 
         blocks = self._blocks(ranks.shape[1], len(windows), slots[-1], self.n_threads)
@@ -108,14 +100,14 @@ class WalkEngine:
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
-        plan = self._plan(self._intervals(pools))
-        bounds, n_slots = _whole_pools([pool.shape[1] for pool in pools.values()])
+        slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
+        plan = self._plan(self._intervals(pools), slots)
 
         def of_block(rows: slice) -> list[tuple[int, Result]]:
-            _, steps = self._walk(ranks[:, rows], plan, bounds, n_slots)
+            _, steps = self._walk(ranks[:, rows], plan, n_slots)
             return [
-                (f, reduce(f, rows, _accumulate(steps[:, slot : slot + size])))
-                for f, (_, size, slot) in zip(pools, bounds, strict=True)
+                (feature, reduce(feature, rows, _accumulate(steps[:, own])))
+                for feature, own in zip(pools, slots, strict=True)
             ]
 
         size = CURVE_BYTES // (8 * n_slots * self.ensemble.n_margins)
@@ -147,83 +139,88 @@ class WalkEngine:
             which = np.flatnonzero(shares[-1])
             start = np.zeros_like(which)
             intervals.append(Intervals(found.nodes, which, start, start + 1, 1))
-        plan = self._plan(intervals, shares)
-        bounds, n_slots = _whole_pools([1] * len(features))
+        slots, n_slots = _slots([1] * len(features))
+        plan = self._plan(intervals, slots, shares)
         changes = np.empty((len(features), self.ensemble.n_margins, ranks.shape[1]))
 
         def fill(rows: slice) -> None:
-            _, steps = self._walk(ranks[:, rows], plan, bounds, n_slots)
+            _, steps = self._walk(ranks[:, rows], plan, n_slots)
             changes[:, :, rows] = steps[:, ::2].swapaxes(0, 1)
 
-        blocks = self._blocks(ranks.shape[1], len(features), n_slots, self.n_threads)
+        blocks = self._blocks(ranks.shape[1], 0, n_slots, self.n_threads)
         list(in_threads(fill, blocks, self.n_threads))
         return [changes[features.index(feature)] for (feature,) in sets]
 
     def _mean_changes(
         self, pools: Mapping[int, Array], weights: Weights
     ) -> list[Array]:
-        ranks, plan = self.table.ranks, self._plan(self._intervals(pools))
-        bounds, n_slots = _whole_pools([pool.shape[1] for pool in pools.values()])
+        slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
+        ranks, plan = self.table.ranks, self._plan(self._intervals(pools), slots)
         weights = np.ones(ranks.shape[1]) if weights is None else weights
         shares = weights / weights.sum()
 
         def of_block(rows: slice) -> Array:
-            return self._walk(ranks[:, rows], plan, bounds, n_slots, shares[rows])[1]
+            return self._walk(ranks[:, rows], plan, n_slots, shares=shares[rows])[1]
 
         # The blocks do not follow the threads, or the sums would round otherwise.
-        blocks = self._blocks(ranks.shape[1], len(pools), 0, 2)
+        blocks = self._blocks(ranks.shape[1], 0, 0, 2)
         steps = np.zeros((self.ensemble.n_margins, n_slots))
         for part in in_threads(of_block, blocks, self.n_threads):
             steps += part[:, :, 0]
-        return [steps[:, slot : slot + size].cumsum(axis=1) for _, size, slot in bounds]
+        return [steps[:, own].cumsum(axis=1) for own in slots]
 
     def _intervals(self, pools: Mapping[int, Array]) -> list[Intervals]:
         return [self.table.conditions.intervals(f, pool) for f, pool in pools.items()]
 
     def _plan(
-        self, intervals: Sequence[Intervals], shares: Sequence[Array] | None = None
+        self,
+        intervals: Sequence[Intervals],
+        slots: Sequence[slice] | None = None,
+        shares: Sequence[Array] | None = None,
     ) -> _Plan:
-        """An interval is a step up and a step down, by its condition's share or 1."""
+        """Count points from each feature's ``slots``, and weigh them by ``shares``."""
         conditions = np.zeros((len(self.ensemble.left), 5), dtype=np.int32)
-        conditions[:, kernels.WINDOW] = len(intervals)
-        steps, heights, n_steps = [], [], 0
+        conditions[:, kernels.WINDOW] = -1
+        bounds, heights, n_before = [], [], 0
         for window, (nodes, which, start, stop, _) in enumerate(intervals):
             counts = np.bincount(which, minlength=len(nodes))
             ends, is_met = np.cumsum(counts), counts > 0
-            fields = np.zeros((len(nodes), 5), dtype=np.int32)
-            fields[:, kernels.WINDOW] = window
-            fields[is_met, kernels.START] = start[(ends - counts)[is_met]]
-            fields[is_met, kernels.STOP] = stop[ends[is_met] - 1]
-            fields[:, kernels.FIRST_STEP] = n_steps + 2 * (ends - counts)
-            fields[:, kernels.END_STEP] = n_steps + 2 * ends
-            conditions[nodes] = fields
-            height = np.ones(len(which)) if shares is None else shares[window][which]
-            steps.append(np.column_stack([start, stop]).ravel())
-            heights.append(np.column_stack([height, -height]).ravel())
-            n_steps += 2 * len(which)
+            fields = np.empty((5, len(nodes)), dtype=np.int32)
+            fields[kernels.WINDOW] = window
+            fields[kernels.START] = np.append(start, 0)[ends - counts] * is_met
+            fields[kernels.STOP] = np.append(0, stop)[ends] * is_met
+            fields[kernels.FIRST_INTERVAL] = n_before + ends - counts
+            fields[kernels.END_INTERVAL] = n_before + ends
+            conditions[nodes] = fields.T
+            first = 0 if slots is None else slots[window].start
+            bounds.append(np.column_stack([first + start, first + stop]))
+            heights.append(np.ones(len(which)) if shares is None else shares[window][which])
+            n_before += len(which)
         return _Plan(
-            conditions, np.concatenate(steps, dtype=np.int32), np.concatenate(heights)
+            conditions, np.concatenate(bounds, dtype=np.int32), np.concatenate(heights)
         )
 
     def _walk(
         self,
         ranks: Array,
         plan: _Plan,
-        bounds: Sequence[tuple[Array | int, ...]],
         n_slots: int,
+        *,
+        windows: Array | None = None,
         shares: Array | None = None,
     ) -> tuple[Array, Array]:
         """Return a block's sums of leaves, and its steps: their mean, given shares."""
         n_rows, n_margins = ranks.shape[1], self.ensemble.n_margins
-        windows = np.zeros((3, len(bounds) + 1, n_rows), dtype=np.int32)
-        for window, fields in enumerate(bounds):
-            windows[0, window], windows[1, window], windows[2, window] = fields
-        margins = np.zeros((n_margins, n_rows))
-        steps = np.zeros((n_margins, n_slots, n_rows if shares is None else 1))
-        weights = np.ones(n_rows) if shares is None else shares
-        ranks = ranks.astype(np.int32, order="C")
-        self.walk(ranks, margins, *plan, windows, weights, steps)
-        return margins, steps
+        ranks = ranks.astype(np.int32, order=self._order)
+        ranks[ranks == self.ensemble.missing_rank.astype(np.int32)[:, None]] = -1
+        windows = np.zeros((3, 0, 0), dtype=np.int32) if windows is None else windows
+        shares = np.zeros(0) if shares is None else shares
+        while True:
+            margins, room = np.zeros((n_margins, n_rows)), self._room * n_rows
+            steps = np.zeros((n_margins, n_slots, 1 if len(shares) else n_rows))
+            if self.walk(ranks, margins, *plan, windows, shares, steps, room):
+                return margins, steps
+            self._room *= 4
 
     def _blocks(
         self, n_rows: int, n_windows: int, n_slots: int, n_parts: int
@@ -232,19 +229,35 @@ class WalkEngine:
         ensemble = self.ensemble
         row_bytes = 4 * (len(ensemble.positions) + 3 * n_windows)
         row_bytes += 8 * ensemble.n_margins * (n_slots + 1)
-        size = len(ensemble.left) // len(ensemble.outputs)
-        size = min(max(size, _MIN_BLOCK), _MAX_BLOCK, _BLOCK_BYTES // row_bytes)
-        size = max(size, _FEWEST_ROWS)
+        size = min(max(self._tree_size, _MIN_BLOCK), _MAX_BLOCK)
+        size = max(min(size, _BLOCK_BYTES // row_bytes), _FEWEST_ROWS)
         n_blocks = -(-n_rows // size)
         if n_rows >= n_parts * _MIN_BLOCK:
             n_blocks += -n_blocks % n_parts
         return row_blocks(n_rows, -(-n_rows // n_blocks))
 
 
-def _whole_pools(sizes: Sequence[int]) -> tuple[list[tuple[int, int, int]], int]:
-    """Return the bounds of windows that hold all points, and the number of slots."""
-    slots = np.cumsum([0, *(size + 1 for size in sizes)]).tolist()
-    return [(0, *pair) for pair in zip(sizes, slots, strict=False)], slots[-1]
+def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
+    """Return the ``nodes`` and ``levels`` of the kernels."""
+    nodes = np.empty((len(ensemble.left), 5), dtype=np.int32)
+    nodes[:, kernels.LEFT] = np.where(ensemble.is_leaf, -1, ensemble.left)
+    nodes[:, kernels.RIGHT], nodes[:, kernels.COLUMN] = ensemble.right, ensemble.column
+    nodes[:, kernels.SHIFT] = ensemble.missing_left
+    nodes[:, kernels.CUT] = ensemble.cut + ensemble.missing_left
+    levels, size = [np.zeros(0, dtype=bool)], 0
+    for column, table in ensemble.level_tables.items():
+        splits = ensemble.splits[column]
+        nodes[splits, kernels.SHIFT] = size + 1 + np.arange(0, table.size, table.shape[1])
+        nodes[splits, kernels.CUT] = -1
+        levels.append(np.roll(table, 1, axis=1).ravel())  # missing values come first
+        size += table.size
+    return nodes, np.concatenate(levels)
+
+
+def _slots(sizes: Sequence[int]) -> tuple[list[slice], int]:
+    """Give each pool its slots, and one more for the last step down; count them."""
+    ends = np.cumsum([0, *(size + 1 for size in sizes)]).tolist()
+    return [slice(first, end - 1) for first, end in pairwise(ends)], ends[-1]
 
 
 def _accumulate(steps: Array) -> Array:
