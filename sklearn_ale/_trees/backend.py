@@ -14,12 +14,12 @@ from . import costs, dependence
 from .costs import Costs, Estimate
 from .edges import RankedMoves, main_edges, pair_edges
 from .engine import Engine, Features
-from .model import EngineName, TreeModel
+from .model import TreeModel
 from .reading import MarginResponse
 
-# An exact score is worth twice the time of a sampled one, and a few seconds always.
-_EXACT_FACTOR, _EXACT_SECONDS = 2.0, 3.0
-_TRIVIAL_SECONDS = 0.1
+# An exact score is worth twice the time of a sampled one, and a few seconds always:
+# enough to compile the walk. So are a few predictions a row, as the baseline is one.
+_EXACT_FACTOR, _EXACT_SECONDS, _FEW_PREDICTIONS = 2.0, costs.COMPILE_SECONDS + 2.0, 4
 _UNUSED_CHECKED = 8  # of the terms that no tree reads, which may be thousands
 
 
@@ -73,7 +73,11 @@ class TreeBackend:
             estimate = estimate.plus(self.costs.curves(1, n_points).times(len(terms)))
         n_rows = self.costs.n_rows * len(terms) * (n_edges ** len(terms[0]) + n_points)
         by_model = self.costs.predictions(n_rows, len(terms) * (1 + bool(n_points)))
-        return self._with_setup(estimate).now() < by_model
+        estimate = self._with_setup(estimate)
+        if by_model > max(estimate.now(), costs.TRIVIAL_SECONDS):
+            return True
+        costs.forgo_walk(by_model - estimate.walk)
+        return False
 
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
         """The terms are all pairs, or main effects of different features."""
@@ -86,7 +90,7 @@ class TreeBackend:
             model, engine = self._start(estimate)
             ranked = {i: r for i, t in enumerate(terms) if (r := _ranked(model, t))}
             compute = main_edges if len(terms[0].features) == 1 else pair_edges
-            found = compute(model, model.engine(engine), list(ranked.values()))
+            found = compute(model, engine, list(ranked.values()))
             unchecked = dict(zip(ranked, found, strict=True))
             sets = {i: terms[i].features for i in ranked}
             if some := _worth_checking(model, sets):
@@ -108,7 +112,7 @@ class TreeBackend:
                 own, weights = weights, np.zeros(self.costs.n_rows)
                 weights[moves.rows] = 1.0 if own is None else own
             return dependence.at_points(
-                model, model.engine(engine), moves.features[0], ranked.pools[0], weights
+                model, engine, moves.features[0], ranked.pools[0], weights
             )
         return None
 
@@ -116,8 +120,8 @@ class TreeBackend:
         """Tell whether a set's exact dependence is worth its cost.
 
         The other way is a sample of ``n_predictions`` rows. The choice changes values,
-        so it rests on nothing but the model, the table and the set: the work that
-        terms share is weighed against sampling every feature.
+        so it rests on nothing but the model, the table and the set, as if that were
+        the only term and nothing were compiled yet.
         """
         if len(features) > 1 and not self.is_sum:
             if self.required:
@@ -125,18 +129,18 @@ class TreeBackend:
             return False
         if self.required or self._has_failed:
             return self.required
-        n_features = self.costs.n_features
-        shared = self.costs.setup().plus(self.costs.curves(n_features))
-        own = self.costs.joint(len(features)) if len(features) > 1 else Estimate(0, 0)
-        exact = shared.plus(own.times(n_features)).at_first()
-        sampled = n_features * self.costs.predictions(n_predictions, 1)
+        exact = (
+            self.costs.setup().plus(self._dependence_estimate([features])).at_first()
+        )
+        n_predictions = max(n_predictions, _FEW_PREDICTIONS * self.costs.n_rows)
+        sampled = self.costs.predictions(n_predictions, 1)
         return exact <= max(_EXACT_SECONDS, _EXACT_FACTOR * sampled)
 
     def prefers_dependence(self, sets: Sequence[Features], n_predictions: int) -> bool:
         """Tell whether the trees beat so many exact predictions, or cost nothing."""
         by_model = self.costs.predictions(n_predictions, len(sets))
         by_trees = self._with_setup(self._dependence_estimate(sets)).now()
-        return self.required or by_trees <= max(by_model, _TRIVIAL_SECONDS)
+        return self.required or by_trees <= max(by_model, 2 * costs.TRIVIAL_SECONDS)
 
     def serves(self, sets: Sequence[Features], n_predictions: int) -> list[bool]:
         """Tell which sets the trees can afford, and have passed the self-check for."""
@@ -170,12 +174,12 @@ class TreeBackend:
         if_unused: Array,
     ) -> list[Array]:
         model = self._model
-        assert model is not None
+        assert model is not None and model.is_checked
         used = [tuple(filter(model.table.uses, features)) for features in sets]
         if not (needed := [features for features in used if features]):
             return [if_unused] * len(sets)
         _, engine = self._start(self._dependence_estimate(needed))
-        found = iter(compute(model, model.engine(engine), needed))
+        found = iter(compute(model, engine, needed))
         return [next(found) if features else if_unused for features in used]
 
     def _edges_estimate(self, terms: Sequence[Features], n_edges: float) -> Estimate:
@@ -199,13 +203,14 @@ class TreeBackend:
     def _with_setup(self, estimate: Estimate) -> Estimate:
         return estimate if self._model else estimate.plus(self.costs.setup())
 
-    def _start(self, estimate: Estimate) -> tuple[TreeModel, EngineName]:
-        """Choose the engine for some work, and check the trees if that is still due."""
+    def _start(self, estimate: Estimate) -> tuple[TreeModel, Engine]:
+        """Choose the engine for some work, and rank the trees if that is still due."""
         prefers_walk = costs.prefers_walk(self._with_setup(estimate))
-        engine: EngineName = "walk" if prefers_walk else "bitsets"
+        if not prefers_walk:
+            costs.forgo_walk(estimate.bitsets - estimate.walk)
         if self._model is None:
-            self._model = TreeModel(self.parsed, self.predictor, engine, self.n_threads)
-        return self._model, engine
+            self._model = TreeModel(self.parsed, self.predictor, self.n_threads)
+        return self._model, self._model.engine("walk" if prefers_walk else "bitsets")
 
     @contextmanager
     def _checking(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from . import changes
 from .bitsets import SetWeigher, add_to_members, add_to_sparse_members
 from .boxes import Leaves, intersect
 from .conditions import Intervals
-from .engine import Features, Reduce, Result, Window
+from .engine import Features, Reduce, Result, Window, WindowChanges
 from .sweep import Sweep
 from .table import RankedTable
 
@@ -50,8 +50,11 @@ class BitsetEngine:
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
-    ) -> dict[int, Array]:
-        return changes.window_changes(self.sweep, self.table.conditions, ranks, windows)
+    ) -> WindowChanges:
+        found = changes.window_changes(
+            self.sweep, self.table.conditions, ranks, windows
+        )
+        return WindowChanges(found, None)
 
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]

@@ -84,7 +84,10 @@ def _move(
     for feature, window in windows.items():
         start, stop = window.start[rows], window.stop[rows]
         points = np.clip(window.first[rows] + edge, start, stop - 1)
-        moved, columns = window.pool.take(points, 1, mode="clip"), conditions.columns(feature)
+        moved, columns = (
+            window.pool.take(points, 1, mode="clip"),
+            conditions.columns(feature),
+        )
         table[columns] = np.where(start < stop, moved, table[columns])
     return table
 

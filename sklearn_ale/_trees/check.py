@@ -142,6 +142,6 @@ def _draw_edges(
     edges = []
     for axis in (axis.take(places) for axis in moves.axes):
         every = range(len(axis.offsets))
-        merit = [axis.exists(e) * (1 + axis.moves(e)) for e in every]
-        edges.append(np.argmax(merit + rng.random((len(every), len(places))), axis=0))
+        exists = np.array([axis.exists(edge) for edge in every])
+        edges.append(np.argmax(exists + rng.random(exists.shape), axis=0))
     return places, edges

@@ -1,6 +1,6 @@
 """Estimated seconds of each way to the same numbers, from sizes alone.
 
-Nothing is timed, so a call chooses alike on every run. The constants were fitted on
+Nothing is timed, so a program chooses alike on every run. The constants were fitted on
 one core of the machine that the guide's speed page names; only their ratios matter.
 """
 
@@ -23,7 +23,10 @@ _LOAD_SECONDS = 0.5  # to import numba, and to read compiled code from its cache
 # Even then the walk is not taken for trivial work, so that what a small call does
 # never depends on the calls before it.
 _LOADED_SECONDS = 0.01
+TRIVIAL_SECONDS = 0.05
 _UNBALANCED = 1.3  # a row's mean depth in a tree, over log2 of its leaves
+
+_forgone: list[float] = []
 
 
 class Estimate(NamedTuple):
@@ -56,13 +59,23 @@ def has_numba() -> bool:
 
 
 def walk_start() -> float:
-    """Return the seconds before the walk can begin."""
+    """Return the seconds that starting the walk is to be charged with."""
     if not has_numba():
         return inf
     if f"{__package__}.kernels" in sys.modules:
         return _LOADED_SECONDS
     cache = Path(__file__).with_name("__pycache__").glob("kernels.walk-*.nbi")
-    return _LOAD_SECONDS if any(cache) else COMPILE_SECONDS
+    seconds = _LOAD_SECONDS if any(cache) else COMPILE_SECONDS
+    return max(_LOADED_SECONDS, seconds - sum(_forgone))
+
+
+def forgo_walk(seconds: float) -> None:
+    """Note what the walk would have saved, had it been started.
+
+    Many calls that are each too short to compile for then do so in the end.
+    """
+    if seconds > TRIVIAL_SECONDS and _LOADED_SECONDS < walk_start() < inf:
+        _forgone.append(seconds)
 
 
 class Costs:
@@ -86,9 +99,9 @@ class Costs:
     def predictions(self, n_rows: float, n_calls: int) -> float:
         """The model's own predictions."""
         cell = (2 + 20 * self.n_steps) * NS
-        row = self.predict_cost * self.path * 6.5 * NS + self.n_inputs * cell
+        row = self.predict_cost * self.path * 8 * NS + self.n_inputs * cell
         call = 0.3 * MS + self.n_steps * 2 * MS
-        call += self.predict_cost * len(self.trees) * 8 * US
+        call += self.predict_cost * len(self.trees) * 15 * US
         return n_rows * row + n_calls * call
 
     def setup(self) -> Estimate:
@@ -96,7 +109,7 @@ class Costs:
         cell = (50 + 20 * self.n_steps) * NS
         shared = self.predictions(min(self.n_rows, 4096), 3) + 2 * MS
         shared += self.n_columns * (self.n_rows * cell + 150 * US)
-        shared += self.n_leaves * 0.5 * US + len(self.trees) * 10 * US
+        shared += self.n_leaves * 1 * US + len(self.trees) * 10 * US
         layout = Estimate(
             self.n_leaves * self.depth * 60 * NS, self.n_leaves * 0.1 * US
         )
@@ -116,7 +129,7 @@ class Costs:
         shared = n_terms * (self.n_rows * n_edges * self.n_margins * 10 * NS + 0.3 * MS)
         return Estimate(
             self._words(n_edges * (3 + 3 * share * self.depth) + share * self.depth**2)
-            + detours * self.width * 10 * NS
+            + detours * self.width * 20 * NS
             + n_terms * n_edges * 0.15 * MS
             + shared,
             visits * 2 * NS + detours * (3 + self.depth / 3) * NS + shared,
@@ -125,9 +138,9 @@ class Costs:
     def curves(self, n_terms: int, n_points: float | None = None) -> Estimate:
         """Partial dependence of so many features, on a grid or at every value."""
         share, visits = self._share(n_terms), self.n_rows * self.path
-        walk = visits * (2 + share * (6 + 1.5 * self.depth)) * NS
+        walk = visits * (2 + share * (2 + 1.2 * self.depth)) * NS
         if self.is_sum:
-            return Estimate(self._words(3 * self.depth), walk)
+            return Estimate(self._words(4 * self.depth), walk)
         points = share * self.n_thresholds if n_points is None else n_terms * n_points
         link = self.n_rows * points * self.n_margins * 12 * NS
         members = self.n_rows * self.n_leaves * share * self.depth * self.width

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.axis import Axis
 from .._core.stats import Array
 from .._model.backend import EdgePredictions, Moves
-from .engine import Engine, Window, in_threads, row_blocks
+from .engine import Engine, Window, WindowChanges, in_threads, row_blocks
 from .model import TreeModel
 
 _LINK_ROWS = 8192  # at a time, so that the link's steps work in cache
@@ -38,10 +38,9 @@ def main_edges(
             zeros = np.zeros(len(axis.index), dtype=np.int8)
             window = Window(absent, 1, zeros, zeros, zeros + 1)
             absences[feature] = _on_all_rows(window, moves.rows, n_rows)
-    changes, when_missing = (
-        engine.window_changes(table.ranks, moved) if moved else {}
-        for moved in (windows, absences)
-    )
+    changes, margins = _window_changes(engine, table.ranks, windows)
+    model.check_rows(engine, margins)
+    when_missing, _ = _window_changes(engine, table.ranks, absences)
 
     def answer(term: RankedMoves) -> EdgePredictions:
         (feature,), rows, axes, _, donor = term.moves
@@ -62,6 +61,7 @@ def pair_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
     """Hold one feature at each of its edges, and move all its partners in one pass."""
+    model.check_rows(engine)
     found, left = {}, dict(enumerate(terms))
     while left:
         counts = Counter(f for term in left.values() for f in term.moves.features)
@@ -113,18 +113,16 @@ def _hold_first(
         own = places if rows is None else rows[places]
         ranks = table.ranks.take(own, axis=1)
         ranks[table.columns(held)] = pool.take(axis.index[places] + offset, axis=1)
-        shift = np.zeros((shape[0], len(own)))
-        moved = np.flatnonzero(axis.moves(edge)[places])
-        if len(moved) and len(pool):
-            shift[:, moved] = engine.margins(ranks.take(moved, axis=1))
-            shift[:, moved] -= model.margins.take(own[moved], axis=1)
         others = [other.take(some) for other in partners]
         windows = {
             term.moves.features[1]: _window(other, term.pools[1])
             for term, other in zip(terms, others, strict=True)
             if len(term.pools[1])
         }
-        changes = engine.window_changes(ranks, windows) if windows else {}
+        changes, margins = _window_changes(engine, ranks, windows)
+        shift = engine.margins(ranks) if margins is None else margins
+        shift -= model.margins.take(own, axis=1)
+        shift *= axis.moves(edge)[places] & bool(len(pool))  # not just up to rounding
         for term, other, target in zip(terms, others, found, strict=True):
             exists = np.stack([other.exists(e) for e in range(len(other.offsets))])
             total = shift[:, None] * exists + changes.pop(term.moves.features[1], 0.0)
@@ -133,6 +131,12 @@ def _hold_first(
         _respond(model, c.reshape(shape[0], -1, n_rows), rows).reshape(-1, *c.shape[1:])
         for c in found
     ]
+
+
+def _window_changes(
+    engine: Engine, ranks: Array, windows: dict[int, Window]
+) -> WindowChanges:
+    return engine.window_changes(ranks, windows) if windows else WindowChanges({}, None)
 
 
 def _window(axis: Axis, pool: Array) -> Window:

@@ -30,6 +30,11 @@ class Window(NamedTuple):
     stop: Array
 
 
+class WindowChanges(NamedTuple):
+    by_feature: dict[int, Array]  # margins × edges × rows
+    margins: Array | None  # of the rows as they are, if they came at no cost
+
+
 class Engine(Protocol):
     """``ranks`` are columns × rows. Methods without them use the engine's table."""
 
@@ -38,8 +43,8 @@ class Engine(Protocol):
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
-    ) -> dict[int, Array]:
-        """Return each feature's changes, as margins × edges × rows."""
+    ) -> WindowChanges:
+        """Move each of some features, at least one, through its window."""
 
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]

@@ -69,7 +69,11 @@ def _route_rows(
             for i in range(first, end):
                 leaves[order[i]] = node
             continue
-        column, shift, cut = _U(nodes[node, COLUMN]), nodes[node, SHIFT], nodes[node, CUT]
+        column, shift, cut = (
+            _U(nodes[node, COLUMN]),
+            nodes[node, SHIFT],
+            nodes[node, CUT],
+        )
         middle = first
         if cut >= 0:
             for i in range(first, end):
@@ -206,7 +210,9 @@ def walk(
                     end, top = top, begin
                     for i in range(begin, end):
                         rows[top] = row = rows[i]
-                        top += _U((windows[0, w, row] < stop) & (windows[1, w, row] > start))
+                        top += _U(
+                            (windows[0, w, row] < stop) & (windows[1, w, row] > start)
+                        )
                 segments[n_segments, 0] = node
                 segments[n_segments, 1], segments[n_segments, 2] = begin, top
                 n_segments += _U(top > begin)
@@ -227,7 +233,8 @@ def walk(
                 first, end = _U(segments[segment, 1]), _U(segments[segment, 2])
                 w = _U(conditions[last, WINDOW])
                 for j in range(
-                    _U(conditions[last, FIRST_INTERVAL]), _U(conditions[last, END_INTERVAL])
+                    _U(conditions[last, FIRST_INTERVAL]),
+                    _U(conditions[last, END_INTERVAL]),
                 ):
                     low, high = intervals[j, 0], intervals[j, 1]
                     for k in range(_U(values.shape[1])):
@@ -243,8 +250,12 @@ def walk(
                                 row = rows[i]
                                 gain, slot = value - own[k, row], windows[2, w, row]
                                 start, stop = windows[0, w, row], windows[1, w, row]
-                                steps[m, _U(min(max(low, start), stop) + slot), row] += gain
-                                steps[m, _U(min(max(high, start), stop) + slot), row] -= gain
+                                steps[
+                                    m, _U(min(max(low, start), stop) + slot), row
+                                ] += gain
+                                steps[
+                                    m, _U(min(max(high, start), stop) + slot), row
+                                ] -= gain
                         else:
                             height = heights[j]
                             for i in range(first, end):

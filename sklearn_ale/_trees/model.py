@@ -1,4 +1,4 @@
-"""A model's trees on the rows of one table, once they agree with it on every row."""
+"""A model's trees on the rows of one table, and the response that they give."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,17 +22,23 @@ _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
 
 
 class TreeModel:
-    """Where the response is a sum of leaves, the margins are the outputs themselves."""
+    """Where the response is a sum of leaves, the margins are the outputs themselves.
+
+    Nothing may be read from it before ``check_rows``.
+    """
+
+    margins: Array  # margins × rows
+    at_rows: Array  # their response
+    check: SelfCheck
 
     def __init__(
         self,
         parsed: ParsedEnsemble,
         predictor: Predictor,
-        first_engine: EngineName,
         n_threads: int,
     ) -> None:
         self.baseline, self.n_threads = predictor.baseline, n_threads
-        self.response = predictor.response
+        self.predictor, self.response = predictor, predictor.response
         self.from_margins = MarginResponse(parsed, predictor.response)
         self.is_sum = self.from_margins.is_sum
         ensemble = guarded(_rank_ensemble, parsed, self.from_margins)
@@ -44,11 +50,19 @@ class TreeModel:
         if self.from_margins.margin_map.is_sum and not self.is_sum:
             self._negligible = _CANCELLED * np.abs(ensemble.values).max()
             self._negligible *= len(ensemble.outputs)
-        self.margins = self.engine(first_engine).margins(self.table.ranks)
+        self.is_checked = False
+
+    def check_rows(self, engine: Engine, margins: Array | None = None) -> None:
+        """Compare the trees with the model on every row, unless that has been done."""
+        if self.is_checked:
+            return
+        self.margins = engine.margins(self.table.ranks) if margins is None else margins
         self.at_rows = self._respond_quietly(self.margins)
         margin_size = 0.0 if self.is_sum else float(np.abs(self.margins).max())
-        self.check = SelfCheck(predictor, len(ensemble.outputs), margin_size)
+        n_trees = len(self.table.ensemble.outputs)
+        self.check = SelfCheck(self.predictor, n_trees, margin_size)
         self.check.compare(self.at_rows, self.baseline, "the rows")
+        self.is_checked = True
 
     def engine(self, name: EngineName) -> Engine:
         if name not in self._engines:
@@ -69,8 +83,10 @@ class TreeModel:
         return self.from_margins(margins)
 
     def gains(self, changes: Array, rows: slice | Array) -> Array:
-        """Turn changes (margins × points × rows), which it may overwrite, into what
-        the response gains: exactly 0 where they are."""
+        """Return what the response gains by changes (margins × points × rows).
+
+        It is exactly 0 where they are. They may be overwritten.
+        """
         if self.is_sum:
             return changes
         changes += self.margins[:, None, rows]
@@ -78,8 +94,9 @@ class TreeModel:
         response -= self.at_rows[:, None, rows]
         return response
 
-    def check_mixed_rows(self, sets: Sequence[Features], engine: EngineName) -> None:
-        """Check rows that take each set's values from other rows."""
+    def check_mixed_rows(self, sets: Sequence[Features], engine: Engine) -> None:
+        """Check every row, and rows that take each set's values from other rows."""
+        self.check_rows(engine)
         table, moved = self.table, self.check.draw_mixed(sets)
         parts = []
         for rows, edits in moved:
@@ -87,7 +104,7 @@ class TreeModel:
             for feature, edit in edits.items():
                 if len(columns := table.columns(feature)):
                     parts[-1][columns] = table.ranks[np.ix_(columns, edit.index)]
-        found = self._respond_quietly(self.engine(engine).margins(np.hstack(parts)))
+        found = self._respond_quietly(engine.margins(np.hstack(parts)))
         self.check.compare(found, self.check.predict(moved), "recombined rows")
 
     def _respond_quietly(self, margins: Array) -> Array:

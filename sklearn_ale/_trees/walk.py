@@ -16,6 +16,7 @@ from .engine import (
     Reduce,
     Result,
     Window,
+    WindowChanges,
     in_threads,
     row_blocks,
 )
@@ -24,9 +25,10 @@ from .table import RankedTable
 
 # A block must have more rows than a tree has nodes, or visiting the nodes is most of
 # the work. With more, the rows' ranks and changes leave the cache.
-_MIN_BLOCK, _MAX_BLOCK = 2000, 30000
+_MIN_BLOCK, _MAX_BLOCK = 1000, 30000
 _BLOCK_BYTES = 2**25  # of ranks, windows and changes
 _FEWEST_ROWS = 16
+_LARGE_TREE = 2000  # nodes
 _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
 _VECTOR_ROWS = 256  # from so many, adding whole rows beats numpy's cumsum
 
@@ -50,7 +52,7 @@ class WalkEngine:
         self.ensemble = ensemble = table.ensemble
         self._tree_size = len(ensemble.left) // len(ensemble.outputs)
         # Far down a large tree a few rows meet many columns, so keep each row together.
-        self._order: Literal["C", "F"] = "F" if self._tree_size > _MIN_BLOCK else "C"
+        self._order: Literal["C", "F"] = "F" if self._tree_size > _LARGE_TREE else "C"
         self._room = _DETOURS_A_ROW
         self.walk = partial(
             kernels.walk,
@@ -65,12 +67,15 @@ class WalkEngine:
             return self._walk(ranks[:, rows], _NO_PLAN, 0)[0]
 
         blocks = self._blocks(ranks.shape[1], 0, 0, self.n_threads)
-        parts = list(in_threads(of_block, blocks, self.n_threads))
-        return np.concatenate(parts, axis=1) + self.ensemble.intercept[:, None]
+        return self._join(in_threads(of_block, blocks, self.n_threads))
+
+    def _join(self, sums: Iterable[Array]) -> Array:
+        """Return the margins, from each block's sums of leaves."""
+        return np.hstack(list(sums)) + self.ensemble.intercept[:, None]
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
-    ) -> dict[int, Array]:
+    ) -> WindowChanges:
         plan = self._plan(self._intervals({f: w.pool for f, w in windows.items()}))
         slots = np.cumsum([0, *(window.n_edges + 1 for window in windows.values())])
         found = {
@@ -78,13 +83,13 @@ class WalkEngine:
             for feature, w in windows.items()
         }
 
-        def fill(rows: slice) -> None:
+        def fill(rows: slice) -> Array:
             shape = 3, len(windows), rows.stop - rows.start
             bounds = np.empty(shape, dtype=np.int32, order=self._order)
             for i, window in enumerate(windows.values()):
                 bounds[0, i], bounds[1, i] = window.start[rows], window.stop[rows]
                 bounds[2, i] = slots[i] - window.first[rows]
-            _, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
+            sums, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
             for changes, slot, end in zip(
                 found.values(), slots, bounds[1] + bounds[2], strict=False
             ):
@@ -92,10 +97,12 @@ class WalkEngine:
                 # Past a window the steps cancel, but only up to rounding.
                 is_inside = np.arange(slot, slot + own.shape[1])[:, None] < end
                 np.multiply(own, is_inside, out=changes[:, :, rows])
+            return sums
 
         blocks = self._blocks(ranks.shape[1], len(windows), slots[-1], self.n_threads)
-        list(in_threads(fill, blocks, self.n_threads))
-        return found
+        return WindowChanges(
+            found, self._join(in_threads(fill, blocks, self.n_threads))
+        )
 
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
@@ -194,7 +201,9 @@ class WalkEngine:
             conditions[nodes] = fields.T
             first = 0 if slots is None else slots[window].start
             bounds.append(np.column_stack([first + start, first + stop]))
-            heights.append(np.ones(len(which)) if shares is None else shares[window][which])
+            heights.append(
+                np.ones(len(which)) if shares is None else shares[window][which]
+            )
             n_before += len(which)
         return _Plan(
             conditions, np.concatenate(bounds, dtype=np.int32), np.concatenate(heights)
@@ -247,7 +256,9 @@ def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
     levels, size = [np.zeros(0, dtype=bool)], 0
     for column, table in ensemble.level_tables.items():
         splits = ensemble.splits[column]
-        nodes[splits, kernels.SHIFT] = size + 1 + np.arange(0, table.size, table.shape[1])
+        nodes[splits, kernels.SHIFT] = (
+            size + 1 + np.arange(0, table.size, table.shape[1])
+        )
         nodes[splits, kernels.CUT] = -1
         levels.append(np.roll(table, 1, axis=1).ravel())  # missing values come first
         size += table.size
