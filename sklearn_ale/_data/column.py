@@ -46,6 +46,7 @@ class Column:
         if not (is_negative := np.signbit(self.values) & (self.values == 0)).any():
             return self.variant
         return is_negative + 2 * (0 if self.variant is None else self.variant)
+
     contents: Array | None = None  # a cell of each level, where text has to name it
 
     @property

@@ -16,10 +16,12 @@ from .parsed import ParsedEnsemble
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
-_STARTS_AT_MEAN = ("count:poisson", "reg:gamma", "reg:tweedie")  # from XGBoost 3.0
-# The evidence of an offset must be beyond what subsampling the rows can cause: a step
-# of a tenth on the log scale, five standard errors long, that three rounds agree on.
-_MIN_STEP, _MIN_GAIN, _ROUNDS = 0.1, 25, 3
+# Under these objectives a fit starts from the mean of y (from XGBoost 3.0). A root's
+# step this long says that the rows' mean is about half or twice the start, or further.
+_OFFSET_STEPS = {"count:poisson": 0.25, "reg:gamma": 0.6, "reg:tweedie": 0.6}
+# A subsample of few rows or of heavy tails can be that far off too. So the step must
+# be five standard errors long, and the next rounds must go on in its direction.
+_MIN_GAIN, _ROUNDS = 25, 3
 
 
 class XGBoost(Adapter):
@@ -100,7 +102,7 @@ class XGBoost(Adapter):
         """
         config = self._config()
         if (
-            config["objective"]["name"] not in _STARTS_AT_MEAN
+            (min_step := _OFFSET_STEPS.get(config["objective"]["name"])) is None
             or config["learner_model_param"].get("boost_from_average") != "1"
             or config["gradient_booster"]["name"] == "gblinear"
             or not (n_rounds := min(_ROUNDS, self.booster.num_boosted_rounds()))
@@ -112,9 +114,9 @@ class XGBoost(Adapter):
         steps = np.array([tree["base_weights"][0] for tree in trees], dtype=float)
         return bool(
             saved["version"][0] >= 3
-            and abs(steps[0]) > _MIN_STEP
+            and abs(steps[0]) > min_step
             and steps[0] ** 2 * trees[0]["sum_hessian"][0] > _MIN_GAIN
-            and (steps * steps[0] > 0).all()
+            and (steps * np.sign(steps[0]) > min_step / 2).all()
         )
 
     def with_threads(self, n_threads: int) -> Any:

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
 from sklearn_ale import accumulated_local_effects as ale
+from sklearn_ale._model.estimators import at_zero_offset
 
 from .common import booster
 
@@ -56,6 +57,16 @@ def test_xgboost_without_an_offset_is_left_alone(objective, settings):
     model = booster("xgboost", objective=objective, **settings)
     model.fit(X, CLAIMS / EXPOSURE, sample_weight=EXPOSURE)
     assert_frequencies(model, model.predict([[0], [1]]))
+
+
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])
+def test_subsamples_of_large_claims_are_not_taken_for_an_offset(objective):
+    amounts = CLAIMS[:1000] * np.random.default_rng(0).lognormal(7, 1.5, size=1000)
+    for seed in range(20):
+        model = booster(
+            "xgboost", objective=objective, subsample=0.5, random_state=seed
+        )
+        assert at_zero_offset(model.fit(X[:1000], amounts)) is model
 
 
 def test_lightgbm():
