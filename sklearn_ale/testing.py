@@ -52,6 +52,10 @@ def check_compatibility(estimator: Any, X: Any = None, y: Any = None) -> None:
     AssertionError
         At the first failure, saying what is wrong and why it matters.
 
+    See Also
+    --------
+    parametrize_with_compatibility_checks : The same checks, as pytest tests.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -76,6 +80,10 @@ def parametrize_with_compatibility_checks(estimators: Iterable[Any]) -> Any:
     decorator : pytest.MarkDecorator
         It gives the test ``estimator`` and ``check``. Call ``check(estimator)``, or
         ``check(estimator, X, y)`` to use your own rows.
+
+    See Also
+    --------
+    check_compatibility : Run the same checks without pytest.
 
     Examples
     --------

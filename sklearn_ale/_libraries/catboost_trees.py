@@ -81,6 +81,7 @@ def read(model: Any, loss: str | None) -> ParsedEnsemble:
         partial(_encode, model, sources),
         np.zeros(trees[0].values.shape[1]) + (bias or 0.0),
         boosted_responses(margin_map, ("predict", "predict_proba")),
+        predict_cost=0.04,
     )
 
 

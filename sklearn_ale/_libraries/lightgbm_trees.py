@@ -66,6 +66,7 @@ def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
         partial(_encode, categories, zero_is_missing, is_wrapped),
         np.zeros(n_outputs),
         boosted_responses(margin_map, ("predict", "predict_proba")),
+        predict_cost=1.5,
     )
 
 

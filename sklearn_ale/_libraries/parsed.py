@@ -79,6 +79,8 @@ class ParsedEnsemble:
     intercept: Array  # one for each margin
     responses: Responses
     steps: list[Any] = field(default_factory=list)  # what makes that input of X
+    # The time of its own predictions for each split passed, beside scikit-learn's.
+    predict_cost: float = 1.0
 
     @property
     def n_margins(self) -> int:

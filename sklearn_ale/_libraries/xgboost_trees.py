@@ -71,6 +71,7 @@ def read(booster: Any, missing: float, stops_at_best: bool) -> ParsedEnsemble:
         partial(_encode, stored, missing, int(shape["num_feature"])),
         _intercept(shape["base_score"], objective, n_outputs),
         responses,
+        predict_cost=0.35,
     )
 
 

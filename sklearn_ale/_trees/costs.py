@@ -85,7 +85,7 @@ class Costs:
         self.trees, self.is_sum = parsed.trees, is_sum
         self.n_rows, self.n_inputs = data.n_rows, data.table.row_bytes / 8
         self.n_steps, self.n_margins = len(parsed.steps), parsed.n_margins
-        self.predict_cost = getattr(parsed, "predict_cost", 1.0)
+        self.predict_cost = parsed.predict_cost
         leaves = np.array([(len(tree.left) + 1) // 2 for tree in parsed.trees])
         depths = np.maximum(1, _UNBALANCED * np.log2(leaves))
         self.n_leaves, self.depth = float(leaves.sum()), float(depths.mean())

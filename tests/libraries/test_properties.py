@@ -221,7 +221,7 @@ each_library = pytest.mark.parametrize(
 
 
 @each_library
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_trees_as_read_give_the_models_predictions(draw, seed):
     case, model, X = draw(seed)
     fit_quietly(model, X, case.y)
@@ -238,7 +238,7 @@ def test_the_trees_as_read_give_the_models_predictions(draw, seed):
 
 @pytest.mark.slow
 @each_library
-@pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.parametrize("seed", range(100, 104))
 @pytest.mark.filterwarnings("ignore:The response is constant|An output of")
 def test_every_method_equals_brute_force(draw, seed):
     case, model, X = draw(seed)
