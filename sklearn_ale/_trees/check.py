@@ -22,8 +22,8 @@ from .._model.predictor import BatchCaller, Predictor
 _MATERIAL = 1e-3
 _FLOAT_NOISE = 64 * np.finfo(float).eps  # a spread below this share of the size is none
 
-_MOVED_ROWS = 256  # a term; with a sixteenth of the table at most, they cost little
-_FEWEST_MOVED_ROWS = 16
+_MOVED_ROWS = 256  # a term, on a table where they cost little beside the baseline
+_FEWEST_MOVED_ROWS = 64
 _TERMS_A_CALL = 32  # each call of a model has a fixed cost, and each edit its memory
 
 
@@ -132,13 +132,15 @@ def _draw_edges(
 ) -> tuple[Array, list[Array]]:
     """Draw places in ``moves.rows`` and, on each axis, an edge that each one has.
 
-    Half of them come from different bins, so that rare levels are met too.
+    Up to half come from different bins, so that rare levels are met too.
     """
     first = moves.axes[0]
     of_bins = np.full(first.n_bins, -1)
     of_bins[first.index] = np.arange(len(first.index))
     of_bins = rng.permutation(of_bins[of_bins >= 0])[: size // 2]
-    places = np.append(of_bins, rng.integers(len(first.index), size=size // 2))
+    places = np.append(
+        of_bins, rng.integers(len(first.index), size=size - len(of_bins))
+    )
     edges = []
     for axis in (axis.take(places) for axis in moves.axes):
         every = range(len(axis.offsets))

@@ -118,7 +118,7 @@ class Costs:
     def margins(self) -> Estimate:
         adding = self.n_rows * len(self.trees) * self.width
         return Estimate(
-            self._words(self.depth) + adding * 12 * NS,
+            self._tables(1) + self._words(self.depth) + adding * 12 * NS,
             self.n_rows * self.path * 1.5 * NS,
         )
 
@@ -129,6 +129,7 @@ class Costs:
         shared = n_terms * (self.n_rows * n_edges * self.n_margins * 10 * NS + 0.3 * MS)
         return Estimate(
             self._words(n_edges * (3 + 3 * share * self.depth) + share * self.depth**2)
+            + self._tables(n_edges + 1)
             + detours * self.width * 20 * NS
             + n_terms * n_edges * 0.15 * MS
             + shared,
@@ -140,7 +141,7 @@ class Costs:
         share, visits = self._share(n_terms), self.n_rows * self.path
         walk = visits * (2 + share * (2 + 1.2 * self.depth)) * NS
         if self.is_sum:
-            return Estimate(self._words(4 * self.depth), walk)
+            return Estimate(self._tables(2) + self._words(4 * self.depth), walk)
         points = share * self.n_thresholds if n_points is None else n_terms * n_points
         link = self.n_rows * points * self.n_margins * 12 * NS
         members = self.n_rows * self.n_leaves * share * self.depth * self.width
@@ -161,6 +162,10 @@ class Costs:
     def _share(self, n_terms: int) -> float:
         """Guess the share of the splits that are on so many features."""
         return min(1.0, n_terms / self.n_features)
+
+    def _tables(self, n_tables: float) -> float:
+        """So many tables of the rows on each side of every split."""
+        return n_tables * self.n_columns * (60 * US + self.n_rows * 25 * NS)
 
     def _words(self, n_passes: float) -> float:
         """So many passes over a bitset for each leaf."""
