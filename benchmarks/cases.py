@@ -1,11 +1,10 @@
-"""One function for each line of the table of targets."""
+"""ALE by predictions beside its peers, sums of leaves, many rows, and workers."""
 
 import warnings
 from functools import partial
 
 import numpy as np
 import peers
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
@@ -19,18 +18,19 @@ from work import (
     boosted_trees,
     boosting,
     extra_memory,
+    grown_forest,
     report,
     table,
 )
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
 
-ale = partial(accumulated_local_effects, n_bins=N_BINS)
+ale = partial(accumulated_local_effects, n_bins=N_BINS, method="brute")
 
 
-def _beside_peers(make_model, n_runs, targets):
+def _beside_peers(make_model, n_runs, targets, n_rows=N_ROWS):
     """Each peer gets the container that it takes, and we get the same one."""
-    X, y = table()
+    X, y = table(n_rows)
     frame = as_frame(X)
     model = make_model().fit(frame, y)
     ours = _time_ours("frame", model, frame, n_runs, targets[2])
@@ -41,7 +41,9 @@ def _beside_peers(make_model, n_runs, targets):
 
     model = make_model().fit(X, y)
     ours = _time_ours("array", model, X, n_runs, targets[2])
-    theirs, explainer = best_of(n_runs, lambda: peers.effector_main_effects(model, X))
+    theirs, explainer = best_of(
+        n_runs, lambda: peers.effector_main_effects(model.predict, X)
+    )
     report("effector / ours", theirs, ours, targets[1])
     # Its bins have equal widths, of which the outer ones may be empty, and it centres
     # in another way: compare the steps across the inner ones.
@@ -66,7 +68,7 @@ def _time_ours(label, model, X, n_runs, target):
 
 def ridge():
     """ALE of a Ridge regression on the standard table."""
-    _beside_peers(Ridge, 7, [">= 8", ">= 2.5", None])
+    _beside_peers(Ridge, 3, [">= 8", ">= 2.5", None])
 
 
 def pair():
@@ -85,8 +87,8 @@ def pair():
 
 
 def boosted():
-    """ALE of 200 boosted trees, through their predictions."""
-    _beside_peers(boosting, 2, ["> 1", "> 1", "<= 1.15"])
+    """ALE of 200 boosted trees, through their predictions, on 20,000 rows."""
+    _beside_peers(boosting, 1, ["> 1", "> 1", "<= 1.15"], 20_000)
 
 
 def network():
@@ -96,12 +98,12 @@ def network():
         make_model = partial(
             MLPRegressor, hidden_layer_sizes=(100, 100), max_iter=3, random_state=0
         )
-        _beside_peers(make_model, 2, ["> 1", "> 1", "<= 1.15"])
+        _beside_peers(make_model, 1, ["> 1", "> 1", "<= 1.15"])
 
 
 def tree_ale():
-    """ALE of 200 boosted trees, from their structure."""
-    (X, _), model = table(), boosted_trees()
+    """ALE of 200 boosted trees, from their structure, on 20,000 rows."""
+    X, model = table()[0][:20_000], boosted_trees()
     fast, by_tree = best_of(3, lambda: ale(model, X, method="tree"))
     slow, by_brute = best_of(1, lambda: ale(model, X))
     report("brute / tree", slow, fast, ">= 5")
@@ -124,14 +126,13 @@ def tree_explainability():
     X = X[:1000]
     ours, result = best_of(3, lambda: pd_explainability(model, X, 0))
     theirs, values = best_of(1, lambda: peers.sklearn_dependence(model, X, 0))
-    report("scikit-learn / ours, 1 feature, 1,000 rows", theirs, ours, "none")
+    report("scikit-learn / ours, 1 feature, 1,000 rows", theirs, ours)
     agree("scikit-learn", result[0].partial_dependence[0], values)
 
 
 def forest():
     """Explainability of all features of 100 fully grown trees on 2,000 rows."""
-    X, y = table(2000)
-    model = RandomForestRegressor(random_state=0).fit(X, y)
+    X, model = table(2000)[0], grown_forest(100, 2000)
     fast, by_tree = best_of(5, lambda: pd_explainability(model, X, method="tree"))
     slow, by_brute = best_of(1, lambda: pd_explainability(model, X, method="brute"))
     report("brute / tree", slow, fast, ">= 500")
@@ -150,10 +151,10 @@ def scaling():
         "sampled, Ridge": lambda X: pd_explainability(
             linear, X, method="sample", max_evaluations=4 * len(X)
         ),
-        "ALE, trees": lambda X: ale(trees, X, method="tree"),
-        "explainability, trees": lambda X: pd_explainability(trees, X, method="tree"),
+        "ALE, trees": lambda X: accumulated_local_effects(trees, X),
+        "explainability, trees": lambda X: pd_explainability(trees, X),
     }.items():
-        times = best_of(2, partial(work, large))[0], best_of(3, partial(work, small))[0]
+        times = best_of(1, partial(work, large))[0], best_of(2, partial(work, small))[0]
         report(f"{label}: 1,000,000 / 100,000 rows", *times, "<= 13")
         extra = extra_memory(partial(work, large))
         report(
@@ -167,23 +168,11 @@ def workers():
     model = SVR().fit(X[:1500], y[:1500])
     ale(model, X[:200], n_jobs=2)
     for label, features in {"4 terms": [0, 1, 2, 3], "1 term": [0]}.items():
-        one, serial = best_of(2, partial(ale, model, X, features))
-        two, parallel = best_of(2, partial(ale, model, X, features, n_jobs=2))
+        one, serial = best_of(1, partial(ale, model, X, features))
+        two, parallel = best_of(1, partial(ale, model, X, features, n_jobs=2))
         report(f"n_jobs=1 / n_jobs=2, {label}", one, two, ">= 1.6")
         agree("n_jobs=1", parallel[0].values, serial[0].values)
 
 
-CASES = {
-    case.__name__: case
-    for case in (
-        ridge,
-        pair,
-        boosted,
-        network,
-        tree_ale,
-        tree_explainability,
-        forest,
-        scaling,
-        workers,
-    )
-}
+CASES = (ridge, pair, boosted, network, tree_ale, tree_explainability, scaling, workers)
+SLOW_CASES = (forest,)

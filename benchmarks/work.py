@@ -1,14 +1,21 @@
 """The standard table, its models, and the ways of measuring."""
 
+import operator
 import time
 import tracemalloc
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+)
 
 N_ROWS, N_BINS = 100_000, 40
+MISSED = []  # what `report` has found short of its target
+_TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le}
 
 
 def table(n_rows=N_ROWS):
@@ -34,6 +41,20 @@ def boosting():
 @cache
 def boosted_trees():
     return boosting().fit(*table())
+
+
+@cache
+def boosted_classifier():
+    X, y = table()
+    model = HistGradientBoostingClassifier(
+        max_iter=200, early_stopping=False, random_state=0
+    )
+    return model.fit(X, y > np.median(y))
+
+
+@cache
+def grown_forest(n_trees, n_rows):
+    return RandomForestRegressor(n_trees, random_state=0).fit(*table(n_rows))
 
 
 class Timed:
@@ -69,9 +90,17 @@ def extra_memory(function):
     return peak - kept
 
 
-def report(label, numerator, denominator, target, unit="s"):
-    figures = f"{numerator:.3g} {unit} / {denominator:.3g} {unit}; target {target}"
-    print(f"  {label:<50}{numerator / denominator:8.2f}x  ({figures})", flush=True)
+def report(label, numerator, denominator, target=None, unit="s"):
+    """Print a ratio, and note if it misses a target such as ``">= 5"``."""
+    ratio = numerator / denominator
+    figures = f"{numerator:.3g} {unit} / {denominator:.3g} {unit}"
+    if target is not None:
+        sign, bound = target.split()
+        figures += f"; target {target}"
+        if not _TESTS[sign](ratio, float(bound)):
+            MISSED.append(f"{label}: {ratio:.2f}, not {target}")
+            figures += ", MISSED"
+    print(f"  {label:<56}{ratio:8.2f}x  ({figures})", flush=True)
 
 
 def agree(label, ours, theirs, tolerance=1e-9):
