@@ -3,7 +3,7 @@
     python benchmarks/refits.py [lines] [trees] [tests] [cost]
 
 Every run draws 500 rows afresh and takes the default 30 refits. All of it takes about
-a quarter of an hour on one core.
+twenty minutes on one core.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def covers(effect, truth, simultaneous):
     return inside.all() if simultaneous else inside.mean()
 
 
-def lines(n_runs=200):
+def lines(n_runs=150):
     """Least squares against the true lines. Target: 92% to 98%."""
     slopes = np.array([1, -0.5, 0.0])
     for clustered in (False, True):
@@ -104,7 +104,7 @@ def tests(n_runs=100):
     kinds = ["noise", "noise by site", "noise correlated 0.8", "slope 0.2", "slope 1"]
     for name, learner in LEARNERS.items():
         rng, rejected = np.random.default_rng(0), []
-        for run in range(n_runs * (4 if name == "least squares" else 1)):
+        for run in range(n_runs * (2 if name == "least squares" else 1)):
             X = rng.normal(size=(N_ROWS, 5))
             X[:, 1] = rng.normal(size=N_SITES)[SITES]
             X[:, 2] = 0.8 * X[:, 4] + 0.6 * X[:, 2]

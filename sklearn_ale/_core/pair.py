@@ -24,10 +24,39 @@ def pair_surface(
     axes: Sequence[Axis], centres: Sequence[Array], edges: Array, weights: Weights
 ) -> Array:
     """Accumulate the second differences, as outputs × grid × grid."""
+    total, mass = cell_sums(axes, edges, weights)
+    return accumulate_cells(total[:, 0], mass[0], centres)
+
+
+def cell_sums(
+    axes: Sequence[Axis],
+    edges: Array,
+    weights: Weights,
+    parts: Array | None = None,
+    n_parts: int = 1,
+) -> tuple[Array, Array]:
+    """Sum the second differences and the weights in each cell, for parts of the rows.
+
+    They are outputs × parts × cells × cells, and parts × cells × cells.
+    """
     first, second = axes
-    if first.size == 1 or second.size == 1:
-        return np.zeros((len(edges), first.size, second.size))
-    means, mass = _cell_means(first, second, edges, weights)
+    shape = (n_parts, first.size + 1, second.size + 1)
+    steps = np.diff(np.diff(edges, axis=1), axis=2)
+    mass = np.zeros(np.prod(shape))
+    total = np.zeros((len(edges), len(mass)))
+    for a, i in enumerate(first.memberships()):
+        starts = (i if parts is None else parts * shape[1] + i) * shape[2]
+        for b, j in enumerate(second.memberships()):
+            cells = starts + j
+            mass += totals(cells, len(mass), weights)
+            total += sums(cells, len(mass), steps[:, a, b], weights)
+    inner = (..., slice(1, -1), slice(1, -1))
+    return total.reshape(-1, *shape)[inner], mass.reshape(shape)[inner]
+
+
+def accumulate_cells(total: Array, mass: Array, centres: Sequence[Array]) -> Array:
+    """Turn the cells' sums (outputs × cells × cells) into a surface on the grid."""
+    means = ratio(total, mass)
     _fill_empty_cells(means, mass == 0, centres)
     return accumulate(accumulate(means, axis=1), axis=2)
 
@@ -64,23 +93,6 @@ def _cross(
             i * shape[1] + j, len(table), times(times(share, other), weights)
         )
     return table.reshape(shape)
-
-
-def _cell_means(
-    first: Axis, second: Axis, edges: Array, weights: Weights
-) -> tuple[Array, Array]:
-    shape = (first.size + 1, second.size + 1)
-    steps = np.diff(np.diff(edges, axis=1), axis=2)
-    mass = np.zeros(shape[0] * shape[1])
-    total = np.zeros((len(edges), len(mass)))
-    for (a, i), (b, j) in product(
-        enumerate(first.memberships()), enumerate(second.memberships())
-    ):
-        cells = i * shape[1] + j
-        mass += totals(cells, len(mass), weights)
-        total += sums(cells, len(mass), steps[:, a, b], weights)
-    means = ratio(total, mass).reshape(-1, *shape)
-    return means[:, 1:-1, 1:-1], mass.reshape(shape)[1:-1, 1:-1]
 
 
 def _fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> None:

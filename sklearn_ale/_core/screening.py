@@ -7,12 +7,13 @@ import numpy as np
 from .axis import Axis, interpolate
 from .levels import Profile
 from .main_effect import LocalEffects
-from .pair import pair_surface, purify
-from .stats import Array, Weights, pick, ratio, sums, totals, variance, weigh
+from .pair import accumulate_cells, cell_sums, purify
+from .stats import Array, Weights, ratio, sums, totals, variance, weigh
 
 N_STRATA = 8  # of a feature: coarse enough for each cell to hold many rows
 _MAX_LEVEL_STRATA = 32
 _N_SPLITS = 8  # ways of halving the rows, to average a pair's noise over
+_MAX_TABLE = 2**17  # cells of all parts and outputs, which then stay in the cache
 # Accumulated noise has few degrees of freedom, and so is often well above its mean.
 NOISE_MARGIN = 3
 
@@ -80,20 +81,25 @@ def noise_variance(
     from a sparse cell comes from a row that only one half holds, so it shows in the
     difference of the halves' surfaces, whereas a real interaction cancels.
     """
-
-    def surface(rows: Array) -> Array:
-        part = [axis.take(rows) for axis in axes]
-        return pair_surface(
-            part, centres, edges.take(rows, axis=-1), pick(weights, rows)
-        )
-
-    halves = [(keys >> np.uint64(bit) & np.uint64(1)) > 0 for bit in range(_N_SPLITS)]
-    gaps = [surface(np.flatnonzero(h)) - surface(np.flatnonzero(~h)) for h in halves]
+    n_cells = (axes[0].size + 1) * (axes[1].size + 1) * len(edges)
+    # One pass over the rows serves several bits, as long as its table stays small.
+    n_bits = next((n for n in (4, 2) if n_cells << n <= _MAX_TABLE), 1)
+    gaps, codes = [], np.arange(2**n_bits)
+    for shift in range(0, _N_SPLITS, n_bits):
+        parts = (keys >> np.uint64(shift)).astype(np.intp) & codes[-1]
+        total, mass = cell_sums(axes, edges, weights, parts, len(codes))
+        for bit in range(n_bits):
+            is_set = codes >> bit & 1 == 1
+            one, other = (
+                accumulate_cells(total[:, half].sum(1), mass[half].sum(0), centres)
+                for half in (is_set, ~is_set)
+            )
+            gaps.append(one - other)
     noise = purify(np.concatenate(gaps) / 2, axes, weights)
-    parts = np.split(noise, _N_SPLITS)
-    return float(
-        np.mean([variance(interpolate(p, axes), weights).sum() for p in parts])
+    variances = (
+        variance(interpolate(p, axes), weights) for p in np.split(noise, _N_SPLITS)
     )
+    return float(np.sum(list(variances)) / _N_SPLITS)
 
 
 def is_rounding(edges: Array, rounding: Array, axes: Sequence[Axis]) -> bool:
