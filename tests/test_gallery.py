@@ -22,8 +22,8 @@ pytestmark = [
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run_page(number):
-        (path,) = DOC.glob(f"examples/plot_{number}_*.py")
+    def run_page(name):
+        (path,) = DOC.glob(f"examples/plot_{name}_*.py")
         return SimpleNamespace(**runpy.run_path(str(path)))
 
     return run_page
@@ -62,6 +62,9 @@ def test_interaction(run):
     u, v = saddle.grid_values
     assert np.std(saddle.values[0] - 13.86 * np.outer(u - 0.5, v - 0.5)) < 0.12
     assert nothing.importance < 0.06
+    for line, slope in zip(page.slices.lines_[0, 0], (-4.16, 4.16), strict=True):
+        x2, values = line.get_data()
+        assert np.std(values - 3.87 * x2**2 - slope * x2) < 0.08
 
 
 def test_income(run, monkeypatch):
@@ -134,3 +137,28 @@ def test_large_table(run):
     }
     assert extra.pop((0, 1)) > 0.05
     assert max(map(abs, extra.values())) < 0.01
+
+
+def test_claim_frequency(run):
+    page = run("claim")
+    assert page.explained["boosting"] > page.explained["GLM"] > 0
+    assert page.both.summary()["term"][0] == "age"
+    coinsurance = page.both["GLM"]["coinsurance"].values[0]
+    assert_allclose(coinsurance, [0, *page.glm[-1].coef_[1:5]], atol=1e-10)
+    ages = page.checks["GLM"].to_frame(units="response")
+    assert ages["marginal"][0] < ages["observed_low"][0]
+    assert ages["marginal"][3] > ages["observed_high"][3]
+    assert page.regions["age"].splits[0][0] == "sex"
+    ratios = page.table.set_index(["term", "grid_0"])["values"].to_dict()
+    assert_allclose([ratios["age", 30], ratios["sex", "male"]], 1)
+
+
+def test_clustered_study(run):
+    page = run("clustered")
+    low, high = page.fixed["control"].confidence_band()
+    assert ((low > 0) | (high < 0)).any()
+    low, high = page.effects["control"].confidence_band()
+    assert ((low < 0) & (high > 0)).all()
+    assert page.low < page.change < page.high < 0
+    assert page.effects["HEIGHT"].p_value < 0.05 < 0.5 < page.effects["control"].p_value
+    assert 0.01 < page.effects["YEAR"].p_value < 0.15

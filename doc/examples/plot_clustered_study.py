@@ -56,6 +56,8 @@ change, low, high = (
 print(f"log(1 + ticks) at 500 m against 420 m: {change:.2f} ({low:.2f} to {high:.2f})")
 
 # %%
-# Altitude and year stand, and the control does not. That says that this learner uses
-# them consistently from sample to sample, and not that they are causes. The bands do
-# not cover the learner's bias either: a forest flattens the ends of a curve.
+# Higher chicks do carry fewer ticks, but the band is several times as wide as before,
+# and the spike at 450 m is all but gone. The years' contrasts with 1995 are borderline,
+# and the control has no effect. A small p-value says that this learner uses a feature
+# consistently from sample to sample, and not that the feature is a cause. Nor do the
+# bands cover the learner's bias: a forest flattens the ends of a curve.
