@@ -68,8 +68,9 @@ def test_survival():
 
 
 def test_torch():
-    page = run("torch", "torch")
-    for column, effect in page.effects.items():
+    pytest.importorskip("torch").manual_seed(0)
+    page = run("torch")
+    for column, effect in enumerate(page.effects.values()):
         grid = effect.grid_values[0]
         ends = grid[np.searchsorted(grid, [-1, 1])]
         low, high = (

@@ -74,8 +74,9 @@ labels = {
 display = ALEDisplay(both).plot(units="ratio", labels=labels)
 
 # %%
-# They disagree most on age, where the GLM can only draw a line. Who is right? Compare
-# the observed mean with the mean prediction, actual with expected, on held-out rows:
+# The dip at 10.6 diseases is a trait of the data: nearly only children have that value.
+# The models disagree most on age, where the GLM can only draw a line. Who is right?
+# Compare the observed mean with the mean prediction, actual with expected:
 
 checks = {
     name: accumulated_local_effects(

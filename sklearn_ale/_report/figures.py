@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._plot.effects.display import ALEDisplay
+from .._results.effect import Effect
 from .._results.effects import Effects
 from .words import is_probability, number
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INCHES = (3.8, 2.7)  # a phone's width, at which 9-point text stays readable
+_MAX_UPRIGHT = 30  # characters in all levels' names, beyond which they are turned
+_CHARACTER_INCHES, _MAX_CHARACTERS = 0.05, 22  # the room that turned names then take
 _DPI = 170  # sharp on paper and on dense screens
 _CSS_DPI = 100
 # Okabe and Ito's colours, which the colour-blind tell apart. Regions start elsewhere in
@@ -47,7 +50,7 @@ def curves(
 ) -> Picture:
     """Overlay several results' curves for one term and output."""
     first = next(iter(members.values()))
-    with _new_axes(styles) as ax:
+    with _new_axes(styles, _room_for_levels(first[term])) as ax:
         if is_probability(first):
             ax.set_ylabel("Change in probability\n(percentage points)")
         elif first.link != "log":
@@ -69,7 +72,7 @@ def curves(
 def surface(
     pairs: Effects, term: Any, output: int, labels: Mapping[str, str]
 ) -> Picture:
-    with _new_axes(styles(1)) as ax:
+    with _new_axes(styles(1), _room_for_levels(pairs[term])) as ax:
         ALEDisplay(pairs).plot(
             features=[term],
             ax=ax,
@@ -79,6 +82,21 @@ def surface(
             caption=False,
         )
         return _as_picture(ax)
+
+
+def _room_for_levels(effect: Effect) -> float:
+    """Return the inches of height by which long names would squeeze a plot."""
+    lengths = [
+        len(str(level))
+        for levels, is_categorical in zip(
+            effect.grid_values, effect.is_categorical, strict=True
+        )
+        if is_categorical
+        for level in levels
+    ]
+    if sum(lengths) <= _MAX_UPRIGHT:
+        return 0.0
+    return _CHARACTER_INCHES * min(max(lengths), _MAX_CHARACTERS)
 
 
 def _signed_points(change: float, position: float) -> str:
@@ -91,7 +109,7 @@ def _target(effects: Effects, output: int) -> Any:
 
 
 @contextmanager
-def _new_axes(styles: Sequence[Style]) -> Iterator["Axes"]:
+def _new_axes(styles: Sequence[Style], extra_height: float) -> Iterator["Axes"]:
     """Draw in the page's style, but in the caller's fonts, which cover their script."""
     import matplotlib as mpl
     import matplotlib.style
@@ -109,12 +127,16 @@ def _new_axes(styles: Sequence[Style]) -> Iterator["Axes"]:
         "axes.spines.right": False,
     }
     with matplotlib.style.context(["default", fonts | page]):
-        yield Figure(figsize=_INCHES, dpi=_DPI, layout="constrained").add_subplot()
+        size = (_INCHES[0], _INCHES[1] + extra_height)
+        yield Figure(figsize=size, dpi=_DPI, layout="constrained").add_subplot()
 
 
 def _as_picture(ax: "Axes") -> Picture:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     figure, buffer = cast("Figure", ax.figure), io.BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
+    # savefig would draw it twice.
+    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
     width, height = figure.get_size_inches() * _CSS_DPI
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return Picture(f"data:image/png;base64,{encoded}", round(width), round(height))

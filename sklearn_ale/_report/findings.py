@@ -52,7 +52,7 @@ def find(report: ReportContent) -> list[Finding]:
     return [finding for write in writers if (finding := write(report))]
 
 
-def _in_model(report: ReportContent, name: str) -> str:
+def in_model(report: ReportContent, name: str) -> str:
     return f" in “{name}”" if len(report.names) > 1 else ""
 
 
@@ -65,7 +65,7 @@ def _what_matters(report: ReportContent) -> Finding:
     ][:_N_FEATURES]
     if not terms:
         return Finding(
-            heading, f"None of these features matters{_in_model(report, name)}."
+            heading, f"None of these features matters{in_model(report, name)}."
         )
     labels, details = [feature_label(report, *curves[t].features) for t in terms], []
     for term, label in zip(terms, labels, strict=True):
@@ -161,8 +161,8 @@ def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
     curves = [member[term] for member in regional.effects.values()]
     kinds = [find_shape(curve, output).kind for curve in curves]
     sizes = np.array([pooled_importance(curve) for curve in curves])
-    effect = f"The effect of {label}"
-    strong, weak = rules[sizes.argmax()], rules[sizes.argmin()]
+    effect, strong = f"The effect of {label}", rules[sizes.argmax()]
+    weak = "elsewhere" if len(rules) == 2 else f"where {rules[sizes.argmin()]}"
     if "rises" in kinds and "falls" in kinds:
         up, down = rules[kinds.index("rises")], rules[kinds.index("falls")]
         text = (
@@ -176,15 +176,15 @@ def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
             f"{high} than if it is {low}; where {rules[other]}, it is lower"
         )
     elif sizes.min() <= _NEGLIGIBLE * sizes.max():
-        text = f"{effect} is strongest where {strong}, and next to nothing where {weak}"
+        text = f"{effect} is strongest where {strong}, and next to nothing {weak}"
     elif sizes.max() >= _STRONGER * sizes.min():
         times = number(sizes.max() / sizes.min())
-        text = f"{effect} is {times} times as strong where {strong} as where {weak}"
+        text = f"{effect} is {times} times as strong where {strong} as {weak}"
     else:
-        text = f"{effect} takes different shapes where {', and where '.join(rules)}"
+        text = f"{effect} has another shape where {strong} than {weak}"
     return (
         f"{text}. A curve for each group shows a further {percent(regional.gain)} of "
-        f"the variation{_in_model(report, name)}."
+        f"the variation{in_model(report, name)}."
     )
 
 
@@ -233,7 +233,7 @@ def _for_whom(report: ReportContent) -> Finding | None:
         labels = listed(feature_label(report, feature) for feature in pair.features)
         sentences.append(
             f"The two features that act together most are {labels}, which adds "
-            f"{percent(share)} of the variation{_in_model(report, name)}."
+            f"{percent(share)} of the variation{in_model(report, name)}."
         )
     return Finding(heading, " ".join(sentences)) if sentences else None
 

@@ -1,9 +1,10 @@
 """What each section of the page says, and its rendering by the template."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._results.effect import Effect
 from .._results.effects import Effects
 from . import figures
 from .content import (
@@ -17,7 +18,7 @@ from .content import (
     varying_models,
 )
 from .figures import Picture, Style
-from .findings import find, region_sentence, strongest_regions
+from .findings import find, in_model, region_sentence, strongest_regions
 from .words import (
     amount,
     counted,
@@ -103,10 +104,17 @@ def _sections(report: ReportContent) -> dict[str, Any]:
             feature_label(report, *features[term].features)
             for _, term in regions[MAX_REGIONS:]
         ],
-        "pair_cards": {
-            name: _pair_cards(report, name)
+        "pair_cards": [
+            _pair_card(report, name, term)
             for name in names
-            if name in report.interactions
+            for term in _pairs(report, name)[0]
+        ],
+        "faint_pairs": {
+            name: [
+                feature_label(report, *report.interactions[name][term].features)
+                for term in _pairs(report, name)[1]
+            ]
+            for name in names
         },
         "has_log_odds": any(report.effects[name].link == "logit" for name in names),
     }
@@ -153,7 +161,7 @@ def _region_card(report: ReportContent, name: str, term: Hashable) -> Card:
         for rule, size in zip(regional.describe(report.labels), sizes, strict=True)
     ]
     return Card(
-        feature_label(report, *effect.features),
+        feature_label(report, *effect.features) + in_model(report, name),
         figures.curves(
             regional.effects, term, strongest_output(effect), styles, report.labels
         ),
@@ -162,23 +170,20 @@ def _region_card(report: ReportContent, name: str, term: Hashable) -> Card:
     )
 
 
-def _pair_cards(report: ReportContent, name: str) -> tuple[list[Card], list[str]]:
-    """Draw a model's strongest pair and any other of note, and name the rest."""
-    cards: list[Card] = []
-    faint = []
-    for term, pair in report.interactions[name].items():
-        if cards and pair_share(report, name, pair) < _FAINT_PAIR:
-            faint.append(feature_label(report, *pair.features))
-        else:
-            cards.append(_pair_card(report, name, term))
-    return cards, faint
+def _pairs(report: ReportContent, name: str) -> tuple[list[Hashable], list[Hashable]]:
+    """Part a model's strongest pair, and any other of note, from the faint ones."""
+    pairs: Mapping[Hashable, Effect] = report.interactions.get(name, {})
+    faint = [
+        t for t in list(pairs)[1:] if pair_share(report, name, pairs[t]) < _FAINT_PAIR
+    ]
+    return [term for term in pairs if term not in faint], faint
 
 
 def _pair_card(report: ReportContent, name: str, term: Hashable) -> Card:
     pairs = report.interactions[name]
     output = strongest_output(pairs[term])
     return Card(
-        feature_label(report, *pairs[term].features),
+        feature_label(report, *pairs[term].features) + in_model(report, name),
         figures.surface(pairs, term, output, report.labels),
         f"Together they typically move {subject(pairs, output)} by "
         f"{amount(pairs, pairs[term].importance[output])} beyond their curves: "

@@ -60,7 +60,7 @@ def amount(effects: Effects, change: float) -> str:
         return f"{points} percentage point{'s' * (points != '1')}"
     if effects.link == "log":
         return f"a factor of {number(np.exp(abs(change)), 3)}"
-    return number(abs(change))
+    return number(float(f"{abs(change):.3g}"))  # more digits would be chance
 
 
 def grid_point(effect: Effect, position: int) -> str:
@@ -134,6 +134,13 @@ def _course(effects: Effects, effect: Effect, output: int, shape: Shape) -> str:
             f"{gap(lowest, end)}"
         )
     if shape.kind == "uneven":
+        net, height = (
+            effect.values[output, [end, highest]]
+            - effect.values[output, [start, lowest]]
+        )
+        if abs(net) >= height / 2:
+            side = "higher" if net > 0 else "lower"
+            return f"goes up and down, and ends {side} by {gap(start, end)}"
         return (
             f"goes up and down: it is highest at {high}, and lower by "
             f"{gap(highest, lowest)} at {low}"

@@ -36,6 +36,7 @@ def findings(models, y=None, **options):
         (lambda x: -x / 8, "falls by 1.2."),
         (lambda x: x - 2 * (x == 5), "rises on the whole, by 10."),
         (lambda x: -((x - 6) ** 2), "rises by 36 to a peak at 6, then falls by 16."),
+        (lambda x: x - 5 * (x == 6), "goes up and down, and ends higher by 10."),
         (lambda x: abs(x - 3), "falls by 3 to a low at 3, then rises by 7."),
         (
             lambda x: x % 4 + (x == 7) - (x == 4),
@@ -124,7 +125,7 @@ def test_features_that_act_only_together_come_first():
 def test_a_region_with_a_stronger_effect():
     found = findings(lambda X: X["dose"] * np.where(X["colour"] == "red", 3, 1))
     assert (
-        "dose is 3 times as strong where colour is red as"
+        "dose is 3 times as strong where colour is red as elsewhere"
         in found["What acts differently for whom"]
     )
 
