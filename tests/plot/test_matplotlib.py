@@ -101,6 +101,7 @@ def test_all_text_follows_the_font_size():
     assert_allclose([large[text] / usual[text] for text in shared], 1.8)
 
 
+@pytest.mark.slow
 def test_the_grayscale_style_has_no_colour_and_tells_groups_apart():
     with plt.style.context("grayscale"):
         display = show(model, X, ["u", ("u", "wide")], by="side")
@@ -190,6 +191,7 @@ def test_a_small_group_is_counted_and_quiet():
     assert small.get_alpha() < large.get_alpha() / 2
 
 
+@pytest.mark.slow
 def test_a_drawn_display_pickles_and_can_be_overlaid():
     display = pickle.loads(pickle.dumps(show(model, X, ["wide", "side"], name="one")))
     over = show(model, X, ["wide", "side"], name="two", ax=display.axes_)

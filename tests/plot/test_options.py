@@ -78,6 +78,14 @@ def test_percentiles_change_the_view_with_its_heights_and_no_value():
     assert np.ptp(ax.get_ylim()) < 2 * max(top, -effect.values.min())
 
 
+def test_a_cut_curve_does_not_run_into_the_strip_for_missing_values():
+    table = X.assign(even=X["even"].mask(X["code"] == 1))
+    display = show(lambda X: X["even"].fillna(0), table, "even", percentiles=(0, 0.5))
+    ax, line = display.axes_[0, 0], display.lines_[0, 0]
+    end = ax.transData.inverted().transform(line.get_clip_box().max)[0]
+    assert end == pytest.approx(table["even"].median(), abs=0.01)
+
+
 def test_bars_show_the_weight_of_the_rows():
     weights = np.where(X["code"] == 1, 3.0, 0.5)
     display = show(model, X, ["code", "even"], sample_weight=weights)
@@ -92,6 +100,12 @@ def test_bars_show_the_weight_of_the_rows():
     )
     assert "weight of rows" in display.caption_.get_text()
     assert display.plot(show_counts=False).count_bars_.tolist() == [[None, None]]
+
+
+def test_bars_say_whose_rows_they_count_where_results_differ():
+    old, new = ale(model, X[:100], "code"), ale(model, X, "code")
+    caption = ALEDisplay({"old": old, "new": new}).plot().caption_.get_text()
+    assert "number of rows of old" in caption
 
 
 def test_a_rare_level_is_counted_and_hollow():
@@ -218,6 +232,7 @@ def test_a_slice_is_pale_where_it_has_no_rows():
     assert np.nanmax(pale["right"].get_xdata()) < 0.55
 
 
+@pytest.mark.slow
 def test_the_strongest_terms_are_drawn_unless_they_were_named():
     table = rng.normal(size=(40, 30))
     weighted = lambda X: X @ 2.0 ** np.arange(30)  # noqa: E731

@@ -14,7 +14,14 @@ from .grid import PANEL_SIZE, Size, font_scale
 from .options import Scale
 from .style import Style
 from .text import PLAIN, POINTS_PER_INCH, font_points, shorten, text_width
-from .ticks import DateLocator, NumberLocator, PlainFormatter, RoundLocator, Within
+from .ticks import (
+    DateLocator,
+    NumberLocator,
+    PlainFormatter,
+    RoundLocator,
+    Within,
+    group_digits,
+)
 
 _SECONDS = {
     "days": 86400,
@@ -30,8 +37,8 @@ _INCHES_A_LEVEL, _MAX_INCHES = 0.115, 13
 _LABEL_MARGIN = 0.8  # inches of a panel that the other axis's labels take
 _COLORBAR = 0.7  # inches
 # A tail squeezes a curve if this share of its points lies in this share of its range.
-_MOST_POINTS, _A_CORNER = 0.75, 0.25
-_A_SLIVER = 0.22  # or if the middle 80% of the rows do; normal ones take 0.25 or more
+_MOST_POINTS, _A_CORNER = 2 / 3, 0.2
+_A_SLIVER = 0.25  # or if the middle 80% of the rows do; normal ones take more
 _FEW_POINTS = 4  # are never squeezed
 _N_DATE_TICKS = 5  # on a quantile scale
 
@@ -115,6 +122,7 @@ class FeatureAxis:
             axis.set_major_formatter(PlainFormatter())
         elif scale == "linear":
             axis.set_major_locator(NumberLocator(upper, integer=integer))
+            group_digits(axis, points)
         elif upper < np.inf:  # other scales bring their own
             axis.set_major_locator(Within(axis.get_major_locator(), upper=upper))
             axis.set_minor_locator(Within(axis.get_minor_locator(), upper=upper))

@@ -1,6 +1,6 @@
 """A panel with a feature along one axis or both: scales, limits and missing values."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from ..._core.stats import Array
 from .feature_axis import FeatureAxis
@@ -97,6 +98,13 @@ class FeaturePanel(Panel):
         return self.from_scale(
             "x", np.interp(np.atleast_1d(shares), (0, 1), self.strip)
         )
+
+    def keep_out_of_strip(self, artists: Iterable[Artist | None]) -> None:
+        """Cut artists off where the view ends, so that none runs on into the strip."""
+        if self.has_missing and "x" in self.windows:
+            box = Bbox.from_extents(0, 0, 1 / (1 + _STRIP), 1)
+            for artist in filter(None, artists):
+                artist.set_clip_box(TransformedBbox(box, self.ax.transAxes))
 
     def to_scale(self, side: Side, values: Any) -> Array:
         """Return the coordinates in which an axis is even."""
@@ -229,12 +237,13 @@ class FeaturePanel(Panel):
             self.ax.annotate(
                 "missing",
                 (right, 1),
-                (0, 2),
+                (-1, -2),
                 xycoords=("data", "axes fraction"),
                 textcoords="offset points",
                 ha="right",
-                va="bottom",
-                fontsize="small",
+                va="top",
+                fontsize="x-small",
+                in_layout=False,
             ),
         ]
 

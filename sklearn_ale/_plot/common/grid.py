@@ -157,7 +157,7 @@ def open_grid(
     height = heights.sum() + below.sum() + _NOTES_GAP
     figure = plt.figure(figsize=(font_scale() * width, font_scale() * height))
     try:
-        figure.set_layout_engine("constrained", w_pad=0.07, h_pad=0.07)
+        figure.set_layout_engine("constrained", w_pad=0.09, h_pad=0.07)
         spec = figure.add_gridspec(
             len(heights), n_cols, width_ratios=widths, height_ratios=heights
         )

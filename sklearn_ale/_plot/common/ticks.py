@@ -18,7 +18,8 @@ _MAX_DIGITS = 10
 _N_PROBES = 101
 # Shares of an uneven axis: a wider gap calls for less round ticks, which keep the
 # second distance from the others.
-_WIDEST_GAP, _FINE_GAP = 0.36, 0.14
+_WIDEST_GAP, _FINE_GAP = 0.3, 0.13
+_HUGE_NUMBER = 1e9  # from which a shared power reads better
 _LONG_NUMBER = 10_000  # from which digits are grouped; years stay below it
 
 
@@ -59,6 +60,12 @@ class PlainFormatter(Formatter):
     def format_ticks(self, values: list[float]) -> list[str]:
         group = "," * any(abs(x) >= _LONG_NUMBER for x in values)
         return [self.fix_minus(f"{x + 0:{group}.{_MAX_DIGITS}g}") for x in values]
+
+
+def group_digits(axis: Axis, values: Array) -> None:
+    """Write a linear axis's long numbers with commas, unless it has its own format."""
+    if axis.isDefault_majfmt and _LONG_NUMBER <= np.abs(values).max() < _HUGE_NUMBER:
+        axis.set_major_formatter(PlainFormatter())
 
 
 def _tick_font(axis: Any) -> float:

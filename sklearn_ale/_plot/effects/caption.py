@@ -52,7 +52,7 @@ def shares_of(grid: PanelGrid) -> list[Share]:
     return [item for item in grid.history if isinstance(item, Share)]
 
 
-def describe_shares(grids: Sequence[PanelGrid]) -> str:
+def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
     shares = list(dict.fromkeys(share for grid in grids for share in shares_of(grid)))
     scales = {share.scale for share in shares}
     scale = scales.pop() if len(scales) == 1 else "response"
@@ -61,7 +61,9 @@ def describe_shares(grids: Sequence[PanelGrid]) -> str:
         return f"The {scale} is constant on these rows"
     counts = {share.n_computed for share in shares}
     subject = "These terms"
-    if counts != {None}:
+    if has_regions:
+        subject = "Without regions, all main effects"
+    elif counts != {None}:
         subject = f"All {counts.pop()} terms" if len(counts) == 1 else "All terms"
     amount = _amount(varying, is_alone=len(shares) == 1, by_terms=len(grids) > 1)
     text = f"{subject} show {amount} of the variance of the {scale}"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import Collection, LineCollection
 from matplotlib.lines import Line2D
@@ -39,7 +40,8 @@ _FEW_POINTS, _FEW_VALUES = 3, 12  # up to which a curve, or a discrete one, has 
 RARE = 0.02  # of the commonest level's weight, below which a level's marker is hollow
 _MANY_LEVELS = 25  # from which markers are small
 _MINOR_SIZE = 0.05  # of the largest group, below which one is drawn faintly
-_VISIBLE = 1e-3  # the share of a curve's height from which a band can be seen
+_VISIBLE = 0.005  # the share of a panel's height from which a band can be seen
+_OVERSHOOT = 0.5  # of the curves' range: room for the observed means' intervals
 
 
 class Curve:
@@ -53,7 +55,7 @@ class Curve:
         self.is_alone = False  # so its comparisons can have colours of their own
         self.lane: Hashable = series  # the marks of one lane are not set apart
         self.empty: Array | None = None  # a slice's intervals or levels with no rows
-        self.dodge = Affine2D()
+        self.dodge, self.compared_dodge = Affine2D(), Affine2D()  # sideways, at levels
         self.band: Collection | None = None
         self.missing_mark: Line2D | None = None
         self.missing_band: Line2D | None = None
@@ -71,11 +73,14 @@ class Curve:
 
     @property
     def has_visible_band(self) -> bool:
-        if self.band is None or self.effect.std_error is None:
+        """Whether the band is wide enough to be seen, on the panel's y scale."""
+        ax = self.line.axes
+        if self.band is None or self.numbers.band is None or ax is None:
             return False
-        i = self.series.output.index
-        least = max(self.effect.rounding[i], _VISIBLE * np.ptp(self.effect.values[i]))
-        return bool((self.effect.std_error[i] > least).any())
+        scale = ax.yaxis.get_transform()
+        low, high = (scale.transform(self._at(end)) for end in self.numbers.band)
+        length = np.ptp(scale.transform(np.array(ax.get_ylim())))
+        return bool((high - low > _VISIBLE * length).any())
 
     def draw(self, ax: Axes, feature: FeatureAxis) -> None:
         effect, numbers = self.effect, self.numbers
@@ -83,9 +88,7 @@ class Curve:
         self.has_levels = feature.levels is not None
         # A line between levels says that they are drawn in an order of their own.
         self._is_joined = effect.is_ordered[0] and bool((np.diff(x) > 0).all())
-        self._where: Style = (
-            {"transform": self.dodge + ax.transData} if self.has_levels else {}
-        )
+        self._where = self._shifted(ax, self.dodge)
         style = styled(self._line_style(len(x)), self.series.options.line_kw, Line2D)
         self._order = (
             np.arange(len(x)) if style.get("linestyle") == "none" else np.argsort(x)
@@ -110,6 +113,11 @@ class Curve:
         if self.empty is not None and self.empty.any():
             self._draw_mask(ax, self.empty)
 
+    def along_axis(self) -> list[Artist | None]:
+        """Return the artists that follow the feature's values."""
+        marks = [self.reference_mark, self.mask, self.ice, self.gap, self.observed_band]
+        return [self.line, self.band, *self.compared, *marks]
+
     def heights(self, window: tuple[float, float] | None) -> Array:
         """Return all heights that a panel must hold, between those x coordinates."""
         numbers, i = self.numbers, self.series.output.index
@@ -119,6 +127,10 @@ class Curve:
         if self.ice is not None and numbers.ice is not None:
             curves += [numbers.ice.min(axis=0), numbers.ice.max(axis=0)]
         shown = [self._at(curve) for curve in curves]
+        if self.observed_band is not None and numbers.observed_band is not None:
+            low, high = np.nanmin(shown), np.nanmax(shown)
+            reach = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
+            shown += [np.clip(self._at(end), *reach) for end in numbers.observed_band]
         if window is not None and self.effect.n_samples:
             inside = self.x[(window[0] <= self.x) & (self.x <= window[1])]
             x = np.append(inside, np.clip(window, self.x[0], self.x[-1]))
@@ -130,6 +142,9 @@ class Curve:
     @property
     def _is_minor(self) -> bool:
         return self.series.member.relative_size < _MINOR_SIZE
+
+    def _shifted(self, ax: Axes, dodge: Affine2D) -> Style:
+        return {"transform": dodge + ax.transData} if self.has_levels else {}
 
     def _at(self, values: Array) -> Array:
         """Select the curve's output, in the order of the axis."""
@@ -186,18 +201,19 @@ class Curve:
 
     def _draw_comparisons(self, ax: Axes) -> None:
         curves, color = self.numbers.comparisons, self.line.get_color()
+        where = self._shifted(ax, self.compared_dodge)
         for name, values in curves.items():
             style = comparison_style(name, None if self.is_alone else color)
             style |= {} if self.has_levels else {"marker": "none"}
             style |= {} if self._is_joined else {"linestyle": "none"}
-            self.compared += ax.plot(self.x, self._at(values), **style, **self._where)
+            self.compared += ax.plot(self.x, self._at(values), **style, **where)
         if self.series.member.is_fold:
             return
         if {"marginal", "observed"} <= set(curves) and self.effect.uncentred:
             ends = curves["marginal"], curves["observed"]
             shade = GAP_COLOR if self.is_alone else color
             self.gap = self._between(ax, ends, shade, GAP_ALPHA, width=5)
-            self.gap.set_zorder(1)
+            self.gap.set(zorder=1, **where)
         if self.numbers.observed_band is not None:
             low, high = map(self._at, self.numbers.observed_band)
             self.observed_band = ax.vlines(
@@ -207,7 +223,7 @@ class Curve:
                 color=ink(MEDIUM) if self.is_alone else color,
                 linewidth=0.8,
                 zorder=1.8,
-                **self._where,
+                **where,
             )
 
     def _draw_ice(self, ax: Axes, ice: Array) -> None:

@@ -15,7 +15,7 @@ from ..common.feature_panel import MARGIN, FeaturePanel
 from ..common.grid import Artists, PanelGrid
 from ..common.notes import draw_panel_legend
 from ..common.style import MEDIUM, ink, light_grid
-from ..common.ticks import PlainFormatter, RoundLocator, Within
+from ..common.ticks import PlainFormatter, RoundLocator, Within, group_digits
 from . import counts
 from .axes import view_window
 from .curve import Curve
@@ -24,6 +24,7 @@ from .options import ALEPlotOptions
 
 # Shares of the panel's height that the curves leave free.
 _TOP_MARGIN, _BOTTOM_MARGIN, _MAX_LEGEND = 0.05, 0.08, 0.45
+_LEGEND_SLACK = 1.15  # since a layout may yet make the panel lower
 _WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6  # of the distance between two levels
 
 
@@ -36,6 +37,7 @@ class CurvePanel(FeaturePanel):
         self.count_bars: counts.CountBars | None = None
         self.headroom = 0.0  # the share of its height that a legend takes
         self._has_own_legend = False
+        self._deciles: LineCollection | None = None
         self._peers: Sequence[CurvePanel] = [self]  # on one y scale
         self._ratio_ticks = RoundLocator()
         self._callers_heights = np.array(ax.dataLim.intervaly)  # of what was there
@@ -62,7 +64,8 @@ class CurvePanel(FeaturePanel):
         self.add_points("x", np.concatenate([[], *grids]), window)
         if not self.curves:
             self._draw_background(curves, options)
-            drawn["deciles_vlines_"] = [self.draw_deciles("x", deciles)]
+            self._deciles = self.draw_deciles("x", deciles)
+            drawn["deciles_vlines_"] = [self._deciles]
             if options.show_counts:
                 self.count_bars = counts.CountBars(self, rows)
                 drawn["count_bars_"] = [self.count_bars.collection]
@@ -102,7 +105,8 @@ class CurvePanel(FeaturePanel):
                 panel.fit_y(self._peers)
 
     def _share_of(self, legend: Legend) -> float:
-        return min(legend.get_window_extent().height / self.ax.bbox.height, _MAX_LEGEND)
+        share = legend.get_window_extent().height / self.ax.bbox.height
+        return min(_LEGEND_SLACK * share, _MAX_LEGEND)
 
     def _draw_background(self, curves: list[Curve], options: ALEPlotOptions) -> None:
         ax, neutrals = self.ax, {curve.neutral for curve in curves}
@@ -132,10 +136,14 @@ class CurvePanel(FeaturePanel):
         gap = min(_WIDEST_DODGE, _DODGED_SHARE / max(1, len(lanes)))
         for curve in self.curves:
             shift = gap * (lanes.index(curve.lane) - (len(lanes) - 1) / 2)
-            curve.dodge.clear().translate(shift, 0)
+            apart = gap / 2 * bool(curve.compared)
+            curve.dodge.clear().translate(shift - apart * curve.is_alone, 0)
+            curve.compared_dodge.clear().translate(shift + apart, 0)
             for mark in filter(None, (curve.missing_mark, curve.missing_band)):
                 n_points = np.size(mark.get_ydata())
                 mark.set_xdata(self.in_strip([0.5 + shift] * n_points))
+            self.keep_out_of_strip(curve.along_axis())
+        self.keep_out_of_strip([self._deciles])
         if self.count_bars is not None:
             self.count_bars.arrange()
         if self.has_missing and self.feature_axes["x"].levels is None:
@@ -162,11 +170,15 @@ class CurvePanel(FeaturePanel):
             low, high = low - 0.5, high + 0.5
         has_counts = any(panel.count_bars for panel in tied)
         below = _BOTTOM_MARGIN + counts.HEIGHT * has_counts
-        above = _TOP_MARGIN + max(panel.headroom for panel in tied)
+        above = _TOP_MARGIN + max(
+            max(panel.headroom, _TOP_MARGIN * panel.has_missing) for panel in tied
+        )
         length = (high - low) / (1 - below - above)
         limits = self.from_scale("y", [low - below * length, high + above * length])
         self.set_limits("y", *limits)
         axis = self.ax.yaxis
+        if axis.get_scale() == "linear":
+            group_digits(axis, heights)
         if has_counts and (
             axis.isDefault_majloc or axis.get_major_locator() is self._ratio_ticks
         ):

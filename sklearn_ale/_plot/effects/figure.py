@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from ..._results.effect import Effect
 from ..._results.slices import joint_effect
 from ..common.bars import bars_size
@@ -76,14 +78,23 @@ def _draw_panels(
             one.set_label("y", label)
     curves = [curve for one in with_curves for curve in one.curves]
     fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
-    if bars := [one.count_bars for one in with_curves if one.count_bars]:
+    _explain_counts(grid, plan)
+    return drawn
+
+
+def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:
+    panels = grid.panels(CurvePanel)
+    if bars := [panel.count_bars for panel in panels if panel.count_bars]:
         what = "number" if all(one.are_rows for one in bars) else "weight"
+        members = [one.member for one in series_of(grid)]
         grid.hints["counts"] = f"Grey bars show the {what} of rows"
-    if any(curve.hollows for curve in curves):
+        sizes = {member.effects.total_weight for member in members}
+        if plan.collection.kind == "results" and not np.allclose([*sizes], max(sizes)):
+            grid.hints["counts"] += f" of {members[0].label or 'the first result'}"
+    if any(curve.hollows for panel in panels for curve in panel.curves):
         grid.hints["rare"] = (
             f"Hollow points are rare levels (under {RARE:.0%} of the commonest)"
         )
-    return drawn
 
 
 def _draw_main(
@@ -106,7 +117,7 @@ def _draw_main(
     rows = [member.terms[term] for member in wanted.members]
     if plan.collection.kind == "folds":
         rows = rows[:-1]
-    elif plan.collection.kind == "results":  # of the same rows, as far as is known
+    elif plan.collection.kind == "results":  # whose rows may be the same ones
         rows = [plan.members[0].terms[term]] if are_regions else rows[:1]
     feature, deciles = wanted.features[0], plan.deciles(rows[0])
     drawn = panel.add(curves, feature, rows, deciles, options)
@@ -166,7 +177,5 @@ def _pair_title(pair: Effect, series: Series, *, n_series: int) -> str:
 def _write_caption(grid: PanelGrid, plan: FigurePlan) -> None:
     members = plan.members[:-1] if plan.collection.kind == "folds" else plan.members
     grid.history += [share_of(member, plan.terms, plan.columns) for member in members]
-    share = describe_shares(grid.notes.grids_with(grid))
-    if plan.regions is not None:
-        share = "Without regions, the main effects show " + share.partition(" show ")[2]
+    share = describe_shares(grid.notes.grids_with(grid), has_regions=bool(plan.regions))
     grid.caption = {"share": ""} | grid.caption | {"share": share} | plan.notes

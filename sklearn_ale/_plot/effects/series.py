@@ -45,7 +45,7 @@ def _scale_in(effects: Effects, units: Units) -> str:
     if effects.link == "logit":
         return "odds ratio" if units == "ratio" else "probability"
     response = effects.scale.removeprefix("log ")
-    return f"{response} ratio" if units == "ratio" else response
+    return f"relative {response}" if units == "ratio" else response
 
 
 def series_of(grid: PanelGrid) -> list[Series]:

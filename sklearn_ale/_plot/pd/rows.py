@@ -203,6 +203,7 @@ class DependencePanel(ScoredPanel, FeaturePanel):
             drawn["scatters_"].append(self._draw_dots(rows, x, output, style))
             drawn["lines_"].append(self._draw_curve(rows, x, output, styles[output]))
         self.fit()
+        self.keep_out_of_strip(drawn["lines_"])
         if self.windows:
             heights = np.concatenate(self._heights)
             low, high = self.to_scale("y", [heights.min(), heights.max()])
@@ -235,6 +236,8 @@ class DependencePanel(ScoredPanel, FeaturePanel):
         y, is_missing = rows.predictions(output)[rows.shown], np.isnan(at)
         low, high = self.windows.get("x", (-np.inf, np.inf))
         self._heights.append(y[~((at < low) | (at > high))])
+        if self.has_missing:  # rows beyond the view would stand in the strip
+            at = np.where(at > high, np.nan, at)
         at = np.where(is_missing, self._last_point, at)  # until the strip has a place
         dots = scatter(self.ax, at, y, style, rows.options.scatter_kw)
         if is_missing.any():
