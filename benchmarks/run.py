@@ -15,7 +15,7 @@ from functools import partial
 from importlib.metadata import version
 
 PACKAGES = (
-    "sklearn-ale scikit-learn numpy numba pandas PyALE effector woodelf-explainer"
+    "scikit-learn numpy numba pandas PyALE effector woodelf-explainer"
 )
 
 
@@ -28,6 +28,8 @@ def main() -> None:
     import tree_cases
     from work import MISSED
 
+    from sklearn_ale import __version__
+
     usual = {case.__name__: case for case in tree_cases.CASES + cases.CASES}
     known = usual | {case.__name__: case for case in cases.SLOW_CASES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -36,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"unknown cases: {sorted(unknown)}")
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, ours {__version__}")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     tree_cases.start_walk()
     missed = []
