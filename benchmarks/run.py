@@ -14,9 +14,7 @@ import platform
 from functools import partial
 from importlib.metadata import version
 
-PACKAGES = (
-    "scikit-learn numpy numba pandas PyALE effector woodelf-explainer"
-)
+PACKAGES = "scikit-learn numpy numba pandas PyALE effector woodelf-explainer"
 
 
 def main() -> None:
@@ -38,7 +36,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"unknown cases: {sorted(unknown)}")
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, ours {__version__}")
+    print(
+        f"{os.cpu_count()} cores, Python {platform.python_version()}, ours {__version__}"
+    )
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     tree_cases.start_walk()
     missed = []

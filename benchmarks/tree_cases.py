@@ -143,19 +143,19 @@ def interactions(adult_path):
 
 
 def woodelf():
-    """Exact partial dependence at each of 10,000 rows: 200 boosted trees."""
-    X, model = table()[0][:10_000], boosted_trees()
+    """Exact partial dependence at each of 20,000 rows: 200 boosted trees."""
+    X, model = table()[0][:20_000], boosted_trees()
     frame = as_frame(X)
     ours, found = best_of(2, partial(pd_explainability, model, X))
     theirs, centred = best_of(1, partial(peers.woodelf_dependence, model, frame))
-    report("woodelf / ours, all features", theirs, ours, ">= 1")
+    report("woodelf / ours, all features", theirs, ours, ">= 14")
     level = found.predictions.mean()
     # It computes in single precision.
     agree("woodelf", found[0].partial_dependence[0] - level, centred["x0"], 1e-4)
     pairs = list(combinations(range(X.shape[1]), 2))
     ours, found = best_of(2, partial(pd_explainability, model, X, pairs))
     theirs, parts = best_of(1, partial(peers.woodelf_pairs, model, frame))
-    report("woodelf / ours, all pairs", theirs, ours, ">= 1")
+    report("woodelf / ours, all pairs", theirs, ours, ">= 10")
     joint = parts["x0",] + parts["x1",] + parts["x0", "x1"]
     agree("woodelf", found[0, 1].partial_dependence[0] - level, joint, 1e-4)
 

@@ -20,6 +20,7 @@ from .reading import MarginResponse
 # An exact score is worth twice the time of a sampled one, and a few seconds always:
 # enough to compile the walk. So are a few predictions a row, as the baseline is one.
 _EXACT_FACTOR, _EXACT_SECONDS, _FEW_PREDICTIONS = 2.0, costs.COMPILE_SECONDS + 2.0, 4
+_TRIVIAL_SECONDS = 0.1  # below which a score may as well come from the trees
 _UNUSED_CHECKED = 8  # of the terms that no tree reads, which may be thousands
 
 
@@ -140,7 +141,7 @@ class TreeBackend:
         """Tell whether the trees beat so many exact predictions, or cost nothing."""
         by_model = self.costs.predictions(n_predictions, len(sets))
         by_trees = self._with_setup(self._dependence_estimate(sets)).now()
-        return self.required or by_trees <= max(by_model, 2 * costs.TRIVIAL_SECONDS)
+        return self.required or by_trees <= max(by_model, _TRIVIAL_SECONDS)
 
     def serves(self, sets: Sequence[Features], n_predictions: int) -> list[bool]:
         """Tell which sets the trees can afford, and have passed the self-check for."""

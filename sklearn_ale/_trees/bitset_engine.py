@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._core.stats import Array, Weights
 from . import changes
@@ -14,6 +16,8 @@ from .conditions import Intervals
 from .engine import Features, Reduce, Result, Window, WindowChanges
 from .sweep import Sweep
 from .table import RankedTable
+
+_CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the rows
 
 
 class _Shares(NamedTuple):
@@ -35,7 +39,7 @@ class BitsetEngine:
         self._at_rows: dict[int, tuple[Intervals, Array]] = {}
 
     def margins(self, ranks: Array) -> Array:
-        margins = np.repeat(self.ensemble.intercept[:, None], ranks.shape[1], axis=1)
+        margins = np.zeros((self.ensemble.n_margins, ranks.shape[1]))
 
         def fill(rows: slice) -> None:
             met = self.sweep.conditions(ranks[:, rows])
@@ -46,7 +50,7 @@ class BitsetEngine:
                 )
 
         list(self.sweep.map(fill, ranks.shape[1]))
-        return margins
+        return margins + self.ensemble.intercept[:, None]
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
@@ -71,8 +75,11 @@ class BitsetEngine:
         return curve - self._mean_of_bound(n_bound, shares)[:, None]
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """A leaf that bounds none of a set's features changes nothing, one that bounds
-        one adds to a curve of that feature, and only the rest need new sweeps."""
+        """Only the leaves that bound several of a set's features need new sweeps.
+
+        One that bounds none changes nothing, and one that bounds one feature adds to
+        a curve of that feature.
+        """
         results = []
         for features in sets:
             n_bound = self._n_bound(features)
@@ -83,15 +90,23 @@ class BitsetEngine:
                 result = result + curve.take(index, axis=1)
             results.append(result)
         joint = [[boxes.bounding(s, 2) for boxes in self.sweep.groups] for s in sets]
+        if not any(map(any, joint)):
+            return results
+        shares = self._leaf_shares(joint, on_set=False)
+        for j, features in enumerate(sets):
+            if any(joint[j]) and self._has_small_table(features):
+                results[j] += self._pair_table(features, joint[j], shares[j])
+                joint[j] = [None] * len(joint[j])
         if any(map(any, joint)):
-            self._add_leaves(joint, results, on_set=True)
+            self._add_leaves(joint, shares, results, on_set=True)
         return results
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
         shape = self.ensemble.n_margins, self.table.data.n_rows
         results = [np.zeros(shape) for _ in sets]
         bound = [[boxes.bounding(s) for boxes in self.sweep.groups] for s in sets]
-        self._add_leaves(bound, results, on_set=False)
+        shares = self._leaf_shares(bound, on_set=True)
+        self._add_leaves(bound, shares, results, on_set=False)
         return results
 
     def _intervals_at_rows(self, feature: int) -> tuple[Intervals, Array]:
@@ -165,13 +180,50 @@ class BitsetEngine:
                 np.add.at(target, places, gain)
         return intervals.curve(amounts)
 
-    def _add_leaves(self, sets: _BySet, results: list[Array], *, on_set: bool) -> None:
+    def _has_small_table(self, features: Features) -> bool:
+        """Tell whether a set is a pair with few combinations of values."""
+        n_cells = prod(self._intervals_at_rows(f)[0].n_points for f in features)
+        return len(features) == 2 and n_cells <= _CELLS_A_ROW * self.table.data.n_rows
+
+    def _pair_table(
+        self, features: Features, groups: list[Leaves | None], shares: dict[int, Array]
+    ) -> Array:
+        """Add each leaf to its rectangles of a pair's table, and read the rows off."""
+        (first, rows), (second, columns) = map(self._intervals_at_rows, features)
+        cells, gains = [], []
+        for i, share in shares.items():
+            boxes, leaves = self.sweep.groups[i], groups[i]
+            assert leaves is not None
+            is_in_order = boxes.features[leaves.own[0]] == features[0]
+            nodes = np.where(is_in_order, leaves.own, leaves.own[::-1])
+            cells.append(self.table.conditions.places[boxes.first + nodes])
+            gains.append(np.zeros((self.ensemble.n_margins, len(share))))
+            gains[-1][boxes.margins] = leaves.values.T * share
+        shape, places = (len(first.nodes), len(second.nodes)), tuple(np.hstack(cells))
+        down, across = first.steps().T, second.steps()
+        at_rows = rows.astype(np.intp) * across.shape[1] + columns
+        corners = (
+            (down @ sparse.csr_array((gain, places), shape) @ across).toarray()
+            for gain in np.hstack(gains)
+        )
+        return np.stack(
+            [c.cumsum(axis=0).cumsum(axis=1).take(at_rows) for c in corners]
+        )
+
+    def _add_leaves(
+        self,
+        sets: _BySet,
+        shares: list[dict[int, Array]],
+        results: list[Array],
+        *,
+        on_set: bool,
+    ) -> None:
         """Add leaves to the rows that meet their conditions on a set, or the others.
 
         A leaf counts with the share of the rows that meet the rest of its conditions.
         For a complement, the rows in the leaf also lose it.
         """
-        ranks, shares = self.table.ranks, self._leaf_shares(sets, on_set=not on_set)
+        ranks = self.table.ranks
 
         def fill(rows: slice) -> None:
             for i, met in enumerate(self.sweep.conditions(ranks[:, rows])):
@@ -181,7 +233,7 @@ class BitsetEngine:
                     target = result[self.sweep.groups[i].margins, rows]
                     members = intersect(met, leaves.own if on_set else leaves.others)
                     add_to_members(
-                        members, leaves.values * shares[i, j][:, None], target
+                        members, leaves.values * shares[j][i][:, None], target
                     )
                     if not on_set:
                         members &= intersect(met, leaves.own)
@@ -189,10 +241,8 @@ class BitsetEngine:
 
         list(self.sweep.map(fill, ranks.shape[1]))
 
-    def _leaf_shares(
-        self, sets: _BySet, *, on_set: bool
-    ) -> dict[tuple[int, int], Array]:
-        """By group and set, weigh each leaf's conditions on the set, or the others."""
+    def _leaf_shares(self, sets: _BySet, *, on_set: bool) -> list[dict[int, Array]]:
+        """By set and group, weigh each leaf's conditions on the set, or the others."""
         ranks, weights = self.table.ranks, self.table.data.weights
         total = ranks.shape[1] if weights is None else weights.sum()
 
@@ -205,8 +255,8 @@ class BitsetEngine:
                 if (leaves := groups[i])
             }
 
-        shares: dict[tuple[int, int], Array] = {}
+        shares: list[dict[int, Array]] = [{} for _ in sets]
         for block in self.sweep.map(of_block, ranks.shape[1]):
-            for key, mass in block.items():
-                shares[key] = shares.get(key, 0.0) + mass / total
+            for (i, j), mass in block.items():
+                shares[j][i] = shares[j].get(i, 0.0) + mass / total
         return shares

@@ -9,7 +9,7 @@ from scipy import sparse
 from .._core.stats import Array
 from .bitsets import add_to_sparse_members, unpack
 from .boxes import Boxes, Leaves, intersect
-from .conditions import Conditions, Intervals
+from .conditions import Conditions
 from .engine import CURVE_BYTES, Reduce, Result, Window
 from .sweep import Sweep
 
@@ -112,11 +112,11 @@ def reduce_changes(
     reduce: Reduce[Result],
 ) -> Iterable[tuple[int, Result]]:
     """A row in a leaf's other conditions gains it over the intervals of its own."""
-    intervals = {f: conditions.intervals(f, pool) for f, pool in pools.items()}
+    by_node = {f: conditions.intervals(f, pool).steps() for f, pool in pools.items()}
     steps = [
         {
             f: _steps(
-                leaves, conditions.places[boxes.first + leaves.own[0]], intervals[f]
+                leaves, by_node[f][conditions.places[boxes.first + leaves.own[0]]]
             )
             for f, leaves in _bounding(boxes, pools).items()
         }
@@ -152,17 +152,9 @@ def reduce_changes(
         yield from part
 
 
-def _steps(leaves: Leaves, places: Array, intervals: Intervals) -> _Steps:
-    """``places`` are those of the leaves' own conditions, in ``intervals.nodes``."""
-    _, which, start, stop, n_points = intervals
-    by_node = sparse.csr_array(
-        (
-            np.repeat([1.0, -1.0], len(which)),
-            (np.tile(which, 2), np.append(start, stop)),
-        ),
-        shape=(len(intervals.nodes), n_points + 1),
-    )
-    signs = by_node[places].T.tocsr()
+def _steps(leaves: Leaves, by_leaf: sparse.csr_array) -> _Steps:
+    """``by_leaf`` holds the steps of each leaf's own condition."""
+    signs = by_leaf.T.tocsr()
     points = np.flatnonzero(np.diff(signs.indptr))
     parts = [signs[points].multiply(values) for values in leaves.values.T]
     return _Steps(leaves, points, sparse.vstack(parts, format="csr"))

@@ -22,8 +22,9 @@ from .._model.predictor import BatchCaller, Predictor
 _MATERIAL = 1e-3
 _FLOAT_NOISE = 64 * np.finfo(float).eps  # a spread below this share of the size is none
 
-_MOVED_ROWS = 256  # a term, on a table where they cost little beside the baseline
-_FEWEST_MOVED_ROWS = 64
+# The moved rows of one check: a small share of the baseline's cost, and some for each
+# of its terms, within these bounds.
+_MOVED_SHARE, _MOVED_ROWS, _MOVED_A_TERM = 1 / 16, 1024, (16, 256)
 _TERMS_A_CALL = 32  # each call of a model has a fixed cost, and each edit its memory
 
 
@@ -41,7 +42,10 @@ class SelfCheck:
         # response once it has passed through exp.
         self.allowance = (1 + np.sqrt(n_trees) / 4) * (1 + margin_size / 4)
         self.spread = self.baseline.std(axis=1)
-        self.n_moved = min(_MOVED_ROWS, _FEWEST_MOVED_ROWS + self.data.n_rows // 16)
+
+    def _n_moved(self, n_terms: int) -> int:
+        n_rows = _MOVED_ROWS + _MOVED_SHARE * self.data.n_rows
+        return int(np.clip(n_rows / n_terms, *_MOVED_A_TERM))
 
     def compare(self, found: Array, expected: Array, rows: str) -> None:
         """Raise ``Unreadable`` unless responses (outputs × rows) agree."""
@@ -69,7 +73,7 @@ class SelfCheck:
         rng = np.random.default_rng(0)
         found, moved = [], []
         for moves, answer in zip(terms, answers, strict=True):
-            places, edges = _draw_edges(moves, self.n_moved, rng)
+            places, edges = _draw_edges(moves, self._n_moved(len(terms)), rng)
             found.append(np.stack([e[(*edges, places)] for e in answer.edges]))
             edits = {
                 feature: replace(pool, index=a.index[places] + np.take(a.offsets, e))
@@ -90,7 +94,8 @@ class SelfCheck:
     ) -> list[tuple[Array, dict[int, Edit]]]:
         """For each set, draw rows that take its values from other rows."""
         rng = np.random.default_rng(0)
-        drawn = rng.integers(self.data.n_rows, size=(len(sets), 2, self.n_moved))
+        shape = len(sets), 2, self._n_moved(len(sets))
+        drawn = rng.integers(self.data.n_rows, size=shape)
         return [
             (rows, dict.fromkeys(features, Edit(donors)))
             for features, (rows, donors) in zip(sets, drawn, strict=True)

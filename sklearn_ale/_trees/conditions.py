@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._core.stats import Array, sums
 from .ranked import RankedEnsemble, group
@@ -36,6 +37,12 @@ class Intervals(NamedTuple):
         amounts, size = amounts.take(self.which, axis=1), self.n_points + 1
         steps = sums(self.start, size, amounts) - sums(self.stop, size, amounts)
         return np.cumsum(steps[:, :-1], axis=1)
+
+    def steps(self) -> sparse.csr_array:
+        """Return conditions × (points + 1): 1 where each begins, -1 where it ends."""
+        signs = np.repeat([1.0, -1.0], len(self.which))
+        cells = np.tile(self.which, 2), np.append(self.start, self.stop)
+        return sparse.csr_array((signs, cells), (len(self.nodes), self.n_points + 1))
 
     def shares(self, point_shares: Array) -> Array:
         """Sum for each condition the shares of the points that meet it."""

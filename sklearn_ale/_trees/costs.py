@@ -4,6 +4,7 @@ Nothing is timed, so a program chooses alike on every run. The constants were fi
 one core of the machine that the guide's speed page names; only their ratios matter.
 """
 
+import os
 import sys
 from functools import cached_property
 from importlib.util import find_spec
@@ -23,7 +24,7 @@ _LOAD_SECONDS = 0.5  # to import numba, and to read compiled code from its cache
 # Even then the walk is not taken for trivial work, so that what a small call does
 # never depends on the calls before it.
 _LOADED_SECONDS = 0.01
-TRIVIAL_SECONDS = 0.05
+TRIVIAL_SECONDS = 0.025
 _UNBALANCED = 1.3  # a row's mean depth in a tree, over log2 of its leaves
 
 _forgone: list[float] = []
@@ -64,7 +65,10 @@ def walk_start() -> float:
         return inf
     if f"{__package__}.kernels" in sys.modules:
         return _LOADED_SECONDS
-    cache = Path(__file__).with_name("__pycache__").glob("kernels.walk-*.nbi")
+    folder = os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).with_name(
+        "__pycache__"
+    )
+    cache = Path(folder).rglob("kernels.walk-*.nbi")
     seconds = _LOAD_SECONDS if any(cache) else COMPILE_SECONDS
     return max(_LOADED_SECONDS, seconds - sum(_forgone))
 
@@ -92,6 +96,7 @@ class Costs:
         self.width = parsed.trees[0].values.shape[1]
         # The splits that one row passes. Those of large trees are not in cache.
         self.path = float((depths * (1 + np.log2(1 + leaves / 256) / 8)).sum())
+        self.slowdown = self.path / float(depths.sum())
         columns = np.concatenate([t.column[t.left >= 0] for t in parsed.trees])
         self.n_columns = len(np.flatnonzero(np.bincount(columns.astype(np.intp))))
         self.n_features = max(1, min(self.n_columns, len(data.schema.features)))
@@ -99,7 +104,8 @@ class Costs:
     def predictions(self, n_rows: float, n_calls: int) -> float:
         """The model's own predictions."""
         cell = (2 + 20 * self.n_steps) * NS
-        row = self.predict_cost * self.path * 8 * NS + self.n_inputs * cell
+        split = self.predict_cost * 8 * NS * self.slowdown**0.7  # one row at a time
+        row = self.path * split + self.n_inputs * cell
         call = 0.3 * MS + self.n_steps * 2 * MS
         call += self.predict_cost * len(self.trees) * 15 * US
         return n_rows * row + n_calls * call
@@ -107,7 +113,7 @@ class Costs:
     def setup(self) -> Estimate:
         """Ranking the trees and the rows, and the self-check."""
         cell = (50 + 20 * self.n_steps) * NS
-        shared = self.predictions(min(self.n_rows, 4096), 3) + 2 * MS
+        shared = self.predictions(1024 + self.n_rows / 16, 3) + 2 * MS
         shared += self.n_columns * (self.n_rows * cell + 150 * US)
         shared += self.n_leaves * 1 * US + len(self.trees) * 10 * US
         layout = Estimate(
@@ -150,7 +156,7 @@ class Costs:
     def joint(self, size: int) -> Estimate:
         """What one set of several features adds, which only bitsets can do."""
         bound = min(1.0, self._share(size) * self.depth / 2) ** 2
-        return Estimate(self._words(bound * (self.depth + 40)), inf)
+        return Estimate(self._words(bound * (self.depth + 30)), inf)
 
     @cached_property
     def n_thresholds(self) -> float:

@@ -134,6 +134,18 @@ def test_complements_equal_their_definition(engine, name):
         assert_allclose(values, expected[-len(values) :], atol=1e-12)
 
 
+@pytest.mark.parametrize("cells_a_row", [0, 10**6])
+def test_pairs_of_a_sum_by_a_table_and_by_rows(cells_a_row, monkeypatch):
+    monkeypatch.setattr("sklearn_ale._trees.bitset_engine._CELLS_A_ROW", cells_a_row)
+    model, X, _ = case("softmax")
+    options = {"response_method": "decision_function", "sample_weight": WEIGHTS[:50]}
+    fast, slow = (
+        pd_explainability(model, X[:50], TERMS[4:], method=method, **options)
+        for method in ("tree", "brute")
+    )
+    assert_same(slow, fast, skip=("method",), atol=1e-9)
+
+
 def test_sets_of_a_probability_are_left_to_predictions():
     model, X, _ = case("binary")
     found = pd_explainability(model, X, [0, (0, 1)])
