@@ -36,9 +36,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"unknown cases: {sorted(unknown)}")
-    print(
-        f"{os.cpu_count()} cores, Python {platform.python_version()}, ours {__version__}"
-    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"sklearn-ale {__version__}", end=", ")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()))
     tree_cases.start_walk()
     missed = []

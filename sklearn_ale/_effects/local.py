@@ -14,7 +14,8 @@ from .binned import BinnedTerm
 from .plan import TermPlan
 
 # The terms of one pass through the trees share its work, but are in memory together.
-_PASS_BYTES = 2**27  # or the size of the table, if that is more
+_PASS_BYTES = 2**27
+_PASS_TABLES = 1.9  # or so many sizes of the table, which leaves one for the statistics
 _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 
 
@@ -36,10 +37,12 @@ def move_rows(
     predictor: Predictor, trees: Backend | None, plans: Sequence[TermPlan]
 ) -> Iterator[MovedTerm]:
     """Yield each term's moved rows: from the trees if they can, else by predictions."""
-    from_trees = {} if trees is None else _from_trees(predictor, trees, plans)
+    answers, binned_terms = _from_trees(predictor, trees, plans) if trees else ({}, {})
     for i, plan in enumerate(plans):
-        if i in from_trees:
-            yield from_trees.pop(i)
+        binned = binned_terms.pop(i, None)
+        if i in answers:
+            binned = binned or BinnedTerm(predictor.data, plan, sample=False)
+            yield MovedTerm(binned, answers.pop(i))
             continue
         binned = BinnedTerm(predictor.data, plan, sample=True)
         if binned.is_empty:
@@ -50,15 +53,14 @@ def move_rows(
 
 def _from_trees(
     predictor: Predictor, trees: Backend, plans: Sequence[TermPlan]
-) -> dict[int, MovedTerm]:
+) -> tuple[dict[int, EdgePredictions], dict[int, BinnedTerm]]:
+    """Also return the rows' bins, unless they are too large to keep."""
     every = (BinnedTerm(predictor.data, plan, sample=False) for plan in plans)
     binned = {i: term for i, term in enumerate(every) if not term.is_empty}
-    answers = trees.edge_predictions([term.moves for term in binned.values()])
-    return {
-        i: MovedTerm(term, answer)
-        for (i, term), answer in zip(binned.items(), answers, strict=True)
-        if answer is not None
-    }
+    found = trees.edge_predictions([term.moves for term in binned.values()])
+    answers = {i: a for i, a in zip(binned, found, strict=True) if a is not None}
+    size = len(binned) * _BINNED_ROW_BYTES * predictor.data.n_rows
+    return answers, binned if size <= _PASS_BYTES / 2 else {}
 
 
 def plans_for_trees(run: Run, plans: Sequence[TermPlan]) -> list[list[TermPlan]]:
@@ -101,9 +103,10 @@ def _n_compared(plan: TermPlan) -> int:
 def _fill_passes(predictor: Predictor, plans: list[TermPlan]) -> list[list[TermPlan]]:
     """Cut plans into passes that fit in memory, and that have no term twice."""
     data, passes = predictor.data, list[dict[tuple[int, ...], TermPlan]]()
-    budget, room = max(_PASS_BYTES, data.n_rows * data.table.row_bytes), 0
+    budget = max(_PASS_BYTES, _PASS_TABLES * data.n_rows * data.table.row_bytes)
+    room = 0.0
     for plan in plans:
-        n_edges = prod(n + 1 for n in _n_edges(predictor, plan))
+        n_edges = prod(max(n + 1, 3) for n in _n_edges(predictor, plan))
         size = n_edges * predictor.baseline.nbytes
         size += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
         if size > room or plan.term.features in passes[-1]:

@@ -26,7 +26,7 @@ from .table import RankedTable
 # A block must have more rows than a tree has nodes, or visiting the nodes is most of
 # the work. With more, the rows' ranks and changes leave the cache.
 _MIN_BLOCK, _MAX_BLOCK = 1000, 30000
-_BLOCK_BYTES = 2**25  # of ranks, windows and changes
+_CACHED_BYTES, _BLOCK_BYTES = 2**20, 2**25  # of ranks, windows and changes
 _FEWEST_ROWS = 16
 _LARGE_TREE = 2000  # nodes
 _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
@@ -238,7 +238,8 @@ class WalkEngine:
         ensemble = self.ensemble
         row_bytes = 4 * (len(ensemble.positions) + 3 * n_windows)
         row_bytes += 8 * ensemble.n_margins * (n_slots + 1)
-        size = min(max(self._tree_size, _MIN_BLOCK), _MAX_BLOCK)
+        size = max(self._tree_size, _MIN_BLOCK, _CACHED_BYTES // row_bytes)
+        size = min(size, _MAX_BLOCK)
         size = max(min(size, _BLOCK_BYTES // row_bytes), _FEWEST_ROWS)
         n_blocks = -(-n_rows // size)
         if n_rows >= n_parts * _MIN_BLOCK:
