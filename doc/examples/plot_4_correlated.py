@@ -4,7 +4,7 @@ Where partial dependence breaks
 
 Two features are nearly equal, and ``y = x1 + x2²`` plus noise. A network fits the
 narrow band of data well, and does anything it likes away from it. Partial dependence
-asks it about those empty places; ALE does not. The experiment is repeated 50 times.
+asks it about those empty places; ALE does not. The experiment is repeated 30 times.
 """
 
 import warnings
@@ -18,7 +18,7 @@ from sklearn_ale import ALEDisplay, accumulated_local_effects
 
 truth = {"x1": lambda x: x, "x2": np.square}
 runs = []
-for seed in range(50):
+for seed in range(30):
     rng = np.random.default_rng(seed)
     X = rng.random((200, 1)) + rng.normal(0, 0.05, (200, 2))
     y = X[:, 0] + X[:, 1] ** 2 + rng.normal(0, 0.1, 200)

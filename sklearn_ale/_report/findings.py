@@ -126,7 +126,11 @@ def _how_much(report: ReportContent) -> Finding:
         f"Added up, the curves reproduce {percent(r2[name])} of the variation "
         f"in {whose}{f' ({listed(others)})' if others else ''}."
     )
-    if min(r2.values()) < 0.99:
+    regions = report.regions.get(name)  # they know the curves of all columns
+    if regions is not None and len(regions.main_effects) > len(regions):
+        n_columns = len(regions.main_effects)
+        text += f" This page covers {len(regions)} of the data's {n_columns} features."
+    elif min(r2.values()) < 0.99:
         text += (
             " The rest is what one curve for each feature cannot show, such as "
             "features that act together."

@@ -178,3 +178,9 @@ def test_levels_that_swap_places_and_one_interaction_told_once():
     assert "where sign <= 0, it is lower." in found
     assert len(strongest_regions(report)) == 2
     assert len(find(report)[2].details) == 1
+
+
+def test_features_that_were_left_out_are_not_taken_for_interactions():
+    found = findings(lambda X: X["dose"] + X["sign"], features=["dose"])
+    assert found["How much the curves show"].endswith("1 of the data's 3 features.")
+    assert "91%" in found["How much the curves show"]  # variances of 10 and 1
