@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.gridspec import GridSpecBase
+from matplotlib.gridspec import GridSpecBase, SubplotParams
 
 from ..._core.stats import Array
 from ..old_paths import OLD_PANEL_ATTRIBUTE
@@ -33,6 +33,7 @@ class Size(NamedTuple):
 PANEL_SIZE = Size(3.9, 2.9)
 _DEFAULT_FONT_SIZE = 10
 _MIN_FIGURE_WIDTH = 5.2  # inches, for the caption and the legend
+_AXIS_LABELS = 0.7  # inches, of a y axis
 _NOTES_GAP = 0.3  # inches, around those two
 _SUBDIVISION_ATTRIBUTE = "_sklearn_ale_axes"  # of an Axes that was divided
 
@@ -155,7 +156,12 @@ def open_grid(
     _, heights, _, below = table.reshape(-1, n_cols, table.shape[1]).max(axis=1).T
     width = max(_MIN_FIGURE_WIDTH, widths.sum() + beside.sum())
     height = heights.sum() + below.sum() + _NOTES_GAP
-    figure = plt.figure(figsize=(font_scale() * width, font_scale() * height))
+    # Until the layout runs, text is fitted to these margins.
+    left = min(0.5, (_AXIS_LABELS + beside.sum() / 2) / width)
+    figure = plt.figure(
+        figsize=(font_scale() * width, font_scale() * height),
+        subplotpars=SubplotParams(left=left, right=0.99, wspace=0.17),
+    )
     try:
         figure.set_layout_engine("constrained", w_pad=0.09, h_pad=0.07)
         spec = figure.add_gridspec(

@@ -135,8 +135,11 @@ class FigureNotes:
                 self._own_legends[grid] = legend
                 self.legend = self.legend or legend
 
+    def _usable_width(self) -> float:
+        return 0.95 * self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
+
     def _legend_below(self, entries: Entries, title: str | None) -> Legend:
-        width = self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
+        width = self._usable_width()
         handles, labels = _listed(entries, _MAX_SERIES_BELOW, width)
         legend = self.figure.legend(
             handles,
@@ -157,8 +160,7 @@ class FigureNotes:
         if not (parts := list(filter(None, sentences.values()))):
             return
         if above_figure and not self.figure.get_suptitle():
-            width = 0.95 * self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
-            text = _paragraph(parts, width, "medium")
+            text = _paragraph(parts, self._usable_width(), "medium")
             self.caption = self.figure.suptitle(text, fontsize="medium", **PLAIN)
             self.caption.set_label(text)
             return
@@ -217,7 +219,7 @@ def _legend_within(
     ax: Axes, entries: Entries, title: str | None, may_spread: bool = False, **look: Any
 ) -> Legend:
     width = axes_points(ax)[0]
-    handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.8 * width)
+    handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.85 * width)
     earlier = ax.get_legend()
     legend = ax.legend(
         handles,

@@ -168,16 +168,20 @@ def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
 class Within(Locator):
     """Keeps another locator's ticks out of the parts of an axis that hold no values.
 
-    Those are above the value ``upper``, and in the first ``share`` of the view.
+    Those are above the value ``upper``, and outside those ``shares`` of the view.
     """
 
     def __init__(
-        self, locator: Locator, *, upper: float = np.inf, share: float = 0
+        self,
+        locator: Locator,
+        *,
+        upper: float = np.inf,
+        shares: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
         self.locator: Locator = (
             locator.locator if isinstance(locator, Within) else locator
         )
-        self.upper, self.share = upper, share
+        self.upper, self.shares = upper, shares
 
     def __call__(self) -> Any:
         axis: Any = self.axis
@@ -185,7 +189,7 @@ class Within(Locator):
         ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
         start, end = transform.transform(axis.get_view_interval())
         places = (transform.transform(ticks) - start) / (end - start)
-        return ticks[(ticks <= self.upper) & (places >= self.share)]
+        return ticks[(ticks <= self.upper) & (places == np.clip(places, *self.shares))]
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

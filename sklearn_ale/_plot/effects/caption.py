@@ -82,10 +82,12 @@ def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
         return " to ".join(ends) + ", one by one," * by_terms
     names = [", ".join(filter(None, [s.label, s.terms * by_terms])) for s in shares]
     return ", ".join(
-        _percent(value) + (f" ({name})" if name and not is_alone else "")
+        _percent(value, "" if is_alone else name)
         for value, name in zip(values, names, strict=True)
     )
 
 
-def _percent(r2: float) -> str:
-    return percent(max(r2, 0)) if r2 > -0.005 else f"none (R² = {r2:.2f})"
+def _percent(r2: float, name: str = "") -> str:
+    is_none = r2 <= -0.005
+    notes = ", ".join(filter(None, [name, f"R² = −{-r2:.2f}" * bool(is_none)]))
+    return ("none" if is_none else percent(max(r2, 0))) + f" ({notes})" * bool(notes)

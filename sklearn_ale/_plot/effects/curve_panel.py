@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import Locator, NullLocator
 
 from ..._core.stats import Array
 from ..._results.effect import Effect
@@ -39,7 +39,7 @@ class CurvePanel(FeaturePanel):
         self._has_own_legend = False
         self._deciles: LineCollection | None = None
         self._peers: Sequence[CurvePanel] = [self]  # on one y scale
-        self._ratio_ticks = RoundLocator()
+        self._y_ticks: list[Locator] = [RoundLocator()]  # not the caller's
         self._callers_heights = np.array(ax.dataLim.intervaly)  # of what was there
 
     def add(
@@ -126,7 +126,7 @@ class CurvePanel(FeaturePanel):
         )
         if options.units == "ratio" and is_free:
             ax.set_yscale("log")  # on which halving is as far as doubling
-            ax.yaxis.set_major_locator(self._ratio_ticks)
+            ax.yaxis.set_major_locator(self._y_ticks[0])
             ax.yaxis.set_major_formatter(PlainFormatter())
             ax.yaxis.set_minor_locator(NullLocator())
 
@@ -179,12 +179,11 @@ class CurvePanel(FeaturePanel):
         axis = self.ax.yaxis
         if axis.get_scale() == "linear":
             group_digits(axis, heights)
-        if has_counts and (
-            axis.isDefault_majloc or axis.get_major_locator() is self._ratio_ticks
-        ):
-            # A tick beside the bars would read as their height.
-            ticks = Within(axis.get_major_locator(), share=counts.HEIGHT)
-            axis.set_major_locator(ticks)
+        if axis.isDefault_majloc or axis.get_major_locator() in self._y_ticks:
+            # A tick beside the bars or a legend would read as their height.
+            shares = counts.HEIGHT * has_counts, 1 - max(p.headroom for p in tied)
+            self._y_ticks.append(Within(axis.get_major_locator(), shares=shares))
+            axis.set_major_locator(self._y_ticks[-1])
 
     def _heights(self) -> Array:
         window = self.windows.get("x")

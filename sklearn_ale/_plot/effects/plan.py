@@ -11,12 +11,13 @@ from ..common.feature_axis import FeatureAxis, panel_size
 from ..common.grid import Size, count_axes
 from ..common.options import ColumnOptions
 from ..common.outputs import ShownOutput, left_out_outputs
-from ..common.text import percent
+from ..common.text import font_points, percent, wrap
 from .axes import make_axis, sort_levels
 from .members import Member, as_collection, find_terms, read_members, strength
 from .options import ALEPlotOptions
 
-_LEGEND_LINE = 0.17  # inches, of a legend within a panel
+# A legend within a panel: a line's inches and font sizes, and the most lines.
+_LEGEND_LINE, _LEGEND_WIDTH, _MAX_LINES = 0.2, 17, 14
 
 
 @dataclass
@@ -39,8 +40,13 @@ class PanelPlan:
         size = panel_size(self.features[0])
         n_lines = 3 * (self.output is not None)
         if self.regions is not None:
-            n_lines = 1 + sum(len(member.outputs) for member in self.members)
-        return size._replace(height=size.height + _LEGEND_LINE * min(n_lines, 8))
+            room = _LEGEND_WIDTH * font_points()
+            rules = (wrap(f"{m.label} ({m.size})", room, "small") for m in self.members)
+            n_lines = sum(rule.count("\n") + 1 for rule in rules)
+            n_lines = 1 + n_lines * len(self.members[0].outputs)
+        return size._replace(
+            height=size.height + _LEGEND_LINE * min(n_lines, _MAX_LINES)
+        )
 
 
 @dataclass
