@@ -19,7 +19,8 @@ METHODS = [
     for kind in PUBLIC
     if inspect.isclass(kind)
     for name in vars(kind)
-    if not name.startswith(("_", "set_")) and inspect.isroutine(getattr(kind, name))
+    if not name.startswith(("_", "set_"))
+    and inspect.isroutine(getattr(kind, name, None))
 ]
 CONSTRUCTED = [
     sklearn_ale.ALETransformer,
@@ -48,3 +49,9 @@ def test_every_parameter_is_documented_in_order(target):
 def test_every_name_is_in_the_reference(target):
     reference = (Path(__file__).parents[1] / "doc" / "reference.rst").read_text()
     assert re.search(rf"\b{target.__name__}$", reference, flags=re.MULTILINE)
+
+
+@pytest.mark.parametrize("section", ["See Also", "Examples"])
+@pytest.mark.parametrize("target", PUBLIC, ids=lambda target: target.__name__)
+def test_every_name_has_the_section(target, section):
+    assert f"\n{section}\n{'-' * len(section)}\n" in inspect.cleandoc(target.__doc__)

@@ -44,6 +44,17 @@ class Explainability(Versioned):
     Where nearly all rows share one value, as in a sparse column, ``feature_values``
     and ``partial_dependence`` store only the others, and each reading builds a new
     array.
+
+    See Also
+    --------
+    Explainabilities : The result that holds one for each term.
+
+    Examples
+    --------
+    >>> from sklearn_ale import pd_explainability
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> pd_explainability(lambda X: [2 * a + b for a, b in X], X)[0]
+    Explainability('x0': score 0.8, by brute)
     """
 
     features: tuple[str, ...]
@@ -95,6 +106,11 @@ class Explainabilities(Results[Explainability]):
         The response at each row.
     sample_weight : ndarray of shape (n_samples,) or None
         The rows' weights.
+
+    See Also
+    --------
+    pd_explainability : The function that returns it.
+    PDExplainabilityDisplay : Draws it.
 
     Examples
     --------
