@@ -17,7 +17,7 @@ from .content import (
     pair_share,
     varying_models,
 )
-from .shapes import find_shape
+from .shapes import find_shape, sizes_on_common_rows
 from .words import (
     amount,
     curve_sentence,
@@ -164,7 +164,7 @@ def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
     rules = regional.describe(report.labels)
     curves = [member[term] for member in regional.effects.values()]
     kinds = [find_shape(curve, output).kind for curve in curves]
-    sizes = np.array([pooled_importance(curve) for curve in curves])
+    sizes = sizes_on_common_rows(curves)
     effect, strong = f"The effect of {label}", rules[sizes.argmax()]
     weak = "elsewhere" if len(rules) == 2 else f"where {rules[sizes.argmin()]}"
     if "rises" in kinds and "falls" in kinds:
@@ -179,9 +179,9 @@ def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
             f"Where {rules[one]}, {subject(whole, output)} is higher if {label} is "
             f"{high} than if it is {low}; where {rules[other]}, it is lower"
         )
-    elif sizes.min() <= _NEGLIGIBLE * sizes.max():
+    elif sizes.min() < _NEGLIGIBLE * sizes.max():
         text = f"{effect} is strongest where {strong}, and next to nothing {weak}"
-    elif sizes.max() >= _STRONGER * sizes.min():
+    elif sizes.max() > _STRONGER * sizes.min():
         times = number(sizes.max() / sizes.min())
         text = f"{effect} is {times} times as strong where {strong} as {weak}"
     else:

@@ -1,10 +1,11 @@
 """What can truthfully be said of a main effect's shape."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array
+from .._core.stats import Array, variance
 from .._results.effect import Effect
 
 ShapeKind = Literal["rises", "falls", "peak", "dip", "uneven", "levels", "unclear"]
@@ -48,6 +49,24 @@ def find_shape(effect: Effect, output: int) -> Shape:
         return shape._replace(kind="levels", omits_rare=omits_rare)
     is_steady = min(_setback(curve), _setback(-curve)) <= effect.rounding[output]
     return shape._replace(kind=_direction(curve), is_steady=is_steady)
+
+
+def sizes_on_common_rows(curves: Sequence[Effect]) -> Array:
+    """Return the spread of curves on parts of one grid, at the points that all have.
+
+    Their own importances would also differ by where each one's rows stand.
+    """
+    places = [{p: i for i, p in enumerate(c.grid_values[0].tolist())} for c in curves]
+    shared = [point for point in places[0] if all(point in own for own in places)]
+    if len(shared) < 2:
+        return np.zeros(len(curves))
+    parts = [
+        (c, [own[p] for p in shared]) for c, own in zip(curves, places, strict=True)
+    ]
+    weights = np.sum([curve.grid_counts[at] for curve, at in parts], axis=0)
+    return np.sqrt(
+        [variance(curve.values[:, at], weights).sum() for curve, at in parts]
+    )
 
 
 def _bulk(shares: Array) -> Array:

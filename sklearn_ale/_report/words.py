@@ -93,6 +93,9 @@ def curve_sentence(effects: Effects, effect: Effect, label: str, output: int) ->
         start, end = grid_point(effect, shape.start), grid_point(effect, shape.end)
         course = _course(effects, effect, output, shape)
         text = f"As {label} goes from {start} to {end}, {what} {course}."
+    if shape.kind == "levels":
+        rarest = effect.grid_shares[[shape.lowest, shape.highest]].min()
+        text += " That rests on few rows." if rarest < RARE_LEVEL else ""
     return text + _missing_sentence(effects, effect, output)
 
 

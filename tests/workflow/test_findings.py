@@ -184,3 +184,18 @@ def test_features_that_were_left_out_are_not_taken_for_interactions():
     found = findings(lambda X: X["dose"] + X["sign"], features=["dose"])
     assert found["How much the curves show"].endswith("1 of the data's 3 features.")
     assert "91%" in found["How much the curves show"]  # variances of 10 and 1
+
+
+def test_a_region_is_not_stronger_because_its_rows_spread_more():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 2, 2000)
+    dose = rng.random(2000) < np.where(group, 0.03, 0.5)
+    rows = np.column_stack([dose, group])
+    report = model_report({"m": lambda X: X[:, 0] * (1 + X[:, 1])}, rows)
+    assert "2 times as strong where x1 > 0" in region_sentence(report, "m", 0)
+
+
+def test_a_rare_level_that_holds_the_effect_is_quoted_with_a_caution():
+    rows = X.assign(colour=X["colour"].where(X.index > 0, "pink"))
+    found = sentence(lambda X: X["colour"] == "pink", "colour", rows)
+    assert "is “pink”" in found and found.endswith("That rests on few rows.")
