@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.gridspec import GridSpecBase, SubplotParams
+from matplotlib.gridspec import GridSpecBase
 
 from ..._core.stats import Array
 from ..old_paths import OLD_PANEL_ATTRIBUTE
@@ -156,12 +156,10 @@ def open_grid(
     _, heights, _, below = table.reshape(-1, n_cols, table.shape[1]).max(axis=1).T
     width = max(_MIN_FIGURE_WIDTH, widths.sum() + beside.sum())
     height = heights.sum() + below.sum() + _NOTES_GAP
+    figure = plt.figure(figsize=(font_scale() * width, font_scale() * height))
     # Until the layout runs, text is fitted to these margins.
     left = min(0.5, (_AXIS_LABELS + beside.sum() / 2) / width)
-    figure = plt.figure(
-        figsize=(font_scale() * width, font_scale() * height),
-        subplotpars=SubplotParams(left=left, right=0.99, wspace=0.17),
-    )
+    figure.subplotpars.update(left=left, right=0.99, wspace=0.2)
     try:
         figure.set_layout_engine("constrained", w_pad=0.09, h_pad=0.07)
         spec = figure.add_gridspec(
