@@ -264,3 +264,13 @@ def walk(
                                 steps[m, _U(low), row] += gain
                                 steps[m, _U(high), row] -= gain
     return True
+
+
+@_compiled("f8[:, :, ::1], i8[::1]")
+def accumulate(steps: Array, firsts: Array) -> None:
+    """Sum ``steps`` along the slots, in place, afresh from each of ``firsts``."""
+    for margin in range(len(steps)):
+        for i in range(len(firsts) - 1):
+            for slot in range(firsts[i] + 1, firsts[i + 1]):
+                for row in range(steps.shape[2]):
+                    steps[margin, slot, row] += steps[margin, slot - 1, row]

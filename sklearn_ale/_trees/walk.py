@@ -30,7 +30,6 @@ _CACHED_BYTES, _BLOCK_BYTES = 2**20, 2**25  # of ranks, windows and changes
 _FEWEST_ROWS = 16
 _LARGE_TREE = 2000  # nodes
 _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
-_VECTOR_ROWS = 256  # from so many, adding whole rows beats numpy's cumsum
 
 
 class _Plan(NamedTuple):
@@ -90,10 +89,11 @@ class WalkEngine:
                 bounds[0, i], bounds[1, i] = window.start[rows], window.stop[rows]
                 bounds[2, i] = slots[i] - window.first[rows]
             sums, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
+            kernels.accumulate(steps, slots)
             for changes, slot, end in zip(
                 found.values(), slots, bounds[1] + bounds[2], strict=False
             ):
-                own = _accumulate(steps[:, slot : slot + changes.shape[1]])
+                own = steps[:, slot : slot + changes.shape[1]]
                 # Past a window the steps cancel, but only up to rounding.
                 is_inside = np.arange(slot, slot + own.shape[1])[:, None] < end
                 np.multiply(own, is_inside, out=changes[:, :, rows])
@@ -109,11 +109,13 @@ class WalkEngine:
     ) -> Iterable[tuple[int, Result]]:
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         plan = self._plan(self._intervals(pools), slots)
+        firsts = np.array([*(own.start for own in slots), n_slots], dtype=np.int64)
 
         def of_block(rows: slice) -> list[tuple[int, Result]]:
             _, steps = self._walk(ranks[:, rows], plan, n_slots)
+            kernels.accumulate(steps, firsts)
             return [
-                (feature, reduce(feature, rows, _accumulate(steps[:, own])))
+                (feature, reduce(feature, rows, steps[:, own]))
                 for feature, own in zip(pools, slots, strict=True)
             ]
 
@@ -270,12 +272,3 @@ def _slots(sizes: Sequence[int]) -> tuple[list[slice], int]:
     """Give each pool its slots, and one more for the last step down; count them."""
     ends = np.cumsum([0, *(size + 1 for size in sizes)]).tolist()
     return [slice(first, end - 1) for first, end in pairwise(ends)], ends[-1]
-
-
-def _accumulate(steps: Array) -> Array:
-    """Sum steps (margins × points × rows) along the points, in place."""
-    if steps.shape[2] < _VECTOR_ROWS:
-        return np.cumsum(steps, axis=1, out=steps)
-    for below, own in pairwise(steps.swapaxes(0, 1)):
-        own += below
-    return steps

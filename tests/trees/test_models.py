@@ -257,12 +257,14 @@ def test_values_exactly_on_a_threshold_and_unseen_missing_ones(name):
     assert_tree_equals_brute(model, X, 2e-5 if name == "xgboost" else 1e-9)
 
 
+@pytest.mark.slow
 def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
     monkeypatch.setattr("sklearn_ale._trees.sweep._block_size", lambda *_: 64)
     monkeypatch.setattr("sklearn_ale._trees.sweep._GROUP_BYTES", 2000)
     assert_tree_equals_brute(encoded(clone(FOREST), FRAME).fit(FRAME, Y), FRAME)
 
 
+@pytest.mark.slow
 def test_one_hot_groups_and_a_sparse_encoder():
     wide = pd.get_dummies(FRAME.drop(columns="size"), dtype=float)
     groups = {"colour": [name for name in wide if name.startswith("colour")]}

@@ -71,7 +71,9 @@ def assert_equals_brute(call, name, engine):
     assert_same(result(call, name, "brute"), fast, skip=("method",), atol=1e-9)
 
 
-@pytest.mark.parametrize("call", ["ale", "explainability"])
+@pytest.mark.parametrize(
+    "call", [pytest.param("ale", marks=pytest.mark.slow), "explainability"]
+)
 @pytest.mark.parametrize(
     "name",
     [
@@ -94,6 +96,7 @@ def test_ranked_pairs_and_wide_windows(engine, call):
     assert_equals_brute(call, "binary", engine)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["ale", "explainability"])
 def test_small_blocks_on_threads(engine, call, monkeypatch):
     small = {
@@ -104,7 +107,7 @@ def test_small_blocks_on_threads(engine, call, monkeypatch):
         "table._MAX_PROBED": 1,
     }
     if engine == "walk":
-        small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17, "walk._VECTOR_ROWS": 17}
+        small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17}
     for name, value in small.items():
         monkeypatch.setattr(f"sklearn_ale._trees.{name}", value)
     monkeypatch.setattr("sklearn_ale._effects.local._PASS_BYTES", 20_000)
