@@ -144,7 +144,7 @@ class ModelReport(ReportContent):
         table = {
             k: v for k, v in summary_table(self).items() if k != "error" or self.errors
         }
-        title = f"{self.title} on {self.n_samples:,} rows (score: {self.scoring})"
+        title = f"Model report on {self.n_samples:,} rows (score: {self.scoring})"
         return f"{title}\n{as_text(table, len(self.names))}"
 
 
