@@ -32,7 +32,7 @@ _MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the bars are no
 # The searches for interactions cost many times the curves, and find what is worth a
 # place in a report on so many rows: 200 in a region of the smallest size.
 _SEARCH_ROWS = 4000
-_SEARCH_ROWS_PER_CAP = 20  # a higher max_samples_per_bin asks for more of them
+AUTOMATIC_CAP = 200  # rows a bin, whose mean is then good to a few percent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,7 @@ class ReportParams:
     scoring: Scoring
     max_pairs: int
     max_evaluations: int
+    samples_searches: bool  # whether a large table's interactions come from a sample
     ale: ALEParams
     common: CommonParams
 
@@ -120,6 +121,7 @@ class Examination:
     def _add_searches(self, report: ReportContent, name: str, model: Any) -> None:
         X, features, common = self.search_X, self.features, vars(self.search_common)
         ale, cap = self.params.ale, self._cap(model, report.explainabilities[name])
+        pair_cap = cap if self.params.samples_searches else ale.max_samples_per_bin
 
         def pairs() -> Effects:
             return rank_interactions(
@@ -128,7 +130,7 @@ class Examination:
                 candidates=features,
                 max_pairs=self.params.max_pairs,
                 window=ale.window,
-                max_samples_per_bin=cap,
+                max_samples_per_bin=pair_cap,
                 **common,
             )
 
@@ -161,15 +163,11 @@ class Examination:
 
 
 def _draw_search_rows(data: Dataset, params: ReportParams) -> Array | None:
-    """Sample a large table, unless the caller has asked for every row."""
-    if (cap := params.ale.max_samples_per_bin) is None:
-        return None
     rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
-    size = max(_SEARCH_ROWS, _SEARCH_ROWS_PER_CAP * cap)
-    if len(rows) <= 2 * size:  # too little to save
+    if not params.samples_searches or len(rows) <= 2 * _SEARCH_ROWS:  # little to save
         return None
     rng = np.random.default_rng(draw_seed(params.common.random_state))
-    return np.sort(rng.choice(rows, size, replace=False))
+    return np.sort(rng.choice(rows, _SEARCH_ROWS, replace=False))
 
 
 def _attempt(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from .._data.dataset import Dataset, read_dataset
 from .._data.reference import read_references
 from .._data.terms import features_of, resolve_columns
 from .._docs import document
+from .._options import check_count
 from .._params import (
     ALEParams,
     Bins,
@@ -29,7 +30,7 @@ from .._params import (
 )
 from .._results.tables import as_text
 from .content import DEFAULT_TITLE, ReportContent, summary_table
-from .examine import Examination, ReportParams
+from .examine import AUTOMATIC_CAP, Examination, ReportParams
 from .page import render
 from .scoring import Scoring, score_name
 from .trade_off import draw_trade_off
@@ -163,7 +164,7 @@ def model_report(
     reference: Reference = None,
     max_pairs: int = 3,
     max_evaluations: int = 200_000,
-    max_samples_per_bin: int | None = 200,
+    max_samples_per_bin: int | Literal["auto"] | None = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
@@ -181,7 +182,7 @@ def model_report(
     fitted, so give it held-out rows. A model that fails is reported as failed, with
     the reason, and the others are kept.
 
-    Read more in the :ref:`User Guide <workflows>`.
+    Read more in the :ref:`User Guide <report>`.
 
     Parameters
     ----------
@@ -207,11 +208,11 @@ def model_report(
     max_evaluations : int, default=200_000
         The predictions that each feature's explainability, and its H statistics,
         may take.
-    max_samples_per_bin : int or None, default=200
-        The most rows to predict in each interval, level or cell of an effect. Effects
-        that are read from boosted trees are not capped. Pairs, H statistics and
-        regions use a random sample of 4,000 rows (or 20 times this cap, if that is
-        more) of a table over twice as large. ``None`` uses every row for everything.
+    max_samples_per_bin : int, "auto" or None, default="auto"
+        The most rows to predict in each interval, level or cell of an effect. Main
+        effects that are read from boosted trees are not capped. ``"auto"`` is 200
+        and, beyond 8,000 rows, also finds the pairs, H statistics and regions on a
+        random sample of 4,000. ``None`` uses every row for everything.
     {sample_weight}
     {columns}
     {response_method}
@@ -253,7 +254,10 @@ def model_report(
         verbose=verbose,
         random_state=random_state,
     )
+    check_count(max_samples_per_bin, "max_samples_per_bin", also=["auto", None])
+    cap = AUTOMATIC_CAP if max_samples_per_bin == "auto" else max_samples_per_bin
     params = ReportParams(
+        samples_searches=max_samples_per_bin == "auto",
         scoring=scoring,
         max_pairs=max_pairs,
         max_evaluations=max_evaluations,
@@ -261,7 +265,7 @@ def model_report(
             n_bins=n_bins,
             window=window,
             reference=reference,
-            max_samples_per_bin=max_samples_per_bin,
+            max_samples_per_bin=cap,
         ),
         common=common,
     )
@@ -276,7 +280,7 @@ def model_report(
         n_samples=data.n_rows,
         n_search_rows=examination.n_search_rows,
         max_evaluations=max_evaluations,
-        max_samples_per_bin=max_samples_per_bin,
+        max_samples_per_bin=cap,
         _library=data.table.library,
         _has_reference=reference is not None,
     )

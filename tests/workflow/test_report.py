@@ -267,7 +267,7 @@ def test_a_large_table_is_searched_on_a_sample_and_says_so(monkeypatch):
             sample_weight=weights,
             max_samples_per_bin=cap,
         )
-        for cap in (5, None)
+        for cap in ("auto", 500)
     )
     assert (sampled.n_search_rows, whole.n_search_rows) == (100, None)
     assert [r.interactions["m"].total_weight for r in (sampled, whole)] == [200, 600]
