@@ -113,7 +113,7 @@ class Costs:
     def setup(self) -> Estimate:
         """Ranking the trees and the rows, and the self-check."""
         cell = (50 + 20 * self.n_steps) * NS
-        shared = self.predictions(1024 + self.n_rows / 16, 3) + 2 * MS
+        shared = self.predictions(512 + self.n_rows / 16, 1) + 2 * MS
         shared += self.n_columns * (self.n_rows * cell + 150 * US)
         shared += self.n_leaves * 1 * US + len(self.trees) * 10 * US
         layout = Estimate(
