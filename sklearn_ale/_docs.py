@@ -80,14 +80,16 @@ method : {"auto", "brute", "tree"}, default="auto"
     "max_samples_per_bin": """\
 max_samples_per_bin : int, default=None
     Predict at most this many rows, drawn at random, in each interval, level or
-    cell. The grid, the centring and ``r2`` still use all rows, and the tree
-    method ignores it.""",
+    cell. The grid, the centring and ``r2`` still use all rows.
+    ``method="auto"`` then always predicts the sample, and ``"tree"`` ignores it.""",
     "pd_method": """\
 method : {"auto", "tree", "brute", "sample"}, default="auto"
     ``"tree"`` is exact, from a tree model's structure. ``"brute"`` is exact,
     and takes up to ``n_samples ** 2`` predictions a term. ``"sample"`` gives an
-    unbiased estimate with a standard error. ``"auto"`` takes the first of those
-    that applies and stays within ``max_evaluations``.
+    unbiased estimate with a standard error. ``"auto"`` is exact where that stays
+    within ``max_evaluations``, or where trees give it for at most about twice the
+    cost of sampling. Where the response is no sum of leaves, as a boosted
+    classifier's probabilities are not, trees serve single features only.
 max_evaluations : int, default=2_000_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each term.
     Sampling takes at least four for each row.""",
