@@ -189,3 +189,16 @@ def test_the_band_in_a_table():
 def test_a_comparison_of_pairs_alone_is_not_ignored_in_silence():
     with pytest.warns(UserWarning, match="compare was ignored"):
         ale(interacting, X, [("a", "b")], compare="pd")
+
+
+def test_what_the_model_explains_does_not_widen_the_actuals_interval():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([np.arange(100) % 2, 50 * rng.normal(size=100)])
+    noise = rng.normal(size=100)
+    effects = ale(
+        lambda X: X[:, 1], table, 0, compare="observed", y=table[:, 1] + noise
+    )
+    frame = effects.to_frame(units="response")
+    errors = [stats.sem(noise[::2]), stats.sem(noise[1::2])]
+    half = frame["observed_high"] - frame["observed"]
+    assert_allclose(half, stats.norm.ppf(0.975) * np.array(errors))

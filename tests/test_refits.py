@@ -253,3 +253,21 @@ def test_a_model_held_fixed_has_no_whole_band():
         effects[0].confidence_band(simultaneous=True)
     with pytest.raises(ValueError, match="band for a pair needs refits"):
         effects[0, 1].confidence_band()
+
+
+def test_a_reference_that_one_group_has_gives_no_bands():
+    sites = np.arange(120) % 12
+    frame = pd.DataFrame(
+        {"kind": np.where(sites == 0, "rare", np.where(sites % 2, "u", "v"))}
+    )
+    with pytest.warns(UserWarning, match="Only one row or group has 'rare'"):
+        effect = refit_effects(
+            encoded(Ridge(), frame),
+            frame,
+            Y,
+            groups=sites,
+            n_refits=4,
+            reference={"kind": "rare"},
+        )["kind"]
+    assert np.isnan([*effect.std_error[0], *effect.p_value]).all()
+    assert np.isnan(effect.confidence_band(simultaneous=True)).all()

@@ -201,9 +201,10 @@ def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:
 
 
 def conditional_error(
-    axis: Axis, values: Array, means: Array, weights: Weights
+    axis: Axis, values: Array, weights: Weights
 ) -> tuple[Array, Array]:
     """Return the standard errors of ``conditional_mean``, and its effective rows."""
+    means = conditional_mean(axis, values, weights)
     squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
     for offset, share in axis.position():
         points, mass = axis.index + offset, times(share, weights)

@@ -134,7 +134,7 @@ def assemble_effects(
         [c.effect.importance for _, c in entries], (-1, len(baseline))
     )
     r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
-    spread = ResponseSpread.of(baseline, data.weights)
+    spread = ResponseSpread.of(run.predictor)
     run.warnings.extend(filter(None, (doubt(c.effect, spread) for _, c in entries)))
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(

@@ -37,8 +37,10 @@ def comparison_fields(
             assert targets is not None
             means = uncentred["observed"] = _mean_by_point(binned, targets)
             curves[name] = apply_link(means, link)
+            # What the model explains of the rows at a point is no error of their mean.
+            residuals = targets - invert_link(predictor.baseline, link)
             fields["_observed_error"] = conditional_error(
-                binned.axes[0], binned.at_observed(targets), means, binned.weights
+                binned.axes[0], binned.at_observed(residuals), binned.weights
             )
     centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
     return fields | {"comparisons": centred, "uncentred": uncentred}

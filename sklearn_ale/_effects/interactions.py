@@ -88,7 +88,7 @@ def _noise(
     effects closer to the response.
     """
     data, baseline = run.predictor.data, run.predictor.baseline
-    spread = ResponseSpread.of(baseline, data.weights)
+    spread = ResponseSpread.of(run.predictor)
     noise = np.array([pair.noise for pair in pairs])
     effects = [pair.computed.effect for pair in pairs]
     if not (

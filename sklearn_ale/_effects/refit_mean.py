@@ -41,6 +41,7 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
     spread = ResponseSpread(
         np.mean([refit.spread.ranges for refit in refits], axis=0),
         float(np.mean([refit.spread.deviation for refit in refits])),
+        refits[0].spread.widest,
     )
     messages = [message for refit in refits for message in refit.warnings]
     for message in dict.fromkeys([*messages, *(doubt(e, spread) for e in counted)]):
@@ -95,7 +96,15 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
 
     values, missing = np.array([r.values for r in refits]), stacked("missing_effect")
     std_error = spread_of.std_error(values)
-    std_error[:, _lone_levels(call, plan, first)] = np.nan
+    lone = _lone_levels(call, plan, first)
+    if has_no_bands := plan.origin is not None and plan.origin.position[lone].any():
+        lone[:] = True  # every point is a contrast to that level
+        warn(
+            f"Only one row or group has {first.reference!r}, the reference of "
+            f"{first.name!r}, so its contrasts have no bands and no p-value. Choose a "
+            "commoner level."
+        )
+    std_error[:, lone] = np.nan
     averages: dict[str, Any] = {
         n: a.mean(axis=0) for n in _AVERAGED if (a := stacked(n)) is not None
     }
@@ -121,7 +130,7 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
         effect,
         importance=np.sqrt(variance(at_rows, data.weights)),
         row_mean=mean(at_rows, data.weights),
-        p_value=np.array(p_values),
+        p_value=np.where(has_no_bands, np.nan, p_values),
     )
 
 

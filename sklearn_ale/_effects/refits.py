@@ -173,8 +173,8 @@ def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | Failed
         return failure
     refit.warnings.append(
         "The model fails on levels that it was not fitted on, so some refits were "
-        "given a row or group of each rare level. The bands at those levels are too "
-        "narrow: pool them, or let the encoder ignore unknown levels."
+        "given a row or group of each rare level. Bands at or against those levels are "
+        "too narrow: pool them, or let the encoder ignore unknown levels."
     )
     return refit
 
@@ -201,5 +201,5 @@ def _fit_and_explain(
     parts -= means[..., None]
     total = len(held_out) if weights is None else weights.sum()
     moments = weigh(parts, weights) @ parts.swapaxes(1, 2) / total
-    spread = ResponseSpread.of(baseline, data.weights)
+    spread = ResponseSpread.of(run.predictor)
     return Refit(effects, means[:, 0], moments, spread, warnings)

@@ -41,6 +41,7 @@ class ReportContent(Versioned):
     max_samples_per_bin: int | None
     _library: str
     _has_reference: bool = False
+    _is_weighted: bool = False
     title: str = DEFAULT_TITLE
     labels: dict[str, str] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)

@@ -282,6 +282,7 @@ def model_report(
         max_evaluations=max_evaluations,
         max_samples_per_bin=cap,
         _library=data.table.library,
+        _is_weighted=sample_weight is not None,
         _has_reference=reference is not None,
     )
     for name, model in named.items():

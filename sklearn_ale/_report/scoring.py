@@ -38,6 +38,7 @@ def score_name(scoring: Scoring, models: Mapping[str, Any]) -> str:
 def score(
     model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
 ) -> float:
+    _check_classes(model, y)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     if scoring is None:
         if not hasattr(model, "score"):
@@ -55,6 +56,19 @@ def score(
         return float(scorer(_AsRegressor(model), X, y, **weights))
     except (AttributeError, ValueError):
         return float(scorer(_AsClassifier(model, y), X, y, **weights))
+
+
+def _check_classes(model: Any, y: Any) -> None:
+    """Refuse recoded targets: a ranking metric would guess which class is which."""
+    classes, labels = getattr(model, "classes_", None), np.asarray(y)
+    if not isinstance(classes, np.ndarray) or labels.ndim > 1:
+        return
+    found = set(labels.tolist())
+    if not found & set(classes.tolist()):
+        raise ValueError(
+            f"y holds {sorted(map(str, found))[:5]}, but the model's classes are "
+            f"{classes.tolist()}. Pass y as the model was fitted on it."
+        )
 
 
 def _predictions(model: Any, X: Any) -> Array:

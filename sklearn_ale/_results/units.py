@@ -69,6 +69,7 @@ def in_units(
         band = _band(convert, values, (error.T * factors).T)
         if missing is not None and effect.refit_missing_effects is not None:
             half = factors * refits.std_error(effect.refit_missing_effects)
+            half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
             missing_band = _band(convert, missing, half)
     comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
     if units == "response":

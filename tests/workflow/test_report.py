@@ -283,3 +283,15 @@ def test_both_scales_agree_with_two_calls(models, report):
                 assert_allclose(
                     getattr(found, name), getattr(expected, name), atol=1e-12
                 )
+
+
+def test_recoded_targets_give_no_score_and_weights_are_announced():
+    rows = np.random.default_rng(0).normal(size=(60, 1))
+    labels = np.where(rows[:, 0] > 0, "bad", "good")
+    model = LogisticRegression().fit(rows, labels)
+    report = model_report(
+        {"m": model}, rows, labels == "bad", scoring="roc_auc", sample_weight=2.0
+    )
+    assert not report.scores
+    assert "the model's classes are ['bad', 'good']" in report.notes["m"][0]
+    assert "Rows count by their weights" in report.to_html()

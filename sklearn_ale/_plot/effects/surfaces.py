@@ -242,7 +242,8 @@ class SurfacePanel(FeaturePanel):
         hatched = PolyCollection(
             boxes,
             facecolors="none",
-            edgecolors=ink(0.7 * DARK),
+            # In greys, zero is a middle grey, on which only full ink shows.
+            edgecolors=ink(1 if is_monochrome() else 0.7 * DARK),
             linewidths=0,
             hatch=pattern,
             zorder=1.6,
