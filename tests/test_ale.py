@@ -53,6 +53,7 @@ def test_matches_the_reference_values(index):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_matches_the_literal_implementation(seed):
     X = mixed_frame(70, seed, missing=0.1 * (seed % 2))
     weights = (

@@ -75,6 +75,7 @@ def test_auto_samples_only_beyond_the_budget():
 
 @pytest.mark.parametrize("n_outputs", [1, 2, 6])
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_the_sampled_score_is_unbiased_and_its_error_honest(n_outputs, weighted):
     rng = np.random.default_rng(0)
     X, mixing = rng.normal(size=(300, 3)), rng.normal(size=(3, n_outputs))

@@ -36,6 +36,7 @@ def planted(X):
 
 
 @pytest.mark.parametrize("fitted", [False, True])
+@pytest.mark.slow
 def test_planted_pairs_rank_first_at_a_fraction_of_the_cost(fitted):
     X, function = wide_table(), planted
     if fitted:

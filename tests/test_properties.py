@@ -63,6 +63,7 @@ def assert_all_same(first, second, skip=()):
 
 @seeded
 @given(cases(), st.randoms(use_true_random=False))
+@pytest.mark.slow
 def test_row_and_column_order(case, random):
     X, w, terms = case
     rows, columns = (
@@ -81,6 +82,7 @@ def test_row_and_column_order(case, random):
 
 @seeded
 @given(cases())
+@pytest.mark.slow
 def test_container(case):
     X, w, terms = case
     frame = pl.from_pandas(X).with_columns(
@@ -92,6 +94,7 @@ def test_container(case):
 
 @seeded
 @given(cases(), st.sampled_from([0.1, 3.7, 1e-9, 1e12]))
+@pytest.mark.slow
 def test_weight_scale(case, scale):
     X, w, terms = case
     assert_all_same(
@@ -111,6 +114,7 @@ def test_batch_size(case):
 
 @settings(seeded, max_examples=8)
 @given(cases(), st.sampled_from([2, 4]))
+@pytest.mark.slow
 def test_n_jobs(case, n_jobs):
     with parallel_config(backend="threading"):
         assert_all_same(everything(*case), everything(*case, n_jobs=n_jobs))
@@ -118,6 +122,7 @@ def test_n_jobs(case, n_jobs):
 
 @seeded
 @given(cases())
+@pytest.mark.slow
 def test_the_other_terms(case):
     X, w, terms = case
     for together, alone in zip(

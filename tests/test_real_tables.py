@@ -22,6 +22,7 @@ def load(name):
 
 
 @pytest.mark.parametrize("name", ["adult", "credit_data", "ames"])
+@pytest.mark.slow
 def test_every_column_of_a_linear_pipeline_is_recovered(name):
     X, y = load(name)
     model = encoded(Ridge(), X).fit(X, y)

@@ -39,6 +39,7 @@ def test_matches_the_reference_values(index):
 
 @pytest.mark.parametrize("window", WINDOWS)
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_every_window_matches_the_literal_implementation(window, weighted):
     X = mixed_frame(50, 3, missing=0.1)
     w = np.random.default_rng(0).integers(1, 9, len(X)) / 4

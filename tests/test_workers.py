@@ -27,6 +27,7 @@ def needs_configuration(X):
 @both_functions
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 @pytest.mark.parametrize("features", [None, "a"])
+@pytest.mark.slow
 def test_backends(explain, backend, features):
     with config_context(working_memory=123), parallel_config(backend=backend):
         found = explain(needs_configuration, X, features, n_jobs=2)
@@ -143,6 +144,7 @@ def client():
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.slow
 class TestDask:
     @both_functions
     def test_the_model_reaches_each_worker_once(self, client, explain, tmp_path):

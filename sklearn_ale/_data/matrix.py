@@ -50,7 +50,3 @@ def declared_categories(X: Any) -> dict[int, Array]:
         return {}
     columns = (table.read(position) for position in range(table.shape[1]))
     return {i: c.declared for i, c in enumerate(columns) if c.declared is not None}
-
-
-def is_integer_array(X: Any) -> bool:
-    return (isinstance(X, np.ndarray) or sparse.issparse(X)) and X.dtype.kind in "iu"

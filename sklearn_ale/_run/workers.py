@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 from joblib import cpu_count, effective_n_jobs, parallel_config
@@ -27,7 +26,7 @@ class Workers(ExitStack):
 
     def share(self, payload: Any) -> Any:
         """Return what to pass to jobs in place of a large object that they all need."""
-        if self.client is None:
+        if self.client is None or payload is None:
             return payload
         if id(payload) not in self._shared:
             self._shared[id(payload)] = (payload, self._install(payload))
@@ -41,7 +40,7 @@ class Workers(ExitStack):
         name = f"sklearn-ale-{uuid.uuid4().hex}"
         self.client.register_plugin(Payload(payload), name=name)
         self.callback(self.client.unregister_worker_plugin, name)
-        return _Resident(name)
+        return _Resident(name, payload)
 
     def map(
         self, function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
@@ -64,13 +63,19 @@ class Workers(ExitStack):
             )
 
 
-@dataclass(frozen=True)
 class _Resident:
-    """The name of an object that a Dask worker already holds."""
+    """An object that every Dask worker already holds, so that only its name is sent."""
 
-    name: str
+    def __init__(self, name: str, local: Any = None) -> None:
+        # joblib runs tasks in the caller's process if a cluster shrinks to one thread.
+        self.name, self.local = name, local
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Resident, (self.name,)
 
     def fetch(self) -> Any:
+        if self.local is not None:
+            return self.local
         from distributed import get_worker
 
         plugin: Any = get_worker().plugins[self.name]

@@ -72,6 +72,7 @@ def kind_of(X):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "float32", "float64"])
 @pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.slow
 def test_containers_dtypes_and_weights(explain, container, dtype, weighted):
     X, model = CONTAINERS[container](BASE.astype(dtype)), Recorder(product)
     w, terms = np.arange(40) % 3 if weighted else None, [0, 1, (2, 1)]

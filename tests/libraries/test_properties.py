@@ -222,6 +222,7 @@ each_library = pytest.mark.parametrize(
 
 @each_library
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.slow
 def test_the_trees_as_read_give_the_models_predictions(draw, seed):
     case, model, X = draw(seed)
     fit_quietly(model, X, case.y)

@@ -72,6 +72,7 @@ def test_lightgbm_rounds_big_integers_except_in_a_frame(container):
     ],
 )
 @pytest.mark.parametrize("named", [["g"], "from_dtype"])
+@pytest.mark.slow
 def test_a_category_that_matters_in_one_corner(kind, named):
     if "categorical_features" not in kind().get_params():
         pytest.skip("needs the categorical splits of scikit-learn 1.10")

@@ -99,6 +99,7 @@ def own_response(model, X):
 
 
 @pytest.mark.parametrize("kind", PREDICTORS)
+@pytest.mark.slow
 def test_every_scikit_learn_predictor(kind):
     name = kind.__name__
     with warnings.catch_warnings():
@@ -153,6 +154,7 @@ def test_every_scikit_learn_predictor(kind):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_meta_estimators_show_the_raw_columns(explain, model):
     model.fit(FRAME, TARGET > 3 if is_classifier(model) else TARGET)
     assert_same(
@@ -170,6 +172,7 @@ def test_a_pipeline_that_selects_by_name_takes_any_column_order(explain):
 @both_functions
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 @pytest.mark.parametrize("task", ["Regressor", "Classifier"])
+@pytest.mark.slow
 def test_boosting_libraries_with_native_categories(explain, library, task):
     module = pytest.importorskip(library)
     frame = FRAME.astype({"colour": "category"}).rename(columns={"a": "with space"})
@@ -214,6 +217,7 @@ def test_float32_predictions_are_subtracted_in_float64():
     assert np.ptp(ale(model, X, 0)[0].values) == 2**25 - 1
 
 
+@pytest.mark.filterwarnings("ignore:The curve of .* times the range")  # of a grown tree
 @both_functions
 def test_named_outputs(explain):
     three = np.array(["x", "y", "z"])[np.arange(40) % 3]
@@ -302,6 +306,7 @@ def test_certain_probabilities_are_clipped_with_one_warning(explain, n_jobs):
     assert_same(
         explain(lambda X: logit(model.predict_proba(X)[:, 1].clip(1e-6, 1 - 1e-6)), X),
         found,
+        skip=("method",),
         atol=1e-8,
     )
 

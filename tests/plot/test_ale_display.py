@@ -43,6 +43,7 @@ def values_by_level(effect):
     return dict(zip(effect.grid_values[0], effect.values[0], strict=True))
 
 
+@pytest.mark.slow
 def test_the_constructor_stores_and_plot_draws():
     effects = ale(interacting, X, ["a", "colour", "size", "b"])
     display = ALEDisplay(effects)
@@ -76,10 +77,12 @@ def test_the_constructor_stores_and_plot_draws():
 
 
 @pytest.mark.parametrize("terms", [["a"], ["colour"], [PAIRS[0]], [*X, *PAIRS]])
+@pytest.mark.slow
 def test_nothing_overlaps(terms):
     assert_nothing_overlaps(ALEDisplay.from_estimator(interacting, X, terms))
 
 
+@pytest.mark.slow
 def test_many_long_levels_and_long_numbers_stay_readable():
     rng = np.random.default_rng(0)
     names = [f"{i} is a rather long name for a level" for i in range(41)]
@@ -203,6 +206,7 @@ def test_names_are_shown_as_text(kind):
 
 @pytest.mark.filterwarnings("ignore:.*(is constant|No row has)")
 @pytest.mark.parametrize("value", [7, "x", np.nan])
+@pytest.mark.slow
 def test_columns_with_nothing_in_them_still_get_a_panel(value):
     terms = ["dull", ("dull", "a"), ("colour", "dull")]
     display = ALEDisplay.from_estimator(
@@ -323,6 +327,7 @@ def test_importance_as_bars_and_as_an_order():
     ] == list(summary["term"])
 
 
+@pytest.mark.slow
 def test_from_cv_results():
     model = encoded(RandomForestRegressor(5, random_state=0), X)
     cv = cross_validate(model, X, Y, cv=3, return_estimator=True, return_indices=True)

@@ -33,6 +33,7 @@ show = PDExplainabilityDisplay.from_estimator
         ("path", None),
     ],
 )
+@pytest.mark.slow
 def test_nothing_overlaps(kind, terms):
     assert_nothing_overlaps(show(interacting, X, terms, kind=kind))
 
@@ -52,6 +53,7 @@ def test_match_has_predictions_across_and_dependence_up():
     assert "10 random rows of 80" in display.caption_.get_text()
 
 
+@pytest.mark.slow
 def test_dependence_is_a_curve_over_the_predictions_or_a_surface():
     display = show(interacting, X, ["a", "b", ("a", "b")], kind="dependence")
     order, results = np.argsort(X["a"].to_numpy()), display.explainabilities
@@ -140,6 +142,7 @@ def test_overlays(kind):
         X["a"],
     ],
 )
+@pytest.mark.slow
 def test_awkward_columns_and_names(kind, column):
     name = "$\\bad{$"
     terms = [(name, "a")] if kind == "gap" else [name, (name, "a")]

@@ -40,6 +40,7 @@ def dependence(*args, **options):
 @pytest.mark.parametrize("draw", [show, dependence])
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("term", ["wide", ("wide", "u")])
+@pytest.mark.slow
 def test_a_log_axis_is_an_ordinary_log_plot(draw, when, term):
     _, ax = plt.subplots()
     if when == "before":

@@ -133,6 +133,7 @@ def assert_tree_equals_brute(model, X, atol=1e-9, **options):
         (FOREST, COMPLETE, "number", {"categorical_features": [2]}),
     ],
 )
+@pytest.mark.slow
 def test_scikit_learn(model, X, target, options):
     model = clone(model)
     if "random_state" in model.get_params(deep=False):
@@ -200,6 +201,7 @@ def booster(library, target, **settings):
     ],
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.slow
 def test_boosting_libraries(library, settings, X, target, options):
     model = booster(library, target, **settings).fit(X, TARGETS[target])
     assert_tree_equals_brute(

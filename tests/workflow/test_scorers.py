@@ -26,6 +26,7 @@ DEPTH = "histgradientboostingclassifier__max_depth"
 KEEP = {"cv": 2, "return_estimator": True, "return_indices": True}
 
 
+@pytest.mark.slow
 def test_beside_accuracy_with_workers_and_after_pickling():
     scoring = {
         "accuracy": "accuracy",

@@ -28,6 +28,7 @@ W = np.arange(400) % 3
         ALETransformer(LogisticRegression(tol=1e-12, max_iter=1000)),
     ]
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
