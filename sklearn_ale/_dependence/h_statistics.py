@@ -12,7 +12,7 @@ from .._data.terms import Term, features_of, resolve_terms
 from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from .._run.start import Run, start_run
 from .call import PDCall
-from .margins import Rows, choose_rows, margins
+from .margins import ChosenRows, choose_rows, margins
 
 Pair = tuple[Term, Term]
 
@@ -96,9 +96,9 @@ def _sets_of(pairs: Sequence[Pair]) -> list[Term]:
 
 def _auto_pairs(
     terms: dict[Term, HTerm],
-    rows: Rows,
+    rows: ChosenRows,
     budget: int,
-    rows_for: Callable[[Sequence[Term]], Rows],
+    rows_for: Callable[[Sequence[Term]], ChosenRows],
 ) -> list[Pair]:
     """Pair all terms that interact if that is cheap, else those that interact most."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
@@ -114,7 +114,7 @@ def _auto_pairs(
 class _Measure:
     """Computes the statistics of one run, and each term's dependence once."""
 
-    def __init__(self, run: Run, rows: Rows) -> None:
+    def __init__(self, run: Run, rows: ChosenRows) -> None:
         self.run, self.rows, self.data = run, rows, run.predictor.data
         self.response = run.predictor.baseline[:, rows.positions]
         self.variances = Variances(

@@ -20,7 +20,7 @@ from .._trees.backend import TreeBackend
 _SETS_A_JOB = 32  # they share the sweeps of the trees, and are in memory together
 
 
-class Rows(NamedTuple):
+class ChosenRows(NamedTuple):
     """The rows on which everything is computed, and how."""
 
     positions: Array
@@ -35,23 +35,25 @@ class Margins(NamedTuple):
     on_rest: Array | None  # the trees give it only if asked
 
 
-def choose_rows(run: Run, terms: Sequence[Term], params: PDParams, seed: int) -> Rows:
+def choose_rows(
+    run: Run, terms: Sequence[Term], params: PDParams, seed: int
+) -> ChosenRows:
     """Take all rows if the trees serve all terms or ``params`` allow, else a sample."""
     data, size = run.predictor.data, isqrt(params.max_evaluations)
     sets = [term.features for term in terms]
     if run.trees is not None and all(run.trees.serves(sets, params.max_evaluations)):
-        return Rows(np.arange(data.n_rows), data.weights, "tree")
+        return ChosenRows(np.arange(data.n_rows), data.weights, "tree")
     if (
         params.method == "brute"
         or data.n_rows <= size
         or (params.method == "auto" and count_distinct(data.row_fingerprints) <= size)
     ):
-        return Rows(np.arange(data.n_rows), data.weights, "brute")
-    return Rows(*draw_rows(data.n_rows, data.weights, size, seed), "sample")
+        return ChosenRows(np.arange(data.n_rows), data.weights, "brute")
+    return ChosenRows(*draw_rows(data.n_rows, data.weights, size, seed), "sample")
 
 
 def margins(
-    run: Run, rows: Rows, terms: Sequence[Term], label: str, *, rest: bool
+    run: Run, rows: ChosenRows, terms: Sequence[Term], label: str, *, rest: bool
 ) -> Iterator[Margins]:
     """Yield each term's margins, holding only a job's worth for each worker."""
     step = _SETS_A_JOB * run.jobs.workers.count
@@ -91,7 +93,7 @@ class _PredictionJob:
     terms: tuple[Term]
     cost: int
 
-    def run(self, predictor: Predictor, shared: Rows) -> Margins:
+    def run(self, predictor: Predictor, shared: ChosenRows) -> Margins:
         data, features = predictor.data, self.terms[0].features
 
         def mix(rows: Array, donors: Array) -> Array:

@@ -7,7 +7,7 @@ from .._core.stats import Array
 from .._data.terms import Term, features_of
 from .._params import PDParams
 from .._results.explainabilities import Explainabilities, Explainability
-from .._results.packed import Packed, pack
+from .._results.packed import Packed, pack_repeats
 from .._run.start import Run
 from .methods import TermDependence, row_dependence
 
@@ -70,7 +70,7 @@ class TermScorer:
         columns = [data.column(feature) for feature in term.features]
         for feature, column in zip(term.features, columns, strict=True):
             if feature not in self._values:
-                self._values[feature] = pack(column.labels())
+                self._values[feature] = pack_repeats(column.labels())
         return Explainability(
             features=tuple(map(data.name, term.features)),
             feature_values=tuple(self._values[feature] for feature in term.features),  # type: ignore[misc]
@@ -81,7 +81,7 @@ class TermScorer:
             score=score,
             output_scores=output_scores,
             std_error=std_error,
-            partial_dependence=pack(found.dependence.values),  # type: ignore[arg-type]
+            partial_dependence=pack_repeats(found.dependence.values),  # type: ignore[arg-type]
             method=found.method,
             n_draws=found.n_draws,
         )

@@ -24,7 +24,7 @@ from .words import (
     grid_point,
     listed,
     number,
-    percent,
+    rounded_share,
     strongest_output,
     subject,
 )
@@ -121,9 +121,11 @@ def _how_much(report: ReportContent) -> Finding:
     whose = (
         f"the predictions of “{name}”" if len(report.names) > 1 else "the predictions"
     )
-    others = [f"{percent(share)} for “{n}”" for n, share in r2.items() if n != name]
+    others = [
+        f"{rounded_share(share)} for “{n}”" for n, share in r2.items() if n != name
+    ]
     text = (
-        f"Added up, the curves reproduce {percent(r2[name])} of the variation "
+        f"Added up, the curves reproduce {rounded_share(r2[name])} of the variation "
         f"in {whose}{f' ({listed(others)})' if others else ''}."
     )
     regions = report.regions.get(name)  # they know the curves of all columns
@@ -187,7 +189,8 @@ def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
     else:
         text = f"{effect} has another shape where {strong} than {weak}"
     return (
-        f"{text}. A curve for each group shows a further {percent(regional.gain)} of "
+        f"{text}. A curve for each group shows a further "
+        f"{rounded_share(regional.gain)} of "
         f"the variation{in_model(report, name)}."
     )
 
@@ -237,7 +240,7 @@ def _for_whom(report: ReportContent) -> Finding | None:
         labels = listed(feature_label(report, feature) for feature in pair.features)
         sentences.append(
             f"The two features that act together most are {labels}, which adds "
-            f"{percent(share)} of the variation{in_model(report, name)}."
+            f"{rounded_share(share)} of the variation{in_model(report, name)}."
         )
     return Finding(heading, " ".join(sentences)) if sentences else None
 

@@ -24,7 +24,7 @@ from .words import (
     counted,
     curve_sentence,
     number,
-    percent,
+    rounded_share,
     strongest_output,
     subject,
 )
@@ -71,7 +71,9 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, counted=counted)
+    environment.filters.update(
+        number=number, rounded_share=rounded_share, counted=counted
+    )
     return environment.get_template("report.html")
 
 
@@ -157,7 +159,7 @@ def _region_card(report: ReportContent, name: str, term: Hashable) -> Card:
     styles = figures.styles(len(regional.rules), for_regions=True)
     sizes = list(regional.effects.sizes.values())
     rules = [
-        f"{rule} ({percent(size / sum(sizes))} of the rows)"
+        f"{rule} ({rounded_share(size / sum(sizes))} of the rows)"
         for rule, size in zip(regional.describe(report.labels), sizes, strict=True)
     ]
     return Card(
@@ -187,5 +189,5 @@ def _pair_card(report: ReportContent, name: str, term: Hashable) -> Card:
         figures.surface(pairs, term, output, report.labels),
         f"Together they typically move {subject(pairs, output)} by "
         f"{amount(pairs, pairs[term].importance[output])} beyond their curves: "
-        f"{percent(pair_share(report, name, pairs[term]))} of the variation.",
+        f"{rounded_share(pair_share(report, name, pairs[term]))} of the variation.",
     )

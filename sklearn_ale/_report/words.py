@@ -32,7 +32,7 @@ def number(value: float, digits: int = 2) -> str:
     return "−" + text[1:] if value < 0 else text.removeprefix("-")
 
 
-def percent(share: float) -> str:
+def rounded_share(share: float) -> str:
     """Round a share, but never to all or nothing unless it is so."""
     if 1e-9 < share < 0.005:
         return "under 1%"

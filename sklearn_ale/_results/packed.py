@@ -27,7 +27,7 @@ class Packed:
         return values
 
 
-def pack(values: Array) -> Array | Packed:
+def pack_repeats(values: Array) -> Array | Packed:
     """Pack an array of [outputs ×] rows if that makes it much smaller."""
     n_rows = values.shape[-1]
     if n_rows < _MIN_ROWS or values.dtype.kind not in "biufmM" or values.itemsize > 8:

@@ -267,7 +267,7 @@ def walk(
 
 
 @_compiled("f8[:, :, ::1], i8[::1]")
-def accumulate(steps: Array, firsts: Array) -> None:
+def sum_steps(steps: Array, firsts: Array) -> None:
     """Sum ``steps`` along the slots, in place, afresh from each of ``firsts``."""
     for margin in range(len(steps)):
         for i in range(len(firsts) - 1):

@@ -89,7 +89,7 @@ class WalkEngine:
                 bounds[0, i], bounds[1, i] = window.start[rows], window.stop[rows]
                 bounds[2, i] = slots[i] - window.first[rows]
             sums, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
-            kernels.accumulate(steps, slots)
+            kernels.sum_steps(steps, slots)
             for changes, slot, end in zip(
                 found.values(), slots, bounds[1] + bounds[2], strict=False
             ):
@@ -113,7 +113,7 @@ class WalkEngine:
 
         def of_block(rows: slice) -> list[tuple[int, Result]]:
             _, steps = self._walk(ranks[:, rows], plan, n_slots)
-            kernels.accumulate(steps, firsts)
+            kernels.sum_steps(steps, firsts)
             return [
                 (feature, reduce(feature, rows, steps[:, own]))
                 for feature, own in zip(pools, slots, strict=True)

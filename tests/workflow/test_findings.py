@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn_ale import accumulated_local_effects, model_report
 from sklearn_ale._report.findings import find, region_sentence, strongest_regions
 from sklearn_ale._report.shapes import find_shape
-from sklearn_ale._report.words import curve_sentence, number, percent
+from sklearn_ale._report.words import curve_sentence, number, rounded_share
 
 X = pd.DataFrame(
     list(product(range(11), [-1, 1], ["red", "green", "blue"])) * 4,
@@ -164,7 +164,13 @@ def test_rounding():
         "2.5e-07",
     ]
     shares = [-0.2, 0.001, 0.254, 0.999, 1 - 1e-12]
-    assert [*map(percent, shares)] == ["0%", "under 1%", "25%", "over 99%", "100%"]
+    assert [*map(rounded_share, shares)] == [
+        "0%",
+        "under 1%",
+        "25%",
+        "over 99%",
+        "100%",
+    ]
 
 
 def test_levels_that_swap_places_and_one_interaction_told_once():
