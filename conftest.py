@@ -3,6 +3,7 @@
 import os
 
 import matplotlib
+import numpy as np
 import pytest
 
 matplotlib.use("agg")
@@ -16,3 +17,9 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(autouse=True)
+def seed_estimators():
+    """Make estimators with no ``random_state`` the same in every run."""
+    np.random.seed(0)  # noqa: NPY002

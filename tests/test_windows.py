@@ -183,18 +183,3 @@ def test_more_bins_than_rows_cost_nothing(n_bins):
     effects = ale(np.vectorize(sum, signature="(n)->()"), X, [0, (0, 1)], n_bins=n_bins)
     for effect in effects.values():
         assert_array_equal(effect.grid_values[0], np.sort(X[:, 0]))
-
-
-def test_a_probability_that_rises_by_over_one_is_warned_of():
-    class Ridged:
-        classes_ = np.array([0, 1])
-
-        def predict_proba(self, X):
-            p = X[:, 1] * (X[:, 0] % 2)
-            return np.column_stack([1 - p, p])
-
-    # The steps are 1, 0 and 0.15, and the response's range is 1.
-    X = np.array([[0, 1], [1, 1], [2, 0], [3, 0.1], [3, 0.2]])
-    with pytest.warns(UserWarning, match="'x0' spans 1.[12] times"):
-        ale(Ridged(), X, 0, window=None)
-    ale(lambda X: Ridged().predict_proba(X)[:, 1], X, 0, window=None)

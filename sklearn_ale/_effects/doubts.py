@@ -9,7 +9,6 @@ from .._model.predictor import Predictor
 from .._results.effect import Effect, pooled_importance
 
 _MAX_SPAN = 1.2  # of a curve, in ranges of the response
-_MAX_PROBABILITY_SPAN = 1.05  # 1, with room for a curve's own noise
 _MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
 # Below this share of a curve's span, the spread of its local effects is taken for
 # rounding: a float32 model whose terms cancel is additive to no more digits.
@@ -19,15 +18,12 @@ _NEGLIGIBLE = 1e-4
 class ResponseSpread(NamedTuple):
     ranges: Array  # of each output, over the rows
     deviation: float  # pooled over the outputs
-    widest: float = np.inf  # the span that no true curve has, whatever the range
 
     @classmethod
     def of(cls, predictor: Predictor) -> Self:
-        baseline, response = predictor.baseline, predictor.response
+        baseline = predictor.baseline
         deviation = np.sqrt(variance(baseline, predictor.data.weights).sum())
-        is_probability = response.method == "predict_proba" and response.link is None
-        widest = _MAX_PROBABILITY_SPAN if is_probability else np.inf
-        return cls(np.ptp(baseline, axis=1), float(deviation), widest)
+        return cls(np.ptp(baseline, axis=1), float(deviation))
 
 
 def doubt(effect: Effect, spread: ResponseSpread) -> str | None:
@@ -43,8 +39,7 @@ def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
     spans = np.ptp(effect.values, axis=1)
     noise = _NEGLIGIBLE * spans + effect.rounding * effect.local_std.shape[1]
     varies = effect.local_std.sum(axis=1) > noise
-    limits = np.minimum(_MAX_SPAN * spread.ranges, spread.widest)
-    drifts = varies & (spans > limits) & (spread.ranges > 0)
+    drifts = varies & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
     if not drifts.any():
         return None
     factor = (spans[drifts] / spread.ranges[drifts]).max()

@@ -41,7 +41,6 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
     spread = ResponseSpread(
         np.mean([refit.spread.ranges for refit in refits], axis=0),
         float(np.mean([refit.spread.deviation for refit in refits])),
-        refits[0].spread.widest,
     )
     messages = [message for refit in refits for message in refit.warnings]
     for message in dict.fromkeys([*messages, *(doubt(e, spread) for e in counted)]):
