@@ -107,7 +107,8 @@ def take_rows(values: Any, rows: Array) -> Any:
 
 def column_labels(response: Any) -> list[Any] | None:
     """Return the column labels of a model's response, if that is a frame."""
-    return as_table(response).labels if is_frame(response) else None
+    is_plain = isinstance(response, np.ndarray)  # the usual case, and quicker to tell
+    return as_table(response).labels if not is_plain and is_frame(response) else None
 
 
 def make_frame(columns: Mapping[str, Array], library: str) -> Any:

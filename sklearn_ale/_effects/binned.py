@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.axis import Axis, bins_of
+from .._core.axis import Axis, bins_of, grid_counts
 from .._core.moves import sample_bins
 from .._core.pair import interval_centres
 from .._core.stats import Array, pick
@@ -56,11 +56,16 @@ class BinnedTerm:
         return np.flatnonzero(flags | (np.bincount(bins, flags) == 0)[bins])
 
     @cached_property
+    def grid_weights(self) -> Array:
+        """The observed rows' weight at each point of the grid [× grid]."""
+        return grid_counts(self.axes, self.weights)
+
+    @property
     def origin(self) -> Array:
         """The weights on a main effect's grid under which its curves average zero."""
         if self.plan.origin is not None:
             return self.plan.origin.position
-        return self.axes[0].spread(self.weights)
+        return self.grid_weights
 
     @cached_property
     def moves(self) -> Moves:

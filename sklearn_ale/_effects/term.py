@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import main_effect
-from .._core.axis import counts, grid_counts, interpolate
+from .._core.axis import counts, interpolate
 from .._core.pair import pair_surface, purify
 from .._core.stats import Array, mean, ratio, variance
 from .._model.backend import Backend
@@ -138,11 +138,10 @@ def _row_fields(binned: BinnedTerm) -> Fields:
         missing_count = n_missing = data.n_rows - len(binned.observed)
         if data.sample_weight is not None:
             missing_count = np.delete(data.sample_weight, binned.observed).sum()
-    at_points = grid_counts(binned.axes, binned.weights)
     cap = binned.plan.params.max_samples_per_bin
     return {
         "counts": counts(binned.axes, binned.weights) * data.weight_unit,
-        "grid_shares": ratio(at_points, at_points.sum()),
+        "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
         "n_samples": len(binned.used_axes[0].index),
         "n_missing": n_missing,
         "missing_count": float(missing_count),

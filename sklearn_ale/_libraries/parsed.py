@@ -115,6 +115,5 @@ def to_float32(values: Array) -> Array:
 
 def bit_positions(words: Array) -> Array:
     """Return the codes in a bitset of 32-bit words."""
-    return np.flatnonzero(
-        np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-    )
+    octets = np.ascontiguousarray(words, dtype="<u4").view(np.uint8)
+    return np.unpackbits(octets, bitorder="little").nonzero()[0]

@@ -22,6 +22,7 @@ from .response import MARGIN, Response, log_odds_factor
 from .scratch import Scratch
 
 Edits = Mapping[int, Edit]  # by the position of a column in the table
+_PROBED_ROWS = 2000  # on which a margin must give the probabilities, digit for digit
 _PROBABILITY_SLACK = 1e-5  # for the rounding of a mean in float32
 
 
@@ -133,14 +134,42 @@ def make_predictor(
     caller: BatchCaller, method: str, link: str | None, positive_class: int
 ) -> Predictor:
     """Predict the rows as they are, and learn the model's outputs from that."""
-    raw = caller(method, np.arange(caller.data.n_rows), {})
+    n_rows = caller.data.n_rows
+    rows = np.arange(n_rows)
+    if link == "logit" and n_rows > 2 * _PROBED_ROWS and _has_margin(caller, method):
+        # If a part of the rows shows the margin to be the log-odds, it alone is needed.
+        response, _ = _respond(
+            caller, method, link, positive_class, rows[:: n_rows // _PROBED_ROWS]
+        )
+        if response.margin_factor is not None:
+            return _with_baseline(caller, response, caller(MARGIN, rows, {}))
+    return _with_baseline(caller, *_respond(caller, method, link, positive_class, rows))
+
+
+def _with_baseline(
+    caller: BatchCaller, response: Response, raw: output.RawOutput
+) -> Predictor:
+    return Predictor(caller, response, np.ascontiguousarray(response(raw)))
+
+
+def _respond(
+    caller: BatchCaller, method: str, link: str | None, positive_class: int, rows: Array
+) -> tuple[Response, output.RawOutput]:
+    """Learn the response from some rows, and return the output that it takes."""
+    raw = caller(method, rows, {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
     response = Response(method, link, outputs, len(raw.values), raw.eps)
-    if method == "predict_proba" and link != "logit":  # which refuses such values
-        _check_probabilities(raw)
     if link == "logit":
-        raw = _prepare_log_odds(caller, response, raw)
-    return Predictor(caller, response, np.ascontiguousarray(response(raw)))
+        return response, _prepare_log_odds(caller, response, raw, rows)
+    if method == "predict_proba":  # the logit refuses such values itself
+        _check_probabilities(raw)
+    return response, raw
+
+
+def _has_margin(caller: BatchCaller, method: str) -> bool:
+    final = final_adapter(caller.model)
+    has_score = MARGIN in final.response_methods() and not final.overrides_prediction
+    return has_score and method != MARGIN
 
 
 def _check_probabilities(raw: output.RawOutput) -> None:
@@ -154,15 +183,13 @@ def _check_probabilities(raw: output.RawOutput) -> None:
 
 
 def _prepare_log_odds(
-    caller: BatchCaller, response: Response, raw: output.RawOutput
+    caller: BatchCaller, response: Response, raw: output.RawOutput, rows: Array
 ) -> output.RawOutput:
     """Switch to the model's margin if that is its log-odds; else set the bounds."""
     outputs = response.outputs
     is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
-    final = final_adapter(caller.model)
-    has_margin = MARGIN in final.response_methods() and not final.overrides_prediction
-    if has_margin and not is_multiclass and response.method != MARGIN:
-        margin = caller(MARGIN, np.arange(caller.data.n_rows), {})
+    if not is_multiclass and _has_margin(caller, response.method):
+        margin = caller(MARGIN, rows, {})
         response.margin_factor = log_odds_factor(
             margin.values, raw.values[outputs.columns], raw.eps
         )

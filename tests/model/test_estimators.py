@@ -25,6 +25,7 @@ from sklearn.linear_model import (
     LogisticRegression,
     Ridge,
     RidgeClassifier,
+    SGDClassifier,
 )
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -385,3 +386,18 @@ def test_a_polars_categorical_that_is_missing_in_a_whole_batch():
         skip=("method",),
         atol=1e-5,
     )
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "modified_huber"])
+@pytest.mark.filterwarnings("ignore:Probabilities at 0 or 1")
+def test_the_log_odds_of_a_large_table(loss):
+    """Only under the first loss is the margin the log-odds."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(5000, 2))
+    model = SGDClassifier(loss=loss, alpha=0.1).fit(
+        rows, rows[:, 0] > rng.normal(size=5000)
+    )
+    expected = logit(model.predict_proba(rows)[:, 1].clip(1e-6, 1 - 1e-6))
+    found = pd_explainability(model, rows, 0, link="logit", max_evaluations=1)
+    is_clear = np.abs(expected) < 13
+    assert_allclose(found.predictions[0, is_clear], expected[is_clear], atol=1e-8)
