@@ -11,7 +11,12 @@ from sklearn.ensemble import RandomForestRegressor
 from threadpoolctl import threadpool_info
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability, pd_forward_selection, rank_interactions
+from sklearn_ale import (
+    pd_explainability,
+    pd_forward_selection,
+    rank_interactions,
+    refit_effects,
+)
 from sklearn_ale._model.threads import with_threads
 
 from .helpers import assert_same, both_functions, encoded, interacting, mixed_frame
@@ -159,6 +164,12 @@ class TestDask:
         assert not any(
             "sklearn-ale" in name for names in left.values() for name in names
         )
+
+    def test_refits(self, client):
+        forest, y = encoded(RandomForestRegressor(3), X), interacting(X)
+        with parallel_config(backend="dask"):
+            found = refit_effects(forest, X, y, ["a", "colour"], n_refits=3, n_jobs=-1)
+        assert_same(refit_effects(forest, X, y, ["a", "colour"], n_refits=3), found)
 
     def test_a_worker_dies_midway(self, client, tmp_path):
         model = Witness(tmp_path, dies_at=5)

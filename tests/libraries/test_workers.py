@@ -9,16 +9,17 @@ import pytest
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._model.threads import with_threads
 
-from ..helpers import assert_same
+from ..helpers import assert_same, interacting, mixed_frame
 from .common import BINARY, CLASSES, X, Y, booster, fit_quietly, native
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -87,6 +88,39 @@ def test_two_workers_give_the_serial_values(name):
     model = MODELS[name]()
     for options in ({"method": "brute", "link": "auto"}, {"method": "auto"}):
         assert_same(ale(model, X, **options), ale(model, X, n_jobs=2, **options))
+
+
+def of_another_library(name):
+    module, frame = (
+        pytest.importorskip(name),
+        mixed_frame().astype({"colour": "category"}),
+    )
+    y, numbers = interacting(frame), frame[["a", "b"]]
+    tree = DecisionTreeRegressor(max_depth=3)
+    if name == "skrub":
+        return module.tabular_pipeline(HistGradientBoostingRegressor(max_iter=3)).fit(
+            frame, y
+        ), frame
+    if name == "category_encoders":
+        return make_pipeline(module.TargetEncoder(), tree).fit(frame, y), frame
+    if name == "imblearn.ensemble":
+        return module.BalancedBaggingClassifier().fit(numbers, y > 5), numbers
+    if name == "glum":
+        frame = frame[["a", "colour"]]
+        return module.GeneralizedLinearRegressor(alpha=0.1).fit(frame, y), frame
+    return module.OLS(y, numbers).fit(), numbers
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    ["skrub", "category_encoders", "imblearn.ensemble", "glum", "statsmodels.api"],
+)
+def test_so_they_do_for_other_libraries(name):
+    model, frame = of_another_library(name)
+    assert_same(
+        ale(model, frame, method="brute"), ale(model, frame, method="brute", n_jobs=2)
+    )
 
 
 def threads_of(model):
