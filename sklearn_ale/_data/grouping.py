@@ -65,6 +65,8 @@ def _ranges(
         zip(ends.flat, _distinct_texts(column.levels[ends.ravel()]), strict=True)
     )
     labels = [texts[a] if a == b else f"{texts[a]} to {texts[b]}" for a, b in ends]
+    if column.time_zone:
+        labels = [f"{label} UTC" for label in labels]
     return np.searchsorted(cuts, np.arange(len(present))), labels
 
 
@@ -81,6 +83,13 @@ def _distinct_texts(values: Array) -> list[str]:
     """Write values as briefly as keeps different ones apart."""
     if values.dtype.kind == "M":
         return np.datetime_as_string(values, unit="auto").tolist()
+    if values.dtype.kind == "m":
+        texts = [
+            str(span).removesuffix(", 0:00:00")
+            for span in values.astype("m8[us]").tolist()
+        ]
+        if len(set(texts)) == len(set(values)):
+            return texts
     if values.dtype.kind == "f":
         for digits in range(3, 17):
             texts = [f"{float(f'{value:.{digits}g}'):.16g}" for value in values]

@@ -108,3 +108,12 @@ def test_folds_and_their_mean():
         (np.diff(average.values) / np.diff(average.grid_values))[0, :4], slope
     )
     assert_allclose(average.grid_counts, np.unique(X["count"], return_counts=True)[1])
+
+
+def test_ranges_of_times_can_be_read():
+    days = pd.Series(pd.to_timedelta(np.arange(400), "D"))
+    zoned = pd.Timestamp("2020-01-01 01:00", tz="Etc/GMT-1") + days
+    first = [
+        next(iter(effects_by_group(additive, X, "a", by=b))) for b in (days, zoned)
+    ]
+    assert first == ["0:00:00 to 99 days", "2020-01-01 to 2020-04-09 UTC"]
