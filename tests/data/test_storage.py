@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import pd_explainability
-from sklearn_ale._results.packed import Packed, pack
+from sklearn_ale._results.packed import Packed, pack_repeats
 
 from ..helpers import Recorder, assert_same
 
@@ -51,7 +51,7 @@ def test_scores_of_a_sparse_matrix_are_stored_small(method, monkeypatch):
 def test_packing_keeps_every_bit(usual):
     values = np.full((2, 300), usual)
     values[0, 0], values[1, 299], values[1, 7] = -0.0, np.inf, np.nan
-    packed = pack(values)
+    packed = pack_repeats(values)
     assert isinstance(packed, Packed)
     assert packed.unpack().tobytes() == values.tobytes()
 
