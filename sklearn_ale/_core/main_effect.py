@@ -13,6 +13,7 @@ from .stats import (
     Weights,
     accumulate,
     mean,
+    on_rows,
     pick,
     ratio,
     sums,
@@ -36,11 +37,11 @@ class LocalEffects:
         self.axis, self._edges, self._row_weights = axis, edges, weights
         self._members = axis.members()
         parts = zip(axis.memberships(), self._members, strict=True)
-        self.intervals = _join([_at(intervals, rows) for intervals, rows in parts])
+        self.intervals = _join([on_rows(intervals, rows) for intervals, rows in parts])
         self.weights = None if weights is None else self.repeat(weights)
         self.steps = _join(
             [
-                _at(edges[:, i + 1], rows) - _at(edges[:, i], rows)
+                on_rows(edges[:, i + 1], rows) - on_rows(edges[:, i], rows)
                 for i, rows in enumerate(self._members)
             ]
         )
@@ -53,7 +54,7 @@ class LocalEffects:
 
     def repeat(self, values: Array) -> Array:
         """Turn an array whose last axis is over rows into one over steps."""
-        return _join([_at(values, rows) for rows in self._members])
+        return _join([on_rows(values, rows) for rows in self._members])
 
     def narrowed(self) -> "LocalEffects":
         """Return the local effects of a window of 0, which stay closest to the rows."""
@@ -121,8 +122,8 @@ class LocalEffects:
         for i, j in combinations(range(len(self._members)), 2):
             if (lag := j - i) < size - 1:
                 rows = self._members[j]  # only the last step can lack any rows
-                products = _at(residuals[i], rows) * residuals[j]
-                shared = sums(_at(intervals[i], rows), size + 1, products)
+                products = on_rows(residuals[i], rows) * residuals[j]
+                shared = sums(on_rows(intervals[i], rows), size + 1, products)
                 shared = shared[:, 1 : size - lag] * scale[:-lag] * scale[lag:]
                 found[lag] = found.get(lag, 0) + shared
         return found
@@ -143,10 +144,6 @@ class LocalEffects:
                 in_bins = totals(axis.index[rows], axis.n_bins, pick(weights, rows))
             mass += totals(np.clip(bins + offset, 0, axis.size), len(mass), in_bins)
         return mass
-
-
-def _at(values: Array, rows: Array | None) -> Array:
-    return values if rows is None else values.take(rows, axis=-1)
 
 
 def _join(parts: list[Array]) -> Array:

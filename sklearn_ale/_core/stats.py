@@ -14,6 +14,11 @@ def pick(weights: Weights, rows: Array | None) -> Weights:
     return weights if weights is None or rows is None else weights[rows]
 
 
+def on_rows(values: Array, rows: Array | None) -> Array:
+    """Return some rows of an array whose last axis is over them; ``None`` for all."""
+    return values if rows is None else values.take(rows, axis=-1)
+
+
 def weigh(values: Array, weights: Weights) -> Array:
     """Multiply values by their weights."""
     return values if weights is None else values * weights

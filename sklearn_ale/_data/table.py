@@ -24,6 +24,11 @@ class Edit:
         True  # whether a sparse matrix gets an entry for 0 in ``values``
     )
 
+    @property
+    def sources(self) -> Array:
+        """The row that each new cell is copied from, where there are no ``values``."""
+        return self.index if self.donors is None else self.donors[self.index]
+
     def part(self, rows: slice) -> "Edit":
         return replace(self, index=self.index[rows])
 

@@ -19,6 +19,10 @@ class Term(NamedTuple):
     key: Hashable  # as the caller wrote it
     features: tuple[int, ...]  # indices into the schema's features
 
+    def paired(self, other: "Term") -> "Term":
+        """Return the term of both, keyed by the pair of their keys."""
+        return Term((self.key, other.key), self.features + other.features)
+
     def single(self) -> "Term":
         """Return a term of one column with its key out of any tuple."""
         return self._replace(key=self.key[0]) if isinstance(self.key, tuple) else self

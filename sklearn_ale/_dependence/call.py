@@ -79,9 +79,7 @@ def with_matrix_terms(call: PDCall) -> PDCall:
     terms = {frozenset(term.features): term for term in call.terms}
     if all(len(features) == 1 for features in terms):
         for a, b in combinations([term.single() for term in terms.values()], 2):
-            terms[frozenset(a.features + b.features)] = Term(
-                (a.key, b.key), a.features + b.features
-            )
+            terms[frozenset(a.features + b.features)] = a.paired(b)
     for term in call.terms:
         keys = term.key if isinstance(term.key, tuple) else (term.key,)
         for key, feature in zip(keys, term.features, strict=True):

@@ -85,13 +85,8 @@ def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
         )
 
 
-def _joint(pair: Pair) -> Term:
-    first, second = pair
-    return Term((first.key, second.key), first.features + second.features)
-
-
 def _sets_of(pairs: Sequence[Pair]) -> list[Term]:
-    return _distinct(term for pair in pairs for term in (*pair, _joint(pair)))
+    return _distinct(term for a, b in pairs for term in (a, b, a.paired(b)))
 
 
 def _auto_pairs(
@@ -169,7 +164,7 @@ class _Measure:
             _columns(term): both.on_set
             for term, both in zip(new, computed, strict=True)
         }
-        joint = list(map(_joint, pairs))
+        joint = [a.paired(b) for a, b in pairs]
         computed = margins(self.run, self.rows, joint, "Pairs", rest=False)
         found = {}
         for (a, b), both in zip(pairs, computed, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import isqrt
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 from .._core.dependence import count_distinct
 from .._core.h_statistics import both_dependences, draw_rows
 from .._core.stats import Array, Weights
-from .._data.table import Edit
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._params import PDParams
@@ -95,11 +95,7 @@ class _PredictionJob:
 
     def run(self, predictor: Predictor, shared: ChosenRows) -> Margins:
         data, features = predictor.data, self.terms[0].features
-
-        def mix(rows: Array, donors: Array) -> Array:
-            edits = data.edits((feature, Edit(donors)) for feature in features)
-            return predictor.predict(rows, edits)
-
+        mix = partial(predictor.mix, features)
         keys = data.fingerprints(features)[shared.positions]
         rest = data.row_fingerprints[shared.positions] - keys
         return Margins(

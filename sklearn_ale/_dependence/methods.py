@@ -8,9 +8,7 @@ from typing import Literal, NamedTuple
 
 from .._core import dependence
 from .._core.dependence import Dependence, count_distinct
-from .._core.stats import Array
 from .._data.dataset import Dataset
-from .._data.table import Edit
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._params import PDParams
@@ -90,11 +88,7 @@ class _PredictionJob:
 
     def run(self, predictor: Predictor, shared: None) -> TermDependence:
         data, features = predictor.data, self.terms[0].features
-
-        def mix(rows: Array, donors: Array) -> Array:
-            edits = data.edits((feature, Edit(donors)) for feature in features)
-            return predictor.predict(rows, edits)
-
+        mix = partial(predictor.mix, features)
         if self.n_draws is not None:
             sampled = dependence.sampled_dependence(
                 mix, predictor.baseline, data.weights, self.n_draws, self.seed

@@ -73,7 +73,7 @@ def _shortlist(terms: list[Term], found: list[_Screened], limit: int) -> list[Te
     spreads = np.array([screened.spread for screened in found])
     strengths = np.array([screened.strengths for screened in found])
     return [
-        Term((terms[i].key, terms[j].key), terms[i].features + terms[j].features)
+        terms[i].paired(terms[j])
         for i, j in screening.shortlist(spreads, strengths, limit)
     ]
 

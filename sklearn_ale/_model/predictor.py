@@ -94,6 +94,10 @@ class Predictor:
         """Return the response at the edited rows, as outputs × rows."""
         return self.response(self.caller(self.response.called_method, rows, edits))
 
+    def mix(self, features: Sequence[int], rows: Array, donors: Array) -> Array:
+        """Predict rows that take their values of some features from donor rows."""
+        return self.predict(rows, self.data.edits((f, Edit(donors)) for f in features))
+
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions]:
         return [
             EdgePredictions(self._edges(moves), self._when_missing(moves), "brute")

@@ -12,7 +12,7 @@ from .._options import check_choice
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
-from .tables import Columns, Printed, stack
+from .tables import Columns, Printed, stack, stack_all
 from .versions import Versioned
 
 MemberKind = Literal["results", "groups", "folds", "regions"]
@@ -140,13 +140,15 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         frame : dataframe
             The members' tables, one below the other, with a column ``member``.
         """
-        parts = [
-            {"member": object_array([label] * len(table["term"])), **table}
+        return make_frame(stack_all(self._tables("member", **options)), self._library)
+
+    def _tables(self, header: str, **options: Any) -> list[dict[str, Array]]:
+        """Return each member's long table, after a column that holds its label."""
+        return [
+            {header: object_array([label] * len(table["term"])), **table}
             for label, member in self.items()
             for table in [member._long_form(**options)]
         ]
-        names = dict.fromkeys(name for part in parts for name in part)
-        return make_frame(stack(parts, list(names)), self._library)
 
     @property
     def _library(self) -> str:

@@ -28,10 +28,12 @@ def merge_levels(orders: Sequence[Array]) -> Array:
         return levels
 
 
-def _as_column(points: Array, *, categorical: bool) -> Column:
-    if categorical:
-        return read_codes(np.arange(len(points)), points, ordered=True)
-    return read_array(points)
+def as_column(points: Array, categorical: bool) -> Column:
+    if not categorical:
+        return read_array(points)
+    codes = match_levels(points, points)  # a level may repeat
+    first, codes = np.unique(codes, return_inverse=True)
+    return read_codes(codes, points[first], ordered=True)
 
 
 def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:
@@ -119,7 +121,7 @@ def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
             fold.grid_values[axis],
             fold.is_categorical[axis],
         )
-        columns.append(_as_column(grid, categorical=categorical).take(index))
+        columns.append(as_column(grid, categorical).take(index))
         inside = (
             match_levels(grid, own) >= 0
             if categorical

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._data.column import object_array
 from .._data.conditions import Condition, write_rule
 from .._data.containers import as_table, make_frame
 from .._data.features import Layout
@@ -15,7 +14,7 @@ from .base import Results
 from .collection import EffectsCollection
 from .effect import pooled_importance
 from .effects import Effects
-from .tables import Columns, Printed, stack
+from .tables import Columns, Printed, stack, stack_all
 from .versions import Versioned
 
 _OF_REGIONS = ["rule", "share", "importance"]
@@ -150,7 +149,7 @@ class RegionalEffect(Versioned, Printed):
         frame : dataframe
             The regions' tables, one below the other, with a column ``rule``.
         """
-        return make_frame(_join(self._curves(**options)), self.effects._library)
+        return make_frame(stack_all(self._curves(**options)), self.effects._library)
 
     def _title(self) -> str:
         subject = next(iter(self.effects.values()))._subject
@@ -169,11 +168,7 @@ class RegionalEffect(Versioned, Printed):
         ]
 
     def _curves(self, **options: Any) -> list[dict[str, Array]]:
-        return [
-            {"rule": object_array([rule] * len(table["term"])), **table}
-            for rule, member in self.effects.items()
-            for table in [member._long_form(**options)]
-        ]
+        return self.effects._tables("rule", **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -263,8 +258,4 @@ class RegionalEffects(Results[RegionalEffect]):
         return stack(rows, ["term", *self._shown_columns()])
 
     def _long_form(self, **options: Any) -> Columns:
-        return _join([part for r in self.values() for part in r._curves(**options)])
-
-
-def _join(parts: list[dict[str, Array]]) -> Columns:
-    return stack(parts, list(dict.fromkeys(name for part in parts for name in part)))
+        return stack_all([part for r in self.values() for part in r._curves(**options)])

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._core import refits
 from .._core.stats import Array
-from .._data.column import Column, match_levels, object_array, read_array, read_codes
+from .._data.column import match_levels, object_array
+from .derived import as_column
 from .effect import Effect, effect_at
 
 MAX_SLICES = 6
@@ -121,17 +122,9 @@ def _stacked(effect: Effect) -> Array:
 def _read(effect: Effect, points: Sequence[Array], *, like: Effect) -> Array:
     """Interpolate the stacked values: (1 + n_refits, n_outputs, n_points)."""
     stacked = _stacked(effect)[: len(_stacked(like))]
-    columns = list(map(_as_column, points, effect.is_categorical))
+    columns = list(map(as_column, points, effect.is_categorical))
     flat = replace(effect, values=np.concatenate(stacked), missing_effect=None)
     return effect_at(flat, columns).reshape(*stacked.shape[:2], -1)
-
-
-def _as_column(points: Array, categorical: bool) -> Column:
-    if not categorical:
-        return read_array(points)
-    codes = match_levels(points, points)  # a level may repeat
-    first, codes = np.unique(codes, return_inverse=True)
-    return read_codes(codes, points[first], ordered=True)
 
 
 def _with_values(effect: Effect, stacked: Array, parts: Sequence[Effect]) -> Effect:

@@ -85,6 +85,11 @@ def stack(parts: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str,
     return {name: _join([part.get(name) for part in parts], lengths) for name in names}
 
 
+def stack_all(parts: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
+    """Do the same with every column that any part has."""
+    return stack(parts, list(dict.fromkeys(name for part in parts for name in part)))
+
+
 def _join(pieces: list[Any], lengths: list[int]) -> Array:
     arrays = [None if piece is None else _as_array(piece) for piece in pieces]
     kinds = {array.dtype.kind for array in arrays if array is not None}

@@ -126,8 +126,7 @@ class SelfCheck:
             for feature, edit in edits.items():
                 if feature not in donors:
                     donors[feature] = rows.copy()
-                source = edit.index if edit.donors is None else edit.donors[edit.index]
-                donors[feature][end - len(part) : end] = source
+                donors[feature][end - len(part) : end] = edit.sources
         changes = self.data.edits((f, Edit(index)) for f, index in donors.items())
         return np.split(self.predictor.predict(rows, changes), ends[:-1], axis=1)
 

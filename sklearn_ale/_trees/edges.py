@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.axis import Axis
-from .._core.stats import Array
+from .._core.stats import Array, on_rows
 from .._model.backend import EdgePredictions, Moves
 from .engine import Engine, Window, WindowChanges, in_threads, row_blocks
 from .model import TreeModel
@@ -47,8 +47,10 @@ def main_edges(
 
         def response(found: dict[int, Array], n_edges: int) -> Array:
             if feature not in found:
-                return np.repeat(_take(model.baseline, rows)[:, None], n_edges, axis=1)
-            return _respond(model, _take(found.pop(feature), rows), rows)
+                return np.repeat(
+                    on_rows(model.baseline, rows)[:, None], n_edges, axis=1
+                )
+            return _respond(model, on_rows(found.pop(feature), rows), rows)
 
         edges = response(changes, len(axes[0].offsets))
         missing = None if donor is None else response(when_missing, 1)[:, 0]
@@ -157,10 +159,6 @@ def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
     bounds = np.zeros((3, n_rows), dtype=window.first.dtype)
     bounds[:, rows] = window.first, window.start, window.stop
     return Window(window.pool, window.n_edges, *bounds)
-
-
-def _take(values: Array, rows: Array | None) -> Array:
-    return values if rows is None else values.take(rows, axis=-1)
 
 
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:

@@ -57,8 +57,7 @@ class RankedTable:
         """
         columns = self.columns(feature)
         if edit.values is None:
-            rows = edit.index if edit.donors is None else edit.donors[edit.index]
-            return self.ranks[np.ix_(columns, rows)]
+            return self.ranks[np.ix_(columns, edit.sources)]
         rows = np.zeros(len(edit.index), dtype=np.intp)
         ranks = self._rank(rows, self.data.edits([(feature, edit)]))
         is_changed = (ranks != self.ranks[:, :1]).any(axis=1)
