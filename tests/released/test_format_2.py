@@ -1,0 +1,66 @@
+"""What 0.2.0 computed and stored must hold in every later release."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+from sklearn.base import clone
+
+from sklearn_ale import ALEDisplay
+
+from . import program_2 as program
+from .test_format_1 import assert_holds
+
+FOLDER = Path(__file__).parent / "format_2"
+NUMBERS = json.loads((FOLDER / "numbers.json").read_text())
+
+
+def load():
+    return pickle.loads((FOLDER / "objects.pickle").read_bytes())
+
+
+def test_the_program_gives_the_same_numbers():
+    for name, item in program.objects().items():
+        assert_holds(program.numbers(item), NUMBERS[name], name)
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
+    stored = load()[name]
+    for item in (stored, pickle.loads(pickle.dumps(stored))):
+        assert_holds(program.numbers(item), NUMBERS[name], name)
+        assert repr(item)
+
+
+def test_a_stored_transformer_refits_to_the_same_values():
+    refitted = clone(load()["transformer"]).fit(program.X, program.Y)
+    assert_holds(program.numbers(refitted), NUMBERS["transformer"], "transformer")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_panels"),
+    [
+        ("display", 4),
+        ("refit_display", 4),
+        ("group_display", 2),
+        ("fold_display", 3),
+        ("region_display", 2),
+        ("h_display", 3),
+        ("pd_display", 2),
+    ],
+)
+def test_a_stored_display_draws(name, n_panels):
+    axes = load()[name].plot().axes_
+    assert sum(ax is not None for ax in axes.flat) == n_panels
+
+
+@pytest.mark.parametrize("name", ["odds", "odd", "models", "ranking"])
+def test_a_stored_result_draws_in_the_units_of_the_response(name):
+    assert ALEDisplay(load()[name]).plot(units="response").axes_.size
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["report", "classifier_report"])
+def test_a_stored_report_renders(name):
+    assert "data:image/" in load()[name].to_html()
