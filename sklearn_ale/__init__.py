@@ -16,6 +16,7 @@ from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.regions import RegionalEffect, RegionalEffects
+from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 
@@ -24,6 +25,8 @@ __version__ = "0.2.0"
 __all__ = [
     "ALEDisplay",
     "ALETransformer",
+    "Cyclic",
+    "DateParts",
     "Effect",
     "Effects",
     "EffectsCollection",
@@ -35,9 +38,12 @@ __all__ = [
     "HStatisticsDisplay",
     "HTerm",
     "ModelReport",
+    "OneHot",
     "PDExplainabilityDisplay",
     "RegionalEffect",
     "RegionalEffects",
+    "Related",
+    "SinCos",
     "accumulated_local_effects",
     "effects_by_fold",
     "effects_by_group",

@@ -22,6 +22,7 @@ from ._params import (
     Reference,
     ResponseMethod,
     Terms,
+    Views,
     Window,
 )
 from ._results.effects import Effects
@@ -46,6 +47,7 @@ def accumulated_local_effects(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -116,6 +118,7 @@ def accumulated_local_effects(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

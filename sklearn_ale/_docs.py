@@ -104,6 +104,12 @@ categorical_features : list of {int, str} or of bool, default=None
     whose dtype is categorical, string or boolean.
 one_hot_groups : dict of str to list, default=None
     ``{name: [columns]}``: one-hot columns that act as one categorical feature.""",
+    "views": """\
+views : list of views or "auto", default=None
+    :class:`Related`, :class:`Cyclic`, :class:`SinCos`, :class:`DateParts` and
+    :class:`OneHot` change the features by which the model is explained; it still
+    gets its own columns. ``"auto"`` takes those of :func:`suggest_views`. See
+    :ref:`views`.""",
     "response_method": """\
 response_method : str, default="auto"
     ``"predict"``, ``"predict_proba"``, ``"decision_function"`` or
@@ -127,7 +133,14 @@ random_state : int, RandomState, Generator or None, default=0
     Used only where rows are sampled.""",
 }
 _COMPOUNDS = {
-    "common": ("sample_weight", "columns", "response_method", "link", "running"),
+    "common": (
+        "sample_weight",
+        "columns",
+        "views",
+        "response_method",
+        "link",
+        "running",
+    ),
     "curve_grid": ("n_bins", "window", "custom_grid", "reference"),
 }
 _PARAMETERS |= {

@@ -20,6 +20,7 @@ from ._params import (
     RandomState,
     ResponseMethod,
     Terms,
+    Views,
 )
 from ._results.explainabilities import Explainabilities
 from ._run.inputs import read_inputs
@@ -37,6 +38,7 @@ def pd_explainability(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -89,6 +91,7 @@ def pd_explainability(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -112,6 +115,7 @@ def pd_forward_selection(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -162,6 +166,7 @@ def pd_forward_selection(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -19,6 +19,7 @@ from ._params import (
     RandomState,
     ResponseMethod,
     Terms,
+    Views,
 )
 from ._results.h_statistics import HStatistics
 
@@ -62,6 +63,7 @@ def h_statistics(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -84,6 +86,7 @@ def h_statistics(
     {h_options}
     {sample_weight}
     {columns}
+    {views}
     {response_method}
     {auto_link}
     {running}
@@ -132,6 +135,7 @@ def h_statistics(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -23,6 +23,7 @@ from ._params import (
     OneHotGroups,
     RandomState,
     ResponseMethod,
+    Views,
     Window,
 )
 from ._results.effects import Effects
@@ -46,6 +47,7 @@ def rank_interactions(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -75,6 +77,7 @@ def rank_interactions(
     {max_samples_per_bin}
     {sample_weight}
     {columns}
+    {views}
     {response_method}
     {auto_link}
     {running}
@@ -111,6 +114,7 @@ def rank_interactions(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

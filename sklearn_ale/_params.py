@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._options import check_choice, check_count
+from ._view_types import View
 
 ResponseMethod = Literal[
     "auto", "predict", "predict_proba", "decision_function", "score_samples"
@@ -30,6 +31,7 @@ ColumnKey = int | str
 Columns = ColumnKey | Iterable[ColumnKey] | None
 Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
 OneHotGroups = Mapping[str, Sequence[ColumnKey]] | None
+Views = Sequence[View] | View | Literal["auto"] | None
 CustomValues = Mapping[Any, ArrayLike] | None
 
 
@@ -41,6 +43,7 @@ class CommonParams:
     feature_names: Sequence[str] | None = None
     categorical_features: Columns = None
     one_hot_groups: OneHotGroups = None
+    views: Views = None
     response_method: ResponseMethod = "auto"
     link: Link = None
     n_jobs: int | None = None
@@ -50,6 +53,7 @@ class CommonParams:
     def __post_init__(self) -> None:
         check_choice(self.response_method, "response_method", get_args(ResponseMethod))
         check_choice(self.link, "link", (None, "auto", "logit", "log"))
+        object.__setattr__(self, "views", _read_views(self.views))
         verbose, n_jobs = self.verbose, self.n_jobs
         if not isinstance(verbose, int | np.integer) or verbose < 0:
             raise ValueError(
@@ -107,6 +111,20 @@ class PDParams:
     def __post_init__(self) -> None:
         check_choice(self.method, "method", get_args(PDMethod))
         check_count(self.max_evaluations, "max_evaluations")
+
+
+def _read_views(views: Any) -> Views:
+    """Return ``"auto"``, or the views as a tuple, which is empty for ``None``."""
+    if isinstance(views, str) and views == "auto":
+        return "auto"
+    found = _as_tuple(views)
+    if not all(isinstance(view, View) for view in found):
+        error = ValueError if isinstance(views, str) else TypeError
+        raise error(
+            "views must be None, 'auto', or a list of Related, Cyclic, SinCos, "
+            f"DateParts and OneHot; got {views!r}."
+        )
+    return found
 
 
 def _as_tuple(items: Any) -> tuple[Any, ...]:

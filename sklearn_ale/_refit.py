@@ -23,6 +23,7 @@ from ._params import (
     Reference,
     ResponseMethod,
     Terms,
+    Views,
     Window,
 )
 from ._results.effects import Effects
@@ -49,6 +50,7 @@ def refit_effects(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -90,6 +92,7 @@ def refit_effects(
         Weights for every mean and quantile, and for ``fit``: of a pipeline's last
         step or, with metadata routing, of whatever requests them.
     {columns}
+    {views}
     {response_method}
     {link}
     n_jobs : int, default=None
@@ -137,6 +140,7 @@ def refit_effects(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -23,6 +23,7 @@ from ._params import (
     RandomState,
     Reference,
     ResponseMethod,
+    Views,
     Window,
 )
 from ._results.regions import RegionalEffects
@@ -50,6 +51,7 @@ def find_regions(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -85,6 +87,7 @@ def find_regions(
     {max_samples_per_bin}
     {sample_weight}
     {columns}
+    {views}
     {response_method}
     {auto_link}
     {running}
@@ -133,6 +136,7 @@ def find_regions(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

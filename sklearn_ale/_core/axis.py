@@ -24,6 +24,9 @@ class Axis:
     both sides of it, and every row to ``window`` more on each side.
 
     An axis of one point is treated as one of levels, whatever its feature.
+
+    On a ``cyclic`` axis the last point is the first again, one period on, and windows
+    wrap round. A row on the first point stands on the upper end of the last interval.
     """
 
     size: int
@@ -34,6 +37,7 @@ class Axis:
     window: int | None = None  # None for Apley's rule
     # The row stands on a grid point, but holds another cell of that value than it.
     unlike: Array | None = None
+    cyclic: bool = False
 
     @property
     def offsets(self) -> tuple[int, ...]:
@@ -54,6 +58,7 @@ class Axis:
         on_grid = (
             self.index >= -offset if offset < 0 else self.index < self.size - offset
         )
+        on_grid |= self.cyclic
         if self._is_extra(edge):
             assert self.off_grid is not None
             on_grid &= ~self.off_grid[1]
@@ -89,7 +94,23 @@ class Axis:
         shifted = [self.index + o if o else self.index for o in self.offsets[1:]]
         if self.window is None:
             return shifted
-        return [np.clip(intervals, 0, self.size) for intervals in shifted]
+        return [self.within_grid(intervals) for intervals in shifted]
+
+    def within_grid(self, intervals: Array) -> Array:
+        """Return intervals, counted from 1, wrapped round or cut to 0 and ``size``."""
+        if self.cyclic:
+            return (intervals - 1) % (self.size - 1) + 1
+        return np.clip(intervals, 0, self.size)
+
+    def unrolled(self) -> tuple["Axis", Array]:
+        """Return a cyclic axis as a straight one, and the true point at each point.
+
+        The circle is repeated on both sides for as far as any row's edges reach.
+        """
+        pad = (self.window or 0) + 1
+        size = self.size + 2 * pad
+        straight = replace(self, size=size, index=self.index + pad, cyclic=False)
+        return straight, (np.arange(size) - pad) % (self.size - 1)
 
     def members(self) -> list[Array | None]:
         """Return the rows that take each of those steps; ``None`` for all."""
@@ -100,7 +121,8 @@ class Axis:
 
     def with_window(self, window: int | None) -> "Axis":
         """Return the axis with a window, cut to the widest that changes anything."""
-        widest = max(self.size - 2, 0)
+        # On a circle, a wider window would take a row through an interval twice.
+        widest = max((self.size - 3) // 2 if self.cyclic else self.size - 2, 0)
         return replace(self, window=None if window is None else min(window, widest))
 
     def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
@@ -121,6 +143,8 @@ class Axis:
         if self.fraction is None:
             return mass
         upper = mass / 2 if self.midpoint else self.mass(weigh(self.fraction, weights))
+        if self.cyclic:  # the closing point's rows are counted at the first
+            return np.append(mass - upper + np.roll(upper, 1), 0)
         return np.append(mass - upper, 0) + np.append(0, upper)
 
     def mass(self, weights: Weights) -> Array:
@@ -158,6 +182,12 @@ def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis
     fraction = span(lower, numbers)
     fraction /= span(lower, upper)
     return Axis(len(grid), index, fraction, off_grid, midpoint)
+
+
+def cyclic_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
+    """Place numbers, from the first point up to the last, on a grid that closes."""
+    numbers = np.where(numbers == grid[0], grid[-1], numbers)
+    return replace(numeric_axis(grid, numbers, midpoint=midpoint), cyclic=len(grid) > 1)
 
 
 def span(lower: Array, upper: Array) -> Array:
@@ -218,7 +248,11 @@ def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
     for (i, share), (j, other) in product(first.position(), second.position()):
         points = (first.index + i) * second.size + second.index + j
         mass += totals(points, len(mass), times(times(share, other), weights))
-    return mass.reshape(first.size, second.size)
+    mass = mass.reshape(first.size, second.size)
+    for axis, along in zip(axes, (mass, mass.T), strict=True):
+        if axis.cyclic:
+            along[0], along[-1] = along[0] + along[-1], 0
+    return mass
 
 
 def interpolate(values: Array, axes: Sequence[Axis]) -> Array:

@@ -83,6 +83,18 @@ class Distribution:
         kept = edges[np.append(filled[0], filled + 1)]
         return kept, len(edges) - len(kept)
 
+    def fit_cyclic_edges(self, edges: Array, period: float) -> tuple[Array, int]:
+        """Do as ``fit_edges`` on a circle. The last edge is the first, a period on."""
+        start = min(edges[0], self.values[0])
+        end = start + period
+        if self.values[-1] > end:  # the edges begin long before the data
+            return self.fit_cyclic_edges(np.append(edges[1:], end), period)
+        inner = edges[(edges > start) & (edges < end)]
+        values = np.where(self.values == start, end, self.values)
+        filled = np.unique(np.searchsorted(inner, values))
+        kept = np.concatenate([[start], inner[filled[:-1]], [end]])
+        return kept, len(inner) + 2 - len(kept)
+
     @property
     def _slack(self) -> float:
         """A factor that keeps rounding in a sum of weights from moving an edge."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from .axis import Axis
 from .blocks import in_blocks
+from .cycles import closed_curve, closed_std_error
 from .moves import Predict
 from .stats import (
     Array,
@@ -65,7 +66,10 @@ class LocalEffects:
 
     def curve(self, origin: Array) -> Array:
         """Return the effect at the grid points, with a mean of 0 under ``origin``."""
-        return centre(accumulate(self.means[:, 1:-1]), origin)
+        steps = self.means[:, 1:-1]
+        if not self.axis.cyclic:
+            return centre(accumulate(steps), origin)
+        return centre(closed_curve(steps, self._variances()), origin)
 
     def std(self) -> Array:
         """Return the standard deviation of the local effects in each interval."""
@@ -91,6 +95,8 @@ class LocalEffects:
         quadratic form in their covariances. Only intervals that share rows covary,
         and the weights take two values, so running sums give every point at once.
         """
+        if self.axis.cyclic:
+            return closed_std_error(self._mean_covariances(), origin)
         # An interval's mean counts `below` at the points under it, `above` over it.
         below = -np.cumsum(origin[::-1])[::-1][1:] / origin.sum()
         above, size = 1 + below, self.axis.size
@@ -107,13 +113,28 @@ class LocalEffects:
             total += part
         return np.sqrt(np.maximum(total, 0))
 
+    def _variances(self) -> Array:
+        """Return the variance of each interval's mean: (n_outputs, n_intervals)."""
+        squares = self._squares
+        if self.weights is not None:
+            squares = self._sum(weigh(self.residuals, self.weights) ** 2)
+        return _fill_lone_rows(squares[:, 1:-1] * self._scale**2, self.n_rows[1:-1])
+
+    @cached_property
+    def _scale(self) -> Array:
+        """For each interval, what turns its summed residuals into its mean's error."""
+        n_rows = self.n_rows[1:-1]
+        return ratio(np.sqrt(ratio(n_rows, n_rows - 1)), self.mass[1:-1])
+
     def _mean_covariances(self) -> dict[int, Array]:
-        """Return, by lag, the covariance of each interval's mean with a later one's."""
-        size, n_rows = self.axis.size, self.n_rows[1:-1]
-        scale = ratio(np.sqrt(ratio(n_rows, n_rows - 1)), self.mass[1:-1])
+        """Return, by lag, the covariance of each interval's mean with a later one's.
+
+        Each is (n_outputs, n_intervals - lag). On a cyclic axis the later interval
+        may lie round the circle, so each is (n_outputs, n_intervals).
+        """
+        size, scale = self.axis.size, self._scale
         weighted = weigh(self.residuals, self.weights)
-        squares = self._squares if self.weights is None else self._sum(weighted**2)
-        found = {0: _fill_lone_rows(squares[:, 1:-1] * scale**2, n_rows)}
+        found = {0: self._variances()}
         ends = len(self.axis.index) * np.arange(1, len(self._members))
         residuals, intervals = (
             np.split(weighted, ends, 1),
@@ -124,7 +145,8 @@ class LocalEffects:
                 rows = self._members[j]  # only the last step can lack any rows
                 products = on_rows(residuals[i], rows) * residuals[j]
                 shared = sums(on_rows(intervals[i], rows), size + 1, products)
-                shared = shared[:, 1 : size - lag] * scale[:-lag] * scale[lag:]
+                shared = shared[:, 1:-1] * scale * np.roll(scale, -lag)
+                shared = shared if self.axis.cyclic else shared[:, :-lag]
                 found[lag] = found.get(lag, 0) + shared
         return found
 
@@ -142,7 +164,7 @@ class LocalEffects:
         for offset, rows in zip(axis.offsets[1:], self._members, strict=True):
             if rows is not None:
                 in_bins = totals(axis.index[rows], axis.n_bins, pick(weights, rows))
-            mass += totals(np.clip(bins + offset, 0, axis.size), len(mass), in_bins)
+            mass += totals(axis.within_grid(bins + offset), len(mass), in_bins)
         return mass
 
 
@@ -194,7 +216,14 @@ def missing_effect(
 def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:
     """Average ``values`` (outputs × rows) at each grid point, by position."""
     numerator = np.stack([axis.spread(times(row, weights)) for row in values])
-    return ratio(numerator, axis.spread(weights), np.nan)
+    return _repeat_first(ratio(numerator, axis.spread(weights), np.nan), axis)
+
+
+def _repeat_first(values: Array, axis: Axis) -> Array:
+    """Return values on a grid, with a cycle's closing point set to its first."""
+    if axis.cyclic:
+        values[..., -1] = values[..., 0]
+    return values
 
 
 def conditional_error(
@@ -205,14 +234,14 @@ def conditional_error(
     squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
     for offset, share in axis.position():
         points, mass = axis.index + offset, times(share, weights)
+        points = points % (axis.size - 1) if axis.cyclic else points
         mass = None if mass is None else mass**2
         residuals = values - np.nan_to_num(means).take(points, axis=1)
         squares += sums(points, axis.size, residuals**2, mass)
         squared_mass += totals(points, axis.size, mass)
     total = axis.spread(weights) ** 2
-    return np.sqrt(ratio(squares, total - squared_mass, np.nan)), ratio(
-        total, squared_mass
-    )
+    errors = np.sqrt(ratio(squares, total - squared_mass, np.nan))
+    return _repeat_first(errors, axis), _repeat_first(ratio(total, squared_mass), axis)
 
 
 def grid_dependence(

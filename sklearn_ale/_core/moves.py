@@ -18,6 +18,8 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
 
     A edge on which the row stands, or which is off the grid, holds the baseline.
     """
+    if any(axis.cyclic for axis in axes):
+        return _predict_unrolled(predict, axes, baseline)
     if len(axes) == 1 and axes[0].unlike is not None:
         baseline = _at_own_points(predict, axes[0], baseline)
         axes = [replace(axes[0], unlike=None)]
@@ -45,6 +47,17 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
         for edge, part in zip(edges, parts, strict=True):
             target[edge][rows[part]] = response[part]
     return result
+
+
+def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
+    """Return the same as ``predict_edges``, with cyclic axes laid out straight."""
+    unrolled = [a.unrolled() if a.cyclic else (a, np.arange(a.size)) for a in axes]
+
+    def at_true_points(rows: Array, points: Sequence[Array]) -> Array:
+        pairs = zip(unrolled, points, strict=True)
+        return predict(rows, [true[some] for (_, true), some in pairs])
+
+    return predict_edges(at_true_points, [axis for axis, _ in unrolled], baseline)
 
 
 def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:

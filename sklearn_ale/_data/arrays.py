@@ -104,7 +104,7 @@ class SparseTable(Table):
         for position, edit in edits.items():
             column, stored_zeros = self._dense(position)
             values = edit.gather(column, _like)
-            is_copy = edit.values is None
+            is_copy = edit.values is None or edit.patched is not None
             keep = edit.copy_from(stored_zeros) if is_copy else edit.stores_zero
             stored = np.flatnonzero((values != 0) | keep).astype(old.row.dtype)
             parts.append((values[stored], stored, np.full_like(stored, position)))

@@ -15,6 +15,9 @@ from .cells import is_missing as is_missing
 from .cells import object_array as object_array
 
 MAX_LEVELS = 1000
+# A marker in `Column.absence`: a coordinate has no value because another feature is
+# missing, as a follower's where its lead is. That other feature has the row's effect.
+UNDEFINED = 255
 # Numbers are levels if float64 would merge more than this share of them.
 _MAX_MERGED = 0.1
 
@@ -53,6 +56,14 @@ class Column:
     def observed(self) -> Array | None:
         """The mask of rows that have a value, or ``None`` if all do."""
         return None if self.absence is None else self.absence == 0
+
+    @property
+    def missing(self) -> Array | None:
+        """The mask of rows that get a missing value's effect; ``None`` if none do."""
+        if self.absence is None:
+            return None
+        missing = (self.absence > 0) & (self.absence != UNDEFINED)
+        return missing if missing.any() else None
 
     def numbers(self, rows: Array | None = None) -> Array:
         """Return the values, or codes, of some rows as 64-bit numbers."""

@@ -1,6 +1,6 @@
 """A table with its features and weights: all that is known about the rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,20 +9,37 @@ import numpy as np
 from .._core.levels import Profile, numeric_profile
 from .._core.stats import Array, Weights, pick, totals
 from .._params import CommonParams
-from .column import Column
+from .._view_types import View
+from .column import UNDEFINED, Column
 from .containers import as_table
-from .features import Schema
+from .schema import Schema
 from .table import Edit, Table
+from .view_table import ViewTable
 
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
 _SPARSE_PROFILE_BYTES = 2**27
 
 
 class Dataset:
-    """Columns are read when first needed, and again in each worker process."""
+    """The rows of one call, by feature.
+
+    ``source`` is the caller's table. ``table`` is the same, but also takes edits of
+    the features that views make. Columns are read when first needed, and again in
+    each worker process.
+    """
 
     def __init__(self, table: Table, schema: Schema, sample_weight: Weights) -> None:
-        self.table, self.schema, self.n_rows = table, schema, table.shape[0]
+        self.source, self.schema, self.n_rows = table, schema, table.shape[0]
+        self.table = table
+        # Where `edits` files the edit of a viewed feature: after the real columns.
+        self._slots: dict[int, int] = {}
+        if views := [view for view in schema.fitted_views if view.restore]:
+            self.table = ViewTable(table, views)
+            self._slots = {
+                i: self.table.slots[feature]
+                for i, feature in enumerate(schema.features)
+                if feature in self.table.slots
+            }
         self.sample_weight, self.weights, self.weight_unit = sample_weight, None, 1.0
         if sample_weight is not None:
             # A power of two rounds nothing, and keeps squared weights in range.
@@ -32,10 +49,27 @@ class Dataset:
         self._profiles: dict[int, Profile] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.table, self.schema, self.sample_weight)
+        return Dataset, (self.source, self.schema, self.sample_weight)
+
+    def with_views(self, views: Sequence[View]) -> "Dataset":
+        """Return the same rows under more views, which are fitted to them."""
+        schema = self.schema.with_views(self.source, self.weights, views)
+        return Dataset(self.source, schema, self.sample_weight)
+
+    def is_viewed(self, feature: int) -> bool:
+        """Tell whether a feature is a view's coordinate, which trees cannot move."""
+        return feature in self._slots
 
     def name(self, feature: int) -> str:
         return self.schema.features[feature].name
+
+    def label(self, feature: int) -> str:
+        """Return a feature's name or, under a view, what its values are."""
+        return self.schema.features[feature].meaning.label()
+
+    def period(self, feature: int) -> float | None:
+        """Return the period of a cyclic feature; ``None`` for any other."""
+        return self.schema.features[feature].meaning.period
 
     def column(self, feature: int) -> Column:
         if (column := self._columns.get(feature)) is None:
@@ -93,7 +127,9 @@ class Dataset:
         """Return a row that holds the feature's usual marker of a missing value."""
         if (absence := self.column(feature).absence) is None:
             return None
-        usual = 1 + np.argmax(np.bincount(absence, self.weights)[1:])
+        if self.column(feature).missing is None:
+            return None
+        usual = 1 + np.argmax(np.bincount(absence, self.weights)[1:UNDEFINED])
         rows = np.flatnonzero(absence == usual)
         if (variant := self.column(feature).variant) is None:
             return int(rows[0])
@@ -131,9 +167,22 @@ class Dataset:
         return rows[best[np.unique(groups[best], return_index=True)[1]]]
 
     def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
-        """Turn edits of features into edits of the table's columns."""
-        features = self.schema.features
-        return {p: edit for f, edit in changes for p in features[f].positions}
+        """Turn edits of features into those that ``table.take`` accepts."""
+        edits = {}
+        for feature, edit in changes:
+            if feature in self._slots:
+                edits[self._slots[feature]] = edit
+            else:
+                edits |= dict.fromkeys(self.schema.features[feature].positions, edit)
+        return edits
+
+    def column_edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
+        """Turn edits of features into edits of the real columns that each owns.
+
+        Unlike ``edits``, a lead does not carry its followers along.
+        """
+        owned = self.schema.owned_positions
+        return {position: edit for f, edit in changes for position in owned(f)}
 
     def fingerprints(self, features: Iterable[int]) -> Array:
         """Return a key for each row, equal where the features' values are.
@@ -180,11 +229,18 @@ class Dataset:
 
 
 def read_dataset(X: Any, common: CommonParams) -> Dataset:
+    """Return the rows under the caller's views. Those of ``"auto"`` come later."""
     table = as_table(X)
+    weights = _read_weights(common.sample_weight, table.shape[0])
     schema = Schema(
-        table, common.feature_names, common.categorical_features, common.one_hot_groups
+        table,
+        common.feature_names,
+        common.categorical_features,
+        common.one_hot_groups,
+        common.views if isinstance(common.views, tuple) else (),
+        weights,
     )
-    return Dataset(table, schema, _read_weights(common.sample_weight, table.shape[0]))
+    return Dataset(table, schema, weights)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Weights:

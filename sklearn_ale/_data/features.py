@@ -1,10 +1,14 @@
-"""Features: the columns of a table, or one-hot groups of them, by name."""
+"""Features: what a model is explained by, and how each is read from a table.
 
+Without views a feature is one column. A view makes features of other kinds: one-hot
+columns as one feature, or a *coordinate* that is computed from the real columns.
+Results keep their features, and so can read new rows in the same way.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,25 +17,118 @@ from .level_order import in_own_order
 from .table import Table
 
 NO_LEVEL_SET = "(other)"
+_NAMED_FOLLOWERS = 4  # more would make an axis label too long
+
+AxisKind = Literal[
+    "column", "lead", "difference", "ratio", "cycle", "week", "weekday", "hour"
+]
+
+
+@dataclass(frozen=True)
+class AxisMeaning:
+    """What the values of a feature are, for a label and an axis to say.
+
+    ``column`` names the column that they come from, or the view that stands for
+    several. ``others`` are a lead's followers, or a follower's lead.
+    """
+
+    kind: AxisKind
+    column: str
+    others: tuple[str, ...] = ()
+    period: float | None = None  # of a cycle, weekday or hour
+
+    @property
+    def name(self) -> str:
+        """The feature's name: its column's, unless it is a weekday or an hour."""
+        is_part = self.kind in ("weekday", "hour")
+        return f"{self.column}: {self.kind}" if is_part else self.column
+
+    @property
+    def usual(self) -> float | None:
+        """The value at which a follower is usual for its lead; else ``None``."""
+        return {"difference": 0.0, "ratio": 1.0}.get(self.kind)
+
+    def label(self, labels: Mapping[Any, str] | None = None) -> str:
+        """Return the axis in words, with any ``labels`` in place of columns' names."""
+        labels = labels or {}
+        column, *others = (labels.get(n, n) for n in (self.column, *self.others))
+        if self.kind == "lead":
+            if len(others) > _NAMED_FOLLOWERS:
+                *named, _ = others[:_NAMED_FOLLOWERS]
+                n_more = len(others) - len(named)
+                return f"{column}, with {', '.join(named)} and {n_more} more"
+            return f"{column}, with {', '.join(others)}"
+        if self.kind == "difference":
+            return f"{column}, less the usual for its {others[0]}"
+        if self.kind == "ratio":
+            return f"{column}, over the usual for its {others[0]}"
+        if self.kind in ("week", "weekday", "hour"):
+            return labels.get(f"{self.column}: {self.kind}", f"{column}: {self.kind}")
+        return column
+
+
+class WithAxes:
+    """Gives the result of one term the words for its features."""
+
+    features: tuple[str, ...]
+    _meanings: tuple[AxisMeaning, ...] = ()  # empty in results stored before views
+
+    @property
+    def meanings(self) -> tuple[AxisMeaning, ...]:
+        """What the values of each feature are."""
+        return self._meanings or tuple(AxisMeaning("column", f) for f in self.features)
+
+    @property
+    def label(self) -> str:
+        """The term in words that say what its axes are."""
+        return self._label({})
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        """Return ``label``, with any ``labels`` in place of the columns' names."""
+        texts = [meaning.label(labels) for meaning in self.meanings]
+        if len(texts) > 1:  # a label with a comma would run into the next
+            has_comma = [bool(meaning.others) for meaning in self.meanings]
+            pairs = zip(texts, has_comma, strict=True)
+            texts = [f"({text})" if bracket else text for text, bracket in pairs]
+        return " × ".join(texts)
+
+
+class Coordinate(ABC):
+    """A fitted rule that computes a feature from some real columns."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[Column]) -> Column:
+        """Return the feature at every row of the columns in ``Feature.positions``."""
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One thing that a term can be about."""
+
     name: str
     key: int | str  # how a result names it when the caller did not
-    positions: tuple[int, ...]
+    positions: tuple[int, ...]  # of the real columns that it is read from
     categorical: bool = False  # declared so, whatever the dtype
     members: tuple[str, ...] = ()  # a one-hot group's column names
+    coordinate: Coordinate | None = None
+    view_meaning: AxisMeaning | None = None  # if a view made it, and not of one-hots
+
+    @property
+    def meaning(self) -> AxisMeaning:
+        return self.view_meaning or AxisMeaning("column", self.name)
 
     def read(self, table: Table) -> Column:
+        """Return the feature at every row of a table with the same columns."""
         if self.members:
             return self._read_group(table)
-        column = table.read(self.positions[0])
+        columns = [table.read(position) for position in self.positions]
+        column = self.coordinate.read(columns) if self.coordinate else columns[0]
         if self.categorical:
             return in_own_order(column.as_categorical(), read_text=False)
         return in_own_order(column, read_text=column.declared is None)
 
     def _read_group(self, table: Table) -> Column:
+        """Return one-hot columns as one column, whose levels are their names."""
         codes = np.full(table.shape[0], len(self.members))
         missing = np.zeros(table.shape[0], dtype=bool)
         variant = np.zeros(table.shape[0], dtype=np.uint64)
@@ -42,7 +139,7 @@ class Feature:
                 variant += column.fingerprints(level)
             if n_double := np.count_nonzero((flags == 1) & (codes < len(self.members))):
                 raise ValueError(
-                    f"The columns of one_hot_groups[{self.name!r}] are not one-hot: "
+                    f"The columns of the group {self.name!r} are not one-hot: "
                     f"{n_double} rows set {self.members[level]!r} and another. List "
                     "only the columns that encode one feature."
                 )
@@ -57,11 +154,12 @@ class Feature:
         return replace(group, variant=np.unique(variant, return_inverse=True)[1])
 
     def _read_flags(self, column: Column, member: str) -> Any:
+        """Return one column of a one-hot group as 0, 1 or NaN: (n_rows,)."""
         labels = column.labels()
         known = labels if column.observed is None else labels[column.observed]
         if known.dtype.kind in "mM" or not ((known == 0) | (known == 1)).all():
             raise ValueError(
-                f"Column {member!r} of one_hot_groups[{self.name!r}] holds values "
+                f"Column {member!r} of the one-hot group {self.name!r} holds values "
                 "other than 0 and 1. Pass the one-hot columns before any scaling."
             )
         return labels.astype(float)
@@ -75,10 +173,12 @@ class Layout:
     n_columns: int
 
     def read(self, feature: Feature, table: Table) -> Column:
+        """Return a feature at new rows, whose columns may be in another order."""
         positions = tuple(self._find(position, table) for position in feature.positions)
         return replace(feature, positions=positions).read(table)
 
     def _find(self, position: int, table: Table) -> int:
+        """Return where a column of the first table is in a new one."""
         if self.labels is None or table.labels is None or table.labels == self.labels:
             if table.shape[1] != self.n_columns:
                 raise ValueError(
@@ -93,140 +193,3 @@ class Layout:
                 f"computed on the columns {self.labels[:30]}."
             )
         return table.labels.index(label)
-
-
-class Schema:
-    """The features of a table, and how the caller may refer to them."""
-
-    def __init__(
-        self,
-        table: Table,
-        feature_names: Any = None,
-        categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
-    ) -> None:
-        self.layout = Layout(table.labels, table.shape[1])
-        self.labels, self.n_columns = table.labels, table.shape[1]
-        self._groups: dict[str, Feature] = {}
-        given = _given_names(table, feature_names)
-        self.names = (
-            [f"x{i}" for i in range(self.n_columns)]
-            if given is None
-            else [str(name) for name in given]
-        )
-        self._positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            self._positions.setdefault(name, []).append(position)
-        groups = self._read_groups(one_hot_groups)
-        self._groups = {group.name: group for group in groups}
-        declared = self._read_declared(categorical_features)
-        grouped = {position for group in groups for position in group.positions}
-        plain = [
-            Feature(name, self._key(given, i), (i,), i in declared)
-            for i, name in enumerate(self.names)
-            if i not in grouped
-        ]
-        self.features = sorted(plain + groups, key=lambda f: min(f.positions))
-        self._owners = {p: i for i, f in enumerate(self.features) for p in f.positions}
-
-    def find(self, column: Any, argument: str = "features") -> int:
-        """Return the index of the feature that a name or position refers to."""
-        if isinstance(column, str) and column in self._groups:
-            return self._owners[self._groups[column].positions[0]]
-        index = self._owners[self._position(column, argument)]
-        if (feature := self.features[index]).members:
-            raise ValueError(
-                f"{column!r} in {argument} is a column of the one-hot group "
-                f"{feature.name!r}. Ask for {feature.name!r} instead."
-            )
-        return index
-
-    def _key(self, given: list[Any] | None, position: int) -> int | str:
-        name = self.names[position]
-        is_text = given is not None and isinstance(given[position], str)
-        return name if is_text and len(self._positions[name]) == 1 else position
-
-    def _position(self, column: Any, argument: str) -> int:
-        if isinstance(column, str):
-            return self._position_of_name(str(column), argument)
-        if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
-            raise TypeError(
-                f"{column!r} in {argument} is not a column. Give its name as a string, "
-                "or its position as an integer."
-            )
-        if not 0 <= int(column) < self.n_columns:
-            raise ValueError(
-                f"Position {column} in {argument} is out of range: X has "
-                f"{self.n_columns} columns, from 0 ({self.names[0]!r}) to "
-                f"{self.n_columns - 1} ({self.names[-1]!r}). An integer is always a "
-                "position, never a label."
-            )
-        return int(column)
-
-    def _position_of_name(self, name: str, argument: str) -> int:
-        positions = self._positions.get(name, [])
-        if len(positions) > 1:
-            raise ValueError(
-                f"The name {name!r} in {argument} is used by the columns at positions "
-                f"{positions}. Give a position instead, or rename the duplicates."
-            )
-        if not positions:
-            known = [*self._positions, *self._groups]
-            nearest = ", ".join(map(repr, get_close_matches(name, known, 3, cutoff=0)))
-            hint = "" if self.labels else " Name an array's columns with feature_names."
-            raise ValueError(
-                f"Unknown column {name!r} in {argument}. The nearest names are "
-                f"{nearest}.{hint}"
-            )
-        return positions[0]
-
-    def _read_declared(self, declared: Any) -> set[int]:
-        if declared is None:
-            return set()
-        items = [declared] if isinstance(declared, str | Integral) else list(declared)
-        if items and all(isinstance(item, bool | np.bool_) for item in items):
-            if len(items) != self.n_columns:
-                raise ValueError(
-                    f"categorical_features is a mask of length {len(items)}, but X has "
-                    f"{self.n_columns} columns. Give one flag for each column."
-                )
-            return {i for i, flag in enumerate(items) if flag}
-        columns = [item for item in items if item not in self._groups]
-        return {self._position(item, "categorical_features") for item in columns}
-
-    def _read_groups(self, groups: Mapping[str, Sequence[Any]] | None) -> list[Feature]:
-        if groups is None:
-            return []
-        if not isinstance(groups, Mapping):
-            raise TypeError("one_hot_groups must be a dict of {name: [columns]}.")
-        result, taken = [], set[int]()
-        for name, columns in groups.items():
-            argument = f"one_hot_groups[{name!r}]"
-            if (
-                not isinstance(name, str)
-                or isinstance(columns, str)
-                or not len(columns)
-            ):
-                raise ValueError(f"{argument} must map a string to a list of columns.")
-            positions = tuple(self._position(column, argument) for column in columns)
-            if len(set(positions) - taken) < len(positions):
-                raise ValueError(f"{argument} repeats a column. List each column once.")
-            if set(self._positions.get(name, ())) - set(positions):
-                raise ValueError(
-                    f"{argument} has the name of another column. Rename it."
-                )
-            taken.update(positions)
-            members = tuple(self.names[position] for position in positions)
-            result.append(Feature(name, name, positions, True, members))
-        return result
-
-
-def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
-    if feature_names is None:
-        return table.labels
-    if isinstance(feature_names, str) or len(feature_names) != table.shape[1]:
-        raise ValueError(
-            f"feature_names must list one name for each of the {table.shape[1]} "
-            f"columns of X; got {feature_names!r}."
-        )
-    return list(feature_names)

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core.axis import Axis, numeric_axis
+from .._core.axis import Axis, cyclic_axis, numeric_axis
 from .._core.grid import Distribution
 from .._core.levels import order_levels
 from .._core.stats import Array, pick
 from .column import Column, as_numbers, match_levels, object_array, read_array
 from .dataset import Dataset
+from .features import Feature
 from .level_order import text_hint
 from .table import Edit
 
@@ -29,12 +30,14 @@ class Grid:
     # Only where cells of one value differ, as a stored zero does from an absent one:
     donors: Array | None = None  # the row whose cell each point is, or -1
     stores_zero: bool = True  # for a custom point at 0 in a sparse matrix
+    cyclic: bool = False  # its last point is its first, one period on
 
     def axis(
         self, column: Column, rows: Array | None, *, midpoint: bool = False
     ) -> Axis:
         if column.levels is None:
-            axis = numeric_axis(self.points, column.numbers(rows), midpoint=midpoint)
+            locate = cyclic_axis if self.cyclic else numeric_axis
+            axis = locate(self.points, column.numbers(rows), midpoint=midpoint)
         else:
             place = np.zeros(len(column.levels), dtype=np.intp)
             place[self.points] = np.arange(len(self.points))
@@ -51,7 +54,8 @@ class Grid:
         """Return the edit that yields the grid's points, in order."""
         points = np.arange(axis.size)
         if self.custom:
-            return Edit(points, self.labels, stores_zero=self.stores_zero)
+            values = _closed(self.labels[:-1]) if self.cyclic else self.labels
+            return Edit(points, values, stores_zero=self.stores_zero)
         if self.donors is not None:
             return Edit(points, donors=self.donors)
         donors = np.zeros(axis.size, dtype=np.intp)
@@ -60,7 +64,7 @@ class Grid:
         else:
             on_upper = np.flatnonzero(~axis.off_grid[1])
             donors[axis.index[on_upper] + 1] = on_upper
-            donors[0] = np.argmin(axis.off_grid[0])
+            donors[0] = donors[-1] if self.cyclic else np.argmin(axis.off_grid[0])
         return Edit(points, donors=donors if rows is None else rows[donors])
 
 
@@ -78,26 +82,36 @@ def numeric_grid(
     automatic: bool,
     tails: bool = False,
 ) -> Grid:
-    column = data.column(feature)
+    """Return the grid at a numeric feature's quantiles over some rows.
+
+    An ``automatic`` grid looks past ties, and ``tails`` adds points in long tails.
+    """
+    column, period = data.column(feature), data.period(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
-    points, dtype = (
-        distribution.grid(n_bins, automatic=automatic, tails=tails),
-        column.values.dtype,
-    )
+    points = distribution.grid(n_bins, automatic=automatic, tails=tails and not period)
+    donors, dtype = data.usual_rows(feature, rows, points), column.values.dtype
+    if cyclic := period is not None and len(points) > 1:
+        points = np.append(points, points[0] + period)
+        donors = None if donors is None else _closed(donors)
+    deciles = distribution.deciles().astype(dtype)
     return Grid(
-        feature,
-        points.astype(dtype),
-        points,
-        distribution.deciles().astype(dtype),
-        donors=data.usual_rows(feature, rows, points),
+        feature, points.astype(dtype), points, deciles, donors=donors, cyclic=cyclic
     )
+
+
+def _closed(values: Array) -> Array:
+    """Return values on a cycle's points, with the first repeated at the end."""
+    return np.append(values, values[:1])
 
 
 def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -> Grid:
     """Build a grid from edges that ``read_edges`` has checked."""
     column = data.column(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
-    points, n_empty = distribution.fit_edges(as_numbers(edges))
+    if (period := data.period(feature)) is None:
+        points, n_empty = distribution.fit_edges(as_numbers(edges))
+    else:
+        points, n_empty = distribution.fit_cyclic_edges(as_numbers(edges), period)
     note = (
         f"custom_values leaves {n_empty} empty interval(s) in {data.name(feature)!r}; "
         "each was merged with a neighbour."
@@ -115,6 +129,7 @@ def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -
         note=note if n_empty else None,
         donors=donors,
         stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
+        cyclic=period is not None and len(points) > 1,
     )
 
 
@@ -162,6 +177,28 @@ def read_edges(values: Any, column: Column, argument: str) -> Array:
             f"precision ({dtype}); got {values!r}."
         )
     return edges
+
+
+def check_view_edges(edges: Array, feature: Feature, argument: str) -> None:
+    """Refuse custom points that a view could not turn into real rows."""
+    meaning, cause = feature.meaning, None
+    if meaning.kind == "lead" and len(feature.positions) > 1:
+        raise ValueError(
+            f"{argument} cannot be used with scale='exact': the followers are copied "
+            "from rows, and are unknown at other values. Set n_bins instead."
+        )
+    if meaning.kind == "week" and not np.is_busday(edges, weekmask="Mon").all():
+        cause = "Mondays, since a week is named by its Monday"
+    elif meaning.kind == "weekday" and (edges % 1).any():
+        cause = "whole numbers, from 0 for Monday"
+    elif meaning.kind in ("weekday", "hour") and (
+        edges[0] < 0 or edges[-1] > meaning.period
+    ):
+        cause = f"values from 0 to {meaning.period}"
+    elif meaning.period is not None and edges[-1] - edges[0] > meaning.period:
+        cause = f"values within one period, {meaning.period}"
+    if cause:
+        raise ValueError(f"{argument} must hold {cause}; got {edges.tolist()}.")
 
 
 def read_level_order(
@@ -223,7 +260,7 @@ def level_grid(
 
 
 def place(
-    column: Column, labels: Array, *, categorical: bool, name: str
+    column: Column, labels: Array, *, categorical: bool, name: str, cyclic: bool = False
 ) -> tuple[Axis, Array]:
     """Place any rows on a finished grid; also tell which of them have a place."""
     n_rows = len(column.values)
@@ -254,6 +291,8 @@ def place(
     dtype = np.result_type(values, labels)
     grid = as_numbers(labels.astype(dtype))
     numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
+    if cyclic:  # a grid of some rows may begin after the period does
+        numbers = np.where(numbers < grid[0], numbers + (grid[-1] - grid[0]), numbers)
     return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
 
 

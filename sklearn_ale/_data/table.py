@@ -9,20 +9,28 @@ from .._core.stats import Array
 from .column import Column
 
 
+def _put(cells: Any, mask: Array, values: Any) -> Any:
+    cells[mask] = values
+    return cells
+
+
 @dataclass(frozen=True)
 class Edit:
     """New contents for a column: the values at ``index`` in a pool.
 
     The pool is the column itself, or just its rows ``donors``. Copying from rows
     keeps any dtype intact; only a caller's own grid needs a pool of ``values``.
+
+    A view makes a third kind, for one batch: cells are copied from the rows in
+    ``index``, and then those in the mask ``patched`` are overwritten by ``values``,
+    which has one item for each of them.
     """
 
     index: Array
     values: Array | None = None
     donors: Array | None = None
-    stores_zero: bool = (
-        True  # whether a sparse matrix gets an entry for 0 in ``values``
-    )
+    stores_zero: bool = True  # a sparse matrix gets an entry for a 0 in ``values``
+    patched: Array | None = None
 
     @property
     def sources(self) -> Array:
@@ -32,11 +40,22 @@ class Edit:
     def part(self, rows: slice) -> "Edit":
         return replace(self, index=self.index[rows])
 
-    def gather(self, column: Any, convert: Callable[[Array, Any], Any]) -> Any:
-        """Return the new contents. ``convert`` puts ``values`` in the column's type."""
-        if self.values is not None:
+    def gather(
+        self,
+        column: Any,
+        convert: Callable[[Array, Any], Any],
+        put: Callable[[Any, Array, Any], Any] = _put,
+    ) -> Any:
+        """Return the new contents, in the container of ``column``.
+
+        ``convert(values, column)`` gives ``values`` the column's type, and
+        ``put(cells, mask, values)`` returns the cells with the masked ones replaced.
+        """
+        if self.values is None:
+            return self.copy_from(column)
+        if self.patched is None:
             return convert(self.values, column)[self.index]
-        return self.copy_from(column)
+        return put(self.copy_from(column), self.patched, convert(self.values, column))
 
     def copy_from(self, column: Any) -> Any:
         return (column if self.donors is None else column[self.donors])[self.index]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .._options import warn
 from .column import MAX_LEVELS
 from .dataset import Dataset
-from .features import Schema
+from .schema import Schema
 
 _HOW = (
     "Write features as a list of terms, each a column or a tuple of different "

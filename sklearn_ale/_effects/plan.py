@@ -127,6 +127,9 @@ def read_planner(
         if data.column(feature).levels is None:
             argument = f"custom_values[{data.name(feature)!r}]"
             custom[feature] = grids.read_edges(values, data.column(feature), argument)
+            grids.check_view_edges(
+                custom[feature], data.schema.features[feature], argument
+            )
         else:
             custom[feature], unused = grids.read_level_order(values, data, feature)
             warnings += [unused] if unused else []

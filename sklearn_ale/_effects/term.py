@@ -110,7 +110,9 @@ def _at_rows(binned: BinnedTerm, values: Array, missing_effect: Array | None) ->
         return at_observed
     at_rows = np.zeros((len(values), binned.data.n_rows))
     if missing_effect is not None:
-        at_rows += missing_effect[:, None]
+        missing = binned.data.column(binned.plan.term.features[0]).missing
+        if missing is not None:
+            at_rows[:, missing] = missing_effect[:, None]
     at_rows[:, binned.observed] = at_observed
     return at_rows
 
@@ -120,6 +122,7 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
     columns = [data.column(grid.feature) for grid in grids]
     return {
         "features": tuple(data.name(grid.feature) for grid in grids),
+        "_meanings": tuple(data.schema.features[g.feature].meaning for g in grids),
         "grid_values": tuple(grid.labels for grid in grids),
         "is_categorical": tuple(
             column.levels is not None and not binned.is_empty for column in columns

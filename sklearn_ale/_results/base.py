@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._data.containers import make_frame
+from .._view_types import View
 from .tables import Columns, Printed
 from .versions import Versioned
 
@@ -29,17 +30,29 @@ class Results(Versioned, Printed, Mapping[Hashable, _T]):
     response_method: str
     link: str | None
     classes: list[Any] | None
+    views: tuple[View, ...] = ()
+    # (the key of a column that has no term, the key of the feature that stands for it)
+    _absorbed: tuple[tuple[Hashable, Hashable], ...] = ()
 
     __eq__ = object.__eq__  # comparing dicts of arrays would raise
     __hash__ = object.__hash__
 
     def __getitem__(self, term: Hashable) -> _T:
-        if term not in self._terms:
+        if term not in self:
             raise KeyError(f"{term!r} was not computed. The terms are {list(self)}.")
-        return self._terms[term]
+        return self._terms[self._own_key(term)]
 
     def __contains__(self, term: object) -> bool:
-        return term in self._terms
+        return self._own_key(term) in self._terms
+
+    def _own_key(self, term: Any) -> Hashable:
+        """Return a term's key, with absorbed columns as the features that have them."""
+        if term in self._terms:
+            return term
+        owners = dict(self._absorbed)
+        if isinstance(term, tuple):
+            return tuple(owners.get(column, column) for column in term)
+        return owners.get(term, term)
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._terms)

@@ -11,13 +11,14 @@ from .._core.axis import interpolate
 from .._core.refits import largest_deviations
 from .._core.stats import Array, ratio
 from .._data.column import Column
+from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
 from .._options import check_level
 from .versions import Versioned
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effect(Versioned):
+class Effect(WithAxes, Versioned):
     """The accumulated local effect of one feature, or the interaction of two.
 
     Outputs are the first axis of every array of effects. The attributes from
@@ -29,8 +30,12 @@ class Effect(Versioned):
     ----------
     features : tuple of str
         The name of each axis.
+    label : str
+        What the axes are, in words. Without views it is their names; with one, it is
+        such as ``"distance, with air_time"``.
     grid_values : tuple of ndarray
-        Each axis's grid points or levels. Times with a zone are in UTC.
+        Each axis's grid points or levels. Times with a zone are in UTC. A cycle
+        ends with its first point again, one period on, where no rows are counted.
     is_categorical : tuple of bool
         Whether each axis holds levels.
     is_ordered : tuple of bool
@@ -140,6 +145,7 @@ class Effect(Versioned):
     refit_missing_effects: Array | None = None
     importance_std: Array | None = None
     p_value: Array | None = None
+    _meanings: tuple[AxisMeaning, ...] = ()
     _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None
@@ -233,20 +239,26 @@ def effect_at(
 ) -> Array:
     """Interpolate an effect at any rows, as outputs × rows."""
     placed = [
-        place(column, labels, categorical=categorical, name=name)
-        for column, labels, categorical, name in zip(
+        place(
+            column,
+            labels,
+            categorical=categorical,
+            name=meaning.name,
+            cyclic=meaning.period is not None,
+        )
+        for column, labels, categorical, meaning in zip(
             columns,
             effect.grid_values,
             effect.is_categorical,
-            effect.features,
+            effect.meanings,
             strict=True,
         )
     ]
     values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
     for _, known in placed:
         values[:, ~known] = 0
-    if effect.missing_effect is not None and columns[0].absence is not None:
-        values[:, columns[0].absence > 0] = effect.missing_effect[outputs, None]
+    if effect.missing_effect is not None and columns[0].missing is not None:
+        values[:, columns[0].missing] = effect.missing_effect[outputs, None]
     return values
 
 

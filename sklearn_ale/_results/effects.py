@@ -206,7 +206,7 @@ class Effects(Results[Effect]):
     def _summary(self) -> Columns:
         rows = [
             {
-                "term": effect.name,
+                "term": effect.label,
                 "output": output,
                 "importance": effect.importance[i],
                 "cumulative_r2": self.cumulative_r2[term][i],
@@ -239,7 +239,7 @@ class Effects(Results[Effect]):
             arrays = _point_columns(shown) | curves
             parts += [
                 {
-                    "term": effect.name,
+                    "term": effect.label,
                     "output": output,
                     **_grid_columns(effect),
                     "grid_counts": effect.grid_counts.ravel(),

@@ -33,6 +33,7 @@ from .._params import (
     Reference,
     ResponseMethod,
     Terms,
+    Views,
     Window,
 )
 
@@ -56,6 +57,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     {ale_method}
     {max_samples_per_bin}
     {columns}
+    {views}
     {response_method}
     {link}
     {running}
@@ -106,6 +108,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
         one_hot_groups: OneHotGroups = None,
+        views: Views = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -124,6 +127,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self.feature_names = feature_names
         self.categorical_features = categorical_features
         self.one_hot_groups = one_hot_groups
+        self.views = views
         self.response_method = response_method
         self.link = link
         self.n_jobs = n_jobs
@@ -260,8 +264,9 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A transformer stored by 0.1 lacks the parameters that came later.
-        super().__setstate__({"window": "auto", "reference": None} | state)
+        # A transformer stored by an earlier release lacks the later parameters.
+        later = {"window": "auto", "reference": None, "views": None}
+        super().__setstate__(later | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "effects_")

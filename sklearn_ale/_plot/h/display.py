@@ -15,6 +15,7 @@ from ..._params import (
     RandomState,
     ResponseMethod,
     Terms,
+    Views,
 )
 from ..._results.h_statistics import HStatistics
 from ..common.options import AxesLike, Keywords, Labels
@@ -159,6 +160,7 @@ class HStatisticsDisplay:
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
         one_hot_groups: OneHotGroups = None,
+        views: Views = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",
         n_jobs: int | None = None,
@@ -183,6 +185,7 @@ class HStatisticsDisplay:
         {h_options}
         {sample_weight}
         {columns}
+        {views}
         {response_method}
         {auto_link}
         {running}
@@ -215,6 +218,7 @@ class HStatisticsDisplay:
             feature_names=feature_names,
             categorical_features=categorical_features,
             one_hot_groups=one_hot_groups,
+            views=views,
             response_method=response_method,
             link=link,
             n_jobs=n_jobs,

@@ -22,6 +22,7 @@ from ..._params import (
     RandomState,
     ResponseMethod,
     Terms,
+    Views,
 )
 from ..._results.explainabilities import Explainabilities
 from ..._run.inputs import resolve_target
@@ -161,6 +162,7 @@ class PDExplainabilityDisplay:
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
         one_hot_groups: OneHotGroups = None,
+        views: Views = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -228,6 +230,7 @@ class PDExplainabilityDisplay:
             feature_names=feature_names,
             categorical_features=categorical_features,
             one_hot_groups=one_hot_groups,
+            views=views,
             response_method=response_method,
             link=link,
             n_jobs=n_jobs,

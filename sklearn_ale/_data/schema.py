@@ -1,0 +1,249 @@
+"""Which features a table has under the caller's views, and their names."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._core.stats import Weights
+from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos, View, columns_of
+from .date_parts import fit_date_parts
+from .features import Feature, Layout
+from .periodic import fit_cyclic, fit_sin_cos
+from .related import fit_related
+from .table import Table
+from .view_table import FittedView, ViewColumns
+
+
+class Schema:
+    """The features of a table, and how the caller may refer to them.
+
+    ``features`` are in the order of their columns. ``views`` are the caller's, with
+    those of ``one_hot_groups``, and ``fitted_views`` the same as fitted to the table.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        feature_names: Any = None,
+        categorical_features: Any = None,
+        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
+        views: Sequence[View] = (),
+        weights: Weights = None,
+    ) -> None:
+        self.layout = Layout(table.labels, table.shape[1])
+        self.labels, self.n_columns = table.labels, table.shape[1]
+        given = _given_names(table, feature_names)
+        self.names = (
+            [f"x{i}" for i in range(self.n_columns)]
+            if given is None
+            else [str(name) for name in given]
+        )
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            self._positions.setdefault(name, []).append(position)
+        self._new_names: dict[str, int] = {}  # of features that are no column
+        groups = _as_views(one_hot_groups)
+        self._spelt_as_groups = {group.name for group in groups}
+        one_hot_names = {v.name for v in (*groups, *views) if isinstance(v, OneHot)}
+        declared = self._read_declared(categorical_features, one_hot_names)
+        self._columns = [
+            Feature(name, self._key(given, i), (i,), i in declared)
+            for i, name in enumerate(self.names)
+        ]
+        self._set_views(table, weights, [*groups, *views])
+
+    def with_views(
+        self, table: Table, weights: Weights, views: Sequence[View]
+    ) -> "Schema":
+        """Return a schema with more views. Those that it has are not fitted again."""
+        schema = copy(self)
+        schema._set_views(table, weights, views, self)
+        return schema
+
+    def find(self, column: Any, argument: str = "features") -> int:
+        """Return the index of the feature that a name or position refers to.
+
+        A column that a view absorbs finds the feature that stands for it, unless the
+        argument gives values of that column, which are not the feature's.
+        """
+        if isinstance(column, str) and column in self._new_names:
+            return self._new_names[column]
+        position = self._position(column, argument)
+        feature = self.features[self._owners[position]]
+        is_absorbed = feature.key != self._columns[position].key
+        if is_absorbed and (
+            argument in ("custom_values", "reference")
+            or feature.name in self._spelt_as_groups
+        ):
+            kind = "one-hot group" if feature.members else "feature"
+            raise ValueError(
+                f"{column!r} in {argument} is a column of the {kind} "
+                f"{feature.name!r}. Ask for {feature.name!r} instead."
+            )
+        return self._owners[position]
+
+    def absorbed(self) -> tuple[tuple[int | str, int | str], ...]:
+        """Return the key of each column that has no term, with that of its feature."""
+        keys = (
+            (column.key, self.features[self._owners[position]].key)
+            for position, column in enumerate(self._columns)
+        )
+        return tuple((column, feature) for column, feature in keys if column != feature)
+
+    def owned_positions(self, feature: int) -> list[int]:
+        """Return the real columns that belong to a feature, and so to no other."""
+        positions = self.features[feature].positions
+        return [p for p in positions if self._owners[p] == feature]
+
+    def _set_views(
+        self,
+        table: Table,
+        weights: Weights,
+        views: Sequence[View],
+        kept: "Schema | None" = None,
+    ) -> None:
+        """Fit views, and list their features beside those of the other columns."""
+        self.views: tuple[View, ...] = kept.views if kept else ()
+        self.fitted_views: tuple[FittedView, ...] = kept.fitted_views if kept else ()
+        taken = {p for fitted in self.fitted_views for p in fitted.positions}
+        for view in views:
+            positions = [self._position(c, repr(view)) for c in columns_of(view)]
+            for position in positions:
+                if position in taken:
+                    raise ValueError(
+                        f"{view!r} repeats a column, {self.names[position]!r}. A "
+                        "column can be in only one view, and only once."
+                    )
+                taken.add(position)
+            columns = [self._columns[position] for position in positions]
+            fitted = _fit(view, ViewColumns(view, columns, table, weights))
+            self.views += (view,)
+            self.fitted_views += (fitted,)
+        made = [feature for fitted in self.fitted_views for feature in fitted.features]
+        plain = [f for i, f in enumerate(self._columns) if i not in taken]
+        self.features = sorted(plain + made, key=_first_column)
+        # A column belongs to the first feature that is its own, as a follower is;
+        # failing that, to the first that reads it.
+        self._owners: dict[int, int] = {}
+        for n_read in (1, None):
+            for i, feature in enumerate(self.features):
+                for position in feature.positions[:n_read]:
+                    self._owners.setdefault(position, i)
+        self._new_names = {}
+        for i, feature in enumerate(self.features):
+            if (
+                feature.members
+                or feature.key != self._columns[feature.positions[0]].key
+            ):
+                self._add_name(feature, i)
+
+    def _add_name(self, feature: Feature, index: int) -> None:
+        others = set(self._positions.get(feature.name, ())) - set(feature.positions)
+        if others or feature.name in self._new_names:
+            raise ValueError(
+                f"The view's feature {feature.name!r} has the name of another column "
+                "or view. Rename one of them."
+            )
+        self._new_names[feature.name] = index
+
+    def _key(self, given: list[Any] | None, position: int) -> int | str:
+        """Return a column's name if that is text and unique, else its position."""
+        name = self.names[position]
+        is_text = given is not None and isinstance(given[position], str)
+        return name if is_text and len(self._positions[name]) == 1 else position
+
+    def _position(self, column: Any, argument: str) -> int:
+        if isinstance(column, str):
+            return self._position_of_name(str(column), argument)
+        if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
+            raise TypeError(
+                f"{column!r} in {argument} is not a column. Give its name as a string, "
+                "or its position as an integer."
+            )
+        if not 0 <= int(column) < self.n_columns:
+            raise ValueError(
+                f"Position {column} in {argument} is out of range: X has "
+                f"{self.n_columns} columns, from 0 ({self.names[0]!r}) to "
+                f"{self.n_columns - 1} ({self.names[-1]!r}). An integer is always a "
+                "position, never a label."
+            )
+        return int(column)
+
+    def _position_of_name(self, name: str, argument: str) -> int:
+        positions = self._positions.get(name, [])
+        if len(positions) > 1:
+            raise ValueError(
+                f"The name {name!r} in {argument} is used by the columns at positions "
+                f"{positions}. Give a position instead, or rename the duplicates."
+            )
+        if not positions:
+            known = [*self._positions, *self._new_names]
+            nearest = ", ".join(map(repr, get_close_matches(name, known, 3, cutoff=0)))
+            hint = "" if self.labels else " Name an array's columns with feature_names."
+            raise ValueError(
+                f"Unknown column {name!r} in {argument}. The nearest names are "
+                f"{nearest}.{hint}"
+            )
+        return positions[0]
+
+    def _read_declared(self, declared: Any, one_hot_names: set[str]) -> set[int]:
+        """Return the positions of the columns in ``categorical_features``."""
+        if declared is None:
+            return set()
+        items = [declared] if isinstance(declared, str | Integral) else list(declared)
+        if items and all(isinstance(item, bool | np.bool_) for item in items):
+            if len(items) != self.n_columns:
+                raise ValueError(
+                    f"categorical_features is a mask of length {len(items)}, but X has "
+                    f"{self.n_columns} columns. Give one flag for each column."
+                )
+            return {i for i, flag in enumerate(items) if flag}
+        columns = [item for item in items if item not in one_hot_names]
+        return {self._position(item, "categorical_features") for item in columns}
+
+
+def _fit(view: View, columns: ViewColumns) -> FittedView:
+    if isinstance(view, Related):
+        return fit_related(columns, view.scale)
+    if isinstance(view, Cyclic):
+        return fit_cyclic(columns, view.period)
+    if isinstance(view, SinCos):
+        return fit_sin_cos(columns, view.name, view.period)
+    if isinstance(view, DateParts):
+        return fit_date_parts(columns)
+    names = tuple(feature.name for feature in columns.features)
+    group = Feature(view.name, view.name, columns.positions, True, names)
+    return FittedView(columns.positions, (group,))
+
+
+def _first_column(feature: Feature) -> int:
+    return min(feature.positions) if feature.members else feature.positions[0]
+
+
+def _as_views(groups: Mapping[str, Sequence[Any]] | None) -> list[OneHot]:
+    """Return ``one_hot_groups`` as the views that it spells."""
+    if not isinstance(groups, Mapping | None):
+        raise TypeError("one_hot_groups must be a dict of {name: [columns]}.")
+    views = []
+    for name, columns in (groups or {}).items():
+        if not isinstance(name, str) or isinstance(columns, str) or not len(columns):
+            raise ValueError(
+                f"one_hot_groups[{name!r}] must map a string to a list of columns."
+            )
+        views.append(OneHot(name, columns))
+    return views
+
+
+def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
+    if feature_names is None:
+        return table.labels
+    if isinstance(feature_names, str) or len(feature_names) != table.shape[1]:
+        raise ValueError(
+            f"feature_names must list one name for each of the {table.shape[1]} "
+            f"columns of X; got {feature_names!r}."
+        )
+    return list(feature_names)
