@@ -1,0 +1,54 @@
+"""Keys that order rows by their contents, where position must not decide."""
+
+import numpy as np
+from scipy import sparse
+
+from .._core.stats import Array, scramble
+from .column import Column
+from .table import Table
+
+_MISSING = np.array(np.nan).view(np.uint64)
+_EXACT_INTEGERS = 2**53  # up to which a float holds every integer
+
+
+def content_keys(table: Table, positions: list[int] | None = None) -> Array:
+    """Return a pseudo-random 64-bit key for each row, from some columns or all.
+
+    Rows with equal values have equal keys. Unlike ``Dataset.fingerprints``, the keys
+    ignore how the values are stored: the container, the width and kind of a number,
+    unused categories, and the marker of a missing value. So a choice of rows that
+    follows the keys is the same for the same data in any form and any order.
+    """
+    keys = np.zeros(table.shape[0], dtype=np.uint64)
+    # Odd factors, one a column. A zero hashes to zero, so only stored entries count.
+    salts = scramble(np.arange(1, table.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    if table.is_sparse and positions is None:
+        stored = sparse.coo_array(table.take(np.arange(len(keys)), {}))
+        hashes = scramble(_number_bits(stored.data)) * salts[stored.col]
+        np.add.at(keys, stored.row, hashes)
+    else:
+        for position in range(table.shape[1]) if positions is None else positions:
+            keys += scramble(_value_bits(table.read(position))) * salts[position]
+    return scramble(keys + np.uint64(1))
+
+
+def _value_bits(column: Column) -> Array:
+    """Return 64 bits for each cell: its number, or its rank among used levels."""
+    values, observed = column.values, column.observed
+    if column.levels is not None:
+        known = values if observed is None else values[observed]
+        is_used = np.bincount(known, minlength=len(column.levels) + 1) > 0
+        values = (np.cumsum(is_used) - 1)[values]
+    elif values.dtype.kind in "mM":
+        values = column.numbers()
+    bits = _number_bits(values)
+    return bits if observed is None else np.where(observed, bits, _MISSING)
+
+
+def _number_bits(values: Array) -> Array:
+    """Return the bits of each number as a float, or as an integer if too large."""
+    floats = values.astype(float) + 0.0  # which turns -0.0 into 0.0
+    bits = floats.view(np.uint64)
+    if values.dtype.kind in "iu":
+        return np.where(abs(floats) < _EXACT_INTEGERS, bits, values.astype(np.uint64))
+    return np.where(np.isnan(floats), _MISSING, bits)
