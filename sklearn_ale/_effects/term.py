@@ -1,4 +1,7 @@
-"""From one term's moved rows to its ``Effect``."""
+"""From the predictions at one term's moved rows to its ``Effect``.
+
+``restricted.py`` builds a curve on some of the rows from the same public pieces.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +10,7 @@ import numpy as np
 from .._core import main_effect
 from .._core.axis import counts, interpolate
 from .._core.pair import pair_surface, purify
-from .._core.stats import Array, mean, ratio, variance
+from .._core.stats import Array, mean, on_rows, pick, ratio, variance
 from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._results.effect import Effect
@@ -15,12 +18,14 @@ from .binned import BinnedTerm
 from .comparisons import comparison_fields
 from .local import MovedTerm
 
-Fields = dict[str, Any]  # of an ``Effect``
+Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
 
 
 class TermEffect(NamedTuple):
+    """An effect, and its value at each row: (n_outputs, n_rows), if that was kept."""
+
     effect: Effect
-    at_rows: Array | None  # outputs × rows, if there is room to keep it
+    at_rows: Array | None
 
 
 def term_effect(
@@ -31,22 +36,28 @@ def term_effect(
     targets: Array | None = None,
     keep_rows: bool = False,
 ) -> TermEffect:
-    """Accumulate a main effect or a pair. ``targets`` are outputs × rows."""
+    """Return the main effect or the pair that a term's moved rows accumulate to.
+
+    ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
+    """
     binned, predictions = moved.binned, moved.predictions
     if predictions is None:
-        fields = _no_rows(binned, len(predictor.baseline))
+        fields = _zero_effect_fields(binned, len(predictor.baseline))
     elif len(binned.axes) == 2:
         fields = {"values": _surface(binned, predictions.edges)}
     else:
-        fields = _curve(moved, predictor)
+        origin = binned.plan.origin
+        fields = curve_fields(moved, predictor, binned.origin)
+        fields["reference"] = None if origin is None else origin.value[0]
         fields |= comparison_fields(moved, predictor, trees, targets)
-    at_rows = _at_rows(binned, fields["values"], fields.get("missing_effect"))
+    at_rows = values_at_rows(binned, fields)
+    cap = binned.plan.params.max_samples_per_bin
     effect = Effect(
         **fields,
         **_grid_fields(binned),
-        **_row_fields(binned),
-        importance=np.sqrt(variance(at_rows, binned.data.weights)),
-        row_mean=mean(at_rows, binned.data.weights),
+        **row_fields(binned, at_rows),
+        n_samples=len(binned.used_axes[0].index),
+        max_samples_per_bin=cap if binned.is_sampled else None,
         rounding=predictor.typical_rounding,
         method="brute" if predictions is None else predictions.method,
     )
@@ -61,33 +72,48 @@ def _surface(binned: BinnedTerm, edges: Array) -> Array:
     return purify(accumulated, binned.axes, binned.weights)
 
 
-def _curve(moved: MovedTerm, predictor: Predictor) -> Fields:
-    binned, predictions, local = moved.binned, moved.predictions, moved.local_effects()
+def curve_fields(
+    moved: MovedTerm,
+    predictor: Predictor,
+    origin: Array,
+    rows: Array | None = None,
+    fallback: Array | None = None,
+) -> Fields:
+    """Return a main effect's curve on its whole grid, its spread and missing effect.
+
+    The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
+    positions, among the moved rows, of those to use; ``None`` is all. An interval that
+    none of them reaches takes its step from the curve ``fallback``.
+    """
+    binned, predictions = moved.binned, moved.predictions
     assert predictions is not None
-    curve, nearest = local.curve(binned.origin), local.narrowed()
-    rising, falling = nearest.shares_moving(binned.at_used(predictor.rounding))
-    origin = binned.plan.origin
+    axis, weights = binned.used_axes[0].take(rows), pick(binned.used_weights, rows)
+    edges = on_rows(predictions.edges, rows)
+    local = main_effect.LocalEffects(axis, edges, weights)
+    if fallback is not None:
+        steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
+        steps[:, unreached] = np.diff(fallback)[:, unreached]
+        if axis.cyclic and unreached.any():  # close it without bending the rows' part
+            steps[:, unreached] -= steps.sum(axis=1, keepdims=True) / unreached.sum()
+    # Spreads are those of the intervals nearest each row, which no window smooths.
+    curve, nearest = local.curve(origin), local.narrowed()
+    rounding = on_rows(binned.at_used(predictor.rounding), rows)
     fields = {
         "values": curve,
         "window": binned.plan.window,
-        "reference": None if origin is None else origin.value[0],
-        "std_error": local.std_error(binned.origin),
+        "std_error": local.std_error(origin),
         "local_std": nearest.std(),
-        "share_rising": rising,
-        "share_falling": falling,
     }
+    fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
     if predictions.when_missing is not None:
         fields["missing_effect"], fields["missing_std"] = main_effect.missing_effect(
-            binned.used_axes[0],
-            predictions.edges,
-            curve,
-            predictions.when_missing,
-            binned.used_weights,
+            axis, edges, curve, on_rows(predictions.when_missing, rows), weights
         )
     return fields
 
 
-def _no_rows(binned: BinnedTerm, n_outputs: int) -> Fields:
+def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
+    """Return the arrays of a term that no row has: zeros, on a grid of one point."""
     if len(binned.axes) == 2:
         return {"values": np.zeros((n_outputs, 1, 1))}
     names = ("share_rising", "share_falling", "missing_effect", "missing_std")
@@ -103,13 +129,16 @@ def _no_rows(binned: BinnedTerm, n_outputs: int) -> Fields:
     }
 
 
-def _at_rows(binned: BinnedTerm, values: Array, missing_effect: Array | None) -> Array:
-    """Interpolate an effect at every row of the table, as outputs × rows."""
-    at_observed = interpolate(values, binned.axes)
+def values_at_rows(binned: BinnedTerm, fields: Fields) -> Array:
+    """Return an effect at every row of the table: (n_outputs, n_rows).
+
+    ``fields`` hold its ``values`` on the whole grid, and any ``missing_effect``.
+    """
+    at_observed = interpolate(fields["values"], binned.axes)
     if binned.observed is None:
         return at_observed
-    at_rows = np.zeros((len(values), binned.data.n_rows))
-    if missing_effect is not None:
+    at_rows = np.zeros((len(at_observed), binned.data.n_rows))
+    if (missing_effect := fields.get("missing_effect")) is not None:
         missing = binned.data.column(binned.plan.term.features[0]).missing
         if missing is not None:
             at_rows[:, missing] = missing_effect[:, None]
@@ -117,7 +146,31 @@ def _at_rows(binned: BinnedTerm, values: Array, missing_effect: Array | None) ->
     return at_rows
 
 
+def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
+    """Return an effect's mean and importance over rows, and how many lack its term.
+
+    ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
+    at them: (n_outputs, n_rows).
+    """
+    data, weights = binned.data, pick(binned.data.weights, rows)
+    lacks_term = np.full(data.n_rows, binned.observed is not None)
+    if binned.observed is not None:
+        lacks_term[binned.observed] = False
+    lacks_term, given_weights = (
+        on_rows(lacks_term, rows),
+        pick(data.sample_weight, rows),
+    )
+    left_out = lacks_term if given_weights is None else given_weights[lacks_term]
+    return {
+        "importance": np.sqrt(variance(at_rows, weights)),
+        "row_mean": mean(at_rows, weights),
+        "n_missing": int(np.count_nonzero(lacks_term)),
+        "missing_count": float(left_out.sum()),
+    }
+
+
 def _grid_fields(binned: BinnedTerm) -> Fields:
+    """Return what each axis is, its grid, and the rows' weight on that grid."""
     data, grids = binned.data, binned.plan.grids
     columns = [data.column(grid.feature) for grid in grids]
     return {
@@ -131,22 +184,6 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
         "_has_given_order": binned.plan.given_orders,
         "time_zones": tuple(column.time_zone for column in columns),
         "deciles": tuple(grid.deciles for grid in grids),
-    }
-
-
-def _row_fields(binned: BinnedTerm) -> Fields:
-    """Say which rows stand behind an effect, and which were left out."""
-    data, n_missing, missing_count = binned.data, 0, 0.0
-    if binned.observed is not None:
-        missing_count = n_missing = data.n_rows - len(binned.observed)
-        if data.sample_weight is not None:
-            missing_count = np.delete(data.sample_weight, binned.observed).sum()
-    cap = binned.plan.params.max_samples_per_bin
-    return {
         "counts": counts(binned.axes, binned.weights) * data.weight_unit,
         "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
-        "n_samples": len(binned.used_axes[0].index),
-        "n_missing": n_missing,
-        "missing_count": float(missing_count),
-        "max_samples_per_bin": cap if binned.is_sampled else None,
     }
