@@ -82,14 +82,17 @@ def undefined_rows(table: Table) -> Array:
 
 def read_vector(values: Any, name: str, n_rows: int) -> Column:
     """Read one value for each row, by position."""
-    if np.ndim(values) != 1 or len(values) != n_rows:
+    # numpy would convert a series to learn its shape, which some dtypes do not survive.
+    is_series = dependencies.is_into_series(values)
+    shape = (len(values),) if is_series else np.shape(values)
+    if shape != (n_rows,):
         raise ValueError(
-            f"{name} has shape {np.shape(values)}, but X has {n_rows} rows. Its length "
-            "must match: pass one value for each row."
+            f"{name} has shape {shape}, but X has {n_rows} rows. Its length must "
+            "match: pass one value for each row."
         )
     if dependencies.is_pandas_series(values):
         return pandas_frames.read_series(values)
-    if dependencies.is_into_series(values):
+    if is_series:
         return frames.read_series(values)
     if isinstance(values, list | tuple):
         return read_array(object_array(list(values)))
@@ -103,6 +106,24 @@ def take_rows(values: Any, rows: Array) -> Any:
     if values is None:
         return None
     return (values.toarray() if sparse.issparse(values) else np.asarray(values))[rows]
+
+
+def take_like(values: Any, rows: Array) -> Any:
+    """Take rows by position in the container that holds them, as a ``fit`` expects.
+
+    A pandas object keeps its index labels, and a sparse matrix stays sparse.
+    """
+    if hasattr(values, "iloc"):
+        return values.iloc[rows]
+    if is_frame(values) or dependencies.is_into_series(values):
+        return nw.from_native(values, allow_series=True)[rows].to_native()
+    if sparse.issparse(values):
+        return values.tocsr()[rows]
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if type(values).__name__ == "Categorical":
+        return values[rows]
+    return take_rows(values, rows)
 
 
 def column_labels(response: Any) -> list[Any] | None:

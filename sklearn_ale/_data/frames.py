@@ -7,13 +7,24 @@ from typing import Any
 import narwhals.stable.v2 as nw
 
 from .._core.stats import Array
+from .arrow_types import from_plain, to_plain
 from .column import Column, as_objects, match_levels, object_array, read_array
 from .table import Edit, Table
+
+_WIDE_INTEGERS = (nw.Int128, nw.UInt128)  # which numpy lacks
 
 
 class FrameTable(Table):
     def __init__(self, X: Any) -> None:
         self.X = nw.from_native(X, eager_only=True)
+        self.arrow_types: dict[int, Any] = {}  # of the columns held in another type
+        if self.X.implementation.is_pyarrow():
+            table = self.X.to_native()
+            for i, column in enumerate(table.columns):
+                if (plain := to_plain(column)) is not column:
+                    self.arrow_types[i] = column.type
+                    table = table.set_column(i, table.column_names[i], plain)
+            self.X = nw.from_native(table, eager_only=True)
         self.shape, self.labels = self.X.shape, self.X.columns
         self.library = self.X.implementation.value
         stored = -(-int(self.X.estimated_size()) // self.shape[0])
@@ -25,7 +36,11 @@ class FrameTable(Table):
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         changed = [edit.gather(self.X[:, i], _like) for i, edit in edits.items()]
         batch = self.X[rows]
-        return (batch.with_columns(changed) if changed else batch).to_native()
+        batch = (batch.with_columns(changed) if changed else batch).to_native()
+        for i, kind in self.arrow_types.items():
+            column = from_plain(batch.column(i), kind)
+            batch = batch.set_column(i, batch.column_names[i], column)
+        return batch
 
     def pad(self, batch: Any) -> tuple[Any, int]:
         # A polars Categorical of nothing but nulls has no categories, which XGBoost
@@ -42,11 +57,16 @@ class FrameTable(Table):
 
 
 def read_series(series: Any) -> Column:
-    return _read(nw.from_native(series, series_only=True))
+    wrapped = nw.from_native(series, series_only=True)
+    if wrapped.implementation.is_pyarrow():
+        wrapped = nw.from_native(to_plain(series), series_only=True)
+    return _read(wrapped)
 
 
 def _read(series: Any) -> Column:
     dtype = series.dtype
+    if dtype in _WIDE_INTEGERS:
+        return read_array(object_array(series.to_list()))
     if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
         if not series.null_count():
             return read_array(series.to_numpy())
@@ -82,13 +102,34 @@ def _as_nanoseconds(series: Any) -> list[Any] | None:
 
 
 def _read_fine_times(series: Any, counts: list[Any]) -> Column:
+    """Read times of day, or containers of times, whose nanoseconds are ``counts``.
+
+    Python's times end at microseconds, so a cell with more digits is named by text.
+    """
+    native = series.to_native()
     if series.implementation.is_pyarrow():
-        items = series.to_native().cast("time64[us]", safe=False).to_pylist()
+        items = native.cast("time64[us]", safe=False).to_pylist()
     else:
         items = series.to_list()
-    exact = read_array(object_array(counts)).as_categorical()
-    variant = exact.values if exact.absence is None else exact.values * exact.observed
-    return replace(read_array(object_array(items)), variant=variant)
+    if series.dtype != nw.Time:
+        coarse = type(native)(items, dtype=native.dtype).to_physical().to_list()
+        labels = [
+            item if count == rounded else f"{count} ns"
+            for item, count, rounded in zip(items, counts, coarse, strict=True)
+        ]
+        return read_array(object_array(labels))
+    if not any(count % 1000 for count in counts if count):
+        return read_array(object_array(items))
+    column = read_array(object_array(counts)).as_categorical()
+    assert column.levels is not None
+    time_of = dict(zip(counts, items, strict=True))
+    labels = [
+        f"{time_of[n].isoformat('microseconds')}{n % 1000:03}"
+        if n % 1000
+        else time_of[n]
+        for n in column.levels.tolist()
+    ]
+    return replace(column, levels=object_array(labels), ordered=True)
 
 
 def _in_order(column: Column, order: list[Any]) -> Column:
@@ -103,7 +144,9 @@ def _like(values: Array, series: Any) -> Any:
     """Put a grid in a column's dtype, unless it had to be widened to hold it."""
     backend = series.implementation
     if series.dtype.is_integer() or series.dtype.is_float():
-        return nw.new_series(series.name, values, backend=backend)
+        grid = nw.new_series(series.name, values, backend=backend)
+        is_wide = series.dtype in _WIDE_INTEGERS and values.dtype.kind in "iu"
+        return grid.cast(series.dtype) if is_wide else grid
     objects = as_objects(values, series.drop_nulls()[0]).tolist()
     grid = nw.new_series(series.name, objects, backend=backend)
     if series.dtype == nw.Decimal:

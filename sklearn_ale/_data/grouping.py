@@ -42,7 +42,24 @@ def group_rows(
     codes = np.append(group_of, len(labels))[codes]
     present = np.flatnonzero(np.bincount(codes, weights))
     labels.append("missing value")
-    return {labels[code]: np.flatnonzero(codes == code) for code in present}, note
+    keys = _distinct_keys([labels[code] for code in present])
+    rows_of = (np.flatnonzero(codes == code) for code in present)
+    return dict(zip(keys, rows_of, strict=True)), note
+
+
+def _distinct_keys(labels: list[Any]) -> list[Any]:
+    """Return the labels, with brackets round each that equals an earlier one.
+
+    As keys of a dict, 1 and True would be one group, and so would the rows that lack
+    a value and those that hold the text "missing value".
+    """
+    keys: dict[Any, None] = {}
+    for i, label in enumerate(labels):
+        if label in keys:
+            while label in keys or label in labels[i + 1 :]:
+                label = f"({label})"
+        keys[label] = None
+    return list(keys)
 
 
 def _ranges(

@@ -13,6 +13,7 @@ import numpy as np
 from .._core.stats import Array
 from . import frames
 from .arrays import ArrayTable, first_observed
+from .arrow_types import from_plain, to_plain
 from .column import Column, as_objects, read_array, read_codes
 from .table import Edit, Table
 
@@ -29,6 +30,11 @@ class PandasTable(Table):
         self.block = ArrayTable(X.to_numpy()) if is_block else None
         self.numbers = self.block.X if self.block else None
         self.arrays = [] if is_block else [_array_of(column) for _, column in X.items()]
+        self.arrow_types = {  # of the columns held in another type
+            i: dtype.pyarrow_dtype
+            for i, dtype in enumerate(() if is_block else X.dtypes)
+            if hasattr(dtype, "pyarrow_dtype") and dtype != self.arrays[i].dtype
+        }
         widths = (max(8, -(-array.nbytes // len(X))) for array in self.arrays)
         self.row_bytes = self.block.row_bytes if self.block else sum(widths)
 
@@ -54,7 +60,9 @@ class PandasTable(Table):
                 if position in edits
                 else array.take(rows)
             )
-            if _is_numpy(taken.dtype, "O"):  # or pandas would infer another dtype
+            if (kind := self.arrow_types.get(position)) is not None:
+                taken = type(taken)(from_plain(taken.__arrow_array__(), kind))
+            elif _is_numpy(taken.dtype, "O"):  # or pandas would infer another dtype
                 taken = pd.Series(taken, dtype=object, copy=False)
             columns[position] = taken
         frame = pd.DataFrame(columns, copy=False)
@@ -74,6 +82,8 @@ def _is_numpy(dtype: Any, kinds: str) -> bool:
 
 
 def _array_of(series: Any) -> Any:
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        return type(series.array)(to_plain(series.array.__arrow_array__()))
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
