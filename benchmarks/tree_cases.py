@@ -46,7 +46,7 @@ def start_walk():
 
 
 def _without_numba():
-    return patch("sklearn_ale._trees.costs.has_numba", lambda: False)
+    return patch.dict(sys.modules, numba=None)
 
 
 def _values(results, field="values"):

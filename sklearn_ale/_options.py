@@ -2,12 +2,17 @@
 
 import inspect
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+
+# Set only within `collect_warnings`, and apart for each thread.
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 def check_choice(value: Any, name: str, allowed: Collection[Any]) -> None:
@@ -66,8 +71,25 @@ def draw_seed(random_state: Any) -> int:
         ) from None
 
 
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Yield a list that receives this package's warnings, in place of the user.
+
+    Unlike ``warnings.catch_warnings``, it touches nothing that other threads see.
+    """
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the caller's own line however deep the call."""
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(message)
+        return
     frame: Any = inspect.currentframe()
     level = 1
     # A warning that ends a `with` block passes through contextlib.

@@ -1,7 +1,6 @@
 """Partial dependence on sets of features, and on all the others, at the same rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from math import isqrt
 from typing import Literal, NamedTuple
@@ -14,10 +13,10 @@ from .._core.stats import Array, Weights
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._params import PDParams
+from .._run.planning import Need
 from .._run.start import Run
-from .._trees.backend import TreeBackend
-
-_SETS_A_JOB = 32  # they share the sweeps of the trees, and are in memory together
+from .._trees.tree_backend import TreeBackend
+from .methods import SETS_A_PASS
 
 
 class ChosenRows(NamedTuple):
@@ -40,8 +39,12 @@ def choose_rows(
 ) -> ChosenRows:
     """Take all rows if the trees serve all terms or ``params`` allow, else a sample."""
     data, size = run.predictor.data, isqrt(params.max_evaluations)
-    sets = [term.features for term in terms]
-    if run.trees is not None and all(run.trees.serves(sets, params.max_evaluations)):
+    needs = _needs(run, terms, data.n_rows**2, params.max_evaluations)
+    if run.has_trees or params.method == "tree":
+        methods = {step.method for step in run.plan(needs).steps}
+    else:
+        methods = {"brute"}
+    if methods <= {"tree"}:
         return ChosenRows(np.arange(data.n_rows), data.weights, "tree")
     if (
         params.method == "brute"
@@ -55,56 +58,37 @@ def choose_rows(
 def margins(
     run: Run, rows: ChosenRows, terms: Sequence[Term], label: str, *, rest: bool
 ) -> Iterator[Margins]:
-    """Yield each term's margins, holding only a job's worth for each worker."""
-    step = _SETS_A_JOB * run.jobs.workers.count
-    for start in range(0, len(terms), step):
-        part = terms[start : start + step]
-        if run.trees is None or rows.method != "tree":
-            jobs = [_PredictionJob((term,), len(rows.positions) ** 2) for term in part]
-            yield from run.jobs.run(jobs, rows, label)
-            continue
-        sweeps = [
-            _TreeJob(part[i : i + _SETS_A_JOB], rest)
-            for i in range(0, len(part), _SETS_A_JOB)
-        ]
-        for found in run.tree_jobs.run(sweeps, run.trees, label):
-            yield from found
+    """Yield each term's partial dependences at the chosen rows, in order.
+
+    With ``rest``, the dependence on all other features is sure to be there too.
+    """
+    n_predictions = len(rows.positions) ** 2
+    plan = run.plan(_needs(run, terms, n_predictions, n_predictions), rows.method)
+    sets = [term.features for term in terms]
+    for _, found in run.execute(plan, terms, sets, _compute, (rows, rest), label):
+        yield found
 
 
-@dataclass(frozen=True)
-class _TreeJob:
-    terms: Sequence[Term]
-    rest: bool
+def _needs(run: Run, terms: Sequence[Term], n_exact: int, limit: int) -> list[Need]:
+    """Return the terms' needs: ``n_exact`` predictions each, or ``limit`` sampled."""
+    sizes = {"n_sampled": limit, "max_exact": limit, "pass_share": 1 / SETS_A_PASS}
+    return [run.need(term, lambda: n_exact, **sizes) for term in terms]
 
-    @property
-    def cost(self) -> int:
-        return len(self.terms)
 
-    def run(self, predictor: Predictor, shared: TreeBackend) -> list[Margins]:
-        sets = [term.features for term in self.terms]
-        on_sets = shared.row_dependence(sets)
-        if not self.rest:
+def _compute(
+    sets: list[tuple[int, ...]],
+    trees: TreeBackend | None,
+    predictor: Predictor,
+    shared: tuple[ChosenRows, bool],
+) -> list[Margins]:
+    (positions, weights, _), wants_rest = shared
+    if trees is not None:
+        on_sets = trees.row_dependence(sets)
+        if not wants_rest:
             return [Margins(on_set, None) for on_set in on_sets]
-        return list(map(Margins, on_sets, shared.complement_dependence(sets)))
-
-
-@dataclass(frozen=True)
-class _PredictionJob:
-    terms: tuple[Term]
-    cost: int
-
-    def run(self, predictor: Predictor, shared: ChosenRows) -> Margins:
-        data, features = predictor.data, self.terms[0].features
-        mix = partial(predictor.mix, features)
-        keys = data.fingerprints(features)[shared.positions]
-        rest = data.row_fingerprints[shared.positions] - keys
-        return Margins(
-            *both_dependences(
-                mix,
-                shared.positions,
-                keys,
-                rest,
-                shared.weights,
-                len(predictor.baseline),
-            )
-        )
+        return list(map(Margins, on_sets, trees.complement_dependence(sets)))
+    data, (features,) = predictor.data, sets
+    keys = data.fingerprints(features)[positions]
+    rest = data.row_fingerprints[positions] - keys
+    mix, n_outputs = partial(predictor.mix, features), len(predictor.baseline)
+    return [Margins(*both_dependences(mix, positions, keys, rest, weights, n_outputs))]

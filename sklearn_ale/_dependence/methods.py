@@ -1,10 +1,8 @@
 """Each term's partial dependence at the rows: from trees, exactly, or sampled."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, compress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from .._core import dependence
 from .._core.dependence import Dependence, count_distinct
@@ -12,111 +10,79 @@ from .._data.dataset import Dataset
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._params import PDParams
+from .._run.planning import Method
 from .._run.start import Run
-from .._trees.backend import TreeBackend
+from .._trees.tree_backend import TreeBackend
 
-_SETS_A_PASS = 32  # share a pass through the trees
+SETS_A_PASS = 32  # they share a pass through the trees, and are in memory together
 _MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
 
 
 class TermDependence(NamedTuple):
+    """A term's partial dependence, and how it was computed."""
+
     dependence: Dependence
-    method: Literal["tree", "brute", "sample"]
-    n_draws: int | None = None
+    method: Method
+    n_draws: int | None = None  # for each row, if it was sampled
 
 
 def row_dependence(
     run: Run, terms: Sequence[Term], params: PDParams, seed: int, label: str
-) -> list[TermDependence]:
-    """Compute each term by the method that ``params`` names, or else that suits it."""
+) -> Iterator[tuple[int, TermDependence]]:
+    """Yield each term's position in ``terms`` and its dependence, in no fixed order."""
     data = run.predictor.data
-    job_of = cache(partial(_prediction_job, data, params=params, seed=seed))
-    found: dict[Term, TermDependence] = {}
-    if run.trees is not None:
-        chosen = _terms_for_trees(run.trees, terms, _n_draws(data, params), job_of)
-        passes = [
-            _TreeJob(chosen[i : i + _SETS_A_PASS])
-            for i in range(0, len(chosen), _SETS_A_PASS)
-        ]
-        parts = run.tree_jobs.run(passes, run.trees, label) if passes else []
-        found.update(zip(chosen, chain.from_iterable(parts), strict=True))
-    if rest := [term for term in terms if term not in found]:
-        jobs = list(map(job_of, rest))
-        found.update(zip(rest, run.jobs.run(jobs, None, label), strict=True))
-    return [found[term] for term in terms]
-
-
-def _terms_for_trees(
-    trees: TreeBackend,
-    terms: Sequence[Term],
-    n_draws: int,
-    job_of: Callable[[Term], "_PredictionJob"],
-) -> list[Term]:
-    """Return the terms that the trees afford, unless exact predictions are quicker."""
-    n_rows = trees.predictor.data.n_rows
-    terms = [term for term in terms if trees.affords(term.features, n_draws * n_rows)]
-    sets = [term.features for term in terms]
-    # Counting a term's distinct rows is itself work, so first try a likely bound.
-    if terms and not trees.prefers_dependence(sets, len(terms) * n_rows):
-        jobs = list(map(job_of, terms))
-        is_exact = all(job.n_draws is None for job in jobs)
-        cost = sum(job.cost for job in jobs)
-        if is_exact and not trees.prefers_dependence(sets, cost):
-            return []
-    return list(compress(terms, trees.serves(sets, n_draws * n_rows)))
-
-
-@dataclass(frozen=True)
-class _TreeJob:
-    terms: Sequence[Term]
-
-    @property
-    def cost(self) -> int:
-        return len(self.terms)
-
-    def run(self, predictor: Predictor, shared: TreeBackend) -> list[TermDependence]:
-        found = shared.row_dependence([term.features for term in self.terms])
-        return [TermDependence(Dependence(values), "tree") for values in found]
-
-
-@dataclass(frozen=True)
-class _PredictionJob:
-    terms: tuple[Term]
-    cost: int
-    n_draws: int | None = None  # ``None`` for the exact value
-    seed: int = 0
-
-    def run(self, predictor: Predictor, shared: None) -> TermDependence:
-        data, features = predictor.data, self.terms[0].features
-        mix = partial(predictor.mix, features)
-        if self.n_draws is not None:
-            sampled = dependence.sampled_dependence(
-                mix, predictor.baseline, data.weights, self.n_draws, self.seed
-            )
-            return TermDependence(sampled, "sample", self.n_draws)
-        # Hashing the rows again keeps arrays of the table's length out of the job.
-        keys = data.fingerprints(features)
-        rest = data.row_fingerprints - keys
-        exact = dependence.exact_dependence(
-            mix, keys, rest, data.weights, len(predictor.baseline)
-        )
-        return TermDependence(exact, "brute")
-
-
-def _n_draws(data: Dataset, params: PDParams) -> int:
     n_counted = data.n_rows if data.counted_rows is None else len(data.counted_rows)
-    return max(_MIN_DRAWS, params.max_evaluations // n_counted)
+    n_draws = max(_MIN_DRAWS, params.max_evaluations // n_counted)
+    needs = [
+        run.need(
+            term,
+            cache(partial(_count_exact, data, term)),
+            n_sampled=n_draws * data.n_rows,
+            max_exact=params.max_evaluations,
+            pass_share=1 / SETS_A_PASS,
+        )
+        for term in terms
+    ]
+    plan = run.plan(needs)
+    items = [
+        (term.features, n_draws if step.method == "sample" else None)
+        for term, step in zip(terms, plan.steps, strict=True)
+    ]
+    return run.execute(plan, terms, items, _compute, seed, label)
 
 
-def _prediction_job(
-    data: Dataset, term: Term, params: PDParams, seed: int
-) -> _PredictionJob:
+def _count_exact(data: Dataset, term: Term) -> int:
+    """Count the predictions for a term's exact dependence.
+
+    Each distinct value of the term is put into each distinct rest of a row.
+    """
     counted = dependence.weighted_rows(data.n_rows, data.weights)
-    if params.method != "sample":
-        keys = data.fingerprints(term.features)
-        rest = (data.row_fingerprints - keys)[counted]
-        cost = count_distinct(keys) * count_distinct(rest)
-        if params.method == "brute" or cost <= params.max_evaluations:
-            return _PredictionJob((term,), cost)
-    n_draws = _n_draws(data, params)
-    return _PredictionJob((term,), n_draws * data.n_rows, n_draws, seed)
+    keys = data.fingerprints(term.features)
+    return count_distinct(keys) * count_distinct(
+        (data.row_fingerprints - keys)[counted]
+    )
+
+
+def _compute(
+    items: list[tuple[tuple[int, ...], int | None]],
+    trees: TreeBackend | None,
+    predictor: Predictor,
+    seed: int,
+) -> list[TermDependence]:
+    """Return the dependence of each item: its features, and its draws or None."""
+    if trees is not None:
+        found = trees.row_dependence([features for features, _ in items])
+        return [TermDependence(Dependence(values), "tree") for values in found]
+    ((features, n_draws),) = items
+    data, baseline = predictor.data, predictor.baseline
+    mix = partial(predictor.mix, features)
+    if n_draws is not None:
+        drawn = dependence.sampled_dependence(
+            mix, baseline, data.weights, n_draws, seed
+        )
+        return [TermDependence(drawn, "sample", n_draws)]
+    # Hashing the rows again keeps arrays of the table's length out of the job.
+    keys = data.fingerprints(features)
+    rest = data.row_fingerprints - keys
+    exact = dependence.exact_dependence(mix, keys, rest, data.weights, len(baseline))
+    return [TermDependence(exact, "brute")]

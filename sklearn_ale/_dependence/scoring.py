@@ -11,9 +11,6 @@ from .._results.packed import Packed, pack_repeats
 from .._run.start import Run
 from .methods import TermDependence, row_dependence
 
-_DENSE_BYTES = 2**26  # of partial dependence that waits to be packed
-_MIN_TERMS = 32  # in one round, to keep the workers busy
-
 
 class TermScorer:
     """Scores any terms of one run."""
@@ -38,17 +35,11 @@ class TermScorer:
     def score(
         self, terms: Sequence[Term], label: str = "Explainability"
     ) -> list[Explainability]:
-        size = max(_MIN_TERMS, _DENSE_BYTES // self.baseline.nbytes)
-        rounds = [terms[i : i + size] for i in range(0, len(terms), size)]
-        results: list[Explainability] = []
-        for i, part in enumerate(rounds, 1):
-            name = label if len(rounds) == 1 else f"{label} {i}/{len(rounds)}"
-            results += map(
-                self._wrap,
-                part,
-                row_dependence(self.run, part, self.params, self.seed, name),
-            )
-        return results
+        """Return each term's score and partial dependence, in order."""
+        computed = row_dependence(self.run, terms, self.params, self.seed, label)
+        # Each is packed as it comes, since all of them together may not fit densely.
+        found = {i: self._wrap(terms[i], dependence) for i, dependence in computed}
+        return [found[i] for i in range(len(terms))]
 
     def assemble(
         self, terms: Sequence[Term], results: Sequence[Explainability]

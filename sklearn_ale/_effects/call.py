@@ -18,7 +18,7 @@ from .._run.inputs import Inputs, read_inputs, resolve_target
 from .._run.start import Run, start_run
 from .comparisons import comparison_warnings
 from .doubts import ResponseSpread, doubt
-from .jobs import summarise_terms
+from .local import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
 from .term import TermEffect, term_effect
@@ -105,7 +105,7 @@ def _has_room(run: Run, n_terms: int) -> bool:
     """Tell whether to keep the effects at the rows, or interpolate them again."""
     data = run.predictor.data
     # Trees hold a copy of the table already; predictions leave room for one.
-    spare = 0 if run.trees else data.n_rows * data.table.row_bytes
+    spare = 0 if run.has_trees else data.n_rows * data.table.row_bytes
     return n_terms * run.predictor.baseline.nbytes <= max(_KEPT_BYTES, spare)
 
 

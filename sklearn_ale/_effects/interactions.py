@@ -17,8 +17,7 @@ from .._run.start import Run, start_run
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
 from .doubts import ResponseSpread, is_doubtful_pair
-from .jobs import summarise_terms
-from .local import MovedTerm
+from .local import MovedTerm, summarise_terms
 from .term import TermEffect, term_effect
 
 _MIN_SHORTLIST = 30

@@ -1,17 +1,19 @@
 """Each row's local effects: the one path from a term's plan to the model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from statistics import fmean
+from typing import TypeVar
 
 from .._core.main_effect import LocalEffects
 from .._model.backend import Backend, EdgePredictions
 from .._model.predictor import Predictor
+from .._run.planning import Need
 from .._run.start import Run
 from .binned import BinnedTerm
 from .plan import TermPlan
+
+Summary = TypeVar("Summary")
 
 # The terms of one pass through the trees share its work, but are in memory together.
 _PASS_BYTES = 2**27
@@ -33,85 +35,85 @@ class MovedTerm:
         return LocalEffects(axis, self.predictions.edges, weights)
 
 
-def move_rows(
-    predictor: Predictor, trees: Backend | None, plans: Sequence[TermPlan]
-) -> Iterator[MovedTerm]:
-    """Yield each term's moved rows: from the trees if they can, else by predictions."""
-    answers, binned_terms = _from_trees(predictor, trees, plans) if trees else ({}, {})
-    for i, plan in enumerate(plans):
-        binned = binned_terms.pop(i, None)
-        if i in answers:
-            binned = binned or BinnedTerm(predictor.data, plan, sample=False)
-            yield MovedTerm(binned, answers.pop(i))
-            continue
-        binned = BinnedTerm(predictor.data, plan, sample=True)
-        if binned.is_empty:
-            yield MovedTerm(binned, None)
-        else:
-            yield MovedTerm(binned, predictor.edge_predictions([binned.moves])[0])
+# It may run on a worker, so it must pickle, and should return something small.
+Summarise = Callable[[MovedTerm, Predictor, Backend | None], Summary]
 
 
-def _from_trees(
-    predictor: Predictor, trees: Backend, plans: Sequence[TermPlan]
-) -> tuple[dict[int, EdgePredictions], dict[int, BinnedTerm]]:
-    """Also return the rows' bins, unless they are too large to keep."""
-    every = (BinnedTerm(predictor.data, plan, sample=False) for plan in plans)
-    binned = {i: term for i, term in enumerate(every) if not term.is_empty}
-    found = trees.edge_predictions([term.moves for term in binned.values()])
-    answers = {i: a for i, a in zip(binned, found, strict=True) if a is not None}
-    size = len(binned) * _BINNED_ROW_BYTES * predictor.data.n_rows
-    return answers, binned if size <= _PASS_BYTES / 2 else {}
+def summarise_terms(
+    run: Run, plans: Sequence[TermPlan], summarise: Summarise[Summary], label: str
+) -> list[Summary]:
+    """Return ``summarise(moved rows, predictor, trees)`` for each term, in order.
+
+    The response at a term's moved rows is several times as large as the baseline, so it
+    is summarised where it is computed, and then dropped. ``trees`` is None for a term
+    that goes by predictions. ``label`` heads the progress bar.
+    """
+    run.warnings.extend(message for plan in plans for message in plan.warnings)
+    chosen = run.plan([_need(run, plan) for plan in plans])
+    terms = [plan.term for plan in plans]
+    found = dict(run.execute(chosen, terms, plans, _move_rows, summarise, label))
+    return [found[i] for i in range(len(plans))]
 
 
-def plans_for_trees(run: Run, plans: Sequence[TermPlan]) -> list[list[TermPlan]]:
-    """Return the plans that the trees are to move, a list for each pass."""
-    if (trees := run.trees) is None:
-        return []
-    # Which rows a sample leaves out must not depend on which way is quicker.
-    plans = [p for p in plans if trees.required or not p.params.max_samples_per_bin]
-    mains = [plan for plan in plans if len(plan.grids) == 1]
-    pairs = [plan for plan in plans if len(plan.grids) == 2]
-    # Pairs that have a feature in common share a pass, so they go next to each other.
-    counts = Counter(feature for plan in pairs for feature in plan.term.features)
-    pairs.sort(key=lambda plan: max((counts[f], f) for f in plan.term.features))
-    passes = []
-    for kind in filter(None, (mains, pairs)):
-        terms = [plan.term.features for plan in kind]
-        n_edges = fmean(n for plan in kind for n in _n_edges(run.predictor, plan))
-        if trees.prefers_edges(terms, n_edges, fmean(map(_n_compared, kind))):
-            passes += _fill_passes(run.predictor, kind)
-    return passes
-
-
-def _n_edges(predictor: Predictor, plan: TermPlan) -> list[int]:
-    """Estimate to how many points of each grid a row is moved."""
+def _need(run: Run, plan: TermPlan) -> Need:
+    """Return the sizes of what a term asks of the model, for the run to plan by."""
+    data, params = run.predictor.data, plan.params
     if len(plan.grids) == 1:
-        return [max(1, min(plan.cost, len(plan.grids[0].points) - 1))]
-    columns = [predictor.data.column(grid.feature) for grid in plan.grids]
-    return [
-        min(2 if column.levels is None else 3, len(grid.points))
-        for grid, column in zip(plan.grids, columns, strict=True)
-    ]
-
-
-def _n_compared(plan: TermPlan) -> int:
-    """Count the points at which the partial dependence is asked for."""
-    is_asked = len(plan.grids) == 1 and "pd" in plan.params.compare
-    return len(plan.grids[0].points) if is_asked else 0
-
-
-def _fill_passes(predictor: Predictor, plans: list[TermPlan]) -> list[list[TermPlan]]:
-    """Cut plans into passes that fit in memory, and that have no term twice."""
-    data, passes = predictor.data, list[dict[tuple[int, ...], TermPlan]]()
+        n_points = len(plan.grids[0].points)
+        n_edges = [max(1, min(plan.cost, n_points - 1))]
+    else:  # a number goes to both ends of its interval, a level also to its neighbours
+        n_points = 0
+        n_edges = [
+            min(2 if data.column(grid.feature).levels is None else 3, len(grid.points))
+            for grid in plan.grids
+        ]
+    n_points *= "pd" in params.compare
+    # A default pair also moves the rows nearest to each cell to that cell's corners.
+    n_single = 3 * data.n_rows if len(plan.grids) == 2 and plan.window == 0 else 0
+    n_bytes = prod(max(n + 1, 3) for n in n_edges) * run.predictor.baseline.nbytes
+    n_bytes += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
     budget = max(_PASS_BYTES, _PASS_TABLES * data.n_rows * data.table.row_bytes)
-    room = 0.0
-    for plan in plans:
-        n_edges = prod(max(n + 1, 3) for n in _n_edges(predictor, plan))
-        size = n_edges * predictor.baseline.nbytes
-        size += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
-        if size > room or plan.term.features in passes[-1]:
-            passes.append({})
-            room = budget
-        passes[-1][plan.term.features] = plan
-        room -= size
-    return [list(plans.values()) for plans in passes]
+    # Which rows a sample leaves out must not depend on which way is quicker.
+    is_sampled = params.max_samples_per_bin and run.method != "tree"
+    return run.need(
+        plan.term,
+        lambda: data.n_rows * (prod(n_edges) + n_points) + n_single,
+        n_edges=tuple(n_edges),
+        n_points=n_points,
+        n_single=n_single,
+        pass_share=n_bytes / budget,
+        no_trees="max_samples_per_bin asks for a sample" if is_sampled else None,
+    )
+
+
+def _move_rows(
+    plans: list[TermPlan],
+    trees: Backend | None,
+    predictor: Predictor,
+    summarise: Summarise[Summary],
+) -> list[Summary]:
+    """Move each term's rows to their edges, and return its summary.
+
+    With ``trees``, all the terms share one pass. A term that the trees decline, as when
+    they fail their self-check, is predicted instead.
+    """
+    data, summaries = predictor.data, []
+    kept: dict[int, BinnedTerm] = {}
+    answers: dict[int, EdgePredictions | None] = {}
+    if trees is not None:
+        kept = dict(enumerate(BinnedTerm(data, plan, sample=False) for plan in plans))
+        moves = {i: term.moves for i, term in kept.items() if not term.is_empty}
+        answers.update(
+            zip(moves, trees.edge_predictions([*moves.values()]), strict=True)
+        )
+        del moves
+        if len(kept) * _BINNED_ROW_BYTES * data.n_rows > _PASS_BYTES / 2:
+            kept = {}  # binning the rows again leaves room for the statistics
+    for i, plan in enumerate(plans):
+        binned, found = kept.pop(i, None), answers.pop(i, None)
+        if binned is None or found is None:
+            binned = BinnedTerm(data, plan, sample=found is None)
+        if found is None and not binned.is_empty:
+            (found,) = predictor.edge_predictions([binned.moves])
+        summaries.append(summarise(MovedTerm(binned, found), predictor, trees))
+    return summaries

@@ -22,7 +22,7 @@ from .._run.start import start_run
 from .._run.workers import Workers
 from .call import assemble_effects, distinct_terms
 from .doubts import ResponseSpread
-from .jobs import summarise_terms
+from .local import summarise_terms
 from .plan import TermPlan, read_planner
 from .term import term_effect
 

@@ -26,8 +26,7 @@ from .._run.start import Run, start_run
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
 from .interactions import negligible
-from .jobs import summarise_terms
-from .local import MovedTerm
+from .local import MovedTerm, summarise_terms
 from .plan import TermPlan
 from .restricted import restrict
 from .rules import NamedSplit, Region, read_candidate, read_tree

@@ -42,5 +42,10 @@ class Backend(Protocol):
         different features.
         """
 
+    def at_points(
+        self, moves: Moves, rows: Array, points: Sequence[Array]
+    ) -> Array | None:
+        """Return the response of rows at points of their own: outputs × rows."""
+
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Average the rows at every point of one grid, as outputs × grid."""

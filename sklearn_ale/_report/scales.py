@@ -5,8 +5,7 @@ from dataclasses import replace
 from scipy.special import expit
 
 from .._effects.call import ALECall, assemble_effects, compute_effects
-from .._effects.jobs import summarise_terms
-from .._effects.local import MovedTerm
+from .._effects.local import MovedTerm, summarise_terms
 from .._effects.term import TermEffect, term_effect
 from .._model.backend import Backend
 from .._model.predictor import Predictor

@@ -1,1 +1,6 @@
-"""Running one call: its baseline, its workers and its progress."""
+"""Running one call.
+
+``inputs`` holds the model and the table, and what has been learnt of them. ``start``
+opens a ``Run`` on them, which asks ``planning`` how to compute each term, and turns
+that plan into the ``jobs`` that run here or on the ``workers``.
+"""

@@ -1,23 +1,86 @@
-"""The model and the table of one call, checked against each other."""
+"""The model and the table of one call: checked against each other, and prepared once.
 
-from dataclasses import dataclass, replace
+``Inputs`` remembers what runs learn of its model on its table: the baseline, and the
+trees as parsed, ranked and checked. So several analyses of one model, as in the report,
+pay for those once. ``dataclasses.replace`` keeps that knowledge while the model and the
+table stay the same, as with another link, and ``on_rows`` cuts it to some rows.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
+from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
-from .._model.predictor import BatchCaller, computing
+from .._model.predictor import (
+    BatchCaller,
+    Edits,
+    Predictor,
+    computing,
+    make_predictor,
+)
+from .._model.response import Response
 from .._options import check_target, draw_seed
 from .._params import CommonParams
+from .._trees.engine import NumbaLoader
+from .._trees.model import ModelTrees
 
 _PROBED_ROWS = 16  # enough to learn the names of the outputs
 
 
+@dataclass
+class Known:
+    """What has been learnt so far of one model on one table."""
+
+    model: Any
+    data: Dataset
+    trees: ModelTrees
+    # The model's output for all rows, by the name of the method that gave it.
+    outputs: dict[str, output.RawOutput] = field(default_factory=dict)
+    # The response and its baseline (outputs × rows), by method, link and positive
+    # class.
+    baselines: dict[tuple[Any, ...], tuple[Response, Array]] = field(
+        default_factory=dict
+    )
+    noise: list[str] | None = None  # the warnings, once predictions have been repeated
+
+    def on_rows(self, rows: Array, data: Dataset) -> "Known":
+        """Return what is known of ``data``, which holds these rows of the table."""
+        outputs = {
+            method: replace(raw, values=raw.values.take(rows, axis=1))
+            for method, raw in self.outputs.items()
+        }
+        baselines = {
+            key: (response, baseline.take(rows, axis=1))
+            for key, (response, baseline) in self.baselines.items()
+        }
+        trees = self.trees.on_rows(rows, data)
+        return Known(self.model, data, trees, outputs, baselines, self.noise)
+
+
+class _RememberingCaller(BatchCaller):
+    """Predicts unedited rows through another caller, unless their output is known."""
+
+    def __init__(self, caller: BatchCaller, known: Known) -> None:
+        super().__init__(caller.model, caller.data)
+        self.caller, self.outputs = caller, known.outputs
+
+    def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        if not edits and (raw := self.outputs.get(method)) is not None:
+            return replace(raw, values=raw.values.take(rows, axis=1))
+        raw = self.caller(method, rows, edits)
+        if not edits and np.array_equal(rows, np.arange(self.data.n_rows)):
+            self.outputs[method] = raw
+        return raw
+
+
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
+    """A fitted model, a table that suits it, and the options that every call has."""
+
     model: Any
     data: Dataset
     response_method: str  # never "auto", and nor is the link
@@ -27,9 +90,40 @@ class Inputs:
     seed: int
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
     positive_class: int = 1  # which of two classes is explained
+    known: Known = field(default=None, repr=False)  # type: ignore[assignment]
+    numba: NumbaLoader = field(default_factory=NumbaLoader, repr=False)
 
-    def on_rows(self, rows: Array | None) -> "Inputs":
-        return self if rows is None else replace(self, data=self.data.subset(rows))
+    def __post_init__(self) -> None:
+        known, model, data = self.known, self.model, self.data
+        if known is None or known.model is not model or known.data is not data:
+            object.__setattr__(self, "known", Known(model, data, ModelTrees(model)))
+
+    def on_rows(self, rows: Array | None, weights: Weights = None) -> "Inputs":
+        """Return the inputs on some rows (None for all), with any new ``weights``."""
+        if rows is None:
+            return self
+        data = self.data.subset(rows)
+        if weights is not None:
+            data = Dataset(data.source, data.schema, weights)
+        return replace(self, data=data, known=self.known.on_rows(rows, data))
+
+    def with_data(self, data: Dataset) -> "Inputs":
+        """Return the inputs on the same rows under other views or weights."""
+        trees = ModelTrees(self.model)
+        trees.parse = (
+            self.known.trees.parse
+        )  # the ranks go by feature, so are made anew
+        return replace(
+            self, data=data, known=replace(self.known, data=data, trees=trees)
+        )
+
+    def predictor(self, caller: BatchCaller) -> Predictor:
+        """Return a predictor that uses ``caller``. Its baseline is predicted once."""
+        key = self.response_method, self.link, self.positive_class
+        if key not in self.known.baselines:
+            first = make_predictor(_RememberingCaller(caller, self.known), *key)
+            self.known.baselines[key] = first.response, first.baseline
+        return Predictor(caller, *self.known.baselines[key])
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:

@@ -1,8 +1,8 @@
 """Running a call's jobs, in this process or on its workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 from .._core.stats import Array
 from .._data.dataset import Dataset
@@ -15,24 +15,15 @@ from .._model.threads import with_threads
 from .progress import Progress
 from .workers import Workers
 
-Shared = TypeVar("Shared", contravariant=True)
-Result = TypeVar("Result", covariant=True)
-
 _MIN_ROWS_A_WORKER = 16  # fewer are not worth sending
 
 
-class Job(Protocol[Shared, Result]):
-    """A small, picklable piece of a call. What is large comes to it as ``shared``."""
+class Job(NamedTuple):
+    """A small piece of a call, which must pickle if it is to run on a worker."""
 
-    @property
-    def terms(self) -> Sequence[Term]:
-        """What it computes, for an error to name."""
-
-    @property
-    def cost(self) -> int:
-        """Roughly, in predictions, for the progress bar."""
-
-    def run(self, predictor: Predictor, shared: Shared) -> Result: ...
+    run: Callable[[Predictor, Any], Any]  # of the predictor, and what all jobs share
+    terms: Sequence[Term]  # what it computes, for an error to name
+    cost: int = 1  # for the progress bar: the rows that it predicts, if it does
 
 
 class ParallelCaller(BatchCaller):
@@ -61,57 +52,55 @@ class ParallelCaller(BatchCaller):
 
 
 class JobRunner:
+    """Runs jobs with one predictor, and shows their progress."""
+
     def __init__(self, predictor: Predictor, workers: Workers, verbose: int) -> None:
         self.predictor, self.workers, self.verbose = predictor, workers, verbose
 
-    def run(
-        self, jobs: Sequence[Job[Shared, Result]], shared: Shared, label: str
-    ) -> list[Result]:
-        """Return each job's result, in order.
+    def run(self, jobs: Sequence[Any], shared: Any, label: str) -> list[Any]:
+        """Return each job's result, in order."""
+        return list(self.stream(jobs, shared, label))
 
-        With fewer jobs than workers they run here, and their rows fan out instead.
+    def stream(
+        self, jobs: Sequence[Job], shared: Any, label: str, *, here: bool = False
+    ) -> Iterator[Any]:
+        """Yield each job's result, in order. ``shared`` holds what is large.
+
+        The jobs run in this process if ``here`` is set, or if they are fewer than the
+        workers. Their rows are then divided between the workers instead.
         """
-        run = self._run_there if 1 < self.workers.count <= len(jobs) else self._run_here
-        results = []
+        if not jobs:
+            return
+        caller, response = self.predictor.caller, self.predictor.response
+        if here or not 1 < self.workers.count <= len(jobs):
+            outcomes: Iterator[tuple[Any, bool]] = (
+                _run_job(job, self.predictor, shared) for job in jobs
+            )
+        else:
+            assert isinstance(caller, ParallelCaller)
+            baseline, sent = map(self.workers.share, (self.predictor.baseline, shared))
+            tasks = ((j, caller.for_workers, response, baseline, sent) for j in jobs)
+            outcomes = self.workers.map(_run_on_worker, tasks)
         with (
             Progress(label, [job.cost for job in jobs], self.verbose) as progress,
-            self.predictor.caller.reporting(progress.advance),
+            caller.reporting(progress.advance),
         ):
-            for result in run(jobs, shared):
-                results.append(result)
+            for result, clipped in outcomes:
+                response.clipped |= clipped
+                yield result
                 progress.finish_job()
-        return results
-
-    def _run_here(
-        self, jobs: Sequence[Job[Shared, Result]], shared: Shared
-    ) -> Iterator[Result]:
-        for job in jobs:
-            yield _run_job(job, self.predictor, shared)
-
-    def _run_there(
-        self, jobs: Sequence[Job[Shared, Result]], shared: Shared
-    ) -> Iterator[Result]:
-        caller, response = self.predictor.caller, self.predictor.response
-        assert isinstance(caller, ParallelCaller)
-        baseline, resident = map(self.workers.share, (self.predictor.baseline, shared))
-        tasks = ((j, caller.for_workers, response, baseline, resident) for j in jobs)
-        for result, clipped in self.workers.map(_run_on_worker, tasks):
-            response.clipped |= clipped
-            yield result
 
 
-def _run_job(job: Job[Shared, Result], predictor: Predictor, shared: Shared) -> Result:
+def _run_job(job: Job, predictor: Predictor, shared: Any) -> tuple[Any, bool]:
+    """Return a job's result, and whether probabilities have been clipped.
+
+    A worker has its own copy of the response, so the flag must be sent back.
+    """
     with computing(describe(predictor.data, job.terms)):
-        return job.run(predictor, shared)
+        return job.run(predictor, shared), predictor.response.clipped
 
 
 def _run_on_worker(
-    job: Job[Shared, Result],
-    caller: BatchCaller,
-    response: Response,
-    baseline: Array,
-    shared: Shared,
-) -> tuple[Result, bool]:
-    """Also tell whether probabilities were clipped, which the caller warns of."""
-    result = _run_job(job, Predictor(caller, response, baseline), shared)
-    return result, response.clipped
+    job: Job, caller: BatchCaller, response: Response, baseline: Array, shared: Any
+) -> tuple[Any, bool]:
+    return _run_job(job, Predictor(caller, response, baseline), shared)

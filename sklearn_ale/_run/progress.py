@@ -1,5 +1,6 @@
 """Progress on standard error, with the time left."""
 
+import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,7 +14,9 @@ class Progress(ExitStack):
         super().__init__()
         self.costs, self.job, self.partial = costs, 0, 0
         self.bar: Any = None
-        if verbose:  # even a disabled bar would start tqdm's monitor thread
+        # Even a disabled bar would start tqdm's monitor thread. A program without a
+        # console, as under pythonw, has no standard error.
+        if verbose and sys.stderr is not None:
             from tqdm import tqdm
 
             total = max(1, sum(costs))

@@ -1,40 +1,134 @@
-"""Starting a call: its workers, its baseline and its trees. Ending it warns."""
+"""A call under way: it has a baseline, makes plans, runs them, and warns as it ends."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 
 from .._data.terms import Term, describe
 from .._model.noise import noise_notes
-from .._model.predictor import (
-    BatchCaller,
-    InPlaceCaller,
-    Predictor,
-    computing,
-    make_predictor,
-)
+from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
 from .._model.scratch import Scratch
 from .._options import warn
-from .._trees.backend import TreeBackend, unless_unreadable
-from .._trees.reading import read_model
+from .._trees.model import TreeModel
+from .._trees.tree_backend import TreeBackend, refusal
 from .inputs import Inputs
-from .jobs import JobRunner, ParallelCaller
+from .jobs import Job, JobRunner, ParallelCaller
+from .planning import Need, Plan, make_plan
 from .workers import Workers
 
+Item = TypeVar("Item")
+Shared = TypeVar("Shared")
+Result = TypeVar("Result")
 
-@dataclass(frozen=True)
+# (some terms' items, the trees or None, the predictor, what is shared) -> their results
+Compute = Callable[
+    [list[Item], TreeBackend | None, Predictor, Shared], Sequence[Result]
+]
+
+
+@dataclass
 class Run:
-    """A call under way."""
+    """What a call works with, from ``start_run`` to the end of its block."""
 
+    inputs: Inputs
+    method: str  # the caller's option
     predictor: Predictor
-    trees: TreeBackend | None
+    trees: TreeModel | str  # or the reason that there are none to use
     jobs: JobRunner
-    tree_jobs: JobRunner  # in this process, since the trees use threads
     # Gathered, so that each is raised once, in the caller's process.
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether the model's trees were read, and have failed no check."""
+        return isinstance(self.trees, TreeModel) and self.trees.failure is None
+
+    def need(self, term: Term, count_exact: Callable[[], int], **sizes: Any) -> Need:
+        """Return a term's ``Need``, with its name and any reason against the trees."""
+        data, is_set = self.predictor.data, len(term.features) > 1
+        names = ", ".join(map(data.name, term.features))
+        need = Need(
+            f"({names})" if is_set else names, term.features, count_exact, **sizes
+        )
+        if isinstance(self.trees, str):
+            return need
+        if any(map(data.is_viewed, term.features)):
+            return need._replace(no_trees="a view moves several columns at once")
+        if is_set and not need.n_edges and (reason := self.trees.why_not_sets()):
+            if self.method == "tree":
+                raise refusal(reason)
+            return need._replace(no_trees=reason)
+        return need
+
+    def plan(self, needs: Sequence[Need], method: str | None = None) -> Plan:
+        """Return the plan for some terms, under the call's ``method`` or another.
+
+        A plan counts on numba and on the trees before either has been tried. If one
+        then fails, the plan is made without it.
+        """
+        trees, numba = self.trees, self.inputs.numba
+        sizes = trees if isinstance(trees, str) else trees.failure or trees.sizes
+        if self.method == "tree" and isinstance(sizes, str):
+            raise refusal(sizes)
+        plan = make_plan(needs, sizes, method or self.method, numba.is_available)
+        engines = [plan.steps[positions[0]].engine for positions in plan.passes]
+        if "walk" in engines and (message := numba.load()):
+            self.warnings.append(message)
+            return self.plan(needs, method)
+        # ALE checks the trees on its way, since its first pass gives their margins.
+        if (
+            engines
+            and not needs[0].n_edges
+            and not self._backend(plan, 0).passes_check()
+        ):
+            return self.plan(needs, method)
+        return plan
+
+    def execute(
+        self,
+        plan: Plan,
+        terms: Sequence[Term],
+        items: Sequence[Item],
+        compute: Compute[Item, Shared, Result],
+        shared: Shared,
+        label: str,
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each term's position and result, the trees' passes first.
+
+        ``terms`` and ``items`` go with the plan's steps. ``compute`` gets the items of
+        one pass with the trees, or of one term without. In the second case it may run
+        on a worker: so it and the items must pickle, and whatever is as long as the
+        table belongs in ``shared``, which is sent once.
+        """
+        if self.inputs.verbose and plan.steps and sys.stderr is not None:
+            print(f"{label}, by this plan:\n{plan}", file=sys.stderr)
+
+        def job(positions: list[int], trees: TreeBackend | None) -> Job:
+            cost = sum(plan.steps[i].n_predictions or 1 for i in positions)
+            function = partial(compute, [items[i] for i in positions], trees)
+            return Job(function, [terms[i] for i in positions], cost)
+
+        rest = [[i] for i, step in enumerate(plan.steps) if step.method != "tree"]
+        for batches, by_trees in ((plan.passes, True), (rest, False)):
+            jobs = [
+                job(positions, self._backend(plan, k) if by_trees else None)
+                for k, positions in enumerate(batches)
+            ]
+            # The trees stay in this process, where they use threads.
+            results = self.jobs.stream(jobs, shared, label, here=by_trees)
+            for positions, found in zip(batches, results, strict=True):
+                yield from zip(positions, found, strict=True)
+
+    def _backend(self, plan: Plan, number: int) -> TreeBackend:
+        """Return the trees with the engine that one pass of a plan is to use."""
+        engine = plan.steps[plan.passes[number][0]].engine
+        assert isinstance(self.trees, TreeModel) and engine is not None
+        return TreeBackend(self.trees, engine, required=self.method == "tree")
 
     def take_warnings(self) -> list[str]:
         """Return the warnings so far, each once, and forget them."""
@@ -50,6 +144,8 @@ class Run:
         response = self.predictor.response
         return {
             "_library": self.predictor.data.table.library,
+            "views": self.predictor.data.schema.views,
+            "_absorbed": self.predictor.data.schema.absorbed(),
             "output_names": response.outputs.names,
             "classes": response.outputs.classes,
             "response_method": response.method,
@@ -59,33 +155,27 @@ class Run:
 
 @contextmanager
 def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Run]:
-    """Predict the baseline and, if ``method`` allows, read the trees."""
+    """Yield a run with its baseline and, if ``method`` allows, the model's trees.
+
+    ``terms`` are only for an error to name. What ``inputs`` already knows is not
+    computed again. The run's warnings are raised as the block ends.
+    """
+    known = inputs.known
+    if method == "tree" and (reason := known.trees.why_not(inputs.response_method)):
+        raise refusal(reason)  # before any prediction, so that it comes at once
     with Workers(inputs.n_jobs) as workers:
-        parsed, trees, required = None, None, method == "tree"
-        if method in ("tree", "auto"):  # first, so that a refusal comes at once
-            with unless_unreadable(required=required):
-                parsed = read_model(inputs.model, inputs.response_method)
         with computing(f"the baseline predictions for {describe(inputs.data, terms)}"):
-            predictor = make_predictor(
-                _make_caller(inputs, workers),
-                inputs.response_method,
-                inputs.link,
-                inputs.positive_class,
-            )
-        if parsed is not None:
-            n_threads = min(workers.count, cpu_count())
-            with unless_unreadable(required=required):
-                trees = TreeBackend(
-                    parsed, predictor, required=required, n_threads=n_threads
-                )
-        jobs, tree_jobs = (
-            JobRunner(predictor, where, inputs.verbose)
-            for where in (workers, Workers(1))
-        )
-        run = Run(predictor, trees, jobs, tree_jobs)
+            predictor = inputs.predictor(_make_caller(inputs, workers))
+        trees: TreeModel | str = "predictions were asked for"
+        if method in ("tree", "auto"):
+            trees = known.trees.read(predictor, min(workers.count, cpu_count()))
+        jobs = JobRunner(predictor, workers, inputs.verbose)
+        run = Run(inputs, method, predictor, trees, jobs)
         yield run
-        if trees is None:  # a model of trees is not random
-            run.warnings.extend(noise_notes(predictor))
+        if isinstance(trees, str):  # a model of trees is not random
+            if known.noise is None:
+                known.noise = noise_notes(predictor)
+            run.warnings.extend(known.noise)
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "
     for message in run.take_warnings():
         warn(prefix + message)

@@ -13,6 +13,7 @@ from .._data.table import Edit
 from .._libraries.parsed import Unreadable
 from .._model.backend import EdgePredictions, Moves
 from .._model.predictor import BatchCaller, Predictor
+from .table import RankedTable
 
 # An error must be one that the model's rounding explains. But rounding grows with the
 # response's size, and effects are of the size of its spread: float32 leaves that add
@@ -89,17 +90,19 @@ class SelfCheck:
                 moved.append((rows, {moves.features[0]: absent}))
         self.compare(np.hstack(found), self.predict(moved), "moved rows")
 
-    def draw_mixed(
-        self, sets: Sequence[Sequence[int]]
-    ) -> list[tuple[Array, dict[int, Edit]]]:
-        """For each set, draw rows that take its values from other rows."""
-        rng = np.random.default_rng(0)
-        shape = len(sets), 2, self._n_moved(len(sets))
-        drawn = rng.integers(self.data.n_rows, size=shape)
-        return [
-            (rows, dict.fromkeys(features, Edit(donors)))
-            for features, (rows, donors) in zip(sets, drawn, strict=True)
-        ]
+    def recombined_rows(self, table: RankedTable) -> tuple[Array, Array]:
+        """Return new rows as ranks (columns × rows), and the model's response at them.
+
+        Each takes every feature's value from another row of the table.
+        """
+        rng, n_features = np.random.default_rng(0), len(self.data.schema.features)
+        rows, *donors = rng.integers(self.data.n_rows, size=(n_features + 1, 256))
+        ranks = table.ranks.take(rows, axis=1)
+        for feature, own in enumerate(donors):
+            columns = table.columns(feature)
+            ranks[columns] = table.ranks[np.ix_(columns, own)]
+        edits = self.data.column_edits(enumerate(map(Edit, donors)))
+        return ranks, self.predictor.predict(rows, edits)
 
     def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
         """Predict parts of rows, each with its edits by feature, in few calls."""

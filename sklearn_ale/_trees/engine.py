@@ -4,15 +4,19 @@ A *change* is what a row's margins gain when one of its features takes another v
 Every feature that an engine is given is one that the trees use.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol, TypeVar
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from .._core.stats import Array, Weights
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+EngineName = Literal["bitsets", "walk"]
 Features = tuple[int, ...]
 # (a feature, a block of rows, their changes as margins × points × rows) -> anything
 Reduce = Callable[[int, slice, Array], Result]
@@ -59,6 +63,28 @@ class Engine(Protocol):
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
         """Return each row's mean change as a set takes the values of all rows."""
+
+
+class NumbaLoader:
+    """Loads the compiled walk when a plan first wants it, and notes if that fails."""
+
+    def __init__(self) -> None:
+        # Importing numba takes longer than a small call, so it is only looked for.
+        self.is_available = bool(sys.modules.get("numba") or find_spec("numba"))
+
+    def load(self) -> str | None:
+        """Import the walk. Return a warning if that fails, else None."""
+        try:
+            import_module(".walk", __package__)
+        except Exception as error:  # a broken installation can raise anything
+            self.is_available = False
+            return (
+                f"numba is installed but does not work ({type(error).__name__}: "
+                f"{error}), so this call ran without it. Tree models may take longer, "
+                "and a score may be sampled that would have been exact. Reinstall or "
+                "remove numba."
+            )
+        return None
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

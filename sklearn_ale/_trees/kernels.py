@@ -14,6 +14,7 @@ import numba
 import numpy as np
 
 from .._core.stats import Array
+from .._options import warn
 
 # The fields of a row of `nodes`; LEFT is negative at a leaf. Here a missing value has
 # the rank -1, so one comparison settles a numeric split: a row goes left if its rank
@@ -28,14 +29,24 @@ _U: Any = np.uint64
 _U32: Any = np.uint32
 
 
+_cache_errors: list[Exception] = []  # met while this module is imported
+
+
 def _compiled(*types: str) -> Callable[[Callable[..., Any]], Any]:
-    """Compile now, once: for arguments of these types, however they lie in memory."""
+    """Return a decorator that compiles a function at once, for these argument types."""
     signature = f"({', '.join(types)})"
 
     def compile_(function: Callable[..., Any]) -> Any:
         try:
             return numba.njit(signature, nogil=True, cache=True)(function)
         except (RuntimeError, OSError):  # the cache cannot be written anywhere
+            return numba.njit(signature, nogil=True)(function)
+        except Exception as error:  # unpickling a damaged file can raise anything
+            _cache_errors.append(error)
+        try:
+            numba.njit(cache=True)(function).recompile()  # which empties its cache
+            return numba.njit(signature, nogil=True, cache=True)(function)
+        except (RuntimeError, OSError):
             return numba.njit(signature, nogil=True)(function)
 
     return compile_
@@ -274,3 +285,10 @@ def sum_steps(steps: Array, firsts: Array) -> None:
             for slot in range(firsts[i] + 1, firsts[i + 1]):
                 for row in range(steps.shape[2]):
                     steps[margin, slot, row] += steps[margin, slot - 1, row]
+
+
+if _cache_errors:
+    warn(
+        f"numba's cache of compiled code was damaged ({_cache_errors[0]!r}), so the "
+        "code was compiled again, which takes a few seconds. No result is affected."
+    )

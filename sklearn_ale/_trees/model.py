@@ -1,91 +1,258 @@
-"""A model's trees on the rows of one table, and the response that they give."""
+"""A model's trees on the rows of one table, and the response that they give.
 
-from collections.abc import Sequence
+Three objects share the work, so that nothing is done twice. ``ModelTrees`` parses the
+model. ``RankedTrees`` holds the trees and the rows as ranks, whatever the link.
+``TreeModel`` turns their margins into one response, and checks it against the model.
+"""
+
 from dataclasses import replace
-from typing import Literal
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.stats import Array
-from .._libraries.parsed import ParsedEnsemble, guarded
+from .._data.dataset import Dataset
+from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import Predictor
 from .bitset_engine import BitsetEngine
 from .check import SelfCheck
-from .engine import Engine, Features
+from .engine import Engine, EngineName
 from .ranked import RankedEnsemble
-from .reading import MarginResponse
+from .reading import MarginResponse, read_model
 from .table import RankedTable
-
-EngineName = Literal["bitsets", "walk"]
 
 _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
 
 
-class TreeModel:
-    """Where the response is a sum of leaves, the margins are the outputs themselves.
+class TreeSizes(NamedTuple):
+    """All that a plan knows of a tree model and its table."""
 
-    Nothing may be read from it before ``check_rows``.
-    """
+    n_rows: int
+    n_cells: float  # in one row, as 8-byte numbers
+    n_trees: int
+    n_leaves: int  # of all trees together
+    n_columns: int  # that some split reads
+    n_features: int  # at most so many are behind those columns
+    n_margins: int = 1
+    leaf_width: int = 1  # the margins that one leaf adds to
+    n_stages: int = 0  # of the pipeline, before the trees
+    predict_cost: float = 1.0  # of a split in the model's own library, in steps
+    is_sum: bool = True  # whether the response is a sum of leaves
+    n_thresholds: int = 0  # distinct ones; only counted if the response is no sum
 
-    margins: Array  # margins × rows
-    at_rows: Array  # their response
-    check: SelfCheck
 
-    def __init__(
-        self,
-        parsed: ParsedEnsemble,
-        predictor: Predictor,
-        n_threads: int,
-    ) -> None:
-        self.baseline, self.n_threads = predictor.baseline, n_threads
-        self.predictor, self.response = predictor, predictor.response
-        self.from_margins = MarginResponse(parsed, predictor.response)
-        self.is_sum = self.from_margins.is_sum
-        ensemble = guarded(_rank_ensemble, parsed, self.from_margins)
-        self.table: RankedTable = guarded(
-            RankedTable, predictor.data, parsed.steps, parsed.encode, ensemble
-        )
+class RankedTrees:
+    """The trees and the rows as ranks, their engines, and the rows' margins."""
+
+    def __init__(self, table: RankedTable) -> None:
+        self.table = table
+        self.margins: Array | None = None  # margins × rows, once they are computed
+        self.is_probed = False  # whether they have passed the check on recombined rows
         self._engines: dict[EngineName, Engine] = {}
-        self._negligible = 0.0
-        if self.from_margins.margin_map.is_sum and not self.is_sum:
-            self._negligible = _CANCELLED * np.abs(ensemble.values).max()
-            self._negligible *= len(ensemble.outputs)
-        self.is_checked = False
 
-    def check_rows(self, engine: Engine, margins: Array | None = None) -> None:
-        """Compare the trees with the model on every row, unless that has been done."""
-        if self.is_checked:
-            return
-        self.margins = engine.margins(self.table.ranks) if margins is None else margins
-        self.at_rows = self._respond_quietly(self.margins)
-        margin_size = 0.0 if self.is_sum else float(np.abs(self.margins).max())
-        n_trees = len(self.table.ensemble.outputs)
-        self.check = SelfCheck(self.predictor, n_trees, margin_size)
-        self.check.compare(self.at_rows, self.baseline, "the rows")
-        self.is_checked = True
-
-    def engine(self, name: EngineName) -> Engine:
+    def engine(self, name: EngineName, n_threads: int) -> Engine:
         if name not in self._engines:
             if name == "walk":
                 from .walk import WalkEngine  # which imports numba
 
-                self._engines[name] = WalkEngine(self.table, self.n_threads)
+                self._engines[name] = WalkEngine(self.table, n_threads)
             else:
-                self._engines[name] = BitsetEngine(self.table, self.n_threads)
+                self._engines[name] = BitsetEngine(self.table, n_threads)
         return self._engines[name]
 
+    def on_rows(self, rows: Array, data: Dataset) -> "RankedTrees":
+        part = RankedTrees(self.table.on_rows(rows, data))
+        part.margins = None if self.margins is None else self.margins.take(rows, axis=1)
+        part.is_probed = self.is_probed
+        return part
+
+
+class ModelTrees:
+    """What has been read of one model's trees, on one table. All of it is lazy."""
+
+    def __init__(self, model: Any) -> None:
+        self.parse = cache(partial(_parse, model))
+        # By the factor and the outputs that are folded into the leaves, if any are.
+        self.ranked: dict[tuple[Any, ...], RankedTrees] = {}
+        # By response: why the trees failed their check.
+        self.failures: dict[tuple[Any, ...], str] = {}
+
+    def on_rows(self, rows: Array, data: Dataset) -> "ModelTrees":
+        """Return the same for ``data``, which holds these rows of the table."""
+        part = ModelTrees(None)
+        part.parse, part.failures = self.parse, dict(self.failures)
+        part.ranked = {key: r.on_rows(rows, data) for key, r in self.ranked.items()}
+        return part
+
+    def why_not(self, method: str) -> str | None:
+        """Return the reason that no trees give a response method; None if they do."""
+        if isinstance(parsed := self.parse(), str):
+            return parsed
+        if (method, None) not in parsed.responses:
+            return f"its {method} is no known function of its trees"
+        return None
+
+    def sums(self) -> list[tuple[str, str | None]]:
+        """Return each ``(response_method, link)`` that is a sum of leaves."""
+        if isinstance(parsed := self.parse(), str):
+            return []
+        return [key for key, mapping in parsed.responses.items() if mapping.is_sum]
+
+    def read(self, predictor: Predictor, n_threads: int) -> "TreeModel | str":
+        """Return the trees as a source of a predictor's response, or why not."""
+        try:
+            reason = self.why_not(predictor.response.method)
+            return reason or TreeModel(self, predictor, n_threads)
+        except Unreadable as error:
+            return str(error)
+
+
+def _parse(model: Any) -> ParsedEnsemble | str:
+    """Return a model's trees, or the reason that they cannot be read."""
+    try:
+        return read_model(model)
+    except Unreadable as reason:
+        return str(reason)
+
+
+class TreeModel:
+    """The trees as a source of one response.
+
+    A *margin* is the raw score that the leaves add up to, before any link. Where the
+    response is itself a sum of leaves, its outputs take the margins' place.
+
+    ``margins``, ``at_rows`` and ``check`` exist only after ``check_rows``.
+    """
+
+    margins: Array  # margins × rows
+    at_rows: Array  # their response: outputs × rows
+    check: SelfCheck
+
+    def __init__(self, trees: ModelTrees, predictor: Predictor, n_threads: int) -> None:
+        parsed, response = trees.parse(), predictor.response
+        assert isinstance(parsed, ParsedEnsemble)
+        self.trees, self.parsed, self.n_threads = trees, parsed, n_threads
+        self.predictor, self.response = predictor, response
+        self.data, self.baseline = predictor.data, predictor.baseline
+        self.from_margins = MarginResponse(parsed, response)
+        self.is_sum = self.from_margins.is_sum
+        self.is_checked = False
+        self._key = response.method, response.link, *response.outputs.columns
+
+    @property
+    def failure(self) -> str | None:
+        """Why the trees failed a check on this response; None if they have not."""
+        return self.trees.failures.get(self._key)
+
+    @failure.setter
+    def failure(self, reason: str) -> None:
+        self.trees.failures[self._key] = reason
+
+    @cached_property
+    def sizes(self) -> TreeSizes:
+        trees, data = self.parsed.trees, self.data
+        is_split = np.concatenate([tree.left for tree in trees]) >= 0
+        columns = np.concatenate([tree.column for tree in trees])[is_split]
+        n_columns = int(np.count_nonzero(np.bincount(columns.astype(np.intp))))
+        n_features, n_thresholds = min(n_columns, len(data.schema.features)), 0
+        if not self.is_sum:
+            thresholds = np.concatenate([tree.threshold for tree in trees])[is_split]
+            n_distinct = len(np.unique(thresholds + 1j * columns)) + n_columns
+            n_thresholds = min(n_distinct, data.n_rows * n_features)
+        return TreeSizes(
+            n_rows=data.n_rows,
+            n_cells=data.table.row_bytes / 8,
+            n_trees=len(trees),
+            n_leaves=len(is_split) - len(columns),
+            n_columns=n_columns,
+            n_features=n_features,
+            n_margins=self.parsed.n_margins,
+            leaf_width=trees[0].values.shape[1],
+            n_stages=len(self.parsed.steps),
+            predict_cost=self.parsed.predict_cost,
+            is_sum=self.is_sum,
+            n_thresholds=n_thresholds,
+        )
+
+    def why_not_sets(self) -> str | None:
+        """Return why the trees give no partial dependence on sets; None if they do."""
+        if self.is_sum:
+            return None
+        own = self.response.method, self.response.link
+        sums = " or ".join(
+            f"response_method={method!r} with link={link!r}"
+            for method, link in self.trees.sums()
+            if (method, link) != own
+        )
+        return (
+            f"its {own[0]} with link={own[1]!r} is not a sum over leaves, so its trees "
+            "give the partial dependence of single features only"
+            + (f"; for sets, ask for {sums}" if sums else "")
+        )
+
+    @cached_property
+    def ranked(self) -> RankedTrees:
+        """The ranked trees, which responses with the same leaf values share."""
+        parsed, response = self.parsed, self.from_margins
+        key = response.factor, *response.columns
+        if not self.is_sum or key == (1, *range(parsed.n_margins)):
+            key = ()
+        if key not in self.trees.ranked:
+            ensemble = guarded(_rank_ensemble, parsed, response if key else None)
+            table = guarded(
+                RankedTable, self.data, parsed.steps, parsed.encode, ensemble
+            )
+            self.trees.ranked[key] = RankedTrees(table)
+        return self.trees.ranked[key]
+
+    @property
+    def table(self) -> RankedTable:
+        return self.ranked.table
+
+    def check_rows(self, engine: Engine, margins: Array | None = None) -> None:
+        """Raise ``Unreadable`` unless the trees agree with the model.
+
+        They are compared on every row, and on recombined rows. ``margins`` are those of
+        all rows, if the engine has just computed them.
+        """
+        if self.is_checked:
+            return
+        ranked, table = self.ranked, self.table
+        if ranked.margins is None:
+            ranked.margins = engine.margins(table.ranks) if margins is None else margins
+        self.margins = ranked.margins
+        self.at_rows = self._respond_quietly(self.margins)
+        margin_size = 0.0 if self.is_sum else float(np.abs(self.margins).max())
+        self.check = SelfCheck(self.predictor, len(table.ensemble.outputs), margin_size)
+        self.check.compare(self.at_rows, self.baseline, "the rows")
+        if not ranked.is_probed:
+            ranks, expected = self.check.recombined_rows(table)
+            found = self._respond_quietly(engine.margins(ranks))
+            self.check.compare(found, expected, "recombined rows")
+        self.is_checked = ranked.is_probed = True
+
     def respond(self, margins: Array) -> Array:
-        """Map margins × … to outputs × …."""
+        """Return the response (outputs × …) of some margins (margins × …)."""
         if self.is_sum:
             return margins
         if self._negligible:  # a vote of zero must stay zero, for its logarithm
             margins = np.where(np.abs(margins) < self._negligible, 0.0, margins)
         return self.from_margins(margins)
 
-    def gains(self, changes: Array, rows: slice | Array) -> Array:
-        """Return what the response gains by changes (margins × points × rows).
+    @cached_property
+    def _negligible(self) -> float:
+        """The size below which a sum of votes is rounding; 0 for other leaves."""
+        if not self.from_margins.margin_map.is_sum:
+            return 0.0
+        ensemble = self.table.ensemble
+        return float(_CANCELLED * np.abs(ensemble.values).max() * len(ensemble.outputs))
 
-        It is exactly 0 where they are. They may be overwritten.
+    def gains(self, changes: Array, rows: slice | Array) -> Array:
+        """Return how much the response of some rows rises: outputs × points × rows.
+
+        ``changes`` (margins × points × rows) say how much their margins rise, and may
+        be overwritten. A change of 0 gives a gain of exactly 0.
         """
         if self.is_sum:
             return changes
@@ -94,32 +261,26 @@ class TreeModel:
         response -= self.at_rows[:, None, rows]
         return response
 
-    def check_mixed_rows(self, sets: Sequence[Features], engine: Engine) -> None:
-        """Check every row, and rows that take each set's values from other rows."""
-        self.check_rows(engine)
-        table, moved = self.table, self.check.draw_mixed(sets)
-        parts = []
-        for rows, edits in moved:
-            parts.append(table.ranks[:, rows])
-            for feature, edit in edits.items():
-                if len(columns := table.columns(feature)):
-                    parts[-1][columns] = table.ranks[np.ix_(columns, edit.index)]
-        found = self._respond_quietly(engine.margins(np.hstack(parts)))
-        self.check.compare(found, self.check.predict(moved), "recombined rows")
-
     def _respond_quietly(self, margins: Array) -> Array:
-        """Rows that are only checked must raise no warning of clipping."""
+        """Return ``respond(margins)``, with no warning of clipping to follow."""
         was_clipped = self.response.clipped
         response = self.respond(margins)
         self.response.clipped = was_clipped
         return response
 
 
-def _rank_ensemble(parsed: ParsedEnsemble, response: MarginResponse) -> RankedEnsemble:
-    if not response.is_sum:
+def _rank_ensemble(
+    parsed: ParsedEnsemble, folded: MarginResponse | None
+) -> RankedEnsemble:
+    """Return the trees as one ensemble, a linear response ``folded`` into its leaves.
+
+    A binary forest has two votes a leaf, of which the response takes one. Dropping the
+    other here halves the engines' work.
+    """
+    if folded is None:
         return RankedEnsemble(parsed.trees, np.asarray(parsed.intercept, dtype=float))
-    factor, weights = response.factor, response.weights
-    if len(response.columns) == parsed.n_margins:
+    factor, weights = folded.factor, folded.weights
+    if len(folded.columns) == parsed.n_margins:
         trees = [replace(t, values=factor * t.values) for t in parsed.trees]
     else:
         trees = [

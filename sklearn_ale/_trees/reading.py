@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._libraries import read_trees
+from .._libraries import adapt, read_trees, unwrap
 from .._libraries.parsed import (
     InverseLink,
     MarginMap,
@@ -14,17 +14,29 @@ from .._libraries.parsed import (
     guarded,
 )
 from .._model.response import Response
-from .steps import check_column_wise
 
 
-def read_model(model: Any, method: str) -> ParsedEnsemble:
-    """Return a model's trees, or raise ``Unreadable``."""
+def read_model(model: Any) -> ParsedEnsemble:
+    """Return the trees of a model or a pipeline, or raise ``Unreadable``."""
     parsed = read_trees(model)
     for step in parsed.steps:
         guarded(check_column_wise, step)
-    if (method, None) not in parsed.responses:
-        raise Unreadable(f"its {method} is no known function of its trees")
     return parsed
+
+
+def check_column_wise(step: Any) -> None:
+    """Raise ``Unreadable`` unless a pipeline's step is known to keep columns apart.
+
+    That is, each column that it makes must come from one input column alone.
+    """
+    if step is None or isinstance(step, str):  # "passthrough" or "drop"
+        return
+    adapter = adapt(unwrap(step))
+    if (parts := adapter.parts()) is not None:
+        for part in parts:
+            check_column_wise(part)
+    elif not adapter.is_column_wise():
+        raise Unreadable(f"the pipeline's {adapter.name} may mix columns")
 
 
 class MarginResponse:
@@ -44,17 +56,19 @@ class MarginResponse:
             self.margin_map = parsed.responses[response.method, response.link]
             self.response = None
         if self.n_margins == 1 and response.width == 2:
-            self._choose_one_of_two_classes()
+            self._choose_one_of_two_classes(response.link)
         elif self.n_margins != response.width:
             raise Unreadable(
                 f"its trees have {self.n_margins} outputs, and its response "
                 f"{response.width}"
             )
 
-    def _choose_one_of_two_classes(self) -> None:
-        """Serve either class's probability from the one margin, the second's."""
-        if self.columns == [0] and self.margin_map.inverse_link == "sigmoid":
-            self.margin_map = MarginMap(-self.factor, "sigmoid")
+    def _choose_one_of_two_classes(self, link: str | None) -> None:
+        """Serve either class from the one margin, which is the second class's."""
+        inverse = self.margin_map.inverse_link
+        is_log_odds = link == "logit" and self.is_sum
+        if self.columns == [0] and (inverse == "sigmoid" or is_log_odds):
+            self.margin_map = MarginMap(-self.factor, inverse)
         elif self.columns != [1]:
             raise Unreadable("its trees give only the second of its two outputs")
         self.columns = [0]

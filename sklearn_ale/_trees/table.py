@@ -1,6 +1,7 @@
 """The rows of one table, as a model's trees see them."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,12 @@ class RankedTable:
         self.ranks = self._rank(np.arange(data.n_rows), {})
         self.conditions = Conditions(ensemble, self._find_owners())
         self.columns = self.conditions.columns
+
+    def on_rows(self, rows: Array, data: Dataset) -> "RankedTable":
+        """Return the table of ``data``, which holds these rows of this one."""
+        table = copy(self)
+        table.data, table.ranks = data, self.ranks.take(rows, axis=1)
+        return table
 
     def uses(self, feature: int) -> bool:
         """Tell whether some split tells the rows apart by this feature."""
@@ -108,7 +115,7 @@ class RankedTable:
             # features × partners × bits: the row that each value comes from
             has_bit = np.arange(n_features)[:, None] >> bits & 1
             donors = (some[:, None] * has_bit[:, None]).reshape(n_features, -1)
-            edits = self.data.edits(enumerate(map(Edit, donors)))
+            edits = self.data.column_edits(enumerate(map(Edit, donors)))
             probed = self._rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
             columns = np.flatnonzero(np.isin(partners, some))
             probes = (

@@ -31,8 +31,7 @@ def test_the_predictions_held_at_once_shrink_with_the_outputs(method):
 
 
 @pytest.mark.parametrize("method", ["tree", "brute"])
-def test_scores_of_a_sparse_matrix_are_stored_small(method, monkeypatch):
-    monkeypatch.setattr("sklearn_ale._dependence.scoring._DENSE_BYTES", 1)
+def test_scores_of_a_sparse_matrix_are_stored_small(method):
     rng = np.random.default_rng(0)
     dense = (rng.random((2000, 40)) < 0.005) * 2.0
     X = sparse.csr_array(dense)

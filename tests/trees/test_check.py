@@ -9,14 +9,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
-from sklearn_ale._run import start
+from sklearn_ale._trees import model as tree_model
 
 from ..helpers import both_functions
 
 
 def misread(monkeypatch, leaf, error):
     """Let the reader get one leaf of a single tree wrong."""
-    read_model = start.read_model
+    read_model = tree_model.read_model
 
     def read(*arguments):
         parsed = read_model(*arguments)
@@ -25,7 +25,7 @@ def misread(monkeypatch, leaf, error):
         tree.values[leaf] += error
         return parsed
 
-    monkeypatch.setattr(start, "read_model", read)
+    monkeypatch.setattr(tree_model, "read_model", read)
 
 
 @both_functions
@@ -44,15 +44,14 @@ def test_a_reader_broken_on_one_row_of_ten_thousand(engine, explain, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("explain", "term", "rows"),
-    [(ale, 0, "moved"), (ale, (0, 1), "moved"), (pd_explainability, 0, "recombined")],
+    ("explain", "term"), [(ale, 0), (ale, (0, 1)), (pd_explainability, 0)]
 )
-def test_a_leaf_that_only_moved_rows_reach(engine, explain, term, rows, monkeypatch):
+def test_a_leaf_that_only_moved_rows_reach(engine, explain, term, monkeypatch):
     corners = np.array([[0.0, 0], [1, 1], [0, 1], [1, 0]])
     model = DecisionTreeRegressor(random_state=0).fit(corners, [0, 5, 1, 2])
     misread(monkeypatch, model.apply(corners)[2], 0.5)
     X = np.tile(corners[:2], (100, 1))
-    with pytest.raises(ValueError, match=f"predictions of {rows} rows"):
+    with pytest.raises(ValueError, match="predictions of recombined rows"):
         explain(model, X, [term], method="tree")
 
 

@@ -3,16 +3,12 @@
 import subprocess
 import sys
 from functools import cache
-from math import inf
 
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability
-from sklearn_ale._trees import backend, costs
 
 from ..helpers import assert_same
 
@@ -30,9 +26,8 @@ def methods(results):
 
 
 def test_trees_for_much_work_and_predictions_for_little(monkeypatch):
-    monkeypatch.setattr(costs, "walk_start", lambda: inf)
     assert methods(ale(boosted(), X)) == {"tree"}
-    monkeypatch.setattr(backend, "TreeModel", None)  # not even set up
+    monkeypatch.setattr("sklearn_ale._trees.model.RankedTable", None)  # not even set up
     assert methods(ale(boosted(), X[:50])) == {"brute"}
 
 
@@ -42,32 +37,6 @@ def test_a_sample_of_each_bin_is_drawn_whatever_the_trees_cost():
     assert expected[0].n_samples < len(X)
     assert_same(expected, ale(boosted(), X, **options))
     assert ale(boosted(), X, method="tree", **options)[0].n_samples == len(X)
-
-
-@pytest.mark.parametrize("start", [0.0, costs.COMPILE_SECONDS])
-def test_sampling_depends_on_neither_the_cache_nor_other_terms(start, monkeypatch):
-    if costs.has_numba():
-        monkeypatch.setattr(costs, "walk_start", lambda: start)
-    monkeypatch.setattr(backend, "_EXACT_SECONDS", 0.0)
-    model = DecisionTreeRegressor(random_state=0).fit(X, Y)
-    alone = pd_explainability(model, X, [0], max_evaluations=20_000)[0]
-    among = pd_explainability(model, X, max_evaluations=20_000)[0]
-    assert (alone.method, alone.n_draws) == ("sample", 5)
-    assert (among.method, among.score) == ("sample", alone.score)
-    assert pd_explainability(model, X, [0], method="tree")[0].method == "tree"
-
-
-def test_short_calls_compile_once_they_have_lost_the_time_for_it(monkeypatch):
-    monkeypatch.delitem(sys.modules, "sklearn_ale._trees.kernels", raising=False)
-    monkeypatch.setattr(costs, "has_numba", lambda: True)
-    monkeypatch.setattr(costs, "_LOAD_SECONDS", costs.COMPILE_SECONDS)
-    monkeypatch.setattr(costs, "_forgone", [])
-    work = costs.Estimate(bitsets=0.5 + 0.4 * costs.COMPILE_SECONDS, walk=0.5)
-    choices = []
-    for _ in range(3):
-        choices.append(costs.prefers_walk(work))
-        costs.forgo_walk(work.bitsets - work.walk)
-    assert choices == [False, False, True]
 
 
 @pytest.mark.slow

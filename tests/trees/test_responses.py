@@ -15,6 +15,7 @@ from sklearn_ale import pd_explainability, rank_interactions
 from sklearn_ale._params import CommonParams
 from sklearn_ale._run.inputs import read_inputs
 from sklearn_ale._run.start import start_run
+from sklearn_ale._trees.tree_backend import TreeBackend
 
 from ..helpers import assert_same, encoded, interacting, mixed_frame
 
@@ -125,8 +126,9 @@ def test_complements_equal_their_definition(engine, name):
     inputs = read_inputs(model, X, CommonParams(**options))
     sets = [(0,), (2,), (3,), (4,)]
     with start_run(inputs, [], "tree") as run:
-        assert all(run.trees.serves(sets, 0))
-        found = run.trees.complement_dependence(sets)
+        trees = TreeBackend(run.trees, engine, required=True)
+        assert trees.passes_check()
+        found = trees.complement_dependence(sets)
     n = len(X)
     for (feature,), values in zip(sets, found, strict=True):
         mixed = X.iloc[np.repeat(np.arange(n), n)].reset_index(drop=True)

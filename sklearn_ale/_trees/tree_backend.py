@@ -1,0 +1,180 @@
+"""The questions that a call may ask of a model's trees, answered by one engine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from .._core.stats import Array, Weights, mean
+from .._libraries.parsed import Unreadable, guarded
+from .._model.backend import EdgePredictions, Moves
+from . import dependence
+from .edges import RankedMoves, main_edges, pair_edges
+from .engine import Engine, EngineName, Features, row_blocks
+from .model import TreeModel
+
+_RANKS_A_BLOCK = 2**23  # of the rows that `at_points` copies at a time
+_UNUSED_CHECKED = 8  # of the terms that no tree reads, which may be thousands
+
+
+def refusal(reason: object) -> ValueError:
+    """Return the error for ``method="tree"``, where the trees cannot be used."""
+    return ValueError(
+        f"method='tree' does not apply to this model: {reason}. method='auto' falls "
+        "back on predictions."
+    )
+
+
+class TreeBackend:
+    """A ``Backend`` that reads the response off the trees, in the caller's process.
+
+    The trees are ranked and checked when first used. If a check fails and they are
+    ``required``, that is a ``ValueError``. Otherwise they answer None from then on.
+    """
+
+    def __init__(self, model: TreeModel, engine: EngineName, *, required: bool) -> None:
+        self.model, self.engine_name, self.required = model, engine, required
+
+    @property
+    def engine(self) -> Engine:
+        return self.model.ranked.engine(self.engine_name, self.model.n_threads)
+
+    def passes_check(self) -> bool:
+        """Tell whether the trees agree with the model, on real and recombined rows."""
+        if self.model.failure is None:
+            with self._checking():
+                self.model.check_rows(self.engine)
+        return self.model.failure is None
+
+    def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
+        """Return the response at each term's edges, or None where it must be predicted.
+
+        The terms are all pairs, or main effects of different features. Some of their
+        moved rows are also predicted, as a check of the whole way here.
+        """
+        model, answers = self.model, dict[int, EdgePredictions]()
+        if terms and model.failure is None:
+            with self._checking():
+                ranked = {i: r for i, t in enumerate(terms) if (r := self._ranked(t))}
+                compute = main_edges if len(terms[0].features) == 1 else pair_edges
+                found = compute(model, self.engine, list(ranked.values()))
+                unchecked = dict(zip(ranked, found, strict=True))
+                is_used = {
+                    i: any(map(model.table.uses, terms[i].features)) for i in ranked
+                }
+                unused = [i for i in ranked if not is_used[i]][:_UNUSED_CHECKED]
+                if some := [i for i in ranked if is_used[i]] + unused:
+                    model.check.edges(
+                        [terms[i] for i in some], [unchecked[i] for i in some]
+                    )
+                answers = unchecked
+        return [answers.get(i) for i in range(len(terms))]
+
+    def at_points(
+        self, moves: Moves, rows: Array, points: Sequence[Array]
+    ) -> Array | None:
+        """Return the response of rows at grid points of their own: outputs × rows.
+
+        ``rows`` are places in ``moves.rows``, and may repeat. ``points`` has, for each
+        feature, each row's place in that feature's pool. Return None if the rows must
+        be predicted.
+        """
+        if not self.passes_check():
+            return None
+        model, table = self.model, self.model.table
+        with self._checking():
+            if (ranked := self._ranked(moves)) is None:
+                return None
+            own = rows if moves.rows is None else moves.rows[rows]
+            response = model.baseline.take(own, axis=1)
+            for part in row_blocks(
+                len(own), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))
+            ):
+                ranks = table.ranks.take(own[part], axis=1)
+                is_moved = np.zeros(ranks.shape[1], dtype=bool)
+                for f, pool, index in zip(
+                    moves.features, ranked.pools, points, strict=True
+                ):
+                    moved, columns = pool.take(index[part], axis=1), table.columns(f)
+                    is_moved |= (moved != ranks[columns]).any(axis=0)
+                    ranks[columns] = moved
+                # A row that crosses no split keeps its baseline, to the last digit.
+                if len(places := part.start + np.flatnonzero(is_moved)):
+                    changes = self.engine.margins(ranks.compress(is_moved, axis=1))
+                    changes -= model.margins.take(own[places], axis=1)
+                    response[:, places] += model.gains(changes[:, None], own[places])[
+                        :, 0
+                    ]
+            return response
+        return None
+
+    def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
+        """Return one feature's partial dependence on its grid: outputs × grid points.
+
+        It is the mean over ``moves.rows``, or None if it must be predicted.
+        """
+        if not self.passes_check():
+            return None
+        with self._checking():
+            if (ranked := self._ranked(moves)) is None:
+                return None
+            if moves.rows is not None:
+                own, weights = weights, np.zeros(self.model.data.n_rows)
+                weights[moves.rows] = 1.0 if own is None else own
+            return dependence.at_points(
+                self.model, self.engine, moves.features[0], ranked.pools[0], weights
+            )
+        return None
+
+    def row_dependence(self, sets: Sequence[Features]) -> list[Array]:
+        """Return the partial dependence on each set at every row: outputs × rows each.
+
+        The trees must have passed their check.
+        """
+        baseline = self.model.baseline
+        level = mean(baseline, self.model.data.weights)[:, None]
+        constant = np.broadcast_to(level, baseline.shape)
+        return self._by_set(dependence.at_rows, sets, constant)
+
+    def complement_dependence(self, sets: Sequence[Features]) -> list[Array]:
+        """Return the partial dependence on all features outside each set, at every row.
+
+        Each is outputs × rows. The trees must have passed their check.
+        """
+        baseline = self.model.baseline
+        unchanged = np.broadcast_to(baseline, baseline.shape)  # which is read-only
+        return self._by_set(dependence.on_complements, sets, unchanged)
+
+    def _by_set(
+        self,
+        compute: Callable[[TreeModel, Engine, Sequence[Features]], list[Array]],
+        sets: Sequence[Features],
+        if_unused: Array,
+    ) -> list[Array]:
+        """Return ``compute``'s array for each set; ``if_unused`` if no tree has it."""
+        assert self.model.is_checked
+        used = [tuple(filter(self.model.table.uses, features)) for features in sets]
+        if not (needed := [features for features in used if features]):
+            return [if_unused] * len(sets)
+        found = iter(compute(self.model, self.engine, needed))
+        return [next(found) if features else if_unused for features in used]
+
+    def _ranked(self, moves: Moves) -> RankedMoves | None:
+        """Return the moves with their grids as ranks; None if that cannot be done."""
+        pools = [
+            guarded(self.model.table.pool, feature, pool)
+            for feature, pool in zip(moves.features, moves.pools, strict=True)
+        ]
+        return (
+            None if any(pool is None for pool in pools) else RankedMoves(moves, pools)
+        )
+
+    @contextmanager
+    def _checking(self) -> Iterator[None]:
+        """Leave the block if the trees prove unreadable, and note why."""
+        try:
+            yield
+        except Unreadable as reason:
+            self.model.failure = str(reason)
+            if self.required:
+                raise refusal(reason) from None
