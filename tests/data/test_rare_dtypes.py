@@ -12,7 +12,7 @@ from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import effects_by_group
 
 K, B = np.arange(24) % 4, np.linspace(0, 1, 24)
-TEXT = [str(k) for k in K]
+TEXT = ["uvwx"[k] for k in K]
 ARROW = {
     "string_view": pa.array(TEXT, pa.string_view()),
     "binary_view": pa.array([t.encode() for t in TEXT], pa.binary_view()),
