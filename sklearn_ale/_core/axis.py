@@ -53,7 +53,10 @@ class Axis:
         return self.size if self.fraction is None else self.size - 1
 
     def exists(self, edge: int) -> Array:
-        """Tell for which rows the edge lies on the grid, and within their window."""
+        """Return the mask of rows that have an edge: on the grid, and in their window.
+
+        ``edge`` is a position in ``offsets``. The mask is (n_rows,).
+        """
         offset = self.offsets[edge]
         on_grid = (
             self.index >= -offset if offset < 0 else self.index < self.size - offset
@@ -65,12 +68,19 @@ class Axis:
         return on_grid
 
     def _is_extra(self, edge: int) -> bool:
-        """Tell whether only the rows on their interval's upper end reach an edge."""
+        """Return whether only the rows that stand on a grid point reach an edge.
+
+        With a window, such a row belongs to one more interval than a row between
+        points.
+        """
         is_windowed = self.fraction is not None and self.window is not None
         return is_windowed and edge == len(self.offsets) - 1
 
     def moves(self, edge: int) -> Array:
-        """Tell for which rows the edge differs from the row's own cell."""
+        """Return the mask of rows that need a prediction at an edge: (n_rows,).
+
+        The others already hold that grid point's value, so their own response serves.
+        """
         offset = self.offsets[edge]
         if self.off_grid is not None and offset in (0, 1):
             moves = self.off_grid[offset]
@@ -79,17 +89,21 @@ class Axis:
         return moves if self.unlike is None else moves | self.unlike
 
     def own_points(self) -> tuple[Array, Array]:
-        """Return the rows that stand on a grid point, and those points."""
+        """Return the positions of the rows that stand on a grid point, and those
+        points.
+        """
         if self.off_grid is None:
             return np.arange(len(self.index)), self.index
         rows = np.flatnonzero(~(self.off_grid[0] & self.off_grid[1]))
         return rows, self.index[rows] + self.off_grid[0, rows]
 
     def memberships(self) -> list[Array]:
-        """Return the interval between each two edges, counted from 1.
+        """Return, for each step between two edges, each row's interval: a list of
+        (n_rows,).
 
-        The numbers 0 and ``size`` collect the steps that would leave the grid, so
-        that no caller needs a mask: it drops the first and last of its sums.
+        Intervals are counted from 1. The numbers 0 and ``size`` collect the steps that
+        would leave the grid, so that no caller needs a mask: it drops the first and
+        last of its sums.
         """
         shifted = [self.index + o if o else self.index for o in self.offsets[1:]]
         if self.window is None:
@@ -113,7 +127,11 @@ class Axis:
         return straight, (np.arange(size) - pad) % (self.size - 1)
 
     def members(self) -> list[Array | None]:
-        """Return the rows that take each of those steps; ``None`` for all."""
+        """Return, for each step between two edges, the positions of the rows that take
+        it.
+
+        An entry is ``None`` where all rows do.
+        """
         return [
             np.flatnonzero(self.exists(edge)) if self._is_extra(edge) else None
             for edge in range(1, len(self.offsets))
@@ -126,9 +144,12 @@ class Axis:
         return replace(self, window=None if window is None else min(window, widest))
 
     def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
-        """Return each row's position, as (offset from ``index``, share) pairs.
+        """Return the grid points that each row lies on or between, with its share of
+        each.
 
-        ``true`` asks for the position that interpolates, not the one that centres.
+        Each entry is (an offset from ``index``, shares of (n_rows,) or ``None`` for all
+        1). Under ``midpoint`` a row counts at the middle of its interval, unless
+        ``true``.
         """
         if self.fraction is None:
             return [(0, None)]
@@ -138,7 +159,10 @@ class Axis:
         return [(0, 1 - upper), (1, upper)]
 
     def spread(self, weights: Weights) -> Array:
-        """Share the rows' weights out to the grid points, by position."""
+        """Return the rows' weight at each grid point: (size,).
+
+        A row between two points is shared out to them, with more for the nearer.
+        """
         mass = self.mass(weights)
         if self.fraction is None:
             return mass
@@ -148,7 +172,7 @@ class Axis:
         return np.append(mass - upper, 0) + np.append(0, upper)
 
     def mass(self, weights: Weights) -> Array:
-        """Return the weight in each interval or level."""
+        """Return the rows' weight in each interval or level: (n_bins,)."""
         return (
             self._n_rows
             if weights is None
@@ -173,7 +197,7 @@ class Axis:
 
 
 def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
-    """Place numbers, which must lie within the grid, in its intervals."""
+    """Return the axis of some numbers, which must lie within the grid."""
     if len(grid) == 1:
         return Axis(1, np.zeros(len(numbers), dtype=np.intp))
     index = _find_intervals(grid, numbers)
@@ -185,7 +209,7 @@ def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis
 
 
 def cyclic_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
-    """Place numbers, from the first point up to the last, on a grid that closes."""
+    """Return the axis of numbers on a grid that closes, one period after its start."""
     numbers = np.where(numbers == grid[0], grid[-1], numbers)
     return replace(numeric_axis(grid, numbers, midpoint=midpoint), cyclic=len(grid) > 1)
 
@@ -198,11 +222,12 @@ def span(lower: Array, upper: Array) -> Array:
 
 
 def _find_intervals(grid: Array, numbers: Array) -> Array:
-    """Do ``searchsorted(grid[1:-1], numbers)`` by a table of equal-width buckets.
+    """Return each number's interval, as ``searchsorted(grid[1:-1], numbers)`` would.
 
-    A binary search of unsorted numbers mispredicts most branches, and would cost
-    as much as a linear model's predictions. The map to buckets is monotone, so one
-    comparison settles every bucket that holds at most one edge.
+    A binary search of unsorted numbers mispredicts most branches, and would cost as
+    much as a linear model's predictions. So a table of equal-width buckets is used. The
+    map to buckets is monotone, so one comparison settles every bucket that holds at
+    most one edge.
     """
     inner, width = grid[1:-1], float(grid[-1]) - float(grid[0])
     if len(numbers) < _BUCKETS or not 1e-300 < width < np.inf:
@@ -224,7 +249,10 @@ def _find_intervals(grid: Array, numbers: Array) -> Array:
 
 
 def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
-    """Return each row's interval, level or cell as one number, and their shape."""
+    """Return each row's interval, level or cell as one number, and the bins' shape.
+
+    The numbers are (n_rows,), and index the flattened bins of one axis or of two.
+    """
     shape = tuple(axis.n_bins for axis in axes)
     if len(axes) == 1:
         return axes[0].index, shape
@@ -232,7 +260,7 @@ def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
 
 
 def counts(axes: Sequence[Axis], weights: Weights) -> Array:
-    """Return the weight in each interval, level or cell."""
+    """Return the rows' weight in each bin: (n_bins,) or (n_bins, n_bins)."""
     if len(axes) == 1:
         return axes[0].mass(weights)
     bins, shape = bins_of(axes)
@@ -240,7 +268,11 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
 
 
 def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
-    """Share the rows' weights out to the points of a grid [× grid], by position."""
+    """Return the rows' weight at each grid point: (size,), or (size, size) for two
+    axes.
+
+    A row between points is shared out to them, with more for the nearer.
+    """
     if len(axes) == 1:
         return axes[0].spread(weights)
     first, second = axes
@@ -256,7 +288,11 @@ def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
 
 
 def interpolate(values: Array, axes: Sequence[Axis]) -> Array:
-    """Read an effect (outputs × grid [× grid]) at each row, as outputs × rows."""
+    """Return an effect at each row of the axes: (n_outputs, n_rows).
+
+    ``values`` is the effect at the grid points: (n_outputs, size), or (n_outputs, size,
+    size).
+    """
     if len(axes) == 1:
         (axis,) = axes
         result = values.take(axis.index, axis=1)

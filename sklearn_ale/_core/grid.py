@@ -21,11 +21,12 @@ def pair_bins(n_rows: int) -> int:
 
 
 def automatic_window(n_points: int) -> int:
+    """Return the window for a grid of so many points: 1, or 0 if it is short."""
     return int(n_points - 1 >= _MIN_WINDOWED_INTERVALS)
 
 
 class Distribution:
-    """The distinct values of a column, in order, and the weight of each."""
+    """The distinct ``values`` of a column, sorted, and their ``cumulative`` weight."""
 
     def __init__(self, numbers: Array, weights: Weights) -> None:
         self.n_rows = len(numbers)
@@ -43,7 +44,12 @@ class Distribution:
         return self.quantiles(_DECILES)
 
     def grid(self, n_bins: int, *, automatic: bool, tails: bool = False) -> Array:
-        """Return the quantile grid. An automatic one looks past heavy ties."""
+        """Return sorted, distinct grid points: both ends, and ``n_bins`` quantiles.
+
+        An ``automatic`` grid holds every value if there are few, and else caps each
+        value's weight at one bin's, so that heavy ties leave points for the other
+        values. ``tails`` adds points in long tails.
+        """
         cumulative = self.cumulative
         if automatic:
             if len(self.values) <= n_bins + 1:
@@ -64,7 +70,10 @@ class Distribution:
         return np.unique(np.concatenate([self.values[[0, -1]], inner, outer]))
 
     def _tail_points(self, cumulative: Array, n_bins: int) -> Array:
-        """Halve each outer bin for as long as it covers much of the range."""
+        """Return further grid points for the tails: none, unless a tail is long.
+
+        Each outer bin is halved, by weight, for as long as it covers much of the range.
+        """
         shares = 1 / (n_bins * 2.0 ** np.arange(1, _TAIL_HALVINGS + 1))
         shares = shares[shares * self.n_rows >= _MIN_TAIL_ROWS]
         low, high = self.values[:1], self.values[-1:]
@@ -74,7 +83,12 @@ class Distribution:
         return self._reach(cumulative, np.append(shares[lower], 1 - shares[upper]))
 
     def fit_edges(self, edges: Array) -> tuple[Array, int]:
-        """Stretch edges over the data; also count the empty intervals removed."""
+        """Return the caller's edges as a grid, and how many empty intervals were
+        dropped.
+
+        Edges are added where the data go beyond them. An interval with no rows is
+        merged with a neighbour.
+        """
         low, high = self.values[:1], self.values[-1:]
         edges = np.concatenate([low[low < edges[0]], edges, high[high > edges[-1]]])
         if len(edges) == 1:
@@ -84,7 +98,9 @@ class Distribution:
         return kept, len(edges) - len(kept)
 
     def fit_cyclic_edges(self, edges: Array, period: float) -> tuple[Array, int]:
-        """Do as ``fit_edges`` on a circle. The last edge is the first, a period on."""
+        """Return the same as ``fit_edges`` on a circle, ending one period from the
+        start.
+        """
         start = min(edges[0], self.values[0])
         end = start + period
         if self.values[-1] > end:  # the edges begin long before the data
@@ -101,6 +117,7 @@ class Distribution:
         return 1 - self.n_rows * float(np.finfo(float).eps)
 
     def _reach(self, cumulative: Array, shares: Array) -> Array:
+        """Return the smallest value whose ``cumulative`` weight reaches each share."""
         targets = shares * cumulative[-1] * self._slack
         if cumulative.dtype.kind == "i":  # or searchsorted would convert every count
             targets = np.ceil(targets).astype(cumulative.dtype)
@@ -108,6 +125,7 @@ class Distribution:
 
 
 def _count(ordered: Array) -> tuple[Array, Array]:
+    """Return the distinct values of a sorted array, and how many are at most each."""
     last = np.append(ordered[1:] != ordered[:-1], True)
     if last.all():
         return ordered, np.arange(1, len(ordered) + 1)

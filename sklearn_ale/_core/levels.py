@@ -19,7 +19,10 @@ _PAIRS = 2**20  # held at once
 
 
 class Profile(NamedTuple):
-    """Another column, reduced to the codes by which levels are compared."""
+    """Another column as small integer ``codes``, (n_rows,), by which levels compare.
+
+    The codes are below ``size``, and have an order if the column is ``numeric``.
+    """
 
     codes: Array
     size: int
@@ -29,7 +32,10 @@ class Profile(NamedTuple):
 def numeric_profile(
     numbers: Array, observed: Array | None, weights: Weights
 ) -> Profile:
-    """Code numbers by the quantiles that they exceed; a missing one exceeds all."""
+    """Return a numeric column's profile: how many percentiles each row exceeds.
+
+    A missing value exceeds all of them.
+    """
     known = numbers if observed is None else numbers[observed]
     if not len(known):
         return Profile(np.zeros(len(numbers), dtype=np.uint8), 1, True)
@@ -43,7 +49,12 @@ def numeric_profile(
 def order_levels(
     levels: Array, n_levels: int, others: Iterable[Profile], weights: Weights
 ) -> Array:
-    """Order the levels ``0 … n_levels - 1``, which are numbered by value."""
+    """Return the levels ``0 … n_levels - 1``, ordered so that neighbours are alike.
+
+    ``levels`` is each row's level. Two levels are far apart if the ``others``, the
+    other columns, are distributed differently in their rows. The order is that along
+    the line which keeps those distances best.
+    """
     mass = totals(levels, n_levels, weights)
     shares = (1.0 if weights is None else weights) / mass[levels]
     distance = np.zeros(n_levels * (n_levels - 1) // 2)
@@ -74,10 +85,12 @@ def order_levels(
 def _sparse_distance(
     levels: Array, n_levels: int, other: Profile, shares: Array
 ) -> Array:
-    """Return half the L1 distances between levels' shares of a column's many values.
+    """Return the distance between each two levels by one column of many values.
 
-    As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the pairs of levels
-    that both hold it. A column of identifiers then costs no more than its rows.
+    It is condensed, as from ``pdist``: half the L1 distance between the levels' shares
+    of those values. As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the
+    pairs of levels that both hold it. A column of identifiers then costs no more than
+    its rows.
     """
     table = sparse.csc_array((shares, (levels, other.codes)), (n_levels, other.size))
     table.sum_duplicates()
@@ -93,7 +106,11 @@ def _sparse_distance(
 
 
 def _overlap(table: sparse.csc_array) -> Array:
-    """Sum the lesser of each two levels' shares, as levels × levels (upper half)."""
+    """Return, for each two levels, the sum over values of the lesser of their shares.
+
+    ``table`` is (n_levels, n_values). The result is (n_levels, n_levels), and is filled
+    only above the diagonal.
+    """
     n_levels, sizes = table.shape[0], np.diff(table.indptr)
     n_later = np.repeat(table.indptr[1:], sizes) - np.arange(table.nnz) - 1
     overlap, levels = np.zeros(n_levels**2), table.indices.astype(np.intp)
@@ -112,7 +129,10 @@ def _overlap(table: sparse.csc_array) -> Array:
 
 
 def _first_coordinate(distance: Array) -> Array:
-    """Return the first coordinate of classical multidimensional scaling."""
+    """Return each level's place on the line that best keeps a matrix of distances.
+
+    It is (n_levels,): the first coordinate of classical multidimensional scaling.
+    """
     inner = -(distance**2) / 2
     inner -= inner.mean(axis=0)
     inner -= inner.mean(axis=1, keepdims=True)
@@ -127,6 +147,7 @@ def _first_coordinate(distance: Array) -> Array:
 
 
 def _sort_with_ties(coordinate: Array) -> Array:
+    """Return the positions that sort a coordinate; near ties keep their order."""
     order = np.argsort(coordinate)
     is_gap = np.diff(coordinate[order]) > _TIE * np.ptp(coordinate)
     return order[np.lexsort([order, np.append(0, np.cumsum(is_gap))])]

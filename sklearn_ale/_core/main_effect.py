@@ -54,7 +54,9 @@ class LocalEffects:
         self.residuals = self.steps - self.means.take(self.intervals, axis=1)
 
     def repeat(self, values: Array) -> Array:
-        """Turn an array whose last axis is over rows into one over steps."""
+        """Return an array whose last axis is over rows, with each row once for each
+        step.
+        """
         return _join([on_rows(values, rows) for rows in self._members])
 
     def narrowed(self) -> "LocalEffects":
@@ -65,18 +67,27 @@ class LocalEffects:
         return LocalEffects(self.axis.with_window(0), edges, self._row_weights)
 
     def curve(self, origin: Array) -> Array:
-        """Return the effect at the grid points, with a mean of 0 under ``origin``."""
+        """Return the effect at the grid points: (n_outputs, size).
+
+        It is the running sum of the intervals' means, shifted to average 0 under the
+        weights ``origin``, which are (size,).
+        """
         steps = self.means[:, 1:-1]
         if not self.axis.cyclic:
             return centre(accumulate(steps), origin)
         return centre(closed_curve(steps, self._variances()), origin)
 
     def std(self) -> Array:
-        """Return the standard deviation of the local effects in each interval."""
+        """Return the local effects' standard deviation by interval: (n_outputs, size -
+        1).
+        """
         return np.sqrt(ratio(self._squares, self.mass))[:, 1:-1]
 
     def shares_moving(self, rounding: Array) -> tuple[Array, Array]:
-        """Return the shares of local effects above and below zero."""
+        """Return the shares of local effects above zero, and below: (n_outputs,) each.
+
+        ``rounding`` is (n_outputs, n_rows): a local effect within it counts as zero.
+        """
         rounding = self.repeat(rounding)
 
         def share(moving: Array) -> Array:
@@ -89,11 +100,11 @@ class LocalEffects:
         return share(self.steps > rounding), share(self.steps < -rounding)
 
     def std_error(self, origin: Array) -> Array:
-        """Return the standard error of ``curve(origin)`` at each grid point.
+        """Return the standard error of ``curve(origin)``: (n_outputs, size).
 
         The curve is a weighted sum of the intervals' means, so its variance is a
-        quadratic form in their covariances. Only intervals that share rows covary,
-        and the weights take two values, so running sums give every point at once.
+        quadratic form in their covariances. Only intervals that share rows covary, and
+        the weights take two values, so running sums give every point at once.
         """
         if self.axis.cyclic:
             return closed_std_error(self._mean_covariances(), origin)
@@ -152,13 +163,19 @@ class LocalEffects:
 
     @cached_property
     def _squares(self) -> Array:
+        """The weighted sum of squared residuals in each interval: (n_outputs, size +
+        1).
+        """
         return self._sum(np.square(self.residuals), self.weights)
 
     def _sum(self, values: Array, weights: Weights = None) -> Array:
+        """Return the sum of values over the steps in each interval: (n_outputs, size +
+        1).
+        """
         return sums(self.intervals, self.axis.size + 1, values, weights)
 
     def _count(self, weights: Weights) -> Array:
-        """Return the weight in each interval, from that in each of the axis's bins."""
+        """Return the weight of the rows that belong to each interval: (size + 1,)."""
         axis, mass = self.axis, np.zeros(self.axis.size + 1)
         in_bins, bins = axis.mass(weights), np.arange(axis.n_bins)
         for offset, rows in zip(axis.offsets[1:], self._members, strict=True):
@@ -173,11 +190,17 @@ def _join(parts: list[Array]) -> Array:
 
 
 def _tail_sums(values: Array) -> Array:
+    """Return the sum of each row's values from each place on, with a last one of 0."""
     return accumulate(values[:, ::-1])[:, ::-1]
 
 
 def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
-    """Give an interval of one row the variance of one row of its neighbours."""
+    """Return the variances of the intervals' means, filled in where there is one row.
+
+    They are (n_outputs, n_intervals). One row shows no spread, so its interval takes
+    the variance of a single row in the nearest larger interval on each side. All are
+    NaN if no interval has two rows.
+    """
     lone, larger = np.flatnonzero(n_rows == 1), np.flatnonzero(n_rows > 1)
     if not len(larger):
         return np.full_like(variances, np.nan)
@@ -188,9 +211,10 @@ def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
 
 
 def centre(curve: Array, origin: Array) -> Array:
-    """Subtract the mean under weights on the grid. Gaps (NaN) take no part.
+    """Return curves (…, size) less their mean under the weights ``origin`` (size,).
 
-    ``origin`` holds the rows' positions, or the position of a reference value.
+    ``origin`` holds the rows' weight at each grid point, or the position of a reference
+    value. Gaps (NaN) take no part, and stay.
     """
     known = np.isfinite(curve)
     level = ratio(np.where(known, curve, 0) @ origin, known @ origin, np.nan)
@@ -200,11 +224,13 @@ def centre(curve: Array, origin: Array) -> Array:
 def missing_effect(
     axis: Axis, edges: Array, curve: Array, when_missing: Array, weights: Weights
 ) -> tuple[Array, Array]:
-    """Return the mean and spread of where the rows put a missing value on the curve.
+    """Return the effect of a missing value, and its spread over rows: (n_outputs,)
+    each.
 
-    A row puts it at its own place on the curve, plus what it gains by losing the
-    value. The places average to zero, so they leave the mean alone; they make the
-    spread zero for an additive model, however steep the curve.
+    ``edges`` is the response at each row's edges, and ``when_missing`` with the feature
+    missing. Each row gives an estimate: its own place on the ``curve``, plus what it
+    gains by losing the value. The places average to zero, so they leave the mean alone;
+    they make the spread zero for an additive model, however steep the curve.
     """
     level = when_missing.copy()
     for offset, share in axis.position():
@@ -214,7 +240,11 @@ def missing_effect(
 
 
 def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:
-    """Average ``values`` (outputs × rows) at each grid point, by position."""
+    """Return the mean of ``values`` (n_outputs, n_rows) near each grid point.
+
+    It is (n_outputs, size), and NaN at a point with no rows. Each row counts at the
+    points on either side of it, more at the nearer.
+    """
     numerator = np.stack([axis.spread(times(row, weights)) for row in values])
     return _repeat_first(ratio(numerator, axis.spread(weights), np.nan), axis)
 
@@ -229,7 +259,11 @@ def _repeat_first(values: Array, axis: Axis) -> Array:
 def conditional_error(
     axis: Axis, values: Array, weights: Weights
 ) -> tuple[Array, Array]:
-    """Return the standard errors of ``conditional_mean``, and its effective rows."""
+    """Return the standard errors of ``conditional_mean``, and the rows behind each.
+
+    They are (n_outputs, size) and (size,). The second is the effective number of rows,
+    which unequal weights lower.
+    """
     means = conditional_mean(axis, values, weights)
     squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
     for offset, share in axis.position():
@@ -247,7 +281,10 @@ def conditional_error(
 def grid_dependence(
     predict: Predict, axis: Axis, weights: Weights, n_outputs: int
 ) -> Array:
-    """Return the partial dependence at the grid points."""
+    """Return the partial dependence at the grid points: (n_outputs, size).
+
+    It is the mean response with every row moved to that point.
+    """
     rows = np.arange(len(axis.index))
 
     def at(points: Array) -> Array:

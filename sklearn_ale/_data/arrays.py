@@ -17,17 +17,21 @@ def first_observed(values: Any) -> Any:
 
 
 def _like(values: Array, column: Array) -> Array:
+    """Return new values for a column: as Python objects if it holds objects."""
     return (
         as_objects(values, first_observed(column)) if column.dtype == object else values
     )
 
 
 def _common_dtype(dtype: np.dtype, edits: Mapping[int, Edit]) -> np.dtype:
+    """Return the dtype that holds both the table's values and all new ones."""
     pools = [edit.values for edit in edits.values() if edit.values is not None]
     return dtype if dtype.kind == "O" else np.result_type(dtype, *pools)
 
 
 class ArrayTable(Table):
+    """A numpy array, or a list of rows that is held as an array of objects."""
+
     def __init__(self, X: Array, *, as_list: bool = False) -> None:
         self.X, self.as_list = X, as_list
         self.shape = X.shape
@@ -41,7 +45,10 @@ class ArrayTable(Table):
 
     @cached_property
     def _is_finite(self) -> bool:
-        """One pass in memory order, where each column's own would be strided."""
+        """Whether the table is all finite floats, so that no column needs a check.
+
+        One pass in memory order is quicker than a strided pass for each column.
+        """
         with np.errstate(all="ignore"):
             return self.X.dtype.kind == "f" and bool(np.isfinite(self.X.sum()))
 
@@ -54,6 +61,7 @@ class ArrayTable(Table):
         return batch.tolist() if self.as_list else batch
 
     def _copy_rows(self, rows: Array) -> Array:
+        """Return a copy of some rows: (n_rows, n_columns)."""
         # `take` is the fastest gather, but first copies a source of any other order.
         if self.X.flags.c_contiguous:
             return self.X.take(rows, axis=0, mode="clip")
@@ -63,6 +71,8 @@ class ArrayTable(Table):
 
 
 class SparseTable(Table):
+    """A scipy sparse matrix. Batches keep its format, and its stored zeros."""
+
     is_sparse = True
 
     def __init__(self, X: Any) -> None:
@@ -81,7 +91,10 @@ class SparseTable(Table):
         return self.X.tocsc()
 
     def _dense(self, position: int) -> tuple[Array, Array]:
-        """Return a column, and its stored zeros: to XGBoost, the others are missing."""
+        """Return a column's values, and the mask of its stored zeros: (n_rows,) each.
+
+        A stored zero differs from an absent entry, which XGBoost takes for missing.
+        """
         columns = self._by_column
         stored = slice(*columns.indptr[position : position + 2])
         values = np.zeros(self.shape[0], dtype=columns.dtype)

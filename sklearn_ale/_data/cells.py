@@ -31,6 +31,7 @@ def object_array(items: list[Any]) -> Array:
 
 
 def is_missing(value: Any) -> bool:
+    """Return whether a cell is None, NaN, NaT or pandas' NA."""
     if value is None or type(value).__name__ == "NAType":
         return True
     if type(value).__hash__ is None:  # a container, which compares item by item
@@ -39,7 +40,10 @@ def is_missing(value: Any) -> bool:
 
 
 def factorize(items: list[Any], keys: list[Any]) -> tuple[Array, Array]:
-    """Return one item for each distinct key, as they appear, and each item's code."""
+    """Return one item for each distinct key, and each item's position among those.
+
+    They are (n_distinct,) objects, in the order of first appearance, and (n_items,).
+    """
     chosen = dict(zip(keys, items, strict=True))
     numbering = {key: i for i, key in enumerate(chosen)}
     codes = np.fromiter(map(numbering.__getitem__, keys), np.intp, len(keys))
@@ -47,13 +51,18 @@ def factorize(items: list[Any], keys: list[Any]) -> tuple[Array, Array]:
 
 
 def distinct_cells(items: list[Any]) -> tuple[Array, Array]:
-    """Return the cells that anything could tell apart, and each item's code."""
+    """Return the distinct cells, and each item's position among them.
+
+    They are (n_distinct,) objects and (n_items,). Two cells are distinct if any model
+    could tell them apart, even if they compare equal.
+    """
     if _equal_means_same(items):
         return factorize(items, items)
     return factorize(items, list(map(_identity, items)))
 
 
 def _equal_means_same(items: list[Any]) -> bool:
+    """Return whether cells that compare equal are alike in all else, as strings are."""
     kinds = {k for k in set(map(type, items)) - _EXACT if k.__name__ not in _MARKERS}
     if kinds == {float}:
         return not any(
@@ -64,6 +73,7 @@ def _equal_means_same(items: list[Any]) -> bool:
 
 
 def _identity(cell: Any) -> Hashable:
+    """Return a hashable key that two cells share only if nothing tells them apart."""
     kind: Any = type(cell)
     if kind in _EXACT or kind is int or kind is bool:
         return kind, cell
@@ -85,7 +95,7 @@ def is_hashable(cell: Any) -> bool:
 
 
 def level_key(cell: Any) -> Hashable:
-    """Return what one level's cells share: they are equal, and read the same."""
+    """Return a key that cells share if they are one level: equal, and printed alike."""
     if isinstance(cell, str | int | float | np.generic):
         return cell, str(cell)
     return cell, spell(cell)
@@ -113,6 +123,7 @@ def spell(cell: Any) -> str:
 
 
 def _spell_array(cell: Array) -> str:
+    """Return an array's first items as text, with a digest of all its bytes."""
     if cell.dtype.hasobject:
         return f"array({spell(cell.tolist())}, dtype=object)"
     head = ", ".join(map(repr, cell.flat[:_SHOWN].tolist()))
@@ -121,6 +132,7 @@ def _spell_array(cell: Array) -> str:
 
 
 def _spell_object(cell: Any) -> str:
+    """Return an object's type with a digest of its pickle, or else with its address."""
     kind: Any = type(cell)
     if kind.__eq__ is not object.__eq__ or kind.__hash__ is None:
         try:
@@ -135,7 +147,11 @@ def _digest(contents: bytes) -> str:
 
 
 def with_text_labels(items: list[Any], hashable: list[bool]) -> list[Any]:
-    """Name the cells that cannot be levels themselves, such as lists, by contents."""
+    """Return the items, with each unhashable one (a list, say) replaced by text.
+
+    A level must be hashable. The text is made from the cell's contents, and differs
+    from every string among the items.
+    """
     taken = {item for item in items if isinstance(item, str)}
     labelled = list(items)
     for i in np.flatnonzero(np.logical_not(hashable)):
@@ -146,6 +162,7 @@ def with_text_labels(items: list[Any], hashable: list[bool]) -> list[Any]:
 
 
 def _text_label(cell: Any) -> str:
+    """Return a cell's contents as text; if it is long, its start and a digest."""
     text = spell(cell)
     if (len(text) <= _LONGEST_LABEL and " #" not in text) or _ADDRESS in text:
         return text
@@ -158,9 +175,11 @@ def sort_text(cell: Any) -> str:
 
 
 def rank_variants(cells: Array, values: Array) -> Array | None:
-    """Rank the distinct cells that were read as one value; ``None`` if none were.
+    """Return each cell's rank among the cells that share its value: (n_cells,).
 
-    The ranks follow the cells' contents, and so not the order of the rows.
+    ``cells`` are distinct, but several may have been read as one of the ``values``, as
+    one instant in two zones is. The result is ``None`` if none were. The ranks follow
+    the cells' contents, and so not the order of the rows.
     """
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if len(sizes) == len(values):

@@ -24,9 +24,11 @@ _MAX_MERGED = 0.1
 
 @dataclass(frozen=True)
 class Column:
-    """Numbers or dates in their own dtype, or codes into ``levels``.
+    """One column's rows, as numbers or times in their own dtype, or as codes.
 
-    Levels are sorted by value unless ``ordered``. Zoned times are held in UTC.
+    Codes are positions in ``levels``, which are sorted by value unless ``ordered``.
+    Times with a zone are held in UTC. ``values``, ``absence`` and ``variant`` are
+    (n_rows,).
     """
 
     values: Array  # arbitrary where missing
@@ -43,7 +45,10 @@ class Column:
 
     @cached_property
     def variants(self) -> Array | None:
-        """``variant``, with -0.0 told from 0.0 too; ``None`` if there are none."""
+        """Integers that differ where cells of one value do: (n_rows,), or ``None``.
+
+        They are ``variant``, but also tell -0.0 from 0.0.
+        """
         if self.values.dtype.kind != "f":
             return self.variant
         if not (is_negative := np.signbit(self.values) & (self.values == 0)).any():
@@ -70,6 +75,7 @@ class Column:
         return as_numbers(self.values if rows is None else self.values[rows])
 
     def take(self, rows: Array) -> "Column":
+        """Return the column of some rows, with all of its levels."""
         return replace(
             self,
             values=self.values[rows],
@@ -79,7 +85,7 @@ class Column:
         )
 
     def labels(self) -> Array:
-        """Return a copy of the values as the caller knows them."""
+        """Return each row's value or level, or NaN, NaT or None if it is missing."""
         values = self.values if self.levels is None else self.levels
         if self.levels is not None:
             values = (
@@ -97,7 +103,11 @@ class Column:
         return values
 
     def fingerprints(self, salt: int) -> Array:
-        """Hash each row's value, so that sums of hashes identify parts of rows."""
+        """Return a 64-bit hash of each row's cell: (n_rows,).
+
+        Columns get different ``salt``, so that the sum of several columns' hashes
+        identifies that part of a row.
+        """
         keys = self.numbers().view(np.uint64)
         if self.absence is not None:
             marker = scramble(self.absence.astype(np.uint64))
@@ -110,6 +120,7 @@ class Column:
         )
 
     def as_categorical(self) -> "Column":
+        """Return the column as codes, with its distinct values as the levels."""
         if self.levels is not None:
             return self
         if self.exact is not None:
@@ -131,7 +142,7 @@ def as_numbers(values: Array) -> Array:
 
 
 def read_array(values: Array, missing: Array | None = None) -> Column:
-    """Read a 1-D array. ``missing`` marks rows that a container knows to be null."""
+    """Return a 1-D array as a column. ``missing`` masks rows known to be null."""
     kind = values.dtype.kind
     if kind in "OUST":
         return _read_objects(values.tolist())
@@ -154,7 +165,11 @@ def read_array(values: Array, missing: Array | None = None) -> Column:
 
 
 def read_codes(codes: Array, levels: Array, *, ordered: bool) -> Column:
-    """Read a categorical column whose missing values have the code -1."""
+    """Return a column of levels, from codes in which -1 means missing.
+
+    Unless they are ``ordered``, the levels are sorted by value, so that no result
+    depends on the order in which a dtype lists them.
+    """
     absence = (codes < 0).view(np.uint8) if (codes < 0).any() else None
     codes, declared = np.maximum(codes, 0).astype(np.intp), levels
     if not ordered and len(levels):
@@ -164,6 +179,7 @@ def read_codes(codes: Array, levels: Array, *, ordered: bool) -> Column:
 
 
 def _read_objects(items: list[Any]) -> Column:
+    """Return Python objects as a column, whose kind is inferred from distinct cells."""
     distinct, codes = cells.distinct_cells(items)
     gone = np.array([is_missing(value) for value in distinct], dtype=bool)
     known = _read_distinct(distinct[~gone])
@@ -180,6 +196,7 @@ def _read_objects(items: list[Any]) -> Column:
 
 
 def _with_absence(column: Column, absence: Array) -> Column:
+    """Return the column with the given markers of missing values, one for each row."""
     variant, exact = column.variant, column.exact
     return replace(
         column,
@@ -190,7 +207,7 @@ def _with_absence(column: Column, absence: Array) -> Column:
 
 
 def _read_distinct(distinct: Array) -> Column:
-    """Infer what observed, distinct cells are."""
+    """Return distinct cells as a column of flags, times, numbers or levels."""
 
     def all_are(*types: type) -> bool:
         return all(issubclass(kind, types) for kind in kinds)
@@ -212,11 +229,17 @@ def _read_distinct(distinct: Array) -> Column:
 
 
 def _with_variants(column: Column, distinct: Array) -> Column:
+    """Return the column of distinct cells, with those of one value told apart."""
     return replace(column, variant=cells.rank_variants(distinct, column.values))
 
 
 def _read_numbers(distinct: Array, kinds: set[type]) -> Column:
-    """Read numbers as 64-bit ones or, if that merges many of them, as levels."""
+    """Return distinct Python numbers as a column of int64 or float64, or of levels.
+
+    They become ordered levels if float64 would merge over a tenth of them, as it may
+    with long decimals. If it only rounds some, the column keeps the exact ones beside
+    it.
+    """
     is_whole = all(issubclass(kind, Integral) for kind in kinds)
     if is_whole and min(distinct) >= -(2**63) and max(distinct) < 2**63:
         values = distinct.astype(np.int64)
@@ -244,6 +267,7 @@ def _is_rounded(number: Any, value: float) -> bool:
 
 
 def _read_levels(distinct: Array, kinds: set[type]) -> Column:
+    """Return distinct cells as a column of nominal levels; lists are named by text."""
     if kinds == {str}:
         return _undeclared(np.arange(len(distinct)), distinct)
     items = distinct.tolist()
@@ -258,10 +282,12 @@ def _read_levels(distinct: Array, kinds: set[type]) -> Column:
 
 
 def _undeclared(codes: Array, levels: Array) -> Column:
+    """Return a column of nominal levels that no categorical dtype declared."""
     return replace(read_codes(codes, levels, ordered=False), declared=None)
 
 
 def _as_time(value: Any) -> Any:
+    """Return a date, time or duration as numpy's scalar, in UTC if it has a zone."""
     if hasattr(value, "to_numpy"):  # pandas' scalars hold nanoseconds
         return value.to_numpy()
     if isinstance(value, dt.timedelta | np.timedelta64):
@@ -272,6 +298,7 @@ def _as_time(value: Any) -> Any:
 
 
 def _order_by_value(levels: list[Any]) -> list[int]:
+    """Return the positions that sort levels by value, or mixed types by text."""
     order = list(range(len(levels)))
     if len(kinds := set(map(type, levels))) == 1 and kinds <= {str, int, float}:
         return sorted(order, key=levels.__getitem__)
@@ -285,9 +312,10 @@ def _order_by_value(levels: list[Any]) -> list[int]:
 
 
 def match_levels(levels: Array, known: Array) -> Array:
-    """Return each level's position among ``known``, or -1.
+    """Return each level's position in ``known``, or -1 if absent: (n_levels,).
 
-    Of several equal ones, such as 1 and True, it takes the one that reads the same.
+    Where ``known`` holds several equal ones, such as 1 and True, a level gets the one
+    that prints as it does.
     """
     wanted, keys = _comparable(levels), _comparable(known)
     position = {key: i for i, key in enumerate(keys)}
@@ -299,6 +327,7 @@ def match_levels(levels: Array, known: Array) -> Array:
 
 
 def _comparable(levels: Array) -> list[Any]:
+    """Return levels as Python objects, in which all kinds of time compare alike."""
     if levels.dtype.kind in "mM":
         return _comparable_times(levels)
     times = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
@@ -316,7 +345,7 @@ def _comparable_times(times: Array) -> list[Any]:
 
 
 def as_objects(values: Array, example: Any) -> Array:
-    """Turn numbers or times into Python objects of the kind of ``example``."""
+    """Return numbers or times as Python objects of the type and zone of ``example``."""
     if isinstance(example, Decimal):
         return object_array([Decimal(repr(value)) for value in values.tolist()])
     if values.dtype.kind not in "mM":

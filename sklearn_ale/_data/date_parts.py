@@ -31,15 +31,16 @@ class DatePart(Coordinate):
     def read(self, columns: Sequence[Column]) -> Column:
         column = as_quantity(columns[0], "M", self.name)
         times = np.where(has_value(column), column.values, _A_MONDAY)
-        values = _split(to_local(times, self.time_zone))[self.part]
+        values = split_times(times, self.time_zone)[self.part]
         absence = column.absence
         if absence is not None and not self.takes_missing:
             absence = (UNDEFINED * (absence > 0)).astype(np.uint8)
         return Column(values, absence)
 
 
-def _split(local: Array) -> dict[PartName, Array]:
-    """Return the three parts of local times: dates, integers and floats."""
+def split_times(times: Array, zone: str | None) -> dict[PartName, Array]:
+    """Return the three parts of times in UTC, by the zone's clock: (n_rows,) each."""
+    local = to_local(times, zone)
     days = local.astype("M8[D]")
     weekdays = (days - _A_MONDAY).astype(np.int64) % 7
     hours = (local - days) / _HOUR
@@ -56,7 +57,7 @@ def fit_date_parts(named: ViewColumns) -> FittedView:
             f"the time zone {zone} is unknown. Convert the column to a zone with a "
             "name such as 'Europe/Paris'."
         )
-    split = _split(to_local(column.values[has_value(column)], zone))
+    split = split_times(column.values[has_value(column)], zone)
     varying = [part for part, values in split.items() if (values != values[:1]).any()]
     features = []
     for i, part in enumerate(varying or ["week"]):

@@ -17,10 +17,10 @@ def as_floats(
     categories: Mapping[int, Array] | None = None,
     absent: float = 0.0,
 ) -> Array:
-    """Return some columns as columns × rows, with NaN for missing values.
+    """Return the columns at ``positions`` as floats: (n_positions, n_rows).
 
-    A column in ``categories`` becomes codes into those, and NaN for other levels.
-    ``absent`` stands where a sparse matrix stores nothing.
+    A missing value is NaN. A column in ``categories`` becomes codes into those, and NaN
+    for other levels. ``absent`` stands where a sparse matrix stores nothing.
     """
     if sparse.issparse(X):
         stored = sparse.csr_array(X)[:, positions].tocoo()
@@ -44,7 +44,7 @@ def as_floats(
 
 
 def declared_categories(X: Any) -> dict[int, Array]:
-    """Return the levels of each column of a frame that has a categorical dtype."""
+    """Return the levels of each column with a categorical dtype, by its position."""
     table = as_table(X)
     if table.labels is None:
         return {}

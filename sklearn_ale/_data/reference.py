@@ -16,7 +16,7 @@ _SHOWN_LEVELS = 20
 
 
 class Origin(NamedTuple):
-    """A reference value on a grid."""
+    """The value or level at which a curve is zero, and where it lies on the grid."""
 
     value: Array  # of one item, as the caller knows it
     position: Array  # its share on each grid point
@@ -25,7 +25,11 @@ class Origin(NamedTuple):
 def read_references(
     reference: Reference, data: Dataset, features: Iterable[int]
 ) -> dict[int, Array]:
-    """Return each reference as an array of one item, checked against all rows."""
+    """Return each feature's reference as an array of one item, by feature index.
+
+    The caller's values are checked against all rows. ``"typical"`` gives one for each
+    of ``features`` that has any value.
+    """
     if reference is None:
         return {}
     if isinstance(reference, str):
@@ -38,7 +42,7 @@ def read_references(
 
 
 def _typical(data: Dataset, feature: int) -> Array:
-    """Return the median, or the commonest level."""
+    """Return a feature's median, or its commonest level, as an array of one item."""
     column, rows = data.column(feature), data.observed_rows([feature])
     numbers, weights = column.numbers(rows), pick(data.weights, rows)
     if column.levels is not None:
@@ -48,6 +52,7 @@ def _typical(data: Dataset, feature: int) -> Array:
 
 
 def _checked(data: Dataset, feature: int, value: object) -> Array:
+    """Return the caller's reference as an array of one item, if rows reach it."""
     column, known = data.column(feature), data.known_numbers(feature)
     argument = f"reference[{data.name(feature)!r}]"
     if not len(known):
@@ -73,7 +78,10 @@ def _checked(data: Dataset, feature: int, value: object) -> Array:
 
 
 def find_origin(value: Array, grid: Grid, *, categorical: bool) -> Origin | None:
-    """Place a reference on a grid; ``None`` if that is of rows that miss it."""
+    """Return a reference with its place on a grid; ``None`` if it is off the grid.
+
+    That happens where the grid is of a group of rows that does not reach the reference.
+    """
     if categorical:
         column = read_codes(np.zeros(1, dtype=np.intp), value, ordered=True)
     elif grid.labels[0] <= value[0] <= grid.labels[-1]:

@@ -16,19 +16,22 @@ _HOW = (
 
 
 class Term(NamedTuple):
+    """A feature, or several taken together, for which a result has one entry."""
+
     key: Hashable  # as the caller wrote it
     features: tuple[int, ...]  # indices into the schema's features
 
     def paired(self, other: "Term") -> "Term":
-        """Return the term of both, keyed by the pair of their keys."""
+        """Return the term of both terms' features, keyed by both their keys."""
         return Term((self.key, other.key), self.features + other.features)
 
     def single(self) -> "Term":
-        """Return a term of one column with its key out of any tuple."""
+        """Return a term of one column, keyed by ``"a"`` in place of ``("a",)``."""
         return self._replace(key=self.key[0]) if isinstance(self.key, tuple) else self
 
 
 def describe(data: Dataset, terms: Sequence[Term]) -> str:
+    """Return words for some terms in a message, such as "the terms 'a', 'b'"."""
     names = [tuple(map(data.name, term.features)) for term in terms[:3]]
     text = ", ".join(repr(name[0] if len(name) == 1 else name) for name in names)
     return f"the term{'s' * (len(terms) > 1)} {text}{', …' * (len(terms) > 3)}"
@@ -49,12 +52,12 @@ def resolve_terms(
 
 
 def resolve_columns(columns: Any, data: Dataset, argument: str) -> list[Term]:
-    """Parse an argument that lists single columns, and keep each of them once."""
+    """Return one term for each distinct column that an argument lists."""
     return distinct_columns(resolve_terms(columns, data, 1, argument))
 
 
 def _refuse_targets(features: Any, data: Dataset) -> None:
-    """Catch ``f(model, X, y)``, in which labels of 0 and 1 would pass for positions."""
+    """Raise if ``features`` looks like ``y``, whose 0 and 1 pass for positions."""
     if isinstance(features, str) or not isinstance(features, Collection):
         return
     if len(features) == data.n_rows > 10 and len(set(map(str, features))) < data.n_rows:
@@ -108,6 +111,7 @@ def distinct_columns(terms: Iterable[Term]) -> list[Term]:
 
 
 def features_of(terms: Iterable[Term]) -> list[int]:
+    """Return the index of each feature in some terms, once, in order of appearance."""
     return list(dict.fromkeys(f for term in terms for f in term.features))
 
 
@@ -123,7 +127,7 @@ def refuse_bare_tuple(features: Any, argument: str) -> None:
 def _parse_terms(
     features: Any, schema: Schema, max_size: int | None, argument: str = "features"
 ) -> list[Term]:
-    """Resolve the caller's terms. One that is written twice is kept once."""
+    """Return the terms that the caller wrote, each of them once."""
     if max_size != 1:
         refuse_bare_tuple(features, argument)
     if isinstance(features, str | Integral) or not isinstance(features, Iterable):
@@ -135,6 +139,7 @@ def _parse_terms(
 
 
 def _parse_term(item: Any, schema: Schema, max_size: int | None, argument: str) -> Term:
+    """Return the term of one column, or of a tuple or list of at most ``max_size``."""
     is_joint = isinstance(item, tuple | list)
     columns = tuple(item) if is_joint else (item,)
     indices = tuple(schema.find(column, argument) for column in columns)
