@@ -5,9 +5,9 @@ from ._explainability import pd_explainability, pd_forward_selection
 from ._groups import effects_by_fold, effects_by_group
 from ._h_statistics import h_statistics
 from ._interactions import rank_interactions
-from ._plot.effects.display import ALEDisplay
-from ._plot.h.display import HStatisticsDisplay
-from ._plot.pd.display import PDExplainabilityDisplay
+from ._plot.effects.ale_display import ALEDisplay
+from ._plot.h.h_display import HStatisticsDisplay
+from ._plot.pd.pd_display import PDExplainabilityDisplay
 from ._refit import refit_effects
 from ._regions import find_regions
 from ._report.report import ModelReport, model_report

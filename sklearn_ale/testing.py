@@ -19,8 +19,8 @@ from ._core.stats import Array
 from ._data.containers import as_table
 from ._explainability import pd_explainability
 from ._model import estimators, output
-from ._plot.effects.display import ALEDisplay
-from ._plot.pd.display import PDExplainabilityDisplay
+from ._plot.effects.ale_display import ALEDisplay
+from ._plot.pd.pd_display import PDExplainabilityDisplay
 
 __all__ = ["check_compatibility", "parametrize_with_compatibility_checks"]
 

@@ -11,15 +11,16 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.text import Text
 
 from ..._core.stats import Array
-from .grid import PanelGrid, Size
 from .panel import Panel
+from .panel_grid import PanelGrid
+from .sizes import Size
 from .style import DARK, Style, ink, is_monochrome, light_grid, styled
 from .text import LINE_HEIGHT, PLAIN, axes_points, font_points, shorten, text_width
 
 _NAME_CHARACTERS, _LINE_CHARACTERS = 40, 28
 _PAIRED = " × "
 _VALUE_GAP = 4  # points
-_LEAST_MARGIN = 0.1  # beyond the longest bar
+_LEAST_PADDING = 0.1  # beyond the longest bar
 _BAR_SHARE = 0.8  # of the distance between two terms
 _MAX_HEIGHT = 14  # inches
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
@@ -27,7 +28,7 @@ _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 
 @dataclass
 class Bars:
-    """One series of bars, keyed by the terms' names."""
+    """One series of bars: a value for each term, keyed by the text beside it."""
 
     values: dict[str, float]
     color: str
@@ -46,6 +47,7 @@ class Bars:
 
 
 def bars_size(n_terms: int, n_series: int) -> Size:
+    """Return the size of a bar chart with ``n_series`` bars for each of ``n_terms``."""
     height = 1.2 + max(n_terms, 3) * (0.13 + 0.12 * n_series)
     return Size(6.5, min(_MAX_HEIGHT, height))
 
@@ -58,7 +60,11 @@ class BarPanel(Panel):
         self.series: list[Bars] = []
 
     def add(self, series: list[Bars], label: str) -> None:
-        """Add series, and draw all that the panel holds."""
+        """Add series under the x label ``label``, and draw all that the panel holds.
+
+        The terms are sorted by their total over all series, so an overlay redraws the
+        earlier bars too.
+        """
         self.series += series
         self.set_label("x", label)
         # Axes that share their ticks must share the order of their bars.
@@ -71,6 +77,7 @@ class BarPanel(Panel):
             other._redraw(sorted(totals, key=totals.__getitem__, reverse=True))
 
     def _redraw(self, names: list[str]) -> None:
+        """Draw every series anew, in the order of ``names`` from the top."""
         ax, height = self.ax, _BAR_SHARE / len(self.series)
         self.clear_decorations()
         self.decorations.append(ax.axvline(0, color=ink(DARK), linewidth=0.8))
@@ -99,16 +106,24 @@ class BarPanel(Panel):
         light_grid(ax, "x")
 
     def _leave_room_for_values(self, names_width: float) -> None:
+        """Widen the x range, so that the value written beyond the longest bar fits.
+
+        ``names_width`` is that of the longest tick label, in points.
+        """
         texts = [item for item in self.decorations if isinstance(item, Text)]
         widths = [text_width(text.get_text(), "small") for text in texts]
         needed = max(widths, default=0) + 2 * _VALUE_GAP
         # A layout that has yet to run will take the names' room from the bars.
         width = max(axes_points(self.ax)[0] - names_width, 3 * needed)
-        self.ax.margins(x=max(_LEAST_MARGIN, needed / (width - needed)))
+        self.ax.margins(x=max(_LEAST_PADDING, needed / (width - needed)))
 
 
 def _tick_labels(names: list[str], *, has_two_lines: bool) -> list[str]:
-    """Shorten names, and each feature of a pair by itself."""
+    """Return the terms' names, shortened to fit beside their bars.
+
+    Each feature of a long pair is shortened by itself, so that both stay readable. With
+    ``has_two_lines``, each also gets a line of its own.
+    """
     parts = [name.split(_PAIRED) for name in names]
     paired = sorted({part for pair in parts if len(pair) > 1 for part in pair})
     short = dict(zip(paired, shorten(paired, _LINE_CHARACTERS), strict=True))
@@ -121,7 +136,10 @@ def _tick_labels(names: list[str], *, has_two_lines: bool) -> list[str]:
 
 
 def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
-    """Add the intervals, or the folds' dots."""
+    """Draw a series' intervals and its folds' dots, and return those artists.
+
+    ``y`` has the height of the bar of each of ``names``.
+    """
     artists: list[Artist] = []
     if bars.intervals:
         ends = np.array([bars.intervals.get(name, (np.nan, np.nan)) for name in names])
@@ -134,7 +152,10 @@ def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artis
 
 
 def _write_values(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
-    """Write each value beyond its bar, the largest with three digits."""
+    """Write each value just beyond its bar, and return those texts.
+
+    All get the number of decimals that gives the largest three digits.
+    """
     values = [bars.values[name] for name in names]
     largest = np.abs(np.nan_to_num(values)).max(initial=0) or 1.0
     digits = max(0, 2 - int(np.floor(np.log10(largest))))

@@ -10,8 +10,8 @@ from matplotlib.ticker import FixedLocator
 
 from ..._core.stats import Array
 from ..._data.column import match_levels, object_array
-from .grid import PANEL_SIZE, Size, font_scale
-from .options import Scale
+from .figure_options import Scale
+from .sizes import PANEL_SIZE, Size, font_scale
 from .style import Style
 from .text import PLAIN, POINTS_PER_INCH, font_points, shorten, text_width
 from .ticks import (
@@ -34,7 +34,7 @@ _LEVEL_CHARACTERS = 22
 _SQUEEZED_FONT = 0.85  # of the usual size, if that keeps the labels level
 _SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
 _INCHES_A_LEVEL, _MAX_INCHES = 0.115, 13
-_LABEL_MARGIN = 0.8  # inches of a panel that the other axis's labels take
+_LABEL_ROOM = 0.8  # inches of a panel that the other axis's labels take
 _COLORBAR = 0.7  # inches
 # A tail squeezes a curve if this share of its points lies in this share of its range.
 _MOST_POINTS, _A_CORNER = 2 / 3, 0.2
@@ -44,7 +44,13 @@ _N_DATE_TICKS = 5  # on a quantile scale
 
 
 class FeatureAxis:
-    """Maps a feature's values to plot coordinates, and chooses their ticks."""
+    """Maps a feature's values to plot coordinates, and chooses their ticks.
+
+    Numbers are their own coordinates. Dates become matplotlib's day numbers, and
+    durations counts of a fitting ``unit``. A level's coordinate is its position in
+    ``levels``, which is ``None`` for any other kind of feature. ``sample`` is some of
+    the values, for their dtype and size.
+    """
 
     def __init__(
         self,
@@ -67,7 +73,7 @@ class FeatureAxis:
             self.unit = next(fitting, "milliseconds")
 
     def place(self, values: Array) -> Array:
-        """Return coordinates, with NaN for a missing value."""
+        """Return the float coordinate of each value; NaN if missing or unknown."""
         if self.levels is not None:
             index = match_levels(values, self.levels)
             return np.where(index < 0, np.nan, index)
@@ -78,15 +84,20 @@ class FeatureAxis:
         return values.astype(float)
 
     def add_levels(self, levels: Array) -> None:
+        """Append those of ``levels`` that the axis lacks; none of its own moves."""
         assert self.levels is not None
         if len(new := levels[match_levels(levels, self.levels) < 0]):
             self.levels = object_array([*self.levels, *new])
 
     def has_levels_of(self, other: "FeatureAxis") -> bool:
+        """Tell whether both axes have the same levels in the same order, or none."""
         return np.array_equal(np.asarray(self.levels), np.asarray(other.levels))
 
     def has_long_tail(self, points: Array) -> bool:
-        """Tell whether a linear axis would squeeze most of these sorted points."""
+        """Tell whether a linear axis would squeeze most rows into a small part of it.
+
+        ``points`` are the sorted coordinates of a quantile grid.
+        """
         if len(points) <= _FEW_POINTS:
             return False
         span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
@@ -100,13 +111,17 @@ class FeatureAxis:
 
     @property
     def units(self) -> list[str]:
-        """What the axis's label must add to the feature's name."""
+        """What the label adds in brackets: a duration's unit, or a time zone."""
         if self.levels is None and self.kind == "m":
             return [self.unit]
         return [str(self.zone)] if self.levels is None and self.zone else []
 
     def set_number_ticks(self, axis: Axis, points: Array, upper: float) -> None:
-        """Choose ticks for numbers or dates, none of them above ``upper``."""
+        """Give a matplotlib axis the locator and formatter for numbers or dates.
+
+        ``points`` are the sorted coordinates in view. No tick is put above ``upper``,
+        where the strip for missing values begins.
+        """
         scale, integer = axis.get_scale(), self.kind in "iub"
         if self.kind == "M" and scale in ("linear", "quantile"):
             axis.axis_date(self.zone)
@@ -128,7 +143,11 @@ class FeatureAxis:
             axis.set_minor_locator(Within(axis.get_minor_locator(), upper=upper))
 
     def set_level_ticks(self, axis: Axis, room: float) -> int:
-        """Name as many levels as can be read, and return the step between those."""
+        """Name the levels on an axis of ``room`` points; return the step between names.
+
+        The step is 1 if every level is named. Names that do not fit side by side are
+        made smaller, then turned, and only then thinned out.
+        """
         assert self.levels is not None
         labels, usual = level_labels(self.name, self.levels), _level_font()
         step = max(1, int(np.ceil(_SMALLEST_FONT * usual * len(labels) / room)))
@@ -147,6 +166,7 @@ class FeatureAxis:
 
 
 def _find_zone(name: str | None) -> ZoneInfo | None:
+    """Return the time zone of that name; UTC if it is unknown, ``None`` for no name."""
     try:
         return None if name is None else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError):  # a fixed offset; the label says UTC
@@ -165,14 +185,17 @@ def level_labels(name: str, levels: Array) -> list[str]:
 
 
 def _level_font() -> float:
+    """Return the usual size of a level's name, in points."""
     return 0.9 * font_points(mpl.rcParams["xtick.labelsize"])
 
 
 def _widest(labels: list[str]) -> float:
+    """Return the width of the longest of these level names, in points."""
     return max((text_width(label, _level_font()) for label in labels), default=0.0)
 
 
 def _fit_flat(labels: list[str], room: float) -> bool:
+    """Tell whether level names fit side by side, unturned, in ``room`` points."""
     if len(labels) * _level_font() > room:
         return False
     widths = np.array([0, *(text_width(s, _level_font()) for s in labels), 0])
@@ -181,16 +204,19 @@ def _fit_flat(labels: list[str], room: float) -> bool:
 
 
 def panel_size(x: FeatureAxis, y: FeatureAxis | None = None) -> Size:
-    """Return the size that a panel needs, with a colour bar if it has two features."""
+    """Return the size that a panel needs for its features' levels and their names.
+
+    With ``y``, the panel is a surface, and room is added for its colour bar.
+    """
     size, inch = PANEL_SIZE, POINTS_PER_INCH * font_scale()
     labels = [] if x.levels is None else level_labels(x.name, x.levels)
-    if not _fit_flat(labels, (size.width - _LABEL_MARGIN) * inch):
-        needed = _LABEL_MARGIN + _INCHES_A_LEVEL * len(labels)
+    if not _fit_flat(labels, (size.width - _LABEL_ROOM) * inch):
+        needed = _LABEL_ROOM + _INCHES_A_LEVEL * len(labels)
         width = float(np.clip(needed, size.width, _MAX_INCHES))
         size = size._replace(width=width, below=0.8 * _widest(labels) / inch)
     if y is None:
         return size
     labels = [] if y.levels is None else level_labels(y.name, y.levels)
-    needed = _LABEL_MARGIN + _INCHES_A_LEVEL * len(labels)
+    needed = _LABEL_ROOM + _INCHES_A_LEVEL * len(labels)
     height = float(np.clip(needed, size.height, _MAX_INCHES / 2))
     return size._replace(height=height, beside=_COLORBAR + _widest(labels) / inch)

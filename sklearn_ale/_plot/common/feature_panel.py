@@ -12,13 +12,13 @@ from matplotlib.transforms import Bbox, TransformedBbox
 
 from ..._core.stats import Array
 from .feature_axis import FeatureAxis
-from .grid import PanelGrid
 from .panel import Panel, Side, panel_on
+from .panel_grid import PanelGrid
 from .style import DARK, FAINT, ink
 from .text import axes_points
 from .ticks import QuantileScale
 
-MARGIN = 0.04  # at each end of a curve, as a share of its length
+PADDING = 0.04  # at each end of a curve, as a share of its length
 _STRIP = 0.15  # for missing values, as a share of the rest of the axis
 _DECILE_LENGTH = 0.025  # as a share of the panel
 _NO_POINTS = np.zeros(0)
@@ -26,7 +26,16 @@ _SCALE_NAMES = {"quantile": "quantile scale", "symlog": "log scale, linear near 
 
 
 class FeaturePanel(Panel):
-    """Keeps its axes fitted to all that is drawn on them, whatever their scale."""
+    """A panel that keeps its features' axes fitted to all that is drawn on them.
+
+    A plot calls ``take_axis`` and ``add_points`` for each side that has a feature,
+    draws, and then calls ``fit``. Missing values stand in a shaded *strip* beyond the
+    upper end of an axis.
+
+    Two kinds of coordinates occur. Artists are in *data* coordinates, from
+    ``FeatureAxis.place``. *Scaled* coordinates are those after the axis's scale (log or
+    quantile), in which equal steps are equally long on the page.
+    """
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
@@ -41,7 +50,11 @@ class FeaturePanel(Panel):
         ax.figure.add_artist(_ScaleWatcher(self))
 
     def take_axis(self, side: Side, wanted: FeatureAxis) -> FeatureAxis:
-        """Return the feature's axis: this one, or an earlier plot's with its levels."""
+        """Return the ``FeatureAxis`` by which to place values along ``side``.
+
+        That is ``wanted``, unless an earlier plot of this term has set one here or on a
+        shared axis. Then it is the earlier one, with any new levels appended.
+        """
         known = [self, *(p for p in self._tied_features(side) if p.key == self.key)]
         found = (p.feature_axes[side] for p in known if side in p.feature_axes)
         self.feature_axes[side] = axis = next(found, wanted)
@@ -64,7 +77,10 @@ class FeaturePanel(Panel):
     def add_points(
         self, side: Side, points: Array, window: tuple[float, float] | None = None
     ) -> None:
-        """Note the coordinates of a plot, and the part to show; choose the scale."""
+        """Record a plot's grid, in data coordinates, and choose the axis's scale.
+
+        ``window`` is the range to show, or ``None`` for all of it.
+        """
         is_first = side not in self.points
         points = np.concatenate([self.points.get(side, _NO_POINTS), points])
         self.points[side] = np.unique(points[np.isfinite(points)])
@@ -81,6 +97,7 @@ class FeaturePanel(Panel):
             panel.refit()
 
     def refit(self) -> None:
+        """Set this panel's limits, ticks and labels, and place what depends on them."""
         self.clear_decorations()
         for side in self.points:
             self._fit_axis(side)
@@ -91,7 +108,7 @@ class FeaturePanel(Panel):
         return any(axis.levels is not None for axis in self.feature_axes.values())
 
     def arrange(self) -> None:
-        """Place whatever depends on the scale or on the limits."""
+        """Place the artists whose position depends on the scale or on the limits."""
 
     def in_strip(self, shares: Any) -> Array:
         """Return x coordinates across the strip for missing values, from 0 to 1."""
@@ -100,33 +117,36 @@ class FeaturePanel(Panel):
         )
 
     def keep_out_of_strip(self, artists: Iterable[Artist | None]) -> None:
-        """Cut artists off where the view ends, so that none runs on into the strip."""
+        """Clip artists where ``percentiles`` ends the view, before the strip begins."""
         if self.has_missing and "x" in self.windows:
             box = Bbox.from_extents(0, 0, 1 / (1 + _STRIP), 1)
             for artist in filter(None, artists):
                 artist.set_clip_box(TransformedBbox(box, self.ax.transAxes))
 
     def to_scale(self, side: Side, values: Any) -> Array:
-        """Return the coordinates in which an axis is even."""
+        """Convert data coordinates along ``side`` to scaled ones."""
         return self.axis(side).get_transform().transform(np.asarray(values, float))
 
     def from_scale(self, side: Side, places: Any) -> Array:
+        """Convert scaled coordinates along ``side`` to data coordinates."""
         return self.axis(side).get_transform().inverted().transform(np.asarray(places))
 
     def shown_range(self, side: Side) -> tuple[float, float]:
-        """Return the first and last point in view, in the scale's coordinates."""
+        """Return the first and last grid point in view, in scaled coordinates."""
         points = self._valid_points(side)
         low, high = self.to_scale(side, points[[0, -1]]) if len(points) else (0.0, 0.0)
         return low, high
 
     def padded_range(self, side: Side) -> tuple[float, float]:
+        """Return ``shown_range``, with a little room at each end where the data end."""
         low, high = self.shown_range(side)
-        pad, points = MARGIN * (high - low), self.points[side]
+        pad, points = PADDING * (high - low), self.points[side]
         start, end = self.windows.get(side, (-np.inf, np.inf))
-        # Where the view cuts the plot, a margin would show what was to be left out.
+        # Where the view cuts the plot, padding would show what was to be left out.
         return low - pad * all(points >= start), high + pad * all(points <= end)
 
     def draw_deciles(self, side: Side, deciles: Array) -> LineCollection | None:
+        """Draw and return a short mark at each decile; ``None`` if there are none."""
         if not len(deciles):
             return None
         at = self.feature_axes[side].place(deciles)
@@ -141,11 +161,12 @@ class FeaturePanel(Panel):
         return marks
 
     def _tied_features(self, side: Side) -> list["FeaturePanel"]:
+        """Return the panels, this one too, that have a feature on this same axis."""
         tied = (p for p in self.tied(side) if isinstance(p, FeaturePanel))
         return [panel for panel in tied if side in panel.feature_axes]
 
     def _shown_points(self, side: Side) -> Array:
-        """Return the coordinates in view, of every panel that shares the axis."""
+        """Return the sorted grid points of all panels on this axis, cut to the view."""
         parts = []
         for panel in self._tied_features(side):
             points, window = panel.points.get(side, _NO_POINTS), panel.windows.get(side)
@@ -153,10 +174,16 @@ class FeaturePanel(Panel):
         return np.unique(np.concatenate(parts))
 
     def _valid_points(self, side: Side) -> Array:
+        """Return ``_shown_points``, less those that a log axis cannot show."""
         points = self._shown_points(side)
         return points[points > 0] if self.axis(side).get_scale() == "log" else points
 
     def _set_scale(self, side: Side, *, is_first: bool) -> None:
+        """Set the axis's scale to the one that ``x_scale`` asks for.
+
+        "auto" takes the quantile scale for a long tail, but only for the first plot on
+        an axis that the caller has not set up in any way.
+        """
         axis, feature = self.axis(side), self.feature_axes[side]
         points, scale = self._shown_points(side), feature.scale
         if scale == "auto":
@@ -183,6 +210,7 @@ class FeaturePanel(Panel):
             set_scale("symlog", linthresh=10 ** np.floor(np.log10(smallest)))
 
     def _fit_axis(self, side: Side) -> None:
+        """Set one axis's limits, ticks and label, and shade its strip if it has one."""
         feature, axis = self.feature_axes[side], self.axis(side)
         self._scales[side], points = axis.get_scale(), self._valid_points(side)
         has_strip = side == "x" and any(p.has_missing for p in self._tied_features("x"))
@@ -210,7 +238,7 @@ class FeaturePanel(Panel):
             self._draw_strip(end, end + strip)
 
     def _extent(self, side: Side) -> tuple[float, float]:
-        """Return the ends of the axis without its strip, in the scale's coordinates."""
+        """Return the ends of an axis without its strip, in scaled coordinates."""
         if (levels := self.feature_axes[side].levels) is not None:
             return -0.5, max(len(levels), 1) - 0.5
         low, high = self.padded_range(side)
@@ -218,6 +246,7 @@ class FeaturePanel(Panel):
         return low - pad, high + pad
 
     def _label(self, side: Side, notes: list[str]) -> None:
+        """Label an axis with its feature, then ``notes`` and its scale in brackets."""
         name, scale = (
             self.feature_axes[side].label,
             _SCALE_NAMES.get(self._scales[side]),
@@ -248,6 +277,7 @@ class FeaturePanel(Panel):
         ]
 
     def has_new_scale(self) -> bool:
+        """Tell whether the caller has changed a scale since the last ``fit``."""
         return any(self.axis(s).get_scale() != old for s, old in self._scales.items())
 
 

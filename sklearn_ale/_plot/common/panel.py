@@ -1,7 +1,7 @@
 """One Axes, and what later plots on it need to know of the earlier ones."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
@@ -10,10 +10,8 @@ from matplotlib.axis import Axis
 from matplotlib.container import Container
 from matplotlib.legend import Legend
 
+from .panel_grid import PanelGrid
 from .text import PLAIN, axes_points, wrap
-
-if TYPE_CHECKING:
-    from .grid import PanelGrid
 
 Side = Literal["x", "y"]
 SIDES: tuple[Side, Side] = ("x", "y")
@@ -33,7 +31,7 @@ class Panel:
     Labels, titles and limits are set through it, which keeps the caller's own.
     """
 
-    def __init__(self, ax: Axes, key: Hashable, grid: "PanelGrid") -> None:
+    def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         self.ax, self.key, self.grid = ax, key, grid
         self.token = ax.add_artist(Artist())  # which goes if the Axes is cleared
         self.token.set_visible(False)
@@ -41,16 +39,36 @@ class Panel:
         self._texts: dict[str, str] = {}
         self._limits: dict[Side, tuple[float, float]] = {}
 
+    @classmethod
+    def at(cls, grid: PanelGrid, index: int) -> Self:
+        """Return the panel on a grid's Axes: an earlier display's, or a new one."""
+        ax = grid.used[index]
+        if (panel := panel_on(ax)) is None:
+            panel = cls(ax, grid.keys[index], grid)
+            setattr(ax, PANEL_ATTRIBUTE, panel)
+        if not isinstance(panel, cls):
+            raise ValueError(
+                f"Cannot overlay {panel.key} on another kind of plot of it. Use the "
+                "same options, or new Axes."
+            )
+        return panel
+
+    @classmethod
+    def all_in(cls, grid: PanelGrid) -> list[Self]:
+        """Return the panels of this class that a grid holds so far."""
+        return [p for ax in grid.used if isinstance(p := panel_on(ax), cls)]
+
     def axis(self, side: Side) -> Axis:
+        """Return matplotlib's x or y axis."""
         return self.ax.xaxis if side == "x" else self.ax.yaxis
 
     def tied(self, side: Side) -> list["Panel"]:
-        """Return the panels that share this axis, this one included."""
+        """Return the panels whose Axes share this axis (``sharex``), and this one."""
         siblings = getattr(self.ax, f"get_shared_{side}_axes")().get_siblings(self.ax)
         return [panel for ax in siblings if (panel := panel_on(ax))]
 
     def tied_alike(self, side: Side) -> list[Self]:
-        """Return those of them that are of this kind."""
+        """Return those of the ``tied`` panels that are of this panel's class."""
         return [other for other in self.tied(side) if isinstance(other, type(self))]
 
     @property
@@ -62,15 +80,16 @@ class Panel:
         """Fit what is drawn to the Axes as it is now."""
 
     def make_room_for(self, legend: Legend | None) -> None:
-        """Keep the plot clear of the figure's legend, while that stands within it."""
+        """Keep the plot clear of the figure's legend, if that stands within it."""
 
     def clear_decorations(self) -> None:
+        """Remove the artists that are drawn anew whenever the panel changes."""
         for artist in self.decorations:
             artist.remove()
         self.decorations = []
 
     def set_label(self, side: Side, text: str) -> bool:
-        """Label an axis, and tell whether it was free."""
+        """Label an axis, unless the caller has; return whether this label was set."""
         label = self.axis(side).label
         if label.get_text() not in ("", self._texts.get(side)):
             return False
@@ -80,6 +99,7 @@ class Panel:
         return True
 
     def set_title(self, text: str) -> None:
+        """Title the panel, unless the caller has."""
         if self.ax.get_title(mpl.rcParams["axes.titlelocation"]) in (
             "",
             self._texts.get("title"),
@@ -90,7 +110,10 @@ class Panel:
     def set_limits(
         self, side: Side, low: float, high: float, *, autoscale: bool = False
     ) -> None:
-        """Set an axis's limits; with ``autoscale``, matplotlib may fit them anew."""
+        """Set an axis's limits, unless the caller has.
+
+        With ``autoscale``, matplotlib may later fit them to the artists again.
+        """
         now = getattr(self.ax, f"get_{side}lim")()
         is_free = getattr(self.ax, f"get_autoscale{side}_on")() or any(
             other._limits.get(side) == now for other in self.tied(side)

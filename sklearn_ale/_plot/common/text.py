@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain, count
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -18,17 +19,18 @@ FontSize = str | float  # points, or a name such as "small", which follows the s
 
 
 def font_points(size: FontSize = "medium") -> float:
+    """Return a font size in points, under the present style."""
     return FontProperties(size=size).get_size_in_points()
 
 
 def axes_points(ax: Axes) -> tuple[float, float]:
-    """Return the width and height of an Axes."""
+    """Return the width and height of an Axes, in points."""
     scale = POINTS_PER_INCH / ax.figure.dpi
     return ax.bbox.width * scale, ax.bbox.height * scale
 
 
 def text_width(text: str, size: FontSize = "medium") -> float:
-    """Measure the longest line of a text, in the style's font."""
+    """Return the width in points of a text's longest line, in the style's font."""
     font = FontProperties(size=size)
     return max((_line_width(line, font) for line in text.splitlines()), default=0.0)
 
@@ -41,7 +43,10 @@ def _line_width(line: str, font: FontProperties) -> float:
 
 
 def wrap(text: str, width: float, size: FontSize = "medium") -> str:
-    """Break lines between words, and within a word that is itself too long."""
+    """Return the text with line breaks, so that no line is wider than ``width``.
+
+    Lines break between words, and within a word that is itself too long.
+    """
     lines: list[str] = []
     for paragraph in text.splitlines():
         line = ""
@@ -59,7 +64,10 @@ def wrap(text: str, width: float, size: FontSize = "medium") -> str:
 
 
 def shorten(labels: Sequence[str], n_characters: int) -> list[str]:
-    """Cut the middle out of long labels, but never so far that two look alike."""
+    """Return the labels on one line each, with "…" for the middle of long ones.
+
+    They are cut to ``n_characters``, or to more where that would make two alike.
+    """
     labels = [" ".join(label.splitlines()) for label in labels]
     while True:
         tail = n_characters // 2
@@ -72,17 +80,27 @@ def shorten(labels: Sequence[str], n_characters: int) -> list[str]:
         n_characters += 4
 
 
+def distinct(labels: Sequence[str]) -> list[str]:
+    """Return the labels, with " (2)", " (3)" and so on after those that repeat."""
+    seen: dict[str, None] = {}
+    for label in labels:
+        copies = (f"{label} ({n})" for n in count(2))
+        seen[next(text for text in chain([label], copies) if text not in seen)] = None
+    return list(seen)
+
+
 def percent(share: float) -> str:
-    """Format a share, without rounding one that is not whole up to 100%."""
+    """Return a share as "42%", with a decimal where it would round up to 100%."""
     if 0.99 < share < 1 - 1e-9:
         return f"{min(share, 0.999):.1%}"
     return f"{share:.0%}"
 
 
 def count_text(weight: float) -> str:
-    """Format a number of rows, or their weight."""
+    """Return a number of rows, or their weight, as "1,234" or "0.5"."""
     return f"{weight:,.0f}" if weight >= 10 else f"{weight:.2g}"
 
 
 def capitalise(text: str) -> str:
+    """Return the text with a capital first letter, and the rest as it is."""
     return text[:1].upper() + text[1:]

@@ -22,9 +22,16 @@ _WIDEST_GAP, _FINE_GAP = 0.3, 0.13
 _HUGE_NUMBER = 1e9  # from which a shared power reads better
 _LONG_NUMBER = 10_000  # from which digits are grouped; years stay below it
 
+# A locator's last ticks, after the view, length and font that they were chosen for.
+_Remembered = tuple[tuple[float, ...], list[float]]
+
 
 class QuantileScale(FuncScale):
-    """Spaces the ``knots`` evenly, and is linear between them."""
+    """A matplotlib scale that spaces the sorted ``knots`` evenly from 0 to 1.
+
+    It is linear between them. With a quantile grid as knots, equal lengths of the axis
+    hold about equally many rows.
+    """
 
     name = "quantile"
 
@@ -45,7 +52,10 @@ class QuantileScale(FuncScale):
 
 
 def _interpolate(values: Any, xp: Array, fp: Array) -> Array:
-    """Interpolate, and go on at the mean slope: margins are those of a linear axis."""
+    """Return ``np.interp(values, xp, fp)``, continued beyond the ends.
+
+    It goes on at the mean slope, so that an axis is padded as a linear one would be.
+    """
     values = np.asarray(values, dtype=float)
     beyond = values - np.clip(values, xp[0], xp[-1])
     return np.interp(values, xp, fp) + beyond * np.ptp(fp) / np.ptp(xp)
@@ -69,15 +79,17 @@ def group_digits(axis: Axis, values: Array) -> None:
 
 
 def _tick_font(axis: Any) -> float:
+    """Return the size of an axis's tick labels, in points."""
     return float(axis.majorTicks[0].label1.get_fontsize())
 
 
 def _length(axis: Any) -> float:
+    """Return the length of an axis, in points."""
     return axes_points(axis.axes)[axis.axis_name == "y"]
 
 
 class DateLocator(AutoDateLocator):
-    """Takes a few dates, up to ``upper``."""
+    """Chooses a few dates as ticks, none beyond the coordinate ``upper``."""
 
     def __init__(self, upper: float, zone: tzinfo | None) -> None:
         super().__init__(tz=zone, minticks=2, maxticks=_MAX_TICK_STEPS)
@@ -89,21 +101,32 @@ class DateLocator(AutoDateLocator):
 
 
 class NumberLocator(MaxNLocator):
-    """Takes as many even ticks, up to ``upper``, as fit when they are drawn."""
+    """Chooses evenly spaced ticks up to ``upper``: as many as have room for labels."""
+
+    _last: _Remembered = ((), [])
 
     def __init__(self, upper: float = np.inf, *, integer: bool = False) -> None:
         super().__init__(steps=[1, 2, 2.5, 5, 10], integer=integer)
         self.upper = upper
 
     def __call__(self) -> Any:
-        for n_steps in range(_MAX_TICK_STEPS, 1, -1):
-            self.set_params(nbins=n_steps)
-            ticks = np.asarray(super().__call__())
-            if self._fit(ticks):
-                break
-        return ticks[ticks <= self.upper]
+        axis: Any = self.axis
+        state = (*axis.get_view_interval(), _length(axis), _tick_font(axis))
+        if state != self._last[0]:  # one drawing asks a dozen times
+            for n_steps in range(_MAX_TICK_STEPS, 1, -1):
+                self.set_params(nbins=n_steps)
+                ticks = np.asarray(super().__call__())
+                if self._fit(ticks):
+                    break
+            # A tick beyond the view is not drawn, yet costs as much as one that is.
+            low, high = sorted(state[:2])
+            slack = 1e-10 * (high - low)
+            is_shown = (low - slack <= ticks) & (ticks <= min(high + slack, self.upper))
+            self._last = state, ticks[is_shown].tolist()
+        return np.array(self._last[1])
 
     def _fit(self, ticks: Array) -> bool:
+        """Tell whether the labels of these evenly spaced ticks have room."""
         axis: Any = self.axis
         if axis.axis_name != "x" or len(ticks) < 2:
             return True
@@ -113,11 +136,14 @@ class NumberLocator(MaxNLocator):
 
 
 class RoundLocator(Locator):
-    """Puts ticks on an uneven axis: the roundest numbers whose labels fit."""
+    """Chooses ticks on an uneven axis: the roundest numbers whose labels fit.
+
+    They are whole with ``integer``, and lie ``within`` two values if those are given.
+    """
 
     def __init__(self, *, integer: bool = False, within: Sequence[float] = ()) -> None:
         self.integer, self.within = integer, within
-        self._last: tuple[tuple[float, ...], list[float]] = ((), [])
+        self._last: _Remembered = ((), [])
 
     def __call__(self) -> Any:
         axis: Any = self.axis
@@ -127,6 +153,11 @@ class RoundLocator(Locator):
         return np.array(self._last[1])
 
     def _choose(self, axis: Any) -> list[float]:
+        """Return the sorted ticks for the axis's present view and length.
+
+        Candidates are tried from the roundest on. One is taken if its label is clear of
+        those taken before, until no wide gap is left.
+        """
         transform, size = axis.get_transform(), _tick_font(axis)
         view = np.sort(axis.get_view_interval())
         start, end = transform.transform(view)
@@ -153,7 +184,11 @@ class RoundLocator(Locator):
 
 
 def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
-    """Yield ever less round numbers near the probes, and whether they are fine ones."""
+    """Yield ``(is_fine, numbers)``: ever less round numbers near the ``probes``.
+
+    First come 0 and 1, 2 and 5 times the powers of ten, then numbers of one digit, of
+    two, and so on. ``is_fine`` is true from two digits on.
+    """
     probes = probes[probes != 0]
     powers = np.sign(probes) * 10 ** np.floor(np.log10(np.abs(probes)))
     decades = np.unique([*powers, *(10 * powers)])[::-1]
@@ -168,7 +203,8 @@ def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
 class Within(Locator):
     """Keeps another locator's ticks out of the parts of an axis that hold no values.
 
-    Those are above the value ``upper``, and outside those ``shares`` of the view.
+    It drops those above the value ``upper``, and those outside ``shares``, a range in
+    which 0 and 1 are the ends of the axis.
     """
 
     def __init__(

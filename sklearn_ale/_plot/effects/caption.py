@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..common.grid import PanelGrid
-from ..common.options import ColumnOptions
+from ..common.figure_options import ColumnOptions
+from ..common.panel_grid import PanelGrid
 from ..common.text import percent
-from .members import Member
+from .shown_members import Member
 
 _MAX_LISTED = 4  # more shares than this are given as a range
 
 
 @dataclass(frozen=True)
 class Share:
-    """What one member's terms show of its model."""
+    """The share of its model's variance (``r2``) that one member's terms show.
+
+    The other fields are what the caption must say beside it.
+    """
 
     label: str | None
     terms: str  # in words, which tell apart the calls that fill one figure
@@ -30,6 +33,10 @@ class Share:
 def share_of(
     member: Member, drawn: Sequence[Hashable], columns: ColumnOptions
 ) -> Share:
+    """Return a member's ``Share``: of its one drawn output, or else of all together.
+
+    ``drawn`` are the terms that have a panel or a bar.
+    """
     effects, r2 = member.effects, member.effects.r2
     if effects and len(member.outputs) == 1 < len(effects.output_names):
         i = member.outputs[0].index
@@ -49,10 +56,15 @@ def share_of(
 
 
 def shares_of(grid: PanelGrid) -> list[Share]:
+    """Return the ``Share`` of every member that any display has drawn in a grid."""
     return [item for item in grid.history if isinstance(item, Share)]
 
 
 def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
+    """Return the caption's first sentence, for all the grids of a figure.
+
+    It reads, for example, "These terms show 93% of the variance of the log-odds".
+    """
     shares = list(dict.fromkeys(share for grid in grids for share in shares_of(grid)))
     scales = {share.scale for share in shares}
     scale = scales.pop() if len(scales) == 1 else "response"
@@ -75,6 +87,11 @@ def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
 
 
 def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
+    """Return the shares in words: "93%", "93% (old), 88% (new)" or "88% to 93%".
+
+    ``is_alone`` drops the name in brackets. ``by_terms`` adds the terms to it, for a
+    figure whose grids show different ones.
+    """
     values = [share.r2 for share in shares]
     by_terms &= len({share.terms for share in shares}) > 1
     if len(shares) > _MAX_LISTED or all(share.is_fold for share in shares):
@@ -88,6 +105,7 @@ def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
 
 
 def _percent(r2: float, name: str = "") -> str:
+    """Return "93%" or "93% (name)"; for a negative ``r2``, "none" and its value."""
     is_none = r2 <= -0.005
     notes = ", ".join(filter(None, [name, f"R² = −{-r2:.2f}" * bool(is_none)]))
     return ("none" if is_none else percent(max(r2, 0))) + f" ({notes})" * bool(notes)

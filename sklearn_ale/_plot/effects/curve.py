@@ -17,11 +17,13 @@ from ..._results.effect import Effect
 from ..._results.units import Band
 from ..common.feature_axis import FeatureAxis
 from ..common.style import DARK, MEDIUM, Style, faded, ink, styled
-from .axes import is_discrete
 from .series import Series
+from .shared_axis import is_discrete
 
 
 class Comparison(NamedTuple):
+    """The legend's name and the look of one kind of curve that ``compare`` asks for."""
+
     label: str
     dashes: str
     marker: str
@@ -69,6 +71,7 @@ class Curve:
 
     @property
     def neutral(self) -> float:
+        """The height of no effect: 0, a ratio of 1, or the mean response."""
         return float(self.numbers.neutral[self.series.output.index])
 
     @property
@@ -83,6 +86,7 @@ class Curve:
         return bool((high - low > _VISIBLE * length).any())
 
     def draw(self, ax: Axes, feature: FeatureAxis) -> None:
+        """Draw the line and all that goes with it; each artist becomes an attribute."""
         effect, numbers = self.effect, self.numbers
         x = feature.place(effect.grid_values[0]) if effect.n_samples else [np.nan]
         self.has_levels = feature.levels is not None
@@ -114,12 +118,15 @@ class Curve:
             self._draw_mask(ax, self.empty)
 
     def along_axis(self) -> list[Artist | None]:
-        """Return the artists that follow the feature's values."""
+        """Return the curve's artists, but for those in the strip for missing values."""
         marks = [self.reference_mark, self.mask, self.ice, self.gap, self.observed_band]
         return [self.line, self.band, *self.compared, *marks]
 
     def heights(self, window: tuple[float, float] | None) -> Array:
-        """Return all heights that a panel must hold, between those x coordinates."""
+        """Return, in one flat array, every y value that the panel must have room for.
+
+        ``window`` limits them to that range of x.
+        """
         numbers, i = self.numbers, self.series.output.index
         curves = [numbers.values, *numbers.comparisons.values()]
         if self.band is not None and numbers.band is not None and not self._is_minor:
@@ -141,16 +148,19 @@ class Curve:
 
     @property
     def _is_minor(self) -> bool:
+        """Whether the curve is of a group so small that it is drawn faintly."""
         return self.series.member.relative_size < _MINOR_SIZE
 
     def _shifted(self, ax: Axes, dodge: Affine2D) -> Style:
+        """Return the keywords that move marks sideways: none, unless at levels."""
         return {"transform": dodge + ax.transData} if self.has_levels else {}
 
     def _at(self, values: Array) -> Array:
-        """Select the curve's output, in the order of the axis."""
+        """Return the curve's row of ``values`` (n_outputs, n_grid), ordered as x."""
         return values[self.series.output.index][self._order]
 
     def _line_style(self, n_points: int) -> Style:
+        """Return the line's keywords: markers for few points, no line if nominal."""
         style = self.series.style | {"label": self.series.label}
         marker = style.pop("marker", "o")
         if self._is_minor:
@@ -170,7 +180,11 @@ class Curve:
         width: float = 1.2,
         pinch: float | None = None,
     ) -> Collection:
-        """Shade between two curves, which meet in the reference at ``pinch``."""
+        """Fill between the two curves of ``band``, and return that artist.
+
+        At levels, it is a vertical bar for each, ``width`` points wide. ``pinch`` is
+        the x of the reference, where the band has no width.
+        """
         x, low, high = self.x, *map(self._at, band)
         if not self.has_levels:
             if pinch is not None:
@@ -185,6 +199,7 @@ class Curve:
         )
 
     def _hollow_rare_levels(self, ax: Axes) -> None:
+        """Draw a dot of background colour over the marker of each rare level."""
         weights = self.effect.grid_counts[self._order]
         is_rare = weights < RARE * weights.max()
         if is_rare.any() and not self.series.member.is_fold:
@@ -200,6 +215,7 @@ class Curve:
             )
 
     def _draw_comparisons(self, ax: Axes) -> None:
+        """Draw the curves of ``compare``, the observed one's interval, and its gap."""
         curves, color = self.numbers.comparisons, self.line.get_color()
         where = self._shifted(ax, self.compared_dodge)
         for name, values in curves.items():
@@ -227,6 +243,7 @@ class Curve:
             )
 
     def _draw_ice(self, ax: Axes, ice: Array) -> None:
+        """Draw the curves of single rows, from ``ice`` (n_rows, n_outputs, n_grid)."""
         self.ice = LineCollection(
             [
                 np.column_stack([self.x, self._at(row)])[np.argsort(self.x)]
@@ -254,13 +271,14 @@ class Curve:
             )
 
     def _reference_at(self, feature: FeatureAxis) -> float | None:
+        """Return the x coordinate of the effect's ``reference``, or ``None``."""
         if (value := self.effect.reference) is None:
             return None
         values = object_array([value]) if self.has_levels else np.array([value])
         return float(feature.place(values)[0])
 
     def _draw_mask(self, ax: Axes, empty: Array) -> None:
-        """Fade the parts of a slice that no row stands behind."""
+        """Fade a slice in the intervals or levels that are ``empty`` of rows."""
         points = np.asarray(self.line.get_xydata())
         style: Style = {
             "color": faded(self.line.get_color(), EMPTY_INK),
@@ -282,6 +300,7 @@ class Curve:
 
 
 def comparison_style(name: str, color: Any) -> Style:
+    """Return the line keywords of a comparison, in ``color`` or else in its own."""
     look = COMPARISONS[name]
     return {
         "color": color if color is not None else look.color or ink(DARK),
@@ -295,6 +314,7 @@ def comparison_style(name: str, color: Any) -> Style:
 
 
 def reference_style() -> Style:
+    """Return the line keywords of the ring that marks a reference."""
     return {
         "linestyle": "none",
         "marker": "o",

@@ -11,30 +11,30 @@ from matplotlib.ticker import Locator, NullLocator
 from ..._core.stats import Array
 from ..._results.effect import Effect
 from ..common.feature_axis import FeatureAxis
-from ..common.feature_panel import MARGIN, FeaturePanel
-from ..common.grid import Artists, PanelGrid
-from ..common.notes import draw_panel_legend
+from ..common.feature_panel import PADDING, FeaturePanel
+from ..common.figure_notes import draw_panel_legend
+from ..common.panel_grid import Artists, PanelGrid
 from ..common.style import MEDIUM, ink, light_grid
 from ..common.ticks import PlainFormatter, RoundLocator, Within, group_digits
-from . import counts
-from .axes import view_window
+from .ale_options import ALEPlotOptions
+from .count_bars import COUNTS_HEIGHT, CountBars
 from .curve import Curve
 from .legend import series_handle
-from .options import ALEPlotOptions
+from .shared_axis import view_window
 
 # Shares of the panel's height that the curves leave free.
-_TOP_MARGIN, _BOTTOM_MARGIN, _MAX_LEGEND = 0.05, 0.08, 0.45
+_TOP_PADDING, _BOTTOM_PADDING, _MAX_LEGEND = 0.05, 0.08, 0.45
 _LEGEND_SLACK = 1.15  # since a layout may yet make the panel lower
 _WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6  # of the distance between two levels
 
 
 class CurvePanel(FeaturePanel):
-    """Curves along one feature, with the rows behind them."""
+    """Curves along one feature, over bars that show where the rows are."""
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
         self.curves: list[Curve] = []
-        self.count_bars: counts.CountBars | None = None
+        self.count_bars: CountBars | None = None
         self.headroom = 0.0  # the share of its height that a legend takes
         self._has_own_legend = False
         self._deciles: LineCollection | None = None
@@ -50,7 +50,11 @@ class CurvePanel(FeaturePanel):
         deciles: Array,
         options: ALEPlotOptions,
     ) -> Artists:
-        """Draw curves. ``rows`` are effects that count each row behind them once."""
+        """Draw the curves, and return their artists.
+
+        The first call also draws the ``deciles``, and the count bars of ``rows``:
+        effects that together count each row behind the curves once.
+        """
         feature, drawn = self.take_axis("x", feature), Artists()
         if self.curves and self.curves[0].series.options.units != options.units:
             raise ValueError(
@@ -67,7 +71,7 @@ class CurvePanel(FeaturePanel):
             self._deciles = self.draw_deciles("x", deciles)
             drawn["deciles_vlines_"] = [self._deciles]
             if options.show_counts:
-                self.count_bars = counts.CountBars(self, rows)
+                self.count_bars = CountBars(self, rows)
                 drawn["count_bars_"] = [self.count_bars.collection]
         for curve in curves:
             curve.draw(self.ax, feature)
@@ -86,7 +90,7 @@ class CurvePanel(FeaturePanel):
         }
 
     def add_legend(self, title: str | None) -> None:
-        """Name the curves within the panel, since other panels have others."""
+        """Name the curves in a legend of the panel's own: other panels have others."""
         named = {
             c.series.label: series_handle(c) for c in self.curves if c.series.label
         }
@@ -105,10 +109,12 @@ class CurvePanel(FeaturePanel):
                 panel.fit_y(self._peers)
 
     def _share_of(self, legend: Legend) -> float:
+        """Return the share of the panel's height to keep free for a legend."""
         share = legend.get_window_extent().height / self.ax.bbox.height
         return min(_LEGEND_SLACK * share, _MAX_LEGEND)
 
     def _draw_background(self, curves: list[Curve], options: ALEPlotOptions) -> None:
+        """Draw the grid and the line of no effect, and put ratios on a log axis."""
         ax, neutrals = self.ax, {curve.neutral for curve in curves}
         light_grid(ax, "y")
         if len(neutrals) == 1:  # the height of no effect
@@ -149,9 +155,9 @@ class CurvePanel(FeaturePanel):
         if self.has_missing and self.feature_axes["x"].levels is None:
             # So that the strip stays in view if matplotlib fits the limits anew.
             start, end = self.shown_range("x")[0], self.strip[1]
-            x = self.from_scale("x", [end - MARGIN / (1 + MARGIN) * (end - start)])
+            x = self.from_scale("x", [end - PADDING / (1 + PADDING) * (end - start)])
             self.ax.update_datalim([(x[0], 1)], updatey=False)
-        self.ax.set_xmargin(MARGIN)
+        self.ax.set_xmargin(PADDING)
 
     def fit_y(self, peers: Sequence["CurvePanel"]) -> None:
         """Take a y scale that holds the curves of its peers, and of tied Axes."""
@@ -169,9 +175,9 @@ class CurvePanel(FeaturePanel):
         if high - low <= rounding:  # nothing but rounding must not fill the panel
             low, high = low - 0.5, high + 0.5
         has_counts = any(panel.count_bars for panel in tied)
-        below = _BOTTOM_MARGIN + counts.HEIGHT * has_counts
-        above = _TOP_MARGIN + max(
-            max(panel.headroom, _TOP_MARGIN * panel.has_missing) for panel in tied
+        below = _BOTTOM_PADDING + COUNTS_HEIGHT * has_counts
+        above = _TOP_PADDING + max(
+            max(panel.headroom, _TOP_PADDING * panel.has_missing) for panel in tied
         )
         length = (high - low) / (1 - below - above)
         limits = self.from_scale("y", [low - below * length, high + above * length])
@@ -181,11 +187,12 @@ class CurvePanel(FeaturePanel):
             group_digits(axis, heights)
         if axis.isDefault_majloc or axis.get_major_locator() in self._y_ticks:
             # A tick beside the bars or a legend would read as their height.
-            shares = counts.HEIGHT * has_counts, 1 - max(p.headroom for p in tied)
+            shares = COUNTS_HEIGHT * has_counts, 1 - max(p.headroom for p in tied)
             self._y_ticks.append(Within(axis.get_major_locator(), shares=shares))
             axis.set_major_locator(self._y_ticks[-1])
 
     def _heights(self) -> Array:
+        """Return the y values of the curves in view, and of what the caller drew."""
         window = self.windows.get("x")
         heights = [curve.heights(window) for curve in self.curves]
         return np.concatenate([*heights, self._callers_heights])

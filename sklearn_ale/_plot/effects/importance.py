@@ -6,20 +6,27 @@ from matplotlib.lines import Line2D
 
 from ..._results.effect import band_factors
 from ..common.bars import BarPanel, Bars
-from ..common.grid import Artists, PanelGrid
-from ..common.notes import Section
-from ..common.options import ColumnOptions
+from ..common.figure_options import ColumnOptions
+from ..common.panel_grid import Artists, PanelGrid, Section
 from ..common.style import DARK, ink
+from ..common.text import distinct
 from .series import Series, legend_label, series_of, shown_quantity
 
 
 def draw_importance(
     grid: PanelGrid, series: list[Series], terms: list[Hashable], columns: ColumnOptions
 ) -> Artists:
+    """Draw a bar for each of ``terms`` and series, fill the legend; return the bars.
+
+    Folds get no bars: they are dots on the bar of their mean.
+    """
     folds = [one for one in series if one.member.is_fold]
     shown = [one for one in series if not one.member.is_fold]
-    drawn = [_bars(one, folds, terms, columns) for one in shown]
-    every, panel = series_of(grid), grid.panel(0, BarPanel)
+    effects = {t: e for one in shown for t, e in one.member.terms.items()}
+    labels = [columns.term_label(effects[term].features, " × ") for term in terms]
+    names = dict(zip(terms, distinct(labels), strict=True))
+    drawn = [_bars(one, folds, names) for one in shown]
+    every, panel = series_of(grid), BarPanel.at(grid, 0)
     label = f"Importance: standard deviation of the ALE\n({shown_quantity(every)})"
     panel.add(drawn, label)
     grid.entries = {k: h for k, h in grid.entries.items() if k[0] != Section.SERIES}
@@ -37,17 +44,17 @@ def draw_importance(
     return {"bars_": [bars.container for bars in drawn]}
 
 
-def _bars(
-    series: Series, folds: list[Series], terms: list[Hashable], columns: ColumnOptions
-) -> Bars:
+def _bars(series: Series, folds: list[Series], names: dict[Hashable, str]) -> Bars:
+    """Return one series' importances, with its refits' intervals or its folds' values.
+
+    ``names`` maps each term to the text beside its bar.
+    """
     bars = Bars({}, series.style["color"], series.options.bar_kw)
     i, level = series.output.index, series.options.confidence_level
     own = [fold.member for fold in folds if fold.output == series.output]
-    for term in terms:
+    for term, name in names.items():
         if (effect := series.member.terms.get(term)) is None:
             continue
-        name = columns.term_label(effect.features, " × ")
-        name += f" [{len(bars.values)}]" * (name in bars.values)
         bars.values[name] = value = effect.importance[i]
         if own:
             bars.points[name] = [fold.terms[term].importance[i] for fold in own]

@@ -6,8 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..common.grid import PanelGrid
-from ..common.notes import Section
+from ..common.panel_grid import PanelGrid, Section
 from ..common.style import DARK, MEDIUM, diverging_colormap, ink, styled
 from .curve import (
     BAND_ALPHA,
@@ -25,7 +24,11 @@ Entry = tuple[Section, str, Artist]
 
 
 def fill_legend(grid: PanelGrid, curves: Sequence[Curve], *, is_overlay: bool) -> None:
-    """List the grid's series, and what the marks of all its curves mean."""
+    """Put in ``grid.entries`` the series, and what each kind of mark means.
+
+    ``curves`` are all of the grid's. ``is_overlay`` says that it holds only surfaces,
+    with one series outlined over another.
+    """
     grid.entries = {k: h for k, h in grid.entries.items() if k[0] != Section.SERIES}
     entries = [
         *_series_entries(series_of(grid), curves, is_overlay=is_overlay),
@@ -36,7 +39,7 @@ def fill_legend(grid: PanelGrid, curves: Sequence[Curve], *, is_overlay: bool) -
 
 
 def series_handle(*curves: Curve) -> Line2D:
-    """Return a line that looks like one series does, in any of these panels."""
+    """Return the legend's line for one series, given its curves in all panels."""
     handle = Line2D([], [])
     marked = [curve for curve in curves if curve.has_levels]
     plain = [curve for curve in curves if curve.line.get_linestyle() != "None"]
@@ -50,6 +53,7 @@ def series_handle(*curves: Curve) -> Line2D:
 def _series_entries(
     every: list[Series], curves: Sequence[Curve], *, is_overlay: bool
 ) -> Iterator[Entry]:
+    """Yield the legend's entry for each named series, and one for all folds."""
     is_compared = any(curve.compared or curve.ice for curve in curves)
     for series in every:
         own = [curve for curve in curves if curve.series is series]
@@ -71,6 +75,7 @@ def _series_entries(
 
 
 def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
+    """Yield an entry for each comparison, reference or mask, with repeats."""
     for curve in curves:
         color = None if curve.is_alone else ink(DARK)
         for name in curve.numbers.comparisons:
@@ -90,6 +95,7 @@ def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
 
 
 def _band_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
+    """Yield an entry for each band or interval that can be seen, with repeats."""
     colors = {str(curve.line.get_color()) for curve in curves}
     for curve in curves:
         options = curve.series.options
@@ -104,6 +110,7 @@ def _band_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
 
 
 def _band_name(curve: Curve) -> str:
+    """Return the legend's words for a band, which say what it varies over."""
     if curve.effect.refit_values is None:
         return "band (over rows; the model is not refitted)"
     whole = " for the whole curve" * curve.series.options.simultaneous

@@ -5,11 +5,11 @@ from itertools import count
 
 from ..._params import Units
 from ..._results.effects import Effects
-from ..common.grid import PanelGrid
-from ..common.outputs import ShownOutput, quantity
-from ..common.style import Style, dashed, series_style
-from .members import Member
-from .options import ALEPlotOptions
+from ..common.panel_grid import PanelGrid
+from ..common.shown_outputs import ShownOutput, quantity
+from ..common.style import Style, dashes, series_style
+from .ale_options import ALEPlotOptions
+from .shown_members import Member
 
 FOLD_STYLE: Style = {"alpha": 0.35, "linewidth": 0.9}
 
@@ -32,14 +32,17 @@ class Series:
 
     @property
     def quantity(self) -> str:
+        """Its scale, with the output's name if its member draws only that one."""
         return quantity(self.member.effects, self.member.outputs, self.scale)
 
     @property
     def quantity_of_output(self) -> str:
+        """Its scale with its output's name, such as "log-odds of class 2"."""
         return quantity(self.member.effects, [self.output], self.scale)
 
 
 def _scale_in(effects: Effects, units: Units) -> str:
+    """Return the words for a result's values in these units, such as "odds ratio"."""
     if units == "effect" or effects.link is None:
         return effects.scale
     if effects.link == "logit":
@@ -54,16 +57,31 @@ def series_of(grid: PanelGrid) -> list[Series]:
 
 
 def make_series(
-    members: list[Member], options: ALEPlotOptions, grid: PanelGrid | None = None
+    members: list[Member],
+    options: ALEPlotOptions,
+    grid: PanelGrid | None = None,
+    *,
+    are_models: bool = False,
 ) -> list[Series]:
-    """Colour the members and dash their outputs, or colour a lone member's outputs.
+    """Return a series, with its label and style, for each output of each member.
 
-    With a grid, they follow the series that it has; else they are a panel's own.
+    Members differ by colour and their outputs by dashes; the outputs of a lone member
+    differ by colour. With ``are_models``, members of one output differ by both.
+
+    With a ``grid``, the colours go on from those that it has used. Without one they
+    start anew, for series that only one panel has.
     """
     earlier = [] if grid is None else series_of(grid)
-    styles = map(series_style, count()) if grid is None else iter(grid.next_style, None)
     is_one = len(members) == 1 or members[0].is_fold
     by_output = (is_one and not earlier) or options.kind == "importance"
+    # Models are told apart in print too, unless the dashes stand for their outputs.
+    dashed = are_models and not by_output and len(members[0].outputs) == 1
+    styles = (
+        series_style(i, options.colors)
+        if grid is None
+        else grid.next_style(options.colors, dashed=dashed)
+        for i in count()
+    )
     scales_differ = len({member.effects.scale for member in members}) > 1
     taken = {series.label for series in earlier}
     added: list[Series] = []
@@ -75,7 +93,7 @@ def make_series(
             looks = [next(styles) for _ in range(n_outputs)]
         else:
             first = next(styles)
-            looks = [first | dashed(i) for i in range(n_outputs)]
+            looks = [first | dashes(i) for i in range(n_outputs)]
         for output, look in zip(member.outputs, looks, strict=True):
             label = _label(member, output, with_scale=scales_differ)
             while label is not None and label in taken:
@@ -86,6 +104,7 @@ def make_series(
 
 
 def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | None:
+    """Return a series' name, such as "forest (80 rows), class 2", or ``None``."""
     notes = [member.effects.scale if with_scale else None, member.size]
     name = member.label
     if any(notes):
@@ -95,7 +114,7 @@ def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | No
 
 
 def shown_quantity(series: list[Series]) -> str:
-    """Say what all these series measure."""
+    """Return the words for what all these series measure, for their common axis."""
     for names in ({s.quantity for s in series}, {s.scale for s in series}):
         if len(names) == 1:
             return names.pop()
@@ -103,7 +122,7 @@ def shown_quantity(series: list[Series]) -> str:
 
 
 def legend_label(series: Series, among: list[Series]) -> str | None:
-    """Name a series, and what it measures if the axis cannot say so."""
+    """Return a series' label, with what it measures if that differs ``among`` them."""
     label = series.label
     if series.quantity == shown_quantity(among) or series.scale in (label or ""):
         return label

@@ -15,9 +15,8 @@ from ..._core.stats import Array
 from ..._results.effect import Effect
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import FeaturePanel
-from ..common.grid import Artists, PanelGrid
-from ..common.notes import Section
 from ..common.panel import SIDES, Side
+from ..common.panel_grid import Artists, PanelGrid, Section
 from ..common.style import (
     DARK,
     Style,
@@ -27,9 +26,9 @@ from ..common.style import (
     is_monochrome,
 )
 from ..common.ticks import PlainFormatter, RoundLocator
-from .axes import view_window
-from .cells import cut_axis, own_values
 from .series import Series
+from .shared_axis import view_window
+from .surface_cells import cut_axis, own_values
 
 _EMPTY_INK = 0.28
 _UNCERTAIN_HATCH, _EMPTY_HATCH = "...", "xxx"
@@ -49,10 +48,11 @@ class Surface:
 
     @property
     def values(self) -> Array:
+        """The values to colour, in the plot's units: (n_grid_0, n_grid_1)."""
         return self.convert(self.effect.values)
 
     def convert(self, values: Array) -> Array:
-        """Return the shown output of values on the effect's scale, in the units."""
+        """Return the drawn output of ``values`` (n_outputs, ...), in ``units``."""
         series, effect = (
             self.series,
             replace(self.effect, values=values, std_error=None),
@@ -72,7 +72,11 @@ class SurfacePanel(FeaturePanel):
     def fill(
         self, surface: Surface, peers: list[Surface], features: list[FeatureAxis]
     ) -> Artists:
-        """Draw a pair, in the colours and the view that it shares with its peers."""
+        """Draw a pair in colours, and return its artists.
+
+        ``peers`` are the surfaces of this pair in all panels, this one included. They
+        get one colour scale and one view.
+        """
         ax, effect, options = self.ax, surface.effect, surface.series.options
         self.is_filled = True
         if not effect.n_samples:
@@ -106,7 +110,7 @@ class SurfacePanel(FeaturePanel):
         return drawn
 
     def outline(self, surface: Surface) -> QuadContourSet:
-        """Draw a pair as contour lines, over the surface that the panel has."""
+        """Draw and return a pair's contour lines, over the panel's colours."""
         color = surface.series.style["color"]
         lines = self.ax.contour(
             *self._points(surface.effect),
@@ -120,6 +124,7 @@ class SurfacePanel(FeaturePanel):
         return lines
 
     def padded_range(self, side: Side) -> tuple[float, float]:
+        """Return ``shown_range``, widened to the outer edges of the cells in view."""
         low, high = self.shown_range(side)
         if side not in self._ends:
             return low, high
@@ -131,12 +136,14 @@ class SurfacePanel(FeaturePanel):
         return min(low, outer[0]), max(high, outer[1])
 
     def _points(self, effect: Effect) -> list[Array]:
+        """Return the data coordinates of the pair's grid, along x and along y."""
         return [
             self.feature_axes[side].place(grid)
             for side, grid in zip(SIDES, effect.grid_values, strict=True)
         ]
 
     def _draw_nothing(self, features: list[FeatureAxis]) -> Artists:
+        """Label a panel whose pair has no rows, and say so in it."""
         ax = self.ax
         ax.text(
             0.5, 0.5, "no row has both features", ha="center", transform=ax.transAxes
@@ -147,7 +154,10 @@ class SurfacePanel(FeaturePanel):
         return {}
 
     def _sizes_shown(self, surface: Surface) -> tuple[float, float]:
-        """Return the largest effect in view, and the largest but for a few rows'."""
+        """Return the largest absolute effect in view, and that of 99% of the rows.
+
+        Both are on the effect's scale, and no smaller than rounding could make them.
+        """
         effect, series = surface.effect, surface.series
         floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
         if not effect.n_samples:
@@ -169,6 +179,11 @@ class SurfacePanel(FeaturePanel):
     def _draw_colors(
         self, surface: Surface, largest: float, *, is_capped: bool
     ) -> QuadContourSet | QuadMesh:
+        """Colour the surface on a scale from ``-largest`` to ``largest``; return it.
+
+        Two continuous features get filled contours, and any others a mesh of cells.
+        ``is_capped`` says that some values lie beyond the scale.
+        """
         effect, options, values = surface.effect, surface.series.options, surface.values
         points, given = self._points(effect), dict(options.contour_kw or {})
         has_cells = [
@@ -192,10 +207,12 @@ class SurfacePanel(FeaturePanel):
         return self.ax.pcolormesh(x.edges, y.edges, heights.T, **style)
 
     def _is_empty(self, effect: Effect) -> Array:
+        """Return whether each drawn cell holds no rows: (n_cells_x, n_cells_y)."""
         x, y = (cut_axis(self, side, effect).sources for side in SIDES)
         return np.pad(effect.counts == 0, (0, 1))[np.ix_(x, y)]
 
     def _draw_mask(self, effect: Effect) -> QuadMesh | None:
+        """Grey out the cells without rows; return that mesh, or ``None`` if none is."""
         if not (empty := self._is_empty(effect)).any():
             return None
         x, y = (cut_axis(self, side, effect).edges for side in SIDES)
@@ -209,7 +226,10 @@ class SurfacePanel(FeaturePanel):
         return self.ax.pcolormesh(x, y, mask, cmap=shade, zorder=1.5)
 
     def _draw_uncertain(self, surface: Surface) -> PolyCollection | None:
-        """Mark the cells at whose centre the refits' band holds zero."""
+        """Dot the cells at whose centre the refits' band holds zero; return the dots.
+
+        Return ``None`` without refits, or if there is no such cell.
+        """
         effect, series = surface.effect, surface.series
         level = series.options.confidence_level
         if effect.refit_values is None or level is None:
@@ -234,6 +254,7 @@ class SurfacePanel(FeaturePanel):
         return self._hatch(effect, uncertain, _UNCERTAIN_HATCH)
 
     def _hatch(self, effect: Effect, cells: Array, pattern: str) -> PolyCollection:
+        """Return new hatching where ``cells`` (n_cells_x, n_cells_y) is true."""
         x, y = (cut_axis(self, side, effect).edges for side in SIDES)
         boxes = [
             [(x[i], y[j]), (x[i + 1], y[j]), (x[i + 1], y[j + 1]), (x[i], y[j + 1])]
@@ -253,10 +274,12 @@ class SurfacePanel(FeaturePanel):
 
 
 def can_outline(effect: Effect) -> bool:
+    """Tell whether a pair can be drawn as contour lines: both features are numbers."""
     return not any(effect.is_categorical) and min(effect.values.shape[1:]) > 1
 
 
 def _colorbar_label(series: Series) -> str:
+    """Return what a pair's colours measure, such as "Interaction: log-odds"."""
     what = "Joint effect" if series.options.add_main_effects else "Interaction"
     if series.options.units == "response":
         what = f"Mean and {what.lower()}"
@@ -264,7 +287,7 @@ def _colorbar_label(series: Series) -> str:
 
 
 def _symmetric_levels(largest: float) -> Array:
-    """Return contour levels around zero, with zero in the middle of a band."""
+    """Return round contour levels that cover ±``largest``, with zero between two."""
     locator = MaxNLocator(_N_COLOR_STEPS, steps=[1, 2, 2.5, 5, 10])
     step = np.diff(locator.tick_values(0, largest or 1.0))[0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
@@ -274,7 +297,11 @@ def _symmetric_levels(largest: float) -> Array:
 def _color_scale(
     surface: Surface, largest: float, *, is_smooth: bool
 ) -> tuple[Array, Style]:
-    """Return the levels, and the keywords of the colours with the caller's on top."""
+    """Return the contour levels in the plot's units, and the keywords of the colours.
+
+    The keywords are for ``contourf`` if ``is_smooth``, and else for ``pcolormesh``. The
+    caller's ``contour_kw`` override them.
+    """
     options, cmap = surface.series.options, diverging_colormap()
     levels, given = _symmetric_levels(largest), dict(options.contour_kw or {})
     if not is_smooth:  # a mesh knows nothing of contours

@@ -6,10 +6,10 @@ from matplotlib.tri import Triangulation
 
 from ..._core.stats import Array, totals
 from ..common.feature_panel import FeaturePanel
-from ..common.grid import Artists
+from ..common.panel_grid import Artists
 from ..common.style import MEDIUM, Style, add_colorbar, diverging_colormap, ink
-from .rows import Rows, ScoredPanel, jitter, scatter
-from .scores import refuse_second_fill
+from .scatter_panels import Rows, ScoredPanel, jitter, scatter
+from .score_panels import refuse_second_fill
 
 _MAX_VERTICES = 20_000
 
@@ -18,7 +18,10 @@ class PlanePanel(ScoredPanel, FeaturePanel):
     """Two features' partial dependence, or its gap to the predictions."""
 
     def fill(self, rows: Rows) -> Artists:
-        """Fill the plane between the rows; with levels, or on a line, colour them."""
+        """Draw the partial dependence as filled contours, and return the artists.
+
+        Where the rows span no area, as with levels, the rows are coloured instead.
+        """
         (output,), (x, y, known) = rows.outputs, self._place(rows)
         values, options = rows.dependence(output), rows.options
         is_numeric = all(axis.levels is None for axis in self.feature_axes.values())
@@ -43,6 +46,7 @@ class PlanePanel(ScoredPanel, FeaturePanel):
         return drawn | {"scatters_": [dots], "colorbars_": [colorbar]}
 
     def fill_gap(self, rows: Rows) -> Artists:
+        """Colour the rows by partial dependence less prediction; return the artists."""
         (output,), (x, y, _) = rows.outputs, self._place(rows)
         gap = rows.dependence(output) - rows.predictions(output)
         floor = 1e-6 * rows.predictions(output).std()  # rounding must stay white
@@ -56,7 +60,7 @@ class PlanePanel(ScoredPanel, FeaturePanel):
         return {"scatters_": [dots], "colorbars_": [colorbar]}
 
     def _place(self, rows: Rows) -> tuple[Array, Array, Array]:
-        """Title the panel; return the rows' places, and which rows have one."""
+        """Set the axes and title; return each row's x and y, and if it has both."""
         refuse_second_fill(self)
         x, y = rows.place_on(self)
         known = np.isfinite(x) & np.isfinite(y)
@@ -68,6 +72,10 @@ class PlanePanel(ScoredPanel, FeaturePanel):
     def _color_rows(
         self, rows: Rows, x: Array, y: Array, shown: Array, values: Array, style: Style
     ) -> PathCollection:
+        """Draw the rows at the positions ``shown`` as dots coloured by ``values``.
+
+        ``x``, ``y`` and ``values`` are of all rows. Return the dots.
+        """
         shown = shown[np.isfinite(x[shown] + y[shown])]
         x, y = (
             jitter(x, self.feature_axes["x"], 0),
@@ -78,7 +86,11 @@ class PlanePanel(ScoredPanel, FeaturePanel):
 
 
 def _average(x: Array, y: Array, values: Array) -> tuple[Array, Array, Array]:
-    """Return the distinct points, each row's, and their mean: sampled values vary."""
+    """Return the distinct points, each row's position among them, and their mean value.
+
+    The shapes are (n_points, 2), (n_rows,) and (n_points,). Rows at one point differ in
+    value only where partial dependence was sampled.
+    """
     points, groups = np.unique(np.column_stack([x, y]), axis=0, return_inverse=True)
     groups = groups.ravel()
     return (
@@ -91,6 +103,10 @@ def _average(x: Array, y: Array, values: Array) -> tuple[Array, Array, Array]:
 def _triangulate(
     x: Array, y: Array, values: Array
 ) -> tuple[Triangulation, Array] | None:
+    """Return a mesh over the distinct points, and the mean value at each of them.
+
+    Return ``None`` if the points lie on one line.
+    """
     points, _, heights = _average(x, y, values)
     if len(points) < 3 or not np.ptp(points, axis=0).all():
         return None

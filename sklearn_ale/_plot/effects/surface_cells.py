@@ -1,4 +1,4 @@
-"""How one axis of a pair is cut up for drawing."""
+"""How one axis of a pair is cut into the cells that are coloured, masked or hatched."""
 
 from typing import NamedTuple
 
@@ -8,20 +8,26 @@ from ..._core.stats import Array
 from ..._results.effect import Effect
 from ..common.feature_panel import FeaturePanel
 from ..common.panel import Side
-from .axes import is_discrete
+from .shared_axis import is_discrete
 
 _STRIPS = 4  # the colour steps along an interval, beside an axis that has cells
 _MAX_WHOLE_NUMBERS = 25  # that get a cell each, whatever the grid
 
 
 class Cells(NamedTuple):
+    """The drawn cells along one axis, and how they relate to the effect's grid."""
+
     edges: Array  # of shape (n_cells + 1,)
     weights: Array  # (n_cells, n_grid): interpolates at their centres; NaN if unknown
     sources: Array  # (n_cells,): each one's place in ``counts``; -1 for none
 
 
 def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
-    """Return the only coordinates that a numeric feature takes, if it has few."""
+    """Return the coordinates of all values that a numeric feature takes, if it has few.
+
+    Each then gets a cell, as a level does. Otherwise return ``None``. ``points`` are
+    the coordinates of the grid of ``axis``.
+    """
     is_whole = effect.grid_values[axis].dtype.kind in "iub"
     if is_discrete(effect, axis):
         return points
@@ -33,7 +39,10 @@ def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
 def cut_axis(
     panel: FeaturePanel, side: Side, effect: Effect, *, finely: bool = False
 ) -> Cells:
-    """Return a cell for each level, value or interval; ``finely`` cuts intervals up."""
+    """Return the cells along ``side``: one for each level, value or interval.
+
+    With ``finely``, each interval is cut into several, for a smooth run of colour.
+    """
     axis, feature = "xy".index(side), panel.feature_axes[side]
     points = feature.place(effect.grid_values[axis])
     if feature.levels is not None:
@@ -53,7 +62,10 @@ def cut_axis(
 
 
 def _around(panel: FeaturePanel, side: Side, values: Array) -> Array:
-    """Return edges half way between values, as the axis shows them."""
+    """Return the len(values) + 1 edges of cells that are centred on sorted ``values``.
+
+    They lie half way between the values on the page, whatever the axis's scale.
+    """
     if len(values) == 1:
         return values + np.array([-0.5, 0.5]) * max(1.0, 1e-3 * abs(values[0]))
     at = panel.to_scale(side, values)

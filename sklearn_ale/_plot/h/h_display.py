@@ -18,8 +18,8 @@ from ..._params import (
     Views,
 )
 from ..._results.h_statistics import HStatistics
-from ..common.options import AxesLike, Keywords, Labels
-from .options import HPlotOptions, Kinds
+from ..common.figure_options import AxesLike, Keywords, Labels, call_with
+from .h_options import HPlotOptions, Kinds
 
 document = documenter(
     H_PARAMETERS
@@ -121,21 +121,10 @@ class HStatisticsDisplay:
         display : HStatisticsDisplay
             This display, with its figure and artists.
         """
-        options = HPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            max_bars=max_bars,
-            name=name,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            bar_kw=bar_kw,
-        )
-        return self._draw(options)
+        return self._draw(call_with(HPlotOptions, locals()))
 
     def _draw(self, options: HPlotOptions) -> Self:
-        from .figure import draw  # which imports matplotlib
+        from .h_figure import draw  # which imports matplotlib
 
         if not isinstance(self.statistics, HStatistics):
             raise TypeError(
@@ -196,33 +185,5 @@ class HStatisticsDisplay:
         display : HStatisticsDisplay
             The display, with the result in ``statistics``.
         """
-        options = HPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            max_bars=max_bars,
-            name=name,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            bar_kw=bar_kw,
-        )
-        statistics = h_statistics(
-            estimator,
-            X,
-            features,
-            pairs=pairs,
-            method=method,
-            max_evaluations=max_evaluations,
-            sample_weight=sample_weight,
-            feature_names=feature_names,
-            categorical_features=categorical_features,
-            one_hot_groups=one_hot_groups,
-            views=views,
-            response_method=response_method,
-            link=link,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        return cls(statistics)._draw(options)
+        options = call_with(HPlotOptions, locals())
+        return cls(call_with(h_statistics, locals()))._draw(options)

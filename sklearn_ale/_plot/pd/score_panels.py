@@ -10,10 +10,11 @@ from matplotlib.patches import Rectangle
 
 from ..._core.stats import Array
 from ..._results.explainabilities import Explainability
-from ..common.grid import Artists, PanelGrid, Size
-from ..common.options import ColumnOptions, Keywords
-from ..common.outputs import ShownOutput
+from ..common.figure_options import ColumnOptions, Keywords
 from ..common.panel import Panel
+from ..common.panel_grid import Artists, PanelGrid
+from ..common.shown_outputs import ShownOutput
+from ..common.sizes import Size
 from ..common.style import (
     Style,
     add_colorbar,
@@ -30,12 +31,15 @@ _MAX_MATRIX = 14  # inches
 
 
 class Score(NamedTuple):
+    """One term's explainability, and its standard error: 0 if exact or unknown."""
+
     features: tuple[str, ...]
     value: float
     error: float
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The ends of the score's 95% interval."""
         return self.value - _Z_95 * self.error, self.value + _Z_95 * self.error
 
 
@@ -47,6 +51,7 @@ def score_of(result: Explainability, outputs: list[ShownOutput]) -> Score:
 
 
 def refuse_second_fill(panel: Panel) -> None:
+    """Refuse to draw in colours on a panel that has been coloured already."""
     if panel.ax.child_axes:  # it has its colour bar
         raise ValueError(
             "A plot in colours cannot overlay another, which it would hide. Use new "
@@ -55,6 +60,7 @@ def refuse_second_fill(panel: Panel) -> None:
 
 
 def matrix_size(scores: list[Score]) -> Size:
+    """Return the size of the matrix of these scores' features, with its colour bar."""
     n_features = len({name for score in scores for name in score.features})
     side = min(2.2 + 0.42 * n_features, _MAX_MATRIX)
     return Size(side + 1.5, side)
@@ -64,6 +70,7 @@ class MatrixPanel(Panel):
     """The scores of pairs, with single features on the diagonal."""
 
     def fill(self, scores: list[Score], label: str, columns: ColumnOptions) -> Artists:
+        """Draw the matrix, with ``label`` on its colour bar, and return the artists."""
         refuse_second_fill(self)
         ax = self.ax
         names = list(dict.fromkeys(name for score in scores for name in score.features))
@@ -89,6 +96,7 @@ class MatrixPanel(Panel):
         return {"images_": [image], "colorbars_": [add_colorbar(ax, image, label)]}
 
     def _write(self, matrix: Array, top: float) -> None:
+        """Write each score in its cell. ``top`` is the score of the darkest colour."""
         for i, j in np.argwhere(np.isfinite(matrix)):
             self.ax.text(
                 j,
@@ -117,6 +125,7 @@ class PathPanel(Panel):
         style: Style,
         line_kw: Keywords,
     ) -> Artists:
+        """Draw one path, with a step a line from the top, and return its artists."""
         if any(other is not self and other.steps for other in self.tied_alike("y")):
             raise ValueError(
                 "Two paths add different features. Make their Axes without sharey."
@@ -148,6 +157,7 @@ class PathPanel(Panel):
         return {"lines_": [line]}
 
     def _name_steps(self) -> None:
+        """Label each step with what it adds, in all paths, as in "+ age | + hours"."""
         n_steps = max(map(len, self.steps))
         labels = [
             " | ".join(dict.fromkeys(path[i] for path in self.steps if i < len(path)))
@@ -159,6 +169,7 @@ class PathPanel(Panel):
 
 
 def _added(scores: list[Score], columns: ColumnOptions) -> list[str]:
+    """Return the text for each step of a path: the features it adds, as "+ age"."""
     before = [(), *(score.features for score in scores)]
     added = [
         "+ " * bool(old)

@@ -1,41 +1,33 @@
 """The options of the display of H statistics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
 from ..._options import check_choice, check_count
-from ..common.options import AxesLike, Keywords, Labels
+from ..common.figure_options import BaseOptions, Keywords
 
 Kind = Literal["importance", "interaction", "pairs"]
 Kinds = Literal["auto"] | Kind | Sequence[Kind]
 
 
 @dataclass(frozen=True, kw_only=True)
-class HPlotOptions:
-    ax: AxesLike
-    n_cols: int
+class HPlotOptions(BaseOptions):
+    """The checked arguments of ``HStatisticsDisplay.plot``."""
+
     kind: Kinds
     max_bars: int | None
-    name: str | None
-    labels: Labels
-    legend: bool
-    caption: bool
     bar_kw: Keywords
 
     def __post_init__(self) -> None:
-        check_count(self.n_cols, "n_cols")
+        super().__post_init__()
         check_count(self.max_bars, "max_bars", also=[None])
-        if not isinstance(self.labels, Mapping | None):
-            raise TypeError(
-                f"labels must be a dict of {{column: text}}; got {self.labels!r}."
-            )
         if not (isinstance(self.kind, str) and self.kind == "auto"):
             for kind in self.kinds(has_pairs=True):
                 check_choice(kind, "Unless it is 'auto', kind", get_args(Kind))
 
     def kinds(self, *, has_pairs: bool) -> list[Kind]:
-        """Return the panels to draw."""
+        """Return the kind of each panel; "auto" shows pairs only if there are any."""
         if isinstance(self.kind, list | tuple) and self.kind:
             return list(self.kind)
         if self.kind == "auto":

@@ -1,9 +1,8 @@
-"""The legend and the caption, of which a figure has one however many calls fill it."""
+"""A figure's notes: its one legend and one caption, however many calls fill it."""
 
 import warnings
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,12 +17,8 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from .panel import PANEL_ATTRIBUTE, panel_on
+from .panel_grid import Entries, PanelGrid, Section
 from .text import PLAIN, POINTS_PER_INCH, axes_points, font_points, text_width, wrap
-
-if TYPE_CHECKING:
-    from .grid import PanelGrid
-
-Entries = dict[tuple["Section", str], Artist]
 
 # More series than this are counted, not named: below a figure, and within a panel.
 _MAX_SERIES_BELOW, _MAX_SERIES_WITHIN = 24, 10
@@ -31,16 +26,8 @@ _LABEL_WIDTH = 30  # in font sizes
 _NOTES_ATTRIBUTE = "_sklearn_ale_notes"  # of a figure
 
 
-class Section(IntEnum):
-    """The parts of a legend, in their order."""
-
-    SERIES = 0  # models, groups and outputs
-    MARKS = 1  # what each kind of line or point means
-    UNCERTAINTY = 2
-    DATA = 3  # where the rows are
-
-
 def notes_of(figure: Figure | SubFigure) -> "FigureNotes":
+    """Return the ``FigureNotes`` kept on a figure: new ones if it has no panels."""
     notes = getattr(figure, _NOTES_ATTRIBUTE, None)
     if notes is None or set(notes.axes()).isdisjoint(figure.axes):  # cleared
         notes = FigureNotes(figure)
@@ -67,28 +54,30 @@ class FigureNotes:
         self._added_height = 0.0
 
     def axes(self) -> list[Axes]:
+        """Return every Axes of the figure's grids, with those that were divided."""
         return [ax for g in self.grids for ax in (*g.used, g.bounding_ax) if ax]
 
-    def legend_of(self, grid: "PanelGrid") -> Legend | None:
-        return self._own_legends.get(grid, self.legend)
-
-    def grids_with(self, latest: "PanelGrid") -> list["PanelGrid"]:
+    def grids_with(self, latest: PanelGrid) -> list[PanelGrid]:
         """Return the grids that the figure still shows, with this one last."""
         return [*(g for g in self.grids if g is not latest and _is_live(g)), latest]
 
-    def draw(self, latest: "PanelGrid") -> None:
+    def draw(self, latest: PanelGrid) -> None:
+        """Draw all grids' legend and caption anew, now that ``latest`` is filled."""
         self.grids = self.grids_with(latest)
         self._clear()
-        has_margins = self._take_layout()
-        self._draw_legends(below=has_margins)
-        self._draw_caption(above_figure=has_margins)
-        if has_margins:
+        owns_figure = self._take_layout()
+        self._draw_legends(below=owns_figure)
+        self._draw_caption(above_figure=owns_figure)
+        if owns_figure:
             self._make_room()
         for grid in self.grids:
             if panel := panel_on(grid.used[0]):
                 panel.make_room_for(self._own_legends.get(grid))
+        latest.legend_artist = self._own_legends.get(latest, self.legend)
+        latest.caption_artist = self.caption
 
     def _clear(self) -> None:
+        """Remove the legends and the caption that the last ``draw`` made."""
         for artist in self._artists:
             if artist in (artist.axes or self.figure).get_children():  # not cleared
                 artist.remove()
@@ -98,7 +87,11 @@ class FigureNotes:
         self._own_legends, self._artists = {}, []
 
     def _take_layout(self) -> bool:
-        """Lay out a figure that holds only these panels, unless its owner has."""
+        """Tell whether the notes may stand around the panels, and arrange for a layout.
+
+        They may if the figure holds nothing but these panels, and its owner has not
+        placed them by hand.
+        """
         figure = self.figure
         if not isinstance(figure, Figure) or set(figure.axes) - set(self.axes()):
             return False
@@ -114,6 +107,10 @@ class FigureNotes:
         return isinstance(engine, engines) or self._is_tightened or self.may_resize
 
     def _draw_legends(self, *, below: bool) -> None:
+        """Draw one legend for the figure, ``below`` the panels or in the first.
+
+        Where the grids hold different series, each also gets a legend of its own.
+        """
         grids = [grid for grid in self.grids if grid.shows_legend]
         if not grids:
             return
@@ -136,9 +133,11 @@ class FigureNotes:
                 self.legend = self.legend or legend
 
     def _usable_width(self) -> float:
+        """Return the width in points that the legend and the caption may take."""
         return 0.95 * self.figure.bbox.width * POINTS_PER_INCH / self.figure.dpi
 
     def _legend_below(self, entries: Entries, title: str | None) -> Legend:
+        """Return a new legend under the panels, in as many columns as fit."""
         width = self._usable_width()
         handles, labels = _listed(entries, _MAX_SERIES_BELOW, width)
         legend = self.figure.legend(
@@ -153,6 +152,7 @@ class FigureNotes:
         return _name(legend, labels, title)
 
     def _draw_caption(self, *, above_figure: bool) -> None:
+        """Write the caption as the figure's title, or above the first panel."""
         grids = [grid for grid in self.grids if grid.shows_caption and grid.caption]
         sentences = {key: s for grid in grids for key, s in grid.caption.items()}
         if above_figure:
@@ -179,6 +179,10 @@ class FigureNotes:
         self._artists.append(self.caption)
 
     def _make_room(self) -> None:
+        """Grow a figure of our own by the height of its notes, and lay it out.
+
+        Panels whose tick labels were chosen for a guessed size are then fitted again.
+        """
         figure = self.figure
         assert isinstance(figure, Figure)
         if self.legend in figure.legends:
@@ -204,7 +208,10 @@ class FigureNotes:
 def draw_panel_legend(
     ax: Axes, series: Mapping[str, Artist], title: str | None
 ) -> Legend:
-    """Name, along a panel's top, the series that no other panel has."""
+    """Return a new legend along a panel's top, for series that no other panel has.
+
+    ``series`` maps each label to its handle.
+    """
     entries = {(Section.SERIES, label): handle for label, handle in series.items()}
     width = axes_points(ax)[0]
     title = title and wrap(title, 0.95 * width, _legend_font())
@@ -218,6 +225,10 @@ def draw_panel_legend(
 def _legend_within(
     ax: Axes, entries: Entries, title: str | None, may_spread: bool = False, **look: Any
 ) -> Legend:
+    """Return a new legend inside an Axes, which keeps any legend that it had.
+
+    With ``may_spread`` it takes several columns. ``look`` goes to ``Axes.legend``.
+    """
     width = axes_points(ax)[0]
     handles, labels = _listed(entries, _MAX_SERIES_WITHIN, 0.85 * width)
     earlier = ax.get_legend()
@@ -235,7 +246,11 @@ def _legend_within(
 
 
 def _name(legend: Legend, labels: list[str], title: str | None) -> Legend:
-    """Set the labels last: matplotlib would drop one that starts with ``_``."""
+    """Give a legend its labels and title as plain text, and return it.
+
+    They are set after it is made, since matplotlib drops a label that starts with
+    ``_``.
+    """
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **PLAIN)
     if title:
@@ -263,7 +278,10 @@ class _LegendRoom(Artist):
 
 
 def _paragraph(sentences: Sequence[str], width: float, size: str) -> str:
-    """Join sentences, and break lines between them where that will do."""
+    """Return the sentences as one text, in lines of at most ``width`` points.
+
+    Lines break between sentences where they can. A lone sentence gets no full stop.
+    """
     lines = [sentences[0]]
     for sentence in sentences[1:]:
         lines[-1] += "."
@@ -274,7 +292,8 @@ def _paragraph(sentences: Sequence[str], width: float, size: str) -> str:
     return wrap("\n".join(lines) + "." * (len(sentences) > 1), width, size)
 
 
-def _is_live(grid: "PanelGrid") -> bool:
+def _is_live(grid: PanelGrid) -> bool:
+    """Tell whether a grid's first Axes still shows what was drawn in that grid."""
     if not hasattr(grid.used[0], PANEL_ATTRIBUTE):  # drawn on directly
         return grid.used[0].has_data()
     panel = panel_on(grid.used[0])
@@ -282,13 +301,15 @@ def _is_live(grid: "PanelGrid") -> bool:
 
 
 def _has_default_layout(figure: Figure) -> bool:
+    """Tell whether all Axes are subplots, at the style's default distances."""
     return all(ax.get_subplotspec() for ax in figure.axes) and all(
         getattr(figure.subplotpars, name) == mpl.rcParams[f"figure.subplot.{name}"]  # type: ignore[index, unused-ignore]
         for name in ("left", "right", "bottom", "top", "wspace", "hspace")
     )
 
 
-def _series_keys(grid: "PanelGrid") -> list[tuple[Section, str]]:
+def _series_keys(grid: PanelGrid) -> list[tuple[Section, str]]:
+    """Return the keys of those of a grid's legend entries that name a series."""
     return [key for key in grid.entries if key[0] == Section.SERIES]
 
 
@@ -301,7 +322,11 @@ def _legend_font() -> str | float:
 def _listed(
     entries: Entries, max_series: int, width: float
 ) -> tuple[list[Artist], list[str]]:
-    """Return the handles and labels, section by section."""
+    """Return a legend's handles and their labels, in the order of the sections.
+
+    Labels are wrapped to ``width`` points. Series beyond ``max_series`` are replaced by
+    one entry that counts them.
+    """
     listed = [(entries[key], key[1]) for key in sorted(entries, key=lambda k: k[0])]
     n_series = sum(key[0] == Section.SERIES for key in entries)
     if n_series > max_series:
@@ -313,7 +338,7 @@ def _listed(
 
 
 def _count_columns(labels: Sequence[str], width: float) -> int:
-    """Return the most columns in which a legend fits this width."""
+    """Return the most columns in which these labels fit ``width`` points."""
     rc, size = mpl.rcParams, _legend_font()
     gaps = rc["legend.handlelength"] + rc["legend.handletextpad"]
     gaps += rc["legend.columnspacing"]

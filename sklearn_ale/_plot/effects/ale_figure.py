@@ -7,34 +7,38 @@ import numpy as np
 from ..._results.effect import Effect
 from ..._results.slices import joint_effect
 from ..common.bars import bars_size
-from ..common.grid import Artists, PanelGrid, open_grid
-from ..common.outputs import MAX_OUTPUTS
+from ..common.figure_notes import notes_of
 from ..common.panel import panel_on
+from ..common.panel_grid import Artists, PanelGrid
+from ..common.shown_outputs import MAX_OUTPUTS
+from ..common.subplots import open_grid
 from ..common.text import capitalise
+from .ale_options import ALEPlotOptions
 from .caption import describe_shares, share_of, shares_of
 from .curve import RARE, Curve
 from .curve_panel import CurvePanel
+from .figure_plan import FigurePlan, PanelPlan, plan_figure
 from .importance import draw_importance
 from .legend import fill_legend
-from .options import ALEPlotOptions
-from .plan import FigurePlan, PanelPlan, plan_figure
 from .series import Series, make_series, series_of, shown_quantity
-from .slices import slice_curves
+from .slice_curves import slice_curves
 from .surfaces import Surface, SurfacePanel, can_outline
 
 
 def draw_effects(
     effects: object, options: ALEPlotOptions
 ) -> tuple[PanelGrid, list[Artists]]:
+    """Draw what an ``ALEDisplay`` holds; return the grid, and each panel's artists."""
     plan = plan_figure(effects, options)
     keys: list[Hashable] = [panel.effect.features for panel in plan.panels]
     sizes = [panel.size(options) for panel in plan.panels]
     if options.kind == "importance":
         n_series = sum(len(m.outputs) for m in plan.members if not m.is_fold)
         keys, sizes = ["importance"], [bars_size(len(plan.terms), n_series)]
-    with open_grid(options.ax, keys, sizes, options.n_cols) as grid:
+    with open_grid(options.ax, keys, sizes, options.n_cols, **options.notes) as grid:
         _check_overlay(grid, plan)
-        series = make_series(plan.members, options, grid)
+        are_models = plan.collection.kind in ("results", "folds")
+        series = make_series(plan.members, options, grid, are_models=are_models)
         grid.history += series
         if options.kind == "importance":
             drawn = [draw_importance(grid, series, plan.terms, plan.columns)]
@@ -44,11 +48,11 @@ def draw_effects(
         grid.legend_title = plan.collection.name and plan.columns.label(
             plan.collection.name
         )
-        grid.finish(legend=options.legend, caption=options.caption)
     return grid, drawn
 
 
 def _check_overlay(grid: PanelGrid, plan: FigurePlan) -> None:
+    """Refuse, before anything is drawn, a surface that would hide an earlier one."""
     for ax, panel in zip(grid.used, plan.panels, strict=False):
         if isinstance(panel_on(ax), SurfacePanel) and not can_outline(panel.effect):
             raise ValueError(
@@ -61,15 +65,16 @@ def _check_overlay(grid: PanelGrid, plan: FigurePlan) -> None:
 def _draw_panels(
     grid: PanelGrid, plan: FigurePlan, series: list[Series]
 ) -> list[Artists]:
+    """Draw every panel of the plan and fill the legend; return each panel's artists."""
     options, drawn = plan.options, []
     for i, panel in enumerate(plan.panels):
         if panel.output is None:
-            drawn.append(_draw_main(grid.panel(i, CurvePanel), panel, series, plan))
+            drawn.append(_draw_main(CurvePanel.at(grid, i), panel, series, plan))
         elif options.pair_kind == "lines":
-            drawn.append(_draw_slices(grid.panel(i, CurvePanel), panel, series, plan))
+            drawn.append(_draw_slices(CurvePanel.at(grid, i), panel, series, plan))
         else:
-            drawn.append(_draw_pair(grid.panel(i, SurfacePanel), panel, series, plan))
-    with_curves = grid.panels(CurvePanel)
+            drawn.append(_draw_pair(SurfacePanel.at(grid, i), panel, series, plan))
+    with_curves = CurvePanel.all_in(grid)
     label = shown_quantity(series_of(grid))
     label = capitalise(label) if options.units == "response" else f"ALE: {label}"
     for one in with_curves:
@@ -83,7 +88,8 @@ def _draw_panels(
 
 
 def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:
-    panels = grid.panels(CurvePanel)
+    """Add to the caption what the grey bars and the hollow points mean."""
+    panels = CurvePanel.all_in(grid)
     if bars := [panel.count_bars for panel in panels if panel.count_bars]:
         what = "number" if all(one.are_rows for one in bars) else "weight"
         members = [one.member for one in series_of(grid)]
@@ -100,6 +106,7 @@ def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:
 def _draw_main(
     panel: CurvePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
 ) -> Artists:
+    """Draw a main effect, as a curve for each member and output; return the artists."""
     options, term = plan.options, wanted.term
     are_regions = wanted.regions is not None
     held = [one for one in series if one.member in wanted.members]
@@ -127,6 +134,7 @@ def _draw_main(
 
 
 def _series_in(panel: PanelPlan, series: list[Series]) -> Series:
+    """Return the one of ``series`` that a pair's panel shows."""
     member = panel.members[0]
     return next(s for s in series if s.member is member and s.output == panel.output)
 
@@ -134,6 +142,7 @@ def _series_in(panel: PanelPlan, series: list[Series]) -> Series:
 def _draw_slices(
     panel: CurvePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
 ) -> Artists:
+    """Draw a pair as lines along its first feature; return the artists."""
     if panel.curves:
         raise ValueError(
             f"Two sets of slices of {wanted.effect.features} cannot share an Axes. "
@@ -152,6 +161,11 @@ def _draw_slices(
 def _draw_pair(
     panel: SurfacePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
 ) -> Artists:
+    """Draw a pair in colours, or as contour lines over an earlier one.
+
+    Return the artists. All panels of one pair have the same colour scale.
+    """
+
     def surface_of(one: PanelPlan) -> Surface:
         own, effect = _series_in(one, series), one.effect
         if plan.options.add_main_effects:
@@ -168,6 +182,7 @@ def _draw_pair(
 
 
 def _pair_title(pair: Effect, series: Series, *, n_series: int) -> str:
+    """Return a pair's title: its series if there are several, and rows left out."""
     lines = [series.label if n_series > 1 else None]
     if pair.n_missing:
         lines.append(f"{pair.n_missing:,} rows with a missing value left out")
@@ -175,7 +190,10 @@ def _pair_title(pair: Effect, series: Series, *, n_series: int) -> str:
 
 
 def _write_caption(grid: PanelGrid, plan: FigurePlan) -> None:
+    """Put the share of the variance first in the caption, then the plan's notes."""
     members = plan.members[:-1] if plan.collection.kind == "folds" else plan.members
     grid.history += [share_of(member, plan.terms, plan.columns) for member in members]
-    share = describe_shares(grid.notes.grids_with(grid), has_regions=bool(plan.regions))
+    share = describe_shares(
+        notes_of(grid.figure).grids_with(grid), has_regions=bool(plan.regions)
+    )
     grid.caption = {"share": ""} | grid.caption | {"share": share} | plan.notes

@@ -1,10 +1,11 @@
 """The options that every display takes. Nothing here imports matplotlib."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from numpy.typing import NDArray
 
@@ -20,32 +21,58 @@ Scales = Scale | Mapping[Any, Scale]
 Labels = Mapping[Any, str] | None
 Percentiles = tuple[float, float] | None
 
+_T = TypeVar("_T")
+
+
+def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
+    """Call a function or dataclass with those of ``arguments`` that it has a name for.
+
+    A display's methods take dozens of arguments, each named as in the object or
+    function that it is meant for. They pass their ``locals()``.
+    """
+    names = inspect.signature(function).parameters
+    return function(**{name: arguments[name] for name in names if name in arguments})
+
 
 @dataclass(frozen=True, kw_only=True)
-class FigureOptions:
-    """Where to draw, which outputs, and what to call things."""
+class BaseOptions:
+    """The options of every display: where to draw, and what to write around it."""
 
     ax: AxesLike
-    n_cols: int
-    target: Any
-    name: str | None
-    x_scale: Scales
-    percentiles: Percentiles
     labels: Labels
     legend: bool
     caption: bool
-    max_panels: int | None
+    n_cols: int = 1
+    name: str | None = None
 
     def __post_init__(self) -> None:
         check_count(self.n_cols, "n_cols")
-        check_count(self.max_panels, "max_panels", also=[None])
-        scales = self.x_scale
-        for scale in scales.values() if isinstance(scales, Mapping) else [scales]:
-            check_choice(scale, "x_scale", get_args(Scale))
         if not isinstance(self.labels, Mapping | None):
             raise TypeError(
                 f"labels must be a dict of {{column: text}}; got {self.labels!r}."
             )
+
+    @property
+    def notes(self) -> dict[str, bool]:
+        """The keywords that tell ``open_grid`` whether to draw legend and caption."""
+        return {"legend": self.legend, "caption": self.caption}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FigureOptions(BaseOptions):
+    """The options of the displays that draw outputs along features' axes."""
+
+    target: Any
+    x_scale: Scales
+    percentiles: Percentiles
+    max_panels: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.max_panels, "max_panels", also=[None])
+        scales = self.x_scale
+        for scale in scales.values() if isinstance(scales, Mapping) else [scales]:
+            check_choice(scale, "x_scale", get_args(Scale))
         if self.percentiles is not None and not _are_shares(self.percentiles):
             raise ValueError(
                 "percentiles must be two increasing shares from 0 to 1, such as "
@@ -54,6 +81,7 @@ class FigureOptions:
 
 
 def _are_shares(pair: Any) -> bool:
+    """Tell whether ``pair`` is two increasing numbers from 0 to 1."""
     if not isinstance(pair, Collection) or len(pair) != 2:
         return False
     low, high = pair
@@ -68,7 +96,7 @@ class ColumnOptions:
 
     def __init__(
         self,
-        options: FigureOptions,
+        options: BaseOptions,
         terms: Collection[tuple[Hashable, tuple[str, ...]]],
     ) -> None:
         """Take each term as the caller wrote it, with its features' names."""
@@ -81,26 +109,30 @@ class ColumnOptions:
             if isinstance(key, Integral)
         }
         self._labels = self.by_name(options.labels or {})
-        scales = options.x_scale
+        scales: Scales = options.x_scale if isinstance(options, FigureOptions) else {}
         self._scales = self.by_name(scales) if isinstance(scales, Mapping) else {}
         self._other_scale: Scale = "auto" if isinstance(scales, Mapping) else scales
         _check_known(self._scales, {name for _, names in terms for name in names})
 
     def by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
+        """Return the caller's mapping with features' names in place of positions."""
         return {self._names.get(key, str(key)): item for key, item in mapping.items()}
 
     def label(self, name: str) -> str:
         return str(self._labels.get(name, name))
 
     def term_label(self, names: Sequence[str], joint: str) -> str:
+        """Return the labels of a term's features, with ``joint`` between them."""
         return joint.join(map(self.label, names))
 
     def scale(self, name: str) -> Scale:
+        """Return the scale that ``x_scale`` gives the feature of this name."""
         scale: Scale = self._scales.get(name, self._other_scale)
         return scale
 
 
 def _check_known(scales: Collection[str], names: Collection[str]) -> None:
+    """Refuse an ``x_scale`` dict that names none of the features: a likely typo."""
     if scales and not any(name in names for name in scales):
         first = next(iter(scales))
         nearest = get_close_matches(first, list(names), cutoff=0)

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from ..._options import check_choice, check_level
 from ..._params import Terms, Units
-from ..common.options import FigureOptions, Keywords
+from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["effect", "importance"]
 Order = Literal["given", "importance"]
@@ -17,6 +17,8 @@ Slices = Sequence[Any] | Mapping[Any, Sequence[Any]] | None
 
 @dataclass(frozen=True, kw_only=True)
 class ALEPlotOptions(FigureOptions):
+    """The checked arguments of ``ALEDisplay.plot``."""
+
     features: Terms = None
     kind: Kind
     order: Order
@@ -33,6 +35,7 @@ class ALEPlotOptions(FigureOptions):
     line_kw: Keywords
     contour_kw: Keywords
     bar_kw: Keywords
+    colors: Sequence[str] | None = None  # of the series; None for the style's
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,4 +50,5 @@ class ALEPlotOptions(FigureOptions):
 
     @property
     def needs_main_effects(self) -> bool:
+        """Whether pairs are drawn with their features' main effects added."""
         return self.add_main_effects or self.pair_kind == "lines"

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._core.stats import Array
 from ..._options import check_target
+from ..._outputs import output_position
 from ..._results.base import Results
 
 MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
@@ -14,7 +15,11 @@ MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
 
 @dataclass(frozen=True)
 class ShownOutput:
-    """One output, or the mirror image that a binary classifier's other class is."""
+    """One output to draw: the row ``index`` of a result's arrays.
+
+    A binary classifier's result holds only one class. The other is its mirror image,
+    ``shift - value``, and has a ``sign`` of -1.
+    """
 
     index: int
     label: str
@@ -22,24 +27,25 @@ class ShownOutput:
     shift: float = 0.0
 
     def change(self, values: Array) -> Array:
-        """Select from centred values, whose first axis is the outputs."""
+        """Return this output's part of centred effects (n_outputs, ...)."""
         return self.sign * values[self.index]
 
     def level(self, values: Array) -> Array:
-        """Select from responses, whose first axis is the outputs."""
+        """Return this output's part of responses (n_outputs, ...)."""
         return self.shift + self.change(values)
 
 
 def choose_outputs(result: Results[Any], target: Any) -> list[ShownOutput]:
+    """Return the one output that ``target`` names, or all of them for ``None``."""
     names = result.output_names
     if target is None:
         return [ShownOutput(i, _label(result, name)) for i, name in enumerate(names)]
-    is_named = not np.ndim(target) and target in names
-    if is_named and (result.classes is not None or isinstance(target, str)):
+    if result.classes is None:
+        i = output_position(target, names)
+        return [ShownOutput(i, str(names[i]))]
+    if not np.ndim(target) and target in names:
         return [ShownOutput(names.index(target), _label(result, target))]
     check_target(target, names, result.classes)
-    if result.classes is None:
-        return [ShownOutput(int(target), str(names[target]))]
     if result.link == "log":
         raise ValueError(
             f"The log probability of {target!r} does not follow from that of "
@@ -52,7 +58,7 @@ def choose_outputs(result: Results[Any], target: Any) -> list[ShownOutput]:
 def strongest_outputs(
     outputs: list[ShownOutput], strengths: Array
 ) -> list[ShownOutput]:
-    """Keep as many outputs as can be told apart, in their own order."""
+    """Return the ``MAX_OUTPUTS`` outputs of largest ``strengths``, in their order."""
     if len(outputs) <= MAX_OUTPUTS:
         return outputs
     kept = np.argsort(-strengths, kind="stable")[:MAX_OUTPUTS]
@@ -60,7 +66,7 @@ def strongest_outputs(
 
 
 def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
-    """Return the caption's sentence on the outputs that did not fit, if any."""
+    """Return the caption's sentence on the outputs that are not drawn, or ""."""
     n_outputs = len(result.output_names)
     if len(outputs) in (1, n_outputs):
         return ""
@@ -72,6 +78,7 @@ def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
 
 
 def _label(result: Results[Any], name: Any) -> str:
+    """Return an output's name as text; a class that is a bare number gets "class"."""
     is_bare = result.classes is not None and not isinstance(name, str)
     return f"class {name}" if is_bare else str(name)
 
@@ -79,7 +86,10 @@ def _label(result: Results[Any], name: Any) -> str:
 def quantity(
     result: Results[Any], outputs: list[ShownOutput], scale: str | None = None
 ) -> str:
-    """Say what is shown, such as "log-odds of >50K"."""
+    """Return the words for what is shown, such as "log-odds of >50K".
+
+    The output is named if only one is drawn. ``scale`` replaces the result's own.
+    """
     is_named = result.classes is not None or len(result.output_names) > 1
     suffix = f" of {outputs[0].label}" if is_named and len(outputs) == 1 else ""
     return (scale or result.scale) + suffix

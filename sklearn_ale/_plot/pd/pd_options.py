@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal, get_args
 
 from ..._options import check_choice, check_count
-from ..common.options import FigureOptions, Keywords
+from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["match", "bar", "dependence", "gap", "matrix", "path"]
 
@@ -15,6 +15,8 @@ _SIZES = {"dependence": (1, 2), "gap": (2,), "matrix": (1, 2)}  # of the terms s
 
 @dataclass(frozen=True, kw_only=True)
 class PDPlotOptions(FigureOptions):
+    """The checked arguments of ``PDExplainabilityDisplay.plot``."""
+
     kind: Kind
     subsample: int | None
     scatter_kw: Keywords

@@ -15,16 +15,15 @@ from ..._data.column import match_levels
 from ..._results.explainabilities import Explainabilities, Explainability
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import FeaturePanel
-from ..common.grid import Artists, PanelGrid
-from ..common.notes import Section
-from ..common.options import ColumnOptions, Keywords
-from ..common.outputs import ShownOutput, quantity
+from ..common.figure_options import ColumnOptions, Keywords
 from ..common.panel import SIDES, Panel
+from ..common.panel_grid import Artists, PanelGrid, Section
+from ..common.shown_outputs import ShownOutput, quantity
 from ..common.style import DARK, MEDIUM, Style, ink, styled
 from ..common.text import capitalise, shorten
 from ..common.ticks import NumberLocator
-from .options import PDPlotOptions
-from .scores import score_of
+from .pd_options import PDPlotOptions
+from .score_panels import score_of
 
 _N_QUANTILES = 41  # that stand in for a grid, as many as a main effect has
 _JITTER = 0.3  # to each side of a level
@@ -33,7 +32,7 @@ _NOISY_POINTS = 200  # beyond which a sampled curve is drawn as dots
 
 @dataclass
 class Rows:
-    """One term's rows, and which of them and of the outputs to draw."""
+    """What one panel shows: a term's ``result`` at the rows ``shown``."""
 
     results: Explainabilities
     result: Explainability
@@ -44,12 +43,15 @@ class Rows:
 
     @property
     def quantity(self) -> str:
+        """The words for the response, such as "log-odds of yes"."""
         return quantity(self.results, self.outputs)
 
     def predictions(self, output: ShownOutput) -> Array:
+        """Return the model's response at every row: (n_rows,)."""
         return output.level(self.results.predictions)
 
     def dependence(self, output: ShownOutput) -> Array:
+        """Return the term's partial dependence at every row: (n_rows,)."""
         return output.level(self.result.partial_dependence)
 
     @cached_property
@@ -72,7 +74,10 @@ class Rows:
         return axes
 
     def place_on(self, panel: FeaturePanel) -> list[Array]:
-        """Give a panel the features' axes; return the rows' places, NaN if missing."""
+        """Give a panel the features' axes, and return the rows' coordinates.
+
+        That is an array (n_rows,) for each feature, with NaN for a missing value.
+        """
         places, weights = [], self.results.sample_weight
         for side, wanted, values in zip(
             SIDES, self.feature_axes, self.result.feature_values, strict=False
@@ -105,6 +110,7 @@ class ScoredPanel(Panel):
         self._scores: list[str] = []
 
     def add_score(self, rows: Rows, note: str = "") -> None:
+        """Add one more result's score to the title, with ``note`` on a line below."""
         score, name = score_of(rows.result, rows.outputs), rows.options.name
         text = f"{round(score.value, 3) + 0:.3f}"
         if score.error:
@@ -118,6 +124,7 @@ class ScoredPanel(Panel):
         )
 
     def name_series(self, rows: Rows, styles: dict[ShownOutput, Style]) -> None:
+        """Add a legend entry for each output, if it or the result has a name."""
         for output in rows.outputs:
             parts = [rows.options.name, output.label if len(rows.outputs) > 1 else None]
             if label := ", ".join(str(part) for part in parts if part is not None):
@@ -130,6 +137,7 @@ class ScoredPanel(Panel):
 def scatter(
     ax: Axes, x: Array, y: Array, style: Style, given: Keywords
 ) -> PathCollection:
+    """Draw and return dots in ``style``, with the caller's ``given`` on top."""
     if {"c", "color", "facecolor", "facecolors"} & set(given or {}):
         colors = ("color", "c", "cmap", "vmin", "vmax")
         style = {key: value for key, value in style.items() if key not in colors}
@@ -138,13 +146,17 @@ def scatter(
 
 
 def jitter(x: Array, feature: FeatureAxis, seed: int) -> Array:
-    """Spread the rows of a level, which would otherwise hide each other."""
+    """Return ``x`` with noise added if the feature has levels, and else as it is.
+
+    The rows of a level would otherwise hide each other.
+    """
     if feature.levels is None:
         return x
     return x + np.random.default_rng(seed).uniform(-_JITTER, _JITTER, len(x))
 
 
 def _dots(style: Style) -> Style:
+    """Return a series' line keywords without the dashes, which dots cannot take."""
     return {key: value for key, value in style.items() if key != "linestyle"}
 
 
@@ -156,6 +168,7 @@ class MatchPanel(ScoredPanel):
         self._ends: list[float] = []
 
     def add(self, rows: Rows, styles: dict[ShownOutput, Style]) -> Artists:
+        """Draw the rows of each output, and the diagonal; return the artists."""
         ax, scatters = self.ax, []
         for output in rows.outputs:
             x, y = (
@@ -194,6 +207,7 @@ class DependencePanel(ScoredPanel, FeaturePanel):
         self._heights: list[Array] = []  # of what is in view
 
     def add(self, rows: Rows, styles: dict[ShownOutput, Style]) -> Artists:
+        """Draw each output's rows and its curve, and return the artists."""
         (x,), drawn = rows.place_on(self), Artists(scatters_=[], lines_=[])
         is_alone = len(styles) == self.grid.n_styles == 1
         self.has_missing |= bool(np.isnan(x).any())
@@ -232,6 +246,7 @@ class DependencePanel(ScoredPanel, FeaturePanel):
     def _draw_dots(
         self, rows: Rows, x: Array, output: ShownOutput, style: Style
     ) -> PathCollection:
+        """Draw and return the shown rows' predictions; ``x`` places all rows."""
         at = jitter(x, self.feature_axes["x"], 0)[rows.shown]
         y, is_missing = rows.predictions(output)[rows.shown], np.isnan(at)
         low, high = self.windows.get("x", (-np.inf, np.inf))
@@ -247,6 +262,10 @@ class DependencePanel(ScoredPanel, FeaturePanel):
     def _draw_curve(
         self, rows: Rows, x: Array, output: ShownOutput, style: Style
     ) -> Line2D:
+        """Draw and return the curve through the rows' distinct ``x``.
+
+        The mean over the rows with a missing value is a diamond in the strip.
+        """
         known, dependence = np.isfinite(x), rows.dependence(output)
         points, groups = np.unique(x[known], return_inverse=True)
         # Sampled values differ between rows that share a point; exact ones do not.
@@ -270,4 +289,5 @@ class DependencePanel(ScoredPanel, FeaturePanel):
 
     @property
     def _last_point(self) -> float:
+        """The x at which a missing value's marks wait until ``arrange`` moves them."""
         return float(self.points["x"][-1]) if len(self.points["x"]) else 0.0

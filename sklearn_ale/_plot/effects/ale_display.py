@@ -1,6 +1,7 @@
 """The display of accumulated local effects."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
@@ -30,10 +31,17 @@ from ..._results.effects import Effects
 from ..._results.regions import RegionalEffects
 from ..._results.units import check_units
 from ..._results.versions import Versioned
-from ..common.options import AxesLike, Keywords, Labels, Percentiles, Scales
-from ..docs import document
+from ..common.figure_options import (
+    AxesLike,
+    Keywords,
+    Labels,
+    Percentiles,
+    Scales,
+    call_with,
+)
 from ..old_paths import move_origin_to_effects
-from .options import ALEPlotOptions, Kind, LevelOrder, Order, PairKind, Slices
+from ..option_docs import document
+from .ale_options import ALEPlotOptions, Kind, LevelOrder, Order, PairKind, Slices
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -119,6 +127,7 @@ class ALEDisplay(Versioned):
     _format_version = 2
 
     figure_: "Figure"
+    _colors: Sequence[str] | None = None  # the report sets its own, for one display
 
     def __init__(
         self, effects: Effects | Mapping[Any, Effects] | RegionalEffects
@@ -170,40 +179,13 @@ class ALEDisplay(Versioned):
         display : ALEDisplay
             This display, with its figure and artists.
         """
-        options = ALEPlotOptions(
-            features=features,
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            order=order,
-            target=target,
-            name=name,
-            units=units,
-            confidence_level=confidence_level,
-            simultaneous=simultaneous,
-            show_counts=show_counts,
-            level_order=level_order,
-            share_y=share_y,
-            pair_kind=pair_kind,
-            slices=slices,
-            add_main_effects=add_main_effects,
-            mask_empty=mask_empty,
-            x_scale=x_scale,
-            percentiles=percentiles,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            max_panels=max_panels,
-            line_kw=line_kw,
-            contour_kw=contour_kw,
-            bar_kw=bar_kw,
-        )
-        return self._draw(options)
+        return self._draw(call_with(ALEPlotOptions, locals()))
 
     def _draw(self, options: ALEPlotOptions) -> Self:
-        from .figure import draw_effects  # which imports matplotlib
+        """Draw with checked options, set the public attributes, and return self."""
+        from .ale_figure import draw_effects  # which imports matplotlib
 
-        grid, drawn = draw_effects(self.effects, options)
+        grid, drawn = draw_effects(self.effects, replace(options, colors=self._colors))
         vars(self).update(grid.attributes(_ARTISTS, drawn))
         return self
 
@@ -287,57 +269,7 @@ class ALEDisplay(Versioned):
         display : ALEDisplay
             The display, with the results in ``effects``.
         """
-        options = ALEPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            order=order,
-            target=target,
-            name=name,
-            units=units,
-            confidence_level=confidence_level,
-            simultaneous=simultaneous,
-            show_counts=show_counts,
-            level_order=level_order,
-            share_y=share_y,
-            pair_kind=pair_kind,
-            slices=slices,
-            add_main_effects=add_main_effects,
-            mask_empty=mask_empty,
-            x_scale=x_scale,
-            percentiles=percentiles,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            max_panels=max_panels,
-            line_kw=line_kw,
-            contour_kw=contour_kw,
-            bar_kw=bar_kw,
-        )
-        params = ALEParams(
-            n_bins=n_bins,
-            window=window,
-            reference=reference,
-            custom_values=custom_values,
-            centering=centering,
-            compare=compare,
-            method=method,
-            max_samples_per_bin=max_samples_per_bin,
-        )
-        common = CommonParams(
-            sample_weight=sample_weight,
-            feature_names=feature_names,
-            categorical_features=categorical_features,
-            one_hot_groups=one_hot_groups,
-            views=views,
-            response_method=response_method,
-            link=link,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        call = prepare_ale(estimator, X, features, params, common, y)
-        call = _for_options(call, options)
+        call, options = _prepare(estimator, locals())
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
         return cls(effects)._draw(options)
 
@@ -431,70 +363,30 @@ class ALEDisplay(Versioned):
         >>> list(ALEDisplay.from_cv_results(cv_results, X, features=[3]).effects)
         ['fold 0', 'fold 1', 'fold 2']
         """
-        options = ALEPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            order=order,
-            target=target,
-            name=name,
-            units=units,
-            confidence_level=confidence_level,
-            simultaneous=simultaneous,
-            show_counts=show_counts,
-            level_order=level_order,
-            share_y=share_y,
-            pair_kind=pair_kind,
-            slices=slices,
-            add_main_effects=add_main_effects,
-            mask_empty=mask_empty,
-            x_scale=x_scale,
-            percentiles=percentiles,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            max_panels=max_panels,
-            line_kw=line_kw,
-            contour_kw=contour_kw,
-            bar_kw=bar_kw,
-        )
-        params = ALEParams(
-            n_bins=n_bins,
-            window=window,
-            reference=reference,
-            custom_values=custom_values,
-            centering=centering,
-            compare=compare,
-            method=method,
-            max_samples_per_bin=max_samples_per_bin,
-        )
-        common = CommonParams(
-            sample_weight=sample_weight,
-            feature_names=feature_names,
-            categorical_features=categorical_features,
-            one_hot_groups=one_hot_groups,
-            views=views,
-            response_method=response_method,
-            link=link,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
-        first_model = read_folds(cv_results)[0][0]
-        call = prepare_ale(first_model, X, features, params, common, y)
-        call = _for_options(call, options)
+        call, options = _prepare(read_folds(cv_results)[0][0], locals())
         return cls(compute_by_fold(call, cv_results))._draw(options)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         return move_origin_to_effects(state)
 
 
-def _for_options(call: ALECall, options: ALEPlotOptions) -> ALECall:
-    """Refuse what cannot be drawn before any costly work, and add what is needed."""
+def _prepare(
+    estimator: Any, arguments: Mapping[str, Any]
+) -> tuple[ALECall, ALEPlotOptions]:
+    """Return what to compute and how to draw it, from a class method's arguments.
+
+    What cannot be drawn is refused here, before any costly work.
+    """
+    # Here, `features` says what to compute, and all of that is drawn.
+    options = call_with(ALEPlotOptions, {**arguments, "features": None})
+    params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
+    X, features, y = arguments["X"], arguments["features"], arguments["y"]
+    call = prepare_ale(estimator, X, features, params, common, y)
     check_units(options.units, call.inputs.link)
     if options.simultaneous:
         raise ValueError(
             "simultaneous=True needs refits of the model. Plot the result of "
             "refit_effects: ALEDisplay(effects).plot(simultaneous=True)."
         )
-    return for_plot(call, options.target, needs_main_effects=options.needs_main_effects)
+    call = for_plot(call, options.target, needs_main_effects=options.needs_main_effects)
+    return call, options

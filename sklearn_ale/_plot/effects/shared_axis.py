@@ -1,4 +1,4 @@
-"""The axis of a feature that several effects share: its levels' order, and its view."""
+"""The axis of a feature that several effects share: its levels' order and range."""
 
 from collections.abc import Sequence
 from numbers import Number
@@ -10,15 +10,18 @@ from ..._data.column import match_levels
 from ..._results.derived import merge_levels
 from ..._results.effect import Effect
 from ..common.feature_axis import FeatureAxis
-from ..common.options import ColumnOptions, Percentiles
-from ..common.outputs import ShownOutput
-from .options import LevelOrder
+from ..common.figure_options import ColumnOptions, Percentiles
+from ..common.shown_outputs import ShownOutput
+from .ale_options import LevelOrder
 
 
 def make_axis(
     effects: Sequence[Effect], axis: int, columns: ColumnOptions, order: Array | None
 ) -> FeatureAxis:
-    """Return an axis on which all these effects fit, with levels as computed."""
+    """Return a ``FeatureAxis`` for the feature on ``axis`` (0 or 1) of all ``effects``.
+
+    Its levels are all of theirs, in ``order`` if that is given, and else as computed.
+    """
     known = [effect for effect in effects if effect.n_samples] or effects
     first, levels = known[0], None
     if first.is_categorical[axis]:
@@ -43,7 +46,12 @@ def sort_levels(
     is_ordered: bool,
     effects: Sequence[tuple[Effect, int, ShownOutput]],
 ) -> Array:
-    """Order levels. ``effects`` have them on the given axis, and rank them."""
+    """Return the levels in the order that ``level_order`` (``how``) asks for.
+
+    ``is_ordered`` says that they have an order of their own. To sort by effect, each of
+    ``effects`` gives an ``Effect``, its axis that has these levels, and an output; a
+    level's rank is by its mean effect over all their rows.
+    """
     are_codes = levels.dtype.kind in "biufmM" or all(
         isinstance(level, Number | np.bool_) for level in levels
     )
@@ -63,13 +71,19 @@ def sort_levels(
     return levels[np.argsort(ratio(totals, weights), kind="stable")]
 
 
-def marginal(mass: Array, axis: int) -> Array:
+def _summed_to(mass: Array, axis: int) -> Array:
+    """Return the weights along one axis: a pair's are summed over its other axis."""
     return mass if mass.ndim == 1 else mass.sum(axis=1 - axis)
 
 
 def is_discrete(effect: Effect, axis: int) -> bool:
-    """Tell whether every row stands on a grid point, as on a level."""
-    points, intervals = (marginal(m, axis) for m in (effect.grid_counts, effect.counts))
+    """Tell whether every row of an effect lies exactly on a grid point of ``axis``.
+
+    That holds for levels, and for a number with few values.
+    """
+    points, intervals = (
+        _summed_to(m, axis) for m in (effect.grid_counts, effect.counts)
+    )
     # An interval holds the rows at its upper end, and the first those at both.
     return len(points) == len(intervals) or bool(
         np.allclose(points[2:], intervals[1:], atol=1e-12 * points.sum())
@@ -78,6 +92,7 @@ def is_discrete(effect: Effect, axis: int) -> bool:
 
 
 def _deciles_on_grid(effect: Effect, axis: int) -> bool:
+    """Tell whether every decile of the feature on ``axis`` is a grid point."""
     return bool(np.isin(effect.deciles[axis], effect.grid_values[axis]).all())
 
 
@@ -110,11 +125,11 @@ def view_window(
 
 
 def _weight_up_to(effect: Effect, axis: int) -> Array:
-    """Return the weight of the rows at or below each grid point."""
-    at_points = marginal(effect.grid_counts, axis)
+    """Return the weight of the rows up to each grid point of ``axis``: (n_grid,)."""
+    at_points = _summed_to(effect.grid_counts, axis)
     if is_discrete(effect, axis):
         return np.cumsum(at_points)
-    intervals = marginal(effect.counts, axis)
+    intervals = _summed_to(effect.counts, axis)
     # Of rows spread over the first interval, half count at its lower end.
     tied = max(0.0, 2 * at_points[0] - intervals[0])
     return np.concatenate([[tied], np.cumsum(intervals)])

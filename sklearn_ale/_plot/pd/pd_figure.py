@@ -9,21 +9,23 @@ from ..._core.stats import Array
 from ..._results.explainabilities import Explainabilities, Explainability
 from ..common.bars import BarPanel, Bars, bars_size
 from ..common.feature_axis import panel_size
-from ..common.grid import PANEL_SIZE, Artists, PanelGrid, Size, count_axes, open_grid
-from ..common.notes import Section
-from ..common.options import ColumnOptions
-from ..common.outputs import (
+from ..common.figure_options import ColumnOptions
+from ..common.panel_grid import Artists, PanelGrid, Section
+from ..common.shown_outputs import (
     ShownOutput,
     choose_outputs,
     left_out_outputs,
     quantity,
     strongest_outputs,
 )
+from ..common.sizes import PANEL_SIZE, Size
 from ..common.style import Style
-from .options import PDPlotOptions, check_terms
+from ..common.subplots import count_axes, open_grid
+from ..common.text import distinct
+from .pd_options import PDPlotOptions, check_terms
 from .planes import PlanePanel
-from .rows import DependencePanel, MatchPanel, Rows
-from .scores import MatrixPanel, PathPanel, matrix_size, score_of
+from .scatter_panels import DependencePanel, MatchPanel, Rows
+from .score_panels import MatrixPanel, PathPanel, matrix_size, score_of
 
 _TITLE_HEIGHT = 0.4  # inches
 
@@ -31,6 +33,7 @@ _TITLE_HEIGHT = 0.4  # inches
 def draw_explainabilities(
     results: Explainabilities, options: PDPlotOptions
 ) -> tuple[PanelGrid, list[Artists]]:
+    """Draw the plot of ``options.kind``; return the grid, and each panel's artists."""
     if not isinstance(results, Explainabilities):
         raise TypeError(
             "explainabilities must be the result of pd_explainability or "
@@ -48,7 +51,7 @@ def draw_explainabilities(
 def _choose_terms(
     results: Explainabilities, outputs: list[ShownOutput], options: PDPlotOptions
 ) -> tuple[list[Explainability], str]:
-    """Return the terms to draw, and the caption's sentence on the others."""
+    """Return the terms within ``max_panels``, and a sentence on the others, or ""."""
     terms, limit = list(results.values()), options.max_panels
     is_matrix = options.kind == "matrix"  # whose rows are the single features
     ranked = [term for term in terms if len(term.features) == 1] if is_matrix else terms
@@ -69,28 +72,31 @@ def _draw_scores(
     columns: ColumnOptions,
     options: PDPlotOptions,
 ) -> tuple[PanelGrid, list[Artists]]:
+    """Draw all scores in one panel, as bars, a matrix or a path.
+
+    Return the grid, and a list of that panel's artists.
+    """
     terms, left_out = _choose_terms(results, outputs, options)
     scores = [score_of(term, outputs) for term in terms]
     label = f"Explainability: R² against the {quantity(results, outputs)}"
     is_matrix = options.kind == "matrix"
     size = matrix_size(scores) if is_matrix else bars_size(len(scores), 1)
-    with open_grid(options.ax, [options.kind], [size]) as grid:
+    with open_grid(options.ax, [options.kind], [size], **options.notes) as grid:
         style = grid.next_style()
         handle = Patch(color=style["color"])
         if is_matrix:
-            drawn = grid.panel(0, MatrixPanel).fill(scores, label, columns)
+            drawn = MatrixPanel.at(grid, 0).fill(scores, label, columns)
         elif options.kind == "path":
-            panel = grid.panel(0, PathPanel)
+            panel = PathPanel.at(grid, 0)
             drawn = panel.add(scores, label, columns, style, options.line_kw)
         else:
             bars = Bars({}, style["color"], options.bar_kw)
-            for score in scores:
-                name = columns.term_label(score.features, ", ")
-                name += f" [{len(bars.values)}]" * (name in bars.values)
+            names = distinct([columns.term_label(s.features, ", ") for s in scores])
+            for name, score in zip(names, scores, strict=True):
                 bars.values[name] = score.value
                 if score.error:
                     bars.intervals[name] = score.interval
-            grid.panel(0, BarPanel).add([bars], label)
+            BarPanel.at(grid, 0).add([bars], label)
             drawn, handle = {"bars_": [bars.container]}, bars.handle()
         if options.name is not None:
             grid.entries[Section.SERIES, str(options.name)] = handle
@@ -99,7 +105,6 @@ def _draw_scores(
             lines = "; the lines across are 95% intervals" * has_lines
             grid.caption["sampling"] = f"Estimated by sampling{lines}"
         grid.caption["terms"] = left_out
-        grid.finish(legend=options.legend, caption=options.caption)
     return grid, [drawn]
 
 
@@ -109,6 +114,10 @@ def _draw_rows(
     columns: ColumnOptions,
     options: PDPlotOptions,
 ) -> tuple[PanelGrid, list[Artists]]:
+    """Draw the rows as points, in a panel for each term.
+
+    Return the grid, and each panel's artists. A plane has a panel for each output.
+    """
     terms, left_out = _choose_terms(results, outputs, options)
     shown, n_counted = _choose_rows(results, options.subsample)
     panels = [
@@ -117,7 +126,9 @@ def _draw_rows(
         for group in ([[o] for o in outputs] if _is_plane(term, options) else [outputs])
     ]
     keys: list[Hashable] = [(options.kind, *rows.result.features) for rows in panels]
-    with open_grid(options.ax, keys, list(map(_size, panels)), options.n_cols) as grid:
+    with open_grid(
+        options.ax, keys, list(map(_size, panels)), options.n_cols, **options.notes
+    ) as grid:
         _check_quantity(grid, quantity(results, outputs))
         styles = {output: grid.next_style() for output in outputs}
         drawn = [_draw_panel(grid, i, rows, styles) for i, rows in enumerate(panels)]
@@ -128,23 +139,26 @@ def _draw_rows(
             )
         grid.caption["terms"] = left_out
         grid.caption["outputs"] = left_out_outputs(results, outputs)
-        grid.finish(legend=options.legend, caption=options.caption)
     return grid, drawn
 
 
 def _draw_panel(
     grid: PanelGrid, index: int, rows: Rows, styles: dict[ShownOutput, Style]
 ) -> Artists:
+    """Draw one term's rows in the grid's panel ``index``, and return the artists."""
     if rows.options.kind == "match":
-        return grid.panel(index, MatchPanel).add(rows, styles)
+        return MatchPanel.at(grid, index).add(rows, styles)
     if not _is_plane(rows.result, rows.options):
-        return grid.panel(index, DependencePanel).add(rows, styles)
-    plane = grid.panel(index, PlanePanel)
+        return DependencePanel.at(grid, index).add(rows, styles)
+    plane = PlanePanel.at(grid, index)
     return plane.fill_gap(rows) if rows.options.kind == "gap" else plane.fill(rows)
 
 
 def _check_quantity(grid: PanelGrid, shown: str) -> None:
-    """Refuse to overlay rows on another scale: unlike effects, they are not centred."""
+    """Record what a grid shows, and refuse an overlay that shows something else.
+
+    Predictions are not centred as effects are, so two scales cannot share an axis.
+    """
     if grid.history and shown != grid.history[0]:
         raise ValueError(
             f"Cannot overlay the {shown} on the {grid.history[0]}. Use the same "
@@ -154,10 +168,12 @@ def _check_quantity(grid: PanelGrid, shown: str) -> None:
 
 
 def _is_plane(result: Explainability, options: PDPlotOptions) -> bool:
+    """Tell whether a term is drawn in colours, with a feature on each axis."""
     return options.kind != "match" and len(result.features) == 2
 
 
 def _size(rows: Rows) -> Size:
+    """Return the size of one term's panel, with room for its title."""
     if rows.options.kind == "match":
         return PANEL_SIZE._replace(below=2 * _TITLE_HEIGHT)
     size = panel_size(*rows.feature_axes)
@@ -165,7 +181,10 @@ def _size(rows: Rows) -> Size:
 
 
 def _choose_rows(results: Explainabilities, limit: int | None) -> tuple[Array, int]:
-    """Return the rows to draw, the same each time, and how many there were."""
+    """Return the sorted positions of at most ``limit`` rows, and how many there were.
+
+    Rows of zero weight do not count. The draw is the same at every call.
+    """
     weights, n_rows = results.sample_weight, results.predictions.shape[1]
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     if limit is None or len(rows) <= limit:

@@ -1,4 +1,4 @@
-"""The descriptions of the displays' options, written once."""
+"""The descriptions of the displays' options, written once for all their methods."""
 
 from .._docs import documenter
 

@@ -1,14 +1,14 @@
 """The bar charts of H statistics."""
 
-from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 from ..._results.h_statistics import HPair, HStatistics, HTerm, pair_name
 from ..common.bars import BarPanel, Bars, bars_size
-from ..common.grid import Artists, PanelGrid, open_grid
-from ..common.notes import Section
-from ..common.text import percent
-from .options import HPlotOptions, Kind
+from ..common.figure_options import ColumnOptions
+from ..common.panel_grid import Artists, PanelGrid, Section
+from ..common.subplots import open_grid
+from ..common.text import distinct, percent
+from .h_options import HPlotOptions, Kind
 
 # Where panels stand side by side, in inches: the bars, and a character of a name.
 _BARS_WIDTH, _CHARACTER_WIDTH = 2.6, 0.065
@@ -26,6 +26,8 @@ _SERIES = {
 
 
 class _Chart(NamedTuple):
+    """What one panel shows, and how many more terms or pairs ``max_bars`` left out."""
+
     kind: Kind
     parts: dict[str, HTerm | HPair]  # by the text to show, strongest first
     n_hidden: int
@@ -46,7 +48,7 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
         lengths = [min(max(map(len, chart.parts)), _LONG_NAME) for chart in charts]
         width = _BARS_WIDTH + _CHARACTER_WIDTH * sum(lengths) / len(lengths)
         sizes = [size._replace(width=width) for size in sizes]
-    with open_grid(options.ax, kinds, sizes, options.n_cols) as grid:
+    with open_grid(options.ax, kinds, sizes, options.n_cols, **options.notes) as grid:
         colors: dict[str, str] = {}
         drawn = [
             _draw_chart(grid, i, chart, result, options, colors)
@@ -55,15 +57,16 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
         grid.caption[f"H statistics {options.name}"] = _caption(
             result, options.name, "pairs" in kinds
         )
-        grid.finish(legend=options.legend, caption=options.caption)
     return grid.attributes(["bars_"], drawn)
 
 
 def _chart(result: HStatistics, kind: Kind, options: HPlotOptions) -> _Chart:
-    labels, field = _labels_by_name(result, options.labels), next(iter(_SERIES[kind]))
+    """Return the strongest terms or pairs for one kind of panel, with their labels."""
+    columns = ColumnOptions(options, [(t, one.features) for t, one in result.items()])
+    field = next(iter(_SERIES[kind]))
 
     def words(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(str(labels.get(name, name)) for name in names)
+        return tuple(map(columns.label, names))
 
     named: list[tuple[str, HTerm | HPair]]
     if kind == "pairs":
@@ -71,26 +74,10 @@ def _chart(result: HStatistics, kind: Kind, options: HPlotOptions) -> _Chart:
     else:
         named = [(", ".join(words(t.features)), t) for t in result.values()]
     named.sort(key=lambda item: -getattr(item[1], field))
-    parts: dict[str, HTerm | HPair] = {}
-    for text, part in named[: options.max_bars]:
-        while text in parts:  # two columns may have one name
-            text += "'"
-        parts[text] = part
+    shown = named[: options.max_bars]
+    texts = distinct([text for text, _ in shown])
+    parts = {text: part for text, (_, part) in zip(texts, shown, strict=True)}
     return _Chart(kind, parts, len(named) - len(parts))
-
-
-def _labels_by_name(
-    result: HStatistics, labels: Mapping[Any, str] | None
-) -> dict[Hashable, str]:
-    """Let a label name a column as the terms do, such as by its position."""
-    names = {
-        key: name
-        for term, found in result.items()
-        for key, name in zip(
-            term if isinstance(term, tuple) else (term,), found.features, strict=True
-        )
-    }
-    return {names.get(key, str(key)): text for key, text in (labels or {}).items()}
 
 
 def _draw_chart(
@@ -101,10 +88,15 @@ def _draw_chart(
     options: HPlotOptions,
     colors: dict[str, str],
 ) -> Artists:
+    """Draw a chart in the grid's panel ``index``, and return its bars.
+
+    ``colors`` maps each legend entry to its colour. New entries are added to it, so
+    that later panels use the same.
+    """
     series = {}
     for field, entry in _SERIES[chart.kind].items():
         if entry not in colors:
-            colors[entry] = grid.next_color()
+            colors[entry] = grid.next_style()["color"]
         values = {text: getattr(part, field) for text, part in chart.parts.items()}
         series[entry] = Bars(values, colors[entry], options.bar_kw)
     title, label = {
@@ -114,7 +106,7 @@ def _draw_chart(
     }[chart.kind]
     if chart.n_hidden:
         title += f": top {len(chart.parts)} of {len(chart.parts) + chart.n_hidden}"
-    panel = grid.panel(index, BarPanel)
+    panel = BarPanel.at(grid, index)
     panel.add(list(series.values()), label)
     panel.set_title(title)
     for entry, bars in series.items():
@@ -124,6 +116,7 @@ def _draw_chart(
 
 
 def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
+    """Return the sentence on the overall H², and on the sample that it comes from."""
     text = (
         f"Interactions are {percent(result.h2)} of the variance of the "
         f"{result._subject}"

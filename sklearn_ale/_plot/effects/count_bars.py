@@ -1,4 +1,4 @@
-"""Quiet bars under a curve, of the rows' weight."""
+"""The grey bars under a curve, which show where the rows are."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ from ..._results.effect import Effect
 from ..common.feature_panel import FeaturePanel
 from ..common.style import DARK, LIGHT, ink
 from ..common.text import axes_points, text_width
-from .axes import is_discrete
+from .shared_axis import is_discrete
 
-HEIGHT = 0.13  # of the tallest bar, as a share of the panel
+COUNTS_HEIGHT = 0.13  # of the tallest bar, as a share of the panel
 _N_BINS = 30
 _BAR_SHARE = 0.8  # of the distance to the next bar
 _WIDTHS = (0.008, 0.08)  # of a bar at a number, as shares of the axis
@@ -23,7 +23,7 @@ class CountBars:
     """A bar at each level or value; a histogram, where rows lie between the points."""
 
     def __init__(self, panel: FeaturePanel, effects: Sequence[Effect]) -> None:
-        """Take the effects of sets of rows that do not overlap."""
+        """Add the bars, as yet empty. ``effects`` must count each row only once."""
         self.panel, self.missing = panel, sum(e.missing_count for e in effects)
         self.effects = [effect for effect in effects if effect.n_samples]
         self.collection = PolyCollection(
@@ -52,7 +52,7 @@ class CountBars:
             centres = np.append(centres, (start + end) / 2)
             widths = np.append(widths, min(0.5 * (end - start), *widths[:1], np.inf))
             weights = np.append(weights, self.missing)
-        tops = HEIGHT * weights / (weights.max(initial=0) or 1)
+        tops = COUNTS_HEIGHT * weights / (weights.max(initial=0) or 1)
         left, right = (panel.from_scale("x", centres + s * widths / 2) for s in (-1, 1))
         self.collection.set_verts(
             [
@@ -64,7 +64,10 @@ class CountBars:
             self._write(centres, tops, weights)
 
     def _bars(self) -> tuple[Array, Array, Array]:
-        """Return centres and widths, in the scale's coordinates, and weights."""
+        """Return the bars' centres and widths in scaled coordinates, and their weights.
+
+        Each is of shape (n_bars,).
+        """
         panel, feature = self.panel, self.panel.feature_axes["x"]
         grids = [
             panel.to_scale("x", feature.place(e.grid_values[0])) for e in self.effects
@@ -91,7 +94,10 @@ class CountBars:
         return (edges[1:] + edges[:-1]) / 2, 0.9 * np.diff(edges), np.diff(below)
 
     def _write(self, centres: Array, tops: Array, weights: Array) -> None:
-        """Write the weights, if they fit: the bar of a rare level is too low to see."""
+        """Write each level's weight over its bar, if all fit.
+
+        The bar of a rare level is too low to be seen.
+        """
         ax, texts = self.panel.ax, [_brief(weight) for weight in weights]
         pitch = axes_points(ax)[0] / np.ptp(ax.get_xlim())
         if max((text_width(text, _FONT) for text in texts), default=0) > 0.9 * pitch:
@@ -114,13 +120,17 @@ class CountBars:
 
 
 def _weight_below(edges: Array, points: Array, weights: Array) -> Array:
-    """Spread each point's weight half way to its neighbours, and add it up."""
+    """Return the total weight below each of ``edges``: (n_edges,).
+
+    Each grid point's weight is spread evenly, half way to its neighbours.
+    """
     borders = np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]])
     below = np.interp(edges, borders, np.concatenate([[0], np.cumsum(weights)]))
     return np.where(edges <= points[0], 0, below)
 
 
 def _brief(weight: float) -> str:
+    """Return a weight in at most four characters, such as "87", "1.2k" or "35M"."""
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")):
         if (scaled := weight / size) >= 0.9995:
             return (f"{scaled:.0f}" if scaled >= 9.95 else f"{scaled:.2g}") + letter

@@ -8,13 +8,14 @@ from ..._results.collection import EffectsCollection
 from ..._results.effect import Effect
 from ..._results.regions import RegionalEffects
 from ..common.feature_axis import FeatureAxis, panel_size
-from ..common.grid import Size, count_axes
-from ..common.options import ColumnOptions
-from ..common.outputs import ShownOutput, left_out_outputs
+from ..common.figure_options import ColumnOptions
+from ..common.shown_outputs import ShownOutput, left_out_outputs
+from ..common.sizes import Size
+from ..common.subplots import count_axes
 from ..common.text import font_points, percent, wrap
-from .axes import make_axis, sort_levels
-from .members import Member, as_collection, find_terms, read_members, strength
-from .options import ALEPlotOptions
+from .ale_options import ALEPlotOptions
+from .shared_axis import make_axis, sort_levels
+from .shown_members import Member, as_collection, find_terms, read_members, strength
 
 # A legend within a panel: a line's inches and font sizes, and the most lines.
 _LEGEND_LINE, _LEGEND_WIDTH, _MAX_LINES = 0.2, 17, 14
@@ -22,7 +23,10 @@ _LEGEND_LINE, _LEGEND_WIDTH, _MAX_LINES = 0.2, 17, 14
 
 @dataclass
 class PanelPlan:
-    """A main effect of all members, or one output of one member's pair."""
+    """What one panel shows: a main effect of all members, or one output of a pair.
+
+    A pair's panel has one member.
+    """
 
     term: Hashable
     members: list[Member]
@@ -32,9 +36,11 @@ class PanelPlan:
 
     @property
     def effect(self) -> Effect:
+        """The term's effect in the first member."""
         return self.members[0].terms[self.term]
 
     def size(self, options: ALEPlotOptions) -> Size:
+        """Return the panel's size, with more height if a legend will stand in it."""
         if self.output is not None and options.pair_kind == "surface":
             return panel_size(*self.features)
         size = panel_size(self.features[0])
@@ -51,7 +57,7 @@ class PanelPlan:
 
 @dataclass
 class FigurePlan:
-    """The members and terms to draw, and the caption's word on what is left out."""
+    """The members, terms and panels to draw, and sentences on what is left out."""
 
     collection: EffectsCollection
     members: list[Member]
@@ -63,11 +69,12 @@ class FigurePlan:
     notes: dict[str, str] = field(default_factory=dict)
 
     def deciles(self, effect: Effect) -> Array:
-        """Return those of a curve's feature, over all rows."""
+        """Return the deciles of a curve's feature, over the rows of all groups."""
         return self.collection.deciles.get(effect.features[0], effect.deciles[0])
 
 
 def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
+    """Return the plan for what an ``ALEDisplay`` holds. Nothing is drawn."""
     collection = as_collection(effects)
     members = read_members(collection, options)
     regions = effects if isinstance(effects, RegionalEffects) else None
@@ -117,6 +124,7 @@ def _are_all_wanted(plan: FigurePlan) -> bool:
 def _keep_strongest(
     plan: FigurePlan, strengths: dict[Hashable, tuple[float, float]]
 ) -> None:
+    """Cut ``plan.terms`` down to the ``max_panels`` strongest, and note how many go."""
     limit, n_terms = plan.options.max_panels, len(plan.terms)
     if limit is None or n_terms <= limit:
         return
@@ -129,7 +137,10 @@ def _keep_strongest(
 
 
 def _limit_panels_of_pairs(plan: FigurePlan) -> None:
-    """Keep many members times many outputs from making a figure too tall to read."""
+    """Cut each pair's panels down to ``max_panels``, and note how many go.
+
+    A pair has one for each member and output, which could make too tall a figure.
+    """
     limit, kept = plan.options.max_panels, list[PanelPlan]()
     if limit is None or count_axes(plan.options.ax) == len(plan.panels):
         return
@@ -141,6 +152,7 @@ def _limit_panels_of_pairs(plan: FigurePlan) -> None:
 
 
 def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
+    """Return a term's panels: one for a main effect, and several for a pair."""
     holders = [member for member in plan.members if term in member.terms]
     n_axes = len(holders[0].terms[term].features)
     features = [_feature_axis(plan, term, holders, axis) for axis in range(n_axes)]
@@ -157,6 +169,7 @@ def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
 
 
 def _regional_panel(plan: FigurePlan, whole: PanelPlan) -> PanelPlan:
+    """Return the panel ``whole`` with a member for each of its feature's regions."""
     assert plan.regions is not None
     name = whole.effect.features[0]
     regional = next(one for one in plan.regions.values() if one.name == name)
@@ -176,6 +189,10 @@ def _regional_panel(plan: FigurePlan, whole: PanelPlan) -> PanelPlan:
 def _feature_axis(
     plan: FigurePlan, term: Hashable, holders: list[Member], axis: int
 ) -> FeatureAxis:
+    """Return the axis for one feature of a term, with its levels in their drawn order.
+
+    ``holders`` are the members that have the term.
+    """
     effects, how = [m.terms[term] for m in holders], plan.options.level_order
     name = effects[0].features[axis]
     order = plan.collection.level_orders.get(name) if len(holders) > 1 else None

@@ -26,9 +26,16 @@ from ..._params import (
 )
 from ..._results.explainabilities import Explainabilities
 from ..._run.inputs import resolve_target
-from ..common.options import AxesLike, Keywords, Labels, Percentiles, Scales
-from ..docs import document
-from .options import Kind, PDPlotOptions, check_terms
+from ..common.figure_options import (
+    AxesLike,
+    Keywords,
+    Labels,
+    Percentiles,
+    Scales,
+    call_with,
+)
+from ..option_docs import document
+from .pd_options import Kind, PDPlotOptions, check_terms
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -121,28 +128,10 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             This display, with its figure and artists.
         """
-        options = PDPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            target=target,
-            name=name,
-            subsample=subsample,
-            x_scale=x_scale,
-            percentiles=percentiles,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            max_panels=max_panels,
-            scatter_kw=scatter_kw,
-            line_kw=line_kw,
-            contour_kw=contour_kw,
-            bar_kw=bar_kw,
-        )
-        return self._draw(options)
+        return self._draw(call_with(PDPlotOptions, locals()))
 
     def _draw(self, options: PDPlotOptions) -> Self:
-        from .figure import draw_explainabilities  # which imports matplotlib
+        from .pd_figure import draw_explainabilities  # which imports matplotlib
 
         grid, drawn = draw_explainabilities(self.explainabilities, options)
         vars(self).update(grid.attributes(_ARTISTS, drawn))
@@ -206,37 +195,9 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             The display, with the results in ``explainabilities``.
         """
-        options = PDPlotOptions(
-            ax=ax,
-            n_cols=n_cols,
-            kind=kind,
-            target=target,
-            name=name,
-            subsample=subsample,
-            x_scale=x_scale,
-            percentiles=percentiles,
-            labels=labels,
-            legend=legend,
-            caption=caption,
-            max_panels=max_panels,
-            scatter_kw=scatter_kw,
-            line_kw=line_kw,
-            contour_kw=contour_kw,
-            bar_kw=bar_kw,
-        )
-        params = PDParams(method=method, max_evaluations=max_evaluations)
-        common = CommonParams(
-            sample_weight=sample_weight,
-            feature_names=feature_names,
-            categorical_features=categorical_features,
-            one_hot_groups=one_hot_groups,
-            views=views,
-            response_method=response_method,
-            link=link,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            random_state=random_state,
-        )
+        options = call_with(PDPlotOptions, locals())
+        params = call_with(PDParams, locals())
+        common = call_with(CommonParams, locals())
         call = prepare_pd(estimator, X, features, params, common)
         call = replace(call, inputs=resolve_target(call.inputs, target))
         if kind == "path" and all(len(term.features) == 1 for term in call.terms):

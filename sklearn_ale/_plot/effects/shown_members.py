@@ -1,4 +1,4 @@
-"""Whatever a display holds, as a list of results with their terms and outputs."""
+"""Whatever a display holds, as a list of *members*: the results to draw together."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,9 +11,9 @@ from ..._results.effect import Effect
 from ..._results.effects import Effects
 from ..._results.regions import RegionalEffects
 from ..._results.units import EffectInUnits, in_units
-from ..common.outputs import ShownOutput, choose_outputs, strongest_outputs
+from ..common.shown_outputs import ShownOutput, choose_outputs, strongest_outputs
 from ..common.text import count_text, percent
-from .options import ALEPlotOptions
+from .ale_options import ALEPlotOptions
 
 
 @dataclass(eq=False)
@@ -32,7 +32,10 @@ class Member:
     def in_units(
         self, effect: Effect, output: ShownOutput, options: ALEPlotOptions
     ) -> EffectInUnits:
-        """Convert one of its effects. Folds' spread takes the place of their bands."""
+        """Return one of its effects in the plot's ``units``, with its band.
+
+        A fold gets no band: the spread of the folds takes its place.
+        """
         has_band = effect.std_error is not None and not self.is_fold
         return in_units(
             effect,
@@ -45,7 +48,10 @@ class Member:
 
 
 def as_collection(effects: Any) -> EffectsCollection:
-    """Treat whatever a display holds alike. A lone result has the label ``None``."""
+    """Return whatever a display holds as a collection.
+
+    A lone result gets the label ``None``. Of regions, it has the main effects.
+    """
     if isinstance(effects, EffectsCollection):
         return effects
     if isinstance(effects, RegionalEffects):
@@ -100,19 +106,24 @@ def _member(
     terms: Mapping[Hashable, Effect],
     outputs: list[ShownOutput],
 ) -> Member:
+    """Return a member that draws ``terms``, less those computed only for a pair."""
     names = effects.term_names()
     named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
     return Member(label, effects, named, list(terms.values()), outputs)
 
 
 def _join(*parts: Any) -> str | None:
+    """Return the parts that are not ``None`` joined by commas; ``None`` if none is."""
     return ", ".join(str(part) for part in parts if part is not None) or None
 
 
 def _choose_outputs(
     collection: EffectsCollection, target: Any
 ) -> dict[Any, list[ShownOutput]]:
-    """Choose each member's outputs: the same ones, for members that have the same."""
+    """Return the outputs to draw, by the label of each result.
+
+    Results with the same outputs get the same choice, so that they can be compared.
+    """
     strengths: dict[str, Any] = {}
     for effects in collection.values():
         names = repr(effects.output_names)
@@ -127,6 +138,7 @@ def _choose_outputs(
 
 
 def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
+    """Set each member's ``size`` and ``relative_size`` from the weight of its rows."""
     weights = np.array([member.effects.total_weight for member in members])
     are_rows = np.allclose(weights, np.round(weights), rtol=1e-12)
     for member, weight in zip(members, weights, strict=True):
@@ -140,7 +152,10 @@ def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
 
 
 def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
-    """Return the names of the terms that the caller chose from a stored result."""
+    """Return the keys in ``Member.terms`` of the terms that ``features`` lists.
+
+    A term may be written as when it was computed, or by its features' names.
+    """
     known: dict[Hashable, Hashable] = {}
     for member in members:
         for term, name in member.effects.term_names().items():

@@ -10,8 +10,8 @@ from ..._core.stats import Array
 from ..._results.effect import Effect
 from ..._results.slices import choose_values, slice_pair
 from ..common.feature_axis import FeatureAxis, level_labels
-from ..common.options import ColumnOptions
-from ..common.style import Style, dashed, is_monochrome, series_style
+from ..common.figure_options import ColumnOptions
+from ..common.style import Style, dashes, is_monochrome, series_style
 from ..common.ticks import PlainFormatter
 from .curve import Curve
 from .series import Series
@@ -22,7 +22,7 @@ _COLOR_RANGE = (0.0, 0.8)  # of the style's colour map, whose end is too pale fo
 def slice_curves(
     pair: Effect, series: Series, second: FeatureAxis, columns: ColumnOptions
 ) -> tuple[list[Curve], str]:
-    """Return the curves, and the title of their legend."""
+    """Return a curve for each chosen value of ``second``, and their legend's title."""
     options = series.options
     given = options.slices
     if isinstance(given, Mapping):
@@ -45,16 +45,18 @@ def slice_curves(
 
 
 def _styles(n_slices: int, *, is_ordered: bool) -> list[Style]:
+    """Return each slice's line keywords: shades of a colour map, if ordered."""
     if not is_ordered:
         return [series_style(i) for i in range(n_slices)]
     colormap = mpl.colormaps.get_cmap(mpl.rcParams["image.cmap"])
     return [
-        {"color": colormap(at)} | (dashed(i) if is_monochrome() else {})
+        {"color": colormap(at)} | (dashes(i) if is_monochrome() else {})
         for i, at in enumerate(np.linspace(*_COLOR_RANGE, n_slices))
     ]
 
 
 def _labels(feature: FeatureAxis, values: Array) -> list[str]:
+    """Return the legend's text for each of a feature's ``values``."""
     if feature.levels is not None or feature.kind == "M":
         if feature.levels is None and feature.zone is not None:
             return [f"{v}" for v in np.datetime_as_string(values, "m", feature.zone)]  # type: ignore[call-overload, unused-ignore]
