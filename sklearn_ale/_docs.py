@@ -95,7 +95,9 @@ max_evaluations : int, default=2_000_000
     Sampling takes at least four for each row.""",
     "sample_weight": """\
 sample_weight : array-like of shape (n_samples,), default=None
-    Weights for every mean and quantile. Integers act as repeated rows.""",
+    Weights for every mean and quantile. Integers act as repeated rows, but for
+    what depends on the number of rows: standard errors, samples, and the size of
+    an automatic grid.""",
     "columns": """\
 feature_names : list of str, default=None
     Names for an array's columns.

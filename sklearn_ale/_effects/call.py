@@ -96,6 +96,10 @@ def compute_effects(call: ALECall) -> Effects:
             term_effect, targets=targets, keep_rows=_has_room(run, len(plans))
         )
         computed = summarise_terms(run, plans, summarise, "ALE")
+        for i, (effect, at_rows) in enumerate(computed):
+            if effect.ice_rows is not None:  # a job knows only the rows that it got
+                effect = replace(effect, ice_rows=call.inputs.in_X(effect.ice_rows))
+                computed[i] = TermEffect(effect, at_rows)
         effects = assemble_effects(run, call.terms, computed)
         run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
     return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)

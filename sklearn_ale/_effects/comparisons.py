@@ -1,12 +1,17 @@
 """The other curves that ``compare`` asks for, on a main effect's grid."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._core.links import apply_link, invert_link
-from .._core.main_effect import centre, conditional_error, conditional_mean
+from .._core.main_effect import (
+    centre,
+    conditional_error,
+    conditional_mean,
+    grid_dependence,
+)
 from .._core.stats import Array
 from .._model.backend import Backend
 from .._model.predictor import Predictor
@@ -20,22 +25,27 @@ _ICE_ROWS = 50  # more would hide each other
 def comparison_fields(
     moved: MovedTerm, predictor: Predictor, trees: Backend | None, targets: Array | None
 ) -> dict[str, Any]:
-    """Return the fields of an ``Effect`` that hold them."""
+    """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
+
+    Each curve is kept twice: after the link and centred as the effect is, in
+    ``comparisons``, and as a plain mean of the response, in ``uncentred``.
+    ``targets`` is ``y`` as (n_outputs, n_rows).
+    """
     binned, link = moved.binned, predictor.response.link
     curves, uncentred, fields = dict[str, Array](), {}, dict[str, Any]()
     for name in binned.plan.params.compare:
         if name == "ice":
-            fields["ice"] = centre(_single_rows(binned, predictor), binned.origin)
+            fields |= _ice_fields(binned, predictor)
         elif name == "pd":
-            curves[name] = _dependence(binned, predictor, trees)
+            curves[name], uncentred[name] = _dependence(binned, predictor, trees)
         elif name == "marginal":
             curves[name] = _mean_by_point(binned, predictor.baseline)
             # Only a mean that is taken before the link compares with the observed one.
             unlinked = invert_link(predictor.baseline, link)
-            uncentred["marginal"] = _mean_by_point(binned, unlinked)
+            uncentred[name] = _mean_by_point(binned, unlinked)
         else:
             assert targets is not None
-            means = uncentred["observed"] = _mean_by_point(binned, targets)
+            means = uncentred[name] = _mean_by_point(binned, targets)
             curves[name] = apply_link(means, link)
             # What the model explains of the rows at a point is no error of their mean.
             residuals = targets - invert_link(predictor.baseline, link)
@@ -48,18 +58,38 @@ def comparison_fields(
 
 def _dependence(
     binned: BinnedTerm, predictor: Predictor, trees: Backend | None
-) -> Array:
-    moves, weights = binned.moves, binned.used_weights
-    curve = None if trees is None else trees.grid_dependence(moves, weights)
-    return predictor.grid_dependence(moves, weights) if curve is None else curve
+) -> tuple[Array, Array]:
+    """Return the partial dependence after the link and before it: (n_outputs, n_grid).
+
+    The mean of the rows' probabilities is not the probability of their mean log-odds,
+    so under a link both means are taken, from the same predictions.
+    """
+    moves, weights, link = binned.moves, binned.used_weights, predictor.response.link
+    if link is None:
+        curve = None if trees is None else trees.grid_dependence(moves, weights)
+        curve = predictor.grid_dependence(moves, weights) if curve is None else curve
+        return curve, curve
+
+    def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
+        linked = predictor.at_points(moves, rows, points)
+        return np.concatenate([linked, invert_link(linked, link)])
+
+    n_outputs = len(predictor.baseline)
+    curves = grid_dependence(on_both_scales, moves.axes[0], weights, 2 * n_outputs)
+    return curves[:n_outputs], curves[n_outputs:]
 
 
 def _mean_by_point(binned: BinnedTerm, values: Array) -> Array:
+    """Return the mean of (n_outputs, n_rows) values near each grid point."""
     return conditional_mean(binned.axes[0], binned.at_observed(values), binned.weights)
 
 
-def _single_rows(binned: BinnedTerm, predictor: Predictor) -> Array:
-    """Predict a sample of rows at every grid point: rows × outputs × grid."""
+def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
+    """Return the centred curves of a sample of rows, the rows, and the curves' heights.
+
+    The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
+    gives back each row's own predictions.
+    """
     (axis,), weights = binned.axes, binned.weights
     rows = np.arange(len(axis.index))
     if len(rows) > _ICE_ROWS:
@@ -71,11 +101,17 @@ def _single_rows(binned: BinnedTerm, predictor: Predictor) -> Array:
         np.repeat(rows, axis.size),
         [np.tile(np.arange(axis.size), len(rows))],
     )
-    return response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
+    curves = response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
+    centred = centre(curves, binned.origin)
+    return {
+        "ice": centred,
+        "ice_rows": rows if binned.observed is None else binned.observed[rows],
+        "_ice_heights": (curves - centred)[..., 0],
+    }
 
 
 def comparison_warnings(effects: Effects, compare: Collection[str]) -> Iterator[str]:
-    """Say what was asked for and could not be given."""
+    """Yield a warning for each compared curve that is absent, or has a gap."""
     if compare and all(len(effect.features) == 2 for effect in effects.values()):
         yield (
             "compare was ignored: it applies to main effects, and every term is a "

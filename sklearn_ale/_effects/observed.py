@@ -10,6 +10,7 @@ from .._model.response import Response
 
 
 def check_targets(y: Any, n_rows: int, method: str) -> None:
+    """Raise unless ``y`` has a target for each row, on the scale of ``method``."""
     if y is None:
         raise ValueError("compare='observed' needs the targets. Pass them as y.")
     if np.shape(y)[:1] != (n_rows,) or np.ndim(y) > 2:
@@ -25,7 +26,10 @@ def check_targets(y: Any, n_rows: int, method: str) -> None:
 
 
 def as_outputs(y: Array, response: Response) -> Array:
-    """Return the targets as outputs × rows: numbers, or a flag for each class."""
+    """Return what the response estimates at each row: (n_outputs, n_rows).
+
+    That is ``y`` itself or, for a classifier, 1 where a row has an output's class.
+    """
     outputs, y = response.outputs, y.reshape(len(y), -1)
     if outputs.classes is not None and y.shape[1] == 1:
         column = read_array(y[:, 0]).as_categorical()

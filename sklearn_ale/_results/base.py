@@ -1,4 +1,4 @@
-"""What both kinds of result share: the mapping, the scale, printing and pickling."""
+"""What the results by term share: the mapping, the scale, and their tables."""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from .._data.containers import make_frame
 from .._view_types import View
-from .tables import Columns, Printed
+from .tables import Columns, Printed, as_frame
 from .versions import Versioned
 
 _T = TypeVar("_T")
@@ -83,8 +83,15 @@ class Results(Versioned, Printed, Mapping[Hashable, _T]):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, typed: bool = False) -> Any:
         """Return the values in tidy, long form.
+
+        Parameters
+        ----------
+        typed : bool, default=False
+            Give each column one type, as ``to_parquet`` needs. ``grid_0`` then holds
+            only numbers, and other points are in ``level_0`` (as text), ``time_0`` or
+            ``duration_0``; likewise for further axes.
 
         Returns
         -------
@@ -93,7 +100,7 @@ class Results(Versioned, Printed, Mapping[Hashable, _T]):
             for an array). The point is in ``grid_0``, ``grid_1`` and so on. Where
             such a column mixes types, polars and pyarrow hold it as text.
         """
-        return make_frame(self._long_form(), self._library)
+        return as_frame(self._long_form(), self._library, typed=typed)
 
     def _shown(self) -> Columns:
         summary = self._summary()
@@ -105,10 +112,13 @@ class Results(Versioned, Printed, Mapping[Hashable, _T]):
         return {name: summary[name] for name in names}
 
     @abstractmethod
-    def _shown_columns(self) -> list[str]: ...
+    def _shown_columns(self) -> list[str]:
+        """Return the columns of the summary that are printed, after the term's."""
 
     @abstractmethod
-    def _summary(self) -> Columns: ...
+    def _summary(self) -> Columns:
+        """Return the table of ``summary()``."""
 
     @abstractmethod
-    def _long_form(self) -> Columns: ...
+    def _long_form(self) -> Columns:
+        """Return the table of ``to_frame()``."""

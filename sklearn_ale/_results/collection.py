@@ -12,7 +12,7 @@ from .._options import check_choice
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
-from .tables import Columns, Printed, stack, stack_all
+from .tables import Columns, Printed, as_frame, stack, stack_all
 from .versions import Versioned
 
 MemberKind = Literal["results", "groups", "folds", "regions"]
@@ -98,6 +98,10 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
     def mean(self) -> dict[Hashable, Effect]:
         """Average the members' effects, each only where it has rows.
 
+        If the members' references differ, the mean has none and is centred. Among
+        groups and folds, which share one, a member that does not reach it is no
+        obstacle.
+
         Returns
         -------
         effects : dict of term to Effect
@@ -110,7 +114,11 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
             )
         by_name, first = self._by_name(), next(iter(self.values()))
         return {
-            term: mean_effect(list(by_name[name].values()), self.deciles)
+            term: mean_effect(
+                list(by_name[name].values()),
+                self.deciles,
+                share_reference=self.kind != "results",
+            )
             for term, name in first.term_names().items()
         }
 
@@ -127,11 +135,13 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         """
         return make_frame(self._shown(), self._library)
 
-    def to_frame(self, **options: Any) -> Any:
+    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
         """Return all members' values in tidy, long form.
 
         Parameters
         ----------
+        typed : bool, default=False
+            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -140,7 +150,8 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         frame : dataframe
             The members' tables, one below the other, with a column ``member``.
         """
-        return make_frame(stack_all(self._tables("member", **options)), self._library)
+        table = stack_all(self._tables("member", **options))
+        return as_frame(table, self._library, typed=typed)
 
     def _tables(self, header: str, **options: Any) -> list[dict[str, Array]]:
         """Return each member's long table, after a column that holds its label."""
@@ -155,7 +166,7 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         return next(iter(self.values()))._library
 
     def _by_name(self) -> dict[Hashable, dict[Any, Effect]]:
-        """Return, for each term, the members that have it."""
+        """Return {a term's name: {a member's label: its effect}}, for all terms."""
         found: dict[Hashable, dict[Any, Effect]] = {}
         for label, member in self.items():
             for term, name in member.term_names().items():
@@ -163,6 +174,7 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         return found
 
     def _merge_level_orders(self) -> dict[str, Array]:
+        """Return each categorical feature's levels, in one order for all members."""
         orders: dict[str, list[Array]] = {}
         for effect in (e for member in self.values() for e in member.values()):
             for name, levels, categorical in zip(
@@ -173,6 +185,7 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
         return {name: merge_levels(levels) for name, levels in orders.items()}
 
     def _is_comparable(self) -> bool:
+        """Tell whether all members have the same scale and outputs."""
         return len({(m.scale, *map(str, m.output_names)) for m in self.values()}) == 1
 
     def _title(self) -> str:
@@ -197,7 +210,7 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
             row: dict[str, Any] = {
                 headers[label]: pooled_importance(e) for label, e in held.items()
             }
-            row["term"] = effects[0].name
+            row["term"] = effects[0].label
             row["disagreement"] = disagreement(effects) if comparable else np.nan
             rows.append(row)
         rows.sort(key=lambda row: -np.nan_to_num(row["disagreement"], nan=-1))

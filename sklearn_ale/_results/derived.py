@@ -1,19 +1,33 @@
-"""What follows from several effects: their sum, their mean, their disagreement."""
+"""The mean of several effects of one term, and how much they disagree.
+
+Their grids differ, so each is first interpolated on the union of all their points.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array, accumulate, mean, ratio
 from .._data.column import Column, match_levels, object_array, read_array, read_codes
-from .effect import Effect, effect_at
+from .effect import Effect, effect_at, without_comparisons
+
+# Attributes of an `Effect` whose mean is the mean effect's.
+_AVERAGED = ["importance", "row_mean", "share_rising", "share_falling"]
+_AVERAGED += ["missing_effect", "missing_std"]
+# Those that describe one member's rows or refits, and that the mean lacks.
+_NOT_AVERAGED = ["std_error", "local_std", "importance_std", "p_value"]
+_NOT_AVERAGED += ["refit_values", "refit_missing_effects"]
 
 
 def merge_levels(orders: Sequence[Array]) -> Array:
-    """Return all levels in an order that suits every given one, else the first."""
+    """Return the levels of all the orders, in one order that contradicts none of them.
+
+    If there is no such order, they come as they first appear.
+    """
     levels = orders[0]
     for order in orders[1:]:
         if len(new := order[match_levels(order, levels) < 0]):
@@ -29,6 +43,7 @@ def merge_levels(orders: Sequence[Array]) -> Array:
 
 
 def as_column(points: Array, categorical: bool) -> Column:
+    """Return grid points as a column, at which ``effect_at`` can read an effect."""
     if not categorical:
         return read_array(points)
     codes = match_levels(points, points)  # a level may repeat
@@ -36,52 +51,93 @@ def as_column(points: Array, categorical: bool) -> Column:
     return read_codes(codes, points[first], ordered=True)
 
 
-def mean_effect(folds: list[Effect], deciles: dict[str, Array]) -> Effect:
-    """Average the folds' effects on a grid that spans them all.
+def mean_effect(
+    effects: list[Effect], deciles: dict[str, Array], *, share_reference: bool = False
+) -> Effect:
+    """Return the mean of effects of one term, on a grid that spans them all.
 
-    A fold counts only where it has rows: at its own levels, and within its range.
+    An effect counts only where it has rows: at its own levels, and within its range.
+    Effects with different references are centred first. ``share_reference`` says that
+    one reference was asked of them all; the mean then meets it, if any effect does.
     """
-    missing = [fold.missing_effect for fold in folds if fold.missing_effect is not None]
-    n_missing = sum(fold.n_missing for fold in folds)
-    known = [fold for fold in folds if fold.n_samples]
+    n_missing = sum(effect.n_missing for effect in effects)
+    known = [effect for effect in effects if effect.n_samples]
     if not known:
-        return replace(folds[0], n_missing=n_missing)
+        return replace(effects[0], n_missing=n_missing)
+    if len({_axes(effect) for effect in known}) > 1:
+        raise ValueError(
+            f"The members' axes of {known[0].name!r} differ in their type or view, so "
+            "they have no mean. Compute them with the same columns and views."
+        )
+    references = [effect.reference for effect in known]
+    has_one_reference = all(_is_same(references[0], other) for other in references)
+    if not has_one_reference:
+        known = [_zero_at(effect, None) for effect in known]
     first = known[0]
     grids = tuple(_common_grid(known, axis) for axis in range(len(first.features)))
     values, covered = map(
-        np.array, zip(*(_on_grids(f, grids) for f in known), strict=True)
+        np.array, zip(*(_on_grids(effect, grids) for effect in known), strict=True)
     )
     average = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
     if first.is_categorical == (False,):
         average = _join_slopes(values, covered, average)
-    cells = np.sum([_counts_on(fold, grids) for fold in known], axis=0)
+    cells = np.sum([_counts_on(effect, grids) for effect in known], axis=0)
     pooled = _pooled_counts(known, grids)
-    return replace(
-        first,
+    parts = known + [effect for effect in effects if not effect.n_samples]
+
+    def averaged(name: str) -> Array | None:
+        found = [a for effect in parts if (a := getattr(effect, name)) is not None]
+        return np.mean(found, axis=0) if found else None
+
+    result = replace(
+        without_comparisons(first),
+        **{name: averaged(name) for name in _AVERAGED},
+        **dict.fromkeys(_NOT_AVERAGED),
         grid_values=grids,
         deciles=tuple(deciles.get(name, np.zeros(0)) for name in first.features),
         values=average,
         counts=cells * ratio(pooled.sum(), cells.sum()),
         grid_shares=pooled / pooled.sum(),
-        n_samples=sum(fold.n_samples for fold in known),
+        n_samples=sum(effect.n_samples for effect in known),
         n_missing=n_missing,
-        missing_count=sum(fold.missing_count for fold in folds),
-        importance=np.mean([fold.importance for fold in folds], axis=0),
-        missing_effect=np.mean(missing, axis=0) if missing else None,
-        std_error=None,
-        comparisons={},
-        uncentred={},
-        ice=None,
-        refit_values=None,
-        _observed_error=None,
+        missing_count=sum(effect.missing_count for effect in effects),
+    )
+    if has_one_reference:
+        return result
+    stated = (reference for reference in references if reference is not None)
+    return _zero_at(result, next(stated) if share_reference else None)
+
+
+def _is_same(reference: Any, other: Any) -> bool:
+    """Tell whether two references are one value or level, or are both ``None``."""
+    return bool(match_levels(object_array([reference]), object_array([other]))[0] == 0)
+
+
+def _zero_at(effect: Effect, reference: Any) -> Effect:
+    """Return a main effect, shifted to be zero at a reference or else on average."""
+    if reference is None:
+        shift = effect.values @ effect.grid_shares
+    else:
+        point = as_column(object_array([reference]), effect.is_categorical[0])
+        shift = effect_at(effect, [point])[:, 0]
+    missing = effect.missing_effect
+    return replace(
+        effect,
+        values=effect.values - shift[:, None],
+        row_mean=effect.row_mean - shift,
+        missing_effect=None if missing is None else missing - shift,
+        reference=reference,
     )
 
 
 def disagreement(effects: Sequence[Effect]) -> float:
-    """Return the spread between effects of one term, where all of them have rows."""
+    """Return the standard deviation between effects of one term, or NaN.
+
+    It is taken where all of them have rows, with each centred there, and is pooled
+    over the outputs. It is NaN unless two effects have such ground, on like axes.
+    """
     known = [effect for effect in effects if effect.n_samples]
-    kinds = {(e.is_categorical, *map(_axis_kind, e.grid_values)) for e in known}
-    if len(known) < 2 or len(kinds) > 1:
+    if len(known) < 2 or len(set(map(_axes, known))) > 1:
         return np.nan
     grids = tuple(_common_grid(known, axis) for axis in range(len(known[0].features)))
     values, covered = zip(*(_on_grids(e, grids) for e in known), strict=True)
@@ -93,12 +149,14 @@ def disagreement(effects: Sequence[Effect]) -> float:
     return float(np.sqrt(mean(curves.var(axis=0), counts).sum()))
 
 
-def _axis_kind(grid: Array) -> str:
-    return grid.dtype.kind if grid.dtype.kind in "mM" else ""
+def _axes(effect: Effect) -> tuple[Any, ...]:
+    """Return what two effects must share to be compared: axis types and views."""
+    times = [g.dtype.kind if g.dtype.kind in "mM" else "" for g in effect.grid_values]
+    return effect.is_categorical, effect.meanings, *times
 
 
 def _pooled_counts(effects: Sequence[Effect], grids: tuple[Array, ...]) -> Array:
-    """Add up the effects' ``grid_counts`` on grids that hold all of their points."""
+    """Return the sum of the effects' ``grid_counts``, on grids that hold theirs."""
     counts = np.zeros(tuple(map(len, grids)))
     for effect in effects:
         places = [
@@ -111,15 +169,18 @@ def _pooled_counts(effects: Sequence[Effect], grids: tuple[Array, ...]) -> Array
     return counts
 
 
-def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Interpolate a fold on finer grids, and tell which points it covers."""
+def _on_grids(effect: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Return an effect on finer grids, and a mask of the points within its own.
+
+    They are (n_outputs, *grid) and (1, *grid).
+    """
     shape = tuple(map(len, grids))
     columns, covered = [], np.ones(np.prod(shape), dtype=bool)
     for axis, index in enumerate(np.indices(shape).reshape(len(shape), -1)):
         grid, own, categorical = (
             grids[axis],
-            fold.grid_values[axis],
-            fold.is_categorical[axis],
+            effect.grid_values[axis],
+            effect.is_categorical[axis],
         )
         columns.append(as_column(grid, categorical).take(index))
         inside = (
@@ -128,36 +189,42 @@ def _on_grids(fold: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
             else (own[0] <= grid) & (grid <= own[-1])
         )
         covered &= inside[index]
-    return effect_at(fold, columns).reshape(-1, *shape), covered.reshape(1, *shape)
+    return effect_at(effect, columns).reshape(-1, *shape), covered.reshape(1, *shape)
 
 
 def _join_slopes(values: Array, covered: Array, average: Array) -> Array:
-    """Accumulate the folds' mean steps, so that no fold's end makes a jump or a bend.
+    """Return the curve whose steps are the curves' mean steps: (n_outputs, n_grid).
 
-    Where all folds have rows, this is their plain mean.
+    ``values`` and ``covered`` stack what ``_on_grids`` gives for each curve. Their
+    plain mean, ``average``, jumps wherever one curve ends. This does not, and equals
+    that mean where all of them have rows.
     """
     spans = covered[..., 1:] & covered[..., :-1]
     curve = accumulate(ratio((np.diff(values) * spans).sum(axis=0), spans.sum(axis=0)))
-    n_folds = covered.sum(axis=0)[0]
-    return curve + (average - curve)[:, n_folds == n_folds.max()].mean(
+    n_curves = covered.sum(axis=0)[0]
+    return curve + (average - curve)[:, n_curves == n_curves.max()].mean(
         axis=1, keepdims=True
     )
 
 
-def _common_grid(folds: list[Effect], axis: int) -> Array:
-    grids = [fold.grid_values[axis] for fold in folds]
+def _common_grid(effects: list[Effect], axis: int) -> Array:
+    """Return every point or level that any of the effects has on one axis, in order."""
+    grids = [effect.grid_values[axis] for effect in effects]
     return (
         merge_levels(grids)
-        if folds[0].is_categorical[axis]
+        if effects[0].is_categorical[axis]
         else np.unique(np.concatenate(grids))
     )
 
 
-def _counts_on(fold: Effect, grids: tuple[Array, ...]) -> Array:
-    """Share each cell's weight evenly among the cells of a finer grid within it."""
+def _counts_on(effect: Effect, grids: tuple[Array, ...]) -> Array:
+    """Return an effect's ``counts`` in the cells of finer grids.
+
+    Each of its cells shares its weight evenly among the finer cells within it.
+    """
     index = []
     for grid, own, categorical in zip(
-        grids, fold.grid_values, fold.is_categorical, strict=True
+        grids, effect.grid_values, effect.is_categorical, strict=True
     ):
         if categorical:
             index.append(match_levels(grid, own))
@@ -166,7 +233,7 @@ def _counts_on(fold: Effect, grids: tuple[Array, ...]) -> Array:
         else:
             cell = np.searchsorted(own, grid[1:]) - 1
             index.append(np.where(cell < len(own) - 1, cell, -1))
-    cells = np.arange(np.prod(np.add(fold.counts.shape, 1)))
-    parents = cells.reshape(np.add(fold.counts.shape, 1))[np.ix_(*index)]
+    cells = np.arange(np.prod(np.add(effect.counts.shape, 1)))
+    parents = cells.reshape(np.add(effect.counts.shape, 1))[np.ix_(*index)]
     n_parts = np.bincount(parents.ravel(), minlength=len(cells))
-    return ratio(np.pad(fold.counts, (0, 1)).ravel(), n_parts)[parents]
+    return ratio(np.pad(effect.counts, (0, 1)).ravel(), n_parts)[parents]

@@ -1,7 +1,7 @@
 """The accumulated local effect of one term, as arrays and names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
 from .._options import check_level
 from .versions import Versioned
+
+APLEYS_RULE = "Apley's rule, with no window"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -83,11 +85,13 @@ class Effect(WithAxes, Versioned):
     comparisons : dict of str to ndarray of shape (n_outputs, n_grid)
         The curves asked for with ``compare``, centred as ``values`` is.
     uncentred : dict of str to ndarray of shape (n_outputs, n_grid)
-        The means behind ``"marginal"`` and ``"observed"``, before any link:
-        expected and actual.
+        The same curves as means of the response, before any link. ``"marginal"`` and
+        ``"observed"`` are then expected and actual.
     ice : ndarray of shape (n_rows, n_outputs, n_grid) or None
         With ``compare="ice"``, the curves of up to 50 rows, drawn at random by
         weight and centred as ``values`` is.
+    ice_rows : ndarray of shape (n_rows,) or None
+        The positions in ``X`` of those rows.
     refit_values : ndarray of shape (n_refits, n_outputs, n_grid[, n_grid])
         Each refit's ``values``.
     refit_missing_effects : ndarray of shape (n_refits, n_outputs) or None
@@ -141,6 +145,7 @@ class Effect(WithAxes, Versioned):
     reference: Any = None
     uncentred: dict[str, Array] = field(default_factory=dict)
     ice: Array | None = None
+    ice_rows: Array | None = None
     refit_values: Array | None = None
     refit_missing_effects: Array | None = None
     importance_std: Array | None = None
@@ -149,6 +154,7 @@ class Effect(WithAxes, Versioned):
     _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None
+    _ice_heights: Array | None = None  # (n_rows, n_outputs): what centring took off
 
     @property
     def name(self) -> str:
@@ -189,9 +195,10 @@ class Effect(WithAxes, Versioned):
     def __repr__(self) -> str:
         grid = " × ".join(str(len(points)) for points in self.grid_values)
         importance = ", ".join(f"{value:.4g}" for value in self.importance)
+        rule = f", by {APLEYS_RULE}" * is_by_apleys_rule(self)
         return (
-            f"Effect({self.name!r}: {grid} grid points, {self.n_samples} rows, "
-            f"importance {importance})"
+            f"Effect({self.label!r}: {grid} grid points, {self.n_samples} rows, "
+            f"importance {importance}{rule})"
         )
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -204,8 +211,31 @@ class Effect(WithAxes, Versioned):
         return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
 
 
+def is_by_apleys_rule(effect: Effect) -> bool:
+    """Tell whether an effect is a numeric curve whose rows kept to one interval."""
+    is_curve = effect.is_categorical == (False,) and effect.n_samples > 0
+    return is_curve and effect.window is None
+
+
+def without_comparisons(effect: Effect) -> Effect:
+    """Return a copy without the curves of ``compare``, which suit no derived effect."""
+    return replace(
+        effect,
+        comparisons={},
+        uncentred={},
+        ice=None,
+        ice_rows=None,
+        _ice_heights=None,
+        _observed_error=None,
+    )
+
+
 def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
-    """Return, for each output, the half width of a band in standard errors."""
+    """Return the half width of a band, in standard errors: (n_outputs,).
+
+    It is a normal quantile for a model held fixed, and Student's over refits. For a
+    whole curve it is the quantile of the largest deviation at any of its points.
+    """
     check_level(level, "level")
     n_outputs, share = len(effect.values), 0.5 + level / 2
     if effect.refit_values is None:
@@ -224,7 +254,11 @@ def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
 
 
 def tested_points(effect: Effect, output: int) -> Array:
-    """Return what a whole band covers, as refits × points: a missing value too."""
+    """Return the refits' values that a whole-curve band covers: (n_refits, n_points).
+
+    The points are those of one output that have rows and a standard error, and then
+    the missing value, if it has an effect.
+    """
     assert effect.refit_values is not None
     assert effect.std_error is not None
     is_tested = np.isfinite(effect.std_error[output]) & (effect.grid_shares > 0)
@@ -237,7 +271,11 @@ def tested_points(effect: Effect, output: int) -> Array:
 def effect_at(
     effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
 ) -> Array:
-    """Interpolate an effect at any rows, as outputs × rows."""
+    """Return an effect at any rows: (n_outputs, n_rows).
+
+    ``columns`` holds the rows' values of each of its features. An unseen level gives
+    0, and so does a missing value that has no effect of its own.
+    """
     placed = [
         place(
             column,
@@ -263,4 +301,5 @@ def effect_at(
 
 
 def pooled_importance(effect: Effect) -> float:
+    """Return the root of the summed squares of the outputs' importances."""
     return float(np.linalg.norm(effect.importance))

@@ -5,19 +5,20 @@ Pickles of 0.1 look for ``Effect`` in this module too.
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
-from .._data.containers import as_table, make_frame
+from .._data.containers import as_table
 from .._data.features import Feature, Layout
+from .._options import warn
 from .._params import Units
 from .base import Results
-from .effect import Effect, effect_at
-from .tables import Columns, stack
-from .units import EffectInUnits, ResponseScale, in_units
+from .effect import APLEYS_RULE, Effect, effect_at, is_by_apleys_rule
+from .tables import Columns, as_frame, stack
+from .units import EffectInUnits, ResponseScale, in_units, out_of_range_note
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 _BY_REFITS = ("importance_std", "p_value")
@@ -153,6 +154,8 @@ class Effects(Results[Effect]):
         units: Units = "effect",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
+        ice: bool = False,
+        typed: bool = False,
     ) -> Any:
         """Return the values in tidy, long form.
 
@@ -161,12 +164,20 @@ class Effects(Results[Effect]):
         units : {"effect", "ratio", "response"}, default="effect"
             ``"ratio"`` is the exponential of a log or log-odds effect: a rate ratio
             or an odds ratio. ``"response"`` adds the mean response back and undoes
-            any link; ``marginal`` and ``observed`` are then not centred, and are
-            expected and actual.
+            any link. The compared curves are then not centred: ``pd`` is the mean
+            response, ``marginal`` and ``observed`` are expected and actual, and ``ice``
+            is a row's own response.
         confidence_level : float or None, default=0.95
             The level of the band. ``None`` leaves it out.
         simultaneous : bool, default=False
             Give a band for each whole curve at once. It needs refits.
+        ice : bool, default=False
+            Repeat each main effect's points for each row of ``compare="ice"``, with
+            its position in ``X`` as ``row`` and its curve as ``ice``.
+        typed : bool, default=False
+            Give each column one type, as ``to_parquet`` needs. ``grid_0`` then holds
+            only numbers, and other points are in ``level_0`` (as text), ``time_0`` or
+            ``duration_0``; likewise for further axes.
 
         Returns
         -------
@@ -178,8 +189,8 @@ class Effects(Results[Effect]):
             In the response's units, ``observed_low`` and ``observed_high`` bound
             the actual mean.
         """
-        table = self._long_form(units, confidence_level, simultaneous)
-        return make_frame(table, self._library)
+        table = self._long_form(units, confidence_level, simultaneous, ice)
+        return as_frame(table, self._library, typed=typed)
 
     @property
     def _response_scale(self) -> ResponseScale:
@@ -190,6 +201,12 @@ class Effects(Results[Effect]):
         if not self:
             return f"Accumulated local effects on the {self._subject}: no terms"
         facts = [f"r2 = {self.r2:.3f}"]
+        curves = [e for e in self.values() if e.is_categorical == (False,)]
+        if by_apley := [e.name for e in curves if is_by_apleys_rule(e)]:
+            are_all = all(effect.window is None for effect in curves)
+            facts.append(
+                f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
+            )
         if caps := {e.max_samples_per_bin for e in self.values()} - {None}:
             facts.append(f"from at most {caps.pop()} rows a bin")
         if self.n_refits is not None:
@@ -228,25 +245,32 @@ class Effects(Results[Effect]):
         units: Units = "effect",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
+        ice: bool = False,
     ) -> Columns:
-        parts = []
-        for effect in self.values():
-            shown = in_units(
-                effect, self._response_scale, units, confidence_level, simultaneous
+        if ice and all(effect.ice is None for effect in self.values()):
+            raise ValueError(
+                "ice=True needs the curves of single rows, and this result has none. "
+                "Compute main effects with compare='ice'."
             )
+        parts, scale = list[dict[str, Any]](), self._response_scale
+        for effect in self.values():
+            # Rows that were not asked for need no converting, nor any warning.
+            effect = effect if ice else replace(effect, ice=None)
+            shown = in_units(effect, scale, units, confidence_level, simultaneous)
             # As effects, a table holds the curves as they are stored.
             curves = effect.comparisons if units == "effect" else shown.comparisons
             arrays = _point_columns(shown) | curves
-            parts += [
-                {
+            for i, output in enumerate(self.output_names):
+                part = {
                     "term": effect.label,
                     "output": output,
                     **_grid_columns(effect),
                     "grid_counts": effect.grid_counts.ravel(),
                     **{name: values[i].ravel() for name, values in arrays.items()},
                 }
-                for i, output in enumerate(self.output_names)
-            ]
+                parts += [part | row for row in _ice_columns(effect, shown, i)]
+        if note := out_of_range_note(self.values(), scale, units):
+            warn(note)
         compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
         names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]
         names += ["missing_effect", *compared, "grid_counts"]
@@ -254,11 +278,23 @@ class Effects(Results[Effect]):
             names += ["low", "high"]
             if units == "response" and "observed" in compared:
                 names += ["observed_low", "observed_high"]
-        return stack(parts, names)
+        return stack(parts, names + ["row", "ice"] * ice)
+
+
+def _ice_columns(
+    effect: Effect, shown: EffectInUnits, output: int
+) -> list[dict[str, Any]]:
+    """Return ``row`` and ``ice`` for each single row's curve; else one empty dict."""
+    if shown.ice is None:
+        return [{}]
+    # Earlier releases did not store which rows they were.
+    rows = [None] * len(shown.ice) if effect.ice_rows is None else effect.ice_rows
+    curves = shown.ice[:, output]
+    return [{"row": row, "ice": c} for row, c in zip(rows, curves, strict=True)]
 
 
 def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
-    """Name the arrays of an effect, whose first axis is over the outputs."""
+    """Return an effect's arrays by column name, with outputs on the first axis."""
     found = {
         "values": shown.values,
         "std_error": shown.std_error,
@@ -271,6 +307,7 @@ def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
 
 
 def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, Any]:
+    """Return one output's value of each named attribute that the effect has."""
     found = {name: getattr(effect, name) for name in names}
     return {
         name: values[output] for name, values in found.items() if values is not None
@@ -278,5 +315,6 @@ def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, A
 
 
 def _grid_columns(effect: Effect) -> dict[str, Array]:
+    """Return ``grid_0`` and any ``grid_1``, in the order of the flattened values."""
     mesh = np.meshgrid(*effect.grid_values, indexing="ij")
     return {f"grid_{axis}": points.ravel() for axis, points in enumerate(mesh)}

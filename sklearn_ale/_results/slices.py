@@ -10,7 +10,7 @@ from .._core import refits
 from .._core.stats import Array
 from .._data.column import match_levels, object_array
 from .derived import as_column
-from .effect import Effect, effect_at
+from .effect import Effect, effect_at, without_comparisons
 
 MAX_SLICES = 6
 _SLICED_DECILES = [0, 2, 4, 6, 8]  # the 10th to the 90th percentile
@@ -41,14 +41,10 @@ def slice_pair(
     """Add the pair, at each value of its second feature, to the first's main effect."""
     mains = [_main_effect(name, effects) for name in pair.features[: 1 + add_second]]
     bare = replace(
-        mains[0],
+        without_comparisons(mains[0]),
         missing_effect=None,
         refit_missing_effects=None,
         reference=None,
-        comparisons={},
-        uncentred={},
-        ice=None,
-        _observed_error=None,
     )
     grid, slices = bare.grid_values[0], []
     for i in range(len(values)):

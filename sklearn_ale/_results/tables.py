@@ -1,16 +1,23 @@
-"""Small tables as text or HTML, and long ones as columns, without pandas."""
+"""Tables as dicts of columns: joined from parts, printed, and made into frames.
 
+Only the frames need pandas or polars.
+"""
+
+import datetime as dt
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from html import escape
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
 from .._data.column import is_missing, object_array
+from .._data.containers import make_frame
 
-Columns = Mapping[str, Array]
+Columns = Mapping[str, Array]  # a table: name -> (n_rows,)
 
 _SHOWN_ROWS = 25
 
@@ -27,13 +34,16 @@ class Printed:
         return f"<p>{escape(self._title())}</p>{table}"
 
     @abstractmethod
-    def _title(self) -> str: ...
+    def _title(self) -> str:
+        """Return the line above the table."""
 
     @abstractmethod
-    def _shown(self) -> Columns: ...
+    def _shown(self) -> Columns:
+        """Return the table to print."""
 
 
 def format_cell(value: Any, spec: str = ".4g") -> str:
+    """Return a value on one line: ``-`` if missing, and a float in the format given."""
     if is_missing(value):
         return "-"
     if isinstance(value, float | np.floating):
@@ -44,6 +54,7 @@ def format_cell(value: Any, spec: str = ".4g") -> str:
 
 
 def as_text(columns: Columns, max_rows: int) -> str:
+    """Return a table's first rows as aligned lines, under its column names."""
     texts = []
     for name, values in columns.items():
         cells = [name, *map(format_cell, values[:max_rows])]
@@ -55,6 +66,8 @@ def as_text(columns: Columns, max_rows: int) -> str:
 
 
 def as_html(columns: Columns, max_rows: int, spec: str = ".4g") -> str:
+    """Return a table's first rows as an HTML table, with all text escaped."""
+
     def row(tag: str, cells: Sequence[Any]) -> str:
         texts = [escape(format_cell(cell, spec)) for cell in cells]
         parts = (
@@ -72,12 +85,17 @@ def as_html(columns: Columns, max_rows: int, spec: str = ".4g") -> str:
 
 
 def _rest(columns: Columns, max_rows: int) -> list[str]:
+    """Return a line that counts the rows beyond ``max_rows``, or none if all fit."""
     n_hidden = len(next(iter(columns.values()))) - max_rows
     return [f"... and {n_hidden} more rows: see summary()"] if n_hidden > 0 else []
 
 
 def stack(parts: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Array]:
-    """Join parts into one table. Scalars repeat, and a column a part lacks is null."""
+    """Return the columns ``names`` of one table that has the parts' rows, in order.
+
+    A part maps names to arrays of one length, or to scalars, which are repeated. Where
+    a part lacks a column, that is null.
+    """
     lengths = [
         max((len(v) for v in part.values() if isinstance(v, np.ndarray)), default=1)
         for part in parts
@@ -86,11 +104,77 @@ def stack(parts: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str,
 
 
 def stack_all(parts: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
-    """Do the same with every column that any part has."""
+    """Return what ``stack`` does, with every column that any part has."""
     return stack(parts, list(dict.fromkeys(name for part in parts for name in part)))
 
 
+def as_frame(table: Columns, library: str, *, typed: bool = False) -> Any:
+    """Return a table as a frame of ``library``; if ``typed``, with one type a column.
+
+    A typed frame spreads each ``grid_0``, ``grid_1``, … over a column for each kind
+    of point, and holds any other column of mixed or unusual values as text.
+    """
+    if not typed:
+        return make_frame(table, library)
+    columns = {}
+    for name, values in table.items():
+        if found := re.fullmatch(r"grid(_\d+)", name):
+            by_kind = _points_by_kind(values)
+            columns |= {kind + found[1]: points for kind, points in by_kind.items()}
+        elif values.dtype == object and not _has_one_plain_type(values):
+            columns[name] = _as_texts(values)
+        else:
+            columns[name] = values
+    return make_frame(columns, library)
+
+
+def _points_by_kind(points: Array) -> dict[str, Array]:
+    """Return grid points as columns that are null where a point is of another kind.
+
+    ``"grid"`` holds the numbers. ``"level"`` (text), ``"time"`` and ``"duration"`` are
+    there only if some point is one.
+    """
+    if points.dtype.kind in "iuf":
+        return {"grid": points}
+    columns = {"grid": np.full(len(points), np.nan)}
+    if points.dtype.kind in "mM":
+        return columns | {"time" if points.dtype.kind == "M" else "duration": points}
+    kinds = np.array([_kind_of_point(point) for point in points])
+    columns["grid"][kinds == "grid"] = points[kinds == "grid"]
+    if "level" in kinds:
+        columns["level"] = _as_texts(np.where(kinds == "level", points, None))
+    for kind, dtype in {"time": "M8[us]", "duration": "m8[us]"}.items():
+        if kind in kinds:
+            columns[kind] = np.where(kinds == kind, points, None).astype(dtype)
+    return columns
+
+
+def _kind_of_point(point: Any) -> str:
+    if is_missing(point):
+        return "missing"
+    if isinstance(point, dt.timedelta):
+        return "duration"
+    if isinstance(point, dt.date) and getattr(point, "tzinfo", None) is None:
+        return "time"
+    if isinstance(point, int):  # a float would merge large ones, such as identifiers
+        return "level" if isinstance(point, bool) or abs(point) > 2**53 else "grid"
+    return "grid" if isinstance(point, Real) else "level"
+
+
+def _has_one_plain_type(values: Array) -> bool:
+    kinds = {type(value) for value in values if not is_missing(value)}
+    return len(kinds) <= 1 and kinds <= {str, bool, int, float}
+
+
+def _as_texts(values: Array) -> Array:
+    return object_array([None if is_missing(v) else str(v) for v in values])
+
+
 def _join(pieces: list[Any], lengths: list[int]) -> Array:
+    """Return one column from each part's array, scalar or ``None``, and its length.
+
+    Numbers stay numbers, and times stay times. Any other mixture becomes objects.
+    """
     arrays = [None if piece is None else _as_array(piece) for piece in pieces]
     kinds = {array.dtype.kind for array in arrays if array is not None}
     blank: Any = None
@@ -108,6 +192,7 @@ def _join(pieces: list[Any], lengths: list[int]) -> Array:
 
 
 def _as_array(piece: Any) -> Array:
+    """Return an array as it is, and a scalar as an array of one item."""
     if isinstance(piece, np.ndarray):
         return piece
     return (
@@ -118,6 +203,7 @@ def _as_array(piece: Any) -> Array:
 
 
 def _as_objects(array: Array) -> Array:
+    """Return an array of Python objects, with times as ``datetime`` objects."""
     if array.dtype.kind in "mM":  # nanoseconds would come out as integers
         array = array.astype(f"{array.dtype.kind}8[us]")
     return array.astype(object)

@@ -1,6 +1,6 @@
 """An effect, with its bands and comparisons, in the units that a reader asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple, get_args
 
@@ -10,26 +10,28 @@ from scipy.special import ndtri
 from .._core import refits
 from .._core.links import apply_link, invert_link
 from .._core.stats import Array, ratio
-from .._options import check_choice, check_level
+from .._options import check_choice, check_level, warn
 from .._params import Units
 from .effect import Effect, band_factors
 
-Band = tuple[Array, Array]
+Band = tuple[Array, Array]  # its low and high ends
+
+_SLACK = 1e-6  # by which rounding may take a probability past 0 or 1
 
 
 class ResponseScale(NamedTuple):
-    """What a result's values measure: ``Effects._response_scale``."""
+    """What a result's values measure, which is all that a change of units needs."""
 
     link: str | None
     is_probability: bool
-    mean: Array  # of each output, after the link
+    mean: Array  # the mean response after the link: (n_outputs,)
 
 
 class EffectInUnits(NamedTuple):
-    """Arrays whose first axis is over the outputs, but for ``ice``'s rows."""
+    """An effect's arrays in one unit. Each has its shape in ``Effect``."""
 
     values: Array
-    neutral: Array  # the height of no effect: 0, 1, or that of the reference or mean
+    neutral: Array  # (n_outputs,): where a value of 0 lies in these units
     std_error: Array | None
     band: Band | None
     missing_effect: Array | None
@@ -40,6 +42,7 @@ class EffectInUnits(NamedTuple):
 
 
 def check_units(units: Units, link: str | None) -> None:
+    """Raise unless effects under this link can be given in these units."""
     check_choice(units, "units", get_args(Units))
     if units == "ratio" and link is None:
         raise ValueError(
@@ -57,7 +60,10 @@ def in_units(
     *,
     mirror: bool = False,
 ) -> EffectInUnits:
-    """Convert an effect. ``mirror`` turns it into that of the other of two classes."""
+    """Return an effect, its bands at ``level`` and its comparisons, in some units.
+
+    ``mirror`` gives those of the other class of a binary classifier.
+    """
     check_units(units, scale.link)
     check_level(level, "confidence_level", or_none=True)
     convert = partial(_convert, effect, scale, units, mirror)
@@ -72,13 +78,14 @@ def in_units(
             half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
             missing_band = _band(convert, missing, half)
     comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
+    ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
     if units == "response":
         flip: Callable[[Array], Array] = np.asarray
         if mirror:
             flip = partial(_other_class, scale)
-        # Format 1 did not keep the means, and their height cannot be guessed.
-        for name in {"marginal", "observed"} & set(comparisons):
-            comparisons[name] = flip(effect.uncentred.get(name, values * np.nan))
+        means, ice = _own_heights(effect, scale)
+        comparisons |= {name: flip(curve) for name, curve in means.items()}
+        ice = None if ice is None else flip(ice)
         if level is not None and effect._observed_error is not None:
             observed_band = _sorted(*map(flip, _observed_band(effect, scale, level)))
     shown = convert(values)
@@ -91,13 +98,69 @@ def in_units(
         missing_band=missing_band,
         comparisons=comparisons,
         observed_band=observed_band,
-        ice=None if effect.ice is None else np.stack([convert(c) for c in effect.ice]),
+        ice=ice,
     )
+
+
+def out_of_range_note(
+    effects: Iterable[Effect], scale: ResponseScale, units: Units
+) -> str | None:
+    """Return a sentence on the effects whose probabilities leave 0 to 1, if any do."""
+    if units != "response" or not scale.is_probability or scale.link == "logit":
+        return None
+    labels, extremes = {}, list[float]()
+    for effect in effects:
+        shown = [
+            _convert(effect, scale, units, False, values).ravel()
+            for values in (effect.values, effect.missing_effect)
+            if values is not None
+        ]
+        points = np.concatenate(shown)
+        if len(outside := points[np.abs(points - 0.5) > 0.5 + _SLACK]):
+            labels[repr(effect.label)] = None
+            extremes.extend([outside.min(), outside.max()])
+    if not labels:
+        return None
+    worst = max(extremes, key=lambda value: abs(value - 0.5))
+    named = ", ".join(list(labels)[:3]) + " and others" * (len(labels) > 3)
+    return (
+        f"The effect of {named}, added to the mean probability, leaves the range from "
+        f"0 to 1: it reaches {worst:.3g}. With link='logit' it stays within."
+    )
+
+
+def _own_heights(
+    effect: Effect, scale: ResponseScale
+) -> tuple[dict[str, Array], Array | None]:
+    """Return the compared curves and the single rows' as values of the response.
+
+    Unlike the effect, these are not set off from the mean response: each has a height
+    of its own. Earlier releases stored only some of the heights. A curve without one
+    is NaN, and single rows are left out.
+    """
+    gap = np.full_like(effect.values, np.nan)
+    means = {name: effect.uncentred.get(name, gap) for name in effect.comparisons}
+    if scale.link is None and "pd" not in effect.uncentred:
+        means.pop("pd", None)  # its shape is right, so it stays at the effect's height
+    lost = ["the partial dependence"] * (means.get("pd") is gap)
+    ice = None
+    if effect.ice is not None and effect._ice_heights is not None:
+        ice = invert_link(effect.ice + effect._ice_heights[..., None], scale.link)
+    elif effect.ice is not None:
+        lost.append("single rows")
+    if lost:
+        warn(
+            f"An earlier release stored this result, without the heights of "
+            f"{' and '.join(lost)}, which units='response' therefore leaves out. "
+            "Compute the effects again."
+        )
+    return means, ice
 
 
 def _convert(
     effect: Effect, scale: ResponseScale, units: Units, mirror: bool, values: Array
 ) -> Array:
+    """Return values of an effect, whose first axis is over outputs, in some units."""
     if units != "response":
         values = -values if mirror else values
         return np.exp(values) if units == "ratio" else values
@@ -107,11 +170,15 @@ def _convert(
 
 
 def _other_class(scale: ResponseScale, response: Array) -> Array:
+    """Return a binary classifier's probability, or score, for its other class."""
     return 1 - response if scale.is_probability or scale.link == "logit" else -response
 
 
 def _slope(shown: Array, scale: ResponseScale, units: Units) -> Array | float:
-    """Return the conversion's derivative, by which a standard error grows."""
+    """Return the factor that converts a standard error at the values ``shown``.
+
+    It is the derivative of the conversion there (the delta method).
+    """
     if units == "effect" or scale.link is None:
         return 1.0
     is_odds = units == "response" and scale.link == "logit"
@@ -119,6 +186,7 @@ def _slope(shown: Array, scale: ResponseScale, units: Units) -> Array | float:
 
 
 def _band(convert: Callable[[Array], Array], middle: Array, half: Array) -> Band:
+    """Return the ends of ``middle ± half``, each converted on its own."""
     return _sorted(convert(middle - half), convert(middle + half))
 
 
@@ -127,9 +195,10 @@ def _sorted(first: Array, second: Array) -> Band:
 
 
 def _with_gap(effect: Effect, scale: ResponseScale) -> dict[str, Array]:
-    """Set the observed curve off the marginal one by the model's error at each point.
+    """Return the centred comparisons, with ``"observed"`` placed by ``"marginal"``.
 
-    Centred each on its own, they would coincide for a model that is always too low.
+    The gap between the two is then the model's error at each point. Centred each on
+    its own, they would coincide for a model that is always too low.
     """
     if not {"marginal", "observed"} <= set(effect.uncentred):
         return effect.comparisons
@@ -142,6 +211,7 @@ def _with_gap(effect: Effect, scale: ResponseScale) -> dict[str, Array]:
 
 
 def _observed_band(effect: Effect, scale: ResponseScale, level: float) -> Band:
+    """Return a confidence band for the mean of ``y`` at each grid point."""
     assert effect._observed_error is not None
     means, (errors, n_rows) = effect.uncentred["observed"], effect._observed_error
     z = ndtri(0.5 + level / 2)

@@ -90,6 +90,7 @@ class Inputs:
     seed: int
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
     positive_class: int = 1  # which of two classes is explained
+    positions: Array | None = None  # of the rows in the caller's X; None if it is all
     known: Known = field(default=None, repr=False)  # type: ignore[assignment]
     numba: NumbaLoader = field(default_factory=NumbaLoader, repr=False)
 
@@ -105,7 +106,12 @@ class Inputs:
         data = self.data.subset(rows)
         if weights is not None:
             data = Dataset(data.source, data.schema, weights)
-        return replace(self, data=data, known=self.known.on_rows(rows, data))
+        known = self.known.on_rows(rows, data)
+        return replace(self, data=data, known=known, positions=self.in_X(rows))
+
+    def in_X(self, rows: Array) -> Array:
+        """Return the positions in the caller's ``X`` of some of these rows."""
+        return rows if self.positions is None else self.positions[rows]
 
     def with_data(self, data: Dataset) -> "Inputs":
         """Return the inputs on the same rows under other views or weights."""

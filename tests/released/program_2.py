@@ -131,7 +131,10 @@ def objects():
         ),
         "groups": groups,
         "folds": by_fold,
-        "fold_mean": by_fold.mean(),
+        "fold_mean": {
+            term: (mean.grid_values, mean.values, mean.counts, mean.importance)
+            for term, mean in by_fold.mean().items()
+        },
         "models": sa.EffectsCollection(
             {
                 "old": sa.accumulated_local_effects(model, X, **windows),
@@ -247,7 +250,9 @@ def _computed(item):
         rows = (X if len(item.output_names) == 1 else ODD)[:10]
         found |= {"predict": item.predict(rows), "transform": item.transform(rows)}
         if item.link is None:
-            found["response"] = _table(item.to_frame(units="response"))
+            # 0.2 gave the partial dependence a wrong height in these units.
+            frame = item.to_frame(units="response").drop(columns="pd", errors="ignore")
+            found["response"] = _table(frame)
         else:
             found["ratio"] = _table(item.to_frame(units="ratio"))
     if isinstance(item, sa.Effect) and item.refit_values is not None:

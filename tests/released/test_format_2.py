@@ -55,9 +55,16 @@ def test_a_stored_display_draws(name, n_panels):
     assert sum(ax is not None for ax in axes.flat) == n_panels
 
 
-@pytest.mark.parametrize("name", ["odds", "odd", "models", "ranking"])
+@pytest.mark.parametrize("name", ["effects", "odd", "models", "ranking"])
 def test_a_stored_result_draws_in_the_units_of_the_response(name):
     assert ALEDisplay(load()[name]).plot(units="response").axes_.size
+
+
+def test_single_rows_that_were_stored_without_their_heights_are_not_guessed():
+    effects = load()["odds"]
+    assert effects.to_frame(ice=True)["ice"].notna().all()
+    with pytest.warns(UserWarning, match="without the heights of single rows"):
+        assert effects.to_frame(units="response", ice=True)["ice"].isna().all()
 
 
 @pytest.mark.slow
