@@ -16,6 +16,8 @@ from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.regions import RegionalEffect, RegionalEffects
+from ._results.segments import Segment, Segments
+from ._segments import find_segments
 from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
@@ -43,11 +45,14 @@ __all__ = [
     "RegionalEffect",
     "RegionalEffects",
     "Related",
+    "Segment",
+    "Segments",
     "SinCos",
     "accumulated_local_effects",
     "effects_by_fold",
     "effects_by_group",
     "find_regions",
+    "find_segments",
     "h_statistics",
     "make_ale_scorer",
     "make_pd_scorer",

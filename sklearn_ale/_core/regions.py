@@ -78,8 +78,8 @@ class RegionSearch:
             if depth == self.max_depth or self._mass(inside) < 2 * min_size:
                 return Node(inside)
             steps = curves.steps.within(inside & ~self.held_out)
-            finder = SplitFinder(steps, inside, self.weights, min_size)
-            if not (splits := finder.best(self.candidates, own, _FINALISTS)):
+            finder = SplitFinder(steps.deviations(), inside, self.weights, min_size)
+            if not (splits := finder.best(others, _FINALISTS)):
                 return Node(inside)
             means = steps.means(fallback)
             parent = curves.at_rows(means, inside & ~self.held_out)
@@ -95,7 +95,7 @@ class RegionSearch:
                 return Node(inside)
             # The gain is settled, so all rows may now help to place the threshold.
             finder = SplitFinder(
-                curves.steps.within(inside), inside, self.weights, min_size
+                curves.steps.within(inside).deviations(), inside, self.weights, min_size
             )
             split = finder.sharpen(split, self.candidates[split.candidate], steps)
             sides = (inside & split.first, inside & ~split.first)
@@ -103,6 +103,7 @@ class RegionSearch:
                 inside, split, gain, tuple(grow(s, means, depth + 1) for s in sides)
             )
 
+        others = [None if i == own else c for i, c in enumerate(self.candidates)]
         everything = np.ones(len(self.held_out), dtype=bool)
         min_size = self.min_share * self._mass(everything)
         return grow(everything, curves.steps.means(), 0)

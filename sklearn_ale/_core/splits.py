@@ -83,7 +83,7 @@ class Split(NamedTuple):
     threshold: Any = None  # once it has been placed exactly
 
 
-class _Histogram(NamedTuple):
+class Histogram(NamedTuple):
     mass: Array  # bins × intervals
     deviation: Array  # bins × outputs × intervals: the sum of weighted deviations
     size: Array  # bins: the weight of all of the region's rows
@@ -99,19 +99,17 @@ class SplitFinder:
     def __init__(
         self, steps: Steps, inside: Array, weights: Weights, min_size: float
     ) -> None:
-        self.steps, self.rows = steps.deviations(), np.flatnonzero(inside)
+        self.steps, self.rows = steps, np.flatnonzero(inside)
         self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
 
-    def best(
-        self, candidates: Sequence[Candidate], skip: int | None, limit: int
-    ) -> list[Split]:
+    def best(self, candidates: Sequence[Candidate | None], limit: int) -> list[Split]:
         """Return the best split of each of up to ``limit`` candidates, in their order.
 
         They are those that lower the squared deviations most.
         """
         scores, cuts = np.zeros(len(candidates)), {}
         for i, candidate in enumerate(candidates):
-            if i != skip:
+            if candidate is not None:
                 cut = self._cut_levels if candidate.values is None else self._cut_bins
                 scores[i], cuts[i] = cut(self._histogram(candidate))
         chosen: list[int] = []
@@ -119,7 +117,9 @@ class SplitFinder:
             chosen.append(first_best(scores))
             scores[chosen[-1]] = 0
         return [
-            Split(i, cuts[i], cuts[i].take(candidates[i].codes)) for i in sorted(chosen)
+            Split(i, cuts[i], cuts[i].take(candidate.codes))
+            for i, candidate in enumerate(candidates)
+            if i in chosen and candidate is not None
         ]
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
@@ -155,7 +155,7 @@ class SplitFinder:
         first = worse[worse < best].max(initial=-1) + 1
         return int(first), int(worse[worse > best].min(initial=len(scores))) - 1
 
-    def _histogram(self, candidate: Candidate) -> _Histogram:
+    def _histogram(self, candidate: Candidate) -> Histogram:
         steps, n_bins = self.steps, candidate.size + 1
         cells = candidate.codes.take(steps.rows).astype(np.intp)
         cells *= steps.n_intervals
@@ -164,9 +164,9 @@ class SplitFinder:
         mass = totals(cells, n_bins * steps.n_intervals, steps.weights)
         deviation = sums(cells, len(mass), steps.values).reshape(-1, *shape)
         size = totals(candidate.codes.take(self.rows), n_bins, self.weights)
-        return _Histogram(mass.reshape(shape), deviation.swapaxes(0, 1), size)
+        return Histogram(mass.reshape(shape), deviation.swapaxes(0, 1), size)
 
-    def _scores(self, histogram: _Histogram, order: Array) -> Array:
+    def _scores(self, histogram: Histogram, order: Array) -> Array:
         """Score each cut after one of the bins in ``order``, which hold all rows."""
         mass, deviation, size = (part[order].cumsum(axis=0) for part in histogram)
         # The deviations sum to zero, so the second side's are minus the first's.
@@ -178,7 +178,7 @@ class SplitFinder:
         return scores[:-1]
 
     def _best_cut(
-        self, histogram: _Histogram, orders: Sequence[Array]
+        self, histogram: Histogram, orders: Sequence[Array]
     ) -> tuple[float, Array]:
         """Return the best score in any of the orders, and its first side's bins."""
         best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
@@ -189,7 +189,7 @@ class SplitFinder:
                 first_bins[order[: first_best(scores) + 1]] = True
         return best, first_bins
 
-    def _cut_bins(self, histogram: _Histogram) -> tuple[float, Array]:
+    def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
         """Try each threshold, with the missing values on either side or alone."""
         order = np.flatnonzero(histogram.size)
         if not histogram.size[-1]:
@@ -203,7 +203,7 @@ class SplitFinder:
             score *= histogram.size[-1] >= self.min_size
         return score, first
 
-    def _cut_levels(self, histogram: _Histogram) -> tuple[float, Array]:
+    def _cut_levels(self, histogram: Histogram) -> tuple[float, Array]:
         """Order the levels by their mean deviation, and cut that order.
 
         A level that steepens a U-shaped curve has a mean deviation of zero, so the

@@ -23,6 +23,10 @@ def roundest_threshold(low: Any, high: Any) -> Any:
     kind = float if low.dtype.kind == "f" else int
     if low <= 0 < high:
         return kind(0)
+    if np.isinf(low):  # any finite end on that side will do
+        low = 2 * high - 1
+    elif np.isinf(high):
+        high = 2 * low
     start, end = Decimal(str(low)), Decimal(str(high))
     coarsest = max(abs(start), abs(end)).adjusted()
     for exponent in range(coarsest, int(start.as_tuple().exponent) - 1, -1):

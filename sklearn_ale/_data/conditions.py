@@ -8,9 +8,19 @@ import numpy as np
 
 from .._core.stats import Array
 from .column import Column, match_levels, read_array
-from .features import Feature
+from .features import Feature, Layout
+from .table import Table
 
 _LISTED_LEVELS = 5  # more make a rule too long to read
+_WEEKDAYS = (
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,13 +36,20 @@ class Range:
     is_zoned: bool = False
 
     def narrow(self, inner: "Range") -> "Range":
-        """Merge with a condition that splits this one's rows."""
+        """Return the condition that holds where both this and ``inner`` do."""
+        lows = [c.low for c in (self, inner) if c.low is not None]
+        highs = [c.high for c in (self, inner) if c.high is not None]
         return replace(
             inner,
-            low=self.low if inner.low is None else inner.low,
-            high=self.high if inner.high is None else inner.high,
+            low=max(lows, default=None),
+            high=min(highs, default=None),
+            takes_values=self.takes_values and inner.takes_values,
             takes_missing=self.takes_missing and inner.takes_missing,
         )
+
+    def as_written(self) -> "Range":
+        """Return the condition less any missing values that its text does not name."""
+        return replace(self, takes_missing=self.takes_missing and self.names_missing)
 
     def holds(self, column: Column) -> Array:
         result = np.full(len(column.values), self.takes_values)
@@ -49,7 +66,7 @@ class Range:
         if known.levels is not None or not (len(kinds) == 1 or kinds <= set("iuf")):
             raise ValueError(
                 f"Column {self.feature.name!r} cannot be compared with {bound}, as it "
-                "could when the regions were found. Pass it as it was."
+                "could when the rule was found. Pass it as it was."
             )
         return known.values if column.levels is None else known.values[column.values]
 
@@ -94,6 +111,17 @@ class Levels:
             takes_missing=self.takes_missing and inner.takes_missing,
         )
 
+    def as_written(self) -> "Levels":
+        """Return the condition less any cells that its text does not take in.
+
+        A list takes in no new level, and missing values must be named.
+        """
+        return replace(
+            self,
+            takes_unseen=self._words()[1],
+            takes_missing=self.takes_missing and self.names_missing,
+        )
+
     def holds(self, column: Column) -> Array:
         if column.observed is not None and not column.observed.any():
             return np.full(len(column.values), self.takes_missing)
@@ -104,15 +132,26 @@ class Levels:
         return _with_missing(result, column, self.takes_missing)
 
     def text(self, name: str, *, alone: bool) -> str:
-        words = _level_words(self.levels) + ["missing"] * self.names_missing
+        words, are_left_out = self._words()
+        if not are_left_out:
+            return f"{name} is {_list_words(words, 'or')}"
+        negation = "not" if len(words) == 1 else "neither"
+        return f"{name} is {negation} {_list_words(words, 'nor')}"
+
+    def _words(self) -> tuple[list[str], bool]:
+        """Return the levels that the text lists, and whether they are left out."""
+        if self.feature.meaning.kind == "weekday":
+            words = [_WEEKDAYS[day] for day in self.levels]
+        else:
+            words = _level_words(self.levels)
+        words += ["missing"] * self.names_missing
         flags = [*self.taken, *[self.takes_missing] * self.names_missing]
         inside = [word for word, flag in zip(words, flags, strict=True) if flag]
         outside = [word for word, flag in zip(words, flags, strict=True) if not flag]
         is_shorter = len(inside) > 2 and len(outside) < len(inside)
-        if not (self.takes_unseen and (is_shorter or outside == ["missing"])):
-            return f"{name} is {_list_words(inside, 'or')}"
-        negation = "not" if len(outside) == 1 else "neither"
-        return f"{name} is {negation} {_list_words(outside, 'nor')}"
+        if self.takes_unseen and (is_shorter or outside == ["missing"]):
+            return outside, True
+        return inside, False
 
 
 Condition = Range | Levels
@@ -130,13 +169,28 @@ def add_condition(
 
 def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> str:
     """Join conditions in words, with any ``labels`` in place of the columns' names."""
-    texts = []
-    for condition in conditions:
-        feature = condition.feature
-        position = None if feature.members else feature.positions[0]
-        name = labels.get(feature.name, labels.get(position, feature.name))
-        texts.append(condition.text(name, alone=len(conditions) == 1))
+    alone = len(conditions) == 1
+    texts = [c.text(_subject(c.feature, labels), alone=alone) for c in conditions]
     return " and ".join(texts) or "all rows"
+
+
+def meet_rule(conditions: Sequence[Condition], layout: Layout, table: Table) -> Array:
+    """Return a mask of the rows of a raw table that meet all of the conditions."""
+    inside = np.ones(table.shape[0], dtype=bool)
+    for condition in conditions:
+        inside &= condition.holds(layout.read(condition.feature, table))
+    return inside
+
+
+def _subject(feature: Feature, labels: Mapping[Any, str]) -> str:
+    """Return the words for a feature in a rule: its name, or what a view made of it."""
+    meaning = feature.meaning
+    is_of_several = feature.members or (meaning.period and len(feature.positions) > 1)
+    if not is_of_several and feature.positions[0] in labels:
+        labels = {meaning.column: labels[feature.positions[0]], **labels}
+    if meaning.kind == "lead":  # its values are its own, whatever follows it
+        return labels.get(meaning.column, meaning.column)
+    return f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
 
 
 def _with_missing(result: Array, column: Column, takes_missing: bool) -> Array:

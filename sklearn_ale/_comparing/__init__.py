@@ -1,0 +1,1 @@
+"""The steps of the calls that compare and check: segments, two models, and rules."""

@@ -1,0 +1,180 @@
+"""A whole call for segments: search one half of the rows, and confirm on the other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._core.contrasts import Contrast, Sample, holm
+from .._core.segment_search import Rule, SegmentSearch, beyond_rules, searched_half
+from .._core.stats import Array, pick
+from .._data.conditions import Condition, add_condition
+from .._data.containers import read_vector
+from .._data.dataset import Dataset
+from .._data.halves import value_codes
+from .._effects.rules import read_candidate, read_split
+from .._options import check_count, check_level
+from .._results.segments import Segment, Segments
+
+_MIN_UNITS = 8  # two on each side of a rule, in each half
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentParams:
+    """Which rules to look for, and how sure to be of them."""
+
+    max_depth: int = 3
+    min_share: float = 0.02
+    max_segments: int = 5
+    level: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_count(self.max_depth, "max_depth")
+        check_share(self.min_share, "min_share", "rows", 0.5)
+        check_count(self.max_segments, "max_segments")
+        check_level(self.level, "level")
+
+
+def check_share(value: Any, name: str, whole: str, limit: float) -> None:
+    """Require a number from 0 to ``limit``: a share of what ``whole`` names."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value <= limit):
+        raise ValueError(
+            f"{name} must be a share of the {whole}, from 0 to {limit}; got {value!r}."
+        )
+
+
+def read_groups(groups: Any, n_rows: int) -> Array:
+    """Return the number of each row's group, from 0: (n_rows,)."""
+    column = read_vector(groups, "groups", n_rows)
+    if column.absence is not None:
+        raise ValueError(
+            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
+            "row a group: one of its own, if it is tied to no other row."
+        )
+    return value_codes(column)
+
+
+def read_values(values: Any, data: Dataset) -> Array:
+    """Return a finite float for each row, and 0 for a row that weighs nothing."""
+    if np.shape(values)[1:] == (1,):
+        values = np.asarray(values)[:, 0]
+    column = read_vector(values, "values", data.n_rows)
+    is_flag = column.levels is not None and column.levels.dtype == bool
+    if not is_flag and (column.levels is not None or column.values.dtype.kind in "mM"):
+        raise ValueError(
+            "values must hold numbers or booleans, such as each row's residual, its "
+            "loss, or whether its predicted class is wrong."
+        )
+    numbers = column.labels().astype(float)
+    if data.weights is not None:
+        numbers[data.weights == 0] = 0
+    if n_bad := np.count_nonzero(~np.isfinite(numbers)):
+        raise ValueError(
+            f"{n_bad} of the values are not finite (missing or infinite). Give such a "
+            "row the sample_weight 0 to leave it out."
+        )
+    return numbers
+
+
+def compute_segments(
+    data: Dataset,
+    values: Array,
+    seed: int,
+    *,
+    units: Array | None = None,
+    features: Sequence[int] | None = None,
+    params: SegmentParams | None = None,
+) -> Segments:
+    """Return the confirmed segments of ``values``, which has a float for each row.
+
+    ``units`` holds the number of each row's group, and ``features`` are those that a
+    rule may name; ``None`` is all of them. Nothing is predicted, and nothing warns.
+    """
+    params = params or SegmentParams()
+    if (rows := data.counted_rows) is not None:
+        data, values, units = data.subset(rows), values[rows], pick(units, rows)
+    if units is not None:
+        units = np.unique(units, return_inverse=True)[1]
+    if features is None:
+        features = range(len(data.schema.features))
+    features = [feature for feature in features if not data.is_constant(feature)]
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    # A power of two rounds nothing, and keeps the values' squares in range.
+    scale = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
+    candidates = [read_candidate(data, feature) for feature in features]
+    search = SegmentSearch(
+        candidates=candidates,
+        values=values / scale,
+        weights=weights,
+        units=units,
+        searched=searched_half(candidates, values, weights, units, seed),
+        max_depth=params.max_depth,
+        min_share=params.min_share,
+    )
+    n_units = data.n_rows if units is None else int(units.max()) + 1
+    rules = search.rules(params.max_segments) if n_units >= _MIN_UNITS else []
+    contrasts, p_values = _confirm(search, rules)
+    segments = [
+        Segment(
+            share=search.share(rule.inside),
+            mean=contrast.mean * scale,
+            mean_elsewhere=contrast.mean_elsewhere * scale,
+            std_error=contrast.std_error * scale,
+            p_value=float(p_value),
+            n_samples=int(np.count_nonzero(rule.inside & ~search.searched)),
+            _conditions=_read_rule(rule, data, features),
+            _layout=data.schema.layout,
+        )
+        for rule, contrast, p_value in sorted(
+            zip(rules, contrasts, p_values, strict=True), key=lambda r: -abs(r[1].z)
+        )
+        if p_value <= params.level
+    ]
+    return Segments(
+        _segments=tuple(segments),
+        n_tested=len(rules),
+        n_samples=int(np.count_nonzero(~search.searched)),
+        n_groups=None if units is None else n_units - n_units // 2,
+        level=float(params.level),
+        views=data.schema.views,
+        _library=data.table.library,
+    )
+
+
+def _confirm(
+    search: SegmentSearch, rules: Sequence[Rule]
+) -> tuple[list[Contrast], Array]:
+    """Return each rule's contrast on the unsearched rows, and its corrected p-value.
+
+    A rule must differ there in the direction that the search found, both as it stands
+    and beyond the rules before it, with which it may merely overlap.
+    """
+    rows = np.flatnonzero(~search.searched)
+    values, weights = search.values[rows], search.weights[rows]
+    units, masks = pick(search.units, rows), [rule.inside[rows] for rule in rules]
+    contrasts, p_values = [], []
+    for i, rule in enumerate(rules):
+        both = [
+            Sample(shown, weights, units).contrast(masks[i])
+            for shown in (values, beyond_rules(values, weights, masks[:i]))
+        ]
+        agrees = all((contrast.difference > 0) == rule.is_higher for contrast in both)
+        contrasts.append(both[0])
+        p_values.append(max(contrast.p_value for contrast in both) if agrees else 1.0)
+    return contrasts, holm(np.array(p_values))
+
+
+def _read_rule(
+    rule: Rule, data: Dataset, features: Sequence[int]
+) -> tuple[Condition, ...]:
+    """Return a rule's cuts as conditions: one for each feature, in their order."""
+    conditions: tuple[Condition, ...] = ()
+    everyone = np.ones(data.n_rows, dtype=bool)
+    for split, is_first, _ in sorted(rule.cuts, key=lambda cut: cut.split.candidate):
+        sides = read_split(split, everyone, data, features[split.candidate]).sides
+        conditions = add_condition(conditions, sides[is_first])
+    # Regions must place every new row somewhere. A segment need not.
+    return tuple(condition.as_written() for condition in conditions)
