@@ -6,7 +6,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from ._dependence.call import prepare_pd
-from ._dependence.h_statistics import compute_h_statistics, read_pairs
+from ._dependence.h_call import compute_h_statistics, read_pairs
 from ._docs import documenter
 from ._params import (
     ColumnKey,
@@ -41,9 +41,9 @@ pairs : {"auto", "all"}, list of pairs of terms or None, default="auto"
 method : {"auto", "tree", "brute", "sample"}, default="auto"
     ``"tree"`` is exact on every row, from a tree model's structure. ``"brute"``
     is too, and takes up to ``n_samples ** 2`` predictions a column, term and
-    pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn at
-    random. ``"auto"`` takes the first of those that applies and stays within
-    ``max_evaluations``.
+    pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn by
+    weight and so as to take in rare ones, and gives standard errors. ``"auto"``
+    takes the first of those that applies and stays within ``max_evaluations``.
 max_evaluations : int, default=250_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
     term and pair."""

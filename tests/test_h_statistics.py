@@ -131,8 +131,11 @@ def test_probabilities_of_trees_use_every_row_for_terms_and_a_sample_for_pairs()
     assert (result.pairs.method, result.pairs.n_samples) == ("sample", 20)
     assert repr(result).count("on a sample of 20 of 60 rows") == 1
     whole, part = (
-        literal(lambda X: model.predict_proba(X)[:, 1], rows, [*"abc"])
-        for rows in (X, X.iloc[result.pairs.sampled_rows])
+        literal(lambda X: model.predict_proba(X)[:, 1], rows, [*"abc"], weights)
+        for rows, weights in [
+            (X, None),
+            (X.iloc[result.pairs.sampled_rows], result.pairs.sampled_weights),
+        ]
     )
     assert_equals(result, whole | {key: part[key] for key in part if len(key) == 3})
 
@@ -203,7 +206,8 @@ def test_a_sample_is_stated_seeded_and_exact():
     assert (result.method, result.n_samples, result.n_rows) == ("sample", 30, 200)
     assert "a sample of 30 of 200 rows" in repr(result)
     assert result.sampled_rows.min() >= 100
-    assert_equals(result, literal(interacting, X.iloc[result.sampled_rows], TERMS))
+    sample = X.iloc[result.sampled_rows]
+    assert_equals(result, literal(interacting, sample, TERMS, result.sampled_weights))
     assert model.n_rows <= 200 + 900 * (4 + 3 + 6)  # terms, other columns, pairs
     assert h_statistics(interacting, X, "a", **options).h2 == pytest.approx(result.h2)
     assert h_statistics(interacting, X, "a", random_state=1, **options).h2 != result.h2
@@ -215,6 +219,63 @@ def test_a_sample_follows_skewed_weights():
     model = lambda X: X[:, 0] * X[:, 1] + X[:, 0]  # noqa: E731
     sampled = h_statistics(model, X, sample_weight=weights, max_evaluations=2500)
     assert sampled.h2 == pytest.approx(h_statistics(model, X[:20]).h2, abs=1e-3)
+
+
+def test_a_sample_finds_a_rare_flag_in_every_seed():
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    X[:, 2] = np.arange(3000) % 350 == 0
+    share = np.var(45 * X[:, 2]) / np.var(X @ [1, 1, 45])
+    for seed in range(40):
+        options = {"max_evaluations": 10_000, "random_state": seed}
+        flag = h_statistics(lambda X: X @ [1, 1, 45], X, 2, **options)[2]
+        assert 0 < flag.total_importance_std < 0.05
+        assert abs(flag.total_importance - share) < 4 * flag.total_importance_std
+
+
+def test_standard_errors_cover_the_figures_of_all_rows():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(700, 3)), rng.exponential(size=700)
+    X[:, 1] += 0.5 * X[:, 0]
+
+    def table(**options):
+        return h_statistics(
+            lambda X: X[:, 0] * X[:, 1] + X[:, 0] + np.abs(X[:, 2]) * (X[:, 1] > 0),
+            X,
+            pairs=[(0, 1), (1, 2)],
+            sample_weight=weights,
+            **options,
+        ).to_frame()
+
+    exact = table(method="brute")
+    assert "std_error" not in exact
+    samples = [table(max_evaluations=22_500, random_state=seed) for seed in range(40)]
+    scores = np.array([(s["value"] - exact["value"]) / s["std_error"] for s in samples])
+    assert 0.88 < np.mean(np.abs(scores) < 1.96) < 0.99
+    assert 0.75 < scores.std() < 1.25
+
+
+def test_the_order_of_the_rows_does_not_change_a_sample():
+    X, options = mixed_frame(200), {"max_evaluations": 900}
+    one = h_statistics(interacting, X, TERMS, **options)
+    other = h_statistics(interacting, X[::-1], TERMS, **options)
+    assert_equals(other, flatten(one))
+    assert other.h2_std == pytest.approx(one.h2_std)
+
+
+def test_each_output_has_its_own_figures():
+    X = np.array(list(product([-1, 0, 1], repeat=2)))
+
+    def model(X):
+        return np.column_stack([X[:, 0] * X[:, 1], 10 * X.sum(axis=1)])
+
+    result = h_statistics(model, X)
+    assert result.h2 == pytest.approx(1 / 301)
+    assert_allclose(result.by_output["h2"], [1, 0])
+    assert_allclose(result.summary(by_output=True)["main_importance"], [0, 0.5] * 2)
+    assert_allclose(result.pairs.summary(by_output=True)["strength"], [2 / 3, 0])
+    overall = result.to_frame().query("kind == 'overall'")
+    assert overall["output"].tolist()[1:] == result.output_names
+    assert_allclose(overall["value"], [1 / 301, 1, 0])
 
 
 def test_few_distinct_rows_need_no_sample():
@@ -270,10 +331,11 @@ def test_the_result_prints_tabulates_and_pickles(frame):
     copy = pickle.loads(pickle.dumps(result))
     assert flatten(copy) == flatten(result)
     assert "a × (b, count)" in repr(copy)
-    assert copy._repr_html_().count("<table>") == 2
+    assert copy._repr_html_().count("<table>") == 3
     assert result.summary()["total_importance"].is_monotonic_decreasing
     assert result.pairs.summary()["strength"].is_monotonic_decreasing
-    assert sorted(result.to_frame()["value"]) == sorted(flatten(result).values())
+    pooled = result.to_frame().query("output.isna()", engine="python")
+    assert sorted(pooled["value"]) == sorted(flatten(result).values())
     none = h_statistics(interacting, frame, pairs=None).pairs
     assert none.summary().shape == none.to_frame().shape == (0, 3)
 

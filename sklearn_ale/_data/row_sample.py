@@ -35,18 +35,20 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     rows = np.flatnonzero(weights)
     weights = weights[rows]
+    unit = data.weight_unit
     if len(rows) <= size:
-        return RowSample(rows, weights * data.weight_unit, np.ones(len(rows)))
+        return RowSample(rows, weights * unit, np.ones(len(rows)))
     if len(rows) < data.n_rows:
         data, response = data.subset(rows), response[:, rows]
 
     prominence = np.maximum(_squared_deviation(response, weights), _rarity(data))
     claims = weights * np.maximum(prominence, 1)
-    priority = claims / _uniform(content_keys(data.table), weights, seed)
+    keys = random_keys(content_keys(data.source), weights, seed)
+    priority = claims * 2.0**53 / ((keys >> np.uint64(11)) + np.uint64(1))
     order = np.argpartition(-priority, size)
     drawn, threshold = np.sort(order[:size]), priority[order[size]]
     chances = np.minimum(claims[drawn] / threshold, 1)
-    return RowSample(rows[drawn], weights[drawn] * data.weight_unit / chances, chances)
+    return RowSample(rows[drawn], weights[drawn] * unit / chances, chances)
 
 
 def _squared_deviation(response: Array, weights: Array) -> Array:
@@ -74,12 +76,11 @@ def _rarity(data: Dataset) -> Array:
     return rarity / mean(rarity, data.weights)
 
 
-def _uniform(keys: Array, weights: Array, seed: int) -> Array:
-    """Return a number in (0, 1] for each row, from its key and the seed."""
+def random_keys(keys: Array, weights: Array, seed: int) -> Array:
+    """Return a random 64-bit integer for each row, from its contents and the seed."""
     # Copies of one row are numbered, so that each is drawn on its own.
     order = np.lexsort([weights, keys])
     copy = np.empty(len(keys), dtype=np.uint64)
     copy[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     stream = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    bits = scramble(scramble(keys ^ stream) + copy)
-    return ((bits >> np.uint64(11)) + np.uint64(1)) / 2.0**53
+    return scramble(scramble(keys ^ stream) + copy)

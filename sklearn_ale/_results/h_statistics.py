@@ -1,23 +1,27 @@
 """H statistics: how much of a model is interaction, and whose."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._core.stats import Array
 from .._data.containers import make_frame
+from .._data.features import AxisMeaning, WithAxes
 from .base import Results
-from .tables import Columns, stack
+from .tables import Columns, as_html, as_text, stack
 from .versions import Versioned
 
 _T = TypeVar("_T")
 
 _OF_TERMS = ("total_importance", "main_importance", "h2")
 _OF_PAIRS = ("strength", "h2")
+_SHOWN_OUTPUTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HTerm(Versioned):
+class HTerm(WithAxes, Versioned):
     """The H statistics of one feature, or of a group that acts as one.
 
     Each is a share of the response's variance, pooled over the outputs.
@@ -33,6 +37,12 @@ class HTerm(Versioned):
     total_importance : float
         The share that is lost without the term: its main effect and all of its
         interactions. With independent columns, it is the sum of the other two.
+    h2_std, main_importance_std, total_importance_std : float
+        Their standard errors from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        Each of those six for each output apart.
+    label : str
+        The term in words that say what any view has made of its features.
 
     See Also
     --------
@@ -50,11 +60,20 @@ class HTerm(Versioned):
     h2: float
     main_importance: float
     total_importance: float
+    # Results stored by 0.2 have none of these.
+    h2_std: float = np.nan
+    main_importance_std: float = np.nan
+    total_importance_std: float = np.nan
+    by_output: dict[str, Array] | None = None
+    _meanings: tuple[AxisMeaning, ...] = ()
 
     @property
     def name(self) -> str:
         """The term in words, such as ``"latitude, longitude"``."""
         return ", ".join(self.features)
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        return _set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} {getattr(self, name):.4g}" for name in _OF_TERMS)
@@ -74,6 +93,12 @@ class HPair(Versioned):
     h2 : float
         The share of their joint partial dependence that is interaction. It can be
         large for two terms that hardly matter, so rank by ``strength``.
+    strength_std, h2_std : float
+        Their standard errors from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        Each of those four for each output apart.
+    label : str
+        The pair in words that say what any view has made of its features.
 
     See Also
     --------
@@ -90,11 +115,33 @@ class HPair(Versioned):
     features: tuple[tuple[str, ...], tuple[str, ...]]
     strength: float
     h2: float
+    # Results stored by 0.2 have none of these.
+    strength_std: float = np.nan
+    h2_std: float = np.nan
+    by_output: dict[str, Array] | None = None
+    _meanings: tuple[tuple[AxisMeaning, ...], ...] = ()
 
     @property
     def name(self) -> str:
         """The pair in words, such as ``"age × (latitude, longitude)"``."""
         return pair_name(self.features)
+
+    @property
+    def label(self) -> str:
+        """The pair in words that say what its features are."""
+        return self._label({})
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        """Return ``label``, with any ``labels`` in place of the columns' names."""
+        terms = self._meanings or [
+            [AxisMeaning("column", name) for name in names] for names in self.features
+        ]
+        return " × ".join(
+            f"({_set_label(term, labels)})"
+            if len(term) > 1 or term[0].others
+            else term[0].label(labels)
+            for term in terms
+        )
 
     def __repr__(self) -> str:
         return f"HPair({self.name!r}: strength {self.strength:.4g}, h2 {self.h2:.4g})"
@@ -108,6 +155,7 @@ class _OnRows(Results[_T]):
     n_samples: int
     n_rows: int
     sampled_rows: Array | None
+    sampled_weights: Array | None = None
 
     @property
     def _sample(self) -> str:
@@ -116,6 +164,63 @@ class _OnRows(Results[_T]):
 
     def _shown(self) -> Columns:
         return self._summary()  # which has no row for each output
+
+    def _with_errors(self, names: Sequence[str]) -> list[str]:
+        """Return the statistics' names and, for a sample, those of their errors."""
+        has_errors = self.sampled_weights is not None
+        return [*names, *(f"{name}_std" for name in names if has_errors)]
+
+    def _wide(self, parts: Sequence[Any], by_output: bool = False) -> Columns:
+        """Return a row for each part or, ``by_output``, for each part and output."""
+        names = self._with_errors(self._shown_columns())
+        if not by_output:
+            rows = [{"term": part.label, **vars(part)} for part in parts]
+            return stack(rows, ["term", *names])
+        if any(part.by_output is None for part in parts):
+            raise ValueError(
+                "This result was stored by version 0.2, which kept only the pooled "
+                "statistics. Compute it again to have them by output."
+            )
+        rows = [
+            {"term": part.label, "output": output}
+            | {name: part.by_output[name][i] for name in names}
+            for part in parts
+            for i, output in enumerate(self.output_names)
+        ]
+        return stack(rows, ["term", "output", *names])
+
+    def _long(
+        self, parts: Iterable[Any], names: Sequence[str], **more: str
+    ) -> list[dict[str, Any]]:
+        """Return a row for each part and statistic; then, if several, each output's."""
+        rows = []
+        for part in parts:
+            columns: list[tuple[Any, dict[str, Any]]] = [(None, vars(part))]
+            if len(self.output_names) > 1 and part.by_output is not None:
+                columns += [
+                    (output, {name: v[i] for name, v in part.by_output.items()})
+                    for i, output in enumerate(self.output_names)
+                ]
+            rows += [
+                {
+                    **more,
+                    "term": getattr(part, "label", None),
+                    "statistic": name,
+                    "value": values[name],
+                    "output": output,
+                    "std_error": values.get(f"{name}_std"),
+                }
+                for output, values in columns
+                for name in names
+            ]
+        return rows
+
+    def _stack_long(self, rows: list[dict[str, Any]], *first: str) -> Columns:
+        """Return the long table, with ``output`` and ``std_error`` where they apply."""
+        names = [*first, "term", "statistic", "value"]
+        names += ["output"] * any(row["output"] is not None for row in rows)
+        names += ["std_error"] * any((row["std_error"] or 0) > 0 for row in rows)
+        return stack(rows, names)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -126,7 +231,7 @@ class HPairs(_OnRows[HPair]):
 
     Attributes
     ----------
-    method, n_samples, n_rows, sampled_rows
+    method, n_samples, n_rows, sampled_rows, sampled_weights
         As in :class:`HStatistics`. The pairs may use a sample where the terms do not.
 
     See Also
@@ -148,15 +253,21 @@ class HPairs(_OnRows[HPair]):
             term = term[::-1] if term[::-1] in self._terms else term
         return super().__getitem__(term)
 
-    def summary(self) -> Any:
+    def summary(self, *, by_output: bool = False) -> Any:
         """Tabulate the pairs, strongest first.
+
+        Parameters
+        ----------
+        by_output : bool, default=False
+            Give a row for each ``output`` too, in place of the pooled statistics.
 
         Returns
         -------
         frame : dataframe
-            A row for each pair (``term``), with its ``strength`` and ``h2``.
+            A row for each pair (``term``), with its ``strength`` and ``h2``. A
+            sample adds their standard errors.
         """
-        return make_frame(self._summary(), self._library)
+        return make_frame(self._summary(by_output), self._library)
 
     def to_frame(self) -> Any:
         """Return the statistics in tidy, long form.
@@ -164,7 +275,7 @@ class HPairs(_OnRows[HPair]):
         Returns
         -------
         frame : dataframe
-            The columns ``term``, ``statistic`` and ``value``.
+            The columns of :meth:`HStatistics.to_frame`, without ``kind``.
         """
         return make_frame(self._long_form(), self._library)
 
@@ -176,12 +287,11 @@ class HPairs(_OnRows[HPair]):
     def _shown_columns(self) -> list[str]:
         return list(_OF_PAIRS)
 
-    def _summary(self) -> Columns:
-        return _wide(list(self.values()), _OF_PAIRS)
+    def _summary(self, by_output: bool = False) -> Columns:
+        return self._wide(list(self.values()), by_output)
 
     def _long_form(self) -> Columns:
-        rows = _long(list(self.values()), _OF_PAIRS)
-        return stack(rows, ["term", "statistic", "value"])
+        return self._stack_long(self._long(self.values(), _OF_PAIRS))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -195,6 +305,10 @@ class HStatistics(_OnRows[HTerm]):
     h2 : float
         The share of the response's variance that the main effects of all columns
         leave unexplained, pooled over the outputs.
+    h2_std : float
+        Its standard error from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        ``h2`` and ``h2_std`` for each output apart.
     pairs : HPairs
         Maps pairs of terms to their :class:`HPair`, strongest first.
     method : {"tree", "brute", "sample"}
@@ -205,6 +319,8 @@ class HStatistics(_OnRows[HTerm]):
         The number of rows of positive weight in ``X``.
     sampled_rows : ndarray of shape (n_samples,) or None
         The positions in ``X`` of a sample's rows.
+    sampled_weights : ndarray of shape (n_samples,) or None
+        The weights with which those rows stand for all of ``X``.
     output_names : list
         A classifier's class labels, or a name for each output.
     classes : list or None
@@ -230,17 +346,25 @@ class HStatistics(_OnRows[HTerm]):
 
     h2: float
     pairs: HPairs
+    h2_std: float = np.nan
+    by_output: dict[str, Array] | None = None
 
-    def summary(self) -> Any:
+    def summary(self, *, by_output: bool = False) -> Any:
         """Tabulate the terms, by falling total importance.
+
+        Parameters
+        ----------
+        by_output : bool, default=False
+            Give a row for each ``output`` too, in place of the pooled statistics.
 
         Returns
         -------
         frame : dataframe
             A row for each ``term``, with its ``total_importance``,
-            ``main_importance`` and ``h2``. ``pairs.summary()`` has the pairs.
+            ``main_importance`` and ``h2``. A sample adds their standard errors.
+            ``pairs.summary()`` has the pairs.
         """
-        return make_frame(self._summary(), self._library)
+        return make_frame(self._summary(by_output), self._library)
 
     def to_frame(self) -> Any:
         """Return every statistic in tidy, long form.
@@ -249,52 +373,69 @@ class HStatistics(_OnRows[HTerm]):
         -------
         frame : dataframe
             The columns ``kind`` (``"overall"``, ``"term"`` or ``"pair"``), ``term``,
-            ``statistic`` and ``value``.
+            ``statistic`` and ``value``. With several outputs, each has rows of its own
+            beside the pooled ones, whose ``output`` is null. A sample adds
+            ``std_error``.
         """
         return make_frame(self._long_form(), self._library)
 
     def __repr__(self) -> str:
-        return super().__repr__() + f"\n{self.pairs!r}" * bool(self.pairs)
+        parts = [super().__repr__()]
+        if outputs := self._outputs():
+            parts.append(as_text(outputs, _SHOWN_OUTPUTS))
+        return "\n".join(parts + [repr(self.pairs)] * bool(self.pairs))
 
     def _repr_html_(self) -> str:
-        return super()._repr_html_() + self.pairs._repr_html_() * bool(self.pairs)
+        parts = [super()._repr_html_()]
+        if outputs := self._outputs():
+            parts.append(as_html(outputs, _SHOWN_OUTPUTS))
+        return "".join(parts + [self.pairs._repr_html_()] * bool(self.pairs))
+
+    def _outputs(self) -> Columns:
+        """Return the table of each output's overall ``h2``; empty for one output."""
+        if self.by_output is None or len(self.output_names) == 1:
+            return {}
+        names = self._with_errors(["h2"])
+        rows = [
+            {"output": output} | {name: self.by_output[name][i] for name in names}
+            for i, output in enumerate(self.output_names)
+        ]
+        return stack(rows, ["output", *names])
 
     def _title(self) -> str:
-        return f"H statistics of the {self._subject} (h2 = {self.h2:.3f}{self._sample})"
+        error = f" ± {self.h2_std:.3f}" * (self.sampled_weights is not None)
+        pooled = " pooled over the outputs" * (len(self.output_names) > 1)
+        facts = f"h2 = {self.h2:.3f}{error}{pooled}{self._sample}"
+        return f"H statistics of the {self._subject} ({facts})"
 
     def _shown_columns(self) -> list[str]:
         return list(_OF_TERMS)
 
-    def _summary(self) -> Columns:
-        return _wide(
-            sorted(self.values(), key=lambda t: -t.total_importance), _OF_TERMS
-        )
+    def _summary(self, by_output: bool = False) -> Columns:
+        terms = sorted(self.values(), key=lambda term: -term.total_importance)
+        return self._wide(terms, by_output)
 
     def _long_form(self) -> Columns:
         rows = [
-            {"kind": "overall", "statistic": "h2", "value": self.h2},
-            *_long(list(self.values()), _OF_TERMS, kind="term"),
-            *_long(list(self.pairs.values()), _OF_PAIRS, kind="pair"),
+            *self._long([self], ["h2"], kind="overall"),
+            *self._long(self.values(), _OF_TERMS, kind="term"),
+            *self._long(self.pairs.values(), _OF_PAIRS, kind="pair"),
         ]
-        return stack(rows, ["kind", "term", "statistic", "value"])
+        return self._stack_long(rows, "kind")
 
 
 def pair_name(terms: Iterable[tuple[str, ...]]) -> str:
+    """Return the words for a pair of terms, given the names of each one's features."""
     return " × ".join(
         names[0] if len(names) == 1 else f"({', '.join(names)})" for names in terms
     )
 
 
-def _wide(parts: list[HTerm] | list[HPair], names: tuple[str, ...]) -> Columns:
-    rows = [{"term": part.name, **vars(part)} for part in parts]
-    return stack(rows, ["term", *names])
-
-
-def _long(
-    parts: list[HTerm] | list[HPair], names: tuple[str, ...], **more: str
-) -> list[dict[str, Any]]:
-    return [
-        {"term": part.name, "statistic": name, "value": getattr(part, name), **more}
-        for part in parts
-        for name in names
-    ]
+def _set_label(meanings: Sequence[AxisMeaning], labels: Mapping[Any, str]) -> str:
+    """Return the words for features that act as one, with commas between them."""
+    if len(meanings) == 1:
+        return meanings[0].label(labels)
+    return ", ".join(
+        f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
+        for meaning in meanings
+    )

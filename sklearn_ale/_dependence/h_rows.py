@@ -1,4 +1,4 @@
-"""Partial dependence on sets of features, and on all the others, at the same rows."""
+"""The rows that H statistics are computed on, and partial dependence at those rows."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,8 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .._core.dependence import count_distinct
-from .._core.h_statistics import both_dependences, draw_rows
-from .._core.stats import Array, Weights
+from .._core.h_variances import both_dependences, with_replicates
+from .._core.stats import Array
+from .._data.row_keys import content_keys
+from .._data.row_sample import random_keys, sample_rows
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._params import PDParams
@@ -23,41 +25,45 @@ class ChosenRows(NamedTuple):
     """The rows on which everything is computed, and how."""
 
     positions: Array
-    weights: Weights
+    weights: Array  # weightings × rows: the true ones, then a sample's replicates
     method: Literal["tree", "brute", "sample"]
 
 
-class Margins(NamedTuple):
-    """Both are outputs × rows."""
+class Dependences(NamedTuple):
+    """Partial dependence at the chosen rows: each weightings × outputs × rows."""
 
-    on_set: Array
-    on_rest: Array | None  # the trees give it only if asked
+    on_set: Array  # of features
+    on_rest: Array | None  # on all other features; the trees give it only if asked
 
 
 def choose_rows(
     run: Run, terms: Sequence[Term], params: PDParams, seed: int
 ) -> ChosenRows:
-    """Take all rows if the trees serve all terms or ``params`` allow, else a sample."""
+    """Return all rows if trees serve the terms or ``params`` allow; else a sample."""
     data, size = run.predictor.data, isqrt(params.max_evaluations)
     needs = _needs(run, terms, data.n_rows**2, params.max_evaluations)
     if run.has_trees or params.method == "tree":
         methods = {step.method for step in run.plan(needs).steps}
     else:
         methods = {"brute"}
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
     if methods <= {"tree"}:
-        return ChosenRows(np.arange(data.n_rows), data.weights, "tree")
+        return ChosenRows(np.arange(data.n_rows), weights[None], "tree")
     if (
         params.method == "brute"
         or data.n_rows <= size
         or (params.method == "auto" and count_distinct(data.row_fingerprints) <= size)
     ):
-        return ChosenRows(np.arange(data.n_rows), data.weights, "brute")
-    return ChosenRows(*draw_rows(data.n_rows, data.weights, size, seed), "sample")
+        return ChosenRows(np.arange(data.n_rows), weights[None], "brute")
+    rows, weights, chances = sample_rows(data, run.predictor.baseline, size, seed)
+    signs = random_keys(content_keys(data.source)[rows], weights, seed + 1)
+    weightings = with_replicates(weights / data.weight_unit, chances, signs)
+    return ChosenRows(rows, weightings, "sample")
 
 
-def margins(
+def dependences(
     run: Run, rows: ChosenRows, terms: Sequence[Term], label: str, *, rest: bool
-) -> Iterator[Margins]:
+) -> Iterator[Dependences]:
     """Yield each term's partial dependences at the chosen rows, in order.
 
     With ``rest``, the dependence on all other features is sure to be there too.
@@ -80,15 +86,18 @@ def _compute(
     trees: TreeBackend | None,
     predictor: Predictor,
     shared: tuple[ChosenRows, bool],
-) -> list[Margins]:
+) -> list[Dependences]:
+    """Return the dependences of the sets of one pass, or of one set by predictions."""
     (positions, weights, _), wants_rest = shared
     if trees is not None:
         on_sets = trees.row_dependence(sets)
         if not wants_rest:
-            return [Margins(on_set, None) for on_set in on_sets]
-        return list(map(Margins, on_sets, trees.complement_dependence(sets)))
+            return [Dependences(on_set[None], None) for on_set in on_sets]
+        both = zip(on_sets, trees.complement_dependence(sets), strict=True)
+        return [Dependences(on_set[None], on_rest[None]) for on_set, on_rest in both]
     data, (features,) = predictor.data, sets
     keys = data.fingerprints(features)[positions]
     rest = data.row_fingerprints[positions] - keys
     mix, n_outputs = partial(predictor.mix, features), len(predictor.baseline)
-    return [Margins(*both_dependences(mix, positions, keys, rest, weights, n_outputs))]
+    found = both_dependences(mix, positions, keys, rest, weights, n_outputs)
+    return [Dependences(*found)]

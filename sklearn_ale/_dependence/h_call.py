@@ -5,14 +5,17 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
-from .._core.h_statistics import Variances
+import numpy as np
+
+from .._core.h_variances import Variances, std_error
 from .._core.stats import Array
 from .._data.dataset import Dataset
+from .._data.features import AxisMeaning
 from .._data.terms import Term, features_of, resolve_terms
 from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from .._run.start import Run, start_run
 from .call import PDCall
-from .margins import ChosenRows, choose_rows, margins
+from .h_rows import ChosenRows, choose_rows, dependences
 
 Pair = tuple[Term, Term]
 
@@ -22,7 +25,7 @@ _TREE_COST = 1  # of a pair on one row, in predictions
 
 
 def read_pairs(pairs: Any, terms: Sequence[Term], data: Dataset) -> list[Pair] | None:
-    """Check the ``pairs`` argument. ``None`` stands for "auto"."""
+    """Return the pairs of terms that the ``pairs`` argument lists; None for "auto"."""
     if pairs is None:
         return []
     if isinstance(pairs, str) and pairs in ("auto", "all"):
@@ -50,7 +53,7 @@ def _columns(term: Term) -> frozenset[int]:
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:
-    """Keep each set of columns once, however it was spelt."""
+    """Return the terms with each set of columns once, however it was spelt."""
     found: dict[frozenset[int], Term] = {}
     for term in terms:
         found.setdefault(_columns(term), term)
@@ -58,11 +61,13 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
 
 
 def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
+    """Return every pair of the terms that have no column in common."""
     pairs = combinations(_distinct(terms), 2)
     return [(a, b) for a, b in pairs if not _columns(a) & _columns(b)]
 
 
 def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
+    """Return the statistics of the call's terms, and of ``pairs``; None is "auto"."""
     counted = call.inputs.data.counted_rows
     inputs, params = call.inputs.on_rows(counted), call.params
     columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
@@ -79,13 +84,25 @@ def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
             of_pairs = measure if rows.method == "tree" else _Measure(run, rows)
         return HStatistics(
             _terms={term.key: statistics for term, statistics in terms.items()},
-            h2=measure.overall(columns),
+            **_statistics(h2=measure.overall(columns)),
             pairs=HPairs(_terms=of_pairs.pairs(pairs), **of_pairs.fields(counted)),
             **measure.fields(counted),
         )
 
 
+def _statistics(**found: Array) -> dict[str, Any]:
+    """Return a result's fields for statistics of weightings × (1 + outputs).
+
+    Each gives its pooled value, its standard error, and their entries in ``by_output``.
+    """
+    values = {name: statistic[0] for name, statistic in found.items()}
+    values |= {f"{name}_std": std_error(statistic) for name, statistic in found.items()}
+    pooled = {name: float(value[0]) for name, value in values.items()}
+    return pooled | {"by_output": {name: value[1:] for name, value in values.items()}}
+
+
 def _sets_of(pairs: Sequence[Pair]) -> list[Term]:
+    """Return the sets whose dependence the pairs need: each term, and each union."""
     return _distinct(term for a, b in pairs for term in (a, b, a.paired(b)))
 
 
@@ -95,7 +112,7 @@ def _auto_pairs(
     budget: int,
     rows_for: Callable[[Sequence[Term]], ChosenRows],
 ) -> list[Pair]:
-    """Pair all terms that interact if that is cheap, else those that interact most."""
+    """Return the pairs of all terms that interact if cheap, else of the top five."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
     top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
     few = _all_pairs([term for term in active if term in top])
@@ -115,10 +132,10 @@ class _Measure:
         self.variances = Variances(
             self.response, rows.weights, run.predictor.typical_rounding
         )
-        self._known: dict[frozenset[int], Array] = {}  # each is outputs × rows
+        self._known: dict[frozenset[int], Array] = {}  # weightings × outputs × rows
 
     def warn_of_constants(self, terms: Sequence[Term]) -> None:
-        if not self.variances.total:
+        if not self.variances.total[0, 0]:
             where = "the sample" if self.rows.method == "sample" else "X"
             self.run.warnings.append(
                 f"The response is constant on {where}, so its shares are all 0."
@@ -131,60 +148,77 @@ class _Measure:
         )
 
     def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
+        """Return each term's statistics."""
         found, share = {}, self.variances.share
-        computed = margins(self.run, self.rows, terms, "Terms", rest=True)
+        computed = dependences(self.run, self.rows, terms, "Terms", rest=True)
         for term, (on_set, on_rest) in zip(terms, computed, strict=True):
             assert on_rest is not None
             self._known[_columns(term)], lost = on_set, self.response - on_rest
             found[term] = HTerm(
                 features=self._names(term),
-                h2=share(lost - on_set),
-                main_importance=share(on_set),
-                total_importance=share(lost),
+                _meanings=self._meanings(term),
+                **_statistics(
+                    h2=share(lost - on_set),
+                    main_importance=share(on_set),
+                    total_importance=share(lost),
+                ),
             )
         return found
 
-    def overall(self, columns: Sequence[Term]) -> float:
-        """Return the share that the main effects of all columns leave."""
-        residual, unknown = self.response.copy(), []
+    def overall(self, columns: Sequence[Term]) -> Array:
+        """Return the share that all main effects leave: weightings × (1 + outputs)."""
+        residual = np.repeat(self.response[None], len(self.rows.weights), axis=0)
+        unknown = []
         for term in columns:
             if (known := self._known.get(_columns(term))) is not None:
                 residual -= known
             elif not self.data.is_constant(term.features[0]):
                 unknown.append(term)
-        for found in margins(self.run, self.rows, unknown, "Other columns", rest=False):
+        for found in dependences(
+            self.run, self.rows, unknown, "Other columns", rest=False
+        ):
             residual -= found.on_set
         return self.variances.share(residual)
 
     def pairs(self, pairs: Sequence[Pair]) -> dict[Any, HPair]:
         """Return each pair's statistics by its key, strongest first."""
         new = _distinct(t for p in pairs for t in p if _columns(t) not in self._known)
-        computed = margins(self.run, self.rows, new, "Terms", rest=False)
+        computed = dependences(self.run, self.rows, new, "Terms", rest=False)
         self._known |= {
             _columns(term): both.on_set
             for term, both in zip(new, computed, strict=True)
         }
         joint = [a.paired(b) for a, b in pairs]
-        computed = margins(self.run, self.rows, joint, "Pairs", rest=False)
+        computed = dependences(self.run, self.rows, joint, "Pairs", rest=False)
         found = {}
         for (a, b), both in zip(pairs, computed, strict=True):
             h2, strength = self.variances.pair(
                 both.on_set, self._known[_columns(a)], self._known[_columns(b)]
             )
-            names = (self._names(a), self._names(b))
-            found[a.key, b.key] = HPair(features=names, strength=strength, h2=h2)
+            found[a.key, b.key] = HPair(
+                features=(self._names(a), self._names(b)),
+                _meanings=(self._meanings(a), self._meanings(b)),
+                **_statistics(strength=strength, h2=h2),
+            )
         return dict(sorted(found.items(), key=lambda item: -item[1].strength))
 
     def fields(self, counted: Array | None) -> dict[str, Any]:
         """Return a result's common fields. ``counted`` are the run's rows in ``X``."""
-        positions, _, method = self.rows
+        positions, weights, method = self.rows
         in_table = positions if counted is None else counted[positions]
+        is_sample = method == "sample"
         return self.run.result_fields() | {
             "method": method,
             "n_samples": len(positions),
             "n_rows": self.data.n_rows,
-            "sampled_rows": in_table if method == "sample" else None,
+            "sampled_rows": in_table if is_sample else None,
+            "sampled_weights": weights[0] * self.data.weight_unit
+            if is_sample
+            else None,
         }
 
     def _names(self, term: Term) -> tuple[str, ...]:
         return tuple(map(self.data.name, term.features))
+
+    def _meanings(self, term: Term) -> tuple[AxisMeaning, ...]:
+        return tuple(self.data.schema.features[f].meaning for f in term.features)
