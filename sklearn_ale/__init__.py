@@ -15,6 +15,7 @@ from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
+from ._results.json_format import load_json
 from ._results.regions import RegionalEffect, RegionalEffects
 from ._results.segments import Segment, Segments
 from ._segments import find_segments
@@ -54,6 +55,7 @@ __all__ = [
     "find_regions",
     "find_segments",
     "h_statistics",
+    "load_json",
     "make_ale_scorer",
     "make_pd_scorer",
     "model_report",

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from .._data.containers import make_frame
 from .._view_types import View
+from .json_format import Stored
 from .tables import Columns, Printed, as_frame
-from .versions import Versioned
 
 _T = TypeVar("_T")
 
@@ -21,7 +21,7 @@ _RESPONSES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Results(Versioned, Printed, Mapping[Hashable, _T]):
+class Results(Stored, Printed, Mapping[Hashable, _T]):
     """A read-only mapping from terms, as the caller wrote them, to their results."""
 
     _terms: dict[Hashable, _T]

@@ -1,6 +1,7 @@
 """Several results side by side: groups of rows, folds, or different models."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,13 +13,14 @@ from .._options import check_choice
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
+from .json_format import Stored
 from .tables import Columns, Printed, as_frame, stack, stack_all
-from .versions import Versioned
 
 MemberKind = Literal["results", "groups", "folds", "regions"]
 
 
-class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
+@dataclass(init=False, eq=False, repr=False)
+class EffectsCollection(Stored, Printed, dict[Any, Effects]):
     """A dict of label to :class:`Effects`, which compares its members.
 
     Build one from any results, such as a champion's and a challenger's. Terms are
@@ -67,6 +69,12 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
     x0      3    3             0
     """
 
+    kind: MemberKind
+    name: str | None
+    note: str | None
+    level_orders: dict[str, Array]
+    deciles: dict[str, Array]
+
     def __init__(
         self,
         members: Mapping[Any, Effects],
@@ -86,9 +94,9 @@ class EffectsCollection(Versioned, Printed, dict[Any, Effects]):
             )
         super().__init__(members)
         self.kind, self.name = kind, name
-        self.note: str | None = None
+        self.note = None
         self.level_orders = self._merge_level_orders()
-        self.deciles: dict[str, Array] = {}
+        self.deciles = {}
 
     @property
     def sizes(self) -> dict[Any, float]:

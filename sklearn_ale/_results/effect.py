@@ -14,13 +14,13 @@ from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
 from .._options import check_level
-from .versions import Versioned
+from .json_format import Stored
 
 APLEYS_RULE = "Apley's rule, with no window"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effect(WithAxes, Versioned):
+class Effect(WithAxes, Stored):
     """The accumulated local effect of one feature, or the interaction of two.
 
     Outputs are the first axis of every array of effects. The attributes from

@@ -6,13 +6,13 @@ import numpy as np
 
 from .._core.stats import Array
 from .base import Results
+from .json_format import Stored
 from .packed import Unpacked
 from .tables import Columns, stack
-from .versions import Versioned
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explainability(Versioned):
+class Explainability(Stored):
     """How much of a model the partial dependence on a set of features shows.
 
     Attributes

@@ -14,14 +14,14 @@ from .base import Results
 from .collection import EffectsCollection
 from .effect import pooled_importance
 from .effects import Effects
-from .tables import Columns, Printed, stack, stack_all
-from .versions import Versioned
+from .json_format import Stored
+from .tables import Columns, Printed, as_frame, stack, stack_all
 
 _OF_REGIONS = ["rule", "share", "importance"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegionalEffect(Versioned, Printed):
+class RegionalEffect(Stored, Printed):
     """The regions in which one feature acts differently, and its effect in each.
 
     With no split there is one region, ``"all rows"``, and a gain of 0.
@@ -136,11 +136,13 @@ class RegionalEffect(Versioned, Printed):
         """
         return make_frame(self._shown(), self.effects._library)
 
-    def to_frame(self, **options: Any) -> Any:
+    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
         """Return the regions' curves in tidy, long form.
 
         Parameters
         ----------
+        typed : bool, default=False
+            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -149,7 +151,8 @@ class RegionalEffect(Versioned, Printed):
         frame : dataframe
             The regions' tables, one below the other, with a column ``rule``.
         """
-        return make_frame(stack_all(self._curves(**options)), self.effects._library)
+        table = stack_all(self._curves(**options))
+        return as_frame(table, self.effects._library, typed=typed)
 
     def _title(self) -> str:
         subject = next(iter(self.effects.values()))._subject
@@ -159,6 +162,7 @@ class RegionalEffect(Versioned, Printed):
         return stack(self._rows(), _OF_REGIONS)
 
     def _rows(self) -> list[dict[str, Any]]:
+        """Return the summary's row for each region."""
         return [
             {"rule": rule, "share": share, "importance": pooled_importance(effect)}
             for (rule, member), share in zip(
@@ -168,6 +172,7 @@ class RegionalEffect(Versioned, Printed):
         ]
 
     def _curves(self, **options: Any) -> list[dict[str, Array]]:
+        """Return each region's long table, after a column that holds its rule."""
         return self.effects._tables("rule", **options)
 
 
@@ -221,11 +226,13 @@ class RegionalEffects(Results[RegionalEffect]):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self, **options: Any) -> Any:
+    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
         """Return all regions' curves in tidy, long form.
 
         Parameters
         ----------
+        typed : bool, default=False
+            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -234,7 +241,7 @@ class RegionalEffects(Results[RegionalEffect]):
         frame : dataframe
             A row for each term, ``rule``, output and grid point.
         """
-        return make_frame(self._long_form(**options), self._library)
+        return as_frame(self._long_form(**options), self._library, typed=typed)
 
     def _title(self) -> str:
         n_split = sum(bool(regional.splits) for regional in self.values())

@@ -9,14 +9,14 @@ from .._data.conditions import Condition, meet_rule, write_rule
 from .._data.containers import as_table, make_frame
 from .._data.features import Layout
 from .._view_types import View
-from .tables import Columns, Printed, format_cell, stack
-from .versions import Versioned
+from .json_format import Stored
+from .tables import Columns, Printed, as_frame, format_cell, stack
 
 _SHOWN = ["rule", "share", "mean", "mean_elsewhere", "p_value"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Segment(Versioned):
+class Segment(Stored):
     """Rows whose mean value differs from that of the others.
 
     All figures but ``share`` come from the half of the rows that the search did not
@@ -116,7 +116,7 @@ class Segment(Versioned):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Segments(Versioned, Printed, Sequence[Segment]):
+class Segments(Stored, Printed, Sequence[Segment]):
     """A read-only sequence of :class:`Segment`, strongest first.
 
     It is empty if none was confirmed. Segments may overlap. It holds numbers and
@@ -173,8 +173,13 @@ class Segments(Versioned, Printed, Sequence[Segment]):
         """
         return make_frame(self._shown(), self._library)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, typed: bool = False) -> Any:
         """Return all of the segments' figures.
+
+        Parameters
+        ----------
+        typed : bool, default=False
+            Give each column one type, as it has here in any case.
 
         Returns
         -------
@@ -182,7 +187,7 @@ class Segments(Versioned, Printed, Sequence[Segment]):
             The columns of :meth:`summary`, with ``std_error`` and ``n_samples``.
         """
         table = self._table([*_SHOWN, "std_error", "n_samples"])
-        return make_frame(table, self._library)
+        return as_frame(table, self._library, typed=typed)
 
     def _title(self) -> str:
         subject = {0: "No segment was", 1: "1 segment was"}.get(
