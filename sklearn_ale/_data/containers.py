@@ -13,6 +13,7 @@ from .._core.stats import Array
 from . import frames, pandas_frames
 from .arrays import ArrayTable, SparseTable
 from .column import Column, is_missing, object_array, read_array
+from .devices import DeviceTable, is_device_array, take_on_device, to_numpy
 from .table import Table
 
 
@@ -29,9 +30,11 @@ def as_table(X: Any) -> Table:
     is_list = isinstance(X, list | tuple)
     if is_list:
         X = np.array(X, dtype=object)
-    elif not (is_frame(X) or sparse.issparse(X)):
+    elif not (is_frame(X) or sparse.issparse(X) or is_device_array(X)):
         X = _as_array(X)
-    _check_shape(X.shape)
+    _check_shape(tuple(X.shape))
+    if is_device_array(X):
+        return DeviceTable(X)
     if dependencies.is_pandas_dataframe(X):
         return pandas_frames.PandasTable(X)
     if is_frame(X):
@@ -98,21 +101,24 @@ def read_vector(values: Any, name: str, n_rows: int) -> Column:
         return read_array(object_array(list(values)))
     if type(values).__name__ == "Categorical":
         return pandas_frames.read_series(dependencies.get_pandas().Series(values))
-    return read_array(np.asarray(values))
+    return read_array(to_numpy(values))
 
 
 def take_rows(values: Any, rows: Array) -> Any:
     """Take rows of ``y`` or of weights by position. ``None`` stays ``None``."""
     if values is None:
         return None
-    return (values.toarray() if sparse.issparse(values) else np.asarray(values))[rows]
+    return (values.toarray() if sparse.issparse(values) else to_numpy(values))[rows]
 
 
 def take_like(values: Any, rows: Array) -> Any:
     """Take rows by position in the container that holds them, as a ``fit`` expects.
 
-    A pandas object keeps its index labels, and a sparse matrix stays sparse.
+    A pandas object keeps its index labels, a sparse matrix stays sparse, and a device
+    array stays on its device.
     """
+    if is_device_array(values):
+        return take_on_device(values, rows)
     if hasattr(values, "iloc"):
         return values.iloc[rows]
     if is_frame(values) or dependencies.is_into_series(values):

@@ -12,6 +12,7 @@ from .._params import CommonParams
 from .._view_types import View
 from .column import UNDEFINED, Column
 from .containers import as_table
+from .devices import on_host
 from .schema import Schema
 from .table import Edit, Table
 from .view_table import ViewTable
@@ -247,7 +248,7 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Weights:
     if sample_weight is None:
         return None
     try:
-        weights = np.array(sample_weight, dtype=float)
+        weights = np.array(on_host(sample_weight), dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold finite numbers: {error}") from None
     if weights.ndim == 0:

@@ -11,6 +11,7 @@ from .._core.levels import order_levels
 from .._core.stats import Array, pick
 from .column import Column, as_numbers, match_levels, object_array, read_array
 from .dataset import Dataset
+from .devices import on_host
 from .features import Feature
 from .level_order import text_hint
 from .table import Edit
@@ -222,6 +223,7 @@ def read_level_order(
 
 
 def _as_list(values: Any, argument: str) -> Array:
+    values = on_host(values)
     if isinstance(values, str) or np.ndim(values) != 1 or not len(values):
         raise ValueError(
             f"{argument} must be a list of edges or levels; got {values!r}."

@@ -69,6 +69,7 @@ class Table(ABC):
     library: str = "pandas"  # of the frames that results are to return
     row_bytes: int
     is_sparse: bool = False
+    is_on_device: bool = False  # it is an array of another library than NumPy
     numbers: Array | None = None  # the whole table, if it is one array of numbers
 
     def wrap(self, numbers: Array) -> Any:

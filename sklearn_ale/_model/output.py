@@ -1,5 +1,6 @@
 """Calling the model, and reading whatever it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from .._core.stats import Array
 from .._data.containers import column_labels
+from .._data.devices import is_device_array, narrow_float_eps, on_host, to_numpy
 from .._libraries import unwrap
 from .estimators import final_adapter, predict
 
@@ -36,13 +38,25 @@ class Outputs:
 
 
 def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
+    """Return a model's answer to a batch of ``n_rows``, checked, and on the host."""
     answer = predict(model, method, batch)
     labels, widths = column_labels(answer), None
-    if isinstance(answer, list) and answer and getattr(answer[0], "ndim", 0) == 2:
+    first = answer[0] if isinstance(answer, list | tuple) and answer else answer
+    is_tuple = isinstance(answer, tuple) and len(answer) != n_rows
+    if (is_tuple and is_device_array(first)) or isinstance(answer, Mapping):
+        raise BadPredictions(
+            f"The model returned a {type(answer).__name__} of several things. Pass a "
+            "function, or a module, that returns only the one to explain."
+        )
+    if first is not answer and is_device_array(first):
+        answer = list(map(to_numpy, answer))
+    if isinstance(answer, list) and getattr(first, "ndim", 0) == 2:
         widths = [part.shape[1] for part in answer]
         answer = np.hstack(answer)
-    values = answer.toarray() if sparse.issparse(answer) else np.asarray(answer)
+    values = answer.toarray() if sparse.issparse(answer) else to_numpy(answer)
     eps = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
+    if is_device_array(first):
+        eps = narrow_float_eps(first) or eps
     if n_rows == 1 and values.ndim < 2:  # some models squeeze a lone row
         values = values.reshape(1, -1)
     if values.ndim not in (1, 2) or len(values) != n_rows or not values.size:
@@ -90,7 +104,7 @@ def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> 
     classes = (
         None
         if final_adapter(model).is_function
-        else getattr(unwrap(model), "classes_", None)
+        else on_host(getattr(unwrap(model), "classes_", None))
     )
     if raw.widths is not None:
         return _name_targets(raw.widths, classes)
@@ -145,7 +159,7 @@ def _name_targets(widths: list[int], classes: Any) -> Outputs:
             names.append(f"output {target}")
             columns.append(starts[target + 1] - 1)
             continue
-        labels = range(width) if classes is None else classes[target]
+        labels = range(width) if classes is None else on_host(classes[target])
         names += [f"output {target}: {label}" for label in labels]
         columns += range(starts[target], starts[target + 1])
     return Outputs(names, columns)

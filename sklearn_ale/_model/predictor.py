@@ -16,7 +16,7 @@ from .._data.table import Edit
 from .._options import warn
 from . import output
 from .backend import EdgePredictions, Moves
-from .batches import batches
+from .batches import advising_on_memory, batches
 from .estimators import final_adapter
 from .response import MARGIN, Response, log_odds_factor
 from .scratch import Scratch
@@ -39,12 +39,13 @@ class BatchCaller:
 
     def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
         parts, table = [], self.data.table
-        for batch, n_rows in batches(table, rows, edits):
-            batch, n_spare = table.pad(batch)
-            raw = output.call(self.model, method, batch, n_rows + n_spare)
-            parts.append(replace(raw, values=raw.values[:, :n_rows]))
-            del batch  # or two would be alive while the next is built
-            self.on_batch(n_rows)
+        with advising_on_memory():
+            for batch, n_rows in batches(table, rows, edits):
+                batch, n_spare = table.pad(batch)
+                raw = output.call(self.model, method, batch, n_rows + n_spare)
+                parts.append(replace(raw, values=raw.values[:, :n_rows]))
+                del batch  # or two would be alive while the next is built
+                self.on_batch(n_rows)
         return output.join(parts)
 
     @contextmanager

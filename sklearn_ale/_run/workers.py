@@ -9,20 +9,38 @@ from joblib import cpu_count, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.devices import is_on_cpu
+from .._model.held_arrays import held_device_arrays
 from .._model.threads import limited_pools
 
 
 class Workers(ExitStack):
-    """The workers of one call. Leaving the context frees what they were sent."""
+    """The workers of one call. Leaving the context frees what they were sent.
 
-    def __init__(self, n_jobs: int | None) -> None:
+    ``payload`` is what they will need, such as a model and a table. If it holds device
+    arrays they are threads, since each process would put a copy on the device.
+    """
+
+    def __init__(self, n_jobs: int | None, payload: Any = None) -> None:
         super().__init__()
         self.n_jobs, self.count = n_jobs, effective_n_jobs(n_jobs)
         self.backend = get_active_backend()[0]
+        self.backend_name = None  # set where it is not the caller's choice
+        if self.count > 1 and self._needs_threads(payload):
+            self.backend_name = "threading"
+            with parallel_config(backend=self.backend_name):
+                self.count = effective_n_jobs(n_jobs or self.count)
+                self.n_jobs, self.backend = self.count, get_active_backend()[0]
         self.client: Any = getattr(self.backend, "client", None)  # Dask's
         # A Dask worker runs one task on each of its threads.
         self.n_threads = 1 if self.client else max(1, cpu_count() // self.count)
         self._shared: dict[int, tuple[Any, _Resident]] = {}
+
+    def _needs_threads(self, payload: Any) -> bool:
+        arrays = held_device_arrays(payload)
+        if hasattr(self.backend, "client"):  # a cluster's cores are worth a copy
+            return not all(map(is_on_cpu, arrays))
+        return any(True for _ in arrays)
 
     def share(self, payload: Any) -> Any:
         """Return what to pass to jobs in place of a large object that they all need."""
@@ -48,7 +66,10 @@ class Workers(ExitStack):
         """Yield ``function(*job)`` for each job, in order."""
         streams = getattr(self.backend, "supports_return_generator", False)
         parallel = Parallel(
-            self.n_jobs, return_as="generator" if streams else "list", batch_size=1
+            self.n_jobs,
+            backend=self.backend_name,
+            return_as="generator" if streams else "list",
+            batch_size=1,
         )
         # BLAS has one setting for a process, which concurrent tasks would each restore.
         in_process = (

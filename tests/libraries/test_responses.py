@@ -192,12 +192,3 @@ def test_step_functions_are_refused_with_a_wrapper_that_works():
     advice = str(caught.value).partition("such as: ")[2]
     wrapper = eval(advice, {"np": np, "model": model, "times": times})
     assert_same(ale(lambda X: np.exp(-X[:, :1] * times), X), ale(wrapper, X))
-
-
-def test_a_torch_module_is_refused_with_a_wrapper():
-    def forward(self, X):
-        raise TypeError("argument 'input' must be Tensor, not numpy.ndarray")
-
-    module = type("Module", (), {"__module__": "torch.nn", "__call__": forward})
-    with pytest.raises(TypeError, match=r"torch.nn.Module.*lambda X: model.eval\(\)"):
-        ale(type("Network", (module,), {})(), X)
