@@ -66,9 +66,10 @@ def read(booster: Any, missing: float, stops_at_best: bool) -> ParsedEnsemble:
     objective = learner["objective"]["name"]
     responses = _responses(objective, n_outputs, list(saved["version"]))
     stored = forest.get("cats", {}).get("enc", [])  # from version 3.1
+    coded = list({int(tree.column[node]) for tree in trees for node in tree.subsets})
     return ParsedEnsemble(
         trees,
-        partial(_encode, stored, missing, int(shape["num_feature"])),
+        partial(_encode, stored, coded, missing, int(shape["num_feature"])),
         _intercept(shape["base_score"], objective, n_outputs),
         responses,
         predict_cost=0.35,
@@ -161,6 +162,7 @@ def _training_levels(stored: dict[str, Any], own: Array) -> Array:
 
 def _encode(
     stored: list[dict[str, Any]],
+    coded: list[int],
     missing: float,
     n_columns: int,
     X: Any,
@@ -179,4 +181,7 @@ def _encode(
                 raise Unreadable("a column has categories that it was not fitted on")
             is_present = ~np.isnan(row)
             row[is_present] = codes[row[is_present].astype(np.intp)]
+    # In the columns of category codes, XGBoost takes any negative number for no level,
+    # even one such as -0.5 that truncates to level 0.
+    values[np.isin(positions, coded)[:, None] & (values < 0)] = -1
     return values

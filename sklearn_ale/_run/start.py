@@ -46,7 +46,7 @@ class Run:
     @property
     def has_trees(self) -> bool:
         """Whether the model's trees were read, and have failed no check."""
-        return isinstance(self.trees, TreeModel) and self.trees.failure is None
+        return isinstance(self.trees, TreeModel) and not self.trees.shared.failure
 
     def need(self, term: Term, count_exact: Callable[[], int], **sizes: Any) -> Need:
         """Return a term's ``Need``, with its name and any reason against the trees."""
@@ -72,7 +72,7 @@ class Run:
         then fails, the plan is made without it.
         """
         trees, numba = self.trees, self.inputs.numba
-        sizes = trees if isinstance(trees, str) else trees.failure or trees.sizes
+        sizes = trees if isinstance(trees, str) else trees.shared.failure or trees.sizes
         if self.method == "tree" and isinstance(sizes, str):
             raise refusal(sizes)
         plan = make_plan(needs, sizes, method or self.method, numba.is_available)

@@ -12,10 +12,10 @@ from .._core.stats import Array, Weights
 from . import changes
 from .bitsets import SetWeigher, add_to_members, add_to_sparse_members
 from .boxes import Leaves, intersect
-from .conditions import Intervals
 from .engine import Features, Reduce, Result, Window, WindowChanges
+from .node_conditions import Intervals
+from .ranked_table import RankedTable
 from .sweep import Sweep
-from .table import RankedTable
 
 _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the rows
 
@@ -36,6 +36,7 @@ class BitsetEngine:
     def __init__(self, table: RankedTable, n_threads: int) -> None:
         self.table, self.ensemble = table, table.ensemble
         self.sweep = Sweep(table.conditions, table.data.n_rows, n_threads)
+        self.reached = np.zeros_like(self.ensemble.is_leaf)
         self._at_rows: dict[int, tuple[Intervals, Array]] = {}
 
     def margins(self, ranks: Array) -> Array:
@@ -45,6 +46,7 @@ class BitsetEngine:
             met = self.sweep.conditions(ranks[:, rows])
             for boxes, conditions in zip(self.sweep.groups, met, strict=True):
                 inside = intersect(conditions, boxes.paths)
+                self.reached[boxes.leaves[inside.any(axis=1)]] = True
                 add_to_sparse_members(
                     inside, boxes.values, margins[boxes.margins, rows]
                 )

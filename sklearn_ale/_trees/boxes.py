@@ -27,7 +27,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .bitsets import SplitBitsets
-from .conditions import Conditions, in_generations
+from .node_conditions import Conditions, in_generations
 
 
 class Leaves(NamedTuple):
@@ -61,7 +61,8 @@ class Boxes:
         paths = self._last_conditions(leaves, conditions.gaps[nodes])
         lengths = np.count_nonzero(paths, axis=0)
         order = np.argsort(lengths, kind="stable")
-        self.values = ensemble.values[self.first + leaves[order]]
+        self.leaves = self.first + leaves[order]  # as the ensemble numbers them
+        self.values = ensemble.values[self.leaves]
         self.paths = compact(paths[:, order])  # conditions × leaves, the shorter first
         ends = np.searchsorted(lengths[order], np.arange(lengths.max() + 2))
         self.by_length = [

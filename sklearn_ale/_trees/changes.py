@@ -9,8 +9,8 @@ from scipy import sparse
 from .._core.stats import Array
 from .bitsets import add_to_sparse_members, unpack
 from .boxes import Boxes, Leaves, intersect
-from .conditions import Conditions
 from .engine import CURVE_BYTES, Reduce, Result, Window
+from .node_conditions import Conditions
 from .sweep import Sweep
 
 _OWN = -1  # in place of an edge: where a row stands

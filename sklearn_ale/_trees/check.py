@@ -13,7 +13,7 @@ from .._data.table import Edit
 from .._libraries.parsed import Unreadable
 from .._model.backend import EdgePredictions, Moves
 from .._model.predictor import BatchCaller, Predictor
-from .table import RankedTable
+from .ranked_table import RankedTable
 
 # An error must be one that the model's rounding explains. But rounding grows with the
 # response's size, and effects are of the size of its spread: float32 leaves that add
@@ -30,8 +30,14 @@ _TERMS_A_CALL = 32  # each call of a model has a fixed cost, and each edit its m
 
 
 class SelfCheck:
-    def __init__(self, predictor: Predictor, n_trees: int, margin_size: float) -> None:
-        """``margin_size`` is the largest margin if a link lies after it, else 0."""
+    """Compares the trees with one response of the model, within its rounding.
+
+    ``margins`` are the rows' margins if a link lies after them, else None.
+    """
+
+    def __init__(
+        self, predictor: Predictor, table: RankedTable, margins: Array | None
+    ) -> None:
         self.data, self.baseline = predictor.data, predictor.baseline
         # A few rows are not worth the workers, and must raise no warning of clipping.
         self.predictor = Predictor(
@@ -41,6 +47,8 @@ class SelfCheck:
         )
         # Each tree adds a rounding error, and an error in a margin is relative to the
         # response once it has passed through exp.
+        n_trees = len(table.ensemble.outputs)
+        margin_size = 0.0 if margins is None else np.abs(margins).max()
         self.allowance = (1 + np.sqrt(n_trees) / 4) * (1 + margin_size / 4)
         self.spread = self.baseline.std(axis=1)
 
@@ -89,20 +97,6 @@ class SelfCheck:
                 absent = Edit(np.full(len(rows), moves.missing_donor))
                 moved.append((rows, {moves.features[0]: absent}))
         self.compare(np.hstack(found), self.predict(moved), "moved rows")
-
-    def recombined_rows(self, table: RankedTable) -> tuple[Array, Array]:
-        """Return new rows as ranks (columns × rows), and the model's response at them.
-
-        Each takes every feature's value from another row of the table.
-        """
-        rng, n_features = np.random.default_rng(0), len(self.data.schema.features)
-        rows, *donors = rng.integers(self.data.n_rows, size=(n_features + 1, 256))
-        ranks = table.ranks.take(rows, axis=1)
-        for feature, own in enumerate(donors):
-            columns = table.columns(feature)
-            ranks[columns] = table.ranks[np.ix_(columns, own)]
-        edits = self.data.column_edits(enumerate(map(Edit, donors)))
-        return ranks, self.predictor.predict(rows, edits)
 
     def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
         """Predict parts of rows, each with its edits by feature, in few calls."""

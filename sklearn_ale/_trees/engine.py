@@ -42,6 +42,9 @@ class WindowChanges(NamedTuple):
 class Engine(Protocol):
     """``ranks`` are columns × rows. Methods without them use the engine's table."""
 
+    # For each node, whether it is a leaf of some row whose margins were computed.
+    reached: Array
+
     def margins(self, ranks: Array) -> Array:
         """Return the margins, as margins × rows."""
 

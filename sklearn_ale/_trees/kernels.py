@@ -52,7 +52,7 @@ def _compiled(*types: str) -> Callable[[Callable[..., Any]], Any]:
     return compile_
 
 
-@_compiled("i4[:, ::1], b1[::1], i8, i4[:, :], u4[::1], u4[:, ::1], u4[::1]")
+@_compiled("i4[:, ::1], b1[::1], i8, i4[:, :], u4[::1], u4[:, ::1], u4[::1], b1[::1]")
 def _route_rows(
     nodes: Array,
     levels: Array,
@@ -61,6 +61,7 @@ def _route_rows(
     order: Array,
     spans: Array,
     leaves: Array,
+    reached: Array,
 ) -> None:
     """Find each row's leaf, and sort ``order`` so that a node's rows are a span of it.
 
@@ -77,6 +78,7 @@ def _route_rows(
         first, end = _U(spans[node - _U(root), 0]), _U(spans[node - _U(root), 1])
         left, right = nodes[node, LEFT], nodes[node, RIGHT]
         if left < 0:
+            reached[node] = True
             for i in range(first, end):
                 leaves[order[i]] = node
             continue
@@ -107,7 +109,7 @@ def _route_rows(
 
 
 @_compiled(
-    "i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1]",  # the trees
+    "i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1], b1[::1]",  # the trees
     "i4[:, :], f8[:, ::1]",  # the rows
     "i4[:, ::1], i4[:, ::1], f8[::1]",  # the conditions
     "i4[:, :, :], f8[::1], f8[:, :, ::1], i8",
@@ -118,6 +120,7 @@ def walk(
     values: Array,
     starts: Array,
     outputs: Array,
+    reached: Array,
     ranks: Array,
     margins: Array,
     conditions: Array,
@@ -159,7 +162,7 @@ def walk(
     stack = np.empty((n_nodes + 1, 6), np.uint32)
     for tree in range(len(outputs)):
         root, output = starts[tree], outputs[tree]
-        _route_rows(nodes, levels, root, ranks, order, spans, leaves)
+        _route_rows(nodes, levels, root, ranks, order, spans, leaves, reached)
         for k in range(_U(values.shape[1])):
             for row in range(_U(n_rows)):
                 own[k, row] = values[leaves[row], k]

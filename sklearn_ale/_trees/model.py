@@ -13,14 +13,16 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.dataset import Dataset
+from .._data.table import Edit
 from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import Predictor
 from .bitset_engine import BitsetEngine
 from .check import SelfCheck
 from .engine import Engine, EngineName
+from .probes import draw_probes
 from .ranked import RankedEnsemble
+from .ranked_table import RankedTable
 from .reading import MarginResponse, read_model
-from .table import RankedTable
 
 _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
 
@@ -75,13 +77,12 @@ class ModelTrees:
         self.parse = cache(partial(_parse, model))
         # By the factor and the outputs that are folded into the leaves, if any are.
         self.ranked: dict[tuple[Any, ...], RankedTrees] = {}
-        # By response: why the trees failed their check.
-        self.failures: dict[tuple[Any, ...], str] = {}
+        self.failure: str | None = None  # why they failed a check, if they did
 
     def on_rows(self, rows: Array, data: Dataset) -> "ModelTrees":
         """Return the same for ``data``, which holds these rows of the table."""
         part = ModelTrees(None)
-        part.parse, part.failures = self.parse, dict(self.failures)
+        part.parse, part.failure = self.parse, self.failure
         part.ranked = {key: r.on_rows(rows, data) for key, r in self.ranked.items()}
         return part
 
@@ -132,22 +133,12 @@ class TreeModel:
     def __init__(self, trees: ModelTrees, predictor: Predictor, n_threads: int) -> None:
         parsed, response = trees.parse(), predictor.response
         assert isinstance(parsed, ParsedEnsemble)
-        self.trees, self.parsed, self.n_threads = trees, parsed, n_threads
+        self.shared, self.parsed, self.n_threads = trees, parsed, n_threads
         self.predictor, self.response = predictor, response
         self.data, self.baseline = predictor.data, predictor.baseline
         self.from_margins = MarginResponse(parsed, response)
         self.is_sum = self.from_margins.is_sum
         self.is_checked = False
-        self._key = response.method, response.link, *response.outputs.columns
-
-    @property
-    def failure(self) -> str | None:
-        """Why the trees failed a check on this response; None if they have not."""
-        return self.trees.failures.get(self._key)
-
-    @failure.setter
-    def failure(self, reason: str) -> None:
-        self.trees.failures[self._key] = reason
 
     @cached_property
     def sizes(self) -> TreeSizes:
@@ -182,7 +173,7 @@ class TreeModel:
         own = self.response.method, self.response.link
         sums = " or ".join(
             f"response_method={method!r} with link={link!r}"
-            for method, link in self.trees.sums()
+            for method, link in self.shared.sums()
             if (method, link) != own
         )
         return (
@@ -198,13 +189,13 @@ class TreeModel:
         key = response.factor, *response.columns
         if not self.is_sum or key == (1, *range(parsed.n_margins)):
             key = ()
-        if key not in self.trees.ranked:
+        if key not in self.shared.ranked:
             ensemble = guarded(_rank_ensemble, parsed, response if key else None)
             table = guarded(
                 RankedTable, self.data, parsed.steps, parsed.encode, ensemble
             )
-            self.trees.ranked[key] = RankedTrees(table)
-        return self.trees.ranked[key]
+            self.shared.ranked[key] = RankedTrees(table)
+        return self.shared.ranked[key]
 
     @property
     def table(self) -> RankedTable:
@@ -223,14 +214,28 @@ class TreeModel:
             ranked.margins = engine.margins(table.ranks) if margins is None else margins
         self.margins = ranked.margins
         self.at_rows = self._respond_quietly(self.margins)
-        margin_size = 0.0 if self.is_sum else float(np.abs(self.margins).max())
-        self.check = SelfCheck(self.predictor, len(table.ensemble.outputs), margin_size)
+        self.check = SelfCheck(
+            self.predictor, table, None if self.is_sum else self.margins
+        )
         self.check.compare(self.at_rows, self.baseline, "the rows")
         if not ranked.is_probed:
-            ranks, expected = self.check.recombined_rows(table)
-            found = self._respond_quietly(engine.margins(ranks))
-            self.check.compare(found, expected, "recombined rows")
+            self._check_probes(engine)
         self.is_checked = ranked.is_probed = True
+
+    def _check_probes(self, engine: Engine) -> None:
+        """Raise ``Unreadable`` unless the trees agree with the model on made-up rows."""
+        donors, margins = draw_probes(self.table, engine)
+        check, respond = self.check, self._respond_quietly
+        if self.from_margins.response is not None:
+            # The call may never ask for such rows, so their having no logarithm must
+            # not stop it. They are compared before the link.
+            plain = replace(self.response, link=None, margin_factor=None)
+            respond = MarginResponse(self.parsed, plain)
+            predictor = Predictor(self.predictor.caller, plain, respond(self.margins))
+            check = SelfCheck(predictor, self.table, self.margins)
+        edits = self.data.column_edits(enumerate(map(Edit, donors)))
+        expected = check.predictor.predict(donors[0], edits)
+        check.compare(respond(margins), expected, "recombined rows")
 
     def respond(self, margins: Array) -> Array:
         """Return the response (outputs × …) of some margins (margins × …)."""

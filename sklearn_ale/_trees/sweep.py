@@ -8,8 +8,8 @@ import numpy as np
 from .._core.stats import Array
 from .bitsets import SplitBitsets
 from .boxes import Boxes
-from .conditions import Conditions
 from .engine import Result, in_threads, row_blocks
+from .node_conditions import Conditions
 from .ranked import RankedEnsemble
 
 _GROUP_BYTES = 2**22  # the conditions of one group of trees

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.stats import Array, Weights, mean
 from .._libraries.parsed import Unreadable, guarded
 from .._model.backend import EdgePredictions, Moves
-from . import dependence
+from . import averages
 from .edges import RankedMoves, main_edges, pair_edges
 from .engine import Engine, EngineName, Features, row_blocks
 from .model import TreeModel
@@ -41,10 +41,10 @@ class TreeBackend:
 
     def passes_check(self) -> bool:
         """Tell whether the trees agree with the model, on real and recombined rows."""
-        if self.model.failure is None:
+        if self.model.shared.failure is None:
             with self._checking():
                 self.model.check_rows(self.engine)
-        return self.model.failure is None
+        return self.model.shared.failure is None
 
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
         """Return the response at each term's edges, or None where it must be predicted.
@@ -53,7 +53,7 @@ class TreeBackend:
         moved rows are also predicted, as a check of the whole way here.
         """
         model, answers = self.model, dict[int, EdgePredictions]()
-        if terms and model.failure is None:
+        if terms and model.shared.failure is None:
             with self._checking():
                 ranked = {i: r for i, t in enumerate(terms) if (r := self._ranked(t))}
                 compute = main_edges if len(terms[0].features) == 1 else pair_edges
@@ -121,7 +121,7 @@ class TreeBackend:
             if moves.rows is not None:
                 own, weights = weights, np.zeros(self.model.data.n_rows)
                 weights[moves.rows] = 1.0 if own is None else own
-            return dependence.at_points(
+            return averages.at_points(
                 self.model, self.engine, moves.features[0], ranked.pools[0], weights
             )
         return None
@@ -134,7 +134,7 @@ class TreeBackend:
         baseline = self.model.baseline
         level = mean(baseline, self.model.data.weights)[:, None]
         constant = np.broadcast_to(level, baseline.shape)
-        return self._by_set(dependence.at_rows, sets, constant)
+        return self._by_set(averages.at_rows, sets, constant)
 
     def complement_dependence(self, sets: Sequence[Features]) -> list[Array]:
         """Return the partial dependence on all features outside each set, at every row.
@@ -143,7 +143,7 @@ class TreeBackend:
         """
         baseline = self.model.baseline
         unchanged = np.broadcast_to(baseline, baseline.shape)  # which is read-only
-        return self._by_set(dependence.on_complements, sets, unchanged)
+        return self._by_set(averages.on_complements, sets, unchanged)
 
     def _by_set(
         self,
@@ -175,6 +175,6 @@ class TreeBackend:
         try:
             yield
         except Unreadable as reason:
-            self.model.failure = str(reason)
+            self.model.shared.failure = str(reason)
             if self.required:
                 raise refusal(reason) from None

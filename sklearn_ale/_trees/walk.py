@@ -9,7 +9,6 @@ import numpy as np
 
 from .._core.stats import Array, Weights, totals
 from . import kernels
-from .conditions import Intervals
 from .engine import (
     CURVE_BYTES,
     Features,
@@ -20,8 +19,9 @@ from .engine import (
     in_threads,
     row_blocks,
 )
+from .node_conditions import Intervals
 from .ranked import RankedEnsemble
-from .table import RankedTable
+from .ranked_table import RankedTable
 
 # A block must have more rows than a tree has nodes, or visiting the nodes is most of
 # the work. With more, the rows' ranks and changes leave the cache.
@@ -32,7 +32,7 @@ _LARGE_TREE = 2000  # nodes
 _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
 
 
-class _Plan(NamedTuple):
+class _Detours(NamedTuple):
     """The conditions of the moved features, as ``kernels.walk`` takes them."""
 
     conditions: Array
@@ -40,7 +40,9 @@ class _Plan(NamedTuple):
     heights: Array
 
 
-_NO_PLAN = _Plan(np.zeros((0, 5), np.int32), np.zeros((0, 2), np.int32), np.zeros(0))
+_NO_DETOURS = _Detours(
+    np.zeros((0, 5), np.int32), np.zeros((0, 2), np.int32), np.zeros(0)
+)
 
 
 class WalkEngine:
@@ -53,17 +55,19 @@ class WalkEngine:
         # Far down a large tree a few rows meet many columns, so keep each row together.
         self._order: Literal["C", "F"] = "F" if self._tree_size > _LARGE_TREE else "C"
         self._room = _DETOURS_A_ROW
+        self.reached = np.zeros_like(ensemble.is_leaf)
         self.walk = partial(
             kernels.walk,
             *_lay_out(ensemble),
             ensemble.values,
             ensemble.starts.astype(np.int64),
             ensemble.outputs.astype(np.int64),
+            self.reached,
         )
 
     def margins(self, ranks: Array) -> Array:
         def of_block(rows: slice) -> Array:
-            return self._walk(ranks[:, rows], _NO_PLAN, 0)[0]
+            return self._walk(ranks[:, rows], _NO_DETOURS, 0)[0]
 
         blocks = self._blocks(ranks.shape[1], 0, 0, self.n_threads)
         return self._join(in_threads(of_block, blocks, self.n_threads))
@@ -75,7 +79,9 @@ class WalkEngine:
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
-        plan = self._plan(self._intervals({f: w.pool for f, w in windows.items()}))
+        detours = self._detours(
+            self._intervals({f: w.pool for f, w in windows.items()})
+        )
         slots = np.cumsum([0, *(window.n_edges + 1 for window in windows.values())])
         found = {
             feature: np.empty((self.ensemble.n_margins, w.n_edges, ranks.shape[1]))
@@ -88,7 +94,7 @@ class WalkEngine:
             for i, window in enumerate(windows.values()):
                 bounds[0, i], bounds[1, i] = window.start[rows], window.stop[rows]
                 bounds[2, i] = slots[i] - window.first[rows]
-            sums, steps = self._walk(ranks[:, rows], plan, slots[-1], windows=bounds)
+            sums, steps = self._walk(ranks[:, rows], detours, slots[-1], windows=bounds)
             kernels.sum_steps(steps, slots)
             for changes, slot, end in zip(
                 found.values(), slots, bounds[1] + bounds[2], strict=False
@@ -108,11 +114,11 @@ class WalkEngine:
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
-        plan = self._plan(self._intervals(pools), slots)
+        detours = self._detours(self._intervals(pools), slots)
         firsts = np.array([*(own.start for own in slots), n_slots], dtype=np.int64)
 
         def of_block(rows: slice) -> list[tuple[int, Result]]:
-            _, steps = self._walk(ranks[:, rows], plan, n_slots)
+            _, steps = self._walk(ranks[:, rows], detours, n_slots)
             kernels.sum_steps(steps, firsts)
             return [
                 (feature, reduce(feature, rows, steps[:, own]))
@@ -149,11 +155,11 @@ class WalkEngine:
             start = np.zeros_like(which)
             intervals.append(Intervals(found.nodes, which, start, start + 1, 1))
         slots, n_slots = _slots([1] * len(features))
-        plan = self._plan(intervals, slots, shares)
+        detours = self._detours(intervals, slots, shares)
         changes = np.empty((len(features), self.ensemble.n_margins, ranks.shape[1]))
 
         def fill(rows: slice) -> None:
-            _, steps = self._walk(ranks[:, rows], plan, n_slots)
+            _, steps = self._walk(ranks[:, rows], detours, n_slots)
             changes[:, :, rows] = steps[:, ::2].swapaxes(0, 1)
 
         blocks = self._blocks(ranks.shape[1], 0, n_slots, self.n_threads)
@@ -164,12 +170,12 @@ class WalkEngine:
         self, pools: Mapping[int, Array], weights: Weights
     ) -> list[Array]:
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
-        ranks, plan = self.table.ranks, self._plan(self._intervals(pools), slots)
+        ranks, detours = self.table.ranks, self._detours(self._intervals(pools), slots)
         weights = np.ones(ranks.shape[1]) if weights is None else weights
         shares = weights / weights.sum()
 
         def of_block(rows: slice) -> Array:
-            return self._walk(ranks[:, rows], plan, n_slots, shares=shares[rows])[1]
+            return self._walk(ranks[:, rows], detours, n_slots, shares=shares[rows])[1]
 
         # The blocks do not follow the threads, or the sums would round otherwise.
         blocks = self._blocks(ranks.shape[1], 0, 0, 2)
@@ -181,12 +187,12 @@ class WalkEngine:
     def _intervals(self, pools: Mapping[int, Array]) -> list[Intervals]:
         return [self.table.conditions.intervals(f, pool) for f, pool in pools.items()]
 
-    def _plan(
+    def _detours(
         self,
         intervals: Sequence[Intervals],
         slots: Sequence[slice] | None = None,
         shares: Sequence[Array] | None = None,
-    ) -> _Plan:
+    ) -> _Detours:
         """Count points from each feature's ``slots``, and weigh them by ``shares``."""
         conditions = np.zeros((len(self.ensemble.left), 5), dtype=np.int32)
         conditions[:, kernels.WINDOW] = -1
@@ -207,14 +213,14 @@ class WalkEngine:
                 np.ones(len(which)) if shares is None else shares[window][which]
             )
             n_before += len(which)
-        return _Plan(
+        return _Detours(
             conditions, np.concatenate(bounds, dtype=np.int32), np.concatenate(heights)
         )
 
     def _walk(
         self,
         ranks: Array,
-        plan: _Plan,
+        detours: _Detours,
         n_slots: int,
         *,
         windows: Array | None = None,
@@ -229,7 +235,7 @@ class WalkEngine:
         while True:
             margins, room = np.zeros((n_margins, n_rows)), self._room * n_rows
             steps = np.zeros((n_margins, n_slots, 1 if len(shares) else n_rows))
-            if self.walk(ranks, margins, *plan, windows, shares, steps, room):
+            if self.walk(ranks, margins, *detours, windows, shares, steps, room):
                 return margins, steps
             self._room *= 4
 

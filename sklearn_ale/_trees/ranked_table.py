@@ -11,7 +11,7 @@ from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable
 from .._model.batches import batch_rows, batches
-from .conditions import NO_FEATURE, Conditions
+from .node_conditions import NO_FEATURE, Conditions
 from .ranked import RankedEnsemble
 
 _MAX_RANKS = 2**30  # cells, unless the table itself has more bytes
