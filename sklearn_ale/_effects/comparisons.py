@@ -65,18 +65,17 @@ def _dependence(
     so under a link both means are taken, from the same predictions.
     """
     moves, weights, link = binned.moves, binned.used_weights, predictor.response.link
-    if link is None:
-        curve = None if trees is None else trees.grid_dependence(moves, weights)
-        curve = predictor.grid_dependence(moves, weights) if curve is None else curve
-        return curve, curve
 
     def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
         linked = predictor.at_points(moves, rows, points)
-        return np.concatenate([linked, invert_link(linked, link)])
+        return np.concatenate([linked, invert_link(linked, link)]) if link else linked
 
     n_outputs = len(predictor.baseline)
-    curves = grid_dependence(on_both_scales, moves.axes[0], weights, 2 * n_outputs)
-    return curves[:n_outputs], curves[n_outputs:]
+    curves = None if trees is None else trees.grid_dependence(moves, weights)
+    if curves is None:
+        n_means = n_outputs * (2 if link else 1)
+        curves = grid_dependence(on_both_scales, moves.axes[0], weights, n_means)
+    return curves[:n_outputs], curves[-n_outputs:]
 
 
 def _mean_by_point(binned: BinnedTerm, values: Array) -> Array:

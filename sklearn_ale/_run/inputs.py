@@ -90,6 +90,7 @@ class Inputs:
     seed: int
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
     positive_class: int = 1  # which of two classes is explained
+    output: int | None = None  # the position of the one output to explain, if not all
     positions: Array | None = None  # of the rows in the caller's X; None if it is all
     known: Known = field(default=None, repr=False)  # type: ignore[assignment]
     numba: NumbaLoader = field(default_factory=NumbaLoader, repr=False)
@@ -116,12 +117,9 @@ class Inputs:
     def with_data(self, data: Dataset) -> "Inputs":
         """Return the inputs on the same rows under other views or weights."""
         trees = ModelTrees(self.model)
-        trees.parse = (
-            self.known.trees.parse
-        )  # the ranks go by feature, so are made anew
-        return replace(
-            self, data=data, known=replace(self.known, data=data, trees=trees)
-        )
+        trees.parse = self.known.trees.parse  # but the ranks go by feature
+        known = replace(self.known, data=data, trees=trees)
+        return replace(self, data=data, known=known)
 
     def predictor(self, caller: BatchCaller) -> Predictor:
         """Return a predictor that uses ``caller``. Its baseline is predicted once."""
@@ -129,7 +127,14 @@ class Inputs:
         if key not in self.known.baselines:
             first = make_predictor(_RememberingCaller(caller, self.known), *key)
             self.known.baselines[key] = first.response, first.baseline
-        return Predictor(caller, *self.known.baselines[key])
+        response, baseline = self.known.baselines[key]
+        if (k := self.output) is not None:
+            outputs = response.outputs
+            one = replace(
+                outputs, names=[outputs.names[k]], columns=[outputs.columns[k]]
+            )
+            response, baseline = replace(response, outputs=one), baseline[[k]]
+        return Predictor(caller, response, baseline)
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:

@@ -1,1 +1,19 @@
-"""Exact effects from tree structure: one reader a library, and one engine."""
+"""The response at moved rows, read off a model's trees in place of predictions.
+
+``reading`` gets the trees from ``_libraries``. ``ranked`` joins them into one set of
+arrays, and ``ranked_table`` reduces the table to what their splits can tell apart.
+``node_conditions`` says what each leaf demands of each feature. Two engines then
+compute how the rows' margins change when a feature moves: ``bitset_engine`` with numpy,
+and ``walk`` with numba. ``edges`` and ``averages`` turn those changes into what ALE and
+partial dependence need. ``check`` and ``probes`` compare the trees with the model.
+``model`` holds all of this for one model, and ``tree_backend`` is what the rest of the
+package calls.
+
+Some words have one meaning here. A *margin* is a raw score before any link: the
+intercept plus one leaf from each tree. A *column* is one of the model's inputs that
+some split reads, after any pipeline. A *feature* is one of the caller's; it *owns* the
+columns that are made from it, several if it is one-hot encoded. A *rank* is a value's
+place among its column's thresholds. A *pool* is a list of values of one feature, as
+ranks: its columns × points. A *change* is what a row's margins gain when one of its
+features takes another value.
+"""

@@ -4,10 +4,12 @@ A sum of leaves can be averaged leaf by leaf. Any other response must be compute
 each row at each value first, which is affordable for one feature at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from .._core.links import invert_link
 from .._core.stats import Array, Weights, mean, totals
 from .engine import Engine, Features
 from .model import TreeModel
@@ -16,17 +18,35 @@ from .model import TreeModel
 def at_points(
     model: TreeModel, engine: Engine, feature: int, pool: Array, weights: Weights
 ) -> Array:
-    """Return the partial dependence at the points of a pool: outputs × points."""
-    level = mean(model.baseline, weights)[:, None]
+    """Return one feature's partial dependence at a pool's points: outputs × points.
+
+    Under a link there are twice as many rows: the means of the response after the link,
+    and then the means before it. ``weights`` has an item for each row of the table. The
+    pool has no columns if no tree reads the feature, and the curve is then flat.
+    """
+    link = model.response.link
+
+    def on_scales(values: Array) -> Array:
+        return np.concatenate([values, invert_link(values, link)]) if link else values
+
+    def gains(changes: Array, rows: slice) -> Array:
+        before = model.baseline[:, None, rows]
+        return on_scales(before + model.gains(changes, rows)) - on_scales(before)
+
+    level = mean(on_scales(model.baseline), weights)[:, None]
     if not len(pool):
         return np.repeat(level, pool.shape[1], axis=1)
-    if model.is_sum:
+    if model.is_sum and not link:
         return level + engine.mean_change(feature, pool, weights)
-    return level + _mean_gains(model, engine, {feature: pool}, weights)[feature]
+    return level + _mean_gains(model, engine, {feature: pool}, weights, gains)[feature]
 
 
 def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[Array]:
-    """Return each set's partial dependence, as outputs × rows."""
+    """Return each set's partial dependence at every row's own values: outputs × rows
+    each.
+
+    Unless the response is a sum of leaves, each set must be one feature.
+    """
     weights = model.table.data.weights
     level = mean(model.baseline, weights)[:, None]
     if model.is_sum:
@@ -36,14 +56,18 @@ def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[
         return found
     distinct = {feature: model.table.distinct(feature) for (feature,) in sets}
     pools = {feature: values.pool for feature, values in distinct.items()}
-    gains = _mean_gains(model, engine, pools, weights)
+    gains = _mean_gains(model, engine, pools, weights, model.gains)
     return [(level + gains[f]).take(distinct[f].codes, axis=1) for (f,) in sets]
 
 
 def on_complements(
     model: TreeModel, engine: Engine, sets: Sequence[Features]
 ) -> list[Array]:
-    """Return the partial dependence on all features but each set, as outputs × rows."""
+    """Return the partial dependence on all features outside each set: outputs × rows
+    each.
+
+    At a row, that is its mean response as the set takes the values of all rows in turn.
+    """
     if model.is_sum:
         return [model.baseline + changes for changes in engine.complements(sets)]
     pools, shares, found = {}, {}, {}
@@ -61,16 +85,25 @@ def on_complements(
 
 
 def _mean_gains(
-    model: TreeModel, engine: Engine, pools: dict[int, Array], weights: Weights
+    model: TreeModel,
+    engine: Engine,
+    pools: dict[int, Array],
+    weights: Weights,
+    gains: Callable[[Array, slice], Array],
 ) -> dict[int, Array]:
+    """Return, by feature, the mean rise of the response at each point: outputs ×
+    points.
+
+    Every row is moved to every point of the feature's pool. ``gains`` takes the changes
+    of a block of rows to their rises, as ``TreeModel.gains`` does.
+    """
     ranks, n_rows = model.table.ranks, model.table.data.n_rows
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
 
     def weigh(feature: int, rows: slice, changes: Array) -> Array:
-        return np.einsum("opr,r->op", model.gains(changes, rows), shares[rows])
+        return np.einsum("opr,r->op", gains(changes, rows), shares[rows])
 
-    n_outputs = len(model.baseline)
-    found = {f: np.zeros((n_outputs, pool.shape[1])) for f, pool in pools.items()}
+    found: dict[int, Any] = dict.fromkeys(pools, 0.0)
     for feature, part in engine.reduce_changes(ranks, pools, weigh):
         found[feature] += part
     return found

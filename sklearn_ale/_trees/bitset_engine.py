@@ -1,4 +1,8 @@
-"""Changes and partial dependence from bitsets, at a cost of rows × leaves."""
+"""The engine that needs only numpy. Its cost grows with rows × leaves.
+
+``boxes`` explains the method by an example. A leaf *bounds* a feature if a split on its
+path reads that feature. The trees are taken in *groups*, as ``sweep`` cuts them.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -21,7 +25,9 @@ _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the r
 
 
 class _Shares(NamedTuple):
-    """Shares of the rows, for one group of trees."""
+    """For the leaves of one group of trees, the weighted shares of rows that meet their
+    conditions.
+    """
 
     inside: Array  # in each leaf
     all_but_one: Array  # in all conditions of a leaf but one, like its ``paths``
@@ -31,7 +37,7 @@ _BySet = list[list[Leaves | None]]  # for each set, the leaves of each group
 
 
 class BitsetEngine:
-    """An ``Engine`` for sets of any size. ``boxes`` explains the method."""
+    """An ``Engine`` whose sets may have any number of features."""
 
     def __init__(self, table: RankedTable, n_threads: int) -> None:
         self.table, self.ensemble = table, table.ensemble
@@ -77,10 +83,14 @@ class BitsetEngine:
         return curve - self._mean_of_bound(n_bound, shares)[:, None]
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Only the leaves that bound several of a set's features need new sweeps.
+        """Return each set's partial dependence less the mean margin: margins × rows
+        each.
 
-        One that bounds none changes nothing, and one that bounds one feature adds to
-        a curve of that feature.
+        A leaf adds its value, times the share of rows that meet its conditions outside
+        the set, to each row that meets its conditions on the set. A leaf that bounds
+        none of the set's features adds the same to all rows, and drops out. One that
+        bounds a single feature adds to a curve of that feature. Only those that bound
+        several need new passes over the rows.
         """
         results = []
         for features in sets:
@@ -112,6 +122,11 @@ class BitsetEngine:
         return results
 
     def _intervals_at_rows(self, feature: int) -> tuple[Intervals, Array]:
+        """Return which of a feature's distinct values meet each condition, and each
+        row's value.
+
+        The second is an index into those distinct values, of shape (rows,).
+        """
         if feature not in self._at_rows:
             pool, index = self.table.distinct(feature)
             self._at_rows[feature] = (
@@ -122,9 +137,11 @@ class BitsetEngine:
 
     @cached_property
     def _shares(self) -> list[_Shares]:
+        """The ``_Shares`` of each group of trees, under the table's own weights."""
         return self._count_shares(self.table.data.weights)
 
     def _count_shares(self, weights: Weights) -> list[_Shares]:
+        """Return the ``_Shares`` of each group of trees, from a pass over all rows."""
         ranks, groups = self.table.ranks, self.sweep.groups
 
         def empty() -> list[_Shares]:
@@ -148,7 +165,11 @@ class BitsetEngine:
         return [_Shares(inside / total, others / total) for inside, others in shares]
 
     def _n_bound(self, features: Features) -> dict[int, Array]:
-        """Count each leaf's conditions on a set, in the groups that have any."""
+        """Return, by group of trees, how many of the features each leaf bounds:
+        (leaves,).
+
+        Groups that read none of the features are left out.
+        """
         return {
             i: boxes.marks(features).sum(axis=0, dtype=np.int16)
             for i, boxes in enumerate(self.sweep.groups)
@@ -156,7 +177,11 @@ class BitsetEngine:
         }
 
     def _mean_of_bound(self, n_bound: dict[int, Array], shares: list[_Shares]) -> Array:
-        """Return what the leaves that bound a set add to the mean margin."""
+        """Return the part of the mean margin that comes from leaves that bound a set:
+        (margins,).
+
+        ``n_bound`` is what ``_n_bound`` returned for the set.
+        """
         mean = np.zeros(self.ensemble.n_margins)
         for i, counts in n_bound.items():
             boxes, inside = self.sweep.groups[i], shares[i].inside * (counts > 0)
@@ -170,7 +195,12 @@ class BitsetEngine:
         n_bound: dict[int, Array],
         shares: list[_Shares],
     ) -> Array:
-        """Sum the leaves that bound this feature and no other of the set."""
+        """Return one feature's part of a set's partial dependence: margins × points.
+
+        It comes from the leaves that bound this feature and no other of the set. Each
+        adds its value, times the share of rows that meet its other conditions, at the
+        points that meet its condition on this feature.
+        """
         amounts = np.zeros((self.ensemble.n_margins, len(intervals.nodes)))
         for i, counts in n_bound.items():
             boxes = self.sweep.groups[i]
@@ -183,14 +213,23 @@ class BitsetEngine:
         return intervals.curve(amounts)
 
     def _has_small_table(self, features: Features) -> bool:
-        """Tell whether a set is a pair with few combinations of values."""
+        """Tell whether a set is a pair with few enough combinations of values to
+        tabulate.
+        """
         n_cells = prod(self._intervals_at_rows(f)[0].n_points for f in features)
         return len(features) == 2 and n_cells <= _CELLS_A_ROW * self.table.data.n_rows
 
     def _pair_table(
         self, features: Features, groups: list[Leaves | None], shares: dict[int, Array]
     ) -> Array:
-        """Add each leaf to its rectangles of a pair's table, and read the rows off."""
+        """Return what the leaves that bound both features of a pair add at each row:
+        margins × rows.
+
+        ``groups`` has those leaves for each group of trees, and ``shares`` the share of
+        rows that meet their other conditions. Each leaf covers rectangles in the table
+        of the pair's distinct values. Their corners are marked, running sums along both
+        axes fill them in, and each row reads off its own cell.
+        """
         (first, rows), (second, columns) = map(self._intervals_at_rows, features)
         cells, gains = [], []
         for i, share in shares.items():
@@ -220,10 +259,13 @@ class BitsetEngine:
         *,
         on_set: bool,
     ) -> None:
-        """Add leaves to the rows that meet their conditions on a set, or the others.
+        """Add leaves' values, times their ``shares``, to ``results`` (margins × rows
+        each), in place.
 
-        A leaf counts with the share of the rows that meet the rest of its conditions.
-        For a complement, the rows in the leaf also lose it.
+        With ``on_set``, a leaf is added to the rows that meet its conditions on the
+        set, which gives partial dependence. Otherwise it is added to the rows that meet
+        its other conditions, and taken away in full from the rows that are in it now.
+        That gives each row's mean change as the set takes other values.
         """
         ranks = self.table.ranks
 
@@ -244,7 +286,12 @@ class BitsetEngine:
         list(self.sweep.map(fill, ranks.shape[1]))
 
     def _leaf_shares(self, sets: _BySet, *, on_set: bool) -> list[dict[int, Array]]:
-        """By set and group, weigh each leaf's conditions on the set, or the others."""
+        """Return, by set and then by group of trees, a share of the rows for each leaf:
+        (leaves,).
+
+        It is the share that meets the leaf's conditions on the set or, without
+        ``on_set``, all its other conditions.
+        """
         ranks, weights = self.table.ranks, self.table.data.weights
         total = ranks.shape[1] if weights is None else weights.sum()
 

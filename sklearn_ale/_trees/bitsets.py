@@ -1,4 +1,8 @@
-"""Sets of rows as bits: 64 rows a word, a block of rows at a time."""
+"""Sets of rows as bits, so that one operation handles 64 rows.
+
+A *bitset* is an array of 64-bit words for one block of rows: row ``i`` is a member if
+bit ``i % 64`` of word ``i // 64`` is set. Many of them are stored as sets × words.
+"""
 
 from functools import cached_property
 
@@ -13,7 +17,7 @@ WORD = np.dtype("<u8")
 
 
 def pack(flags: Array) -> Array:
-    """Pack the last axis into words, padded with zeros."""
+    """Return boolean flags (… × rows) as bitsets (… × words), padded with zeros."""
     packed = np.zeros(
         (*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), dtype=np.uint8
     )
@@ -24,12 +28,16 @@ def pack(flags: Array) -> Array:
 
 
 def unpack(sets: Array, n_rows: int) -> Array:
-    """Return the sets as zeros and ones: sets × rows."""
+    """Return bitsets (sets × words) as zeros and ones: sets × rows."""
     return np.unpackbits(sets.view(np.uint8), axis=-1, count=n_rows, bitorder="little")
 
 
 class SplitBitsets:
-    """For one block of rows, the set that each node's parent sends its way."""
+    """For one block of rows, the bitset of the rows on each side of every split.
+
+    Each split is taken alone, whatever lies above it in its tree. ``ranks`` are the
+    block's: columns × rows. Splits that divide the block alike share one bitset.
+    """
 
     def __init__(self, ensemble: RankedEnsemble, ranks: Array) -> None:
         n_rows = ranks.shape[1]
@@ -53,13 +61,25 @@ class SplitBitsets:
         np.bitwise_xor(self._table[:size], self.everyone, out=self._table[size:])
 
     def of(self, parents: Array, is_right: Array) -> Array:
-        """Return the rows on the given side of each split; -1 is a root's parent."""
+        """Return the rows on one side of each of some splits: splits × words.
+
+        ``parents`` are the splits' nodes, and ``is_right`` says which side. The parent
+        of a root is -1, and its right side holds every row.
+        """
         entries = self._entry[parents] + is_right * (len(self._table) // 2)
         return self._table.take(entries, axis=0)
 
     def _numeric(
         self, ensemble: RankedEnsemble, column: int, ranks: Array
     ) -> tuple[Array, Array]:
+        """Return the left sides of a numeric column's splits, and which one each split
+        has.
+
+        The first is sets × words. The second has an index into it for each split on the
+        column. Set ``k`` holds the rows of the ``k`` lowest ranks that occur in the
+        block, so the sets are a running sum. If values are missing, a second copy of
+        them follows with those rows added, for the splits that send them left.
+        """
         nodes, missing = ensemble.splits[column], int(ensemble.missing_rank[column])
         # One set for each rank that occurs, however many thresholds there are.
         occurs = np.zeros(missing + 1, dtype=bool)
@@ -78,18 +98,24 @@ class SplitBitsets:
 
 
 class SetWeigher:
-    """Weighs sets of the rows of one block."""
+    """Gives the total weight of each bitset's members, for one block of ``rows``."""
 
     def __init__(self, weights: Weights, rows: slice) -> None:
         self.weights = None if weights is None else weights[rows]
 
     @cached_property
     def _byte_weights(self) -> Array:
+        """The weight of each of the 256 values of each byte of a bitset: flat, bytes ×
+        256.
+        """
         assert self.weights is not None
         padded = np.pad(self.weights, (0, -len(self.weights) % 64))
         return (padded.reshape(-1, 8) @ _BITS_OF_BYTE.T).ravel()
 
     def __call__(self, sets: Array) -> Array:
+        """Return the weight in each bitset (… × words), of shape (…); unweighted, the
+        count.
+        """
         if self.weights is None:
             return np.einsum("...w->...", np.bitwise_count(sets), dtype=np.uint16)
         flat = sets.reshape(-1, sets.shape[-1])
@@ -99,7 +125,12 @@ class SetWeigher:
 
 
 def add_to_members(sets: Array, values: Array, target: Array) -> None:
-    """Add each set's values (sets × outputs) to its rows of ``target``."""
+    """Add each bitset's ``values`` (sets × k) to its rows in ``target`` (k × rows), in
+    place.
+
+    The values are first summed for each distinct byte at each place, and then spread
+    over that byte's eight rows. That suits sets with many members.
+    """
     which, keys = _filled_bytes(sets)
     if not len(which):
         return
@@ -112,9 +143,11 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
 def add_to_sparse_members(
     sets: Array, values: Array, target: Array, minus: Array | None = None
 ) -> None:
-    """Do the same for sets of few rows, by peeling the lowest bit off every word.
+    """Add each bitset's ``values`` (sets × k) to its rows in ``target`` (k × rows), in
+    place.
 
-    The members that are in the sets ``minus`` too lose the values instead.
+    This takes the members one by one, which suits sets with few. A member that is also
+    in the matching set of ``minus`` (sets × words) has the values subtracted instead.
     """
     words = (sets != 0).ravel().nonzero()[0]
     for first in range(0, len(words), _PEELED):
@@ -130,6 +163,11 @@ def add_to_sparse_members(
 
 
 def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None:
+    """Add ``amounts`` (k × words) to ``target`` (k × rows) at every set bit, in place.
+
+    ``bits`` are single words, and are used up. ``first_rows`` has the row of each
+    word's bit 0. Each round takes the lowest set bit off every word that still has one.
+    """
     while len(left := (bits != 0).nonzero()[0]):
         if len(left) < len(bits):
             bits, first_rows = bits.take(left), first_rows.take(left)
@@ -143,7 +181,12 @@ def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None
 
 
 def _filled_bytes(sets: Array) -> tuple[Array, Array]:
-    """Return each non-zero byte's set, and its place and contents as one key."""
+    """Return two arrays with an item for each non-zero byte of some bitsets (sets ×
+    words).
+
+    The first is the index of the byte's set. The second is a key: 256 times the byte's
+    place in its set, plus its value.
+    """
     octets = sets.view(np.uint8)
     found = np.flatnonzero(octets != 0)
     which = found // octets.shape[1]

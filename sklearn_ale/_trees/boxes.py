@@ -31,7 +31,11 @@ from .node_conditions import Conditions, in_generations
 
 
 class Leaves(NamedTuple):
-    """Some leaves, with their paths divided by a set of features."""
+    """Some leaves of one ``Boxes``, with each path's conditions divided by a set of
+    features.
+
+    Conditions are node numbers, padded with 0.
+    """
 
     own: Array  # their conditions on the set: conditions × leaves
     others: Array
@@ -39,10 +43,13 @@ class Leaves(NamedTuple):
 
 
 class Boxes:
-    """The leaves of some trees, few enough for their bitsets to stay in cache.
+    """The leaves of a group of trees, few enough for their bitsets to stay in cache.
 
-    The trees add to the same ``margins``. Nodes are numbered from ``first``. Node 0
-    is a root, whose condition every row meets, and pads the ``paths``.
+    The trees all add to the same slice of ``margins``. Nodes are numbered from 0, which
+    is the ensemble's node ``first``. ``paths`` (conditions × leaves) lists each leaf's
+    conditions, one for each feature that it bounds. It is padded with node 0: a root,
+    whose condition every row meets. ``values`` is leaves × k. ``by_length`` pairs each
+    number of conditions with the slice of the leaves that have so many.
     """
 
     def __init__(self, conditions: Conditions, trees: slice) -> None:
@@ -70,7 +77,12 @@ class Boxes:
         ]
 
     def _last_conditions(self, leaves: Array, gaps: Array) -> Array:
-        """Climb from the leaves, and drop each node that a later one narrows."""
+        """Return the nodes on each leaf's path, from the leaf upwards: levels × leaves.
+
+        A node is replaced by 0 if a node below it has a condition on the same feature,
+        since that condition includes its own. ``gaps`` has, for each node, the number
+        of levels up to the previous node on its feature.
+        """
         parents = np.maximum(self.parents - self.first, 0)
         is_root = self.parents < 0
         levels = [np.where(is_root[leaves], 0, leaves).astype(np.int32)]
@@ -84,6 +96,7 @@ class Boxes:
 
     @cached_property
     def path_features(self) -> Array:
+        """The feature of each condition in ``paths``: conditions × leaves."""
         return self.features[self.paths]
 
     @cached_property
@@ -91,14 +104,18 @@ class Boxes:
         return set(np.unique(self.features).tolist())
 
     def marks(self, features: tuple[int, ...]) -> Array:
-        """Tell which entries of ``paths`` are conditions on some features."""
+        """Return a mask of the conditions in ``paths`` that are on some features:
+        conditions × leaves.
+        """
         marks = np.zeros(self.paths.shape, dtype=bool)
         for feature in self.used_features.intersection(features):
             marks |= self.path_features == feature
         return marks
 
     def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
-        """Return the leaves with conditions on so many of some features, if any."""
+        """Return the leaves that have conditions on ``at_least`` so many of the
+        features, or None.
+        """
         if len(self.used_features.intersection(features)) < at_least:
             return None
         marks = self.marks(features)
@@ -111,7 +128,9 @@ class Boxes:
         )
 
     def conditions(self, splits: SplitBitsets) -> Array:
-        """Return the rows that meet each node's condition: nodes × words."""
+        """Return, for one block, the bitset of the rows that meet each node's
+        condition: nodes × words.
+        """
         sets = splits.of(self.parents, self.is_right)
         for nodes, previous in self.generations:
             sets[nodes] &= sets.take(previous, axis=0)
@@ -120,9 +139,12 @@ class Boxes:
     def all_but_one(
         self, conditions: Array
     ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
-        """For the paths of each length, yield the rows in all conditions but each.
+        """Yield the rows that meet all of a leaf's conditions but one, for each one
+        left out.
 
-        Also yields their place in ``paths``, and the rows that meet them all.
+        ``conditions`` is nodes × words. Leaves with the same number of conditions come
+        together, as a triple: their index into ``paths``; those bitsets, as conditions
+        × leaves × words; and the rows that meet all the conditions, as leaves × words.
         """
         for length, leaves in self.by_length:
             own = conditions.take(self.paths[:length, leaves], axis=0)
@@ -138,7 +160,11 @@ class Boxes:
 
 
 def intersect(conditions: Array, paths: Array) -> Array:
-    """Return the rows that meet every condition of each path."""
+    """Return the rows that meet every condition of each path: paths × words.
+
+    ``conditions`` is nodes × words, and ``paths`` holds node numbers: conditions ×
+    paths.
+    """
     sets = conditions.take(paths[0], axis=0)
     for nodes in paths[1:]:
         sets &= conditions.take(nodes, axis=0)
@@ -146,6 +172,8 @@ def intersect(conditions: Array, paths: Array) -> Array:
 
 
 def compact(paths: Array) -> Array:
-    """Move the padding to the end of each path, and cut what all of them have."""
+    """Return paths (conditions × leaves) with their zeros last, less the rows that are
+    all zero.
+    """
     length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
     return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])

@@ -1,4 +1,8 @@
-"""Each row's changes, from bitsets: only leaves that bound a feature can differ."""
+"""Each row's changes of margin when a feature moves, from bitsets.
+
+Only the leaves with a condition on that feature can be entered or left, and only by the
+rows that meet all their other conditions.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -19,7 +23,13 @@ _OWN = -1  # in place of an edge: where a row stands
 def window_changes(
     sweep: Sweep, conditions: Conditions, ranks: Array, windows: Mapping[int, Window]
 ) -> dict[int, Array]:
-    """A condition reads one feature, so one table of ranks moves all to an edge."""
+    """Return, by feature, each row's change at each edge of its window: margins × edges
+    × rows.
+
+    A change is 0 at an edge that the row does not have. A condition reads only one
+    feature. So one table of ranks, with every feature moved to the same edge at once,
+    tells which rows meet each condition there, for all features.
+    """
     shape = sweep.ensemble.n_margins, ranks.shape[1]
     found = {f: np.zeros((shape[0], w.n_edges, shape[1])) for f, w in windows.items()}
     bounding = [_bounding(boxes, windows) for boxes in sweep.groups]
@@ -61,11 +71,20 @@ def window_changes(
 
 
 def _bounding(boxes: Boxes, features: Iterable[int]) -> dict[int, Leaves]:
+    """Return, by feature, the leaves that have a condition on it; features with none
+    are left out.
+    """
     return {f: leaves for f in features if (leaves := boxes.bounding((f,)))}
 
 
 def _outwards(n_edges: int) -> list[tuple[int, int]]:
-    """Pair each edge with the one it is reached from: short steps change few leaves."""
+    """Return a pair ``(source, edge)`` for each edge of a window, from the middle
+    outwards.
+
+    The source is the neighbour on the inner side, or ``_OWN`` for the middle edges.
+    Each edge's change is computed from its source's, since few rows change leaves in a
+    short step.
+    """
     middle = n_edges // 2
     upwards = [(_OWN if e == middle else e - 1, e) for e in range(middle, n_edges)]
     downwards = [(_OWN if e == middle - 1 else e + 1, e) for e in range(middle)]
@@ -79,7 +98,12 @@ def _move(
     windows: Mapping[int, Window],
     edge: int,
 ) -> Array:
-    """Return a block's ranks at one edge, or at the nearest one that a row has."""
+    """Return a block's ranks with every feature in ``windows`` moved to one edge:
+    columns × rows.
+
+    A row without that edge goes to the nearest one that it has, and a row with none
+    stays.
+    """
     table = ranks[:, rows].copy()
     for feature, window in windows.items():
         start, stop = window.start[rows], window.stop[rows]
@@ -93,11 +117,12 @@ def _move(
 
 
 def _differ(first: Array, second: Array, columns: Array) -> bool:
+    """Tell whether two tables of ranks differ in any of some columns."""
     return not np.array_equal(first[columns], second[columns])
 
 
 class _Steps(NamedTuple):
-    """Where some leaves begin and end to count, along a pool."""
+    """Where along a pool some leaves' values begin and cease to apply."""
 
     leaves: Leaves
     points: Array  # those with a step
@@ -111,7 +136,15 @@ def reduce_changes(
     pools: Mapping[int, Array],
     reduce: Reduce[Result],
 ) -> Iterable[tuple[int, Result]]:
-    """A row in a leaf's other conditions gains it over the intervals of its own."""
+    """Yield ``(feature, reduce(feature, rows, changes))`` for each block of rows and
+    feature.
+
+    ``changes`` is margins × points × rows: what each row's margins gain at every point
+    of the feature's pool. If a row meets a leaf's conditions on all other features, it
+    reaches that leaf wherever this feature meets its condition too. So the leaf's value
+    is added over that range of points, as a step up and a step down that a running sum
+    fills in. The row's present leaf is subtracted throughout.
+    """
     by_node = {f: conditions.intervals(f, pool).steps() for f, pool in pools.items()}
     steps = [
         {
@@ -153,7 +186,11 @@ def reduce_changes(
 
 
 def _steps(leaves: Leaves, by_leaf: sparse.csr_array) -> _Steps:
-    """``by_leaf`` holds the steps of each leaf's own condition."""
+    """Return the leaves' steps along a pool, with their values as the heights.
+
+    ``by_leaf`` is leaves × (points + 1): 1 where a leaf's own condition begins to hold,
+    and -1 where it ends.
+    """
     signs = by_leaf.T.tocsr()
     points = np.flatnonzero(np.diff(signs.indptr))
     parts = [signs[points].multiply(values) for values in leaves.values.T]

@@ -1,6 +1,8 @@
 """The self-check: what the trees give must be what the model predicts.
 
-It covers every row as it is, and a seeded sample of rows moved as the call moves them.
+The readers lean on the inside of other libraries, which may change. So the trees are
+compared with the model on every row of the table, on the made-up rows of ``probes``,
+and on a seeded sample of the rows that each ALE pass has moved.
 """
 
 from collections.abc import Sequence
@@ -53,11 +55,15 @@ class SelfCheck:
         self.spread = self.baseline.std(axis=1)
 
     def _n_moved(self, n_terms: int) -> int:
+        """Return how many moved rows to check for each term, of so many terms."""
         n_rows = _MOVED_ROWS + _MOVED_SHARE * self.data.n_rows
         return int(np.clip(n_rows / n_terms, *_MOVED_A_TERM))
 
     def compare(self, found: Array, expected: Array, rows: str) -> None:
-        """Raise ``Unreadable`` unless responses (outputs × rows) agree."""
+        """Raise ``Unreadable`` unless two responses (outputs × rows) agree.
+
+        ``rows`` says which rows they are, for the message.
+        """
         errors = found - expected
         size = np.abs(self.baseline).mean(axis=1, keepdims=True)
         rounding = self.predictor.response.rounding(expected)
@@ -78,7 +84,9 @@ class SelfCheck:
             )
 
     def edges(self, terms: Sequence[Moves], answers: Sequence[EdgePredictions]) -> None:
-        """Predict some of the moved rows of each term."""
+        """Raise ``Unreadable`` unless the model predicts a sample of the trees'
+        ``answers``.
+        """
         rng = np.random.default_rng(0)
         found, moved = [], []
         for moves, answer in zip(terms, answers, strict=True):
@@ -99,7 +107,12 @@ class SelfCheck:
         self.compare(np.hstack(found), self.predict(moved), "moved rows")
 
     def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
-        """Predict parts of rows, each with its edits by feature, in few calls."""
+        """Return the model's response at several batches of edited rows: outputs × all
+        their rows.
+
+        Each batch is its rows, and its edits by feature. Batches share calls where they
+        can.
+        """
         found: dict[int, Array] = {}
         copied = []
         for i, (rows, edits) in enumerate(moved):
@@ -116,6 +129,12 @@ class SelfCheck:
     def _predict_together(
         self, moved: Sequence[tuple[Array, dict[int, Edit]]]
     ) -> list[Array]:
+        """Return the response at each batch of edited rows (outputs × rows each), from
+        one call.
+
+        All the edits must copy values from rows. A row is its own donor for the
+        features that only other batches edit.
+        """
         rows = np.concatenate([part for part, _ in moved])
         ends = np.cumsum([len(part) for part, _ in moved])
         donors: dict[int, Array] = {}
@@ -131,9 +150,11 @@ class SelfCheck:
 def _draw_edges(
     moves: Moves, size: int, rng: np.random.Generator
 ) -> tuple[Array, list[Array]]:
-    """Draw places in ``moves.rows`` and, on each axis, an edge that each one has.
+    """Return ``size`` random places in ``moves.rows``, and for each axis an edge of
+    each place.
 
-    Up to half come from different bins, so that rare levels are met too.
+    All are arrays of shape (size,), and a row has the edges drawn for it. Up to half of
+    the places come from different bins, so that rare levels are met too.
     """
     first = moves.axes[0]
     of_bins = np.full(first.n_bins, -1)

@@ -1,4 +1,7 @@
-"""The response at the edges of main effects and pairs, from trees."""
+"""The response at the edges of main effects and pairs, from trees.
+
+An *edge* is a grid point to which ALE moves a row, counted from the row's own bin.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -25,7 +28,13 @@ class RankedMoves(NamedTuple):
 def main_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Move all the terms, which are of different features, in one pass."""
+    """Return the response at the edges of each main effect, from one pass through the
+    trees.
+
+    The terms must be of different features. The pass also gives the rows' own margins,
+    so the trees are checked here. Features with missing values take a second pass, for
+    the response when they are missing.
+    """
     table, windows, absences = model.table, {}, {}
     n_rows = table.data.n_rows
     for moves, (pool,) in terms:
@@ -62,7 +71,13 @@ def main_edges(
 def pair_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Hold one feature at each of its edges, and move all its partners in one pass."""
+    """Return the response at the corners of each pair's cells: outputs × edges × edges
+    × rows.
+
+    An engine moves one feature of a row at a time. So one feature of a pair is *held*
+    at each of its edges in turn, and the other is moved from there. All pairs that have
+    the held feature share those passes, so the commonest feature is held first.
+    """
     model.check_rows(engine)
     found, left = {}, dict(enumerate(terms))
     while left:
@@ -82,13 +97,18 @@ def pair_edges(
 
 
 def _swap(term: RankedMoves) -> RankedMoves:
+    """Return a pair's moves with its two features in the other order."""
     features, rows, axes, pools, _ = term.moves
     moves = Moves(features[::-1], rows, axes[::-1], pools[::-1])
     return RankedMoves(moves, term.pools[::-1])
 
 
 def _go_together(a: RankedMoves, b: RankedMoves) -> bool:
-    """Tell whether two pairs move their first feature alike, and no other twice."""
+    """Tell whether two pairs can share passes in which their first feature is held.
+
+    They must move the same rows to the same points of it, and differ in their second
+    feature.
+    """
     first, second = a.moves.axes[0], b.moves.axes[0]
     return (
         a.moves.features[1] != b.moves.features[1]
@@ -102,7 +122,11 @@ def _go_together(a: RankedMoves, b: RankedMoves) -> bool:
 def _hold_first(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[Array]:
-    """Return the response of pairs that go together: outputs × edges × edges × rows."""
+    """Return each pair's response at its corners: outputs × edges × edges × rows.
+
+    The pairs all go together. A row's change at a corner is the change from moving the
+    first feature, plus the change from then moving the second.
+    """
     (held, _), rows, (axis, _), *_ = terms[0].moves
     pool, table, n_rows = terms[0].pools[0], model.table, len(axis.index)
     shape = table.ensemble.n_margins, len(axis.offsets)
@@ -138,10 +162,14 @@ def _hold_first(
 def _window_changes(
     engine: Engine, ranks: Array, windows: dict[int, Window]
 ) -> WindowChanges:
+    """Return the engine's changes in some windows, or no changes if there are no
+    windows.
+    """
     return engine.window_changes(ranks, windows) if windows else WindowChanges({}, None)
 
 
 def _window(axis: Axis, pool: Array) -> Window:
+    """Return the points of the pool that each row of an axis visits."""
     n_edges, first_offset = len(axis.offsets), axis.offsets[0]
     dtype = np.min_scalar_type(-axis.size - 2 * n_edges)
     first = axis.index.astype(dtype) + dtype.type(first_offset)
@@ -153,7 +181,7 @@ def _window(axis: Axis, pool: Array) -> Window:
 
 
 def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
-    """Give the rows that are left out an empty window."""
+    """Return a window on ``rows`` as one on the whole table, empty for other rows."""
     if rows is None:
         return window
     bounds = np.zeros((3, n_rows), dtype=window.first.dtype)
@@ -162,7 +190,12 @@ def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
 
 
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:
-    """Turn changes (margins × edges × rows) into the response, in place if it fits."""
+    """Return the response (outputs × edges × rows) after changes (margins × edges ×
+    rows).
+
+    It is the model's own baseline plus the trees' gain, so a row that changes no leaf
+    keeps its prediction exactly. ``changes`` is overwritten.
+    """
     shape = (len(model.baseline), *changes.shape[1:])
     response = changes if changes.shape == shape else np.empty(shape)
     for part in row_blocks(shape[2], _LINK_ROWS):

@@ -1,7 +1,6 @@
-"""What the bitsets and the walk both compute, from ranks alone.
+"""What the two engines, the bitsets and the walk, both compute from ranks alone.
 
-A *change* is what a row's margins gain when one of its features takes another value.
-Every feature that an engine is given is one that the trees use.
+Every feature that an engine is given must be one that the trees read.
 """
 
 import sys
@@ -25,7 +24,11 @@ CURVE_BYTES = 2**23  # of the changes of one block of rows at every point: in ca
 
 
 class Window(NamedTuple):
-    """The consecutive points of a pool to which each row's feature is moved."""
+    """For one feature, the consecutive points of a pool to which each row is moved.
+
+    At its edge ``e``, a row goes to the point ``first + e``. ``first``, ``start`` and
+    ``stop`` have an item for each row.
+    """
 
     pool: Array  # the feature's columns × points, as ranks
     n_edges: int
@@ -35,37 +38,58 @@ class Window(NamedTuple):
 
 
 class WindowChanges(NamedTuple):
+    """What the rows' margins gain at the edges of their windows."""
+
     by_feature: dict[int, Array]  # margins × edges × rows
     margins: Array | None  # of the rows as they are, if they came at no cost
 
 
 class Engine(Protocol):
-    """``ranks`` are columns × rows. Methods without them use the engine's table."""
+    """Computes margins and their changes for one ``RankedTable``.
+
+    ``ranks`` are columns × rows, of any rows. Methods without that argument use the
+    table's.
+    """
 
     # For each node, whether it is a leaf of some row whose margins were computed.
     reached: Array
 
     def margins(self, ranks: Array) -> Array:
-        """Return the margins, as margins × rows."""
+        """Return the rows' margins: margins × rows."""
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
-        """Move each of some features, at least one, through its window."""
+        """Return the changes as each feature in ``windows``, alone, visits its edges.
+
+        There must be at least one feature.
+        """
 
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
-        """Move all rows to all points; yield each feature and block's reduction."""
+        """Yield ``(feature, reduce(feature, rows, changes))`` for each block of rows
+        and feature.
+
+        ``changes`` (margins × points × rows) has every row of the block at every point
+        of the feature's pool. All blocks together would not fit in memory, hence
+        ``reduce``.
+        """
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
-        """Return the mean change at each point, as margins × points."""
+        """Return the rows' weighted mean change at each point of a pool: margins ×
+        points.
+        """
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return partial dependence less the mean margin, as margins × rows."""
+        """Return each set's partial dependence less the mean margin: margins × rows
+        each.
+        """
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each row's mean change as a set takes the values of all rows."""
+        """Return each row's mean change as a set takes all rows' values: margins × rows
+        each.
+        """
 
 
 class NumbaLoader:
@@ -91,13 +115,16 @@ class NumbaLoader:
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Return slices that cut the rows into blocks of ``size``, and a remainder."""
     return [slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size)]
 
 
 def in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterable[Result]:
-    """Yield the function of each item, in order."""
+    """Yield ``function(item)`` for each item, in order, computed on up to
+    ``n_threads``.
+    """
     if n_threads == 1 or len(items) < 2:
         yield from map(function, items)
         return

@@ -63,9 +63,12 @@ def _route_rows(
     leaves: Array,
     reached: Array,
 ) -> None:
-    """Find each row's leaf, and sort ``order`` so that a node's rows are a span of it.
+    """Send a block of rows down one tree, and fill the last four arrays in place.
 
-    ``spans`` is set for the root, and for both children of every node that has rows.
+    ``leaves`` gets each row's leaf, and ``reached`` marks those leaves. ``order`` gets
+    the rows, sorted so that each node's rows are together. ``spans`` (the tree's nodes
+    × 2) gets where they begin and end in it: for the root, and both children of every
+    node with rows.
     """
     spare, stack = np.empty(len(order) + 1, np.uint32), np.empty(len(spans), np.int64)
     for i in range(len(order)):

@@ -54,6 +54,7 @@ class RankedTrees:
         self._engines: dict[EngineName, Engine] = {}
 
     def engine(self, name: EngineName, n_threads: int) -> Engine:
+        """Return the engine of that name for these trees, built when first asked."""
         if name not in self._engines:
             if name == "walk":
                 from .walk import WalkEngine  # which imports numba
@@ -64,6 +65,7 @@ class RankedTrees:
         return self._engines[name]
 
     def on_rows(self, rows: Array, data: Dataset) -> "RankedTrees":
+        """Return the same for ``data``, which holds these rows of the table."""
         part = RankedTrees(self.table.on_rows(rows, data))
         part.margins = None if self.margins is None else self.margins.take(rows, axis=1)
         part.is_probed = self.is_probed
@@ -142,6 +144,7 @@ class TreeModel:
 
     @cached_property
     def sizes(self) -> TreeSizes:
+        """The sizes that a plan needs, from the parsed trees alone."""
         trees, data = self.parsed.trees, self.data
         is_split = np.concatenate([tree.left for tree in trees]) >= 0
         columns = np.concatenate([tree.column for tree in trees])[is_split]
@@ -223,7 +226,7 @@ class TreeModel:
         self.is_checked = ranked.is_probed = True
 
     def _check_probes(self, engine: Engine) -> None:
-        """Raise ``Unreadable`` unless the trees agree with the model on made-up rows."""
+        """Raise ``Unreadable`` unless the trees agree with the model on the probes."""
         donors, margins = draw_probes(self.table, engine)
         check, respond = self.check, self._respond_quietly
         if self.from_margins.response is not None:

@@ -1,8 +1,10 @@
 """What the path to each node demands of one feature.
 
-A node's *condition* concerns the feature that its parent splits on. It is the
-parent's side, and the condition of the *previous* node of the path on that feature.
-A leaf is a box: one condition for each feature on its path, that of the last node.
+A node's *condition* concerns the feature that its parent splits on. A value meets it if
+it goes to this node's side of the parent, and also meets the condition of the
+*previous* node: the nearest one above with a condition on the same feature. On the path
+``a > 0``, ``b <= 5``, ``a <= 3``, the last node's condition is ``0 < a <= 3``. So a
+leaf is a box, with one condition for each feature on its path: that of the lowest node.
 """
 
 from functools import cached_property
@@ -19,11 +21,10 @@ _CELLS = 2**23  # of conditions × points, tested at once
 
 
 class Intervals(NamedTuple):
-    """The points of a pool that meet each of a feature's conditions.
+    """Which points of a pool meet each of one feature's conditions.
 
-    A *pool* holds values of one feature, as ranks: its columns × points. A condition
-    is met by the points ``start <= point < stop`` of each of its intervals, which
-    follow one another in order.
+    Each interval is the points ``start <= point < stop``. A condition may have none or
+    several, and they are stored in the order of their conditions.
     """
 
     nodes: Array  # the feature's conditions
@@ -33,26 +34,42 @@ class Intervals(NamedTuple):
     n_points: int
 
     def curve(self, amounts: Array) -> Array:
-        """Sum at each point the amounts (k × nodes) of the conditions that it meets."""
+        """Return, at each point, the sum of the amounts of the conditions that it
+        meets: k × points.
+
+        ``amounts`` is k × conditions.
+        """
         amounts, size = amounts.take(self.which, axis=1), self.n_points + 1
         steps = sums(self.start, size, amounts) - sums(self.stop, size, amounts)
         return np.cumsum(steps[:, :-1], axis=1)
 
     def steps(self) -> sparse.csr_array:
-        """Return conditions × (points + 1): 1 where each begins, -1 where it ends."""
+        """Return a sparse matrix, conditions × (points + 1), of where each condition
+        holds.
+
+        It is 1 where an interval starts and -1 where it stops, so running sums along a
+        row give 1 at the points that meet the condition.
+        """
         signs = np.repeat([1.0, -1.0], len(self.which))
         cells = np.tile(self.which, 2), np.append(self.start, self.stop)
         return sparse.csr_array((signs, cells), (len(self.nodes), self.n_points + 1))
 
     def shares(self, point_shares: Array) -> Array:
-        """Sum for each condition the shares of the points that meet it."""
+        """Return, for each condition, the sum of ``point_shares`` over the points that
+        meet it.
+        """
         below = np.append(0, np.cumsum(point_shares))
         inside = below[self.stop] - below[self.start]
         return np.bincount(self.which, inside, minlength=len(self.nodes))
 
 
 class Conditions:
-    """Arrays over the nodes, with -1 where there is no such node."""
+    """The conditions of all nodes of an ensemble. ``owners`` has each column's feature.
+
+    The attributes are arrays with an item for each node: its ``parents``, the
+    ``features`` of its condition, whether it ``is_right`` of its parent, and its
+    ``previous`` node. They hold -1 where there is none.
+    """
 
     def __init__(self, ensemble: RankedEnsemble, owners: Array) -> None:
         self.ensemble, self.owners = ensemble, owners
@@ -77,7 +94,12 @@ class Conditions:
             self.places[nodes] = np.arange(len(nodes))
 
     def _climb(self, splits: Array, features: Array) -> tuple[Array, Array]:
-        """Find the last node on each split's path with a condition on its feature."""
+        """Return, for each split, the lowest node of its path with a condition on its
+        feature.
+
+        The path includes the split itself. Two arrays of shape (splits,) come back:
+        that node, or -1; and how many levels it is above the split's children, or 0.
+        """
         found, gaps = np.full(len(splits), -1), np.zeros(len(splits), dtype=np.int32)
         seeking, nodes, gap = np.arange(len(splits)), splits, 1
         while len(seeking):
@@ -93,17 +115,22 @@ class Conditions:
 
     @cached_property
     def _columns(self) -> list[Array]:
+        """For each feature, the indices of the columns that it owns."""
         owned = np.flatnonzero(self.owners != NO_FEATURE)
         return group(owned, self.owners[owned], len(self._nodes))
 
     def columns(self, feature: int) -> Array:
-        """Return the trees' columns that are made from a feature."""
+        """Return the indices of the columns that a feature owns; empty if no tree reads
+        it.
+        """
         if feature < len(self._nodes):
             return self._columns[feature]
         return np.zeros(0, dtype=np.intp)
 
     def intervals(self, feature: int, pool: Array) -> Intervals:
-        """Test the conditions of a feature that the trees use, on a pool."""
+        """Return which points of a pool meet each condition on a feature that the trees
+        read.
+        """
         nodes, columns = self._nodes[feature], self.columns(feature)
         is_numeric = len(columns) == 1 and columns[0] not in self.ensemble.level_tables
         if is_numeric and (pool[0, 1:] >= pool[0, :-1]).all():
@@ -113,7 +140,13 @@ class Conditions:
         return Intervals(nodes, which, start, stop, pool.shape[1])
 
     def _search(self, nodes: Array, column: int, ranks: Array) -> tuple[Array, ...]:
-        """On sorted ranks a condition is one range, and perhaps the missing values."""
+        """Return ``which``, ``start`` and ``stop`` of ``Intervals``, for one numeric
+        column.
+
+        ``ranks`` are the pool's points, and are sorted. So a condition holds on one
+        range of them, and perhaps on the missing values at their end, and no point
+        needs testing.
+        """
         ensemble, parents = self.ensemble, self.parents[nodes]
         is_right = self.is_right[nodes]
         below = np.cumsum(np.bincount(ranks, minlength=ensemble.missing_rank[column]))
@@ -136,7 +169,11 @@ class Conditions:
         return kept // 2, start.take(kept), stop.take(kept)
 
     def _scan(self, nodes: Array, columns: Array, pool: Array) -> tuple[Array, ...]:
-        """Test every point, and find where each condition begins and ends to hold."""
+        """Return ``which``, ``start`` and ``stop`` of ``Intervals``, for any pool.
+
+        Every condition is tested at every point, and each run of points that meet it
+        becomes an interval.
+        """
         parents, chains = self.parents[nodes], self._chains(nodes)
         own = np.searchsorted(columns, self.ensemble.column[parents])
         by_column = group(np.arange(len(nodes)), own, len(columns))
@@ -155,12 +192,20 @@ class Conditions:
         return tuple(intervals[:, np.argsort(intervals[0], kind="stable")])
 
     def _chains(self, nodes: Array) -> list[tuple[Array, Array]]:
-        """Pair a feature's nodes with the previous ones, by their places."""
+        """Return ``in_generations`` of one feature's nodes, as places among those
+        nodes.
+        """
         return in_generations(self.places[self.previous[nodes]])
 
 
 def in_generations(previous: Array) -> list[tuple[Array, Array]]:
-    """Group nodes with their previous ones, which come in earlier groups."""
+    """Return pairs of arrays ``(nodes, their previous nodes)``, in an order fit for
+    updating.
+
+    ``previous`` has each node's previous node, or -1; those with -1 are left out. A
+    node's previous node is never in its own pair or a later one. So a loop over the
+    pairs carries a condition down each chain, a whole generation at a time.
+    """
     groups, waiting = [], previous >= 0
     nodes = np.flatnonzero(waiting)
     while len(nodes):

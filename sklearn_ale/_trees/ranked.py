@@ -9,13 +9,19 @@ from .._libraries.parsed import Tree
 
 
 class RankedEnsemble:
-    """The nodes of all trees. Tree ``t`` has those from ``starts[t]`` on.
+    """The nodes of all trees, in shared arrays. Tree ``t`` has those from ``starts[t]``
+    on.
 
     The trees' *columns* are those of the model's input that some split reads. A
-    column's *cut points* are its sorted thresholds or, if it is categorical, the
-    codes that splits list. A value's *rank* is the number of thresholds below it, or
-    its code's place. One past the cut points is for other codes, and two past for
-    missing values.
+    column's *cut points* are its sorted thresholds or, if it is categorical, the codes
+    that its splits list. A number's *rank* is the count of thresholds below it, and a
+    code's is its place among the cut points. With ``k`` cut points, codes that no split
+    lists have rank ``k``, and missing values ``k + 1``. Ranks are small integers, and
+    decide every split as the values would.
+
+    ``left``, ``right``, ``column``, ``cut`` and ``is_leaf`` have an item for each node,
+    and ``values`` is nodes × k. ``outputs`` has the first of the k margins that each
+    tree adds to. ``splits`` lists the nodes that split on each column.
     """
 
     def __init__(self, trees: Sequence[Tree], intercept: Array) -> None:
@@ -53,7 +59,9 @@ class RankedEnsemble:
         return len(self.intercept)
 
     def _drop_unreachable(self) -> None:
-        """Make leaves of value 0 of the nodes that pruning has cut off."""
+        """Turn the nodes that pruning has cut off from their root into leaves of value
+        0.
+        """
         while True:
             is_reached, splits = np.zeros_like(self.is_leaf), ~self.is_leaf
             for nodes in (self.starts[:-1], self.left[splits], self.right[splits]):
@@ -66,6 +74,10 @@ class RankedEnsemble:
     def _rank_splits(
         self, thresholds: Array, subsets: dict[int, tuple[Array, bool]]
     ) -> None:
+        """Set each column's cut points, and each split's ``cut`` in terms of ranks.
+
+        ``subsets`` has, for each categorical split, its codes and whether they go left.
+        """
         # For a numeric split, the highest rank that goes left; else its row of its
         # column's table in `level_tables`, which is splits × ranks: goes left.
         self.cut = np.zeros(len(thresholds), dtype=np.intp)
@@ -89,7 +101,7 @@ class RankedEnsemble:
         )
 
     def rank(self, encoded: Array) -> Array:
-        """Reduce encoded values (columns × rows) to ranks."""
+        """Return the ranks of values as the trees see them. Both are columns × rows."""
         dtype = np.min_scalar_type(self.missing_rank.max(initial=0))
         ranks = np.empty(encoded.shape, dtype=dtype)
         for column, points in enumerate(self.cut_points):
@@ -105,7 +117,9 @@ class RankedEnsemble:
         return ranks
 
     def goes_left(self, column: int, splits: Array, ranks: Array) -> Array:
-        """Tell where some splits on one column send some ranks: splits × ranks."""
+        """Return whether each of some splits on one column sends each rank left: splits
+        × ranks.
+        """
         if column in self.level_tables:
             return self.level_tables[column][self.cut[splits]].take(ranks, axis=1)
         left = ranks <= self.cut[splits, None]
@@ -114,7 +128,7 @@ class RankedEnsemble:
 
 
 def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
-    """Split items by their groups, which count from 0, keeping their order."""
+    """Return each group's items as an array, in their order. Groups count from 0."""
     order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
     ends = np.cumsum(np.bincount(groups, minlength=n_groups))
     return np.split(items[order], ends)[:n_groups]
@@ -123,6 +137,12 @@ def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
 def _level_table(
     listed: list[tuple[Array, bool]], points: Array, missing_left: Array
 ) -> Array:
+    """Return whether each categorical split of one column sends each rank left: splits
+    × ranks.
+
+    ``listed`` has each split's codes and whether they go left; all other codes go the
+    other way. ``points`` are the column's cut points.
+    """
     go_left = np.array([side for _, side in listed], dtype=bool)
     table = np.repeat(~go_left[:, None], len(points) + 2, axis=1)
     splits = np.repeat(np.arange(len(listed)), [len(codes) for codes, _ in listed])

@@ -26,7 +26,11 @@ class Distinct(NamedTuple):
 
 
 class RankedTable:
-    """The rows' ``ranks`` (columns × rows), and the feature that owns each column."""
+    """The rows' ``ranks`` (columns × rows), and the trees' ``conditions`` by feature.
+
+    ``steps`` are the pipeline's, and ``encode`` takes their output to the numbers that
+    the trees test.
+    """
 
     def __init__(
         self,
@@ -53,14 +57,14 @@ class RankedTable:
         return table
 
     def uses(self, feature: int) -> bool:
-        """Tell whether some split tells the rows apart by this feature."""
+        """Tell whether some split reads a column that this feature owns."""
         return len(self.columns(feature)) > 0
 
     def pool(self, feature: int, edit: Edit) -> Array | None:
-        """Rank a feature's columns at new values.
+        """Return the ranks of the values in an edit: the feature's columns × points.
 
-        Return ``None`` if these reach a split that no row of the table does, since
-        it is then unknown which feature that split belongs to.
+        Return None if a new value changes a column that is constant in the table.
+        Nobody then knows which feature owns that column.
         """
         columns = self.columns(feature)
         if edit.values is None:
@@ -71,7 +75,11 @@ class RankedTable:
         return None if np.delete(is_changed, columns).any() else ranks[columns]
 
     def distinct(self, feature: int) -> Distinct:
-        """Return the distinct values of a feature that the trees use, sorted."""
+        """Return a feature's distinct ranks as a sorted pool, and each row's place in
+        it.
+
+        The trees must read the feature.
+        """
         ranks = self.ranks[self.columns(feature)]
         if len(ranks) == 1:
             occurs = np.bincount(ranks[0]) > 0
@@ -87,7 +95,7 @@ class RankedTable:
         return Distinct(ranks[:, rows[order]], places.take(index))
 
     def _rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
-        """Take edited rows through the pipeline, to the ranks that the trees test."""
+        """Return the ranks of edited rows, after the pipeline: columns × rows."""
         parts = []
         for batch, n_rows in batches(self.data.table, rows, edits):
             for step in self.steps:
@@ -97,11 +105,14 @@ class RankedTable:
         return np.concatenate(parts, axis=1)
 
     def _find_owners(self) -> Array:
-        """Find the feature behind each column, one bit of its index at a time.
+        """Return the index of the feature that each column is made from: (columns,).
 
-        Take a *partner* row that differs from the first row in the column, and copy
-        half of its features to that row: the column changes exactly if its owner is
-        in that half. One partner serves all the columns in which it differs.
+        It is ``NO_FEATURE`` for a column that is constant in the table. The pipeline is
+        asked, not read. Take a *partner* row that differs from row 0 in the column.
+        Copy to row 0 the partner's values of those features whose index has a certain
+        bit set: the column changes exactly if its owner is among them. So each trial
+        row gives one bit of the owner's index. One partner serves all the columns in
+        which it differs.
         """
         partners = _partners(self.ranks)
         owners = np.where(partners > 0, 0, NO_FEATURE)
@@ -127,5 +138,7 @@ class RankedTable:
 
 
 def _partners(ranks: Array) -> Array:
-    """For each column, return the first row that differs from row 0, or else 0."""
+    """Return, for each column, the first row that differs from row 0, or 0 if none
+    does.
+    """
     return np.array([np.argmax(column != column[0]) for column in ranks], dtype=np.intp)

@@ -40,10 +40,12 @@ def check_column_wise(step: Any) -> None:
 
 
 class MarginResponse:
-    """Turns the trees' margins into a call's response. It is small, and picklable.
+    """Turns the trees' margins into a call's response.
 
-    Where ``inverse_link`` is not ``None``, the response is
-    ``inverse_link(factor * margins)[columns]``, which compiled code can compute.
+    It applies the model's own inverse link, picks the outputs that are explained, and
+    applies the call's link. Where the two links cancel it applies neither, and the
+    response is a sum of leaves. It raises ``Unreadable`` if the margins do not fit the
+    outputs.
     """
 
     def __init__(self, parsed: ParsedEnsemble, response: Response) -> None:
@@ -89,11 +91,13 @@ class MarginResponse:
 
     @property
     def weights(self) -> Array:
-        """The response of a sum, as a matrix: margins × outputs."""
+        """The matrix that takes margins to outputs, if the response is a sum: margins ×
+        outputs.
+        """
         return self.factor * np.eye(self.n_margins)[:, self.columns]
 
     def __call__(self, margins: Array) -> Array:
-        """Map margins × … to outputs × …."""
+        """Return the response (outputs × …) of some margins (margins × …)."""
         values = self.margin_map(margins)
         if len(self.columns) < self.n_margins:
             values = values[self.columns]

@@ -17,6 +17,12 @@ _TABLE_BYTES = 2**25  # the sides of all splits
 
 
 class Sweep:
+    """Cuts the trees into ``groups`` and the rows into blocks, so that bitsets stay in
+    cache.
+
+    Each group is a ``Boxes``, and ``block`` is the number of rows in a block.
+    """
+
     def __init__(self, conditions: Conditions, n_rows: int, n_threads: int) -> None:
         self.ensemble, self.n_threads = conditions.ensemble, n_threads
         self.block = _block_size(self.ensemble, n_rows)
@@ -28,18 +34,26 @@ class Sweep:
     def map(
         self, function: Callable[[slice], Result], n_rows: int, block: int | None = None
     ) -> Iterable[Result]:
-        """Yield the function of each block of rows, in order."""
+        """Yield ``function(rows)`` for the slice of each block of rows, in order, on
+        threads.
+        """
         blocks = row_blocks(n_rows, block or self.block)
         return in_threads(function, blocks, self.n_threads)
 
     def conditions(self, ranks: Array) -> Iterator[Array]:
-        """Yield, for each group, the rows of a block that meet each condition."""
+        """Yield, for each group, the rows that meet each node's condition: nodes ×
+        words.
+
+        ``ranks`` are those of one block: columns × rows.
+        """
         splits = SplitBitsets(self.ensemble, ranks)
         return (boxes.conditions(splits) for boxes in self.groups)
 
 
 def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
-    """Return the rows a block: as many as keep the tables and conditions small."""
+    """Return the number of rows in a block: the most whose bitsets fit in
+    ``_TABLE_BYTES``.
+    """
     largest = int(np.diff(ensemble.starts).max())
     n_subsets = sum(len(table) for table in ensemble.level_tables.values())
     for block in (8192, 4096, 2048, 1024, 512, 256):

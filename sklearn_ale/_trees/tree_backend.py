@@ -111,7 +111,8 @@ class TreeBackend:
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Return one feature's partial dependence on its grid: outputs × grid points.
 
-        It is the mean over ``moves.rows``, or None if it must be predicted.
+        It is the mean over ``moves.rows``, or None if it must be predicted. Under a
+        link, the means before the link follow as further outputs.
         """
         if not self.passes_check():
             return None

@@ -1,4 +1,11 @@
-"""Changes from a compiled walk down the trees, at a cost of rows × trees × depth²."""
+"""The engine that needs numba. Its cost grows with rows × trees × depth², whatever the
+leaves.
+
+This file prepares arrays for ``kernels.walk``, which explains the method, and reads its
+results. The kernel marks each change as a step up and a step down in a row of *slots*.
+Each moved feature has a run of them: one for each of its points, and one more for the
+last step down. Running sums along the slots then give the changes.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -33,7 +40,7 @@ _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes me
 
 
 class _Detours(NamedTuple):
-    """The conditions of the moved features, as ``kernels.walk`` takes them."""
+    """The conditions on the moved features, as ``kernels.walk`` takes them."""
 
     conditions: Array
     intervals: Array
@@ -46,7 +53,7 @@ _NO_DETOURS = _Detours(
 
 
 class WalkEngine:
-    """An ``Engine`` for sets of one feature."""
+    """An ``Engine`` whose sets must each be one feature."""
 
     def __init__(self, table: RankedTable, n_threads: int) -> None:
         self.table, self.n_threads = table, n_threads
@@ -73,7 +80,7 @@ class WalkEngine:
         return self._join(in_threads(of_block, blocks, self.n_threads))
 
     def _join(self, sums: Iterable[Array]) -> Array:
-        """Return the margins, from each block's sums of leaves."""
+        """Return the margins (margins × rows), from each block's sums of leaves."""
         return np.hstack(list(sums)) + self.ensemble.intercept[:, None]
 
     def window_changes(
@@ -141,7 +148,12 @@ class WalkEngine:
         return [curves[f].take(distinct[f].codes, axis=1) for (f,) in sets]
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
-        """A detour counts with the share of the rows that meet its condition."""
+        """Return each row's mean change as a feature takes all rows' values: margins ×
+        rows each.
+
+        A leaf that the row could reach counts with the share of all rows whose value
+        meets that leaf's condition on the feature.
+        """
         ranks, weights = self.table.ranks, self.table.data.weights
         features = list(dict.fromkeys(feature for (feature,) in sets))
         intervals, shares = [], []
@@ -169,6 +181,9 @@ class WalkEngine:
     def _mean_changes(
         self, pools: Mapping[int, Array], weights: Weights
     ) -> list[Array]:
+        """Return, for each pool, the rows' weighted mean change at its points: margins
+        × points.
+        """
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         ranks, detours = self.table.ranks, self._detours(self._intervals(pools), slots)
         weights = np.ones(ranks.shape[1]) if weights is None else weights
@@ -185,6 +200,7 @@ class WalkEngine:
         return [steps[:, own].cumsum(axis=1) for own in slots]
 
     def _intervals(self, pools: Mapping[int, Array]) -> list[Intervals]:
+        """Return, for each feature's pool, the points that meet each condition."""
         return [self.table.conditions.intervals(f, pool) for f, pool in pools.items()]
 
     def _detours(
@@ -193,7 +209,12 @@ class WalkEngine:
         slots: Sequence[slice] | None = None,
         shares: Sequence[Array] | None = None,
     ) -> _Detours:
-        """Count points from each feature's ``slots``, and weigh them by ``shares``."""
+        """Return the moved features' conditions and intervals, laid out for the kernel.
+
+        ``intervals`` has an item for each feature. Given ``slots``, points are counted
+        from the start of each feature's slots. Given ``shares``, one for each condition
+        of each feature, a leaf counts with that share in place of 1.
+        """
         conditions = np.zeros((len(self.ensemble.left), 5), dtype=np.int32)
         conditions[:, kernels.WINDOW] = -1
         bounds, heights, n_before = [], [], 0
@@ -226,7 +247,12 @@ class WalkEngine:
         windows: Array | None = None,
         shares: Array | None = None,
     ) -> tuple[Array, Array]:
-        """Return a block's sums of leaves, and its steps: their mean, given shares."""
+        """Return a block's sums of leaves (margins × rows) and steps (margins × slots ×
+        rows).
+
+        Given the rows' ``shares``, the steps are their weighted sum: margins × slots ×
+        1. If the kernel runs out of room, it is run again with more.
+        """
         n_rows, n_margins = ranks.shape[1], self.ensemble.n_margins
         ranks = ranks.astype(np.int32, order=self._order)
         ranks[ranks == self.ensemble.missing_rank.astype(np.int32)[:, None]] = -1
@@ -242,7 +268,12 @@ class WalkEngine:
     def _blocks(
         self, n_rows: int, n_windows: int, n_slots: int, n_parts: int
     ) -> list[slice]:
-        """Cut the rows evenly, into a multiple of ``n_parts`` blocks, if many."""
+        """Return slices that cut the rows into even blocks, small enough to stay in
+        cache.
+
+        If the rows are many, the number of blocks is a multiple of ``n_parts``, so that
+        threads finish together.
+        """
         ensemble = self.ensemble
         row_bytes = 4 * (len(ensemble.positions) + 3 * n_windows)
         row_bytes += 8 * ensemble.n_margins * (n_slots + 1)
@@ -256,7 +287,11 @@ class WalkEngine:
 
 
 def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
-    """Return the ``nodes`` and ``levels`` of the kernels."""
+    """Return the trees as the kernels take them: ``nodes`` (nodes × 5) and ``levels``.
+
+    ``levels`` is flat, and says for each categorical split and rank whether it goes
+    left.
+    """
     nodes = np.empty((len(ensemble.left), 5), dtype=np.int32)
     nodes[:, kernels.LEFT] = np.where(ensemble.is_leaf, -1, ensemble.left)
     nodes[:, kernels.RIGHT], nodes[:, kernels.COLUMN] = ensemble.right, ensemble.column
@@ -275,6 +310,10 @@ def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
 
 
 def _slots(sizes: Sequence[int]) -> tuple[list[slice], int]:
-    """Give each pool its slots, and one more for the last step down; count them."""
+    """Return the slice of slots for each pool of so many points, and the total of
+    slots.
+
+    One spare slot follows each slice, for the last step down.
+    """
     ends = np.cumsum([0, *(size + 1 for size in sizes)]).tolist()
     return [slice(first, end - 1) for first, end in pairwise(ends)], ends[-1]
