@@ -163,7 +163,7 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
     known = inputs.known
     if method == "tree" and (reason := known.trees.why_not(inputs.response_method)):
         raise refusal(reason)  # before any prediction, so that it comes at once
-    with Workers(inputs.n_jobs) as workers:
+    with Workers(inputs.n_jobs, (inputs.data.source, inputs.model)) as workers:
         with computing(f"the baseline predictions for {describe(inputs.data, terms)}"):
             predictor = inputs.predictor(_make_caller(inputs, workers))
         trees: TreeModel | str = "predictions were asked for"
