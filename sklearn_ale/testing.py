@@ -108,6 +108,8 @@ def parametrize_with_compatibility_checks(estimators: Iterable[Any]) -> Any:
 
 
 def _alone(check: Callable[["_Subject"], None]) -> Callable[..., None]:
+    """Return a check as a function of the estimator and any rows, for pytest."""
+
     def run(estimator: Any, X: Any = None, y: Any = None) -> None:
         check(_Subject(estimator, X, y))
 
@@ -140,9 +142,11 @@ class _Subject:
             self.method = estimators.choose_method(self.model, "auto")
 
     def X(self, rows: Array | None = None) -> Any:
+        """Return a new copy of some rows, in the caller's container."""
         return self.table.take(self.rows if rows is None else rows, {})
 
     def predict(self, rows: Array | None = None, model: Any = None) -> output.RawOutput:
+        """Return the output at some rows, and the precision that it may be held to."""
         rows = self.rows if rows is None else rows
         why = (
             "Edited rows are sent in batches of any size, and matched to predictions "
@@ -162,6 +166,7 @@ class _Subject:
 
     @contextmanager
     def must(self, what: str, why: str) -> Iterator[None]:
+        """Turn any error inside into an ``AssertionError`` that says what and why."""
         try:
             yield
         except Exception as error:
@@ -173,6 +178,7 @@ class _Subject:
     def require_same(
         self, expected: output.RawOutput, found: Array, fault: str, why: str
     ) -> None:
+        """Fail unless ``found``, (n_outputs, n_rows), is ``expected`` to rounding."""
         # Half the digits: terms that cancel round differently from batch to batch.
         tolerance = np.sqrt(expected.eps) * np.nanmax(np.abs(expected.values))
         if found.shape != expected.values.shape:
@@ -196,6 +202,7 @@ def _is_fitted(estimator: Any) -> bool:
 
 
 def _make_data(estimator: Any) -> tuple[Array, Array]:
+    """Return a small ``X`` of positive numbers, and a ``y`` that suits an estimator."""
     n_columns = getattr(estimator, "n_features_in_", None) or 4
     X = np.random.default_rng(0).uniform(0.5, 2.0, size=(80, n_columns))
     y = X[:, 0] * X[:, -1] + X.sum(axis=1)
@@ -210,6 +217,7 @@ def _make_data(estimator: Any) -> tuple[Array, Array]:
 
 
 def _check_shape(subject: _Subject) -> None:
+    """Fail unless each row gets a finite prediction."""
     if not np.isfinite(subject.predict().values).all():
         raise AssertionError(
             f"{subject.name}'s predictions are not finite. One such value would spread "
@@ -218,6 +226,8 @@ def _check_shape(subject: _Subject) -> None:
 
 
 def _check_input_unchanged(subject: _Subject) -> None:
+    """Fail if predicting writes into the rows."""
+
     def contents(X: Any) -> tuple[Any, ...]:
         table = as_table(X)
         return (
@@ -242,6 +252,7 @@ def _check_input_unchanged(subject: _Subject) -> None:
 
 
 def _check_repeatable(subject: _Subject) -> None:
+    """Fail if two calls on the same rows differ."""
     subject.require_same(
         subject.predict(),
         subject.predict().values,
@@ -252,6 +263,7 @@ def _check_repeatable(subject: _Subject) -> None:
 
 
 def _check_rows_independent(subject: _Subject) -> None:
+    """Fail if a row's prediction changes when the rows are shuffled or resampled."""
     rng, expected = np.random.default_rng(0), subject.predict()
     n_rows = len(subject.rows)
     for rows in (
@@ -268,6 +280,7 @@ def _check_rows_independent(subject: _Subject) -> None:
 
 
 def _check_batch_size(subject: _Subject) -> None:
+    """Fail if a row's prediction changes in a much smaller or larger batch."""
     expected = subject.predict()
     for rows in (
         subject.rows[:1],
@@ -284,6 +297,7 @@ def _check_batch_size(subject: _Subject) -> None:
 
 
 def _check_pickling(subject: _Subject) -> None:
+    """Fail unless a pickled copy predicts the same."""
     why = (
         "Parallel workers get the model by pickling, so n_jobs would fail or change "
         "the result."
@@ -298,6 +312,7 @@ _RECOMBINED = "It must accept rows whose values are recombined from several rows
 
 
 def _check_ale(subject: _Subject) -> None:
+    """Fail unless main effects and a pair can be computed and drawn."""
     with (
         subject.must("work with accumulated_local_effects and ALEDisplay", _RECOMBINED),
         _own_figures(),
@@ -310,6 +325,7 @@ def _check_ale(subject: _Subject) -> None:
 
 
 def _check_explainability(subject: _Subject) -> None:
+    """Fail unless explainability can be computed and drawn."""
     with (
         subject.must(
             "work with pd_explainability and PDExplainabilityDisplay", _RECOMBINED

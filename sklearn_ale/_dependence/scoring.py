@@ -75,4 +75,5 @@ class TermScorer:
             partial_dependence=pack_repeats(found.dependence.values),  # type: ignore[arg-type]
             method=found.method,
             n_draws=found.n_draws,
+            _meanings=tuple(data.schema.features[f].meaning for f in term.features),
         )

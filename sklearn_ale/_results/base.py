@@ -1,11 +1,12 @@
 """What the results by term share: the mapping, the scale, and their tables."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._data.containers import make_frame
+from .._data.features import AxisMeaning
 from .._view_types import View
 from .json_format import Stored
 from .tables import Columns, Printed, as_frame
@@ -122,3 +123,13 @@ class Results(Stored, Printed, Mapping[Hashable, _T]):
     @abstractmethod
     def _long_form(self) -> Columns:
         """Return the table of ``to_frame()``."""
+
+
+def set_label(meanings: Sequence[AxisMeaning], labels: Mapping[Any, str]) -> str:
+    """Return the words for features that act as one, with commas between them."""
+    if len(meanings) == 1:
+        return meanings[0].label(labels)
+    return ", ".join(
+        f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
+        for meaning in meanings
+    )

@@ -1,24 +1,29 @@
 """Explainability scores, with the partial dependence behind them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
-from .base import Results
+from .._data.features import AxisMeaning, WithAxes
+from .base import Results, set_label
 from .json_format import Stored
 from .packed import Unpacked
 from .tables import Columns, stack
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explainability(Stored):
+class Explainability(WithAxes, Stored):
     """How much of a model the partial dependence on a set of features shows.
 
     Attributes
     ----------
     features : tuple of str
         The features' names.
+    label : str
+        The term in words that say what any view has made of its features.
     feature_values : tuple of ndarray of shape (n_samples,)
         Each feature's value at each row. Times with a zone are in UTC.
     levels : tuple of (ndarray or None)
@@ -67,21 +72,26 @@ class Explainability(Stored):
     partial_dependence: Array
     method: str
     n_draws: int | None
+    _meanings: tuple[AxisMeaning, ...] = ()
 
     @property
     def name(self) -> str:
         """The term in words, such as ``"lstat, rm"``."""
         return ", ".join(self.features)
 
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        return set_label(self.meanings, labels)
+
     def __repr__(self) -> str:
         error = f" ± {self.std_error:.2g}" if self.std_error else ""
         return (
-            f"Explainability({self.name!r}: score {self.score:.4g}{error}, by "
+            f"Explainability({self.label!r}: score {self.score:.4g}{error}, by "
             f"{self.method})"
         )
 
 
-# Set afterwards, or the dataclass would take them for the fields' defaults.
+# These two may be stored packed. Their descriptors are set after the class is made,
+# or the dataclass would take them for the fields' defaults.
 for _name in ("feature_values", "partial_dependence"):
     setattr(Explainability, _name, Unpacked(_name))
 
@@ -138,7 +148,7 @@ class Explainabilities(Results[Explainability]):
     def _summary(self) -> Columns:
         rows = [
             {
-                "term": result.name,
+                "term": result.label,
                 "output": output,
                 "score": result.score,
                 "output_scores": result.output_scores[i],
@@ -156,7 +166,7 @@ class Explainabilities(Results[Explainability]):
             points = {f"grid_{k}": v for k, v in enumerate(result.feature_values)}
             parts += [
                 {
-                    "term": result.name,
+                    "term": result.label,
                     "output": output,
                     "row": rows,
                     **points,

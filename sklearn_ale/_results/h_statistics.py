@@ -9,9 +9,9 @@ import numpy as np
 from .._core.stats import Array
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning, WithAxes
-from .base import Results
-from .tables import Columns, as_html, as_text, stack
-from .versions import Versioned
+from .base import Results, set_label
+from .json_format import Stored
+from .tables import Columns, as_frame, as_html, as_text, stack
 
 _T = TypeVar("_T")
 
@@ -21,7 +21,7 @@ _SHOWN_OUTPUTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HTerm(WithAxes, Versioned):
+class HTerm(WithAxes, Stored):
     """The H statistics of one feature, or of a group that acts as one.
 
     Each is a share of the response's variance, pooled over the outputs.
@@ -73,7 +73,7 @@ class HTerm(WithAxes, Versioned):
         return ", ".join(self.features)
 
     def _label(self, labels: Mapping[Any, str]) -> str:
-        return _set_label(self.meanings, labels)
+        return set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} {getattr(self, name):.4g}" for name in _OF_TERMS)
@@ -81,7 +81,7 @@ class HTerm(WithAxes, Versioned):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HPair(Versioned):
+class HPair(Stored):
     """The H statistics of two terms, pooled over the outputs.
 
     Attributes
@@ -137,7 +137,7 @@ class HPair(Versioned):
             [AxisMeaning("column", name) for name in names] for names in self.features
         ]
         return " × ".join(
-            f"({_set_label(term, labels)})"
+            f"({set_label(term, labels)})"
             if len(term) > 1 or term[0].others
             else term[0].label(labels)
             for term in terms
@@ -269,15 +269,20 @@ class HPairs(_OnRows[HPair]):
         """
         return make_frame(self._summary(by_output), self._library)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, typed: bool = False) -> Any:
         """Return the statistics in tidy, long form.
+
+        Parameters
+        ----------
+        typed : bool, default=False
+            Give each column one type, as ``to_parquet`` needs.
 
         Returns
         -------
         frame : dataframe
             The columns of :meth:`HStatistics.to_frame`, without ``kind``.
         """
-        return make_frame(self._long_form(), self._library)
+        return as_frame(self._long_form(), self._library, typed=typed)
 
     def _title(self) -> str:
         return f"Interactions of pairs on the {self._subject}" + (
@@ -366,8 +371,13 @@ class HStatistics(_OnRows[HTerm]):
         """
         return make_frame(self._summary(by_output), self._library)
 
-    def to_frame(self) -> Any:
+    def to_frame(self, *, typed: bool = False) -> Any:
         """Return every statistic in tidy, long form.
+
+        Parameters
+        ----------
+        typed : bool, default=False
+            Give each column one type, as ``to_parquet`` needs.
 
         Returns
         -------
@@ -377,7 +387,7 @@ class HStatistics(_OnRows[HTerm]):
             beside the pooled ones, whose ``output`` is null. A sample adds
             ``std_error``.
         """
-        return make_frame(self._long_form(), self._library)
+        return as_frame(self._long_form(), self._library, typed=typed)
 
     def __repr__(self) -> str:
         parts = [super().__repr__()]
@@ -428,14 +438,4 @@ def pair_name(terms: Iterable[tuple[str, ...]]) -> str:
     """Return the words for a pair of terms, given the names of each one's features."""
     return " × ".join(
         names[0] if len(names) == 1 else f"({', '.join(names)})" for names in terms
-    )
-
-
-def _set_label(meanings: Sequence[AxisMeaning], labels: Mapping[Any, str]) -> str:
-    """Return the words for features that act as one, with commas between them."""
-    if len(meanings) == 1:
-        return meanings[0].label(labels)
-    return ", ".join(
-        f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
-        for meaning in meanings
     )

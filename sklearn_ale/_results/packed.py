@@ -14,21 +14,26 @@ _PROBED = 63  # rows, among which the usual value is looked for
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """An array of [outputs ×] rows."""
+    """An array of shape (n_rows,) or (n_outputs, n_rows), less its repeated value."""
 
     n_rows: int
-    usual: Array  # [outputs ×] 1
-    rows: Array  # that differ from it
-    others: Array  # [outputs ×] those rows
+    usual: Array  # the value of most rows: (1,) or (n_outputs, 1)
+    rows: Array  # the positions of the rows that differ from it: (n_others,)
+    others: Array  # their values: (n_others,) or (n_outputs, n_others)
 
     def unpack(self) -> Array:
+        """Return the whole array, newly built."""
         values = np.repeat(self.usual, self.n_rows, axis=-1)
         values[..., self.rows] = self.others
         return values
 
 
 def pack_repeats(values: Array) -> Array | Packed:
-    """Pack an array of [outputs ×] rows if that makes it much smaller."""
+    """Return an array packed, if most of its rows hold one value; else as it is.
+
+    Its last axis is over the rows. A value that fills most of a sample is also the
+    sample's median, so only that one is tried.
+    """
     n_rows = values.shape[-1]
     if n_rows < _MIN_ROWS or values.dtype.kind not in "biufmM" or values.itemsize > 8:
         return values
@@ -44,7 +49,7 @@ def pack_repeats(values: Array) -> Array | Packed:
 
 
 class Unpacked:
-    """A dataclass field that may hold packed arrays, and reads as plain ones."""
+    """A descriptor for a field that may store ``Packed`` arrays, and reads whole."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -57,6 +62,7 @@ class Unpacked:
 
 
 def _unpack(value: Any) -> Any:
+    """Return an array, or a tuple of arrays, with each ``Packed`` one made whole."""
     if isinstance(value, tuple):
         return tuple(map(_unpack, value))
     return value.unpack() if isinstance(value, Packed) else value

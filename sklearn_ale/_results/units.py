@@ -108,7 +108,7 @@ def out_of_range_note(
     """Return a sentence on the effects whose probabilities leave 0 to 1, if any do."""
     if units != "response" or not scale.is_probability or scale.link == "logit":
         return None
-    labels, extremes = {}, list[float]()
+    labels, extremes = dict[str, None](), list[float]()
     for effect in effects:
         shown = [
             _convert(effect, scale, units, False, values).ravel()

@@ -1,4 +1,4 @@
-"""The version of what is pickled, and the way up from older ones."""
+"""The version of a stored object's attributes, and the upgrade of older ones."""
 
 from typing import Any, ClassVar
 
@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 class Versioned:
     """Pickles its attributes with the version of its class's format."""
 
-    # A class raises this when its old state needs more than new fields' defaults,
-    # which it finds on the class, and then migrates in `_upgrade`.
+    # An old pickle lacks any newer field, and so reads that field's default from the
+    # class. Where that is not enough, raise this number and migrate in `_upgrade`.
     _format_version: ClassVar[int] = 1
 
     def __getstate__(self) -> dict[str, Any]:
@@ -25,5 +25,5 @@ class Versioned:
         vars(self).update(state)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Return the state of an older format in the present one."""
+        """Return the attributes that an older ``version`` stored, as they are today."""
         return state
