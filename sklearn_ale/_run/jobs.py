@@ -57,6 +57,18 @@ class JobRunner:
     def __init__(self, predictor: Predictor, workers: Workers, verbose: int) -> None:
         self.predictor, self.workers, self.verbose = predictor, workers, verbose
 
+    def on_other_rows(self, data: Dataset, baseline: Array) -> "JobRunner":
+        """Return a runner with the same model and workers, for other rows.
+
+        ``baseline`` is the response at them: outputs × rows.
+        """
+        model = self.predictor.caller.model
+        caller = BatchCaller(model, data)
+        if self.workers.count > 1:
+            caller = ParallelCaller(model, data, self.workers)
+        predictor = Predictor(caller, self.predictor.response, baseline)
+        return JobRunner(predictor, self.workers, self.verbose)
+
     def run(self, jobs: Sequence[Any], shared: Any, label: str) -> list[Any]:
         """Return each job's result, in order."""
         return list(self.stream(jobs, shared, label))
