@@ -22,10 +22,9 @@ _RESPONSES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Results(Stored, Printed, Mapping[Hashable, _T]):
-    """A read-only mapping from terms, as the caller wrote them, to their results."""
+class OnScale(Stored, Printed):
+    """A result that says which response of a model it is about, under which views."""
 
-    _terms: dict[Hashable, _T]
     _library: str
     output_names: list[Any]
     response_method: str
@@ -34,6 +33,25 @@ class Results(Stored, Printed, Mapping[Hashable, _T]):
     views: tuple[View, ...] = ()
     # (the key of a column that has no term, the key of the feature that stands for it)
     _absorbed: tuple[tuple[Hashable, Hashable], ...] = ()
+
+    @property
+    def scale(self) -> str:
+        """What the values measure, in words, such as ``"log-odds"``."""
+        response = _RESPONSES[self.response_method]
+        return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
+
+    @property
+    def _subject(self) -> str:
+        """The scale and, for a binary classifier, the class that it is about."""
+        is_binary = self.classes is not None and len(self.output_names) == 1
+        return self.scale + f" of class {self.output_names[0]!r}" * is_binary
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Results(OnScale, Mapping[Hashable, _T]):
+    """A read-only mapping from terms, as the caller wrote them, to their results."""
+
+    _terms: dict[Hashable, _T]
 
     __eq__ = object.__eq__  # comparing dicts of arrays would raise
     __hash__ = object.__hash__
@@ -60,18 +78,6 @@ class Results(Stored, Printed, Mapping[Hashable, _T]):
 
     def __len__(self) -> int:
         return len(self._terms)
-
-    @property
-    def scale(self) -> str:
-        """What the values measure, in words, such as ``"log-odds"``."""
-        response = _RESPONSES[self.response_method]
-        return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
-
-    @property
-    def _subject(self) -> str:
-        """The scale and, for a binary classifier, the class that it is about."""
-        is_binary = self.classes is not None and len(self.output_names) == 1
-        return self.scale + f" of class {self.output_names[0]!r}" * is_binary
 
     def summary(self) -> Any:
         """Tabulate the terms and outputs, strongest first.
