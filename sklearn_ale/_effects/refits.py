@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.stats import Array, mean, pick, weigh
-from .._data.containers import read_vector, take_rows
+from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.halves import Halves, value_codes
 from .._data.terms import Term, resolve_terms
 from .._model.estimators import estimator_type
-from .._model.fitting import Learner, check_refittable, fit_parameters
+from .._model.fit_arguments import fit_arguments
+from .._model.fitting import Learner, check_refittable, check_splittable, n_items
 from .._options import draw_seed, warn
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effects import Effects
@@ -75,21 +76,22 @@ def prepare_refits(
     """Check everything that can be checked without fitting."""
     check_refittable(estimator)
     data, seed = read_dataset(X, common), draw_seed(common.random_state)
-    if y is not None and np.shape(y)[:1] != (data.n_rows,):
+    if y is not None and n_items(y) != data.n_rows:
         raise ValueError(
-            f"y has shape {np.shape(y)}, but X has {data.n_rows} rows. The third "
+            f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
             "argument is the targets, and the features come fourth."
         )
     terms = resolve_terms(features, data, max_size=2)
     planner = read_planner(data, params, seed, terms)
     everyone = np.arange(data.n_rows)
-    fit_params = fit_parameters(estimator, fit_params, data.sample_weight)
-    learner = Learner(estimator, take_rows(y, everyone), fit_params)
     units = everyone if groups is None else _read_groups(groups, data.n_rows)
+    arguments = fit_arguments(estimator, fit_params, data.sample_weight, groups)
+    check_splittable(arguments, data.n_rows)
+    learner = Learner(arguments, take_like(y, everyone))
     if (rows := data.counted_rows) is not None:
         learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
         units = np.unique(units[rows], return_inverse=True)[1]
-    halves = Halves(units, _read_classes(learner))
+    halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
     _check_units(halves.n_units, "rows" if groups is None else "groups")
     plans = [planner.plan(data, term) for term in terms]
     for message in planner.warnings:
@@ -108,15 +110,14 @@ def _read_groups(groups: Any, n_rows: int) -> Array:
     return value_codes(column)
 
 
-def _read_classes(learner: Learner) -> Array | None:
-    y = learner.y
-    if (
-        estimator_type(learner.estimator) != "classifier"
-        or y is None
-        or y.size > len(y)
-    ):
+def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
+    """Return each row's class as a code; None unless a classifier has one target."""
+    if estimator_type(estimator) != "classifier" or y is None:
         return None
-    return value_codes(read_vector(y.ravel(), "y", len(y)))
+    labels = take_rows(y, np.arange(n_rows)).reshape(n_rows, -1)
+    if labels.shape[1] > 1:
+        return None
+    return value_codes(read_vector(labels[:, 0], "y", n_rows))
 
 
 def _check_units(n_units: int, noun: str) -> None:
@@ -185,7 +186,9 @@ def _fit_and_explain(
     data, held_out = call.data, np.flatnonzero(~is_fitted)
     if not len(held_out):
         raise ValueError("No row is left to hold out, once every class is fitted on.")
-    model = call.learner.fit(data, np.flatnonzero(is_fitted), seed, n_threads)
+    rows = np.flatnonzero(is_fitted)
+    learner = call.learner.on_rows(rows, data.n_rows).without_index()
+    model = learner.fit(data.table.take(rows, {}), seed, n_threads)
     plans = [replace(plan, held_out=~is_fitted) for plan in call.plans]
     inputs = bind_model(model, data, call.common)
     with start_run(inputs, call.terms, plans[0].params.method) as run:

@@ -6,6 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
 from .parsed import ParsedEnsemble, Unreadable, guarded
@@ -19,12 +20,16 @@ SCORES = {
     "density_estimator": ("score_samples", "predict_proba"),
 }
 
+_THREAD_OPTIONS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
+
 
 class Adapter:
     """One model. These answers suit any that follows scikit-learn's conventions."""
 
     # Whether it takes columns by position, and never looks at their names.
     ignores_names = False
+    # The argument of `fit` for an offset, if predictions without it are not at zero.
+    offset_parameter: str | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -66,6 +71,10 @@ class Adapter:
         """Return a pipeline's steps that act at prediction, the last included."""
         return None
 
+    def predictors(self) -> list[Any] | None:
+        """Return the fitted models whose predictions it only averages or maps."""
+        return None
+
     def parts(self) -> list[Any] | None:
         """Return a transformer's members, if it only hands columns to them."""
         return None
@@ -87,18 +96,31 @@ class Adapter:
         is_fitted = getattr(self.model, "is_fitted", None)
         return not callable(is_fitted) or is_fitted()
 
-    def estimator_type(self) -> str | None:
+    def declared_type(self) -> str | None:
+        """Return the kind of estimator that the model says it is, if it does."""
         model = self.model
         try:
             declared = get_tags(model).estimator_type
         except (AttributeError, TypeError, DeprecationWarning):  # it has no tags
-            declared = getattr(model, "_estimator_type", None)
-        if declared is None and (
-            hasattr(model, "classes_") or hasattr(model, "predict_proba")
-        ):
-            has_scores = any(hasattr(model, m) for m in SCORES["classifier"])
-            return "classifier" if has_scores or hasattr(model, "fit") else None
-        return declared
+            declared = None
+        # Tags miss a mixin that follows BaseEstimator, and the older attribute.
+        mixins = {ClassifierMixin: "classifier", RegressorMixin: "regressor"}
+        return (
+            declared
+            or getattr(model, "_estimator_type", None)
+            or next((n for kind, n in mixins.items() if isinstance(model, kind)), None)
+        )
+
+    def estimator_type(self) -> str | None:
+        """Return the declared type, or else "classifier" if it looks like one."""
+        model = self.model
+        if declared := self.declared_type():
+            return declared
+        if hasattr(model, "predict_proba"):
+            return "classifier"
+        has_classes = getattr(model, "classes_", None) is not None
+        is_estimator = hasattr(model, "decision_function") or hasattr(model, "fit")
+        return "classifier" if has_classes and is_estimator else None
 
     def response_methods(self) -> list[str]:
         """Return the methods that give what their names say, the default first."""
@@ -110,6 +132,14 @@ class Adapter:
 
     def gives_probabilities(self, method: str) -> bool:
         return method == "predict_proba"
+
+    def response_name(self, method: str) -> str | None:
+        """Return a noun for what a method gives, if its usual one would mislead."""
+        return None
+
+    def output_names(self) -> list[Any] | None:
+        """Return the names of a regressor's outputs, such as quantiles, if known."""
+        return None
 
     def is_multilabel(self) -> bool | None:
         """Tell whether outputs are labels, not classes; ``None`` if unknown."""
@@ -123,9 +153,48 @@ class Adapter:
         """Call a response method. A booster's margin is its ``decision_function``."""
         return self.model(X) if self.is_function else getattr(self.model, method)(X)
 
+    # Its offset. These are asked only of a model that has an `offset_parameter`.
+
+    def recorded_offset(self) -> bool | None:
+        """Tell whether it was fitted with an offset; None if that is not on record."""
+        raise NotImplementedError
+
+    def record_offset(self, has_offset: bool) -> None:
+        """Put that on record, in the model itself."""
+        raise NotImplementedError
+
+    def shows_an_offset(self) -> bool:
+        """Tell whether its fitted state is evidence of an offset."""
+        raise NotImplementedError
+
     def at_zero_offset(self) -> Any:
-        """Return the model, or a copy that predicts at an offset of zero."""
+        """Return a copy that predicts at an offset of zero, and has one on record."""
+        raise NotImplementedError
+
+    # Fitting it again
+
+    def cloneable(self) -> Any:
+        """Return the model or, if ``clone`` fails on it, an unfitted equal."""
         return self.model
+
+    def open_seed(self) -> str | None:
+        """Return the name of its seed, if none is set."""
+        options = self.model.get_params(deep=False)
+        seeds = [n for n in ("random_state", "random_seed", "seed") if n in options]
+        return seeds[0] if seeds and all(options[n] is None for n in seeds) else None
+
+    def thread_caps(self, n_threads: int) -> dict[str, int]:
+        """Return the parameters to set, so that it uses at most ``n_threads``."""
+        options = self.model.get_params(deep=False)
+        # To scikit-learn an n_jobs of None is one job; to a booster, all cores.
+        unset = 1 if package_of(type(self.model)) == "sklearn" else 0
+        return {
+            name: n_threads
+            for name in _THREAD_OPTIONS
+            if name in options and not 0 < (options[name] or unset) <= n_threads
+        }
+
+    # Predicting with it
 
     def with_threads(self, n_threads: int) -> Any:
         """Return the model or, if it sets its own thread count, a copy with a cap."""

@@ -1,7 +1,10 @@
 """CatBoost's estimators."""
 
+import re
 from functools import wraps
 from typing import Any
+
+import numpy as np
 
 from . import catboost_trees
 from .base import Adapter
@@ -15,7 +18,7 @@ class CatBoost(Adapter):
         names = self.model.feature_names_
         return None if names == [str(i) for i in range(len(names))] else names
 
-    def estimator_type(self) -> str | None:
+    def declared_type(self) -> str | None:
         # Only CatBoostClassifier predicts labels. Older versions have no tags.
         return "classifier" if hasattr(self.model, "predict_proba") else "regressor"
 
@@ -25,6 +28,12 @@ class CatBoost(Adapter):
 
     def _loss(self) -> str:
         return str(self.model.get_all_params().get("loss_function")).partition(":")[0]
+
+    def output_names(self) -> list[Any] | None:
+        loss = str(self.model.get_all_params().get("loss_function"))
+        if found := re.match(r"MultiQuantile:(?:.*;)?alpha=([^;]+)", loss):
+            return [float(alpha) for alpha in found[1].split(",")]
+        return None
 
     def is_multilabel(self) -> bool | None:
         return self._loss() in _MULTILABEL
@@ -39,6 +48,24 @@ class CatBoost(Adapter):
     def _is_a(self, name: str) -> bool:
         return any(kind.__name__ == name for kind in type(self.model).__mro__)
 
+    def cloneable(self) -> Any:
+        options = {n: _uncopied(v) for n, v in self.model.get_params().items()}
+        kind = type(self.model)
+        return kind(options) if kind.__name__ == "CatBoost" else kind(**options)
+
+    def open_seed(self) -> str | None:
+        options = self.model.get_params()  # which holds only those that were set
+        is_set = any(
+            options.get(n) is not None for n in ("random_seed", "random_state")
+        )
+        return None if is_set else "random_seed"
+
+    def thread_caps(self, n_threads: int) -> dict[str, int]:
+        own = self.model.get_params().get("thread_count") or 0
+        caps = {} if 0 < own <= n_threads else {"thread_count": n_threads}
+        # Workers would race to make one folder of logs, and then write over them.
+        return caps | {"allow_writing_files": False}
+
     def with_threads(self, n_threads: int) -> Any:
         return (
             self.model if self.overrides_prediction else _capped(self.model, n_threads)
@@ -50,6 +77,36 @@ class CatBoost(Adapter):
             self._is_a("CatBoostRegressor") or self._is_a("CatBoostClassifier")
         )
         return catboost_trees.read(self.model, None if is_raw else self._loss())
+
+
+class _Uncopied:
+    """A list or dict that is its own deep copy, and pickles as a plain one.
+
+    CatBoost's ``get_params`` returns deep copies, so ``clone`` concludes that the
+    constructor has changed a parameter such as ``cat_features``, and refuses.
+    """
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        plain = type(self).__bases__[-1]
+        return plain, (plain(self),)
+
+
+class _UncopiedList(_Uncopied, list[Any]):
+    pass
+
+
+class _UncopiedDict(_Uncopied, dict[Any, Any]):
+    pass
+
+
+def _uncopied(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, list | dict):
+        return _UncopiedList(value) if isinstance(value, list) else _UncopiedDict(value)
+    return value
 
 
 def _capped(model: Any, n_threads: int) -> Any:

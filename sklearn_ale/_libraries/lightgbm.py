@@ -8,7 +8,6 @@ from . import lightgbm_trees
 from .base import Adapter
 from .parsed import ParsedEnsemble, Unreadable
 
-_THREAD_OPTIONS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 _PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 
 
@@ -61,13 +60,7 @@ class LightGBM(Adapter):
     def with_threads(self, n_threads: int) -> Any:
         if not hasattr(self.model, "_Booster"):  # a Booster keeps to OpenMP's limit
             return self.model
-        options = self.model.get_params()
-        caps = {
-            name: n_threads
-            for name in _THREAD_OPTIONS
-            if name in options and not 0 < (options[name] or 0) <= n_threads
-        }
-        if not caps:
+        if not (caps := self.thread_caps(n_threads)):
             return self.model
         # The booster is shared, since a deep copy of it forgets its best iteration.
         shared = {id(self.model._Booster): self.model._Booster}

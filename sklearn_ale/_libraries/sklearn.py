@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from sklearn import impute, preprocessing
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import BaggingClassifier, StackingClassifier
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingRegressor
 from sklearn.feature_selection import RFE, SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 
@@ -52,6 +53,12 @@ class ScikitLearn(Adapter):
             return [self.model, self.model.estimator_]
         return None
 
+    def predictors(self) -> list[Any] | None:
+        if type(self.model) is TransformedTargetRegressor:
+            return [self.model.regressor_]
+        is_mean = type(self.model) in (VotingRegressor, MultiOutputRegressor)
+        return list(self.model.estimators_) if is_mean else None
+
     def parts(self) -> list[Any] | None:
         if type(self.model) is FeatureUnion:
             return [part for _, part in self.model.transformer_list]
@@ -65,6 +72,21 @@ class ScikitLearn(Adapter):
             return step.func is None or isinstance(step.func, np.ufunc)
         is_selector = isinstance(step, SelectorMixin) and self.is_stock
         return is_selector or type(step) in _COLUMN_WISE
+
+    def declared_type(self) -> str | None:
+        if (declared := super().declared_type()) or not self.is_stock:
+            return declared
+        # A pipeline or a search copies its model's tags, which may not hold its type.
+        if isinstance(self.model, Pipeline):
+            return adapt(self.model.steps[-1][1]).declared_type()
+        inner = vars(self.model).get("estimator")
+        is_wrapper = inner is not None and hasattr(self.model, "predict")
+        return adapt(inner).declared_type() if is_wrapper else None
+
+    def output_names(self) -> list[Any] | None:
+        if type(self.model) is not TransformedTargetRegressor:
+            return None
+        return adapt(split_pipeline(self.model.regressor_)[1]).output_names()
 
     def is_multilabel(self) -> bool | None:
         return getattr(self.model, "multilabel_", None)

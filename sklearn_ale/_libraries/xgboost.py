@@ -9,23 +9,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from .._options import warn
-from . import ubjson, xgboost_trees
+from . import xgboost_offsets, xgboost_trees
 from .base import Adapter
 from .parsed import ParsedEnsemble
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
-# Under these objectives a fit starts from the mean of y (from XGBoost 3.0). A root's
-# step this long says that the rows' mean is about half or twice the start, or further.
-_OFFSET_STEPS = {"count:poisson": 0.25, "reg:gamma": 0.6, "reg:tweedie": 0.6}
-# A subsample of few rows or of heavy tails can be that far off too. So the step must
-# be five standard errors long, and the next rounds must go on in its direction.
-_MIN_GAIN, _ROUNDS = 25, 3
+_OFFSET_RECORD = "fitted_with_base_margin"  # a booster's attribute: "yes" or "no"
 
 
 class XGBoost(Adapter):
     ignores_names = True  # it checks those of a pandas frame only
+    offset_parameter = "base_margin"
 
     @property
     def is_booster(self) -> bool:
@@ -64,6 +59,15 @@ class XGBoost(Adapter):
             return self._objective() in _PROBABILITIES
         return super().gives_probabilities(method)
 
+    def output_names(self) -> list[Any] | None:
+        options = self._config()["objective"].values()
+        groups = [group for group in options if isinstance(group, dict)]
+        for name in ("quantile_alpha", "expectile_alpha"):
+            if listed := next((g[name] for g in groups if name in g), None):
+                alphas = np.array(listed.strip("[]()").split(","), dtype=np.float32)
+                return [float(str(alpha)) for alpha in alphas]  # 0.1, not 0.10000000149
+        return None
+
     def predict(self, method: str, X: Any) -> Any:
         if not self.is_booster:
             if method == "decision_function" and not hasattr(self.model, method):
@@ -82,42 +86,28 @@ class XGBoost(Adapter):
         kind = "margin" if as_margin else "value"
         return self.model.inplace_predict(X, predict_type=kind)
 
-    def at_zero_offset(self) -> Any:
-        if not self._shows_an_offset():
-            return self.model
-        warn(
-            f"The first trees of this {self.name} show that it was fitted with "
-            "base_margin, so its response is taken at an offset of zero. Its own "
-            "predict, if given no base_margin, adds log(base_score) instead. Fit with "
-            "base_score=1 to make the two agree, or pass a function of X to choose "
-            "the offset yourself."
-        )
-        return self._copy_with({"base_score": 1})
+    def recorded_offset(self) -> bool | None:
+        return {"yes": True, "no": False}.get(self.booster.attr(_OFFSET_RECORD))
 
-    def _shows_an_offset(self) -> bool:
-        """Tell from the trees what XGBoost does not record.
+    def record_offset(self, has_offset: bool) -> None:
+        self.booster.set_attr(**{_OFFSET_RECORD: "yes" if has_offset else "no"})
 
-        A fit starts from the mean of y, where the gradients sum to zero, so that
-        the first root has no step to take. With base_margin it starts elsewhere.
-        """
-        config = self._config()
+    def shows_an_offset(self) -> bool:
+        options = {} if self.is_booster else self.model.get_params()
         if (
-            (min_step := _OFFSET_STEPS.get(config["objective"]["name"])) is None
-            or config["learner_model_param"].get("boost_from_average") != "1"
-            or config["gradient_booster"]["name"] == "gblinear"
-            or not (n_rounds := min(_ROUNDS, self.booster.num_boosted_rounds()))
+            callable(options.get("objective"))
+            or options.get("process_type") == "update"
         ):
             return False
-        saved = ubjson.loads(self.booster[:n_rounds].save_raw("ubj"))
-        forest = xgboost_trees.forest_of(saved["learner"])
-        trees = [forest["trees"][i] for i in forest["iteration_indptr"][:-1]]
-        steps = np.array([tree["base_weights"][0] for tree in trees], dtype=float)
-        return bool(
-            saved["version"][0] >= 3
-            and abs(steps[0]) > min_step
-            and steps[0] ** 2 * trees[0]["sum_hessian"][0] > _MIN_GAIN
-            and (steps * np.sign(steps[0]) > min_step / 2).all()
-        )
+        return xgboost_offsets.shows_an_offset(self.booster, self._config())
+
+    def at_zero_offset(self) -> Any:
+        # base_score is on the scale of the response, and stands in for base_margin.
+        inverse_link = xgboost_trees._INVERSE_LINKS.get(self._objective(), "identity")
+        start = {"exp": 1, "sigmoid": 0.5}.get(inverse_link, 0)
+        changed = self._copy_with({"base_score": start})
+        XGBoost(changed).record_offset(True)
+        return changed
 
     def with_threads(self, n_threads: int) -> Any:
         if not (self.is_booster or hasattr(self.model, "_Booster")):

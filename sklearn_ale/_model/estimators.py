@@ -1,5 +1,6 @@
 """Which response a model has, and how it is called."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -8,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.base import RESPONSE_METHODS
+from .._options import warn
 from .members import replace_members
 
 
@@ -41,6 +43,9 @@ def choose_method(model: Any, requested: str) -> str:
     available = final.response_methods()
     if requested in available or (requested == "auto" and available):
         return available[0] if requested == "auto" else requested
+    is_inferred = final.declared_type() is None  # it only looks like a classifier
+    if requested == "predict" and is_inferred and hasattr(final.model, "predict"):
+        return requested
     if final.is_function:
         raise ValueError(
             f"A plain function has no {requested}. Available: response_method='auto', "
@@ -81,9 +86,52 @@ def predict(model: Any, method: str, X: Any) -> Any:
     return adapter.predict(method, X)
 
 
-def at_zero_offset(model: Any) -> Any:
-    """Return the model, or a copy that predicts at an offset of zero."""
+def predicting_adapters(model: Any) -> list[Adapter]:
+    """Return the adapters of the innermost models that make the predictions.
+
+    There are several in a voting or multi-output regressor.
+    """
     final = final_adapter(model)
-    if final.overrides_prediction or (changed := final.at_zero_offset()) is final.model:
+    if (members := final.predictors()) is None:
+        return [final]
+    return [adapter for member in members for adapter in predicting_adapters(member)]
+
+
+def _offset_takers(model: Any) -> list[Adapter]:
+    """Return those of ``predicting_adapters`` that may predict at a wrong offset."""
+    return [
+        adapter
+        for adapter in predicting_adapters(model)
+        if adapter.offset_parameter and not adapter.overrides_prediction
+    ]
+
+
+def at_zero_offset(model: Any, siblings: Sequence[Any] = ()) -> Any:
+    """Return the model or, if it was fitted with an offset, a copy at offset zero.
+
+    What is on record decides, and else what the trees show, with a warning.
+    ``siblings`` were fitted with the same arguments, as the models of folds are, so
+    what one of them shows holds for this one too.
+    """
+    changed = {}
+    for place, adapter in enumerate(_offset_takers(model)):
+        if (has_offset := adapter.recorded_offset()) is None:
+            peers = (a for m in siblings for a in _offset_takers(m)[place : place + 1])
+            if has_offset := any(a.shows_an_offset() for a in [adapter, *peers]):
+                warn(
+                    f"The first trees of this {adapter.name} show that it was fitted "
+                    "with base_margin, so its response is taken at an offset of zero. "
+                    "Its own predict, if given no base_margin, adds log(base_score) "
+                    "instead. Fit with base_score=1 to make the two agree, or pass a "
+                    "function of X to choose the offset yourself."
+                )
+        if has_offset:
+            changed[id(adapter.model)] = adapter.at_zero_offset()
+    if not changed:
         return model
-    return replace_members(model, lambda item: changed if item is final.model else item)
+    return replace_members(model, lambda member: changed.get(id(member), member))
+
+
+def is_at_zero_offset(model: Any) -> bool:
+    """Tell whether ``at_zero_offset`` found an offset in the model that it returned."""
+    return any(adapter.recorded_offset() for adapter in _offset_takers(model))

@@ -1,25 +1,30 @@
-"""Fitting clones of an estimator on some of the rows."""
+"""Fitting a clone of an estimator on some rows, as ``cross_validate`` would."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from inspect import Parameter, signature
+from dataclasses import dataclass, replace
+from types import MethodType
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import clone
+from sklearn import config_context, get_config
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils import get_tags
 
 from .._core.stats import Array
-from .._data.containers import take_rows
-from .._data.dataset import Dataset
+from .._data.containers import take_like
+from .._libraries import adapt
+from .._options import warn
+from .estimators import predicting_adapters
+from .fit_arguments import FitArguments, fit_requests, keyword_for, needs_groups
+from .members import all_parts, fresh_clone, predicts
 
 _HELD_FIXED = "For bands that hold the model fixed, use accumulated_local_effects."
+_MAX_SEED = 2**31 - 1
 
 
 def check_refittable(estimator: Any) -> None:
+    """Refuse an estimator unless all of it would be fitted anew on any rows."""
     if isinstance(estimator, type):
         raise TypeError(
             f"estimator is the class {estimator.__name__}. Pass an instance."
@@ -30,103 +35,154 @@ def check_refittable(estimator: Any) -> None:
             f"A {kind} has no fit method, so it cannot be refitted. Pass an estimator "
             f"that scikit-learn can clone. {_HELD_FIXED}"
         )
-    if isinstance(_innermost(estimator), FrozenEstimator):
-        raise TypeError(
-            "A frozen estimator ignores fit, so every refit would be the same model. "
-            f"Pass the estimator inside it. {_HELD_FIXED}"
-        )
-    clone(estimator)  # its error says what is wrong
+    last = estimator
+    while isinstance(last, Pipeline):
+        last = last.steps[-1][1]
+    for part in all_parts(estimator):
+        if (frozen := _frozen_predictor(part, is_last=part is last)) is not None:
+            raise TypeError(
+                f"A frozen estimator ignores fit, so the {type(frozen).__name__} in "
+                "this model would be the same in every refit, and the bands and "
+                "p-values would leave out its uncertainty. Pass it unfrozen, to be "
+                f"fitted with the rest. {_HELD_FIXED}"
+            )
+        if isinstance(part, FrozenEstimator) and _learns_from_y(part.estimator):
+            warn(
+                f"The frozen {type(part.estimator).__name__} learnt from the targets, "
+                "and is not refitted. If it was fitted on these rows, the bands are "
+                "too narrow and the p-values too small. Pass it unfrozen."
+            )
+        if isinstance(getattr(part, "cv", None), list | tuple | PredefinedSplit):
+            raise ValueError(
+                f"The cv of this {type(part).__name__} lists rows of the whole table, "
+                "which mean other rows in a half of it. Give it a splitter, such as "
+                "KFold or GroupKFold."
+            )
+    fresh_clone(estimator)  # its error says what is wrong
 
 
-def _innermost(estimator: Any) -> Any:
-    if isinstance(estimator, Pipeline):
-        return _innermost(estimator.steps[-1][1])
-    return estimator
-
-
-def weight_parameter(estimator: Any) -> str | None:
-    """Name the keyword by which, without routing, ``fit`` takes weights, if any."""
-    if isinstance(estimator, Pipeline):
-        step, last = estimator.steps[-1]
-        inner = weight_parameter(last)
-        return inner and f"{step}__{inner}"
-    if has_fit_parameter(estimator, "sample_weight"):
-        return "sample_weight"
-    kinds = [p.kind for p in signature(estimator.fit).parameters.values()]
-    if Parameter.VAR_KEYWORD not in kinds:
-        return None
-    # A search, for one, hands its keywords to the estimator inside it.
-    inside = (getattr(estimator, name, None) for name in ("estimator", "regressor"))
-    inner = next((item for item in inside if hasattr(item, "fit")), None)
-    return "sample_weight" if inner is None else weight_parameter(inner)
-
-
-def fit_parameters(
-    estimator: Any, params: Mapping[str, Any] | None, sample_weight: Array | None
-) -> dict[str, Any]:
-    """Add the weights to ``params``, under the name that reaches the model."""
-    if not isinstance(params, Mapping | None):
-        raise TypeError(f"params must be a dict of arguments to fit; got {params!r}.")
-    params = dict(params or {})
-    if sample_weight is None or any(name.endswith("sample_weight") for name in params):
-        return params
-    routes = get_config()["enable_metadata_routing"]
-    if (name := "sample_weight" if routes else weight_parameter(estimator)) is None:
+def check_splittable(arguments: FitArguments, n_rows: int) -> None:
+    """Refuse arguments that could not be cut to some rows, or that lack groups."""
+    for name, value in arguments.params.items():
+        if name.rpartition("__")[2] == "group" and n_items(value) not in (None, n_rows):
+            raise ValueError(
+                f"params[{name!r}] holds the sizes of queries, which do not fit a half "
+                "of the rows. Use a fit that takes each row's query, as XGBoost's qid "
+                "and CatBoost's group_id do, and pass the queries as groups too."
+            )
+    names = [name.rpartition("__")[2] for name in arguments.params]
+    splitters = list(filter(needs_groups, all_parts(arguments.estimator)))
+    is_aliased = get_config()["enable_metadata_routing"]  # they may have any name
+    if splitters and "groups" not in names and not is_aliased:
         raise ValueError(
-            f"{type(_innermost(estimator)).__name__}.fit does not take sample_weight, "
-            "so its refits could not be weighted. Use a model that does, or leave "
-            "the weights out."
+            f"The {type(splitters[0]).__name__} in this model needs each row's group. "
+            "Pass them as groups."
         )
-    return params | {name: sample_weight}
+
+
+def _frozen_predictor(part: Any, is_last: bool = False) -> Any | None:
+    """Return the fitted model that a part predicts with and never refits, if any."""
+    if isinstance(part, MethodType):  # such as FunctionTransformer(forest.predict)
+        return part.__self__ if predicts(part.__self__) else None
+    if isinstance(part, FrozenEstimator):
+        inner = part.estimator
+        # A frozen KMeans or PCA is a fixed way to make features.
+        is_step = hasattr(inner, "transform") and not (is_last or _learns_from_y(inner))
+        return inner if (predicts(inner) or callable(inner)) and not is_step else None
+    options = getattr(part, "__dict__", {})
+    is_prefit = str(options.get("cv")) == "prefit" or options.get("prefit") is True
+    return part if is_prefit and adapt(part).is_stock else None
+
+
+def _learns_from_y(estimator: Any) -> bool:
+    return any(
+        hasattr(part, "__sklearn_tags__")
+        and hasattr(part, "fit")
+        and get_tags(part).target_tags.required
+        for part in all_parts(estimator)
+    )
 
 
 @dataclass(frozen=True)
 class Learner:
     """An estimator, and what it is fitted with beside the table."""
 
-    estimator: Any
-    y: Array | None
-    params: dict[str, Any]
+    arguments: FitArguments
+    y: Any  # in the caller's container, like the parameters
 
     def on_rows(self, rows: Array, n_rows: int) -> "Learner":
         """Cut the targets, and each parameter that has a value for every row."""
         params = {
-            name: take_rows(value, rows) if _length(value) == n_rows else value
-            for name, value in self.params.items()
+            name: take_like(value, rows) if n_items(value) == n_rows else value
+            for name, value in self.arguments.params.items()
         }
-        return Learner(self.estimator, take_rows(self.y, rows), params)
+        return Learner(self.arguments._replace(params=params), take_like(self.y, rows))
 
-    def fit(self, data: Dataset, rows: Array, seed: int, n_threads: int | None) -> Any:
-        """Fit a clone on some rows, with the seeds that it leaves open drawn here."""
-        model, rng = clone(self.estimator), np.random.default_rng(seed)
-        changes = {}
-        for name, value in sorted(model.get_params().items()):
-            own_name = name.rpartition("__")[2]
-            if own_name == "random_state" and value is None:
-                changes[name] = int(rng.integers(2**31 - 1))
-            elif (
-                own_name == "n_jobs"
-                and n_threads
-                and _may_exceed(name, value, model, n_threads)
-            ):
-                changes[name] = n_threads
-        if changes:
-            model.set_params(**changes)
-        part = self.on_rows(rows, data.n_rows)
-        model.fit(data.table.take(rows, {}), part.y, **part.params)
-        return model
+    def without_index(self) -> "Learner":
+        """Number the rows of each pandas object from 0."""
 
+        def reset(value: Any) -> Any:
+            return value.reset_index(drop=True) if hasattr(value, "iloc") else value
 
-def _may_exceed(name: str, n_jobs: Any, model: Any, n_threads: int) -> bool:
-    """To scikit-learn an ``n_jobs`` of ``None`` is one job; to a booster, all cores."""
-    if n_jobs is not None:
-        return not 0 < n_jobs <= n_threads
-    path = name.rpartition("__")[0]
-    owner = model.get_params()[path] if path else model
-    return not type(owner).__module__.startswith("sklearn.")
+        params = {name: reset(v) for name, v in self.arguments.params.items()}
+        arguments = self.arguments._replace(params=params)
+        return replace(self, arguments=arguments, y=reset(self.y))
+
+    def fit(self, X: Any, seed: int, n_threads: int | None) -> Any:
+        """Return a fitted clone, whose open seeds are drawn from ``seed``."""
+        model = fresh_clone(self.arguments.estimator)
+        _draw_seeds(model, np.random.default_rng(seed))
+        if n_threads:
+            _cap_threads(model, n_threads)
+        with config_context(enable_metadata_routing=self.arguments.is_routed):
+            return fit_clone(model, X, self.y, self.arguments.params)
 
 
-def _length(value: Any) -> int | None:
+def fit_clone(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    """Fit a clone in place, record whether it was given an offset, and return it."""
+    model.fit(X, y, **params)
+    if any(_frozen_predictor(part) is not None for part in all_parts(model)):
+        return model  # whose predictor may be the caller's own, fitted elsewhere
+    for adapter in predicting_adapters(model):
+        if (name := adapter.offset_parameter) is None:
+            continue
+        request = fit_requests(adapter.model).get(name)
+        keywords = [keyword_for(model, name), name, request]
+        if request is not False and any(params.get(k) is not None for k in keywords):
+            adapter.record_offset(True)
+        elif adapter.is_stock:  # a subclass may add an offset in its own fit
+            adapter.record_offset(False)
+    return model
+
+
+def _draw_seeds(model: Any, rng: np.random.Generator) -> None:
+    """Set every seed in a clone that is None."""
+    seeds = {
+        name: int(rng.integers(_MAX_SEED))
+        for name, value in sorted(model.get_params().items())
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    if seeds:
+        model.set_params(**seeds)
+    # `get_params` does not reach splitters, or a search's candidates.
+    for part in all_parts(model):
+        if hasattr(part, "get_params"):
+            if (name := adapt(part).open_seed()) is not None:
+                part.set_params(**{name: int(rng.integers(_MAX_SEED))})
+        elif getattr(part, "random_state", 0) is None:
+            part.random_state = int(rng.integers(_MAX_SEED))
+
+
+def _cap_threads(model: Any, n_threads: int) -> None:
+    """Let no part of a clone fit on more than ``n_threads``."""
+    for part in all_parts(model):
+        if hasattr(part, "get_params") and (caps := adapt(part).thread_caps(n_threads)):
+            part.set_params(**caps)
+
+
+def n_items(value: Any) -> int | None:
+    """Return the length of an array, frame, matrix or list; None for anything else."""
     if shape := getattr(value, "shape", None):
         return int(shape[0])
-    return len(value) if isinstance(value, list | tuple) else None
+    is_sized = hasattr(value, "__len__") and not hasattr(value, "shape")
+    return len(value) if is_sized and not isinstance(value, str | dict | set) else None

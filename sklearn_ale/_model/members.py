@@ -1,12 +1,16 @@
-"""Replacing the models inside pipelines, ensembles and other wrappers."""
+"""Finding and replacing the models inside pipelines, ensembles and other wrappers."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from operator import is_
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from .._libraries import adapt
 from .._libraries.base import RESPONSE_METHODS
 
 
@@ -68,3 +72,48 @@ def _rebuild(item: Any, visit: Callable[[Any], Any]) -> Any:
     twin = copy.copy(item)
     vars(twin).update(state)
     return twin
+
+
+def fresh_clone(estimator: Any) -> Any:
+    """Return an unfitted clone, also where a library's own ``clone`` is broken."""
+
+    def mended(member: Any) -> Any:
+        is_frozen = isinstance(member, FrozenEstimator)  # its model must stay fitted
+        return copy.copy(member) if is_frozen else adapt(member).cloneable()
+
+    try:
+        return clone(estimator)
+    except RuntimeError:  # a parameter did not come back as the object that was set
+        return clone(replace_members(estimator, mended))
+
+
+def direct_parts(estimator: Any) -> list[Any]:
+    """Return the estimators, splitters and bound methods in an estimator's parameters.
+
+    They may lie in lists and dicts, as a pipeline's steps and a search's candidates
+    do. A frozen estimator has no parts, since nothing in it is fitted again.
+    """
+    if isinstance(estimator, FrozenEstimator) or not hasattr(estimator, "get_params"):
+        return []
+    return list(_parts_in(estimator.get_params(deep=False)))
+
+
+def all_parts(estimator: Any) -> list[Any]:
+    """Return the estimator, its ``direct_parts``, theirs, and so on."""
+    nested = (item for part in direct_parts(estimator) for item in all_parts(part))
+    return [estimator, *nested]
+
+
+def predicts(item: Any) -> bool:
+    """Tell whether an object has any method that gives a response."""
+    return any(hasattr(item, method) for method in RESPONSE_METHODS)
+
+
+def _parts_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _parts_in(item)
+    elif isinstance(value, MethodType) or any(
+        hasattr(type(value), method) for method in ("fit", "get_n_splits")
+    ):
+        yield value

@@ -1,4 +1,4 @@
-"""Noticing a model whose predictions are random."""
+"""Noticing a model whose predictions are random, or depend on the other rows."""
 
 import numpy as np
 
@@ -13,7 +13,10 @@ _HARMLESS = 1e-3
 def noise_notes(predictor: Predictor) -> list[str]:
     """Predict a few rows again; return a warning if they differ from the baseline."""
     n_rows = predictor.data.n_rows
-    rows = np.arange(0, n_rows, -(-n_rows // REPEATED_ROWS))
+    # Other rows in another order, so that each has new neighbours however small the
+    # table is.
+    step = max(2, -(-n_rows // REPEATED_ROWS))
+    rows = np.resize(np.arange(n_rows - 1, -1, -step), min(n_rows, REPEATED_ROWS))
     with computing("a few predictions again, to see whether they repeat"):
         again = predictor.predict(rows, {})
     gap = np.abs(again - predictor.baseline[:, rows])

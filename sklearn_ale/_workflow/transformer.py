@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin, clone
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import (
@@ -20,7 +20,10 @@ from .._ale import accumulated_local_effects
 from .._core.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._docs import document
-from .._model.fitting import weight_parameter
+from .._model.estimators import predict
+from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
+from .._model.fitting import fit_clone
+from .._model.members import fresh_clone
 from .._params import (
     ALEMethod,
     Bins,
@@ -164,8 +167,9 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator  # whose own fit knows only estimators
         else:
-            self.estimator_ = clone(self.estimator)
-            self.estimator_.fit(X, y, **self._fit_params(sample_weight, params))
+            template, params, is_routed = self._fit_arguments(sample_weight, params)
+            with config_context(enable_metadata_routing=is_routed):
+                self.estimator_ = fit_clone(fresh_clone(template), X, y, params)
         options = self.get_params(deep=False) | {"estimator": self.estimator_}
         self.effects_ = accumulated_local_effects(
             X=X, sample_weight=sample_weight, **options
@@ -279,23 +283,22 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             self, X, reset=reset, skip_check_array=is_frame(X), **checks
         )
 
-    def _fit_params(
+    def _fit_arguments(
         self, sample_weight: ArrayLike | None, params: dict[str, Any]
-    ) -> dict[str, Any]:
-        if sample_weight is not None:
-            params = params | {"sample_weight": sample_weight}
+    ) -> FitArguments:
+        """Return the estimator to clone, and the keywords for its ``fit``."""
         if get_config()["enable_metadata_routing"]:
-            return process_routing(self, "fit", **params)["estimator"]["fit"]
-        if (
-            sample_weight is not None
-            and weight_parameter(self.estimator) != "sample_weight"
-        ):
+            weights = {} if sample_weight is None else {WEIGHTS: sample_weight}
+            routed = process_routing(self, "fit", **params | weights)
+            return FitArguments(self.estimator, routed["estimator"]["fit"], True)
+        keyword = keyword_for(self.estimator, WEIGHTS)
+        if sample_weight is not None and keyword not in (WEIGHTS, *params):
             raise ValueError(
                 f"{type(self.estimator).__name__}.fit does not take sample_weight. "
                 "Enable metadata routing, and say with set_fit_request which steps "
                 "are to get it."
             )
-        return params
+        return fit_arguments(self.estimator, params, sample_weight)
 
     def _refuse_what_the_model_would(self, X: Any) -> None:
         """Let the model object to NaN or infinity: a pipeline's tags cannot tell."""
@@ -303,8 +306,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         if not get_tags(self).input_tags.allow_nan and len(
             rows := undefined_rows(table)
         ):
-            predict = getattr(self.estimator_, self.effects_.response_method)
-            predict(table.take(rows, {}))
+            method = self.effects_.response_method
+            predict(self.estimator_, method, table.take(rows, {}))
 
     def _check_input_features(
         self, input_features: ArrayLike | None

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
+from sklearn_ale import ALETransformer, effects_by_fold, refit_effects
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._model.estimators import at_zero_offset
 
@@ -96,3 +99,91 @@ def test_statsmodels(option):
     result = api.glm("claims ~ young", frame, family=families.Poisson(), **option).fit()
     effects = ale(result, frame[["young"]])
     assert_allclose(effects.mean_prediction + effects["young"].values[0], FREQUENCY)
+
+
+def at_both_levels(effects):
+    return effects.mean_prediction + effects[0].values[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_delta_step": 2, "n_estimators": 150},
+        {"max_delta_step": 2, "n_estimators": 150, "subsample": 0.999999},
+        {"max_delta_step": 0.1, "n_estimators": 150},
+        {"tree_method": "exact"},
+    ],
+)
+def test_an_offset_is_found_whatever_the_steps(settings):
+    pytest.importorskip("xgboost", minversion="3.0")
+    model = poisson_xgboost(**settings).fit(X, CLAIMS, base_margin=OFFSET)
+    with pytest.warns(UserWarning, match="offset of zero"):
+        assert_frequencies(model)
+
+
+def test_an_offset_is_found_where_the_frequency_is_near_one():
+    pytest.importorskip("xgboost", minversion="3.0")
+    model = poisson_xgboost().fit(X, CLAIMS, base_margin=OFFSET - np.log(6))
+    with pytest.warns(UserWarning, match="offset of zero"):
+        assert_frequencies(model, 6 * FREQUENCY)
+
+
+def test_an_offset_is_found_inside_a_transformed_target():
+    pytest.importorskip("xgboost", minversion="3.0")
+    model = TransformedTargetRegressor(poisson_xgboost())
+    with pytest.warns(UserWarning, match="offset of zero"):
+        assert_frequencies(model.fit(X, CLAIMS, base_margin=OFFSET))
+
+
+@pytest.mark.filterwarnings("ignore:.*manually specified the `updater`")
+@pytest.mark.parametrize("weights", [None, EXPOSURE])
+def test_no_offset_is_invented(weights):
+    xgboost = pytest.importorskip("xgboost")
+    options, y = {"objective": "count:poisson", "nthread": 1}, CLAIMS + 3.0
+    table = xgboost.DMatrix(X, y, weight=weights)
+    custom = xgboost.train(
+        options, table, 5, obj=lambda m, _: (np.exp(m) - y, np.exp(m))
+    )
+    refreshed = xgboost.train(
+        options | {"process_type": "update", "updater": "refresh"},
+        xgboost.DMatrix(X, 3 * y, weight=weights),
+        5,
+        xgb_model=xgboost.train(options, table, 5),
+    )
+    sampled = xgboost.train(options | {"subsample": 0.05}, table, 5)
+    for model in (custom, refreshed, sampled):
+        for same in (model, xgboost.Booster(model_file=model.save_raw())):
+            assert at_zero_offset(same) is same
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_refits_and_the_transformer_know_their_offset(wrap):
+    """Nothing in these trees shows it, and there is no warning."""
+    model = wrap(poisson_xgboost(base_score=3))
+    params = {"xgbregressor__" * (wrap is make_pipeline) + "base_margin": OFFSET}
+    effects = refit_effects(model, X, CLAIMS, params=params, n_refits=4)
+    assert_allclose(at_both_levels(effects), FREQUENCY, rtol=0.15)
+    step = ALETransformer(model).fit(X, CLAIMS, **params)
+    assert_allclose(at_both_levels(step.effects_), FREQUENCY, rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "method"), [("Regressor", "predict"), ("Classifier", "predict_proba")]
+)
+def test_a_known_offset_is_zero_under_any_link(task, method):
+    step = ALETransformer(booster("xgboost", task))
+    step.fit(X, CLAIMS > 0, base_margin=OFFSET)
+    own = getattr(step.estimator_, method)([[0], [1]], base_margin=np.zeros(2))
+    assert_allclose(at_both_levels(step.effects_), own.reshape(2, -1)[:, -1], rtol=1e-5)
+
+
+def test_every_fold_is_taken_at_zero_offset():
+    pytest.importorskip("xgboost", minversion="3.0")
+    keep = {"return_estimator": True, "return_indices": True}
+    params = {"base_margin": OFFSET}
+    cv = cross_validate(poisson_xgboost(), X, CLAIMS, cv=3, params=params, **keep)
+    cv["estimator"][2].get_booster().set_param("base_score", 3)  # hides its evidence
+    with pytest.warns(UserWarning, match="offset of zero"):
+        folds = effects_by_fold(cv, X)
+    for effects in folds.values():
+        assert_allclose(at_both_levels(effects), FREQUENCY, rtol=0.25)
