@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from ._outputs import output_position
+
 # Set only within `collect_warnings`, and apart for each thread.
 _COLLECTED: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -46,16 +48,11 @@ def check_level(level: Any, name: str, *, or_none: bool = False) -> None:
 
 
 def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> None:
-    if classes is not None:
-        if np.ndim(target) or target not in classes:
-            raise ValueError(f"Unknown target {target!r}. The classes are {classes}.")
-    elif isinstance(target, str) and target in names:
-        return
-    elif not isinstance(target, Integral) or not 0 <= int(target) < len(names):
-        raise ValueError(
-            f"Unknown target {target!r}. It must be an output's name or position, "
-            f"from 0 to {len(names) - 1}; the outputs are {names}."
-        )
+    """Raise unless ``target`` is one of the classes or, without any, an output."""
+    if classes is None:
+        output_position(target, names)
+    elif np.ndim(target) or target not in classes:
+        raise ValueError(f"Unknown target {target!r}. The classes are {classes}.")
 
 
 def draw_seed(random_state: Any) -> int:

@@ -103,7 +103,7 @@ class XGBoost(Adapter):
 
     def at_zero_offset(self) -> Any:
         # base_score is on the scale of the response, and stands in for base_margin.
-        inverse_link = xgboost_trees._INVERSE_LINKS.get(self._objective(), "identity")
+        inverse_link = xgboost_trees.INVERSE_LINKS.get(self._objective(), "identity")
         start = {"exp": 1, "sigmoid": 0.5}.get(inverse_link, 0)
         changed = self._copy_with({"base_score": start})
         XGBoost(changed).record_offset(True)

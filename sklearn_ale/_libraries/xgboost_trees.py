@@ -23,7 +23,7 @@ from .parsed import (
     to_float32,
 )
 
-_INVERSE_LINKS: dict[str, InverseLink] = {
+INVERSE_LINKS: dict[str, InverseLink] = {
     "binary:logistic": "sigmoid",
     "binary:logitraw": "identity",
     "count:poisson": "exp",
@@ -84,9 +84,9 @@ def forest_of(learner: dict[str, Any]) -> dict[str, Any]:
 def _responses(objective: str, n_outputs: int, version: list[int]) -> Responses:
     if objective == "binary:hinge":  # it predicts labels
         return boosted_responses(None)
-    if objective not in _INVERSE_LINKS:
+    if objective not in INVERSE_LINKS:
         raise Unreadable(f"its objective {objective!r} is not known")
-    margin_map = MarginMap(1.0, _INVERSE_LINKS[objective])
+    margin_map = MarginMap(1.0, INVERSE_LINKS[objective])
     if n_outputs > 1 and objective == "reg:expectileerror":
         raise Unreadable("each of its expectiles builds on the one before")
     if n_outputs > 1 and objective == "reg:quantileerror" and version[:2] > [3, 2]:
@@ -100,7 +100,7 @@ def _responses(objective: str, n_outputs: int, version: list[int]) -> Responses:
 def _intercept(base_score: str, objective: str, n_outputs: int) -> Array:
     """Return the margins' start, which is stored on the scale of the response."""
     score = to_float32(np.array(base_score.strip("[]").split(","), dtype=float))
-    inverse_link = _INVERSE_LINKS.get(objective)
+    inverse_link = INVERSE_LINKS.get(objective)
     if inverse_link in ("sigmoid", "exp"):
         score = logit(score) if inverse_link == "sigmoid" else np.log(score)
     return np.zeros(n_outputs) + score

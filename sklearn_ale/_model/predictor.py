@@ -163,6 +163,8 @@ def _respond(
     """Learn the response from some rows, and return the output that it takes."""
     raw = caller(method, rows, {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
+    if note := output.labels_note(caller.model, method, raw):
+        warn(note)
     response = Response(method, link, outputs, len(raw.values), raw.eps)
     if link == "logit":
         return response, _prepare_log_odds(caller, response, raw, rows)

@@ -31,15 +31,13 @@ class Response:
 
     def __call__(self, raw: RawOutput) -> Array:
         values = raw.values
-        if self.margin_factor is None:
-            if len(values) != self.width:
-                raise BadPredictions(
-                    f"The model returned {len(values)} outputs for some rows and "
-                    f"{self.width} for others. Their number must not depend on the "
-                    "rows."
-                )
-            if len(self.outputs.columns) < self.width:
-                values = values[self.outputs.columns]
+        if self.margin_factor is None and len(values) != self.width:
+            raise BadPredictions(
+                f"The model returned {len(values)} outputs for some rows and "
+                f"{self.width} for others. Their number must not depend on the rows."
+            )
+        if len(self.outputs.columns) < len(values):
+            values = values[self.outputs.columns]
         if not np.isfinite(values).all():
             n_bad = np.count_nonzero(~np.isfinite(values).all(axis=0))
             raise BadPredictions(

@@ -34,17 +34,28 @@ class OnScale(Stored, Printed):
     # (the key of a column that has no term, the key of the feature that stands for it)
     _absorbed: tuple[tuple[Hashable, Hashable], ...] = ()
 
+    _response_name: str | None = None  # where the method's usual noun would mislead
+    _at_zero_offset: bool = (
+        False  # where that is not what the model's own predict gives
+    )
+
     @property
     def scale(self) -> str:
         """What the values measure, in words, such as ``"log-odds"``."""
-        response = _RESPONSES[self.response_method]
+        return self._bare_scale + " at zero offset" * self._at_zero_offset
+
+    @property
+    def _bare_scale(self) -> str:
+        """The scale without a word on any offset, by which results are compared."""
+        response = self._response_name or _RESPONSES[self.response_method]
         return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
 
     @property
     def _subject(self) -> str:
         """The scale and, for a binary classifier, the class that it is about."""
         is_binary = self.classes is not None and len(self.output_names) == 1
-        return self.scale + f" of class {self.output_names[0]!r}" * is_binary
+        subject = self._bare_scale + f" of class {self.output_names[0]!r}" * is_binary
+        return subject + " at zero offset" * self._at_zero_offset
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from joblib import cpu_count
 
 from .._data.terms import Term, describe
+from .._model.estimators import final_adapter, is_at_zero_offset
 from .._model.noise import noise_notes
 from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
 from .._model.scratch import Scratch
@@ -141,7 +142,7 @@ class Run:
 
     def result_fields(self) -> dict[str, Any]:
         """Return the fields that every kind of result has."""
-        response = self.predictor.response
+        response, model = self.predictor.response, self.inputs.model
         return {
             "_library": self.predictor.data.table.library,
             "views": self.predictor.data.schema.views,
@@ -150,6 +151,8 @@ class Run:
             "classes": response.outputs.classes,
             "response_method": response.method,
             "link": response.link,
+            "_response_name": final_adapter(model).response_name(response.method),
+            "_at_zero_offset": is_at_zero_offset(model),
         }
 
 

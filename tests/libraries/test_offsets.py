@@ -163,6 +163,9 @@ def test_refits_and_the_transformer_know_their_offset(wrap):
     params = {"xgbregressor__" * (wrap is make_pipeline) + "base_margin": OFFSET}
     effects = refit_effects(model, X, CLAIMS, params=params, n_refits=4)
     assert_allclose(at_both_levels(effects), FREQUENCY, rtol=0.15)
+    assert effects.scale == "prediction at zero offset"
+    assert "at zero offset" in repr(effects)
+    assert refit_effects(model, X, CLAIMS, n_refits=2).scale == "prediction"
     step = ALETransformer(model).fit(X, CLAIMS, **params)
     assert_allclose(at_both_levels(step.effects_), FREQUENCY, rtol=2e-3)
 
