@@ -19,6 +19,7 @@ from ._results.json_format import load_json
 from ._results.regions import RegionalEffect, RegionalEffects
 from ._results.segments import Segment, Segments
 from ._segments import find_segments
+from ._suggest import suggest_views
 from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
@@ -63,4 +64,5 @@ __all__ = [
     "pd_forward_selection",
     "rank_interactions",
     "refit_effects",
+    "suggest_views",
 ]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ._data.terms import resolve_columns
 from ._dependence.call import PDCall, compute_explainability, prepare_pd, select_forward
 from ._docs import document
+from ._effects.view_choice import read_viewed_inputs
 from ._options import check_count
 from ._params import (
     Columns,
@@ -23,7 +24,6 @@ from ._params import (
     Views,
 )
 from ._results.explainabilities import Explainabilities
-from ._run.inputs import read_inputs
 
 
 @document
@@ -173,6 +173,6 @@ def pd_forward_selection(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     return select_forward(PDCall(inputs, columns, params), max_features, min_score)

@@ -10,6 +10,7 @@ from ._docs import document
 from ._effects.call import ALECall
 from ._effects.plan import read_planner
 from ._effects.regions import RegionParams, compute_regions
+from ._effects.view_choice import read_viewed_inputs
 from ._params import (
     ALEMethod,
     ALEParams,
@@ -27,7 +28,6 @@ from ._params import (
     Window,
 )
 from ._results.regions import RegionalEffects
-from ._run.inputs import read_inputs
 
 
 @document
@@ -143,7 +143,7 @@ def find_regions(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common, params)
     terms = resolve_columns(features, inputs.data, "features")
     chosen = None
     if candidates is not None:

@@ -123,7 +123,8 @@ def test_a_linear_model_has_r2_one_and_importance_slope_times_std():
         rng.lognormal(size=(500, 3)) @ rng.random((3, 3)),
         np.array([2, -3, 0.5]),
     )
-    effects = ale(LinearRegression().fit(X, X @ slopes), X)
+    with pytest.warns(UserWarning, match="'x0' offsets it"):
+        effects = ale(LinearRegression().fit(X, X @ slopes), X)
     assert_allclose(effects.r2, 1)
     assert_allclose([e.importance[0] for e in effects.values()], abs(slopes) * X.std(0))
     assert [e.share_rising[0] for e in effects.values()] == [1, 0, 1]

@@ -130,7 +130,8 @@ def test_tail_points_follow_a_long_tail():
     assert len(found) == 42
     X = np.random.default_rng(0).lognormal(size=(20_000, 1))
     assert ale(lambda X: X[:, 0] ** 2, X).r2 > 0.99
-    assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40).r2 < 0.9
+    with pytest.warns(UserWarning, match="grid may be too coarse"):
+        assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40).r2 < 0.9
     assert len(ale(np.ravel, X, centering="midpoint")[0].grid_values[0]) == 41
 
 
@@ -143,14 +144,18 @@ def test_a_spike_cancels_within_a_window_and_is_warned_of_without():
     def model(X):
         return X[:, 1] * (X[:, 0] % 2)
 
-    with pytest.warns(UserWarning, match="'x0' spans 7.7 times the range.*window=1"):
+    with (
+        pytest.warns(UserWarning, match="4.6 times the standard deviation"),
+        pytest.warns(UserWarning, match="'x0' spans 7.7 times the range.*window=1"),
+    ):
         ale(model, X, 0, window=None)
     assert np.ptp(ale(model, X, 0)[0].values) < 1
 
 
-def test_an_additive_curve_may_exceed_the_response_in_silence():
+def test_an_additive_curve_that_exceeds_the_response_is_not_said_to_drift():
     X = np.random.default_rng(0).normal(size=(200, 2)) @ [[1, 1], [0, 0.01]]
-    effect = ale(lambda X: X[:, 0] - X[:, 1], X)[0]
+    with pytest.warns(UserWarning, match="offsets it"):
+        effect = ale(lambda X: X[:, 0] - X[:, 1], X)[0]
     assert np.ptp(effect.values) > 50 * np.ptp(X[:, 0] - X[:, 1])
 
 

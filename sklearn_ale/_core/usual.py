@@ -3,15 +3,18 @@
 import numpy as np
 
 from .grid import Distribution
-from .stats import Array, Weights, pick
+from .stats import Array, Weights, totals
 
 _ROWS_A_BIN, _MIN_BINS, _MAX_BINS = 100, 3, 20
+_CORRECTIONS = 4  # each removes over half of what is left of a knot's error
+_SLACK = 1e-9  # of a bin's weight, so that rounding in its sum does not move a median
 
 
 def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, Array]:
-    """Return the medians of both columns in each quantile bin of the lead.
+    """Return the knots of the usual line: the lead's values, and the follower's.
 
-    Both are (n_bins,), and the first increases.
+    Both are (n_bins,), and the first increases. They are the medians in each quantile
+    bin of the lead, with the follower's moved until half of a bin lies above the line.
     """
     distribution = Distribution(lead, weights)
     n_bins = int(np.clip(distribution.n_rows // _ROWS_A_BIN, _MIN_BINS, _MAX_BINS))
@@ -19,22 +22,29 @@ def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, 
     if len(cuts) == 1 and cuts[0] == distribution.values[-1]:
         # Most rows tie at the top. One bin would give a flat line, so set them apart.
         cuts = distribution.values[-2:-1]
-    bins = np.searchsorted(cuts, lead)
-    members = [np.flatnonzero(bins == i) for i in np.flatnonzero(np.bincount(bins))]
-    lead_knots, knots = (
-        np.array([_median(column[rows], pick(weights, rows)) for rows in members])
-        for column in (lead, follower)
-    )
+    bins = np.unique(np.searchsorted(cuts, lead), return_inverse=True)[1]
+    lead_knots, knots = (_medians(column, bins, weights) for column in (lead, follower))
+    # Where the follower keeps very close to the lead, as an end does to its start, both
+    # medians come from one row, whose own departure would pass for the usual.
+    for _ in range(_CORRECTIONS):
+        knots += _medians(
+            follower - follow_line(lead_knots, knots, lead), bins, weights
+        )
     return lead_knots, knots
 
 
-def _median(values: Array, weights: Weights) -> float:
-    """Return the mean of the lower and upper median, so that a falling line is kept."""
-    half = np.array([0.5])
-    lower, upper = (
-        Distribution(v, weights).quantiles(half)[0] for v in (values, -values)
-    )
-    return float(lower / 2 - upper / 2)
+def _medians(values: Array, bins: Array, weights: Weights) -> Array:
+    """Return the weighted median in each bin, none of which is empty: (n_bins,).
+
+    It is the mean of the lower and the upper one, so that a falling line is kept.
+    """
+    order = np.argsort(values)
+    order = order[np.argsort(bins[order].astype(np.uint8), kind="stable")]
+    mass = totals(bins, 0, weights)
+    running = np.cumsum(np.ones(len(order)) if weights is None else weights[order])
+    halves, slack = np.cumsum(mass) - mass / 2, _SLACK * mass
+    lower, upper = (np.searchsorted(running, halves + s) for s in (-slack, slack))
+    return values[order[lower]] / 2 + values[order[upper.clip(max=len(order) - 1)]] / 2
 
 
 def follow_line(lead_knots: Array, knots: Array, points: Array) -> Array:

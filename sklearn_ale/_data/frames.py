@@ -34,7 +34,7 @@ class FrameTable(Table):
         return _read(self.X[:, position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
-        changed = [edit.gather(self.X[:, i], _like) for i, edit in edits.items()]
+        changed = [edit.gather(self.X[:, i], _like, _put) for i, edit in edits.items()]
         batch = self.X[rows]
         batch = (batch.with_columns(changed) if changed else batch).to_native()
         for i, kind in self.arrow_types.items():
@@ -162,3 +162,16 @@ def _like(values: Array, series: Any) -> Any:
             series.name
         )
     return grid.cast(series.dtype)
+
+
+def _put(cells: Any, mask: Array, values: Any) -> Any:
+    """Return a series with its masked cells replaced by ``values``, in its dtype."""
+    native = cells.to_native()
+    if cells.implementation.is_polars():
+        values = values.to_native().cast(native.dtype)
+    else:  # a decimal may have more digits than the column holds
+        values = values.to_native().cast(native.type, safe=False)
+    # Each cell takes the new value of its rank among the masked, or any if unmasked.
+    spread = nw.from_native(values, series_only=True)[(mask.cumsum() - 1).clip(0)]
+    is_new = nw.new_series("", mask, backend=cells.implementation)
+    return spread.zip_with(is_new, cells).alias(cells.name)

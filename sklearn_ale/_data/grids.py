@@ -13,7 +13,7 @@ from .column import Column, as_numbers, match_levels, object_array, read_array
 from .dataset import Dataset
 from .devices import on_host
 from .features import Feature
-from .level_order import text_hint
+from .level_order import named_order, text_hint
 from .table import Edit
 
 
@@ -234,16 +234,28 @@ def _as_list(values: Any, argument: str) -> Array:
 
 
 def level_grid(
-    data: Dataset, feature: int, rows: Array | None, order: Array | None
+    data: Dataset,
+    feature: int,
+    rows: Array | None,
+    order: Array | None,
+    *,
+    by_name: bool = False,
 ) -> Grid:
-    """Return the observed levels: in ``order``, the dtype's, or by similarity."""
+    """Return the grid of the levels that some rows have.
+
+    They are in the ``order`` given, or else the dtype's, or else by similarity.
+    With ``by_name``, weekdays, months and ranges come in their own order.
+    """
     column = data.column(feature)
     assert column.levels is not None
     codes = column.numbers(rows)
     is_present = np.bincount(codes, minlength=len(column.levels)) > 0
     points = np.flatnonzero(is_present)
+    named = named_order(column.levels) if by_name and not column.ordered else None
     if order is not None:
         points = points[np.argsort(match_levels(column.levels[points], order))]
+    elif named is not None:
+        points = np.array(named)[is_present[named]]
     elif not column.ordered and len(points) > 2:
         levels = (np.cumsum(is_present) - 1)[codes]
         others = data.other_profiles(feature, rows)
@@ -251,11 +263,14 @@ def level_grid(
             order_levels(levels, len(points), others, pick(data.weights, rows))
         ]
     has_choice = order is None and len(points) > 2
+    is_ordered = column.ordered and (order is None or not column.order_is_inferred)
+    if named is not None:
+        is_ordered = np.array_equal(points, np.array(named)[is_present[named]])
     return Grid(
         feature,
         column.levels[points],
         points,
-        ordered=column.ordered and (order is None or not column.order_is_inferred),
+        ordered=is_ordered,
         note=text_hint(column, data.name(feature)) if has_choice else None,
         donors=data.usual_rows(feature, rows, points),
     )

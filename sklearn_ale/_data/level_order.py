@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise
+from math import inf
 from typing import Any
 
 import numpy as np
 
+from .._core.stats import Array
 from .column import MAX_LEVELS, Column
 
 _ORDERED_TYPES = ("Interval", "Period")  # of pandas
@@ -18,6 +21,19 @@ _NUMBER = re.compile(
     r"(?P<bound>[<>≤≥]?)=?\s*(?P<sign>[-+]?)[$€£]?"
     r"(?P<digits>(\d{1,3}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(?P<power>[eE][-+]\d{1,3})?"
     r"\s*%?(?P<more>\+?)"
+)
+_RANGE = re.compile(r"[\[(]?\s*(.+?)\s*(?:[-–—]|to|,)\s*(.+?)\s*[\])]?")  # noqa: RUF001
+_BELOW = re.compile(
+    r"(?:under|below|less than|up to)\s*(.+)|(.+?)\s*(?:or|and) (?:less|under)"
+)
+_ABOVE = re.compile(
+    r"(?:over|above|more than)\s*(.+)|(.+?)\s*(?:or|and) (?:more|over|older|above)"
+)
+# In English whatever the locale, so that a result does not depend on the machine.
+_CALENDARS = (
+    "monday tuesday wednesday thursday friday saturday sunday".split(),  # noqa: SIM905
+    "january february march april may june july august september october november "  # noqa: SIM905
+    "december".split(),
 )
 _DAYS = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -37,7 +53,11 @@ _REMEDIES = {
 
 
 def in_own_order(column: Column, *, read_text: bool) -> Column:
-    """Order times of day and intervals and, if asked, numbers and dates as text."""
+    """Return the column with its levels in their own order, if they have one.
+
+    Times of day and intervals have one. With ``read_text``, so do numbers and dates
+    that are written as text, which also set ``looks_like``.
+    """
     levels = column.levels
     if levels is None or column.ordered or levels.dtype != object or len(levels) < 2:
         return column
@@ -45,7 +65,7 @@ def in_own_order(column: Column, *, read_text: bool) -> Column:
         return replace(column, ordered=True, order_is_inferred=True)
     if not read_text:
         return column
-    # More levels than that are refused as a feature, and need only the hint.
+    # More levels than that are put in no order, and need only the hint.
     looks_like, order = _read_text([str(v).strip() for v in levels[:MAX_LEVELS]])
     if order is None or len(levels) > MAX_LEVELS:
         return replace(column, looks_like=looks_like)
@@ -59,8 +79,19 @@ def in_own_order(column: Column, *, read_text: bool) -> Column:
     )
 
 
+def named_order(levels: Array) -> list[int] | None:
+    """Return the order of levels that name weekdays, months or ranges; else ``None``.
+
+    It is a list of positions in ``levels``, with any placeholder such as "?" last.
+    """
+    if len(levels) > MAX_LEVELS or not all(isinstance(v, str) for v in levels):
+        return None
+    texts = [level.strip() for level in levels]
+    return _calendar_order(texts) or _range_order(texts)
+
+
 def text_hint(column: Column, name: str) -> str | None:
-    """Say how to get a curve from a column of text that holds numbers or dates."""
+    """Return a warning if text looks like numbers or dates, else ``None``."""
     if column.looks_like is None:
         return None
     order = " in their own order" if column.ordered else ""
@@ -76,12 +107,79 @@ def _has_order(level: Any) -> bool:
     return isinstance(level, dt.time) or type(level).__name__ in _ORDERED_TYPES
 
 
-def _read_text(texts: list[str]) -> tuple[str | None, list[int] | None]:
-    """Return what the texts look like and, unless it is in doubt, their order."""
+def _calendar_order(texts: list[str]) -> list[int] | None:
+    """Return the order of weekdays or months, whole or cut short; else ``None``."""
+    words = [text.lower().removesuffix(".") for text in texts]
+    for names in _CALENDARS:
+        places = {
+            i: place
+            for i, word in enumerate(words)
+            for place, name in enumerate(names)
+            if len(word) >= 3 and name.startswith(word)
+        }
+        placeholders = [i for i in range(len(words)) if i not in places]
+        if len(places) > 1 + len(placeholders) and len(placeholders) <= 1:
+            return sorted(places, key=places.__getitem__) + placeholders
+    return None
+
+
+def _range_order(texts: list[str]) -> list[int] | None:
+    """Return the order of ranges such as "25-29"; ``None`` for other texts."""
+    places, placeholders = _split_placeholders(texts)
+    try:
+        ranges = {i: _as_range(texts[i].lower()) for i in places}
+    except ValueError:
+        return None
+    order = sorted(ranges, key=ranges.__getitem__)
+    if any(ranges[a][1] > ranges[b][0] for a, b in pairwise(order)):
+        return None  # codes such as "1-5" and "2-3"
+    # Plain numbers are for `in_own_order`, which knows if the caller called them codes.
+    has_range = any(low < high for low, high in ranges.values())
+    return order + placeholders if has_range else None
+
+
+def _as_range(text: str) -> tuple[float, float]:
+    """Return the two ends of a range, of a bound such as "65+", or of one number."""
+    text = re.sub(r"(?<=[\d+]) ?(years?|yrs?|months?|days?|hours?)( old)?", "", text)
+    if found := _BELOW.fullmatch(text):
+        text = f"<{found[1] or found[2]}"
+    elif found := _ABOVE.fullmatch(text):
+        text = f">{found[1] or found[2]}"
+    text = re.sub(r"(?<=\d)k\b", "e+3", text)
+    if _NUMBER.fullmatch(text):
+        number, side = _as_number(text)
+        return -inf if side < 0 else float(number), inf if side > 0 else float(number)
+    # Without the commas between thousands, a comma can only part the two ends.
+    if found := _RANGE.fullmatch(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)):
+        low, high = (
+            float(end if "inf" in end else _as_number(end)[0]) for end in found.groups()
+        )
+        if low <= high:
+            return low, high
+    raise ValueError(text)
+
+
+def _split_placeholders(texts: list[str]) -> tuple[list[int], list[int]]:
+    """Return the positions of the texts with a digit, and of the few with none.
+
+    Both are empty if too many have none.
+    """
     has_digit = [any(map(str.isdigit, text)) for text in texts]
     placeholders = [i for i, found in enumerate(has_digit) if not found]
     places = [i for i, found in enumerate(has_digit) if found]
     if len(placeholders) > min(_MAX_PLACEHOLDERS, len(places) - 1):
+        return [], []
+    return places, placeholders
+
+
+def _read_text(texts: list[str]) -> tuple[str | None, list[int] | None]:
+    """Return what texts look like, and the positions that sort them as that.
+
+    The first is "numbers", "dates or times" or ``None``. The second is ``None`` too if
+    the texts can be read in ways that give different orders. Placeholders come last.
+    """
+    places, placeholders = _split_placeholders(texts)
+    if not places:
         return None, None
     values = [texts[i] for i in places]
     dates = [dt.datetime.fromisoformat, *(partial(_as_date, f) for f in _FORMATS)]
@@ -97,7 +195,7 @@ def _read_text(texts: list[str]) -> tuple[str | None, list[int] | None]:
 
 
 def _sort(texts: Sequence[str], parse: Callable[[str], Any]) -> tuple[int, ...]:
-    """Return the order of the parsed texts; nothing if any fails, or all are equal."""
+    """Return the positions that sort the parsed texts; () if any fails or all tie."""
     try:
         keys = [parse(text) for text in texts]
         order = tuple(sorted(range(len(keys)), key=keys.__getitem__))
@@ -107,7 +205,7 @@ def _sort(texts: Sequence[str], parse: Callable[[str], Any]) -> tuple[int, ...]:
 
 
 def _as_number(text: str) -> tuple[Decimal, int]:
-    """Return a number, and the side of it on which a bound such as "<5" lies."""
+    """Return a text's number, and -1, 0 or 1 for "<5", "5" and "5+", to sort by."""
     if (match := _NUMBER.fullmatch(text)) is None:
         raise ValueError(text)
     digits = match["sign"] + match["digits"].replace(",", "") + (match["power"] or "")

@@ -14,7 +14,7 @@ from .._core.stats import Array
 from . import frames
 from .arrays import ArrayTable, first_observed
 from .arrow_types import from_plain, to_plain
-from .column import Column, as_objects, read_array, read_codes
+from .column import Column, as_objects, object_array, read_array, read_codes
 from .table import Edit, Table
 
 # Arrow types whose cells lose nulls or digits on their way to numpy.
@@ -128,4 +128,6 @@ def _like(values: Array, array: Any) -> Any:
     if isinstance(dtype, pd.DatetimeTZDtype):
         return pd.array(values).tz_localize("UTC").astype(dtype)
     objects = as_objects(values, first_observed(array))
+    if str(dtype).startswith("decimal"):  # Arrow's, which refuses further digits
+        objects = object_array([round(v, dtype.pyarrow_dtype.scale) for v in objects])
     return objects if isinstance(dtype, np.dtype) else pd.array(objects, dtype=dtype)

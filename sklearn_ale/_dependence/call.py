@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._data.terms import Term, distinct_columns, resolve_terms
+from .._effects.view_choice import read_viewed_inputs
 from .._params import CommonParams, PDParams, Terms
 from .._results.explainabilities import Explainabilities, Explainability
-from .._run.inputs import Inputs, read_inputs
+from .._run.inputs import Inputs
 from .._run.start import start_run
 from .scoring import TermScorer
 
@@ -32,7 +33,7 @@ def prepare_pd(
     estimator: Any, X: Any, features: Terms, params: PDParams, common: CommonParams
 ) -> PDCall:
     """Check everything that can be checked without predicting."""
-    inputs = read_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common)
     terms = resolve_terms(features, inputs.data, max_size=None)
     return PDCall(inputs, terms, params, all_features=features is None)
 

@@ -14,14 +14,16 @@ from .._data.terms import Term, resolve_terms
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effect import effect_at
 from .._results.effects import Effects
-from .._run.inputs import Inputs, read_inputs, resolve_target
+from .._run.inputs import Inputs, resolve_target
 from .._run.start import Run, start_run
+from .cancelling import cancelling_warnings
 from .comparisons import comparison_warnings
 from .doubts import ResponseSpread, doubt
 from .local import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
 from .term import TermEffect, term_effect
+from .view_choice import read_viewed_inputs
 
 _KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
 
@@ -59,7 +61,7 @@ def prepare_ale(
     y: Any = None,
 ) -> ALECall:
     """Check everything that can be checked without predicting."""
-    inputs = read_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common, params)
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
@@ -140,6 +142,8 @@ def assemble_effects(
     r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
     spread = ResponseSpread.of(run.predictor)
     run.warnings.extend(filter(None, (doubt(c.effect, spread) for _, c in entries)))
+    effects = [(term, c.effect) for term, c in entries]
+    run.warnings += cancelling_warnings(data, effects, spread.deviation, row_effect)
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(
         _terms={term.key: c.effect for term, c in zip(terms, computed, strict=True)},

@@ -82,7 +82,9 @@ class Planner:
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
             order = self.level_orders.get(feature, custom)
-            return grids.level_grid(data, feature, rows, order)
+            return grids.level_grid(
+                data, feature, rows, order, by_name=not self._is_apleys
+            )
         if custom is not None:
             return grids.custom_grid(data, feature, rows, custom)
         if n_bins != "auto":

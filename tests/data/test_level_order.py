@@ -136,3 +136,25 @@ def test_the_advice_for_a_3d_array_works():
         ale(predict, X)
     effects = ale(lambda rows: predict(rows.reshape(-1, 4, 2)), np.reshape(X, (30, -1)))
     assert_allclose(effects[6].importance, X[:, 3, 0].std())
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Mon", "Tues", "Wed", "Thur", "Fri", "Sat", "Sun"],
+        ["thursday", "friday", "saturday", "sunday"],
+        ["Jan", "Feb", "Mar", "Apr", "Sept.", "Dec", "unknown"],
+        ["under 18", "18-24", "25-29", "30 to 99", "100+", "?"],
+        ["<$5k", "$5,000-$9,999", "$10k-$50k", "$50k or more"],
+        ["(-inf, -5]", "(-5, 2.5]", "(2.5, 10]", "(10, inf]"],
+        ["0", "1-4 years", "5-9 years", "10-14 years"],
+    ],
+)
+def test_weekdays_months_and_ranges_as_text_are_in_their_own_order(levels):
+    X, model = frame_of(levels)
+    for rows in (X, X.astype({"x": "category"})):
+        effect = ale(model, rows, "x")["x"]
+        assert effect.grid_values[0].tolist() == levels and effect.is_ordered == (True,)
+        assert_allclose(np.diff(effect.values[0]), np.diff(np.arange(len(levels)) ** 2))
+    # The published estimator keeps its own order, and so its released values.
+    assert ale(model, X, "x", n_bins=10)["x"].is_ordered == (False,)

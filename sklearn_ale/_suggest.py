@@ -1,0 +1,92 @@
+"""The views under which a model's effects can be read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ._docs import document
+from ._effects.view_choice import choose_views
+from ._params import (
+    Columns,
+    CommonParams,
+    Link,
+    OneHotGroups,
+    RandomState,
+    ResponseMethod,
+)
+from ._run.inputs import read_inputs
+from ._view_types import View
+
+
+@document
+def suggest_views(
+    estimator: Any,
+    X: Any,
+    *,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    one_hot_groups: OneHotGroups = None,
+    views: Sequence[View] | None = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = 0,
+) -> list[View]:
+    """Find the columns that belong together, and the views of them that suit a model.
+
+    It looks for columns that move together, sines and cosines, one-hot columns, and
+    times. Each possible view is tried on at most 5,000 rows, drawn at random, and
+    those kept lower the surrogate's ``r2`` there by at most 0.02.
+
+    Read more in the :ref:`User Guide <views>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {sample_weight}
+    {columns}
+    views : list of views, default=None
+        Views that are settled already, such as a :class:`Cyclic`. Their columns are
+        left alone, and they come first in the result.
+    {response_method}
+    {link}
+    {running}
+
+    Returns
+    -------
+    views : list
+        To pass as ``views``, with the same ``one_hot_groups``. It prints as code. It is
+        empty if single columns serve best.
+
+    See Also
+    --------
+    Related, Cyclic, SinCos, DateParts, OneHot : The views.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import suggest_views
+    >>> rng = np.random.default_rng(0)
+    >>> start = rng.uniform(1, 100, size=1000)
+    >>> X = np.column_stack([start, start + rng.exponential(size=1000)])
+    >>> suggest_views(lambda X: X[:, 1] - X[:, 0] > 1, X)
+    [Related(0, [1], scale='difference')]
+    """
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        one_hot_groups=one_hot_groups,
+        views=views,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    settled = common.views if isinstance(common.views, tuple) else ()
+    return [*settled, *choose_views([read_inputs(estimator, X, common)])]
