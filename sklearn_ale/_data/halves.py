@@ -15,7 +15,7 @@ _MAX_MOVED = 0.5
 
 
 def value_codes(column: Column) -> Array:
-    """Number a column's distinct values from 0, with one number for missing."""
+    """Return a code from 0 for each row's value, missing being one value: (n_rows,)."""
     codes = column.as_categorical().values
     if column.absence is not None:
         codes = np.where(column.absence > 0, -1, codes)
@@ -24,7 +24,10 @@ def value_codes(column: Column) -> Array:
 
 @dataclass(frozen=True)
 class Halves:
-    """A *unit* is a row, or a group of rows that stay together."""
+    """The way in which a table's rows are halved.
+
+    Halves are made of *units*: single rows, or groups of rows that stay together.
+    """
 
     units: Array  # of each row, numbered from 0
     classes: Array | None  # of each row, likewise
@@ -34,7 +37,10 @@ class Halves:
         return int(self.units.max()) + 1
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """Flag the rows to fit on: half of the units of each class, and every class."""
+        """Return a random mask of the rows to fit on: (n_rows,).
+
+        It holds half of the units of each class, and at least one row of every class.
+        """
         order = rng.permutation(self.n_units)
         if self.classes is not None:
             order = order[np.argsort(self._commonest_classes()[order], kind="stable")]
@@ -46,7 +52,7 @@ class Halves:
     def with_every_level(
         self, flags: Array, columns: Iterable[Column], rng: np.random.Generator
     ) -> Array:
-        """Add units to the flagged rows until they hold each column's rare values."""
+        """Return the mask ``flags``, widened to hold each column's rare values."""
         limit = _MAX_MOVED * len(np.unique(self.units[~flags]))
         for codes in map(value_codes, columns):
             if np.count_nonzero(np.bincount(codes, flags) == 0) <= limit:
@@ -54,12 +60,14 @@ class Halves:
         return flags
 
     def _cover(self, flags: Array, codes: Array, rng: np.random.Generator) -> Array:
+        """Return ``flags``, with a random unit added for each code that it lacks."""
         for code in np.flatnonzero(np.bincount(codes, flags) == 0):
             if not flags[rows := np.flatnonzero(codes == code)].any():
                 flags = flags | (self.units == self.units[rng.choice(rows)])
         return flags
 
     def _commonest_classes(self) -> Array:
+        """Return the commonest class in each unit: (n_units,)."""
         assert self.classes is not None
         if self.n_units == len(self.units):
             return self.classes[np.argsort(self.units)]

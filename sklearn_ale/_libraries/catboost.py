@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import catboost_trees
-from .base import Adapter
+from .adapter import Adapter
 from .parsed import ParsedEnsemble
 
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
@@ -27,6 +27,7 @@ class CatBoost(Adapter):
         return methods if self.overrides_prediction else [*methods, "decision_function"]
 
     def _loss(self) -> str:
+        """Return the name of the loss without its options, such as "Quantile"."""
         return str(self.model.get_all_params().get("loss_function")).partition(":")[0]
 
     def output_names(self) -> list[Any] | None:
@@ -46,6 +47,7 @@ class CatBoost(Adapter):
         return self.model.predict(X, prediction_type="RawFormulaVal")
 
     def _is_a(self, name: str) -> bool:
+        """Tell whether the model is an instance of the CatBoost class of that name."""
         return any(kind.__name__ == name for kind in type(self.model).__mro__)
 
     def cloneable(self) -> Any:
@@ -103,6 +105,7 @@ class _UncopiedDict(_Uncopied, dict[Any, Any]):
 
 
 def _uncopied(value: Any) -> Any:
+    """Return a list, array or dict as an ``_Uncopied`` one; anything else as it is."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     if isinstance(value, list | dict):
         return _UncopiedList(value) if isinstance(value, list) else _UncopiedDict(value)
@@ -110,10 +113,11 @@ def _uncopied(value: Any) -> Any:
 
 
 def _capped(model: Any, n_threads: int) -> Any:
-    """Return a twin whose every prediction names its thread count.
+    """Return a stand-in for the model that predicts on ``n_threads``.
 
-    CatBoost takes that only with the call. The twin's class is a subclass, so that
-    a pipeline or any other wrapper takes it for the model itself.
+    CatBoost takes a thread count only with each call. The stand-in's class is a
+    subclass that adds it, so that a pipeline or any other wrapper takes it for the
+    model itself.
     """
 
     def limit(method: Any) -> Any:

@@ -1,8 +1,10 @@
 """CatBoost's trees, from the JSON that a model saves itself as.
 
-A category reaches a split through a hash and, mostly, a counter of the target. Those
-are not computed here. Each counter becomes a column of its own, whose value for a
-level is the number of its borders that CatBoost itself finds the level to pass.
+CatBoost splits on a category through a hash of it and, mostly, through a *counter*: a
+statistic of the target for that level, which it compares with borders. Neither is
+computed here. Instead one row of each level goes through the model, and the leaves that
+it reaches show which borders it passes. Each counter then becomes a column of its own,
+whose value is the number of borders passed.
 """
 
 import json
@@ -42,7 +44,7 @@ _INVERSE_LINKS: dict[str | None, InverseLink] = {
 
 @dataclass
 class _Source:
-    """A column that the trees test: a number, or a function of one category."""
+    """A column that the trees test: a number, a one-hot level or a counter."""
 
     position: int  # among the model's own columns
     splits: list[int]  # CatBoost's indices of its splits, by rising border
@@ -53,6 +55,7 @@ class _Source:
 
 
 def read(model: Any, loss: str | None) -> ParsedEnsemble:
+    """Return a model's parsed trees. ``loss`` is None if it predicts raw scores."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise Unreadable("it has text or embedding features")
     if loss == "RMSEWithUncertainty":
@@ -86,7 +89,11 @@ def read(model: Any, loss: str | None) -> ParsedEnsemble:
 
 
 def _read_sources(features: dict[str, Any]) -> list[_Source]:
-    """CatBoost numbers its splits by numbers, then one-hot levels, then counters."""
+    """Return the columns that have splits, from a saved model's ``features_info``.
+
+    CatBoost numbers all of its splits in one sequence: those of numbers first, then
+    those of one-hot levels, then those of counters. The columns come in that order.
+    """
     sources: list[_Source] = []
 
     def add(position: int, n_splits: int, *numeric: Any) -> None:
@@ -118,6 +125,7 @@ def _read_sources(features: dict[str, Any]) -> list[_Source]:
 
 
 def _find_places(sources: list[_Source], trees: list[dict[str, Any]]) -> None:
+    """Fill in each source's ``places``, and drop categories' unused splits."""
     places = {
         split["split_index"]: (i, bit)
         for i, tree in enumerate(trees)
@@ -130,7 +138,11 @@ def _find_places(sources: list[_Source], trees: list[dict[str, Any]]) -> None:
 
 
 def _split_table(sources: list[_Source]) -> tuple[Array, Array, Array]:
-    """Return each split's column, threshold and side for NaN; a leaf's come last."""
+    """Return each split's column, threshold and whether NaN goes left.
+
+    Each array is indexed by CatBoost's number of the split. It has one more entry, so
+    that a leaf's split of -1 can index it too.
+    """
     size = 2 + max((max(s.splits, default=0) for s in sources), default=0)
     column, threshold = np.zeros(size, dtype=np.intp), np.zeros(size)
     missing_left = np.zeros(size, dtype=bool)
@@ -142,14 +154,21 @@ def _split_table(sources: list[_Source]) -> tuple[Array, Array, Array]:
 
 @cache
 def _full_tree(depth: int) -> tuple[Array, Array, Array]:
-    """Return the children and the level of each node, numbered level by level."""
+    """Return the left child, right child and level of each node of a complete tree.
+
+    Each has shape (2 ** (depth + 1) - 1,), and nodes are numbered level by level.
+    """
     level = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
     left = np.where(level < depth, 2 * np.arange(len(level)) + 1, -1)
     return left, np.where(level < depth, left + 1, -1), level
 
 
 def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
-    """Return each node's children, split and values."""
+    """Return a symmetric tree's left children, right children, splits and values.
+
+    The first three have shape (n_nodes,) and hold -1 at leaves. The values have shape
+    (n_nodes, n_margins). All nodes of one level of such a tree share a split.
+    """
     # The first split is the lowest bit of a leaf's number, and so is taken last.
     splits = [split["split_index"] for split in reversed(tree["splits"] or [])]
     left, right, level = _full_tree(len(splits))
@@ -160,6 +179,7 @@ def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
 
 
 def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+    """Return what ``_oblivious_shape`` does, for a tree saved as nested dicts."""
     nodes, left = [root], []
     for node in nodes:  # which grows as it is read
         left.append(len(nodes) if "split" in node else -1)
@@ -176,6 +196,7 @@ def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
 
 
 def _encode(model: Any, sources: list[_Source], X: Any, columns: Array) -> Array:
+    """Return some ``sources``' values at the rows of ``X``: (n_columns, n_rows)."""
     table = as_table(X)
     names, labels = model.feature_names_, [str(label) for label in table.labels or []]
     by_name = set(names) <= set(labels)

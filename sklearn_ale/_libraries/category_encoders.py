@@ -1,6 +1,6 @@
 """The encoders of category_encoders."""
 
-from .base import Adapter
+from .adapter import Adapter
 
 # Not HashingEncoder, which adds up the hashes of all of its columns.
 _COLUMN_WISE = {

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from . import lightgbm_trees
-from .base import Adapter
+from .adapter import Adapter
 from .parsed import ParsedEnsemble, Unreadable
 
 _PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
@@ -16,6 +16,7 @@ class LightGBM(Adapter):
 
     @property
     def is_booster(self) -> bool:
+        """Whether the model is a bare ``Booster``, rather than an estimator."""
         return hasattr(self.model, "model_to_string")
 
     @property
@@ -45,6 +46,7 @@ class LightGBM(Adapter):
         return super().gives_probabilities(method)
 
     def _objective(self) -> str:
+        """Return the objective's name as the booster saves it, or "custom"."""
         text = self.booster.model_to_string(num_iteration=1)
         found = re.search(r"^objective=(\w+)", text, re.MULTILINE)
         return found[1] if found else "custom"

@@ -43,7 +43,7 @@ _INVERSE_LINKS: dict[str, InverseLink] = {
 
 
 def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
-    """Parse a booster, which an estimator may wrap."""
+    """Return a booster's parsed trees. ``is_wrapped`` says if an estimator holds it."""
     # This stops at the best iteration, as predict does.
     text = booster.model_to_string().partition("end of trees")[0]
     header, *blocks = map(_fields, text.split("\nTree="))
@@ -71,6 +71,7 @@ def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
 
 
 def _fields(block: str) -> dict[str, str]:
+    """Return the ``key=value`` lines of one block of the saved text, as a dict."""
     return {
         key: value for key, _, value in (s.partition("=") for s in block.split("\n"))
     }
@@ -79,13 +80,14 @@ def _fields(block: str) -> dict[str, str]:
 def _read_trees(
     blocks: list[dict[str, str]], n_outputs: int
 ) -> tuple[list[Tree], Array]:
-    """Return the trees, and the columns in which zero stands for a missing value.
+    """Return the trees, and the positions of the columns in which zero means missing.
 
-    All trees are parsed at once. Each one's splits come first and then its leaves,
-    which LightGBM counts apart.
+    ``blocks`` holds the fields of each tree. All trees are parsed at once, for speed.
+    LightGBM numbers a tree's splits and its leaves apart; here its splits come first.
     """
 
     def numbers(key: str, dtype: type = np.intp) -> Array:
+        """Return one field's numbers for all trees, end to end."""
         return _numbers(" ".join(block[key] for block in blocks), dtype)
 
     n_splits = np.array(
@@ -97,6 +99,7 @@ def _read_trees(
     )
 
     def spread(values: Array, where: Array = is_split, blank: int = 0) -> list[Array]:
+        """Return each tree's array of nodes: ``values`` at ``where``, else blank."""
         nodes = np.full(len(where), blank, dtype=values.dtype)
         nodes[where] = values
         return np.split(nodes, np.cumsum(2 * n_splits + 1))[:-1]
@@ -151,7 +154,10 @@ def _numbers(text: str, dtype: type = np.int64) -> Array:
 def _subsets(
     block: dict[str, str], is_categorical: Array, threshold: Array
 ) -> dict[int, tuple[Array, bool]]:
-    """A categorical split's threshold is the number of its bitset."""
+    """Return ``Tree.subsets`` for one tree: the codes that go left at each such split.
+
+    The "threshold" of a categorical split is the number of its bitset.
+    """
     if "cat_threshold" not in block:
         return {}
     words, bounds = _numbers(block["cat_threshold"]), _numbers(block["cat_boundaries"])
@@ -161,7 +167,10 @@ def _subsets(
 
 
 def _is_cast_to_float32(X: Any, is_wrapped: bool) -> bool:
-    """LightGBM casts any array that is not of float64; a frame loses no digits."""
+    """Tell whether LightGBM would round ``X`` to float32 before it predicts.
+
+    It does so to any array that is not of float64. A frame loses no digits.
+    """
     if isinstance(X, list | tuple):
         X = np.array(X)
     if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
@@ -177,6 +186,11 @@ def _encode(
     X: Any,
     positions: Array,
 ) -> Array:
+    """Return some columns of ``X`` as LightGBM's trees see them: (n_positions, n_rows).
+
+    A categorical column is coded by its ``categories`` in the fit. Zeros become NaN in
+    the columns that ``zero_is_missing`` lists.
+    """
     coded = declared_categories(X) if categories else {}
     levels = {
         p: object_array(known) for p, known in zip(coded, categories, strict=False)

@@ -1,4 +1,9 @@
-"""The one representation of trees that every library's reader produces."""
+"""The one representation of trees that every library's reader produces.
+
+A row's *margin* is an intercept plus the value of the leaf that it reaches in each
+tree. A model has one margin, or one for each class or target. A ``MarginMap`` turns the
+margins into a response, such as probabilities.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +22,10 @@ class Unreadable(Exception):
 
 
 def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call code that leans on a library's inside, which a new version may change."""
+    """Return ``function(*arguments)``, raising ``Unreadable`` for its errors.
+
+    It is for code that leans on a library's inside, which a new version may change.
+    """
     try:
         return function(*arguments)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -28,7 +36,11 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
 
 @dataclass
 class Tree:
-    """Arrays over nodes, the root first. A leaf has a negative ``left``."""
+    """One tree, as arrays of shape (n_nodes,) with the root first.
+
+    ``left`` and ``right`` are a node's children, and ``left`` is negative at a leaf.
+    ``column`` is the column that it splits on, as ``ParsedEnsemble.encode`` gives it.
+    """
 
     left: Array
     right: Array
@@ -51,11 +63,11 @@ class MarginMap:
 
     @property
     def is_sum(self) -> bool:
-        """Whether the response is linear in the leaves."""
+        """Whether the response is a multiple of the margin, and so a sum of leaves."""
         return self.inverse_link == "identity" and self.then is None
 
     def __call__(self, margins: Array) -> Array:
-        """Map margins × … to the response, of the same shape."""
+        """Return the response for margins of shape (n_margins, ...), in that shape."""
         values = self.factor * margins
         if self.inverse_link == "sigmoid":
             values = expit(values, out=values)
@@ -71,7 +83,7 @@ Responses = Mapping[tuple[str, str | None], MarginMap]  # by (response_method, l
 
 @dataclass
 class ParsedEnsemble:
-    """What a reader makes of a model. Its margins are ``intercept`` plus leaves."""
+    """A model's trees, with all that it takes to predict as the model does."""
 
     trees: list[Tree]
     # (the model's input, positions) -> those columns × rows, as the trees see them
@@ -88,7 +100,11 @@ class ParsedEnsemble:
 
 
 def responses_of(method: str, margin_map: MarginMap) -> Responses:
-    """Return a method's response, and its sum of leaves if a link undoes the map."""
+    """Return the maps for one response method, by (method, link).
+
+    There is one for no link. Where a link undoes the inverse link, as "logit" does a
+    sigmoid, there is another for it, which is a sum of leaves.
+    """
     responses: dict[tuple[str, str | None], MarginMap] = {(method, None): margin_map}
     link = {"sigmoid": "logit", "exp": "log"}.get(margin_map.inverse_link)
     if link is not None and margin_map.then is None:
@@ -99,7 +115,11 @@ def responses_of(method: str, margin_map: MarginMap) -> Responses:
 def boosted_responses(
     margin_map: MarginMap | None, methods: Iterable[str] = ("predict_proba",)
 ) -> Responses:
-    """Return a booster's margin, and its methods that apply the inverse link."""
+    """Return a booster's maps by (method, link), for its margin and ``methods``.
+
+    Each of ``methods`` applies ``margin_map``. If that is None, there is only the
+    margin.
+    """
     responses: dict[tuple[str, str | None], MarginMap] = {
         ("decision_function", None): MarginMap()
     }
@@ -109,11 +129,12 @@ def boosted_responses(
 
 
 def to_float32(values: Array) -> Array:
+    """Return values rounded to float32, as a library compares them, but as float64."""
     with np.errstate(over="ignore"):
         return values.astype(np.float32).astype(float)
 
 
 def bit_positions(words: Array) -> Array:
-    """Return the codes in a bitset of 32-bit words."""
+    """Return the positions of the set bits in an array of 32-bit words, ascending."""
     octets = np.ascontiguousarray(words, dtype="<u4").view(np.uint8)
     return np.unpackbits(octets, bitorder="little").nonzero()[0]

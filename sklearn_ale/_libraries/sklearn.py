@@ -14,7 +14,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from . import sklearn_trees
-from .base import Adapter, adapt, split_pipeline
+from .adapter import Adapter, adapt, split_pipeline
 from .parsed import ParsedEnsemble
 
 _WRAPPERS = (FrozenEstimator, FixedThresholdClassifier, TunedThresholdClassifierCV)

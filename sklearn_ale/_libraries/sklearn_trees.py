@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._core.stats import Array
 from .._data.matrix import as_floats
-from .base import adapt, read_trees, split_pipeline
+from .adapter import adapt, read_trees, split_pipeline
 from .parsed import (
     InverseLink,
     MarginMap,
@@ -52,6 +52,7 @@ _HISTOGRAM = (
 
 
 def read(model: Any) -> ParsedEnsemble | None:
+    """Return a model's parsed trees, or None if it is not of a kind that has them."""
     if isinstance(model, _SINGLE + _FORESTS):
         return _read_forest(model)
     if isinstance(model, _BAGGING):
@@ -64,14 +65,17 @@ def read(model: Any) -> ParsedEnsemble | None:
 
 
 def _encode_float32(X: Any, positions: Array) -> Array:
+    """Return some columns of ``X``, rounded to float32: (n_positions, n_rows)."""
     return to_float32(as_floats(X, positions))
 
 
 def _encode_categories(model: Any, X: Any, positions: Array) -> Array:
+    """Do as ``_encode_float32``, after the model's own encoding of its categories."""
     return _encode_float32(model._preprocess_X(X, reset=False), positions)
 
 
 def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
+    """Return a ``Tree`` from an estimator's ``tree_``, and ``values`` (n_nodes, k)."""
     return Tree(
         nodes.children_left,
         nodes.children_right,
@@ -85,6 +89,10 @@ def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
 
 
 def _subsets(nodes: Any) -> dict[int, tuple[Array, bool]]:
+    """Return ``Tree.subsets`` for a ``tree_``: the codes that go left at each split.
+
+    It is empty unless the tree has categorical splits, as from scikit-learn 1.10.
+    """
     if not hasattr(nodes, "split_kind") or (nodes._n_categories < 0).all():
         return {}
     kinds, bitsets, subsets = nodes.split_kind, nodes._left_cat_bitset, {}
@@ -109,6 +117,7 @@ def _hashed_left(seed: np.uint32, n_levels: int) -> Array:
 
 
 def _read_forest(model: Any) -> ParsedEnsemble:
+    """Return the parsed trees of a forest, or of a single tree."""
     members = [model] if isinstance(model, _SINGLE) else model.estimators_
     trees = [_read_tree(member.tree_, _leaf_values(member)) for member in members]
     has_categories = getattr(model, "is_categorical_", None) is not None
@@ -117,7 +126,10 @@ def _read_forest(model: Any) -> ParsedEnsemble:
 
 
 def _leaf_values(member: Any) -> Array:
-    """Return each node's prediction, or its classes' shares target by target."""
+    """Return a tree's prediction at each node: (n_nodes, n_margins).
+
+    A classifier has a column for each class's share, one target after another.
+    """
     values = member.tree_.value
     if not isinstance(member, tree.DecisionTreeClassifier):
         return values[:, :, 0]
@@ -129,12 +141,14 @@ def _leaf_values(member: Any) -> Array:
 def _averaged(
     model: Any, trees: list[Tree], encode: Callable[[Any, Array], Array]
 ) -> ParsedEnsemble:
+    """Return an ensemble whose response is the mean of the trees' leaves."""
     method = "predict_proba" if is_classifier(model) else "predict"
     responses = responses_of(method, MarginMap(1 / len(trees)))
     return ParsedEnsemble(trees, encode, np.zeros(trees[0].values.shape[1]), responses)
 
 
 def _read_bagging(model: Any) -> ParsedEnsemble:
+    """Return the parsed trees of a bagging model, each on the model's own columns."""
     trees = []
     for wrapped, columns in zip(
         model.estimators_, model.estimators_features_, strict=True
@@ -156,6 +170,7 @@ def _read_bagging(model: Any) -> ParsedEnsemble:
 
 
 def _read_transformed_target(model: Any) -> ParsedEnsemble:
+    """Return the inner regressor's trees, with the target's inverse as their map."""
     parsed, transformer = read_trees(model.regressor_), model.transformer_
     inner = parsed.responses["predict", None]
     is_function = type(transformer) is preprocessing.FunctionTransformer
@@ -173,11 +188,13 @@ def _read_transformed_target(model: Any) -> ParsedEnsemble:
 
 
 def _untransform(inner: MarginMap, transformer: Any, margins: Array) -> Array:
+    """Return the predictions on the scale of ``y``, for margins (n_margins, ...)."""
     targets = inner(margins).reshape(len(margins), -1).T
     return np.asarray(transformer.inverse_transform(targets)).T.reshape(margins.shape)
 
 
 def _read_boosting(model: Any) -> ParsedEnsemble:
+    """Return the parsed trees of a ``GradientBoostingRegressor`` or its classifier."""
     if not isinstance(model.init_, str | DummyRegressor | DummyClassifier):
         raise Unreadable("its init estimator may depend on X")
     if getattr(model.init_, "strategy", None) in ("stratified", "uniform"):
@@ -202,12 +219,14 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
 
 
 def _boosted_classes(n_outputs: int, factor: float = 1.0) -> Responses:
+    """Return a boosted classifier's maps: a sigmoid for one margin, else a softmax."""
     return boosted_responses(
         MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
     )
 
 
 def _read_histogram(model: Any) -> ParsedEnsemble:
+    """Return the parsed trees of a histogram gradient boosting model."""
     n_outputs = model.n_trees_per_iteration_
     trees = [
         _read_predictor(predictor, output)
@@ -225,6 +244,7 @@ def _read_histogram(model: Any) -> ParsedEnsemble:
 
 
 def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
+    """Return some of the preprocessor's columns for ``X``: (n_positions, n_rows)."""
     # The preprocessor encodes categorical columns, and moves them to the front.
     return as_floats(
         X if preprocessor is None else preprocessor.transform(X), positions
@@ -232,6 +252,7 @@ def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
 
 
 def _read_predictor(predictor: Any, output: int) -> Tree:
+    """Return one tree of a histogram model, which adds to the margin ``output``."""
     nodes = predictor.nodes
     is_leaf = nodes["is_leaf"].astype(bool)
     subsets = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .base import Adapter
+from .adapter import Adapter
 
 _COLUMN_WISE = {
     "Cleaner",

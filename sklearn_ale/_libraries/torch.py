@@ -19,7 +19,7 @@ from sklearn import get_config
 from .._data.containers import as_table
 from .._data.devices import is_device_array, is_out_of_memory, on_host, to_numpy
 from .._data.matrix import as_floats
-from .base import Adapter
+from .adapter import Adapter
 
 _EMBEDDINGS = (torch.nn.Embedding, torch.nn.EmbeddingBag)
 # A layer's input, its output, and what an activation and a residual make of that.

@@ -16,7 +16,7 @@ _TEXT, _ARRAY, _OBJECT, _END, _TYPED, _COUNTED = b"S[{}$#"
 
 
 def loads(data: bytes | bytearray) -> Any:
-    """Decode a document. Its typed arrays become big-endian views of ``data``."""
+    """Return a decoded document. Its typed arrays are big-endian views of ``data``."""
     return _value(data, 0)[0]
 
 
@@ -39,16 +39,19 @@ def _value(data: bytes | bytearray, at: int) -> tuple[Any, int]:
 
 
 def _number(data: bytes | bytearray, at: int) -> tuple[Any, int]:
+    """Return the number whose type mark is at an offset, and the offset after it."""
     form = _NUMBERS[data[at]]
     return form.unpack_from(data, at + 1)[0], at + 1 + form.size
 
 
 def _text(data: bytes | bytearray, at: int) -> tuple[str, int]:
+    """Return the string whose length starts at an offset, and the offset after it."""
     length, at = _number(data, at)
     return data[at : at + length].decode(), at + length
 
 
 def _array(data: bytes | bytearray, at: int) -> tuple[Any, int]:
+    """Return the array whose "[" ends at an offset, and the offset after it."""
     if data[at] == _TYPED:
         dtype = _DTYPES[data[at + 1]]
         length, at = _number(data, at + 3)

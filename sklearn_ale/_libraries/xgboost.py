@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from . import xgboost_offsets, xgboost_trees
-from .base import Adapter
+from .adapter import Adapter
 from .parsed import ParsedEnsemble
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
@@ -24,6 +24,7 @@ class XGBoost(Adapter):
 
     @property
     def is_booster(self) -> bool:
+        """Whether the model is a bare ``Booster``, rather than an estimator."""
         return hasattr(self.model, "inplace_predict")
 
     @property
@@ -37,6 +38,7 @@ class XGBoost(Adapter):
         return self.booster.num_features()
 
     def _config(self) -> dict[str, Any]:
+        """Return the booster's options as nested dicts, whose values are all text."""
         return json.loads(self.booster.save_config())["learner"]
 
     def _objective(self) -> str:
@@ -79,6 +81,7 @@ class XGBoost(Adapter):
         return softmax(answer, axis=1) if method == "predict_proba" else answer
 
     def _call_booster(self, X: Any, as_margin: bool) -> Any:
+        """Return a bare booster's predictions for ``X``, or its margins."""
         X = sparse.csr_matrix(X) if sparse.issparse(X) else X
         if self._config()["gradient_booster"]["name"] == "gblinear":
             matrix = import_module("xgboost").DMatrix(X)
@@ -120,7 +123,11 @@ class XGBoost(Adapter):
         return capped
 
     def _copy_with(self, options: dict[str, Any]) -> Any:
-        """Change the booster alone: ``set_params`` would push every option into it."""
+        """Return a copy of the model, in whose booster ``options`` are set.
+
+        The estimator's ``set_params`` would not do: it pushes all of its options into
+        the booster.
+        """
         booster = self.booster.copy()
         booster.set_param(options)
         if self.is_booster:

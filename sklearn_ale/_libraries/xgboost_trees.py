@@ -47,6 +47,10 @@ INVERSE_LINKS: dict[str, InverseLink] = {
 
 
 def read(booster: Any, missing: float, stops_at_best: bool) -> ParsedEnsemble:
+    """Return a booster's parsed trees, up to its best iteration if ``stops_at_best``.
+
+    ``missing`` is the number that stands for a missing value, beside NaN.
+    """
     saved = ubjson.loads(booster.save_raw("ubj"))
     learner = saved["learner"]
     kind, shape = learner["gradient_booster"], learner["learner_model_param"]
@@ -77,11 +81,13 @@ def read(booster: Any, missing: float, stops_at_best: bool) -> ParsedEnsemble:
 
 
 def forest_of(learner: dict[str, Any]) -> dict[str, Any]:
+    """Return the part of a saved learner that holds its trees, with or without DART."""
     kind = learner["gradient_booster"]
     return kind.get("gbtree", kind)["model"]
 
 
 def _responses(objective: str, n_outputs: int, version: list[int]) -> Responses:
+    """Return an objective's maps from margins to responses, by (method, link)."""
     if objective == "binary:hinge":  # it predicts labels
         return boosted_responses(None)
     if objective not in INVERSE_LINKS:
@@ -98,7 +104,10 @@ def _responses(objective: str, n_outputs: int, version: list[int]) -> Responses:
 
 
 def _intercept(base_score: str, objective: str, n_outputs: int) -> Array:
-    """Return the margins' start, which is stored on the scale of the response."""
+    """Return the margins before any tree: (n_outputs,).
+
+    ``base_score`` holds them as text, and on the scale of the response.
+    """
     score = to_float32(np.array(base_score.strip("[]").split(","), dtype=float))
     inverse_link = INVERSE_LINKS.get(objective)
     if inverse_link in ("sigmoid", "exp"):
@@ -109,6 +118,10 @@ def _intercept(base_score: str, objective: str, n_outputs: int) -> Array:
 def _read_tree(
     tree: dict[str, Any], output: int, n_outputs: int, weight: float
 ) -> Tree:
+    """Return one saved tree, with its leaves multiplied by DART's ``weight``.
+
+    It adds to the margin ``output``, or to all margins if its leaves are vectors.
+    """
     left, right = (
         tree[f"{side}_children"].astype(np.intp) for side in ("left", "right")
     )
@@ -142,7 +155,11 @@ def _read_tree(
 
 
 def _training_levels(stored: dict[str, Any], own: Array) -> Array:
-    """Return the levels by whose places the trees know a column's categories."""
+    """Return a column's levels in the order of the codes that the trees were fitted on.
+
+    ``stored`` is the booster's record of them. ``own`` are the levels of the column at
+    hand, which serve where there is no record.
+    """
     values = stored["values"]
     if not len(values):
         return own
@@ -168,6 +185,11 @@ def _encode(
     X: Any,
     positions: Array,
 ) -> Array:
+    """Return some columns of ``X`` as XGBoost's trees see them: (n_positions, n_rows).
+
+    ``stored`` has the booster's record of each column's levels, and ``coded`` lists the
+    columns that have categorical splits.
+    """
     if as_table(X).shape[1] != n_columns:
         raise Unreadable("it does not split on the columns that it is given")
     own = declared_categories(X)

@@ -12,7 +12,7 @@ from .._data.table import Edit
 
 
 class Moves(NamedTuple):
-    """Rows to be moved along the grid of one feature, or the grids of two."""
+    """The rows of one term, and the grid points to which they are to be moved."""
 
     features: tuple[int, ...]
     rows: Array | None  # of the dataset; ``None`` for all of them
@@ -22,7 +22,7 @@ class Moves(NamedTuple):
 
 
 class EdgePredictions(NamedTuple):
-    """The response at the moved rows."""
+    """The response of a term's rows at the edges of their own intervals or cells."""
 
     # outputs × edges [× edges] × rows; the baseline where an edge does not exist
     edges: Array
@@ -36,7 +36,7 @@ class Backend(Protocol):
     def edge_predictions(
         self, terms: Sequence[Moves]
     ) -> Sequence[EdgePredictions | None]:
-        """Move each term's rows to their edges.
+        """Return each term's response at its rows' edges, or None where it cannot.
 
         The terms may share the work. They are all pairs, or all main effects of
         different features.
@@ -48,4 +48,4 @@ class Backend(Protocol):
         """Return the response of rows at points of their own: outputs × rows."""
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
-        """Average the rows at every point of one grid, as outputs × grid."""
+        """Return the rows' mean response at each grid point: (n_outputs, n_points)."""

@@ -49,6 +49,7 @@ def advising_on_memory() -> Iterator[None]:
 
 
 def even_slices(n_rows: int, n_parts: int) -> list[slice]:
+    """Return up to ``n_parts`` slices that cover the rows, of nearly equal lengths."""
     n_parts = max(1, min(n_parts, n_rows))
     return [
         slice(i * n_rows // n_parts, (i + 1) * n_rows // n_parts)
@@ -57,6 +58,7 @@ def even_slices(n_rows: int, n_parts: int) -> list[slice]:
 
 
 def cut(edits: Mapping[int, Edit], part: slice) -> dict[int, Edit]:
+    """Return the edits for one slice of the edited rows."""
     return {position: edit.part(part) for position, edit in edits.items()}
 
 

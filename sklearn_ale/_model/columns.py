@@ -47,7 +47,10 @@ def check_columns(model: Any, method: str, table: Table) -> None:
 
 
 def _selects_by_name(model: Any, method: str, table: Table, fitted: list[str]) -> bool:
-    """Tell whether a model takes these columns, and finds its own among them."""
+    """Tell whether a model finds its ``fitted`` columns by name in this table.
+
+    It does if it predicts the same for the table as for just those columns, in order.
+    """
     if (found := _try(model, method, _some_rows(table))) is None:
         return False
     if not set(fitted) <= set(table.labels or ()):
@@ -61,11 +64,13 @@ def _selects_by_name(model: Any, method: str, table: Table, fitted: list[str]) -
 
 
 def _some_rows(table: Table) -> Any:
+    """Return a few hundred evenly spaced rows, in the caller's container."""
     n_rows = table.shape[0]
     return table.take(np.arange(0, n_rows, -(-n_rows // _TRIED_ROWS)), {})
 
 
 def _try(model: Any, method: str, X: Any) -> Array | None:
+    """Return the model's output for ``X`` (n_outputs, n_rows), or None if it fails."""
     try:
         return output.call(model, method, X, np.shape(X)[0]).values
     except Exception:  # every library has its own; the caller names the cause
@@ -73,6 +78,7 @@ def _try(model: Any, method: str, X: Any) -> Array | None:
 
 
 def _difference(seen: list[str], given: list[str]) -> str:
+    """Return a phrase on how the ``given`` names differ from those of the fit."""
     parts = {"X lacks": set(seen) - set(given), "X adds": set(given) - set(seen)}
     found = [f"{verb} {sorted(names)[:10]}" for verb, names in parts.items() if names]
     return " and ".join(found) or "their order differs"

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
-from .._libraries.base import RESPONSE_METHODS
+from .._libraries.adapter import RESPONSE_METHODS
 from .._options import warn
 from .members import replace_members
 
@@ -19,10 +19,12 @@ def final_adapter(model: Any) -> Adapter:
 
 
 def estimator_type(model: Any) -> str | None:
+    """Return "classifier", "regressor" or another of scikit-learn's types, or None."""
     return adapt(model).estimator_type()
 
 
 def check_fitted(model: Any) -> None:
+    """Raise unless the model is a fitted instance, or has nothing to fit."""
     if isinstance(model, type):
         raise TypeError(
             f"estimator is the class {model.__name__}. Pass a fitted instance."
@@ -38,7 +40,11 @@ def check_fitted(model: Any) -> None:
 
 
 def choose_method(model: Any, requested: str) -> str:
-    """Resolve ``response_method`` to one that the model has, and that gives numbers."""
+    """Return the response method to explain, for the option ``response_method``.
+
+    It raises, with the methods that are available, if the model lacks the one requested
+    or if that gives labels.
+    """
     final, name = final_adapter(model), type(model).__name__
     available = final.response_methods()
     if requested in available or (requested == "auto" and available):
@@ -70,13 +76,14 @@ def choose_method(model: Any, requested: str) -> str:
 
 
 def resolve_link(model: Any, link: str | None, method: str) -> str | None:
+    """Return ``link``, with "auto" as "logit" for probabilities and else as None."""
     if link == "auto":
         return "logit" if final_adapter(model).gives_probabilities(method) else None
     return link
 
 
 def predict(model: Any, method: str, X: Any) -> Any:
-    """Call one of the response methods that ``choose_method`` offers."""
+    """Return the model's own answer for ``X``, by a method from ``choose_method``."""
     steps, final = split_pipeline(model)
     adapter = adapt(final)
     if steps and hasattr(final, method) and hasattr(final, "fit"):

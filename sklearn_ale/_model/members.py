@@ -11,13 +11,15 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._libraries import adapt
-from .._libraries.base import RESPONSE_METHODS
+from .._libraries.adapter import RESPONSE_METHODS
 
 
 def replace_members(model: Any, replacement: Callable[[Any], Any]) -> Any:
-    """Replace the models that a model holds, however deep, changing none of them.
+    """Return the model with ``replacement(member)`` for each model that it holds.
 
-    Whatever holds a replaced model is copied, and all else is shared.
+    The model itself counts as a member, and members may lie at any depth. Nothing is
+    changed in place: whatever holds a replaced member is copied, and all else is
+    shared.
     """
     seen: dict[int, tuple[Any, Any]] = {}  # which keeps each item, and so its id
 
@@ -32,6 +34,7 @@ def replace_members(model: Any, replacement: Callable[[Any], Any]) -> Any:
 
 
 def _is_model(item: Any) -> bool:
+    """Tell whether an item is an object that fits, predicts or can be called."""
     is_instance = hasattr(item, "__dict__") and not isinstance(
         item, type | ModuleType | MethodType
     )
@@ -110,6 +113,7 @@ def predicts(item: Any) -> bool:
 
 
 def _parts_in(value: Any) -> Iterator[Any]:
+    """Yield the parts in a parameter's value, looking inside lists and dicts."""
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _parts_in(item)

@@ -11,7 +11,7 @@ _HARMLESS = 1e-3
 
 
 def noise_notes(predictor: Predictor) -> list[str]:
-    """Predict a few rows again; return a warning if they differ from the baseline."""
+    """Return a list of one warning if a few rows predict differently again; else []."""
     n_rows = predictor.data.n_rows
     # Other rows in another order, so that each has new neighbours however small the
     # table is.

@@ -20,7 +20,12 @@ class BadPredictions(ValueError):
 
 @dataclass(frozen=True)
 class RawOutput:
-    """A model's answer as columns × rows of float64, and the form that it came in."""
+    """A model's answer for some rows, and the form that it came in.
+
+    ``values`` is float64 of shape (n_columns, n_rows). ``eps`` is the precision of the
+    type that the model answered in, and ``labels`` are the columns' if that was a
+    frame.
+    """
 
     values: Array
     eps: float
@@ -30,7 +35,7 @@ class RawOutput:
 
 @dataclass(frozen=True)
 class Outputs:
-    """Which of the raw columns are explained, and their names."""
+    """The outputs that are explained: their names, and their rows in ``RawOutput``."""
 
     names: list[Any]
     columns: list[int]
@@ -72,6 +77,7 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
 
 
 def join(parts: list[RawOutput]) -> RawOutput:
+    """Return the outputs of several batches as one, with their rows end to end."""
     if len(widths := {len(part.values) for part in parts}) > 1:
         raise BadPredictions(
             f"The model's number of outputs varies with the rows: {sorted(widths)}."
@@ -82,6 +88,7 @@ def join(parts: list[RawOutput]) -> RawOutput:
 
 
 def _as_floats(values: Array, method: str) -> Array:
+    """Return a float64 copy of predictions, or raise if they are not numbers."""
     if values.dtype.kind == "O" and callable(values.flat[0]):
         raise BadPredictions(
             "The model returns a function for each row, not numbers. Evaluate them "
@@ -99,7 +106,10 @@ def _as_floats(values: Array, method: str) -> Array:
 
 
 def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> Outputs:
-    """Name the outputs. Of two classes, only ``classes_[positive]`` is one."""
+    """Return which columns of a model's answer are explained, and their names.
+
+    Of two classes, only ``classes_[positive]`` is explained.
+    """
     width, final = len(raw.values), final_adapter(model)
     has_classes = not final.is_function and (method != "predict" or raw.widths)
     classes = on_host(getattr(unwrap(model), "classes_", None)) if has_classes else None
@@ -144,13 +154,14 @@ def labels_note(model: Any, method: str, raw: RawOutput) -> str | None:
 
 
 def _is_flat(classes: Any) -> bool:
+    """Tell whether ``classes_`` is one list of labels, rather than one per target."""
     return classes is not None and all(np.ndim(label) == 0 for label in classes)
 
 
 def _name_classes(
     model: Any, method: str, raw: RawOutput, labels: list[Any], positive: int
 ) -> Outputs | None:
-    """Name an ordinary classifier's outputs; ``None`` for a multi-label one."""
+    """Return the outputs of a classifier with one target; None if multi-label."""
     width, final = len(raw.values), final_adapter(model)
     if len(labels) == 2 and width == 1:
         return Outputs([labels[1]], [0], labels)
@@ -168,7 +179,10 @@ def _name_classes(
 
 
 def _looks_multilabel(method: str, raw: RawOutput, labels: list[Any]) -> bool:
-    """Classes have probabilities that sum to 1, and two have opposite scores."""
+    """Tell from its answer whether a model's columns are separate labels.
+
+    The probabilities of classes sum to 1, and two classes have opposite scores.
+    """
     if method == "predict_proba":
         sums_to_one = (np.abs(raw.values.sum(axis=0) - 1) <= 1e-4).all()
         return labels == list(range(len(labels))) and not sums_to_one
@@ -176,6 +190,10 @@ def _looks_multilabel(method: str, raw: RawOutput, labels: list[Any]) -> bool:
 
 
 def _name_targets(widths: list[int], classes: Any) -> Outputs:
+    """Return the outputs of a classifier that answers with an array for each target.
+
+    ``widths`` are the targets' numbers of classes. A binary target has one output.
+    """
     names, columns = [], []
     starts = np.cumsum([0, *widths]).tolist()
     for target, width in enumerate(widths):

@@ -38,6 +38,7 @@ class BatchCaller:
         self.on_batch: Callable[[int], None] = _ignore
 
     def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        """Return the model's raw output for ``rows`` of the table, after ``edits``."""
         parts, table = [], self.data.table
         with advising_on_memory():
             for batch, n_rows in batches(table, rows, edits):
@@ -59,7 +60,7 @@ class BatchCaller:
 
 
 class InPlaceCaller(BatchCaller):
-    """Edits one working copy instead, wherever the rows sweep the whole table."""
+    """A caller that edits one working copy, where nearly all rows are wanted."""
 
     def __init__(self, model: Any, data: Dataset) -> None:
         super().__init__(model, data)
@@ -74,7 +75,10 @@ class InPlaceCaller(BatchCaller):
 
 
 class Predictor:
-    """A model, its rows, and their ``baseline`` response (outputs × rows)."""
+    """The response of a model at edited rows of a table, by calling the model.
+
+    ``baseline`` is the response at the rows as they are: (n_outputs, n_rows).
+    """
 
     def __init__(
         self, caller: BatchCaller, response: Response, baseline: Array
@@ -84,19 +88,23 @@ class Predictor:
 
     @cached_property
     def rounding(self) -> Array:
-        """The rounding error that a row's local effect may hold: outputs × rows."""
+        """The possible rounding error of a row's local effect: (n_outputs, n_rows)."""
         return self.response.rounding(self.baseline)
 
     @cached_property
     def typical_rounding(self) -> Array:
+        """The median of ``rounding`` over the rows: (n_outputs,)."""
         return np.median(self.rounding, axis=1)
 
     def predict(self, rows: Array, edits: Edits) -> Array:
-        """Return the response at the edited rows, as outputs × rows."""
+        """Return the response at the edited rows: (n_outputs, len(rows))."""
         return self.response(self.caller(self.response.called_method, rows, edits))
 
     def mix(self, features: Sequence[int], rows: Array, donors: Array) -> Array:
-        """Predict rows that take their values of some features from donor rows."""
+        """Return the response of rows that take ``features`` from their ``donors``.
+
+        There is one donor for each row, and the shape is (n_outputs, len(rows)).
+        """
         return self.predict(rows, self.data.edits((f, Edit(donors)) for f in features))
 
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions]:
@@ -112,7 +120,11 @@ class Predictor:
         )
 
     def at_points(self, moves: Moves, rows: Array, points: Sequence[Array]) -> Array:
-        """Predict some of ``moves.rows``, by their place in it, at grid points."""
+        """Return the response of rows at given grid points: (n_outputs, len(rows)).
+
+        ``rows`` are places in ``moves.rows``. ``points`` has an array for each of the
+        term's features, which holds each row's position on that grid.
+        """
         edits = [
             replace(pool, index=index)
             for pool, index in zip(moves.pools, points, strict=True)
@@ -120,10 +132,12 @@ class Predictor:
         return self._predict_moved(moves, rows, edits)
 
     def _edges(self, moves: Moves) -> Array:
+        """Return ``EdgePredictions.edges`` for one term."""
         baseline = self.baseline if moves.rows is None else self.baseline[:, moves.rows]
         return predict_edges(partial(self.at_points, moves), moves.axes, baseline)
 
     def _when_missing(self, moves: Moves) -> Array | None:
+        """Return ``EdgePredictions.when_missing`` for one term."""
         if moves.missing_donor is None:
             return None
         n_rows = len(moves.axes[0].index)
@@ -131,6 +145,7 @@ class Predictor:
         return self._predict_moved(moves, np.arange(n_rows), [edit])
 
     def _predict_moved(self, moves: Moves, rows: Array, edits: list[Edit]) -> Array:
+        """Return the response at places in ``moves.rows``, after the ``edits``."""
         changes = self.data.edits(zip(moves.features, edits, strict=True))
         return self.predict(rows if moves.rows is None else moves.rows[rows], changes)
 
@@ -138,7 +153,7 @@ class Predictor:
 def make_predictor(
     caller: BatchCaller, method: str, link: str | None, positive_class: int
 ) -> Predictor:
-    """Predict the rows as they are, and learn the model's outputs from that."""
+    """Return a predictor, whose outputs are learnt from the unedited rows."""
     n_rows = caller.data.n_rows
     rows = np.arange(n_rows)
     if link == "logit" and n_rows > 2 * _PROBED_ROWS and _has_margin(caller, method):
@@ -154,13 +169,17 @@ def make_predictor(
 def _with_baseline(
     caller: BatchCaller, response: Response, raw: output.RawOutput
 ) -> Predictor:
+    """Return a predictor, given the model's raw output for all of the unedited rows."""
     return Predictor(caller, response, np.ascontiguousarray(response(raw)))
 
 
 def _respond(
     caller: BatchCaller, method: str, link: str | None, positive_class: int, rows: Array
 ) -> tuple[Response, output.RawOutput]:
-    """Learn the response from some rows, and return the output that it takes."""
+    """Return the ``Response`` that some rows show, and their raw output for it.
+
+    That output is the margin's if the log-odds are to be read off the margin.
+    """
     raw = caller(method, rows, {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
     if note := output.labels_note(caller.model, method, raw):
@@ -174,12 +193,14 @@ def _respond(
 
 
 def _has_margin(caller: BatchCaller, method: str) -> bool:
+    """Tell whether the model has a raw score beside ``method``, to try as log-odds."""
     final = final_adapter(caller.model)
     has_score = MARGIN in final.response_methods() and not final.overrides_prediction
     return has_score and method != MARGIN
 
 
 def _check_probabilities(raw: output.RawOutput) -> None:
+    """Warn if ``predict_proba`` has returned values outside 0 to 1."""
     low, high = raw.values.min(), raw.values.max()
     if low < -_PROBABILITY_SLACK or high > 1 + _PROBABILITY_SLACK:
         warn(
@@ -192,7 +213,11 @@ def _check_probabilities(raw: output.RawOutput) -> None:
 def _prepare_log_odds(
     caller: BatchCaller, response: Response, raw: output.RawOutput, rows: Array
 ) -> output.RawOutput:
-    """Switch to the model's margin if that is its log-odds; else set the bounds."""
+    """Set how ``response`` gets its log-odds; return the raw output that it then takes.
+
+    It takes the model's margin if that is a multiple of the log-odds. Otherwise it
+    takes the probabilities ``raw``, and its bounds for clipping are set from them.
+    """
     outputs = response.outputs
     is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
     if not is_multiclass and _has_margin(caller, response.method):
@@ -208,7 +233,7 @@ def _prepare_log_odds(
 
 @contextmanager
 def computing(label: str) -> Iterator[None]:
-    """Tell the reader of any error what was being computed."""
+    """Add to any error in this context that ``label`` was being computed."""
     try:
         yield
     except output.BadPredictions as error:

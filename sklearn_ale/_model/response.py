@@ -14,7 +14,11 @@ _COARSE = -float(logit(1e-6))
 
 @dataclass
 class Response:
-    """Turns raw output into outputs × rows. It is small, and holds no model."""
+    """The way from a model's raw output to the values that are explained.
+
+    It picks the outputs and applies the link. ``width`` is the number of columns that
+    the model returns, and ``eps`` their precision. It is small, and holds no model.
+    """
 
     method: str
     link: str | None
@@ -27,9 +31,11 @@ class Response:
 
     @property
     def called_method(self) -> str:
+        """The method to call: ``method``, or the margin if that gives the log-odds."""
         return self.method if self.margin_factor is None else MARGIN
 
     def __call__(self, raw: RawOutput) -> Array:
+        """Return the response from ``called_method``'s output: (n_outputs, n_rows)."""
         values = raw.values
         if self.margin_factor is None and len(values) != self.width:
             raise BadPredictions(
@@ -50,14 +56,15 @@ class Response:
         return self.apply_link(values)
 
     def apply_link(self, values: Array) -> Array:
+        """Return predictions or probabilities on the scale of the link."""
         if self.link is None:
             return values
         return _log(values) if self.link == "log" else self._logit(values)
 
     def calibrate(self, raw: RawOutput) -> None:
-        """Choose where to clip the log-odds.
+        """Set ``limits``, at which the log-odds are clipped, from some probabilities.
 
-        Votes, such as a forest's, are either certain or far from it, and get a mild
+        Votes, such as a forest's, are either certain or far from it, and keep a mild
         bound. Other probabilities are clipped only where their digits run out.
         """
         values = raw.values[self.outputs.columns]
@@ -67,7 +74,10 @@ class Response:
             self.limits = (float(odds.min(initial=-finest)), finest)
 
     def rounding(self, values: Array) -> Array:
-        """Bound the rounding error in a difference of responses near ``values``."""
+        """Return a bound on the rounding in a difference of responses near ``values``.
+
+        Both have shape (n_outputs, n_rows).
+        """
         size = np.abs(values)
         size += size.mean(axis=1, keepdims=True)
         if self.link is not None and self.margin_factor is None:
@@ -77,6 +87,7 @@ class Response:
         return 16 * self.eps * size + 1e-10 * values.std(axis=1, keepdims=True)
 
     def clipping_note(self) -> str:
+        """Return the warning that probabilities were clipped, with the bounds."""
         low, high = self.limits
         return (
             "Probabilities at 0 or 1 have no log-odds, and were clipped to "
@@ -85,6 +96,7 @@ class Response:
         )
 
     def _logit(self, values: Array) -> Array:
+        """Return the log-odds within ``limits``, and note if any were clipped."""
         slack = 4 * self.eps  # an average of probabilities can round past 1
         if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
             raise BadPredictions(
@@ -107,7 +119,11 @@ def _log(values: Array) -> Array:
 
 
 def log_odds_factor(margin: Array, probabilities: Array, eps: float) -> float | None:
-    """Return the factor that turns the margin into the log-odds, if there is one."""
+    """Return the factor by which the margin gives the log-odds, or None if none does.
+
+    It is 1 for most models, and 2 under an exponential loss. Both arrays have shape
+    (n_outputs, n_rows), and ``eps`` is their precision.
+    """
     if margin.shape != probabilities.shape:
         return None
     clear = (np.abs(probabilities - 0.5) < 0.49) & (np.abs(margin) > 1e-3)

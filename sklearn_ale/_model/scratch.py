@@ -34,6 +34,7 @@ class Scratch:
 
     @staticmethod
     def suits(model: Any, table: Table) -> bool:
+        """Tell whether the model may safely see a working copy, and would gain."""
         return (
             table.numbers is not None
             and table.shape[0] >= _MIN_ROWS
@@ -48,7 +49,11 @@ class Scratch:
         rows: Array,
         edits: Mapping[int, Edit],
     ) -> RawOutput | None:
-        """Predict rows that sweep the table, once or more; ``None`` for other rows."""
+        """Return the output for edited rows, or None unless they are made of sweeps.
+
+        A *sweep* is a run of ascending rows that holds nearly all of the table.
+        ``call(batch, n_rows)`` calls the model.
+        """
         n_rows = self.table.shape[0]
         starts = 1 + np.flatnonzero(rows[1:] <= rows[:-1])
         if len(rows) < _MIN_SHARE * n_rows * (len(starts) + 1) or any(
@@ -66,6 +71,7 @@ class Scratch:
         rows: Array,
         edits: Mapping[int, Edit],
     ) -> list[RawOutput]:
+        """Return the output for the edited rows of one sweep, a batch at a time."""
         numbers, results = self.table.numbers, []
         assert numbers is not None
         for part in self.parts:

@@ -1,1 +1,1 @@
-"""The library inside scikit-learn's workflows: transformer, scorers and report."""
+"""The library inside scikit-learn's workflows: the transformer and the scorers."""

@@ -97,7 +97,11 @@ def make_pd_scorer(term: Any, **kwargs: Any) -> "Scorer":
 
 
 class Scorer:
-    """A picklable scorer that takes part in metadata routing."""
+    """A picklable scorer that takes part in metadata routing.
+
+    It calls ``function(estimator, X, features, **options)``, and returns the result's
+    R².
+    """
 
     def __init__(
         self, function: Callable[..., Any], features: Any, options: dict[str, Any]
@@ -149,10 +153,11 @@ class Scorer:
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
+        """Return the request for weights that ``set_score_request`` has made."""
         request = MetadataRequest(owner=repr(self))
         request.score.add_request(param="sample_weight", alias=self.weight_request)
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """Answer a search that, without routing, asks this of each of its scorers."""
+        """Tell a search that runs without routing that this scorer takes weights."""
         return True

@@ -276,6 +276,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return hasattr(self, "effects_")
 
     def _validate(self, X: Any, *, reset: bool) -> Any:
+        """Return ``X`` after scikit-learn's checks, which leave a frame unchanged."""
         if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
             X = np.array(X, dtype=object)  # or its numbers would become text too
         checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
@@ -301,7 +302,10 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return fit_arguments(self.estimator, params, sample_weight)
 
     def _refuse_what_the_model_would(self, X: Any) -> None:
-        """Let the model object to NaN or infinity: a pipeline's tags cannot tell."""
+        """Raise the model's own error if ``X`` has NaN or infinity that it cannot take.
+
+        A pipeline's tags cannot tell whether it takes them, so such rows are tried.
+        """
         table = as_table(X)
         if not get_tags(self).input_tags.allow_nan and len(
             rows := undefined_rows(table)
@@ -312,6 +316,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def _check_input_features(
         self, input_features: ArrayLike | None
     ) -> list[str] | None:
+        """Return the checked names of the input columns; None for those of the fit."""
         if input_features is None:
             return None
         given = np.asarray(input_features, dtype=object)

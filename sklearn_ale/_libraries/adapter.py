@@ -1,4 +1,9 @@
-"""The questions that are asked of any model, and how its adapter is found."""
+"""The questions that are asked of any model, and how its adapter is found.
+
+``adapt(model)`` wraps a model in the ``Adapter`` of its library, which answers what the
+model is made of, which responses it has, how to fit it again and what its trees are.
+``split_pipeline`` looks through wrappers to the model that predicts.
+"""
 
 from dataclasses import replace
 from functools import cache
@@ -24,7 +29,7 @@ _THREAD_OPTIONS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 
 
 class Adapter:
-    """One model. These answers suit any that follows scikit-learn's conventions."""
+    """The answers about one model. These suit any that follows scikit-learn's rules."""
 
     # Whether it takes columns by position, and never looks at their names.
     ignores_names = False
@@ -36,21 +41,26 @@ class Adapter:
 
     @property
     def name(self) -> str:
+        """What messages call the model: its class's name, or "a plain function"."""
         return "a plain function" if self.is_function else type(self.model).__name__
 
     @property
     def is_function(self) -> bool:
+        """Whether the model is called directly, lacking methods such as ``predict``."""
         has_method = any(hasattr(self.model, m) for m in RESPONSE_METHODS)
         return callable(self.model) and not has_method
 
     @property
     def is_stock(self) -> bool:
-        """Whether its class is a known library's own, and no subclass of one."""
+        """Whether its class is a known library's own, rather than a subclass of one."""
         return _adapter_of(package_of(type(self.model))) is not None
 
     @property
     def overrides_prediction(self) -> bool:
-        """Whether any of its prediction is code of no library that is known."""
+        """Whether a subclass, or the instance, has a prediction method of its own.
+
+        If so, what is known of the library's trees and margins may not hold for it.
+        """
         kinds = type(self.model).__mro__
         foreign = [kind for kind in kinds if _adapter_of(package_of(kind)) is None]
         return any(
@@ -64,35 +74,41 @@ class Adapter:
     # What it is made of
 
     def inner(self) -> Any | None:
-        """Return the model whose scores this one passes on unchanged, if any."""
+        """Return the model whose scores this one passes on unchanged, or None.
+
+        That is the best estimator of a search, for one.
+        """
         return None
 
     def steps(self) -> list[Any] | None:
-        """Return a pipeline's steps that act at prediction, the last included."""
+        """Return a pipeline's steps that act at prediction, the last too; else None."""
         return None
 
     def predictors(self) -> list[Any] | None:
-        """Return the fitted models whose predictions it only averages or maps."""
+        """Return the fitted models whose predictions it averages or maps; else None."""
         return None
 
     def parts(self) -> list[Any] | None:
-        """Return a transformer's members, if it only hands columns to them."""
+        """Return the transformers to which this one only hands columns; else None."""
         return None
 
     def is_column_wise(self) -> bool:
-        """Tell whether each column that a transformer makes depends on one alone."""
+        """Tell whether each column that a transformer makes depends on just one."""
         return False
 
     def column_names(self) -> list[Any] | None:
+        """Return the names of the columns that it was fitted on; None if unknown."""
         names = getattr(self.model, "feature_names_in_", None)
         return None if names is None else list(names)
 
     def n_columns(self) -> int | None:
+        """Return the number of columns that it was fitted on; None if unknown."""
         return getattr(self.model, "n_features_in_", None)
 
     # Its response
 
     def is_fitted(self) -> bool:
+        """Tell whether a model that is no scikit-learn estimator has been fitted."""
         is_fitted = getattr(self.model, "is_fitted", None)
         return not callable(is_fitted) or is_fitted()
 
@@ -123,7 +139,10 @@ class Adapter:
         return "classifier" if has_classes and is_estimator else None
 
     def response_methods(self) -> list[str]:
-        """Return the methods that give what their names say, the default first."""
+        """Return the response methods that may be explained, the default first.
+
+        A classifier's ``predict`` is not among them, since it gives labels.
+        """
         if self.is_function:
             return ["predict"]
         scores = SCORES.get(self.estimator_type() or "", ())
@@ -131,6 +150,7 @@ class Adapter:
         return [method for method in preferred if hasattr(self.model, method)]
 
     def gives_probabilities(self, method: str) -> bool:
+        """Tell whether a response method returns probabilities."""
         return method == "predict_proba"
 
     def response_name(self, method: str) -> str | None:
@@ -142,7 +162,7 @@ class Adapter:
         return None
 
     def is_multilabel(self) -> bool | None:
-        """Tell whether outputs are labels, not classes; ``None`` if unknown."""
+        """Tell whether each output is a separate yes or no; None if that is unknown."""
         return None
 
     def scores_pairs(self) -> bool:
@@ -150,7 +170,10 @@ class Adapter:
         return getattr(self.model, "decision_function_shape", "") == "ovo"
 
     def predict(self, method: str, X: Any) -> Any:
-        """Call a response method. A booster's margin is its ``decision_function``."""
+        """Return a response method's answer for ``X``, as the library gives it.
+
+        A booster's margin is its ``decision_function``, with or without such a method.
+        """
         return self.model(X) if self.is_function else getattr(self.model, method)(X)
 
     # Its offset. These are asked only of a model that has an `offset_parameter`.
@@ -201,34 +224,42 @@ class Adapter:
         return self.model
 
     def read_trees(self) -> ParsedEnsemble | None:
-        """Parse a tree model. Raise ``Unreadable`` for anything that is not known."""
+        """Return a tree model's parsed trees, or None for any other model.
+
+        It raises ``Unreadable`` for a tree model with anything that is not known.
+        """
         return None
 
 
 def package_of(kind: type) -> str:
+    """Return the name of the top-level package that defines a class."""
     return kind.__module__.partition(".")[0]
 
 
 @cache
 def _adapter_of(package: str) -> type[Adapter] | None:
+    """Return the ``ADAPTER`` of the file that is named after a package, or None."""
     name = f"{__package__}.{package}"
     return getattr(import_module(name), "ADAPTER", None) if find_spec(name) else None
 
 
 def adapt(model: Any) -> Adapter:
-    """Return the adapter of the nearest library that a model's class comes from."""
+    """Return the adapter of the first known library among a model's classes."""
     found = (_adapter_of(package_of(kind)) for kind in type(model).__mro__)
     return next(filter(None, found), Adapter)(model)
 
 
 def unwrap(model: Any) -> Any:
-    """Look through frozen estimators, fitted searches and threshold tuners."""
+    """Return the model inside any frozen estimators, searches and threshold tuners."""
     inner = adapt(model).inner()
     return model if inner is None else unwrap(inner)
 
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
-    """Return the transformers that the rows go through, and the predictor."""
+    """Return the transformers that the rows go through, in order, and the predictor.
+
+    Wrappers are looked through. A model that is no pipeline has no transformers.
+    """
     model = unwrap(model)
     if (steps := adapt(model).steps()) is None:
         return [], model
@@ -238,7 +269,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
 
 
 def read_trees(model: Any) -> ParsedEnsemble:
-    """Parse the trees that a model or a pipeline ends in, or raise ``Unreadable``."""
+    """Return the trees that a model or a pipeline ends in, or raise ``Unreadable``."""
     steps, final = split_pipeline(model)
     adapter = adapt(final)
     if (parsed := guarded(adapter.read_trees)) is None:
