@@ -10,7 +10,6 @@ import argparse
 import warnings
 from dataclasses import replace
 
-import effector
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -66,6 +65,8 @@ def r2(response, parts):
 
 def measure(model, X, codes):
     """Return the four shares, and our widest curve in ranges of the response."""
+
+    import effector  # here, so that other benchmarks can use the tables without it
 
     def respond(X):
         is_classifier = hasattr(model, "predict_proba")

@@ -10,6 +10,7 @@ from ._docs import document
 from ._effects.call import ALECall
 from ._effects.interactions import strongest_pairs
 from ._effects.plan import read_planner
+from ._effects.view_choice import read_viewed_inputs
 from ._options import check_count
 from ._params import (
     ALEMethod,
@@ -26,8 +27,7 @@ from ._params import (
     Views,
     Window,
 )
-from ._results.effects import Effects
-from ._run.inputs import read_inputs
+from ._results.ranked_pairs import RankedPairs
 
 
 @document
@@ -53,13 +53,16 @@ def rank_interactions(
     n_jobs: int | None = None,
     verbose: int = 0,
     random_state: RandomState = 0,
-) -> Effects:
+) -> RankedPairs:
     """Find the pairs of features that interact most.
 
-    The main effects come first: a feature whose local effects do not vary interacts
-    with nothing, and the way in which they vary points to its partners. Only the
-    ``max(30, 3 * max_pairs)`` most promising pairs are computed. Of those, a pair is
-    dropped if it is zero, or if it would outrank another by noise alone.
+    Pairs are ranked by their ``r2_gain``: how much each raises the ``r2`` of the
+    surrogate, over the candidates' main effects and the pairs before it. A pair that
+    raises nothing is not ranked. The result names what it leaves out, and why.
+
+    Not every pair is computed. A feature whose local effects do not vary interacts
+    with nothing, and the way in which they vary points to its partners. That gives a
+    shortlist of ``max(30, 3 * max_pairs)`` pairs.
 
     Read more in the :ref:`User Guide <interactions>`.
 
@@ -84,8 +87,9 @@ def rank_interactions(
 
     Returns
     -------
-    effects : Effects
-        The pairs, by falling importance. It is empty for an additive model.
+    pairs : RankedPairs
+        The pairs' :class:`Effects` in their order, with ``r2_gain`` and ``left_out``.
+        It is empty for an additive model.
 
     See Also
     --------
@@ -121,7 +125,7 @@ def rank_interactions(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common, params)
     planner = read_planner(inputs.data, params, inputs.seed)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     if len(columns) < 2:

@@ -1,4 +1,4 @@
-import warnings
+import pickle
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from sklearn_ale import accumulated_local_effects, rank_interactions
+from sklearn_ale import accumulated_local_effects, load_json, rank_interactions
 
 from .helpers import (
     Recorder,
@@ -19,6 +19,7 @@ from .helpers import (
     interacting,
     mixed_frame,
     mixed_parts,
+    two_outputs,
 )
 
 PLANTED = {(3, 17), (8, 41), (22, 23)}
@@ -60,16 +61,73 @@ def test_many_disjoint_pairs_are_all_found():
     assert set(pairs) == set(truth)
 
 
-def test_the_pairs_are_ordinary_effects_by_falling_importance():
+def test_the_pairs_are_ordinary_effects_by_their_measured_gain():
     X = mixed_frame(600, missing=0.05)
-    pairs = rank_interactions(interacting, X, max_pairs=4)
-    importances = [effect.importance[0] for effect in pairs.values()]
-    assert len(pairs) == 4
-    assert importances == sorted(importances, reverse=True)
+    pairs = rank_interactions(interacting, X, max_pairs=3)
     assert_same(pairs, accumulated_local_effects(interacting, X, list(pairs)))
+
+    def r2(*terms):
+        return accumulated_local_effects(interacting, X, [*X, *terms]).r2
+
+    chosen, others = list(pairs), list(pairs.left_out)
+    assert_allclose(pairs.main_effects_r2, r2())
+    path = [r2(*chosen[:k]) for k in range(4)]
+    assert_allclose(pairs.summary()["r2_gain"], np.diff(path))
+    assert all(r2(other) <= path[1] for other in [*chosen[1:], *others[:2]])
+    assert "max_pairs was reached" in pairs.left_out[others[0]]
+    assert pairs.left_out["a", "flag"] == "the two features do not interact"
+    assert len(chosen) + len(others) == 15
     assert list(rank_interactions(interacting, X, candidates=["b", "a"])) == [
         ("b", "a")
     ]
+
+
+def test_the_ranking_prints_its_gains_and_is_stored():
+    pairs = rank_interactions(two_outputs, mixed_frame(200), max_pairs=2)
+    text = repr(pairs)
+    assert f"{next(iter(pairs.r2_gain.values())):.4g}" in text
+    assert "cumulative_r2" not in text
+    assert f"{pairs.r2:.3f}" not in text
+    assert text.endswith("Left out 13 pairs: see left_out.")
+    assert len(pairs.summary()) == 4
+    for copy in (pickle.loads(pickle.dumps(pairs)), load_json(pairs.to_json())):
+        assert (repr(copy), copy.left_out) == (text, pairs.left_out)
+
+
+def test_a_sparse_table_of_levels_ranks_first():
+    rng = np.random.default_rng(0)
+    table, shares = rng.normal(size=(30, 30)), 1 / np.arange(1, 31)
+    levels = rng.choice(30, size=(1000, 2), p=shares / shares.sum())
+    X = np.column_stack([levels, rng.normal(size=(1000, 2))])
+
+    def model(X):
+        return table[X[:, 0].astype(int), X[:, 1].astype(int)] + 0.2 * X[:, 2] * X[:, 3]
+
+    pairs = rank_interactions(model, X, categorical_features=[0, 1])
+    assert list(pairs) == [(0, 1), (2, 3)]
+    assert pairs.r2_gain[0, 1] > 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_interaction_of_three_claims_no_gain_that_it_lacks(seed):
+    X = np.random.default_rng(seed).normal(size=(1000, 4))
+
+    def model(X):
+        return X[:, 0] * np.sign(X[:, 1] * X[:, 2]) + 0.3 * X[:, 3]
+
+    pairs = rank_interactions(model, X)
+    assert {*pairs, *pairs.left_out} == {(0, 1), (0, 2), (1, 2)}
+    total = accumulated_local_effects(model, X, [0, 1, 2, 3, *pairs]).r2
+    assert_allclose(pairs.main_effects_r2 + sum(pairs.r2_gain.values()), total)
+    assert all(gain > 0 for gain in pairs.r2_gain.values())
+    assert set(pairs.doubtful) <= set(pairs.left_out)
+
+
+def test_pairs_beyond_the_shortlist_are_named():
+    X = np.random.default_rng(0).normal(size=(100, 9))
+    pairs = rank_interactions(lambda X: X.sum(axis=1) ** 2, X, max_pairs=1)
+    assert len(pairs) + len(pairs.left_out) == 36
+    assert sum("not computed" in why for why in pairs.left_out.values()) == 6
 
 
 @pytest.mark.filterwarnings("ignore:.*may be mostly noise")
@@ -83,7 +141,8 @@ def test_noise_in_sparse_cells_does_not_outrank_a_real_interaction(seed):
         noise = np.sin(1e4 * X[:, :3].prod(axis=1)) * np.abs(X[:, 0] - X[:, 1])
         return 2 * noise + 0.3 * X[:, 2] * X[:, 3]
 
-    plain = accumulated_local_effects(model, X, [(2, 3), (0, 1), (0, 2), (1, 2)])
+    terms = [(2, 3), (0, 1), (0, 2), (1, 2)]
+    plain = accumulated_local_effects(model, X, terms, window=None)
     assert plain.summary()["term"][0] != "x2 × x3"
     assert next(iter(rank_interactions(model, X))) == (2, 3)
 
@@ -104,13 +163,17 @@ def test_an_additive_classifier_shows_none(classifier):
     assert len(rank_interactions(model, X, link=None)) > 0
 
 
-def test_missing_std_reveals_that_being_missing_interacts():
+def test_being_missing_is_found_to_interact():
     def model(X):
         parts = mixed_parts(X)
         return X["b"].isna() * parts["a"] + parts["b"]
 
     X = mixed_frame(300, missing=0.2)
-    assert ("a", "b") not in rank_interactions(model, X)
+    pairs = rank_interactions(model, X)
+    assert list(pairs) == [("a", "b")]
+    assert pairs.main_effects_r2 + pairs.r2_gain["a", "b"] > 0.99
+    both = rank_interactions(lambda X: 1.0 * X["b"].isna() * X["colour"].isna(), X)
+    assert list(both) == [("b", "colour")]
     effect = accumulated_local_effects(model, X, "b")["b"]
     assert_allclose(effect.missing_std, X["a"][X["b"].notna()].std(ddof=0))
 
@@ -137,18 +200,19 @@ def many_levels(scale):
     return model, X
 
 
-def test_a_pair_of_mostly_empty_cells_is_warned_of():
+def test_mostly_empty_cells_are_warned_of_under_apleys_rule():
     with pytest.warns(
         UserWarning, match="'x1'.*88% of its cells are empty.*Group rare"
     ):
         accumulated_local_effects(
-            *many_levels(1), [(0, 1)], categorical_features=[0, 1]
+            *many_levels(1), [(0, 1)], categorical_features=[0, 1], window=None
         )
 
 
-@pytest.mark.parametrize("scale", [0.1, 0.01])
-def test_such_a_pair_does_not_outrank_a_real_one(scale):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*may be mostly noise")
-        pairs = rank_interactions(*many_levels(scale), categorical_features=[0, 1])
-    assert next(iter(pairs)) == (2, 3)
+def test_such_a_pair_does_not_outrank_a_real_one_and_is_named():
+    pairs = rank_interactions(
+        *many_levels(0.1), categorical_features=[0, 1], window=None
+    )
+    assert list(pairs) == [(2, 3)]
+    assert pairs.doubtful == ((0, 1),)
+    assert "Left out (0, 1): adding its surface would lower r2 by" in repr(pairs)

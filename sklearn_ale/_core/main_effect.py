@@ -20,7 +20,6 @@ from .stats import (
     sums,
     times,
     totals,
-    variance,
     weigh,
 )
 
@@ -221,22 +220,21 @@ def centre(curve: Array, origin: Array) -> Array:
     return np.where(known, curve - level[..., None], np.nan)
 
 
-def missing_effect(
-    axis: Axis, edges: Array, curve: Array, when_missing: Array, weights: Weights
-) -> tuple[Array, Array]:
-    """Return the effect of a missing value, and its spread over rows: (n_outputs,)
-    each.
+def missing_levels(
+    axis: Axis, edges: Array, curve: Array, when_missing: Array
+) -> Array:
+    """Return each row's estimate of the effect of a missing value: (n_outputs, n_rows).
 
     ``edges`` is the response at each row's edges, and ``when_missing`` with the feature
-    missing. Each row gives an estimate: its own place on the ``curve``, plus what it
-    gains by losing the value. The places average to zero, so they leave the mean alone;
-    they make the spread zero for an additive model, however steep the curve.
+    missing. The estimate is the row's own place on the ``curve``, plus what it gains by
+    losing the value. The places average to zero, so they leave the mean alone; they
+    make all estimates equal for an additive model, however steep the curve.
     """
-    level = when_missing.copy()
+    levels = when_missing.copy()
     for offset, share in axis.position():
         own = edges[:, axis.offsets.index(offset)]
-        level += weigh(curve.take(axis.index + offset, axis=1) - own, share)
-    return mean(level, weights), np.sqrt(variance(level, weights))
+        levels += weigh(curve.take(axis.index + offset, axis=1) - own, share)
+    return levels
 
 
 def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:

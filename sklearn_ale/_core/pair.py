@@ -1,15 +1,67 @@
-"""The pure interaction of two features."""
+"""The pure interaction of two features, from the second differences in its cells.
 
-from collections.abc import Sequence
+A *cell* is an interval of one axis by an interval of the other. A row's second
+difference there is ``f(high, high) - f(low, high) - f(high, low) + f(low, low)``, with
+its two features moved to the cell's corners. The cells' mean differences are summed up
+to a *surface* on the grid, from which the main effects are then removed.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from .axis import Axis, grid_counts, span
+from .axis import Axis, span
 from .stats import Array, Weights, accumulate, ratio, sums, times, totals
 
-_Parts = Sequence[tuple[Array, Weights]]
+_Parts = Sequence[tuple[Array, Weights]]  # (each row's index, its share there)
+
+
+def cell_sums(
+    axes: Sequence[Axis], edges: Array, weights: Weights
+) -> tuple[Array, Array]:
+    """Return the weighted sum of second differences in each cell, and the weight.
+
+    They are outputs × intervals × intervals, and intervals × intervals. ``edges`` is
+    the response as ``predict_edges`` returns it.
+    """
+    shape = (axes[0].size + 1, axes[1].size + 1)
+    steps = np.diff(np.diff(edges, axis=1), axis=2)
+    mass = np.zeros(np.prod(shape))
+    total = np.zeros((len(edges), len(mass)))
+    for a, b, cells in _own_cells(axes):
+        mass += totals(cells, len(mass), weights)
+        total += sums(cells, len(mass), steps[:, a, b], weights)
+    return total.reshape(-1, *shape)[:, 1:-1, 1:-1], mass.reshape(shape)[1:-1, 1:-1]
+
+
+def cell_counts(axes: Sequence[Axis]) -> Array:
+    """Return the number of rows that belong to each cell: intervals × intervals."""
+    shape = (axes[0].size + 1, axes[1].size + 1)
+    counts = np.zeros(np.prod(shape))
+    for _, _, cells in _own_cells(axes):
+        counts += totals(cells, len(counts), None)
+    return counts.reshape(shape)[1:-1, 1:-1]
+
+
+def _own_cells(axes: Sequence[Axis]) -> Iterator[tuple[int, int, Array]]:
+    """Yield each pair of steps between edges, and the cell that each row has there.
+
+    Cells are numbered in a table with a border, which collects the rows that lack
+    the step.
+    """
+    first, second = (
+        [
+            intervals if rows is None else intervals * axis.exists(step + 1)
+            for step, (intervals, rows) in enumerate(
+                zip(axis.memberships(), axis.members(), strict=True)
+            )
+        ]
+        for axis in axes
+    )
+    for (a, i), (b, j) in product(enumerate(first), enumerate(second)):
+        yield a, b, i * (axes[1].size + 1) + j
 
 
 def interval_centres(grid: Array, *, categorical: bool) -> Array:
@@ -20,83 +72,12 @@ def interval_centres(grid: Array, *, categorical: bool) -> Array:
     return (distance[:-1] + distance[1:]) / (2 * distance[-1])
 
 
-def pair_surface(
-    axes: Sequence[Axis], centres: Sequence[Array], edges: Array, weights: Weights
-) -> Array:
-    """Accumulate the second differences, as outputs × grid × grid."""
-    total, mass = cell_sums(axes, edges, weights)
-    return accumulate_cells(total[:, 0], mass[0], centres)
+def fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> None:
+    """Give each empty cell the mean of its nearest filled cells, in place.
 
-
-def cell_sums(
-    axes: Sequence[Axis],
-    edges: Array,
-    weights: Weights,
-    parts: Array | None = None,
-    n_parts: int = 1,
-) -> tuple[Array, Array]:
-    """Sum the second differences and the weights in each cell, for parts of the rows.
-
-    They are outputs × parts × cells × cells, and parts × cells × cells.
+    This is Apley's rule. ``means`` is outputs × intervals × intervals, and
+    ``centres`` has each axis's ``interval_centres``.
     """
-    first, second = axes
-    shape = (n_parts, first.size + 1, second.size + 1)
-    steps = np.diff(np.diff(edges, axis=1), axis=2)
-    mass = np.zeros(np.prod(shape))
-    total = np.zeros((len(edges), len(mass)))
-    for a, i in enumerate(first.memberships()):
-        starts = (i if parts is None else parts * shape[1] + i) * shape[2]
-        for b, j in enumerate(second.memberships()):
-            cells = starts + j
-            mass += totals(cells, len(mass), weights)
-            total += sums(cells, len(mass), steps[:, a, b], weights)
-    inner = (..., slice(1, -1), slice(1, -1))
-    return total.reshape(-1, *shape)[inner], mass.reshape(shape)[inner]
-
-
-def accumulate_cells(total: Array, mass: Array, centres: Sequence[Array]) -> Array:
-    """Turn the cells' sums (outputs × cells × cells) into a surface on the grid."""
-    means = ratio(total, mass)
-    _fill_empty_cells(means, mass == 0, centres)
-    return accumulate(accumulate(means, axis=1), axis=2)
-
-
-def purify(surface: Array, axes: Sequence[Axis], weights: Weights) -> Array:
-    """Remove the main effects and the constant that accumulation left in."""
-    first, second = axes
-    members = [[(index, None) for index in axis.memberships()] for axis in axes]
-    places = [
-        [(axis.index + offset, share) for offset, share in axis.position()]
-        for axis in axes
-    ]
-    along_first = _cross(members[0], places[1], (first.size + 1, second.size), weights)
-    along_second = _cross(members[1], places[0], (second.size + 1, first.size), weights)
-    left_first = _main_effect(surface, along_first[1:-1])
-    left_second = _main_effect(surface.swapaxes(1, 2), along_second[1:-1])
-    surface = surface - left_first[:, :, None] - left_second[:, None, :]
-    mass = grid_counts(axes, weights)
-    return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
-
-
-def _main_effect(surface: Array, mass: Array) -> Array:
-    steps = (np.diff(surface, axis=1) * mass).sum(axis=2)
-    return accumulate(ratio(steps, mass.sum(axis=1)))
-
-
-def _cross(
-    first: _Parts, second: _Parts, shape: tuple[int, int], weights: Weights
-) -> Array:
-    """Return the weighted cross table of two sets of (index, share) parts."""
-    table = np.zeros(shape[0] * shape[1])
-    for (i, share), (j, other) in product(first, second):
-        table += totals(
-            i * shape[1] + j, len(table), times(times(share, other), weights)
-        )
-    return table.reshape(shape)
-
-
-def _fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> None:
-    """Give each empty cell the mean of its nearest filled cells, in place."""
     if not empty.any() or empty.all():
         return
     filled = np.nonzero(~empty)
@@ -112,3 +93,92 @@ def _fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> N
         means[:, i, j] = (known[:, near] * tied).sum(axis=2) / tied.sum(axis=1)
         unsettled = tied[:, -1] & (n_near < tree.n)
         i, j, n_near = i[unsettled], j[unsettled], 4 * n_near
+
+
+def accumulate_cells(means: Array, axes: Sequence[Axis]) -> Array:
+    """Return the surface that has these second differences: outputs × grid × grid."""
+    along_second = accumulate_along(means, axes[1])
+    return accumulate_along(along_second.swapaxes(1, 2), axes[0]).swapaxes(1, 2)
+
+
+def accumulate_along(steps: Array, axis: Axis) -> Array:
+    """Return the running sum from zero of steps on an axis, which is their last.
+
+    On a cycle each step first gives up an equal share of their sum, so that the
+    result ends where it began.
+    """
+    if not axis.cyclic:
+        return accumulate(steps)
+    closed = accumulate(steps - steps.mean(axis=-1, keepdims=True))
+    closed[..., -1] = 0
+    return closed
+
+
+def purify(
+    surface: Array,
+    axes: Sequence[Axis],
+    weights: Weights,
+    missing: Sequence[Array | None] = (None, None),
+) -> Array:
+    """Return a surface less the main effects and the constant that are left in it.
+
+    ``missing`` flags, for each axis, the rows that lack its feature. An axis that
+    has such flags has one more point in ``surface``, its last, where those rows stand.
+    The main effects are those that ALE would find in the surface, the effect of a
+    missing value included.
+    """
+    axes = [axis.with_window(None) for axis in axes]
+    places = list(map(_places, axes, missing))
+    mass = _cross(places[0], places[1], surface.shape[1:], weights)
+    first = _main_effect(surface, axes[0], missing[0], places[1], mass, weights)
+    second = _main_effect(
+        surface.swapaxes(1, 2), axes[1], missing[1], places[0], mass.T, weights
+    )
+    surface = surface - first[:, :, None] - second[:, None, :]
+    return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
+
+
+def _places(axis: Axis, missing: Array | None) -> _Parts:
+    """Return each row's position, as (grid point, share) parts."""
+    parts = [(axis.index + offset, share) for offset, share in axis.position()]
+    if missing is None:
+        return parts
+    return [(np.where(missing, axis.size, points), share) for points, share in parts]
+
+
+def _main_effect(
+    surface: Array,
+    axis: Axis,
+    missing: Array | None,
+    other_places: _Parts,
+    mass: Array,
+    weights: Weights,
+) -> Array:
+    """Return a surface's main effect along its first axis: outputs × points.
+
+    ``mass`` is the rows' weight at each point of the surface.
+    """
+    known = surface[:, : axis.size]
+    has_value = None if missing is None else 1.0 * ~missing
+    members = [(intervals, has_value) for intervals in axis.memberships()]
+    shape = (axis.size + 1, surface.shape[2])
+    in_intervals = _cross(members, other_places, shape, weights)[1:-1]
+    steps = (np.diff(known, axis=1) * in_intervals).sum(axis=2)
+    curve = accumulate_along(ratio(steps, in_intervals.sum(axis=1)), axis)
+    if missing is None:
+        return curve
+    # Where the rows that have a value put a missing one on that curve.
+    levels = surface[:, -1:] - known + curve[:, :, None]
+    return np.column_stack([curve, (levels * mass[:-1]).sum((1, 2)) / mass[:-1].sum()])
+
+
+def _cross(
+    first: _Parts, second: _Parts, shape: tuple[int, ...], weights: Weights
+) -> Array:
+    """Return the weighted cross table, of this shape, of two sets of parts."""
+    table = np.zeros(shape[0] * shape[1])
+    for (i, share), (j, other) in product(first, second):
+        table += totals(
+            i * shape[1] + j, len(table), times(times(share, other), weights)
+        )
+    return table.reshape(shape)

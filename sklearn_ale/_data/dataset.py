@@ -13,6 +13,7 @@ from .._view_types import View
 from .column import UNDEFINED, Column
 from .containers import as_table
 from .devices import on_host
+from .row_keys import content_keys
 from .schema import Schema
 from .table import Edit, Table
 from .view_table import ViewTable
@@ -199,6 +200,11 @@ class Dataset:
     @cached_property
     def row_fingerprints(self) -> Array:
         return self.fingerprints(range(len(self.schema.features)))
+
+    @cached_property
+    def content_keys(self) -> Array:
+        """A key for each whole row, by which to choose among rows: (n_rows,)."""
+        return content_keys(self.source)
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
         """Describe the other features at some rows, to order a feature's levels."""

@@ -7,7 +7,6 @@ import numpy as np
 from .._core.scores import response_variance
 from .._core.stats import Array, mean, scramble, totals
 from .dataset import Dataset
-from .row_keys import content_keys
 
 _MANY_CODES = 50  # of a numeric profile, which then describes a continuous column
 
@@ -43,7 +42,7 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
 
     prominence = np.maximum(_squared_deviation(response, weights), _rarity(data))
     claims = weights * np.maximum(prominence, 1)
-    keys = random_keys(content_keys(data.source), weights, seed)
+    keys = random_keys(data.content_keys, weights, seed)
     priority = claims * 2.0**53 / ((keys >> np.uint64(11)) + np.uint64(1))
     order = np.argpartition(-priority, size)
     drawn, threshold = np.sort(order[:size]), priority[order[size]]

@@ -10,7 +10,6 @@ import numpy as np
 from .._core.dependence import count_distinct
 from .._core.h_variances import both_dependences, with_replicates
 from .._core.stats import Array
-from .._data.row_keys import content_keys
 from .._data.row_sample import random_keys, sample_rows
 from .._data.terms import Term
 from .._model.predictor import Predictor
@@ -56,7 +55,7 @@ def choose_rows(
     ):
         return ChosenRows(np.arange(data.n_rows), weights[None], "brute")
     rows, weights, chances = sample_rows(data, run.predictor.baseline, size, seed)
-    signs = random_keys(content_keys(data.source)[rows], weights, seed + 1)
+    signs = random_keys(data.content_keys[rows], weights, seed + 1)
     weightings = with_replicates(weights / data.weight_unit, chances, signs)
     return ChosenRows(rows, weightings, "sample")
 

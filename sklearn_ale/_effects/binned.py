@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.axis import Axis, bins_of, grid_counts
+from .._core.axis import Axis, bins_of, cyclic_axis, grid_counts
 from .._core.moves import sample_bins
+from .._core.nearest import places
 from .._core.pair import interval_centres
 from .._core.stats import Array, pick
 from .._data.dataset import Dataset
-from .._data.grids import Grid
+from .._data.grids import Grid, place
 from .._model.backend import Moves
 from .plan import TermPlan
 
@@ -76,6 +77,28 @@ class BinnedTerm:
         )
         donor = self.data.missing_donor(features[0]) if len(features) == 1 else None
         return Moves(features, self.used, self.used_axes, pools, donor)
+
+    @cached_property
+    def placed(self) -> list[tuple[Axis, Array]]:
+        """Each axis over all rows, incomplete ones too, and who has a place on it.
+
+        The grids span the observed rows only. So another row's number may be moved
+        to the grid's end, and its level may have no place.
+        """
+        placed = []
+        for grid in self.plan.grids:
+            column = self.data.column(grid.feature)
+            axis, has_place = place(
+                column,
+                grid.labels,
+                categorical=column.levels is not None,
+                name=self.data.name(grid.feature),
+                cyclic=grid.cyclic,
+            )
+            if grid.cyclic:  # whose first point is counted as its last
+                axis = cyclic_axis(np.arange(axis.size), places(axis))
+            placed.append((axis, has_place))
+        return placed
 
     def at_used(self, values: Array) -> Array:
         return values if self.used is None else values[:, self.used]

@@ -59,7 +59,9 @@ def is_doubtful_pair(effect: Effect, spread: ResponseSpread) -> bool:
     rounding = np.linalg.norm(effect.rounding) * effect.counts.size
     if importance <= rounding + _NEGLIGIBLE * spread.deviation:
         return False
-    is_sparse = not all(effect.is_ordered) and _empty_share(effect) > _MAX_EMPTY
+    # Under Apley's rule empty cells borrow, which between levels means nothing.
+    borrows = effect.nearest_rows is None and not all(effect.is_ordered)
+    is_sparse = borrows and _empty_share(effect) > _MAX_EMPTY
     return is_sparse or importance > spread.deviation
 
 

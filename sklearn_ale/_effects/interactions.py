@@ -1,64 +1,114 @@
-"""Ranking pairs: screen the main effects, then compute the pairs that promise most."""
+"""Ranking pairs: screen the features, compute a shortlist, and measure each pair."""
 
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import fields, replace
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core import screening
-from .._core.stats import Array, pick, variance
+from .._core.main_effect import missing_levels
+from .._core.scores import r2, response_variance
+from .._core.stats import Array, variance
+from .._data.column import MAX_LEVELS
+from .._data.dataset import Dataset
 from .._data.terms import Term
 from .._model.backend import Backend
 from .._model.predictor import Predictor
-from .._results.effect import Effect, effect_at, pooled_importance
-from .._results.effects import Effects
+from .._results.effect import Effect, effect_at, pooled_importance, with_missing_points
+from .._results.ranked_pairs import RankedPairs
 from .._run.start import Run, start_run
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
-from .doubts import ResponseSpread, is_doubtful_pair
 from .local import MovedTerm, summarise_terms
 from .term import TermEffect, term_effect
 
 _MIN_SHORTLIST = 30
 _SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
 _CANCELLATION = 1e3  # how much larger than a response the terms inside it may be
+_KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
+_LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
+
+_NOT_COMPUTED = "the main effects point to other pairs, so it was not computed"
 
 
 class _Screened(NamedTuple):
-    spread: float  # of a feature's local effects
-    strengths: Array  # how far they move with each candidate
-    effect: Effect
+    effect: Effect  # a feature's main effect
+    variation: screening.Variation
 
 
-class _Measured(NamedTuple):
-    term: Term
-    computed: TermEffect
-    noise: float  # the part of the pair's variance that is owed to chance
+class _LeftOut(NamedTuple):
+    reason: str
+    is_doubtful: bool = False  # the pair may matter, though it is not ranked
 
 
-def strongest_pairs(call: ALECall, max_pairs: int) -> Effects:
-    """Rank the pairs among the call's terms, which are distinct single columns."""
+def strongest_pairs(call: ALECall, max_pairs: int) -> RankedPairs:
+    """Return the pairs that add most to the surrogate of the main effects.
+
+    The call's terms are the candidates, which are distinct single features.
+    """
     call = call.on_counted_rows()
-    with start_run(call.inputs, call.terms, call.planner.params.method) as run:
+    data, terms = call.inputs.data, call.terms
+    with start_run(call.inputs, terms, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
-        limit = max(_MIN_SHORTLIST, _SHORTLIST_A_PAIR * max_pairs)
         screened = _screen_features(run, call)
-        plans = replace(call, terms=_shortlist(call.terms, screened, limit)).plans()
+        promising = [
+            terms[i].paired(terms[j])
+            for i, j in screening.promising_pairs(
+                np.array([s.variation.spread for s in screened]),
+                np.array([s.variation.strengths for s in screened]),
+            )
+        ]
+        shortlist = promising[: max(_MIN_SHORTLIST, _SHORTLIST_A_PAIR * max_pairs)]
         # The screening has already warned of each feature.
-        plans = [replace(plan, warnings=[]) for plan in plans]
-        found = [m for m in summarise_terms(run, plans, _measure, "Pairs") if m]
-        order = screening.drop_noisy(
-            np.array([pooled_importance(m.computed.effect) for m in found]),
-            _noise(run, call.terms, screened, found),
-            max_pairs,
+        plans = [
+            replace(p, warnings=[]) for p in replace(call, terms=shortlist).plans()
+        ]
+        has_room = len(plans) * run.predictor.baseline.nbytes <= _KEPT_BYTES
+        compute = partial(_pair_or_reason, keep_rows=has_room)
+        outcomes = dict(
+            zip(shortlist, summarise_terms(run, plans, compute, "Pairs"), strict=True)
         )
-        chosen = [found[i] for i in order]
-        terms, computed = [m.term for m in chosen], [m.computed for m in chosen]
-        return assemble_effects(run, terms, computed)
+        computed = {t: o for t, o in outcomes.items() if isinstance(o, TermEffect)}
+
+        residual = run.predictor.baseline.copy()
+        for term, (effect, _) in zip(terms, screened, strict=True):
+            residual -= _at_rows(data, term, TermEffect(effect, None))
+        spread = response_variance(run.predictor.baseline, data.weights).sum()
+        pairs = list(computed)
+        order, falls = screening.choose_greedily(
+            residual,
+            lambda i: _at_rows(data, pairs[i], computed[pairs[i]]),
+            len(pairs),
+            max_pairs if spread else 0,
+            data.weights,
+        )
+        # With a constant response, a pair can only act on rows that do not exist.
+        gains = dict(zip(pairs, falls / (spread or np.inf), strict=True))
+        chosen = [pairs[i] for i in order]
+        effects = assemble_effects(run, chosen, [computed[term] for term in chosen])
+
+    left_out: dict[Hashable, _LeftOut] = {
+        term.key: _why_not_chosen(computed[term].effect, gains[term], spread)
+        for term in sorted(set(pairs) - set(chosen), key=lambda t: (-gains[t], t[1]))
+    }
+    left_out |= _pairs_of_many_levels(data, terms)
+    left_out |= {t.key: o for t, o in outcomes.items() if isinstance(o, _LeftOut)}
+    uncomputed = (term.key for term in promising[len(shortlist) :])
+    left_out |= dict.fromkeys(uncomputed, _LeftOut(_NOT_COMPUTED))
+    return RankedPairs(
+        **{field.name: getattr(effects, field.name) for field in fields(effects)},
+        r2_gain={term.key: float(gains[term]) for term in chosen},
+        main_effects_r2=float(r2(variance(residual, data.weights).sum(), spread)),
+        left_out={key: why.reason for key, why in left_out.items()},
+        doubtful=tuple(key for key, why in left_out.items() if why.is_doubtful),
+    )
 
 
 def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
+    """Return each candidate's main effect, and how that varies with the others."""
     data, terms = call.inputs.data, call.terms
     # `n_bins` is meant for the pairs, and is usually too coarse for a main effect.
     planner = replace(call.planner, params=replace(call.planner.params, n_bins="auto"))
@@ -68,80 +118,91 @@ def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
     return summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
 
 
-def _shortlist(terms: list[Term], found: list[_Screened], limit: int) -> list[Term]:
-    spreads = np.array([screened.spread for screened in found])
-    strengths = np.array([screened.strengths for screened in found])
-    return [
-        terms[i].paired(terms[j])
-        for i, j in screening.shortlist(spreads, strengths, limit)
-    ]
-
-
-def _noise(
-    run: Run, features: list[Term], screened: list[_Screened], pairs: list[_Measured]
-) -> Array:
-    """Return the noise in each pair's variance.
-
-    Halving the rows finds little of it where nearly every cell is empty. So a
-    doubtful pair counts as signal only as far as it brings the surrogate of the main
-    effects closer to the response.
-    """
-    data, baseline = run.predictor.data, run.predictor.baseline
-    spread = ResponseSpread.of(run.predictor)
-    noise = np.array([pair.noise for pair in pairs])
-    effects = [pair.computed.effect for pair in pairs]
-    if not (
-        doubtful := [i for i, e in enumerate(effects) if is_doubtful_pair(e, spread)]
-    ):
-        return noise
-
-    def at_rows(effect: Effect, term: Term) -> Array:
-        return effect_at(effect, [data.column(feature) for feature in term.features])
-
-    residual = baseline - sum(map(at_rows, (s.effect for s in screened), features))
-    before = variance(residual, data.weights).sum()
-    for i in doubtful:
-        after = variance(residual - at_rows(effects[i], pairs[i].term), data.weights)
-        unexplained = pooled_importance(effects[i]) ** 2 - (before - after.sum())
-        noise[i] = max(noise[i], unexplained / screening.NOISE_MARGIN)
-    return noise
+def _screen(
+    moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, strata: Array
+) -> _Screened:
+    """Return one feature's main effect, and its variation by each of ``strata``."""
+    effect = term_effect(moved, predictor, trees).effect
+    if (predictions := moved.predictions) is None:
+        return _Screened(effect, screening.Variation(0.0, np.zeros(len(strata))))
+    binned = moved.binned
+    rounding, strata = negligible(binned, predictor), binned.at_used(strata)
+    spread, strengths = screening.local_variation(
+        moved.local_effects(), rounding, strata
+    )
+    if predictions.when_missing is not None:
+        axis, edges = binned.used_axes[0], predictions.edges
+        levels = missing_levels(axis, edges, effect.values, predictions.when_missing)
+        more = screening.missing_variation(
+            levels, binned.used_weights, rounding, strata
+        )
+        spread, strengths = spread + more.spread, strengths + more.strengths
+    return _Screened(effect, screening.Variation(spread, strengths))
 
 
 def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
-    """Bound rounding generously, for terms that cancel inside a float32 model."""
+    """Return the size below which a local effect may be rounding: outputs × used rows.
+
+    It is generous, to allow for large terms that cancel inside a float32 model.
+    """
     spread = predictor.baseline.std(axis=1, keepdims=True)
     cancelled = _CANCELLATION * predictor.response.eps * spread
     return binned.at_used(predictor.rounding) + cancelled
 
 
-def _screen(
-    moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, strata: Array
-) -> _Screened:
-    """Return how much a feature's local effects vary, and with which others."""
-    spread, strengths = 0.0, np.zeros(len(strata))
-    if moved.predictions is not None:
-        local, binned = moved.local_effects(), moved.binned
-        if spread := screening.heterogeneity(local, negligible(binned, predictor)):
-            strengths = screening.partner_strengths(local, binned.at_used(strata))
-    return _Screened(spread, strengths, term_effect(moved, predictor, trees).effect)
-
-
-def _measure(
-    moved: MovedTerm, predictor: Predictor, trees: Backend | None
-) -> _Measured | None:
-    """Return a pair and the noise in its variance; ``None`` if it is zero."""
+def _pair_or_reason(
+    moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, keep_rows: bool
+) -> TermEffect | _LeftOut:
+    """Return a pair's effect or, if it has none, why."""
     if moved.predictions is None:
-        return None
-    binned, edges, data = moved.binned, moved.predictions.edges, predictor.data
-    if screening.is_rounding(edges, negligible(binned, predictor), binned.used_axes):
-        return None
-    # Halving by the rows' contents makes the result independent of their order.
-    keys = pick(data.row_fingerprints, binned.used)
-    assert keys is not None
-    noise = screening.noise_variance(
-        binned.used_axes, binned.centres(), edges, binned.used_weights, keys
+        return _LeftOut("no row has a value for both features", is_doubtful=True)
+    computed = term_effect(moved, predictor, trees, keep_rows=keep_rows)
+    # Neither accumulating nor purifying changes the cells' second differences.
+    cells = np.diff(np.diff(with_missing_points(computed.effect), axis=1), axis=2)
+    bound = 2 * negligible(moved.binned, predictor).max(axis=1)
+    if (np.abs(cells) <= bound[:, None, None]).all():
+        return _LeftOut("the two features do not interact")
+    return computed
+
+
+def _at_rows(data: Dataset, term: Term, computed: TermEffect) -> Array:
+    """Return a term's effect at the rows: outputs × rows."""
+    if computed.at_rows is not None:
+        return computed.at_rows
+    return effect_at(computed.effect, [data.column(f) for f in term.features])
+
+
+def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
+    """Return why a computed pair is not ranked. ``spread`` is the total variance."""
+    if not spread:
+        return _LeftOut("the response is the same for all rows")
+    if gain > 0:
+        return _LeftOut(f"max_pairs was reached; it would raise r2 by {gain:.2g} more")
+    share = pooled_importance(effect) ** 2 / spread
+    if share < _LARGE_SHARE:
+        return _LeftOut("it is weak, and does not raise r2")
+    return _LeftOut(
+        f"adding its surface would lower r2 by {abs(gain):.2g}, so the two features "
+        "act together in a way that one surface does not show",
+        is_doubtful=True,
     )
-    computed = term_effect(moved, predictor, trees)
-    total = data.n_rows if data.sample_weight is None else data.sample_weight.sum()
-    observed_share = 1 - computed.effect.missing_count / total
-    return _Measured(binned.plan.term, computed, noise * observed_share)
+
+
+def _pairs_of_many_levels(
+    data: Dataset, terms: Sequence[Term]
+) -> dict[Hashable, _LeftOut]:
+    """Return, by key, the pairs that have a feature of too many levels for a pair."""
+    reasons = {
+        term: _LeftOut(
+            f"{data.name(term.features[0])!r} has {n_levels:,} levels, and a pair can "
+            f"take at most {MAX_LEVELS:,}",
+            is_doubtful=True,
+        )
+        for term in terms
+        if (n_levels := data.n_levels(term.features[0])) > MAX_LEVELS
+    }
+    return {
+        a.paired(b).key: reason
+        for a, b in combinations(terms if reasons else (), 2)
+        if (reason := reasons.get(a) or reasons.get(b))
+    }

@@ -23,7 +23,7 @@ class TermPlan:
     params: ALEParams
     seed: int
     warnings: list[str]
-    window: int | None = None  # as resolved for this term; a pair has none
+    window: int | None = None  # as resolved; 0 for a pair from the nearest rows
     origin: Origin | None = None  # where the curve is zero, if not on average
     given_orders: tuple[bool, ...] = ()  # by axis: the caller set the grid
     held_out: Array | None = None  # flags the rows to move, where not all are
@@ -67,7 +67,8 @@ class Planner:
         )
         if len(built) == 2:
             _check_cells(data, built)
-            return plan
+            is_default = self.params.window == "auto" and not self._is_apleys
+            return replace(plan, window=0 if is_default else None)
         origin = self._origin(data, built[0], plan.warnings)
         return replace(plan, window=self._window(built[0]), origin=origin)
 

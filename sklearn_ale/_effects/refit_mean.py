@@ -11,7 +11,7 @@ from .._core import refits as spread_of
 from .._core.scores import r2
 from .._core.stats import Array, mean, variance
 from .._options import warn
-from .._results.effect import Effect, effect_at, tested_points
+from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm
 from .call import distinct_terms
@@ -20,7 +20,13 @@ from .plan import TermPlan
 from .refits import FailedRefit, Refit, RefitCall
 
 MIN_REFITS = 2  # for a spread
-_AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std")
+_AVERAGED = (
+    "local_std",
+    "share_rising",
+    "share_falling",
+    "missing_std",
+    *MISSING_PARTS,
+)
 
 
 def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> Effects:

@@ -9,14 +9,14 @@ import numpy as np
 
 from .._core import main_effect
 from .._core.axis import counts, interpolate
-from .._core.pair import pair_surface, purify
 from .._core.stats import Array, mean, on_rows, pick, ratio, variance
 from .._model.backend import Backend
 from .._model.predictor import Predictor
-from .._results.effect import Effect
+from .._results.effect import MISSING_PARTS, Effect, fill_missing_parts
 from .binned import BinnedTerm
 from .comparisons import comparison_fields
 from .local import MovedTerm
+from .surface import pair_fields
 
 Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
 
@@ -44,7 +44,7 @@ def term_effect(
     if predictions is None:
         fields = _zero_effect_fields(binned, len(predictor.baseline))
     elif len(binned.axes) == 2:
-        fields = {"values": _surface(binned, predictions.edges)}
+        fields = pair_fields(binned, predictions, predictor, trees)
     else:
         origin = binned.plan.origin
         fields = curve_fields(moved, predictor, binned.origin)
@@ -62,14 +62,6 @@ def term_effect(
         method="brute" if predictions is None else predictions.method,
     )
     return TermEffect(effect, at_rows if keep_rows else None)
-
-
-def _surface(binned: BinnedTerm, edges: Array) -> Array:
-    """Return a pair's values, as outputs × grid × grid."""
-    accumulated = pair_surface(
-        binned.used_axes, binned.centres(), edges, binned.used_weights
-    )
-    return purify(accumulated, binned.axes, binned.weights)
 
 
 def curve_fields(
@@ -106,9 +98,10 @@ def curve_fields(
     }
     fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
     if predictions.when_missing is not None:
-        fields["missing_effect"], fields["missing_std"] = main_effect.missing_effect(
-            axis, edges, curve, on_rows(predictions.when_missing, rows), weights
-        )
+        when_missing = on_rows(predictions.when_missing, rows)
+        levels = main_effect.missing_levels(axis, edges, curve, when_missing)
+        fields["missing_effect"] = mean(levels, weights)
+        fields["missing_std"] = np.sqrt(variance(levels, weights))
     return fields
 
 
@@ -132,16 +125,19 @@ def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
 def values_at_rows(binned: BinnedTerm, fields: Fields) -> Array:
     """Return an effect at every row of the table: (n_outputs, n_rows).
 
-    ``fields`` hold its ``values`` on the whole grid, and any ``missing_effect``.
+    ``fields`` hold its ``values`` on the whole grid, and any for missing values.
     """
     at_observed = interpolate(fields["values"], binned.axes)
     if binned.observed is None:
         return at_observed
     at_rows = np.zeros((len(at_observed), binned.data.n_rows))
+    columns = list(map(binned.data.column, binned.plan.term.features))
     if (missing_effect := fields.get("missing_effect")) is not None:
-        missing = binned.data.column(binned.plan.term.features[0]).missing
-        if missing is not None:
-            at_rows[:, missing] = missing_effect[:, None]
+        if columns[0].missing is not None:
+            at_rows[:, columns[0].missing] = missing_effect[:, None]
+    elif fields.get("counts_with_missing") is not None:
+        parts = [fields[name] for name in MISSING_PARTS]
+        fill_missing_parts(at_rows, parts, columns, binned.placed)
     at_rows[:, binned.observed] = at_observed
     return at_rows
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.stats import Array, accumulate, mean, ratio
 from .._data.column import Column, match_levels, object_array, read_array, read_codes
-from .effect import Effect, effect_at, without_comparisons
+from .effect import MISSING_PARTS, Effect, effect_at, without_comparisons
 
 # Attributes of an `Effect` whose mean is the mean effect's.
 _AVERAGED = ["importance", "row_mean", "share_rising", "share_falling"]
@@ -102,10 +102,49 @@ def mean_effect(
         n_missing=n_missing,
         missing_count=sum(effect.missing_count for effect in effects),
     )
+    if any(effect.counts_with_missing is not None for effect in known):
+        result = _with_mean_missing_parts(result, known)
     if has_one_reference:
         return result
     stated = (reference for reference in references if reference is not None)
     return _zero_at(result, next(stated) if share_reference else None)
+
+
+def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:
+    """Return the members' mean ``pair``, with their mean where a feature is missing."""
+    counts, parts = np.pad(pair.counts, (0, 1)), {}
+    for axis, name in enumerate(MISSING_PARTS[:2]):
+        grid = (pair.grid_values[1 - axis],)
+        curves = [c for m in members if (c := _missing_curve(m, axis)) is not None]
+        if curves:
+            values, covered = map(
+                np.array, zip(*(_on_grids(c, grid) for c in curves), strict=True)
+            )
+            parts[name] = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
+            in_bins = np.sum([_counts_on(curve, grid) for curve in curves], axis=0)
+            np.moveaxis(counts, axis, 0)[-1, :-1] = in_bins
+    if corners := [m.both_missing for m in members if m.both_missing is not None]:
+        parts["both_missing"] = np.mean(corners, axis=0)
+    tables = (member.counts_with_missing for member in members)
+    counts[-1, -1] = sum(table[-1, -1] for table in tables if table is not None)
+    return replace(pair, **parts, counts_with_missing=counts)
+
+
+def _missing_curve(pair: Effect, axis: int) -> Effect | None:
+    """Return a pair where one feature is missing, as a curve along the other."""
+    values, other = getattr(pair, MISSING_PARTS[axis]), slice(1 - axis, 2 - axis)
+    if values is None or pair.counts_with_missing is None:
+        return None
+    return replace(
+        pair,
+        features=pair.features[other],
+        _meanings=pair.meanings[other],
+        grid_values=pair.grid_values[other],
+        is_categorical=pair.is_categorical[other],
+        values=values,
+        counts=pair.counts_with_missing.take(-1, axis=axis)[:-1],
+        counts_with_missing=None,
+    )
 
 
 def _is_same(reference: Any, other: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from .._core.axis import interpolate
+from .._core.axis import Axis, interpolate
 from .._core.refits import largest_deviations
 from .._core.stats import Array, ratio
 from .._data.column import Column
@@ -17,6 +17,8 @@ from .._options import check_level
 from .json_format import Stored
 
 APLEYS_RULE = "Apley's rule, with no window"
+# The fields of a pair for rows that lack its first feature, its second, or both.
+MISSING_PARTS = ("first_missing", "second_missing", "both_missing")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,7 +57,7 @@ class Effect(WithAxes, Stored):
     n_samples : int
         The number of rows whose local effects were averaged.
     n_missing : int
-        The number of rows left out because they lack a feature of the term.
+        The number of rows left out of ``counts``, as they lack a feature of the term.
     missing_count : float
         The weight of those rows.
     max_samples_per_bin : int or None
@@ -68,6 +70,17 @@ class Effect(WithAxes, Stored):
         The size below which a value may be mere rounding in the predictions.
     method : {"brute", "tree"}
         How the effect was computed.
+    nearest_rows : int or None
+        For a default pair, the least number of rows that a cell uses: its own, and
+        then the nearest. ``None`` for a pair by Apley's rule, and for a main effect.
+    first_missing, second_missing : ndarray of shape (n_outputs, n_grid) or None
+        A default pair's effect where its first feature is missing, along the grid of
+        the second; and the other way round. ``None`` if no row lacks that feature.
+    both_missing : ndarray of shape (n_outputs,) or None
+        Its effect where both are missing.
+    counts_with_missing : ndarray or None
+        If it has any of those, ``counts`` with one more row and column, the last,
+        for the rows that lack the first feature and the second.
     std_error : ndarray of shape (n_outputs, n_grid)
         The standard error of ``values``: over the rows, with the model held fixed,
         or over refits.
@@ -150,6 +163,11 @@ class Effect(WithAxes, Stored):
     refit_missing_effects: Array | None = None
     importance_std: Array | None = None
     p_value: Array | None = None
+    nearest_rows: int | None = None
+    first_missing: Array | None = None
+    second_missing: Array | None = None
+    both_missing: Array | None = None
+    counts_with_missing: Array | None = None
     _meanings: tuple[AxisMeaning, ...] = ()
     _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
@@ -212,7 +230,9 @@ class Effect(WithAxes, Stored):
 
 
 def is_by_apleys_rule(effect: Effect) -> bool:
-    """Tell whether an effect is a numeric curve whose rows kept to one interval."""
+    """Tell whether a pair's rows, or a numeric curve's, kept to their own bins."""
+    if len(effect.features) == 2:
+        return effect.n_samples > 0 and effect.nearest_rows is None
     is_curve = effect.is_categorical == (False,) and effect.n_samples > 0
     return is_curve and effect.window is None
 
@@ -297,6 +317,44 @@ def effect_at(
         values[:, ~known] = 0
     if effect.missing_effect is not None and columns[0].missing is not None:
         values[:, columns[0].missing] = effect.missing_effect[outputs, None]
+    if effect.counts_with_missing is not None:
+        parts = [getattr(effect, name) for name in MISSING_PARTS]
+        parts = [None if part is None else part[outputs] for part in parts]
+        fill_missing_parts(values, parts, columns, placed)
+    return values
+
+
+def fill_missing_parts(
+    at_rows: Array,
+    parts: Sequence[Array | None],
+    columns: Sequence[Column],
+    placed: Sequence[tuple[Axis, Array]],
+) -> None:
+    """Set a pair's effect (n_outputs, n_rows) at the rows that lack a feature.
+
+    ``parts`` are its ``MISSING_PARTS``, and ``placed`` is what ``place`` returns for
+    each of the two ``columns``.
+    """
+    first, second = (column.missing for column in columns)
+    for part, lacks, (axis, has_place) in zip(
+        parts[:2], (first, second), placed[::-1], strict=True
+    ):
+        if part is not None and lacks is not None:
+            rows = np.flatnonzero(lacks & has_place)
+            at_rows[:, rows] = interpolate(part, [axis.take(rows)])
+    if parts[2] is not None and first is not None and second is not None:
+        at_rows[:, first & second] = parts[2][:, None]
+
+
+def with_missing_points(pair: Effect) -> Array:
+    """Return a pair's values, with a last point on each axis that can be missing."""
+    values = pair.values
+    if (row := pair.first_missing) is not None:
+        values = np.concatenate([values, row[:, None]], axis=1)
+    if (column := pair.second_missing) is not None:
+        if pair.both_missing is not None:
+            column = np.column_stack([column, pair.both_missing])
+        values = np.concatenate([values, column[:, :, None]], axis=2)
     return values
 
 

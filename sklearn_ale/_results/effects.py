@@ -16,7 +16,7 @@ from .._data.features import Feature, Layout
 from .._options import warn
 from .._params import Units
 from .base import Results
-from .effect import APLEYS_RULE, Effect, effect_at, is_by_apleys_rule
+from .effect import APLEYS_RULE, MISSING_PARTS, Effect, effect_at, is_by_apleys_rule
 from .tables import Columns, as_frame, stack
 from .units import EffectInUnits, ResponseScale, in_units, out_of_range_note
 
@@ -107,8 +107,8 @@ class Effects(Results[Effect]):
         """Read each term's effect at the rows of ``X``.
 
         An effect is linear between grid points and constant beyond them. An unseen
-        level has no effect. A missing value has ``missing_effect``, if that exists,
-        and otherwise none.
+        level has no effect. A missing value has the effect that was measured for
+        it, and none if no row lacked one.
 
         Parameters
         ----------
@@ -187,7 +187,9 @@ class Effects(Results[Effect]):
             column mixes types, polars and pyarrow hold it as text. ``grid_counts``
             is the rows' weight there, and the band runs from ``low`` to ``high``.
             In the response's units, ``observed_low`` and ``observed_high`` bound
-            the actual mean.
+            the actual mean. A pair with missing values adds ``first_missing``,
+            ``second_missing`` or ``both_missing``: its value if those are missing in
+            place of the point's.
         """
         table = self._long_form(units, confidence_level, simultaneous, ice)
         return as_frame(table, self._library, typed=typed)
@@ -200,10 +202,17 @@ class Effects(Results[Effect]):
     def _title(self) -> str:
         if not self:
             return f"Accumulated local effects on the {self._subject}: no terms"
-        facts = [f"r2 = {self.r2:.3f}"]
-        curves = [e for e in self.values() if e.is_categorical == (False,)]
-        if by_apley := [e.name for e in curves if is_by_apleys_rule(e)]:
-            are_all = all(effect.window is None for effect in curves)
+        facts = ", ".join([f"r2 = {self.r2:.3f}", *self._facts()])
+        return f"Accumulated local effects on the {self._subject} ({facts})"
+
+    def _facts(self) -> list[str]:
+        """Return the phrases that say how the effects were computed, if unusually."""
+        facts = []
+        if by_apley := [e.name for e in self.values() if is_by_apleys_rule(e)]:
+            are_all = not any(
+                e.nearest_rows or (e.window is not None and not e.is_categorical[0])
+                for e in self.values()
+            )
             facts.append(
                 f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
             )
@@ -213,7 +222,7 @@ class Effects(Results[Effect]):
             facts.append(f"the mean of {self.n_refits} refits")
         if self.refit_errors:
             facts.append(f"{len(self.refit_errors)} more failed")
-        return f"Accumulated local effects on the {self._subject} ({', '.join(facts)})"
+        return facts
 
     def _shown_columns(self) -> list[str]:
         if self.n_refits is None:
@@ -221,24 +230,28 @@ class Effects(Results[Effect]):
         return ["importance", *_BY_REFITS, "cumulative_r2"]
 
     def _summary(self) -> Columns:
-        rows = [
-            {
-                "term": effect.label,
-                "output": output,
-                "importance": effect.importance[i],
-                "cumulative_r2": self.cumulative_r2[term][i],
-                **_at_output(effect, _BY_OUTPUT + _BY_REFITS, i),
-                "missing_count": effect.missing_count,
-                "n_samples": effect.n_samples,
-                "method": effect.method,
-            }
-            for term, effect in self.items()
-            for i, output in enumerate(self.output_names)
-        ]
+        outputs = range(len(self.output_names))
+        rows = [self._summary_row(term, i) for term in self for i in outputs]
         rows.sort(key=lambda row: -row["importance"])
+        return stack(rows, self._summary_names())
+
+    def _summary_row(self, term: Hashable, output: int) -> dict[str, Any]:
+        effect = self[term]
+        return {
+            "term": effect.label,
+            "output": self.output_names[output],
+            "importance": effect.importance[output],
+            "cumulative_r2": self.cumulative_r2[term][output],
+            **_at_output(effect, _BY_OUTPUT + _BY_REFITS, output),
+            "missing_count": effect.missing_count,
+            "n_samples": effect.n_samples,
+            "method": effect.method,
+        }
+
+    def _summary_names(self) -> list[str]:
         names = ["term", "output", "importance", "cumulative_r2", *_BY_OUTPUT]
         names += ["missing_count", "n_samples", "method"]
-        return stack(rows, [*names, *(_BY_REFITS if self.n_refits else ())])
+        return [*names, *(_BY_REFITS if self.n_refits else ())]
 
     def _long_form(
         self,
@@ -260,6 +273,7 @@ class Effects(Results[Effect]):
             # As effects, a table holds the curves as they are stored.
             curves = effect.comparisons if units == "effect" else shown.comparisons
             arrays = _point_columns(shown) | curves
+            arrays |= _missing_columns(effect, scale, units)
             for i, output in enumerate(self.output_names):
                 part = {
                     "term": effect.label,
@@ -278,6 +292,7 @@ class Effects(Results[Effect]):
             names += ["low", "high"]
             if units == "response" and "observed" in compared:
                 names += ["observed_low", "observed_high"]
+        names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
         return stack(parts, names + ["row", "ice"] * ice)
 
 
@@ -304,6 +319,19 @@ def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
         if band is not None:
             found[f"{prefix}low"], found[f"{prefix}high"] = band
     return {name: values for name, values in found.items() if values is not None}
+
+
+def _missing_columns(
+    effect: Effect, scale: ResponseScale, units: Units
+) -> dict[str, Array]:
+    """Return a pair's values where features are missing, shaped like ``values``."""
+    found, shape = {}, effect.values.shape
+    for name, lacking in zip(MISSING_PARTS, (1, 2, (1, 2)), strict=True):
+        if (part := getattr(effect, name)) is not None:
+            values = np.broadcast_to(np.expand_dims(part, lacking), shape)
+            bare = replace(effect, values=values)
+            found[name] = in_units(bare, scale, units, None).values
+    return found
 
 
 def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from .._core import refits
 from .._core.stats import Array
 from .._data.column import match_levels, object_array
 from .derived import as_column
-from .effect import Effect, effect_at, without_comparisons
+from .effect import MISSING_PARTS, Effect, effect_at, without_comparisons
 
 MAX_SLICES = 6
 _SLICED_DECILES = [0, 2, 4, 6, 8]  # the 10th to the 90th percentile
@@ -28,11 +28,28 @@ def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
     mains = [_main_effect(name, effects) for name in pair.features]
     if not pair.n_samples:
         return pair
-    total = _stacked(pair)
-    for axis, main in enumerate(mains):
-        along = _read(main, [pair.grid_values[axis]], like=pair)
-        total = total + np.expand_dims(along, 3 - axis)
-    return _with_values(pair, total, [pair, *mains])
+    first, second = (
+        _read(main, [grid], like=pair)
+        for main, grid in zip(mains, pair.grid_values, strict=True)
+    )
+    total = _stacked(pair) + first[..., None] + second[:, :, None]
+    lacking = [
+        np.zeros(len(main.values))
+        if main.missing_effect is None
+        else main.missing_effect
+        for main in mains
+    ]
+    added = (
+        lacking[0][:, None] + second[0],
+        first[0] + lacking[1][:, None],
+        lacking[0] + lacking[1],
+    )
+    parts = {
+        name: part + more
+        for name, more in zip(MISSING_PARTS, added, strict=True)
+        if (part := getattr(pair, name)) is not None
+    }
+    return _with_values(replace(pair, **parts), total, [pair, *mains])
 
 
 def slice_pair(
