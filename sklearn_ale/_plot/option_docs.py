@@ -41,11 +41,35 @@ ax : Axes or array-like of Axes, default=None
     size.
 n_cols : int, default=3
     The most panels in a row, unless ``ax`` is an array.""",
+        "computing_groups": """\
+The grid
+    ``n_bins``, ``window``, ``custom_values``, ``centering``, ``reference``
+Curves to compare with
+    ``compare``, ``y``
+The rows and columns
+    ``sample_weight``, ``feature_names``, ``categorical_features``,
+    ``one_hot_groups``
+The model and the time taken
+    ``response_method``, ``method``, ``max_samples_per_bin``, ``n_jobs``,
+    ``verbose``, ``random_state``""",
+        "drawing_groups": """\
+The panels
+    ``n_cols``, ``order``, ``max_panels``
+The axes
+    ``units``, ``share_y``, ``x_scale``, ``percentiles``, ``level_order``
+Bands and counts
+    ``confidence_level``, ``simultaneous``, ``show_counts``
+Pairs
+    ``pair_kind``, ``slices``, ``add_main_effects``, ``mask_empty``
+Words and looks
+    ``name``, ``legend``, ``caption``, ``line_kw``, ``contour_kw``, ``bar_kw``""",
         "ale_plot": f"""\
 kind : {{"effect", "importance"}}, default="effect"
     A panel for each term, or one bar chart of their importances.
-order : {{"given", "importance"}}, default="given"
-    The order of the panels. Bars always come strongest first.
+order : {{"auto", "given", "importance"}}, default="auto"
+    The order of the panels. ``"auto"`` puts the strongest first, unless you list
+    the terms or give an array of Axes. An overlay follows the display that it
+    is drawn on, and bars always come strongest first.
 {_SERIES}
 units : {{"effect", "ratio", "response"}}, default="effect"
     ``"ratio"`` is the exponential of an effect on a log or log-odds scale, drawn
@@ -64,8 +88,10 @@ level_order : {{"auto", "effect", "value", "computed"}}, default="auto"
     The order of levels. ``"auto"`` keeps an order of their own, from the dtype or
     ``custom_values``; else it sorts numeric codes by value, and other levels by
     effect. ``"computed"`` is the order in which the effect was accumulated.
-share_y : bool, default=True
-    Put all curves on one y scale, so that their sizes compare.
+share_y : "auto" or bool, default="auto"
+    ``True`` puts all curves on one y scale, and ``False`` each on its own.
+    ``"auto"`` shares it too, but magnifies the curves that would take under an
+    eighth of it, in tinted panels that say by how much.
 pair_kind : {{"surface", "lines"}}, default="surface"
     ``"lines"`` draws the first feature's main effect plus the pair, as one line
     for each of a few values of the second feature.

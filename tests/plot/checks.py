@@ -26,6 +26,15 @@ def tick_labels(ax):
     return [text.get_text() for text in ax.get_xticklabels()]
 
 
+def x_labels(display):
+    return [" ".join(ax.get_xlabel().split()) for ax in display.axes_.flat if ax]
+
+
+def caption_of(display):
+    display.figure_.canvas.draw()
+    return " ".join(display.caption_.get_text().split())
+
+
 def count_bars(collection):
     """Return the centres and heights of the bars under a curve."""
     corners = np.array([path.vertices[:4] for path in collection.get_paths()])

@@ -92,7 +92,7 @@ def test_many_long_levels_and_long_numbers_stay_readable():
     display = ALEDisplay.from_estimator(lambda X: X["x"], frame)
     assert_nothing_overlaps(display)
     assert (
-        len({text.get_text() for text in display.axes_[0, 0].get_xticklabels()}) == 41
+        len({text.get_text() for text in display.axes_[0, 1].get_xticklabels()}) == 41
     )
 
 

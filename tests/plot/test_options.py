@@ -237,7 +237,7 @@ def test_the_strongest_terms_are_drawn_unless_they_were_named():
     table = rng.normal(size=(40, 30))
     weighted = lambda X: X @ 2.0 ** np.arange(30)  # noqa: E731
     display = show(weighted, table, n_bins=2, max_panels=2)
-    assert [ax.get_xlabel() for ax in display.axes_.flat] == ["x28", "x29"]
+    assert [ax.get_xlabel() for ax in display.axes_.flat] == ["x29", "x28"]
     assert "28 of 30 terms are left out" in display.caption_.get_text()
     assert len(display.plot(kind="importance").bars_[0, 0]) == 24
     assert display.plot(features=[1, "x0", 5], max_panels=2).axes_.size == 3

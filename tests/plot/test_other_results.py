@@ -69,7 +69,7 @@ def test_each_region_has_its_curve_rule_and_size():
     regions = find_regions(
         lambda X: X["a"] * (X["c"] == "gold") + X["b"], table, ["a", "b"]
     )
-    display = ALEDisplay(regions).plot(labels={"c": "plan"})
+    display = ALEDisplay(regions).plot(features=["a", "b"], labels={"c": "plan"})
     split, whole = (ax.get_legend() for ax in display.axes_[0])
     n_gold = (table["c"] == "gold").sum()
     slopes = {

@@ -1,6 +1,7 @@
 """A bar chart of one number for each term."""
 
-from collections.abc import Hashable
+import textwrap
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,16 +14,25 @@ from matplotlib.text import Text
 from ..._core.stats import Array
 from .panel import Panel
 from .panel_grid import PanelGrid
-from .sizes import Size
+from .sizes import Size, names_width
 from .style import DARK, Style, ink, is_monochrome, light_grid, styled
-from .text import LINE_HEIGHT, PLAIN, axes_points, font_points, shorten, text_width
+from .text import (
+    LINE_HEIGHT,
+    PLAIN,
+    axes_points,
+    font_points,
+    shorten,
+    text_width,
+    visible,
+)
 
-_NAME_CHARACTERS, _LINE_CHARACTERS = 40, 28
+Z_95 = 1.959963984540054  # standard errors in half a 95% interval
+_NAME_CHARACTERS, _PAIRED_CHARACTERS = 36, 50  # on a line
 _PAIRED = " × "
 _VALUE_GAP = 4  # points
 _LEAST_PADDING = 0.1  # beyond the longest bar
 _BAR_SHARE = 0.8  # of the distance between two terms
-_MAX_HEIGHT = 14  # inches
+_MAX_HEIGHT, _TWO_LINES = 14, 0.38  # inches
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 
 
@@ -46,10 +56,15 @@ class Bars:
         return handle
 
 
-def bars_size(n_terms: int, n_series: int) -> Size:
-    """Return the size of a bar chart with ``n_series`` bars for each of ``n_terms``."""
-    height = 1.2 + max(n_terms, 3) * (0.13 + 0.12 * n_series)
-    return Size(6.5, min(_MAX_HEIGHT, height))
+def bars_size(n_terms: int, n_series: int, names: Iterable[str] = ()) -> Size:
+    """Return the size of a chart with ``n_series`` bars for each of ``n_terms``.
+
+    It is wider for long ``names`` of the terms, and taller if any needs two lines.
+    """
+    pitch, longest = 0.13 + 0.12 * n_series, max(map(len, names), default=0)
+    pitch = max(pitch, _TWO_LINES) if longest > _NAME_CHARACTERS else pitch
+    height = min(_MAX_HEIGHT, 1.2 + max(n_terms, 3) * pitch)
+    return Size(6.5, height, beside=names_width(min(longest, _PAIRED_CHARACTERS)))
 
 
 class BarPanel(Panel):
@@ -115,24 +130,39 @@ class BarPanel(Panel):
         needed = max(widths, default=0) + 2 * _VALUE_GAP
         # A layout that has yet to run will take the names' room from the bars.
         width = max(axes_points(self.ax)[0] - names_width, 3 * needed)
+        # Zero is otherwise the axis's very end, and negative bars' values lie past it.
+        lengths = (value for bars in self.series for value in bars.values.values())
+        self.ax.use_sticky_edges = any(length > 0 for length in lengths)
         self.ax.margins(x=max(_LEAST_PADDING, needed / (width - needed)))
 
 
 def _tick_labels(names: list[str], *, has_two_lines: bool) -> list[str]:
-    """Return the terms' names, shortened to fit beside their bars.
+    """Return the terms' names, wrapped or shortened to fit beside their bars.
 
-    Each feature of a long pair is shortened by itself, so that both stay readable. With
-    ``has_two_lines``, each also gets a line of its own.
+    Each feature of a long pair is shortened by itself, so that both stay readable.
+    With ``has_two_lines``, a long name may take two.
     """
     parts = [name.split(_PAIRED) for name in names]
     paired = sorted({part for pair in parts if len(pair) > 1 for part in pair})
-    short = dict(zip(paired, shorten(paired, _LINE_CHARACTERS), strict=True))
-    labels = shorten(names, _NAME_CHARACTERS)
+    width = _PAIRED_CHARACTERS // (1 if has_two_lines else 2)
+    short = dict(zip(paired, shorten(paired, width), strict=True))
+    # A line rarely breaks at its very end, so two do not hold twice as much.
+    single = ["" if _is_long_pair(name) else name for name in names]
+    labels = shorten(single, int(_NAME_CHARACTERS * (1.7 if has_two_lines else 1)))
     for i, pair in enumerate(parts):
-        if len(pair) > 1 and len(names[i]) > _LINE_CHARACTERS:
+        if _is_long_pair(names[i]):
             joint = _PAIRED.rstrip() + "\n" if has_two_lines else _PAIRED
             labels[i] = joint.join(short[part] for part in pair)
-    return labels
+        elif len(labels[i]) > _NAME_CHARACTERS + 1:
+            lines = textwrap.wrap(labels[i], _NAME_CHARACTERS)
+            # Words of awkward lengths would take a third line.
+            halves = [labels[i][:_NAME_CHARACTERS], labels[i][_NAME_CHARACTERS:]]
+            labels[i] = "\n".join(lines if len(lines) == 2 else halves)
+    return [visible(label) for label in labels]
+
+
+def _is_long_pair(name: str) -> bool:
+    return _PAIRED in name and len(name) > _NAME_CHARACTERS
 
 
 def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:

@@ -1,19 +1,32 @@
 """A feature along one side of a panel: numbers, dates, durations or levels."""
 
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from collections import Counter
+from datetime import UTC
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import ConciseDateFormatter, date2num
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedFormatter, FixedLocator
 
 from ..._core.stats import Array
 from ..._data.column import match_levels, object_array
-from .figure_options import Scale
+from ..._data.features import AxisMeaning
+from ..._data.zones import find_zone
+from .figure_options import ColumnOptions
 from .sizes import PANEL_SIZE, Size, font_scale
 from .style import Style
-from .text import PLAIN, POINTS_PER_INCH, font_points, shorten, text_width
+from .text import (
+    LINE_HEIGHT,
+    PLAIN,
+    POINTS_PER_INCH,
+    font_points,
+    shorten,
+    text_width,
+    visible,
+    wrap,
+)
 from .ticks import (
     DateLocator,
     NumberLocator,
@@ -29,7 +42,14 @@ _SECONDS = {
     "minutes": 60,
     "seconds": 1,
     "milliseconds": 1e-3,
+    "microseconds": 1e-6,
+    "nanoseconds": 1e-9,
 }
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_SHORT_CYCLE = 12  # up to this period, every whole number gets a tick
+# matplotlib's floats cannot tell apart integers that are this large and this close,
+# nor times within this span.
+_HUGE_INTEGER, _CLOSE_TOGETHER, _BRIEF_SPAN = 10**14, 1e-9, np.timedelta64(10, "ms")
 _LEVEL_CHARACTERS = 22
 _SQUEEZED_FONT = 0.85  # of the usual size, if that keeps the labels level
 _SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
@@ -47,10 +67,15 @@ class FeatureAxis:
     """Maps a feature's values to plot coordinates, and chooses their ticks.
 
     Numbers are their own coordinates. Dates become matplotlib's day numbers, and
-    durations counts of a fitting ``unit``. A level's coordinate is its position in
-    ``levels``, which is ``None`` for any other kind of feature. ``sample`` is some of
-    the values, for their dtype and size.
+    durations counts of a fitting ``unit``. Values too close together for floats are
+    counted from an ``origin``. A level's coordinate is its position in ``levels``,
+    which is ``None`` for any other kind of feature.
     """
+
+    # These defaults also serve the axes in figures that 0.2 pickled.
+    meaning = AxisMeaning("column", "")
+    origin: Any = None
+    selection: str | None = None  # which levels it has, in words, if not all
 
     def __init__(
         self,
@@ -58,19 +83,22 @@ class FeatureAxis:
         sample: Array,
         levels: Array | None,
         time_zone: str | None,
-        *,
-        label: str | None = None,
-        scale: Scale = "auto",
-        deciles: Array | None = None,
+        columns: ColumnOptions,
     ) -> None:
-        self.name, self.kind, self.zone = name, sample.dtype.kind, _find_zone(time_zone)
-        self.label = name if label is None else label
-        self.levels, self.scale, self.deciles = levels, scale, deciles
+        """Take the feature's name, and a ``sample`` of values that spans its range."""
+        self.name, self.levels = name, levels
+        self.zone = None if time_zone is None else find_zone(time_zone) or UTC
+        self.label, self.meaning = visible(columns.label(name)), columns.meaning(name)
+        self.scale, self.kind = columns.scale(name), sample.dtype.kind
+        self.deciles: Array | None = None
+        self.origin = _find_origin(sample) if levels is None else None
+        if self.kind == "M" and self.origin is not None:
+            self.kind, self.zone, sample = "m", None, sample - self.origin
         self.unit = "seconds"
         if self.kind == "m" and levels is None:
             longest = np.nan_to_num(np.abs(sample / np.timedelta64(1, "s"))).max()
             fitting = (unit for unit, size in _SECONDS.items() if longest >= 2 * size)
-            self.unit = next(fitting, "milliseconds")
+            self.unit = next(fitting, "nanoseconds" if longest else "seconds")
 
     def place(self, values: Array) -> Array:
         """Return the float coordinate of each value; NaN if missing or unknown."""
@@ -79,9 +107,31 @@ class FeatureAxis:
             return np.where(index < 0, np.nan, index)
         if self.kind == "M":
             return np.asarray(date2num(values), dtype=float)
+        if self.origin is not None:  # as Python's integers, which cannot overflow
+            values = (
+                values if self.kind == "m" else values.astype(object)
+            ) - self.origin
         if self.kind == "m":
             return values / np.timedelta64(1, "s") / _SECONDS[self.unit]
         return values.astype(float)
+
+    def words(self, values: Array) -> list[str]:
+        """Return each value as a legend writes it: a number, date, weekday or level."""
+        if self.levels is None and self.zone is not None:
+            return list(np.datetime_as_string(values, "m", self.zone))  # type: ignore[call-overload, unused-ignore]
+        if self.levels is not None or self.kind == "M":
+            return level_labels(self.name, values)
+        at = self.place(values)
+        short = [self._number_text(x, 4) for x in at]
+        return short if len(set(short)) == len(at) else [*map(self._number_text, at)]
+
+    def _number_text(self, x: float, digits: int = 10) -> str:
+        """Return a coordinate as "Tue", "14:30" or "1,250", by the feature's kind."""
+        if self.meaning.kind == "weekday":
+            return _WEEKDAYS[round(x) % 7]
+        if self.meaning.kind == "hour":
+            return "{}:{:02}".format(*divmod(round(60 * x), 60))
+        return PlainFormatter()(float(f"{x:.{digits}g}") if x % 1 else x)
 
     def add_levels(self, levels: Array) -> None:
         """Append those of ``levels`` that the axis lacks; none of its own moves."""
@@ -98,7 +148,7 @@ class FeatureAxis:
 
         ``points`` are the sorted coordinates of a quantile grid.
         """
-        if len(points) <= _FEW_POINTS:
+        if len(points) <= _FEW_POINTS or self.meaning.period:
             return False
         span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
         if (points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points):
@@ -111,10 +161,16 @@ class FeatureAxis:
 
     @property
     def units(self) -> list[str]:
-        """What the label adds in brackets: a duration's unit, or a time zone."""
-        if self.levels is None and self.kind == "m":
-            return [self.unit]
-        return [str(self.zone)] if self.levels is None and self.zone else []
+        """What the label adds in brackets, such as a duration's unit or a time zone."""
+        if self.levels is not None:
+            return [self.selection] if self.selection else []
+        if self.origin is not None and self.kind == "m":
+            return [f"{self.unit} after {self.origin}"]
+        if self.origin is not None:
+            return [f"less {self.origin:,}"]
+        if self.meaning.kind == "cycle":
+            return [f"a cycle of {self.meaning.period:.6g}"]
+        return [self.unit] if self.kind == "m" else [str(self.zone)] * bool(self.zone)
 
     def set_number_ticks(self, axis: Axis, points: Array, upper: float) -> None:
         """Give a matplotlib axis the locator and formatter for numbers or dates.
@@ -123,7 +179,13 @@ class FeatureAxis:
         where the strip for missing values begins.
         """
         scale, integer = axis.get_scale(), self.kind in "iub"
-        if self.kind == "M" and scale in ("linear", "quantile"):
+        if scale == "linear" and len(ticks := self._cycle_ticks(points)):
+            # The axis ends where it began, so its last values are named as the first.
+            period = self.meaning.period or 0
+            named = ticks - period * (ticks > max(period, points[0] + period - 1e-9))
+            axis.set_major_locator(FixedLocator(list(ticks)))
+            axis.set_major_formatter(FixedFormatter([*map(self._number_text, named)]))
+        elif self.kind == "M" and scale in ("linear", "quantile"):
             axis.axis_date(self.zone)
             locator = DateLocator(upper, self.zone)
             even = np.linspace(0, len(points) - 1, _N_DATE_TICKS).astype(int)
@@ -141,6 +203,19 @@ class FeatureAxis:
         elif upper < np.inf:  # other scales bring their own
             axis.set_major_locator(Within(axis.get_major_locator(), upper=upper))
             axis.set_minor_locator(Within(axis.get_minor_locator(), upper=upper))
+
+    def _cycle_ticks(self, points: Array) -> Array:
+        """Return ticks at each step of a short cycle, or at the quarters of a long one.
+
+        There are none for other features, or if ordinary ticks would serve better.
+        """
+        period = self.meaning.period or 0
+        is_short = period <= _SHORT_CYCLE and period % 1 == 0 and self.kind in "iu"
+        if not period or not (is_short or period % 4 == 0):
+            return np.zeros(0)
+        step = 1 if is_short else period / 4
+        first, last = np.ceil(points[0] / step - 0.1), np.floor(points[-1] / step)
+        return step * np.arange(first, last + 1) if last > first else np.zeros(0)
 
     def set_level_ticks(self, axis: Axis, room: float) -> int:
         """Name the levels on an axis of ``room`` points; return the step between names.
@@ -165,23 +240,38 @@ class FeatureAxis:
         return step
 
 
-def _find_zone(name: str | None) -> ZoneInfo | None:
-    """Return the time zone of that name; UTC if it is unknown, ``None`` for no name."""
-    try:
-        return None if name is None else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError):  # a fixed offset; the label says UTC
-        return ZoneInfo("UTC")
+def _find_origin(sample: Array) -> Any:
+    """Return a value to count from, if floats would run the values together.
+
+    It is a round integer or a time just below them, and ``None`` for ordinary values.
+    """
+    if sample.dtype.kind == "M" and len(known := sample[~np.isnat(sample)]):
+        is_brief = np.timedelta64(0) < known.max() - known.min() < _BRIEF_SPAN
+        return known.min().astype("M8[ms]") if is_brief else None
+    if sample.dtype.kind not in "iu":
+        return None
+    low, high = int(sample.min()), int(sample.max())
+    if abs(low) < _HUGE_INTEGER or high - low > _CLOSE_TOGETHER * abs(low):
+        return None
+    return low - low % 10 ** len(str(high - low))
 
 
 def level_labels(name: str, levels: Array) -> list[str]:
-    """Return tick labels, less the prefix that one-hot columns share."""
-    labels = [str(level) for level in levels]
+    """Return a short, distinct text for each level of the feature ``name``.
+
+    The names of one-hot columns lose the prefix that they share.
+    """
+    uses = Counter(map(str, levels))
+    labels = [  # the text "1" is quoted beside the number 1
+        repr(str(level)) if isinstance(level, str) and uses[level] > 1 else str(level)
+        for level in levels
+    ]
     if levels.dtype.kind == "M":
         labels = np.datetime_as_string(levels, unit="auto").tolist()
     prefix = f"{name}_"
     if all(s.startswith(prefix) or s == "(other)" for s in labels):
         labels = [label.removeprefix(prefix) for label in labels]
-    return shorten(labels, _LEVEL_CHARACTERS)
+    return shorten([visible(label) for label in labels], _LEVEL_CHARACTERS)
 
 
 def _level_font() -> float:
@@ -214,9 +304,19 @@ def panel_size(x: FeatureAxis, y: FeatureAxis | None = None) -> Size:
         needed = _LABEL_ROOM + _INCHES_A_LEVEL * len(labels)
         width = float(np.clip(needed, size.width, _MAX_INCHES))
         size = size._replace(width=width, below=0.8 * _widest(labels) / inch)
+    size = size._replace(below=size.below + _extra_lines(x, size.width))
     if y is None:
         return size
     labels = [] if y.levels is None else level_labels(y.name, y.levels)
     needed = _LABEL_ROOM + _INCHES_A_LEVEL * len(labels)
     height = float(np.clip(needed, size.height, _MAX_INCHES / 2))
-    return size._replace(height=height, beside=_COLORBAR + _widest(labels) / inch)
+    beside = _COLORBAR + _widest(labels) / inch + _extra_lines(y, height)
+    return size._replace(height=height, beside=beside)
+
+
+def _extra_lines(feature: FeatureAxis, length: float) -> float:
+    """Return the inches that a label takes beyond one line, in a panel this long."""
+    inch = POINTS_PER_INCH * font_scale()
+    text = " ".join([feature.label, *feature.units])
+    n_breaks = wrap(text, (length - _LABEL_ROOM) * inch).count("\n")
+    return n_breaks * LINE_HEIGHT * font_points() / inch

@@ -12,11 +12,12 @@ from matplotlib.transforms import Bbox, TransformedBbox
 
 from ..._core.stats import Array
 from .feature_axis import FeatureAxis
+from .figure_notes import notes_of
 from .panel import Panel, Side, panel_on
 from .panel_grid import PanelGrid
-from .style import DARK, FAINT, ink
+from .style import DARK, FAINT, Style, ink
 from .text import axes_points
-from .ticks import QuantileScale
+from .ticks import QUANTILE_SCALE_NOTE, QuantileScale
 
 PADDING = 0.04  # at each end of a curve, as a share of its length
 _STRIP = 0.15  # for missing values, as a share of the rest of the axis
@@ -36,6 +37,9 @@ class FeaturePanel(Panel):
     ``FeatureAxis.place``. *Scaled* coordinates are those after the axis's scale (log or
     quantile), in which equal steps are equally long on the page.
     """
+
+    # Only a surface has a strip along y.
+    has_missing_y, strip_y = False, (np.nan, np.nan)
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
@@ -107,14 +111,17 @@ class FeaturePanel(Panel):
     def depends_on_size(self) -> bool:
         return any(axis.levels is not None for axis in self.feature_axes.values())
 
+    @property
+    def remarks(self) -> list[str]:
+        return [QUANTILE_SCALE_NOTE] * ("quantile" in self._scales.values())
+
     def arrange(self) -> None:
         """Place the artists whose position depends on the scale or on the limits."""
 
-    def in_strip(self, shares: Any) -> Array:
-        """Return x coordinates across the strip for missing values, from 0 to 1."""
-        return self.from_scale(
-            "x", np.interp(np.atleast_1d(shares), (0, 1), self.strip)
-        )
+    def in_strip(self, shares: Any, side: Side = "x") -> Array:
+        """Return data coordinates within a strip, from its start (0) to its end (1)."""
+        ends = self.strip if side == "x" else self.strip_y
+        return self.from_scale(side, np.interp(np.atleast_1d(shares), (0, 1), ends))
 
     def keep_out_of_strip(self, artists: Iterable[Artist | None]) -> None:
         """Clip artists where ``percentiles`` ends the view, before the strip begins."""
@@ -213,7 +220,7 @@ class FeaturePanel(Panel):
         """Set one axis's limits, ticks and label, and shade its strip if it has one."""
         feature, axis = self.feature_axes[side], self.axis(side)
         self._scales[side], points = axis.get_scale(), self._valid_points(side)
-        has_strip = side == "x" and any(p.has_missing for p in self._tied_features("x"))
+        has_strip = any(panel._has_strip(side) for panel in self._tied_features(side))
         start, end = self._extent(side)
         strip = _STRIP * (end - start) * has_strip
         limits = self.from_scale(side, [start, end + strip])
@@ -235,7 +242,9 @@ class FeaturePanel(Panel):
             self._locators[side] = axis.get_major_locator()
         self._label(side, notes)
         if has_strip:
-            self._draw_strip(end, end + strip)
+            self._draw_strip(side, end, end + strip)
+        if (usual := feature.meaning.usual) is not None and len(points):
+            self._draw_usual(side, usual)
 
     def _extent(self, side: Side) -> tuple[float, float]:
         """Return the ends of an axis without its strip, in scaled coordinates."""
@@ -256,25 +265,49 @@ class FeaturePanel(Panel):
         if not self.set_label(side, text) and scale:  # the caller's label does not say
             self.grid.caption[f"scale of {name}"] = f"{name} is on a {scale}"
 
-    def _draw_strip(self, start: float, end: float) -> None:
-        self.strip = start, end
-        left, right = self.in_strip([0, 1])
-        shade = Rectangle((left, 0), right - left, 1, color=ink(FAINT), linewidth=0)
-        shade.set(zorder=0, transform=self.ax.get_xaxis_transform())
+    def _has_strip(self, side: Side) -> bool:
+        return self.has_missing if side == "x" else self.has_missing_y
+
+    def _draw_strip(self, side: Side, start: float, end: float) -> None:
+        """Shade and name a strip between two scaled coordinates, and keep its ends."""
+        setattr(self, "strip" if side == "x" else "strip_y", (start, end))
+        low, high = self.in_strip([0, 1], side)
+        box = ((low, 0), high - low, 1) if side == "x" else ((0, low), 1, high - low)
+        shade = Rectangle(*box, color=ink(1), alpha=FAINT, linewidth=0, zorder=0)
+        shade.set_transform(getattr(self.ax, f"get_{side}axis_transform")())
         self.decorations += [
             self.ax.add_artist(shade),  # which, unlike axvspan, moves no limit
-            self.ax.annotate(
-                "missing",
-                (right, 1),
-                (-1, -2),
-                xycoords=("data", "axes fraction"),
-                textcoords="offset points",
-                ha="right",
-                va="top",
-                fontsize="x-small",
-                in_layout=False,
-            ),
+            self._name_strip(side),
         ]
+
+    def _name_strip(self, side: Side) -> Artist:
+        """Return the new word "missing", in the top of the strip."""
+        return self._write_along(side, "missing", self.in_strip(1, side)[0], "right")
+
+    def _draw_usual(self, side: Side, at: float) -> None:
+        """Mark the value at which a follower is just what its lead would suggest."""
+        low, high = sorted(self.axis(side).get_view_interval())
+        if low <= at <= high:
+            draw = self.ax.axvline if side == "x" else self.ax.axhline
+            line = draw(at, color=ink(DARK), linewidth=0.8, linestyle=":", zorder=1.7)
+            self.decorations += [line, self._write_along(side, "usual", at, "left")]
+
+    def _write_along(self, side: Side, text: str, at: float, align: str) -> Artist:
+        """Return a new small text by the coordinate ``at``, at the top or right."""
+        place: Style = {"ha": align, "va": "top"}
+        xy, offset = (at, 1.0), (2 if align == "left" else -1, -2)
+        if side == "y":
+            place, xy, offset = {"ha": "right", "va": "bottom"}, (1, at), (-2, 1)
+        return self.ax.annotate(
+            text,
+            xy,
+            offset,
+            xycoords=getattr(self.ax, f"get_{side}axis_transform")(),
+            textcoords="offset points",
+            fontsize="x-small",
+            in_layout=False,
+            **place,
+        )
 
     def has_new_scale(self) -> bool:
         """Tell whether the caller has changed a scale since the last ``fit``."""
@@ -297,3 +330,4 @@ class _ScaleWatcher(Artist):
     def draw(self, renderer: Any) -> None:
         if self.panel.has_new_scale() and panel_on(self.panel.ax) is self.panel:
             self.panel.fit()
+            notes_of(self.panel.ax.figure).rewrite_caption()

@@ -16,9 +16,17 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from .panel import PANEL_ATTRIBUTE, panel_on
+from .panel import PANEL_ATTRIBUTE, Panel, panel_on
 from .panel_grid import Entries, PanelGrid, Section
-from .text import PLAIN, POINTS_PER_INCH, axes_points, font_points, text_width, wrap
+from .text import (
+    PLAIN,
+    POINTS_PER_INCH,
+    FontSize,
+    axes_points,
+    font_points,
+    text_width,
+    wrap,
+)
 
 # More series than this are counted, not named: below a figure, and within a panel.
 _MAX_SERIES_BELOW, _MAX_SERIES_WITHIN = 24, 10
@@ -41,6 +49,8 @@ class FigureNotes:
     They stand below and above a figure that holds nothing else, and otherwise in and
     above the first panel.
     """
+
+    _is_caption_above = True  # over the figure, where it has room for hints
 
     def __init__(self, figure: Figure | SubFigure) -> None:
         self.figure = figure
@@ -153,18 +163,15 @@ class FigureNotes:
 
     def _draw_caption(self, *, above_figure: bool) -> None:
         """Write the caption as the figure's title, or above the first panel."""
-        grids = [grid for grid in self.grids if grid.shows_caption and grid.caption]
-        sentences = {key: s for grid in grids for key, s in grid.caption.items()}
-        if above_figure:
-            sentences |= {key: s for grid in grids for key, s in grid.hints.items()}
-        if not (parts := list(filter(None, sentences.values()))):
+        self._is_caption_above = above_figure
+        if not (parts := self._sentences()):
             return
         if above_figure and not self.figure.get_suptitle():
             text = _paragraph(parts, self._usable_width(), "medium")
             self.caption = self.figure.suptitle(text, fontsize="medium", **PLAIN)
             self.caption.set_label(text)
             return
-        ax = grids[0].used[0]
+        ax = next(grid for grid in self.grids if grid.shows_caption).used[0]
         self.caption = ax.annotate(
             _paragraph(parts, axes_points(ax)[0], "small"),
             (0.5, 1),
@@ -177,6 +184,25 @@ class FigureNotes:
             **PLAIN,
         )
         self._artists.append(self.caption)
+
+    def _sentences(self) -> list[str]:
+        """Return the caption's sentences, each once."""
+        grids = [grid for grid in self.grids if grid.shows_caption]
+        sentences = {key: s for grid in grids for key, s in grid.caption.items()}
+        if self._is_caption_above:
+            sentences |= {key: s for grid in grids for key, s in grid.hints.items()}
+        remarks = [s for grid in grids for p in Panel.all_in(grid) for s in p.remarks]
+        return list(dict.fromkeys(filter(None, [*sentences.values(), *remarks])))
+
+    def rewrite_caption(self) -> None:
+        """Bring the caption's text up to date, after a panel's scale has changed."""
+        if (caption := self.caption) is None:
+            return
+        ax: Any = caption.axes
+        if ax is not None or caption.get_text() == caption.get_label():  # still ours
+            width = self._usable_width() if ax is None else axes_points(ax)[0]
+            text = _paragraph(self._sentences() or [""], width, caption.get_fontsize())
+            caption.set(text=text, label=text)
 
     def _make_room(self) -> None:
         """Grow a figure of our own by the height of its notes, and lay it out.
@@ -277,7 +303,7 @@ class _LegendRoom(Artist):
         return Bbox.from_extents(ax.bbox.x0, bottom - height, ax.bbox.x1, bottom)
 
 
-def _paragraph(sentences: Sequence[str], width: float, size: str) -> str:
+def _paragraph(sentences: Sequence[str], width: float, size: FontSize) -> str:
     """Return the sentences as one text, in lines of at most ``width`` points.
 
     Lines break between sentences where they can. A lone sentence gets no full stop.

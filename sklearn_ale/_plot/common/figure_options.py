@@ -1,14 +1,15 @@
 """The options that every display takes. Nothing here imports matplotlib."""
 
 import inspect
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, get_args
 
 from numpy.typing import NDArray
 
+from ..._data.features import AxisMeaning, WithAxes
 from ..._options import check_choice, check_count
 
 if TYPE_CHECKING:
@@ -98,8 +99,13 @@ class ColumnOptions:
         self,
         options: BaseOptions,
         terms: Collection[tuple[Hashable, tuple[str, ...]]],
+        meanings: Iterable[AxisMeaning] = (),
     ) -> None:
-        """Take each term as the caller wrote it, with its features' names."""
+        """Take each term as the caller wrote it, with its features' names.
+
+        ``meanings`` say what those features are, where views made them.
+        """
+        self._meanings = {meaning.name: meaning for meaning in meanings}
         self._names = {
             key: name
             for term, names in terms
@@ -108,22 +114,42 @@ class ColumnOptions:
             )
             if isinstance(key, Integral)
         }
-        self._labels = self.by_name(options.labels or {})
+        labels = self.by_name(options.labels or {})
+        self.labels = {name: str(text) for name, text in labels.items()}
         scales: Scales = options.x_scale if isinstance(options, FigureOptions) else {}
         self._scales = self.by_name(scales) if isinstance(scales, Mapping) else {}
         self._other_scale: Scale = "auto" if isinstance(scales, Mapping) else scales
         _check_known(self._scales, {name for _, names in terms for name in names})
 
+    @classmethod
+    def of(
+        cls, options: BaseOptions, terms: Collection[tuple[Hashable, WithAxes]]
+    ) -> Self:
+        """Return the options for some results, each with the term that it is of."""
+        meanings = (meaning for _, result in terms for meaning in result.meanings)
+        return cls(options, [(t, result.features) for t, result in terms], meanings)
+
     def by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         """Return the caller's mapping with features' names in place of positions."""
         return {self._names.get(key, str(key)): item for key, item in mapping.items()}
 
-    def label(self, name: str) -> str:
-        return str(self._labels.get(name, name))
+    def meaning(self, name: str) -> AxisMeaning:
+        """Return what the feature of this name is: a plain column, unless of a view."""
+        return self._meanings.get(name) or AxisMeaning("column", name)
 
-    def term_label(self, names: Sequence[str], joint: str) -> str:
-        """Return the labels of a term's features, with ``joint`` between them."""
-        return joint.join(map(self.label, names))
+    def label(self, name: str) -> str:
+        """Return a feature's text, such as "distance, with air_time", renamed."""
+        return self.meaning(name).label(self.labels)
+
+    def term_label(self, names: Sequence[str]) -> str:
+        """Return the labels of a set of features, with commas between them."""
+        # A label with a comma of its own would run into the next.
+        return ", ".join(
+            f"({self.label(name)})"
+            if len(names) > 1 and self.meaning(name).others
+            else self.label(name)
+            for name in names
+        )
 
     def scale(self, name: str) -> Scale:
         """Return the scale that ``x_scale`` gives the feature of this name."""

@@ -76,6 +76,11 @@ class Panel:
         """Whether to ``refit`` it once a layout has given it its size."""
         return False
 
+    @property
+    def remarks(self) -> list[str]:
+        """The sentences that the caption needs for the panel as it is now."""
+        return []
+
     def refit(self) -> None:
         """Fit what is drawn to the Axes as it is now."""
 

@@ -46,9 +46,9 @@ def choose_outputs(result: Results[Any], target: Any) -> list[ShownOutput]:
     if not np.ndim(target) and target in names:
         return [ShownOutput(names.index(target), _label(result, target))]
     check_target(target, names, result.classes)
-    if result.link == "log":
+    if result.link == "log" or len(result.classes) != 2:
         raise ValueError(
-            f"The log probability of {target!r} does not follow from that of "
+            f"The {result.scale} of {target!r} does not follow from that of "
             f"{names[0]!r}. Pass target={target!r} to from_estimator."
         )
     is_probability = result.response_method == "predict_proba" and result.link is None

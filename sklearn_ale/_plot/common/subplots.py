@@ -1,6 +1,6 @@
 """Turn a display's ``ax`` argument into a grid: a new figure, or the caller's Axes."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -34,6 +34,26 @@ def count_axes(ax: Any) -> int | None:
     if ax is None:
         return None
     return sum(item is not None for item in np.array(ax, dtype=object).flat)
+
+
+def order_panels(
+    ax: Any, keys: list[Hashable], strengths: Mapping[Hashable, Any] | None
+) -> list[Hashable]:
+    """Return the panels' keys in the order in which to draw them.
+
+    That is strongest first, or as given if ``strengths`` is ``None``. But an overlay
+    on a display of the same terms takes that display's order.
+    """
+    axes = getattr(ax, _SUBDIVISION_ATTRIBUTE, ax)
+    used = [
+        item for item in np.array(axes, dtype=object).flat if isinstance(item, Axes)
+    ]
+    panel = panel_on(used[0]) if used else None
+    if panel and panel.grid.used == used and set(panel.grid.keys) == set(keys):
+        return list(dict.fromkeys(panel.grid.keys))
+    if strengths is None:
+        return keys
+    return sorted(keys, key=strengths.__getitem__, reverse=True)
 
 
 @contextmanager

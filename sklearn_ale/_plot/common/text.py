@@ -64,20 +64,39 @@ def wrap(text: str, width: float, size: FontSize = "medium") -> str:
 
 
 def shorten(labels: Sequence[str], n_characters: int) -> list[str]:
-    """Return the labels on one line each, with "…" for the middle of long ones.
+    """Return the labels on one line each, cut with "…" to about ``n_characters``.
 
-    They are cut to ``n_characters``, or to more where that would make two alike.
+    A long label loses its middle. Where several would then look alike, each keeps its
+    start and the place at which they begin to differ.
     """
-    labels = [" ".join(label.splitlines()) for label in labels]
-    while True:
-        tail = n_characters // 2
-        head = n_characters - tail - 1
-        short = [
-            s if len(s) <= n_characters else f"{s[:head]}…{s[-tail:]}" for s in labels
-        ]
-        if len(set(short)) == len(set(labels)):
-            return short
-        n_characters += 4
+    lines = [" ".join(label.splitlines()) for label in labels]
+    tail = n_characters // 2
+    head = n_characters - tail - 1
+    alike: dict[str, list[str]] = {}
+    for line in dict.fromkeys(lines):
+        cut = line if len(line) <= n_characters else f"{line[:head]}…{line[-tail:]}"
+        alike.setdefault(cut, []).append(line)
+    short: dict[str, str] = {}
+    for cut, group in alike.items():
+        places = enumerate(zip(*group, strict=False))
+        shared = next((i for i, at in places if len(set(at)) > 1), min(map(len, group)))
+        start = max(head, shared - tail // 3)
+        for line in group:
+            differing = f"{line[:head]}…{line[start : start + tail]}…"
+            short[line] = cut if len(group) == 1 else differing
+    short = dict(zip(short, distinct(list(short.values())), strict=True))
+    return [short[line] for line in lines]
+
+
+def visible(text: str) -> str:
+    """Return the text as it is, unless a reader could not see all of it.
+
+    Then it is "(empty)", "(2 spaces)", or quoted, as for a blank at either end.
+    """
+    if not text.strip(" "):
+        return f"({len(text)} space{'s' * (len(text) > 1)})" if text else "(empty)"
+    ends = text[0] + text[-1]
+    return text if ends.isprintable() and " " not in ends else repr(text)
 
 
 def distinct(labels: Sequence[str]) -> list[str]:

@@ -21,6 +21,10 @@ _N_PROBES = 101
 _WIDEST_GAP, _FINE_GAP = 0.3, 0.13
 _HUGE_NUMBER = 1e9  # from which a shared power reads better
 _LONG_NUMBER = 10_000  # from which digits are grouped; years stay below it
+QUANTILE_SCALE_NOTE = (
+    "A quantile scale gives equal room to about equal numbers of rows, so a straight "
+    "line looks bent on it"
+)
 
 # A locator's last ticks, after the view, length and font that they were chosen for.
 _Remembered = tuple[tuple[float, ...], list[float]]

@@ -41,7 +41,15 @@ from ..common.figure_options import (
 )
 from ..old_paths import move_origin_to_effects
 from ..option_docs import document
-from .ale_options import ALEPlotOptions, Kind, LevelOrder, Order, PairKind, Slices
+from .ale_options import (
+    ALEPlotOptions,
+    Kind,
+    LevelOrder,
+    Order,
+    PairKind,
+    ShareY,
+    Slices,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,7 +150,7 @@ class ALEDisplay(Versioned):
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "effect",
-        order: Order = "given",
+        order: Order = "auto",
         target: Any = None,
         name: str | None = None,
         units: Units = "effect",
@@ -150,7 +158,7 @@ class ALEDisplay(Versioned):
         simultaneous: bool = False,
         show_counts: bool = True,
         level_order: LevelOrder = "auto",
-        share_y: bool = True,
+        share_y: ShareY = "auto",
         pair_kind: PairKind = "surface",
         slices: Slices = None,
         add_main_effects: bool = False,
@@ -166,6 +174,11 @@ class ALEDisplay(Versioned):
         bar_kw: Keywords = None,
     ) -> Self:
         """Draw the stored effects.
+
+        Most calls need no more than ``features``, ``target``, ``kind``, ``labels``
+        and ``ax``. The others, :ref:`by subject <figure_options>`:
+
+        {drawing_groups}
 
         Parameters
         ----------
@@ -220,7 +233,7 @@ class ALEDisplay(Versioned):
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "effect",
-        order: Order = "given",
+        order: Order = "auto",
         target: Any = None,
         name: str | None = None,
         units: Units = "effect",
@@ -228,7 +241,7 @@ class ALEDisplay(Versioned):
         simultaneous: bool = False,
         show_counts: bool = True,
         level_order: LevelOrder = "auto",
-        share_y: bool = True,
+        share_y: ShareY = "auto",
         pair_kind: PairKind = "surface",
         slices: Slices = None,
         add_main_effects: bool = False,
@@ -244,6 +257,20 @@ class ALEDisplay(Versioned):
         bar_kw: Keywords = None,
     ) -> Self:
         """Compute and plot the accumulated local effects of a fitted model.
+
+        Most calls need only ``estimator`` and ``X``, and perhaps:
+
+        - ``features``: the columns and pairs to draw
+        - ``target`` and ``link``: the class or output, and its scale
+        - ``by``: a curve for each group of rows
+        - ``views``: for columns that move together, cycles and dates
+        - ``kind``: curves, or bars of importance
+        - ``labels`` and ``ax``: your own words and Axes
+
+        The others, :ref:`by subject <figure_options>`:
+
+        {computing_groups}
+        {drawing_groups}
 
         With ``add_main_effects`` or ``pair_kind="lines"``, the main effects that the
         pairs need are computed too, and stored, but get no panel unless they are in
@@ -303,7 +330,7 @@ class ALEDisplay(Versioned):
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "effect",
-        order: Order = "given",
+        order: Order = "auto",
         target: Any = None,
         name: str | None = None,
         units: Units = "effect",
@@ -311,7 +338,7 @@ class ALEDisplay(Versioned):
         simultaneous: bool = False,
         show_counts: bool = True,
         level_order: LevelOrder = "auto",
-        share_y: bool = True,
+        share_y: ShareY = "auto",
         pair_kind: PairKind = "surface",
         slices: Slices = None,
         add_main_effects: bool = False,
@@ -330,7 +357,8 @@ class ALEDisplay(Versioned):
 
         Their spread shows the uncertainty of refitting, which bands do not cover, and
         takes the bands' place. A pair shows only the mean. ``kind="importance"``
-        shows each fold's importance around the mean.
+        shows each fold's importance around the mean. The options are those of
+        :meth:`from_estimator`, which lists them by subject.
 
         Parameters
         ----------

@@ -4,8 +4,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from ..._options import warn
 from ..._results.effect import Effect
 from ..._results.slices import joint_effect
+from ..._results.units import out_of_range_note
 from ..common.bars import bars_size
 from ..common.figure_notes import notes_of
 from ..common.panel import panel_on
@@ -18,11 +20,13 @@ from .caption import describe_shares, share_of, shares_of
 from .curve import RARE, Curve
 from .curve_panel import CurvePanel
 from .figure_plan import FigurePlan, PanelPlan, plan_figure
-from .importance import draw_importance
+from .importance import bar_names, draw_importance
 from .legend import fill_legend
 from .series import Series, make_series, series_of, shown_quantity
+from .shown_members import Member
 from .slice_curves import slice_curves
 from .surfaces import Surface, SurfacePanel, can_outline
+from .y_scales import fit_y_scales
 
 
 def draw_effects(
@@ -30,18 +34,19 @@ def draw_effects(
 ) -> tuple[PanelGrid, list[Artists]]:
     """Draw what an ``ALEDisplay`` holds; return the grid, and each panel's artists."""
     plan = plan_figure(effects, options)
-    keys: list[Hashable] = [panel.effect.features for panel in plan.panels]
+    keys: list[Hashable] = [panel.term for panel in plan.panels]
     sizes = [panel.size(options) for panel in plan.panels]
     if options.kind == "importance":
         n_series = sum(len(m.outputs) for m in plan.members if not m.is_fold)
-        keys, sizes = ["importance"], [bars_size(len(plan.terms), n_series)]
+        names = bar_names(plan.members, plan.terms, plan.columns)
+        keys, sizes = ["importance"], [bars_size(len(names), n_series, names.values())]
     with open_grid(options.ax, keys, sizes, options.n_cols, **options.notes) as grid:
         _check_overlay(grid, plan)
         are_models = plan.collection.kind in ("results", "folds")
         series = make_series(plan.members, options, grid, are_models=are_models)
         grid.history += series
         if options.kind == "importance":
-            drawn = [draw_importance(grid, series, plan.terms, plan.columns)]
+            drawn = [draw_importance(grid, series, names)]
         else:
             drawn = _draw_panels(grid, plan, series)
         _write_caption(grid, plan)
@@ -77,14 +82,32 @@ def _draw_panels(
     with_curves = CurvePanel.all_in(grid)
     label = shown_quantity(series_of(grid))
     label = capitalise(label) if options.units == "response" else f"ALE: {label}"
+    grid.caption["magnified"] = fit_y_scales(with_curves, options.share_y)
     for one in with_curves:
-        one.fit_y(with_curves if options.share_y else [one])
         if grid.starts_row(one.ax, [other.ax for other in with_curves]):
             one.set_label("y", label)
     curves = [curve for one in with_curves for curve in one.curves]
     fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
     _explain_counts(grid, plan)
+    surfaces = [s for panel in SurfacePanel.all_in(grid) for s in panel.surfaces]
+    _check_probabilities(grid, [*curves, *surfaces], options)
     return drawn
+
+
+def _check_probabilities(
+    grid: PanelGrid, drawn: list[Curve | Surface], options: ALEPlotOptions
+) -> None:
+    """Warn, and say in the caption, if this call's probabilities leave 0 to 1."""
+    by_member: dict[Member, list[Effect]] = {}
+    for one in drawn:
+        if one.series.options is options:
+            by_member.setdefault(one.series.member, []).append(one.effect)
+    for member, effects in reversed(by_member.items()):  # the folds' mean is last
+        scale = member.effects._response_scale
+        if note := out_of_range_note(effects, scale, options.units):
+            grid.caption["range"] = note.removesuffix(".")
+            warn(note)
+            return
 
 
 def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:

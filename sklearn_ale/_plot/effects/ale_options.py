@@ -9,7 +9,8 @@ from ..._params import Terms, Units
 from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["effect", "importance"]
-Order = Literal["given", "importance"]
+Order = Literal["auto", "given", "importance"]
+ShareY = bool | Literal["auto"]
 LevelOrder = Literal["auto", "effect", "value", "computed"]
 PairKind = Literal["surface", "lines"]
 Slices = Sequence[Any] | Mapping[Any, Sequence[Any]] | None
@@ -27,7 +28,7 @@ class ALEPlotOptions(FigureOptions):
     simultaneous: bool
     show_counts: bool
     level_order: LevelOrder
-    share_y: bool
+    share_y: ShareY
     pair_kind: PairKind
     slices: Slices
     add_main_effects: bool
@@ -44,6 +45,10 @@ class ALEPlotOptions(FigureOptions):
         check_choice(self.units, "units", get_args(Units))
         check_choice(self.level_order, "level_order", get_args(LevelOrder))
         check_choice(self.pair_kind, "pair_kind", get_args(PairKind))
+        if isinstance(self.share_y, str) and self.share_y != "auto":
+            raise ValueError(
+                f"share_y must be 'auto', True or False; got {self.share_y!r}."
+            )
         check_level(self.confidence_level, "confidence_level", or_none=True)
         if self.slices is not None and self.pair_kind != "lines":
             raise ValueError("slices are drawn only with pair_kind='lines'.")

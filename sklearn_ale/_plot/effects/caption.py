@@ -42,7 +42,7 @@ def share_of(
         i = member.outputs[0].index
         weakest = min(reversed(list(effects)), key=lambda t: effects[t].importance[i])
         r2 = effects.cumulative_r2[weakest][i]
-    names = [columns.term_label(e.features, " × ") for e in member.terms.values()]
+    names = [e._label(columns.labels) for e in member.terms.values()]
     return Share(
         label=member.label,
         terms=", ".join(names) if len(names) < 3 else f"{len(names)} terms",

@@ -72,12 +72,13 @@ class CountBars:
         grids = [
             panel.to_scale("x", feature.place(e.grid_values[0])) for e in self.effects
         ]
-        weights = [effect.grid_counts for effect in self.effects]
+        weights = [_grid_weights(effect) for effect in self.effects]
         points, index = np.unique(np.concatenate(grids), return_inverse=True)
         totals = np.bincount(index, np.concatenate(weights))
         if feature.levels is not None:
             width = min(_BAR_SHARE, 2 * _WIDTHS[1] * len(feature.levels))
-            return points, np.full(len(points), width), totals
+            shown = np.isfinite(points)
+            return points[shown], np.full(shown.sum(), width), totals[shown]
         low, high = panel.shown_range("x")
         is_even = len(grids) == 1 and panel.ax.get_xscale() == "quantile"
         if is_even or all(is_discrete(effect, 0) for effect in self.effects):
@@ -117,6 +118,15 @@ class CountBars:
             )
             for text, centre, top in zip(texts, centres, tops, strict=True)
         ]
+
+
+def _grid_weights(effect: Effect) -> Array:
+    """Return the weight at each grid point, a cycle's first shared by both ends."""
+    weights = effect.grid_counts
+    if effect.meanings[0].period and not is_discrete(effect, 0):
+        closing = min(effect.counts[-1] / 2, weights[0])
+        weights[[0, -1]] += -closing, closing
+    return weights
 
 
 def _weight_below(edges: Array, points: Array, weights: Array) -> Array:

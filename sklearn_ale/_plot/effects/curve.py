@@ -91,12 +91,21 @@ class Curve:
         x = feature.place(effect.grid_values[0]) if effect.n_samples else [np.nan]
         self.has_levels = feature.levels is not None
         # A line between levels says that they are drawn in an order of their own.
-        self._is_joined = effect.is_ordered[0] and bool((np.diff(x) > 0).all())
+        self._is_joined = effect.is_ordered[0] and bool((np.diff(x) >= 0).all())
+        self._is_joined &= feature.selection is None
         self._where = self._shifted(ax, self.dodge)
-        style = styled(self._line_style(len(x)), self.series.options.line_kw, Line2D)
-        self._order = (
-            np.arange(len(x)) if style.get("linestyle") == "none" else np.argsort(x)
+        style = styled(
+            self._line_style(int(np.isfinite(x).sum())),
+            self.series.options.line_kw,
+            Line2D,
         )
+        self._order = (
+            np.arange(len(x))
+            if style.get("linestyle") == "none"
+            else np.argsort(x, kind="stable")
+        )
+        if effect.n_samples:  # of very many levels, the axis has only a few
+            self._order = self._order[np.isfinite(x)[self._order]]
         self.x = np.asarray(x)[self._order]
         (self.line,) = ax.plot(self.x, self._at(numbers.values), **style, **self._where)
         if self.has_band and numbers.band is not None:
@@ -201,7 +210,7 @@ class Curve:
     def _hollow_rare_levels(self, ax: Axes) -> None:
         """Draw a dot of background colour over the marker of each rare level."""
         weights = self.effect.grid_counts[self._order]
-        is_rare = weights < RARE * weights.max()
+        is_rare = weights < RARE * weights.max(initial=0)
         if is_rare.any() and not self.series.member.is_fold:
             (self.hollows,) = ax.plot(
                 *np.asarray(self.line.get_xydata())[is_rare].T,
@@ -262,12 +271,12 @@ class Curve:
         i, color = self.series.output.index, self.line.get_color()
         style: Style = {"color": color, "alpha": self.line.get_alpha()}
         (self.missing_mark,) = ax.plot(
-            self.x[-1:], [heights[i]], "D", markersize=5, **style
+            np.resize(self.x, 1), [heights[i]], "D", markersize=5, **style
         )
         if self.has_band and self.numbers.missing_band is not None:
             ends = [end[i] for end in self.numbers.missing_band]
             (self.missing_band,) = ax.plot(
-                self.x[[-1, -1]], ends, "-", linewidth=1.2, **style
+                np.resize(self.x, 2), ends, "-", linewidth=1.2, **style
             )
 
     def _reference_at(self, feature: FeatureAxis) -> float | None:

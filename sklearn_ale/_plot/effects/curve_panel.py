@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.legend import Legend
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import Locator, NullLocator
 
 from ..._core.stats import Array
@@ -14,22 +16,25 @@ from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import PADDING, FeaturePanel
 from ..common.figure_notes import draw_panel_legend
 from ..common.panel_grid import Artists, PanelGrid
-from ..common.style import MEDIUM, ink, light_grid
+from ..common.style import MEDIUM, ink, is_monochrome, light_grid
 from ..common.ticks import PlainFormatter, RoundLocator, Within, group_digits
 from .ale_options import ALEPlotOptions
 from .count_bars import COUNTS_HEIGHT, CountBars
 from .curve import Curve
 from .legend import series_handle
-from .shared_axis import view_window
+from .shared_axis import N_EXTREMES, view_window
 
 # Shares of the panel's height that the curves leave free.
 _TOP_PADDING, _BOTTOM_PADDING, _MAX_LEGEND = 0.05, 0.08, 0.45
 _LEGEND_SLACK = 1.15  # since a layout may yet make the panel lower
 _WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6  # of the distance between two levels
+_TINT = "#e6b422"  # of a magnified panel: no mark or band has this colour
 
 
 class CurvePanel(FeaturePanel):
     """Curves along one feature, over bars that show where the rows are."""
+
+    _magnified: Sequence[Artist] = ()  # the tint and the note of a magnified panel
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
@@ -150,6 +155,11 @@ class CurvePanel(FeaturePanel):
                 mark.set_xdata(self.in_strip([0.5 + shift] * n_points))
             self.keep_out_of_strip(curve.along_axis())
         self.keep_out_of_strip([self._deciles])
+        if self.feature_axes["x"].selection:
+            # The levels that are left out lie between the lowest and the highest.
+            at = N_EXTREMES - 0.5
+            line = self.ax.axvline(at, color=ink(MEDIUM), linewidth=0.8, linestyle="--")
+            self.decorations.append(line)
         if self.count_bars is not None:
             self.count_bars.arrange()
         if self.has_missing and self.feature_axes["x"].levels is None:
@@ -164,16 +174,11 @@ class CurvePanel(FeaturePanel):
         self._peers = peers
         tied = {other for peer in peers for other in peer.tied_alike("y")}
         heights = np.concatenate([panel._heights() for panel in tied])
-        is_shown = np.isfinite(heights) & (
-            (heights > 0) | (self.ax.get_yscale() != "log")
-        )
-        if not is_shown.any():
+        if not len(heights):
             return
-        heights = heights[is_shown]
         low, high = self.to_scale("y", [heights.min(), heights.max()])
-        rounding = max(c.effect.rounding.max() for p in tied for c in p.curves)
-        if high - low <= rounding:  # nothing but rounding must not fill the panel
-            low, high = low - 0.5, high + 0.5
+        if high - low <= max(panel._rounding for panel in tied):
+            low, high = low - 0.5, high + 0.5  # mere rounding must not fill the panel
         has_counts = any(panel.count_bars for panel in tied)
         below = _BOTTOM_PADDING + COUNTS_HEIGHT * has_counts
         above = _TOP_PADDING + max(
@@ -191,8 +196,49 @@ class CurvePanel(FeaturePanel):
             self._y_ticks.append(Within(axis.get_major_locator(), shares=shares))
             axis.set_major_locator(self._y_ticks[-1])
 
+    def y_span(self) -> float:
+        """Return the curves' range in scaled coordinates; 0 if it is only rounding."""
+        heights = self.to_scale("y", self._heights())
+        span = float(np.ptp(heights)) if len(heights) else 0.0
+        return span if span > self._rounding else 0.0
+
+    @property
+    def sets_y_limits(self) -> bool:
+        """Whether the y limits are the panel's own, and not the caller's."""
+        return self._limits.get("y") == self.ax.get_ylim()
+
+    def mark_magnified(self, factor: float | None) -> None:
+        """Tint the panel and say how much it magnifies; ``None`` takes that away."""
+        for artist in self._magnified:
+            artist.remove()
+        self._magnified = []
+        if factor is None:
+            return
+        tint = Rectangle((0, 0), 1, 1, transform=self.ax.transAxes, zorder=-1)
+        tint.set(color=ink(1) if is_monochrome() else _TINT, linewidth=0)
+        tint.set_alpha(0.05 if is_monochrome() else 0.14)
+        note = self.ax.annotate(
+            f"y axis magnified {float(f'{factor:.2g}'):,.10g}×",
+            (1, 1),
+            (0, 2),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            ha="right",
+            va="bottom",
+            fontsize="small",
+            fontweight="bold",
+        )
+        self._magnified = [self.ax.add_artist(tint), note]
+
+    @property
+    def _rounding(self) -> float:
+        """The largest difference in the curves that may be only rounding."""
+        return float(max(curve.effect.rounding.max() for curve in self.curves))
+
     def _heights(self) -> Array:
-        """Return the y values of the curves in view, and of what the caller drew."""
+        """Return the y values in view that the axis can show, the caller's too."""
         window = self.windows.get("x")
-        heights = [curve.heights(window) for curve in self.curves]
-        return np.concatenate([*heights, self._callers_heights])
+        parts = [curve.heights(window) for curve in self.curves]
+        heights = np.concatenate([*parts, self._callers_heights])
+        is_log = self.ax.get_yscale() == "log"
+        return heights[np.isfinite(heights) & ((heights > 0) | (not is_log))]

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 from ..._core.stats import Array
 from ..._results.collection import EffectsCollection
 from ..._results.effect import Effect
-from ..._results.regions import RegionalEffects
+from ..._results.regions import RegionalEffect, RegionalEffects
 from ..common.feature_axis import FeatureAxis, panel_size
 from ..common.figure_options import ColumnOptions
 from ..common.shown_outputs import ShownOutput, left_out_outputs
 from ..common.sizes import Size
-from ..common.subplots import count_axes
-from ..common.text import font_points, percent, wrap
+from ..common.subplots import count_axes, order_panels
+from ..common.text import font_points, percent, shorten, wrap
 from .ale_options import ALEPlotOptions
-from .shared_axis import make_axis, sort_levels
+from .shared_axis import MAX_LEVELS, extreme_levels, make_axis, sort_levels
 from .shown_members import Member, as_collection, find_terms, read_members, strength
 
 # A legend within a panel: a line's inches and font sizes, and the most lines.
 _LEGEND_LINE, _LEGEND_WIDTH, _MAX_LINES = 0.2, 17, 14
+_MAX_NAMED = 12  # features without regions, in the caption
 
 
 @dataclass
@@ -63,7 +64,7 @@ class FigurePlan:
     members: list[Member]
     columns: ColumnOptions
     options: ALEPlotOptions
-    regions: RegionalEffects | None
+    regions: dict[Hashable, RegionalEffect]  # by term; empty unless regions are drawn
     terms: list[Hashable] = field(default_factory=list)
     panels: list[PanelPlan] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
@@ -77,22 +78,26 @@ def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
     """Return the plan for what an ``ALEDisplay`` holds. Nothing is drawn."""
     collection = as_collection(effects)
     members = read_members(collection, options)
-    regions = effects if isinstance(effects, RegionalEffects) else None
-    if regions is not None and options.kind == "importance":
-        raise ValueError(
-            "kind='importance' does not show regions. Plot their main_effects, or "
-            "read their gains in summary()."
-        )
-    written = [(t, e.features) for m in members for t, e in m.effects.items()]
-    plan = FigurePlan(
-        collection, members, ColumnOptions(options, written), options, regions
-    )
+    regions = {}
+    if isinstance(effects, RegionalEffects):
+        if options.kind == "importance":
+            raise ValueError(
+                "kind='importance' does not show regions. Plot their main_effects, or "
+                "read their gains in summary()."
+            )
+        names = members[0].effects.term_names()
+        regions = {names[term]: regional for term, regional in effects.items()}
+        members[0].terms = {term: members[0].terms[term] for term in regions}
+    columns = ColumnOptions.of(options, [i for m in members for i in m.effects.items()])
+    plan = FigurePlan(collection, members, columns, options, regions)
     plan.notes["outputs"] = left_out_outputs(members[0].effects, members[0].outputs)
     plan.notes["groups"] = (collection.note or "").removesuffix(".")
     strengths = _strengths(plan)
-    plan.terms = list(strengths)
-    if options.order == "importance":
-        plan.terms.sort(key=strengths.__getitem__, reverse=True)
+    plan.terms = order_panels(
+        options.ax, list(strengths), strengths if _is_by_strength(plan) else None
+    )
+    if regions:
+        _drop_features_without_regions(plan)
     if not _are_all_wanted(plan):
         _keep_strongest(plan, strengths)
     if options.kind == "effect":
@@ -101,13 +106,43 @@ def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
     return plan
 
 
+def _is_by_strength(plan: FigurePlan) -> bool:
+    """Tell whether the strongest term comes first: by request, or for want of one."""
+    options = plan.options
+    if options.order != "auto":
+        return options.order == "importance"
+    # An array of Axes may have been titled, or paired with another, by column.
+    return (
+        options.features is None
+        and count_axes(options.ax) is None
+        and all(member.effects._all_features for member in plan.members)
+        and len(plan.regions) in (0, len(plan.members[0].effects))
+    )
+
+
+def _drop_features_without_regions(plan: FigurePlan) -> None:
+    """Name in the caption, in place of a panel, each feature that has no regions.
+
+    They keep their panels if the caller asked for them, or if nothing else is left.
+    """
+    whole, options = plan.members[0].terms, plan.options
+    kept = [term for term in plan.terms if plan.regions[term].splits]
+    if options.features is not None or count_axes(options.ax) == len(plan.terms):
+        return
+    if 0 < len(kept) < len(plan.terms):
+        names = [whole[term].features[0] for term in plan.terms if term not in kept]
+        labels = shorten([plan.columns.label(name) for name in names], 50)
+        if len(labels) > _MAX_NAMED:
+            labels[_MAX_NAMED - 1 :] = [f"and {len(labels) - _MAX_NAMED + 1} more"]
+        joint = "; " if any("," in label for label in labels) else ", "
+        plan.notes["regions"] = f"No regions were found for {joint.join(labels)}"
+        plan.terms = kept
+
+
 def _strengths(plan: FigurePlan) -> dict[Hashable, tuple[float, float]]:
     """Return the terms to draw, in the given order, with their gain and importance."""
     members, chosen = plan.members, plan.options.features
-    gains: dict[Hashable, float] = {}
-    if plan.regions is not None:
-        gains = {(one.name,): one.gain for one in plan.regions.values()}
-        members[0].terms = {t: members[0].terms[t] for t in gains}
+    gains = {term: regional.gain for term, regional in plan.regions.items()}
     terms = list(dict.fromkeys(term for member in members for term in member.terms))
     terms = terms if chosen is None else find_terms(chosen, members)
     return {term: (gains.get(term, 0), strength(term, members)) for term in terms}
@@ -128,7 +163,7 @@ def _keep_strongest(
     limit, n_terms = plan.options.max_panels, len(plan.terms)
     if limit is None or n_terms <= limit:
         return
-    kept = set(sorted(strengths, key=strengths.__getitem__, reverse=True)[:limit])
+    kept = set(sorted(plan.terms, key=strengths.__getitem__, reverse=True)[:limit])
     plan.terms = [term for term in plan.terms if term in kept]
     plan.notes["terms"] = (
         f"Only the strongest are drawn: {n_terms - limit} of {n_terms} terms are left "
@@ -156,7 +191,7 @@ def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
     holders = [member for member in plan.members if term in member.terms]
     n_axes = len(holders[0].terms[term].features)
     features = [_feature_axis(plan, term, holders, axis) for axis in range(n_axes)]
-    if plan.regions is not None:
+    if plan.regions:
         return [_regional_panel(plan, PanelPlan(term, holders, features))]
     if n_axes == 1:
         return [PanelPlan(term, holders, features)]
@@ -170,14 +205,13 @@ def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
 
 def _regional_panel(plan: FigurePlan, whole: PanelPlan) -> PanelPlan:
     """Return the panel ``whole`` with a member for each of its feature's regions."""
-    assert plan.regions is not None
-    name = whole.effect.features[0]
-    regional = next(one for one in plan.regions.values() if one.name == name)
+    regional = plan.regions[whole.term]
     members = read_members(regional.effects, replace(plan.options, name=None))
     for member, rule in zip(
         members, regional.describe(plan.options.labels), strict=True
     ):
         member.label, member.outputs = rule, whole.members[0].outputs
+        member.terms = dict(zip([whole.term], member.terms.values(), strict=True))
     title = f"Regions add {percent(regional.gain)} of the variance"
     if regional.gain < 0.095:
         title = f"Regions add {regional.gain:.1%} of the variance"
@@ -208,6 +242,11 @@ def _feature_axis(
         if effect.features == (name,) and effect.is_categorical[0]
     ]
     own = [(e, axis, m.outputs[0]) for e, m in zip(effects, holders, strict=True)]
+    if len(feature.levels) > MAX_LEVELS and len(effects[0].features) == 1:
+        # The mean of the folds would count each row a second time.
+        rows = own[:-1] if plan.collection.kind == "folds" else own
+        feature.levels, feature.selection = extreme_levels(feature.levels, rows)
+        return feature
     feature.levels = sort_levels(
         feature.levels,
         how,

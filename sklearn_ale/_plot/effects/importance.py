@@ -11,20 +11,27 @@ from ..common.panel_grid import Artists, PanelGrid, Section
 from ..common.style import DARK, ink
 from ..common.text import distinct
 from .series import Series, legend_label, series_of, shown_quantity
+from .shown_members import Member
+
+
+def bar_names(
+    members: list[Member], terms: list[Hashable], columns: ColumnOptions
+) -> dict[Hashable, str]:
+    """Return the text beside each term's bar, different for each, by term."""
+    effects = {t: effect for member in members for t, effect in member.terms.items()}
+    labels = [effects[term]._label(columns.labels) for term in terms]
+    return dict(zip(terms, distinct(labels), strict=True))
 
 
 def draw_importance(
-    grid: PanelGrid, series: list[Series], terms: list[Hashable], columns: ColumnOptions
+    grid: PanelGrid, series: list[Series], names: dict[Hashable, str]
 ) -> Artists:
-    """Draw a bar for each of ``terms`` and series, fill the legend; return the bars.
+    """Draw a bar for each named term and series, fill the legend; return the bars.
 
     Folds get no bars: they are dots on the bar of their mean.
     """
     folds = [one for one in series if one.member.is_fold]
     shown = [one for one in series if not one.member.is_fold]
-    effects = {t: e for one in shown for t, e in one.member.terms.items()}
-    labels = [columns.term_label(effects[term].features, " × ") for term in terms]
-    names = dict(zip(terms, distinct(labels), strict=True))
     drawn = [_bars(one, folds, names) for one in shown]
     every, panel = series_of(grid), BarPanel.at(grid, 0)
     label = f"Importance: standard deviation of the ALE\n({shown_quantity(every)})"

@@ -115,7 +115,9 @@ def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | No
 
 def shown_quantity(series: list[Series]) -> str:
     """Return the words for what all these series measure, for their common axis."""
-    for names in ({s.quantity for s in series}, {s.scale for s in series}):
+    scales = {s.scale for s in series}
+    bare = {scale.removesuffix(" at zero offset") for scale in scales}
+    for names in ({s.quantity for s in series}, scales, bare):
         if len(names) == 1:
             return names.pop()
     return "response (scales differ)"

@@ -7,12 +7,17 @@ import numpy as np
 
 from ..._core.stats import Array, ratio
 from ..._data.column import match_levels
+from ..._data.level_order import named_order
 from ..._results.derived import merge_levels
 from ..._results.effect import Effect
 from ..common.feature_axis import FeatureAxis
 from ..common.figure_options import ColumnOptions, Percentiles
 from ..common.shown_outputs import ShownOutput
 from .ale_options import LevelOrder
+
+MAX_LEVELS = 1000  # beyond which only the extremes are drawn
+N_EXTREMES = 10  # at each end
+_WELL_FILLED = 10  # rows
 
 
 def make_axis(
@@ -27,16 +32,10 @@ def make_axis(
     if first.is_categorical[axis]:
         orders = [effect.grid_values[axis] for effect in known]
         levels = merge_levels(orders if order is None else [order, *orders])
-    name = first.features[axis]
-    return FeatureAxis(
-        name,
-        first.grid_values[axis],
-        levels,
-        first.time_zones[axis],
-        label=columns.label(name),
-        scale=columns.scale(name),
-        deciles=first.deciles[axis],
-    )
+    name, grid = first.features[axis], first.grid_values[axis]
+    feature = FeatureAxis(name, grid, levels, first.time_zones[axis], columns)
+    feature.deciles = first.deciles[axis]
+    return feature
 
 
 def sort_levels(
@@ -57,22 +56,53 @@ def sort_levels(
     )
     if how == "computed" or (is_ordered and how != "effect"):
         return levels
+    if how == "auto" and (order := named_order(levels)) is not None:
+        return levels[order]  # weekdays, months or ranges, as text
     if how == "value" or (how == "auto" and are_codes):
         keys = levels if are_codes else np.array([str(level) for level in levels])
         return levels[np.argsort(keys, kind="stable")]
+    return levels[np.argsort(_by_level(levels, effects)[0], kind="stable")]
+
+
+def extreme_levels(
+    levels: Array, effects: Sequence[tuple[Effect, int, ShownOutput]]
+) -> tuple[Array, str]:
+    """Return the lowest and highest of very many levels, and words that say so.
+
+    They are sorted by effect. Only well-filled levels are candidates, since the
+    extremes of all would be those that rest on a single row. ``effects`` are as in
+    ``sort_levels``.
+    """
+    means, weights = _by_level(levels, effects)
+    n_rows = sum(effect.n_samples for effect, _, _ in effects)
+    rows = np.round(weights * n_rows / weights.sum(), 6)  # of the mean weight
+    # Where few levels are well filled, the bar is lowered until there is a choice.
+    least = max(1, int(min(_WELL_FILLED, np.sort(rows)[-2 * N_EXTREMES])))
+    filled = np.flatnonzero(rows >= min(least, np.sort(rows)[-2 * N_EXTREMES]))
+    ranked = filled[np.argsort(means[filled], kind="stable")]
+    among = f"the {len(filled):,} with {least} rows or more, of " * (least > 1)
+    return levels[np.r_[ranked[:N_EXTREMES], ranked[-N_EXTREMES:]]], (
+        f"the {N_EXTREMES} lowest and {N_EXTREMES} highest of {among}"
+        f"{len(levels):,} levels"
+    )
+
+
+def _by_level(
+    levels: Array, effects: Sequence[tuple[Effect, int, ShownOutput]]
+) -> tuple[Array, Array]:
+    """Return each level's mean effect, and its rows' weight: both (n_levels,)."""
     totals, weights = np.zeros((2, len(levels)))
     for effect, axis, output in effects:
         if effect.n_samples:
             places = match_levels(effect.grid_values[axis], levels)
-            other = tuple(set(range(len(effect.features))) - {axis})
             mass = effect.grid_counts
-            totals[places] += (output.change(effect.values) * mass).sum(axis=other)
-            weights[places] += mass.sum(axis=other)
-    return levels[np.argsort(ratio(totals, weights), kind="stable")]
+            totals[places] += _summed_to(output.change(effect.values) * mass, axis)
+            weights[places] += _summed_to(mass, axis)
+    return ratio(totals, weights), weights
 
 
 def _summed_to(mass: Array, axis: int) -> Array:
-    """Return the weights along one axis: a pair's are summed over its other axis."""
+    """Return a curve's array as it is, or a pair's summed over its other axis."""
     return mass if mass.ndim == 1 else mass.sum(axis=1 - axis)
 
 
@@ -84,6 +114,12 @@ def is_discrete(effect: Effect, axis: int) -> bool:
     points, intervals = (
         _summed_to(m, axis) for m in (effect.grid_counts, effect.counts)
     )
+    if effect.meanings[axis].period and len(points) > 2:
+        # On a cycle, an interval holds the rows at one of its two ends.
+        ends = points[:-1], np.roll(points[:-1], -1)
+        return any(np.allclose(intervals, end) for end in ends) and (
+            _deciles_on_grid(effect, axis)
+        )
     # An interval holds the rows at its upper end, and the first those at both.
     return len(points) == len(intervals) or bool(
         np.allclose(points[2:], intervals[1:], atol=1e-12 * points.sum())

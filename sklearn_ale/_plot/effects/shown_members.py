@@ -11,8 +11,9 @@ from ..._results.effect import Effect
 from ..._results.effects import Effects
 from ..._results.regions import RegionalEffects
 from ..._results.units import EffectInUnits, in_units
+from ..common.same_names import with_distinct_names
 from ..common.shown_outputs import ShownOutput, choose_outputs, strongest_outputs
-from ..common.text import count_text, percent
+from ..common.text import count_text, percent, visible
 from .ale_options import ALEPlotOptions
 
 
@@ -80,6 +81,7 @@ def read_members(
     name = (
         (options.line_kw or {}).get("label") if options.name is None else options.name
     )
+    name = None if name == "" else name
     outputs = _choose_outputs(collection, options.target)
     members = [
         _member(_join(name, label), effects, effects, outputs[label])
@@ -107,14 +109,15 @@ def _member(
     outputs: list[ShownOutput],
 ) -> Member:
     """Return a member that draws ``terms``, less those computed only for a pair."""
-    names = effects.term_names()
+    effects = replace(effects, _terms=with_distinct_names(effects))
+    names, terms = effects.term_names(), with_distinct_names(terms)
     named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
     return Member(label, effects, named, list(terms.values()), outputs)
 
 
 def _join(*parts: Any) -> str | None:
     """Return the parts that are not ``None`` joined by commas; ``None`` if none is."""
-    return ", ".join(str(part) for part in parts if part is not None) or None
+    return ", ".join(visible(str(part)) for part in parts if part is not None) or None
 
 
 def _choose_outputs(
@@ -165,6 +168,8 @@ def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
     is_one = isinstance(features, str | tuple) or not isinstance(features, Iterable)
     wanted = [features] if is_one else list(features)
     wanted = [tuple(term) if isinstance(term, list) else term for term in wanted]
+    own_key = members[0].effects._own_key  # a view may have absorbed a column
+    wanted = [term if term in known else own_key(term) for term in wanted]
     if not wanted or any(term not in known for term in wanted):
         unknown = [term for term in wanted if term not in known]
         raise ValueError(

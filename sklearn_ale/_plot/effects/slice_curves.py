@@ -6,13 +6,11 @@ from dataclasses import replace
 import matplotlib as mpl
 import numpy as np
 
-from ..._core.stats import Array
 from ..._results.effect import Effect
 from ..._results.slices import choose_values, slice_pair
-from ..common.feature_axis import FeatureAxis, level_labels
+from ..common.feature_axis import FeatureAxis
 from ..common.figure_options import ColumnOptions
 from ..common.style import Style, dashes, is_monochrome, series_style
-from ..common.ticks import PlainFormatter
 from .curve import Curve
 from .series import Series
 
@@ -28,13 +26,19 @@ def slice_curves(
     if isinstance(given, Mapping):
         given = columns.by_name(given).get(second.name)
     values = choose_values(pair, given)
+    if second.meaning.period and given is None and len(grid := pair.grid_values[1]) > 1:
+        is_weekday = second.meaning.kind == "weekday"
+        # A cycle's last point is its first again.
+        values = (
+            np.arange(grid[0], grid[-1]) if is_weekday else values[values < grid[-1]]
+        )
     if second.levels is not None and given is None:
         values = values[np.argsort(second.place(values))]
     slices = slice_pair(
         pair, series.member.computed, values, add_second=options.add_main_effects
     )
     curves, styles = [], _styles(len(values), is_ordered=pair.is_ordered[1])
-    for one, label, style in zip(slices, _labels(second, values), styles, strict=True):
+    for one, label, style in zip(slices, second.words(values), styles, strict=True):
         curve = Curve(one.effect, replace(series, label=label, style=style))
         curve.empty = one.is_empty if options.mask_empty else None
         curves.append(curve)
@@ -53,13 +57,3 @@ def _styles(n_slices: int, *, is_ordered: bool) -> list[Style]:
         {"color": colormap(at)} | (dashes(i) if is_monochrome() else {})
         for i, at in enumerate(np.linspace(*_COLOR_RANGE, n_slices))
     ]
-
-
-def _labels(feature: FeatureAxis, values: Array) -> list[str]:
-    """Return the legend's text for each of a feature's ``values``."""
-    if feature.levels is not None or feature.kind == "M":
-        if feature.levels is None and feature.zone is not None:
-            return [f"{v}" for v in np.datetime_as_string(values, "m", feature.zone)]  # type: ignore[call-overload, unused-ignore]
-        return level_labels(feature.name, values)
-    at = feature.place(values)
-    return [PlainFormatter()(float(f"{x:.6g}") if x % 1 else x) for x in at]

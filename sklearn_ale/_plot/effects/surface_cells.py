@@ -29,10 +29,12 @@ def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
     the coordinates of the grid of ``axis``.
     """
     is_whole = effect.grid_values[axis].dtype.kind in "iub"
+    # A cycle's last point is its first again, which has its cell already.
+    closes = bool(effect.meanings[axis].period) and len(points) > 1
     if is_discrete(effect, axis):
-        return points
+        return points[: len(points) - closes]
     if is_whole and np.ptp(points) < _MAX_WHOLE_NUMBERS:
-        return np.arange(points[0], points[-1] + 1)
+        return np.arange(points[0], points[-1] + 1 - closes)
     return None
 
 

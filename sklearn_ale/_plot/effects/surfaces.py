@@ -1,6 +1,6 @@
 """The panel of a pair, in colours."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,6 +64,8 @@ class Surface:
 class SurfacePanel(FeaturePanel):
     """A pair's values in colours, with the first feature on x."""
 
+    surfaces: Sequence[Surface] = ()  # the filled one, then any outlined over it
+
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
         self.is_filled = False
@@ -78,13 +80,16 @@ class SurfacePanel(FeaturePanel):
         get one colour scale and one view.
         """
         ax, effect, options = self.ax, surface.effect, surface.series.options
-        self.is_filled = True
+        self.is_filled, self.surfaces = True, [surface]
         if not effect.n_samples:
             return self._draw_nothing(features)
         effects = [peer.effect for peer in peers]
         for axis, (side, feature) in enumerate(zip(SIDES, features, strict=True)):
             feature = self.take_axis(side, feature)
             grids = [feature.place(e.grid_values[axis]) for e in effects if e.n_samples]
+            own = own_values(effect, axis, feature.place(effect.grid_values[axis]))
+            if feature.meaning.period and own is not None:  # no cell closes the cycle
+                grids = [own, *(grid[:-1] for grid in grids)]
             window = view_window(effects, axis, feature, options.percentiles)
             self.add_points(side, np.concatenate(grids), window)
         largest, usual = np.max([self._sizes_shown(peer) for peer in peers], axis=0)
@@ -111,7 +116,7 @@ class SurfacePanel(FeaturePanel):
 
     def outline(self, surface: Surface) -> QuadContourSet:
         """Draw and return a pair's contour lines, over the panel's colours."""
-        color = surface.series.style["color"]
+        color, self.surfaces = surface.series.style["color"], [*self.surfaces, surface]
         lines = self.ax.contour(
             *self._points(surface.effect),
             surface.values.T,

@@ -2,17 +2,19 @@
 
 from typing import Any, NamedTuple
 
-from ..._results.h_statistics import HPair, HStatistics, HTerm, pair_name
-from ..common.bars import BarPanel, Bars, bars_size
+from matplotlib.lines import Line2D
+
+from ..._results.h_statistics import HPair, HStatistics, HTerm
+from ..common.bars import Z_95, BarPanel, Bars, bars_size
 from ..common.figure_options import ColumnOptions
 from ..common.panel_grid import Artists, PanelGrid, Section
+from ..common.style import ink
 from ..common.subplots import open_grid
 from ..common.text import distinct, percent
 from .h_options import HPlotOptions, Kind
 
-# Where panels stand side by side, in inches: the bars, and a character of a name.
-_BARS_WIDTH, _CHARACTER_WIDTH = 2.6, 0.065
-_LONG_NAME = 30  # characters, beyond which a name is broken or cut
+_WIDTH_IN_A_ROW = 3.5  # inches, of a panel that stands beside others
+_INTERVAL = "95% interval (over samples of rows)"
 
 # Each panel's series: the field that it shows, and its entry in the legend.
 _SERIES = {
@@ -42,12 +44,9 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
             "pairs were computed. Pass pairs='all' to h_statistics, or another kind."
         )
     charts = [_chart(result, kind, options) for kind in kinds]
-    sizes = [bars_size(len(c.parts), len(_SERIES[c.kind])) for c in charts]
+    sizes = [bars_size(len(c.parts), len(_SERIES[c.kind]), c.parts) for c in charts]
     if min(len(charts), options.n_cols) > 1:
-        # One width for all, since the layout shares out only what the names leave.
-        lengths = [min(max(map(len, chart.parts)), _LONG_NAME) for chart in charts]
-        width = _BARS_WIDTH + _CHARACTER_WIDTH * sum(lengths) / len(lengths)
-        sizes = [size._replace(width=width) for size in sizes]
+        sizes = [size._replace(width=_WIDTH_IN_A_ROW) for size in sizes]
     with open_grid(options.ax, kinds, sizes, options.n_cols, **options.notes) as grid:
         colors: dict[str, str] = {}
         drawn = [
@@ -62,22 +61,14 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
 
 def _chart(result: HStatistics, kind: Kind, options: HPlotOptions) -> _Chart:
     """Return the strongest terms or pairs for one kind of panel, with their labels."""
-    columns = ColumnOptions(options, [(t, one.features) for t, one in result.items()])
+    labels = ColumnOptions.of(options, result.items()).labels
     field = next(iter(_SERIES[kind]))
-
-    def words(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(map(columns.label, names))
-
-    named: list[tuple[str, HTerm | HPair]]
-    if kind == "pairs":
-        named = [(pair_name(map(words, p.features)), p) for p in result.pairs.values()]
-    else:
-        named = [(", ".join(words(t.features)), t) for t in result.values()]
-    named.sort(key=lambda item: -getattr(item[1], field))
-    shown = named[: options.max_bars]
-    texts = distinct([text for text, _ in shown])
-    parts = {text: part for text, (_, part) in zip(texts, shown, strict=True)}
-    return _Chart(kind, parts, len(named) - len(parts))
+    every: list[HTerm | HPair] = [
+        *(result.pairs if kind == "pairs" else result).values()
+    ]
+    shown = sorted(every, key=lambda part: -getattr(part, field))[: options.max_bars]
+    texts = distinct([part._label(labels) for part in shown])
+    return _Chart(kind, dict(zip(texts, shown, strict=True)), len(every) - len(shown))
 
 
 def _draw_chart(
@@ -99,6 +90,11 @@ def _draw_chart(
             colors[entry] = grid.next_style()["color"]
         values = {text: getattr(part, field) for text, part in chart.parts.items()}
         series[entry] = Bars(values, colors[entry], options.bar_kw)
+        for text, part in chart.parts.items():
+            if (half := Z_95 * getattr(part, f"{field}_std")) > 0:
+                value = values[text]
+                series[entry].intervals[text] = max(0, value - half), value + half
+                grid.entries[Section.UNCERTAINTY, _INTERVAL] = Line2D([], [], c=ink(1))
     title, label = {
         "importance": ("Importance", "Share of the variance"),
         "interaction": ("Interaction, H²", "Share of the variance"),
@@ -117,8 +113,10 @@ def _draw_chart(
 
 def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
     """Return the sentence on the overall H², and on the sample that it comes from."""
+    half = Z_95 * result.h2_std
+    error = f" (± {half:.0%})" if half >= 0.005 else ""
     text = (
-        f"Interactions are {percent(result.h2)} of the variance of the "
+        f"Interactions are {percent(result.h2)}{error} of the variance of the "
         f"{result._subject}"
     )
     if (n_outputs := len(result.output_names)) > 1:

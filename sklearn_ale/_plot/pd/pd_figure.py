@@ -1,6 +1,7 @@
 """Laying out explainability results: which panels each kind of plot has."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.patches import Patch
@@ -11,6 +12,7 @@ from ..common.bars import BarPanel, Bars, bars_size
 from ..common.feature_axis import panel_size
 from ..common.figure_options import ColumnOptions
 from ..common.panel_grid import Artists, PanelGrid, Section
+from ..common.same_names import with_distinct_names
 from ..common.shown_outputs import (
     ShownOutput,
     choose_outputs,
@@ -20,7 +22,7 @@ from ..common.shown_outputs import (
 )
 from ..common.sizes import PANEL_SIZE, Size
 from ..common.style import Style
-from ..common.subplots import count_axes, open_grid
+from ..common.subplots import count_axes, open_grid, order_panels
 from ..common.text import distinct
 from .pd_options import PDPlotOptions, check_terms
 from .planes import PlanePanel
@@ -39,8 +41,9 @@ def draw_explainabilities(
             "explainabilities must be the result of pd_explainability or "
             f"pd_forward_selection; got {type(results).__name__}."
         )
+    results = replace(results, _terms=with_distinct_names(results))
     check_terms(options.kind, [result.features for result in results.values()])
-    columns = ColumnOptions(options, [(t, r.features) for t, r in results.items()])
+    columns = ColumnOptions.of(options, results.items())
     outputs = choose_outputs(results, options.target)
     if options.kind in ("bar", "matrix", "path"):
         return _draw_scores(results, outputs, columns, options)
@@ -80,7 +83,10 @@ def _draw_scores(
     scores = [score_of(term, outputs) for term in terms]
     label = f"Explainability: R² against the {quantity(results, outputs)}"
     is_matrix = options.kind == "matrix"
-    size = matrix_size(scores) if is_matrix else bars_size(len(scores), 1)
+    names = distinct([columns.term_label(score.features) for score in scores])
+    size = (
+        matrix_size(scores, columns) if is_matrix else bars_size(len(scores), 1, names)
+    )
     with open_grid(options.ax, [options.kind], [size], **options.notes) as grid:
         style = grid.next_style()
         handle = Patch(color=style["color"])
@@ -91,7 +97,6 @@ def _draw_scores(
             drawn = panel.add(scores, label, columns, style, options.line_kw)
         else:
             bars = Bars({}, style["color"], options.bar_kw)
-            names = distinct([columns.term_label(s.features, ", ") for s in scores])
             for name, score in zip(names, scores, strict=True):
                 bars.values[name] = score.value
                 if score.error:
@@ -120,12 +125,18 @@ def _draw_rows(
     """
     terms, left_out = _choose_terms(results, outputs, options)
     shown, n_counted = _choose_rows(results, options.subsample)
-    panels = [
-        Rows(results, term, group, shown, columns, options)
-        for term in terms
-        for group in ([[o] for o in outputs] if _is_plane(term, options) else [outputs])
-    ]
-    keys: list[Hashable] = [(options.kind, *rows.result.features) for rows in panels]
+    by_key: dict[Hashable, Explainability] = {}
+    for i, term in enumerate(terms):
+        key = (options.kind, *term.features)
+        by_key[(*key, i) if key in by_key else key] = term  # a term may be listed twice
+    scores = {k: np.nan_to_num(score_of(t, outputs).value) for k, t in by_key.items()}
+    is_unordered = results._all_features and count_axes(options.ax) is None
+    keys, panels = [], []
+    for name in order_panels(options.ax, [*by_key], scores if is_unordered else None):
+        term = by_key[name]
+        for group in [[o] for o in outputs] if _is_plane(term, options) else [outputs]:
+            keys.append(name)
+            panels.append(Rows(results, term, group, shown, columns, options))
     with open_grid(
         options.ax, keys, list(map(_size, panels)), options.n_cols, **options.notes
     ) as grid:

@@ -1,5 +1,6 @@
 """The options of an explainability figure."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -39,7 +40,7 @@ def check_terms(kind: Kind, terms: Sequence[tuple[str, ...]]) -> None:
             f"kind={kind!r} shows {wanted}, which {unfit[0]} is not. Leave it out, or "
             "use kind='match' or 'bar', which show any set."
         )
-    if kind == "path" and not all(set(a) < set(b) for a, b in pairwise(terms)):
+    if kind == "path" and not all(Counter(a) < Counter(b) for a, b in pairwise(terms)):
         raise ValueError(
             "kind='path' shows growing sets, each holding the one before. Plot the "
             "result of pd_forward_selection, or use kind='bar'."

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 
 from ..._core.stats import Array, totals
 from ..._data.column import match_levels
+from ..._data.level_order import named_order
 from ..._results.explainabilities import Explainabilities, Explainability
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import FeaturePanel
@@ -67,10 +68,10 @@ class Rows:
         ):
             if levels is not None:
                 levels = levels[np.setdiff1d(match_levels(values, levels), [-1])]
-            label, scale = self.columns.label(name), self.columns.scale(name)
-            axes.append(
-                FeatureAxis(name, values, levels, zone, label=label, scale=scale)
-            )
+                # Text is in alphabetical order, unless its dtype has one of its own.
+                if (order := named_order(levels)) and [*levels] == sorted(levels):
+                    levels = levels[order]
+            axes.append(FeatureAxis(name, values, levels, zone, self.columns))
         return axes
 
     def place_on(self, panel: FeaturePanel) -> list[Array]:
@@ -118,7 +119,7 @@ class ScoredPanel(Panel):
         elif rows.result.method == "sample":
             text += " (sampled)"
         self._scores.append(text + (f" ({name})" if name else ""))
-        (term,) = shorten([rows.columns.term_label(score.features, ", ")], 70)
+        (term,) = shorten([rows.columns.term_label(score.features)], 70)
         self.set_title(
             f"{term}\nexplainability {', '.join(self._scores)}\n{note}".strip()
         )

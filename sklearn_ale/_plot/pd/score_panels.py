@@ -10,11 +10,12 @@ from matplotlib.patches import Rectangle
 
 from ..._core.stats import Array
 from ..._results.explainabilities import Explainability
+from ..common.bars import Z_95
 from ..common.figure_options import ColumnOptions, Keywords
 from ..common.panel import Panel
 from ..common.panel_grid import Artists, PanelGrid
 from ..common.shown_outputs import ShownOutput
-from ..common.sizes import Size
+from ..common.sizes import Size, names_width
 from ..common.style import (
     Style,
     add_colorbar,
@@ -25,9 +26,9 @@ from ..common.style import (
 )
 from ..common.text import PLAIN, axes_points, font_points, shorten, text_width
 
-_Z_95 = 1.959963984540054
 _DARK_CELL = 0.6  # the share of the top score from which a cell's text is white
 _MAX_MATRIX = 14  # inches
+_MATRIX_CHARACTERS = 28  # of a feature's name
 
 
 class Score(NamedTuple):
@@ -40,7 +41,7 @@ class Score(NamedTuple):
     @property
     def interval(self) -> tuple[float, float]:
         """The ends of the score's 95% interval."""
-        return self.value - _Z_95 * self.error, self.value + _Z_95 * self.error
+        return self.value - Z_95 * self.error, self.value + Z_95 * self.error
 
 
 def score_of(result: Explainability, outputs: list[ShownOutput]) -> Score:
@@ -59,11 +60,12 @@ def refuse_second_fill(panel: Panel) -> None:
         )
 
 
-def matrix_size(scores: list[Score]) -> Size:
+def matrix_size(scores: list[Score], columns: ColumnOptions) -> Size:
     """Return the size of the matrix of these scores' features, with its colour bar."""
-    n_features = len({name for score in scores for name in score.features})
-    side = min(2.2 + 0.42 * n_features, _MAX_MATRIX)
-    return Size(side + 1.5, side)
+    labels = {columns.label(name) for score in scores for name in score.features}
+    side = min(2.2 + 0.42 * len(labels), _MAX_MATRIX)
+    room = names_width(min(max(map(len, labels)), _MATRIX_CHARACTERS))
+    return Size(side + 1.5, side + 0.5, beside=room, below=room)
 
 
 class MatrixPanel(Panel):
@@ -79,13 +81,19 @@ class MatrixPanel(Panel):
             i, j = names.index(score.features[0]), names.index(score.features[-1])
             matrix[i, j] = matrix[j, i] = score.value
         top = max(np.nan_to_num(matrix).max(), 1e-3)
-        image = ax.imshow(matrix, cmap=sequential_colormap(), vmin=0, vmax=top)
+        # A fixed aspect would make the layout misjudge the room that the names need.
+        image = ax.imshow(
+            matrix, cmap=sequential_colormap(), vmin=0, vmax=top, aspect="auto"
+        )
         for i in range(len(names)):
             ax.add_patch(Rectangle((i - 0.5, i - 0.5), 1, 1, fill=False, linewidth=1.2))
         pitch = min(axes_points(ax)) / len(names)
         if pitch > text_width("0.00", "small"):
             self._write(matrix, top)
-        ticks, labels = range(len(names)), shorten(list(map(columns.label, names)), 24)
+        ticks, labels = (
+            range(len(names)),
+            shorten(list(map(columns.label, names)), _MATRIX_CHARACTERS),
+        )
         look = {"fontsize": min(0.9 * font_points(), 0.7 * pitch), **PLAIN}
         ax.set_xticks(
             ticks, labels, rotation=45, ha="right", rotation_mode="anchor", **look
@@ -172,8 +180,7 @@ def _added(scores: list[Score], columns: ColumnOptions) -> list[str]:
     """Return the text for each step of a path: the features it adds, as "+ age"."""
     before = [(), *(score.features for score in scores)]
     added = [
-        "+ " * bool(old)
-        + columns.term_label([name for name in score.features if name not in old], ", ")
+        columns.term_label([name for name in score.features if name not in old])
         for old, score in zip(before, scores, strict=False)
     ]
-    return shorten(added, 40)
+    return ["+ " * (i > 0) + text for i, text in enumerate(shorten(added, 48))]
