@@ -172,6 +172,7 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
     return {
         "features": tuple(data.name(grid.feature) for grid in grids),
         "_meanings": tuple(data.schema.features[g.feature].meaning for g in grids),
+        "_columns": tuple(data.schema.features[g.feature].positions[0] for g in grids),
         "grid_values": tuple(grid.labels for grid in grids),
         "is_categorical": tuple(
             column.levels is not None and not binned.is_empty for column in columns

@@ -85,14 +85,13 @@ def mean_effect(
     pooled = _pooled_counts(known, grids)
     parts = known + [effect for effect in effects if not effect.n_samples]
 
-    def averaged(name: str) -> Array | None:
-        found = [a for effect in parts if (a := getattr(effect, name)) is not None]
-        return np.mean(found, axis=0) if found else None
-
+    fields: dict[str, Any] = dict.fromkeys(_AVERAGED + _NOT_AVERAGED)
+    for name in _AVERAGED:
+        if found := [a for effect in parts if (a := getattr(effect, name)) is not None]:
+            fields[name] = np.mean(found, axis=0)
     result = replace(
         without_comparisons(first),
-        **{name: averaged(name) for name in _AVERAGED},
-        **dict.fromkeys(_NOT_AVERAGED),
+        **fields,
         grid_values=grids,
         deciles=tuple(deciles.get(name, np.zeros(0)) for name in first.features),
         values=average,
@@ -199,13 +198,29 @@ def _pooled_counts(effects: Sequence[Effect], grids: tuple[Array, ...]) -> Array
     counts = np.zeros(tuple(map(len, grids)))
     for effect in effects:
         places = [
-            match_levels(own, grid) if categorical else np.searchsorted(grid, own)
-            for grid, own, categorical in zip(
-                grids, effect.grid_values, effect.is_categorical, strict=True
+            match_levels(own, grid)
+            if effect.is_categorical[axis]
+            else np.searchsorted(
+                grid[:-1], _on_circle(own, grid[0], _period(effect, axis))
+            )
+            for axis, (grid, own) in enumerate(
+                zip(grids, effect.grid_values, strict=True)
             )
         ]
-        counts[np.ix_(*places)] += effect.grid_counts
+        np.add.at(counts, np.ix_(*places), effect.grid_counts)
     return counts
+
+
+def _period(effect: Effect, axis: int) -> float | None:
+    """Return the period of an axis whose grid closes; ``None`` for any other."""
+    return effect.meanings[axis].period if len(effect.grid_values[axis]) > 1 else None
+
+
+def _on_circle(points: Array, start: Any, period: float | None) -> Array:
+    """Return points moved by whole periods into the one that begins at ``start``."""
+    if period is None:
+        return points
+    return points - period * ((points - float(start)) // period)
 
 
 def _on_grids(effect: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
@@ -227,7 +242,8 @@ def _on_grids(effect: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
             if categorical
             else (own[0] <= grid) & (grid <= own[-1])
         )
-        covered &= inside[index]
+        if _period(effect, axis) is None:  # a circle has no ends
+            covered &= inside[index]
     return effect_at(effect, columns).reshape(-1, *shape), covered.reshape(1, *shape)
 
 
@@ -249,11 +265,15 @@ def _join_slopes(values: Array, covered: Array, average: Array) -> Array:
 def _common_grid(effects: list[Effect], axis: int) -> Array:
     """Return every point or level that any of the effects has on one axis, in order."""
     grids = [effect.grid_values[axis] for effect in effects]
-    return (
-        merge_levels(grids)
-        if effects[0].is_categorical[axis]
-        else np.unique(np.concatenate(grids))
-    )
+    if effects[0].is_categorical[axis]:
+        return merge_levels(grids)
+    period = next(filter(None, (_period(effect, axis) for effect in effects)), None)
+    if period is None:
+        return np.unique(np.concatenate(grids))
+    # Each circle closes at its own first point, and the common one at the lowest.
+    points = np.concatenate([grid[: max(len(grid) - 1, 1)] for grid in grids])
+    points = np.unique(_on_circle(points, points.min(), period))
+    return np.append(points, points[0] + period)
 
 
 def _counts_on(effect: Effect, grids: tuple[Array, ...]) -> Array:
@@ -262,13 +282,14 @@ def _counts_on(effect: Effect, grids: tuple[Array, ...]) -> Array:
     Each of its cells shares its weight evenly among the finer cells within it.
     """
     index = []
-    for grid, own, categorical in zip(
-        grids, effect.grid_values, effect.is_categorical, strict=True
-    ):
-        if categorical:
+    for axis, (grid, own) in enumerate(zip(grids, effect.grid_values, strict=True)):
+        if effect.is_categorical[axis]:
             index.append(match_levels(grid, own))
         elif len(grid) == 1:
             index.append(np.array([0]))
+        elif (period := _period(effect, axis)) is not None:
+            middles = _on_circle((grid[:-1] + grid[1:]) / 2, own[0], period)
+            index.append(np.searchsorted(own[1:-1], middles))
         else:
             cell = np.searchsorted(own, grid[1:]) - 1
             index.append(np.where(cell < len(own) - 1, cell, -1))

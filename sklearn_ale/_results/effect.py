@@ -169,6 +169,7 @@ class Effect(WithAxes, Stored):
     both_missing: Array | None = None
     counts_with_missing: Array | None = None
     _meanings: tuple[AxisMeaning, ...] = ()
+    _columns: tuple[int, ...] = ()  # by axis: its position in X, as names may repeat
     _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None

@@ -24,8 +24,11 @@ class Slice(NamedTuple):
 
 
 def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
-    """Add both main effects to a pair, on the pair's grid."""
-    mains = [_main_effect(name, effects) for name in pair.features]
+    """Return a pair plus both of its main effects, on the pair's grid.
+
+    ``effects`` are the other terms of its result, among which those are found.
+    """
+    mains = [_main_effect(pair, axis, effects) for axis in range(2)]
     if not pair.n_samples:
         return pair
     first, second = (
@@ -55,8 +58,12 @@ def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
 def slice_pair(
     pair: Effect, effects: Collection[Effect], values: Array, *, add_second: bool
 ) -> list[Slice]:
-    """Add the pair, at each value of its second feature, to the first's main effect."""
-    mains = [_main_effect(name, effects) for name in pair.features[: 1 + add_second]]
+    """Return a curve along a pair's first feature for each of its second's ``values``.
+
+    Each is the first's main effect plus the pair at that value. ``add_second`` also
+    adds the second's main effect there, which sets the curves apart.
+    """
+    mains = [_main_effect(pair, axis, effects) for axis in range(1 + add_second)]
     bare = replace(
         without_comparisons(mains[0]),
         missing_effect=None,
@@ -76,7 +83,11 @@ def slice_pair(
 
 
 def choose_values(pair: Effect, given: Sequence[Any] | None = None) -> Array:
-    """Return the values of a pair's second feature to slice at: those, or a few."""
+    """Return the values of a pair's second feature at which to slice it.
+
+    They are the ``given`` ones, checked; else the commonest levels, or round numbers
+    near five of the deciles.
+    """
     grid = pair.grid_values[1]
     if given is not None:
         return _check_values(pair, given)
@@ -97,6 +108,7 @@ def choose_values(pair: Effect, given: Sequence[Any] | None = None) -> Array:
 
 
 def _check_values(pair: Effect, given: Sequence[Any]) -> Array:
+    """Return the caller's values as an array, if they lie on the pair's second axis."""
     grid, name = pair.grid_values[1], pair.features[1]
     values = object_array(list(given) if np.ndim(given) else [given])
     if pair.is_categorical[1]:
@@ -115,8 +127,11 @@ def _check_values(pair: Effect, given: Sequence[Any]) -> Array:
     return values
 
 
-def _main_effect(name: str, effects: Collection[Effect]) -> Effect:
-    if (main := next((e for e in effects if e.features == (name,)), None)) is None:
+def _main_effect(pair: Effect, axis: int, effects: Collection[Effect]) -> Effect:
+    """Return the main effect, among ``effects``, of one of a pair's features."""
+    name, column = pair.features[axis], pair._columns[axis : axis + 1]
+    found = (e for e in effects if e.features == (name,) and e._columns == column)
+    if (main := next(found, None)) is None:
         raise ValueError(
             f"add_main_effects and pair_kind='lines' need the main effect of {name!r}, "
             "which was not computed. Add it to features, or pass the option to "
@@ -133,7 +148,11 @@ def _stacked(effect: Effect) -> Array:
 
 
 def _read(effect: Effect, points: Sequence[Array], *, like: Effect) -> Array:
-    """Interpolate the stacked values: (1 + n_refits, n_outputs, n_points)."""
+    """Return an effect, then each refit's, at points: (1 + n_refits, n_outputs, n).
+
+    ``points`` has ``n`` values for each of its axes. There are as many refits as the
+    effect ``like`` has.
+    """
     stacked = _stacked(effect)[: len(_stacked(like))]
     columns = list(map(as_column, points, effect.is_categorical))
     flat = replace(effect, values=np.concatenate(stacked), missing_effect=None)
@@ -141,7 +160,11 @@ def _read(effect: Effect, points: Sequence[Array], *, like: Effect) -> Array:
 
 
 def _with_values(effect: Effect, stacked: Array, parts: Sequence[Effect]) -> Effect:
-    """Give an effect a sum's values. Only refits say how uncertain a sum is."""
+    """Return a copy of an effect that holds the sum of ``parts``.
+
+    ``stacked`` is that sum, laid out as ``_stacked`` does. The parts' errors are
+    correlated, so only refits give the sum a standard error.
+    """
     each = stacked[1:] if len(stacked) > 1 else None
     return replace(
         effect,
@@ -153,7 +176,10 @@ def _with_values(effect: Effect, stacked: Array, parts: Sequence[Effect]) -> Eff
 
 
 def _is_empty(pair: Effect, grid: Array, value: Array) -> Array:
-    """Tell, along a curve's grid, where the pair's cell at that value has no rows."""
+    """Return a flag for each interval or level of a slice's ``grid``: it has no rows.
+
+    ``value`` is an array of the one value of the second feature that the slice is at.
+    """
     ends = grid if pair.is_categorical[0] else grid[1:]
     if not pair.n_samples:
         return np.ones(len(ends), dtype=bool)
@@ -162,6 +188,7 @@ def _is_empty(pair: Effect, grid: Array, value: Array) -> Array:
 
 
 def _cell(pair: Effect, axis: int, points: Array) -> Array:
+    """Return each point's interval or level on a pair's axis; -1 for a new level."""
     grid = pair.grid_values[axis]
     if pair.is_categorical[axis]:
         return match_levels(points, grid)

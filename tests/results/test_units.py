@@ -15,6 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import sklearn_ale as sa
 from sklearn_ale import ALEDisplay, EffectsCollection
 from sklearn_ale import accumulated_local_effects as ale
+from sklearn_ale._results.slices import joint_effect
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(300, 2)), columns=["a", "b"])
@@ -197,3 +198,33 @@ def test_a_typed_frame_has_each_point_in_the_column_of_its_kind(convert):
     assert by_term["wait"]["duration_0"].max() == dt.timedelta(hours=3)
     assert by_term["level × a"]["grid_1"].max() == 2
     assert_allclose(frame["values"], np.asarray(effects.to_frame()["values"]))
+
+
+@pytest.mark.parametrize("shift", [0, -24])
+def test_cycles_that_begin_at_different_hours_are_averaged_round_the_circle(shift):
+    def model(X):
+        return np.abs(X["hour"] % 24 - 12)  # straight between 0, 12 and 24
+
+    hours = {1: [0, 5, 12, 12, 20], 2: [3, 12, 23, 24]}
+    tables = [
+        pd.DataFrame({"hour": hours[1]}),
+        pd.DataFrame({"hour": hours[2]}) + shift,
+    ]
+    members = [ale(model, table, views=[sa.Cyclic("hour", 24)]) for table in tables]
+    both = EffectsCollection(dict(enumerate(members)))
+    mean = both.mean()["hour"]
+    (grid,) = mean.grid_values
+    assert grid[-1] - grid[0] == 24
+    assert sorted(grid[:-1] % 24) == [0, 3, 5, 12, 20, 23]
+    level = np.mean([model(table).mean() for table in tables])
+    assert_allclose(mean.values[0], np.abs(grid % 24 - 12) - level, atol=1e-12)
+    counts = dict(zip(grid[:-1] % 24, mean.grid_counts, strict=False))
+    assert counts == pytest.approx({0: 2, 3: 1, 5: 1, 12: 3, 20: 1, 23: 1})
+    assert both.summary()["disagreement"][0] == pytest.approx(0)
+
+
+def test_a_pair_gets_its_own_main_effects_where_names_repeat():
+    table = pd.DataFrame(RNG.integers(0, 3, (60, 3)), columns=["a", "a", "b"])
+    effects = ale(lambda X: X.to_numpy() @ [100, 1, 2], table, [0, 1, 2, (1, 2)])
+    joint = joint_effect(effects[1, 2], effects.values()).values[0]
+    assert_allclose(joint - joint[0, 0], np.add.outer([0, 1, 2], [0, 2, 4]), atol=1e-9)
