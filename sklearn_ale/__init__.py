@@ -1,6 +1,7 @@
 """Accumulated local effects and explainability for scikit-learn models."""
 
 from ._ale import accumulated_local_effects
+from ._compare import compare_models
 from ._explainability import pd_explainability, pd_forward_selection
 from ._groups import effects_by_fold, effects_by_group
 from ._h_statistics import h_statistics
@@ -16,6 +17,7 @@ from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.json_format import load_json
+from ._results.model_comparison import ModelComparison
 from ._results.regions import RegionalEffect, RegionalEffects
 from ._results.segments import Segment, Segments
 from ._segments import find_segments
@@ -41,6 +43,7 @@ __all__ = [
     "HStatistics",
     "HStatisticsDisplay",
     "HTerm",
+    "ModelComparison",
     "ModelReport",
     "OneHot",
     "PDExplainabilityDisplay",
@@ -51,6 +54,7 @@ __all__ = [
     "Segments",
     "SinCos",
     "accumulated_local_effects",
+    "compare_models",
     "effects_by_fold",
     "effects_by_group",
     "find_regions",

@@ -29,6 +29,7 @@ class SegmentParams:
     min_share: float = 0.02
     max_segments: int = 5
     level: float = 0.05
+    by_size: bool = False  # as in ``SegmentSearch``
 
     def __post_init__(self) -> None:
         check_count(self.max_depth, "max_depth")
@@ -113,6 +114,7 @@ def compute_segments(
         searched=searched_half(candidates, values, weights, units, seed),
         max_depth=params.max_depth,
         min_share=params.min_share,
+        by_size=params.by_size,
     )
     n_units = data.n_rows if units is None else int(units.max()) + 1
     rules = search.rules(params.max_segments) if n_units >= _MIN_UNITS else []

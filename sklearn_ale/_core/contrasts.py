@@ -112,6 +112,12 @@ class Sample:
             degrees_of_freedom=parts.sum() ** 2 / spread if spread else 1.0,
         )
 
+    def std_error(self) -> float:
+        """Return the standard error of the mean of all rows; NaN for a single unit."""
+        side = self._side(np.ones(len(self.values), dtype=bool))
+        is_alone = side.shares.max() > _ALONE
+        return np.nan if is_alone else _dot(side.errors, side.errors) ** 0.5
+
     def _side(self, inside: Array) -> _Side:
         shares = self.weights * inside
         shares /= shares.sum()

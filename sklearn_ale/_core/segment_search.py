@@ -24,10 +24,13 @@ from .stats import Array, ratio, totals
 _BEAM = 6  # the rules of each length that are grown further
 _COLUMNS = 6  # whose best cuts are scored exactly, for each of those rules
 _FINALISTS = 3  # the rules whose cuts are placed again, each given the others
-_KEPT = 0.95  # of a score with each cut, so that one that adds under 5% is left out
+_KEPT = 0.9  # of a score with each cut, so that one that adds under a tenth is left out
 _THRESHOLDS = 20  # neighbouring thresholds are so alike that all count as this many
 _MIN_UNITS = 3  # among the searched rows, for a level to be listed in a rule
 _MAX_SHARE = 0.55  # beyond which it is the other rows that are unusual
+_MIN_OWN = 1 / 3  # of a rule's difference, which the earlier rules must leave to it
+_MIN_LEFT_OUT = 0.25  # of a rule's excess size, for rows beside it to belong to it
+_PAST_DOUBT = 2  # times what chance gains
 _ROUNDING = 1e-12  # of the values' size: a smaller spread is none
 
 
@@ -97,6 +100,8 @@ class SegmentSearch:
     searched: Array  # a mask of the rows whose values may be read
     max_depth: int
     min_share: float
+    # Whether a rule takes in neighbouring rows whose values are large, of either sign.
+    by_size: bool = False
 
     def rules(self, limit: int) -> list[Rule]:
         """Return up to ``limit`` rules that beat chance, in the order found."""
@@ -169,7 +174,8 @@ class _Round:
                 finalists.append(rule)
             if len(finalists) == _FINALISTS or rule.score <= 0:
                 break
-        exact = map(self._sharpen, sorted(finalists, key=self._rank))
+        ranked = sorted(finalists, key=self._rank)
+        exact = (self._sharpen(self._widen(rule)) for rule in ranked)
         return next((r for r in exact if r.score > 0 and self._is_new(r)), None)
 
     def _rank(self, rule: Rule) -> tuple[float, bool]:
@@ -183,9 +189,14 @@ class _Round:
         inside = self._inside(cuts)
         if not cuts:
             return Rule(cuts, inside)
-        z = self.sample.contrast(inside[self.search.rows]).z
-        score = z**2 * _KEPT ** (len(cuts) - 1) - sum(cut.cost for cut in cuts)
-        return Rule(cuts, inside, score, z > 0)
+        contrast = self.sample.contrast(inside[self.search.rows])
+        square, cost = contrast.z**2, sum(cut.cost for cut in cuts)
+        # A rule's own spread guards against one that rests on a few outliers. Past
+        # doubt it would only favour the most uniform part of a segment over the whole.
+        if square > _PAST_DOUBT * cost and contrast.pooled_variance:
+            square = contrast.difference**2 / contrast.pooled_variance
+        score = square * _KEPT ** (len(cuts) - 1) - cost
+        return Rule(cuts, inside, score, contrast.difference > 0)
 
     def _inside(self, cuts: Sequence[Cut]) -> Array:
         inside = np.ones(len(self.search.values), dtype=bool)
@@ -228,6 +239,28 @@ class _Round:
             rule = min(options, key=self._rank)
         return rule
 
+    def _widen(self, rule: Rule) -> Rule:
+        """With ``by_size``, return the rule less cuts that leave out large values.
+
+        Where two models differ in one group, some part of it often moves less, or both
+        ways. Leaving that out raises the mean, but the difference lies there too.
+        """
+        if not self.search.by_size:
+            return rule
+        own, rows, least = self.sample, self.search.rows, rule.score / 2
+        sizes = np.abs(own.values - np.median(own.values))
+        for cut in rule.cuts:
+            wider = self._rule(tuple(other for other in rule.cuts if other is not cut))
+            # 0 for the rows outside both rules, 1 for those left out, 2 for the rest.
+            parts = wider.inside[rows].astype(np.intp) + rule.inside[rows]
+            mass = totals(parts, 3, own.weights)
+            means = ratio(totals(parts, 3, own.weights * sizes), mass)
+            _, left_out, kept = means - means[0]
+            is_large = kept > 0 and left_out > _MIN_LEFT_OUT * kept
+            if is_large and wider.score > least and self._is_new(wider):
+                rule = wider
+        return rule
+
     def _sharpen(self, rule: Rule) -> Rule:
         """Return the rule with exact, round thresholds in place of the bins' edges."""
         cuts = list(rule.cuts)
@@ -253,8 +286,11 @@ class _Round:
             shared = search.share(rule.inside & other.inside)
             if shared > share / 2 and shared > search.share(other.inside) / 4:
                 return False
-        plain = search.sample.contrast(rule.inside[search.rows])
-        return (plain.difference > 0) == rule.is_higher
+        plain, own = (
+            sample.contrast(rule.inside[search.rows]).difference
+            for sample in (search.sample, self.sample)
+        )
+        return plain * own > 0 and abs(own) >= _MIN_OWN * abs(plain)
 
 
 class _SideFinder(SplitFinder):

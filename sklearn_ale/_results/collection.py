@@ -14,7 +14,7 @@ from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
 from .json_format import Stored
-from .tables import Columns, Printed, as_frame, stack, stack_all
+from .tables import Columns, Printed, as_frame, format_cell, stack, stack_all
 
 MemberKind = Literal["results", "groups", "folds", "regions"]
 
@@ -140,8 +140,13 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
             importance, pooled over the outputs. ``disagreement`` is the standard
             deviation between the members' effects, in the units of importance. It
             is NaN unless two members have the term, on one scale and common ground.
+            It compares centred curves, so two more columns hold the rest.
+            ``missing_disagreement`` is the same for the effects of a missing value.
+            ``shift``, the same in every row, is the second member's mean response
+            less the first's. Of more members it is that of the two, and of several
+            outputs that of the one, for which it is largest in size.
         """
-        return make_frame(self._shown(), self._library)
+        return make_frame(self._summary(), self._library)
 
     def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
         """Return all members' values in tidy, long form.
@@ -194,7 +199,10 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
 
     def _is_comparable(self) -> bool:
         """Tell whether all members have the same scale and outputs."""
-        return len({(m.scale, *map(str, m.output_names)) for m in self.values()}) == 1
+        return (
+            len({(m._bare_scale, *map(str, m.output_names)) for m in self.values()})
+            == 1
+        )
 
     def _title(self) -> str:
         scale = next(iter(self.values()))._subject
@@ -202,17 +210,39 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         title = f"Importance on the {scale}, in {members}"
         if not self._is_comparable():
             title = f"Importance in {members}, whose scales or outputs differ"
+        elif self.kind == "results" and abs(shift := self._shift()) > self._rounding:
+            most = "up to " * (sum(len(m.output_names) for m in self.values()) > 2)
+            title += f", whose means differ by {most}{format_cell(abs(shift))}"
         return f"{title}. {self.note}" if self.note else title
 
+    def _shift(self) -> float:
+        """Return the widest gap in mean response: the later member less the other."""
+        if len(self) < 2 or not self._is_comparable():
+            return np.nan
+        means = np.array([member.mean_prediction for member in self.values()])
+        own = means[:, np.ptp(means, axis=0).argmax()]
+        first, second = sorted([own.argmin(), own.argmax()])
+        return float(own[second] - own[first])
+
+    @property
+    def _rounding(self) -> float:
+        """The size below which two members' values may differ by rounding alone."""
+        effects = (effect for member in self.values() for effect in member.values())
+        return 2 * max((effect.rounding.max() for effect in effects), default=0.0)
+
     def _shown(self) -> Columns:
+        """Return the summary less the shift, which the title has, and blank columns."""
+        *columns, missing, _ = self._summary().items()
+        return dict(columns + [missing] * bool((missing[1] > self._rounding).any()))
+
+    def _summary(self) -> dict[str, Array]:
         headers, taken = {}, {"term", "disagreement"}
         for label in self:
-            header = str(label)
-            while header in taken:
-                header += "_"
-            taken.add(header)
-            headers[label] = header
-        rows, comparable = [], self._is_comparable()
+            headers[label] = _take_name(str(label), taken)
+        missing, shift = (
+            _take_name(n, taken) for n in ("missing_disagreement", "shift")
+        )
+        rows, comparable, gap = [], self._is_comparable(), self._shift()
         for held in self._by_name().values():
             effects = list(held.values())
             row: dict[str, Any] = {
@@ -220,6 +250,29 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
             }
             row["term"] = effects[0].label
             row["disagreement"] = disagreement(effects) if comparable else np.nan
-            rows.append(row)
+            row[missing] = _missing_disagreement(effects) if comparable else np.nan
+            rows.append(row | {shift: gap})
+        rows.sort(key=lambda row: -np.nan_to_num(row[missing]))  # which settles ties
         rows.sort(key=lambda row: -np.nan_to_num(row["disagreement"], nan=-1))
-        return stack(rows, ["term", *headers.values(), "disagreement"])
+        return stack(rows, ["term", *headers.values(), "disagreement", missing, shift])
+
+
+def _take_name(name: str, taken: set[str]) -> str:
+    """Return a column's name, lengthened until it is not in ``taken``, and add it."""
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def _missing_disagreement(effects: list[Effect]) -> float:
+    """Return the standard deviation between main effects at a missing value, or NaN.
+
+    Each is measured from its own curve's mean, whatever its reference.
+    """
+    gaps = [
+        effect.missing_effect - effect.values @ effect.grid_shares
+        for effect in effects
+        if effect.missing_effect is not None
+    ]
+    return float(np.sqrt(np.var(gaps, axis=0).sum())) if len(gaps) > 1 else np.nan

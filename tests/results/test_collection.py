@@ -30,7 +30,7 @@ def test_disagreement_follows_its_definition():
     values -= np.average(values, axis=2, weights=counts)[..., None]
     expected = np.sqrt(np.average(values.var(axis=0), axis=1, weights=counts).sum())
     summary = groups.summary().set_index("term")
-    assert list(summary) == ["False", "True", "disagreement"]
+    assert list(summary)[:3] == ["False", "True", "disagreement"]
     assert_allclose(summary.loc["a", "disagreement"], expected)
     assert_allclose(summary.loc["a", "True"], np.linalg.norm(curves[1].importance))
     assert groups.sizes == X["flag"].value_counts().to_dict()

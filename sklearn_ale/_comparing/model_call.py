@@ -1,0 +1,270 @@
+"""A whole comparison of two models on one table."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.contrasts import Sample
+from .._core.stats import Array, mean, mean_square, pick
+from .._data.containers import take_rows
+from .._data.dataset import Dataset
+from .._data.terms import Term
+from .._effects.call import ALECall, compute_effects
+from .._effects.observed import as_outputs
+from .._model.estimators import estimator_type, final_adapter
+from .._model.output import Outputs
+from .._model.predictor import Predictor
+from .._options import collect_warnings, warn
+from .._results.collection import EffectsCollection
+from .._results.effects import Effects
+from .._results.model_comparison import ModelComparison
+from .._run.inputs import Inputs
+from .._run.start import start_run
+from .difference import difference_effects
+from .segment_call import SegmentParams, compute_segments
+
+DEFAULT_THRESHOLD = 0.5
+_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log_loss
+
+
+class Pair(NamedTuple):
+    """Two models that can be compared, on the rows of positive weight of one table."""
+
+    old: Inputs
+    new: Inputs
+    rows: Array  # the position of each of those rows in the caller's table
+    outputs: Outputs  # named by the model that says more of them
+    difference: Array  # of the responses, new less old: (n_outputs, n_rows)
+
+
+def pair_models(old: Inputs, new: Inputs) -> Pair:
+    """Return two models on one table, with the difference of their responses.
+
+    Raise ``ValueError`` unless those measure the same thing.
+    """
+    _check_kinds(old, new)
+    counted = old.data.counted_rows
+    rows = np.arange(old.data.n_rows) if counted is None else counted
+    old, new = old.on_rows(counted), new.on_rows(counted)
+    before, after = _predictor(old), _predictor(new)
+    outputs = _common_outputs(before.response.outputs, after.response.outputs)
+    difference = after.baseline - before.baseline
+    # Rounding follows the size of a prediction, so it would pass for segments.
+    rounding = before.rounding + after.rounding
+    for values, slack in zip(difference, rounding, strict=True):
+        for constant in (0.0, np.median(values)):
+            if (np.abs(values - constant) <= slack).all():
+                values[:] = constant
+                break
+    return Pair(old, new, rows, outputs, difference)
+
+
+def compute_both(pair: Pair, call: ALECall) -> list[Effects]:
+    """Return the old and the new model's effects of a call's terms, on one grid.
+
+    A warning names its model, unless both give it.
+    """
+    effects, notes = [], {}
+    for name, inputs in (("old", pair.old), ("new", pair.new)):
+        with collect_warnings() as notes[name]:
+            effects.append(compute_effects(replace(call, inputs=inputs)))
+    for message in dict.fromkeys(notes["old"] + notes["new"]):
+        names = [name for name, own in notes.items() if message in own]
+        warn(message if len(names) == 2 else f"In the {names[0]} model: {message}")
+    return effects
+
+
+def compute_comparison(
+    pair: Pair,
+    old_effects: Effects,
+    new_effects: Effects,
+    *,
+    y: Any = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    units: Array | None = None,
+) -> ModelComparison:
+    """Return the comparison of two models whose effects are known.
+
+    The effects have the same terms, and are of the pair's rows and responses. ``y`` and
+    ``units``, which numbers each row's group, are over the caller's rows. No moved row
+    is predicted.
+    """
+    data, difference, units = pair.new.data, pair.difference, pick(units, pair.rows)
+    # A plain function takes the other model's words for what both predict.
+    typed = old_effects if estimator_type(pair.new.model) is None else new_effects
+    names: dict[str, Any] = {
+        "output_names": pair.outputs.names,
+        "classes": pair.outputs.classes,
+        "response_method": typed.response_method,
+        "_response_name": typed._response_name,
+    }
+    old_effects, new_effects = (replace(e, **names) for e in (old_effects, new_effects))
+    squares = mean_square(difference, data.weights)
+    # With several outputs, a row's changes could cancel.
+    by_row = difference[0] if len(squares) == 1 else np.sqrt(np.mean(difference**2, 0))
+    return ModelComparison(
+        shift=float(mean(difference, data.weights).mean()),
+        distance=float(np.sqrt(squares.mean())),
+        distances=np.sqrt(squares),
+        effects=difference_effects(old_effects, new_effects, data, difference),
+        curves=EffectsCollection({"old": old_effects, "new": new_effects}),
+        segments=compute_segments(
+            data, by_row, pair.new.seed, units=units, params=SegmentParams(by_size=True)
+        ),
+        n_samples=data.n_rows,
+        _is_constant=not np.ptp(difference, axis=1).any(),
+        **_decision_fields(pair, threshold),
+        **({} if y is None else _loss_fields(pair, take_rows(y, pair.rows), units)),
+    )
+
+
+def check_threshold(pair: Pair, threshold: Any) -> None:
+    """Refuse a ``threshold`` that is no probability, or that nothing would use."""
+    if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise ValueError(f"threshold must be a probability; got {threshold!r}.")
+    is_used = _kind(pair) == "probability" and not _is_multiclass(pair)
+    if threshold != DEFAULT_THRESHOLD and not is_used:
+        raise ValueError(
+            "threshold applies to the probabilities of two classes, or of several "
+            "labels, which these models are not known to give. Leave it out."
+        )
+
+
+def read_targets(pair: Pair, y: Array) -> Array:
+    """Return the pair's rows of ``y`` as (n_outputs, n_rows): numbers, or flags."""
+    if _kind(pair) == "score" and pair.outputs.classes is None:
+        raise ValueError(
+            "These models give scores that estimate no target, so they have no loss. "
+            "Leave y out."
+        )
+    return as_outputs(y, replace(_predictor(pair.new).response, outputs=pair.outputs))
+
+
+def _predictor(inputs: Inputs) -> Predictor:
+    """Return a model's predictor, for its baseline, which ``inputs`` remembers."""
+    terms = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
+    # Its warnings come again with the model's effects.
+    with collect_warnings(), start_run(inputs, terms, "brute") as run:
+        return run.predictor
+
+
+def _check_kinds(old: Inputs, new: Inputs) -> None:
+    """Refuse models whose responses are of different kinds, before any prediction."""
+    kinds = estimator_type(old.model), estimator_type(new.model)
+    if None not in kinds and kinds[0] != kinds[1]:
+        raise ValueError(
+            f"The old model is a {kinds[0]} and the new one a {kinds[1]}, so their "
+            "outputs cannot be compared. If they measure the same thing, pass either "
+            "as a function of X."
+        )
+    if None not in kinds and old.response_method != new.response_method:
+        raise ValueError(
+            f"The old model's outputs are its {old.response_method} and the new one's "
+            f"its {new.response_method}, which are on different scales. Name a "
+            "response_method that both have, or calibrate the other."
+        )
+    if old.link != new.link:
+        raise ValueError(
+            f"The old model's outputs would get link={old.link!r} and the new one's "
+            f"link={new.link!r}. Name one link for both."
+        )
+
+
+def _common_outputs(old: Outputs, new: Outputs) -> Outputs:
+    """Return the outputs that two models share, or raise if they have others."""
+    if old.classes and new.classes and old.classes != new.classes:
+        raise ValueError(
+            f"The models have different classes: {old.classes} in the old one, and "
+            f"{new.classes} in the new. Fit both to the same labels, or pass functions "
+            "of X that return the probabilities of the classes that they share."
+        )
+    named = [outputs for outputs in (new, old) if _has_names(outputs)]
+    if len(old.names) != len(new.names) or (len(named) == 2 and old.names != new.names):
+        raise ValueError(
+            f"The models have different outputs: {old.names} in the old one, and "
+            f"{new.names} in the new. Pass functions of X that return those that they "
+            "share, in one order."
+        )
+    return max(named or [new], key=lambda outputs: outputs.classes is not None)
+
+
+def _has_names(outputs: Outputs) -> bool:
+    numbered = [f"output {i}" for i in range(len(outputs.names))]
+    return outputs.names not in (["prediction"], numbered)
+
+
+def _kind(pair: Pair) -> str:
+    """Return what the models give with no link: "probability", "score" or "number"."""
+    models = pair.old, pair.new
+    if any(
+        final_adapter(m.model).gives_probabilities(m.response_method) for m in models
+    ):
+        return "probability"
+    return "number" if {m.response_method for m in models} == {"predict"} else "score"
+
+
+def _is_multiclass(pair: Pair) -> bool:
+    """Tell whether the outputs are several classes, of which a row gets one."""
+    return pair.outputs.classes is not None and len(pair.outputs.names) > 1
+
+
+def _plain_responses(pair: Pair) -> list[Array]:
+    """Return the old and the new response with no link: each (n_outputs, n_rows)."""
+    return [_predictor(replace(m, link=None)).baseline for m in (pair.old, pair.new)]
+
+
+def _decide(pair: Pair, response: Array, threshold: float) -> Array:
+    """Return whether each output is chosen for each row: (n_outputs, n_rows)."""
+    if _is_multiclass(pair):
+        return response.argmax(axis=0) == np.arange(len(response))[:, None]
+    return response > (threshold if _kind(pair) == "probability" else 0)
+
+
+def _decision_fields(pair: Pair, threshold: float) -> dict[str, Any]:
+    """Return a comparison's fields of flipped decisions; none if it has no classes."""
+    is_probability = _kind(pair) == "probability"
+    if not is_probability and pair.outputs.classes is None:
+        return {}
+    old, new = (_decide(pair, r, threshold) for r in _plain_responses(pair))
+    is_flipped = (old != new).any(axis=0)
+    has_threshold = is_probability and not _is_multiclass(pair)
+    return {
+        "flipped": pair.rows[is_flipped],
+        "flipped_share": float(mean(1.0 * is_flipped, pair.new.data.weights)),
+        "threshold": float(threshold) if has_threshold else None,
+        "_n_gained": np.count_nonzero(new & ~old, axis=1),
+    }
+
+
+def _loss_fields(pair: Pair, y: Array, units: Array | None) -> dict[str, Any]:
+    """Return a comparison's fields of the loss, which is paired row by row."""
+    targets, data = read_targets(pair, y), pair.new.data
+    (name, old), (_, new) = (_losses(pair, r, targets) for r in _plain_responses(pair))
+    return {
+        "loss": name,
+        "old_loss": float(mean(old, data.weights)),
+        "new_loss": float(mean(new, data.weights)),
+        "loss_change": float(mean(new - old, data.weights)),
+        "loss_change_std": Sample(new - old, _weights(data), units).std_error(),
+    }
+
+
+def _losses(pair: Pair, response: Array, targets: Array) -> tuple[str, Array]:
+    """Return the name of the loss that suits the models, and its value at each row."""
+    if (kind := _kind(pair)) == "number":
+        return "mean squared error", np.mean((response - targets) ** 2, axis=0)
+    if kind == "score":
+        is_wrong = _decide(pair, response, 0) != targets
+        return "error rate", 1.0 * is_wrong.any(axis=0)
+    taken, left = (
+        -np.log(np.maximum(p, _LEAST_PROBABILITY)) for p in (response, 1 - response)
+    )
+    if _is_multiclass(pair):
+        return "log loss", (targets * taken).sum(axis=0)
+    return "log loss", np.mean(targets * taken + (1 - targets) * left, axis=0)
+
+
+def _weights(data: Dataset) -> Array:
+    return np.ones(data.n_rows) if data.weights is None else data.weights
