@@ -1,4 +1,4 @@
-"""Checks, for authors of estimators, that an estimator can be inspected.
+"""Rules about a model for a test suite, and checks that an estimator can be inspected.
 
 Importing this module does not need pytest.
 """
@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 
 from ._ale import accumulated_local_effects
+from ._assertions import assert_effects_close, assert_monotonic, assert_no_effect
 from ._core.stats import Array
 from ._data.containers import as_table
 from ._explainability import pd_explainability
@@ -22,7 +23,13 @@ from ._model import estimators, output
 from ._plot.effects.ale_display import ALEDisplay
 from ._plot.pd.pd_display import PDExplainabilityDisplay
 
-__all__ = ["check_compatibility", "parametrize_with_compatibility_checks"]
+__all__ = [
+    "assert_effects_close",
+    "assert_monotonic",
+    "assert_no_effect",
+    "check_compatibility",
+    "parametrize_with_compatibility_checks",
+]
 
 _MAX_ROWS = 200
 

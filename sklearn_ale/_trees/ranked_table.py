@@ -46,7 +46,7 @@ class RankedTable:
             raise Unreadable(
                 "the columns that it splits on are too many to hold as a dense table"
             )
-        self.ranks = self._rank(np.arange(data.n_rows), {})
+        self.ranks = self.rank(np.arange(data.n_rows), {})
         self.conditions = Conditions(ensemble, self._find_owners())
         self.columns = self.conditions.columns
 
@@ -70,7 +70,7 @@ class RankedTable:
         if edit.values is None:
             return self.ranks[np.ix_(columns, edit.sources)]
         rows = np.zeros(len(edit.index), dtype=np.intp)
-        ranks = self._rank(rows, self.data.edits([(feature, edit)]))
+        ranks = self.rank(rows, self.data.edits([(feature, edit)]))
         is_changed = (ranks != self.ranks[:, :1]).any(axis=1)
         return None if np.delete(is_changed, columns).any() else ranks[columns]
 
@@ -94,7 +94,7 @@ class RankedTable:
         places = np.argsort(order).astype(np.min_scalar_type(len(rows)))
         return Distinct(ranks[:, rows[order]], places.take(index))
 
-    def _rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
+    def rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
         """Return the ranks of edited rows, after the pipeline: columns × rows."""
         parts = []
         for batch, n_rows in batches(self.data.table, rows, edits):
@@ -127,7 +127,7 @@ class RankedTable:
             has_bit = np.arange(n_features)[:, None] >> bits & 1
             donors = (some[:, None] * has_bit[:, None]).reshape(n_features, -1)
             edits = self.data.column_edits(enumerate(map(Edit, donors)))
-            probed = self._rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
+            probed = self.rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
             columns = np.flatnonzero(np.isin(partners, some))
             probes = (
                 np.searchsorted(some, partners[columns])[:, None] * len(bits) + bits

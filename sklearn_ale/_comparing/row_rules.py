@@ -1,0 +1,291 @@
+"""Checking a rule on every row, across a feature's range, and wording a failure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from .._core.stats import Array, mean
+from .._data.terms import Term
+from .._effects.plan import read_planner
+from .._model.predictor import Predictor
+from .._outputs import output_position
+from .._params import ALEParams
+from .._results.base import OnScale
+from .._run.inputs import Inputs, resolve_target
+from .._run.jobs import Job
+from .._run.start import Run, start_run
+from .._trees.tree_backend import TreeBackend, refusal
+from .sweep_points import Sweep, grid_sweep, observed_points, tree_sweep
+
+Rule = Literal["increasing", "decreasing", "constant"]
+
+_SUMMED = 1e-13  # of a prediction: threads may add up a forest's trees in any order
+_VERBS = {"increasing": "falls", "decreasing": "rises", "constant": "changes"}
+
+
+class _Breach(NamedTuple):
+    """One row's response at two values of a feature."""
+
+    size: float
+    row: int
+    output: int
+    points: Array  # (2,), in order
+    responses: Array  # (2,)
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """The outputs that a rule is about, with the words for each."""
+
+    outputs: list[int]
+    words: list[str]
+    # The other class of two is ``offset - response``.
+    offset: float | None = None
+
+    def __call__(self, response: Array) -> Array:
+        shown = response[self.outputs]
+        return shown if self.offset is None else self.offset - shown
+
+
+def check_rules(
+    inputs: Inputs,
+    rules: Mapping[Term, Rule],
+    params: ALEParams,
+    tolerance: float,
+    target: Any,
+) -> list[str]:
+    """Return a message for each feature whose rule some row breaks."""
+    counted = inputs.data.counted_rows
+    positions = np.arange(inputs.data.n_rows) if counted is None else counted
+    inputs = resolve_target(inputs.on_rows(counted), target)
+    custom = read_planner(inputs.data, params, inputs.seed).custom
+    points = {}
+    for term, rule in rules.items():
+        (feature,) = term.features
+        given = custom.get(feature)
+        points[term] = observed_points(
+            inputs.data, feature, given, with_missing=rule == "constant"
+        )
+        _check_testable(inputs, feature, rule, len(points[term].donors), given)
+    with start_run(inputs, list(rules), params.method) as run:
+        shown = _choose_outputs(
+            run, target, is_monotonic="constant" not in rules.values()
+        )
+        trees, reason = _checked_trees(run)
+        jobs = []
+        for term, rule in rules.items():
+            why = reason
+            if inputs.data.is_viewed(term.features[0]):
+                why = "a view moves it"
+            if why is None:
+                assert trees is not None
+                sweep = tree_sweep(trees, points[term])
+                why = "the pipeline does not keep its values in order"
+            else:
+                sweep = grid_sweep(inputs.data, points[term], int(params.n_bins))
+            if params.method == "tree" and not sweep.is_exhaustive:
+                raise refusal(f"for {inputs.data.name(term.features[0])!r}, {why}")
+            check = _Check(sweep, rule, shown, tolerance, trees is not None, why)
+            cost = inputs.data.n_rows * len(sweep.shared)
+            jobs.append(Job(check.run, [term], cost))
+        # The trees stay in this process, and the rows are divided between any workers.
+        messages = list(run.jobs.stream(jobs, positions, "Rules", here=True))
+    return [message for message in messages if message]
+
+
+def _check_testable(
+    inputs: Inputs, feature: int, rule: Rule, n_points: int, custom: Array | None
+) -> None:
+    """Refuse a rule that could not fail, or a direction of levels with no order."""
+    column, name = inputs.data.column(feature), inputs.data.name(feature)
+    if n_points < 2:
+        raise ValueError(
+            f"{name!r} is constant in X, so no row could break the rule. Pass rows "
+            "that span its range or, for numbers, more values in custom_values."
+        )
+    has_order = column.levels is None or column.ordered or custom is not None
+    if rule != "constant" and not has_order:
+        raise ValueError(
+            f"The levels of {name!r} have no order in which to be {rule}. List them "
+            f"from the lowest, in custom_values={{{name!r}: [...]}}."
+        )
+
+
+def _checked_trees(run: Run) -> tuple[TreeBackend | None, str | None]:
+    """Return the trees if they agree with the model, and else the reason for none."""
+    if isinstance(run.trees, str):
+        return None, run.trees
+    trees = TreeBackend(run.trees, "bitsets", required=run.method == "tree")
+    return (trees, None) if trees.passes_check() else (None, run.trees.shared.failure)
+
+
+def _choose_outputs(run: Run, target: Any, *, is_monotonic: bool) -> _Shown:
+    """Return the output that ``target`` names, or all of them for ``None``."""
+    response = run.predictor.response
+    names, classes = response.outputs.names, response.outputs.classes
+    scale = OnScale(**run.result_fields()).scale  # type: ignore[abstract]
+    if classes is not None:
+        words = [f"{scale} of class {name!r}" for name in names]
+    else:
+        words = [f"{scale} of {name!r}" if len(names) > 1 else scale for name in names]
+    if target is None:
+        if is_monotonic and classes is not None and len(names) > 1:
+            raise ValueError(
+                "As one class gains another loses, so a direction is about one of "
+                f"them. Name it with target; the classes are {classes}."
+            )
+        return _Shown(list(range(len(names))), words)
+    if classes is None or target in names:
+        i = output_position(target, names) if classes is None else names.index(target)
+        return _Shown([i], [words[i]])
+    is_probability = response.method == "predict_proba" and response.link is None
+    return _Shown([0], [f"{scale} of class {target!r}"], float(is_probability))
+
+
+@dataclass(frozen=True)
+class _Check:
+    """One rule about one feature."""
+
+    sweep: Sweep
+    rule: Rule
+    shown: _Shown
+    tolerance: float
+    has_trees: bool
+    reason: str | None  # why the sweep is not exhaustive, if it is not
+
+    def run(self, predictor: Predictor, positions: Array) -> str | None:
+        """Return the message of a failure, or ``None`` if every row keeps the rule.
+
+        ``positions`` are those of the rows in the caller's table.
+        """
+        data, worst = predictor.data, None
+        fails = np.zeros(data.n_rows, dtype=bool)
+        for rows, visits in self.sweep.blocks(data.n_rows, len(predictor.baseline)):
+            response = self._predict(predictor, rows, visits)
+            shown = self.shown(response)
+            sizes = self._breaches(shown)
+            sizes[sizes <= self.tolerance + self._rounding(predictor, response)] = 0
+            fails[rows] = sizes.any(axis=(0, 2))
+            if sizes.max() > (worst.size if worst else 0):
+                worst = self._worst(shown, sizes, rows, visits)
+        return (
+            None if worst is None else self._message(predictor, worst, fails, positions)
+        )
+
+    def _predict(self, predictor: Predictor, rows: slice, visits: Array) -> Array:
+        """Return the model's response at a block's visits: outputs × rows × visits."""
+        is_new = np.diff(visits, prepend=-1) > 0
+        own = rows.start + is_new.nonzero()[0]
+        response = self.sweep.points.predict(predictor, own, visits[is_new])
+        return response[:, np.cumsum(is_new).reshape(visits.shape) - 1]
+
+    def _breaches(self, shown: Array) -> Array:
+        """Return by how much each visit breaks the rule, against any earlier one.
+
+        Comparing neighbours alone would let many small steps pass a tolerance.
+        """
+        fall = np.maximum.accumulate(shown, axis=-1) - shown
+        rise = shown - np.minimum.accumulate(shown, axis=-1)
+        if self.rule == "constant":
+            return np.maximum(fall, rise)
+        return fall if self.rule == "increasing" else rise
+
+    def _rounding(self, predictor: Predictor, response: Array) -> Array:
+        """Return the allowance for rounding at each visit, for the shown outputs."""
+        if self.has_trees and predictor.response.link is None:
+            # The same leaves give the same sum, so even a small step is a real one.
+            size = np.abs(response) + np.abs(response).mean(axis=(1, 2), keepdims=True)
+            rounding = size * max(predictor.response.eps, _SUMMED)
+        else:
+            flat = response.reshape(len(response), -1)
+            rounding = predictor.response.rounding(flat).reshape(response.shape)
+        return rounding[self.shown.outputs]
+
+    def _worst(self, shown: Array, sizes: Array, rows: slice, visits: Array) -> _Breach:
+        """Return a block's largest breach, from the last visit that shows all of it."""
+        output, row, later = np.unravel_index(sizes.argmax(), sizes.shape)
+        own = shown[output, row, : later + 1]
+        gaps = {"increasing": own - own[-1], "decreasing": own[-1] - own}.get(
+            self.rule, np.abs(own - own[-1])
+        )
+        pair = [later - gaps[::-1].argmax(), later]
+        return _Breach(
+            float(gaps.max()),
+            rows.start + int(row),
+            int(output),
+            visits[row, pair],
+            own[pair],
+        )
+
+    def _message(
+        self, predictor: Predictor, worst: _Breach, fails: Array, positions: Array
+    ) -> str:
+        """Return a failure in the manner of ``numpy.testing``."""
+        data, points = predictor.data, self.sweep.points
+        label, subject = data.label(points.feature), self.shown.words[worst.output]
+        title = f"The {subject} is not {self.rule} in {label!r}"
+        if self.rule == "constant":
+            title = f"{label!r} has an effect on the {subject}"
+        by_weight = "" if data.weights is None else " by weight"
+        share = float(mean(1.0 * fails, data.weights))
+        lines = [
+            f"{title} (tolerance={self.tolerance:g}).",
+            f"Rows that fail: {np.count_nonzero(fails):,} / {data.n_rows:,} "
+            f"({100 * share:.3g}%{by_weight})",
+            f"Worst row: position {positions[worst.row]} in X, where it "
+            f"{_VERBS[self.rule]} by {worst.size:.4g}",
+        ]
+        for point, text in zip(
+            worst.points, distinct_numbers(worst.responses), strict=True
+        ):
+            lines.append(f"  at {label} = {self._write(predictor, point)}: {text}")
+        return "\n".join([*lines, self._coverage(predictor)])
+
+    def _coverage(self, predictor: Predictor) -> str:
+        """Return the sentence that says at which values the rows were checked."""
+        sweep, points = self.sweep, self.sweep.points
+        n_known = len(points.labels)
+        missing = ", and at a missing value" * (len(points.donors) > n_known)
+        if predictor.data.column(points.feature).levels is not None or not n_known:
+            return f"Every row was checked at all {n_known:,} levels in X{missing}."
+        ends = (
+            f"from {self._write(predictor, 0)} to {self._write(predictor, n_known - 1)}"
+        )
+        if sweep.is_exhaustive:
+            return (
+                "Every row was checked at every threshold of the trees, "
+                f"{ends}{missing}."
+            )
+        n_points = (
+            np.count_nonzero(sweep.shared < n_known)
+            if sweep.own is not None
+            else n_known
+        )
+        return (
+            f"Every row was checked on a grid of {n_points:,} values, {ends}{missing}, "
+            f"and not between them: {self.reason}."
+        )
+
+    def _write(self, predictor: Predictor, point: int) -> str:
+        points = self.sweep.points
+        if point >= len(points.labels):
+            return "missing"
+        zone = predictor.data.column(points.feature).time_zone
+        return write_value(points.labels[point], zone)
+
+
+def write_value(value: Any, time_zone: str | None) -> str:
+    """Write a feature's value, with all the digits that it takes to reproduce it."""
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto")) + " UTC" * bool(time_zone)
+    return repr(str(value)) if isinstance(value, str) else str(value)
+
+
+def distinct_numbers(values: Array) -> list[str]:
+    """Write two different numbers with six digits, or as many as tell them apart."""
+    for digits in range(6, 18):
+        if len(set(texts := [f"{value:.{digits}g}" for value in values])) > 1:
+            break
+    return texts
