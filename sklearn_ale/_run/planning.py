@@ -11,7 +11,7 @@ where the choice does not matter.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from math import inf, log2, prod
+from math import inf, prod
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -21,18 +21,20 @@ from .._trees.model import TreeSizes
 Method = Literal["tree", "brute", "sample"]
 
 # Work of fewer steps is over in a few hundredths of a second, whichever way it goes.
-_SMALL_WORK = 5e6
-# The walk must save more than importing numba and loading the compiled code take.
-_LOADING_WALK = 3e7
-# An exact score is worth some seconds, or else twice the time of a sampled one.
-_WORTH_EXACT, _EXACT_FACTOR = 1e9, 2
-# Reading a leaf or a cell takes dozens of numpy passes, or a binary search.
-_STEPS_A_LEAF, _STEPS_A_CELL = 128, 8
-# Each call of a model, and each pass over a feature, runs a few thousand lines of
-# Python.
-_STEPS_A_CALL = 1e5
-# The engines take a block of rows through a split together, with no branch to
-# mispredict.
+_SMALL_WORK = 4e6
+# Loading numba and the compiled walk takes over half a second, once in a process. So
+# the walk must save half of that beside the bitsets, and small calls never wait for it.
+_WORTH_LOADING = 4e7
+# An exact score is worth several seconds, or else twice the time of a sampled one.
+_WORTH_EXACT, _EXACT_FACTOR = 7e8, 2
+# To rank the trees, numpy goes over their nodes a hundred times and more. To rank a
+# cell takes a binary search among some hundreds of thresholds.
+_STEPS_A_LEAF, _STEPS_A_CELL = 200, 8
+# A call of a model, or of a pipeline's stage, spends about a millisecond in Python. So
+# does setting up a column. Each tree also has an overhead, of as many rows' time.
+_STEPS_A_CALL, _ROWS_A_CALL = 1e5, 256
+# The walk takes a block of rows through a split with no branch to mispredict, and the
+# bitsets take a word through an AND. Either is a few times quicker than a step.
 _IN_BLOCKS = 1 / 4
 _SHOWN_NAMES = 6  # in one line of a printed plan
 
@@ -161,7 +163,7 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
         # These two spare the counting. Few terms take less than a prediction a row.
         if by_trees <= _prediction_steps(trees, len(group) * trees.n_rows, len(group)):
             return quicker
-        if by_trees <= 3 * _SMALL_WORK:
+        if by_trees <= _SMALL_WORK:
             return "the work is small"
     counts = [need.count_exact() for need in group]
     if any(count > need.max_exact for count, need in zip(counts, group, strict=True)):
@@ -172,72 +174,66 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
 
 def _prediction_steps(trees: TreeSizes, n_rows: float, n_calls: int) -> float:
     """Count the steps of predicting so many rows, in so many calls of the model."""
-    # Each stage of a pipeline copies a row's cells, and so does building the row.
-    n_copies = 1 + _STEPS_A_CELL * trees.n_stages
-    row = (
-        trees.predict_cost * trees.n_trees * _depth(trees)
-        + n_copies * trees.n_cells / 4
-    )
-    call = _STEPS_A_CALL * (
-        1 / 2 + 2 * trees.n_stages + trees.predict_cost * trees.n_trees / 50
-    )
-    return n_rows * row + n_calls * call
-
-
-def _depth(trees: TreeSizes) -> float:
-    """Return about how many splits a row passes in one tree, which is not balanced."""
-    return 2 + 1.1 * log2(trees.n_leaves / trees.n_trees)
+    splits = trees.predict_cost * trees.n_trees * trees.depth
+    # A row's cells are copied to build it, and converted by each stage of a pipeline.
+    cells = trees.n_cells * (_IN_BLOCKS + 2 * trees.n_stages)
+    call = _ROWS_A_CALL * splits + _STEPS_A_CALL * (1 + trees.n_stages)
+    return n_rows * (splits + cells) + n_calls * call
 
 
 def _quicker_engine(
     group: Sequence[Need], trees: TreeSizes, has_numba: bool
 ) -> tuple[EngineName, float]:
     """Return the quicker engine for terms of one kind, and its count of steps."""
-    depth = _depth(trees)
-    visits = trees.n_rows * trees.n_trees * depth  # all rows, down all trees
-    words = trees.n_leaves * depth * (trees.n_rows / 64 + 8)  # all conditions, as bits
-    n_axes, n_terms = len(group[0].n_edges), len(group)
+    n_axes, depth = len(group[0].n_edges), trees.depth
     n_edges = fmean(n for need in group for n in need.n_edges) if n_axes else 1.0
-    # Main effects share one pass. Pairs take one for each edge of each feature that is
-    # held. Partial dependence on a grid takes one for each term.
-    n_passes = n_edges * _count_held(group) if n_axes == 2 else 1.0
-    n_passes += sum(need.n_points > 0 for need in group)
-    # The splits on moved features, as a share of all splits, summed over the passes.
-    moved = n_terms * (n_edges if n_axes == 2 else 1) / max(trees.n_features, 1)
-    moved = min(moved, n_passes)
-    walk = visits * (n_passes + moved * depth / 2) * _IN_BLOCKS
-    bitsets = words * (2 * (n_passes + 1) + 3 * moved * n_edges) * _IN_BLOCKS
-    if n_axes:
+    # How often all rows go down the trees, and how many features are moved meanwhile.
+    # Main effects share one pass. Pairs take one for each edge of each held feature.
+    n_passes, n_moved = 1.0, float(len(group))
+    if n_axes == 2:
+        n_passes, n_moved = n_edges * len(set(_held(group))), n_edges * n_moved
+    n_passes += sum(
+        bool(need.n_points) + need.n_single / trees.n_rows for need in group
+    )
+    # The share of the splits that are on a moved feature, summed over the passes.
+    moved = min(n_passes, n_moved / max(trees.n_features, 1))
+
+    # The walk takes each row down each tree. At a split on a moved feature it also
+    # takes the other branch, for half a path on average.
+    visits = trees.n_rows * trees.n_trees * depth
+    walk = _IN_BLOCKS * visits * (n_passes + moved * depth / 2)
+    # The bitsets combine the conditions of each leaf, 64 rows to a word: a few times a
+    # pass, and again at each edge for the leaves that bound a moved feature.
+    words = trees.n_leaves * depth * (trees.n_rows / 64 + 8)
+    bitsets = _IN_BLOCKS * words * (2 + 2 * n_passes + 2 * moved * n_edges)
+    bitsets += 2 * _STEPS_A_LEAF * trees.n_leaves  # to list each leaf's conditions
+    # How many responses each row gets, whichever the engine.
+    n_values: float = sum(prod(need.n_edges) + need.n_points for need in group)
+    if n_axes:  # a row that changes leaves is taken out of its bitset singly
         bitsets += visits * (n_passes / 2 + 2 * moved) * trees.leaf_width
-        n_tables = sum(need.n_single for need in group) / trees.n_rows
-        walk += n_tables * visits * _IN_BLOCKS
-        bitsets += n_tables * (words + visits) * _IN_BLOCKS
-        n_values: float = sum(prod(need.n_edges) + need.n_points for need in group)
-    elif trees.is_sum:
-        n_values = n_terms
-        for need in group:
-            if len(need.features) > 1:
-                bound = len(need.features) * depth / 2 / max(trees.n_features, 1)
-                bitsets += words * min(1, bound) ** 2
-                walk = inf
-    else:
-        bitsets += words * moved * 12 * trees.leaf_width
+    elif not trees.is_sum:  # every row goes to every threshold, and bits are unpacked
         n_values = moved * trees.n_thresholds
-    setup = trees.n_leaves * _STEPS_A_LEAF + _prediction_steps(trees, 1024, 2)
-    setup += trees.n_columns * (trees.n_rows * _STEPS_A_CELL + _STEPS_A_CALL / 2)
-    shared = setup + trees.n_rows * n_values * trees.n_margins
-    if has_numba and walk + _LOADING_WALK < bitsets:
-        return "walk", shared + walk + _LOADING_WALK
+        bitsets += _IN_BLOCKS * 64 * words * moved * trees.leaf_width
+    for need in group:
+        if not n_axes and len(need.features) > 1:
+            # Only the bitsets do sets, by a pass over the leaves that bound two of
+            # them.
+            bound = len(need.features) * depth / 2 / max(trees.n_features, 1)
+            walk, bitsets = inf, bitsets + words * min(1, bound) ** 2
+
+    # Ranking the trees and the table, and checking a thousand made-up rows.
+    shared = trees.n_leaves * _STEPS_A_LEAF + _prediction_steps(trees, 1024, 2)
+    shared += trees.n_columns * (trees.n_rows * _STEPS_A_CELL + _STEPS_A_CALL)
+    shared += trees.n_rows * n_values * trees.n_margins
+    if has_numba and walk + _WORTH_LOADING < bitsets:
+        return "walk", shared + walk
     return "bitsets", shared + bitsets
 
 
-def _count_held(pairs: Sequence[Need]) -> int:
-    """Count the features that must be held at an edge for every pair to have one."""
-    left, n_held = [need.features for need in pairs], 0
-    while left:
-        ((held, _),) = Counter(f for pair in left for f in pair).most_common(1)
-        left, n_held = [pair for pair in left if held not in pair], n_held + 1
-    return n_held
+def _held(pairs: Sequence[Need]) -> list[int]:
+    """Return the feature of each pair that is in more pairs, which the trees hold."""
+    counts = Counter(feature for need in pairs for feature in need.features)
+    return [max(need.features, key=lambda f: (counts[f], f)) for need in pairs]
 
 
 def _fill_passes(needs: Sequence[Need], kind: list[int]) -> list[list[int]]:
@@ -246,10 +242,8 @@ def _fill_passes(needs: Sequence[Need], kind: list[int]) -> list[list[int]]:
     No pass has the same features twice. Only ALE's pairs change their order.
     """
     if len(needs[kind[0]].n_edges) == 2:  # those with a feature in common share work
-        counts = Counter(feature for i in kind for feature in needs[i].features)
-        kind = sorted(
-            kind, key=lambda i: max((counts[f], f) for f in needs[i].features)
-        )
+        held = dict(zip(kind, _held([needs[i] for i in kind]), strict=True))
+        kind = sorted(kind, key=held.__getitem__)
     passes: list[dict[tuple[int, ...], int]] = []
     room = -1.0
     for i in kind:

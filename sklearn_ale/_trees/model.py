@@ -7,6 +7,7 @@ model. ``RankedTrees`` holds the trees and the rows as ranks, whatever the link.
 
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from math import log2
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,11 @@ class TreeSizes(NamedTuple):
     predict_cost: float = 1.0  # of a split in the model's own library, in steps
     is_sum: bool = True  # whether the response is a sum of leaves
     n_thresholds: int = 0  # distinct ones; only counted if the response is no sum
+
+    @property
+    def depth(self) -> float:
+        """About how many splits a row passes in a tree, which is seldom balanced."""
+        return 2 + log2(self.n_leaves / self.n_trees)
 
 
 class RankedTrees:

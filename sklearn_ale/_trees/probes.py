@@ -25,13 +25,12 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
 
     ``engine`` must have routed the table's rows already. A probe for a leaf of one tree
     also reaches a leaf of every other tree, so they are drawn in rounds, each for the
-    leaves that are still not reached. At most 1,024 probes are aimed, and four more for
-    each leaf of an average tree: that bounds their cost by that of reading the trees.
+    leaves that are still not reached. At most 2,048 probes are aimed, and two more for
+    each row of the table. A deep forest on few rows may have leaves left over.
     """
     ensemble, parents = table.ensemble, table.conditions.parents
     rng, n_features = np.random.default_rng(0), len(table.data.schema.features)
-    size = 1024 // _ROUNDS + len(parents) // (2 * len(ensemble.outputs))
-    size = min(size, 1 + _MAX_DONORS // (_ROUNDS * n_features))
+    size = min(2048 + 2 * table.data.n_rows, _MAX_DONORS // n_features) // _ROUNDS + 1
     leaves = np.flatnonzero(ensemble.is_leaf & (parents >= 0) & ~engine.reached)
     donor_of = _find_donors(table, rng) if len(leaves) else parents
     for nodes in _climb(parents, leaves):
