@@ -1,1 +1,5 @@
-"""The steps of an explainability call: choose each term's method, run, score."""
+"""The steps of the calls that rest on partial dependence at the rows.
+
+``pd_call`` scores explainability, from the dependence that ``methods`` computes.
+``h_call`` computes H statistics, from the dependence that ``h_rows`` computes.
+"""

@@ -27,7 +27,7 @@ class TermDependence(NamedTuple):
 
 
 def row_dependence(
-    run: Run, terms: Sequence[Term], params: PDParams, seed: int, label: str
+    run: Run, terms: Sequence[Term], params: PDParams, label: str
 ) -> Iterator[tuple[int, TermDependence]]:
     """Yield each term's position in ``terms`` and its dependence, in no fixed order."""
     data = run.predictor.data
@@ -48,7 +48,7 @@ def row_dependence(
         (term.features, n_draws if step.method == "sample" else None)
         for term, step in zip(terms, plan.steps, strict=True)
     ]
-    return run.execute(plan, terms, items, _compute, seed, label)
+    return run.execute(plan, terms, items, _compute, run.inputs.seed, label)
 
 
 def _count_exact(data: Dataset, term: Term) -> int:

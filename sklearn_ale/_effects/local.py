@@ -1,4 +1,4 @@
-"""Each row's local effects: the one path from a term's plan to the model."""
+"""The response at each term's moved rows: ALE's one path to the model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,13 +23,16 @@ _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 
 @dataclass(frozen=True)
 class MovedTerm:
-    """A term's rows, and the response as they move; ``None`` if it has no rows."""
+    """A term's rows in their bins, and the response at their edges.
+
+    ``predictions`` is None if no row has a value for the term.
+    """
 
     binned: BinnedTerm
     predictions: EdgePredictions | None
 
     def local_effects(self) -> LocalEffects:
-        """Return the differences along a main effect's axis."""
+        """Return each row's differences of the response along a main effect's axis."""
         assert self.predictions is not None
         axis, weights = self.binned.used_axes[0], self.binned.used_weights
         return LocalEffects(axis, self.predictions.edges, weights)
@@ -111,9 +114,10 @@ def _move_rows(
             kept = {}  # binning the rows again leaves room for the statistics
     for i, plan in enumerate(plans):
         binned, found = kept.pop(i, None), answers.pop(i, None)
+        source = None if found is None else trees
         if binned is None or found is None:
             binned = BinnedTerm(data, plan, sample=found is None)
         if found is None and not binned.is_empty:
             (found,) = predictor.edge_predictions([binned.moves])
-        summaries.append(summarise(MovedTerm(binned, found), predictor, trees))
+        summaries.append(summarise(MovedTerm(binned, found), predictor, source))
     return summaries

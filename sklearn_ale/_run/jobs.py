@@ -27,7 +27,7 @@ class Job(NamedTuple):
 
 
 class ParallelCaller(BatchCaller):
-    """Splits the rows of each call between the workers."""
+    """Calls the model on the workers, with a share of the rows for each."""
 
     def __init__(self, model: Any, data: Dataset, workers: Workers) -> None:
         super().__init__(model, data)
@@ -35,7 +35,7 @@ class ParallelCaller(BatchCaller):
 
     @cached_property
     def for_workers(self) -> Any:
-        """The caller to send: it holds the table, and the model with capped threads."""
+        """A plain caller to send: the table, and the model with capped threads."""
         model = with_threads(self.model, self.workers.n_threads)
         return self.workers.share(BatchCaller(model, self.data))
 
@@ -115,4 +115,5 @@ def _run_job(job: Job, predictor: Predictor, shared: Any) -> tuple[Any, bool]:
 def _run_on_worker(
     job: Job, caller: BatchCaller, response: Response, baseline: Array, shared: Any
 ) -> tuple[Any, bool]:
+    """Return what ``_run_job`` does, with a predictor made from what was sent."""
     return _run_job(job, Predictor(caller, response, baseline), shared)

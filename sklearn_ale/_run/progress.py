@@ -24,12 +24,13 @@ class Progress(ExitStack):
             self.bar = self.enter_context(bar)
 
     def advance(self, cost: int) -> None:
-        """Count part of the current job, whose cost is only an estimate."""
+        """Move the bar by part of the current job, but never past its estimate."""
         cost = min(cost, self.costs[self.job] - self.partial)
         self.partial += cost
         if self.bar is not None:
             self.bar.update(cost)
 
     def finish_job(self) -> None:
+        """Move the bar to the end of the current job."""
         self.advance(self.costs[self.job])
         self.job, self.partial = self.job + 1, 0

@@ -185,6 +185,7 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
 
 
 def _make_caller(inputs: Inputs, workers: Workers) -> BatchCaller:
+    """Return the quickest way to call this model on this table, with these workers."""
     if workers.count > 1:
         return ParallelCaller(inputs.model, inputs.data, workers)
     if Scratch.suits(inputs.model, inputs.data.table):

@@ -51,6 +51,9 @@ class Workers(ExitStack):
         return self._shared[id(payload)][1]
 
     def _install(self, payload: Any) -> "_Resident":
+        """Send an object to every Dask worker, and return the handle that stands for
+        it.
+        """
         # Scattered data dies with the worker that holds it. A plugin is kept by the
         # scheduler, and reaches each worker once, including those that join later.
         from .dask_plugin import Payload
@@ -95,6 +98,7 @@ class _Resident:
         return _Resident, (self.name,)
 
     def fetch(self) -> Any:
+        """Return the object itself, on a worker or in the caller's process."""
         if self.local is not None:
             return self.local
         from distributed import get_worker
@@ -109,6 +113,7 @@ def _run(
     n_threads: int,
     pools: str | None,
 ) -> Any:
+    """Return ``function(*job)`` on a worker, with the model's threads capped."""
     arguments = [item.fetch() if isinstance(item, _Resident) else item for item in job]
     # A forest's own joblib loop then runs in line.
     with limited_pools(n_threads, pools), parallel_config(backend="sequential"):

@@ -40,7 +40,7 @@ class SelfCheck:
     def __init__(
         self, predictor: Predictor, table: RankedTable, margins: Array | None
     ) -> None:
-        self.data, self.baseline = predictor.data, predictor.baseline
+        self.table, self.data, self.baseline = table, predictor.data, predictor.baseline
         # A few rows are not worth the workers, and must raise no warning of clipping.
         self.predictor = Predictor(
             BatchCaller(predictor.caller.model, self.data),
@@ -53,11 +53,6 @@ class SelfCheck:
         margin_size = 0.0 if margins is None else np.abs(margins).max()
         self.allowance = (1 + np.sqrt(n_trees) / 4) * (1 + margin_size / 4)
         self.spread = self.baseline.std(axis=1)
-
-    def _n_moved(self, n_terms: int) -> int:
-        """Return how many moved rows to check for each term, of so many terms."""
-        n_rows = _MOVED_ROWS + _MOVED_SHARE * self.data.n_rows
-        return int(np.clip(n_rows / n_terms, *_MOVED_A_TERM))
 
     def compare(self, found: Array, expected: Array, rows: str) -> None:
         """Raise ``Unreadable`` unless two responses (outputs × rows) agree.
@@ -87,10 +82,20 @@ class SelfCheck:
         """Raise ``Unreadable`` unless the model predicts a sample of the trees'
         ``answers``.
         """
-        rng = np.random.default_rng(0)
-        found, moved = [], []
-        for moves, answer in zip(terms, answers, strict=True):
-            places, edges = _draw_edges(moves, self._n_moved(len(terms)), rng)
+        # The probes have tested the features that no tree reads, which may be
+        # thousands.
+        used = [
+            (moves, answer)
+            for moves, answer in zip(terms, answers, strict=True)
+            if any(map(self.table.uses, moves.features))
+        ]
+        if not used:
+            return
+        n_rows = _MOVED_ROWS + _MOVED_SHARE * self.data.n_rows
+        size = int(np.clip(n_rows / len(used), *_MOVED_A_TERM))
+        rng, found, moved = np.random.default_rng(0), [], []
+        for moves, answer in used:
+            places, edges = _draw_edges(moves, size, rng)
             found.append(np.stack([e[(*edges, places)] for e in answer.edges]))
             edits = {
                 feature: replace(pool, index=a.index[places] + np.take(a.offsets, e))

@@ -8,6 +8,7 @@ Indices are unsigned where it matters, so that numba adds no test for negative o
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -29,25 +30,29 @@ _U: Any = np.uint64
 _U32: Any = np.uint32
 
 
-_cache_errors: list[Exception] = []  # met while this module is imported
+_damaged: list[str] = []  # the functions whose cache this import could not read
 
 
 def _compiled(*types: str) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that compiles a function at once, for these argument types."""
-    signature = f"({', '.join(types)})"
+    jit = partial(numba.njit, f"({', '.join(types)})", nogil=True)
 
-    def compile_(function: Callable[..., Any]) -> Any:
+    def compile_(function: Callable[..., Any], is_retry: bool = False) -> Any:
         try:
-            return numba.njit(signature, nogil=True, cache=True)(function)
-        except (RuntimeError, OSError):  # the cache cannot be written anywhere
-            return numba.njit(signature, nogil=True)(function)
+            if is_retry:
+                numba.njit(cache=True)(function).recompile()  # which empties its cache
+            return jit(cache=True)(function)
         except Exception as error:  # unpickling a damaged file can raise anything
-            _cache_errors.append(error)
-        try:
-            numba.njit(cache=True)(function).recompile()  # which empties its cache
-            return numba.njit(signature, nogil=True, cache=True)(function)
-        except (RuntimeError, OSError):
-            return numba.njit(signature, nogil=True)(function)
+            if is_retry or isinstance(error, RuntimeError | OSError):
+                return jit()(function)  # the cache cannot be written anywhere
+            compiled = compile_(function, is_retry=True)
+            _damaged.append(function.__name__)
+            if len(_damaged) == 1:
+                warn(
+                    f"numba's cache was damaged ({error!r}), so the code in it is "
+                    "compiled again, which takes a few seconds. No result is affected."
+                )
+            return compiled
 
     return compile_
 
@@ -291,10 +296,3 @@ def sum_steps(steps: Array, firsts: Array) -> None:
             for slot in range(firsts[i] + 1, firsts[i + 1]):
                 for row in range(steps.shape[2]):
                     steps[margin, slot, row] += steps[margin, slot - 1, row]
-
-
-if _cache_errors:
-    warn(
-        f"numba's cache of compiled code was damaged ({_cache_errors[0]!r}), so the "
-        "code was compiled again, which takes a few seconds. No result is affected."
-    )

@@ -14,7 +14,6 @@ from .engine import Engine, EngineName, Features, row_blocks
 from .model import TreeModel
 
 _RANKS_A_BLOCK = 2**23  # of the rows that `at_points` copies at a time
-_UNUSED_CHECKED = 8  # of the terms that no tree reads, which may be thousands
 
 
 def refusal(reason: object) -> ValueError:
@@ -26,10 +25,12 @@ def refusal(reason: object) -> ValueError:
 
 
 class TreeBackend:
-    """A ``Backend`` that reads the response off the trees, in the caller's process.
+    """Reads the response off the trees, by one engine, in the caller's process.
 
-    The trees are ranked and checked when first used. If a check fails and they are
-    ``required``, that is a ``ValueError``. Otherwise they answer None from then on.
+    ``passes_check`` and ``edge_predictions`` rank and check the trees if that is still
+    due, and one of them must succeed before any other method is called. If a check
+    fails and the trees are ``required``, that is a ``ValueError``. Otherwise those two
+    methods decline from then on.
     """
 
     def __init__(self, model: TreeModel, engine: EngineName, *, required: bool) -> None:
@@ -58,16 +59,8 @@ class TreeBackend:
                 ranked = {i: r for i, t in enumerate(terms) if (r := self._ranked(t))}
                 compute = main_edges if len(terms[0].features) == 1 else pair_edges
                 found = compute(model, self.engine, list(ranked.values()))
-                unchecked = dict(zip(ranked, found, strict=True))
-                is_used = {
-                    i: any(map(model.table.uses, terms[i].features)) for i in ranked
-                }
-                unused = [i for i in ranked if not is_used[i]][:_UNUSED_CHECKED]
-                if some := [i for i in ranked if is_used[i]] + unused:
-                    model.check.edges(
-                        [terms[i] for i in some], [unchecked[i] for i in some]
-                    )
-                answers = unchecked
+                model.check.edges([terms[i] for i in ranked], found)
+                answers.update(zip(ranked, found, strict=True))
         return [answers.get(i) for i in range(len(terms))]
 
     def at_points(
@@ -79,34 +72,27 @@ class TreeBackend:
         feature, each row's place in that feature's pool. Return None if the rows must
         be predicted.
         """
-        if not self.passes_check():
+        if (ranked := self._ranked(moves)) is None:
             return None
         model, table = self.model, self.model.table
-        with self._checking():
-            if (ranked := self._ranked(moves)) is None:
-                return None
-            own = rows if moves.rows is None else moves.rows[rows]
-            response = model.baseline.take(own, axis=1)
-            for part in row_blocks(
-                len(own), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))
+        rows = rows if moves.rows is None else moves.rows[rows]
+        response = model.baseline.take(rows, axis=1)
+        for part in row_blocks(len(rows), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
+            before = table.ranks.take(rows[part], axis=1)
+            after = before.copy()
+            for f, pool, index in zip(
+                moves.features, ranked.pools, points, strict=True
             ):
-                ranks = table.ranks.take(own[part], axis=1)
-                is_moved = np.zeros(ranks.shape[1], dtype=bool)
-                for f, pool, index in zip(
-                    moves.features, ranked.pools, points, strict=True
-                ):
-                    moved, columns = pool.take(index[part], axis=1), table.columns(f)
-                    is_moved |= (moved != ranks[columns]).any(axis=0)
-                    ranks[columns] = moved
-                # A row that crosses no split keeps its baseline, to the last digit.
-                if len(places := part.start + np.flatnonzero(is_moved)):
-                    changes = self.engine.margins(ranks.compress(is_moved, axis=1))
-                    changes -= model.margins.take(own[places], axis=1)
-                    response[:, places] += model.gains(changes[:, None], own[places])[
-                        :, 0
-                    ]
-            return response
-        return None
+                after[table.columns(f)] = pool.take(index[part], axis=1)
+            # A row that crosses no split keeps its baseline, to the last digit.
+            if len(moved := np.flatnonzero((after != before).any(axis=0))):
+                own = rows[part][moved]
+                changes = self.engine.margins(after.take(moved, axis=1))
+                changes -= model.margins.take(own, axis=1)
+                response[:, part.start + moved] += model.gains(changes[:, None], own)[
+                    :, 0
+                ]
+        return response
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Return one feature's partial dependence on its grid: outputs × grid points.
@@ -114,24 +100,16 @@ class TreeBackend:
         It is the mean over ``moves.rows``, or None if it must be predicted. Under a
         link, the means before the link follow as further outputs.
         """
-        if not self.passes_check():
+        if (ranked := self._ranked(moves)) is None:
             return None
-        with self._checking():
-            if (ranked := self._ranked(moves)) is None:
-                return None
-            if moves.rows is not None:
-                own, weights = weights, np.zeros(self.model.data.n_rows)
-                weights[moves.rows] = 1.0 if own is None else own
-            return averages.at_points(
-                self.model, self.engine, moves.features[0], ranked.pools[0], weights
-            )
-        return None
+        if moves.rows is not None:
+            own, weights = weights, np.zeros(self.model.data.n_rows)
+            weights[moves.rows] = 1.0 if own is None else own
+        (feature,), (pool,) = moves.features, ranked.pools
+        return averages.at_points(self.model, self.engine, feature, pool, weights)
 
     def row_dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return the partial dependence on each set at every row: outputs × rows each.
-
-        The trees must have passed their check.
-        """
+        """Return the partial dependence on each set at the rows, as outputs × rows."""
         baseline = self.model.baseline
         level = mean(baseline, self.model.data.weights)[:, None]
         constant = np.broadcast_to(level, baseline.shape)
@@ -140,7 +118,7 @@ class TreeBackend:
     def complement_dependence(self, sets: Sequence[Features]) -> list[Array]:
         """Return the partial dependence on all features outside each set, at every row.
 
-        Each is outputs × rows. The trees must have passed their check.
+        Each is outputs × rows.
         """
         baseline = self.model.baseline
         unchanged = np.broadcast_to(baseline, baseline.shape)  # which is read-only

@@ -1,8 +1,11 @@
 """The self-check: wrong trees are refused, however few rows show it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
@@ -15,12 +18,12 @@ from ..helpers import both_functions
 
 
 def misread(monkeypatch, leaf, error):
-    """Let the reader get one leaf of a single tree wrong."""
+    """Let the reader get one leaf of the first tree wrong."""
     read_model = tree_model.read_model
 
     def read(*arguments):
         parsed = read_model(*arguments)
-        (tree,) = parsed.trees
+        tree = parsed.trees[0]
         tree.values = tree.values.copy()
         tree.values[leaf] += error
         return parsed
@@ -53,6 +56,51 @@ def test_a_leaf_that_only_moved_rows_reach(engine, explain, term, monkeypatch):
     X = np.tile(corners[:2], (100, 1))
     with pytest.raises(ValueError, match="predictions of recombined rows"):
         explain(model, X, [term], method="tree")
+
+
+@pytest.mark.parametrize("n_trees", [1, 10])
+def test_errors_planted_in_leaves_that_few_moved_rows_reach(
+    engine, n_trees, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    fitted, X = (rng.normal(size=(n, 3)) + rng.normal(size=(n, 1)) for n in (600, 300))
+    model = RandomForestRegressor(n_trees, random_state=0).fit(
+        fitted, fitted.prod(axis=1)
+    )
+    moved = X.copy()
+    moved[:, 0] = rng.permutation(X[:, 0])
+    leaves = np.setdiff1d(model.apply(moved)[:, 0], model.apply(X)[:, 0])
+    for leaf in rng.choice(leaves, 8, replace=False):
+        with monkeypatch.context() as patched:
+            misread(patched, leaf, 1e-4)
+            with pytest.raises(ValueError, match="predictions of recombined rows"):
+                ale(model, X, [0], method="tree")
+
+
+def test_made_up_rows_need_no_logarithm(engine):
+    """The model is 0 only where the last two features differ, as in no real row."""
+    corners = np.array(list(product([0.0, 1.0], repeat=3)))
+    y = np.where(corners[:, 1] == corners[:, 2], 1 + corners[:, 0], 0)
+    model, X = DecisionTreeRegressor().fit(corners, y), corners[y > 0]
+    effect = ale(model, X, [0], link="log", method="tree")[0]
+    assert_allclose(np.diff(effect.values), np.log(2))
+
+
+def test_a_negative_category_that_truncates_to_zero(engine):
+    xgboost = pytest.importorskip("xgboost")
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(6, size=300), rng.normal(size=300)])
+    model = xgboost.XGBRegressor(
+        n_estimators=5, feature_types=["c", "q"], enable_categorical=True, n_jobs=1
+    ).fit(X, (X[:, 0] == 0) * (X[:, 1] > 0) * 5)
+    X[np.argmin(X[:, 1]), 0] = -0.5  # in a row where the level does not matter
+    by_tree, by_brute = (
+        pd_explainability(model, X, method=method) for method in ("tree", "brute")
+    )
+    for f in (0, 1):
+        assert_allclose(
+            by_tree[f].partial_dependence, by_brute[f].partial_dependence, atol=1e-5
+        )
 
 
 def _mix(X):
