@@ -14,9 +14,9 @@ from ._comparing.model_call import (
     pair_models,
     read_targets,
 )
-from ._comparing.segment_call import read_groups
 from ._data.containers import take_rows
 from ._data.dataset import read_dataset
+from ._data.halves import read_groups
 from ._data.terms import resolve_terms
 from ._docs import document
 from ._effects.call import ALECall

@@ -47,6 +47,15 @@ def check_level(level: Any, name: str, *, or_none: bool = False) -> None:
         )
 
 
+def check_share(value: Any, name: str, whole: str, limit: float) -> None:
+    """Require a number from 0 to ``limit``: a share of what ``whole`` names."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and 0 <= value <= limit):
+        raise ValueError(
+            f"{name} must be a share of the {whole}, from 0 to {limit}; got {value!r}."
+        )
+
+
 def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> None:
     """Raise unless ``target`` is one of the classes or, without any, an output."""
     if classes is None:

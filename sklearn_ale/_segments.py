@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from ._comparing.segment_call import (
     SegmentParams,
     compute_segments,
-    read_groups,
     read_values,
 )
 from ._data.dataset import read_dataset
+from ._data.halves import read_groups
 from ._data.terms import features_of, resolve_columns
 from ._docs import document
 from ._options import draw_seed

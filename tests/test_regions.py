@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier as Classifier
 from sklearn.ensemble import HistGradientBoostingRegressor as Regressor
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_ale import accumulated_local_effects, find_regions
+from sklearn_ale import DateParts, Related, accumulated_local_effects, find_regions
 from sklearn_ale._core.thresholds import roundest_threshold
 
 from .helpers import Recorder, additive, assert_same, interacting, mixed_frame
@@ -433,3 +433,37 @@ def test_international_calls_act_by_the_international_plan():
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     regions = find_regions(Classifier(random_state=0).fit(X, y), X, "total_intl_calls")
     assert regions["total_intl_calls"].splits[0] == ("international_plan", ("yes",))
+
+
+def test_a_tied_column_gives_regions_that_differ_in_rows_and_words():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=1500), "b": rng.integers(2, size=1500)})
+    X["time"] = np.where(rng.random(1500) < 0.5, 163, rng.integers(20, 400, 1500))
+    found = find_regions(lambda X: X.a * np.sign(X.time - 163), X, ["a"])["a"]
+    assert len(set(found.rules)) == len(found.splits) + 1 == 3
+    assert (found.assign(X) == np.sign(X.time - 163) + 1).mean() > 0.99
+
+
+def test_rules_on_views_read_well_and_take_raw_rows():
+    rng = np.random.default_rng(0)
+    days = pd.to_timedelta(rng.integers(200, size=2000), "D")
+    size, extra = rng.uniform(1, 9, 2000), rng.choice([-1, 0, 0, 0, 2], 2000)
+    X = pd.DataFrame({"when": pd.Timestamp("2024-01-01") + days, "size": size})
+    X = X.assign(cost=3 * size + extra, a=rng.normal(size=2000))
+    X.loc[:99, "size"] = np.nan  # which leaves those rows' relative cost undefined
+
+    def model(X):
+        extra = (X.cost - 3 * X["size"]).fillna(0)
+        return extra * (X.when.dt.weekday > 4) + X.a * (extra > 1)
+
+    views = [DateParts("when"), Related("size", ["cost"])]
+    found = find_regions(model, X, ["cost", "a"], views=views, max_depth=1)
+    assert found["cost"].rules == [
+        "when: weekday is Saturday or Sunday",
+        "when: weekday is neither Saturday nor Sunday",
+    ]
+    assert found["a"].rules[1] == "(cost, less the usual for its size) > 1"
+    assert "cost, less the usual for its size" in list(found.summary()["term"])
+    new = X.iloc[500:550, ::-1].assign(when=lambda X: X.when + pd.Timedelta(days=400))
+    assert (found["cost"].assign(new) == (new.when.dt.weekday < 5)).all()
+    assert (found["a"].assign(new) == (extra[500:550] == 2)).all()

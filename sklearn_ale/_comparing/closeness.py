@@ -1,12 +1,13 @@
 """Where two results' effects are further apart than a tolerance, in words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
 from .._data.column import match_levels
-from .._results.derived import _axes, _common_grid, _on_grids
+from .._results.derived import missing_curve, on_common_ground
 from .._results.effect import Effect
 from .._results.effects import Effects
 from .row_rules import distinct_numbers, write_value
@@ -80,43 +81,45 @@ class _Comparer:
         yield float(sizes.max()), line
 
 
-def on_common_ground(
-    effects: list[Effect],
-) -> tuple[tuple[Array, ...], list[Array], Array] | None:
-    """Return one term's effects on the union of their grids; None if they share none.
-
-    The three are those grids, each effect's values on them (n_outputs, *grid shape),
-    and a mask of the points at which all have rows, (1, *grid shape).
-    """
-    if not all(e.n_samples for e in effects) or len(set(map(_axes, effects))) > 1:
-        return None
-    grids = tuple(_common_grid(effects, i) for i in range(len(effects[0].features)))
-    values, covered = zip(*(_on_grids(e, grids) for e in effects), strict=True)
-    is_shared = np.all(covered, axis=0)
-    return (grids, list(values), is_shared) if is_shared.any() else None
-
-
 def _term_gaps(own: Effect, stored: Effect, compare: _Comparer) -> Iterator[Gap]:
-    """Yield what differs in one term: its curve, its levels and its missing values."""
+    """Yield what differs in one term: its values, its levels and its missing values."""
     label = repr(own.label)
-    if (ground := on_common_ground([own, stored])) is not None:
-        grids, values, is_shared = ground
-        places = [
-            [write_value(point, zone) for point in grid]
-            for grid, zone in zip(grids, own.time_zones, strict=True)
-        ]
-        yield from compare(label, values[0] * is_shared, values[1] * is_shared, places)
-        for axis in np.flatnonzero(own.is_categorical):
-            found = [
-                match_levels(grids[axis], e.grid_values[axis]) for e in (own, stored)
-            ]
-            if len(lone := np.flatnonzero(np.min(found, axis=0) < 0)):
-                levels = ", ".join(places[axis][i] for i in lone[:_LISTED])
-                yield np.inf, f"{label} has levels in only one of the two: {levels}"
-    elif own.n_samples or stored.n_samples:
-        yield np.inf, f"{label} has no values in common, or is of another kind or view"
-    if own.missing_effect is not None and stored.missing_effect is not None:
-        what = f"{label}, where it is missing,"
-        yield from compare(what, own.missing_effect, stored.missing_effect)
-    elif own.missing_effect is not stored.missing_effect:
-        yield np.inf, f"{label} has missing values in only one of the two"
+    yield from _grid_gaps(label, own, stored, compare)
+    # The words for each place where something is missing, and both effects there.
+    parts: dict[str, list[Any]] = {"it is": [e.missing_effect for e in (own, stored)]}
+    if len(own.features) == 2:
+        parts = {"both are": [e.both_missing for e in (own, stored)]}
+        for axis, name in enumerate(own.features):
+            parts[f"{name} is"] = [missing_curve(e, axis) for e in (own, stored)]
+    for where, (now, before) in parts.items():
+        what = f"{label}, where {where} missing,"
+        if (now is None) != (before is None):
+            yield np.inf, f"{what} has an effect in only one of the two"
+        elif isinstance(now, Effect):
+            yield from _grid_gaps(what, now, before, compare)
+        elif now is not None:
+            yield from compare(what, now, before)
+
+
+def _grid_gaps(
+    what: str, own: Effect, stored: Effect, compare: _Comparer
+) -> Iterator[Gap]:
+    """Yield the largest gap at the points that both cover, and any lone levels."""
+    if (ground := on_common_ground([own, stored])) is None:
+        if own.n_samples or stored.n_samples:
+            yield (
+                np.inf,
+                f"{what} has no values in common, or is of another kind or view",
+            )
+        return
+    grids, values, is_shared = ground
+    places = [
+        [write_value(point, zone) for point in grid]
+        for zone, grid in zip(own.time_zones, grids, strict=True)
+    ]
+    yield from compare(what, values[0] * is_shared, values[1] * is_shared, places)
+    for axis in np.flatnonzero(own.is_categorical):
+        found = [match_levels(grids[axis], e.grid_values[axis]) for e in (own, stored)]
+        if len(lone := np.flatnonzero(np.min(found, axis=0) < 0)):
+            levels = ", ".join(places[axis][i] for i in lone[:_LISTED])
+            yield np.inf, f"{what} has levels in only one of the two: {levels}"

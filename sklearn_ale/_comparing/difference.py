@@ -12,17 +12,10 @@ import numpy as np
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean, variance
 from .._data.dataset import Dataset
-from .._results.effect import Effect, effect_at, without_comparisons
+from .._results.effect import MISSING_PARTS, Effect, effect_at, without_comparisons
 from .._results.effects import Effects
 
-_LINEAR = (
-    "values",
-    "missing_effect",
-    "row_mean",
-    "first_missing",
-    "second_missing",
-    "both_missing",
-)
+_LINEAR = ("values", "row_mean", "missing_effect", *MISSING_PARTS)
 # What rests on each row's own local effects, and so does not follow from two means.
 _BY_ROW = ("std_error", "local_std", "share_rising", "share_falling", "missing_std")
 
@@ -87,7 +80,7 @@ def _subtract(old: Effect, new: Effect) -> Effect:
         return (values.T * (size > rounding)).T + 0.0
 
     fields: dict[str, Any] = dict.fromkeys(_BY_ROW)
-    fields |= {name: change(name) for name in _LINEAR if hasattr(new, name)}
+    fields |= {name: change(name) for name in _LINEAR}
     return replace(
         without_comparisons(new),
         **fields,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,8 @@ from .._core.stats import Array, pick
 from .._data.conditions import Condition, add_condition
 from .._data.containers import read_vector
 from .._data.dataset import Dataset
-from .._data.halves import value_codes
 from .._effects.rules import read_candidate, read_split
-from .._options import check_count, check_level
+from .._options import check_count, check_level, check_share
 from .._results.segments import Segment, Segments
 
 _MIN_UNITS = 8  # two on each side of a rule, in each half
@@ -36,26 +34,6 @@ class SegmentParams:
         check_share(self.min_share, "min_share", "rows", 0.5)
         check_count(self.max_segments, "max_segments")
         check_level(self.level, "level")
-
-
-def check_share(value: Any, name: str, whole: str, limit: float) -> None:
-    """Require a number from 0 to ``limit``: a share of what ``whole`` names."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and 0 <= value <= limit):
-        raise ValueError(
-            f"{name} must be a share of the {whole}, from 0 to {limit}; got {value!r}."
-        )
-
-
-def read_groups(groups: Any, n_rows: int) -> Array:
-    """Return the number of each row's group, from 0: (n_rows,)."""
-    column = read_vector(groups, "groups", n_rows)
-    if column.absence is not None:
-        raise ValueError(
-            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
-            "row a group: one of its own, if it is tied to no other row."
-        )
-    return value_codes(column)
 
 
 def read_values(values: Any, data: Dataset) -> Array:

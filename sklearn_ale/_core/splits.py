@@ -1,4 +1,13 @@
-"""The split of another column that best parts one feature's local effects."""
+"""Finding the split of a column that best separates rows with different local effects.
+
+Each column is first put in at most 255 bins. For one column, the deviations of the
+local effects from their interval's mean are then summed by bin, and cumulative sums
+over the bins score every cut at once, as in a histogram-based regression tree. A cut's
+score is how much it lowers the sum of squared deviations, over all intervals and
+outputs. Only the chosen split gets an exact threshold.
+
+The search for segments uses the same code, with one interval and another score.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,25 +19,29 @@ from .grid import Distribution
 from .stats import Array, Weights, pick, ratio, sums, totals, weigh
 from .thresholds import roundest_threshold
 
-MAX_BINS = 255
-_TIE = 1e-9  # rounding must not settle a tie, or scales and methods would disagree
+MAX_BINS = 255  # of a numeric column, so that a bin's number fits in one byte
+# Scores this close, relatively, are tied. If rounding chose between them, the same
+# model would get other splits in other units, or by another method.
+_TIE = 1e-9
 _REACH = 2  # the bins on each side of a cut in which its threshold is placed
-_SLACK = 4  # in rows' shares of the squared deviations: two standard errors
+# A cut is as good as the best if its score is within this many residual variances of
+# it, which is two standard errors.
+_SLACK = 4
 _POWER_STEPS = 8  # the direction only orders levels, so it need not be exact
 
 
 @dataclass(frozen=True)
 class Steps:
-    """Local effects: an entry for each row and each interval that it belongs to."""
+    """One feature's local effects: an entry for each row and interval it crosses."""
 
-    rows: Array
-    intervals: Array
+    rows: Array  # (n_entries,): the row of each
+    intervals: Array  # (n_entries,): the interval of each, from 0
     n_intervals: int
     values: Array  # outputs × entries
-    weights: Weights
+    weights: Weights  # (n_entries,)
 
     def within(self, inside: Array) -> "Steps":
-        """Keep the entries of the rows that a mask over all rows marks."""
+        """Return the entries of the rows that a mask over all rows marks."""
         kept = np.flatnonzero(inside.take(self.rows))
         return Steps(
             self.rows.take(kept),
@@ -39,29 +52,37 @@ class Steps:
         )
 
     def means(self, fallback: Array | float = 0.0) -> Array:
-        """Average in each interval, as outputs × intervals, or take ``fallback``."""
+        """Return the weighted mean in each interval: (n_outputs, n_intervals).
+
+        An interval with no entry gets ``fallback``.
+        """
         mass = totals(self.intervals, self.n_intervals, self.weights)
         total = sums(self.intervals, self.n_intervals, self.values, self.weights)
         return np.where(mass > 0, ratio(total, mass), fallback)
 
     def deviations(self) -> "Steps":
-        """Return the weighted deviations from each interval's mean."""
+        """Return the entries, each less its interval's mean and times its weight."""
         values = self.values - self.means().take(self.intervals, axis=1)
         return replace(self, values=weigh(values, self.weights))
 
 
 class Candidate(NamedTuple):
-    """A column to split on, in bins. The bin ``size`` holds its missing values."""
+    """A column to split on, as each row's bin. Missing values are in bin ``size``."""
 
-    codes: Array
-    size: int
+    codes: Array  # (n_rows,): each row's bin
+    size: int  # the number of bins that hold values
     values: Array | None = None  # in the column's dtype; ``None`` for levels
 
 
 def bin_numbers(
     values: Array, numbers: Array, observed: Array | None, weights: Weights
 ) -> Candidate:
-    """Bin a column that has a value in some row. ``numbers`` are it in 64 bits."""
+    """Return a numeric column as a candidate, in at most ``MAX_BINS`` quantile bins.
+
+    All arrays are (n_rows,). ``values`` are in the column's dtype and ``numbers`` the
+    same in 64 bits. ``observed`` marks the rows that have a value, of which there must
+    be one; ``None`` is all.
+    """
     known = numbers if observed is None else numbers[observed]
     distribution = Distribution(known, pick(weights, observed))
     grid = distribution.grid(MAX_BINS - 1, automatic=True)
@@ -70,30 +91,35 @@ def bin_numbers(
 
 
 def bin_levels(codes: Array, size: int, observed: Array | None) -> Candidate:
+    """Return a candidate with a bin for each of ``size`` codes, and for missing."""
     codes = codes if observed is None else np.where(observed, codes, size)
     return Candidate(codes.astype(np.min_scalar_type(size)), size)
 
 
 class Split(NamedTuple):
-    """Two sides of some rows. A number's first side is its lower one."""
+    """A division of the rows in two. Lower numbers are on the first side."""
 
-    candidate: int
+    candidate: int  # its position among the search's candidates
     first_bins: Array  # a flag for each of the candidate's bins, the missing one last
     first: Array  # the same for each row
     threshold: Any = None  # once it has been placed exactly
 
 
 class Histogram(NamedTuple):
-    mass: Array  # bins × intervals
+    """The sums by a candidate's bin, from which all of its cuts are scored."""
+
+    mass: Array  # bins × intervals: the weight of the entries that choose the split
     deviation: Array  # bins × outputs × intervals: the sum of weighted deviations
     size: Array  # bins: the weight of all of the region's rows
 
 
 class SplitFinder:
-    """Searches one region. Each side must keep ``min_size`` of its rows' weight.
+    """Finds the best splits of one region's rows.
 
-    ``steps`` are the local effects that may choose the split, and ``inside`` marks
-    all of the region's rows.
+    ``steps`` are the weighted deviations of the rows that may choose the split.
+    ``inside`` is a mask of all of the region's rows, and ``weights`` are those of the
+    whole table. Each side of a split must keep a weight of ``min_size``, out of all of
+    the region's rows.
     """
 
     def __init__(
@@ -103,9 +129,10 @@ class SplitFinder:
         self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
 
     def best(self, candidates: Sequence[Candidate | None], limit: int) -> list[Split]:
-        """Return the best split of each of up to ``limit`` candidates, in their order.
+        """Return the best split of each of the ``limit`` best candidates, in order.
 
-        They are those that lower the squared deviations most.
+        A candidate that is ``None``, or has no cut with a positive score, is passed
+        over. The splits lie at the edges of bins, and have no ``threshold`` yet.
         """
         scores, cuts = np.zeros(len(candidates)), {}
         for i, candidate in enumerate(candidates):
@@ -123,7 +150,12 @@ class SplitFinder:
         ]
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
-        """Place a threshold exactly, among the values in the bins on either side."""
+        """Return the split with a round threshold, among the values near its cut.
+
+        ``chosen_by`` are the entries that chose the cut: bins that hold none of them
+        say nothing of where it lies. A split of levels, or of the missing values from
+        the rest, is returned as it is.
+        """
         codes, size, values = candidate
         filled = np.flatnonzero(np.bincount(codes.take(chosen_by.rows))[:size])
         n_first = np.count_nonzero(split.first_bins[filled])
@@ -131,6 +163,8 @@ class SplitFinder:
             return split
         low, high = filled[max(n_first - _REACH, 0) : n_first + _REACH][[0, -1]]
         own = codes.take(self.rows)
+        # Each distinct value near the cut becomes a bin, and the two outermost also
+        # take all the rows beyond them.
         near = np.unique(values[self.rows[(low <= own) & (own <= high)]])
         ranks = np.minimum(np.searchsorted(near, values), len(near) - 1)
         ranks[codes == size] = 0 if split.first_bins[-1] else len(near) - 1
@@ -141,9 +175,10 @@ class SplitFinder:
         return split._replace(first=is_first, threshold=threshold)
 
     def _as_good(self, scores: Array) -> tuple[int, int]:
-        """Return the run of cuts that are within chance of the best.
+        """Return both ends of the run of cuts that score about as well as the best.
 
-        A sharp threshold thus stays exact, and a vague one gets few digits.
+        Any threshold in that run will do. So a sharp change keeps its exact threshold,
+        and a gradual one gets a threshold of few digits.
         """
         steps, best = self.steps, first_best(scores)
         squares = np.square(steps.values).sum(axis=0)
@@ -156,7 +191,9 @@ class SplitFinder:
         return int(first), int(worse[worse > best].min(initial=len(scores))) - 1
 
     def _histogram(self, candidate: Candidate) -> Histogram:
+        """Return the region's weights and deviations, summed by a candidate's bins."""
         steps, n_bins = self.steps, candidate.size + 1
+        # One count over (bin, interval) cells is much quicker than one for each bin.
         cells = candidate.codes.take(steps.rows).astype(np.intp)
         cells *= steps.n_intervals
         cells += steps.intervals
@@ -167,7 +204,11 @@ class SplitFinder:
         return Histogram(mass.reshape(shape), deviation.swapaxes(0, 1), size)
 
     def _scores(self, histogram: Histogram, order: Array) -> Array:
-        """Score each cut after one of the bins in ``order``, which hold all rows."""
+        """Return the score of the cut after each bin of ``order`` but the last.
+
+        ``order`` lists all bins that hold rows. The score is the fall in the sum of
+        squared deviations, or -1 where a side would be too small.
+        """
         mass, deviation, size = (part[order].cumsum(axis=0) for part in histogram)
         # The deviations sum to zero, so the second side's are minus the first's.
         squares = np.einsum("boi,boi->bi", deviation, deviation)
@@ -180,7 +221,10 @@ class SplitFinder:
     def _best_cut(
         self, histogram: Histogram, orders: Sequence[Array]
     ) -> tuple[float, Array]:
-        """Return the best score in any of the orders, and its first side's bins."""
+        """Return the best score over several orders of the bins, and its first side.
+
+        The side is a flag for each bin. The score is 0 if no cut gains anything.
+        """
         best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
         for order in orders:
             scores = self._scores(histogram, order)
@@ -190,9 +234,13 @@ class SplitFinder:
         return best, first_bins
 
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
-        """Try each threshold, with the missing values on either side or alone."""
+        """Return a number's best score, and a flag for each bin on its first side.
+
+        The missing values are tried below each threshold, above it, and on a side
+        alone.
+        """
         order = np.flatnonzero(histogram.size)
-        if not histogram.size[-1]:
+        if not histogram.size[-1]:  # no row is missing: a new one joins the larger side
             score, first = self._best_cut(histogram, [order])
             first[-1] = 2 * histogram.size[first].sum() >= histogram.size.sum()
             return score, first
@@ -204,10 +252,12 @@ class SplitFinder:
         return score, first
 
     def _cut_levels(self, histogram: Histogram) -> tuple[float, Array]:
-        """Order the levels by their mean deviation, and cut that order.
+        """Return the best score of a split of levels, and flags of its first side.
 
-        A level that steepens a U-shaped curve has a mean deviation of zero, so the
-        deviation along the levels' main direction gives a second order.
+        Subsets are too many to try, so the levels are sorted and the order is cut. One
+        order is by mean deviation. But a level that steepens a U-shaped curve has a
+        mean deviation of zero, so a second is by the deviation along
+        ``_main_direction``.
         """
         present = np.flatnonzero(histogram.size)
         orders = [present]
@@ -221,19 +271,27 @@ class SplitFinder:
 
 
 def first_best(scores: Array) -> int:
-    """Return the place of the largest score, or of the first that ties with it."""
+    """Return the position of the first score that ties with the largest."""
     best = scores.max()
     return int(np.argmax(scores >= best - _TIE * abs(best)))
 
 
 def _project(mass: Array, deviation: Array, direction: Array) -> Array:
-    """Regress each level's deviations on a direction (outputs × intervals)."""
+    """Return each level's least-squares slope on a pattern of deviations: (n_levels,).
+
+    ``mass`` is levels × intervals, ``deviation`` is levels × outputs × intervals, and
+    the pattern, ``direction``, is outputs × intervals.
+    """
     along = np.einsum("loi,oi->l", deviation, direction)
     return ratio(along, mass @ np.square(direction).sum(axis=0))
 
 
 def _main_direction(mass: Array, deviation: Array) -> Array:
-    """Fit ``level's factor × direction`` to the deviations, by alternating steps."""
+    """Return the pattern in which the levels differ most: outputs × intervals.
+
+    It is their first weighted principal component, found by fitting the levels' factors
+    and the pattern in turn. The arguments are as for ``_project``.
+    """
     explained = ratio(np.square(deviation).sum(axis=1), mass).sum(axis=1)
     factors = (np.arange(len(mass)) == explained.argmax()).astype(float)
     for _ in range(_POWER_STEPS):

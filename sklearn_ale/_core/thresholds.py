@@ -9,13 +9,16 @@ _TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
 
 
 def roundest_threshold(low: Any, high: Any) -> Any:
-    """Return the value of fewest digits with ``low <= value < high``.
+    """Return the roundest number or time with ``low <= value < high``.
 
-    The two are numpy scalars. A number is returned as Python's, which numpy compares
-    at the precision of the column, as the reader of the rule would.
+    The two are numpy scalars: neighbouring values of a column, between which any
+    threshold parts the rows alike. For 41.7 and 43.2 it is 42. A number is returned as
+    Python's, which numpy compares at the precision of the column, as a reader who
+    pastes the rule into code would.
     """
     if low.dtype.kind in "mM":
         units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]
+        # Round the last instant before `high` down: to a year, a month, and so on.
         last = (high.astype(np.int64) - 1).astype(high.dtype)
         floors = (last.astype(f"{low.dtype.kind}8[{unit}]") for unit in units)
         time = next((time for time in floors if low <= time < high), low)
@@ -28,6 +31,7 @@ def roundest_threshold(low: Any, high: Any) -> Any:
     elif np.isinf(high):
         high = 2 * low
     start, end = Decimal(str(low)), Decimal(str(high))
+    # Try multiples of ever smaller powers of ten, and take the middle one that fits.
     coarsest = max(abs(start), abs(end)).adjusted()
     for exponent in range(coarsest, int(start.as_tuple().exponent) - 1, -1):
         step = Decimal(1).scaleb(exponent)

@@ -1,4 +1,8 @@
-"""Conditions on one column, which make up a region's rule: as a test, and as text."""
+"""The conditions that make up the rule of a region or a segment.
+
+Each is about one feature. It can test the rows of any table, and write itself as text.
+Results store them, so pickles name this module.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +29,7 @@ _WEEKDAYS = (
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Range:
-    """``low < value <= high``, on numbers or times. ``None`` is no bound."""
+    """The condition ``low < value <= high``, in which ``None`` is no bound."""
 
     feature: Feature
     low: Any = None
@@ -52,6 +56,7 @@ class Range:
         return replace(self, takes_missing=self.takes_missing and self.names_missing)
 
     def holds(self, column: Column) -> Array:
+        """Return a mask of the column's rows that meet the condition: (n_rows,)."""
         result = np.full(len(column.values), self.takes_values)
         has_values = column.observed is None or column.observed.any()
         for bound, compare in ((self.low, np.greater), (self.high, np.less_equal)):
@@ -60,7 +65,10 @@ class Range:
         return _with_missing(result, column, self.takes_missing)
 
     def _values(self, column: Column, bound: Any) -> Array:
-        """Return the values, if they can be compared with the bound."""
+        """Return the column as numbers or times, (n_rows,); raise if unlike the bound.
+
+        New rows may hold as levels what were numbers, as a pandas category does.
+        """
         known = column if column.levels is None else read_array(column.levels)
         kinds = {known.values.dtype.kind, np.asarray(bound).dtype.kind}
         if known.levels is not None or not (len(kinds) == 1 or kinds <= set("iuf")):
@@ -71,6 +79,10 @@ class Range:
         return known.values if column.levels is None else known.values[column.values]
 
     def text(self, name: str, *, alone: bool) -> str:
+        """Return the condition in words, such as "age > 42 or missing".
+
+        Unless it is ``alone`` in its rule, a text with an "or" is put in brackets.
+        """
         if not self.takes_values:
             return f"{name} is missing"
         if self.low is None and self.high is None:
@@ -85,6 +97,7 @@ class Range:
         return f"{text} or missing" if alone else f"({text} or missing)"
 
     def _write(self, bound: Any) -> str:
+        """Return a bound as text, with no needless digits."""
         if isinstance(bound, np.datetime64):
             text = np.datetime_as_string(bound, unit="auto").replace("T", " ")
             return text + " UTC" * self.is_zoned
@@ -93,7 +106,7 @@ class Range:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Levels:
-    """The value is one of some levels."""
+    """The condition that a value is one of some levels."""
 
     feature: Feature
     levels: Array  # all that the rows had
@@ -103,7 +116,7 @@ class Levels:
     names_missing: bool
 
     def narrow(self, inner: "Levels") -> "Levels":
-        """Merge with a condition that splits this one's rows."""
+        """Return the condition that holds where both this and ``inner`` do."""
         return replace(
             inner,
             taken=self.taken & inner.taken,
@@ -123,6 +136,7 @@ class Levels:
         )
 
     def holds(self, column: Column) -> Array:
+        """Return a mask of the column's rows that meet the condition: (n_rows,)."""
         if column.observed is not None and not column.observed.any():
             return np.full(len(column.values), self.takes_missing)
         column = column.as_categorical()
@@ -132,6 +146,10 @@ class Levels:
         return _with_missing(result, column, self.takes_missing)
 
     def text(self, name: str, *, alone: bool) -> str:
+        """Return the condition in words, such as "plan is gold or silver".
+
+        Where that is shorter, it lists the levels left out: "plan is not basic".
+        """
         words, are_left_out = self._words()
         if not are_left_out:
             return f"{name} is {_list_words(words, 'or')}"
@@ -160,7 +178,7 @@ Condition = Range | Levels
 def add_condition(
     conditions: Sequence[Condition], new: Condition
 ) -> tuple[Condition, ...]:
-    """Add a condition to a region's, merged with any on the same column."""
+    """Return the conditions with one more, merged into any on the same feature."""
     by_feature: dict[Feature, Any] = {c.feature: c for c in conditions}
     old = by_feature.get(new.feature)
     by_feature[new.feature] = new if old is None else old.narrow(new)
@@ -168,7 +186,10 @@ def add_condition(
 
 
 def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> str:
-    """Join conditions in words, with any ``labels`` in place of the columns' names."""
+    """Return conditions joined by "and", or "all rows" for none.
+
+    ``labels`` maps columns, by name or position, to words to use for them.
+    """
     alone = len(conditions) == 1
     texts = [c.text(_subject(c.feature, labels), alone=alone) for c in conditions]
     return " and ".join(texts) or "all rows"
@@ -194,12 +215,16 @@ def _subject(feature: Feature, labels: Mapping[Any, str]) -> str:
 
 
 def _with_missing(result: Array, column: Column, takes_missing: bool) -> Array:
+    """Return a mask of rows, set to ``takes_missing`` where a value is lacking."""
     observed = column.observed
     return result if observed is None else np.where(observed, result, takes_missing)
 
 
 def _level_words(levels: Array) -> list[str]:
-    """Write levels plainly, or in quotes where that would be ambiguous."""
+    """Return the text of each level: plain, or for all in quotes if plain is ambiguous.
+
+    It is ambiguous if two levels read the same, or one is empty or reads "missing".
+    """
     if levels.dtype.kind == "M":
         return np.datetime_as_string(levels, unit="auto").tolist()
     words = [
@@ -212,6 +237,7 @@ def _level_words(levels: Array) -> list[str]:
 
 
 def _list_words(words: list[str], conjunction: str) -> str:
+    """Return words as a list such as "a, b or c", which counts the last of too many."""
     if len(words) > _LISTED_LEVELS:
         n_more = len(words) - _LISTED_LEVELS + 1
         words = [*words[: _LISTED_LEVELS - 1], f"one of {n_more} more"]

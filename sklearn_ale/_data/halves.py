@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._core.stats import Array
 from .column import Column
+from .containers import read_vector
 
 # A column whose values could only all be fitted on by moving more than this share
 # of the held-out units holds numbers or identifiers, which a model must cope with.
@@ -20,6 +22,17 @@ def value_codes(column: Column) -> Array:
     if column.absence is not None:
         codes = np.where(column.absence > 0, -1, codes)
     return np.unique(codes, return_inverse=True)[1]
+
+
+def read_groups(groups: Any, n_rows: int) -> Array:
+    """Return the number of each row's group, from 0: (n_rows,)."""
+    column = read_vector(groups, "groups", n_rows)
+    if column.absence is not None:
+        raise ValueError(
+            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
+            "row a group: one of its own, if it is tied to no other row."
+        )
+    return value_codes(column)
 
 
 @dataclass(frozen=True)

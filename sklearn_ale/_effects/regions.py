@@ -3,13 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core import scores, screening
-from .._core.regions import Curves, Node, RegionSearch, set_aside
+from .._core.region_search import Curves, RegionSearch, set_aside
 from .._core.splits import Steps
 from .._core.stats import Array, mean, pick
 from .._data.conditions import write_rule
@@ -17,11 +16,12 @@ from .._data.dataset import Dataset
 from .._data.terms import MAX_LEVELS, Term
 from .._model.backend import Backend, EdgePredictions
 from .._model.predictor import Predictor
-from .._options import check_count
+from .._options import check_count, check_share
 from .._results.collection import EffectsCollection
-from .._results.effect import Effect, effect_at
+from .._results.effect import effect_at
 from .._results.effects import Effects
 from .._results.regions import RegionalEffect, RegionalEffects
+from .._run.jobs import Job
 from .._run.start import Run, start_run
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
@@ -35,7 +35,7 @@ from .term import TermEffect, term_effect
 
 @dataclass(frozen=True, kw_only=True)
 class RegionParams:
-    """When to stop splitting."""
+    """The checked options that say when to stop splitting."""
 
     max_depth: int
     min_gain: float
@@ -43,30 +43,28 @@ class RegionParams:
 
     def __post_init__(self) -> None:
         check_count(self.max_depth, "max_depth")
-        for name, value, limit, whole in (
-            ("min_gain", self.min_gain, 1, "response's variance"),
-            ("min_share", self.min_share, 0.5, "rows"),
-        ):
-            is_number = isinstance(value, Real) and not isinstance(value, bool)
-            if not (is_number and 0 <= value <= limit):
-                raise ValueError(
-                    f"{name} must be a share of the {whole}, from 0 to {limit}; got "
-                    f"{value!r}."
-                )
+        check_share(self.min_gain, "min_gain", "response's variance", 1)
+        check_share(self.min_share, "min_share", "rows", 0.5)
 
 
 class _MainEffect(NamedTuple):
+    """A column's main effect on all rows, and the predictions that it came from."""
+
     computed: TermEffect
     predictions: EdgePredictions | None  # kept only if there is something to search
 
 
 class _Shared(NamedTuple):
+    """What every feature's search needs. It is sent to each worker once."""
+
     search: RegionSearch
     candidates: list[int]  # the features of the search's candidates
     residual: Array  # of the surrogate of all main effects: outputs × rows
 
 
 class _Found(NamedTuple):
+    """One feature's splits, and its regions with the effect on each one's rows."""
+
     splits: list[NamedSplit]
     regions: list[tuple[Region, TermEffect]]
 
@@ -88,7 +86,11 @@ def all_columns(data: Dataset, terms: Sequence[Term]) -> tuple[list[Term], list[
 def compute_regions(
     call: ALECall, candidates: Sequence[Term] | None, params: RegionParams
 ) -> RegionalEffects:
-    """Search each of the call's terms, which are distinct single columns."""
+    """Return the regions of each of the call's terms, which are distinct columns.
+
+    ``candidates`` are the columns that a rule may name; ``None`` is all. The search
+    reuses the predictions of the main effects, and makes none of its own.
+    """
     call = call.on_counted_rows()
     data, wanted = call.inputs.data, {term.features for term in call.terms}
     columns, left_out = all_columns(data, call.terms)
@@ -106,14 +108,16 @@ def compute_regions(
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [main.computed for main in mains])
         jobs = [
-            _SearchJob(plan, main.computed.effect, main.predictions)
+            Job(partial(_search, plan, main), [plan.term])
             for plan, main in zip(plans, mains, strict=True)
             if main.predictions is not None
         ]
-        shared = _share(run, columns, effects, candidates, params, call.inputs.seed)
+        shared = _prepare_search(
+            run, columns, effects, candidates, params, call.inputs.seed
+        )
         found = dict(
             zip(
-                (job.plan.term for job in jobs),
+                (job.terms[0] for job in jobs),
                 run.jobs.run(jobs, shared, "Regions"),
                 strict=True,
             )
@@ -134,6 +138,11 @@ def _main_effect(
     predictor: Predictor,
     trees: Backend | None,
 ) -> _MainEffect:
+    """Return a column's main effect, with its predictions if it is to be searched.
+
+    It is if its features are in ``wanted`` and its local effects differ between rows.
+    Otherwise no split could gain, and the predictions are dropped to save memory.
+    """
     varies = (
         moved.binned.plan.term.features in wanted
         and moved.predictions is not None
@@ -145,7 +154,7 @@ def _main_effect(
     return _MainEffect(computed, moved.predictions if varies else None)
 
 
-def _share(
+def _prepare_search(
     run: Run,
     columns: Sequence[Term],
     effects: Effects,
@@ -153,6 +162,7 @@ def _share(
     params: RegionParams,
     seed: int,
 ) -> _Shared:
+    """Return the binned candidates, the rows' halves and the surrogate's residual."""
     data, baseline = run.predictor.data, run.predictor.baseline
     residual = baseline - effects.mean_prediction[:, None]
     for term in columns:
@@ -171,45 +181,37 @@ def _share(
     return _Shared(search, features, residual)
 
 
-@dataclass(frozen=True)
-class _SearchJob:
-    plan: TermPlan
-    effect: Effect
-    predictions: EdgePredictions
-    cost: int = 1
-
-    @property
-    def terms(self) -> list[Term]:
-        return [self.plan.term]
-
-    def run(self, predictor: Predictor, shared: _Shared) -> _Found | None:
-        data, (feature,) = predictor.data, self.plan.term.features
-        binned = BinnedTerm(data, self.plan, sample=self.predictions.method == "brute")
-        moved = MovedTerm(binned, self.predictions)
-        root = shared.search.grow(
-            _curves(moved, predictor.baseline),
-            shared.residual + effect_at(self.effect, [data.column(feature)]),
-            shared.candidates.index(feature) if feature in shared.candidates else None,
-        )
-        return (
-            None if root.split is None else self._read(root, moved, predictor, shared)
-        )
-
-    def _read(
-        self, root: Node, moved: MovedTerm, predictor: Predictor, shared: _Shared
-    ) -> _Found:
-        parts = list(read_tree(root, predictor.data, shared.candidates))
-        return _Found(
-            [part for part in parts if isinstance(part, NamedSplit)],
-            [
-                (part, restrict(self.effect, moved, predictor, part.inside))
-                for part in parts
-                if isinstance(part, Region)
-            ],
-        )
+def _search(
+    plan: TermPlan, main: _MainEffect, predictor: Predictor, shared: _Shared
+) -> _Found | None:
+    """Return one feature's splits and regions; ``None`` if no split is kept."""
+    data, (feature,), whole = predictor.data, plan.term.features, main.computed.effect
+    assert main.predictions is not None
+    binned = BinnedTerm(data, plan, sample=main.predictions.method == "brute")
+    moved = MovedTerm(binned, main.predictions)
+    root = shared.search.grow(
+        _curves(moved, predictor.baseline),
+        shared.residual + effect_at(whole, [data.column(feature)]),
+        shared.candidates.index(feature) if feature in shared.candidates else None,
+    )
+    if root.split is None:
+        return None
+    parts = list(read_tree(root, data, shared.candidates))
+    return _Found(
+        [part for part in parts if isinstance(part, NamedSplit)],
+        [
+            (part, restrict(whole, moved, predictor, part.inside))
+            for part in parts
+            if isinstance(part, Region)
+        ],
+    )
 
 
 def _curves(moved: MovedTerm, baseline: Array) -> Curves:
+    """Return a feature's local effects as the search takes them, from its moved rows.
+
+    The steps that a window takes beyond either end of the grid are left out.
+    """
     binned, local, predictions = moved.binned, moved.local_effects(), moved.predictions
     assert predictions is not None
     rows = np.arange(binned.data.n_rows) if binned.used is None else binned.used
@@ -225,12 +227,14 @@ def _curves(moved: MovedTerm, baseline: Array) -> Curves:
     if predictions.when_missing is not None:
         changes = predictions.when_missing - binned.at_used(baseline)
         to_missing = Steps(rows, np.zeros_like(rows), 1, changes, binned.used_weights)
-    return Curves(axis, binned.observed, steps, to_missing)
+    missing = binned.data.column(binned.plan.term.features[0]).missing
+    return Curves(axis, binned.observed, steps, missing, to_missing)
 
 
 def _assemble(
     run: Run, effects: Effects, term: Term, found: _Found | None
 ) -> RegionalEffect:
+    """Return a feature's result. With nothing ``found``, its one region is all rows."""
     data, whole = run.predictor.data, effects[term.key]
     if found is None:
         at_rows = effect_at(whole, [data.column(term.features[0])])
@@ -263,7 +267,7 @@ def _assemble(
 def _member(
     run: Run, effects: Effects, term: Term, inside: Array, computed: TermEffect
 ) -> Effects:
-    """Wrap a region's curve, as the surrogate of that one term on its rows."""
+    """Return a region's curve as an ``Effects``, scored on the rows ``inside``."""
     effect, at_rows = computed
     assert at_rows is not None
     response = run.predictor.baseline[:, inside]

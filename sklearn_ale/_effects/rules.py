@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.regions import Node
+from .._core.region_search import Node
 from .._core.splits import Candidate, Split, bin_levels, bin_numbers
 from .._core.stats import Array, pick, totals
 from .._data.column import Column

@@ -114,7 +114,7 @@ def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:
     counts, parts = np.pad(pair.counts, (0, 1)), {}
     for axis, name in enumerate(MISSING_PARTS[:2]):
         grid = (pair.grid_values[1 - axis],)
-        curves = [c for m in members if (c := _missing_curve(m, axis)) is not None]
+        curves = [c for m in members if (c := missing_curve(m, axis)) is not None]
         if curves:
             values, covered = map(
                 np.array, zip(*(_on_grids(c, grid) for c in curves), strict=True)
@@ -129,7 +129,7 @@ def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:
     return replace(pair, **parts, counts_with_missing=counts)
 
 
-def _missing_curve(pair: Effect, axis: int) -> Effect | None:
+def missing_curve(pair: Effect, axis: int) -> Effect | None:
     """Return a pair where one feature is missing, as a curve along the other."""
     values, other = getattr(pair, MISSING_PARTS[axis]), slice(1 - axis, 2 - axis)
     if values is None or pair.counts_with_missing is None:
@@ -140,6 +140,7 @@ def _missing_curve(pair: Effect, axis: int) -> Effect | None:
         _meanings=pair.meanings[other],
         grid_values=pair.grid_values[other],
         is_categorical=pair.is_categorical[other],
+        time_zones=pair.time_zones[other],
         values=values,
         counts=pair.counts_with_missing.take(-1, axis=axis)[:-1],
         counts_with_missing=None,
@@ -168,6 +169,22 @@ def _zero_at(effect: Effect, reference: Any) -> Effect:
     )
 
 
+def on_common_ground(
+    effects: Sequence[Effect],
+) -> tuple[tuple[Array, ...], list[Array], Array] | None:
+    """Return one term's effects on the union of their grids; None if they share none.
+
+    The three are those grids, each effect's values on them (n_outputs, *grid shape),
+    and a mask of the points at which all have rows, (1, *grid shape).
+    """
+    if not all(e.n_samples for e in effects) or len(set(map(_axes, effects))) > 1:
+        return None
+    grids = tuple(_common_grid(effects, i) for i in range(len(effects[0].features)))
+    values, covered = zip(*(_on_grids(e, grids) for e in effects), strict=True)
+    is_shared = np.all(covered, axis=0)
+    return (grids, list(values), is_shared) if is_shared.any() else None
+
+
 def disagreement(effects: Sequence[Effect]) -> float:
     """Return the standard deviation between effects of one term, or NaN.
 
@@ -175,11 +192,10 @@ def disagreement(effects: Sequence[Effect]) -> float:
     over the outputs. It is NaN unless two effects have such ground, on like axes.
     """
     known = [effect for effect in effects if effect.n_samples]
-    if len(known) < 2 or len(set(map(_axes, known))) > 1:
+    if len(known) < 2 or (ground := on_common_ground(known)) is None:
         return np.nan
-    grids = tuple(_common_grid(known, axis) for axis in range(len(known[0].features)))
-    values, covered = zip(*(_on_grids(e, grids) for e in known), strict=True)
-    counts = (_pooled_counts(known, grids) * np.all(covered, axis=0)).ravel()
+    grids, values, is_shared = ground
+    counts = (_pooled_counts(known, grids) * is_shared).ravel()
     if not counts.any():
         return np.nan
     curves = np.reshape(values, (len(known), -1, len(counts)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.stats import Array
-from .._data.conditions import Condition, write_rule
+from .._data.conditions import Condition, meet_rule, write_rule
 from .._data.containers import as_table, make_frame
 from .._data.features import Layout
 from .base import Results
@@ -30,6 +30,8 @@ class RegionalEffect(Stored, Printed):
     ----------
     name : str
         The feature's name.
+    label : str
+        Its name or, under a view, what its values are.
     rules : list of str
         Each region in words, such as ``"age > 42 and plan is gold or silver"``.
     splits : list of tuple
@@ -68,6 +70,12 @@ class RegionalEffect(Stored, Printed):
     effects: EffectsCollection
     _layout: Layout
     _conditions: list[tuple[Condition, ...]]  # of each region
+
+    @property
+    def label(self) -> str:
+        """The feature in words that say what its values are."""
+        (effect,) = next(iter(self.effects.values())).values()
+        return effect.label
 
     @property
     def rules(self) -> list[str]:
@@ -117,12 +125,10 @@ class RegionalEffect(Stored, Printed):
             Each row's position in ``rules``.
         """
         table = as_table(X)
-        features = {c.feature for conditions in self._conditions for c in conditions}
-        columns = {feature: self._layout.read(feature, table) for feature in features}
         regions = np.zeros(table.shape[0], dtype=np.intp)
+        # The regions part all rows, so the first is what the others leave.
         for region, conditions in enumerate(self._conditions[1:], 1):
-            inside = [c.holds(columns[c.feature]) for c in conditions]
-            regions[np.logical_and.reduce(inside)] = region
+            regions[meet_rule(conditions, self._layout, table)] = region
         return regions
 
     def summary(self) -> Any:
@@ -156,7 +162,7 @@ class RegionalEffect(Stored, Printed):
 
     def _title(self) -> str:
         subject = next(iter(self.effects.values()))._subject
-        return f"Regions of {self.name} on the {subject} (gain = {self.gain:.3f})"
+        return f"Regions of {self.label} on the {subject} (gain = {self.gain:.3f})"
 
     def _shown(self) -> Columns:
         return stack(self._rows(), _OF_REGIONS)
@@ -258,7 +264,7 @@ class RegionalEffects(Results[RegionalEffect]):
 
     def _summary(self) -> Columns:
         rows = [
-            {"term": regional.name, "gain": regional.gain, **row}
+            {"term": regional.label, "gain": regional.gain, **row}
             for regional in sorted(self.values(), key=lambda regional: -regional.gain)
             for row in regional._rows()
         ]

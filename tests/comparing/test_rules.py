@@ -290,6 +290,7 @@ def test_effects_are_compared_in_level_curves_and_missing_values(tmp_path):
             X["count"].max() - X["count"].mean(),
             "'count' differs",
         ),
+        (lambda X: X.a * (X.b.isna() - gone), None, "'a × b', where b is missing,"),
     ]:
         changed = effects(change)
         tolerance = 0.99 * (size or 1)
@@ -299,7 +300,10 @@ def test_effects_are_compared_in_level_curves_and_missing_values(tmp_path):
         assert_effects_close(changed, stored, tolerance=1.01 * (size or 9))
     for other, words in [
         (effects(lambda X: 0, terms=terms[1:]), "'a' is in only one"),
-        (effects(lambda X: 0, X.dropna()), "'b' has missing values in only one"),
+        (
+            effects(lambda X: 0, X.dropna()),
+            "'b', where it is missing, has an effect in only",
+        ),
         (effects(lambda X: 0, X[X.colour != "red"]), "in only one of the two: 'red'"),
         (effects(lambda X: 0, X.assign(a=X.a + 99)), "'a' has no values in common"),
         (accumulated_local_effects(two_outputs, X), "They are of the prediction of"),

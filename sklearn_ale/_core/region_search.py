@@ -1,4 +1,9 @@
-"""Growing one feature's regions: some rows choose each split, and others judge it."""
+"""Growing the tree of regions of one feature.
+
+One half of the rows chooses each split, and fits a curve on either side of it. The
+split is kept only if those two curves fit the other half better than their parent's
+does.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,44 +15,52 @@ from .axis import Axis, interpolate
 from .splits import Candidate, Split, SplitFinder, Steps, first_best
 from .stats import Array, Weights, accumulate, mean, pick, totals, variance
 
-_ROUNDING = 1e-12  # a gain below it is none
+_ROUNDING = 1e-12  # a smaller gain counts as zero
 # Squared deviations favour a spike in one interval over a slope across all of them,
 # though the slope shows more of the model. So the best few columns compete by gain.
 _FINALISTS = 4
 
 
 def set_aside(n_rows: int, seed: int) -> Array:
-    """Mark a random half of the rows."""
+    """Return a mask of a random half of the rows: (n_rows,)."""
     return np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
 
 
 @dataclass(frozen=True)
 class Curves:
-    """One feature's local effects, from which any rows' curve follows."""
+    """One feature's local effects, from which any rows' curve is computed."""
 
     axis: Axis  # of the rows that have the feature
     observed: Array | None  # those rows; ``None`` if it is all of them
     steps: Steps
-    # Where each row puts a missing value, beyond its own place on a curve.
+    missing: Array | None = None  # a mask of the rows that get a missing value's effect
+    # How much each observed row's response changes if the feature goes missing.
     to_missing: Steps | None = None
 
     def at_rows(self, means: Array, fitted_on: Array) -> Array:
-        """Accumulate the intervals' means, and read the curve: outputs × rows."""
+        """Return the curve of the steps ``means`` at every row: (n_outputs, n_rows).
+
+        ``means`` is (n_outputs, n_intervals), and the curve is not centred. The effect
+        of a missing value is estimated from the rows that the mask ``fitted_on`` marks.
+        """
         known = interpolate(accumulate(means), [self.axis])
-        if self.observed is None or self.to_missing is None:
+        if self.observed is None:
             return known
-        values = np.empty((len(means), len(fitted_on)))
+        # A row whose coordinate is undefined under a view is neither observed nor
+        # missing, and stands at the curve's mean.
+        values = np.repeat(known.mean(axis=1, keepdims=True), len(fitted_on), axis=1)
         values[:, self.observed] = known
+        if self.to_missing is None:
+            return values
         moves = self.to_missing.within(fitted_on)
         moves = moves if len(moves.rows) else self.to_missing
         level = mean(values[:, moves.rows] + moves.values, moves.weights)
-        values[:] = level[:, None]
-        values[:, self.observed] = known
+        values[:, self.missing] = level[:, None]
         return values
 
 
 class Node(NamedTuple):
-    """A region, and how it was split, if it was."""
+    """A region. Unless it is a leaf, ``sides`` holds its first and second part."""
 
     inside: Array  # a mask over all rows
     split: Split | None = None
@@ -57,7 +70,7 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RegionSearch:
-    """What the searches of all features share."""
+    """The columns, rows and limits that the searches of all features share."""
 
     candidates: Sequence[Candidate]
     weights: Weights
@@ -68,10 +81,11 @@ class RegionSearch:
     min_share: float
 
     def grow(self, curves: Curves, unexplained: Array, own: int | None) -> Node:
-        """Return a feature's tree.
+        """Return the root of one feature's tree of regions.
 
-        ``unexplained`` (outputs × rows) is the response less all other main effects,
-        and ``own`` the feature's place among the candidates.
+        ``unexplained`` (n_outputs, n_rows) is the response less all other main effects,
+        which the regions' curves are to fit. ``own`` is the feature's position among
+        the candidates, if it is one: it may not split its own curve.
         """
 
         def grow(inside: Array, fallback: Array, depth: int) -> Node:
@@ -117,10 +131,12 @@ class RegionSearch:
         means: Array,
         parent: Array,
     ) -> Array:
-        """Return a split's gain on the rows that chose it, and on those held out.
+        """Return a split's gain on the rows that chose it, and on those held out: (2,).
 
-        It is the fall in the residuals' variance *within* the two sides, since a curve
-        is only known up to a constant. ``parent`` is the curve of ``means``.
+        A gain is the fall in the residuals' variance, as a share of the response's,
+        when each side gets its own curve. Variances are taken within each side, since a
+        curve is only known up to a constant. ``means`` are the steps of the curve of
+        the region ``inside``, and ``parent`` is that curve at every row.
         """
         halves, falls = (~self.held_out, self.held_out), np.zeros(2)
         for side in (inside & split.first, inside & ~split.first):
@@ -139,4 +155,5 @@ class RegionSearch:
         return falls / list(map(self._mass, halves)) / self.response_variance
 
     def _mass(self, inside: Array) -> float:
+        """Return the total weight of the rows that a mask marks."""
         return float(totals(inside.view(np.uint8), 2, self.weights)[1])
