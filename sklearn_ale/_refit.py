@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ._docs import document
 from ._effects.refit_mean import MIN_REFITS, combine_refits
-from ._effects.refits import prepare_refits, run_refits
+from ._effects.refitting import prepare_refits, run_refits
 from ._options import check_count
 from ._params import (
     ALEMethod,
@@ -70,8 +70,8 @@ def refit_effects(
     ----------
     estimator : estimator
         Any that can be cloned, fitted or not: pipelines and searches too. It is
-        never changed, and no refit is kept. Each refit seeds any ``random_state``
-        in it that is ``None``.
+        never changed, and no refit is kept. Each refit draws every seed in it that is
+        ``None``. It may hold no frozen predictor.
     X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
         The rows to fit on, and to explain on.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -82,6 +82,7 @@ def refit_effects(
     groups : array-like of shape (n_samples,), default=None
         A label for each row, such as its site, patient or block of time. Rows with
         one label stay in one half. Without it, rows are taken to be independent.
+        An inner splitter such as ``GroupKFold`` gets them too.
     params : dict, default=None
         Arguments to the estimator's ``fit``. Those with a value for each row are
         halved with the rows.
@@ -89,8 +90,9 @@ def refit_effects(
     {ale_method}
     {max_samples_per_bin}
     sample_weight : array-like of shape (n_samples,), default=None
-        Weights for every mean and quantile, and for ``fit``: of a pipeline's last
-        step or, with metadata routing, of whatever requests them.
+        Weights for every mean and quantile, and for each model or scorer in
+        ``estimator`` that is no earlier step of a pipeline. With metadata routing,
+        they go to whatever requests them. See :ref:`refit_arguments`.
     {columns}
     {views}
     {response_method}

@@ -55,3 +55,9 @@ def test_every_folds_model_is_checked():
     with pytest.raises(ValueError, match="order differs") as caught:
         effects_by_fold(CV | {"estimator": models}, X)
     assert "fold 2" in caught.value.__notes__[-1]
+
+
+@pytest.mark.parametrize("features", [["a"], "a", [("a", "b"), "a"], 0])
+def test_features_are_not_taken_for_y(features):
+    with pytest.raises(ValueError, match="pass them as features="):
+        effects_by_fold(CV, X, features)

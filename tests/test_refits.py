@@ -271,3 +271,18 @@ def test_a_reference_that_one_group_has_gives_no_bands():
         )["kind"]
     assert np.isnan([*effect.std_error[0], *effect.p_value]).all()
     assert np.isnan(effect.confidence_band(simultaneous=True)).all()
+
+
+def test_r2_is_that_of_each_refit_on_its_held_out_rows():
+    weights = 1.0 + np.arange(120) % 4
+    effects, _, halves = spied(features=[0, 1], sample_weight=weights)
+    errors, spreads = [], []
+    for i, half in enumerate(halves):
+        response = Spy(lambda *_: None).fit(X[half], Y[half]).predict(X[~half])
+        curves = [
+            np.interp(X[~half, f], e.grid_values[0], e.refit_values[i, 0])
+            for f, e in effects.items()
+        ]
+        for found, values in ((errors, response - sum(curves)), (spreads, response)):
+            found.append(np.cov(values, aweights=weights[~half], ddof=0))
+    assert_allclose(effects.r2, 1 - np.sum(errors) / np.sum(spreads))

@@ -82,7 +82,8 @@ class Dataset:
         return column
 
     def subset(self, rows: Array) -> "Dataset":
-        table = as_table(self.table.take(rows, {}))
+        table = as_table(self.source.with_index(True).take(rows, {}))
+        table = table.with_index(self.source.keeps_index)
         return Dataset(table, self.schema, pick(self.sample_weight, rows))
 
     @cached_property
@@ -199,7 +200,12 @@ class Dataset:
 
     @cached_property
     def row_fingerprints(self) -> Array:
-        return self.fingerprints(range(len(self.schema.features)))
+        """A key for each whole row, with its index label if the model reads that."""
+        keys = self.fingerprints(range(len(self.schema.features)))
+        if self.source.keeps_index:
+            labels = Column(self.source.index.factorize()[0])
+            keys += labels.fingerprints(len(self.schema.features))
+        return keys
 
     @cached_property
     def content_keys(self) -> Array:

@@ -24,7 +24,7 @@ _ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64
 class PandasTable(Table):
     def __init__(self, X: Any) -> None:
         self.header, self.shape, self.labels = X.columns, X.shape, X.columns.tolist()
-        dtypes = set(X.dtypes)
+        self.index, dtypes = X.index, set(X.dtypes)
         # One block of numbers is gathered, and read by the model, in one step.
         is_block = len(dtypes) == 1 and _is_numpy(next(iter(dtypes)), "iuf")
         self.block = ArrayTable(X.to_numpy()) if is_block else None
@@ -47,6 +47,13 @@ class PandasTable(Table):
         return self.block.read(position) if self.block else _read(self.arrays[position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        frame = self._take_cells(rows, edits)
+        if self.keeps_index:
+            frame.index = self.index.take(rows)
+        return frame
+
+    def _take_cells(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new frame, numbered from 0."""
         import pandas as pd
 
         pools = [edit.values for edit in edits.values() if edit.values is not None]

@@ -1,9 +1,10 @@
 """What every container must be able to do."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from .._core.stats import Array
 from .column import Column
@@ -71,6 +72,16 @@ class Table(ABC):
     is_sparse: bool = False
     is_on_device: bool = False  # it is an array of another library than NumPy
     numbers: Array | None = None  # the whole table, if it is one array of numbers
+    index: Any = None  # a pandas frame's row labels
+    keeps_index: bool = False  # whether `take` gives rows those, or numbers them from 0
+
+    def with_index(self, keep: bool) -> Self:
+        """Return the table with ``keeps_index`` set, if it has an index at all."""
+        if self.index is None or keep == self.keeps_index:
+            return self
+        twin = copy.copy(self)
+        twin.keeps_index = keep
+        return twin
 
     def wrap(self, numbers: Array) -> Any:
         """Put rows of ``numbers`` in a container like ``X``, without copying."""

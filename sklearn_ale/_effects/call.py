@@ -11,6 +11,7 @@ from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean
 from .._data.containers import take_rows
 from .._data.terms import Term, resolve_terms
+from .._model.fitting import n_items
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effect import effect_at
 from .._results.effects import Effects
@@ -65,6 +66,11 @@ def prepare_ale(
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
+    if y is not None and n_items(y) != inputs.data.n_rows:
+        raise ValueError(
+            f"y has length {n_items(y) or 1}, but X has {inputs.data.n_rows} rows. Its "
+            "length must match. To choose terms, pass them as features=."
+        )
     if "observed" not in params.compare:
         return call
     check_targets(y, inputs.data.n_rows, inputs.response_method)

@@ -152,8 +152,11 @@ def compute_on_subsets(
 def _level_orders(call: ALECall) -> dict[int, Array]:
     """Return the ordered levels of each categorical feature, from all of the rows."""
     data, custom = call.inputs.data, call.planner.custom
+    by_name = not call.planner._is_apleys
     return {
-        f: level_grid(data, f, data.observed_rows([f]), custom.get(f)).labels
+        f: level_grid(
+            data, f, data.observed_rows([f]), custom.get(f), by_name=by_name
+        ).labels
         for f in features_of(call.terms)
         if data.n_levels(f)
     }

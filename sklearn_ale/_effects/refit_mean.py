@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import refits as spread_of
-from .._core.scores import r2
+from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean, variance
 from .._options import warn
 from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
@@ -17,7 +17,7 @@ from .binned import BinnedTerm
 from .call import distinct_terms
 from .doubts import ResponseSpread, doubt
 from .plan import TermPlan
-from .refits import FailedRefit, Refit, RefitCall
+from .refitting import FailedRefit, Refit, RefitCall
 
 MIN_REFITS = 2  # for a spread
 _AVERAGED = (
@@ -30,6 +30,7 @@ _AVERAGED = (
 
 
 def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> Effects:
+    """Return the mean effects of the refits that worked, and raise their warnings."""
     refits, errors = _successes(outcomes)
     terms = {
         plan.term.key: _mean_effect(
@@ -39,9 +40,14 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
     }
     distinct = distinct_terms(call.terms)
     counted = [terms[call.terms[i].key] for i in distinct.values()]
-    pooled, cumulative = _surrogate_r2(
-        np.mean([refit.moments for refit in refits], axis=0),
+    # With each row's mirror image the means are zero, as they were in every refit.
+    rows = np.concatenate([refit.condensed for refit in refits], axis=2)
+    rows = np.concatenate([rows, -rows], axis=2)
+    pooled, cumulative = surrogate_r2(
+        rows[:, 0],
+        None,
         np.array([effect.importance for effect in counted]),
+        lambda term, output: rows[output, 1 + term],
     )
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     spread = ResponseSpread(
@@ -67,7 +73,11 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
 def _successes(
     outcomes: Sequence[Refit | FailedRefit],
 ) -> tuple[list[Refit], tuple[str, ...]]:
-    """Return the refits that worked, and why the others did not."""
+    """Return the refits that worked, and the others' errors as text.
+
+    A refit with other outputs than most have counts as failed. If fewer than two are
+    left, the first error is raised.
+    """
     refits = [outcome for outcome in outcomes if isinstance(outcome, Refit)]
     errors = [outcome.error for outcome in outcomes if isinstance(outcome, FailedRefit)]
     if refits:
@@ -93,9 +103,11 @@ def _successes(
 
 
 def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effect:
+    """Return one term's mean over the refits, with its standard errors and p-values."""
     first, data = refits[0], call.data
 
     def stacked(name: str) -> Array | None:
+        """Return a field of all refits along a new first axis; None if it is unset."""
         found = [getattr(refit, name) for refit in refits]
         return None if found[0] is None else np.array(found)
 
@@ -140,7 +152,7 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
 
 
 def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
-    """Flag the grid points at a nominal level that only one row or group has.
+    """Return a mask over the grid, of the nominal levels in only one row or group.
 
     Halving cannot show how such a level would vary, so it gets no standard error.
     """
@@ -156,16 +168,3 @@ def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
             has_more = np.bincount(axis.index, units != some_unit[axis.index]) > 0
             np.moveaxis(lone, i, 0)[~has_more] = True
     return lone
-
-
-def _surrogate_r2(moments: Array, importances: Array) -> tuple[float, Array]:
-    """Do what ``scores.surrogate_r2`` does, from the mean products of ``Refit``."""
-    errors, spread = np.empty_like(importances), moments[:, 0, 0]
-    for output, products in enumerate(moments):
-        order = np.argsort(-importances[:, output], kind="stable")
-        kept, signs = np.append(0, order + 1), np.append(1, -np.ones(len(order)))
-        signed = products[np.ix_(kept, kept)] * np.outer(signs, signs)
-        errors[order, output] = signed.cumsum(axis=0).cumsum(axis=1).diagonal()[1:]
-    last = np.argsort(-importances, axis=0, kind="stable")[-1]
-    final = errors[last, np.arange(len(moments))].clip(0)
-    return float(r2(final.sum(), spread.sum())), r2(errors.clip(0), spread)

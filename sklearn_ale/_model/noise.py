@@ -13,10 +13,10 @@ _HARMLESS = 1e-3
 def noise_notes(predictor: Predictor) -> list[str]:
     """Return a list of one warning if a few rows predict differently again; else []."""
     n_rows = predictor.data.n_rows
-    # Other rows in another order, so that each has new neighbours however small the
-    # table is.
-    step = max(2, -(-n_rows // REPEATED_ROWS))
-    rows = np.resize(np.arange(n_rows - 1, -1, -step), min(n_rows, REPEATED_ROWS))
+    rows = np.arange(0, n_rows, -(-n_rows // REPEATED_ROWS))
+    if len(rows) == n_rows:
+        # The same batch again would give each row the same neighbours.
+        rows = np.resize(rows[::-2], n_rows)
     with computing("a few predictions again, to see whether they repeat"):
         again = predictor.predict(rows, {})
     gap = np.abs(again - predictor.baseline[:, rows])

@@ -15,6 +15,10 @@ from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
+from .._model.index_labels import (
+    with_index,
+    with_suitable_index,
+)
 from .._model.predictor import (
     BatchCaller,
     Edits,
@@ -116,6 +120,7 @@ class Inputs:
 
     def with_data(self, data: Dataset) -> "Inputs":
         """Return the inputs on the same rows under other views or weights."""
+        data = with_index(data, self.data.source.keeps_index)
         trees = ModelTrees(self.model)
         trees.parse = self.known.trees.parse  # but the ranks go by feature
         known = replace(self.known, data=data, trees=trees)
@@ -146,6 +151,7 @@ def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
 def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     """Check a fitted model against a table that has been read."""
     response_method = estimators.choose_method(model, common.response_method)
+    data = with_suitable_index(model, response_method, data)
     check_columns(model, response_method, data.table)
     return Inputs(
         model=estimators.at_zero_offset(model),

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -11,7 +11,8 @@ from joblib import cpu_count
 
 from .._data.terms import Term, describe
 from .._model.estimators import final_adapter, is_at_zero_offset
-from .._model.noise import noise_notes
+from .._model.index_labels import refuse_lost_labels
+from .._model.noise import REPEATED_ROWS, noise_notes
 from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
 from .._model.scratch import Scratch
 from .._options import warn
@@ -174,14 +175,35 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
             trees = known.trees.read(predictor, min(workers.count, cpu_count()))
         jobs = JobRunner(predictor, workers, inputs.verbose)
         run = Run(inputs, method, predictor, trees, jobs)
-        yield run
-        if isinstance(trees, str):  # a model of trees is not random
-            if known.noise is None:
-                known.noise = noise_notes(predictor)
-            run.warnings.extend(known.noise)
+        may_be_noisy = isinstance(trees, str)  # a model of trees is not random
+        with _checking_noise(run) if may_be_noisy else nullcontext():
+            yield run
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "
     for message in run.take_warnings():
         warn(prefix + message)
+
+
+@contextmanager
+def _checking_noise(run: Run) -> Iterator[None]:
+    """Add a warning to the run if its model's predictions do not repeat.
+
+    If they do not, or the model fails, the cause may be that it reads the index.
+    """
+    inputs, known = run.inputs, run.inputs.known
+    # A small table is tried on a rearranged batch, which a model may refuse: so first.
+    is_small = inputs.data.n_rows <= REPEATED_ROWS
+    try:
+        if is_small and known.noise is None:
+            known.noise = noise_notes(run.predictor)
+        yield
+        if known.noise is None:
+            known.noise = noise_notes(run.predictor)
+    except Exception:
+        refuse_lost_labels(inputs.model, inputs.response_method, inputs.data)
+        raise
+    if known.noise:
+        refuse_lost_labels(inputs.model, inputs.response_method, inputs.data)
+    run.warnings.extend(known.noise)
 
 
 def _make_caller(inputs: Inputs, workers: Workers) -> BatchCaller:

@@ -78,7 +78,7 @@ def test_averaged_labels_are_warned_of(explain):
     explain(LogisticRegression().fit(X, Y > 0).predict, X, [0])  # the share of True
 
 
-@pytest.mark.filterwarnings("ignore:The curve of")
+@pytest.mark.filterwarnings("ignore:The (curve|effect) of")
 @pytest.mark.parametrize("n_rows", [3, 40, 64, 80])
 @pytest.mark.parametrize(
     "step",

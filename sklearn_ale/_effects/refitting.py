@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, mean, pick, weigh
+from .._core.stats import Array, mean, pick
 from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.halves import Halves, value_codes
 from .._data.terms import Term, resolve_terms
-from .._model.estimators import estimator_type
+from .._model.estimators import choose_method, estimator_type
 from .._model.fit_arguments import fit_arguments
 from .._model.fitting import Learner, check_refittable, check_splittable, n_items
-from .._options import draw_seed, warn
+from .._model.index_labels import may_see_index, wants_own_labels, with_index
+from .._options import collect_warnings, draw_seed, warn
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effects import Effects
-from .._run.inputs import bind_model
+from .._run.inputs import Inputs, bind_model
 from .._run.progress import Progress
 from .._run.start import start_run
 from .._run.workers import Workers
@@ -26,6 +27,7 @@ from .doubts import ResponseSpread
 from .local import summarise_terms
 from .plan import TermPlan, read_planner
 from .term import term_effect
+from .view_choice import with_auto_views
 
 MIN_UNITS = 4  # two to a half
 _FEW_GROUPS = 10  # below which their halves say little of how groups vary
@@ -33,7 +35,11 @@ _FEW_GROUPS = 10  # below which their halves say little of how groups vary
 
 @dataclass(frozen=True)
 class RefitCall:
-    """Checked inputs. Grids, level orders and centring come from all of the rows."""
+    """The checked inputs of ``refit_effects``, which every refit shares.
+
+    Grids, level orders and views come from all of the rows, so that the refits' curves
+    can be averaged point by point.
+    """
 
     learner: Learner
     data: Dataset
@@ -49,17 +55,20 @@ class RefitCall:
 
 
 class Refit(NamedTuple):
-    """What is kept of one refit. The model is not."""
+    """What is kept of one refit: its effects on the held-out rows, not its model."""
 
     effects: Effects
     mean_prediction: Array  # over the held-out rows, as are the next two
-    # outputs × (1 + distinct terms)²: mean products of the centred response and effects
-    moments: Array
+    # The centred response and each distinct term's effect, as a few rows that have the
+    # same mean products: (n_outputs, 1 + n_terms, at most 1 + n_terms).
+    condensed: Array
     spread: ResponseSpread
     warnings: list[str]
 
 
 class FailedRefit(NamedTuple):
+    """The error that one refit raised."""
+
     error: Exception
 
 
@@ -73,7 +82,11 @@ def prepare_refits(
     params: ALEParams,
     common: CommonParams,
 ) -> RefitCall:
-    """Check everything that can be checked without fitting."""
+    """Return the checked call, with its grids. No refit has been made yet.
+
+    For ``views="auto"`` one clone is fitted on all rows, to choose the views that
+    every refit then shares.
+    """
     check_refittable(estimator)
     data, seed = read_dataset(X, common), draw_seed(common.random_state)
     if y is not None and n_items(y) != data.n_rows:
@@ -81,8 +94,6 @@ def prepare_refits(
             f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
             "argument is the targets, and the features come fourth."
         )
-    terms = resolve_terms(features, data, max_size=2)
-    planner = read_planner(data, params, seed, terms)
     everyone = np.arange(data.n_rows)
     units = everyone if groups is None else _read_groups(groups, data.n_rows)
     arguments = fit_arguments(estimator, fit_params, data.sample_weight, groups)
@@ -93,14 +104,20 @@ def prepare_refits(
         units = np.unique(units[rows], return_inverse=True)[1]
     halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
     _check_units(halves.n_units, "rows" if groups is None else "groups")
+    serial = CommonParams(response_method=common.response_method, link=common.link)
+    if common.views == "auto":
+        inputs = _fit(learner, data, np.arange(data.n_rows), serial, seed, None)
+        data = with_auto_views([replace(inputs, seed=seed)], common, params)[0].data
+    terms = resolve_terms(features, data, max_size=2)
+    planner = read_planner(data, params, seed, terms)
     plans = [planner.plan(data, term) for term in terms]
     for message in planner.warnings:
         warn(message)
-    serial = CommonParams(response_method=common.response_method, link=common.link)
     return RefitCall(learner, data, plans, halves, serial, seed, features is None)
 
 
 def _read_groups(groups: Any, n_rows: int) -> Array:
+    """Return each row's group as a code from 0: (n_rows,)."""
     column = read_vector(groups, "groups", n_rows)
     if column.absence is not None:
         raise ValueError(
@@ -121,6 +138,7 @@ def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
 
 
 def _check_units(n_units: int, noun: str) -> None:
+    """Raise if there are too few rows or groups to halve; warn of few groups."""
     if n_units < MIN_UNITS:
         raise ValueError(
             f"There are too few {noun} to be halved: {n_units}, where it takes at "
@@ -136,6 +154,7 @@ def _check_units(n_units: int, noun: str) -> None:
 def run_refits(
     call: RefitCall, n_refits: int, n_jobs: int | None, verbose: int
 ) -> list[Refit | FailedRefit]:
+    """Return the outcome of each refit, in order. A failure stops no other."""
     results = []
     with (
         Workers(n_jobs) as workers,
@@ -154,7 +173,10 @@ def run_refits(
 
 
 def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | FailedRefit:
-    """Each refit has its own stream of numbers, whichever worker it runs on."""
+    """Return the outcome of refit number ``index``.
+
+    Its half and its seeds follow from that number, whichever worker it runs on.
+    """
     rng = np.random.default_rng([call.seed, index])
     attempt = partial(_fit_and_explain, call, int(rng.integers(2**31)), n_threads)
     is_fitted = call.halves.draw(rng)
@@ -180,20 +202,56 @@ def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | Failed
     return refit
 
 
+def _fit(
+    learner: Learner,
+    data: Dataset,
+    rows: Array,
+    common: CommonParams,
+    seed: int,
+    n_threads: int | None,
+) -> Inputs:
+    """Return a clone that is fitted on some rows, bound to the whole table.
+
+    The caller's own code gets the rows' index labels, as from ``cross_validate``. If it
+    turns out to need rows that are numbered from 0, it is fitted again on those.
+    """
+    part, failure = learner.on_rows(rows, data.n_rows), None
+    if may_see_index(learner.arguments.estimator, data):
+        try:
+            X = data.source.with_index(True).take(rows, {})
+            model = part.fit(X, seed, n_threads)
+        except Exception as error:
+            failure = error
+        else:
+            method = choose_method(model, common.response_method)
+            if (keep := wants_own_labels(model, method, data)) is not False:
+                inputs = bind_model(model, data, common)
+                return replace(inputs, data=with_index(data, bool(keep)))
+    try:
+        X = data.source.with_index(False).take(rows, {})
+        model = part.without_index().fit(X, seed, n_threads)
+    except Exception as error:
+        raise failure or error from None
+    return bind_model(model, data, common)
+
+
 def _fit_and_explain(
     call: RefitCall, seed: int, n_threads: int | None, is_fitted: Array
 ) -> Refit:
+    """Return a refit on the rows in the mask ``is_fitted``, explained on the others."""
     data, held_out = call.data, np.flatnonzero(~is_fitted)
     if not len(held_out):
         raise ValueError("No row is left to hold out, once every class is fitted on.")
-    rows = np.flatnonzero(is_fitted)
-    learner = call.learner.on_rows(rows, data.n_rows).without_index()
-    model = learner.fit(data.table.take(rows, {}), seed, n_threads)
+    with collect_warnings() as warnings:  # which a worker process would lose
+        rows = np.flatnonzero(is_fitted)
+        inputs = _fit(call.learner, data, rows, call.common, seed, n_threads)
     plans = [replace(plan, held_out=~is_fitted) for plan in call.plans]
-    inputs = bind_model(model, data, call.common)
-    with start_run(inputs, call.terms, plans[0].params.method) as run:
+    with (
+        collect_warnings() as later,
+        start_run(inputs, call.terms, plans[0].params.method) as run,
+    ):
         computed = summarise_terms(run, plans, partial(term_effect, keep_rows=True), "")
-        warnings = run.take_warnings()
+        warnings += run.take_warnings()
         effects = assemble_effects(run, call.terms, computed)
         run.take_warnings()  # doubts are for the mean of the refits to raise
     baseline, weights = run.predictor.baseline, pick(data.weights, held_out)
@@ -202,7 +260,9 @@ def _fit_and_explain(
     parts = np.stack(kept, axis=1)
     means = mean(parts, weights)
     parts -= means[..., None]
-    total = len(held_out) if weights is None else weights.sum()
-    moments = weigh(parts, weights) @ parts.swapaxes(1, 2) / total
+    shares = 1 / len(held_out) if weights is None else weights / weights.sum()
+    condensed = np.linalg.qr((parts * np.sqrt(shares)).swapaxes(1, 2), mode="r")
     spread = ResponseSpread.of(run.predictor)
-    return Refit(effects, means[:, 0], moments, spread, warnings)
+    return Refit(
+        effects, means[:, 0], condensed.swapaxes(1, 2), spread, warnings + later
+    )
