@@ -31,6 +31,10 @@ _SWITCHING = threading.RLock()
 
 
 class Torch(Adapter):
+    def response_name(self, method: str) -> str | None:
+        # Nothing tells whether a module's outputs are logits, probabilities or amounts.
+        return "score" if self.is_function else None
+
     def predict(self, method: str, X: Any) -> Any:
         """Return a module's answer, computed in evaluation mode without gradients.
 

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._ale import accumulated_local_effects
 from .._core.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
+from .._data.devices import is_device_array
 from .._docs import document
 from .._model.estimators import predict
 from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
@@ -276,13 +277,12 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return hasattr(self, "effects_")
 
     def _validate(self, X: Any, *, reset: bool) -> Any:
-        """Return ``X`` after scikit-learn's checks, which leave a frame unchanged."""
+        """Return ``X`` after scikit-learn's checks, which convert no frame or tensor."""
         if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
             X = np.array(X, dtype=object)  # or its numbers would become text too
         checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
-        return validate_data(
-            self, X, reset=reset, skip_check_array=is_frame(X), **checks
-        )
+        is_kept = is_frame(X) or is_device_array(X)
+        return validate_data(self, X, reset=reset, skip_check_array=is_kept, **checks)
 
     def _fit_arguments(
         self, sample_weight: ArrayLike | None, params: dict[str, Any]
