@@ -9,6 +9,7 @@ from ._interactions import rank_interactions
 from ._plot.effects.ale_display import ALEDisplay
 from ._plot.h.h_display import HStatisticsDisplay
 from ._plot.pd.pd_display import PDExplainabilityDisplay
+from ._plot.row.row_display import RowDisplay
 from ._refit import refit_effects
 from ._regions import find_regions
 from ._report.report import ModelReport, model_report
@@ -19,7 +20,9 @@ from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.json_format import load_json
 from ._results.model_comparison import ModelComparison
 from ._results.regions import RegionalEffect, RegionalEffects
+from ._results.row_explanations import RowExplanations
 from ._results.segments import Segment, Segments
+from ._rows import explain_rows
 from ._segments import find_segments
 from ._suggest import suggest_views
 from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
@@ -50,6 +53,8 @@ __all__ = [
     "RegionalEffect",
     "RegionalEffects",
     "Related",
+    "RowDisplay",
+    "RowExplanations",
     "Segment",
     "Segments",
     "SinCos",
@@ -57,6 +62,7 @@ __all__ = [
     "compare_models",
     "effects_by_fold",
     "effects_by_group",
+    "explain_rows",
     "find_regions",
     "find_segments",
     "h_statistics",

@@ -277,7 +277,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         return hasattr(self, "effects_")
 
     def _validate(self, X: Any, *, reset: bool) -> Any:
-        """Return ``X`` after scikit-learn's checks, which convert no frame or tensor."""
+        """Return ``X`` after scikit-learn's checks, which keep a frame or tensor."""
         if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
             X = np.array(X, dtype=object)  # or its numbers would become text too
         checks = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}

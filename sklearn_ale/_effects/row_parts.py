@@ -1,0 +1,222 @@
+"""The steps of ``explain_rows``: the curves, and then the walks to each row.
+
+The walks need few rows of ``X``: those that they start at. The explained rows are
+stacked under these in one small table, beneath any views, which stay as they were
+fitted to ``X``. A walk's rows are then built as any others are, from donor rows.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import shapley
+from .._core.stats import Array
+from .._data.column import Column, match_levels
+from .._data.dataset import Dataset
+from .._data.halves import value_codes
+from .._data.stacking import read_positions, stack_rows
+from .._data.table import Edit
+from .._model.batches import even_slices
+from .._model.predictor import BatchCaller, Predictor
+from .._options import check_count
+from .._results.effect import Effect, effect_at
+from .._results.row_explanations import RowExplanations
+from .._run.jobs import Job
+from .._run.start import Run, start_run
+from .call import ALECall, assemble_effects
+from .local import summarise_terms
+from .term import term_effect
+
+# Outputs × rows × walks × features of one job, which holds about ten such arrays.
+_JOB_STEPS = 2**19
+_NAMED_FEATURES = 5  # in a warning
+
+
+class _Shared(NamedTuple):
+    """What every job knows, beside the walks' starts, which are its table's rows."""
+
+    walks: shapley.Walks
+    curves: Array  # outputs × features × pairs: the main effects at the starts
+    curve_variances: Array  # outputs × features
+    base: Array  # (n_outputs,)
+
+
+def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanations:
+    """Return the parts of some rows, for a call whose terms are all the features."""
+    check_count(n_permutations, "n_permutations")
+    if (positions := read_positions(rows, call.inputs.data.source)) is not None:
+        rows = call.inputs.data.source.take(positions, {})
+    call = call.on_counted_rows()
+    data, n_pairs = call.inputs.data, -(-n_permutations // 2)
+    features = range(len(data.schema.features))
+    walks = shapley.draw_walks(
+        _order_by_content(data), data.weights, len(features), n_pairs, call.inputs.seed
+    )
+    stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
+    explained = np.arange(n_pairs, stack.n_rows)
+    columns = [stack.column(f).take(explained) for f in features]
+    outside = np.stack([_is_outside(data, f, columns[f]) for f in features], axis=1)
+
+    plans = call.plans()
+    with start_run(call.inputs, call.terms, call.planner.params.method) as run:
+        computed = summarise_terms(run, plans, term_effect, "ALE")
+        n_earlier = len(run.warnings)
+        base = assemble_effects(run, call.terms, computed).mean_prediction
+        doubts = run.warnings[n_earlier:]  # of curves that the caller has not seen
+        run.warnings[n_earlier:] = [
+            f"Of the curves in from_curves: {d}" for d in doubts
+        ]
+        effects = [term.effect for term in computed]
+        curves = _centred_curves(effects, stack)
+        variances = np.stack([effect.importance**2 for effect in effects], axis=1)
+        shared = _Shared(walks, curves[:, :n_pairs].swapaxes(1, 2), variances, base)
+        predictions, values, std_error = _run_walks(run, call, stack, shared)
+        if outside.any():
+            run.warnings.append(_outside_warning(data, outside))
+    return RowExplanations(
+        values=values,
+        from_curves=curves[:, n_pairs:],
+        std_error=std_error,
+        base=base,
+        predictions=predictions,
+        term_names=list(map(data.name, features)),
+        row_values=tuple(column.labels() for column in columns),
+        time_zones=tuple(column.time_zone for column in columns),
+        outside=outside,
+        positions=positions,
+        n_permutations=2 * n_pairs,
+        _keys=tuple(term.key for term in call.terms),
+        _meanings=tuple(feature.meaning for feature in data.schema.features),
+        **run.result_fields(),
+    )
+
+
+def _order_by_content(data: Dataset) -> Array:
+    """Return the rows sorted by the first column, ties by the second, and so on."""
+    ranks = np.zeros(data.n_rows, dtype=np.intp)
+    for position in range(data.source.shape[1]):
+        codes = value_codes(data.source.read(position))
+        ranks = np.unique(ranks * (codes.max() + 1) + codes, return_inverse=True)[1]
+        if ranks.max() == data.n_rows - 1:
+            break
+    return np.argsort(ranks, kind="stable")
+
+
+def _is_outside(data: Dataset, feature: int, new: Column) -> Array:
+    """Return the mask of new rows whose value is unlike any that the data have.
+
+    That is one beyond their range, a new level, or missing where none of theirs is.
+    """
+    old, known = data.column(feature), data.known_numbers(feature)
+    if old.levels is not None:
+        new = new.as_categorical()
+        assert new.levels is not None
+        places = match_levels(new.levels, old.levels[np.unique(known)])
+        outside = np.append(places < 0, False)[new.values]
+    elif not len(known):
+        outside = np.ones(len(new.values), dtype=bool)
+    elif data.period(feature) is None and new.levels is None:
+        outside = (new.values < known.min()) | (new.values > known.max())
+    else:
+        outside = np.zeros(len(new.values), dtype=bool)
+    if new.absence is None:
+        return outside
+    return np.where(new.absence > 0, old.absence is None, outside)
+
+
+def _outside_warning(data: Dataset, outside: Array) -> str:
+    features = np.flatnonzero(outside.any(axis=0)).tolist()
+    names = ", ".join(repr(data.label(f)) for f in features[:_NAMED_FEATURES])
+    if len(features) > _NAMED_FEATURES:
+        names += f" and {len(features) - _NAMED_FEATURES} more"
+    n_rows, which = int(np.count_nonzero(outside.any(axis=1))), "The row lies"
+    if len(outside) > 1:
+        which = f"{n_rows:,} of the {len(outside):,} rows lie{'s' * (n_rows == 1)}"
+    return (
+        f"{which} outside the range of X in {names}: a value is beyond those of X, is "
+        "an unseen level, or is missing where none of X is. The parts still add up, "
+        "but the model may be guessing there, and the curves do not reach so far. The "
+        "result's `outside` marks those values."
+    )
+
+
+def _centred_curves(effects: list[Effect], data: Dataset) -> Array:
+    """Return the main effects, less their means over X: outputs × rows × features."""
+    curves = np.empty((len(effects[0].values), data.n_rows, len(effects)))
+    for feature, effect in enumerate(effects):
+        at_rows = effect_at(effect, [data.column(feature)])
+        curves[..., feature] = at_rows - effect.row_mean[:, None]
+    return curves
+
+
+def _run_walks(
+    run: Run, call: ALECall, stack: Dataset, shared: _Shared
+) -> tuple[Array, Array, Array]:
+    """Return ``_explain_some``'s arrays for all rows of the stack after the starts."""
+    starts, (n_walks, n_features) = shared.walks.starts, shared.walks.orders.shape
+    pairs, explained = np.arange(len(starts)), np.arange(len(starts), stack.n_rows)
+    runner = run.jobs.on_other_rows(
+        stack.subset(pairs), run.predictor.baseline[:, starts]
+    )
+    shared = shared._replace(walks=shared.walks._replace(starts=pairs))
+
+    shape = (len(shared.base), len(explained), n_features)
+    n_jobs = max(-(-n_walks * int(np.prod(shape)) // _JOB_STEPS), runner.workers.count)
+    parts = even_slices(len(explained), n_jobs)
+    jobs = [
+        Job(
+            partial(_explain_some, stack.source.take(explained[part], {})),
+            call.terms,
+            part.stop - part.start,
+        )
+        for part in parts
+    ]
+    predictions, values, std_error = (
+        np.empty(shape[:2]),
+        np.empty(shape),
+        np.empty(shape),
+    )
+    for found, part in zip(runner.stream(jobs, shared, "Rows"), parts, strict=True):
+        predictions[:, part], values[:, part], std_error[:, part] = found
+    return predictions, values, std_error
+
+
+def _explain_some(
+    rows: Any, at_starts: Predictor, shared: _Shared
+) -> tuple[Array, Array, Array]:
+    """Return some rows' predictions (outputs × rows), parts and standard errors.
+
+    ``rows`` is a container with the dtypes of the table of ``at_starts``.
+    """
+    starts, schema = shared.walks.starts, at_starts.data.schema
+    data = Dataset(stack_rows(at_starts.data.source, starts, rows), schema, None)
+    caller, response = BatchCaller(at_starts.caller.model, data), at_starts.response
+    explained = np.arange(len(starts), data.n_rows)
+    differs = _differences(data, starts, explained)
+    moving = np.flatnonzero(differs.any(axis=(0, 1))).tolist()
+
+    def predict(rows: Array, donors: Array) -> Array:
+        edits = data.edits((feature, Edit(donors[feature])) for feature in moving)
+        return response(caller(response.called_method, rows, edits))
+
+    predictions = response(caller(response.called_method, explained, {}))
+    steps = shapley.mean_steps(
+        predict, shared.walks, explained, differs, (at_starts.baseline, predictions)
+    )
+    totals = predictions - shared.base[:, None]
+    return predictions, *shapley.estimate_parts(
+        steps, shared.curves, shared.curve_variances, totals
+    )
+
+
+def _differences(data: Dataset, starts: Array, rows: Array) -> Array:
+    """Return where a row's cells are not those of a start: rows × starts × features."""
+    differs = np.ones((len(rows), len(starts), len(data.schema.features)), dtype=bool)
+    for i, feature in enumerate(data.schema.features):
+        if not data.is_viewed(i):  # a view may rebuild equal values into other cells
+            keys = np.zeros(data.n_rows, dtype=np.uint64)
+            for position in feature.positions:
+                keys += data.source.read(position).fingerprints(position)
+            differs[..., i] = keys[rows, None] != keys[starts]
+    return differs
