@@ -38,8 +38,9 @@ def suggest_views(
     """Find the columns that belong together, and the views of them that suit a model.
 
     It looks for columns that move together, sines and cosines, one-hot columns, and
-    times. Each possible view is tried on at most 5,000 rows, drawn at random, and
-    those kept lower the surrogate's ``r2`` there by at most 0.02.
+    times. Each possible view is tried on at most 5,000 rows, drawn at random (fewer
+    beyond 100 columns), and those kept lower the surrogate's ``r2`` there by at most
+    0.02.
 
     Read more in the :ref:`User Guide <views>`.
 

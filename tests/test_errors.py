@@ -95,10 +95,6 @@ def assert_refused(function, match, table=X, **options):
             {"one_hot_groups": {"g": ["flag", "a"]}, "table": X.assign(a=1)},
             "not one-hot",
         ),
-        (
-            {"features": "id", "table": pd.DataFrame({"id": map(str, range(1001))})},
-            "1,001 levels.*limit is 1,000.*Group",
-        ),
     ],
 )
 def test_shared_arguments(function, options, match):

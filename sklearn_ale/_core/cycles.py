@@ -19,23 +19,25 @@ def closed_curve(steps: Array, variances: Array) -> Array:
     return curve
 
 
-def closed_std_error(covariances: Mapping[int, Array], origin: Array) -> Array:
+def closed_std_error(
+    covariances: Mapping[int, Array], variances: Array, origin: Array
+) -> Array:
     """Return the standard error of a closed curve: (n_outputs, n_intervals + 1).
 
     ``covariances[lag]`` is (n_outputs, n_intervals): that of each interval's mean step
-    with the one ``lag`` further round. The curve is centred under the weights
-    ``origin``. Closing, accumulating and centring are all linear in the steps.
+    with the one ``lag`` further round. The curve is closed by ``variances``, and
+    centred under the weights ``origin``, which is all linear in the steps.
     """
     n_intervals = len(origin) - 1
     sums = np.tri(n_intervals + 1, n_intervals, -1)  # points × the steps below them
     sums -= origin @ sums / origin.sum()
-    variances = np.zeros((len(covariances[0]), n_intervals + 1))
-    for output, shares in enumerate(_shares(covariances[0])):
+    squares = np.zeros((len(variances), n_intervals + 1))
+    for output, shares in enumerate(_shares(variances)):
         factors = sums - (sums @ shares)[:, None]
         for lag, by_output in covariances.items():
             products = factors * np.roll(factors, -lag, axis=1)
-            variances[output] += (2 if lag else 1) * products @ by_output[output]
-    return np.sqrt(np.maximum(variances, 0))
+            squares[output] += (2 if lag else 1) * products @ by_output[output]
+    return np.sqrt(np.maximum(squares, 0))
 
 
 def _shares(variances: Array) -> Array:

@@ -74,7 +74,7 @@ class LocalEffects:
         steps = self.means[:, 1:-1]
         if not self.axis.cyclic:
             return centre(accumulate(steps), origin)
-        return centre(closed_curve(steps, self._variances()), origin)
+        return centre(closed_curve(steps, self._closing_variances()), origin)
 
     def std(self) -> Array:
         """Return the local effects' standard deviation by interval: (n_outputs, size -
@@ -106,7 +106,9 @@ class LocalEffects:
         the weights take two values, so running sums give every point at once.
         """
         if self.axis.cyclic:
-            return closed_std_error(self._mean_covariances(), origin)
+            return closed_std_error(
+                self._mean_covariances(), self._closing_variances(), origin
+            )
         # An interval's mean counts `below` at the points under it, `above` over it.
         below = -np.cumsum(origin[::-1])[::-1][1:] / origin.sum()
         above, size = 1 + below, self.axis.size
@@ -122,6 +124,14 @@ class LocalEffects:
                 part = 2 * (part + across[:, partly] - across[:, wholly])
             total += part
         return np.sqrt(np.maximum(total, 0))
+
+    def _closing_variances(self) -> Array:
+        """Return the local effects' variance over their weight, by interval.
+
+        It is (n_outputs, n_intervals), and in proportion to the variance of each mean
+        if weights count as repeated rows, as they must for a value.
+        """
+        return ratio(self._squares, self.mass**2)[:, 1:-1]
 
     def _variances(self) -> Array:
         """Return the variance of each interval's mean: (n_outputs, n_intervals)."""

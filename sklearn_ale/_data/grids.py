@@ -9,7 +9,14 @@ from .._core.axis import Axis, cyclic_axis, numeric_axis
 from .._core.grid import Distribution
 from .._core.levels import order_levels
 from .._core.stats import Array, pick
-from .column import Column, as_numbers, match_levels, object_array, read_array
+from .column import (
+    MAX_LEVELS,
+    Column,
+    as_numbers,
+    match_levels,
+    object_array,
+    read_array,
+)
 from .dataset import Dataset
 from .devices import on_host
 from .features import Feature
@@ -256,7 +263,7 @@ def level_grid(
         points = points[np.argsort(match_levels(column.levels[points], order))]
     elif named is not None:
         points = np.array(named)[is_present[named]]
-    elif not column.ordered and len(points) > 2:
+    elif not column.ordered and 2 < len(points) <= MAX_LEVELS:
         levels = (np.cumsum(is_present) - 1)[codes]
         others = data.other_profiles(feature, rows)
         points = points[

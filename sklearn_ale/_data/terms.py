@@ -4,7 +4,6 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from .._options import warn
 from .column import MAX_LEVELS
 from .dataset import Dataset
 from .schema import Schema
@@ -40,14 +39,20 @@ def describe(data: Dataset, terms: Sequence[Term]) -> str:
 def resolve_terms(
     features: Any, data: Dataset, max_size: int | None, argument: str = "features"
 ) -> list[Term]:
-    """Parse terms, and check every feature in them before any costly work."""
+    """Return the terms in ``features``, checked before any costly work.
+
+    ``None`` gives a term for each feature. ``max_size`` is the most features in one.
+    """
     if features is None:
-        terms = _all_features(data)
+        terms = [Term(f.key, (i,)) for i, f in enumerate(data.schema.features)]
     else:
         _refuse_targets(features, data)
         terms = _parse_terms(features, data.schema, max_size, argument)
     for feature in features_of(terms):
-        _check_feature(data, feature)
+        _check_finite(data, feature)
+    for term in terms:
+        if len(term.features) == max_size == 2:
+            _check_pair(data, term)
     return terms
 
 
@@ -67,37 +72,19 @@ def _refuse_targets(features: Any, data: Dataset) -> None:
         )
 
 
-def _all_features(data: Dataset) -> list[Term]:
-    terms = [Term(f.key, (i,)) for i, f in enumerate(data.schema.features)]
-    wide = [i for i in range(len(terms)) if data.n_levels(i) > MAX_LEVELS]
-    if not wide or len(wide) == len(terms):
-        return terms
-    warn(
-        f"Left out {list(map(data.name, wide))}: a feature may have at most "
-        f"{MAX_LEVELS:,} levels, which text and identifiers exceed." + _hint(data, wide)
-    )
-    left_out = set(wide)
-    return [term for i, term in enumerate(terms) if i not in left_out]
+def _check_pair(data: Dataset, term: Term) -> None:
+    """Raise if a feature of an ALE pair has too many levels for a grid of cells."""
+    for feature in term.features:
+        if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
+            raise ValueError(
+                f"{data.name(feature)!r} has {n_levels:,} levels, and in a pair the "
+                f"limit is {MAX_LEVELS:,}. Group its rare levels, ask for its main "
+                "effect alone, or measure the pair with h_statistics."
+            )
 
 
-def _hint(data: Dataset, features: list[int]) -> str:
-    """Name the columns among these whose text looks like numbers or dates."""
-    return "".join(
-        f" {data.name(feature)!r} looks like {kind} stored as text: convert it "
-        "before fitting."
-        for feature in features
-        if (kind := data.column(feature).looks_like)
-    )
-
-
-def _check_feature(data: Dataset, feature: int) -> None:
+def _check_finite(data: Dataset, feature: int) -> None:
     name = data.name(feature)
-    if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
-        raise ValueError(
-            f"{name!r} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
-            "Group its rare levels, convert it to numbers or dates if it holds "
-            "those, or leave it out." + _hint(data, [feature])
-        )
     if n_infinite := data.n_infinite(feature):
         raise ValueError(
             f"Column {name!r} holds {n_infinite} infinite values. Replace them with "

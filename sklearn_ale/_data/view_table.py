@@ -146,12 +146,18 @@ class ViewTable(Table):
     """
 
     def __init__(self, source: Table, views: Sequence[FittedView]) -> None:
-        self.source, self.views = source, views
+        self.source = source
         for name in Table.__annotations__:
             setattr(self, name, getattr(source, name))
         self.numbers = None  # since a coordinate cannot be edited in place
         features = (feature for view in views for feature in view.features)
         self.slots = {f: source.shape[1] + i for i, f in enumerate(features)}
+        self._views = {self.slots[view.features[0]]: view for view in views}
+        self._first_slots = {
+            slot: first
+            for first, view in self._views.items()
+            for slot in range(first, first + len(view.features))
+        }
         self._parts: dict[int, Part] = {}
 
     def read(self, position: int) -> Column:
@@ -162,15 +168,14 @@ class ViewTable(Table):
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         real = {p: edit for p, edit in edits.items() if p < self.shape[1]}
-        slot = self.shape[1]
-        for view in self.views:
-            slots = range(slot, slot := slot + len(view.features))
-            if view.restore and any(s in edits for s in slots):
-                parts = [
-                    self._part(s, feature)._replace(edit=edits.get(s))
-                    for s, feature in zip(slots, view.features, strict=True)
-                ]
-                real |= view.restore(parts, rows)
+        for first in {self._first_slots[slot] for slot in edits if slot not in real}:
+            view = self._views[first]
+            parts = [
+                self._part(slot, feature)._replace(edit=edits.get(slot))
+                for slot, feature in enumerate(view.features, first)
+            ]
+            assert view.restore is not None
+            real |= view.restore(parts, rows)
         return self.source.take(rows, real)
 
     def _part(self, slot: int, feature: Feature) -> Part:

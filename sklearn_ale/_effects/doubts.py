@@ -34,10 +34,12 @@ def doubt(effect: Effect, spread: ResponseSpread) -> str | None:
 
 
 def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
-    """An additive model's curve is exact however far it goes, so it gets no warning."""
-    assert effect.local_std is not None
+    """Return a warning if the curve spans more than the response does, else None."""
+    if effect.local_std is None:  # many levels, which take no steps
+        return None
     spans = np.ptp(effect.values, axis=1)
     noise = _NEGLIGIBLE * spans + effect.rounding * effect.local_std.shape[1]
+    # An additive model's curve is exact however far it goes, so it gets no warning.
     varies = effect.local_std.sum(axis=1) > noise
     drifts = varies & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
     if not drifts.any():

@@ -6,6 +6,7 @@ from math import prod
 from typing import TypeVar
 
 from .._core.main_effect import LocalEffects
+from .._core.many_levels import N_REFERENCES
 from .._model.backend import Backend, EdgePredictions
 from .._model.predictor import Predictor
 from .._run.planning import Need
@@ -61,6 +62,13 @@ def summarise_terms(
 def _need(run: Run, plan: TermPlan) -> Need:
     """Return the sizes of what a term asks of the model, for the run to plan by."""
     data, params = run.predictor.data, plan.params
+    if plan.has_many_levels:
+        return run.need(
+            plan.term,
+            lambda: N_REFERENCES * data.n_rows,
+            n_edges=(N_REFERENCES,),
+            no_trees="its many levels are compared with a few of them",
+        )
     if len(plan.grids) == 1:
         n_points = len(plan.grids[0].points)
         n_edges = [max(1, min(plan.cost, n_points - 1))]
@@ -117,7 +125,7 @@ def _move_rows(
         source = None if found is None else trees
         if binned is None or found is None:
             binned = BinnedTerm(data, plan, sample=found is None)
-        if found is None and not binned.is_empty:
+        if found is None and not (binned.is_empty or plan.has_many_levels):
             (found,) = predictor.edge_predictions([binned.moves])
         summaries.append(summarise(MovedTerm(binned, found), predictor, source))
     return summaries

@@ -7,6 +7,7 @@ from math import prod
 from .._core.grid import MAIN_EFFECT_BINS, automatic_window, pair_bins
 from .._core.stats import Array
 from .._data import grids
+from .._data.column import MAX_LEVELS
 from .._data.dataset import Dataset
 from .._data.grids import Grid
 from .._data.reference import Origin, find_origin, read_references
@@ -27,6 +28,7 @@ class TermPlan:
     origin: Origin | None = None  # where the curve is zero, if not on average
     given_orders: tuple[bool, ...] = ()  # by axis: the caller set the grid
     held_out: Array | None = None  # flags the rows to move, where not all are
+    has_many_levels: bool = False  # so its rows go to reference levels, not neighbours
 
     @property
     def cost(self) -> int:
@@ -70,7 +72,25 @@ class Planner:
             is_default = self.params.window == "auto" and not self._is_apleys
             return replace(plan, window=0 if is_default else None)
         origin = self._origin(data, built[0], plan.warnings)
+        # A group or fold follows the rule of the whole table, whatever levels it has.
+        levels = self.level_orders.get(built[0].feature, built[0].points)
+        if (
+            data.column(built[0].feature).levels is not None
+            and len(levels) > MAX_LEVELS
+        ):
+            return self._for_many_levels(replace(plan, origin=origin), names[0])
         return replace(plan, window=self._window(built[0]), origin=origin)
+
+    def _for_many_levels(self, plan: TermPlan, name: str) -> TermPlan:
+        """Return a term's plan under the rule for features of over 1,000 levels."""
+        compare = [curve for curve in self.params.compare if curve != "pd"]
+        if "pd" in self.params.compare:
+            plan.warnings.append(
+                f"{name!r} has no partial dependence in compare, which would take a "
+                f"prediction for each row at each of its over {MAX_LEVELS:,} levels."
+            )
+        params = replace(self.params, compare=compare)
+        return replace(plan, params=params, has_many_levels=True)
 
     @property
     def _is_apleys(self) -> bool:

@@ -11,9 +11,10 @@ from .._core import scores, screening
 from .._core.region_search import Curves, RegionSearch, set_aside
 from .._core.splits import Steps
 from .._core.stats import Array, mean, pick
+from .._data.column import MAX_LEVELS
 from .._data.conditions import write_rule
 from .._data.dataset import Dataset
-from .._data.terms import MAX_LEVELS, Term
+from .._data.terms import Term
 from .._model.backend import Backend, EdgePredictions
 from .._model.predictor import Predictor
 from .._options import check_count, check_share
@@ -76,7 +77,7 @@ def all_columns(data: Dataset, terms: Sequence[Term]) -> tuple[list[Term], list[
     """
     given, found, left_out = {term.features[0]: term for term in terms}, [], []
     for i, feature in enumerate(data.schema.features):
-        if data.n_levels(i) > MAX_LEVELS or data.n_infinite(i):
+        if data.n_infinite(i):
             left_out.append(feature.name)
         else:
             found.append(given.get(i, Term(feature.key, (i,))))
@@ -100,10 +101,11 @@ def compute_regions(
     ]
     with start_run(call.inputs, columns, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
-        if left_out and candidates is None and not call.all_features:
+        left_out += [data.name(p.term.features[0]) for p in plans if p.has_many_levels]
+        if left_out:
             run.warnings.append(
-                f"No region is split by {left_out}: a column may have at most "
-                f"{MAX_LEVELS:,} levels, and no infinite values."
+                f"{left_out} have no regions, and split none: for that a column may "
+                f"have at most {MAX_LEVELS:,} levels, and no infinite values."
             )
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [main.computed for main in mains])
@@ -168,7 +170,11 @@ def _prepare_search(
     for term in columns:
         residual -= effect_at(effects[term.key], [data.column(term.features[0])])
     features = [term.features[0] for term in candidates or columns]
-    features = [feature for feature in features if not data.is_constant(feature)]
+    features = [
+        feature
+        for feature in features
+        if not data.is_constant(feature) and data.n_levels(feature) <= MAX_LEVELS
+    ]
     search = RegionSearch(
         candidates=[read_candidate(data, feature) for feature in features],
         weights=data.weights,

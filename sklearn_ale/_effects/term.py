@@ -13,6 +13,7 @@ from .._core.stats import Array, mean, on_rows, pick, ratio, variance
 from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._results.effect import MISSING_PARTS, Effect, fill_missing_parts
+from .against_references import many_level_fields
 from .binned import BinnedTerm
 from .comparisons import comparison_fields
 from .local import MovedTerm
@@ -41,13 +42,17 @@ def term_effect(
     ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
     """
     binned, predictions = moved.binned, moved.predictions
-    if predictions is None:
+    if binned.is_empty:
         fields = _zero_effect_fields(binned, len(predictor.baseline))
     elif len(binned.axes) == 2:
+        assert predictions is not None
         fields = pair_fields(binned, predictions, predictor, trees)
     else:
         origin = binned.plan.origin
-        fields = curve_fields(moved, predictor, binned.origin)
+        if binned.plan.has_many_levels:
+            fields = many_level_fields(binned, predictor)
+        else:
+            fields = curve_fields(moved, predictor, binned.origin)
         fields["reference"] = None if origin is None else origin.value[0]
         fields |= comparison_fields(moved, predictor, trees, targets)
     at_rows = values_at_rows(binned, fields)

@@ -7,27 +7,35 @@ are computed once, and any choice of views is scored by adding up arrays.
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._core.axis import interpolate
 from .._core.scores import response_variance
 from .._core.stats import Array, mean, ratio
 from .._data.dataset import Dataset
 from .._data.proposals import Alternatives, propose_views
+from .._data.row_keys import content_keys
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
+from .._model.backend import Backend
+from .._model.predictor import Predictor
 from .._options import collect_warnings, warn
 from .._params import ALEParams, CommonParams
 from .._run.inputs import Inputs, read_inputs
 from .._run.start import start_run
 from .._view_types import Related, View, columns_of
-from .local import summarise_terms
+from .local import MovedTerm, summarise_terms
 from .plan import read_planner
 from .term import term_effect
 
-MAX_ROWS = 5000
+# Some views of the same columns -> for each model, what they add to its residual
+Changes = dict[tuple[View, ...], list[Array]]
+
+_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 5000, 500, 500_000  # of the sample
+_ROUGH_ROWS = 800  # about 60 in each interval's window
+_CLEAR_GAIN = 0.05  # of r2, beyond which rough curves need no second look
 _MAX_LOSS = 0.02  # of r2, by all the views together and by any one of them
 _EXACT_BONUS = 0.005  # of r2: an exact view has fewer curves, and no impossible rows
 
@@ -40,12 +48,17 @@ def read_viewed_inputs(
 
 
 def with_auto_views(
-    models: Sequence[Inputs], common: CommonParams, params: ALEParams | None = None
+    models: Sequence[Inputs],
+    common: CommonParams,
+    params: ALEParams | None = None,
+    *,
+    must_mend: bool = False,
 ) -> list[Inputs]:
     """Return several models' inputs on one table, under one fit of "auto"'s views.
 
     They are unchanged unless ``common.views`` is "auto". The columns for which
-    ``params`` has custom values or a reference stay as they are.
+    ``params`` has custom values or a reference stay as they are. ``must_mend`` is as
+    for ``choose_views``.
     """
     if common.views != "auto":
         return list(models)
@@ -55,45 +68,79 @@ def with_auto_views(
             for column in given:
                 with suppress(ValueError):  # it may name a view's feature
                     kept_out.add(data.schema.find(column, argument))
-    if not (views := choose_views(models, kept_out)):
+    if not (views := choose_views(models, kept_out, must_mend=must_mend)):
         return list(models)
     data = data.with_views(views)
     return [inputs.with_data(data) for inputs in models]
 
 
 def choose_views(
-    models: Sequence[Inputs], kept_out: Collection[int] = ()
+    models: Sequence[Inputs], kept_out: Collection[int] = (), *, must_mend: bool = False
 ) -> list[View]:
     """Return the views that suit some models, which share one table.
 
     Each group of columns gets the alternative with the best mean ``r2``. The limit on
-    the loss of ``r2`` holds for every model.
+    the loss of ``r2`` holds for every model. With ``must_mend``, views must instead
+    gain as much.
     """
     models = [inputs.on_rows(inputs.data.counted_rows) for inputs in models]
     data, seed = models[0].data, models[0].seed
-    # A sample that needs no prediction, so that a table with no proposal costs none.
-    rows, weights = None, None
-    if data.n_rows > MAX_ROWS:
-        rows, weights, _ = sample_rows(data, np.zeros((1, data.n_rows)), MAX_ROWS, seed)
+    # Each term copies whole rows, so the work grows with the square of the columns.
+    size = int(np.clip(_MAX_CELLS // data.table.shape[1], _MIN_ROWS, _MAX_ROWS))
+    rows, weights, max_loss = None, None, _MAX_LOSS
+    if data.n_rows > size:
+        # It needs no prediction, so a table that has no proposal costs none.
+        rows, weights, _ = sample_rows(data, np.zeros((1, data.n_rows)), size, seed)
+        max_loss *= 0.75  # on other rows than the sample's, the loss may be larger
+    max_loss = -_MAX_LOSS if must_mend else max_loss
     if not (proposals := propose_views(data, rows, kept_out)):
         return []
     trials = [_Trial(inputs.on_rows(rows, weights)) for inputs in models]
     residuals = [trial.residual for trial in trials]
-    changes = [trial.changes(proposals) for trial in trials]
-    # Each proposal's alternatives that every model answered, with their changes.
-    options = [
+
+    # The alternatives compete by rough curves, for which only some rows are moved.
+    moved = _some_rows(trials[0].inputs)
+    chosen = _best_alternatives(_options(trials, proposals, moved), residuals)
+    is_clear = len(_within_loss(chosen, residuals, max_loss)) == len(chosen) and all(
+        _loss(residual, [changes[i] for changes in chosen.values()]) < -_CLEAR_GAIN
+        for i, residual in enumerate(residuals)
+    )
+    if moved is not None and chosen and not is_clear:
+        options = _options(trials, [[views] for views in chosen], None)
+        chosen = {views: changes for o in options for views, changes in o.items()}
+    kept = _within_loss(chosen, residuals, max_loss)
+    return [view for views in kept for view in views]
+
+
+def _some_rows(inputs: Inputs) -> Array | None:
+    """Return the mask of rows to move for rough curves; ``None`` if there are few."""
+    data = inputs.data
+    if data.n_rows < 2 * _ROUGH_ROWS:
+        return None
+    keys = content_keys(data.table)  # so that the order of the rows does not count
+    return keys <= np.partition(keys, _ROUGH_ROWS)[_ROUGH_ROWS]
+
+
+def _options(
+    trials: Sequence["_Trial"], proposals: Sequence[Alternatives], moved: Array | None
+) -> list[Changes]:
+    """Return each proposal's alternatives that no model fails on, if it has any."""
+    changes = [trial.changes(proposals, moved) for trial in trials]
+    options = (
         {
             views: [by_model[views] for by_model in changes]
             for views in alternatives
             if all(views in by_model for by_model in changes)
         }
         for alternatives in proposals
-    ]
-    chosen = _best_alternatives([o for o in options if o], residuals)
-    # On other rows than the sample's the loss may be larger, so some room is left.
-    max_loss = _MAX_LOSS if rows is None else 0.75 * _MAX_LOSS
-    kept = _within_loss(chosen, residuals, max_loss)
-    return [view for views in kept for view in views]
+    )
+    return [option for option in options if option]
+
+
+def _loss(residual: Array, changes: Sequence[Array]) -> float:
+    """Return how much lower ``r2`` is with some changes to a model's residual."""
+    changed = residual + sum(changes)
+    return float(changed @ changed - residual @ residual)
 
 
 class _Trial:
@@ -116,7 +163,7 @@ class _Trial:
         self.residual = self._flatten(baseline - sum(effects))
 
     def changes(
-        self, proposals: Sequence[Alternatives]
+        self, proposals: Sequence[Alternatives], moved: Array | None
     ) -> dict[tuple[View, ...], Array]:
         """Return what each alternative adds to the residual, unless it fails."""
         found = {}
@@ -124,23 +171,24 @@ class _Trial:
         for k in range(max(map(len, proposals))):
             together = [choices[k] for choices in proposals if k < len(choices)]
             try:
-                found |= self._try(together)
+                found |= self._try(together, moved)
             except Exception:  # of any kind, as the model's own are
                 for views in together:
                     try:
-                        found |= self._try([views])
+                        found |= self._try([views], moved)
                     except Exception as error:
                         warn(_refusal(views, error))
         return found
 
     def _try(
-        self, together: Sequence[tuple[View, ...]]
+        self, together: Sequence[tuple[View, ...]], moved: Array | None
     ) -> dict[tuple[View, ...], Array]:
+        """Return the same as ``changes`` for alternatives that share no column."""
         plain = self.inputs.data
         viewed = plain.with_views([view for views in together for view in views])
         new = dict(zip(together, _features_of(viewed, together), strict=True))
         features = [feature for some in new.values() for feature in some]
-        _, effects = _effects_at_rows(self.inputs.with_data(viewed), features)
+        _, effects = _effects_at_rows(self.inputs.with_data(viewed), features, moved)
         with_view = dict(zip(features, effects, strict=True))
         return {
             views: self._flatten(
@@ -172,16 +220,31 @@ def _features_of(
     ]
 
 
-def _effects_at_rows(inputs: Inputs, features: list[int]) -> tuple[Array, list[Array]]:
-    """Return the response, and some default main effects, all (n_outputs, n_rows)."""
+def _effects_at_rows(
+    inputs: Inputs, features: list[int], moved: Array | None = None
+) -> tuple[Array, list[Array]]:
+    """Return the response, and some default main effects, all (n_outputs, n_rows).
+
+    With the mask ``moved``, the curves come from those rows alone.
+    """
     data = inputs.data
     terms = [Term(feature, (feature,)) for feature in features]
     planner = read_planner(data, ALEParams(), inputs.seed, terms)
-    plans = [planner.plan(data, term) for term in terms]
+    plans = [replace(planner.plan(data, term), held_out=moved) for term in terms]
     # The call that uses the views will give its own warnings.
     with collect_warnings(), start_run(inputs, terms, "auto") as run:
-        found = summarise_terms(run, plans, partial(term_effect, keep_rows=True), "")
-    return run.predictor.baseline, [f.at_rows for f in found if f.at_rows is not None]
+        found = summarise_terms(run, plans, _at_rows, "")
+    return run.predictor.baseline, found
+
+
+def _at_rows(moved: MovedTerm, predictor: Predictor, trees: Backend | None) -> Array:
+    """Return a main effect at the rows, (n_outputs, n_rows), sparing its errors."""
+    binned = moved.binned
+    if moved.predictions is not None and binned.observed is None:
+        return interpolate(moved.local_effects().curve(binned.origin), binned.axes)
+    at_rows = term_effect(moved, predictor, trees, keep_rows=True).at_rows
+    assert at_rows is not None
+    return at_rows
 
 
 def _refusal(views: tuple[View, ...], error: Exception) -> str:
@@ -191,9 +254,7 @@ def _refusal(views: tuple[View, ...], error: Exception) -> str:
     )
 
 
-def _best_alternatives(
-    options: Sequence[dict[tuple[View, ...], list[Array]]], residuals: list[Array]
-) -> dict[tuple[View, ...], list[Array]]:
+def _best_alternatives(options: Sequence[Changes], residuals: list[Array]) -> Changes:
     """Return each proposal's best alternative, with its change for each model.
 
     The proposals take turns, twice over, each beside the others' present choices.
@@ -216,7 +277,7 @@ def _best_alternatives(
 
 
 def _within_loss(
-    chosen: dict[tuple[View, ...], list[Array]], residuals: list[Array], max_loss: float
+    chosen: Changes, residuals: list[Array], max_loss: float
 ) -> list[tuple[View, ...]]:
     """Return the alternatives that are left once the costliest have been dropped.
 

@@ -70,6 +70,12 @@ class Effect(WithAxes, Stored):
         The size below which a value may be mere rounding in the predictions.
     method : {"brute", "tree"}
         How the effect was computed.
+    reference_levels : ndarray or None
+        For a feature of :ref:`over 1,000 levels <many_levels>`, the eight with which
+        each row is compared. It takes no steps, so ``window``, ``local_std`` and the
+        shares of rows are ``None``.
+    n_lone_rows : int or None
+        For such a feature, the rows that are alone in their level.
     nearest_rows : int or None
         For a default pair, the least number of rows that a cell uses: its own, and
         then the nearest. ``None`` for a pair by Apley's rule, and for a main effect.
@@ -163,6 +169,8 @@ class Effect(WithAxes, Stored):
     refit_missing_effects: Array | None = None
     importance_std: Array | None = None
     p_value: Array | None = None
+    reference_levels: Array | None = None
+    n_lone_rows: int | None = None
     nearest_rows: int | None = None
     first_missing: Array | None = None
     second_missing: Array | None = None

@@ -216,6 +216,12 @@ class Effects(Results[Effect]):
             facts.append(
                 f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
             )
+        facts += [
+            f"{e.name} against {len(e.reference_levels)} reference levels with "
+            f"{e.n_lone_rows:,} rows alone in theirs"
+            for e in self.values()
+            if e.reference_levels is not None
+        ]
         if caps := {e.max_samples_per_bin for e in self.values()} - {None}:
             facts.append(f"from at most {caps.pop()} rows a bin")
         if self.n_refits is not None:

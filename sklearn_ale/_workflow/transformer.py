@@ -1,6 +1,7 @@
 """A pipeline step that replaces each feature by its effect."""
 
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,20 +17,26 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._ale import accumulated_local_effects
 from .._core.stats import Array
+from .._data.column import MAX_LEVELS
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._data.devices import is_device_array
+from .._data.features import Feature
+from .._data.periodic import Angle
 from .._docs import document
+from .._effects.call import compute_effects, prepare_ale
 from .._model.estimators import predict
 from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
 from .._model.fitting import fit_clone
 from .._model.members import fresh_clone
+from .._options import warn
 from .._params import (
     ALEMethod,
+    ALEParams,
     Bins,
     Centering,
     Columns,
+    CommonParams,
     CustomValues,
     Link,
     OneHotGroups,
@@ -72,6 +79,9 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         The fitted model.
     effects_ : Effects
         Its effects on the training rows.
+    left_out_ : list of str
+        The features of over 1,000 levels, which get no column unless ``features``
+        names them.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of str
@@ -171,10 +181,23 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             template, params, is_routed = self._fit_arguments(sample_weight, params)
             with config_context(enable_metadata_routing=is_routed):
                 self.estimator_ = fit_clone(fresh_clone(template), X, y, params)
-        options = self.get_params(deep=False) | {"estimator": self.estimator_}
-        self.effects_ = accumulated_local_effects(
-            X=X, sample_weight=sample_weight, **options
+        options = self.get_params(deep=False) | {"sample_weight": sample_weight}
+        ale_params, common = (
+            kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
+            for kind in (ALEParams, CommonParams)
         )
+        call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
+        data = call.inputs.data
+        kept = [t for t in call.terms if data.n_levels(t.features[0]) <= MAX_LEVELS]
+        # Nobody asked for a column that would hand a linear model each row's identity.
+        kept = kept if self.features is None and kept else call.terms
+        self.left_out_ = [data.name(t.features[0]) for t in call.terms if t not in kept]
+        if self.left_out_:
+            warn(
+                f"Left out {self.left_out_}: by default the transformer has no column "
+                f"for a feature of over {MAX_LEVELS:,} levels. Name it in features."
+            )
+        self.effects_ = compute_effects(replace(call, terms=kept))
         return self
 
     def transform(self, X: Any) -> Array:
@@ -213,10 +236,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         given = self._check_input_features(input_features)
         outputs, names = self.effects_.output_names, []
         for features in self.effects_._features.values():
-            term = ":".join(
-                f.name if given is None or f.members else given[f.positions[0]]
-                for f in features
-            )
+            term = ":".join(_name_out(feature, given) for feature in features)
             names += (
                 [term]
                 if len(outputs) == 1
@@ -271,6 +291,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A transformer stored by an earlier release lacks the later parameters.
         later = {"window": "auto", "reference": None, "views": None}
+        later |= {"left_out_": []} if "effects_" in state else {}
         super().__setstate__(later | state)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -328,3 +349,10 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}"
             )
         return None if self.feature_names is not None else [str(name) for name in given]
+
+
+def _name_out(feature: Feature, given: list[str] | None) -> str:
+    """Return a feature's name, from the ``given`` names of the columns if there are."""
+    if given is None or feature.members or isinstance(feature.coordinate, Angle):
+        return feature.name
+    return replace(feature.meaning, column=given[feature.positions[0]]).name

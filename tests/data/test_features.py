@@ -155,10 +155,8 @@ def test_awkward_columns_get_a_valid_grid(x, n_bins):
 
 
 @both_functions
-def test_an_identifier_is_left_out_with_a_warning(explain):
+def test_an_identifier_is_a_term_like_any_other(explain):
     frame = mixed_frame(1001)[["flag", "size"]].assign(
         id=[f"row {i}" for i in range(1001)]
     )
-    with pytest.warns(UserWarning, match=r"Left out \['id'\]") as caught:
-        assert list(explain(lambda X: X["flag"], frame)) == ["flag", "size"]
-    assert caught[0].filename == __file__
+    assert list(explain(lambda X: X["flag"], frame)) == ["flag", "size", "id"]

@@ -103,10 +103,11 @@ def test_other_text_stays_nominal(levels):
 
 def test_too_many_numbers_as_text_are_named():
     X = pd.DataFrame({"x": [*map(str, range(1500)), "?"], "other": range(1501)})
-    with pytest.warns(UserWarning, match="'x' looks like numbers stored as text"):
+    with pytest.warns(
+        UserWarning, match="'x' is text that looks like numbers"
+    ) as caught:
         ale(lambda X: X["other"], X)
-    with pytest.raises(ValueError, match="'x' looks like numbers stored as text"):
-        ale(lambda X: X["other"], X, "x")
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("cells", [16, 400, 2**16])

@@ -68,7 +68,8 @@ def test_the_closed_curve_and_its_error_are_those_of_the_definition(window):
     n = np.isfinite(steps).sum(axis=0)
     errors = np.nan_to_num(steps - np.nanmean(steps, axis=0)) / np.sqrt(n * (n - 1))
     covariance = errors.T @ errors
-    closing = np.eye(24) - (covariance.diagonal() / covariance.trace())[:, None]
+    variances = np.nanvar(steps, axis=0) / n
+    closing = np.eye(24) - (variances / variances.sum())[:, None]
     sums = np.tri(25, 24, -1)
     linear = (sums - sums[X["hour"]].mean(axis=0)) @ closing
     effect = accumulated_local_effects(
