@@ -29,6 +29,12 @@ from work import (
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability, rank_interactions
 
+_NUMBA_IMPORT = """
+import time, sklearn_ale
+start = time.perf_counter()
+import numba
+print(time.perf_counter() - start)
+"""
 _FIRST_CALL = """
 import pickle, sys, time
 from sklearn_ale import accumulated_local_effects
@@ -85,9 +91,13 @@ def first_call():
         path.write_bytes(pickle.dumps((model, X)))
         command = [sys.executable, "-c", _FIRST_CALL, path]
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}
-        for label in ("compiling", "from the cache"):
-            seconds = float(subprocess.check_output(command, env=environment))
-            report(f"first call, {label} / later calls", seconds, loaded)
+        compiling, cached = (
+            float(subprocess.check_output(command, env=environment)) for _ in range(2)
+        )
+    importing = float(subprocess.check_output([sys.executable, "-c", _NUMBA_IMPORT]))
+    report("first call, compiling / later calls", compiling, loaded)
+    report("first call, from the cache / later calls", cached, loaded)
+    report("the same, less numba's import", cached - importing, loaded, "<= 1.5")
 
 
 def deep_ale():
