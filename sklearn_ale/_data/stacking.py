@@ -73,6 +73,16 @@ def _is_record(rows: Any, table: Table) -> bool:
 def stack_rows(table: Table, first: Array, rows: Any) -> Table:
     """Return a table of the rows ``first`` of a table, and then of new ``rows``."""
     top = table.take(first, {})
+    labels = None  # of the rows, in a pandas index
+    if dependencies.is_pandas_series(rows):
+        labels = rows.to_frame().columns
+    elif dependencies.is_pandas_dataframe(rows):
+        labels = rows.index
+    elif table.keeps_index:
+        raise TypeError(
+            "The model reads the index of X, so rows must have one too. Pass them as a "
+            "pandas frame."
+        )
     if _is_record(rows, table):
         cells = list(rows.values()) if isinstance(rows, Mapping) else rows.tolist()
         order = _match_columns(table, list(rows.keys()), len(cells))
@@ -90,7 +100,10 @@ def stack_rows(table: Table, first: Array, rows: Any) -> Table:
     if sparse.issparse(rows) and not table.is_sparse:
         rows = rows.toarray()
     if dependencies.is_pandas_dataframe(top):
-        return as_table(_stack_pandas(top, rows, order))
+        frame = _stack_pandas(top, rows, order)
+        if table.keeps_index:
+            frame.index = top.index.append(labels)
+        return as_table(frame).with_index(table.keeps_index)
     if is_frame(top):
         return as_table(_stack_frames(top, rows, order))
     if isinstance(top, list):
@@ -207,7 +220,7 @@ def _stack_pandas(top: Any, rows: Any, order: list[int]) -> Any:
                 old = old.astype(new.dtype)
         columns[position] = pd.concat([old, new], ignore_index=True)
     frame = pd.DataFrame(columns, copy=False)
-    frame.columns, frame.index = top.columns, top.index.append(rows.index)
+    frame.columns = top.columns
     return frame
 
 

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._core.stats import Array
 from .._data.containers import read_vector
+from .._data.devices import to_numpy
 from .._data.grids import level_grid, numeric_grid
 from .._data.grouping import group_rows
 from .._data.terms import features_of
@@ -77,7 +78,7 @@ def _failed(cv_results: Mapping[str, Any], fold: int) -> bool:
 
 def _positions(rows: Any, n_rows: int) -> Array:
     """Return the positions of a fold's rows, which may be given as a boolean mask."""
-    rows = np.asarray(np.arange(n_rows)[rows] if isinstance(rows, slice) else rows)
+    rows = to_numpy(np.arange(n_rows)[rows] if isinstance(rows, slice) else rows)
     if rows.dtype == bool:
         if len(rows) == n_rows:
             return np.flatnonzero(rows)

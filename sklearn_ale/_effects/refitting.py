@@ -9,11 +9,13 @@ import numpy as np
 from .._core.stats import Array, mean, pick
 from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
+from .._data.devices import is_device_array, is_on_cpu
 from .._data.halves import Halves, value_codes
 from .._data.terms import Term, resolve_terms
 from .._model.estimators import choose_method, estimator_type
 from .._model.fit_arguments import fit_arguments
 from .._model.fitting import Learner, check_refittable, check_splittable, n_items
+from .._model.held_arrays import held_device_arrays
 from .._model.index_labels import may_see_index, wants_own_labels, with_index
 from .._options import collect_warnings, draw_seed, warn
 from .._params import ALEParams, CommonParams, Terms
@@ -96,7 +98,9 @@ def prepare_refits(
         )
     everyone = np.arange(data.n_rows)
     units = everyone if groups is None else _read_groups(groups, data.n_rows)
-    arguments = fit_arguments(estimator, fit_params, data.sample_weight, groups)
+    given = common.sample_weight
+    weights = given if is_device_array(given) else data.sample_weight
+    arguments = fit_arguments(estimator, fit_params, weights, groups)
     check_splittable(arguments, data.n_rows)
     learner = Learner(arguments, take_like(y, everyone))
     if (rows := data.counted_rows) is not None:
@@ -156,6 +160,10 @@ def run_refits(
 ) -> list[Refit | FailedRefit]:
     """Return the outcome of each refit, in order. A failure stops no other."""
     results = []
+    # Processes would each copy what is on a device, and threads share its random state.
+    held = held_device_arrays(call.learner)
+    if call.data.source.is_on_device or not all(map(is_on_cpu, held)):
+        n_jobs = 1
     with (
         Workers(n_jobs) as workers,
         Progress("Refits", [1] * n_refits, verbose) as progress,

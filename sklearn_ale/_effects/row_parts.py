@@ -3,6 +3,8 @@
 The walks need few rows of ``X``: those that they start at. The explained rows are
 stacked under these in one small table, beneath any views, which stay as they were
 fitted to ``X``. A walk's rows are then built as any others are, from donor rows.
+
+If the model reads a pandas index, that is one more feature, the last, with no curve.
 """
 
 from functools import partial
@@ -13,7 +15,9 @@ import numpy as np
 from .._core import shapley
 from .._core.stats import Array
 from .._data.column import Column, match_levels
+from .._data.containers import read_vector
 from .._data.dataset import Dataset
+from .._data.features import Feature
 from .._data.halves import value_codes
 from .._data.stacking import read_positions, stack_rows
 from .._data.table import Edit
@@ -30,6 +34,7 @@ from .term import term_effect
 
 # Outputs × rows × walks × features of one job, which holds about ten such arrays.
 _JOB_STEPS = 2**19
+_INDEX = "(index)"
 _NAMED_FEATURES = 5  # in a warning
 
 
@@ -49,14 +54,12 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
         rows = call.inputs.data.source.take(positions, {})
     call = call.on_counted_rows()
     data, n_pairs = call.inputs.data, -(-n_permutations // 2)
-    features = range(len(data.schema.features))
+    n_features = len(data.schema.features) + data.source.keeps_index
     walks = shapley.draw_walks(
-        _order_by_content(data), data.weights, len(features), n_pairs, call.inputs.seed
+        _order_by_content(data), data.weights, n_features, n_pairs, call.inputs.seed
     )
     stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
-    explained = np.arange(n_pairs, stack.n_rows)
-    columns = [stack.column(f).take(explained) for f in features]
-    outside = np.stack([_is_outside(data, f, columns[f]) for f in features], axis=1)
+    described = _describe_rows(data, stack, n_pairs)
 
     plans = call.plans()
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
@@ -65,31 +68,44 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
         base = assemble_effects(run, call.terms, computed).mean_prediction
         doubts = run.warnings[n_earlier:]  # of curves that the caller has not seen
         run.warnings[n_earlier:] = [
-            f"Of the curves in from_curves: {d}" for d in doubts
+            f"Of the curves in from_curves: {doubt}" for doubt in doubts
         ]
-        effects = [term.effect for term in computed]
-        curves = _centred_curves(effects, stack)
-        variances = np.stack([effect.importance**2 for effect in effects], axis=1)
+        curves, variances = _centred_curves([c.effect for c in computed], stack)
         shared = _Shared(walks, curves[:, :n_pairs].swapaxes(1, 2), variances, base)
         predictions, values, std_error = _run_walks(run, call, stack, shared)
-        if outside.any():
-            run.warnings.append(_outside_warning(data, outside))
+        if described["outside"].any():
+            run.warnings.append(_outside_warning(data, described["outside"]))
     return RowExplanations(
         values=values,
         from_curves=curves[:, n_pairs:],
         std_error=std_error,
         base=base,
         predictions=predictions,
-        term_names=list(map(data.name, features)),
-        row_values=tuple(column.labels() for column in columns),
-        time_zones=tuple(column.time_zone for column in columns),
-        outside=outside,
         positions=positions,
         n_permutations=2 * n_pairs,
-        _keys=tuple(term.key for term in call.terms),
-        _meanings=tuple(feature.meaning for feature in data.schema.features),
+        **described,
         **run.result_fields(),
     )
+
+
+def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, Any]:
+    """Return the result's fields that name the features, and give the rows' values."""
+    features, explained = data.schema.features, np.arange(n_starts, stack.n_rows)
+    columns = [stack.column(f).take(explained) for f in range(len(features))]
+    outside = [_is_outside(data, f, column) for f, column in enumerate(columns)]
+    if data.source.keeps_index:
+        labels = stack.source.index[n_starts:].to_flat_index().to_series()
+        features = [*features, Feature(_INDEX, _INDEX, ())]
+        columns.append(read_vector(labels, _INDEX, len(labels)))
+        outside.append(np.zeros(len(labels), dtype=bool))
+    return {
+        "term_names": [feature.name for feature in features],
+        "row_values": tuple(column.labels() for column in columns),
+        "time_zones": tuple(column.time_zone for column in columns),
+        "outside": np.stack(outside, axis=1),
+        "_keys": tuple(feature.key for feature in features),
+        "_meanings": tuple(feature.meaning for feature in features),
+    }
 
 
 def _order_by_content(data: Dataset) -> Array:
@@ -141,13 +157,22 @@ def _outside_warning(data: Dataset, outside: Array) -> str:
     )
 
 
-def _centred_curves(effects: list[Effect], data: Dataset) -> Array:
-    """Return the main effects, less their means over X: outputs × rows × features."""
-    curves = np.empty((len(effects[0].values), data.n_rows, len(effects)))
+def _centred_curves(effects: list[Effect], data: Dataset) -> tuple[Array, Array]:
+    """Return the main effects at some rows, less their means, and their variances.
+
+    They are outputs × rows × features, and outputs × features. An index has 0 for both.
+    """
+    n_outputs, n_features = (
+        len(effects[0].values),
+        len(effects) + data.source.keeps_index,
+    )
+    curves = np.zeros((n_outputs, data.n_rows, n_features))
+    variances = np.zeros((n_outputs, n_features))
     for feature, effect in enumerate(effects):
         at_rows = effect_at(effect, [data.column(feature)])
         curves[..., feature] = at_rows - effect.row_mean[:, None]
-    return curves
+        variances[:, feature] = effect.importance**2
+    return curves, variances
 
 
 def _run_walks(
@@ -194,9 +219,10 @@ def _explain_some(
     caller, response = BatchCaller(at_starts.caller.model, data), at_starts.response
     explained = np.arange(len(starts), data.n_rows)
     differs = _differences(data, starts, explained)
-    moving = np.flatnonzero(differs.any(axis=(0, 1))).tolist()
+    moving = np.flatnonzero(differs.any(axis=(0, 1))[: len(schema.features)]).tolist()
 
-    def predict(rows: Array, donors: Array) -> Array:
+    def predict(starts: Array, donors: Array) -> Array:
+        rows = donors[-1] if data.source.keeps_index else starts  # for their labels
         edits = data.edits((feature, Edit(donors[feature])) for feature in moving)
         return response(caller(response.called_method, rows, edits))
 
@@ -212,7 +238,8 @@ def _explain_some(
 
 def _differences(data: Dataset, starts: Array, rows: Array) -> Array:
     """Return where a row's cells are not those of a start: rows × starts × features."""
-    differs = np.ones((len(rows), len(starts), len(data.schema.features)), dtype=bool)
+    n_features = len(data.schema.features) + data.source.keeps_index
+    differs = np.ones((len(rows), len(starts), n_features), dtype=bool)
     for i, feature in enumerate(data.schema.features):
         if not data.is_viewed(i):  # a view may rebuild equal values into other cells
             keys = np.zeros(data.n_rows, dtype=np.uint64)

@@ -128,7 +128,7 @@ NUMBERS = {
 @pytest.mark.parametrize("kind", NUMBERS)
 def test_tables_of_numbers(kind, given):
     old, new = np.array([[0, 1], [2, 0], [4, 5]]), np.array([[0.5, 300], [0, 1]])
-    X, slopes = NUMBERS[kind](old), np.array([2.0, -1.0])
+    X, slopes = NUMBERS[kind](old), np.array([2.0, 1.0])
 
     def model(batch):
         assert type(batch) is type(X)
