@@ -19,6 +19,7 @@ from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from ._results.json_format import load_json
 from ._results.model_comparison import ModelComparison
+from ._results.ranked_pairs import RankedPairs
 from ._results.regions import RegionalEffect, RegionalEffects
 from ._results.row_explanations import RowExplanations
 from ._results.segments import Segment, Segments
@@ -50,6 +51,7 @@ __all__ = [
     "ModelReport",
     "OneHot",
     "PDExplainabilityDisplay",
+    "RankedPairs",
     "RegionalEffect",
     "RegionalEffects",
     "Related",

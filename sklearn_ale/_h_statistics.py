@@ -1,6 +1,7 @@
 """How much of a model is interaction, for which features and which pairs."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -22,6 +23,7 @@ from ._params import (
     Views,
 )
 from ._results.h_statistics import HStatistics
+from ._run.inputs import only_target
 
 Pairs = (
     Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
@@ -46,7 +48,12 @@ method : {"auto", "tree", "brute", "sample"}, default="auto"
     takes the first of those that applies and stays within ``max_evaluations``.
 max_evaluations : int, default=250_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
-    term and pair."""
+    term and pair.""",
+    "h_target": """\
+target : label, str or int, default=None
+    The one output to measure: a class label for an ordinary classifier, and
+    otherwise an output's name or position. ``None`` pools the outputs, so that those
+    of large variance count most, and gives each one's figures in ``by_output``.""",
 }
 
 
@@ -59,6 +66,7 @@ def h_statistics(
     pairs: Pairs = "auto",
     method: PDMethod = "auto",
     max_evaluations: int = 250_000,
+    target: Any = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
@@ -84,6 +92,7 @@ def h_statistics(
     {estimator}
     {X}
     {h_options}
+    {h_target}
     {sample_weight}
     {columns}
     {views}
@@ -143,4 +152,6 @@ def h_statistics(
         random_state=random_state,
     )
     call = prepare_pd(estimator, X, features, params, common)
-    return compute_h_statistics(call, read_pairs(pairs, call.terms, call.inputs.data))
+    wanted = read_pairs(pairs, call.terms, call.inputs.data)
+    call = replace(call, inputs=only_target(call.inputs, target))
+    return compute_h_statistics(call, wanted)

@@ -278,6 +278,24 @@ def test_each_output_has_its_own_figures():
     assert_allclose(overall["value"], [1 / 301, 1, 0])
 
 
+def test_target_picks_an_output_or_a_class(frame):
+    both = h_statistics(two_outputs, frame, TERMS, pairs="all")
+    second = h_statistics(two_outputs, frame, TERMS, pairs="all", target=1)
+    assert second.output_names == both.output_names[1:]
+    assert_equals(second, literal(lambda X: two_outputs(X)[:, 1], frame, TERMS))
+    with pytest.raises(ValueError, match="Unknown target 2"):
+        h_statistics(two_outputs, frame, target=2)
+
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    labels = np.array([*"xyz"])[np.digitize(X[:, 0] * X[:, 1], [-0.2, 0.2])]
+    model = GradientBoostingClassifier(n_estimators=4).fit(X, labels)
+    last = h_statistics(model, X, target="z")
+    assert last.output_names == ["z"]
+    assert last.h2 == pytest.approx(h_statistics(model, X).by_output["h2"][2])
+    model.fit(X, labels == "z")
+    assert h_statistics(model, X, target=False).output_names == [False]
+
+
 def test_few_distinct_rows_need_no_sample():
     X = np.random.default_rng(0).integers(0, 3, size=(2000, 2))
     result = h_statistics(lambda X: X[:, 0] * X[:, 1], X)

@@ -88,12 +88,10 @@ def _compute(
 ) -> list[Dependences]:
     """Return the dependences of the sets of one pass, or of one set by predictions."""
     (positions, weights, _), wants_rest = shared
+    if trees is not None and wants_rest:
+        return [Dependences(*both[:, None]) for both in trees.both_dependences(sets)]
     if trees is not None:
-        on_sets = trees.row_dependence(sets)
-        if not wants_rest:
-            return [Dependences(on_set[None], None) for on_set in on_sets]
-        both = zip(on_sets, trees.complement_dependence(sets), strict=True)
-        return [Dependences(on_set[None], on_rest[None]) for on_set, on_rest in both]
+        return [Dependences(own[None], None) for own in trees.row_dependence(sets)]
     data, (features,) = predictor.data, sets
     keys = data.fingerprints(features)[positions]
     rest = data.row_fingerprints[positions] - keys

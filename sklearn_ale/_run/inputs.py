@@ -26,8 +26,9 @@ from .._model.predictor import (
     computing,
     make_predictor,
 )
-from .._model.response import Response
+from .._model.response import MARGIN, Response
 from .._options import check_target, draw_seed
+from .._outputs import output_position
 from .._params import CommonParams
 from .._trees.engine import NumbaLoader
 from .._trees.model import ModelTrees
@@ -172,12 +173,36 @@ def resolve_target(inputs: Inputs, target: Any) -> Inputs:
     """
     if target is None:
         return inputs
+    outputs = _outputs_with(inputs, target)
+    if inputs.link == "log" and outputs.classes and target not in outputs.names:
+        return replace(inputs, positive_class=0)
+    return inputs
+
+
+def only_target(inputs: Inputs, target: Any) -> Inputs:
+    """Return the inputs of the one class or output that ``target`` names, if any."""
+    if target is None:
+        return inputs
+    outputs = _outputs_with(inputs, target)
+    if outputs.classes is None:
+        return replace(inputs, output=output_position(target, outputs.names))
+    position = outputs.classes.index(target)
+    if len(outputs.classes) > 2:
+        return replace(inputs, output=position)
+    if position == 0 and inputs.response_method == MARGIN:
+        raise ValueError(
+            f"This model's decision function is about {outputs.names[0]!r}, and it has "
+            f"none for target={target!r}. Leave target out, or explain predict_proba."
+        )
+    return replace(inputs, positive_class=position)
+
+
+def _outputs_with(inputs: Inputs, target: Any) -> output.Outputs:
+    """Return the model's outputs, learnt from a few rows; refuse an unknown target."""
     data, model, method = inputs.data, inputs.model, inputs.response_method
     rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
     with computing("the model's outputs"):
         raw = BatchCaller(model, data)(method, rows[:_PROBED_ROWS], {})
     outputs = output.name_outputs(model, method, raw)
     check_target(target, outputs.names, outputs.classes)
-    if inputs.link == "log" and outputs.classes and target not in outputs.names:
-        return replace(inputs, positive_class=0)
-    return inputs
+    return outputs

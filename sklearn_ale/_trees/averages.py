@@ -60,28 +60,34 @@ def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[
     return [(level + gains[f]).take(distinct[f].codes, axis=1) for (f,) in sets]
 
 
-def on_complements(
+def with_complements(
     model: TreeModel, engine: Engine, sets: Sequence[Features]
 ) -> list[Array]:
-    """Return the partial dependence on all features outside each set: outputs × rows
-    each.
+    """Return the partial dependence on each set, and on all features outside it.
 
-    At a row, that is its mean response as the set takes the values of all rows in turn.
+    Each item is 2 × outputs × rows. The second, at a row, is its mean response as the
+    set takes the values of all rows in turn. Unless the response is a sum of leaves,
+    the two are the means over rows and over values of one table, which is made once.
     """
     if model.is_sum:
-        return [model.baseline + changes for changes in engine.complements(sets)]
-    pools, shares, found = {}, {}, {}
-    for (feature,) in sets:
-        pools[feature], index = model.table.distinct(feature)
-        mass = totals(index, pools[feature].shape[1], model.table.data.weights)
-        shares[feature], found[feature] = mass / mass.sum(), model.baseline.copy()
+        both = zip(at_rows(model, engine, sets), engine.complements(sets), strict=True)
+        return [np.stack([own, model.baseline + changes]) for own, changes in both]
+    weights, n_rows = model.table.data.weights, model.table.data.n_rows
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    distinct = {feature: model.table.distinct(feature) for (feature,) in sets}
+    pools = {feature: values.pool for feature, values in distinct.items()}
+    mass = {f: totals(distinct[f].codes, pools[f].shape[1], shares) for f in pools}
+    on_rest = {feature: model.baseline.copy() for feature in pools}
 
-    def add_mean(feature: int, rows: slice, changes: Array) -> None:
+    def add_means(feature: int, rows: slice, changes: Array) -> Array:
         gains = model.gains(changes, rows)
-        found[feature][:, rows] += np.einsum("opr,p->or", gains, shares[feature])
+        on_rest[feature][:, rows] += np.einsum("opr,p->or", gains, mass[feature])
+        return np.einsum("opr,r->op", gains, shares[rows])
 
-    list(engine.reduce_changes(model.table.ranks, pools, add_mean))
-    return [found[feature] for (feature,) in sets]
+    on_set = dict.fromkeys(pools, mean(model.baseline, weights)[:, None])
+    for feature, part in engine.reduce_changes(model.table.ranks, pools, add_means):
+        on_set[feature] = on_set[feature] + part
+    return [np.stack([on_set[f][:, distinct[f].codes], on_rest[f]]) for (f,) in sets]
 
 
 def _mean_gains(

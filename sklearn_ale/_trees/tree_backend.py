@@ -115,14 +115,15 @@ class TreeBackend:
         constant = np.broadcast_to(level, baseline.shape)
         return self._by_set(averages.at_rows, sets, constant)
 
-    def complement_dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return the partial dependence on all features outside each set, at every row.
+    def both_dependences(self, sets: Sequence[Features]) -> list[Array]:
+        """Return the partial dependence on each set, and on all features outside it.
 
-        Each is outputs × rows.
+        Each item is 2 × outputs × rows.
         """
         baseline = self.model.baseline
-        unchanged = np.broadcast_to(baseline, baseline.shape)  # which is read-only
-        return self._by_set(averages.on_complements, sets, unchanged)
+        level = mean(baseline, self.model.data.weights)[:, None]
+        if_unused = np.stack(np.broadcast_arrays(level, baseline))
+        return self._by_set(averages.with_complements, sets, if_unused)
 
     def _by_set(
         self,

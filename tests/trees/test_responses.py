@@ -128,7 +128,7 @@ def test_complements_equal_their_definition(engine, name):
     with start_run(inputs, [], "tree") as run:
         trees = TreeBackend(run.trees, engine, required=True)
         assert trees.passes_check()
-        found = trees.complement_dependence(sets)
+        found = [on_rest for _, on_rest in trees.both_dependences(sets)]
     n = len(X)
     for (feature,), values in zip(sets, found, strict=True):
         mixed = X.iloc[np.repeat(np.arange(n), n)].reset_index(drop=True)
