@@ -21,13 +21,18 @@ import sklearn
 from sklearn import config_context, get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest, MetadataRouter
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    get_routing_for_object,
+)
 from sklearn.utils.validation import has_fit_parameter
 
 from .._libraries import adapt
-from .members import all_parts, direct_parts, fresh_clone, predicts
+from .members import all_parts, direct_parts, fresh_clone, last_step, predicts
 
 WEIGHTS = "sample_weight"
 _UNWEIGHTED = (
@@ -61,22 +66,22 @@ def fit_arguments(
     params = dict(params or {})
     if WEIGHTS in params:
         weights = params.pop(WEIGHTS)
-    splitters = list(filter(needs_groups, all_parts(estimator)))
     has_groups = any(name.rpartition("__")[2] == "groups" for name in params)
-    if splitters and groups is not None and not has_groups:
-        params["groups"] = groups
+    if has_groups or not any(map(needs_groups, all_parts(estimator))):
+        groups = params.pop("groups", None)
+    routed = params if groups is None else params | {"groups": groups}
     if get_config()["enable_metadata_routing"]:
-        return FitArguments(estimator, _as_requested(estimator, params, weights), True)
+        return FitArguments(estimator, _as_requested(estimator, routed, weights), True)
 
-    if keyword_for(estimator, WEIGHTS) in params:  # the caller's own, for the last step
-        weights = None
-    keeps_groups = "groups" not in params or _takes_groups(estimator, splitters)
-    if keeps_groups and weights is None:
-        return FitArguments(estimator, params, False)
-    if keeps_groups and _keeps_weights(estimator):
-        name = keyword_for(estimator, WEIGHTS)
-        return FitArguments(estimator, params | {name: weights}, False)
-    return _route(fresh_clone(estimator), params, weights)
+    if (keyword := keyword_for(estimator, WEIGHTS)) in params:
+        weights = None  # the caller has given the predictor weights of its own
+    keywords = [] if groups is None else _keywords_for_groups(estimator)
+    if keywords is None or not (weights is None or _keeps_weights(estimator)):
+        return _route(fresh_clone(estimator), routed, weights)
+    if groups is not None:
+        params |= dict.fromkeys(keywords or ["groups"], groups)
+    weighted = {} if weights is None else {keyword: weights}
+    return FitArguments(estimator, params | weighted, False)
 
 
 def keyword_for(estimator: Any, name: str) -> str:
@@ -95,15 +100,19 @@ def keyword_for(estimator: Any, name: str) -> str:
     return keyword_for(inner, name) if _takes_any_keyword(estimator) else name
 
 
-def fit_requests(estimator: Any) -> dict[str, Any]:
-    """Return what the ``fit`` of an estimator that is no router asks to be routed.
+def requests_of(estimator: Any, method: str = "fit") -> dict[str, Any]:
+    """Return what one method of an estimator asks to be routed; nothing for a router.
 
     Each of its parameters maps to True, False, None if unset, or an alias.
     """
-    if not hasattr(estimator, "set_fit_request") or _predictors_in(estimator):
+    if not hasattr(estimator, f"set_{method}_request") or _predictors_in(estimator):
         return {}
-    routing = estimator.get_metadata_routing()
-    return routing.fit.requests if isinstance(routing, MetadataRequest) else {}
+    try:
+        routing = estimator.get_metadata_routing()
+    except NotImplementedError:  # as for AdaBoost
+        return {}
+    is_router = isinstance(routing, MetadataRouter)
+    return {} if is_router else getattr(routing, method).requests
 
 
 def _predictors_in(estimator: Any) -> list[Any]:
@@ -134,13 +143,25 @@ def needs_groups(part: Any) -> bool:
     )
 
 
-def _takes_groups(estimator: Any, splitters: list[Any]) -> bool:
-    """Tell whether the keyword ``groups`` reaches all these splitters unrouted."""
-    has_keyword = "BaseSearchCV" in _class_names(estimator) or has_fit_parameter(
-        estimator, "groups"
+def _keywords_for_groups(estimator: Any) -> list[str] | None:
+    """Return the keywords that reach every splitter that needs groups, unrouted.
+
+    It is None if there is a splitter that no keyword reaches.
+    """
+    if isinstance(estimator, Pipeline):
+        keywords = []
+        for name, step in estimator.steps:
+            if (inner := _keywords_for_groups(step)) is None:
+                return None
+            keywords += [f"{name}__{keyword}" for keyword in inner]
+        return keywords
+    if not (splitters := list(filter(needs_groups, all_parts(estimator)))):
+        return []
+    has_keyword = has_fit_parameter(estimator, "groups") or (
+        _class_names(estimator) & {"BaseSearchCV", "RFECV"}
     )
-    own = direct_parts(estimator)
-    return not splitters or (has_keyword and all(s in own for s in splitters))
+    is_own = splitters == [getattr(estimator, "cv", None)]
+    return ["groups"] if has_keyword and is_own else None
 
 
 def _keeps_weights(estimator: Any) -> bool:
@@ -163,7 +184,7 @@ def _keeps_weights(estimator: Any) -> bool:
     return (
         bool(is_named or names & _HAND_ON or not is_stock)
         and all(_keeps_weights(p) and keyword_for(p, WEIGHTS) == WEIGHTS for p in inner)
-        and (not is_scored or _can_weigh(estimator.scoring))
+        and (not is_scored or _scores_with_weights(estimator))
     )
 
 
@@ -173,20 +194,23 @@ def _resamples(estimator: Any) -> bool:
     return is_boosted or isinstance(estimator, BaggingClassifier | BaggingRegressor)
 
 
-def _can_weigh(scoring: Any) -> bool:
-    if isinstance(scoring, Mapping):
-        return all(map(_can_weigh, scoring.values()))
-    return not callable(scoring) or WEIGHTS in signature(scoring).parameters
+def _scores_with_weights(part: Any) -> bool:
+    """Tell whether a search's ``scoring``, or its model's ``score``, takes them."""
+    scoring = part.scoring
+    scorers = list(scoring.values()) if isinstance(scoring, Mapping) else [scoring]
+    if scoring is None:
+        scorers = [getattr(last_step(p), "score", None) for p in _predictors_in(part)]
+    return all(WEIGHTS in signature(s).parameters for s in scorers if callable(s))
 
 
 def _as_requested(
     estimator: Any, params: dict[str, Any], weights: Any
 ) -> dict[str, Any]:
     """Return the keywords for an estimator whose requests the caller has set."""
-    aliases = (fit_requests(part).get(WEIGHTS) for part in all_parts(estimator))
+    aliases = (requests_of(part).get(WEIGHTS) for part in all_parts(estimator))
     has_own = any(isinstance(alias, str) and alias in params for alias in aliases)
     # No router stands above this estimator, so its aliases are resolved here.
-    requests = fit_requests(estimator)
+    requests = requests_of(estimator)
     real = {alias: name for name, alias in requests.items() if isinstance(alias, str)}
     params = {real.get(name, name): value for name, value in params.items()}
     if weights is None:
@@ -214,10 +238,11 @@ def _route(estimator: Any, params: dict[str, Any], weights: Any) -> FitArguments
         for keyword in params:
             if keyword != "groups":
                 _request(estimator, keyword, alias=keyword)
-        if "groups" in params and not (
-            hasattr(estimator, "get_metadata_routing")
-            and estimator.get_metadata_routing().consumes("fit", ["groups"])
-        ):
+        try:
+            routing = get_routing_for_object(estimator)
+        except NotImplementedError as error:  # as for AdaBoost
+            raise _unroutable(str(error)) from None
+        if "groups" in params and not routing.consumes("fit", ["groups"]):
             raise ValueError(
                 f"This {type(estimator).__name__} holds a splitter that needs groups, "
                 "but scikit-learn cannot hand them to it, even with metadata routing. "
@@ -238,13 +263,12 @@ def _request_weights(part: Any, is_wanted: bool) -> None:
         )
     if is_named and (is_wanted or hasattr(part, "set_fit_request")):
         _set_request(part, WEIGHTS, is_wanted)
-    if hasattr(part, "scoring") and isinstance(
-        getattr(part, "get_metadata_routing", dict)(), MetadataRouter
-    ):
+    if not inner and WEIGHTS in requests_of(part, "score"):
+        part.set_score_request(sample_weight=is_wanted)
+    if hasattr(part, "scoring") and (inner or hasattr(part, "cv")):
         part.scoring = _requesting_scorer(part, is_wanted)
-    hands_on = is_wanted and not _resamples(part)
     for member in direct_parts(part):
-        _request_weights(member, hands_on and any(member is item for item in inner))
+        _request_weights(member, is_wanted and any(member is item for item in inner))
 
 
 def _request(part: Any, keyword: str, alias: str) -> None:
@@ -261,24 +285,29 @@ def _request(part: Any, keyword: str, alias: str) -> None:
 
 def _set_request(part: Any, name: str, request: bool | str) -> None:
     if not (hasattr(part, "set_fit_request") and has_fit_parameter(part, name)):
-        raise ValueError(
-            f"The weights or groups need metadata routing to reach every part of this "
-            f"model, but {name} cannot be routed to {type(part).__name__}. Make the "
-            "pipeline the outermost estimator, with any search or calibration as its "
-            f"last step. {_UNWEIGHTED}"
-        )
+        raise _unroutable(f"{type(part).__name__} cannot request {name}.")
     part.set_fit_request(**{name: request})
+
+
+def _unroutable(cause: str) -> ValueError:
+    return ValueError(
+        "The weights or groups need metadata routing to reach every part of this "
+        f"model, but {cause} Make the pipeline the outermost estimator, with any "
+        f"search or calibration as its last step. {_UNWEIGHTED}"
+    )
 
 
 def _requesting_scorer(part: Any, is_wanted: bool) -> Any:
     """Return a part's ``scoring`` as a scorer that requests weights, or declines."""
     scoring = part.scoring
-    if is_wanted and not _can_weigh(scoring):
+    if is_wanted and not _scores_with_weights(part):
         raise ValueError(
             f"The scoring of this {type(part).__name__} takes no sample_weight, so its "
-            "candidates would be chosen without the weights. Give it that parameter. "
-            + _UNWEIGHTED
+            "candidates would be chosen without the weights. Name a scoring that does, "
+            f"such as 'r2' or 'neg_log_loss'. {_UNWEIGHTED}"
         )
+    if isinstance(part, LogisticRegressionCV) and scoring in (None, "warn"):
+        scoring = "accuracy"  # its default, which has no request to set
     if isinstance(scoring, str) and scoring in get_scorer_names():
         scoring = get_scorer(scoring)
     if hasattr(scoring, "set_score_request"):

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._core.stats import Array
@@ -16,8 +15,8 @@ from .._data.containers import take_like
 from .._libraries import adapt
 from .._options import warn
 from .estimators import predicting_adapters
-from .fit_arguments import FitArguments, fit_requests, keyword_for, needs_groups
-from .members import all_parts, fresh_clone, predicts
+from .fit_arguments import FitArguments, keyword_for, needs_groups, requests_of
+from .members import all_parts, fresh_clone, last_step, predicts
 
 _HELD_FIXED = "For bands that hold the model fixed, use accumulated_local_effects."
 _MAX_SEED = 2**31 - 1
@@ -35,9 +34,7 @@ def check_refittable(estimator: Any) -> None:
             f"A {kind} has no fit method, so it cannot be refitted. Pass an estimator "
             f"that scikit-learn can clone. {_HELD_FIXED}"
         )
-    last = estimator
-    while isinstance(last, Pipeline):
-        last = last.steps[-1][1]
+    last = last_step(estimator)
     for part in all_parts(estimator):
         if (frozen := _frozen_predictor(part, is_last=part is last)) is not None:
             raise TypeError(
@@ -146,7 +143,7 @@ def fit_clone(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
     for adapter in predicting_adapters(model):
         if (name := adapter.offset_parameter) is None:
             continue
-        request = fit_requests(adapter.model).get(name)
+        request = requests_of(adapter.model).get(name)
         keywords = [keyword_for(model, name), name, request]
         if request is not False and any(params.get(k) is not None for k in keywords):
             adapter.record_offset(True)

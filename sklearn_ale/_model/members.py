@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from .._libraries import adapt
 from .._libraries.adapter import RESPONSE_METHODS
@@ -105,6 +106,12 @@ def all_parts(estimator: Any) -> list[Any]:
     """Return the estimator, its ``direct_parts``, theirs, and so on."""
     nested = (item for part in direct_parts(estimator) for item in all_parts(part))
     return [estimator, *nested]
+
+
+def last_step(estimator: Any) -> Any:
+    """Return the last step of a pipeline, however nested; else the estimator itself."""
+    is_pipeline = isinstance(estimator, Pipeline)
+    return last_step(estimator.steps[-1][1]) if is_pipeline else estimator
 
 
 def predicts(item: Any) -> bool:

@@ -16,11 +16,12 @@ from sklearn.cluster import KMeans
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import (
     AdaBoostRegressor,
+    BaggingRegressor,
     RandomForestRegressor,
     StackingRegressor,
     VotingRegressor,
 )
-from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import (
     LassoCV,
@@ -88,6 +89,8 @@ WEIGHTED = {
     "elimination": RFE(RIDGE, n_features_to_select=1),
     "groups": search(cv=GroupKFold(2)),
     "groups in a pipeline": scaled(search(RIDGE, cv=GroupKFold(2))),
+    "groups of a step": make_pipeline(RFECV(RIDGE, cv=GroupKFold(2)), RIDGE),
+    "search of a bag": GridSearchCV(scaled(BaggingRegressor(RIDGE, 2)), {}, cv=2),
     "groups of a lasso": LassoCV(cv=GroupKFold(2), eps=1e-7),
     "groups of a ridge": RidgeCV([1e-9], cv=GroupKFold(2), scoring="r2"),
 }
@@ -133,6 +136,8 @@ def test_the_callers_routing_decides():
         (search(scoring=lambda model, X, y: 0), "scoring .* takes no sample_weight"),
         (VotingRegressor([("a", KNeighborsRegressor())]), "KNeighborsRegressor.fit"),
         (CalibratedClassifierCV(KNeighborsClassifier()), "KNeighborsClassifier.fit"),
+        (GridSearchCV(search(RIDGE), {}), "scoring .* takes no sample_weight"),
+        (GridSearchCV(scaled(AdaBoostRegressor()), {}), "need metadata routing"),
         (LassoLarsCV(), "does not take sample_weight"),
         (StackingRegressor([("a", RIDGE)], cv=GroupKFold(2)), "cannot hand them"),
         (LassoCV(cv=list(KFold(2).split(X))), "lists rows of the whole table"),
