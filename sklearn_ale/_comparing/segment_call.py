@@ -10,7 +10,7 @@ from .._core.contrasts import Contrast, Sample, holm
 from .._core.segment_search import Rule, SegmentSearch, beyond_rules, searched_half
 from .._core.stats import Array, pick
 from .._data.conditions import Condition, add_condition
-from .._data.containers import read_vector
+from .._data.containers import read_vector, take_rows
 from .._data.dataset import Dataset
 from .._effects.rules import read_candidate, read_split
 from .._options import check_count, check_level, check_share
@@ -39,7 +39,7 @@ class SegmentParams:
 def read_values(values: Any, data: Dataset) -> Array:
     """Return a finite float for each row, and 0 for a row that weighs nothing."""
     if np.shape(values)[1:] == (1,):
-        values = np.asarray(values)[:, 0]
+        values = take_rows(values, np.arange(np.shape(values)[0]))[:, 0]
     column = read_vector(values, "values", data.n_rows)
     is_flag = column.levels is not None and column.levels.dtype == bool
     if not is_flag and (column.levels is not None or column.values.dtype.kind in "mM"):

@@ -16,7 +16,7 @@ from .common.text import PLAIN, POINTS_PER_INCH, percent, wrap
 from .effects.ale_display import ALEDisplay
 
 # In inches: a rule with its bar, the bars' axis and title, and a caption and legend.
-_SEGMENT_HEIGHT, _AXIS_HEIGHT, _NOTES_HEIGHT = 0.42, 0.9, 0.6
+_SEGMENT_HEIGHT, _AXIS_HEIGHT, _NOTES_HEIGHT = 0.5, 0.9, 0.6
 _TICKS_HEIGHT = 0.5  # more for each row of panels, whose levels' names may be slanted
 _MIN_WIDTH = 7.8
 _RULE_WIDTH = 0.38  # of the figure's
@@ -51,7 +51,12 @@ def draw_comparison(
     except BaseException:
         plt.close(figure)
         raise
-    vars(display).update(figure_=figure, segments_ax_=ax)
+    if caption := vars(display)["caption_"]:  # which was squeezed over the first panel
+        caption.set_visible(False)
+        text = " ".join(caption.get_text().split())
+        lines = wrap(text, 0.9 * size[0] * POINTS_PER_INCH, "small")
+        caption = lower.suptitle(lines, fontsize="small", **PLAIN)
+    vars(display).update(figure_=figure, segments_ax_=ax, caption_=caption)
     return display
 
 
@@ -72,8 +77,10 @@ def _draw_segments(ax: Axes, comparison: ModelComparison, labels: Any) -> None:
     ax.plot(elsewhere, places, "o", color=ink(1), markerfacecolor=ink(0))
     ax.axvline(0, color=ink(DARK), linewidth=0.8)
     room = _RULE_WIDTH * ax.figure.bbox.width / ax.figure.dpi * POINTS_PER_INCH
-    rules = [f"{s.describe(labels)} ({percent(s.share)} of rows)" for s in segments]
-    texts = [wrap(rule, room, "small") for rule in rules]
+    texts = [
+        f"{wrap(s.describe(labels), room, 'small')}\n{percent(s.share)} of the rows"
+        for s in segments
+    ]
     ax.set_yticks(places, texts, fontsize="small", **PLAIN)
     ax.set_ylim(len(segments) - 0.4, -0.6)
     subject = comparison.curves["new"]._subject

@@ -199,15 +199,17 @@ class ModelComparison(Stored):
             return f"The two models give the same {subject} on all {rows}."
         if len(shifts) > 1:
             order = np.argsort(-self.distances, kind="stable")[:_NAMED]
+            own = self.curves["new"]
+            names = [f"{'class ' * bool(own.classes)}{n!r}" for n in own.output_names]
             parts = [
-                f"{self.effects.output_names[i]!r} ({_number(self.distances[i])}; "
+                f"{names[i]} ({_number(self.distances[i])}; "
                 f"{_higher(shifts[i], self.distances[i])} on average)"
                 for i in order
                 if self.distances[i]
             ]
             return (
                 f"On {rows}, the models' {len(shifts)} outputs differ in {subject} by "
-                f"{_number(self.distance)} (root mean square), most of all "
+                f"{_number(self.distance)} (root mean square), most of all for "
                 f"{_list(parts)}."
             )
         higher = _higher(self.shift, self.distance)
@@ -229,7 +231,9 @@ class ModelComparison(Stored):
             if (importance := pooled_importance(effect)) >= _WEAK * most:
                 is_missing = _is_about_missing(effect, self.effects.total_weight)
                 where = ", mostly where it is missing" * is_missing
-                parts.append(f"{_term(effect, labels)} ({_number(importance)}{where})")
+                # A mean over the outputs, as the distance is, and not their sum.
+                size = _number(importance / len(self.distances) ** 0.5)
+                parts.append(f"{_term(effect, labels)} ({size}{where})")
         opening = "The effect that changes most is that"
         if len(parts) > 1:
             opening = "The effects that change most are those"
@@ -286,10 +290,15 @@ class ModelComparison(Stored):
         offset = " at zero offset" * any(
             e._at_zero_offset for e in self.curves.values()
         )
-        return (
+        text = (
             f"The {self.loss}{offset} goes from {format_cell(self.old_loss)} to "
-            f"{format_cell(self.new_loss)}: a change of {'+' * (change > 0)}"
-            f"{_number(change)} with a standard error of {_number(error)}, {verdict}."
+            f"{format_cell(self.new_loss)}"
+        )
+        if np.isnan(error):
+            return f"{text}. One row or group cannot tell whether that is chance."
+        return (
+            f"{text}: a change of {'+' * (change > 0)}{_number(change)} with a "
+            f"standard error of {_number(error)}, {verdict}."
         )
 
 
