@@ -42,7 +42,7 @@ def choose_rows(
     data, size = run.predictor.data, isqrt(params.max_evaluations)
     needs = _needs(run, terms, data.n_rows**2, params.max_evaluations)
     if run.has_trees or params.method == "tree":
-        methods = {step.method for step in run.plan(needs).steps}
+        methods = {choice.method for choice in run.plan(needs).choices}
     else:
         methods = {"brute"}
     weights = np.ones(data.n_rows) if data.weights is None else data.weights

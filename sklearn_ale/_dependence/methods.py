@@ -45,8 +45,8 @@ def row_dependence(
     ]
     plan = run.plan(needs)
     items = [
-        (term.features, n_draws if step.method == "sample" else None)
-        for term, step in zip(terms, plan.steps, strict=True)
+        (term.features, n_draws if choice.method == "sample" else None)
+        for term, choice in zip(terms, plan.choices, strict=True)
     ]
     return run.execute(plan, terms, items, _compute, run.inputs.seed, label)
 

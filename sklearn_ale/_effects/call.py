@@ -46,10 +46,11 @@ class ALECall:
         return replace(self, inputs=replace(self.inputs.on_rows(rows), **changes), y=y)
 
     def on_counted_rows(self) -> "ALECall":
-        """Drop the rows of zero weight, which the model then never sees."""
+        """Return the call without its rows of zero weight, which no model then sees."""
         return self.on_rows(self.inputs.data.counted_rows)
 
     def plans(self) -> list[TermPlan]:
+        """Return each term's grids, window and reference, on the call's rows."""
         return [self.planner.plan(self.inputs.data, term) for term in self.terms]
 
 
@@ -61,7 +62,10 @@ def prepare_ale(
     common: CommonParams,
     y: Any = None,
 ) -> ALECall:
-    """Check everything that can be checked without predicting."""
+    """Return the call, checked as far as that can be done before its baseline.
+
+    ``y`` is kept only if ``compare`` asks for the observed means.
+    """
     inputs = read_viewed_inputs(estimator, X, common, params)
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
@@ -78,7 +82,11 @@ def prepare_ale(
 
 
 def for_plot(call: ALECall, target: Any, *, needs_main_effects: bool) -> ALECall:
-    """Check a plot's ``target``, and add the main effects that its pairs need."""
+    """Return the call for a plot's ``target``, which is checked here.
+
+    With ``needs_main_effects``, it also has a term for each feature of its pairs. Those
+    that the caller did not ask for are listed in ``auxiliary``.
+    """
     call = replace(call, inputs=resolve_target(call.inputs, target))
     if not needs_main_effects:
         return call
@@ -95,6 +103,7 @@ def for_plot(call: ALECall, target: Any, *, needs_main_effects: bool) -> ALECall
 
 
 def compute_effects(call: ALECall) -> Effects:
+    """Return the effects of the call's terms, and raise their warnings."""
     call = call.on_counted_rows()
     plans = call.plans()  # first, so that a grid that is too large costs nothing
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
@@ -114,7 +123,10 @@ def compute_effects(call: ALECall) -> Effects:
 
 
 def _has_room(run: Run, n_terms: int) -> bool:
-    """Tell whether to keep the effects at the rows, or interpolate them again."""
+    """Tell whether every term's effect at the rows (outputs × rows) may be kept.
+
+    The surrogate's R² needs them. If they do not fit, they are interpolated again.
+    """
     data = run.predictor.data
     # Trees hold a copy of the table already; predictions leave room for one.
     spare = 0 if run.has_trees else data.n_rows * data.table.row_bytes
@@ -122,14 +134,20 @@ def _has_room(run: Run, n_terms: int) -> bool:
 
 
 def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
-    """Return a place in ``terms`` for each set of features, however it was spelt."""
+    """Return, for each distinct set of features, a position in ``terms`` that has it.
+
+    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
+    """
     return {frozenset(term.features): i for i, term in enumerate(terms)}
 
 
 def assemble_effects(
     run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
 ) -> Effects:
-    """Gather the terms, and score the surrogate that they add up to."""
+    """Return the ``Effects`` of computed terms, with the R² of their sum.
+
+    That sum is the *surrogate*. Warnings of doubtful effects are added to the run.
+    """
     data, baseline = run.predictor.data, run.predictor.baseline
     distinct = distinct_terms(terms)
     entries = [(terms[i], computed[i]) for i in distinct.values()]

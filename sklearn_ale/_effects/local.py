@@ -26,7 +26,8 @@ _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 class MovedTerm:
     """A term's rows in their bins, and the response at their edges.
 
-    ``predictions`` is None if no row has a value for the term.
+    ``predictions`` is None if no row has a value for the term, or if it has too many
+    levels to move rows along them.
     """
 
     binned: BinnedTerm
@@ -103,7 +104,7 @@ def _move_rows(
     predictor: Predictor,
     summarise: Summarise[Summary],
 ) -> list[Summary]:
-    """Move each term's rows to their edges, and return its summary.
+    """Return each term's summary, of the response at its rows' edges.
 
     With ``trees``, all the terms share one pass. A term that the trees decline, as when
     they fail their self-check, is predicted instead.
@@ -126,6 +127,6 @@ def _move_rows(
         if binned is None or found is None:
             binned = BinnedTerm(data, plan, sample=found is None)
         if found is None and not (binned.is_empty or plan.has_many_levels):
-            (found,) = predictor.edge_predictions([binned.moves])
+            found = predictor.edge_predictions(binned.moves)
         summaries.append(summarise(MovedTerm(binned, found), predictor, source))
     return summaries

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core import main_effect
 from .._core.moves import predict_edges
-from .._core.stats import Array, Weights
+from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._options import warn
@@ -107,16 +106,16 @@ class Predictor:
         """
         return self.predict(rows, self.data.edits((f, Edit(donors)) for f in features))
 
-    def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions]:
-        return [
-            EdgePredictions(self._edges(moves), self._when_missing(moves), "brute")
-            for moves in terms
-        ]
-
-    def grid_dependence(self, moves: Moves, weights: Weights) -> Array:
-        predict = partial(self.at_points, moves)
-        return main_effect.grid_dependence(
-            predict, moves.axes[0], weights, len(self.baseline)
+    def edge_predictions(self, moves: Moves) -> EdgePredictions:
+        """Return the response of one term's rows at their edges, and when missing."""
+        baseline = self.baseline if moves.rows is None else self.baseline[:, moves.rows]
+        edges = predict_edges(partial(self.at_points, moves), moves.axes, baseline)
+        if moves.missing_donor is None:
+            return EdgePredictions(edges, None, "brute")
+        places = np.arange(baseline.shape[1])
+        absent = Edit(np.full(len(places), moves.missing_donor))
+        return EdgePredictions(
+            edges, self._predict_moved(moves, places, [absent]), "brute"
         )
 
     def at_points(self, moves: Moves, rows: Array, points: Sequence[Array]) -> Array:
@@ -130,19 +129,6 @@ class Predictor:
             for pool, index in zip(moves.pools, points, strict=True)
         ]
         return self._predict_moved(moves, rows, edits)
-
-    def _edges(self, moves: Moves) -> Array:
-        """Return ``EdgePredictions.edges`` for one term."""
-        baseline = self.baseline if moves.rows is None else self.baseline[:, moves.rows]
-        return predict_edges(partial(self.at_points, moves), moves.axes, baseline)
-
-    def _when_missing(self, moves: Moves) -> Array | None:
-        """Return ``EdgePredictions.when_missing`` for one term."""
-        if moves.missing_donor is None:
-            return None
-        n_rows = len(moves.axes[0].index)
-        edit = Edit(np.full(n_rows, moves.missing_donor))
-        return self._predict_moved(moves, np.arange(n_rows), [edit])
 
     def _predict_moved(self, moves: Moves, rows: Array, edits: list[Edit]) -> Array:
         """Return the response at places in ``moves.rows``, after the ``edits``."""

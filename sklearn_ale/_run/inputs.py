@@ -15,23 +15,14 @@ from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
-from .._model.index_labels import (
-    with_index,
-    with_suitable_index,
-)
-from .._model.predictor import (
-    BatchCaller,
-    Edits,
-    Predictor,
-    computing,
-    make_predictor,
-)
+from .._model.index_labels import with_index, with_suitable_index
+from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
 from .._model.response import MARGIN, Response
 from .._options import check_target, draw_seed
 from .._outputs import output_position
 from .._params import CommonParams
 from .._trees.engine import NumbaLoader
-from .._trees.model import ModelTrees
+from .._trees.model import KnownTrees
 
 _PROBED_ROWS = 16  # enough to learn the names of the outputs
 
@@ -42,7 +33,7 @@ class Known:
 
     model: Any
     data: Dataset
-    trees: ModelTrees
+    trees: KnownTrees
     # The model's output for all rows, by the name of the method that gave it.
     outputs: dict[str, output.RawOutput] = field(default_factory=dict)
     # The response and its baseline (outputs × rows), by method, link and positive
@@ -103,7 +94,7 @@ class Inputs:
     def __post_init__(self) -> None:
         known, model, data = self.known, self.model, self.data
         if known is None or known.model is not model or known.data is not data:
-            object.__setattr__(self, "known", Known(model, data, ModelTrees(model)))
+            object.__setattr__(self, "known", Known(model, data, KnownTrees(model)))
 
     def on_rows(self, rows: Array | None, weights: Weights = None) -> "Inputs":
         """Return the inputs on some rows (None for all), with any new ``weights``."""
@@ -122,7 +113,7 @@ class Inputs:
     def with_data(self, data: Dataset) -> "Inputs":
         """Return the inputs on the same rows under other views or weights."""
         data = with_index(data, self.data.source.keeps_index)
-        trees = ModelTrees(self.model)
+        trees = KnownTrees(self.model)
         trees.parse = self.known.trees.parse  # but the ranks go by feature
         known = replace(self.known, data=data, trees=trees)
         return replace(self, data=data, known=known)
@@ -144,13 +135,13 @@ class Inputs:
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
-    """Check the model and the table, before any costly work."""
+    """Return the inputs, with the model and the table checked against each other."""
     estimators.check_fitted(model)  # first, as in scikit-learn
     return bind_model(model, read_dataset(X, common), common)
 
 
 def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
-    """Check a fitted model against a table that has been read."""
+    """Return the inputs of a fitted model on a table that has been read."""
     response_method = estimators.choose_method(model, common.response_method)
     data = with_suitable_index(model, response_method, data)
     check_columns(model, response_method, data.table)
@@ -166,7 +157,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
 
 
 def resolve_target(inputs: Inputs, target: Any) -> Inputs:
-    """Check a plot's ``target`` on a few rows, before any costly work.
+    """Return the inputs for a plot of ``target``, which is checked on a few rows.
 
     A plot mirrors a binary classifier's effects to show its other class. A log
     probability has no mirror image, so then that class is the one to compute.

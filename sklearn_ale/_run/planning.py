@@ -31,7 +31,7 @@ _WORTH_EXACT, _EXACT_FACTOR = 7e8, 2
 # cell takes a binary search among some hundreds of thresholds.
 _STEPS_A_LEAF, _STEPS_A_CELL = 200, 8
 # A call of a model, or of a pipeline's stage, spends about a millisecond in Python. So
-# does setting up a column. Each tree also has an overhead, of as many rows' time.
+# does setting up a column. Each tree adds to a call what a few hundred rows would.
 _STEPS_A_CALL, _ROWS_A_CALL = 1e5, 256
 # The walk takes a block of rows through a split with no branch to mispredict, and the
 # bitsets take a word through an AND. Either is a few times quicker than a step.
@@ -60,7 +60,7 @@ class Need(NamedTuple):
     no_trees: str | None = None  # why the trees cannot serve this term
 
 
-class Step(NamedTuple):
+class Choice(NamedTuple):
     """How one term is computed, and why."""
 
     name: str
@@ -71,23 +71,25 @@ class Step(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A step for each term, and the terms that share each pass through the trees."""
+    """A choice for each term, and the terms that share each pass through the trees."""
 
-    steps: list[Step]
-    passes: list[list[int]]  # positions in ``steps``
+    choices: list[Choice]
+    passes: list[list[int]]  # positions in ``choices``
 
     def __str__(self) -> str:
         ways: dict[tuple[str, str], list[str]] = {}
-        for step in self.steps:
-            way = step.method + ("" if step.engine is None else f" ({step.engine})")
-            ways.setdefault((way, step.reason), []).append(step.name)
+        for choice in self.choices:
+            way = choice.method + (
+                "" if choice.engine is None else f" ({choice.engine})"
+            )
+            ways.setdefault((way, choice.reason), []).append(choice.name)
         lines = []
         for (way, reason), names in ways.items():
             n_more = len(names) - _SHOWN_NAMES
-            listed = ", ".join(names[:_SHOWN_NAMES]) + f" and {n_more} more" * (
-                n_more > 0
+            more = f" and {n_more} more" if n_more > 0 else ""
+            lines.append(
+                f"  {way} for {', '.join(names[:_SHOWN_NAMES])}{more}: {reason}"
             )
-            lines.append(f"  {way} for {listed}: {reason}")
         return "\n".join(lines)
 
 
@@ -116,7 +118,7 @@ def make_plan(
         else:
             kinds.setdefault(len(need.n_edges), []).append(i)
 
-    steps: dict[int, Step] = {}
+    choices: dict[int, Choice] = {}
     passes: list[list[int]] = []
     for kind in kinds.values():
         assert not isinstance(trees, str)
@@ -126,21 +128,21 @@ def make_plan(
         if reason is None:
             reasons |= dict.fromkeys(kind, "predictions are as quick as the trees")
         else:
-            steps |= {i: Step(needs[i].name, "tree", engine, reason) for i in kind}
+            choices |= {i: Choice(needs[i].name, "tree", engine, reason) for i in kind}
             passes += _fill_passes(needs, kind)
-    steps |= {i: _by_predictions(needs[i], method, why) for i, why in reasons.items()}
-    return Plan([steps[i] for i in range(len(needs))], passes)
+    choices |= {i: _by_predictions(needs[i], method, why) for i, why in reasons.items()}
+    return Plan([choices[i] for i in range(len(needs))], passes)
 
 
-def _by_predictions(need: Need, method: str, reason: str) -> Step:
-    """Return the step of a term that the trees do not serve: exact, or sampled."""
+def _by_predictions(need: Need, method: str, reason: str) -> Choice:
+    """Return the choice for a term that the trees do not serve: exact, or sampled."""
     if need.n_sampled is None or method == "brute":
-        return Step(need.name, "brute", None, reason, need.count_exact())
+        return Choice(need.name, "brute", None, reason, need.count_exact())
     if method != "sample":
         if (n_exact := need.count_exact()) <= need.max_exact:
-            return Step(need.name, "brute", None, reason, n_exact)
+            return Choice(need.name, "brute", None, reason, n_exact)
         reason += ", and the exact value takes more predictions than max_evaluations"
-    return Step(need.name, "sample", None, reason, need.n_sampled)
+    return Choice(need.name, "sample", None, reason, need.n_sampled)
 
 
 def _is_affordable(need: Need, trees: TreeSizes, has_numba: bool) -> bool:
@@ -160,7 +162,8 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
     """
     quicker, is_ale = "the trees are quicker than predictions", bool(group[0].n_edges)
     if not is_ale:
-        # These two spare the counting. Few terms take less than a prediction a row.
+        # Counting distinct values is spared where the trees beat one prediction a row,
+        # which few terms get by with, or where they cost next to nothing.
         if by_trees <= _prediction_steps(trees, len(group) * trees.n_rows, len(group)):
             return quicker
         if by_trees <= _SMALL_WORK:
@@ -168,6 +171,7 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
     counts = [need.count_exact() for need in group]
     if any(count > need.max_exact for count, need in zip(counts, group, strict=True)):
         return "the trees are exact, where predictions would be sampled"
+    # Small ALE work is predicted, which needs no trust in the reading of the trees.
     by_model = _prediction_steps(trees, sum(counts), len(group))
     return quicker if by_model > max(by_trees, _SMALL_WORK * is_ale) else None
 
@@ -192,9 +196,7 @@ def _quicker_engine(
     n_passes, n_moved = 1.0, float(len(group))
     if n_axes == 2:
         n_passes, n_moved = n_edges * len(set(_held(group))), n_edges * n_moved
-    n_passes += sum(
-        bool(need.n_points) + need.n_single / trees.n_rows for need in group
-    )
+    n_passes += sum(bool(n.n_points) + n.n_single / trees.n_rows for n in group)
     # The share of the splits that are on a moved feature, summed over the passes.
     moved = min(n_passes, n_moved / max(trees.n_features, 1))
 
@@ -216,8 +218,7 @@ def _quicker_engine(
         bitsets += _IN_BLOCKS * 64 * words * moved * trees.leaf_width
     for need in group:
         if not n_axes and len(need.features) > 1:
-            # Only the bitsets do sets, by a pass over the leaves that bound two of
-            # them.
+            # Only the bitsets do sets, from the leaves that bound two of the features.
             bound = len(need.features) * depth / 2 / max(trees.n_features, 1)
             walk, bitsets = inf, bitsets + words * min(1, bound) ** 2
 

@@ -78,7 +78,7 @@ class Run:
         if self.method == "tree" and isinstance(sizes, str):
             raise refusal(sizes)
         plan = make_plan(needs, sizes, method or self.method, numba.is_available)
-        engines = [plan.steps[positions[0]].engine for positions in plan.passes]
+        engines = [plan.choices[positions[0]].engine for positions in plan.passes]
         if "walk" in engines and (message := numba.load()):
             self.warnings.append(message)
             return self.plan(needs, method)
@@ -102,20 +102,20 @@ class Run:
     ) -> Iterator[tuple[int, Result]]:
         """Yield each term's position and result, the trees' passes first.
 
-        ``terms`` and ``items`` go with the plan's steps. ``compute`` gets the items of
-        one pass with the trees, or of one term without. In the second case it may run
-        on a worker: so it and the items must pickle, and whatever is as long as the
+        ``terms`` and ``items`` go with the plan's choices. ``compute`` gets the items
+        of one pass with the trees, or of one term without. In the second case it may
+        run on a worker: so it and the items must pickle, and whatever is as long as the
         table belongs in ``shared``, which is sent once.
         """
-        if self.inputs.verbose and plan.steps and sys.stderr is not None:
+        if self.inputs.verbose and plan.choices and sys.stderr is not None:
             print(f"{label}, by this plan:\n{plan}", file=sys.stderr)
 
         def job(positions: list[int], trees: TreeBackend | None) -> Job:
-            cost = sum(plan.steps[i].n_predictions or 1 for i in positions)
+            cost = sum(plan.choices[i].n_predictions or 1 for i in positions)
             function = partial(compute, [items[i] for i in positions], trees)
             return Job(function, [terms[i] for i in positions], cost)
 
-        rest = [[i] for i, step in enumerate(plan.steps) if step.method != "tree"]
+        rest = [[i] for i, choice in enumerate(plan.choices) if choice.method != "tree"]
         for batches, by_trees in ((plan.passes, True), (rest, False)):
             jobs = [
                 job(positions, self._backend(plan, k) if by_trees else None)
@@ -128,7 +128,7 @@ class Run:
 
     def _backend(self, plan: Plan, number: int) -> TreeBackend:
         """Return the trees with the engine that one pass of a plan is to use."""
-        engine = plan.steps[plan.passes[number][0]].engine
+        engine = plan.choices[plan.passes[number][0]].engine
         assert isinstance(self.trees, TreeModel) and engine is not None
         return TreeBackend(self.trees, engine, required=self.method == "tree")
 

@@ -1,6 +1,6 @@
 """A model's trees on the rows of one table, and the response that they give.
 
-Three objects share the work, so that nothing is done twice. ``ModelTrees`` parses the
+Three objects share the work, so that nothing is done twice. ``KnownTrees`` parses the
 model. ``RankedTrees`` holds the trees and the rows as ranks, whatever the link.
 ``TreeModel`` turns their margins into one response, and checks it against the model.
 """
@@ -78,7 +78,7 @@ class RankedTrees:
         return part
 
 
-class ModelTrees:
+class KnownTrees:
     """What has been read of one model's trees, on one table. All of it is lazy."""
 
     def __init__(self, model: Any) -> None:
@@ -87,9 +87,9 @@ class ModelTrees:
         self.ranked: dict[tuple[Any, ...], RankedTrees] = {}
         self.failure: str | None = None  # why they failed a check, if they did
 
-    def on_rows(self, rows: Array, data: Dataset) -> "ModelTrees":
+    def on_rows(self, rows: Array, data: Dataset) -> "KnownTrees":
         """Return the same for ``data``, which holds these rows of the table."""
-        part = ModelTrees(None)
+        part = KnownTrees(None)
         part.parse, part.failure = self.parse, self.failure
         part.ranked = {key: r.on_rows(rows, data) for key, r in self.ranked.items()}
         return part
@@ -138,7 +138,7 @@ class TreeModel:
     at_rows: Array  # their response: outputs × rows
     check: SelfCheck
 
-    def __init__(self, trees: ModelTrees, predictor: Predictor, n_threads: int) -> None:
+    def __init__(self, trees: KnownTrees, predictor: Predictor, n_threads: int) -> None:
         parsed, response = trees.parse(), predictor.response
         assert isinstance(parsed, ParsedEnsemble)
         self.shared, self.parsed, self.n_threads = trees, parsed, n_threads

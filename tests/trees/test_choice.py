@@ -47,8 +47,8 @@ def score(n_rows, *features, n_values=None):
 
 
 def ways(needs, trees, method="auto", has_numba=True):
-    steps = make_plan(needs, trees, method, has_numba).steps
-    return [step.engine or step.method for step in steps]
+    choices = make_plan(needs, trees, method, has_numba).choices
+    return [choice.engine or choice.method for choice in choices]
 
 
 @pytest.mark.parametrize(
