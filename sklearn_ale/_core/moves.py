@@ -14,9 +14,11 @@ Predict = Callable[[Array, Sequence[Array]], Array]
 
 
 def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
-    """Return the response at every edge, as outputs × edges [× edges] × rows.
+    """Return the response at each row's edges: (n_outputs, n_edges, n_rows).
 
-    A edge on which the row stands, or which is off the grid, holds the baseline.
+    A row's edges are the grid points that it is moved to. With two axes there is a
+    dimension of edges for each. An edge on which the row stands, or which is off the
+    grid, needs no prediction, and holds the ``baseline``, (n_outputs, n_rows).
     """
     if any(axis.cyclic for axis in axes):
         return _predict_unrolled(predict, axes, baseline)
@@ -61,7 +63,10 @@ def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -
 
 
 def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
-    """Return the baseline with the ``unlike`` rows given their grid point's cell."""
+    """Return the baseline, (n_outputs, n_rows), with ``unlike`` rows predicted anew.
+
+    They stand on a grid point with another cell of its value, and get the point's own.
+    """
     assert axis.unlike is not None
     rows, points = axis.own_points()
     is_unlike, baseline = axis.unlike[rows], baseline.copy()
@@ -73,10 +78,11 @@ def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
 def _predict_ends(
     predict: Predict, index: Array, off_grid: Array, baseline: Array
 ) -> Array:
-    """Do the same for one numeric axis, in sweeps that keep the rows in order.
+    """Return the response at both ends of each row's interval: (n_outputs, 2, n_rows).
 
-    Every row is off one end of its interval at least. The first sweep takes each
-    row there, and the second takes those between the ends to the upper one.
+    Every row is off one end at least. A first sweep through the rows takes each there,
+    and a second takes those between the ends to the upper one. Sweeps keep the rows in
+    order, which lets a working copy of the table be edited in place.
     """
     n_rows, on_lower = len(index), ~off_grid[0]
     between = np.flatnonzero(off_grid[0] & off_grid[1])
@@ -93,9 +99,10 @@ def _predict_ends(
 
 
 def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
-    """Do the same for one axis with a window. Sweep k moves each row to its kth edge.
+    """Return the response at a window's edges: (n_outputs, n_edges, n_rows).
 
-    Nearly every sweep then holds nearly every row, in order.
+    Sweep k moves each row to its kth edge, so nearly every sweep holds nearly every
+    row, in order.
     """
     n_rows, offsets = len(axis.index), axis.offsets
     result = np.repeat(baseline[:, None], len(offsets), axis=1)
@@ -121,6 +128,7 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
 
 
 def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
+    """Return the positions of the rows that have an edge, and do not stand on it."""
     exists, moves = axes[0].exists(edges[0]), axes[0].moves(edges[0])
     if len(axes) == 2:
         exists, moves = (
@@ -133,10 +141,10 @@ def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
 def sample_bins(
     axes: Sequence[Axis], weights: Weights, limit: int, seed: int
 ) -> tuple[Array | None, Weights]:
-    """Draw at most ``limit`` rows from each bin; ``None`` if that is every row.
+    """Return the positions of up to ``limit`` random rows of each bin, and weights.
 
-    The drawn rows carry their bin's whole weight, so that a level keeps its share
-    of the intervals on either side of it.
+    The positions are ``None`` if that is every row. The drawn rows carry their bin's
+    whole weight, so that a level keeps its share of the intervals on either side of it.
     """
     bins, _ = bins_of(axes)
     sizes = np.bincount(bins)

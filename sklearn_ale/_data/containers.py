@@ -22,7 +22,7 @@ def is_frame(X: Any) -> bool:
 
 
 def as_table(X: Any) -> Table:
-    """Wrap ``X`` without changing it."""
+    """Return the ``Table`` for ``X``'s kind of container. ``X`` is not changed."""
     if dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame. Pass X.collect().")
     if type(X).__name__ == "RecordBatch":
@@ -72,7 +72,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def undefined_rows(table: Table) -> Array:
-    """Return the first row with a missing or infinite number in each column."""
+    """Return the position of each column's first missing or infinite number."""
     rows = set()
     for column in map(table.read, range(table.shape[1])):
         if column.levels is None:
@@ -84,7 +84,7 @@ def undefined_rows(table: Table) -> Array:
 
 
 def read_vector(values: Any, name: str, n_rows: int) -> Column:
-    """Read one value for each row, by position."""
+    """Return an argument with one value for each row, such as ``by``, as a column."""
     # numpy would convert a series to learn its shape, which some dtypes do not survive.
     is_series = dependencies.is_into_series(values)
     shape = (len(values),) if is_series else np.shape(values)
@@ -105,7 +105,7 @@ def read_vector(values: Any, name: str, n_rows: int) -> Column:
 
 
 def take_rows(values: Any, rows: Array) -> Any:
-    """Take rows of ``y`` or of weights by position. ``None`` stays ``None``."""
+    """Return some rows of ``y`` or of weights as an array; ``None`` for ``None``."""
     if values is None:
         return None
     return (values.toarray() if sparse.issparse(values) else to_numpy(values))[rows]
@@ -139,7 +139,7 @@ def column_labels(response: Any) -> list[Any] | None:
 
 
 def make_frame(columns: Mapping[str, Array], library: str) -> Any:
-    """Build a frame of the given library from plain arrays."""
+    """Return a frame of the given library, from plain arrays."""
     if find_spec(library) is None:
         raise ImportError(
             f"This table needs {library}. Install it, or print the result, which needs "
@@ -151,7 +151,7 @@ def make_frame(columns: Mapping[str, Array], library: str) -> Any:
 
 
 def _one_type(values: Array) -> Any:
-    """Prepare a column for a typed frame, in which a mixture can only be text."""
+    """Return a column's cells for a typed frame, as text if their types are mixed."""
     if values.dtype != object:
         return values
     items = [None if is_missing(value) else value for value in values]

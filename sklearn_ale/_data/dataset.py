@@ -74,6 +74,7 @@ class Dataset:
         return self.schema.features[feature].meaning.period
 
     def column(self, feature: int) -> Column:
+        """Return a feature at all rows, in its view's coordinates if it has one."""
         if (column := self._columns.get(feature)) is None:
             column = self.schema.features[feature].read(self.table)
             if self.table.is_sparse and len(self._columns) >= _SPARSE_COLUMNS:
@@ -88,13 +89,16 @@ class Dataset:
 
     @cached_property
     def counted_rows(self) -> Array | None:
-        """The rows of positive weight, or ``None`` if that is all of them."""
+        """The positions of the rows of positive weight; ``None`` if that is all."""
         if self.weights is None or self.weights.all():
             return None
         return np.flatnonzero(self.weights)
 
     def observed_rows(self, features: Iterable[int]) -> Array | None:
-        """Return the rows that have all the features, or ``None`` if all do."""
+        """Return the positions of the rows that have all the features, or ``None``.
+
+        It is ``None`` if every row has them.
+        """
         masks = [m for f in features if (m := self.column(f).observed) is not None]
         return np.flatnonzero(np.logical_and.reduce(masks)) if masks else None
 
@@ -106,7 +110,7 @@ class Dataset:
         return values if observed is None else values[observed]
 
     def n_levels(self, feature: int) -> int:
-        """Count the observed levels; 0 for a numeric feature."""
+        """Return the number of levels that rows have; 0 for a numeric feature."""
         if self.column(feature).levels is None:
             return 0
         return int(np.count_nonzero(np.bincount(self.known_numbers(feature))))
@@ -127,7 +131,11 @@ class Dataset:
         return variants is None or bool(variants.min() == variants.max())
 
     def missing_donor(self, feature: int) -> int | None:
-        """Return a row that holds the feature's usual marker of a missing value."""
+        """Return the position of a row from which to copy a feature's missing value.
+
+        It holds the commonest marker (None, NaN, …). It is ``None`` if no row lacks the
+        feature.
+        """
         if (absence := self.column(feature).absence) is None:
             return None
         if self.column(feature).missing is None:
@@ -141,9 +149,11 @@ class Dataset:
     def usual_rows(
         self, feature: int, rows: Array | None, points: Array
     ) -> Array | None:
-        """Return a row with the commonest cell at each point, or -1 if none is there.
+        """Return, for each grid point, the row from which to copy it: (n_points,).
 
-        It is ``None`` if the cells of one value are all the same.
+        That is one of ``rows`` with the commonest cell of the point's value, or -1 if
+        none has the value. The result is ``None`` if all cells of one value are the
+        same, since any row will then do.
         """
         column = self.column(feature)
         if column.variant is None and not (points == 0).any():
@@ -160,7 +170,11 @@ class Dataset:
         return found
 
     def _commonest(self, rows: Array, groups: Array, variants: Array) -> Array:
-        """Return a row of each group's heaviest variant; of tied ones, the lowest."""
+        """Return one row for each group, with its heaviest variant: (n_groups,).
+
+        ``groups`` has a number for each of ``rows``, and ``variants`` one for each row
+        of the table. Of tied variants the lowest wins.
+        """
         kinds = variants[rows].astype(np.intp)
         keys = groups * (kinds.max(initial=0) + 1) + kinds
         _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
@@ -170,7 +184,7 @@ class Dataset:
         return rows[best[np.unique(groups[best], return_index=True)[1]]]
 
     def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
-        """Turn edits of features into those that ``table.take`` accepts."""
+        """Return the edits for ``table.take``, from pairs of a feature and its edit."""
         edits = {}
         for feature, edit in changes:
             if feature in self._slots:
@@ -180,18 +194,18 @@ class Dataset:
         return edits
 
     def column_edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
-        """Turn edits of features into edits of the real columns that each owns.
+        """Return edits of the real columns that each feature owns, by position.
 
-        Unlike ``edits``, a lead does not carry its followers along.
+        Unlike with ``edits``, a lead does not carry its followers along.
         """
         owned = self.schema.owned_positions
         return {position: edit for f, edit in changes for position in owned(f)}
 
     def fingerprints(self, features: Iterable[int]) -> Array:
-        """Return a key for each row, equal where the features' values are.
+        """Return a key for each row, equal where the features' cells are: (n_rows,).
 
-        Keys have 64 bits: two of a million different rows share one with a chance
-        below one in ten million.
+        Keys have 64 bits: two of a million different rows share one with a chance below
+        one in ten million.
         """
         keys = np.zeros(self.n_rows, dtype=np.uint64)
         for feature in features:
@@ -213,7 +227,7 @@ class Dataset:
         return content_keys(self.source)
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
-        """Describe the other features at some rows, to order a feature's levels."""
+        """Yield the profile of every other feature at some rows, to order levels by."""
         for other in range(len(self.schema.features)):
             if other == feature:
                 continue
@@ -232,6 +246,7 @@ class Dataset:
                 yield Profile(whole.codes[rows], whole.size, False)
 
     def profile(self, feature: int, rows: Array | None) -> Profile:
+        """Return a feature at some rows as small codes, with one for missing."""
         column = self.column(feature)
         numbers, observed = column.numbers(rows), pick(column.observed, rows)
         if column.levels is None:
@@ -257,6 +272,7 @@ def read_dataset(X: Any, common: CommonParams) -> Dataset:
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Weights:
+    """Return ``sample_weight`` as checked floats, (n_rows,), or ``None``."""
     if sample_weight is None:
         return None
     try:

@@ -15,6 +15,8 @@ _WIDE_INTEGERS = (nw.Int128, nw.UInt128)  # which numpy lacks
 
 
 class FrameTable(Table):
+    """A polars frame or a pyarrow table, read and edited through narwhals."""
+
     def __init__(self, X: Any) -> None:
         self.X = nw.from_native(X, eager_only=True)
         self.arrow_types: dict[int, Any] = {}  # of the columns held in another type
@@ -64,6 +66,7 @@ def read_series(series: Any) -> Column:
 
 
 def _read(series: Any) -> Column:
+    """Return a narwhals series as a column."""
     dtype = series.dtype
     if dtype in _WIDE_INTEGERS:
         return read_array(object_array(series.to_list()))
@@ -133,6 +136,7 @@ def _read_fine_times(series: Any, counts: list[Any]) -> Column:
 
 
 def _in_order(column: Column, order: list[Any]) -> Column:
+    """Return a column of levels, recoded into the order that its dtype declares."""
     if column.levels is None or not len(column.levels):
         return column
     levels = object_array(order)
@@ -141,7 +145,7 @@ def _in_order(column: Column, order: list[Any]) -> Column:
 
 
 def _like(values: Array, series: Any) -> Any:
-    """Put a grid in a column's dtype, unless it had to be widened to hold it."""
+    """Return new values as a series of a column's dtype, or wider if they need it."""
     backend = series.implementation
     if series.dtype.is_integer() or series.dtype.is_float():
         grid = nw.new_series(series.name, values, backend=backend)

@@ -43,6 +43,7 @@ class Grid:
     def axis(
         self, column: Column, rows: Array | None, *, midpoint: bool = False
     ) -> Axis:
+        """Return the places on this grid of some rows, which all have the feature."""
         if column.levels is None:
             locate = cyclic_axis if self.cyclic else numeric_axis
             axis = locate(self.points, column.numbers(rows), midpoint=midpoint)
@@ -59,7 +60,11 @@ class Grid:
         return replace(axis, unlike=unlike) if unlike.any() else axis
 
     def pool(self, axis: Axis, rows: Array | None) -> Edit:
-        """Return the edit that yields the grid's points, in order."""
+        """Return an edit with one cell for each grid point, in order.
+
+        A row is moved to a point by taking that cell. Unless the grid is custom, it is
+        copied from one of ``rows`` that stands there, so its dtype stays intact.
+        """
         points = np.arange(axis.size)
         if self.custom:
             values = _closed(self.labels[:-1]) if self.cyclic else self.labels
@@ -113,7 +118,7 @@ def _closed(values: Array) -> Array:
 
 
 def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -> Grid:
-    """Build a grid from edges that ``read_edges`` has checked."""
+    """Return the grid at the caller's edges, which ``read_edges`` has checked."""
     column = data.column(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
     if (period := data.period(feature)) is None:
@@ -151,7 +156,7 @@ def _stores_zero(data: Dataset, feature: int, rows: Array | None) -> bool:
 
 
 def _narrow(numbers: Array, dtype: np.dtype) -> Array:
-    """Put numbers in a column's dtype, or in float64 if it cannot hold them."""
+    """Return numbers in a column's dtype, or in float64 if it cannot hold them."""
     if dtype.kind not in "iu":
         return numbers.astype(dtype)
     limits = np.iinfo(dtype)
@@ -160,7 +165,7 @@ def _narrow(numbers: Array, dtype: np.dtype) -> Array:
 
 
 def read_edges(values: Any, column: Column, argument: str) -> Array:
-    """Check the caller's points on a numeric feature, and put them on its scale."""
+    """Return the caller's points on a numeric feature, checked, in its dtype."""
     dtype = column.values.dtype
     given = read_array(_as_list(values, argument))
     if dtype.kind == "M" and given.levels is not None:
@@ -212,7 +217,7 @@ def check_view_edges(edges: Array, feature: Feature, argument: str) -> None:
 def read_level_order(
     values: Any, data: Dataset, feature: int
 ) -> tuple[Array, str | None]:
-    """Check a categorical feature's ``custom_values``; also say what is unused."""
+    """Return the caller's order of levels, checked, and any warning of unused ones."""
     argument = f"custom_values[{data.name(feature)!r}]"
     order, levels = _as_list(values, argument), data.column(feature).levels
     assert levels is not None
@@ -230,6 +235,7 @@ def read_level_order(
 
 
 def _as_list(values: Any, argument: str) -> Array:
+    """Return one entry of ``custom_values`` as a 1-D array that is not empty."""
     values = on_host(values)
     if isinstance(values, str) or np.ndim(values) != 1 or not len(values):
         raise ValueError(
@@ -286,7 +292,12 @@ def level_grid(
 def place(
     column: Column, labels: Array, *, categorical: bool, name: str, cyclic: bool = False
 ) -> tuple[Axis, Array]:
-    """Place any rows on a finished grid; also tell which of them have a place."""
+    """Return the axis of any rows on a finished grid, and who has a place on it.
+
+    ``labels`` are the grid's points. The second result is a mask, (n_rows,), that is
+    false for a missing value or an unseen level. A number beyond the grid is placed at
+    its end.
+    """
     n_rows = len(column.values)
     known = np.ones(n_rows, dtype=bool) if column.observed is None else column.observed
     if not known.any() or (len(labels) == 1 and not categorical):

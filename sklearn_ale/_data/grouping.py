@@ -65,7 +65,11 @@ def _distinct_keys(labels: list[Any]) -> list[Any]:
 def _ranges(
     column: Column, rows: Array | None, weights: Weights, present: Array
 ) -> tuple[Array, list[Any]]:
-    """Cut sorted levels at their quartiles; name each range by its own two ends."""
+    """Return each value's range among the quartiles, and the ranges' labels.
+
+    The first is (n_values,), over the sorted distinct values that are the column's
+    levels. A label names the two ends that ``present`` values reach.
+    """
     assert column.levels is not None
     codes = column.numbers(rows)
     if weights is not None:
@@ -88,7 +92,7 @@ def _ranges(
 
 
 def _cuts_around_ties(distribution: Distribution) -> Array:
-    """Give the commonest value a range of its own, and halve the other rows."""
+    """Return cuts that set the commonest value apart, and halve the other rows."""
     mass = np.diff(distribution.cumulative, prepend=0).astype(float)
     heaviest = int(np.argmax(mass))
     mass[heaviest] = 0
@@ -97,7 +101,7 @@ def _cuts_around_ties(distribution: Distribution) -> Array:
 
 
 def _distinct_texts(values: Array) -> list[str]:
-    """Write values as briefly as keeps different ones apart."""
+    """Return values as the shortest texts that keep different ones apart."""
     if values.dtype.kind == "M":
         return np.datetime_as_string(values, unit="auto").tolist()
     if values.dtype.kind == "m":
@@ -118,6 +122,10 @@ def _distinct_texts(values: Array) -> list[str]:
 def _pool_rarest(
     labels: list[Any], mass: Array, n_kept: int
 ) -> tuple[Array, list[Any]]:
+    """Return each level's group, (n_levels,), and the groups' labels.
+
+    The ``n_kept`` heaviest levels have a group each, and all others share the last.
+    """
     kept = np.sort(np.argsort(-mass, kind="stable")[:n_kept])
     group_of = np.full(len(mass), n_kept)
     group_of[kept] = np.arange(n_kept)

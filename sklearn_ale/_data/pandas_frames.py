@@ -22,6 +22,8 @@ _ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64
 
 
 class PandasTable(Table):
+    """A pandas frame, held as one block of numbers or as an array for each column."""
+
     def __init__(self, X: Any) -> None:
         self.header, self.shape, self.labels = X.columns, X.shape, X.columns.tolist()
         self.index, dtypes = X.index, set(X.dtypes)
@@ -95,6 +97,7 @@ def _array_of(series: Any) -> Any:
 
 
 def _read(array: Any) -> Column:
+    """Return a numpy or pandas array as a column."""
     import pandas as pd
 
     dtype = array.dtype
@@ -124,7 +127,7 @@ def _read(array: Any) -> Column:
 
 
 def _like(values: Array, array: Any) -> Any:
-    """Put a grid in a column's dtype, unless it had to be widened to hold it."""
+    """Return new values as an array of a column's dtype, or wider if they need it."""
     import pandas as pd
 
     dtype = array.dtype

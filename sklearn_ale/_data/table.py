@@ -88,7 +88,7 @@ class Table(ABC):
         return numbers
 
     def pad(self, batch: Any) -> tuple[Any, int]:
-        """Add any rows without which a model could not read a batch; count them."""
+        """Return a batch with any rows added that a model needs, and their number."""
         return batch, 0
 
     @abstractmethod

@@ -16,6 +16,8 @@ _NEGLIGIBLE = 1e-4
 
 
 class ResponseSpread(NamedTuple):
+    """How far the response varies over the rows, for an effect to be judged by."""
+
     ranges: Array  # of each output, over the rows
     deviation: float  # pooled over the outputs
 
@@ -57,6 +59,7 @@ def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
 
 
 def is_doubtful_pair(effect: Effect, spread: ResponseSpread) -> bool:
+    """Return whether a pair that is not zero is too large or too sparse to trust."""
     importance = pooled_importance(effect)
     rounding = np.linalg.norm(effect.rounding) * effect.counts.size
     if importance <= rounding + _NEGLIGIBLE * spread.deviation:
@@ -72,6 +75,7 @@ def _empty_share(effect: Effect) -> float:
 
 
 def _pair_noise(effect: Effect, spread: ResponseSpread) -> str:
+    """Return the warning for a doubtful pair."""
     return (
         f"The pair {effect.features} may be mostly noise: "
         f"{_empty_share(effect):.0%} of its cells are empty, and its importance is "

@@ -19,6 +19,8 @@ MAX_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class TermPlan:
+    """One term's grids, and the rule by which its rows are to be moved."""
+
     term: Term
     grids: tuple[Grid, ...]
     params: ALEParams
@@ -48,6 +50,7 @@ class Planner:
     level_orders: dict[int, Array] = field(default_factory=dict)  # from more rows
 
     def plan(self, data: Dataset, term: Term) -> TermPlan:
+        """Return a term's grids on some data, with its window and reference."""
         rows = data.observed_rows(term.features)
         names = [data.name(feature) for feature in term.features]
         if rows is not None and not len(rows):
@@ -100,6 +103,7 @@ class Planner:
     def _grid(
         self, data: Dataset, feature: int, rows: Array | None, n_axes: int
     ) -> Grid:
+        """Return a feature's grid over ``rows``, for a term of ``n_axes`` features."""
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
             order = self.level_orders.get(feature, custom)
@@ -121,6 +125,7 @@ class Planner:
         )
 
     def _window(self, grid: Grid) -> int | None:
+        """Return a main effect's window, or ``None`` for Apley's rule."""
         window = self.params.window
         if window != "auto":
             return None if window is None else int(window)
@@ -129,6 +134,11 @@ class Planner:
         return automatic_window(len(grid.points))
 
     def _origin(self, data: Dataset, grid: Grid, warnings: list[str]) -> Origin | None:
+        """Return where a curve is zero; ``None`` if it is centred on its mean.
+
+        If the grid does not reach the caller's reference, that is added to
+        ``warnings``.
+        """
         if (value := self.references.get(grid.feature)) is None:
             return None
         categorical = data.column(grid.feature).levels is not None
@@ -143,7 +153,7 @@ class Planner:
 def read_planner(
     data: Dataset, params: ALEParams, seed: int, terms: Sequence[Term] = ()
 ) -> Planner:
-    """Check ``custom_values`` and ``reference`` against the table."""
+    """Return a call's planner, with ``custom_values`` and ``reference`` checked."""
     custom, warnings = {}, []
     for column, values in (params.custom_values or {}).items():
         feature = data.schema.find(column, "custom_values")
