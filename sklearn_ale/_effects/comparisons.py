@@ -32,7 +32,7 @@ def comparison_fields(
     ``targets`` is ``y`` as (n_outputs, n_rows).
     """
     binned, link = moved.binned, predictor.response.link
-    curves, uncentred, fields = dict[str, Array](), {}, dict[str, Any]()
+    curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
     for name in binned.plan.params.compare:
         if name == "ice":
             fields |= _ice_fields(binned, predictor)

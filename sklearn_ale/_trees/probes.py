@@ -37,7 +37,7 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
         leaves = np.where(donor_of[nodes] < 0, -1, leaves)
     leaves = rng.permutation(leaves[leaves >= 0])
 
-    found = []
+    found: list[tuple[Array, Array]] = []
     while len(found) < _ROUNDS and (len(leaves) or not found):
         aimed, leaves = leaves[:size], leaves[size:]
         n_probes = len(aimed) + _RANDOM_PROBES * (not found)
