@@ -110,7 +110,7 @@ def test_bands():
     assert display.legend_ is None
 
 
-def test_missing_values_are_drawn_beside_the_curve_and_counted_on_a_pair():
+def test_missing_values_are_drawn_beside_the_curve_or_else_counted():
     display = ALEDisplay.from_estimator(interacting, X, ["b", ("a", "b")])
     ((x, y),), ax = display.missing_marks_[0, 0].get_xydata(), display.axes_[0, 0]
     assert X["b"].max() < x < ax.get_xlim()[1]
@@ -121,7 +121,33 @@ def test_missing_values_are_drawn_beside_the_curve_and_counted_on_a_pair():
         < ax.get_ylim()[1]
     )
     assert "missing" in texts(display)
-    assert display.axes_[0, 1].get_title().startswith(f"{X['b'].isna().sum()} rows")
+    assert not display.axes_[0, 1].get_title()
+    ax = ALEDisplay.from_estimator(interacting, X, [("a", "b")], n_bins=5).axes_[0, 0]
+    assert ax.get_title().startswith(f"{X['b'].isna().sum()} rows")
+
+
+@pytest.mark.parametrize("is_rounded", [False, True])
+def test_a_pairs_strips_show_an_interaction_with_missingness(is_rounded):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(-1, 1, (600, 2)), columns=["a", "b"])
+    table = table.mask(rng.random((600, 2)) < 0.3)
+    table["b"] = table["b"].round() if is_rounded else table["b"]
+    display = ALEDisplay.from_estimator(
+        lambda X: 3 * X["a"].isna() * X["b"].fillna(0), table, [("a", "b")]
+    )
+    ax, pair = display.axes_[0, 0], display.effects["a", "b"]
+    display.figure_.canvas.draw()
+    pixels = np.asarray(display.figure_.canvas.buffer_rgba())[::-1] / 255
+    right = ax.get_xlim()[1] - 0.02
+    assert right > table["a"].max() + 0.1
+    for b in (-0.9, 0.9):
+        at = round(b) if is_rounded else b
+        value = np.interp(at, pair.grid_values[1], pair.first_missing[0])
+        column, row = ax.transData.transform((right, b)).astype(int)
+        expected = display.contours_[0, 0].to_rgba(value)
+        assert abs(value) > 1.5
+        assert_allclose(pixels[row, column], expected, atol=0.12)
+    assert texts(display).count("missing") == 2
 
 
 def test_a_surface_has_the_first_feature_on_x_a_centred_scale_and_a_mask():

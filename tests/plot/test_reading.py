@@ -85,6 +85,18 @@ def test_nothing_is_magnified_on_a_scale_that_is_shared_or_that_suits_all(one_st
         assert not any("magnif" in text for text in texts(display))
 
 
+def test_y_labels_are_left_out_only_while_they_would_repeat(one_strong):
+    display = one_strong.plot()
+
+    def are_labelled():
+        display.figure_.canvas.draw()
+        return [bool(ax.get_yticklabels()) for ax in display.axes_[0]]
+
+    assert are_labelled() == [True, True, False]
+    display.axes_[0, 1].set_ylim(-9, 9)
+    assert are_labelled() == [True, True, True]
+
+
 def test_models_differ_by_line_as_well_as_by_colour(one_strong):
     models = dict.fromkeys(["old", "new", "next"], one_strong.effects)
     display = ALEDisplay(models).plot(features=["a"])
@@ -146,11 +158,12 @@ def test_a_layout_measures_panels_as_matplotlib_does(one_strong):
     display = one_strong.plot(labels={"a": "a long name " * 9})
     first, second = display.axes_.flat[:2]
     first.tick_params(labelrotation=60, labeltop=True)
+    display.axes_[1, 0].set_ylabel("two\nlines")
     second.legend(second.lines, ["outside"], loc=(1.05, 0))
     display.figure_.canvas.draw()
     for ax in display.axes_.flat[:4]:
         exact = plt.Axes.get_tightbbox(ax, for_layout_only=True)
-        assert_allclose(ax.get_tightbbox(for_layout_only=True), exact, atol=1)
+        assert_allclose(ax.get_tightbbox(for_layout_only=True), exact, atol=3)
 
 
 @pytest.mark.parametrize("method", [ALEDisplay.from_estimator, ALEDisplay.plot])

@@ -45,6 +45,16 @@ def test_drawn_displays_load_save_and_draw_again(folder):
         assert display.plot().figure_ is not old
 
 
+@pytest.mark.slow
+def test_the_figures_of_the_second_release_take_more_curves():
+    display = load(FOLDERS[1])["curves"]
+    first = display.lines_[0, 0]
+    over = type(display)(display.effects).plot(ax=display.axes_[0, 0], features=["a"])
+    over.figure_.canvas.draw()
+    assert over.lines_[0, 0].axes is first.axes
+    assert over.lines_[0, 0].get_color() != first.get_color()
+
+
 def test_the_figures_of_the_first_release_take_no_more_curves():
     display = load(FOLDERS[0])["curves"]
     with pytest.raises(ValueError, match=r"drawn by sklearn_ale 0\.1"):

@@ -45,7 +45,7 @@ def test_a_stored_transformer_refits_to_the_same_values():
         ("refit_display", 4),
         ("group_display", 2),
         ("fold_display", 3),
-        ("region_display", 2),
+        ("region_display", 1),  # the feature without regions is in the caption
         ("h_display", 3),
         ("pd_display", 2),
     ],

@@ -109,7 +109,10 @@ class FeaturePanel(Panel):
 
     @property
     def depends_on_size(self) -> bool:
-        return any(axis.levels is not None for axis in self.feature_axes.values())
+        return any(
+            axis.levels is not None or "\n" in self._texts.get(side, "")
+            for side, axis in self.feature_axes.items()
+        )
 
     @property
     def remarks(self) -> list[str]:

@@ -11,12 +11,12 @@ from matplotlib.container import Container
 from matplotlib.legend import Legend
 
 from .panel_grid import PanelGrid
-from .text import PLAIN, axes_points, wrap
+from .text import PLAIN, axes_points, text_width, wrap
 
 Side = Literal["x", "y"]
 SIDES: tuple[Side, Side] = ("x", "y")
 PANEL_ATTRIBUTE = "_sklearn_ale_state"  # of an Axes
-_LABEL_OVERHANG = 1.1  # a label may be this much longer than its axis
+_LABEL_OVERHANG = 1.1  # a label of one line may be this much longer than its axis
 
 
 def panel_on(ax: Axes) -> "Panel | None":
@@ -98,8 +98,9 @@ class Panel:
         label = self.axis(side).label
         if label.get_text() not in ("", self._texts.get(side)):
             return False
-        room = _LABEL_OVERHANG * axes_points(self.ax)[side == "y"]
-        self._texts[side] = wrap(text, room, label.get_fontsize())
+        room, size = axes_points(self.ax)[side == "y"], label.get_fontsize()
+        fits = text_width(text, size) <= _LABEL_OVERHANG * room
+        self._texts[side] = text if fits else wrap(text, room, size)
         label.set(text=self._texts[side], **PLAIN)
         return True
 

@@ -1,61 +1,107 @@
-"""Axes that a layout can measure quickly."""
+"""The Axes that displays make for themselves, which are quicker to draw."""
 
 from typing import Any
 
+import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.spines import Spine
+from matplotlib.ticker import NullLocator
 from matplotlib.transforms import Bbox
 
-from .text import POINTS_PER_INCH
+from .text import POINTS_PER_INCH, line_width
+
+_LINE_HEIGHT = 1.05  # of a tick label, in font sizes
+_SHORT = 10  # characters; in more, a renderer's rounding to pixels adds up
+_TITLES: tuple[Any, ...] = ("left", "center", "right")
 
 
 class PanelAxes(Axes):
-    """An ordinary Axes, but for how it tells a layout the room that it needs.
+    """An ordinary Axes, but for two economies.
 
     A constrained layout asks each Axes for its outer box twice a drawing. matplotlib
-    then works out the ticks anew for every spine and every axis label, which was half
-    the time of a figure of curves. Here the tick labels are measured once, and the
-    axis labels are stacked outside them, where matplotlib will put them.
+    then sets up and measures every tick for each spine and each axis label, which
+    takes as long as all the rest of a figure of curves. Where the ticks are plain, the
+    box is worked out here from their texts, to within a point or two.
+
+    And while it has the y scale of ``left_neighbour``, it does not repeat that one's
+    tick labels. Unlike with ``sharey``, either can be given other limits, and the
+    labels then come back.
     """
 
-    def get_tightbbox(self, renderer: Any = None, *args: Any, **options: Any) -> Any:
-        if args or options != {"for_layout_only": True} or not self._is_plain():
-            return super().get_tightbbox(renderer, *args, **options)
-        boxes = [self.bbox]
-        for axis in (self.xaxis, self.yaxis):
-            low, high = sorted(axis.get_view_interval())
-            slack, along = 1e-10 * (high - low), int(axis is self.yaxis)
-            boxes += [
-                label.get_window_extent(renderer)
-                for label in axis.get_ticklabels(which="both")
-                if low - slack <= label.get_position()[along] <= high + slack
-            ]
-            if axis.get_major_formatter().get_offset():  # such as "1e6", in a corner
-                return super().get_tightbbox(renderer, **options)
-        left, bottom, right, top = Bbox.union(boxes).extents
-        pixels = self.figure.dpi / POINTS_PER_INCH
-        if (label := self.xaxis.label).get_text():
-            bottom -= label.get_window_extent(renderer).height
-            bottom -= self.xaxis.labelpad * pixels
-        if (label := self.yaxis.label).get_text():
-            left -= label.get_window_extent(renderer).width
-            left -= self.yaxis.labelpad * pixels
-        boxes = [Bbox.from_extents(left, bottom, right, top)]
-        for artist in self.get_default_bbox_extra_artists():  # a legend, a colour bar
-            if not isinstance(artist, Spine) and artist is not self.patch:
-                box = artist.get_tightbbox(renderer)
-                if box is not None and 0 < box.width * box.height < float("inf"):
-                    boxes.append(box)
-        return Bbox.union(boxes)
+    left_neighbour: Axes | None = None
+    _hides_labels = False
 
-    def _is_plain(self) -> bool:
-        """Tell whether the Axes has no title, and its labels below and to the left."""
-        return (
-            self.axison
-            and self.get_visible()
-            and not any(map(self.get_title, ("left", "center", "right")))
-            and self.get_aspect() == "auto"
-            and self.get_box_aspect() is None
-            and self.xaxis.get_label_position() == "bottom"
-            and self.yaxis.get_label_position() == "left"
+    def draw(self, renderer: Any) -> None:
+        self._hide_repeated_labels()
+        super().draw(renderer)
+
+    def _hide_repeated_labels(self) -> None:
+        other = self.left_neighbour
+        hides = (
+            other is not None
+            and other in self.figure.axes
+            and other.get_visible()
+            and (other.get_ylim(), other.get_yscale())
+            == (self.get_ylim(), self.get_yscale())
+            and [*other.yaxis.get_majorticklocs()] == [*self.yaxis.get_majorticklocs()]
         )
+        if hides != self._hides_labels:
+            self._hides_labels = hides
+            self.yaxis.set_tick_params(
+                labelleft=not hides, left=not hides and mpl.rcParams["ytick.left"]
+            )
+
+    def get_tightbbox(self, renderer: Any = None, *args: Any, **options: Any) -> Any:
+        self._hide_repeated_labels()
+        is_for_layout = not args and options == {"for_layout_only": True}
+        if is_for_layout and self.axison and self.get_aspect() == "auto":
+            boxes = [
+                self._axis_box(axis, renderer) for axis in (self.xaxis, self.yaxis)
+            ]
+            if all(boxes) and not any(map(self.get_title, _TITLES)):
+                for artist in self.get_default_bbox_extra_artists():  # such as a legend
+                    if not isinstance(artist, Spine) and artist is not self.patch:
+                        boxes.append(artist.get_tightbbox(renderer))
+                sized = [b for b in boxes if b and 0 < b.width * b.height < np.inf]
+                return Bbox.union([self.bbox, *sized])
+        return super().get_tightbbox(renderer, *args, **options)
+
+    def _axis_box(self, axis: Any, renderer: Any) -> Bbox | None:
+        """Return the box, in pixels, of the Axes with one axis's ticks and label.
+
+        Return ``None`` unless those are plain: short lines of unturned text, below
+        or at the left, with no offset such as "1e6" and no minor ticks.
+        """
+        tick, formatter = axis.get_major_ticks(1)[0], axis.get_major_formatter()
+        places = np.asarray(axis.get_majorticklocs(), dtype=float)
+        texts, label = formatter.format_ticks(places), tick.label1
+        if (
+            not (axis.get_visible() and len(places))
+            or axis.get_label_position() not in ("bottom", "left")
+            or not isinstance(axis.get_minor_locator(), NullLocator)
+            or tick.label2.get_visible()
+            or label.get_rotation()
+            or formatter.get_offset()
+            or any("$" in s or "\n" in s or len(s) > _SHORT for s in texts)
+        ):
+            return None
+        along, pixels = int(axis is self.yaxis), self.figure.dpi / POINTS_PER_INCH
+        transform = self.get_yaxis_transform() if along else self.get_xaxis_transform()
+        centres = transform.transform(np.column_stack([places, places]))[:, along]
+        font = label.get_fontproperties().copy()
+        # Each label's width and height, and then its size along and across the axis.
+        sizes = [(line_width(s, font), _LINE_HEIGHT * font.get_size()) for s in texts]
+        lengths, depths = pixels * np.array(sizes).T[:: -1 if along else 1]
+        corners = np.array(self.bbox.get_points())
+        start, end = corners[:, along]
+        shown = (start - 0.5 <= centres) & (centres <= end + 0.5) & label.get_visible()
+        corners[0, along] = (centres - lengths / 2).min(where=shown, initial=start)
+        corners[1, along] = (centres + lengths / 2).max(where=shown, initial=end)
+        depth = depths.max(where=shown, initial=0)
+        depth += pixels * (tick.get_pad() * shown.any() + tick.get_tick_padding())
+        if axis.label.get_text():
+            depth += pixels * axis.labelpad
+            depth += axis.label.get_window_extent(renderer).size[1 - along]
+        corners[0, 1 - along] -= depth
+        return Bbox(corners)

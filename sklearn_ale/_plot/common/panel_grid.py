@@ -59,14 +59,11 @@ class PanelGrid:
         self.n_styles += 1
         return series_style(self.n_styles - 1, colors, dashed=dashed)
 
-    def starts_row(self, ax: Axes, among: Sequence[Axes]) -> bool:
-        """Tell whether no Axes of ``among`` stands just to the left of ``ax``."""
+    def left_of(self, ax: Axes) -> Axes | None:
+        """Return the grid's Axes just to the left of ``ax``, if there is one."""
         i = next(i for i, other in enumerate(self.axes.flat) if other is ax)
-        return (
-            self.axes.ndim < 2
-            or i % self.axes.shape[1] == 0
-            or self.axes.flat[i - 1] not in among
-        )
+        starts_row = self.axes.ndim < 2 or i % self.axes.shape[1] == 0
+        return None if starts_row else self.axes.flat[i - 1]
 
     def attributes(
         self, names: Sequence[str], drawn: Sequence[Artists]

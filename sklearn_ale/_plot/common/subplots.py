@@ -140,8 +140,13 @@ def _grid_on(ax: Any, keys: Sequence[Hashable], n_cols: int) -> PanelGrid:
         )
     for item, key in zip(used, keys, strict=True):
         _check_free(item, key)
-    first = panel_on(used[0])
-    return first.grid if first and first.grid.used == used else PanelGrid(axes)
+    earlier = [panel.grid for item in used if (panel := panel_on(item))]
+    if earlier and earlier[0].used == used:
+        return earlier[0]
+    grid = PanelGrid(axes)
+    # An overlay on some of a display's Axes must not repeat that display's colours.
+    grid.n_styles = max((other.n_styles for other in earlier), default=0)
+    return grid
 
 
 def _check_free(ax: Axes, key: Hashable) -> None:

@@ -32,11 +32,12 @@ def axes_points(ax: Axes) -> tuple[float, float]:
 def text_width(text: str, size: FontSize = "medium") -> float:
     """Return the width in points of a text's longest line, in the style's font."""
     font = FontProperties(size=size)
-    return max((_line_width(line, font) for line in text.splitlines()), default=0.0)
+    return max((line_width(line, font) for line in text.splitlines()), default=0.0)
 
 
 @lru_cache(maxsize=4096)
-def _line_width(line: str, font: FontProperties) -> float:
+def line_width(line: str, font: FontProperties) -> float:
+    """Return the width of one line of plain text, in points."""
     with warnings.catch_warnings():  # of a missing glyph, which drawing gives again
         warnings.simplefilter("ignore", UserWarning)
         return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]

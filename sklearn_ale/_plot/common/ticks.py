@@ -26,9 +26,6 @@ QUANTILE_SCALE_NOTE = (
     "line looks bent on it"
 )
 
-# A locator's last ticks, after the view, length and font that they were chosen for.
-_Remembered = tuple[tuple[float, ...], list[float]]
-
 
 class QuantileScale(FuncScale):
     """A matplotlib scale that spaces the sorted ``knots`` evenly from 0 to 1.
@@ -104,30 +101,43 @@ class DateLocator(AutoDateLocator):
         return ticks[ticks <= self.upper]
 
 
-class NumberLocator(MaxNLocator):
-    """Chooses evenly spaced ticks up to ``upper``: as many as have room for labels."""
+class _CachedLocator(Locator):
+    """Chooses ticks anew only if its axis has changed: one drawing asks ten times."""
 
-    _last: _Remembered = ((), [])
+    # The view, length and font size for which the ticks were last chosen, and those.
+    _last: tuple[tuple[float, ...], list[float]] = ((), [])
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        state = (*axis.get_view_interval(), _length(axis), _tick_font(axis))
+        if state != self._last[0]:
+            self._last = state, self._choose(axis)
+        return np.array(self._last[1])
+
+    def _choose(self, axis: Any) -> list[float]:
+        """Return the sorted ticks for the axis as it is now."""
+        raise NotImplementedError
+
+
+class NumberLocator(_CachedLocator, MaxNLocator):
+    """Chooses evenly spaced ticks up to ``upper``: as many as have room for labels."""
 
     def __init__(self, upper: float = np.inf, *, integer: bool = False) -> None:
         super().__init__(steps=[1, 2, 2.5, 5, 10], integer=integer)
         self.upper = upper
 
-    def __call__(self) -> Any:
-        axis: Any = self.axis
-        state = (*axis.get_view_interval(), _length(axis), _tick_font(axis))
-        if state != self._last[0]:  # one drawing asks a dozen times
-            for n_steps in range(_MAX_TICK_STEPS, 1, -1):
-                self.set_params(nbins=n_steps)
-                ticks = np.asarray(super().__call__())
-                if self._fit(ticks):
-                    break
-            # A tick beyond the view is not drawn, yet costs as much as one that is.
-            low, high = sorted(state[:2])
-            slack = 1e-10 * (high - low)
-            is_shown = (low - slack <= ticks) & (ticks <= min(high + slack, self.upper))
-            self._last = state, ticks[is_shown].tolist()
-        return np.array(self._last[1])
+    def _choose(self, axis: Any) -> list[float]:
+        for n_steps in range(_MAX_TICK_STEPS, 1, -1):
+            self.set_params(nbins=n_steps)
+            ticks = np.asarray(self.tick_values(*axis.get_view_interval()))
+            if self._fit(ticks):
+                break
+        # A tick beyond the view is not drawn, yet costs as much as one that is.
+        low, high = sorted(axis.get_view_interval())
+        slack = 1e-10 * (high - low)
+        return list(
+            ticks[(low - slack <= ticks) & (ticks <= min(high + slack, self.upper))]
+        )
 
     def _fit(self, ticks: Array) -> bool:
         """Tell whether the labels of these evenly spaced ticks have room."""
@@ -136,10 +146,11 @@ class NumberLocator(MaxNLocator):
             return True
         pitch = _length(axis) * (ticks[1] - ticks[0]) / np.ptp(axis.get_view_interval())
         size = _tick_font(axis)
-        return bool(pitch >= max(text_width(f"{t:.7g}", size) for t in ticks) + size)
+        longest = max((f"{tick:.7g}" for tick in ticks), key=len)
+        return bool(pitch >= text_width(longest, size) + size)
 
 
-class RoundLocator(Locator):
+class RoundLocator(_CachedLocator):
     """Chooses ticks on an uneven axis: the roundest numbers whose labels fit.
 
     They are whole with ``integer``, and lie ``within`` two values if those are given.
@@ -147,14 +158,6 @@ class RoundLocator(Locator):
 
     def __init__(self, *, integer: bool = False, within: Sequence[float] = ()) -> None:
         self.integer, self.within = integer, within
-        self._last: _Remembered = ((), [])
-
-    def __call__(self) -> Any:
-        axis: Any = self.axis
-        state = (*axis.get_view_interval(), _length(axis), _tick_font(axis))
-        if state != self._last[0]:  # a layout asks many times
-            self._last = state, self._choose(axis)
-        return np.array(self._last[1])
 
     def _choose(self, axis: Any) -> list[float]:
         """Return the sorted ticks for the axis's present view and length.
@@ -204,7 +207,7 @@ def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
             yield digits > 0, np.array([float(f"{x:.12g}") for x in rounded])
 
 
-class Within(Locator):
+class Within(_CachedLocator):
     """Keeps another locator's ticks out of the parts of an axis that hold no values.
 
     It drops those above the value ``upper``, and those outside ``shares``, a range in
@@ -223,13 +226,13 @@ class Within(Locator):
         )
         self.upper, self.shares = upper, shares
 
-    def __call__(self) -> Any:
-        axis: Any = self.axis
+    def _choose(self, axis: Any) -> list[float]:
         self.locator.set_axis(axis)
         ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
         start, end = transform.transform(axis.get_view_interval())
         places = (transform.transform(ticks) - start) / (end - start)
-        return ticks[(ticks <= self.upper) & (places == np.clip(places, *self.shares))]
+        is_inside = places == np.clip(places, *self.shares)
+        return list(ticks[(ticks <= self.upper) & is_inside])
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

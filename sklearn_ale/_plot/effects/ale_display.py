@@ -99,7 +99,8 @@ class ALEDisplay(Versioned):
         The Axes that was divided into panels, if any.
     lines_, bands_, missing_marks_, comparison_lines_ : ndarray of artists
         The parts of curves. Each array of artists has the shape of ``axes_``, with
-        one more axis if a panel holds several, and ``None`` where it has none.
+        one more axis if a panel holds several, and ``None`` where it has none. A
+        pair's ``missing_marks_`` are the coloured cells of its strips.
     count_bars_, reference_marks_, ice_lines_, gaps_ : ndarray of artists
         The bars of the rows' weight, the rings at ``reference``, the curves of single
         rows, and the shade between the observed and the predicted means.

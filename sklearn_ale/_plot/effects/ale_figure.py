@@ -11,6 +11,7 @@ from ..._results.units import out_of_range_note
 from ..common.bars import bars_size
 from ..common.figure_notes import notes_of
 from ..common.panel import panel_on
+from ..common.panel_axes import PanelAxes
 from ..common.panel_grid import Artists, PanelGrid
 from ..common.shown_outputs import MAX_OUTPUTS
 from ..common.subplots import open_grid
@@ -84,8 +85,11 @@ def _draw_panels(
     label = capitalise(label) if options.units == "response" else f"ALE: {label}"
     grid.caption["magnified"] = fit_y_scales(with_curves, options.share_y)
     for one in with_curves:
-        if grid.starts_row(one.ax, [other.ax for other in with_curves]):
+        left = grid.left_of(one.ax)
+        if not any(other.ax is left for other in with_curves):
             one.set_label("y", label)
+        elif isinstance(one.ax, PanelAxes):
+            one.ax.left_neighbour = left
     curves = [curve for one in with_curves for curve in one.curves]
     fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
     _explain_counts(grid, plan)
@@ -175,7 +179,7 @@ def _draw_slices(
     curves, title = slice_curves(wanted.effect, own, second, plan.columns)
     rows = [curves[0].effect]
     drawn = panel.add(curves, first, rows, plan.deciles(rows[0]), plan.options)
-    panel.set_title(_pair_title(wanted.effect, own, n_series=len(series)))
+    panel.set_title(_pair_title(own, len(series), wanted.effect.n_missing))
     if plan.options.legend:
         panel.add_legend(title)
     return drawn
@@ -200,15 +204,16 @@ def _draw_pair(
         return {"contours_": [panel.outline(surface)]}
     peers = [surface_of(other) for other in plan.panels if other.term == wanted.term]
     drawn = panel.fill(surface, peers, wanted.features)
-    panel.set_title(_pair_title(surface.effect, surface.series, n_series=len(series)))
+    n_left_out = 0 if "missing_marks_" in drawn else surface.effect.n_missing
+    panel.set_title(_pair_title(surface.series, len(series), n_left_out))
     return drawn
 
 
-def _pair_title(pair: Effect, series: Series, *, n_series: int) -> str:
+def _pair_title(series: Series, n_series: int, n_left_out: int) -> str:
     """Return a pair's title: its series if there are several, and rows left out."""
     lines = [series.label if n_series > 1 else None]
-    if pair.n_missing:
-        lines.append(f"{pair.n_missing:,} rows with a missing value left out")
+    if n_left_out:
+        lines.append(f"{n_left_out:,} rows with a missing value left out")
     return "\n".join(filter(None, lines))
 
 

@@ -7,7 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import Collection, LineCollection
+from matplotlib.collections import Collection, LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
@@ -200,7 +200,12 @@ class Curve:
                 i = np.searchsorted(x, pinch)
                 x = np.insert(x, i, pinch)
                 low, high = (np.insert(end, i, self.neutral) for end in (low, high))
-            return ax.fill_between(x, low, high, color=color, alpha=alpha, linewidth=0)
+            if not np.isfinite(low + high).all():
+                return ax.fill_between(x, low, high, color=color, alpha=alpha, lw=0)
+            # Without gaps one polygon will do, and is much quicker to make.
+            outline = np.column_stack([np.r_[x, x[::-1]], np.r_[low, high[::-1]]])
+            area = PolyCollection([outline], color=color, alpha=alpha, linewidth=0)
+            return ax.add_collection(area, autolim=False)
         # A thin bar needs more ink than an area.
         alpha = min(1, alpha * 6 / width)
         return ax.vlines(
@@ -270,8 +275,9 @@ class Curve:
         """Draw the mark of a missing value, which the panel then moves to its strip."""
         i, color = self.series.output.index, self.line.get_color()
         style: Style = {"color": color, "alpha": self.line.get_alpha()}
+        marker = self.series.style.get("marker", "D")
         (self.missing_mark,) = ax.plot(
-            np.resize(self.x, 1), [heights[i]], "D", markersize=5, **style
+            np.resize(self.x, 1), [heights[i]], marker, markersize=5, **style
         )
         if self.has_band and self.numbers.missing_band is not None:
             ends = [end[i] for end in self.numbers.missing_band]

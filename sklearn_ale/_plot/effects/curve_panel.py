@@ -17,7 +17,13 @@ from ..common.feature_panel import PADDING, FeaturePanel
 from ..common.figure_notes import draw_panel_legend
 from ..common.panel_grid import Artists, PanelGrid
 from ..common.style import MEDIUM, ink, is_monochrome, light_grid
-from ..common.ticks import PlainFormatter, RoundLocator, Within, group_digits
+from ..common.ticks import (
+    NumberLocator,
+    PlainFormatter,
+    RoundLocator,
+    Within,
+    group_digits,
+)
 from .ale_options import ALEPlotOptions
 from .count_bars import COUNTS_HEIGHT, CountBars
 from .curve import Curve
@@ -193,7 +199,9 @@ class CurvePanel(FeaturePanel):
         if axis.isDefault_majloc or axis.get_major_locator() in self._y_ticks:
             # A tick beside the bars or a legend would read as their height.
             shares = COUNTS_HEIGHT * has_counts, 1 - max(p.headroom for p in tied)
-            self._y_ticks.append(Within(axis.get_major_locator(), shares=shares))
+            is_default = axis.isDefault_majloc and axis.get_scale() == "linear"
+            ticks = NumberLocator() if is_default else axis.get_major_locator()
+            self._y_ticks.append(Within(ticks, shares=shares))
             axis.set_major_locator(self._y_ticks[-1])
 
     def y_span(self) -> float:

@@ -73,7 +73,9 @@ def make_series(
     """
     earlier = [] if grid is None else series_of(grid)
     is_one = len(members) == 1 or members[0].is_fold
-    by_output = (is_one and not earlier) or options.kind == "importance"
+    by_output = (
+        is_one and not (grid and grid.n_styles)
+    ) or options.kind == "importance"
     # Models are told apart in print too, unless the dashes stand for their outputs.
     dashed = are_models and not by_output and len(members[0].outputs) == 1
     styles = (

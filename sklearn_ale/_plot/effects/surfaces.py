@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection, QuadMesh
 from matplotlib.colors import BoundaryNorm, ListedColormap
@@ -26,6 +27,7 @@ from ..common.style import (
     is_monochrome,
 )
 from ..common.ticks import PlainFormatter, RoundLocator
+from .missing_strips import MissingStrips, largest_missing_effect
 from .series import Series
 from .shared_axis import view_window
 from .surface_cells import cut_axis, own_values
@@ -65,6 +67,7 @@ class SurfacePanel(FeaturePanel):
     """A pair's values in colours, with the first feature on x."""
 
     surfaces: Sequence[Surface] = ()  # the filled one, then any outlined over it
+    _strips: MissingStrips | None = None
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
@@ -111,8 +114,46 @@ class SurfacePanel(FeaturePanel):
             "deciles_vlines_": [self.draw_deciles("x", effect.deciles[0])],
             "deciles_hlines_": [self.draw_deciles("y", effect.deciles[1])],
         }
+        if effect.counts_with_missing is not None:
+            drawn["missing_marks_"] = [self._draw_strips(surface, colors)]
         self.fit()
         return drawn
+
+    def arrange(self) -> None:
+        if self._strips is not None:
+            self._strips.arrange()
+            self.ax.autoscale(False)  # which would fit the axes to the surface alone
+
+    def _draw_strips(
+        self, surface: Surface, colors: QuadContourSet | QuadMesh
+    ) -> PolyCollection:
+        """Add the strips for missing values, and return their coloured cells."""
+        effect = surface.effect
+        self.has_missing = effect.first_missing is not None
+        self.has_missing_y = effect.second_missing is not None
+        look = _empty_look()
+        empty = look["facecolor"] if surface.series.options.mask_empty else None
+        self._strips = MissingStrips(self, effect, surface.convert, colors, empty)
+        if self._strips.is_masked.any():
+            self.grid.entries[Section.DATA, "no rows"] = Patch(**look)
+        return self._strips.collection
+
+    def _name_strip(self, side: Side) -> Artist:
+        """Return the new word "missing", along the strip and readable on any colour."""
+        (middle,) = self.in_strip(0.57, side)
+        x, y = (middle, 0.45) if side == "x" else (0.45, middle)
+        return self.ax.text(
+            x,
+            y,
+            "missing",
+            transform=getattr(self.ax, f"get_{side}axis_transform")(),
+            rotation=90 * (side == "x"),
+            ha="center",
+            va="center",
+            fontsize="x-small",
+            bbox={"facecolor": ink(0), "alpha": 0.75, "linewidth": 0, "pad": 1},
+            in_layout=False,
+        )
 
     def outline(self, surface: Surface) -> QuadContourSet:
         """Draw and return a pair's contour lines, over the panel's colours."""
@@ -179,7 +220,10 @@ class SurfacePanel(FeaturePanel):
         if not (weights := effect.grid_shares[shown]).any():
             return floor, floor
         usual = np.quantile(sizes, _MOST_ROWS, weights=weights, method="inverted_cdf")
-        return sizes.max(), usual if usual > floor else sizes.max()
+        usual = usual if usual > floor else sizes.max()
+        in_strips = largest_missing_effect(effect, series.output.index)
+        are_many = effect.missing_count > (1 - _MOST_ROWS) * effect.counts.sum()
+        return max(sizes.max(), in_strips), max(usual, in_strips * are_many)
 
     def _draw_colors(
         self, surface: Surface, largest: float, *, is_capped: bool
@@ -221,9 +265,7 @@ class SurfacePanel(FeaturePanel):
         if not (empty := self._is_empty(effect)).any():
             return None
         x, y = (cut_axis(self, side, effect).edges for side in SIDES)
-        look: Style = {"facecolor": ink(_EMPTY_INK), "linewidth": 0}
-        if is_monochrome():  # where any grey is also a value
-            look |= {"facecolor": ink(0), "edgecolor": ink(DARK), "hatch": _EMPTY_HATCH}
+        if "hatch" in (look := _empty_look()):
             self._hatch(effect, empty, _EMPTY_HATCH)
         self.grid.entries[Section.DATA, "no rows"] = Patch(**look)
         shade = ListedColormap([look["facecolor"]])
@@ -276,6 +318,14 @@ class SurfacePanel(FeaturePanel):
         )
         self.ax.add_collection(hatched, autolim=False)
         return hatched
+
+
+def _empty_look() -> Style:
+    """Return the patch keywords for cells without rows."""
+    if is_monochrome():  # where any grey is also a value
+        look = {"facecolor": ink(0), "edgecolor": ink(DARK), "hatch": _EMPTY_HATCH}
+        return look | {"linewidth": 0}
+    return {"facecolor": ink(_EMPTY_INK), "linewidth": 0}
 
 
 def can_outline(effect: Effect) -> bool:
