@@ -12,7 +12,14 @@ from sklearn_ale import (
     find_regions,
 )
 
-from .checks import assert_nothing_overlaps, legend_labels, tick_labels, x_labels
+from ..views.test_many_levels import WORTH, additive, shops
+from .checks import (
+    assert_nothing_overlaps,
+    count_bars,
+    legend_labels,
+    tick_labels,
+    x_labels,
+)
 
 rng = np.random.default_rng(0)
 STEPS, U = np.arange(120) % 40, rng.normal(size=120)
@@ -98,16 +105,16 @@ def test_columns_of_one_name_are_not_mixed_up():
     table = pd.DataFrame(cells, columns=["x", "x"])
     names = ["x (column 0)", "x (column 1)"]
 
-    def additive(X):
+    def summed(X):
         return X.iloc[:, 0] + 10 * X.iloc[:, 1]
 
-    joint = show(additive, table, [(0, 1)], add_main_effects=True, labels={1: "y"})
+    joint = show(summed, table, [(0, 1)], add_main_effects=True, labels={1: "y"})
     heights = joint.contours_[0, 0].get_array()
     assert_allclose(heights - heights[0, 0], np.add.outer([0, 10, 20], [0, 1, 2]))
     assert [*x_labels(joint), joint.axes_[0, 0].get_ylabel()] == [names[0], "y"]
-    matrix = show_scores(additive, table, kind="matrix").images_[0, 0].get_array()
+    matrix = show_scores(summed, table, kind="matrix").images_[0, 0].get_array()
     assert_allclose(matrix, [[1 / 101, 1], [1, 100 / 101]])
-    path = show_scores(additive, table, kind="path").axes_[0, 0].get_yticklabels()
+    path = show_scores(summed, table, kind="path").axes_[0, 0].get_yticklabels()
     assert [text.get_text() for text in path] == [names[1], f"+ {names[0]}"]
     regions = find_regions(lambda X: X.iloc[:, 0] * (X.iloc[:, 1] > 1), table)
     assert sorted(x_labels(ALEDisplay(regions).plot())) == names
@@ -135,3 +142,24 @@ def test_long_names_are_wrapped_or_shortened_and_stay_distinct(length, word):
         shown = [text.get_text() for text in display.axes_.flat[-1].get_yticklabels()]
         assert len(set(shown)) == len(shown)
         assert display.axes_.flat[-1].bbox.width > 1.5 * display.figure_.dpi
+
+
+def test_of_very_many_levels_the_well_filled_extremes_are_drawn():
+    table = shops()
+    display = show(additive, table, "shop")
+    rows = table["shop"].value_counts()
+    filled = WORTH[rows.index[rows >= 10]].sort_values()
+    expected = [*filled.index[:10], *filled.index[-10:]]
+    assert tick_labels(display.axes_[0, 0]) == expected
+    x, y = display.lines_[0, 0].get_data()
+    assert_allclose(np.diff(y[np.argsort(x)]), 3 * np.diff(WORTH[expected]))
+    heights = count_bars(display.count_bars_[0, 0])[1]
+    assert_allclose(heights / heights.sum(), rows[expected] / rows[expected].sum())
+    assert x_labels(display) == [
+        f"shop (the 10 lowest and 10 highest of the {len(filled)} with 10 rows or "
+        "more, of 3,000 levels)"
+    ]
+    assert_nothing_overlaps(display)
+    scores = show_scores(additive, table, "shop", kind="dependence", max_evaluations=1)
+    assert len(tick_labels(scores.axes_[0, 0])) == len(scores.lines_[0, 0].get_xdata())
+    assert x_labels(scores) == x_labels(display)

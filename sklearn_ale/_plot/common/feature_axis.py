@@ -13,6 +13,7 @@ from matplotlib.ticker import FixedFormatter, FixedLocator
 from ..._core.stats import Array
 from ..._data.column import match_levels, object_array
 from ..._data.features import AxisMeaning
+from ..._data.level_order import MAX_LEVELS
 from ..._data.zones import find_zone
 from .figure_options import ColumnOptions
 from .sizes import PANEL_SIZE, Size, font_scale
@@ -50,6 +51,8 @@ _SHORT_CYCLE = 12  # up to this period, every whole number gets a tick
 # matplotlib's floats cannot tell apart integers that are this large and this close,
 # nor times within this span.
 _HUGE_INTEGER, _CLOSE_TOGETHER, _BRIEF_SPAN = 10**14, 1e-9, np.timedelta64(10, "ms")
+N_EXTREMES = 10  # levels drawn at each end, of very many
+_WELL_FILLED = 10  # rows, in such a level
 _LEVEL_CHARACTERS = 22
 _SQUEEZED_FONT = 0.85  # of the usual size, if that keeps the labels level
 _SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
@@ -138,6 +141,29 @@ class FeatureAxis:
         assert self.levels is not None
         if len(new := levels[match_levels(levels, self.levels) < 0]):
             self.levels = object_array([*self.levels, *new])
+
+    @property
+    def has_too_many_levels(self) -> bool:
+        return self.levels is not None and len(self.levels) > MAX_LEVELS
+
+    def keep_extremes(self, means: Array, n_rows: Array) -> None:
+        """Keep only the levels of lowest and highest ``means``, sorted, and say so.
+
+        Both arrays are (n_levels,). Only well-filled levels are candidates, since the
+        extremes of all would be those that rest on a single row.
+        """
+        assert self.levels is not None
+        n_rows = np.round(n_rows, 6)
+        # Where few levels are well filled, the bar is lowered until there are enough.
+        least = min(_WELL_FILLED, np.sort(n_rows)[-2 * N_EXTREMES])
+        filled = np.flatnonzero(n_rows >= (int(least) or least))
+        ranked = filled[np.argsort(means[filled], kind="stable")]
+        among = f"the {len(filled):,} with {int(least)} rows or more, of "
+        self.selection = (
+            f"the {N_EXTREMES} lowest and {N_EXTREMES} highest of "
+            f"{among if least >= 2 else ''}{len(self.levels):,} levels"
+        )
+        self.levels = self.levels[np.r_[ranked[:N_EXTREMES], ranked[-N_EXTREMES:]]]
 
     def has_levels_of(self, other: "FeatureAxis") -> bool:
         """Tell whether both axes have the same levels in the same order, or none."""

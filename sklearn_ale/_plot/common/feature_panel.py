@@ -11,11 +11,11 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from ..._core.stats import Array
-from .feature_axis import FeatureAxis
+from .feature_axis import N_EXTREMES, FeatureAxis
 from .figure_notes import notes_of
 from .panel import Panel, Side, panel_on
 from .panel_grid import PanelGrid
-from .style import DARK, FAINT, Style, ink
+from .style import DARK, FAINT, MEDIUM, Style, ink
 from .text import axes_points
 from .ticks import QUANTILE_SCALE_NOTE, QuantileScale
 
@@ -105,6 +105,8 @@ class FeaturePanel(Panel):
         self.clear_decorations()
         for side in self.points:
             self._fit_axis(side)
+        if title := self._texts.get("unwrapped title"):
+            self.set_title(title)
         self.arrange()
 
     @property
@@ -246,6 +248,9 @@ class FeaturePanel(Panel):
         self._label(side, notes)
         if has_strip:
             self._draw_strip(side, end, end + strip)
+        if feature.selection:  # a line stands for the levels that are left out
+            style: Style = {"color": ink(MEDIUM), "linewidth": 0.8, "linestyle": "--"}
+            self.decorations.append(self.ax.axvline(N_EXTREMES - 0.5, **style))
         if (usual := feature.meaning.usual) is not None and len(points):
             self._draw_usual(side, usual)
 

@@ -36,7 +36,7 @@ class Panel:
         self.token = ax.add_artist(Artist())  # which goes if the Axes is cleared
         self.token.set_visible(False)
         self.decorations: list[Artist | Container] = []  # redrawn on each overlay
-        self._texts: dict[str, str] = {}
+        self._texts: dict[str, str] = {}  # those set here, to tell them from others
         self._limits: dict[Side, tuple[float, float]] = {}
 
     @classmethod
@@ -110,6 +110,7 @@ class Panel:
             "",
             self._texts.get("title"),
         ):
+            self._texts["unwrapped title"] = text
             self._texts["title"] = wrap(text, axes_points(self.ax)[0], "small")
             self.ax.set_title(self._texts["title"], fontsize="small", **PLAIN)
 

@@ -120,7 +120,7 @@ class Curve:
         if numbers.missing_effect is not None:
             self._draw_missing(ax, numbers.missing_effect)
         at = self._reference_at(feature)
-        if at is not None and not self.series.member.is_fold:
+        if at is not None and not np.isnan(at) and not self.series.member.is_fold:
             style = reference_style() | self._where
             (self.reference_mark,) = ax.plot([at], [self.neutral], **style)
         if self.empty is not None and self.empty.any():

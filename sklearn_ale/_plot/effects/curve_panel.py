@@ -28,7 +28,7 @@ from .ale_options import ALEPlotOptions
 from .count_bars import COUNTS_HEIGHT, CountBars
 from .curve import Curve
 from .legend import series_handle
-from .shared_axis import N_EXTREMES, view_window
+from .shared_axis import view_window
 
 # Shares of the panel's height that the curves leave free.
 _TOP_PADDING, _BOTTOM_PADDING, _MAX_LEGEND = 0.05, 0.08, 0.45
@@ -161,11 +161,6 @@ class CurvePanel(FeaturePanel):
                 mark.set_xdata(self.in_strip([0.5 + shift] * n_points))
             self.keep_out_of_strip(curve.along_axis())
         self.keep_out_of_strip([self._deciles])
-        if self.feature_axes["x"].selection:
-            # The levels that are left out lie between the lowest and the highest.
-            at = N_EXTREMES - 0.5
-            line = self.ax.axvline(at, color=ink(MEDIUM), linewidth=0.8, linestyle="--")
-            self.decorations.append(line)
         if self.count_bars is not None:
             self.count_bars.arrange()
         if self.has_missing and self.feature_axes["x"].levels is None:

@@ -14,7 +14,7 @@ from ..common.sizes import Size
 from ..common.subplots import count_axes, order_panels
 from ..common.text import font_points, percent, shorten, wrap
 from .ale_options import ALEPlotOptions
-from .shared_axis import MAX_LEVELS, extreme_levels, make_axis, sort_levels
+from .shared_axis import level_means, make_axis, sort_levels
 from .shown_members import Member, as_collection, find_terms, read_members, strength
 
 # A legend within a panel: a line's inches and font sizes, and the most lines.
@@ -242,10 +242,10 @@ def _feature_axis(
         if effect.features == (name,) and effect.is_categorical[0]
     ]
     own = [(e, axis, m.outputs[0]) for e, m in zip(effects, holders, strict=True)]
-    if len(feature.levels) > MAX_LEVELS and len(effects[0].features) == 1:
+    if feature.has_too_many_levels and len(effects[0].features) == 1:
         # The mean of the folds would count each row a second time.
         rows = own[:-1] if plan.collection.kind == "folds" else own
-        feature.levels, feature.selection = extreme_levels(feature.levels, rows)
+        feature.keep_extremes(*level_means(feature.levels, rows))
         return feature
     feature.levels = sort_levels(
         feature.levels,

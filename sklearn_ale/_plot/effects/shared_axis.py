@@ -15,10 +15,6 @@ from ..common.figure_options import ColumnOptions, Percentiles
 from ..common.shown_outputs import ShownOutput
 from .ale_options import LevelOrder
 
-MAX_LEVELS = 1000  # beyond which only the extremes are drawn
-N_EXTREMES = 10  # at each end
-_WELL_FILLED = 10  # rows
-
 
 def make_axis(
     effects: Sequence[Effect], axis: int, columns: ColumnOptions, order: Array | None
@@ -61,36 +57,16 @@ def sort_levels(
     if how == "value" or (how == "auto" and are_codes):
         keys = levels if are_codes else np.array([str(level) for level in levels])
         return levels[np.argsort(keys, kind="stable")]
-    return levels[np.argsort(_by_level(levels, effects)[0], kind="stable")]
+    return levels[np.argsort(level_means(levels, effects)[0], kind="stable")]
 
 
-def extreme_levels(
-    levels: Array, effects: Sequence[tuple[Effect, int, ShownOutput]]
-) -> tuple[Array, str]:
-    """Return the lowest and highest of very many levels, and words that say so.
-
-    They are sorted by effect. Only well-filled levels are candidates, since the
-    extremes of all would be those that rest on a single row. ``effects`` are as in
-    ``sort_levels``.
-    """
-    means, weights = _by_level(levels, effects)
-    n_rows = sum(effect.n_samples for effect, _, _ in effects)
-    rows = np.round(weights * n_rows / weights.sum(), 6)  # of the mean weight
-    # Where few levels are well filled, the bar is lowered until there is a choice.
-    least = max(1, int(min(_WELL_FILLED, np.sort(rows)[-2 * N_EXTREMES])))
-    filled = np.flatnonzero(rows >= min(least, np.sort(rows)[-2 * N_EXTREMES]))
-    ranked = filled[np.argsort(means[filled], kind="stable")]
-    among = f"the {len(filled):,} with {least} rows or more, of " * (least > 1)
-    return levels[np.r_[ranked[:N_EXTREMES], ranked[-N_EXTREMES:]]], (
-        f"the {N_EXTREMES} lowest and {N_EXTREMES} highest of {among}"
-        f"{len(levels):,} levels"
-    )
-
-
-def _by_level(
+def level_means(
     levels: Array, effects: Sequence[tuple[Effect, int, ShownOutput]]
 ) -> tuple[Array, Array]:
-    """Return each level's mean effect, and its rows' weight: both (n_levels,)."""
+    """Return each level's mean effect, and its number of rows: both (n_levels,).
+
+    ``effects`` are as in ``sort_levels``. Rows are counted in units of the mean weight.
+    """
     totals, weights = np.zeros((2, len(levels)))
     for effect, axis, output in effects:
         if effect.n_samples:
@@ -98,7 +74,8 @@ def _by_level(
             mass = effect.grid_counts
             totals[places] += _summed_to(output.change(effect.values) * mass, axis)
             weights[places] += _summed_to(mass, axis)
-    return ratio(totals, weights), weights
+    n_rows = sum(effect.n_samples for effect, _, _ in effects)
+    return ratio(totals, weights), ratio(weights * n_rows, weights.sum())
 
 
 def _summed_to(mass: Array, axis: int) -> Array:

@@ -72,18 +72,28 @@ class Rows:
                 if (order := named_order(levels)) and [*levels] == sorted(levels):
                     levels = levels[order]
             axes.append(FeatureAxis(name, values, levels, zone, self.columns))
+        if len(axes) == 1 and axes[0].has_too_many_levels:
+            at = axes[0].place(result.feature_values[0])
+            known = np.isfinite(at)
+            codes, heights = at[known].astype(int), self.dependence(self.outputs[0])
+            n_rows = np.bincount(codes)
+            axes[0].keep_extremes(np.bincount(codes, heights[known]) / n_rows, n_rows)
         return axes
 
     def place_on(self, panel: FeaturePanel) -> list[Array]:
         """Give a panel the features' axes, and return the rows' coordinates.
 
-        That is an array (n_rows,) for each feature, with NaN for a missing value.
+        That is an array (n_rows,) for each feature, with NaN for a missing value, and
+        infinity for a level that the axis leaves out.
         """
         places, weights = [], self.results.sample_weight
-        for side, wanted, values in zip(
-            SIDES, self.feature_axes, self.result.feature_values, strict=False
+        result = self.result
+        for side, wanted, values, levels in zip(
+            SIDES, self.feature_axes, result.feature_values, result.levels, strict=False
         ):
             at = panel.take_axis(side, wanted).place(values)
+            if wanted.selection and levels is not None:
+                at[np.isnan(at) & (match_levels(values, levels) >= 0)] = np.inf
             known = np.isfinite(at)
             points, window = np.unique(at[known]), None
             if len(points) > _N_QUANTILES:
@@ -282,9 +292,12 @@ class DependencePanel(ScoredPanel, FeaturePanel):
         (line,) = self.ax.plot(
             points, curve, **styled(look, rows.options.line_kw, Line2D)
         )
-        if not known.all():
+        if (is_missing := np.isnan(x)).any():
             self._missing_marks += self.ax.plot(
-                [self._last_point], [dependence[~known].mean()], "D", c=line.get_color()
+                [self._last_point],
+                [dependence[is_missing].mean()],
+                "D",
+                c=line.get_color(),
             )
         return line
 
