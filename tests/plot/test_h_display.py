@@ -62,6 +62,13 @@ def test_the_caption_states_a_sample_and_pooling():
     assert "pooled over 2 outputs, on a sample of 20 of 120 rows" in caption
 
 
+def test_a_target_is_measured_alone():
+    display = HStatisticsDisplay.from_estimator(two_outputs, mixed_frame(20), target=1)
+    alone = h_statistics(lambda X: np.asarray(two_outputs(X))[:, 1], mixed_frame(20))
+    assert display.statistics.h2 == pytest.approx(alone.h2)
+    assert "pooled" not in display.caption_.get_text()
+
+
 def test_an_additive_model_has_no_panel_of_pairs():
     display = HStatisticsDisplay.from_estimator(additive, mixed_frame(30))
     assert display.axes_.shape == (1, 2)

@@ -145,6 +145,7 @@ class HStatisticsDisplay:
         pairs: Pairs = "auto",
         method: PDMethod = "auto",
         max_evaluations: int = 250_000,
+        target: Any = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
@@ -172,6 +173,7 @@ class HStatisticsDisplay:
         {estimator}
         {X}
         {h_options}
+        {h_target}
         {sample_weight}
         {columns}
         {views}
