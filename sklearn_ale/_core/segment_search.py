@@ -158,7 +158,7 @@ class _Round:
         """Return the new rule of the highest score, if that is above zero."""
         if not self.sample.variance:
             return None
-        beam, grown = [self._rule(())], []
+        beam, grown = [self._rule(())], list[Rule]()
         for _ in range(self.search.max_depth):
             longer = {
                 np.packbits(rule.inside).tobytes(): rule  # each set of rows once

@@ -274,3 +274,12 @@ def test_models_that_cannot_be_compared(numbers):
             compare_models(old, new, X, **options)
     with pytest.raises(NotFittedError):
         compare_models(LinearRegression(), line, X)
+
+
+def test_a_feature_of_many_levels():
+    shop = np.random.default_rng(0).integers(1200, size=5000)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "a": np.arange(5000) % 7})
+    found = compare_models(lambda X: X.a, lambda X: X.a + (X.shop.astype(int) < 300), X)
+    assert_allclose(found.effects.predict(X), shop < 300, atol=1e-9)
+    assert "is that of shop" in repr(found)
+    assert found.plot(max_terms=1).axes_.shape == (1, 1)

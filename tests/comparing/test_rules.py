@@ -19,6 +19,7 @@ from sklearn.preprocessing import (
     FunctionTransformer,
     KBinsDiscretizer,
     OneHotEncoder,
+    OrdinalEncoder,
     QuantileTransformer,
     StandardScaler,
 )
@@ -333,3 +334,26 @@ def test_the_rules_need_no_pytest():
         [sys.executable, "-O", "-c", code], capture_output=True, text=True
     )
     assert "AssertionError: 'x0' has an effect" in done.stderr
+
+
+def test_every_one_of_many_levels_is_tried():
+    X = pd.DataFrame(
+        {"shop": pd.Categorical(np.arange(1100)), "a": np.arange(1100) % 7}
+    )
+    y = (X.shop == 777) & (X.a == 0)
+    encoder = make_column_transformer(
+        (OrdinalEncoder(), ["shop"]), remainder="passthrough"
+    )
+    tree = make_pipeline(encoder, DecisionTreeRegressor()).fit(X, y)
+    for model in (tree, lambda X: (X.shop == 777) & (X.a == 0)):
+        message = failure(assert_no_effect, model, X, ["shop"])
+        assert f"fail: {(X.a == 0).sum()} / 1,100" in message
+
+
+def test_trees_on_a_one_hot_group():
+    X = np.column_stack([np.eye(3)[np.arange(30) % 3], np.arange(30) // 3])
+    options = {"one_hot_groups": {"plan": [0, 1, 2]}, "method": "tree"}
+    tree = DecisionTreeRegressor().fit(X, X[:, 3])
+    assert_no_effect(tree, X, "plan", **options)
+    tree.fit(X, X[:, 1] * (X[:, 3] > 7))
+    assert "fail: 6 / 30" in failure(assert_no_effect, tree, X, "plan", **options)
