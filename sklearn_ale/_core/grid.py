@@ -13,6 +13,9 @@ _MIN_TAIL_ROWS = 5  # beyond a tail point
 _LONG_TAIL = 0.1  # of the range: a stretch that one straight piece should not cover
 _MANY_BINS = 10**6  # beyond which the shares are not worth listing
 _DECILES = np.arange(1, 10) / 10
+# The shares at which a plot can end its axis exactly: finer in the tails.
+_LOW_THOUSANDTHS = np.r_[0:10, 10:50:5, 50:500:10]
+PERCENTILES = np.r_[_LOW_THOUSANDTHS, 500, 1000 - _LOW_THOUSANDTHS[::-1]] / 1000
 
 
 def pair_bins(n_rows: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.axis import Axis, cyclic_axis, numeric_axis
-from .._core.grid import Distribution
+from .._core.grid import PERCENTILES, Distribution
 from .._core.levels import order_levels
 from .._core.stats import Array, pick
 from .column import (
@@ -39,6 +39,7 @@ class Grid:
     donors: Array | None = None  # the row whose cell each point is, or -1
     stores_zero: bool = True  # for a custom point at 0 in a sparse matrix
     cyclic: bool = False  # its last point is its first, one period on
+    percentiles: Array = field(default_factory=lambda: np.zeros(0))  # at PERCENTILES
 
     def axis(
         self, column: Column, rows: Array | None, *, midpoint: bool = False
@@ -106,9 +107,14 @@ def numeric_grid(
     if cyclic := period is not None and len(points) > 1:
         points = np.append(points, points[0] + period)
         donors = None if donors is None else _closed(donors)
-    deciles = distribution.deciles().astype(dtype)
     return Grid(
-        feature, points.astype(dtype), points, deciles, donors=donors, cyclic=cyclic
+        feature,
+        points.astype(dtype),
+        points,
+        distribution.deciles().astype(dtype),
+        donors=donors,
+        cyclic=cyclic,
+        percentiles=distribution.quantiles(PERCENTILES).astype(dtype),
     )
 
 
@@ -143,6 +149,7 @@ def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -
         donors=donors,
         stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
         cyclic=period is not None and len(points) > 1,
+        percentiles=distribution.quantiles(PERCENTILES).astype(column.values.dtype),
     )
 
 

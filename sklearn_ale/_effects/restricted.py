@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.axis import Axis
-from .._core.grid import Distribution
+from .._core.grid import PERCENTILES, Distribution
 from .._core.stats import Array, pick
 from .._model.predictor import Predictor
 from .._results.effect import Effect
@@ -48,17 +48,20 @@ def restrict(
         "std_error": fields["std_error"][:, kept],
         "local_std": np.sqrt(np.add.reduceat(variances, kept[:-1], axis=1)),
     }
-    deciles = whole.deciles[0]
+    deciles = percentiles = whole.deciles[0]
     if len(deciles):
         column = data.column(binned.plan.term.features[0])
         numbers = column.numbers(binned.observed)[observed]
-        deciles = Distribution(numbers, weights).deciles().astype(deciles.dtype)
+        distribution = Distribution(numbers, weights)
+        deciles = distribution.deciles().astype(deciles.dtype)
+        percentiles = distribution.quantiles(PERCENTILES).astype(deciles.dtype)
     effect = replace(
         whole,
         **fields,
         reference=whole.reference if has_reference else None,
         grid_values=(whole.grid_values[0][kept],),
         deciles=(deciles,),
+        _percentiles=(percentiles,),
         counts=_counts(axis, axis.mass(weights), kept) * data.weight_unit,
         grid_shares=grid_weights[kept] / grid_weights.sum(),
         n_samples=len(used),

@@ -186,6 +186,7 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
         "_has_given_order": binned.plan.given_orders,
         "time_zones": tuple(column.time_zone for column in columns),
         "deciles": tuple(grid.deciles for grid in grids),
+        "_percentiles": tuple(grid.percentiles for grid in grids),
         "counts": counts(binned.axes, binned.weights) * data.weight_unit,
         "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
     }

@@ -20,7 +20,8 @@ x_scale : {"auto", "linear", "log", "quantile"} or dict, default="auto"
     coordinates.
 percentiles : tuple of two floats, default=None
     The shares of the rows between which numeric features are shown, such as
-    ``(0.01, 0.99)``. It changes the view, and no value.
+    ``(0.01, 0.99)``, to the next percent, or thousandth in the tails. It
+    changes the view, and no value.
 labels : dict, default=None
     Maps a column to the text to show for it.
 legend : bool, default=True

@@ -94,6 +94,7 @@ def mean_effect(
         **fields,
         grid_values=grids,
         deciles=tuple(deciles.get(name, np.zeros(0)) for name in first.features),
+        _percentiles=(),
         values=average,
         counts=cells * ratio(pooled.sum(), cells.sum()),
         grid_shares=pooled / pooled.sum(),

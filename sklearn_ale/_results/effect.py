@@ -178,6 +178,8 @@ class Effect(WithAxes, Stored):
     counts_with_missing: Array | None = None
     _meanings: tuple[AxisMeaning, ...] = ()
     _columns: tuple[int, ...] = ()  # by axis: its position in X, as names may repeat
+    # Each numeric axis's quantiles at `PERCENTILES`. Means and old results have none.
+    _percentiles: tuple[Array, ...] = ()
     _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None

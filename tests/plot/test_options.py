@@ -78,6 +78,21 @@ def test_percentiles_change_the_view_with_its_heights_and_no_value():
     assert np.ptp(ax.get_ylim()) < 2 * max(top, -effect.values.min())
 
 
+@pytest.mark.parametrize("options", [{}, {"n_bins": 4}, {"by": np.arange(400) % 2}])
+def test_percentiles_end_at_the_rows_own_despite_an_outlier(options):
+    table = X[:400].assign(even=np.append(X["even"][:399], 1000))
+    ends = np.quantile(table["even"], (0.01, 0.99), method="inverted_cdf")
+    curve, surface = show(
+        lambda X: X["even"] + X["code"],
+        table,
+        ["even", ("code", "even")],
+        percentiles=(0.01, 0.99),
+        **options,
+    ).axes_[0, :2]
+    tolerance = 0.01 if "by" in options else 1e-12  # groups' percentiles are pooled
+    assert_allclose([curve.get_xlim(), surface.get_ylim()], [ends] * 2, atol=tolerance)
+
+
 def test_a_cut_curve_does_not_run_into_the_strip_for_missing_values():
     table = X.assign(even=X["even"].mask(X["code"] == 1))
     display = show(lambda X: X["even"].fillna(0), table, "even", percentiles=(0, 0.5))

@@ -5,6 +5,7 @@ from numbers import Number
 
 import numpy as np
 
+from ..._core.grid import PERCENTILES
 from ..._core.stats import Array, ratio
 from ..._data.column import match_levels
 from ..._data.level_order import named_order
@@ -116,20 +117,14 @@ def view_window(
     known = [effect for effect in effects if effect.n_samples]
     if shares is None or feature.levels is not None or not known:
         return None
-    grids = [feature.place(effect.grid_values[axis]) for effect in known]
-    points = np.unique(np.concatenate(grids))
+    parts = [_weight_up_to(effect, axis, feature) for effect in known]
+    points = np.unique(np.concatenate([at for at, _ in parts]))
     if len(points) < 2:
         return None
-    steps = all(is_discrete(effect, axis) for effect in known)
-    below = np.sum(
-        [
-            np.interp(points, grid, _weight_up_to(effect, axis), left=0)
-            for effect, grid in zip(known, grids, strict=True)
-        ],
-        axis=0,
-    )
+    steps = all(effect._percentiles or is_discrete(effect, axis) for effect in known)
+    below = np.sum([np.interp(points, *part, left=0) for part in parts], axis=0)
     targets = np.multiply(shares, below[-1])
-    after = np.searchsorted(below, targets).clip(max=len(points) - 1)
+    after = np.searchsorted(below, targets * (1 - 1e-9)).clip(max=len(points) - 1)
     low, high = points[after] if steps else np.interp(targets, below, points)
     if low == high:  # all those rows have one value: show the step next to it
         start = min(after[0], len(points) - 2)
@@ -137,12 +132,22 @@ def view_window(
     return float(low), float(high)
 
 
-def _weight_up_to(effect: Effect, axis: int) -> Array:
-    """Return the weight of the rows up to each grid point of ``axis``: (n_grid,)."""
+def _weight_up_to(
+    effect: Effect, axis: int, feature: FeatureAxis
+) -> tuple[Array, Array]:
+    """Return sorted coordinates along ``axis``, and the rows' weight up to each.
+
+    They are the effect's percentiles, or its grid points if it kept none.
+    """
+    if effect._percentiles:
+        at = feature.place(effect._percentiles[axis])
+        is_last = np.append(np.diff(at) > 0, True)  # of the shares that one value spans
+        return at[is_last], PERCENTILES[is_last] * effect.counts.sum()
+    at = feature.place(effect.grid_values[axis])
     at_points = _summed_to(effect.grid_counts, axis)
     if is_discrete(effect, axis):
-        return np.cumsum(at_points)
+        return at, np.cumsum(at_points)
     intervals = _summed_to(effect.counts, axis)
     # Of rows spread over the first interval, half count at its lower end.
     tied = max(0.0, 2 * at_points[0] - intervals[0])
-    return np.concatenate([[tied], np.cumsum(intervals)])
+    return at, np.concatenate([[tied], np.cumsum(intervals)])
