@@ -12,6 +12,7 @@ from ._plot.pd.pd_display import PDExplainabilityDisplay
 from ._plot.row.row_display import RowDisplay
 from ._refit import refit_effects
 from ._regions import find_regions
+from ._report.claims import Finding
 from ._report.report import ModelReport, model_report
 from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
@@ -42,6 +43,7 @@ __all__ = [
     "EffectsCollection",
     "Explainabilities",
     "Explainability",
+    "Finding",
     "HPair",
     "HPairs",
     "HStatistics",

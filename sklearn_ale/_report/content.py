@@ -1,18 +1,25 @@
-"""The numbers that a report holds, and what follows from them."""
+"""The numbers that a report holds, and the choices that its sections share."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._results.effect import Effect, pooled_importance
+from .._core.links import invert_link
+from .._core.stats import Array, variance
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
 from .._results.h_statistics import HStatistics
+from .._results.model_comparison import ModelComparison
 from .._results.regions import RegionalEffects
+from .._results.segments import Segments
 from .._results.tables import Columns, stack
 from .._results.versions import Versioned
+from .._view_types import View
+from .residuals import Fit
+from .words import capitalized
 
 DEFAULT_TITLE = "Model report"
 MIXED_SCORES = "score"  # the name for each model's own score, where their kinds differ
@@ -31,7 +38,7 @@ _COLUMNS = (
 class ReportContent(Versioned):
     """The attributes of :class:`ModelReport`, which describes them."""
 
-    _format_version = 2
+    _format_version = 3
 
     names: list[str]
     scoring: str
@@ -53,24 +60,33 @@ class ReportContent(Versioned):
     regions: dict[str, RegionalEffects] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)
+    views: list[View] = field(default_factory=list)
+    error_segments: dict[str, Segments] = field(default_factory=dict)
+    comparisons: dict[tuple[str, str], ModelComparison] = field(default_factory=dict)
+    _column_names: dict[Any, str] = field(default_factory=dict)  # by position
+    # By model, what only the model or y could tell: the variance of each output that
+    # `response_effects` explain, the scale on which it is additive if there is one,
+    # and its predictions against y.
+    _variances: dict[str, Array] = field(default_factory=dict)
+    _additive_in: dict[str, str] = field(default_factory=dict)
+    _fits: dict[str, Fit] = field(default_factory=dict)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        added: dict[str, Any] = {"labels": {}, "h_statistics": {}, "regions": {}}
-        return state | added | {"response_effects": state["effects"]}
-
-
-class Importance(NamedTuple):
-    """The shares of a model's variance that one feature accounts for."""
-
-    main: float
-    total: float | None  # with its interactions, if the report has H statistics
-
-    @property
-    def overall(self) -> float:
-        return self.main if self.total is None else self.total
+        if version < 2:
+            state |= {"labels": {}, "h_statistics": {}, "regions": {}}
+            state |= {"response_effects": state["effects"]}
+        variances = {}
+        for name, found in state["explainabilities"].items():
+            is_linked = state["response_effects"][name].link == found.link
+            response = invert_link(found.predictions, None if is_linked else found.link)
+            variances[name] = variance(response, found.sample_weight)
+        state |= {"views": [], "error_segments": {}, "comparisons": {}}
+        state |= {"_column_names": {}}
+        return state | {"_variances": variances, "_additive_in": {}, "_fits": {}}
 
 
 def summary_table(report: ReportContent) -> Columns:
+    """Return the columns of ``ModelReport.summary``, with a row for each model."""
     rows = []
     for name in report.names:
         row: dict[str, Any] = {
@@ -113,34 +129,49 @@ def models_by_scale(report: ReportContent) -> list[list[str]]:
     return list(groups.values())
 
 
-def importances(report: ReportContent, name: str) -> dict[Hashable, Importance]:
-    """Return each feature's importance in one model, the greatest first."""
-    if (found := report.h_statistics.get(name)) is not None:
-        shares = {
-            term: Importance(result.main_importance, result.total_importance)
-            for term, result in found.items()
-        }
-    else:
-        variance = _response_variance(report, name)
-        shares = {
-            term: Importance(pooled_importance(effect) ** 2 / variance, None)
-            for term, effect in report.effects[name].items()
-        }
-    return dict(sorted(shares.items(), key=lambda item: -item[1].overall))
+def shown_labels(report: ReportContent) -> dict[Any, str]:
+    """Return the text for each column that is not shown by its name.
+
+    The keys are names, but positions for columns that share a name, which the page
+    tells apart by number.
+    """
+    labels: dict[Any, str] = dict(report.labels)
+    effects = next(iter(report.effects.values()))
+    uses = Counter(effect.name for effect in effects.values())
+    for term, effect in effects.items():
+        if uses[effect.name] > 1 and isinstance(term, int):
+            text = report.labels.get(effect.name, effect.name)
+            labels[term] = f"{text} (column {term + 1})"
+            labels.pop(effect.name, None)
+    return labels
 
 
-def pair_share(report: ReportContent, name: str, pair: Effect) -> float:
-    """Return a pair's variance as a share of the response's."""
-    return pooled_importance(pair) ** 2 / _response_variance(report, name)
+def term_heading(report: ReportContent, term: Hashable) -> str:
+    """Return the text for a single feature's term, which says what its axis is."""
+    effect, labels = next(iter(report.effects.values()))[term], shown_labels(report)
+    if isinstance(term, int) and term in labels:
+        labels[effect.name] = labels[term]
+    return effect._label(labels)
 
 
-def _response_variance(report: ReportContent, name: str) -> float:
-    """Return the variance of a model's response, on the scale of its ``effects``."""
-    found = report.explainabilities[name]
-    centre = np.average(found.predictions, axis=1, weights=found.sample_weight)
-    squares = ((found.predictions - centre[:, None]) ** 2).sum(axis=0)
-    return float(np.average(squares, weights=found.sample_weight))
+def term_label(report: ReportContent, term: Hashable) -> str:
+    """Return the same for a sentence: in quotes, if a view gave it a comma."""
+    has_comma = next(iter(report.effects.values()))[term].meanings[0].others
+    return (
+        f"“{term_heading(report, term)}”" if has_comma else term_heading(report, term)
+    )
 
 
-def feature_label(report: ReportContent, *features: str) -> str:
-    return " × ".join(report.labels.get(feature, feature) for feature in features)
+def in_model(report: ReportContent, name: str) -> str:
+    """Return " in “name”" where there are several models, else nothing."""
+    return f" in “{name}”" if len(report.names) > 1 else ""
+
+
+def opening(report: ReportContent, name: str, text: str) -> str:
+    """Make a sentence of a clause, led by the model's name where there are several."""
+    return f"In “{name}”, {text}" if len(report.names) > 1 else capitalized(text)
+
+
+def model_name(report: ReportContent, name: str) -> str:
+    """Return "the model", or its name in quotes where there are several."""
+    return f"“{name}”" if len(report.names) > 1 else "the model"

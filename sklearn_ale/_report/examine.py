@@ -1,45 +1,66 @@
-"""Computing one model's part of a report."""
+"""Computing a report's results: every part of a model from one prepared model."""
 
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._core.stats import Array
+from .._comparing.model_call import compute_comparison, pair_models
+from .._comparing.segment_call import compute_segments
+from .._core.links import invert_link
+from .._core.stats import Array, variance
+from .._data.containers import take_rows
 from .._data.dataset import Dataset
-from .._effects.call import compute_effects, prepare_ale
-from .._explainability import pd_explainability
-from .._h_statistics import h_statistics
-from .._interactions import rank_interactions
+from .._data.row_sample import sample_rows
+from .._data.terms import Term, features_of, resolve_columns
+from .._dependence.call import PDCall, compute_explainability
+from .._dependence.h_call import compute_h_statistics
+from .._effects.call import ALECall
+from .._effects.interactions import strongest_pairs
+from .._effects.observed import as_outputs
+from .._effects.plan import read_planner
+from .._effects.regions import RegionParams, compute_regions
+from .._effects.view_choice import choose_views
 from .._libraries import split_pipeline
-from .._options import check_count, draw_seed, warn
-from .._params import ALEParams, CommonParams
-from .._regions import find_regions
+from .._model.predictor import Predictor
+from .._options import check_count, collect_warnings, warn
+from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._results.effects import Effects
-from .._results.explainabilities import Explainabilities
-from .._results.h_statistics import HStatistics
-from .._results.regions import RegionalEffects
-from .content import ReportContent
-from .scales import with_and_without_link
-from .scoring import Scoring, check_scoring, score
+from .._run.inputs import Inputs, bind_model, only_target
+from .._view_types import View
+from .content import ReportContent, models_by_scale, varying_models
+from .metric import Metric, score
+from .residuals import Residuals
+from .scales import (
+    CENTRED_SCORES,
+    Scales,
+    choose_scales,
+    effects_on_both,
+    probe_outputs,
+)
+from .shares import feature_shares, leading_terms
 
 _T = TypeVar("_T")
+_Key = TypeVar("_Key")
 
-_MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the bars are noise
+_MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the shares are noise
 # The searches for interactions cost many times the curves, and find what is worth a
 # place in a report on so many rows: 200 in a region of the smallest size.
 _SEARCH_ROWS = 4000
 AUTOMATIC_CAP = 200  # rows a bin, whose mean is then good to a few percent
+_REGIONS = RegionParams(max_depth=2, min_gain=0.005, min_share=0.05)
+# Trying every column on every other would cost the square of their number.
+_SPLITTING_COLUMNS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportParams:
     """What a report computes for each model, and within which budgets."""
 
-    scoring: Scoring
+    metric: Metric
+    target: Any
     max_pairs: int
     max_evaluations: int
     samples_searches: bool  # whether a large table's interactions come from a sample
@@ -49,142 +70,282 @@ class ReportParams:
     def __post_init__(self) -> None:
         check_count(self.max_pairs, "max_pairs")
         check_count(self.max_evaluations, "max_evaluations")
-        check_scoring(self.scoring)
+
+    def n_search_rows(self, data: Dataset) -> int | None:
+        """Return the size of the searches' sample; ``None`` if it would save little."""
+        is_large = data.n_rows > 2 * _SEARCH_ROWS
+        return _SEARCH_ROWS if self.samples_searches and is_large else None
 
 
-class Examination:
-    """The rows and options on which every model is examined."""
+def examine(
+    report: ReportContent,
+    models: Mapping[str, Any],
+    data: Dataset,
+    y: Any,
+    features: Terms,
+    params: ReportParams,
+) -> None:
+    """Fill a report with the results of all models, on rows of positive weight."""
+    inputs, outputs = {}, {}
+    for name, model in models.items():
+        with _examining(report, name):
+            bound = bind_model(model, data, params.common)
+            inputs[name], outputs[name] = bound, probe_outputs(bound)
+    if not inputs:
+        return
+    # An unknown target is the caller's mistake, and no failure of a model.
+    inputs = {name: only_target(inputs[name], params.target) for name in inputs}
+    terms = resolve_columns(features, data, "features")
+    if params.common.views == "auto":
+        data, terms = _with_auto_views(report, inputs, terms, params)
+    report.views, drawn = list(data.schema.views), {}
+    for name, plain in inputs.items():
+        with _examining(report, name):
+            scales = choose_scales(
+                plain if plain.data is data else plain.with_data(data),
+                outputs[name],
+                is_automatic=params.common.link == "auto",
+            )
+            predictor = _add_model(report, name, scales, terms, params)
+            drawn[name] = scales.drawn
+            if y is not None:
+                _add_score(report, name, models[name], data, y, params.metric)
+            if y is not None and name in varying_models(report):
+                _add_errors(report, name, scales.drawn, terms, predictor, y)
+    for old, *others in models_by_scale(report):
+        for new in others:
+            with _examining(report, new):
+                _add_comparison(report, (old, new), drawn, y)
 
-    def __init__(
-        self, X: Any, y: Any, data: Dataset, features: list[Any], params: ReportParams
-    ) -> None:
-        self.X, self.y, self.features, self.params = X, y, features, params
-        # H statistics take every column, however few are reported on.
-        budget = params.max_evaluations * len(features) // len(data.schema.features)
-        self.h_evaluations = max(budget, _MIN_H_EVALUATIONS)
-        self.search_X, self.search_common, self.n_search_rows = X, params.common, None
-        if (rows := _draw_search_rows(data, params)) is not None:
-            weights = None if data.sample_weight is None else data.sample_weight[rows]
-            self.search_X, self.n_search_rows = data.table.take(rows, {}), len(rows)
-            self.search_common = replace(params.common, sample_weight=weights)
 
-    def add_model(self, report: ReportContent, name: str, model: Any) -> None:
-        """Store a model's results and warnings, or the reason that it failed."""
-        notes = report.notes[name] = []
-        with _noting(notes):
-            try:
-                self._add_effects(report, name, model)
-            except Exception as error:
-                report.errors[name] = f"{type(error).__name__}: {error}"
-                return
-            if self.y is not None:
-                scoring, weights = self.params.scoring, self.params.common.sample_weight
-                _attempt(
-                    "score",
-                    report.scores,
-                    name,
-                    lambda: score(model, self.X, self.y, scoring, weights),
+def _with_auto_views(
+    report: ReportContent,
+    inputs: dict[str, Inputs],
+    terms: list[Term],
+    params: ReportParams,
+) -> tuple[Dataset, list[Term]]:
+    """Return the table under the views that suit all models, and its terms.
+
+    Only the columns that are reported on take part, and none that has a reference
+    value, which would no longer be a value of its feature.
+    """
+    first, plain = next(iter(inputs)), next(iter(inputs.values())).data
+    kept_out = set(range(len(plain.schema.features))) - set(features_of(terms))
+    if isinstance(params.ale.reference, Mapping):
+        kept_out |= {plain.schema.find(column) for column in params.ale.reference}
+    is_automatic = params.common.link == "auto"
+    models = [replace(i, link=None) if is_automatic else i for i in inputs.values()]
+    # An integer asks for the curves of earlier versions, which stay unless they fail.
+    must_mend = params.ale.n_bins != "auto"
+    found: dict[str, list[View]] = {}
+    with _examining(report, first):
+        _attempt(
+            "views",
+            found,
+            first,
+            lambda: choose_views(models, kept_out, must_mend=must_mend),
+        )
+    if not found.get(first):
+        return plain, terms
+    data = plain.with_views(found[first])
+    # A feature keeps its key as the caller wrote it. Those that a view adds follow
+    # the column that they come from.
+    viewed: dict[int, Term] = {}
+    for term in terms:
+        old = plain.schema.features[term.features[0]]
+        for i, new in enumerate(data.schema.features):
+            if i == data.schema.find(term.key) or new.positions == old.positions:
+                viewed.setdefault(
+                    i, Term(term.key if new.key == old.key else new.key, (i,))
                 )
-        size = self.n_search_rows
-        with _noting(notes, f"In the sample of {size:,} rows: " if size else ""):
-            self._add_searches(report, name, model)
+    return data, list(viewed.values())
 
-    def _add_effects(self, report: ReportContent, name: str, model: Any) -> None:
-        params, common = self.params, self.params.common
-        shown = pd_explainability(
-            model,
-            self.X,
-            self.features,
-            max_evaluations=params.max_evaluations,
-            **vars(common),
+
+@contextmanager
+def _examining(report: ReportContent, name: str) -> Iterator[None]:
+    """Keep a block's warnings as a model's notes, and an exception as its error."""
+    with collect_warnings() as messages:
+        try:
+            yield
+        except Exception as error:
+            report.errors[name] = f"{type(error).__name__}: {error}"
+    report.notes[name] = list(dict.fromkeys([*report.notes.get(name, []), *messages]))
+
+
+def _add_model(
+    report: ReportContent,
+    name: str,
+    scales: Scales,
+    terms: list[Term],
+    params: ReportParams,
+) -> Predictor:
+    """Store a model's results, and return the predictor of its drawn response."""
+    inputs, ale = scales.measured, params.ale
+    if _is_boosted(inputs):  # its trees give all rows' effects for less than a sample's
+        ale = replace(ale, max_samples_per_bin=None)
+    call = ALECall(inputs, terms, read_planner(inputs.data, ale, inputs.seed, terms))
+    effects, drawn, predictor = effects_on_both(call, scales)
+    budget = PDParams(max_evaluations=params.max_evaluations)
+    report.explainabilities[name] = compute_explainability(
+        PDCall(inputs, terms, budget)
+    )
+    report.effects[name], report.response_effects[name] = effects, drawn
+    report._variances[name] = variance(predictor.baseline, inputs.data.weights)
+    if scales.is_additive:
+        report._additive_in[name] = (
+            CENTRED_SCORES if scales.is_centred else effects._bare_scale
         )
-        ale = replace(params.ale, max_samples_per_bin=self._cap(model, shown))
-        call = prepare_ale(model, self.X, self.features, ale, common)
-        if common.link == "auto":
-            effects, drawn = with_and_without_link(call)
-        else:
-            effects = drawn = compute_effects(call)
-        report.effects[name], report.response_effects[name] = effects, drawn
-        report.explainabilities[name] = shown
+    _add_searches(report, name, call, predictor.baseline, params)
+    return predictor
 
-    def _cap(self, model: Any, shown: Explainabilities) -> int | None:
-        """Lift the cap on predicted rows for boosted trees, which are read instead.
 
-        A forest has so many leaves that capped predictions cost less.
-        """
-        is_read = all(result.method == "tree" for result in shown.values())
-        is_forest = hasattr(split_pipeline(model)[1], "bootstrap")
-        return (
-            None if is_read and not is_forest else self.params.ale.max_samples_per_bin
+def _is_boosted(inputs: Inputs) -> bool:
+    """Tell whether a model's trees can be read, and are no forest's many leaves."""
+    is_forest = hasattr(split_pipeline(inputs.model)[1], "bootstrap")
+    return not (is_forest or inputs.known.trees.why_not(inputs.response_method))
+
+
+def _add_searches(
+    report: ReportContent,
+    name: str,
+    call: ALECall,
+    response: Array,
+    params: ReportParams,
+) -> None:
+    """Store the H statistics, the pairs and the regions: of a sample, if it is due."""
+    inputs, terms, ale = call.inputs, call.terms, call.planner.params
+    if size := params.n_search_rows(inputs.data):
+        rows, weights, _ = sample_rows(inputs.data, response, size, inputs.seed)
+        inputs = inputs.on_rows(rows, weights)
+    # H statistics take every column, however few are reported on.
+    budget = params.max_evaluations * len(terms) // len(inputs.data.schema.features)
+    h_call = PDCall(
+        inputs, terms, PDParams(max_evaluations=max(budget, _MIN_H_EVALUATIONS))
+    )
+
+    def ale_call(**changes: Any) -> ALECall:
+        options = replace(ale, reference=None, **changes)
+        return ALECall(
+            inputs, terms, read_planner(inputs.data, options, inputs.seed, terms)
         )
 
-    def _add_searches(self, report: ReportContent, name: str, model: Any) -> None:
-        X, features, common = self.search_X, self.features, vars(self.search_common)
-        ale, cap = self.params.ale, self._cap(model, report.explainabilities[name])
-        pair_cap = cap if self.params.samples_searches else ale.max_samples_per_bin
-
-        def pairs() -> Effects:
-            return rank_interactions(
-                model,
-                X,
-                candidates=features,
-                max_pairs=self.params.max_pairs,
-                window=ale.window,
-                max_samples_per_bin=pair_cap,
-                **common,
-            )
-
-        def shares() -> HStatistics:
-            return h_statistics(
-                model,
-                X,
-                features,
-                pairs=None,
-                max_evaluations=self.h_evaluations,
-                **common,
-            )
-
-        def regions() -> RegionalEffects:
-            return find_regions(
-                model,
-                X,
-                features,
-                n_bins=ale.n_bins,
-                window=ale.window,
-                max_samples_per_bin=cap,
-                **common,
-            )
-
-        if len(features) > 1:
-            _attempt("interactions", report.interactions, name, pairs)
-        if not np.isnan(report.effects[name].r2):
-            _attempt("H statistics", report.h_statistics, name, shares)
-            _attempt("regions", report.regions, name, regions)
+    cap = (ale if params.samples_searches else params.ale).max_samples_per_bin
+    if len(terms) > 1:
+        pair_call = ale_call(n_bins="auto", max_samples_per_bin=cap)
+        _attempt(
+            "interactions",
+            report.interactions,
+            name,
+            lambda: strongest_pairs(pair_call, params.max_pairs),
+        )
+    if name in varying_models(report):
+        _attempt(
+            "H statistics",
+            report.h_statistics,
+            name,
+            lambda: compute_h_statistics(h_call, []),
+        )
+        splitting = _splitting_columns(report, name, terms)
+        _attempt(
+            "regions",
+            report.regions,
+            name,
+            lambda: compute_regions(ale_call(), splitting, _REGIONS),
+        )
 
 
-def _draw_search_rows(data: Dataset, params: ReportParams) -> Array | None:
-    rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
-    if not params.samples_searches or len(rows) <= 2 * _SEARCH_ROWS:  # little to save
+def _splitting_columns(
+    report: ReportContent, name: str, terms: list[Term]
+) -> list[Term] | None:
+    """Return the terms that interact most, if there are many; ``None`` for all."""
+    if len(terms) <= _SPLITTING_COLUMNS or name not in report.h_statistics:
         return None
-    rng = np.random.default_rng(draw_seed(params.common.random_state))
-    return np.sort(rng.choice(rows, _SEARCH_ROWS, replace=False))
+    statistics = report.h_statistics[name]
+    return sorted(terms, key=lambda term: -statistics[term.key].h2)[:_SPLITTING_COLUMNS]
+
+
+def _add_score(
+    report: ReportContent, name: str, model: Any, data: Dataset, y: Any, metric: Metric
+) -> None:
+    """Store a model's score, or a note of why it has none."""
+    X = data.table.take(np.arange(data.n_rows), {})
+    _attempt(
+        "score",
+        report.scores,
+        name,
+        lambda: score(model, X, y, metric.scoring, data.sample_weight),
+    )
+
+
+def _add_errors(
+    report: ReportContent,
+    name: str,
+    drawn: Inputs,
+    terms: list[Term],
+    predictor: Predictor,
+    y: Any,
+) -> None:
+    """Store actual against expected, and the segments in which the two differ."""
+    effects, data = report.response_effects[name], drawn.data
+    if (
+        effects.response_method not in ("predict", "predict_proba")
+        or effects._at_zero_offset
+    ):
+        return  # it is no estimate of y
+    try:
+        targets = as_outputs(_targets_of(drawn, effects, y), predictor.response)
+    except (ValueError, TypeError, IndexError) as error:
+        if name in report.scores:  # or else the score's own note has said why
+            warn(f"Its predictions were not compared with y: {error}")
+        return
+    residuals = Residuals(
+        targets,
+        invert_link(predictor.baseline, effects.link),
+        data.weights,
+        are_flags=effects.response_method == "predict_proba",
+    )
+    leading = leading_terms(feature_shares(report, name))
+    features = {term.key: term.features[0] for term in terms}
+    report._fits[name] = residuals.fit(
+        {key: data.column(features[key]) for key in leading}
+    )
+    _attempt(
+        "segments of errors",
+        report.error_segments,
+        name,
+        lambda: compute_segments(data, residuals.values, drawn.seed),
+    )
+
+
+def _targets_of(inputs: Inputs, effects: Effects, y: Any) -> Array:
+    """Return ``y`` as an array; of several targets, only any that is explained."""
+    targets = take_rows(y, np.arange(inputs.data.n_rows))
+    is_column = inputs.output is not None and effects.classes is None
+    return targets[:, inputs.output] if is_column and targets.ndim == 2 else targets
+
+
+def _add_comparison(
+    report: ReportContent, names: tuple[str, str], drawn: dict[str, Inputs], y: Any
+) -> None:
+    """Store the comparison of an old and a new model, from the curves at hand."""
+    old, new = (report.response_effects[name] for name in names)
+    has_targets = all(name in report._fits for name in names)
+    y = _targets_of(drawn[names[1]], new, y) if has_targets else None
+    _attempt(
+        f"comparison with {names[0]!r}",
+        report.comparisons,
+        names,
+        lambda: compute_comparison(
+            pair_models(*(drawn[name] for name in names)), old, new, y=y
+        ),
+    )
 
 
 def _attempt(
-    part: str, store: dict[str, _T], name: str, compute: Callable[[], _T]
+    part: str, store: dict[_Key, _T], name: _Key, compute: Callable[[], _T]
 ) -> None:
     """Store a part without which a model's effects are still worth having."""
     try:
         store[name] = compute()
     except Exception as error:
         warn(f"It has no {part}, because of {type(error).__name__}: {error}")
-
-
-@contextmanager
-def _noting(notes: list[str], prefix: str = "") -> Iterator[None]:
-    """Turn the warnings that are new into notes."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        yield
-    messages = dict.fromkeys(str(warning.message) for warning in caught)
-    notes += [prefix + message for message in messages if message not in notes]

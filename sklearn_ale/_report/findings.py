@@ -1,286 +1,252 @@
-"""The sentences that open a report, each made from its numbers."""
+"""All findings of a report, in the order in which they are read.
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+They follow from the report's stored results alone, so a report that an earlier version
+pickled has them too. This file holds those about a model as a whole; the files named
+``*_findings`` hold the rest.
+"""
 
-import numpy as np
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 
-from .._results.derived import disagreement
-from .._results.effect import Effect, pooled_importance
+from .change_findings import change_findings
+from .claims import SECTIONS, Finding, Section
 from .content import (
     ReportContent,
-    feature_label,
     has_comparable_scores,
-    importances,
     leading_model,
+    model_name,
     models_by_scale,
-    pair_share,
+    opening,
+    term_label,
     varying_models,
 )
-from .shapes import find_shape, sizes_on_common_rows
+from .curve_findings import curve_finding
+from .error_findings import error_findings
+from .joint_findings import joint_findings
+from .shares import Share, feature_shares, leading_terms, shown_terms
+from .view_findings import view_findings
 from .words import (
-    amount,
-    curve_sentence,
-    grid_point,
+    capitalized,
+    is_probability,
     listed,
     number,
     rounded_share,
-    strongest_output,
-    subject,
+    scale_name,
 )
 
-_N_FEATURES, _N_REGIONS = 3, 2  # as many as a reader keeps in mind
-_MINOR = 0.02  # of the top feature's variance, below which another is not "most"
-_ROUNDING = 1e-7  # of the variance; a smaller share may be a float32 model's noise
-_MOSTLY_JOINT = 0.5  # main over total importance, below which that is pointed out
-_CLOSE = 0.05  # disagreement over the strongest effect, below which models agree
-_NEGLIGIBLE = 0.05  # the ratio of two regions' effects that counts as none
-_REVERSED = 0.2  # of the strongest region's contrast, from which an opposite one counts
-_STRONGER = 1.5  # the ratio of two regions' effects that is worth quoting
-
-
-class Finding(NamedTuple):
-    heading: str
-    text: str
-    details: Sequence[str] = ()
+_AHEAD = 1.3  # the ratio of two shares from which one feature clearly leads the other
+_ALL = 0.99  # a share of the variance that leaves nothing to explain
+# By the scale on which a model is additive: its name, and what a feature multiplies.
+_MULTIPLIED = {
+    "log-odds": ("log-odds", "the odds"),
+    "log prediction": ("logarithms", "the prediction"),
+    "centred scores": ("centred scores", "the odds of one class against another"),
+}
 
 
 def find(report: ReportContent) -> list[Finding]:
-    if not varying_models(report):
-        return []
-    writers = (_what_matters, _how_much, _for_whom, _disagreement, _accuracy)
-    return [finding for write in writers if (finding := write(report))]
+    """Return every finding, sorted by section."""
+    names = varying_models(report)
+    shares = {name: feature_shares(report, name) for name in names}
+    found = [*_without_curves(report)]
+    if names:
+        leader = leading_model(report)
+        found.append(_importance(report, leader, shares[leader]))
+        found += _curves(report, shares)
+        found += (_importance(report, n, shares[n]) for n in names if n != leader)
+        for name in names:
+            found += [_additive(report, name)] if name in report._additive_in else []
+            found.append(_shown(report, name))
+        found += view_findings(report, leader)
+        found += joint_findings(report, shares)
+    found += [*_scores(report), *error_findings(report), *change_findings(report)]
+    return sorted(
+        _with_warnings(report, found), key=lambda f: SECTIONS.index(f.section)
+    )
 
 
-def in_model(report: ReportContent, name: str) -> str:
-    return f" in “{name}”" if len(report.names) > 1 else ""
+def _without_curves(report: ReportContent) -> Iterator[Finding]:
+    """Name the models that failed, and those that are constant."""
+    for name in report.names:
+        if name in report.errors:
+            kind, text = "failure", f"{name} failed. {report.errors[name]}"
+        elif name not in varying_models(report):
+            kind = "constant"
+            text = (
+                f"“{name}” predicts the same for every row: it has nothing to explain."
+            )
+        else:
+            continue
+        yield Finding(kind=kind, text=text, section=Section.FIRST, model=name)
 
 
-def _what_matters(report: ReportContent) -> Finding:
-    heading, name = "What matters most", leading_model(report)
-    shares, curves = importances(report, name), report.response_effects[name]
-    floor = _MINOR * next(iter(shares.values())).overall
-    terms = [
-        term for term, share in shares.items() if share.overall > max(floor, _ROUNDING)
-    ][:_N_FEATURES]
+def _importance(
+    report: ReportContent, name: str, shares: dict[Hashable, Share]
+) -> Finding:
+    """Name the leading features, and claim no order that their shares do not show."""
+    terms, effects = leading_terms(shares), report.response_effects[name]
+    labels = [term_label(report, term) for term in terms]
+
+    def is_ahead(term: Hashable, other: Hashable) -> bool:
+        noise = 2 * (shares[term].joint_error + shares[other].joint_error)
+        return shares[term].overall - noise > _AHEAD * shares[other].overall
+
     if not terms:
-        return Finding(
-            heading, f"None of these features matters{in_model(report, name)}."
-        )
-    labels, details = [feature_label(report, *curves[t].features) for t in terms], []
-    for term, label in zip(terms, labels, strict=True):
-        output = strongest_output(curves[term])
-        text = curve_sentence(curves, curves[term], label, output)
-        if shares[term].main < _MOSTLY_JOINT * shares[term].overall:
-            text += " It acts mostly together with other features."
-        details.append(text + _second_opinion(report, name, term, output))
-    verb = "features are" if len(terms) > 1 else "feature is"
-    text = f"The most important {verb} {listed(labels)}."
-    if len(report.names) > 1:
-        text = f"In “{name}”, t{text[1:]}"
-    return Finding(heading, text, details)
-
-
-def _second_opinion(
-    report: ReportContent, name: str, term: Hashable, output: int
-) -> str:
-    """Name the models whose curve runs against a direction that was claimed."""
-    effect = report.response_effects[name][term]
-    shape = find_shape(effect, output)
-    if shape.kind not in ("rises", "falls", "levels"):
-        return ""
-    ends = (
-        (shape.lowest, shape.highest)
-        if shape.kind == "levels"
-        else (shape.start, shape.end)
-    )
-    peers = next(group for group in models_by_scale(report) if name in group)
-    against = [
-        f"“{peer}”"
-        for peer in peers
-        if _change(report.response_effects[peer][term], output, effect, *ends)
-        * _change(effect, output, effect, *ends)
-        < 0
-    ]
-    return f" In {listed(against)} it goes the other way." if against else ""
-
-
-def _change(effect: Effect, output: int, guide: Effect, start: int, end: int) -> float:
-    """Return the change between two of the guide's grid points; 0 if it lacks one."""
-    a, b = (
-        effect.values[output, effect.grid_values[0] == guide.grid_values[0][position]]
-        for position in (start, end)
-    )
-    change = float(b[0] - a[0]) if len(a) and len(b) else 0.0
-    return change if abs(change) > effect.rounding[output] else 0.0
-
-
-def _how_much(report: ReportContent) -> Finding:
-    name = leading_model(report)
-    r2 = {n: report.response_effects[n].r2 for n in varying_models(report)}
-    whose = (
-        f"the predictions of “{name}”" if len(report.names) > 1 else "the predictions"
-    )
-    others = [
-        f"{rounded_share(share)} for “{n}”" for n, share in r2.items() if n != name
-    ]
-    text = (
-        f"Added up, the curves reproduce {rounded_share(r2[name])} of the variation "
-        f"in {whose}{f' ({listed(others)})' if others else ''}."
-    )
-    regions = report.regions.get(name)  # they know the curves of all columns
-    if regions is not None and len(regions.main_effects) > len(regions):
-        n_columns = len(regions.main_effects)
-        text += f" This page covers {len(regions)} of the data's {n_columns} features."
-    elif min(r2.values()) < 0.99:
-        text += (
-            " The rest is what one curve for each feature cannot show, such as "
-            "features that act together."
-        )
-    if min(r2.values()) < 0.5:
-        text += " Where that is most of a model, do not judge it by its curves alone."
-    return Finding("How much the curves show", text)
-
-
-def strongest_regions(report: ReportContent) -> list[tuple[str, Hashable]]:
-    """List the features that have regions, each with the model that gains most."""
-    found = [
-        (regional.gain, name, term)
-        for name in varying_models(report)
-        for term, regional in report.regions.get(name, {}).items()
-        if len(regional.rules) > 1
-    ]
-    best: dict[Hashable, str] = {}
-    for _, name, term in sorted(found, key=lambda item: -item[0]):
-        best.setdefault(term, name)
-    return [(name, term) for term, name in best.items()]
-
-
-def region_sentence(report: ReportContent, name: str, term: Hashable) -> str:
-    """Contrast the two regions of a feature that differ most plainly."""
-    regional, whole = report.regions[name][term], report.effects[name]
-    label, output = (
-        feature_label(report, *whole[term].features),
-        strongest_output(whole[term]),
-    )
-    rules = regional.describe(report.labels)
-    curves = [member[term] for member in regional.effects.values()]
-    kinds = [find_shape(curve, output).kind for curve in curves]
-    sizes = sizes_on_common_rows(curves)
-    effect, strong = f"The effect of {label}", rules[sizes.argmax()]
-    weak = "elsewhere" if len(rules) == 2 else f"where {rules[sizes.argmin()]}"
-    if "rises" in kinds and "falls" in kinds:
-        up, down = rules[kinds.index("rises")], rules[kinds.index("falls")]
-        text = (
-            f"A higher {label} raises {subject(whole, output)} where {up}, and lowers "
-            f"it where {down}"
-        )
-    elif reversal := _reversal(curves, output):
-        one, other, high, low = reversal
-        text = (
-            f"Where {rules[one]}, {subject(whole, output)} is higher if {label} is "
-            f"{high} than if it is {low}; where {rules[other]}, it is lower"
-        )
-    elif sizes.min() < _NEGLIGIBLE * sizes.max():
-        text = f"{effect} is strongest where {strong}, and next to nothing {weak}"
-    elif sizes.max() > _STRONGER * sizes.min():
-        times = number(sizes.max() / sizes.min())
-        text = f"{effect} is {times} times as strong where {strong} as {weak}"
+        text = "none of these features matters."
+    elif len(terms) == 1:
+        text = f"the most important feature is {labels[0]}."
+    elif is_ahead(*terms[:2]):
+        text = f"the most important feature is {labels[0]}, followed by "
+        text += f"{listed(labels[1:])}."
     else:
-        text = f"{effect} has another shape where {strong} than {weak}"
-    return (
-        f"{text}. A curve for each group shows a further "
-        f"{rounded_share(regional.gain)} of "
-        f"the variation{in_model(report, name)}."
-    )
-
-
-def _reversal(curves: list[Effect], output: int) -> tuple[int, int, str, str] | None:
-    """Find two regions that rank two levels in opposite ways, and name the levels."""
-    one = max(range(len(curves)), key=lambda i: curves[i].importance[output])
-    shape = find_shape(curves[one], output)
-    if shape.kind != "levels":
-        return None
-    changes = [
-        _change(c, output, curves[one], shape.lowest, shape.highest) for c in curves
+        text = f"the most important features are {listed(labels)}."
+    close = [
+        t for t in shares if terms and t not in terms and not is_ahead(terms[-1], t)
     ]
-    if min(changes) > -_REVERSED * changes[one]:
-        return None
-    high, low = (grid_point(curves[one], p) for p in (shape.highest, shape.lowest))
-    return one, int(np.argmin(changes)), high, low
-
-
-def _unlike_each_other(report: ReportContent) -> list[tuple[str, Hashable]]:
-    """Keep one of two features that split each other: both tell of one interaction."""
-    told: dict[frozenset[str], tuple[str, Hashable]] = {}
-    for name, term in strongest_regions(report):
-        regional = report.regions[name][term]
-        told.setdefault(frozenset((regional.name, regional.splits[0][0])), (name, term))
-    return list(told.values())
-
-
-def _for_whom(report: ReportContent) -> Finding | None:
-    heading, found = "What acts differently for whom", _unlike_each_other(report)
-    if found:
-        text = "Some features do not act alike on all rows."
-        details = [region_sentence(report, *item) for item in found[:_N_REGIONS]]
-        return Finding(heading, text, details)
-    sentences = []
-    if all(name in report.regions for name in varying_models(report)):
-        sentences.append(
-            "No large group of rows was found in which a feature acts differently."
-        )
-    pairs = [
-        (pair_share(report, name, pair), name, pair)
-        for name in varying_models(report)
-        for pair in report.interactions.get(name, {}).values()
-    ]
-    if pairs:
-        share, name, pair = max(pairs, key=lambda item: item[0])
-        labels = listed(feature_label(report, feature) for feature in pair.features)
-        sentences.append(
-            f"The two features that act together most are {labels}, which adds "
-            f"{rounded_share(share)} of the variation{in_model(report, name)}."
-        )
-    return Finding(heading, " ".join(sentences)) if sentences else None
-
-
-def _disagreement(report: ReportContent) -> Finding | None:
-    heading, names = "Where the models disagree", max(models_by_scale(report), key=len)
-    if len(varying_models(report)) < 2:
-        return None
-    if len(names) < 2:
-        return Finding(
-            heading, "Their outputs differ in kind, so their curves do not compare."
-        )
-    members = [report.response_effects[name] for name in names]
-    first = members[0]
-    spreads = {t: np.nan_to_num(disagreement([m[t] for m in members])) for t in first}
-    term = max(spreads, key=spreads.__getitem__)
-    who = "The models"
-    if len(names) < len(varying_models(report)):
-        who += f" {listed(f'“{name}”' for name in names)}"
-    strongest = max(pooled_importance(e) for member in members for e in member.values())
-    if spreads[term] <= 1e-6 * strongest:
-        return Finding(heading, f"{who} have the same curves.")
-    agree = "agree closely. They " if spreads[term] < _CLOSE * strongest else ""
+    if close:
+        others = [term_label(report, term) for term in close[:3]]
+        others += [f"{len(close) - 3} more"] * (len(close) > 3)
+        text += f" Close behind {'is' if len(close) == 1 else 'are'} {listed(others)}."
     return Finding(
-        heading,
-        f"{who} {agree}differ most on {feature_label(report, *first[term].features)}, "
-        f"where their curves typically stray from their common mean by "
-        f"{amount(first, spreads[term])}.",
+        kind="importance",
+        features=tuple(effects[term].name for term in terms),
+        text=opening(report, name, text),
+        section=Section.LEADING,
+        model=name,
+        scale=effects.scale,
+        numbers={effects[term].name: shares[term].overall for term in terms},
     )
 
 
-def _accuracy(report: ReportContent) -> Finding | None:
+def _curves(
+    report: ReportContent, shares: dict[str, dict[Hashable, Share]]
+) -> Iterator[Finding]:
+    """Describe each curve that is drawn, by one model of those that share its axis."""
+    leader = leading_model(report)
+    leading = leading_terms(shares[leader])
+    for group in models_by_scale(report):
+        name = leader if leader in group else group[0]
+        for term in shown_terms(shares, leader):
+            is_leading = name == leader and term in leading
+            section = Section.LEADING if is_leading else Section.OTHER_CURVES
+            yield curve_finding(report, name, term, shares[name][term], section)
+
+
+def _additive(report: ReportContent, name: str) -> Finding:
+    scale = report._additive_in[name]
+    text = ": each feature adds its own amount"
+    if scale in _MULTIPLIED:
+        text = " in {}: each feature multiplies {} by its own factor".format(
+            *_MULTIPLIED[scale]
+        )
+    text = f"additive{text}, whatever the others are. No features act together."
+    return Finding(
+        kind="additive",
+        text=f"{capitalized(model_name(report, name))} is {text}",
+        section=Section.SHOWN,
+        model=name,
+        scale=scale,
+    )
+
+
+def _shown(report: ReportContent, name: str) -> Finding:
+    """Say how much of a model its curves show, what the rest is, and on which scale."""
+    drawn, measured = report.response_effects[name], report.effects[name]
+    additive_in, regions = report._additive_in.get(name), report.regions.get(name)
+    n_columns = len(drawn if regions is None else regions.main_effects)
+    share = rounded_share(drawn.r2) if drawn.r2 > 0 else "none"
+    text = f"the curves together reproduce {share} of the variation in the "
+    text += scale_name(drawn)
+    numbers, has_two_scales = {"r2": drawn.r2}, measured.scale != drawn.scale
+    if has_two_scales and additive_in is None:
+        text += (
+            f", and {rounded_share(measured.r2)} of that in the "
+            f"{scale_name(measured)}, on which this model adds up its parts and "
+            "interactions are judged"
+        )
+        numbers["measured_r2"] = measured.r2
+    text += "."
+    if n_columns > len(drawn):
+        text += f" This page covers {len(drawn)} of the data's {n_columns} features."
+    elif drawn.r2 < _ALL and additive_in is not None:
+        text += (
+            f" The rest is not interaction: it is the bend between the "
+            f"{scale_name(drawn)} and the scale on which the model is additive."
+            if additive_in != drawn._bare_scale
+            else " The rest is finer detail than the curves have"
+            + ", or comes of reading related columns together" * bool(report.views)
+            + "."
+        )
+    elif max(numbers.values()) < _ALL:
+        text += (
+            " The rest is what one curve for each feature cannot show: features that "
+            "act together, or finer detail."
+        )
+        if max(numbers.values()) < 0.5:
+            text += (
+                " That is most of this model, so do not judge it by its curves alone."
+            )
+        if is_probability(measured):
+            text += (
+                " All of it is measured in probabilities, which flatten near 0 and 1, "
+                "and that alone makes strong features seem to act together."
+            )
+    return Finding(
+        kind="shown",
+        text=opening(report, name, text),
+        section=Section.SHOWN,
+        model=name,
+        scale=drawn.scale,
+        numbers=numbers,
+    )
+
+
+def _scores(report: ReportContent) -> Iterator[Finding]:
     if not report.scores or not has_comparable_scores(report):
-        return None
-    ranked = sorted(report.scores.items(), key=lambda item: -item[1])
+        return
+    ranked = dict(sorted(report.scores.items(), key=lambda item: -item[1]))
     scores = [
         number(score, 3) + f" for “{name}”" * (len(report.names) > 1)
-        for name, score in ranked
+        for name, score in ranked.items()
     ]
-    return Finding(
-        "How well they predict" if len(report.names) > 1 else "How well it predicts",
-        f"The score ({report.scoring}; higher is better) is {listed(scores)}.",
+    yield Finding(
+        kind="score",
+        text=f"The score ({report.scoring}; higher is better) is {listed(scores)}.",
+        section=Section.SCORES,
+        model=next(iter(ranked)),
+        numbers=ranked,
     )
+
+
+def _with_warnings(report: ReportContent, findings: list[Finding]) -> list[Finding]:
+    """Put each note after the first finding on the features that it names.
+
+    A note that names none is about the whole model, and goes in a section of its own.
+    """
+    findings = list(findings)
+    for name, notes in report.notes.items():
+        names = [effect.name for effect in report.effects.get(name, {}).values()]
+        for note in notes:
+            named = sorted(
+                (feature for feature in set(names) if repr(feature) in note),
+                key=lambda feature: note.index(repr(feature)),
+            )
+            warning = Finding(
+                kind="warning",
+                features=tuple(named),
+                text=f"Warning{f' on “{name}”' * (len(report.names) > 1)}: {note}",
+                section=Section.WARNINGS,
+                model=name,
+            )
+            kind, features = ("pair", named) if "pair" in note else ("curve", named[:1])
+            place = len(findings)
+            for i, finding in enumerate(findings):
+                own = finding.features[: len(features)]
+                if named and finding.kind == kind and set(own) == set(features):
+                    warning = replace(
+                        warning, section=finding.section, _term=finding._term
+                    )
+                    place = i + 1
+                    break
+            findings.insert(place, warning)
+    return findings

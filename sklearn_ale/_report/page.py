@@ -1,62 +1,96 @@
-"""What each section of the page says, and its rendering by the template."""
+"""The page of a report: its findings and their figures, filled into the template."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._results.effect import Effect
 from .._results.effects import Effects
-from . import figures
+from . import pictures
+from .claims import Finding, Section
 from .content import (
-    Importance,
     ReportContent,
-    feature_label,
-    importances,
+    in_model,
     leading_model,
     models_by_scale,
-    pair_share,
+    shown_labels,
+    term_heading,
     varying_models,
 )
-from .figures import Picture, Style
-from .findings import find, in_model, region_sentence, strongest_regions
+from .error_findings import group_values, stands_out
+from .joint_findings import MAX_REGIONS
+from .pictures import Picture, Style
+from .shares import OVER_ALL, Share, feature_shares, shown_terms
 from .words import (
     amount,
     counted,
-    curve_sentence,
+    level,
     number,
+    of_the_rows,
+    output_name,
     rounded_share,
+    scale_name,
     strongest_output,
-    subject,
 )
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-MAX_FEATURES, MAX_REGIONS = 18, 4  # beyond which a page is no longer read
-_FAINT_PAIR = 0.005  # of the variance, below which a map would only show noise
-
 
 class Card(NamedTuple):
+    """A picture with its heading, its legend and the findings that describe it."""
+
     heading: str
     picture: Picture
-    caption: str
+    findings: Sequence[Finding]
     legend: Sequence[tuple[str, Style]] = ()
 
 
 class CurveSet(NamedTuple):
     """The curves of the models that share a scale."""
 
-    effects: Effects  # of the model that the captions quote
+    effects: Effects  # of the model that the findings quote
     quoted: str
     legend: list[tuple[str, Style]]
     cards: list[Card]
 
 
-def render(report: ReportContent, *, is_whole_page: bool) -> str:
+class Bar(NamedTuple):
+    """One feature in one model: a row of the table of importance."""
+
+    model: str
+    length: float  # from 0 to 1
+    typical: str
+    own: str
+    joint: str
+
+
+class GapRow(NamedTuple):
+    """One group of rows: a row of a table of actual against expected."""
+
+    values: str
+    share: str
+    expected: str
+    actual: str
+    places: tuple[float, float]  # of expected and actual on the table's axis, 0 to 1
+    stands_out: bool
+
+
+def render(
+    report: ReportContent, findings: list[Finding], *, is_whole_page: bool
+) -> str:
+    """Return the report as HTML: a whole page, or the part that a notebook embeds."""
     names = varying_models(report)
-    sections = _sections(report) if names else {}
+    opening: dict[str, list[Finding]] = {}
+    for finding in findings:
+        if finding.section not in (Section.OTHER_CURVES, Section.OTHER_JOINT):
+            opening.setdefault(finding.section, []).append(finding)
     return _template().render(
-        report=report, is_whole_page=is_whole_page, names=names, **sections
+        report=report,
+        is_whole_page=is_whole_page,
+        names=names,
+        opening=opening,
+        **(_sections(report, findings) if names else {}),
     )
 
 
@@ -71,123 +105,165 @@ def _template() -> "Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        number=number, rounded_share=rounded_share, counted=counted
-    )
+    environment.filters.update(number=number, counted=counted, scale_name=scale_name)
     return environment.get_template("report.html")
 
 
-def _sections(report: ReportContent) -> dict[str, Any]:
+def _sections(report: ReportContent, findings: list[Finding]) -> dict[str, Any]:
+    """Return the template's variables for all that follows the opening findings."""
     names, leader = varying_models(report), leading_model(report)
-    styles = dict(zip(names, figures.styles(len(names)), strict=True))
-    shares = {name: importances(report, name) for name in names}
-    terms, regions = _shown_terms(shares, leader), strongest_regions(report)
-    features = report.effects[leader]
+    styles = dict(zip(names, pictures.styles(len(names)), strict=True))
+    shares = {name: feature_shares(report, name) for name in names}
+    terms = shown_terms(shares, leader)
+    pairs, regions = (
+        sorted(
+            (f for f in findings if f.kind == kind), key=lambda f: -f.numbers["gain"]
+        )
+        for kind in ("pair", "region")
+    )
     return {
-        "findings": find(report),
         "styles": styles,
-        "bars": [
-            (
-                feature_label(report, *features[t].features),
-                {n: shares[n][t] for n in names},
-            )
-            for t in terms
-        ],
-        "longest_bar": max(
-            max(s.main, s.overall) for n in names for s in shares[n].values()
-        ),
-        "n_hidden": len(features) - len(terms),
         "curve_sets": [
-            _curve_set(report, {name: styles[name] for name in group}, terms)
+            _curve_set(report, findings, {name: styles[name] for name in group})
             for group in models_by_scale(report)
         ],
-        "region_cards": [_region_card(report, *item) for item in regions[:MAX_REGIONS]],
-        "other_regions": [
-            feature_label(report, *features[term].features)
-            for _, term in regions[MAX_REGIONS:]
+        "bars": _bars(report, shares, terms),
+        "n_hidden": len(shares[leader]) - len(terms),
+        "pair_cards": [_pair_card(report, findings, pair) for pair in pairs],
+        "region_cards": [_region_card(report, f) for f in regions[:MAX_REGIONS]],
+        "other_regions": regions[MAX_REGIONS:],
+        "other_pairs": [f for f in findings if f.kind == "other_pairs"],
+        "gap_tables": [
+            (
+                term_heading(report, term) + in_model(report, name),
+                output_name(report.response_effects[name], fit.output),
+                _gap_rows(report, name, term),
+            )
+            for name, fit in report._fits.items()
+            for term in fit.along
         ],
-        "pair_cards": [
-            _pair_card(report, name, term)
-            for name in names
-            for term in _pairs(report, name)[0]
-        ],
-        "faint_pairs": {
-            name: [
-                feature_label(report, *report.interactions[name][term].features)
-                for term in _pairs(report, name)[1]
-            ]
+        "best_features": {
+            name: max(
+                report.explainabilities[name].items(), key=lambda item: item[1].score
+            )
             for name in names
         },
-        "has_log_odds": any(report.effects[name].link == "logit" for name in names),
+        "label": lambda term: term_heading(report, term),
     }
 
 
-def _shown_terms(
-    shares: dict[str, dict[Hashable, Importance]], leader: str
-) -> list[Hashable]:
-    """Choose what matters to any model, in the order of the one that is quoted."""
-    terms = list(shares[leader])
-    greatest = sorted(
-        terms, key=lambda t: -max(own[t].overall for own in shares.values())
+def _with_its_warnings(findings: list[Finding], finding: Finding) -> list[Finding]:
+    """Return a finding, and the warnings that follow it."""
+    after = findings[findings.index(finding) + 1 :]
+    warnings = takewhile(
+        lambda f: f.kind == "warning" and f._term == finding._term, after
     )
-    return [term for term in terms if term in greatest[:MAX_FEATURES]]
+    return [finding, *warnings]
 
 
 def _curve_set(
-    report: ReportContent, styles: dict[str, Style], terms: list[Hashable]
+    report: ReportContent, findings: list[Finding], styles: dict[str, Style]
 ) -> CurveSet:
     members = {name: report.response_effects[name] for name in styles}
-    leader = leading_model(report)
-    quoted = leader if leader in members else next(iter(members))
-    effects, cards = members[quoted], []
+    curves = [f for f in findings if f.kind == "curve" and f.model in members]
+    effects = members[curves[0].model]
     legend = list(styles.items()) if len(report.names) > 1 else []
-    for term in terms:
-        label, output = (
-            feature_label(report, *effects[term].features),
-            strongest_output(effects[term]),
+    cards = [
+        Card(
+            term_heading(report, finding._term),
+            pictures.curves(
+                members,
+                finding._term,
+                effects.output_names.index(finding.output),
+                [*styles.values()],
+                shown_labels(report),
+            ),
+            _with_its_warnings(findings, finding),
+            legend,
         )
-        picture = figures.curves(
-            members, term, output, [*styles.values()], report.labels
-        )
-        caption = curve_sentence(effects, effects[term], label, output)
-        cards.append(Card(label, picture, caption, legend))
-    return CurveSet(effects, quoted, legend, cards)
-
-
-def _region_card(report: ReportContent, name: str, term: Hashable) -> Card:
-    regional, effect = report.regions[name][term], report.effects[name][term]
-    styles = figures.styles(len(regional.rules), for_regions=True)
-    sizes = list(regional.effects.sizes.values())
-    rules = [
-        f"{rule} ({rounded_share(size / sum(sizes))} of the rows)"
-        for rule, size in zip(regional.describe(report.labels), sizes, strict=True)
+        for finding in curves
     ]
+    return CurveSet(effects, curves[0].model, legend, cards)
+
+
+def _bars(
+    report: ReportContent,
+    shares: dict[str, dict[Hashable, Share]],
+    terms: list[Hashable],
+) -> list[tuple[str, list[Bar]]]:
+    """Return each feature's label, and its row for each model."""
+    longest = {}  # by model: the largest effect on the scale that it shares
+    for group in models_by_scale(report):
+        found = [report.response_effects[name] for name in group]
+        largest = max(e[term].importance.max() for e in found for term in terms)
+        longest |= dict.fromkeys(group, largest or 1.0)
+
+    def bar(name: str, term: Hashable) -> Bar:
+        effects, share = report.response_effects[name], shares[name][term]
+        output = strongest_output(effects[term])
+        size = float(effects[term].importance[output])
+        if size <= effects[term].rounding[output]:
+            size = 0.0
+        typical = amount(effects, size).replace("percentage ", "")
+        if len(effects.output_names) > 1 and size:
+            typical += f" for {output_name(effects, output)}"
+        own = rounded_share(share.own)
+        if share.offset_by is not None:
+            own += f", offset by {term_heading(report, share.offset_by)}"
+        elif share.own > OVER_ALL:
+            own = "about all"
+        joint = (
+            rounded_share(share.joint) if name in report.h_statistics else "not known"
+        )
+        return Bar(name, size / longest[name], typical, own, joint)
+
+    return [(term_heading(report, t), [bar(name, t) for name in shares]) for t in terms]
+
+
+def _region_card(report: ReportContent, finding: Finding) -> Card:
+    name, term, labels = finding.model, finding._term, shown_labels(report)
+    regional = report.regions[name][term]
+    styles = pictures.styles(len(regional.rules), for_regions=True)
+    rules = [
+        f"{rule} ({of_the_rows(share)})"
+        for rule, share in zip(regional.describe(labels), regional.shares, strict=True)
+    ]
+    output = report.regions[name].output_names.index(finding.output)
     return Card(
-        feature_label(report, *effect.features) + in_model(report, name),
-        figures.curves(
-            regional.effects, term, strongest_output(effect), styles, report.labels
-        ),
-        region_sentence(report, name, term),
+        term_heading(report, term) + in_model(report, name),
+        pictures.curves(regional.effects, term, output, styles, labels),
+        [finding],
         list(zip(rules, styles, strict=True)),
     )
 
 
-def _pairs(report: ReportContent, name: str) -> tuple[list[Hashable], list[Hashable]]:
-    """Part a model's strongest pair, and any other of note, from the faint ones."""
-    pairs: Mapping[Hashable, Effect] = report.interactions.get(name, {})
-    faint = [
-        t for t in list(pairs)[1:] if pair_share(report, name, pairs[t]) < _FAINT_PAIR
-    ]
-    return [term for term in pairs if term not in faint], faint
-
-
-def _pair_card(report: ReportContent, name: str, term: Hashable) -> Card:
-    pairs = report.interactions[name]
-    output = strongest_output(pairs[term])
+def _pair_card(
+    report: ReportContent, findings: list[Finding], finding: Finding
+) -> Card:
+    pairs, term = report.interactions[finding.model], finding._term
+    assert isinstance(term, tuple)
+    output = pairs.output_names.index(finding.output)
     return Card(
-        feature_label(report, *pairs[term].features) + in_model(report, name),
-        figures.surface(pairs, term, output, report.labels),
-        f"Together they typically move {subject(pairs, output)} by "
-        f"{amount(pairs, pairs[term].importance[output])} beyond their curves: "
-        f"{rounded_share(pair_share(report, name, pairs[term]))} of the variation.",
+        " × ".join(term_heading(report, key) for key in term)
+        + in_model(report, finding.model),
+        pictures.surface(pairs, term, output, shown_labels(report)),
+        _with_its_warnings(findings, finding),
     )
+
+
+def _gap_rows(report: ReportContent, name: str, term: Hashable) -> list[GapRow]:
+    fit, effects = report._fits[name], report.response_effects[name]
+    groups = fit.along[term]
+    means = [mean for group in groups for mean in (group.expected, group.actual)]
+    low, span = min(means), (max(means) - min(means)) or 1.0
+    return [
+        GapRow(
+            group_values(effects[term], group),
+            of_the_rows(group.share).removesuffix(" of the rows"),
+            level(effects, group.expected, span),
+            level(effects, group.actual, span),
+            ((group.expected - low) / span, (group.actual - low) / span),
+            stands_out(fit, group),
+        )
+        for group in groups
+    ]

@@ -1,6 +1,7 @@
 """Several fitted models side by side: what they do, and how much of it can be seen."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.containers import make_frame
+from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.reference import read_references
 from .._data.terms import features_of, resolve_columns
@@ -26,13 +27,16 @@ from .._params import (
     Reference,
     ResponseMethod,
     Terms,
+    Views,
     Window,
 )
 from .._results.tables import as_text
+from .claims import Finding
 from .content import DEFAULT_TITLE, ReportContent, summary_table
-from .examine import AUTOMATIC_CAP, Examination, ReportParams
+from .examine import AUTOMATIC_CAP, ReportParams, examine
+from .findings import find
+from .metric import Scoring, check_scoring, choose_metric
 from .page import render
-from .scoring import Scoring, score_name
 from .trade_off import draw_trade_off
 
 if TYPE_CHECKING:
@@ -45,34 +49,45 @@ class ModelReport(ReportContent):
 
     Attributes
     ----------
+    findings : list of Finding
+        All that the report states, in order. The page and the printed form are made
+        from them.
     names : list of str
         All the models, those that failed included.
     title : str
         The page's heading.
     labels : dict of str to str
-        The text that the page shows for a feature's name.
+        The text that the page shows for a column's name.
+    views : list of views
+        The views under which every model was explained.
     scores : dict of str to float
         Each model's score, if ``y`` was given and the model could be scored.
-    effects, interactions : dict of str to Effects
-        Each model's main effects, and its strongest pairs, on the scale of ``link``:
-        by default, log-odds for probabilities.
     response_effects : dict of str to Effects
         The main effects that the page draws. With ``link="auto"`` they are in the
         response's own units, such as probabilities; otherwise they are ``effects``.
+    effects, interactions : dict of str to Effects
+        Each model's main effects, and its strongest pairs, on the scale that ``link``
+        chose for it. Their ``scale`` names it.
     explainabilities : dict of str to Explainabilities
-        Each model's explainability by single features, on the scale of ``link``.
+        Each model's explainability by single features, on that scale.
     h_statistics : dict of str to HStatistics
         Each model's main and total importances, on that scale.
     regions : dict of str to RegionalEffects
         The rows in which each model's features act differently, on that scale.
+    error_segments : dict of str to Segments
+        With ``y``, the rows in which each model errs: the segments of actual less
+        predicted. Of several outputs, they are of the one that varies most.
+    comparisons : dict of (str, str) to ModelComparison
+        Each model against the first whose outputs are of the same kind, by the names
+        of that first one and its own.
     errors : dict of str to str
         Why each failed model failed.
     notes : dict of str to list of str
         The warnings that each model gave rise to.
     scoring : str
-        The name of the score.
+        The name of the metric by which all models were scored.
     n_samples : int
-        The number of rows.
+        The number of rows, those of zero weight included.
     n_search_rows : int or None
         The size of the random sample of a large table that ``interactions``,
         ``h_statistics`` and ``regions`` are computed on; ``None`` if on all rows.
@@ -88,10 +103,24 @@ class ModelReport(ReportContent):
     >>> from sklearn_ale import model_report
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> model_report({"sum": lambda X: [2 * a + b for a, b in X]}, X)
-    Model report on 4 rows (score: score)
+    Model report on 4 rows
     model  score  r2  best_feature  explainability  std_error
     sum        -   1  x0                       0.8          0
+    <BLANKLINE>
+    What matters most
+    - The most important feature is x0, followed by x1.
+    - All else equal, the prediction is higher by 2 where x0 is 1 rather than 0.
+    ...
     """
+
+    _findings: list[Finding] | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All that the report states, in order."""
+        if self._findings is None:  # so too in a report that 0.1 or 0.2 stored
+            self._findings = find(self)
+        return self._findings
 
     def summary(self) -> Any:
         """Tabulate the models.
@@ -133,20 +162,24 @@ class ModelReport(ReportContent):
         html : str
             The page.
         """
-        page = render(self, is_whole_page=True)
+        page = render(self, self.findings, is_whole_page=True)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
 
     def _repr_html_(self) -> str:
-        return render(self, is_whole_page=False)
+        return render(self, self.findings, is_whole_page=False)
 
     def __repr__(self) -> str:
         table = {
             k: v for k, v in summary_table(self).items() if k != "error" or self.errors
         }
-        title = f"Model report on {self.n_samples:,} rows (score: {self.scoring})"
-        return f"{title}\n{as_text(table, len(self.names))}"
+        title = f"Model report on {self.n_samples:,} rows"
+        title += f" (score: {self.scoring})" * bool(self.scores)
+        lines = [title, as_text(table, len(self.names))]
+        for section, findings in groupby(self.findings, lambda found: found.section):
+            lines += ["", section, *(f"- {finding.text}" for finding in findings)]
+        return "\n".join(lines)
 
 
 @document
@@ -157,6 +190,7 @@ def model_report(
     *,
     scoring: Scoring = None,
     features: Terms = None,
+    target: Any = None,
     title: str = DEFAULT_TITLE,
     labels: Mapping[ColumnKey, str] | None = None,
     n_bins: Bins = "auto",
@@ -169,6 +203,7 @@ def model_report(
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
     one_hot_groups: OneHotGroups = None,
+    views: Views = "auto",
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -177,8 +212,8 @@ def model_report(
 ) -> ModelReport:
     """Report what fitted models do, for a reader who has never heard of ALE.
 
-    The page opens with findings in plain sentences. Then come each feature's
-    importance and curve, the regions, the interactions, and the method. Nothing is
+    The page opens with findings in plain sentences. Then come each feature's curve
+    and importance, the regions, the pairs, the errors, and the method. Nothing is
     fitted, so give it held-out rows. A model that fails is reported as failed, with
     the reason, and the others are kept.
 
@@ -190,11 +225,16 @@ def model_report(
         One fitted model, or several by name. A search counts as its best estimator.
     {X}
     y : array-like, default=None
-        The targets. Without them the models get no score.
+        The targets. With them the models get a score, and the report says where each
+        is wrong.
     scoring : str or callable, default=None
-        One scikit-learn scorer. ``None`` uses each model's ``score`` method.
+        One scikit-learn scorer. ``None`` is a lone model's ``score`` method. For
+        several it is accuracy or R², so that all have the same metric.
     features : list of {int, str}, default=None
         The columns to report on. ``None`` means every column.
+    target : class label, str or int, default=None
+        The one class or output to report on. ``None`` is the second of two classes,
+        and else all outputs.
     title : str, default="Model report"
         The page's heading.
     labels : dict, default=None
@@ -215,11 +255,16 @@ def model_report(
         random sample of 4,000. ``None`` uses every row for everything.
     {sample_weight}
     {columns}
+    views : list of views, "auto" or None, default="auto"
+        ``"auto"`` explains related, cyclic and one-hot columns together, by the views
+        of :func:`suggest_views` that suit all the models, and the report says so.
+        ``None`` keeps single columns. See :ref:`views`.
     {response_method}
     link : {"auto", "logit", "log"} or None, default="auto"
-        Applied to the response. For probabilities, ``"auto"`` draws the curves as
-        probabilities, and measures all else in log-odds, on which an additive
-        classifier has no interactions. Any other value holds for the whole report.
+        Applied to the response. ``"auto"`` draws the curves in the response's own
+        units, and judges interactions on the scale on which each model adds up its
+        parts, if it has one: log-odds, class scores or logarithms. Any other value
+        holds for the whole report.
     {running}
 
     Returns
@@ -248,6 +293,7 @@ def model_report(
         feature_names=feature_names,
         categorical_features=categorical_features,
         one_hot_groups=one_hot_groups,
+        views=views,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -256,9 +302,12 @@ def model_report(
     )
     check_count(max_samples_per_bin, "max_samples_per_bin", also=["auto", None])
     cap = AUTOMATIC_CAP if max_samples_per_bin == "auto" else max_samples_per_bin
+    check_scoring(scoring)
+    named = _name_models(models)
     params = ReportParams(
+        metric=choose_metric(scoring, named),
+        target=target,
         samples_searches=max_samples_per_bin == "auto",
-        scoring=scoring,
         max_pairs=max_pairs,
         max_evaluations=max_evaluations,
         ale=ALEParams(
@@ -269,28 +318,31 @@ def model_report(
         ),
         common=common,
     )
-    named, data = _name_models(models), read_dataset(X, common)
-    columns = _check_rows(data, y, features, params)
-    examination = Examination(X, y, data, columns, params)
+    data = read_dataset(X, common)
+    n_samples = data.n_rows
+    _check_against_table(data, y, features, params)
+    if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
+        data, y = data.subset(rows), None if y is None else take_rows(y, rows)
     report = ModelReport(
         names=list(named),
         title=str(title),
         labels=_read_labels(labels, data),
-        scoring=score_name(scoring, named),
-        n_samples=data.n_rows,
-        n_search_rows=examination.n_search_rows,
+        scoring=params.metric.name,
+        n_samples=n_samples,
+        n_search_rows=params.n_search_rows(data),
         max_evaluations=max_evaluations,
         max_samples_per_bin=cap,
         _library=data.table.library,
         _is_weighted=sample_weight is not None,
         _has_reference=reference is not None,
+        _column_names=dict(enumerate(data.schema.names)),
     )
-    for name, model in named.items():
-        examination.add_model(report, name, model)
+    examine(report, named, data, y, features, params)
     return report
 
 
 def _name_models(models: Any) -> dict[str, Any]:
+    """Return the models by name, each search as its best estimator."""
     if isinstance(models, list | tuple) or (isinstance(models, Mapping) and not models):
         raise ValueError("models must be one fitted model, or a dict of {name: model}.")
     if not isinstance(models, Mapping):
@@ -305,26 +357,26 @@ def _best(model: Any) -> Any:
     return getattr(model, "best_estimator_", model)
 
 
-def _check_rows(
+def _check_against_table(
     data: Dataset, y: Any, features: Terms, params: ReportParams
-) -> list[Any]:
-    """Raise for the caller's mistakes, which must not pass for the models' failures.
-
-    Returns the keys of the columns to report on.
-    """
+) -> None:
+    """Raise for the caller's mistakes, which must not pass for the models' failures."""
     if y is not None and np.shape(y)[:1] != (data.n_rows,):
         raise ValueError(f"y has shape {np.shape(y)}, but X has {data.n_rows} rows.")
     terms = resolve_columns(features, data, "features")
     read_references(params.ale.reference, data, features_of(terms))
-    return [term.key for term in terms]
 
 
 def _read_labels(
     labels: Mapping[ColumnKey, str] | None, data: Dataset
 ) -> dict[str, str]:
+    """Return the caller's labels by the name of their column or feature."""
     if not isinstance(labels, Mapping | None):
         raise TypeError("labels must be a dict of {column: text}.")
-    return {
-        data.name(data.schema.find(column, "labels")): str(text)
-        for column, text in (labels or {}).items()
-    }
+    found = {}
+    for column, text in (labels or {}).items():
+        data.schema.find(column, "labels")
+        found[column if isinstance(column, str) else data.schema.names[column]] = str(
+            text
+        )
+    return found

@@ -1,101 +1,178 @@
-"""What can truthfully be said of a main effect's shape."""
+"""What can truthfully be said of a main effect's curve, given its noise."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from .._core.stats import Array, variance
+from .._core.stats import Array, Weights, totals
 from .._results.effect import Effect
+from .claims import Change
 
-ShapeKind = Literal["rises", "falls", "peak", "dip", "uneven", "levels", "unclear"]
+ShapeKind = Literal["rises", "falls", "peak", "dip", "uneven", "extremes", "unclear"]
 
-_TAIL_SHARE = 0.025  # of the rows at each end, too few to speak for a curve
-RARE_LEVEL = 0.01  # a level with a smaller share of the rows is not quoted
+TAIL_SHARE = 0.02  # of the rows at each end, too few to speak for a curve
+RARE_LEVEL = 0.01  # a level with a smaller share of the rows is quoted with a caution
 _MAX_SETBACK = 0.2  # of its range, that a curve may lose and still have a direction
-_N_ERRORS = 2  # standard errors by which both extremes must stand apart
+_BAND_MISSES = 0.05  # the chance that the band for a whole curve fails to cover it
 
 
 class Shape(NamedTuple):
-    """A claim about a curve, with the grid positions that it rests on."""
+    """A curve's course, and the grid positions that its sentence quotes, in order."""
 
     kind: ShapeKind
-    start: int
-    end: int
-    lowest: int
-    highest: int
-    is_steady: bool = False  # it never goes the other way
-    omits_rare: bool = False  # a rare level lies beyond the lowest or the highest
+    positions: tuple[int, ...] = ()
 
 
-def find_shape(effect: Effect, output: int) -> Shape:
-    """Classify one output's curve over the part that most rows stand on."""
-    values, is_categorical = effect.values[output], effect.is_categorical[0]
-    if len(values) < 2:
-        return Shape("unclear", 0, 0, 0, 0)
-    shares = effect.grid_shares
-    common = np.flatnonzero(shares >= RARE_LEVEL) if is_categorical else _bulk(shares)
-    kept = common if _shows_most(values, shares, common) else np.arange(len(values))
-    curve = values[kept]
-    lowest, highest = int(kept[curve.argmin()]), int(kept[curve.argmax()])
-    shape = Shape("unclear", int(kept[0]), int(kept[-1]), lowest, highest)
-    noise = effect.rounding[output]
-    if effect.std_error is not None:
-        noise += _N_ERRORS * effect.std_error[output, [lowest, highest]].sum()
-    if not np.ptp(curve) > noise:
-        return shape
-    if is_categorical:
-        omits_rare = bool(np.ptp(curve) < np.ptp(values))
-        return shape._replace(kind="levels", omits_rare=omits_rare)
-    is_steady = min(_setback(curve), _setback(-curve)) <= effect.rounding[output]
-    return shape._replace(kind=_direction(curve), is_steady=is_steady)
+@dataclass(frozen=True)
+class Curve:
+    """One output of a main effect, and the part of its grid that speaks for it.
 
-
-def sizes_on_common_rows(curves: Sequence[Effect]) -> Array:
-    """Return the spread of curves on parts of one grid, at the points that all have.
-
-    Their own importances would also differ by where each one's rows stand.
+    ``common`` holds the grid positions that many rows stand on: a numeric axis without
+    its tails, or the well-filled levels. ``beyond`` is the share of the rows below
+    its first position and above its last.
     """
-    places = [{p: i for i, p in enumerate(c.grid_values[0].tolist())} for c in curves]
-    shared = [point for point in places[0] if all(point in own for own in places)]
-    if len(shared) < 2:
-        return np.zeros(len(curves))
-    parts = [
-        (c, [own[p] for p in shared]) for c, own in zip(curves, places, strict=True)
-    ]
-    weights = np.sum([curve.grid_counts[at] for curve, at in parts], axis=0)
-    return np.sqrt(
-        [variance(curve.values[:, at], weights).sum() for curve, at in parts]
+
+    effect: Effect
+    output: int
+    common: Array
+    beyond: tuple[float, float] = (0.0, 0.0)
+
+    @property
+    def values(self) -> Array:
+        return self.effect.values[self.output]
+
+    @cached_property
+    def errors(self) -> Array:
+        """The standard error at each grid point; infinite where it is not known."""
+        assert self.effect.std_error is not None
+        return np.nan_to_num(self.effect.std_error[self.output], nan=np.inf)
+
+    @cached_property
+    def band(self) -> Array:
+        """The half width of a band that covers all grid points at once (Bonferroni).
+
+        A sentence picks its points by looking at the curve, so a band for single
+        points would let noise pass for a peak.
+        """
+        factor = ndtri(1 - _BAND_MISSES / 2 / len(self.values))
+        return factor * self.errors + self.effect.rounding[self.output] / 2
+
+    def is_clear(self, a: int, b: int) -> bool:
+        """Tell whether every curve in the band differs so between two positions."""
+        return bool(abs(self.values[b] - self.values[a]) > self.band[a] + self.band[b])
+
+    def change(self, a: int, b: int, rule: str | None = None) -> Change:
+        """Return the claim that the curve makes between two grid positions."""
+        grid = self.effect.grid_values[0]
+        # The errors' sum bounds that of the difference, however the two covary.
+        margin = 2 * (self.errors[a] + self.errors[b])
+        size = self.values[b] - self.values[a]
+        return Change(grid[a], grid[b], float(size), float(margin), rule)
+
+    def extremes(self, positions: Array) -> tuple[int, int]:
+        """Return the lowest and highest of some positions, allowing for their noise."""
+        known = np.where(np.isfinite(self.band), self.band, np.ptp(self.values))
+        values, band = self.values[positions], known[positions]
+        low, high = positions[values.argmin()], positions[values.argmax()]
+        if not self.is_clear(low, high):  # a noisy point may hide a clear difference
+            low = positions[(values + band).argmin()]
+            high = positions[(values - band).argmax()]
+        return int(low), int(high)
+
+
+def read_curve(effect: Effect, output: int, rows: Array, weights: Weights) -> Curve:
+    """Return a curve with its common part. ``rows`` is the feature's value by row."""
+    grid = effect.grid_values[0]
+    if effect.meanings[0].period is not None:  # whose last point repeats the first
+        return Curve(effect, output, np.arange(len(grid) - 1))
+    if effect.is_categorical[0] or len(grid) < 3:
+        return Curve(effect, output, well_filled(effect.grid_shares))
+    is_known = ~np.isnan(rows)
+    rows, weights = rows[is_known], None if weights is None else weights[is_known]
+
+    def share_up_to(side: Literal["left", "right"]) -> Array:
+        mass = totals(np.searchsorted(grid, rows, side), len(grid) + 1, weights)
+        return np.cumsum(mass)[:-1] / mass.sum()
+
+    at_or_below, below = share_up_to("left"), share_up_to("right")
+    common = np.flatnonzero((at_or_below >= TAIL_SHARE) & (1 - below >= TAIL_SHARE))
+    if not len(common):  # a grid so coarse that it has points only in the tails
+        return Curve(effect, output, np.arange(len(grid)))
+    beyond = float(below[common[0]]), float(1 - at_or_below[common[-1]])
+    return Curve(effect, output, common, beyond)
+
+
+def well_filled(shares: Array) -> Array:
+    """Return the positions of the levels that are not rare.
+
+    Where most rows are in rare levels, these are the fullest that hold half the rows.
+    """
+    falling = np.sort(shares)[::-1]
+    median = falling[min(np.searchsorted(np.cumsum(falling), 0.5), len(shares) - 1)]
+    return np.flatnonzero(shares >= min(RARE_LEVEL, median))
+
+
+def find_shape(curve: Curve, *, has_direction: bool) -> Shape:
+    """Classify the common part of a curve, by only those moves that are clear.
+
+    Levels and cycles have no direction, so only their extremes are told.
+    """
+    common = curve.common
+    if len(common) < 2:
+        return Shape("unclear")
+    low, high = curve.extremes(common)
+    if not curve.is_clear(low, high):
+        return Shape("unclear")
+    if has_direction:
+        start, end, values = int(common[0]), int(common[-1]), curve.values[common]
+        kind = _course(values)
+        turn = int(common[values.argmax() if kind == "peak" else values.argmin()])
+        if kind in ("peak", "dip"):
+            if curve.is_clear(start, turn) and curve.is_clear(turn, end):
+                return Shape(kind, (start, turn, end))
+        elif kind == "uneven":
+            if all(_clear_setback(curve, sign) for sign in (1, -1)):
+                return Shape(kind, (low, high))
+        elif curve.is_clear(start, end):
+            return Shape(kind, (start, end))
+    return Shape("extremes", (low, high))
+
+
+def never_turns(curve: Curve) -> bool:
+    """Tell whether the common part of a curve only rises, or only falls."""
+    values = curve.values[curve.common]
+    return min(_setback(values), _setback(-values)) <= max(
+        curve.effect.rounding[curve.output], 0.02 * np.ptp(values)
     )
 
 
-def _bulk(shares: Array) -> Array:
-    start, end = np.searchsorted(np.cumsum(shares), [_TAIL_SHARE, 1 - _TAIL_SHARE])
-    return np.arange(start, min(end + 1, len(shares)))
-
-
-def _shows_most(values: Array, shares: Array, kept: Array) -> bool:
-    """Tell whether some grid points hold at least half of a curve's variance."""
-    squares = shares * (values - values @ shares) ** 2
-    return len(kept) > 1 and bool(squares[kept].sum() >= squares.sum() / 2)
-
-
-def _setback(curve: Array) -> float:
+def _setback(values: Array) -> float:
     """Return the largest fall from any point to a later one."""
-    return float((np.maximum.accumulate(curve) - curve).max())
+    return float((np.maximum.accumulate(values) - values).max())
 
 
-def _direction(curve: Array) -> ShapeKind:
+def _clear_setback(curve: Curve, sign: int) -> bool:
+    """Tell whether every curve in the band falls somewhere; with -1, rises."""
+    values, band = sign * curve.values[curve.common], curve.band[curve.common]
+    return bool((np.maximum.accumulate(values - band) > values + band).any())
+
+
+def _course(values: Array) -> ShapeKind:
+    """Return the simplest course that the values follow, small setbacks aside."""
+
     def rises(part: Array) -> bool:
-        return _setback(part) <= _MAX_SETBACK * np.ptp(curve)
+        return _setback(part) <= _MAX_SETBACK * np.ptp(values)
 
     def peaks(part: Array) -> bool:
         return rises(part[: part.argmax() + 1]) and rises(-part[part.argmax() :])
 
-    if rises(curve):
+    if rises(values):
         return "rises"
-    if rises(-curve):
+    if rises(-values):
         return "falls"
-    if peaks(curve):
+    if peaks(values):
         return "peak"
-    return "dip" if peaks(-curve) else "uneven"
+    return "dip" if peaks(-values) else "uneven"

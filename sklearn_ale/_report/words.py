@@ -1,19 +1,36 @@
-"""Numbers, grid points and curves as a reader would say them."""
+"""Numbers, grid points and responses as a reader would say them."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from .._results.effect import Effect
 from .._results.effects import Effects
-from .shapes import RARE_LEVEL, Shape, find_shape
+from .claims import Change
 
-_MISSING_SHARE = 0.25  # of a feature's variance, from which missing values are told of
+_LOOSE = 0.25  # a margin over this share of its change is stated with it
+_WEEKDAYS = [
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+]
+_HUGE_FACTOR = 1e6  # beyond which the digits of a ratio mean nothing
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
+    """Join items as "a, b and c"."""
     *most, last = items
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
+
+
+def capitalized(text: str) -> str:
+    """Start a sentence, and leave the case of the names in it alone."""
+    return text[0].upper() + text[1:]
 
 
 def counted(n: int, noun: str) -> str:
@@ -39,132 +56,114 @@ def rounded_share(share: float) -> str:
     return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{max(share, 0):.0%}"
 
 
+def of_the_rows(share: float) -> str:
+    """Write a share of the rows, with a digit that counts however small it is."""
+    text = f"{number(100 * share, 1)}%" if share < 0.01 else rounded_share(share)
+    return f"{text} of the rows"
+
+
 def is_probability(effects: Effects) -> bool:
-    return effects.scale == "probability"
+    return effects._bare_scale == "probability"
+
+
+def scale_name(effects: Effects) -> str:
+    """Name what the values measure: ``scale``, but "score" for a class's own score."""
+    is_score = effects.scale == "decision function" and effects.classes is not None
+    return "score" if is_score else effects.scale
+
+
+def output_name(effects: Effects, output: int) -> str | None:
+    """Name a class or an output in a sentence; ``None`` for a plain prediction."""
+    name = effects.output_names[output]
+    if effects.classes is None and name == "prediction":
+        return None
+    is_bare = effects.classes is not None and not isinstance(name, str)
+    return f"class {name}" if is_bare else f"“{name}”"
 
 
 def subject(effects: Effects, output: int) -> str:
-    """Say what a curve moves, such as "the probability of “good”"."""
-    scale = effects.scale.removeprefix("log ")  # its changes are told as factors
-    if effects.classes is None and len(effects.output_names) == 1:
-        return f"the {scale}"
-    name = effects.output_names[output]
-    is_bare = effects.classes is not None and not isinstance(name, str)
-    return f"the {scale} of " + (f"class {name}" if is_bare else f"“{name}”")
+    """Say what a curve moves, such as "the probability of “good”".
+
+    Changes of a logarithm are told as factors, so its subject is the quantity itself.
+    """
+    scale = scale_name(effects).removeprefix("log ").removeprefix("log-")
+    name = output_name(effects, output)
+    return f"the {scale}" + (f" of {name}" if name else "")
+
+
+def verb(effects: Effects, singular: str) -> str:
+    """Return a verb in the number of the response's ``subject``: odds are plural."""
+    if effects.link != "logit":
+        return singular
+    return {"is": "are", "goes": "go"}.get(singular, singular.removesuffix("s"))
 
 
 def amount(effects: Effects, change: float) -> str:
-    """Put the size of a change into the response's units."""
+    """Put the size of a change into the response's units, without its sign."""
     if is_probability(effects):
         points = number(100 * abs(change))
         return f"{points} percentage point{'s' * (points != '1')}"
-    if effects.link == "log":
-        return f"a factor of {number(np.exp(abs(change)), 3)}"
-    return number(float(f"{abs(change):.3g}"))  # more digits would be chance
+    if effects.link is None:
+        return number(float(f"{abs(change):.3g}"))  # more digits would be chance
+    if abs(change) > np.log(_HUGE_FACTOR):
+        return "a factor of over a million"
+    factor = float(f"{np.exp(abs(change)):.3g}")
+    return f"a factor of {number(factor, 3 if factor < 2 else 2)}"
 
 
-def grid_point(effect: Effect, position: int) -> str:
+def stated(effects: Effects, change: Change) -> str:
+    """Write the size of a change, and its margin where that is wide."""
+    text = amount(effects, change.size)
+    if change.margin <= _LOOSE * abs(change.size):
+        return text
+    margin = amount(effects, change.margin).split(" percentage")[0]
+    return f"{text} (give or take {margin})"
+
+
+def level(effects: Effects, value: float, resolution: float) -> str:
+    """Write a mean response, so that a difference of ``resolution`` shows two digits.
+
+    A probability is written as a percentage.
+    """
+    is_share = effects.response_method == "predict_proba"
+    value, resolution = (100 * x if is_share else x for x in (value, resolution))
+    decimals = 1 - int(np.floor(np.log10(abs(resolution))))
+    if decimals > 6:
+        return number(value, 4) + "%" * is_share
+    text = f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
+    return text.replace("-", "−") + "%" * is_share
+
+
+def grid_point(effect: Effect, point: Any) -> str:
+    """Write a value of a main effect's feature, with no more digits than it needs."""
     grid = effect.grid_values[0]
-    point = grid[position]
+    if effect.meanings[0].kind == "weekday":
+        return _WEEKDAYS[int(point) % 7]
+    if effect.meanings[0].kind == "hour":
+        return "{}:{:02}".format(*divmod(round(60 * float(point)), 60))
     if grid.dtype.kind == "M":
-        text = np.datetime_as_string(point, unit="auto").replace("T", " ")
+        is_long = not effect.is_categorical[0] and np.ptp(grid) > np.timedelta64(
+            90, "D"
+        )
+        if is_long:
+            return str(np.datetime_as_string(point, unit="D"))
+        text = str(np.datetime_as_string(point, unit="auto")).replace("T", " ")
         return text + " UTC" * (effect.time_zones[0] is not None)
     if grid.dtype.kind == "m":
-        return str(point.astype("m8[us]").item())
+        size = abs(point)
+        size = size.astype("m8[s]" if size >= np.timedelta64(1, "m") else "m8[us]")
+        return "−" * int(point.astype(np.int64) < 0) + str(size.item())
     if effect.is_categorical[0] or grid.dtype.kind not in "iuf":
         return f"“{point}”"
-    # Three digits, and more where the column varies little beside its size.
-    hidden = np.log10(max(abs(float(point)) / np.ptp(grid.astype(float)), 1))
-    return number(float(point), 3 + int(hidden))
+    if grid.dtype.kind in "iu":
+        return (f"{point:,}" if abs(int(point)) >= 1e4 else str(point)).replace(
+            "-", "−"
+        )
+    # Three digits, and more where they would not tell it from the next grid point.
+    gap = np.abs(grid[grid != point] - point).min(initial=np.inf)
+    digits = 1 + int(np.ceil(np.log10(max(abs(float(point)) / gap, 1))))
+    return number(float(point), min(max(digits, 3), 17))
 
 
 def strongest_output(effect: Effect) -> int:
     return int(effect.importance.argmax())
-
-
-def curve_sentence(effects: Effects, effect: Effect, label: str, output: int) -> str:
-    """Say what one feature does on its own, with the values that it holds for."""
-    shape, what = find_shape(effect, output), subject(effects, output)
-    if shape.kind == "unclear":
-        text = f"The value of {label} has no clear effect of its own on {what}."
-    elif shape.kind == "levels":
-        text = _levels_sentence(effects, effect, label, output, shape)
-    else:
-        start, end = grid_point(effect, shape.start), grid_point(effect, shape.end)
-        course = _course(effects, effect, output, shape)
-        text = f"As {label} goes from {start} to {end}, {what} {course}."
-    if shape.kind == "levels":
-        rarest = effect.grid_shares[[shape.lowest, shape.highest]].min()
-        text += " That rests on few rows." if rarest < RARE_LEVEL else ""
-    return text + _missing_sentence(effects, effect, output)
-
-
-def _gap(effects: Effects, effect: Effect, output: int, a: int, b: int) -> str:
-    return amount(effects, effect.values[output, a] - effect.values[output, b])
-
-
-def _levels_sentence(
-    effects: Effects, effect: Effect, label: str, output: int, shape: Shape
-) -> str:
-    what = subject(effects, output)
-    high, low = grid_point(effect, shape.highest), grid_point(effect, shape.lowest)
-    gap = _gap(effects, effect, output, shape.highest, shape.lowest)
-    if len(effect.grid_values[0]) == 2:
-        return (
-            f"T{what[1:]} is higher by {gap} where {label} is {high} rather than {low}."
-        )
-    rare = f" (leaving aside values with under {RARE_LEVEL:.0%} of the rows)"
-    return (
-        f"T{what[1:]} is highest where {label} is {high}, and lower by {gap} where it "
-        f"is {low}, its lowest{rare * shape.omits_rare}."
-    )
-
-
-def _course(effects: Effects, effect: Effect, output: int, shape: Shape) -> str:
-    def gap(a: int, b: int) -> str:
-        return _gap(effects, effect, output, a, b)
-
-    start, end, lowest, highest = shape.start, shape.end, shape.lowest, shape.highest
-    high, low = grid_point(effect, highest), grid_point(effect, lowest)
-    if shape.kind == "peak":
-        return (
-            f"rises by {gap(start, highest)} to a peak at {high}, then falls by "
-            f"{gap(highest, end)}"
-        )
-    if shape.kind == "dip":
-        return (
-            f"falls by {gap(start, lowest)} to a low at {low}, then rises by "
-            f"{gap(lowest, end)}"
-        )
-    if shape.kind == "uneven":
-        net, height = (
-            effect.values[output, [end, highest]]
-            - effect.values[output, [start, lowest]]
-        )
-        if abs(net) >= height / 2:
-            side = "higher" if net > 0 else "lower"
-            return f"goes up and down, and ends {side} by {gap(start, end)}"
-        return (
-            f"goes up and down: it is highest at {high}, and lower by "
-            f"{gap(highest, lowest)} at {low}"
-        )
-    return (
-        f"{shape.kind}{' on the whole,' * (not shape.is_steady)} by {gap(start, end)}"
-    )
-
-
-def _missing_sentence(effects: Effects, effect: Effect, output: int) -> str:
-    if effect.missing_effect is None or not effect.n_samples:
-        return ""
-    change = effect.missing_effect[output] - effect.values[output] @ effect.grid_shares
-    share = effect.missing_count / (effect.missing_count + effect.counts.sum())
-    variance = share * (1 - share) * change**2
-    if (
-        abs(change) <= effect.rounding[output]
-        or variance < _MISSING_SHARE * effect.importance[output] ** 2
-    ):
-        return ""
-    verb = "raises" if change > 0 else "lowers"
-    return (
-        f" A missing value {verb} it by {amount(effects, change)}, against the average."
-    )

@@ -195,12 +195,12 @@ def test_the_title_and_labels_are_text_and_the_sections_are_in_order():
     assert "x0" not in page.text and "x1" not in page.text
     headings = [
         "Findings",
-        "How much each",
         "What each",
+        "How much each",
         "Where a feature",
         "Features that",
     ]
-    places = [page.text.index(heading) for heading in [*headings, "Method, budgets"]]
+    places = [page.text.index(heading) for heading in [*headings, "Method and budgets"]]
     assert places == sorted(places)
 
 
@@ -270,7 +270,9 @@ def test_a_large_table_is_searched_on_a_sample_and_says_so(monkeypatch):
         for cap in ("auto", 500)
     )
     assert (sampled.n_search_rows, whole.n_search_rows) == (100, None)
-    assert [r.interactions["m"].total_weight for r in (sampled, whole)] == [200, 600]
+    weights = [r.interactions["m"].total_weight for r in (sampled, whole)]
+    assert weights == [pytest.approx(600, rel=0.2), 600]  # a sample stands for all
+    assert sampled.interactions["m"][0, 1].n_samples == 100
     assert sampled.effects["m"].total_weight == 600
     assert "a random sample of 100 rows" in sampled.to_html()
 

@@ -1,43 +1,79 @@
 """A model's score on the targets, for models that are not scikit-learn's too."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
+from sklearn.metrics import accuracy_score, get_scorer, r2_score
 
 from .._core.stats import Array
+from .._data.devices import to_numpy
+from .._libraries import split_pipeline
 from .._model.estimators import estimator_type
 from .._model.output import call
 from .content import MIXED_SCORES
 
 Scoring = str | Callable[..., float] | None
 
+_OWN_SCORE = "the model's own score method"
+
 
 def check_scoring(scoring: Scoring) -> None:
+    """Raise unless ``scoring`` is a scorer's name, a callable or ``None``."""
     if isinstance(scoring, str):
         get_scorer(scoring)
     elif not (scoring is None or callable(scoring)):
         raise ValueError("scoring must be one scorer: a name, a callable or None.")
 
 
-def score_name(scoring: Scoring, models: Mapping[str, Any]) -> str:
+class Metric(NamedTuple):
+    """The one measure by which a report scores all of its models."""
+
+    name: str
+    scoring: Scoring  # ``None`` for each model's own ``score`` method
+
+
+def choose_metric(scoring: Scoring, models: Mapping[str, Any]) -> Metric:
+    """Return the caller's metric, or else one that suits all the models.
+
+    ``score`` methods differ: that of a Poisson regression is D², not R². So only a
+    lone model is left to its own, and then the metric is not given another's name.
+    """
     if isinstance(scoring, str):
-        return scoring
+        return Metric(scoring, scoring)
     if scoring is not None:
-        return getattr(scoring, "__name__", repr(scoring))
-    kinds = {estimator_type(model) for model in models.values()} - {None}
-    names = {"classifier": "accuracy", "regressor": "R² on y"}
+        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring)
+    if len(models) == 1:
+        final = split_pipeline(*models.values())[1]
+        if isinstance(final, PoissonRegressor | GammaRegressor | TweedieRegressor):
+            return Metric("D², the share of deviance explained", None)
+        own = getattr(type(final), "score", None)
+        if own not in (None, RegressorMixin.score, ClassifierMixin.score):
+            return Metric(_OWN_SCORE, None)
+    kinds = {estimator_type(model) or "regressor" for model in models.values()}
+    if kinds == {"classifier"}:
+        return Metric("accuracy", _accuracy)
     return (
-        names.get(str(kinds.pop()), MIXED_SCORES) if len(kinds) == 1 else MIXED_SCORES
+        Metric("R² on y", _r2) if kinds == {"regressor"} else Metric(MIXED_SCORES, None)
     )
+
+
+# scikit-learn's own scorers would refuse a model that has no tags.
+def _accuracy(model: Any, X: Any, y: Any, **weights: Any) -> float:
+    return float(accuracy_score(y, to_numpy(model.predict(X)), **weights))
+
+
+def _r2(model: Any, X: Any, y: Any, **weights: Any) -> float:
+    return float(r2_score(y, _predictions(model, X), **weights))
 
 
 def score(
     model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
 ) -> float:
+    """Return a model's score, whether or not it declares what kind of model it is."""
     _check_classes(model, y)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     if scoring is None:
@@ -77,6 +113,8 @@ def _predictions(model: Any, X: Any) -> Array:
 
 
 class _AsRegressor(RegressorMixin, BaseEstimator):
+    """Presents any model to a scorer, as a regressor."""
+
     def __init__(self, model: Any) -> None:
         self.model = model
 
@@ -86,6 +124,8 @@ class _AsRegressor(RegressorMixin, BaseEstimator):
 
 
 class _AsClassifier(ClassifierMixin, BaseEstimator):
+    """Presents a model that predicts probabilities to a scorer, as a classifier."""
+
     def __init__(self, model: Any, y: Any) -> None:
         self.model, self.y = model, y
 

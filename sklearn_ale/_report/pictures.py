@@ -1,0 +1,162 @@
+"""The pictures of a model report: one small plot each, so that the page can reflow.
+
+They follow the caller's matplotlib style, and change none of its settings, which all
+threads share.
+"""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from textwrap import shorten
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from .._plot.effects.ale_display import ALEDisplay
+from .._results.effect import Effect
+from .._results.effects import Effects
+from .words import is_probability, number, output_name, scale_name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_INCHES, _FONT_POINTS = (3.8, 2.7), 9  # a phone's width, at which such text is readable
+_MAX_UPRIGHT = 30  # characters in all levels' names, beyond which they are turned
+_CHARACTER_INCHES, _MAX_CHARACTERS = 0.05, 22  # the room that turned names then take
+_DPI = 170  # sharp on paper and on dense screens
+_CSS_DPI = 100
+_DASHES = {"-": (1, 0), "--": (3.7, 1.6), ":": (1, 1.65), "-.": (6.4, 1.6, 1, 1.6)}
+# Okabe and Ito's colours, which the colour-blind tell apart. Regions start elsewhere in
+# the list, so as not to be taken for the first models.
+_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+
+
+class Picture(NamedTuple):
+    """A PNG as a data URL, and its size on the page in CSS pixels."""
+
+    source: str
+    width: int
+    height: int
+
+
+class Style(NamedTuple):
+    """How a series is drawn, for the page's own legends."""
+
+    color: str
+    dashes: str  # as SVG's stroke-dasharray
+
+
+def styles(n: int, *, for_regions: bool = False) -> list[Style]:
+    """Return the looks of ``n`` models or regions, as a display draws them."""
+    from .._plot.common.style import series_style
+
+    colors = _COLORS[::-1] if for_regions else _COLORS
+    found = []
+    for index in range(n):
+        style = series_style(index, colors, dashed=not for_regions)
+        line = style.get("linestyle", "-")
+        lengths = _DASHES[line] if isinstance(line, str) else line[1]
+        found.append(Style(style["color"], " ".join(f"{2 * x:g}" for x in lengths)))
+    return found
+
+
+def curves(
+    members: Mapping[Any, Effects],
+    term: Any,
+    output: int,
+    styles: Sequence[Style],
+    labels: Mapping[Any, str],
+) -> Picture:
+    """Overlay several results' curves for one term and output."""
+    first = next(iter(members.values()))
+    ax = _new_axes(_room_for_levels(first[term]))
+    name = output_name(first, output)
+    of = f" of {shorten(name, _MAX_CHARACTERS, placeholder='…')}" if name else ""
+    if is_probability(first):
+        ax.set_ylabel(f"Change in probability\n{of[1:]} (points)", parse_math=False)
+    elif first.link is None:
+        text = f"Change in {scale_name(first)}\n{of}".strip()
+        ax.set_ylabel(text, parse_math=False)
+    display = ALEDisplay(members)
+    display._colors = tuple(style.color for style in styles)
+    display.plot(
+        features=[term],
+        ax=ax,
+        target=_target(first, output),
+        units="effect" if first.link is None else "ratio",
+        labels=labels,
+        legend=False,
+        caption=False,
+    )
+    if is_probability(first):
+        ax.yaxis.set_major_formatter(_signed_points)
+    return _as_picture(ax)
+
+
+def surface(
+    pairs: Effects, term: Any, output: int, labels: Mapping[Any, str]
+) -> Picture:
+    """Draw one output of a pair as a map."""
+    ax = _new_axes(_room_for_levels(pairs[term]))
+    ALEDisplay(pairs).plot(
+        features=[term],
+        ax=ax,
+        target=_target(pairs, output),
+        units="effect" if pairs.link is None else "ratio",
+        labels=labels,
+        legend=False,
+        caption=False,
+    )
+    return _as_picture(ax)
+
+
+def _room_for_levels(effect: Effect) -> float:
+    """Return the inches of height by which long names would squeeze a plot."""
+    lengths = [
+        len(str(level))
+        for levels, is_categorical in zip(
+            effect.grid_values, effect.is_categorical, strict=True
+        )
+        if is_categorical
+        for level in levels
+    ]
+    if sum(lengths) <= _MAX_UPRIGHT:
+        return 0.0
+    return _CHARACTER_INCHES * min(max(lengths), _MAX_CHARACTERS)
+
+
+def _signed_points(change: float, position: float) -> str:
+    """Return the tick label of a change in probability, in percentage points."""
+    points = round(100 * float(change), 9)  # ticks carry rounding errors
+    return "+" * (points > 0) + number(points, 3)
+
+
+def _target(effects: Effects, output: int) -> Any:
+    """Return the ``target`` by which a display finds an output."""
+    return effects.output_names[output] if effects.classes else output
+
+
+def _new_axes(extra_height: float) -> "Axes":
+    """Return axes in a figure that is scaled to the size of the style's text."""
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+
+    from .._plot.common.panel_axes import PanelAxes
+
+    zoom = mpl.rcParams["font.size"] / _FONT_POINTS
+    size = (zoom * _INCHES[0], zoom * (_INCHES[1] + extra_height))
+    ax = Figure(figsize=size, dpi=_DPI / zoom, layout="constrained").add_subplot(
+        axes_class=PanelAxes
+    )
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _as_picture(ax: "Axes") -> Picture:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    figure, buffer = cast("Figure", ax.figure), io.BytesIO()
+    # savefig would draw it twice.
+    FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
+    width, height = figure.bbox.size * _CSS_DPI / _DPI
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return Picture(f"data:image/png;base64,{encoded}", round(width), round(height))

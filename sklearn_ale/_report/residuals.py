@@ -1,0 +1,123 @@
+"""A model's predictions against the targets: in all, and along a feature."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.stats import Array, Weights, mean, pick, variance
+from .._data.column import Column
+from .._results.versions import Versioned
+
+_MANY_ROWS = 5000  # from which a numeric feature is cut in ten parts, not five
+_MAX_LEVELS = 8  # the fullest, which a table can list
+
+
+class Group(NamedTuple):
+    """Some rows' mean target and mean prediction.
+
+    The rows are those from ``low`` to ``high``, both included, of a feature: one level
+    if the two are the same. Both are ``None`` for missing values, and for all rows.
+    """
+
+    low: Any
+    high: Any
+    share: float
+    actual: float
+    expected: float
+    std_error: float  # of their difference
+    n_rows: float  # as many rows of equal weight would be as precise
+
+    @property
+    def gap(self) -> float:
+        return self.actual - self.expected
+
+
+@dataclass(frozen=True)
+class Fit(Versioned):
+    """How one output of a model compares with the targets."""
+
+    output: int
+    r2: float  # of all outputs, against always predicting the targets' mean
+    deviation: float  # of this output's targets
+    overall: Group
+    along: dict[Hashable, list[Group]]  # by term
+
+
+class Residuals:
+    """The targets and the predictions of the output that varies most."""
+
+    def __init__(
+        self, targets: Array, predictions: Array, weights: Weights, *, are_flags: bool
+    ) -> None:
+        """Take both as outputs × rows. ``are_flags`` says that targets are 0 or 1."""
+        self.output = int(variance(predictions, weights).argmax())
+        self.actual, self.expected = targets[self.output], predictions[self.output]
+        self.values = self.actual - self.expected
+        self.weights, self.are_flags = weights, are_flags
+        spread = variance(targets, weights).sum()
+        error = mean((targets - predictions) ** 2, weights).sum()
+        self.r2 = float(1 - error / spread) if spread else np.nan
+
+    def fit(self, columns: dict[Hashable, Column]) -> Fit:
+        """Compare actual with expected on all rows, and along each of some columns."""
+        return Fit(
+            self.output,
+            self.r2,
+            float(np.sqrt(variance(self.actual, self.weights))),
+            self._group(np.arange(len(self.values)), None, None),
+            {term: self._groups(column) for term, column in columns.items()},
+        )
+
+    def _groups(self, column: Column) -> list[Group]:
+        """Return a group for each quantile range or full level, then missing values."""
+        is_known = np.ones(len(self.values), bool)
+        is_known = is_known if column.observed is None else column.observed
+        known = np.flatnonzero(is_known)
+        values, codes = np.unique(column.values[known], return_inverse=True)
+        mass = np.bincount(codes, pick(self.weights, known))
+        if column.levels is not None:
+            values = column.levels[values]
+            fullest = np.sort(np.argsort(-mass, kind="stable")[:_MAX_LEVELS])
+            spans = [(code, code) for code in fullest]
+        else:
+            # A value goes to the part that holds the middle of its weight, so that a
+            # heavy tie gets a part of its own.
+            n_parts = 10 if len(known) >= _MANY_ROWS else 5
+            parts = np.floor(n_parts * (np.cumsum(mass) - mass / 2) / mass.sum())
+            if len(values) <= n_parts:
+                parts = np.arange(len(values))
+            starts = np.unique(parts, return_index=True)[1]
+            spans = list(
+                zip(starts, [*(starts[1:] - 1), len(values) - 1], strict=False)
+            )
+        groups = [
+            self._group(known[(codes >= a) & (codes <= b)], values[a], values[b])
+            for a, b in spans
+        ]
+        if len(known) < len(is_known):
+            groups.append(self._group(np.flatnonzero(~is_known), None, None))
+        return groups
+
+    def _group(self, rows: Array, low: Any, high: Any) -> Group:
+        every = np.ones(len(self.values)) if self.weights is None else self.weights
+        weights, expected = every[rows] / every[rows].sum(), self.expected[rows]
+        squares = (self.values[rows] - self.values[rows] @ weights) ** 2
+        # Rows that happen to hold no event, or no large target, look falsely precise.
+        # So their variance is at least what the model, or the whole table, implies.
+        floor = (
+            expected * (1 - expected)
+            if self.are_flags
+            else variance(self.values, self.weights)
+        )
+        error = max((weights**2 * squares).sum(), (weights**2 * floor).sum())
+        return Group(
+            low,
+            high,
+            float(every[rows].sum() / every.sum()),
+            float(self.actual[rows] @ weights),
+            float(expected @ weights),
+            float(np.sqrt(error)),
+            float(1 / (weights @ weights)),
+        )
