@@ -12,8 +12,10 @@ from sklearn.exceptions import NotFittedError
 from .._core.stats import Array
 from .._data.containers import read_vector
 from .._data.devices import to_numpy
+from .._data.features import Feature
 from .._data.grids import level_grid, numeric_grid
 from .._data.grouping import group_rows
+from .._data.schema import Schema
 from .._data.terms import features_of
 from .._model.estimators import at_zero_offset, check_fitted
 from .._params import CommonParams
@@ -27,8 +29,10 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
     data, name = call.inputs.data, getattr(by, "name", None)
     if isinstance(by, str | Integral):
         feature = data.schema.find(by, "by")
-        column, name = data.column(feature), data.name(feature)
-        others = [term for term in call.terms if term.features != (feature,)]
+        own = data.schema.features[feature]
+        found = _without_view(data.schema, by, own)
+        column, name = found.read(data.source), found.name
+        others = [t for t in call.terms if found is not own or t.features != (feature,)]
         if call.all_features and others:  # it hardly varies within a group
             call = replace(call, terms=others)
     else:
@@ -38,6 +42,20 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
     collection = compute_on_subsets(call, groups, "groups")
     collection.name, collection.note = name, note
     return collection
+
+
+def _without_view(schema: Schema, by: Any, feature: Feature) -> Feature:
+    """Return the real column that ``by`` names, if its ``feature`` holds other values.
+
+    A follower's feature, for one, is its distance from the usual.
+    """
+    if feature.members or (isinstance(by, str) and by not in schema.names):
+        return feature
+    position = schema.names.index(by) if isinstance(by, str) else int(by)
+    name = schema.names[position]
+    if name == feature.name and feature.meaning.kind in ("column", "lead", "cycle"):
+        return feature
+    return Feature(name, name, (position,))
 
 
 def read_folds(cv_results: Any) -> tuple[Sequence[Any], Sequence[Any]]:

@@ -21,6 +21,8 @@ import sklearn
 from sklearn import config_context, get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
@@ -166,23 +168,27 @@ def _keywords_for_groups(estimator: Any) -> list[str] | None:
 
 def _keeps_weights(estimator: Any) -> bool:
     """Tell whether weights, passed by keyword, reach all that predicts or scores."""
-    inner, is_named = _predictors_in(estimator), has_fit_parameter(estimator, WEIGHTS)
-    if inner and isinstance(estimator, Pipeline | TransformedTargetRegressor):
-        return _keeps_weights(inner[0])
-    names, is_stock = _class_names(estimator), adapt(estimator).is_stock
+    if isinstance(estimator, FrozenEstimator):
+        return True  # it has nothing to fit
+    inner, is_stock = _predictors_in(estimator), adapt(estimator).is_stock
+    is_named = has_fit_parameter(estimator, WEIGHTS)
+    # Another library's **params are taken on trust; most of scikit-learn's are only
+    # for routing.
+    passes_keywords = (
+        type(estimator) is RFE
+        or isinstance(estimator, Pipeline | TransformedTargetRegressor)
+        or (not is_stock and _takes_any_keyword(estimator))
+    )
     if not inner:
-        # A library's own **params are for routing; another's are taken on trust.
-        is_open = isinstance(estimator, TransformedTargetRegressor) or not is_stock
-        return is_named or (is_open and _takes_any_keyword(estimator))
+        return is_named or passes_keywords
     if is_named and (not is_stock or _resamples(estimator)):
         return True
-    if not (is_named or names & _HAND_ON or _takes_any_keyword(estimator)):
-        return False
     is_scored = hasattr(estimator, "scoring")
-    if not is_scored and (not is_stock or type(estimator).__name__ == "RFE"):
-        return _keeps_weights(inner[0])  # it hands on any keyword, as a pipeline's
+    if passes_keywords and not is_scored:
+        return _keeps_weights(inner[0])
+    # What is left knows weights only as "sample_weight", which a pipeline refuses.
     return (
-        bool(is_named or names & _HAND_ON or not is_stock)
+        bool(is_named or passes_keywords or _class_names(estimator) & _HAND_ON)
         and all(_keeps_weights(p) and keyword_for(p, WEIGHTS) == WEIGHTS for p in inner)
         and (not is_scored or _scores_with_weights(estimator))
     )
@@ -254,6 +260,8 @@ def _route(estimator: Any, params: dict[str, Any], weights: Any) -> FitArguments
 
 def _request_weights(part: Any, is_wanted: bool) -> None:
     """Let a part, and those in it, request the weights or decline them."""
+    if isinstance(part, FrozenEstimator):
+        return  # which a clone shares with the caller
     inner = _predictors_in(part)
     is_named = hasattr(part, "fit") and has_fit_parameter(part, WEIGHTS)
     if is_wanted and not inner and not is_named:

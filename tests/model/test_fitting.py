@@ -1,6 +1,7 @@
 """A refit is the fit that the caller would make."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -164,6 +165,15 @@ def test_models_without_weights_of_their_own():
 def test_the_transformer_weighs_a_pipeline_inside_a_wrapper():
     step = ALETransformer(VotingRegressor([("a", scaled())])).fit(X, Y, sample_weight=W)
     assert_allclose(step.estimator_.predict([[1, 0]]), 2, rtol=1e-5)
+
+
+def test_the_transformer_weighs_the_calibration_of_a_frozen_model():
+    model = CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, Y > 0)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that only the calibration is weighted
+        step = ALETransformer(model).fit(X, Y > 0, sample_weight=W)
+        expected = clone(model).fit(X, Y > 0, sample_weight=W)
+    assert_allclose(step.estimator_.predict_proba(X), expected.predict_proba(X))
 
 
 FITTED = Ridge().fit(X, Y)
