@@ -51,9 +51,7 @@ class Workers(ExitStack):
         return self._shared[id(payload)][1]
 
     def _install(self, payload: Any) -> "_Resident":
-        """Send an object to every Dask worker, and return the handle that stands for
-        it.
-        """
+        """Send an object to every Dask worker, and return a handle for it."""
         # Scattered data dies with the worker that holds it. A plugin is kept by the
         # scheduler, and reaches each worker once, including those that join later.
         from .dask_plugin import Payload

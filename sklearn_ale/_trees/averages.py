@@ -42,8 +42,7 @@ def at_points(
 
 
 def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[Array]:
-    """Return each set's partial dependence at every row's own values: outputs × rows
-    each.
+    """Return each set's partial dependence at the rows: outputs × rows each.
 
     Unless the response is a sum of leaves, each set must be one feature.
     """
@@ -97,8 +96,7 @@ def _mean_gains(
     weights: Weights,
     gains: Callable[[Array, slice], Array],
 ) -> dict[int, Array]:
-    """Return, by feature, the mean rise of the response at each point: outputs ×
-    points.
+    """Return, by feature, the response's mean rise at each point: outputs × points.
 
     Every row is moved to every point of the feature's pool. ``gains`` takes the changes
     of a block of rows to their rises, as ``TreeModel.gains`` does.

@@ -25,9 +25,7 @@ _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the r
 
 
 class _Shares(NamedTuple):
-    """For the leaves of one group of trees, the weighted shares of rows that meet their
-    conditions.
-    """
+    """For one group of trees, the weighted shares of rows in each leaf's conditions."""
 
     inside: Array  # in each leaf
     all_but_one: Array  # in all conditions of a leaf but one, like its ``paths``
@@ -83,14 +81,13 @@ class BitsetEngine:
         return curve - self._mean_of_bound(n_bound, shares)[:, None]
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each set's partial dependence less the mean margin: margins × rows
-        each.
+        """Return each set's partial dependence less the mean margin.
 
-        A leaf adds its value, times the share of rows that meet its conditions outside
-        the set, to each row that meets its conditions on the set. A leaf that bounds
-        none of the set's features adds the same to all rows, and drops out. One that
-        bounds a single feature adds to a curve of that feature. Only those that bound
-        several need new passes over the rows.
+        Each is margins × rows. A leaf adds its value, times the share of rows that meet
+        its conditions outside the set, to each row that meets its conditions on the
+        set. A leaf that bounds none of the set's features adds the same to all rows,
+        and drops out. One that bounds a single feature adds to a curve of that feature.
+        Only those that bound several need new passes over the rows.
         """
         results = []
         for features in sets:
@@ -122,8 +119,7 @@ class BitsetEngine:
         return results
 
     def _intervals_at_rows(self, feature: int) -> tuple[Intervals, Array]:
-        """Return which of a feature's distinct values meet each condition, and each
-        row's value.
+        """Return which of a feature's values meet each condition, and each row's value.
 
         The second is an index into those distinct values, of shape (rows,).
         """
@@ -165,10 +161,9 @@ class BitsetEngine:
         return [_Shares(inside / total, others / total) for inside, others in shares]
 
     def _n_bound(self, features: Features) -> dict[int, Array]:
-        """Return, by group of trees, how many of the features each leaf bounds:
-        (leaves,).
+        """Return, by group of trees, how many of the features each leaf bounds.
 
-        Groups that read none of the features are left out.
+        Each array is (leaves,). Groups that read none of the features are left out.
         """
         return {
             i: boxes.marks(features).sum(axis=0, dtype=np.int16)
@@ -177,8 +172,7 @@ class BitsetEngine:
         }
 
     def _mean_of_bound(self, n_bound: dict[int, Array], shares: list[_Shares]) -> Array:
-        """Return the part of the mean margin that comes from leaves that bound a set:
-        (margins,).
+        """Return what the leaves that bound a set add to the mean margin: (margins,).
 
         ``n_bound`` is what ``_n_bound`` returned for the set.
         """
@@ -213,17 +207,14 @@ class BitsetEngine:
         return intervals.curve(amounts)
 
     def _has_small_table(self, features: Features) -> bool:
-        """Tell whether a set is a pair with few enough combinations of values to
-        tabulate.
-        """
+        """Tell whether a set is a pair with few enough combinations to tabulate."""
         n_cells = prod(self._intervals_at_rows(f)[0].n_points for f in features)
         return len(features) == 2 and n_cells <= _CELLS_A_ROW * self.table.data.n_rows
 
     def _pair_table(
         self, features: Features, groups: list[Leaves | None], shares: dict[int, Array]
     ) -> Array:
-        """Return what the leaves that bound both features of a pair add at each row:
-        margins × rows.
+        """Return what leaves that bound both features of a pair add: margins × rows.
 
         ``groups`` has those leaves for each group of trees, and ``shares`` the share of
         rows that meet their other conditions. Each leaf covers rectangles in the table
@@ -259,13 +250,13 @@ class BitsetEngine:
         *,
         on_set: bool,
     ) -> None:
-        """Add leaves' values, times their ``shares``, to ``results`` (margins × rows
-        each), in place.
+        """Add leaves' values, times their ``shares``, to ``results``, in place.
 
-        With ``on_set``, a leaf is added to the rows that meet its conditions on the
-        set, which gives partial dependence. Otherwise it is added to the rows that meet
-        its other conditions, and taken away in full from the rows that are in it now.
-        That gives each row's mean change as the set takes other values.
+        Each result is margins × rows. With ``on_set``, a leaf is added to the rows that
+        meet its conditions on the set, which gives partial dependence. Otherwise it is
+        added to the rows that meet its other conditions, and taken away in full from
+        the rows that are in it now. That gives each row's mean change as the set takes
+        other values.
         """
         ranks = self.table.ranks
 
@@ -286,8 +277,7 @@ class BitsetEngine:
         list(self.sweep.map(fill, ranks.shape[1]))
 
     def _leaf_shares(self, sets: _BySet, *, on_set: bool) -> list[dict[int, Array]]:
-        """Return, by set and then by group of trees, a share of the rows for each leaf:
-        (leaves,).
+        """Return, by set and group of trees, a share of rows for each leaf: (leaves,).
 
         It is the share that meets the leaf's conditions on the set or, without
         ``on_set``, all its other conditions.

@@ -72,8 +72,7 @@ class SplitBitsets:
     def _numeric(
         self, ensemble: RankedEnsemble, column: int, ranks: Array
     ) -> tuple[Array, Array]:
-        """Return the left sides of a numeric column's splits, and which one each split
-        has.
+        """Return the left sides of a numeric column's splits, and each split's own.
 
         The first is sets × words. The second has an index into it for each split on the
         column. Set ``k`` holds the rows of the ``k`` lowest ranks that occur in the
@@ -105,16 +104,15 @@ class SetWeigher:
 
     @cached_property
     def _byte_weights(self) -> Array:
-        """The weight of each of the 256 values of each byte of a bitset: flat, bytes ×
-        256.
-        """
+        """The weight of each value of each byte of a bitset: bytes × 256, flattened."""
         assert self.weights is not None
         padded = np.pad(self.weights, (0, -len(self.weights) % 64))
         return (padded.reshape(-1, 8) @ _BITS_OF_BYTE.T).ravel()
 
     def __call__(self, sets: Array) -> Array:
-        """Return the weight in each bitset (… × words), of shape (…); unweighted, the
-        count.
+        """Return the weight, or else the count, of each bitset's members.
+
+        Bitsets of shape … × words give the shape ….
         """
         if self.weights is None:
             return np.einsum("...w->...", np.bitwise_count(sets), dtype=np.uint16)
@@ -125,11 +123,11 @@ class SetWeigher:
 
 
 def add_to_members(sets: Array, values: Array, target: Array) -> None:
-    """Add each bitset's ``values`` (sets × k) to its rows in ``target`` (k × rows), in
-    place.
+    """Add each bitset's values to its members, in place.
 
-    The values are first summed for each distinct byte at each place, and then spread
-    over that byte's eight rows. That suits sets with many members.
+    ``values`` is sets × k, and ``target`` k × rows. The values are first summed for
+    each distinct byte at each place, and then spread over that byte's eight rows. That
+    suits sets with many members.
     """
     which, keys = _filled_bytes(sets)
     if not len(which):
@@ -143,11 +141,11 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
 def add_to_sparse_members(
     sets: Array, values: Array, target: Array, minus: Array | None = None
 ) -> None:
-    """Add each bitset's ``values`` (sets × k) to its rows in ``target`` (k × rows), in
-    place.
+    """Add each bitset's values to its members, in place.
 
-    This takes the members one by one, which suits sets with few. A member that is also
-    in the matching set of ``minus`` (sets × words) has the values subtracted instead.
+    ``values`` is sets × k, and ``target`` k × rows. This takes the members one by one,
+    which suits sets with few. A member that is also in the matching set of ``minus``
+    (sets × words) has the values subtracted instead.
     """
     words = (sets != 0).ravel().nonzero()[0]
     for first in range(0, len(words), _PEELED):
@@ -181,8 +179,7 @@ def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None
 
 
 def _filled_bytes(sets: Array) -> tuple[Array, Array]:
-    """Return two arrays with an item for each non-zero byte of some bitsets (sets ×
-    words).
+    """Return two arrays, with an item for each non-zero byte of some bitsets.
 
     The first is the index of the byte's set. The second is a key: 256 times the byte's
     place in its set, plus its value.

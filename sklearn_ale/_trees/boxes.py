@@ -31,8 +31,7 @@ from .node_conditions import Conditions, in_generations
 
 
 class Leaves(NamedTuple):
-    """Some leaves of one ``Boxes``, with each path's conditions divided by a set of
-    features.
+    """Some leaves of one ``Boxes``, with their conditions divided by a feature set.
 
     Conditions are node numbers, padded with 0.
     """
@@ -104,18 +103,14 @@ class Boxes:
         return set(np.unique(self.features).tolist())
 
     def marks(self, features: tuple[int, ...]) -> Array:
-        """Return a mask of the conditions in ``paths`` that are on some features:
-        conditions × leaves.
-        """
+        """Return a mask, shaped as ``paths``, of the conditions on some features."""
         marks = np.zeros(self.paths.shape, dtype=bool)
         for feature in self.used_features.intersection(features):
             marks |= self.path_features == feature
         return marks
 
     def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
-        """Return the leaves that have conditions on ``at_least`` so many of the
-        features, or None.
-        """
+        """Return the leaves that bound ``at_least`` so many features, or None."""
         if len(self.used_features.intersection(features)) < at_least:
             return None
         marks = self.marks(features)
@@ -128,9 +123,7 @@ class Boxes:
         )
 
     def conditions(self, splits: SplitBitsets) -> Array:
-        """Return, for one block, the bitset of the rows that meet each node's
-        condition: nodes × words.
-        """
+        """Return the rows of a block that meet each node's condition: nodes × words."""
         sets = splits.of(self.parents, self.is_right)
         for nodes, previous in self.generations:
             sets[nodes] &= sets.take(previous, axis=0)
@@ -139,8 +132,7 @@ class Boxes:
     def all_but_one(
         self, conditions: Array
     ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
-        """Yield the rows that meet all of a leaf's conditions but one, for each one
-        left out.
+        """Yield the rows that meet all of a leaf's conditions but one, for each one.
 
         ``conditions`` is nodes × words. Leaves with the same number of conditions come
         together, as a triple: their index into ``paths``; those bitsets, as conditions
@@ -172,8 +164,6 @@ def intersect(conditions: Array, paths: Array) -> Array:
 
 
 def compact(paths: Array) -> Array:
-    """Return paths (conditions × leaves) with their zeros last, less the rows that are
-    all zero.
-    """
+    """Return paths (conditions × leaves) with the zeros last, and no row of zeros."""
     length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
     return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])

@@ -23,8 +23,7 @@ _OWN = -1  # in place of an edge: where a row stands
 def window_changes(
     sweep: Sweep, conditions: Conditions, ranks: Array, windows: Mapping[int, Window]
 ) -> dict[int, Array]:
-    """Return, by feature, each row's change at each edge of its window: margins × edges
-    × rows.
+    """Return, by feature, the rows' changes at their edges: margins × edges × rows.
 
     A change is 0 at an edge that the row does not have. A condition reads only one
     feature. So one table of ranks, with every feature moved to the same edge at once,
@@ -71,15 +70,12 @@ def window_changes(
 
 
 def _bounding(boxes: Boxes, features: Iterable[int]) -> dict[int, Leaves]:
-    """Return, by feature, the leaves that have a condition on it; features with none
-    are left out.
-    """
+    """Return the leaves that bound each feature, for the features that have any."""
     return {f: leaves for f in features if (leaves := boxes.bounding((f,)))}
 
 
 def _outwards(n_edges: int) -> list[tuple[int, int]]:
-    """Return a pair ``(source, edge)`` for each edge of a window, from the middle
-    outwards.
+    """Return ``(source, edge)`` for each edge of a window, from the middle outwards.
 
     The source is the neighbour on the inner side, or ``_OWN`` for the middle edges.
     Each edge's change is computed from its source's, since few rows change leaves in a
@@ -98,8 +94,7 @@ def _move(
     windows: Mapping[int, Window],
     edge: int,
 ) -> Array:
-    """Return a block's ranks with every feature in ``windows`` moved to one edge:
-    columns × rows.
+    """Return a block's ranks (columns × rows) with all ``windows`` at one edge.
 
     A row without that edge goes to the nearest one that it has, and a row with none
     stays.
@@ -136,8 +131,7 @@ def reduce_changes(
     pools: Mapping[int, Array],
     reduce: Reduce[Result],
 ) -> Iterable[tuple[int, Result]]:
-    """Yield ``(feature, reduce(feature, rows, changes))`` for each block of rows and
-    feature.
+    """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
 
     ``changes`` is margins × points × rows: what each row's margins gain at every point
     of the feature's pool. If a row meets a leaf's conditions on all other features, it

@@ -79,9 +79,7 @@ class SelfCheck:
             )
 
     def edges(self, terms: Sequence[Moves], answers: Sequence[EdgePredictions]) -> None:
-        """Raise ``Unreadable`` unless the model predicts a sample of the trees'
-        ``answers``.
-        """
+        """Raise ``Unreadable`` unless the model confirms a sample of ``answers``."""
         # The probes have tested the features that no tree reads, which may be
         # thousands.
         used = [
@@ -112,8 +110,7 @@ class SelfCheck:
         self.compare(np.hstack(found), self.predict(moved), "moved rows")
 
     def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
-        """Return the model's response at several batches of edited rows: outputs × all
-        their rows.
+        """Return the model's response at batches of edited rows: outputs × all rows.
 
         Each batch is its rows, and its edits by feature. Batches share calls where they
         can.
@@ -134,8 +131,7 @@ class SelfCheck:
     def _predict_together(
         self, moved: Sequence[tuple[Array, dict[int, Edit]]]
     ) -> list[Array]:
-        """Return the response at each batch of edited rows (outputs × rows each), from
-        one call.
+        """Return the response at each batch, from one call: outputs × rows each.
 
         All the edits must copy values from rows. A row is its own donor for the
         features that only other batches edit.
@@ -155,8 +151,7 @@ class SelfCheck:
 def _draw_edges(
     moves: Moves, size: int, rng: np.random.Generator
 ) -> tuple[Array, list[Array]]:
-    """Return ``size`` random places in ``moves.rows``, and for each axis an edge of
-    each place.
+    """Return random places in ``moves.rows``, and on each axis an edge for each.
 
     All are arrays of shape (size,), and a row has the edges drawn for it. Up to half of
     the places come from different bins, so that rare levels are met too.

@@ -28,8 +28,7 @@ class RankedMoves(NamedTuple):
 def main_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Return the response at the edges of each main effect, from one pass through the
-    trees.
+    """Return the response at each main effect's edges, from one pass.
 
     The terms must be of different features. The pass also gives the rows' own margins,
     so the trees are checked here. Features with missing values take a second pass, for
@@ -71,8 +70,7 @@ def main_edges(
 def pair_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Return the response at the corners of each pair's cells: outputs × edges × edges
-    × rows.
+    """Return the response at each pair's corners: outputs × edges × edges × rows.
 
     An engine moves one feature of a row at a time. So one feature of a pair is *held*
     at each of its edges in turn, and the other is moved from there. All pairs that have
@@ -162,9 +160,7 @@ def _hold_first(
 def _window_changes(
     engine: Engine, ranks: Array, windows: dict[int, Window]
 ) -> WindowChanges:
-    """Return the engine's changes in some windows, or no changes if there are no
-    windows.
-    """
+    """Return the engine's changes in some windows; nothing if there are none."""
     return engine.window_changes(ranks, windows) if windows else WindowChanges({}, None)
 
 
@@ -190,11 +186,11 @@ def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
 
 
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:
-    """Return the response (outputs × edges × rows) after changes (margins × edges ×
-    rows).
+    """Return the response after changes of the margins: outputs × edges × rows.
 
-    It is the model's own baseline plus the trees' gain, so a row that changes no leaf
-    keeps its prediction exactly. ``changes`` is overwritten.
+    ``changes`` is margins × edges × rows. It is the model's own baseline plus the
+    trees' gain, so a row that changes no leaf keeps its prediction exactly. ``changes``
+    is overwritten.
     """
     shape = (len(model.baseline), *changes.shape[1:])
     response = changes if changes.shape == shape else np.empty(shape)

@@ -68,8 +68,7 @@ class Engine(Protocol):
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
-        """Yield ``(feature, reduce(feature, rows, changes))`` for each block of rows
-        and feature.
+        """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
 
         ``changes`` (margins × points × rows) has every row of the block at every point
         of the feature's pool. All blocks together would not fit in memory, hence
@@ -77,18 +76,18 @@ class Engine(Protocol):
         """
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
-        """Return the rows' weighted mean change at each point of a pool: margins ×
-        points.
-        """
+        """Return the rows' mean change at a pool's points: margins × points."""
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each set's partial dependence less the mean margin: margins × rows
-        each.
+        """Return each set's partial dependence less the mean margin.
+
+        Each is margins × rows.
         """
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each row's mean change as a set takes all rows' values: margins × rows
-        each.
+        """Return each row's mean change as a set takes the values of all rows.
+
+        There is an array of margins × rows for each set.
         """
 
 
@@ -122,9 +121,7 @@ def row_blocks(n_rows: int, size: int) -> list[slice]:
 def in_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterable[Result]:
-    """Yield ``function(item)`` for each item, in order, computed on up to
-    ``n_threads``.
-    """
+    """Yield ``function(item)`` for each item, in order, on up to ``n_threads``."""
     if n_threads == 1 or len(items) < 2:
         yield from map(function, items)
         return

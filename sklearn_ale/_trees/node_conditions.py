@@ -34,8 +34,7 @@ class Intervals(NamedTuple):
     n_points: int
 
     def curve(self, amounts: Array) -> Array:
-        """Return, at each point, the sum of the amounts of the conditions that it
-        meets: k × points.
+        """Return each point's sum of the amounts of conditions it meets: k × points.
 
         ``amounts`` is k × conditions.
         """
@@ -44,8 +43,7 @@ class Intervals(NamedTuple):
         return np.cumsum(steps[:, :-1], axis=1)
 
     def steps(self) -> sparse.csr_array:
-        """Return a sparse matrix, conditions × (points + 1), of where each condition
-        holds.
+        """Return where each condition holds, as a sparse conditions × (points + 1).
 
         It is 1 where an interval starts and -1 where it stops, so running sums along a
         row give 1 at the points that meet the condition.
@@ -55,9 +53,7 @@ class Intervals(NamedTuple):
         return sparse.csr_array((signs, cells), (len(self.nodes), self.n_points + 1))
 
     def shares(self, point_shares: Array) -> Array:
-        """Return, for each condition, the sum of ``point_shares`` over the points that
-        meet it.
-        """
+        """Return, for each condition, the sum of the shares of points that meet it."""
         below = np.append(0, np.cumsum(point_shares))
         inside = below[self.stop] - below[self.start]
         return np.bincount(self.which, inside, minlength=len(self.nodes))
@@ -94,8 +90,7 @@ class Conditions:
             self.places[nodes] = np.arange(len(nodes))
 
     def _climb(self, splits: Array, features: Array) -> tuple[Array, Array]:
-        """Return, for each split, the lowest node of its path with a condition on its
-        feature.
+        """Return, for each split, the lowest node of its path on the same feature.
 
         The path includes the split itself. Two arrays of shape (splits,) come back:
         that node, or -1; and how many levels it is above the split's children, or 0.
@@ -120,16 +115,15 @@ class Conditions:
         return group(owned, self.owners[owned], len(self._nodes))
 
     def columns(self, feature: int) -> Array:
-        """Return the indices of the columns that a feature owns; empty if no tree reads
-        it.
-        """
+        """Return the indices of a feature's columns; none if no tree reads it."""
         if feature < len(self._nodes):
             return self._columns[feature]
         return np.zeros(0, dtype=np.intp)
 
     def intervals(self, feature: int, pool: Array) -> Intervals:
-        """Return which points of a pool meet each condition on a feature that the trees
-        read.
+        """Return which points of a pool meet each of a feature's conditions.
+
+        The trees must read the feature.
         """
         nodes, columns = self._nodes[feature], self.columns(feature)
         is_numeric = len(columns) == 1 and columns[0] not in self.ensemble.level_tables
@@ -140,8 +134,7 @@ class Conditions:
         return Intervals(nodes, which, start, stop, pool.shape[1])
 
     def _search(self, nodes: Array, column: int, ranks: Array) -> tuple[Array, ...]:
-        """Return ``which``, ``start`` and ``stop`` of ``Intervals``, for one numeric
-        column.
+        """Return ``Intervals``' which, start and stop, for one numeric column.
 
         ``ranks`` are the pool's points, and are sorted. So a condition holds on one
         range of them, and perhaps on the missing values at their end, and no point
@@ -192,15 +185,12 @@ class Conditions:
         return tuple(intervals[:, np.argsort(intervals[0], kind="stable")])
 
     def _chains(self, nodes: Array) -> list[tuple[Array, Array]]:
-        """Return ``in_generations`` of one feature's nodes, as places among those
-        nodes.
-        """
+        """Return ``in_generations`` of one feature's nodes, by their ``places``."""
         return in_generations(self.places[self.previous[nodes]])
 
 
 def in_generations(previous: Array) -> list[tuple[Array, Array]]:
-    """Return pairs of arrays ``(nodes, their previous nodes)``, in an order fit for
-    updating.
+    """Return pairs of arrays ``(nodes, their previous nodes)``, from the top down.
 
     ``previous`` has each node's previous node, or -1; those with -1 are left out. A
     node's previous node is never in its own pair or a later one. So a loop over the

@@ -9,8 +9,7 @@ from .._libraries.parsed import Tree
 
 
 class RankedEnsemble:
-    """The nodes of all trees, in shared arrays. Tree ``t`` has those from ``starts[t]``
-    on.
+    """The nodes of all trees in shared arrays; tree ``t`` begins at ``starts[t]``.
 
     The trees' *columns* are those of the model's input that some split reads. A
     column's *cut points* are its sorted thresholds or, if it is categorical, the codes
@@ -59,9 +58,7 @@ class RankedEnsemble:
         return len(self.intercept)
 
     def _drop_unreachable(self) -> None:
-        """Turn the nodes that pruning has cut off from their root into leaves of value
-        0.
-        """
+        """Turn the nodes that pruning has cut off into leaves of value 0."""
         while True:
             is_reached, splits = np.zeros_like(self.is_leaf), ~self.is_leaf
             for nodes in (self.starts[:-1], self.left[splits], self.right[splits]):
@@ -117,9 +114,7 @@ class RankedEnsemble:
         return ranks
 
     def goes_left(self, column: int, splits: Array, ranks: Array) -> Array:
-        """Return whether each of some splits on one column sends each rank left: splits
-        × ranks.
-        """
+        """Return whether splits on one column send ranks left: splits × ranks."""
         if column in self.level_tables:
             return self.level_tables[column][self.cut[splits]].take(ranks, axis=1)
         left = ranks <= self.cut[splits, None]
@@ -137,8 +132,7 @@ def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
 def _level_table(
     listed: list[tuple[Array, bool]], points: Array, missing_left: Array
 ) -> Array:
-    """Return whether each categorical split of one column sends each rank left: splits
-    × ranks.
+    """Return whether one column's categorical splits send ranks left: splits × ranks.
 
     ``listed`` has each split's codes and whether they go left; all other codes go the
     other way. ``points`` are the column's cut points.

@@ -75,8 +75,7 @@ class RankedTable:
         return None if np.delete(is_changed, columns).any() else ranks[columns]
 
     def distinct(self, feature: int) -> Distinct:
-        """Return a feature's distinct ranks as a sorted pool, and each row's place in
-        it.
+        """Return a feature's distinct ranks as a sorted pool, and each row's point.
 
         The trees must read the feature.
         """
@@ -138,7 +137,5 @@ class RankedTable:
 
 
 def _partners(ranks: Array) -> Array:
-    """Return, for each column, the first row that differs from row 0, or 0 if none
-    does.
-    """
+    """Return, for each column, the first row that differs from row 0, or else 0."""
     return np.array([np.argmax(column != column[0]) for column in ranks], dtype=np.intp)

@@ -91,9 +91,7 @@ class MarginResponse:
 
     @property
     def weights(self) -> Array:
-        """The matrix that takes margins to outputs, if the response is a sum: margins ×
-        outputs.
-        """
+        """The matrix, margins × outputs, that gives a response that is a sum."""
         return self.factor * np.eye(self.n_margins)[:, self.columns]
 
     def __call__(self, margins: Array) -> Array:

@@ -17,8 +17,7 @@ _TABLE_BYTES = 2**25  # the sides of all splits
 
 
 class Sweep:
-    """Cuts the trees into ``groups`` and the rows into blocks, so that bitsets stay in
-    cache.
+    """Cuts the trees into groups and the rows into blocks, to keep bitsets in cache.
 
     Each group is a ``Boxes``, and ``block`` is the number of rows in a block.
     """
@@ -34,15 +33,12 @@ class Sweep:
     def map(
         self, function: Callable[[slice], Result], n_rows: int, block: int | None = None
     ) -> Iterable[Result]:
-        """Yield ``function(rows)`` for the slice of each block of rows, in order, on
-        threads.
-        """
+        """Yield ``function(rows)`` for each block's slice of rows, in order."""
         blocks = row_blocks(n_rows, block or self.block)
         return in_threads(function, blocks, self.n_threads)
 
     def conditions(self, ranks: Array) -> Iterator[Array]:
-        """Yield, for each group, the rows that meet each node's condition: nodes ×
-        words.
+        """Yield, by group, the rows that meet each node's condition: nodes × words.
 
         ``ranks`` are those of one block: columns × rows.
         """
@@ -51,9 +47,7 @@ class Sweep:
 
 
 def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
-    """Return the number of rows in a block: the most whose bitsets fit in
-    ``_TABLE_BYTES``.
-    """
+    """Return the most rows for a block whose bitsets fit in ``_TABLE_BYTES``."""
     largest = int(np.diff(ensemble.starts).max())
     n_subsets = sum(len(table) for table in ensemble.level_tables.values())
     for block in (8192, 4096, 2048, 1024, 512, 256):

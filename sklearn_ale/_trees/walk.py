@@ -1,5 +1,4 @@
-"""The engine that needs numba. Its cost grows with rows × trees × depth², whatever the
-leaves.
+"""The engine that needs numba. Its cost grows with rows × trees × depth².
 
 This file prepares arrays for ``kernels.walk``, which explains the method, and reads its
 results. The kernel marks each change as a step up and a step down in a row of *slots*.
@@ -148,11 +147,11 @@ class WalkEngine:
         return [curves[f].take(distinct[f].codes, axis=1) for (f,) in sets]
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each row's mean change as a feature takes all rows' values: margins ×
-        rows each.
+        """Return each row's mean change as a feature takes the values of all rows.
 
-        A leaf that the row could reach counts with the share of all rows whose value
-        meets that leaf's condition on the feature.
+        There is an array of margins × rows for each feature. A leaf that the row could
+        reach counts with the share of all rows whose value meets that leaf's condition
+        on the feature.
         """
         ranks, weights = self.table.ranks, self.table.data.weights
         features = list(dict.fromkeys(feature for (feature,) in sets))
@@ -181,9 +180,7 @@ class WalkEngine:
     def _mean_changes(
         self, pools: Mapping[int, Array], weights: Weights
     ) -> list[Array]:
-        """Return, for each pool, the rows' weighted mean change at its points: margins
-        × points.
-        """
+        """Return the rows' weighted mean change at each pool: margins × points each."""
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         ranks, detours = self.table.ranks, self._detours(self._intervals(pools), slots)
         weights = np.ones(ranks.shape[1]) if weights is None else weights
@@ -247,11 +244,11 @@ class WalkEngine:
         windows: Array | None = None,
         shares: Array | None = None,
     ) -> tuple[Array, Array]:
-        """Return a block's sums of leaves (margins × rows) and steps (margins × slots ×
-        rows).
+        """Return a block's sums of leaves, and its steps.
 
-        Given the rows' ``shares``, the steps are their weighted sum: margins × slots ×
-        1. If the kernel runs out of room, it is run again with more.
+        They are margins × rows, and margins × slots × rows. Given the rows' ``shares``,
+        the steps are their weighted sum: margins × slots × 1. If the kernel runs out of
+        room, it is run again with more.
         """
         n_rows, n_margins = ranks.shape[1], self.ensemble.n_margins
         ranks = ranks.astype(np.int32, order=self._order)
@@ -268,8 +265,7 @@ class WalkEngine:
     def _blocks(
         self, n_rows: int, n_windows: int, n_slots: int, n_parts: int
     ) -> list[slice]:
-        """Return slices that cut the rows into even blocks, small enough to stay in
-        cache.
+        """Return slices that cut the rows into even blocks that stay in cache.
 
         If the rows are many, the number of blocks is a multiple of ``n_parts``, so that
         threads finish together.
@@ -310,8 +306,7 @@ def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
 
 
 def _slots(sizes: Sequence[int]) -> tuple[list[slice], int]:
-    """Return the slice of slots for each pool of so many points, and the total of
-    slots.
+    """Return the slice of slots for each pool of so many points, and their total.
 
     One spare slot follows each slice, for the last step down.
     """
