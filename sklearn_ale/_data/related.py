@@ -99,9 +99,11 @@ class Relative(Coordinate):
         """Return the usual follower at values of the lead, not in logarithms."""
         points = self.lead_ruler.measure(lead)
         usual = follow_line(np.array(self.lead_knots), np.array(self.knots), points)
-        if self.ruler.kinds in "mM":  # so that a relative value is a whole duration
-            return np.rint(usual)
-        return np.exp(usual) if self.ruler.log else usual
+        if self.ruler.log:
+            return np.exp(usual)
+        # The relative values are then whole too, so no move is lost to rounding, as
+        # all those under a half would be on a fine grid.
+        return np.rint(usual) if self.is_whole else usual
 
 
 @dataclass(frozen=True)

@@ -153,6 +153,20 @@ def test_followers_stay_whole_and_within_their_range():
     assert_array_equal(model.batches[0], X)
 
 
+def test_a_whole_follower_that_keeps_close_is_not_lost_to_rounding():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 30, 3000)
+    X = pd.DataFrame(
+        {"age": age, "years": np.rint(age - 18 + rng.uniform(-1, 1, 3000))}
+    )
+    effects = accumulated_local_effects(
+        lambda X: X["years"], X, views=[Related("age", "years")]
+    )
+    assert_allclose(np.diff(effects["years"].values), 1, atol=0.06)
+    assert np.ptp(effects["age"].values) == pytest.approx(10, abs=1)
+    assert effects.r2 > 0.99
+
+
 def test_missing_leads_and_followers():
     X = trips(900)
     X.loc[::9, "distance"], X.loc[::10, "time"] = np.nan, np.nan
