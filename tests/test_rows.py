@@ -268,6 +268,42 @@ def test_an_index_that_the_model_reads_gets_a_part():
     assert parts.to_frame()["own_value"][2] == X.index[40]
 
 
+def test_a_feature_of_many_levels():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=1500)
+    X = pd.DataFrame(
+        {"shop": rng.integers(1500, size=4000), "a": rng.normal(size=4000)}
+    )
+    X["shop"] = X["shop"].astype("category")
+
+    def model(X):
+        return levels[X["shop"].astype(int)] + 2 * X["a"]
+
+    parts, shops = explain_rows(model, X, range(5)), levels[X["shop"].astype(int)]
+    assert_allclose(parts.values[0, :, 0], shops[:5] - shops.mean(), atol=1e-10)
+    assert_allclose(parts.with_others, 0, atol=1e-10)
+
+
+def test_standard_errors_cover_a_long_tail():
+    rng = np.random.default_rng(0)
+    X = np.c_[normal(400, 2), (rng.random(400) < 0.02) * rng.uniform(1, 3, 400)]
+
+    def model(X):
+        return np.tanh(X[:, 0] + X[:, 0] * X[:, 1] + 2 * X[:, 2])
+
+    exact = np.array([enumerated(model, X, row) for row in X[:8]])
+    runs = [explain_rows(model, X, range(8), random_state=s) for s in range(40)]
+    z = np.array([(r.values[0] - exact) / r.std_error[0] for r in runs])
+    assert (np.abs(z) < 1.96).mean(axis=(0, 1)).min() > 0.9
+
+
+def test_an_additive_feature_is_exact_beside_an_interaction():
+    X = normal(n_columns=5)
+    parts = explain_rows(lambda X: tangled(X) + 2 * X[:, 4], X, [0, 1])
+    assert_allclose(parts.values[0, :, 4], 2 * (X[:2, 4] - X[:, 4].mean()), atol=1e-12)
+    assert parts.std_error[..., 4].max() < 1e-12 < parts.std_error[..., :4].min()
+
+
 def test_related_columns_are_explained_in_the_view_fitted_to_X():
     rng = np.random.default_rng(0)
     planned = rng.uniform(0, 1000, 2000)

@@ -24,7 +24,7 @@ _MAX_CELLS = 2**22
 _PRIOR_PAIRS = 4
 # A gap of more standard errors than this comes from rows that no pair started at.
 _PLAUSIBLE_GAP = 3
-_UNREAD = 1e-12  # a squared size, against the largest, that is only rounding
+_ROUNDING = 1e-12  # a ratio of squares, below which the smaller is taken for 0
 
 
 class Walks(NamedTuple):
@@ -127,18 +127,40 @@ def estimate_parts(
     # What the sum's spread cannot account for may be any feature's that is read at all.
     unexplained = np.maximum(gap**2 - _PLAUSIBLE_GAP**2 * sum_variance / n_pairs, 0)
     sizes = means**2 + (draws**2).mean(axis=-1) + curve_variances
-    is_read = sizes >= _UNREAD * sizes.max(axis=2, keepdims=True)
+    is_read = sizes >= _ROUNDING * sizes.max(axis=2, keepdims=True)
     equal_shares = is_read / is_read.sum(axis=2, keepdims=True)
     shares = ratio(covariances + unexplained * equal_shares, sum_variance + unexplained)
     parts = means + shares * gap
     if n_pairs == 1:
         return parts, np.full(parts.shape, np.nan)
 
+    residuals = draws - shares[..., None] * sums
+    variances = _variances(residuals, curves.var(axis=-1), curve_variances)
     # The shares are a regression on the sum, whose error grows away from its mean.
-    residuals = ((draws - shares[..., None] * sums) ** 2).sum(axis=-1)
-    leverage = 1 + ratio(gap**2, sum_variance + gap**2)
-    variances = residuals / max(n_pairs - 2, 1) / n_pairs * leverage
+    variances *= 1 + ratio(gap**2, sum_variance + gap**2)
     return parts, np.sqrt(variances + unexplained * is_read * (1 - equal_shares))
+
+
+def _variances(residuals: Array, drawn: Array, whole: Array) -> Array:
+    """Return the variances of the parts, from their residuals (… × features × pairs).
+
+    ``drawn`` and ``whole`` (… × features) are the curves' variances over the pairs and
+    over all background rows. Where a feature has a long tail, a sample that misses it
+    is both far off and sure of itself, and the plain formula covers 87% in place of
+    95%. Two terms allow for that.
+    """
+    n_pairs, squares = residuals.shape[-1], residuals**2
+    spreads = squares.sum(axis=-1) / max(n_pairs - 2, 1)
+    # From 1 / n_pairs, up to 1 where a single pair makes the whole spread.
+    concentration = (ratio(squares, squares.sum(axis=-1)[..., None]) ** 2).sum(axis=-1)
+    # What was not drawn of a curve, or only once, is taken to leave residuals at the
+    # rate of all the row's features, unless this curve has been seen to be exact.
+    rate = np.minimum(ratio(spreads.sum(axis=-1), drawn.sum(axis=-1)), 1)[..., None]
+    unseen = np.maximum(whole - drawn, 0) + concentration * drawn
+    is_exact = (drawn > _ROUNDING * whole) & (spreads <= _ROUNDING * drawn)
+    # A spread that rests on few pairs is itself unsure, as in Student's t.
+    widened = spreads * (1 + concentration)
+    return (widened + np.where(is_exact, 0, unseen * rate)) / n_pairs
 
 
 def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
