@@ -59,7 +59,7 @@ def accumulated_local_effects(
     Each row is moved only across a few intervals around its own value, and the
     changes are averaged and accumulated. The model is thus asked only about rows like
     those in ``X``, and the effects stay right when features are correlated. A main
-    effect takes at most four predictions a row, and so does a numeric pair.
+    effect takes at most four predictions a row, and a numeric pair about seven.
 
     Read more in the :ref:`User Guide <why_ale>`.
 

@@ -52,7 +52,10 @@ window : int, "auto" or None, default="auto"
     ``2 * window + 2`` predictions a row. ``None`` is Apley's estimator.
     ``"auto"`` is ``None`` with an integer ``n_bins``, with ``custom_values`` for
     the feature, or with ``centering="midpoint"``; otherwise it is 1 from ten
-    intervals on, and 0 below. See :ref:`windows`.""",
+    intervals on, and 0 below. See :ref:`windows`. A pair takes no window, but
+    under ``"auto"`` each of its cells uses the nearest rows, and missing values take
+    part. Any other value, an integer ``n_bins`` or ``centering="midpoint"`` gives
+    Apley's pair.""",
     "custom_grid": """\
 custom_values : dict, default=None
     Maps a column to its grid: sorted edges, which are extended to cover the

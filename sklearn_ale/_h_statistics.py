@@ -85,7 +85,7 @@ def h_statistics(
     they ask the model about rows that may not exist, and can exceed 1 where features
     are strongly correlated. Give such features as one tuple.
 
-    Read more in the :ref:`User Guide <hidden>`.
+    Read more in the :ref:`User Guide <h_statistics>`.
 
     Parameters
     ----------

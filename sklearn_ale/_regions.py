@@ -65,7 +65,7 @@ def find_regions(
     more of the model on the other half. That takes the predictions of all columns'
     main effects, whatever ``features`` is, and no others.
 
-    Read more in the :ref:`User Guide <hidden>`.
+    Read more in the :ref:`User Guide <regions>`.
 
     Parameters
     ----------

@@ -123,6 +123,20 @@ def test_an_interaction_of_three_claims_no_gain_that_it_lacks(seed):
     assert set(pairs.doubtful) <= set(pairs.left_out)
 
 
+def test_a_feature_of_too_many_levels_is_named():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.arange(2400) % 1200, rng.normal(size=(2400, 3))])
+    pairs = rank_interactions(
+        lambda X: np.sin(X[:, 0]) * X[:, 1] + X[:, 1] * X[:, 2] + X[:, 3],
+        X,
+        categorical_features=[0],
+    )
+    assert list(pairs) == [(1, 2)]
+    assert list(pairs.left_out) == [(0, 1), (0, 2), (0, 3)]
+    assert pairs.doubtful == ((0, 1), (0, 2))
+    assert "'x0' has 1,200 levels" in repr(pairs)
+
+
 def test_pairs_beyond_the_shortlist_are_named():
     X = np.random.default_rng(0).normal(size=(100, 9))
     pairs = rank_interactions(lambda X: X.sum(axis=1) ** 2, X, max_pairs=1)

@@ -33,7 +33,7 @@ def three_way(X):
     return np.sin(sum(mixed_parts(X).values()))
 
 
-@pytest.mark.parametrize("missing", [0, 0.25])
+@pytest.mark.parametrize("missing", [pytest.param(0, marks=pytest.mark.slow), 0.25])
 @pytest.mark.parametrize("pair", PAIRS)
 def test_a_pair_equals_its_definition(pair, missing):
     X = mixed_frame(150, missing=missing)

@@ -15,14 +15,20 @@ _NUMBERS, _NUMBERS_AN_OUTPUT = 4, 6
 
 
 def block_size(cost: int, n_outputs: int) -> int:
-    """Return how many items, of ``cost`` predictions each, to compute at once."""
+    """Return how many items to compute at once, within ``working_memory``.
+
+    Each item takes ``cost`` predictions, of ``n_outputs`` numbers each.
+    """
     budget = min(_MAX_MIB, get_config()["working_memory"]) * 2**20
     item_bytes = 8 * cost * (_NUMBERS + _NUMBERS_AN_OUTPUT * n_outputs)
     return max(1, int(budget // item_bytes))
 
 
 def check_draws(n_draws: int, n_outputs: int) -> None:
-    """Refuse draws so many that one row's, which are never split, may not fit."""
+    """Raise if the sampled predictions for one row would not fit in memory.
+
+    Blocks are made of whole rows, so one row's draws cannot be split further.
+    """
     limit = max(_MIN_REFUSED_MIB, get_config()["working_memory"])
     if (needed := 8 * n_draws * n_outputs / 2**20) > limit:
         raise ValueError(
@@ -35,7 +41,11 @@ def check_draws(n_draws: int, n_outputs: int) -> None:
 def in_blocks(
     compute: Callable[[Array], Array], items: Array, cost: int, n_outputs: int
 ) -> Array:
-    """Apply ``compute`` to blocks of items, and join what it returns for them."""
+    """Return ``compute(items)``, computed for a few items at a time.
+
+    ``compute`` returns an array whose last axis is over its items. Each item takes
+    ``cost`` predictions.
+    """
     step = block_size(cost, n_outputs)
     blocks = [compute(items[i : i + step]) for i in range(0, len(items), step)]
     return np.concatenate(blocks, axis=-1)

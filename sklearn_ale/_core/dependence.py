@@ -13,7 +13,7 @@ Mix = Callable[[Array, Array], Array]
 
 
 class Dependence(NamedTuple):
-    """Partial dependence (outputs × rows), and what sampling it left behind."""
+    """Partial dependence at the rows (outputs × rows), and any sampling noise."""
 
     values: Array
     excess: Array | None = None  # per output: what the draws add to the mean square
@@ -21,19 +21,25 @@ class Dependence(NamedTuple):
 
 
 def count_distinct(keys: Array) -> int:
+    """Return the number of different values in a non-empty array of keys."""
     ordered = np.sort(keys)
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def weighted_rows(n_rows: int, weights: Weights) -> Array:
-    """Return the rows of positive weight."""
+    """Return the positions of the rows of positive weight."""
     return np.arange(n_rows) if weights is None else np.flatnonzero(weights)
 
 
 def exact_dependence(
     mix: Mix, keys: Array, rest_keys: Array, weights: Weights, n_outputs: int
 ) -> Dependence:
-    """Predict each distinct value against each distinct rest of a row, once."""
+    """Return the partial dependence on a set of features at every row, by predictions.
+
+    Rows with equal ``keys`` have the same values of the set, and those with equal
+    ``rest_keys`` the same values of all other features. Each distinct value of the set
+    is predicted once with each distinct rest.
+    """
     _, donors, donor_of_row = np.unique(keys, return_index=True, return_inverse=True)
     rows = weighted_rows(len(keys), weights)
     _, first, rest = np.unique(rest_keys[rows], return_index=True, return_inverse=True)
@@ -49,7 +55,12 @@ def exact_dependence(
 def sampled_dependence(
     mix: Mix, baseline: Array, weights: Weights, n_draws: int, seed: int
 ) -> Dependence:
-    """Average each row's value against ``n_draws`` rows, drawn afresh for it."""
+    """Return an estimate of the partial dependence at every row, and its noise.
+
+    Each row's values of the set are predicted with the other features of ``n_draws``
+    rows, drawn by weight. The draws are fresh for each row, so the rows' errors are
+    independent, and what they add to the mean squared error can be taken off.
+    """
     n_outputs, n_rows = baseline.shape
     check_draws(n_draws, n_outputs)
     rng = np.random.default_rng(seed)
@@ -82,7 +93,12 @@ def sampled_dependence(
 
 
 def _summarise_draws(draws: Array, baseline: Array) -> tuple[Array, Array, Array]:
-    """Return each row's mean, that mean's variance, and its squared gap's variance."""
+    """Return the mean of each row's draws, and two variances that sampling gives it.
+
+    ``draws`` is outputs × rows × draws, and ``baseline`` outputs × rows. The mean and
+    its variance are outputs × rows. The last, (n_rows,), is the variance of the squared
+    gap between the mean and the baseline, summed over the outputs.
+    """
     m = draws.shape[2]
     values = np.einsum("orm->or", draws) / m
     draws = draws - values[:, :, None]

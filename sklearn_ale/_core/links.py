@@ -1,4 +1,7 @@
-"""The links, for means and curves. A model's own output has stricter checks."""
+"""The logit and log links, for means and curves.
+
+A model's own output goes through ``_model/response.py``, which has stricter checks.
+"""
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,7 +12,7 @@ _CERTAIN = 1 - 1e-12  # a weighted mean of ones may round below 1
 
 
 def apply_link(means: Array, link: str | None) -> Array:
-    """Apply the link to means. One that it cannot take leaves a gap (NaN)."""
+    """Return means on the scale of the link; NaN for one that the link cannot take."""
     if link is None:
         return means
     valid = (means > 0) & ((means < _CERTAIN) | (link == "log"))
@@ -18,6 +21,7 @@ def apply_link(means: Array, link: str | None) -> Array:
 
 
 def invert_link(values: Array, link: str | None) -> Array:
+    """Return values on the link's scale as probabilities or predictions again."""
     if link is None:
         return values
     return expit(values) if link == "logit" else np.exp(values)

@@ -85,7 +85,10 @@ class _Search:
             tuple((lower + upper).astype(np.intp)),
             tuple(2 * _BOXES_AN_INTERVAL * self.shape + 1),
         )
-        self.order = np.argsort(codes, kind="stable")
+        # In the narrowest type, since numpy sorts small integers by radix.
+        self.order = np.argsort(
+            codes.astype(np.min_scalar_type(codes.max())), kind="stable"
+        )
         self.starts = np.flatnonzero(np.diff(codes[self.order], prepend=-1))
         self.counts = np.diff(self.starts, append=len(codes))
         lower, upper = (ends[:, self.order[self.starts]] for ends in (lower, upper))
@@ -134,16 +137,16 @@ class _Search:
         cell = np.repeat(cell, counts)
 
         distance = self._squared_distance(middles[:, cell], self.places[:, rows])
-        order = np.lexsort([rows, distance, cell])
-        kept = order[
-            (_ranks(np.bincount(cell)) < self.n_wanted) | (distance[order] == 0)
-        ]
+        kept = _least_distant(cell, distance, rows, self.n_wanted)
         return settled, (cells[cell[kept]], rows[kept])
 
     def _squared_distance(
         self, middles: Array, points: Array, extra: Array | None = None
     ) -> Array:
-        """Return it from cells to points, with each axis's gap widened by ``extra``."""
+        """Return the squared distance from cells, given by their middles, to points.
+
+        ``extra`` is added to each axis's gap, to reach a box's near or far side.
+        """
         total = np.zeros(points.shape[1:])
         for i, scale in enumerate(self.scales):
             gap = np.abs(points[i] - middles[i])
@@ -152,6 +155,25 @@ class _Search:
             gap -= 0.5 if extra is None else 0.5 - extra[i]
             total += np.square(np.maximum(gap, 0) * scale)
         return total
+
+
+def _least_distant(cells: Array, distance: Array, rows: Array, n_wanted: int) -> Array:
+    """Return the mask of candidates at distance zero, or among their cell's nearest.
+
+    The three arrays are over the candidates, with ``cells`` in increasing order. Each
+    cell that appears has at least ``n_wanted``.
+    """
+    # Sorting on three keys is slow. So one integer, of the cell and a rounded distance,
+    # finds each cell's limit, and only the candidates at the limit are sorted in full.
+    coarse = cells << 32 | distance.astype(np.float32).view(np.int32)
+    sizes = np.bincount(cells)
+    limit = np.sort(coarse)[(np.cumsum(sizes) - sizes + n_wanted - 1)[cells]]
+    kept = (coarse < limit) | (distance == 0)
+    tied = np.flatnonzero((coarse == limit) & ~kept)
+    tied = tied[np.lexsort([rows[tied], distance[tied], cells[tied]])]
+    room = n_wanted - np.bincount(cells[kept], minlength=len(sizes))
+    kept[tied] = _ranks(np.bincount(cells[tied])) < room[cells[tied]]
+    return kept
 
 
 def _ranks(counts: Array) -> Array:

@@ -9,20 +9,21 @@ _DRAWS_AT_ONCE = 2**22  # numbers
 
 
 def std_error(refits: Array) -> Array:
-    """Return the standard error of the mean over the first axis.
+    """Return the standard error of the mean of some refits, which are the first axis.
 
-    Half-samples vary around the full sample as that varies around the population,
-    so their spread is not divided by their number. The factor adds the error of a
-    mean of finitely many.
+    Half-samples vary around the full sample as that varies around the population, so
+    their spread is not divided by their number. The factor adds the error of a mean of
+    finitely many.
     """
     return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
 
 
 def largest_deviations(refits: Array) -> Array:
-    """Draw the largest studentised error over the points of refits × points.
+    """Return draws of a curve's largest error, in standard errors: (_N_DRAWS,).
 
-    Gaussian combinations of the refits' deviations have the points' correlations.
-    The divisor allows for a spread that is itself estimated, as in Student's t.
+    ``refits`` is refits × points. Random Gaussian combinations of the refits'
+    deviations from their mean have the same correlations between points as the error
+    does. The divisor allows for a spread that is itself estimated, as in Student's t.
     """
     n_refits, rng = len(refits), np.random.default_rng(0)
     deviations = refits - refits.mean(axis=0)
@@ -36,7 +37,11 @@ def largest_deviations(refits: Array) -> Array:
 
 
 def p_value(refits: Array, rounding: float) -> float:
-    """Return the chance of so large a studentised value, if every point were zero."""
+    """Return the p-value for an effect being zero at all points of refits × points.
+
+    The statistic is the largest mean at any point, in standard errors. Means within
+    ``rounding`` do not count.
+    """
     means = np.abs(refits.mean(axis=0))
     scores = ratio(means, std_error(refits), np.inf)[means > rounding]
     if not len(scores):

@@ -9,7 +9,10 @@ from .stats import Array, Weights, mean, mean_square, ratio, variance
 
 
 def response_variance(baseline: Array, weights: Weights) -> Array:
-    """Return each output's variance; exactly 0 where it is only rounding."""
+    """Return the variance of ``baseline`` (outputs × rows) by output: (n_outputs,).
+
+    It is exactly 0 for an output that varies by rounding alone.
+    """
     spread = variance(baseline, weights)
     floor = (4 * np.finfo(float).eps * mean(np.abs(baseline), weights)) ** 2
     counted = baseline if weights is None else baseline[:, weights > 0]
@@ -17,14 +20,18 @@ def response_variance(baseline: Array, weights: Weights) -> Array:
 
 
 def r2(error: Array, spread: Array) -> Array:
-    """Return one minus the mean squared error's share; NaN for no variance."""
+    """Return R² from a mean squared error and a variance; NaN if that is zero."""
     return 1 - ratio(error, spread, np.nan)
 
 
 def explainability(
     dependence: Dependence, baseline: Array, spread: Array, weights: Weights
 ) -> tuple[float, Array, float]:
-    """Return the pooled score, each output's score, and the standard error."""
+    """Return the R² of a partial dependence: pooled, by output, and its standard error.
+
+    ``baseline`` is the response, outputs × rows, and ``spread`` its variance by output.
+    The error is that of the pooled score, and 0 unless the dependence was sampled.
+    """
     error = mean_square(baseline - dependence.values, weights)
     if dependence.excess is not None:
         error = error - dependence.excess

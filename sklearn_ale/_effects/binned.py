@@ -16,10 +16,13 @@ from .plan import TermPlan
 
 
 class BinnedTerm:
-    """The *observed* rows have the term's features; the *used* ones get moved.
+    """Where a term's rows stand on its grids, and which of them are to be moved.
 
-    They differ if the plan holds rows out, or if ``sample`` is set and
-    ``max_samples_per_bin`` leaves some out. Either is ``None`` where it is all rows.
+    ``observed`` are the positions of the rows that have all the term's features, and
+    ``axes`` and ``weights`` are over those. ``used`` are the positions of the rows that
+    get moved, with ``used_axes`` and ``used_weights``. They are fewer if the plan holds
+    rows out, or if ``sample`` is set and ``max_samples_per_bin`` leaves some out.
+    Positions are ``None`` where they would be all rows.
     """
 
     def __init__(self, data: Dataset, plan: TermPlan, *, sample: bool) -> None:
@@ -41,6 +44,7 @@ class BinnedTerm:
         self.used_axes = tuple(axis.take(drawn) for axis in self.axes)
 
     def _axis(self, grid: Grid) -> Axis:
+        """Return the observed rows' places on one grid, with the plan's window."""
         if self.is_empty:
             return Axis(1, np.zeros(0, dtype=np.intp))
         midpoint = self.plan.params.centering == "midpoint"
@@ -49,10 +53,16 @@ class BinnedTerm:
         return axis.with_window(self.plan.window)
 
     def _held_out(self) -> Array | None:
-        """Return the observed rows that are held out, or whose bin has none that is."""
+        """Return the places, among the observed rows, of those that a refit moves.
+
+        They are the held-out rows, and all rows of a bin that has none of those. It is
+        ``None`` outside a refit.
+        """
         flags = pick(self.plan.held_out, self.observed)
         if flags is None or self.is_empty:
             return None
+        if len(self.axes) == 2 and self.plan.window is not None and flags.any():
+            return np.flatnonzero(flags)  # a cell without any takes the nearest ones
         bins, _ = bins_of(self.axes)
         return np.flatnonzero(flags | (np.bincount(bins, flags) == 0)[bins])
 
@@ -70,6 +80,7 @@ class BinnedTerm:
 
     @cached_property
     def moves(self) -> Moves:
+        """What to ask of the model: the used rows, and the points that they go to."""
         features = self.plan.term.features
         pools = tuple(
             grid.pool(axis, self.observed)
@@ -101,12 +112,15 @@ class BinnedTerm:
         return placed
 
     def at_used(self, values: Array) -> Array:
+        """Return the used rows' columns of an array of anything × all rows."""
         return values if self.used is None else values[:, self.used]
 
     def at_observed(self, values: Array) -> Array:
+        """Return the observed rows' columns of an array of anything × all rows."""
         return values if self.observed is None else values[:, self.observed]
 
     def centres(self) -> list[Array]:
+        """Return the centres of each grid's intervals, as fractions of its range."""
         return [
             interval_centres(grid.points, categorical=axis.fraction is None)
             for grid, axis in zip(self.plan.grids, self.axes, strict=True)

@@ -94,7 +94,7 @@ def strongest_pairs(call: ALECall, max_pairs: int) -> RankedPairs:
         term.key: _why_not_chosen(computed[term].effect, gains[term], spread)
         for term in sorted(set(pairs) - set(chosen), key=lambda t: (-gains[t], t[1]))
     }
-    left_out |= _pairs_of_many_levels(data, terms)
+    left_out |= _pairs_of_many_levels(data, terms, screened)
     left_out |= {t.key: o for t, o in outcomes.items() if isinstance(o, _LeftOut)}
     uncomputed = (term.key for term in promising[len(shortlist) :])
     left_out |= dict.fromkeys(uncomputed, _LeftOut(_NOT_COMPUTED))
@@ -189,20 +189,20 @@ def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
 
 
 def _pairs_of_many_levels(
-    data: Dataset, terms: Sequence[Term]
+    data: Dataset, terms: Sequence[Term], screened: Sequence[_Screened]
 ) -> dict[Hashable, _LeftOut]:
     """Return, by key, the pairs that have a feature of too many levels for a pair."""
-    reasons = {
-        term: _LeftOut(
-            f"{data.name(term.features[0])!r} has {n_levels:,} levels, and a pair can "
-            f"take at most {MAX_LEVELS:,}",
-            is_doubtful=True,
-        )
-        for term in terms
-        if (n_levels := data.n_levels(term.features[0])) > MAX_LEVELS
-    }
+    reasons, may_interact = {}, {}
+    for term, (effect, variation) in zip(terms, screened, strict=True):
+        may_interact[term] = variation.spread > 0
+        if (n_levels := data.n_levels(term.features[0])) > MAX_LEVELS:
+            may_interact[term] = bool(effect.importance.any())
+            reasons[term] = (
+                f"{effect.name!r} has {n_levels:,} levels, and a pair can take at most "
+                f"{MAX_LEVELS:,}"
+            )
     return {
-        a.paired(b).key: reason
+        a.paired(b).key: _LeftOut(reason, may_interact[a] and may_interact[b])
         for a, b in combinations(terms if reasons else (), 2)
         if (reason := reasons.get(a) or reasons.get(b))
     }

@@ -52,9 +52,7 @@ def pair_fields(
         surface = pair.accumulate_cells(means, binned.axes)
         return {"values": pair.purify(surface, binned.axes, binned.weights)}
 
-    asker = _Asker(
-        binned, edges, predictor, trees if predictions.method == "tree" else None
-    )
+    asker = _Asker(binned, edges, predictor, trees)
     fields: dict[str, Any] = {"nearest_rows": _fill_thin_cells(means, binned, asker)}
     surface = pair.accumulate_cells(means, binned.axes)
     if all(donor is None for donor in asker.missing_donors):
@@ -79,6 +77,10 @@ class _Asker:
         self.predictor, self.trees = predictor, trees
         self.moves = binned.moves._replace(rows=None)
         self.missing_donors = list(map(binned.data.missing_donor, self.moves.features))
+        # Corners from `edges` and new ones add up the trees' leaves in other orders.
+        # Ignoring that much keeps the pair of an unused feature at exactly zero.
+        in_float64 = np.finfo(float).eps / predictor.response.eps
+        self.rounding = predictor.rounding * in_float64
         # Each row's place in `edges`, or -1.
         self.in_edges = np.full(binned.data.n_rows, -1)
         used = slice(None) if binned.used is None else binned.used
@@ -104,8 +106,7 @@ class _Asker:
                 self._respond(np.tile(positions, 4), points), 4, axis=1
             )
             steps = (high_high - low_high) - (high_low - low_low)
-            # The corners were computed in different batches, which round differently.
-            steps[np.abs(steps) <= self.predictor.rounding[:, positions]] = 0
+            steps[np.abs(steps) <= self.rounding[:, positions]] = 0
             total += sums(cell, n_cells, steps, rows.weights[member])
         return total / totals(cells, n_cells, rows.weights[members])
 

@@ -112,7 +112,7 @@ def mean_effect(
 
 def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:
     """Return the members' mean ``pair``, with their mean where a feature is missing."""
-    counts, parts = np.pad(pair.counts, (0, 1)), {}
+    counts, parts = np.pad(pair.counts, (0, 1)), dict[str, Any]()
     for axis, name in enumerate(MISSING_PARTS[:2]):
         grid = (pair.grid_values[1 - axis],)
         curves = [c for m in members if (c := missing_curve(m, axis)) is not None]

@@ -332,7 +332,7 @@ def _missing_columns(
 ) -> dict[str, Array]:
     """Return a pair's values where features are missing, shaped like ``values``."""
     found, shape = {}, effect.values.shape
-    for name, lacking in zip(MISSING_PARTS, (1, 2, (1, 2)), strict=True):
+    for name, lacking in zip(MISSING_PARTS, [(1,), (2,), (1, 2)], strict=True):
         if (part := getattr(effect, name)) is not None:
             values = np.broadcast_to(np.expand_dims(part, lacking), shape)
             bare = replace(effect, values=values)

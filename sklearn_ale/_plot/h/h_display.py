@@ -54,7 +54,7 @@ class HStatisticsDisplay:
     Use :meth:`from_estimator` to compute and plot in one step. The constructor only
     stores its argument.
 
-    Read more in the :ref:`User Guide <hidden>`.
+    Read more in the :ref:`User Guide <h_statistics>`.
 
     Parameters
     ----------
