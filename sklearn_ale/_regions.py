@@ -9,7 +9,7 @@ from ._data.terms import resolve_columns
 from ._docs import document
 from ._effects.call import ALECall
 from ._effects.plan import read_planner
-from ._effects.regions import RegionParams, compute_regions
+from ._effects.region_call import RegionParams, compute_regions
 from ._effects.view_choice import read_viewed_inputs
 from ._params import (
     ALEMethod,

@@ -21,7 +21,7 @@ from .._effects.call import ALECall
 from .._effects.interactions import strongest_pairs
 from .._effects.observed import as_outputs
 from .._effects.plan import read_planner
-from .._effects.regions import RegionParams, compute_regions
+from .._effects.region_call import RegionParams, compute_regions
 from .._effects.view_choice import choose_views
 from .._libraries import split_pipeline
 from .._model.predictor import Predictor
