@@ -11,7 +11,7 @@ from .._core.pair import interval_centres
 from .._core.stats import Array, pick
 from .._data.dataset import Dataset
 from .._data.grids import Grid, place
-from .._model.backend import Moves
+from .._model.moved_rows import Moves
 from .plan import TermPlan
 
 

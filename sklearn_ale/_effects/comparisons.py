@@ -13,9 +13,9 @@ from .._core.main_effect import (
     grid_dependence,
 )
 from .._core.stats import Array
-from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._results.effects import Effects
+from .._trees.tree_backend import TreeBackend
 from .binned import BinnedTerm
 from .local import MovedTerm
 
@@ -23,7 +23,10 @@ _ICE_ROWS = 50  # more would hide each other
 
 
 def comparison_fields(
-    moved: MovedTerm, predictor: Predictor, trees: Backend | None, targets: Array | None
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    targets: Array | None,
 ) -> dict[str, Any]:
     """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
 
@@ -57,7 +60,7 @@ def comparison_fields(
 
 
 def _dependence(
-    binned: BinnedTerm, predictor: Predictor, trees: Backend | None
+    binned: BinnedTerm, predictor: Predictor, trees: TreeBackend | None
 ) -> tuple[Array, Array]:
     """Return the partial dependence after the link and before it: (n_outputs, n_grid).
 

@@ -15,11 +15,11 @@ from .._core.stats import Array, variance
 from .._data.column import MAX_LEVELS
 from .._data.dataset import Dataset
 from .._data.terms import Term
-from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._results.effect import Effect, effect_at, pooled_importance, with_missing_points
 from .._results.ranked_pairs import RankedPairs
 from .._run.start import Run, start_run
+from .._trees.tree_backend import TreeBackend
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
 from .local import MovedTerm, summarise_terms
@@ -119,7 +119,7 @@ def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
 
 
 def _screen(
-    moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, strata: Array
+    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None, *, strata: Array
 ) -> _Screened:
     """Return one feature's main effect, and its variation by each of ``strata``."""
     effect = term_effect(moved, predictor, trees).effect
@@ -151,7 +151,11 @@ def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
 
 
 def _pair_or_reason(
-    moved: MovedTerm, predictor: Predictor, trees: Backend | None, *, keep_rows: bool
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    *,
+    keep_rows: bool,
 ) -> TermEffect | _LeftOut:
     """Return a pair's effect or, if it has none, why."""
     if moved.predictions is None:

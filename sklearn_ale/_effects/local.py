@@ -7,10 +7,11 @@ from typing import TypeVar
 
 from .._core.main_effect import LocalEffects
 from .._core.many_levels import N_REFERENCES
-from .._model.backend import Backend, EdgePredictions
+from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
 from .._run.planning import Need
 from .._run.start import Run
+from .._trees.tree_backend import TreeBackend
 from .binned import BinnedTerm
 from .plan import TermPlan
 
@@ -41,7 +42,7 @@ class MovedTerm:
 
 
 # It may run on a worker, so it must pickle, and should return something small.
-Summarise = Callable[[MovedTerm, Predictor, Backend | None], Summary]
+Summarise = Callable[[MovedTerm, Predictor, TreeBackend | None], Summary]
 
 
 def summarise_terms(
@@ -100,7 +101,7 @@ def _need(run: Run, plan: TermPlan) -> Need:
 
 def _move_rows(
     plans: list[TermPlan],
-    trees: Backend | None,
+    trees: TreeBackend | None,
     predictor: Predictor,
     summarise: Summarise[Summary],
 ) -> list[Summary]:

@@ -15,7 +15,7 @@ from .._data.column import MAX_LEVELS
 from .._data.conditions import write_rule
 from .._data.dataset import Dataset
 from .._data.terms import Term
-from .._model.backend import Backend, EdgePredictions
+from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
 from .._options import check_count, check_share
 from .._results.collection import EffectsCollection
@@ -24,6 +24,7 @@ from .._results.effects import Effects
 from .._results.regions import RegionalEffect, RegionalEffects
 from .._run.jobs import Job
 from .._run.start import Run, start_run
+from .._trees.tree_backend import TreeBackend
 from .binned import BinnedTerm
 from .call import ALECall, assemble_effects
 from .interactions import negligible
@@ -138,7 +139,7 @@ def _main_effect(
     wanted: Collection[tuple[int, ...]],
     moved: MovedTerm,
     predictor: Predictor,
-    trees: Backend | None,
+    trees: TreeBackend | None,
 ) -> _MainEffect:
     """Return a column's main effect, with its predictions if it is to be searched.
 

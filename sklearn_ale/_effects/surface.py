@@ -22,8 +22,9 @@ from .._core.stats import Array, Weights, pick, ratio, sums, totals
 from .._data.dataset import Dataset
 from .._data.row_keys import content_keys
 from .._data.table import Edit
-from .._model.backend import Backend, EdgePredictions
+from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
+from .._trees.tree_backend import TreeBackend
 from .binned import BinnedTerm
 
 _Ends = tuple[Array, Array]  # the lower and the upper grid point of each cell
@@ -41,7 +42,7 @@ def pair_fields(
     binned: BinnedTerm,
     predictions: EdgePredictions,
     predictor: Predictor,
-    trees: Backend | None,
+    trees: TreeBackend | None,
 ) -> dict[str, Any]:
     """Return the ``values`` of a pair's ``Effect``, and its other fields as a pair."""
     edges = predictions.edges
@@ -71,7 +72,7 @@ class _Asker:
         binned: BinnedTerm,
         edges: Array,
         predictor: Predictor,
-        trees: Backend | None,
+        trees: TreeBackend | None,
     ) -> None:
         self.axes, self.edges = binned.used_axes, edges
         self.predictor, self.trees = predictor, trees

@@ -10,9 +10,9 @@ import numpy as np
 from .._core import main_effect
 from .._core.axis import counts, interpolate
 from .._core.stats import Array, mean, on_rows, pick, ratio, variance
-from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._results.effect import MISSING_PARTS, Effect, fill_missing_parts
+from .._trees.tree_backend import TreeBackend
 from .against_references import many_level_fields
 from .binned import BinnedTerm
 from .comparisons import comparison_fields
@@ -32,7 +32,7 @@ class TermEffect(NamedTuple):
 def term_effect(
     moved: MovedTerm,
     predictor: Predictor,
-    trees: Backend | None,
+    trees: TreeBackend | None,
     *,
     targets: Array | None = None,
     keep_rows: bool = False,

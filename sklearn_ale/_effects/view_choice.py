@@ -19,12 +19,12 @@ from .._data.proposals import Alternatives, propose_views
 from .._data.row_keys import content_keys
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
-from .._model.backend import Backend
 from .._model.predictor import Predictor
 from .._options import collect_warnings, warn
 from .._params import ALEParams, CommonParams
 from .._run.inputs import Inputs, read_inputs
 from .._run.start import start_run
+from .._trees.tree_backend import TreeBackend
 from .._view_types import Related, View, columns_of
 from .local import MovedTerm, summarise_terms
 from .plan import read_planner
@@ -237,7 +237,9 @@ def _effects_at_rows(
     return run.predictor.baseline, found
 
 
-def _at_rows(moved: MovedTerm, predictor: Predictor, trees: Backend | None) -> Array:
+def _at_rows(
+    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
+) -> Array:
     """Return a main effect at the rows, (n_outputs, n_rows), sparing its errors."""
     binned = moved.binned
     if moved.predictions is not None and binned.observed is None:

@@ -14,9 +14,9 @@ from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._options import warn
 from . import output
-from .backend import EdgePredictions, Moves
 from .batches import advising_on_memory, batches
 from .estimators import final_adapter
+from .moved_rows import EdgePredictions, Moves
 from .response import MARGIN, Response, log_odds_factor
 from .scratch import Scratch
 

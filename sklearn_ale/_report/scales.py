@@ -19,7 +19,6 @@ from .._core.stats import Array
 from .._effects.call import ALECall, assemble_effects, compute_effects
 from .._effects.local import MovedTerm, summarise_terms
 from .._effects.term import TermEffect, term_effect
-from .._model.backend import Backend
 from .._model.estimators import final_adapter
 from .._model.output import BadPredictions, Outputs
 from .._model.predictor import BatchCaller, Predictor, computing
@@ -28,6 +27,7 @@ from .._options import collect_warnings
 from .._results.effects import Effects
 from .._run.inputs import Inputs
 from .._run.start import start_run
+from .._trees.tree_backend import TreeBackend
 from .additivity import is_additive, without_relative_views
 
 _PROBED_ROWS = 200  # which name the outputs, and show what class scores mean
@@ -181,7 +181,7 @@ def effects_on_both(
 def _on_both(
     moved: MovedTerm,
     predictor: Predictor,
-    trees: Backend | None,
+    trees: TreeBackend | None,
     *,
     response: Response,
     invert: Callable[[Array], Array],

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.stats import Array
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable
-from .._model.backend import EdgePredictions, Moves
+from .._model.moved_rows import EdgePredictions, Moves
 from .._model.predictor import BatchCaller, Predictor
 from .ranked_table import RankedTable
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core.axis import Axis
 from .._core.stats import Array, on_rows
-from .._model.backend import EdgePredictions, Moves
+from .._model.moved_rows import EdgePredictions, Moves
 from .engine import Engine, Window, WindowChanges, in_threads, row_blocks
 from .model import TreeModel
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.stats import Array, Weights, mean
 from .._libraries.parsed import Unreadable, guarded
-from .._model.backend import EdgePredictions, Moves
+from .._model.moved_rows import EdgePredictions, Moves
 from . import averages
 from .edges import RankedMoves, main_edges, pair_edges
 from .engine import Engine, EngineName, Features, row_blocks
