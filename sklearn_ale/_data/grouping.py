@@ -113,10 +113,7 @@ def _distinct_texts(values: Array) -> list[str]:
             return texts
     if values.dtype.kind == "f":
         for digits in range(3, 17):
-            texts = [
-                f"{float(f'{value:.{digits}g}'):.{max(digits, 15)}g}"
-                for value in values
-            ]
+            texts = [f"{float(f'{value:.{digits}g}'):.16g}" for value in values]
             if len(set(texts)) == len(set(values)):
                 return texts
     return list(map(str, values))

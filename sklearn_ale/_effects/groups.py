@@ -118,7 +118,9 @@ def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
     for rows in cv_results["indices"].get("train", ()):
         _positions(rows, n_rows)  # which shows an X that is too short
     folds = {f"fold {i}": _positions(rows, n_rows) for i, rows in enumerate(held_out)}
-    common, bound = CommonParams(response_method=inputs.response_method), []
+    method: Any = inputs.response_method  # the first fold's, which all must have
+    common = CommonParams(response_method=method)
+    bound: list[Inputs] = []
     for (label, rows), model in zip(folds.items(), models, strict=True):
         if not len(rows) or (weights is not None and not weights[rows].any()):
             raise ValueError(

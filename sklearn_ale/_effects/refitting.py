@@ -269,7 +269,7 @@ def _fit_and_explain(
     means = mean(parts, weights)
     parts -= means[..., None]
     shares = 1 / len(held_out) if weights is None else weights / weights.sum()
-    condensed = np.linalg.qr((parts * np.sqrt(shares)).swapaxes(1, 2), mode="r")
+    condensed: Any = np.linalg.qr((parts * np.sqrt(shares)).swapaxes(1, 2), mode="r")
     spread = ResponseSpread.of(run.predictor)
     return Refit(
         effects, means[:, 0], condensed.swapaxes(1, 2), spread, warnings + later

@@ -144,7 +144,7 @@ def fit_clone(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
         if (name := adapter.offset_parameter) is None:
             continue
         request = requests_of(adapter.model).get(name)
-        keywords = [keyword_for(model, name), name, request]
+        keywords = [keyword_for(model, name), name, str(request)]  # or its alias
         if request is not False and any(params.get(k) is not None for k in keywords):
             adapter.record_offset(True)
         elif adapter.is_stock:  # a subclass may add an offset in its own fit

@@ -183,11 +183,12 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 self.estimator_ = fit_clone(fresh_clone(template), X, y, params)
         options = self.get_params(deep=False) | {"sample_weight": sample_weight}
         ale_params, common = (
-            kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
-            for kind in (ALEParams, CommonParams)
+            _options_of(ALEParams, options),
+            _options_of(CommonParams, options),
         )
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
         data = call.inputs.data
+        self._keeps_index = data.source.keeps_index
         kept = [t for t in call.terms if data.n_levels(t.features[0]) <= MAX_LEVELS]
         # Nobody asked for a column that would hand a linear model each row's identity.
         kept = kept if self.features is None and kept else call.terms
@@ -290,8 +291,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A transformer stored by an earlier release lacks the later parameters.
-        later = {"window": "auto", "reference": None, "views": None}
-        later |= {"left_out_": []} if "effects_" in state else {}
+        later: dict[str, Any] = {"window": "auto", "reference": None, "views": None}
+        later |= {"left_out_": [], "_keeps_index": False} if "effects_" in state else {}
         super().__setstate__(later | state)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -327,7 +328,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
 
         A pipeline's tags cannot tell whether it takes them, so such rows are tried.
         """
-        table = as_table(X)
+        table = as_table(X).with_index(self._keeps_index)
         if not get_tags(self).input_tags.allow_nan and len(
             rows := undefined_rows(table)
         ):
@@ -349,6 +350,11 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}"
             )
         return None if self.feature_names is not None else [str(name) for name in given]
+
+
+def _options_of(kind: Any, options: dict[str, Any]) -> Any:
+    """Return a dataclass of options, from those in a dict that are its fields."""
+    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
 
 
 def _name_out(feature: Feature, given: list[str] | None) -> str:

@@ -239,6 +239,14 @@ def test_catboost_is_seeded_capped_and_cloned():
     assert type(step.estimator_.get_params()["cat_features"]) is list
 
 
+@pytest.mark.slow
+def test_workers_fit_as_one_process_does():
+    catboost = booster("catboost", monotone_constraints=[1, 0])
+    for model in (search(cv=GroupKFold(2)), catboost):
+        options = {"n_refits": 2, "sample_weight": W, "groups": SITES}
+        assert_same(*(refit_effects(model, X, Y, n_jobs=n, **options) for n in (1, 2)))
+
+
 class Recorder(RegressorMixin, BaseEstimator):
     seen = None
 

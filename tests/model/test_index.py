@@ -10,8 +10,8 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from sklearn_ale import ALETransformer, effects_by_fold, effects_by_group, refit_effects
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import effects_by_fold, effects_by_group, refit_effects
 
 from ..helpers import assert_same, both_functions
 
@@ -84,6 +84,14 @@ def test_code_that_aligns_on_the_index_gets_rows_numbered_from_zero(align):
 def test_a_reader_of_the_default_index_is_refused(explain, terms):
     with pytest.raises(ValueError, match=r"reads the index.*set_axis"):
         explain(lambda X: X["a"] * SIZE[X.index], X, terms)
+
+
+def test_the_transformer_tries_missing_values_under_their_own_labels():
+    table, size = READERS["dates"]
+    scaling = FunctionTransformer(lambda X: X.fillna(0).mul(size(X), axis=0))
+    step = ALETransformer(make_pipeline(scaling, LinearRegression()), ["flag"])
+    step.fit(table, X["flag"] * SIZE)
+    assert_allclose(np.ptp(step.transform(table.assign(a=np.nan))), SIZE.mean())
 
 
 def test_a_reader_that_fails_on_repeated_labels_is_warned_of():
