@@ -182,8 +182,8 @@ def test_a_row_does_not_depend_on_the_others_asked_for(monkeypatch):
     X = mixed_frame(missing=0.1)
     alone = explain_rows(interacting, X, 7)
     assert_alike(alone, explain_rows(interacting, X, X.iloc[[7]]))
-    monkeypatch.setattr(row_parts, "_JOB_STEPS", 5000)  # several jobs
-    together = explain_rows(interacting, X, slice(None, 30))
+    monkeypatch.setattr(row_parts, "_MAX_STEPS", 5000)  # three rows at once
+    together = explain_rows(interacting, X, slice(None, 20))
     for name in ("values", "from_curves", "std_error"):
         assert_allclose(
             getattr(together, name)[:, [7]], getattr(alone, name), atol=1e-12
@@ -246,7 +246,7 @@ def test_workers_change_no_value(backend, rows):
 
 
 def test_many_rows_show_progress_and_go_in_bounded_batches(capsys, monkeypatch):
-    monkeypatch.setattr(row_parts, "_JOB_STEPS", 2**14)
+    monkeypatch.setattr(row_parts, "_MAX_STEPS", 2**14)
     sizes = []
     explain_rows(
         lambda X: sizes.append(len(X)) or tangled(X), normal(), range(200), verbose=1

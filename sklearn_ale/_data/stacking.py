@@ -207,7 +207,7 @@ def _stack_pandas(top: Any, rows: Any, order: list[int]) -> Any:
     columns = {}
     for position, other in enumerate(order):
         old, new = top.iloc[:, position], rows.iloc[:, other]
-        if isinstance(old.dtype, pd.CategoricalDtype):
+        if new.dtype != old.dtype and isinstance(old.dtype, pd.CategoricalDtype):
             # X's levels keep their codes, which a booster may go by.
             seen = pd.Index(new.dropna().astype(object).unique().tolist())
             if len(added := seen[~seen.isin(old.cat.categories)]):

@@ -32,8 +32,8 @@ from .call import ALECall, assemble_effects
 from .local import summarise_terms
 from .term import term_effect
 
-# Outputs × rows × walks × features of one job, which holds about ten such arrays.
-_JOB_STEPS = 2**19
+# Outputs × rows × walks × features at once. About ten such arrays are held.
+_MAX_STEPS = 2**19
 _INDEX = "(index)"
 _NAMED_FEATURES = 5  # in a warning
 
@@ -50,15 +50,20 @@ class _Shared(NamedTuple):
 def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanations:
     """Return the parts of some rows, for a call whose terms are all the features."""
     check_count(n_permutations, "n_permutations")
-    if (positions := read_positions(rows, call.inputs.data.source)) is not None:
-        rows = call.inputs.data.source.take(positions, {})
-    call = call.on_counted_rows()
+    whole, call = call.inputs.data, call.on_counted_rows()
     data, n_pairs = call.inputs.data, -(-n_permutations // 2)
     n_features = len(data.schema.features) + data.source.keeps_index
     walks = shapley.draw_walks(
         _order_by_content(data), data.weights, n_features, n_pairs, call.inputs.seed
     )
-    stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
+    if (positions := read_positions(rows, whole.source)) is None:
+        stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
+    else:  # which may be rows of no weight
+        counted = whole.counted_rows
+        first = walks.starts if counted is None else counted[walks.starts]
+        stack = Dataset(whole.source, whole.schema, None).subset(
+            np.append(first, positions)
+        )
     described = _describe_rows(data, stack, n_pairs)
 
     plans = call.plans()
@@ -179,47 +184,48 @@ def _run_walks(
     run: Run, call: ALECall, stack: Dataset, shared: _Shared
 ) -> tuple[Array, Array, Array]:
     """Return ``_explain_some``'s arrays for all rows of the stack after the starts."""
-    starts, (n_walks, n_features) = shared.walks.starts, shared.walks.orders.shape
+    starts, n_steps = shared.walks.starts, shared.walks.orders.size
     pairs, explained = np.arange(len(starts)), np.arange(len(starts), stack.n_rows)
-    runner = run.jobs.on_other_rows(
-        stack.subset(pairs), run.predictor.baseline[:, starts]
-    )
+    at_starts = run.predictor.baseline[:, starts]
+    runner = run.jobs.on_other_rows(stack.subset(pairs), at_starts)
     shared = shared._replace(walks=shared.walks._replace(starts=pairs))
 
-    shape = (len(shared.base), len(explained), n_features)
-    n_jobs = max(-(-n_walks * int(np.prod(shape)) // _JOB_STEPS), runner.workers.count)
+    # Each job has a table of its own, so that a worker is sent only the rows it needs.
+    job_rows = max(len(starts), _rows_at_once(shared))
+    n_jobs = max(-(-len(explained) // job_rows), runner.workers.count)
     parts = even_slices(len(explained), n_jobs)
     jobs = [
         Job(
-            partial(_explain_some, stack.source.take(explained[part], {})),
+            partial(_explain_some, stack.subset(np.append(pairs, explained[part]))),
             call.terms,
-            part.stop - part.start,
+            n_steps * (part.stop - part.start),
         )
         for part in parts
     ]
-    predictions, values, std_error = (
-        np.empty(shape[:2]),
-        np.empty(shape),
-        np.empty(shape),
-    )
-    for found, part in zip(runner.stream(jobs, shared, "Rows"), parts, strict=True):
-        predictions[:, part], values[:, part], std_error[:, part] = found
-    return predictions, values, std_error
+    shape = (len(shared.base), len(explained), shared.walks.orders.shape[1])
+    found = np.empty(shape[:2]), np.empty(shape), np.empty(shape)
+    for arrays, part in zip(runner.stream(jobs, shared, "Rows"), parts, strict=True):
+        for whole, array in zip(found, arrays, strict=True):
+            whole[:, part] = array
+    return found
+
+
+def _rows_at_once(shared: _Shared) -> int:
+    return max(1, _MAX_STEPS // (len(shared.base) * shared.walks.orders.size))
 
 
 def _explain_some(
-    rows: Any, at_starts: Predictor, shared: _Shared
+    data: Dataset, at_starts: Predictor, shared: _Shared
 ) -> tuple[Array, Array, Array]:
     """Return some rows' predictions (outputs × rows), parts and standard errors.
 
-    ``rows`` is a container with the dtypes of the table of ``at_starts``.
+    ``data`` holds the walks' starts, and then those rows.
     """
-    starts, schema = shared.walks.starts, at_starts.data.schema
-    data = Dataset(stack_rows(at_starts.data.source, starts, rows), schema, None)
     caller, response = BatchCaller(at_starts.caller.model, data), at_starts.response
-    explained = np.arange(len(starts), data.n_rows)
-    differs = _differences(data, starts, explained)
-    moving = np.flatnonzero(differs.any(axis=(0, 1))[: len(schema.features)]).tolist()
+    caller.on_batch = at_starts.caller.on_batch
+    starts, n_features = shared.walks.starts, len(data.schema.features)
+    explained, keys = np.arange(len(starts), data.n_rows), _cell_keys(data)
+    moving = np.flatnonzero((keys != keys[0]).any(axis=0)[:n_features]).tolist()
 
     def predict(starts: Array, donors: Array) -> Array:
         rows = donors[-1] if data.source.keeps_index else starts  # for their labels
@@ -227,23 +233,33 @@ def _explain_some(
         return response(caller(response.called_method, rows, edits))
 
     predictions = response(caller(response.called_method, explained, {}))
-    steps = shapley.mean_steps(
-        predict, shared.walks, explained, differs, (at_starts.baseline, predictions)
-    )
-    totals = predictions - shared.base[:, None]
-    return predictions, *shapley.estimate_parts(
-        steps, shared.curves, shared.curve_variances, totals
-    )
+    found = []
+    for part in even_slices(
+        len(explained), -(-len(explained) // _rows_at_once(shared))
+    ):
+        rows, own = explained[part], predictions[:, part]
+        differs = keys[rows, None] != keys[starts]
+        steps = shapley.mean_steps(
+            predict, shared.walks, rows, differs, (at_starts.baseline, own)
+        )
+        totals = own - shared.base[:, None]
+        found.append(
+            shapley.estimate_parts(steps, shared.curves, shared.curve_variances, totals)
+        )
+    values, std_error = np.concatenate(found, axis=2)
+    return predictions, values, std_error
 
 
-def _differences(data: Dataset, starts: Array, rows: Array) -> Array:
-    """Return where a row's cells are not those of a start: rows × starts × features."""
+def _cell_keys(data: Dataset) -> Array:
+    """Return keys that are equal only where two rows' cells are: rows × features.
+
+    An index, and a view, which may rebuild equal values into other cells, have another
+    key in every row.
+    """
     n_features = len(data.schema.features) + data.source.keeps_index
-    differs = np.ones((len(rows), len(starts), n_features), dtype=bool)
+    keys = np.arange(data.n_rows, dtype=np.uint64)[:, None].repeat(n_features, axis=1)
     for i, feature in enumerate(data.schema.features):
-        if not data.is_viewed(i):  # a view may rebuild equal values into other cells
-            keys = np.zeros(data.n_rows, dtype=np.uint64)
-            for position in feature.positions:
-                keys += data.source.read(position).fingerprints(position)
-            differs[..., i] = keys[rows, None] != keys[starts]
-    return differs
+        if not data.is_viewed(i):
+            cells = (data.source.read(p).fingerprints(p) for p in feature.positions)
+            keys[:, i] = sum(cells)
+    return keys

@@ -102,6 +102,13 @@ def test_a_new_level_leaves_the_codes_of_the_others():
     assert_array_equal(parts.predictions, [[3, 2]])
 
 
+def test_categories_in_another_order_are_matched_by_value():
+    X = pd.DataFrame(OLD).astype({"colour": pd.CategoricalDtype(ORDER)})
+    rows = pd.DataFrame(OLD).astype({"colour": pd.CategoricalDtype(ORDER[::-1])})
+    parts = explain_rows(lambda X: X["colour"].cat.codes, X, rows[:3])
+    assert_array_equal(parts.predictions, [[0, 1, 2]])
+
+
 @pytest.mark.parametrize("kind", FRAMES)
 def test_columns_are_matched_by_name(kind):
     X, model = FRAMES[kind](OLD), lambda X: terms(X).prod(axis=1)
