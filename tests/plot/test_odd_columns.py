@@ -42,6 +42,7 @@ def with_levels(*levels):
         ),
     ],
 )
+@pytest.mark.slow
 def test_values_too_close_for_floats_are_counted_from_an_origin(first, step, note):
     table = pd.DataFrame({"c": [first + step * int(i) for i in STEPS], "u": U})
 
@@ -144,6 +145,7 @@ def test_long_names_are_wrapped_or_shortened_and_stay_distinct(length, word):
         assert display.axes_.flat[-1].bbox.width > 1.5 * display.figure_.dpi
 
 
+@pytest.mark.slow
 def test_of_very_many_levels_the_well_filled_extremes_are_drawn():
     table = shops()
     display = show(additive, table, "shop")

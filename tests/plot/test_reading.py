@@ -41,6 +41,7 @@ def one_strong():
     return ALEDisplay(ale(linear(1, 0, 100, 2), X, n_bins=4))
 
 
+@pytest.mark.slow
 def test_the_strongest_comes_first_unless_the_caller_gave_an_order(one_strong):
     assert x_labels(one_strong.plot()) == list("cdab")
     assert x_labels(one_strong.plot(order="given")) == list("abcd")
@@ -55,6 +56,7 @@ def test_the_strongest_comes_first_unless_the_caller_gave_an_order(one_strong):
 
 
 @pytest.mark.parametrize("features", [None, list("abcd")])
+@pytest.mark.slow
 def test_an_overlay_follows_the_panels_that_it_is_drawn_on(one_strong, features):
     over = show(linear(4, 3, 2, 1), X, features, ax=one_strong.plot().axes_)
     slopes = [np.polyfit(*line.get_data(), 1)[0] for line in over.lines_.flat[:4]]
@@ -74,6 +76,7 @@ def test_weak_curves_are_magnified_and_say_by_how_much(one_strong):
     assert_nothing_overlaps(display)
 
 
+@pytest.mark.slow
 def test_nothing_is_magnified_on_a_scale_that_is_shared_or_that_suits_all(one_strong):
     tied = plt.subplots(4, sharey=True)[1]
     for display in (
@@ -114,6 +117,7 @@ def test_the_quantile_scale_is_explained_only_while_it_is_used():
     assert "quantile" not in caption_of(display.plot(x_scale="linear"))
 
 
+@pytest.mark.slow
 def test_regions_name_their_class_and_the_features_that_have_none():
     labels = np.array(["low", "mid", "top"])[np.digitize(X["a"] + X["b"], [0.7, 1.3])]
     model = LogisticRegression().fit(X[["a", "b"]], labels)

@@ -47,6 +47,7 @@ def test_a_relative_axis_has_a_line_at_usual(scale, usual):
     assert (len(lead.lines), texts(display).count("usual")) == (1, 2)
 
 
+@pytest.mark.slow
 def test_every_display_says_what_the_axes_are():
     terms = ["miles", "time"]
     effects = show(model, X, [*terms, ("miles", "time")], **RENAMED)

@@ -27,12 +27,16 @@ from .text import (
 )
 
 Z_95 = 1.959963984540054  # standard errors in half a 95% interval
-_NAME_CHARACTERS, _PAIRED_CHARACTERS = 36, 50  # on a line
+# The most characters on a line of a tick label: of a term, or of one feature of a pair.
+_NAME_CHARACTERS, _PAIRED_CHARACTERS = 36, 50
 _PAIRED = " × "
-_VALUE_GAP = 4  # points
-_LEAST_PADDING = 0.1  # beyond the longest bar
+# The points between a bar's end and its written value.
+_VALUE_GAP = 4
+# The room beyond the longest bar is at least this share of the x range.
+_LEAST_PADDING = 0.1
 _BAR_SHARE = 0.8  # of the distance between two terms
-_MAX_HEIGHT, _TWO_LINES = 14, 0.38  # inches
+# In inches: the tallest chart, and the height for a term whose name takes two lines.
+_MAX_HEIGHT, _TWO_LINES = 14, 0.38
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 
 
@@ -42,7 +46,8 @@ class Bars:
 
     values: dict[str, float]
     color: str
-    style: Style | None = None  # the caller's
+    # The caller's ``bar_kw``.
+    style: Style | None = None
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     points: dict[str, list[float]] = field(default_factory=dict)  # the folds' values
     container: BarContainer | None = None
@@ -105,7 +110,8 @@ class BarPanel(Panel):
             y -= _BAR_SHARE / 2
             x = np.array([bars.values[name] for name in shown])
             style: Style = {"color": bars.color, "height": height}
-            if bars.points or bars.intervals:  # which must show through
+            # Pale bars let the dots and the intervals show through.
+            if bars.points or bars.intervals:
                 style["alpha"] = 0.6
             if is_monochrome():
                 style["hatch"] = _HATCHES[i % len(_HATCHES)]
@@ -128,7 +134,7 @@ class BarPanel(Panel):
         texts = [item for item in self.decorations if isinstance(item, Text)]
         widths = [text_width(text.get_text(), "small") for text in texts]
         needed = max(widths, default=0) + 2 * _VALUE_GAP
-        # A layout that has yet to run will take the names' room from the bars.
+        # The layout has not run yet, and will take the names' width from the Axes.
         width = max(axes_points(self.ax)[0] - names_width, 3 * needed)
         # Zero is otherwise the axis's very end, and negative bars' values lie past it.
         lengths = (value for bars in self.series for value in bars.values.values())

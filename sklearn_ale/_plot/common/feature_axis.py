@@ -54,15 +54,22 @@ _HUGE_INTEGER, _CLOSE_TOGETHER, _BRIEF_SPAN = 10**14, 1e-9, np.timedelta64(10, "
 N_EXTREMES = 10  # levels drawn at each end, of very many
 _WELL_FILLED = 10  # rows, in such a level
 _LEVEL_CHARACTERS = 22
-_SQUEEZED_FONT = 0.85  # of the usual size, if that keeps the labels level
-_SMALLEST_FONT = 0.55  # of the usual size; levels that need less are not all named
+# Level names shrink to this share of the usual size if that saves turning them.
+_SQUEEZED_FONT = 0.85
+# They never shrink below this share: some levels then go unnamed.
+_SMALLEST_FONT = 0.55
+# The length of axis that one level asks for, and the widest panel, in inches.
 _INCHES_A_LEVEL, _MAX_INCHES = 0.115, 13
 _LABEL_ROOM = 0.8  # inches of a panel that the other axis's labels take
 _COLORBAR = 0.7  # inches
-# A tail squeezes a curve if this share of its points lies in this share of its range.
+# A feature has a long tail if two thirds of its grid points lie in a fifth of its
+# range,
 _MOST_POINTS, _A_CORNER = 2 / 3, 0.2
-_A_SLIVER = 0.25  # or if the middle 80% of the rows do; normal ones take more
-_FEW_POINTS = 4  # are never squeezed
+# or if the middle 80% of its rows lie in a quarter. Those of a normal feature take
+# more.
+_A_SLIVER = 0.25
+# A grid of at most this many points never counts as having a tail.
+_FEW_POINTS = 4
 _N_DATE_TICKS = 5  # on a quantile scale
 
 
@@ -226,7 +233,9 @@ class FeatureAxis:
         elif scale == "linear":
             axis.set_major_locator(NumberLocator(upper, integer=integer))
             group_digits(axis, points)
-        elif upper < np.inf:  # other scales bring their own
+        # Any other scale has its own locator, which only needs to be kept out of the
+        # strip.
+        elif upper < np.inf:
             axis.set_major_locator(Within(axis.get_major_locator(), upper=upper))
             axis.set_minor_locator(Within(axis.get_minor_locator(), upper=upper))
 
@@ -240,7 +249,7 @@ class FeatureAxis:
         if not period or not (is_short or period % 4 == 0):
             return np.zeros(0)
         step = 1 if is_short else period / 4
-        first, last = np.ceil(points[0] / step - 0.1), np.floor(points[-1] / step)
+        first, last = np.ceil(points[0] / step - 0.1), np.floor(points[-1] / step + 0.1)
         return step * np.arange(first, last + 1) if last > first else np.zeros(0)
 
     def set_level_ticks(self, axis: Axis, room: float) -> int:

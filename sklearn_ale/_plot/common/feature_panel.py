@@ -45,7 +45,8 @@ class FeaturePanel(Panel):
         super().__init__(ax, key, grid)
         self.feature_axes: dict[Side, FeatureAxis] = {}
         self.points: dict[Side, Array] = {}  # sorted coordinates of all plots so far
-        self.windows: dict[Side, tuple[float, float]] = {}  # where not all is shown
+        # The range in view, for each side that ``percentiles`` cuts.
+        self.windows: dict[Side, tuple[float, float]] = {}
         self.has_missing = False
         self.strip = (np.nan, np.nan)  # its ends, in the scale's coordinates
         self.was_blank = not ax.has_data()
@@ -111,6 +112,7 @@ class FeaturePanel(Panel):
 
     @property
     def depends_on_size(self) -> bool:
+        """Whether it has names of levels, or a wrapped label, that must fit its size."""
         return any(
             axis.levels is not None or "\n" in self._texts.get(side, "")
             for side, axis in self.feature_axes.items()
@@ -270,10 +272,12 @@ class FeaturePanel(Panel):
         )
         notes = [*notes, scale] if scale else notes
         text = f"{name} ({', '.join(notes)})" if notes else name
-        if not self.set_label(side, text) and scale:  # the caller's label does not say
+        # The caller's own label does not name the scale, so the caption must.
+        if not self.set_label(side, text) and scale:
             self.grid.caption[f"scale of {name}"] = f"{name} is on a {scale}"
 
     def _has_strip(self, side: Side) -> bool:
+        """Tell whether this panel has missing values to show along ``side``."""
         return self.has_missing if side == "x" else self.has_missing_y
 
     def _draw_strip(self, side: Side, start: float, end: float) -> None:

@@ -37,7 +37,8 @@ _NOTES_ATTRIBUTE = "_sklearn_ale_notes"  # of a figure
 def notes_of(figure: Figure | SubFigure) -> "FigureNotes":
     """Return the ``FigureNotes`` kept on a figure: new ones if it has no panels."""
     notes = getattr(figure, _NOTES_ATTRIBUTE, None)
-    if notes is None or set(notes.axes()).isdisjoint(figure.axes):  # cleared
+    # If none of their Axes is left, the figure has been cleared since.
+    if notes is None or set(notes.axes()).isdisjoint(figure.axes):
         notes = FigureNotes(figure)
         setattr(figure, _NOTES_ATTRIBUTE, notes)
     return notes
@@ -89,7 +90,8 @@ class FigureNotes:
     def _clear(self) -> None:
         """Remove the legends and the caption that the last ``draw`` made."""
         for artist in self._artists:
-            if artist in (artist.axes or self.figure).get_children():  # not cleared
+            # An artist whose Axes was cleared is gone already, and cannot be removed.
+            if artist in (artist.axes or self.figure).get_children():
                 artist.remove()
         if self.caption and self.caption.get_text() == self.caption.get_label():
             self.caption.set_text("")  # the suptitle, unless the caller took it
@@ -224,7 +226,8 @@ class FigureNotes:
             figure.tight_layout()
         panels = [p for ax in self.axes() if (p := panel_on(ax)) and p.depends_on_size]
         if panels and (engine := figure.get_layout_engine()):
-            with warnings.catch_warnings():  # drawing lays out, and warns, again
+            # Drawing runs the layout again, and would repeat any warning.
+            with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)
                 engine.execute(figure)
             for panel in panels:
@@ -265,7 +268,9 @@ def _legend_within(
         fontsize=_legend_font(),
         **look,
     )
-    if earlier is not None:  # the caller's, or the panel's own
+    # An Axes has one slot for a legend. The earlier one keeps it, and the new one
+    # becomes an ordinary artist.
+    if earlier is not None:
         ax.legend_ = earlier
         ax.add_artist(legend)
     return _name(legend, labels, title)
@@ -294,6 +299,7 @@ class _LegendRoom(Artist):
         self.set_clip_on(False)
 
     def get_tightbbox(self, renderer: Any = None) -> Bbox | None:
+        """Return a box as high as the legend under the Axes, for a tight layout only."""
         ax: Any = self.axes
         if not isinstance(ax.figure.get_layout_engine(), TightLayoutEngine):
             return None
@@ -320,7 +326,8 @@ def _paragraph(sentences: Sequence[str], width: float, size: FontSize) -> str:
 
 def _is_live(grid: PanelGrid) -> bool:
     """Tell whether a grid's first Axes still shows what was drawn in that grid."""
-    if not hasattr(grid.used[0], PANEL_ATTRIBUTE):  # drawn on directly
+    # A display may draw on the grid's Axes without a panel.
+    if not hasattr(grid.used[0], PANEL_ATTRIBUTE):
         return grid.used[0].has_data()
     panel = panel_on(grid.used[0])
     return panel is not None and panel.grid is grid

@@ -33,10 +33,12 @@ class Panel:
 
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         self.ax, self.key, self.grid = ax, key, grid
-        self.token = ax.add_artist(Artist())  # which goes if the Axes is cleared
+        # An invisible artist: ``ax.clear()`` removes it, by which ``panel_on`` knows.
+        self.token = ax.add_artist(Artist())
         self.token.set_visible(False)
         self.decorations: list[Artist | Container] = []  # redrawn on each overlay
-        self._texts: dict[str, str] = {}  # those set here, to tell them from others
+        # The labels and the title that were set here. Any other text is the caller's.
+        self._texts: dict[str, str] = {}
         self._limits: dict[Side, tuple[float, float]] = {}
 
     @classmethod

@@ -37,6 +37,7 @@ class PanelAxes(Axes):
         super().draw(renderer)
 
     def _hide_repeated_labels(self) -> None:
+        """Hide the y ticks if they are the left neighbour's, or show them again."""
         other = self.left_neighbour
         hides = (
             other is not None
@@ -53,6 +54,7 @@ class PanelAxes(Axes):
             )
 
     def get_tightbbox(self, renderer: Any = None, *args: Any, **options: Any) -> Any:
+        """Return the outer box in pixels: estimated for a layout, else matplotlib's."""
         self._hide_repeated_labels()
         is_for_layout = not args and options == {"for_layout_only": True}
         if is_for_layout and self.axison and self.get_aspect() == "auto":

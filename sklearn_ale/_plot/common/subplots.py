@@ -169,7 +169,7 @@ def _subdivide(ax: Axes, n_panels: int, n_cols: int) -> PanelGrid:
         raise ValueError(
             "ax is no subplot, so it cannot be divided. Pass an Axes a panel."
         )
-    # A constrained layout reads these as gaps beyond the labels, so it needs none.
+    # A layout engine makes room for the labels itself. Without one, wide gaps must.
     is_laid_out = ax.figure.get_layout_engine() or ax.figure.axes == [ax]
     spacing: Style = {} if is_laid_out else {"wspace": 0.45, "hspace": 0.6}
     spec = place.subgridspec(-(-n_panels // n_cols), n_cols, **spacing)

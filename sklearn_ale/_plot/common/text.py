@@ -38,7 +38,8 @@ def text_width(text: str, size: FontSize = "medium") -> float:
 @lru_cache(maxsize=4096)
 def line_width(line: str, font: FontProperties) -> float:
     """Return the width of one line of plain text, in points."""
-    with warnings.catch_warnings():  # of a missing glyph, which drawing gives again
+    # A missing glyph is warned of again when the text is drawn.
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0]
 

@@ -16,11 +16,13 @@ from .text import axes_points, text_width
 _MAX_TICK_STEPS = 6
 _MAX_DIGITS = 10
 _N_PROBES = 101
-# Shares of an uneven axis: a wider gap calls for less round ticks, which keep the
-# second distance from the others.
+# As shares of an uneven axis: ticks are added until no gap is wider than the first, and
+# a tick of several digits stays at least the second away from the others.
 _WIDEST_GAP, _FINE_GAP = 0.3, 0.13
-_HUGE_NUMBER = 1e9  # from which a shared power reads better
-_LONG_NUMBER = 10_000  # from which digits are grouped; years stay below it
+# Numbers from here on are left to matplotlib, which writes "1e9" once for the axis.
+_HUGE_NUMBER = 1e9
+# Numbers from here on get commas. Years stay below it.
+_LONG_NUMBER = 10_000
 QUANTILE_SCALE_NOTE = (
     "A quantile scale gives equal room to about equal numbers of rows, so a straight "
     "line looks bent on it"
@@ -142,12 +144,13 @@ class NumberLocator(_CachedLocator, MaxNLocator):
     def _fit(self, ticks: Array) -> bool:
         """Tell whether the labels of these evenly spaced ticks have room."""
         axis: Any = self.axis
-        if axis.axis_name != "x" or len(ticks) < 2:
+        if len(ticks) < 2:
             return True
         pitch = _length(axis) * (ticks[1] - ticks[0]) / np.ptp(axis.get_view_interval())
         size = _tick_font(axis)
         longest = max((f"{tick:.7g}" for tick in ticks), key=len)
-        return bool(pitch >= text_width(longest, size) + size)
+        extent = text_width(longest, size) if axis.axis_name == "x" else size
+        return bool(abs(pitch) >= extent + size)
 
 
 class RoundLocator(_CachedLocator):

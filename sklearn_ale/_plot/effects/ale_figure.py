@@ -142,7 +142,8 @@ def _draw_main(
     if not has_bands and options.confidence_level is not None:
         plan.notes["bands"] = f"The bands of {len(held)} curves are left out"
     curves = [Curve(one.member.terms[term], one, has_band=has_bands) for one in held]
-    if plan.collection.kind == "folds":  # they gather around their mean
+    # Folds are not set apart at a level: their marks gather around their mean's.
+    if plan.collection.kind == "folds":
         for curve in curves:
             curve.lane = (len(panel.curves), curve.series.output)
     curves[0].is_alone = len(series_of(panel.grid)) == len(held) == 1 and (
@@ -151,7 +152,8 @@ def _draw_main(
     rows = [member.terms[term] for member in wanted.members]
     if plan.collection.kind == "folds":
         rows = rows[:-1]
-    elif plan.collection.kind == "results":  # whose rows may be the same ones
+    # Models may be explained on the same rows, so only the first one's are counted.
+    elif plan.collection.kind == "results":
         rows = [plan.members[0].terms[term]] if are_regions else rows[:1]
     feature, deciles = wanted.features[0], plan.deciles(rows[0])
     drawn = panel.add(curves, feature, rows, deciles, options)

@@ -21,11 +21,14 @@ class Share:
     """
 
     label: str | None
-    terms: str  # in words, which tell apart the calls that fill one figure
+    # The terms in words, to tell apart several calls that fill one figure.
+    terms: str
     r2: float
     scale: str
-    n_computed: int | None  # of its terms, if some are not drawn
-    cap: int  # on the rows in a bin; 0 if all were used
+    # The number of terms in ``r2``, if some of them are not drawn.
+    n_computed: int | None
+    # The result's ``max_samples_per_bin``; 0 if all rows were used.
+    cap: int
     is_fold: bool
     only_pairs: bool
 
@@ -80,7 +83,7 @@ def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
     amount = _amount(varying, is_alone=len(shares) == 1, by_terms=len(grids) > 1)
     text = f"{subject} show {amount} of the variance of the {scale}"
     if all(share.only_pairs for share in shares):
-        # Without the main effects that they correct, their share would say nothing.
+        # Pairs only correct the main effects, so their own share would say nothing.
         text = f"Interactions on the {scale}, beyond the main effects"
     cap = max(share.cap for share in shares)
     return f"{text}; sampled, at most {cap:,} rows a bin" if cap else text

@@ -15,7 +15,8 @@ from .shared_axis import is_discrete
 COUNTS_HEIGHT = 0.13  # of the tallest bar, as a share of the panel
 _N_BINS = 30
 _BAR_SHARE = 0.8  # of the distance to the next bar
-_WIDTHS = (0.008, 0.08)  # of a bar at a number, as shares of the axis
+# The narrowest and widest bar at a numeric value, as shares of the axis.
+_WIDTHS = (0.008, 0.08)
 _FONT = "x-small"
 
 

@@ -27,7 +27,9 @@ class Comparison(NamedTuple):
     label: str
     dashes: str
     marker: str
-    color: str | None  # beside a lone curve; None for dark ink
+    # Its colour beside a lone curve; None for dark grey. Beside several, it takes
+    # theirs.
+    color: str | None
 
 
 COMPARISONS = {
@@ -37,13 +39,19 @@ COMPARISONS = {
 }
 BAND_ALPHA, GAP_ALPHA, ICE_ALPHA = 0.2, 0.25, 0.25
 GAP_COLOR = "C1"
-EMPTY_INK = 0.25  # of a slice, where it has no rows
-_FEW_POINTS, _FEW_VALUES = 3, 12  # up to which a curve, or a discrete one, has markers
-RARE = 0.02  # of the commonest level's weight, below which a level's marker is hollow
-_MANY_LEVELS = 25  # from which markers are small
-_MINOR_SIZE = 0.05  # of the largest group, below which one is drawn faintly
+# The strength of a slice's colour where it has no rows.
+EMPTY_INK = 0.25
+# A curve of at most this many points has markers, as has a discrete one of this many.
+_FEW_POINTS, _FEW_VALUES = 3, 12
+# A level's marker is hollow below this share of the commonest level's weight.
+RARE = 0.02
+# From this many levels on, markers are small.
+_MANY_LEVELS = 25
+# A group is drawn faintly below this share of the largest group's weight.
+_MINOR_SIZE = 0.05
 _VISIBLE = 0.005  # the share of a panel's height from which a band can be seen
-_OVERSHOOT = 0.5  # of the curves' range: room for the observed means' intervals
+# The observed means' intervals may widen the y range by this share at each end.
+_OVERSHOOT = 0.5
 
 
 class Curve:
@@ -54,10 +62,13 @@ class Curve:
     ) -> None:
         self.effect, self.series, self.has_band = effect, series, has_band
         self.numbers = series.member.in_units(effect, series.output, series.options)
-        self.is_alone = False  # so its comparisons can have colours of their own
-        self.lane: Hashable = series  # the marks of one lane are not set apart
+        # Whether it is the only curve, whose comparisons may have colours of their own.
+        self.is_alone = False
+        # At a level, each lane's marks get a place of their own, side by side.
+        self.lane: Hashable = series
         self.empty: Array | None = None  # a slice's intervals or levels with no rows
-        self.dodge, self.compared_dodge = Affine2D(), Affine2D()  # sideways, at levels
+        # The sideways shifts to that place, of the curve and of its comparisons.
+        self.dodge, self.compared_dodge = Affine2D(), Affine2D()
         self.band: Collection | None = None
         self.missing_mark: Line2D | None = None
         self.missing_band: Line2D | None = None

@@ -30,10 +30,14 @@ from .curve import Curve
 from .legend import series_handle
 from .shared_axis import view_window
 
-# Shares of the panel's height that the curves leave free.
+# Shares of the panel's height that the curves leave free: above, below, and at most for
+# a legend.
 _TOP_PADDING, _BOTTOM_PADDING, _MAX_LEGEND = 0.05, 0.08, 0.45
-_LEGEND_SLACK = 1.15  # since a layout may yet make the panel lower
-_WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6  # of the distance between two levels
+# A legend gets this much more room than it needs now: the layout may shrink the panel.
+_LEGEND_SLACK = 1.15
+# Marks at one level stand at most the first apart, and together take at most the
+# second, as shares of the distance between two levels.
+_WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6
 _TINT = "#e6b422"  # of a magnified panel: no mark or band has this colour
 
 
@@ -50,8 +54,10 @@ class CurvePanel(FeaturePanel):
         self._has_own_legend = False
         self._deciles: LineCollection | None = None
         self._peers: Sequence[CurvePanel] = [self]  # on one y scale
-        self._y_ticks: list[Locator] = [RoundLocator()]  # not the caller's
-        self._callers_heights = np.array(ax.dataLim.intervaly)  # of what was there
+        # The locators that were set here. Any other is the caller's, and is kept.
+        self._y_ticks: list[Locator] = [RoundLocator()]
+        # The y range of what the caller drew before, which must stay in view.
+        self._callers_heights = np.array(ax.dataLim.intervaly)
 
     def add(
         self,
@@ -109,6 +115,7 @@ class CurvePanel(FeaturePanel):
         self._has_own_legend = True
 
     def make_room_for(self, legend: Legend | None) -> None:
+        """Move the figure's legend to a free corner, and the curves down below it."""
         if self._has_own_legend:
             if legend is not None:
                 legend.set_loc("lower right")

@@ -17,7 +17,8 @@ from .ale_options import ALEPlotOptions
 from .shared_axis import level_means, make_axis, sort_levels
 from .shown_members import Member, as_collection, find_terms, read_members, strength
 
-# A legend within a panel: a line's inches and font sizes, and the most lines.
+# Of a legend within a panel: the height of a line in inches, its width in font sizes,
+# and the most lines for which the panel grows.
 _LEGEND_LINE, _LEGEND_WIDTH, _MAX_LINES = 0.2, 17, 14
 _MAX_NAMED = 12  # features without regions, in the caption
 
@@ -234,7 +235,8 @@ def _feature_axis(
     if feature.levels is None:
         feature.deciles = plan.collection.deciles.get(name, feature.deciles)
         return feature
-    # A pair's levels follow their main effect, or else stay beside those like them.
+    # A pair's levels are sorted as in their main effect. Without one they stay as
+    # computed, where levels that are alike stand together.
     mains = [
         (effect, 0, member.outputs[0])
         for member in holders

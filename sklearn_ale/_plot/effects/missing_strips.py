@@ -110,6 +110,7 @@ def largest_missing_effect(pair: Effect, output: int) -> float:
 
 
 def _box(x: Array, y: Array) -> list[tuple[float, float]]:
+    """Return the four corners of the rectangle between two x and two y values."""
     return [(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])]
 
 

@@ -10,8 +10,10 @@ from ..common.feature_panel import FeaturePanel
 from ..common.panel import Side
 from .shared_axis import is_discrete
 
-_STRIPS = 4  # the colour steps along an interval, beside an axis that has cells
-_MAX_WHOLE_NUMBERS = 25  # that get a cell each, whatever the grid
+# Beside an axis with cells, each interval is coloured in this many steps.
+_STEPS_AN_INTERVAL = 4
+# An integer feature of a smaller range gets a cell for each value, whatever its grid.
+_MAX_WHOLE_NUMBERS = 25
 
 
 class Cells(NamedTuple):
@@ -54,7 +56,7 @@ def cut_axis(
         return Cells(np.arange(len(sources) + 1) - 0.5, weights[sources], sources)
     steps = np.arange(len(points))
     if (values := own_values(effect, axis, points)) is None:
-        parts = _STRIPS if finely else 1
+        parts = _STEPS_AN_INTERVAL if finely else 1
         cuts = np.arange(parts * steps[-1] + 1) / parts
         edges, centres = np.interp(cuts, steps, points), (cuts[:-1] + cuts[1:]) / 2
     else:

@@ -35,10 +35,11 @@ from .surface_cells import cut_axis, own_values
 _EMPTY_INK = 0.28
 _UNCERTAIN_HATCH, _EMPTY_HATCH = "...", "xxx"
 _N_COLOR_STEPS = 12  # at most, on each side of zero
-# Where the largest effect is this many times what this share of the rows have, the
-# colours end sooner, in arrows: else a few rows would leave the rest white.
+# If the largest effect is over 3 times that of 99% of the rows, the colour bar ends
+# early, in arrows. Otherwise a few rows would leave all the rest white.
 _OUTLIER, _MOST_ROWS = 3, 0.99
-_ROUNDING_FLOOR = 10  # times the rounding, so that it does not show as a pattern
+# The colours span at least this many times the rounding, or it would show as a pattern.
+_ROUNDING_FLOOR = 10
 
 
 @dataclass
@@ -72,7 +73,9 @@ class SurfacePanel(FeaturePanel):
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
         self.is_filled = False
-        self._ends: dict[Side, Array] = {}  # of cells that reach beyond the values
+        # The edges of the cells along each side that has them. They reach beyond the
+        # grid.
+        self._ends: dict[Side, Array] = {}
 
     def fill(
         self, surface: Surface, peers: list[Surface], features: list[FeatureAxis]
@@ -120,6 +123,7 @@ class SurfacePanel(FeaturePanel):
         return drawn
 
     def arrange(self) -> None:
+        """Place the strips for missing values, if the pair has any."""
         if self._strips is not None:
             self._strips.arrange()
             self.ax.autoscale(False)  # which would fit the axes to the surface alone

@@ -131,6 +131,7 @@ class PDExplainabilityDisplay:
         return self._draw(call_with(PDPlotOptions, locals()))
 
     def _draw(self, options: PDPlotOptions) -> Self:
+        """Draw with checked options, set the public attributes, and return self."""
         from .pd_figure import draw_explainabilities  # which imports matplotlib
 
         grid, drawn = draw_explainabilities(self.explainabilities, options)

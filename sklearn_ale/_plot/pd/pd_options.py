@@ -11,7 +11,8 @@ from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["match", "bar", "dependence", "gap", "matrix", "path"]
 
-_SIZES = {"dependence": (1, 2), "gap": (2,), "matrix": (1, 2)}  # of the terms shown
+# The numbers of features that a term may have, for the kinds that are limited.
+_SIZES = {"dependence": (1, 2), "gap": (2,), "matrix": (1, 2)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,7 +26,9 @@ from ..common.ticks import NumberLocator
 from .pd_options import PDPlotOptions
 from .score_panels import score_of
 
-_N_QUANTILES = 41  # that stand in for a grid, as many as a main effect has
+# Rows have no grid, so this many quantiles choose the scale, as a main effect's grid
+# does.
+_N_QUANTILES = 41
 _JITTER = 0.3  # to each side of a level
 _NOISY_POINTS = 200  # beyond which a sampled curve is drawn as dots
 
@@ -214,7 +216,8 @@ class DependencePanel(ScoredPanel, FeaturePanel):
     def __init__(self, ax: Axes, key: Hashable, grid: PanelGrid) -> None:
         super().__init__(ax, key, grid)
         self._missing_marks: list[Line2D] = []
-        self._missing_dots: list[tuple[PathCollection, Array]] = []  # and which ones
+        # Each scatter that has missing values, with the mask of those among its dots.
+        self._missing_dots: list[tuple[PathCollection, Array]] = []
         self._heights: list[Array] = []  # of what is in view
 
     def add(self, rows: Rows, styles: dict[ShownOutput, Style]) -> Artists:
@@ -246,6 +249,7 @@ class DependencePanel(ScoredPanel, FeaturePanel):
         return drawn
 
     def arrange(self) -> None:
+        """Move the dots and marks of missing values into the strip."""
         for mark in self._missing_marks:
             mark.set_xdata(self.in_strip(0.5))
         for dots, is_missing in self._missing_dots:
