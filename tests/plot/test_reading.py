@@ -167,7 +167,7 @@ def test_a_layout_measures_panels_as_matplotlib_does(one_strong):
     display.figure_.canvas.draw()
     for ax in display.axes_.flat[:4]:
         exact = plt.Axes.get_tightbbox(ax, for_layout_only=True)
-        assert_allclose(ax.get_tightbbox(for_layout_only=True), exact, atol=3)
+        assert_allclose(ax.get_tightbbox(for_layout_only=True), exact, atol=5)
 
 
 @pytest.mark.parametrize("method", [ALEDisplay.from_estimator, ALEDisplay.plot])

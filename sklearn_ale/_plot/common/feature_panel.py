@@ -112,7 +112,7 @@ class FeaturePanel(Panel):
 
     @property
     def depends_on_size(self) -> bool:
-        """Whether it has names of levels, or a wrapped label, that must fit its size."""
+        """Whether it has level names, or a wrapped label, that must fit its size."""
         return any(
             axis.levels is not None or "\n" in self._texts.get(side, "")
             for side, axis in self.feature_axes.items()

@@ -299,7 +299,7 @@ class _LegendRoom(Artist):
         self.set_clip_on(False)
 
     def get_tightbbox(self, renderer: Any = None) -> Bbox | None:
-        """Return a box as high as the legend under the Axes, for a tight layout only."""
+        """Return a box of the legend's height under the Axes, for a tight layout."""
         ax: Any = self.axes
         if not isinstance(ax.figure.get_layout_engine(), TightLayoutEngine):
             return None

@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.stats import Array
 from ..._options import check_target
 from ..._outputs import output_position
-from ..._results.base import Results
+from ..._results.base import OnScale
 
 MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
 
@@ -35,7 +35,7 @@ class ShownOutput:
         return self.shift + self.change(values)
 
 
-def choose_outputs(result: Results[Any], target: Any) -> list[ShownOutput]:
+def choose_outputs(result: OnScale, target: Any) -> list[ShownOutput]:
     """Return the one output that ``target`` names, or all of them for ``None``."""
     names = result.output_names
     if target is None:
@@ -65,7 +65,7 @@ def strongest_outputs(
     return [outputs[i] for i in np.sort(kept)]
 
 
-def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
+def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
     """Return the caption's sentence on the outputs that are not drawn, or ""."""
     n_outputs = len(result.output_names)
     if len(outputs) in (1, n_outputs):
@@ -77,14 +77,14 @@ def left_out_outputs(result: Results[Any], outputs: list[ShownOutput]) -> str:
     )
 
 
-def _label(result: Results[Any], name: Any) -> str:
+def _label(result: OnScale, name: Any) -> str:
     """Return an output's name as text; a class that is a bare number gets "class"."""
     is_bare = result.classes is not None and not isinstance(name, str)
     return f"class {name}" if is_bare else str(name)
 
 
 def quantity(
-    result: Results[Any], outputs: list[ShownOutput], scale: str | None = None
+    result: OnScale, outputs: list[ShownOutput], scale: str | None = None
 ) -> str:
     """Return the words for what is shown, such as "log-odds of >50K".
 

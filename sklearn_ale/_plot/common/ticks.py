@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..._core.stats import Array
 from .text import axes_points, text_width
 
 _MAX_TICK_STEPS = 6
+_STEPS = (1, 2, 2.5, 5, 10)  # between even ticks, times a power of ten
 _MAX_DIGITS = 10
 _N_PROBES = 101
 # As shares of an uneven axis: ticks are added until no gap is wider than the first, and
@@ -124,14 +126,15 @@ class _CachedLocator(Locator):
 class NumberLocator(_CachedLocator, MaxNLocator):
     """Chooses evenly spaced ticks up to ``upper``: as many as have room for labels."""
 
+    integer = False
+
     def __init__(self, upper: float = np.inf, *, integer: bool = False) -> None:
-        super().__init__(steps=[1, 2, 2.5, 5, 10], integer=integer)
-        self.upper = upper
+        super().__init__(steps=_STEPS, integer=integer)
+        self.upper, self.integer = upper, integer
 
     def _choose(self, axis: Any) -> list[float]:
         for n_steps in range(_MAX_TICK_STEPS, 1, -1):
-            self.set_params(nbins=n_steps)
-            ticks = np.asarray(self.tick_values(*axis.get_view_interval()))
+            ticks = _even_ticks(*axis.get_view_interval(), n_steps, self.integer)
             if self._fit(ticks):
                 break
         # A tick beyond the view is not drawn, yet costs as much as one that is.
@@ -151,6 +154,16 @@ class NumberLocator(_CachedLocator, MaxNLocator):
         longest = max((f"{tick:.7g}" for tick in ticks), key=len)
         extent = text_width(longest, size) if axis.axis_name == "x" else size
         return bool(abs(pitch) >= extent + size)
+
+
+@lru_cache(maxsize=256)
+def _even_ticks(low: float, high: float, n_steps: int, integer: bool) -> Array:
+    """Return round, evenly spaced ticks that cover a range in at most ``n_steps``.
+
+    They are cached, since a layout asks again for each size that it tries.
+    """
+    locator = MaxNLocator(n_steps, steps=_STEPS, integer=integer)
+    return np.asarray(locator.tick_values(low, high))
 
 
 class RoundLocator(_CachedLocator):

@@ -93,6 +93,11 @@ class CurvePanel(FeaturePanel):
         for curve in curves:
             curve.draw(self.ax, feature)
         self.curves += curves
+        # These are clipped to the panel, so a layout need not measure them.
+        bars = self.count_bars.collection if self.count_bars else None
+        marks = [artist for curve in curves for artist in curve.along_axis()]
+        for artist in filter(None, [self._deciles, bars, *marks]):
+            artist.set_in_layout(False)
         self.has_missing |= any(curve.missing_mark is not None for curve in curves)
         self.fit()
         return drawn | {
@@ -142,6 +147,7 @@ class CurvePanel(FeaturePanel):
                 colors=ink(MEDIUM),
                 linewidths=0.6,
                 zorder=0.85,
+                in_layout=False,
                 transform=ax.get_yaxis_transform(),
             )
             ax.add_collection(line, autolim=False)
