@@ -1,7 +1,9 @@
 """A whole explainability call: given terms, a growing set, or all pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +13,7 @@ from .._core import scores
 from .._core.stats import Array
 from .._data.terms import Term, distinct_columns, features_of, resolve_terms
 from .._effects.view_choice import read_viewed_inputs
+from .._options import warn
 from .._params import CommonParams, PDParams, Terms
 from .._results.explainabilities import Explainabilities, Explainability
 from .._results.packed import Packed, pack_repeats
@@ -42,10 +45,7 @@ def prepare_pd(
 
 def compute_explainability(call: PDCall) -> Explainabilities:
     """Return the score and the partial dependence of each of the call's terms."""
-    with start_run(call.inputs, call.terms, call.params.method) as run:
-        scorer = _Scorer(run, call)
-        results = scorer.score(call.terms, "Explainability")
-        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
+    return _on_usable_rows(_score_terms, call)
 
 
 def select_forward(
@@ -55,6 +55,40 @@ def select_forward(
 
     Each step adds the column that raises the score most, and the first of tied ones.
     """
+    return _on_usable_rows(partial(_grow_set, max_features, min_score), call)
+
+
+def _on_usable_rows(
+    compute: Callable[[PDCall], Explainabilities], call: PDCall
+) -> Explainabilities:
+    """Return the result at all rows or, if the model fails, at those that have weight.
+
+    A row of zero weight changes no score, but has its place in the arrays. Callers
+    give that weight to rows that the model cannot predict, too.
+    """
+    counted = call.inputs.data.counted_rows
+    if counted is None:
+        return compute(call)
+    with suppress(ValueError):  # if those rows are not its cause, it is raised below
+        return compute(call)
+    results = compute(replace(call, inputs=call.inputs.on_rows(counted)))
+    warn(
+        "The model cannot predict some rows of zero weight, so the result's arrays "
+        "leave out all such rows. Its attribute 'rows' has the others' positions in X."
+    )
+    return replace(results, rows=counted)
+
+
+def _score_terms(call: PDCall) -> Explainabilities:
+    with start_run(call.inputs, call.terms, call.params.method) as run:
+        scorer = _Scorer(run, call)
+        results = scorer.score(call.terms, "Explainability")
+        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
+
+
+def _grow_set(
+    max_features: int | None, min_score: float | None, call: PDCall
+) -> Explainabilities:
     left = distinct_columns(call.terms)
     keys: tuple[Any, ...] = ()
     features: tuple[int, ...] = ()

@@ -91,7 +91,8 @@ def curve_fields(
         steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
         steps[:, unreached] = np.diff(fallback)[:, unreached]
         if axis.cyclic and unreached.any():  # close it without bending the rows' part
-            steps[:, unreached] -= steps.sum(axis=1, keepdims=True) / unreached.sum()
+            widths = np.diff(binned.plan.grids[0].points) * unreached
+            steps -= steps.sum(axis=1, keepdims=True) * widths / widths.sum()
     # Spreads are those of the intervals nearest each row, which no window smooths.
     curve, nearest = local.curve(origin), local.narrowed()
     rounding = on_rows(binned.at_used(predictor.rounding), rows)

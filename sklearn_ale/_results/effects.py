@@ -242,6 +242,7 @@ class Effects(Results[Effect]):
         return stack(rows, self._summary_names())
 
     def _summary_row(self, term: Hashable, output: int) -> dict[str, Any]:
+        """Return the cells of one row of ``summary()``, by their columns' names."""
         effect = self[term]
         return {
             "term": effect.label,
@@ -255,6 +256,7 @@ class Effects(Results[Effect]):
         }
 
     def _summary_names(self) -> list[str]:
+        """Return the names of the columns of ``summary()``, in order."""
         names = ["term", "output", "importance", "cumulative_r2", *_BY_OUTPUT]
         names += ["missing_count", "n_samples", "method"]
         return [*names, *(_BY_REFITS if self.n_refits else ())]

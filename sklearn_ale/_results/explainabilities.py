@@ -116,6 +116,9 @@ class Explainabilities(Results[Explainability]):
         The response at each row.
     sample_weight : ndarray of shape (n_samples,) or None
         The rows' weights.
+    rows : ndarray of shape (n_samples,) or None
+        The rows' positions in ``X``, if those of zero weight were left out because the
+        model could not predict them; else ``None``.
 
     See Also
     --------
@@ -135,6 +138,7 @@ class Explainabilities(Results[Explainability]):
 
     predictions: Array
     sample_weight: Array | None
+    rows: Array | None = None
     _all_features: bool = False  # the caller named no terms
 
     def _title(self) -> str:
@@ -161,7 +165,8 @@ class Explainabilities(Results[Explainability]):
         return stack(rows, list(rows[0]))
 
     def _long_form(self) -> Columns:
-        parts, rows = [], np.arange(self.predictions.shape[1])
+        parts = []
+        rows = np.arange(self.predictions.shape[1]) if self.rows is None else self.rows
         for result in self.values():
             points = {f"grid_{k}": v for k, v in enumerate(result.feature_values)}
             parts += [

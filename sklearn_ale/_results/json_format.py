@@ -159,14 +159,14 @@ def _parse(path_or_text: Any) -> tuple[str, Json]:
 def _classes() -> Classes:
     """Return the package's dataclasses that a file may hold, by their names."""
 
-    def family(kind: type) -> Iterator[type]:
+    def family(kind: Any) -> Iterator[type]:
         yield kind
         for child in kind.__subclasses__():
             yield from family(child)
 
     return {
         kind.__name__: kind
-        for base in (Versioned, *_PARTS)
+        for base in (Stored, *_PARTS)
         for kind in family(base)
         if is_dataclass(kind) and kind.__module__.startswith("sklearn_ale.")
     }

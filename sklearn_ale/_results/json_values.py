@@ -53,6 +53,7 @@ class StoredMember:
 
 
 def _write_member(member: Any) -> list[str]:
+    """Return the fields of a ``StoredMember``, from one or from a real member."""
     is_stored = isinstance(member, StoredMember)
     enum = member.enum if is_stored else type(member).__name__
     return [enum, member.name, str(member), repr(member)]
@@ -155,6 +156,7 @@ def write_value(value: Any, write: Callable[[Any], Json]) -> Json:
 
 
 def _is_of_kind(value: Any, kind: Any) -> bool:
+    """Tell whether a value is of a ``_Codec.kind``, without importing pandas."""
     if not isinstance(kind, str):
         return isinstance(value, kind)
     if (pandas := get_pandas()) is None:  # not imported, so none of its values exist
@@ -174,6 +176,7 @@ def read_value(item: dict[str, Json], read: Callable[[Json], Any]) -> Any:
 
 
 def is_value_type(name: str) -> bool:
+    """Tell whether ``read_value`` reads the JSON objects of this ``type``."""
     return name in _CODECS or name in ("array", "scalar", "dict")
 
 

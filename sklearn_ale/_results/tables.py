@@ -116,7 +116,7 @@ def as_frame(table: Columns, library: str, *, typed: bool = False) -> Any:
     """
     if not typed:
         return make_frame(table, library)
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, values in table.items():
         if found := re.fullmatch(r"grid(_\d+)", name):
             by_kind = _points_by_kind(values)
@@ -141,15 +141,17 @@ def _points_by_kind(points: Array) -> dict[str, Array]:
         return columns | {"time" if points.dtype.kind == "M" else "duration": points}
     kinds = np.array([_kind_of_point(point) for point in points])
     columns["grid"][kinds == "grid"] = points[kinds == "grid"]
+    null = object_array([None])
     if "level" in kinds:
-        columns["level"] = _as_texts(np.where(kinds == "level", points, None))
+        columns["level"] = _as_texts(np.where(kinds == "level", points, null))
     for kind, dtype in {"time": "M8[us]", "duration": "m8[us]"}.items():
         if kind in kinds:
-            columns[kind] = np.where(kinds == kind, points, None).astype(dtype)
+            columns[kind] = np.where(kinds == kind, points, null).astype(dtype)
     return columns
 
 
 def _kind_of_point(point: Any) -> str:
+    """Return the key of a point's column in ``_points_by_kind``, or ``"missing"``."""
     if is_missing(point):
         return "missing"
     if isinstance(point, dt.timedelta):
@@ -162,6 +164,7 @@ def _kind_of_point(point: Any) -> str:
 
 
 def _has_one_plain_type(values: Array) -> bool:
+    """Tell whether the objects that are not missing are of one built-in type."""
     kinds = {type(value) for value in values if not is_missing(value)}
     return len(kinds) <= 1 and kinds <= {str, bool, int, float}
 

@@ -191,6 +191,7 @@ def _band(convert: Callable[[Array], Array], middle: Array, half: Array) -> Band
 
 
 def _sorted(first: Array, second: Array) -> Band:
+    """Return a band's low and high ends, which a mirror image has swapped."""
     return np.minimum(first, second), np.maximum(first, second)
 
 

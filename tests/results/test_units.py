@@ -228,3 +228,17 @@ def test_a_pair_gets_its_own_main_effects_where_names_repeat():
     effects = ale(lambda X: X.to_numpy() @ [100, 1, 2], table, [0, 1, 2, (1, 2)])
     joint = joint_effect(effects[1, 2], effects.values()).values[0]
     assert_allclose(joint - joint[0, 0], np.add.outer([0, 1, 2], [0, 2, 4]), atol=1e-9)
+
+
+def test_a_region_on_half_a_cycle_closes_outside_its_rows():
+    hours = np.r_[np.arange(480) % 24, 6 + np.arange(480) % 13]
+    table = pd.DataFrame({"hour": hours, "day": np.arange(960) >= 480})
+
+    def model(X):
+        return np.sin(X["hour"] * np.pi / 12) * (1 + 2 * X["day"])
+
+    regions = sa.find_regions(model, table, ["hour"], views=[sa.Cyclic("hour", 24)])
+    _, by_day = regions["hour"].effects.values()
+    (curve,) = by_day["hour"].values
+    assert curve[0] == curve[24]
+    assert_allclose(curve[6:19], 3 * np.sin(np.arange(6, 19) * np.pi / 12), atol=1e-9)
