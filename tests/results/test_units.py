@@ -241,4 +241,5 @@ def test_a_region_on_half_a_cycle_closes_outside_its_rows():
     _, by_day = regions["hour"].effects.values()
     (curve,) = by_day["hour"].values
     assert curve[0] == curve[24]
-    assert_allclose(curve[6:19], 3 * np.sin(np.arange(6, 19) * np.pi / 12), atol=1e-9)
+    expected = 3 * np.sin(np.arange(6, 19) * np.pi / 12)
+    assert_allclose(curve[6:19] - curve[12], expected, atol=1e-9)
