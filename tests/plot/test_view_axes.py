@@ -12,6 +12,7 @@ from sklearn_ale import (
     HStatisticsDisplay,
     PDExplainabilityDisplay,
     Related,
+    find_regions,
 )
 
 from .checks import count_bars, legend_labels, texts, tick_labels, x_labels
@@ -85,3 +86,18 @@ def test_a_pair_shows_each_weekday_once():
     assert days == ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
     assert display.axes_[0, 0].get_ylim() == (-0.5, 6.5)
     assert legend_labels(display.plot(pair_kind="lines")) == days
+
+
+def test_a_regions_curve_is_pale_on_the_part_of_a_cycle_that_it_lacks():
+    hour = np.arange(960) % 24
+    is_open = (hour >= 6) & (hour <= 18) & (rng.random(960) < 0.5)
+    table = pd.DataFrame({"hour": hour, "open": is_open})
+    regions = find_regions(
+        lambda X: X["open"] * np.sin(X["hour"]),
+        table,
+        "hour",
+        views=[Cyclic("hour", 24)],
+    )
+    (pale,) = filter(None, ALEDisplay(regions).plot().masks_.flat)
+    assert {2, 22} <= set(pale.get_xdata())
+    assert not set(range(7, 18)) & set(pale.get_xdata())

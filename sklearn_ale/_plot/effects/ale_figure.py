@@ -146,6 +146,10 @@ def _draw_main(
     if plan.collection.kind == "folds":
         for curve in curves:
             curve.lane = (len(panel.curves), curve.series.output)
+    if are_regions and options.mask_empty and wanted.effect.meanings[0].period:
+        # A region's curve goes all the way round a cycle, even where it has no rows.
+        for curve in curves:
+            curve.empty = curve.effect.counts == 0
     curves[0].is_alone = len(series_of(panel.grid)) == len(held) == 1 and (
         held[0].label is None
     )
