@@ -1,6 +1,6 @@
 """Time ``explain_rows`` on Adult, and shap's ``PermutationExplainer`` at equal error.
 
-    python benchmarks/rows.py [times] [errors]
+    python benchmarks/rows.py [times] [errors | shap]
 
 The model is a pipeline of a one-hot encoder and gradient boosting. Its probabilities
 are explained against all 30,162 complete rows. Errors are measured against 32,768
@@ -103,7 +103,7 @@ def with_shap(model, X, n_background, n_pairs, seed):
     return explainer(rows, max_evals=n_evaluations, silent=True).values[0]
 
 
-def errors(model, X):
+def errors(model, X, shap_settings=()):
     def rms(values):
         return np.sqrt(np.mean(np.square(values)))
 
@@ -123,8 +123,8 @@ def errors(model, X):
     with Clock() as clock:
         explain_rows(model, X, range(100))
     print(f"explain_rows: {clock.total / 100:.3f} s a row for 100, curves included")
-    with_shap(model, X, 10, 1, 0)  # which compiles it
-    for n_background, n_pairs in SHAP_SETTINGS:
+    for n_background, n_pairs in shap_settings:
+        with_shap(model, X, 10, 1, 0)  # which compiles it
         with Clock() as clock:  # each row has a background of its own
             found = [with_shap(model, X, n_background, n_pairs, row) for row in rows]
         print(
@@ -137,5 +137,8 @@ def errors(model, X):
 if __name__ == "__main__":
     with threadpool_limits(1):
         model, X = fit()
-        for name in sys.argv[1:] or ["times", "errors"]:
-            {"times": times, "errors": errors}[name](model, X)
+        for name in sys.argv[1:] or ["times", "shap"]:
+            if name == "times":
+                times(model, X)
+            else:
+                errors(model, X, SHAP_SETTINGS if name == "shap" else ())

@@ -11,10 +11,12 @@ _PARAMETERS = {
     "estimator": """\
 estimator : estimator or callable
     A fitted estimator or pipeline, or a plain function of ``X``. It is given
-    rows in the container, and with the dtypes, of ``X``.""",
+    rows in the container, and with the dtypes, of ``X``. A
+    :ref:`PyTorch module <networks>` is given tensors.""",
     "X": """\
 X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
-    The rows to explain the model on. It is never changed.""",
+    The rows to explain the model on. It is never changed, and an array on a
+    GPU stays there.""",
     "ale_features": """\
 features : list of {int, str, tuple}, default=None
     The terms: columns for main effects, and pairs of columns for interactions.

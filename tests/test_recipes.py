@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-PAGE = Path(__file__).parents[1] / "doc" / "guide" / "recipes.rst"
+GUIDE = Path(__file__).parents[1] / "doc" / "guide"
 pytestmark = pytest.mark.slow
 
 
-def run(name, *libraries):
+def run(name, *libraries, page="recipes"):
     for library in libraries:
         pytest.importorskip(library)
     pattern = rf":name: recipe-{name}\n\n((?:   .*\n|\n)+)"
-    (block,) = re.findall(pattern, PAGE.read_text(encoding="utf-8"))
+    (block,) = re.findall(pattern, (GUIDE / f"{page}.rst").read_text(encoding="utf-8"))
     namespace = {}
     exec(textwrap.dedent(block), namespace)
     return SimpleNamespace(**namespace)
@@ -69,13 +69,14 @@ def test_survival():
 
 def test_torch():
     pytest.importorskip("torch").manual_seed(0)
-    page = run("torch")
-    for column, effect in enumerate(page.effects.values()):
-        grid = effect.grid_values[0]
-        ends = grid[np.searchsorted(grid, [-1, 1])]
-        low, high = (
-            page.predict(np.where(np.arange(3) == column, end, page.X)).mean()
-            for end in ends
-        )
-        change = np.diff(np.interp(ends, grid, effect.values[0]))[0]
-        assert_allclose(change, high - low, atol=0.01)  # the columns are independent
+    page = run("torch", page="networks")
+    X, network = page.X.cpu(), page.with_softmax.cpu().eval()
+    assert page.scores.scale == "score"
+    for column, effect in enumerate(page.probabilities.values()):
+        grid, means = effect.grid_values[0], []
+        for end in (ends := grid[np.searchsorted(grid, [-1, 1])]):
+            moved = X.clone()
+            moved[:, column] = float(end)
+            means.append(network(moved)[:, 1].mean().item())
+        change = np.diff(np.interp(ends, grid, effect.values[1]))
+        assert_allclose(change, np.diff(means), atol=0.005)  # independent columns
