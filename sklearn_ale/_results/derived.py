@@ -279,7 +279,7 @@ def _join_slopes(values: Array, covered: Array, average: Array) -> Array:
     )
 
 
-def _common_grid(effects: list[Effect], axis: int) -> Array:
+def _common_grid(effects: Sequence[Effect], axis: int) -> Array:
     """Return every point or level that any of the effects has on one axis, in order."""
     grids = [effect.grid_values[axis] for effect in effects]
     if effects[0].is_categorical[axis]:

@@ -270,6 +270,11 @@ def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
     check_level(level, "level")
     n_outputs, share = len(effect.values), 0.5 + level / 2
     if effect.refit_values is None:
+        if effect.std_error is None and len(effect.features) == 1:
+            raise ValueError(
+                "This curve is a mean or a difference of several, and has no standard "
+                "error. Ask for the bands of the curves that it is made of."
+            )
         if simultaneous or effect.std_error is None:
             what = "A simultaneous band" if simultaneous else "A band for a pair"
             raise ValueError(

@@ -71,6 +71,8 @@ def test_a_difference_in_missing_values(X):
     effect = found.effects["b"]
     assert_allclose(effect.missing_effect, 6)
     assert not effect.values.any()
+    with pytest.raises(ValueError, match="has no standard error"):
+        effect.confidence_band()
     assert_allclose([found.shift, found.effects.r2], [6 * X.b.isna().mean(), 1])
     assert "Where b is missing" in repr(found)
     assert "mostly where it is missing" in repr(found)
