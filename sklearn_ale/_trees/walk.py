@@ -33,7 +33,7 @@ from .ranked_table import RankedTable
 # the work. With more, the rows' ranks and changes leave the cache.
 _MIN_BLOCK, _MAX_BLOCK = 1000, 30000
 _CACHED_BYTES, _BLOCK_BYTES = 2**20, 2**25  # of ranks, windows and changes
-_FEWEST_ROWS = 16
+_FEWEST_ROWS, _ROWS_A_VISIT = 16, 128
 _LARGE_TREE = 2000  # nodes
 _DETOURS_A_ROW = 128  # on all the nodes of one path; only what is used takes memory
 
@@ -131,7 +131,11 @@ class WalkEngine:
                 for feature, own in zip(pools, slots, strict=True)
             ]
 
-        size = CURVE_BYTES // (8 * n_slots * self.ensemble.n_margins)
+        row_bytes = 8 * n_slots * self.ensemble.n_margins
+        # With many classes few rows fit in cache, but visiting every node for so few
+        # costs more than leaving it.
+        worth_a_visit = min(_ROWS_A_VISIT, 2 * _BLOCK_BYTES // row_bytes)
+        size = max(CURVE_BYTES // row_bytes, worth_a_visit)
         blocks = row_blocks(ranks.shape[1], min(max(size, _FEWEST_ROWS), _MIN_BLOCK))
         for found in in_threads(of_block, blocks, self.n_threads):
             yield from found
