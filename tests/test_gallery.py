@@ -162,3 +162,12 @@ def test_clustered_study(run):
     assert page.low < page.change < page.high < 0
     assert page.effects["HEIGHT"].p_value < 0.05 < 0.5 < page.effects["control"].p_value
     assert 0.01 < page.effects["YEAR"].p_value < 0.15
+
+
+def test_forecast(run):
+    page = run("forecast")
+    assert page.single["lag_1"].importance > 1.25 * page.model.predict(page.X).std()
+    level, trend, hour = (page.effects[name] for name in ("lag_2", "lag_1", "hour"))
+    slope = np.polyfit(level.grid_values[0], level.values[0], 1)[0]
+    assert 0.8 < slope < 1.1 and trend.values[0, -1] > 10 > -10 > trend.values[0, 0]
+    assert min(hour.values[0, [7, 19]]) > 1 > -1 > max(hour.values[0, [1, 13]])
