@@ -10,6 +10,7 @@ from .._core.stats import Array, pick, totals
 from .._params import Reference
 from .column import match_levels, object_array, read_array, read_codes
 from .dataset import Dataset
+from .devices import is_device_array, to_numpy
 from .grids import Grid, place, read_edges
 
 _SHOWN_LEVELS = 20
@@ -37,6 +38,7 @@ def read_references(
     found = {}
     for column, value in reference.items():
         feature = data.schema.find(column, "reference")
+        value = to_numpy(value)[()] if is_device_array(value) else value
         found[feature] = _checked(data, feature, value)
     return found
 

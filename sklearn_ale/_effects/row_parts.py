@@ -69,12 +69,9 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
     plans = call.plans()
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
         computed = summarise_terms(run, plans, term_effect, "ALE")
-        n_earlier = len(run.warnings)
         base = assemble_effects(run, call.terms, computed).mean_prediction
-        doubts = run.warnings[n_earlier:]  # of curves that the caller has not seen
-        run.warnings[n_earlier:] = [
-            f"Of the curves in from_curves: {doubt}" for doubt in doubts
-        ]
+        # The caller asked for no curves, and what holds of them may not of the parts.
+        run.warnings[:] = [f"Of the curves in from_curves: {w}" for w in run.warnings]
         curves, variances = _centred_curves([c.effect for c in computed], stack)
         shared = _Shared(walks, curves[:, :n_pairs].swapaxes(1, 2), variances, base)
         predictions, values, std_error = _run_walks(run, call, stack, shared)

@@ -1,6 +1,7 @@
 """A model's score on the targets, for models that are not scikit-learn's too."""
 
 from collections.abc import Callable, Mapping
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.metrics import accuracy_score, get_scorer, r2_score
+from sklearn.utils import Tags, get_tags
 
 from .._core.stats import Array
-from .._data.devices import to_numpy
+from .._data.devices import is_device_array, on_host, to_device, to_numpy
 from .._libraries import split_pipeline
+from .._libraries.adapter import RESPONSE_METHODS
 from .._model.estimators import estimator_type
+from .._model.held_arrays import held_device_arrays
 from .._model.output import call
 from .content import MIXED_SCORES
 
@@ -74,12 +78,18 @@ def score(
     model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
 ) -> float:
     """Return a model's score, whether or not it declares what kind of model it is."""
+    y = on_host(y)
     _check_classes(model, y)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     if scoring is None:
         if not hasattr(model, "score"):
             raise TypeError("it has no score method. Name a metric in scoring.")
+        if is_device_array(X):  # the model's own code expects all in one place
+            y = to_device(np.asarray(y), X)
+            weights = {name: to_device(np.asarray(w), X) for name, w in weights.items()}
         return float(model.score(X, y, **weights))
+    if estimator_type(model) and any(True for _ in held_device_arrays((X, model))):
+        model = _OnHost(model)
     scorer = get_scorer(scoring)
     try:
         return float(scorer(model, X, y, **weights))
@@ -96,7 +106,7 @@ def score(
 
 def _check_classes(model: Any, y: Any) -> None:
     """Refuse recoded targets: a ranking metric would guess which class is which."""
-    classes, labels = getattr(model, "classes_", None), np.asarray(y)
+    classes, labels = on_host(getattr(model, "classes_", None)), np.asarray(y)
     if not isinstance(classes, np.ndarray) or labels.ndim > 1:
         return
     found = set(labels.tolist())
@@ -110,6 +120,22 @@ def _check_classes(model: Any, y: Any) -> None:
 def _predictions(model: Any, X: Any) -> Array:
     """Return the model's predictions as rows × outputs."""
     return call(model, "predict", X, np.shape(X)[0]).values.T
+
+
+class _OnHost:
+    """Presents an estimator to a scorer, with its device arrays as NumPy arrays."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        if name not in RESPONSE_METHODS:
+            return on_host(found)
+        return wraps(found)(lambda X: on_host(found(X)))
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._model)
 
 
 class _AsRegressor(RegressorMixin, BaseEstimator):
