@@ -78,16 +78,17 @@ def to_numpy(values: Any) -> Array:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         return (values.float() if is_narrow else values).numpy()
-    if is_narrow:
-        values = _cast(values, _namespace(values).float32)
-    try:
-        if values.__dlpack_device__()[0] == _DLPACK_CPU:
-            return np.from_dlpack(values)
-        return np.from_dlpack(values, device="cpu")
-    except (BufferError, TypeError):
-        # DLPack cannot export an array that is spread over devices, and before NumPy
-        # 2.1 cannot copy from one. The library then converts it, or says how to.
-        return np.asarray(values)
+    with _current_device(values):
+        if is_narrow:
+            values = _cast(values, _namespace(values).float32)
+        try:
+            if values.__dlpack_device__()[0] == _DLPACK_CPU:
+                return np.from_dlpack(values)
+            return np.from_dlpack(values, device="cpu")
+        except (BufferError, TypeError):
+            # DLPack cannot export an array that is spread over devices, and before
+            # NumPy 2.1 cannot copy from one. That leaves the library's own way.
+            return values.get() if hasattr(values, "get") else np.asarray(values)
 
 
 def on_host(values: Any) -> Any:

@@ -4,6 +4,7 @@ This file is imported only for a model whose class comes from PyTorch.
 """
 
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -52,15 +53,20 @@ class Torch(Adapter):
         else:  # it follows scikit-learn, and so expects the rows as they are
             function = getattr(module, method)
             attempts = chain([partial(function, X)], _on_tensors(function, module, X))
-        errors = []
+        errors: list[Exception] = []
         with _evaluating(module), torch.no_grad():
             for attempt in attempts:
                 try:
-                    return attempt()
+                    answer = attempt()
                 except Exception as error:
                     if is_out_of_memory(error):
                         raise
+                    # Its frames hold tensors, which would wait for the collector.
+                    traceback.clear_frames(error.__traceback__)
                     errors.append(error)
+                else:
+                    errors.clear()  # likewise, since they lead back to this frame
+                    return answer
         if len(errors) == 1:
             errors[0].add_note(
                 f"{self.name} is a torch.nn.Module. It was not given a tensor, because "

@@ -1,8 +1,10 @@
 """PyTorch's modules as models."""
 
 import copy
+import gc
 import os
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +16,8 @@ from sklearn import config_context
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import explain_rows, model_report
+from sklearn_ale._data.containers import as_table
+from sklearn_ale._data.table import Edit
 
 from ..helpers import assert_same
 
@@ -116,6 +120,34 @@ def test_the_rows_go_to_the_device_of_the_weights():
         return torch.zeros(layer(X).shape)
 
     assert not ale(Wrapped(forward).half().to("meta"), X)[0].values.any()
+
+
+def test_moved_rows_are_built_without_reading_the_table():
+    table = as_table(torch.empty(10, 3, device="meta"))  # which holds no data to read
+    rows, mask = np.arange(4), np.array([True, False, False, True])
+    edits = {0: Edit(rows[::-1]), 2: Edit(rows, np.ones(2), patched=mask)}
+    batch = table.take(rows, edits)
+    assert (batch.device.type, batch.dtype, batch.shape) == (
+        "meta",
+        torch.float32,
+        (4, 3),
+    )
+
+
+def test_a_failed_attempt_keeps_no_tensor_alive():
+    given = []
+
+    def forward(layer, X):
+        if isinstance(X, torch.Tensor):
+            given.append(weakref.ref(X))
+        return layer(torch.from_numpy(X).float())
+
+    gc.disable()
+    try:
+        ale(Wrapped(forward), X, [0])
+        assert given and not any(reference() is not None for reference in given)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("fails", [False, True])

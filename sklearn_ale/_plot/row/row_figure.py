@@ -232,7 +232,7 @@ class WaterfallPanel(Panel):
         ax, ends, y = self.ax, fall.ends, np.arange(len(fall.values))
         starts, levels = ends - fall.values, [fall.base, *ends]
         looks = [_bar_style(value >= 0) for value in fall.values]
-        style = {key: [look[key] for look in looks] for key in looks[0]}
+        style: Style = {key: [look[key] for look in looks] for key in looks[0]}
         style = styled(style | {"height": _BAR_HEIGHT}, options.bar_kw, Rectangle)
         bars = ax.barh(y, fall.values, left=starts, **style)
         for bar in bars:  # or the x axis would end flush with one
