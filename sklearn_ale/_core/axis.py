@@ -89,8 +89,9 @@ class Axis:
         return moves if self.unlike is None else moves | self.unlike
 
     def own_points(self) -> tuple[Array, Array]:
-        """Return the positions of the rows that stand on a grid point, and those
-        points.
+        """Return the rows that stand exactly on a grid point, and the point of each.
+
+        Both are arrays of positions, of the same length.
         """
         if self.off_grid is None:
             return np.arange(len(self.index)), self.index
@@ -98,12 +99,11 @@ class Axis:
         return rows, self.index[rows] + self.off_grid[0, rows]
 
     def memberships(self) -> list[Array]:
-        """Return, for each step between two edges, each row's interval: a list of
-        (n_rows,).
+        """Return the interval that each row crosses at each step between two edges.
 
-        Intervals are counted from 1. The numbers 0 and ``size`` collect the steps that
-        would leave the grid, so that no caller needs a mask: it drops the first and
-        last of its sums.
+        There is an array of (n_rows,) for each step. Intervals are counted from 1. The
+        numbers 0 and ``size`` collect the steps that would leave the grid, so that no
+        caller needs a mask: it drops the first and last of its sums.
         """
         shifted = [self.index + o if o else self.index for o in self.offsets[1:]]
         if self.window is None:
@@ -117,8 +117,9 @@ class Axis:
         return np.clip(intervals, 0, self.size)
 
     def unrolled(self) -> tuple["Axis", Array]:
-        """Return a cyclic axis as a straight one, and the true point at each point.
+        """Return a cyclic axis as a longer straight one, and a map back to the circle.
 
+        The map has, for each point of the straight axis, its point on the cyclic one.
         The circle is repeated on both sides for as far as any row's edges reach.
         """
         pad = (self.window or 0) + 1
@@ -127,8 +128,7 @@ class Axis:
         return straight, (np.arange(size) - pad) % (self.size - 1)
 
     def members(self) -> list[Array | None]:
-        """Return, for each step between two edges, the positions of the rows that take
-        it.
+        """Return the positions of the rows that take each step between two edges.
 
         An entry is ``None`` where all rows do.
         """
@@ -144,8 +144,7 @@ class Axis:
         return replace(self, window=None if window is None else min(window, widest))
 
     def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
-        """Return the grid points that each row lies on or between, with its share of
-        each.
+        """Return the one or two grid points around each row, and its share of each.
 
         Each entry is (an offset from ``index``, shares of (n_rows,) or ``None`` for all
         1). Under ``midpoint`` a row counts at the middle of its interval, unless
@@ -197,7 +196,10 @@ class Axis:
 
 
 def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
-    """Return the axis of some numbers, which must lie within the grid."""
+    """Return the ``Axis`` of some numbers: each one's interval, and its place in it.
+
+    The numbers must lie within the grid.
+    """
     if len(grid) == 1:
         return Axis(1, np.zeros(len(numbers), dtype=np.intp))
     index = _find_intervals(grid, numbers)
@@ -268,8 +270,7 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
 
 
 def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
-    """Return the rows' weight at each grid point: (size,), or (size, size) for two
-    axes.
+    """Return the rows' weight at each grid point: (size,), or (size, size) for a pair.
 
     A row between points is shared out to them, with more for the nearer.
     """

@@ -84,7 +84,7 @@ class Sample:
                 self.covariance = min(max(products / pairs, 0), self.variance)
 
     def contrast(self, inside: Array) -> Contrast:
-        """Compare the rows that a mask marks with the others.
+        """Return the means of the rows inside a mask and outside, and their errors.
 
         The variances are infinite unless each side has at least two units.
         """
@@ -119,6 +119,7 @@ class Sample:
         return np.nan if is_alone else _dot(side.errors, side.errors) ** 0.5
 
     def _side(self, inside: Array) -> _Side:
+        """Return the weighted mean of a mask's rows, and each unit's part in it."""
         shares = self.weights * inside
         shares /= shares.sum()
         mean = _dot(shares, self.values)

@@ -86,11 +86,10 @@ class Distribution:
         return self._reach(cumulative, np.append(shares[lower], 1 - shares[upper]))
 
     def fit_edges(self, edges: Array) -> tuple[Array, int]:
-        """Return the caller's edges as a grid, and how many empty intervals were
-        dropped.
+        """Return the caller's edges as a grid, and the number of intervals dropped.
 
         Edges are added where the data go beyond them. An interval with no rows is
-        merged with a neighbour.
+        dropped, by merging it with a neighbour.
         """
         low, high = self.values[:1], self.values[-1:]
         edges = np.concatenate([low[low < edges[0]], edges, high[high > edges[-1]]])
@@ -101,8 +100,10 @@ class Distribution:
         return kept, len(edges) - len(kept)
 
     def fit_cyclic_edges(self, edges: Array, period: float) -> tuple[Array, int]:
-        """Return the same as ``fit_edges`` on a circle, ending one period from the
-        start.
+        """Return the caller's edges as a cyclic grid, and the number dropped.
+
+        The grid ends one period after its start. An interval with no rows is merged
+        with a neighbour, as in ``fit_edges``.
         """
         start = min(edges[0], self.values[0])
         end = start + period

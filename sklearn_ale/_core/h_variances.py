@@ -75,7 +75,7 @@ class Variances:
         self.total = self.of(response[None])
 
     def of(self, values: Array) -> Array:
-        """Return the variance."""
+        """Return a function's variance over the rows: weightings × (1 + outputs)."""
         values = np.broadcast_to(values, (len(self.shares), *values.shape[1:]))
         centred = values - np.einsum("wor,wr->wo", values, self.shares)[..., None]
         spread = np.einsum("wor,wor,wr->wo", centred, centred, self.shares)

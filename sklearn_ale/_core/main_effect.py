@@ -53,8 +53,10 @@ class LocalEffects:
         self.residuals = self.steps - self.means.take(self.intervals, axis=1)
 
     def repeat(self, values: Array) -> Array:
-        """Return an array whose last axis is over rows, with each row once for each
-        step.
+        """Return values of the rows as values of their steps: (..., n_steps).
+
+        The last axis of ``values`` is over rows. A row appears once for each step
+        between two edges that it takes.
         """
         return _join([on_rows(values, rows) for rows in self._members])
 
@@ -77,8 +79,9 @@ class LocalEffects:
         return centre(closed_curve(steps, self._closing_variances()), origin)
 
     def std(self) -> Array:
-        """Return the local effects' standard deviation by interval: (n_outputs, size -
-        1).
+        """Return the local effects' standard deviation in each interval.
+
+        The shape is (n_outputs, size - 1).
         """
         return np.sqrt(ratio(self._squares, self.mass))[:, 1:-1]
 
@@ -172,15 +175,11 @@ class LocalEffects:
 
     @cached_property
     def _squares(self) -> Array:
-        """The weighted sum of squared residuals in each interval: (n_outputs, size +
-        1).
-        """
+        """Each interval's weighted sum of squared residuals: (n_outputs, size + 1)."""
         return self._sum(np.square(self.residuals), self.weights)
 
     def _sum(self, values: Array, weights: Weights = None) -> Array:
-        """Return the sum of values over the steps in each interval: (n_outputs, size +
-        1).
-        """
+        """Return each interval's sum of its steps' values: (n_outputs, size + 1)."""
         return sums(self.intervals, self.axis.size + 1, values, weights)
 
     def _count(self, weights: Weights) -> Array:

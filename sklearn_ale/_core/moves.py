@@ -52,7 +52,10 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
 
 
 def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
-    """Return the same as ``predict_edges``, with cyclic axes laid out straight."""
+    """Return the rows' response at their edges, as ``predict_edges`` does.
+
+    Cyclic axes are first laid out straight, so that a window may cross their ends.
+    """
     unrolled = [a.unrolled() if a.cyclic else (a, np.arange(a.size)) for a in axes]
 
     def at_true_points(rows: Array, points: Sequence[Array]) -> Array:

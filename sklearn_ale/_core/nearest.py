@@ -145,6 +145,7 @@ class _Search:
     ) -> Array:
         """Return the squared distance from cells, given by their middles, to points.
 
+        ``points`` is (n_axes, ...), and the result has the shape of ``points[0]``.
         ``extra`` is added to each axis's gap, to reach a box's near or far side.
         """
         total = np.zeros(points.shape[1:])

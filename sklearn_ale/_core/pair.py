@@ -46,10 +46,11 @@ def cell_counts(axes: Sequence[Axis]) -> Array:
 
 
 def _own_cells(axes: Sequence[Axis]) -> Iterator[tuple[int, int, Array]]:
-    """Yield each pair of steps between edges, and the cell that each row has there.
+    """Yield ``(a, b, cells)`` for step ``a`` of the first axis and ``b`` of the second.
 
-    Cells are numbered in a table with a border, which collects the rows that lack
-    the step.
+    A step is from one of a row's edges to the next. ``cells`` is (n_rows,): the cell
+    that each row crosses in those two steps, as a position in a flattened table of
+    (size + 1, size + 1). The table's border collects the rows that lack a step.
     """
     first, second = (
         [
@@ -102,10 +103,10 @@ def accumulate_cells(means: Array, axes: Sequence[Axis]) -> Array:
 
 
 def accumulate_along(steps: Array, axis: Axis) -> Array:
-    """Return the running sum from zero of steps on an axis, which is their last.
+    """Return the running sums of steps along an axis, from zero: (..., size).
 
-    On a cycle each step first gives up an equal share of their sum, so that the
-    result ends where it began.
+    ``steps`` is (..., size - 1). On a cycle each step first gives up an equal share of
+    their sum, so that the result ends where it began.
     """
     if not axis.cyclic:
         return accumulate(steps)

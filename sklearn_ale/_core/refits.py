@@ -9,11 +9,11 @@ _DRAWS_AT_ONCE = 2**22  # numbers
 
 
 def std_error(refits: Array) -> Array:
-    """Return the standard error of the mean of some refits, which are the first axis.
+    """Return the standard error of the mean of some refits, in the shape of one refit.
 
-    Half-samples vary around the full sample as that varies around the population, so
-    their spread is not divided by their number. The factor adds the error of a mean of
-    finitely many.
+    ``refits`` is (n_refits, ...). Half-samples vary around the full sample as that
+    varies around the population, so their spread is not divided by their number. The
+    factor adds the error of a mean of finitely many.
     """
     return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
 

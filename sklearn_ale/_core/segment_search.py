@@ -127,6 +127,10 @@ class SegmentSearch:
         return [c if c.values is not None else self._pool(c) for c in self.candidates]
 
     def _pool(self, candidate: Candidate) -> Candidate:
+        """Return the candidate with its rare levels merged into one bin, the first.
+
+        A level is rare if fewer than ``_MIN_UNITS`` of the searched units have it.
+        """
         # The level of one row or group, as of an identifier, would fit any values and
         # say nothing of the other half.
         codes, n_bins = candidate.codes[self.rows], candidate.size + 1
@@ -186,6 +190,11 @@ class _Round:
         return -float(np.float32(rule.score)), not is_outer
 
     def _rule(self, cuts: tuple[Cut, ...]) -> Rule:
+        """Return the rule that some cuts make: its mask over all rows, and its score.
+
+        The score is the squared difference between its searched rows and the others, in
+        standard errors, less a penalty for each cut. It is minus infinity without cuts.
+        """
         inside = self._inside(cuts)
         if not cuts:
             return Rule(cuts, inside)
@@ -240,10 +249,11 @@ class _Round:
         return rule
 
     def _widen(self, rule: Rule) -> Rule:
-        """With ``by_size``, return the rule less cuts that leave out large values.
+        """Return the rule without those cuts that leave out large values.
 
-        Where two models differ in one group, some part of it often moves less, or both
-        ways. Leaving that out raises the mean, but the difference lies there too.
+        It is unchanged unless the search is ``by_size``. Where two models differ in one
+        group, some part of it often moves less, or both ways. Leaving that out raises
+        the mean, but the difference lies there too.
         """
         if not self.search.by_size:
             return rule
@@ -312,6 +322,10 @@ class _SideFinder(SplitFinder):
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
 
     def _scores(self, histogram: Histogram, order: Array) -> Array:
+        """Return the score of the cut after each bin of ``order`` but the last.
+
+        It is that of the better of the cut's two sides, or -1 if neither will do.
+        """
         below = [part[order].reshape(len(order)).cumsum() for part in histogram]
         mass, deviation, size = (np.stack([part, part[-1] - part]) for part in below)
         balance = mass * (1 - mass / self.total_mass)

@@ -48,7 +48,11 @@ def _medians(values: Array, bins: Array, weights: Weights) -> Array:
 
 
 def follow_line(lead_knots: Array, knots: Array, points: Array) -> Array:
-    """Return the line through the knots at some points, continued straight beyond."""
+    """Return the heights of a piecewise linear curve at some points: (n_points,).
+
+    The curve passes through x = ``lead_knots``, y = ``knots``. Its first and last
+    pieces continue straight beyond them.
+    """
     if len(knots) == 1:
         return np.full(len(points), knots[0])
     piece = np.searchsorted(lead_knots[1:-1], points)

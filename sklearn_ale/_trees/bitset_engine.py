@@ -44,6 +44,10 @@ class BitsetEngine:
         self._at_rows: dict[int, tuple[Intervals, Array]] = {}
 
     def margins(self, ranks: Array) -> Array:
+        """Return the rows' margins, intercept included: margins × rows.
+
+        The leaves that the rows fall in are marked in ``reached``.
+        """
         margins = np.zeros((self.ensemble.n_margins, ranks.shape[1]))
 
         def fill(rows: slice) -> None:
@@ -61,6 +65,12 @@ class BitsetEngine:
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
+        """Return what each row's margins gain at the edges of each feature's window.
+
+        There is an array of margins × edges × rows for each feature. The rows' own
+        margins are left as ``None``, since this engine does not compute them on the
+        way.
+        """
         found = changes.window_changes(
             self.sweep, self.table.conditions, ranks, windows
         )
@@ -73,6 +83,7 @@ class BitsetEngine:
         return changes.reduce_changes(self.sweep, conditions, ranks, pools, reduce)
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
+        """Return the rows' mean change at a pool's points: margins × points."""
         is_usual = weights is self.table.data.weights
         shares = self._shares if is_usual else self._count_shares(weights)
         n_bound = self._n_bound((feature,))
@@ -111,6 +122,10 @@ class BitsetEngine:
         return results
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
+        """Return each row's mean change as a set takes the values of all rows.
+
+        There is an array of margins × rows for each set.
+        """
         shape = self.ensemble.n_margins, self.table.data.n_rows
         results = [np.zeros(shape) for _ in sets]
         bound = [[boxes.bounding(s) for boxes in self.sweep.groups] for s in sets]
@@ -137,7 +152,12 @@ class BitsetEngine:
         return self._count_shares(self.table.data.weights)
 
     def _count_shares(self, weights: Weights) -> list[_Shares]:
-        """Return the ``_Shares`` of each group of trees, from a pass over all rows."""
+        """Return, for each group of trees, the weighted shares of rows in its leaves.
+
+        Each item has the share that meets all of a leaf's conditions, (leaves,), and
+        the shares that meet all but each one, conditions × leaves. It takes a pass over
+        all rows.
+        """
         ranks, groups = self.table.ranks, self.sweep.groups
 
         def empty() -> list[_Shares]:

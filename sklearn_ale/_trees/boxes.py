@@ -110,7 +110,11 @@ class Boxes:
         return marks
 
     def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
-        """Return the leaves that bound ``at_least`` so many features, or None."""
+        """Return the leaves with conditions on ``at_least`` so many of ``features``.
+
+        They come as their conditions on those features, their conditions on all others,
+        and their values. Return None if there is no such leaf.
+        """
         if len(self.used_features.intersection(features)) < at_least:
             return None
         marks = self.marks(features)

@@ -28,11 +28,11 @@ class RankedMoves(NamedTuple):
 def main_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Return the response at each main effect's edges, from one pass.
+    """Return the response at each main effect's edges: outputs × edges × rows each.
 
-    The terms must be of different features. The pass also gives the rows' own margins,
-    so the trees are checked here. Features with missing values take a second pass, for
-    the response when they are missing.
+    The terms must be of different features, and share one pass. That also gives the
+    rows' own margins, so the trees are checked here. Features with missing values take
+    a second pass, for the response when they are missing: outputs × rows.
     """
     table, windows, absences = model.table, {}, {}
     n_rows = table.data.n_rows
@@ -165,7 +165,10 @@ def _window_changes(
 
 
 def _window(axis: Axis, pool: Array) -> Window:
-    """Return the points of the pool that each row of an axis visits."""
+    """Return the ``Window`` of an axis: the range of the pool that each row visits.
+
+    A row's range holds the grid points at those of its edges that exist.
+    """
     n_edges, first_offset = len(axis.offsets), axis.offsets[0]
     dtype = np.min_scalar_type(-axis.size - 2 * n_edges)
     first = axis.index.astype(dtype) + dtype.type(first_offset)

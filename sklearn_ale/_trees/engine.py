@@ -60,9 +60,10 @@ class Engine(Protocol):
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
-        """Return the changes as each feature in ``windows``, alone, visits its edges.
+        """Return what each row's margins gain at the edges of each feature's window.
 
-        There must be at least one feature.
+        There is an array of margins × edges × rows for each feature in ``windows``,
+        which moves alone. There must be at least one feature.
         """
 
     def reduce_changes(

@@ -150,7 +150,11 @@ class TreeModel:
 
     @cached_property
     def sizes(self) -> TreeSizes:
-        """The sizes that a plan needs, from the parsed trees alone."""
+        """The counts of rows, trees, leaves, columns and margins that a plan needs.
+
+        They are for estimating costs, and come from the parsed trees without any
+        ranking.
+        """
         trees, data = self.parsed.trees, self.data
         is_split = np.concatenate([tree.left for tree in trees]) >= 0
         columns = np.concatenate([tree.column for tree in trees])[is_split]

@@ -134,7 +134,10 @@ class Conditions:
         return Intervals(nodes, which, start, stop, pool.shape[1])
 
     def _search(self, nodes: Array, column: int, ranks: Array) -> tuple[Array, ...]:
-        """Return ``Intervals``' which, start and stop, for one numeric column.
+        """Return the ranges of points that meet the conditions on one numeric column.
+
+        The three arrays have an item for each range: its condition's position in
+        ``nodes``, its start and its stop, as in ``Intervals``.
 
         ``ranks`` are the pool's points, and are sorted. So a condition holds on one
         range of them, and perhaps on the missing values at their end, and no point
@@ -162,10 +165,10 @@ class Conditions:
         return kept // 2, start.take(kept), stop.take(kept)
 
     def _scan(self, nodes: Array, columns: Array, pool: Array) -> tuple[Array, ...]:
-        """Return ``which``, ``start`` and ``stop`` of ``Intervals``, for any pool.
+        """Return the ranges of points that meet the conditions, for any pool.
 
-        Every condition is tested at every point, and each run of points that meet it
-        becomes an interval.
+        The three arrays are as from ``_search``. Every condition is tested at every
+        point, and each run of points that meet it becomes a range.
         """
         parents, chains = self.parents[nodes], self._chains(nodes)
         own = np.searchsorted(columns, self.ensemble.column[parents])

@@ -75,9 +75,10 @@ class RankedTable:
         return None if np.delete(is_changed, columns).any() else ranks[columns]
 
     def distinct(self, feature: int) -> Distinct:
-        """Return a feature's distinct ranks as a sorted pool, and each row's point.
+        """Return a feature's distinct ranks, and each row's position among them.
 
-        The trees must read the feature.
+        The first is a sorted pool: the feature's columns × distinct values. The second
+        is (n_rows,). The trees must read the feature.
         """
         ranks = self.ranks[self.columns(feature)]
         if len(ranks) == 1:

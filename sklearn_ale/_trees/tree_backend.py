@@ -50,8 +50,9 @@ class TreeBackend:
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
         """Return the response at each term's edges, or None where it must be predicted.
 
-        The terms are all pairs, or main effects of different features. Some of their
-        moved rows are also predicted, as a check of the whole way here.
+        An item's ``edges`` is outputs × edges × rows, with a second axis of edges for a
+        pair. The terms are all pairs, or main effects of different features. Some of
+        their moved rows are also predicted, as a check of the whole way here.
         """
         model, answers = self.model, dict[int, EdgePredictions]()
         if terms and model.shared.failure is None:

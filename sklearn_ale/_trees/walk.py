@@ -85,6 +85,11 @@ class WalkEngine:
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
+        """Return what each row's margins gain at the edges of each feature's window.
+
+        There is an array of margins × edges × rows for each feature. The rows' own
+        margins (margins × rows) come with them, since the walk finds those anyway.
+        """
         detours = self._detours(
             self._intervals({f: w.pool for f, w in windows.items()})
         )
@@ -119,6 +124,11 @@ class WalkEngine:
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
+        """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
+
+        ``changes`` is margins × points × rows: what the margins of each row of the
+        block gain at every point of the feature's pool.
+        """
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         detours = self._detours(self._intervals(pools), slots)
         firsts = np.array([*(own.start for own in slots), n_slots], dtype=np.int64)

@@ -152,7 +152,10 @@ class FeaturePanel(Panel):
         return low, high
 
     def padded_range(self, side: Side) -> tuple[float, float]:
-        """Return ``shown_range``, with a little room at each end where the data end."""
+        """Return the low and high end of a side's view, in scaled coordinates.
+
+        This is ``shown_range``, with a little room at each end where the data end.
+        """
         low, high = self.shown_range(side)
         pad, points = PADDING * (high - low), self.points[side]
         start, end = self.windows.get(side, (-np.inf, np.inf))

@@ -26,11 +26,7 @@ _T = TypeVar("_T")
 
 
 def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
-    """Call a function or dataclass with those of ``arguments`` that it has a name for.
-
-    A display's methods take dozens of arguments, each named as in the object or
-    function that it is meant for. They pass their ``locals()``.
-    """
+    """Return ``function``'s result on those of ``arguments`` that it has a name for."""
     names = inspect.signature(function).parameters
     return function(**{name: arguments[name] for name in names if name in arguments})
 

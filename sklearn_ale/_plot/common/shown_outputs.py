@@ -36,7 +36,12 @@ class ShownOutput:
 
 
 def choose_outputs(result: OnScale, target: Any) -> list[ShownOutput]:
-    """Return the one output that ``target`` names, or all of them for ``None``."""
+    """Return the outputs to draw: the one that ``target`` names, or all for ``None``.
+
+    Each has its position in the result's arrays and its label. If ``target`` is the
+    class that a binary result does not hold, it also has the sign and shift that mirror
+    the other.
+    """
     names = result.output_names
     if target is None:
         return [ShownOutput(i, _label(result, name)) for i, name in enumerate(names)]
@@ -66,7 +71,10 @@ def strongest_outputs(
 
 
 def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
-    """Return the caption's sentence on the outputs that are not drawn, or ""."""
+    """Return the caption's sentence on the outputs that are not drawn.
+
+    It is "" if all are drawn, or only one.
+    """
     n_outputs = len(result.output_names)
     if len(outputs) in (1, n_outputs):
         return ""

@@ -133,6 +133,7 @@ class NumberLocator(_CachedLocator, MaxNLocator):
         self.upper, self.integer = upper, integer
 
     def _choose(self, axis: Any) -> list[float]:
+        """Return evenly spaced ticks in view: as many as have room for labels."""
         for n_steps in range(_MAX_TICK_STEPS, 1, -1):
             ticks = _even_ticks(*axis.get_view_interval(), n_steps, self.integer)
             if self._fit(ticks):
@@ -243,6 +244,7 @@ class Within(_CachedLocator):
         self.upper, self.shares = upper, shares
 
     def _choose(self, axis: Any) -> list[float]:
+        """Return the other locator's ticks, without those outside the kept part."""
         self.locator.set_axis(axis)
         ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
         start, end = transform.transform(axis.get_view_interval())

@@ -36,9 +36,11 @@ class Share:
 def share_of(
     member: Member, drawn: Sequence[Hashable], columns: ColumnOptions
 ) -> Share:
-    """Return a member's ``Share``: of its one drawn output, or else of all together.
+    """Return the R² that the caption quotes for a member, with what it must add.
 
-    ``drawn`` are the terms that have a panel or a bar.
+    The R² is the share of the model's variance that the member's terms show: for its
+    one drawn output, or else for all together. ``drawn`` are the terms that have a
+    panel or a bar.
     """
     effects, r2 = member.effects, member.effects.r2
     if effects and len(member.outputs) == 1 < len(effects.output_names):

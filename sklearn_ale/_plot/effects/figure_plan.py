@@ -42,7 +42,7 @@ class PanelPlan:
         return self.members[0].terms[self.term]
 
     def size(self, options: ALEPlotOptions) -> Size:
-        """Return the panel's size, with more height if a legend will stand in it."""
+        """Return the panel's size in inches, taller if a legend will stand in it."""
         if self.output is not None and options.pair_kind == "surface":
             return panel_size(*self.features)
         size = panel_size(self.features[0])
@@ -76,7 +76,10 @@ class FigurePlan:
 
 
 def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
-    """Return the plan for what an ``ALEDisplay`` holds. Nothing is drawn."""
+    """Return which results, terms and panels to draw, and notes on what is left out.
+
+    ``effects`` is what an ``ALEDisplay`` holds. Nothing is drawn.
+    """
     collection = as_collection(effects)
     members = read_members(collection, options)
     regions = {}
@@ -188,7 +191,11 @@ def _limit_panels_of_pairs(plan: FigurePlan) -> None:
 
 
 def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
-    """Return a term's panels: one for a main effect, and several for a pair."""
+    """Return the plans of a term's panels.
+
+    A main effect has one, for all members. A pair has one for each output of each
+    member that is not a fold.
+    """
     holders = [member for member in plan.members if term in member.terms]
     n_axes = len(holders[0].terms[term].features)
     features = [_feature_axis(plan, term, holders, axis) for axis in range(n_axes)]

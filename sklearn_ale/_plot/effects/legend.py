@@ -53,7 +53,10 @@ def series_handle(*curves: Curve) -> Line2D:
 def _series_entries(
     every: list[Series], curves: Sequence[Curve], *, is_overlay: bool
 ) -> Iterator[Entry]:
-    """Yield the legend's entry for each named series, and one for all folds."""
+    """Yield (section, label, handle) for each named series and each drawn fold.
+
+    All folds have the same label, so the legend shows one entry for them.
+    """
     is_compared = any(curve.compared or curve.ice for curve in curves)
     for series in every:
         own = [curve for curve in curves if curve.series is series]
@@ -75,7 +78,10 @@ def _series_entries(
 
 
 def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
-    """Yield an entry for each comparison, reference or mask, with repeats."""
+    """Yield (section, label, handle) for each comparison, reference or mask.
+
+    A label may come more than once.
+    """
     for curve in curves:
         color = None if curve.is_alone else ink(DARK)
         for name in curve.numbers.comparisons:
@@ -95,7 +101,10 @@ def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
 
 
 def _band_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
-    """Yield an entry for each band or interval that can be seen, with repeats."""
+    """Yield (section, label, handle) for each band or interval that can be seen.
+
+    A label may come more than once.
+    """
     colors = {str(curve.line.get_color()) for curve in curves}
     for curve in curves:
         options = curve.series.options

@@ -71,7 +71,10 @@ def as_collection(effects: Any) -> EffectsCollection:
 def read_members(
     collection: EffectsCollection, options: ALEPlotOptions
 ) -> list[Member]:
-    """Return a member for each result and, after folds, one for their mean."""
+    """Return a ``Member`` for each result and, after folds, a last one for their mean.
+
+    A member is a result to draw, with its label and its chosen terms and outputs.
+    """
     if not any(collection.values()):
         raise ValueError(
             "There is nothing to plot: the result holds no terms. From "

@@ -174,7 +174,10 @@ class SurfacePanel(FeaturePanel):
         return lines
 
     def padded_range(self, side: Side) -> tuple[float, float]:
-        """Return ``shown_range``, widened to the outer edges of the cells in view."""
+        """Return the low and high end of a side's view, in scaled coordinates.
+
+        This is ``shown_range``, widened to the outer edges of the cells in view.
+        """
         low, high = self.shown_range(side)
         if side not in self._ends:
             return low, high
@@ -193,7 +196,7 @@ class SurfacePanel(FeaturePanel):
         ]
 
     def _draw_nothing(self, features: list[FeatureAxis]) -> Artists:
-        """Label a panel whose pair has no rows, and say so in it."""
+        """Write in the panel that its pair has no rows, and return no artists."""
         ax = self.ax
         ax.text(
             0.5, 0.5, "no row has both features", ha="center", transform=ax.transAxes

@@ -124,6 +124,7 @@ class HStatisticsDisplay:
         return self._draw(call_with(HPlotOptions, locals()))
 
     def _draw(self, options: HPlotOptions) -> Self:
+        """Draw the statistics, store the figure, Axes and artists, and return self."""
         from .h_figure import draw  # which imports matplotlib
 
         if not isinstance(self.statistics, HStatistics):

@@ -60,7 +60,7 @@ def draw(result: HStatistics, options: HPlotOptions) -> dict[str, Any]:
 
 
 def _chart(result: HStatistics, kind: Kind, options: HPlotOptions) -> _Chart:
-    """Return the strongest terms or pairs for one kind of panel, with their labels."""
+    """Return one panel's strongest terms or pairs by label, and the number left out."""
     labels = ColumnOptions.of(options, result.items()).labels
     field = next(iter(_SERIES[kind]))
     every: list[HTerm | HPair] = [

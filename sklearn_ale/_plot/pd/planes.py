@@ -60,7 +60,11 @@ class PlanePanel(ScoredPanel, FeaturePanel):
         return {"scatters_": [dots], "colorbars_": [colorbar]}
 
     def _place(self, rows: Rows) -> tuple[Array, Array, Array]:
-        """Set the axes and title; return each row's x and y, and if it has both."""
+        """Set the axes and title, and return the rows' x, their y, and a mask.
+
+        All are (n_rows,), over all rows. The mask marks those whose x and y are both
+        finite.
+        """
         refuse_second_fill(self)
         x, y = rows.place_on(self)
         known = np.isfinite(x) & np.isfinite(y)

@@ -83,10 +83,11 @@ class Rows:
         return axes
 
     def place_on(self, panel: FeaturePanel) -> list[Array]:
-        """Give a panel the features' axes, and return the rows' coordinates.
+        """Give a panel the features' axes, and return the coordinates of all rows.
 
-        That is an array (n_rows,) for each feature, with NaN for a missing value, and
-        infinity for a level that the axis leaves out.
+        That is an array (n_rows,) for each feature, not cut down to ``shown``. It is in
+        data coordinates, with NaN for a missing value, and infinity for a level that
+        the axis leaves out.
         """
         places, weights = [], self.results.sample_weight
         result = self.result

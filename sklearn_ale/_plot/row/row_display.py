@@ -145,6 +145,7 @@ class RowDisplay:
         return self._draw(call_with(RowPlotOptions, locals()))
 
     def _draw(self, options: RowPlotOptions) -> Self:
+        """Draw one row, store the figure, Axes and artists, and return self."""
         from .row_figure import draw  # which imports matplotlib
 
         if not isinstance(self.explanations, RowExplanations):
