@@ -267,6 +267,7 @@ def _name(name: Any) -> str:
 
 
 def _period(period: Any) -> float:
+    """Return a period as a Python number, or raise unless it is positive and finite."""
     is_number = isinstance(period, Real) and not isinstance(period, bool)
     if not (is_number and 0 < period < inf):
         raise ValueError(

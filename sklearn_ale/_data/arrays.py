@@ -53,6 +53,10 @@ class ArrayTable(Table):
             return self.X.dtype.kind == "f" and bool(np.isfinite(self.X.sum()))
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new array, or as lists if ``X`` was given so.
+
+        Its dtype is wide enough for the edits' values.
+        """
         batch = self._copy_rows(rows).astype(
             _common_dtype(self.X.dtype, edits), copy=False
         )
@@ -109,6 +113,7 @@ class SparseTable(Table):
         return replace(read_array(values), variant=variant)
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new sparse matrix, in the format of ``X``."""
         if not edits:
             return self.X[rows].asformat(self.format)
         old = self.X[rows].tocoo()

@@ -28,6 +28,10 @@ def from_plain(column: Any, kind: Any) -> Any:
 
 
 def _plain_type(kind: Any) -> Any:
+    """Return an Arrow type with its string and binary views made large plain types.
+
+    Those inside structs and lists are replaced too.
+    """
     import pyarrow as pa
 
     def plain(field: Any) -> Any:

@@ -112,10 +112,10 @@ def take_rows(values: Any, rows: Array) -> Any:
 
 
 def take_like(values: Any, rows: Array) -> Any:
-    """Take rows by position in the container that holds them, as a ``fit`` expects.
+    """Return the rows at some positions, in the kind of container that holds them.
 
-    A pandas object keeps its index labels, a sparse matrix stays sparse, and a device
-    array stays on its device.
+    That is what a ``fit`` expects. A pandas object keeps its index labels, a sparse
+    matrix stays sparse, and a device array stays on its device.
     """
     if is_device_array(values):
         return take_on_device(values, rows)

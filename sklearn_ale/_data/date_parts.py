@@ -29,6 +29,7 @@ class DatePart(Coordinate):
     takes_missing: bool  # one part has the effect of a missing time, so it counts once
 
     def read(self, columns: Sequence[Column]) -> Column:
+        """Return this part, such as the month or the hour, of each row's time."""
         column = as_quantity(columns[0], "M", self.name)
         times = np.where(has_value(column), column.values, _A_MONDAY)
         values = split_times(times, self.time_zone)[self.part]

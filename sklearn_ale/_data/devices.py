@@ -156,6 +156,7 @@ def _take(array: Any, index: Any) -> Any:
 
 
 def _cast(array: Any, dtype: Any) -> Any:
+    """Return an array in a dtype, on its own device; itself if it has that dtype."""
     if array.dtype == dtype:
         return array
     xp = _namespace(array)
@@ -198,6 +199,7 @@ class DeviceTable(Table):
             return read_array(to_numpy(self.X[:, position]))
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new array of ``X``'s library, on its device."""
         if not edits:
             return take_on_device(self.X, rows)
         with _current_device(self.X):

@@ -36,6 +36,7 @@ class FrameTable(Table):
         return _read(self.X[:, position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new frame of ``X``'s library."""
         changed = [edit.gather(self.X[:, i], _like, _put) for i, edit in edits.items()]
         batch = self.X[rows]
         batch = (batch.with_columns(changed) if changed else batch).to_native()
@@ -45,6 +46,10 @@ class FrameTable(Table):
         return batch
 
     def pad(self, batch: Any) -> tuple[Any, int]:
+        """Return a batch with some of the table's rows appended, and their number.
+
+        A row is added for each polars Categorical that is all null in the batch.
+        """
         # A polars Categorical of nothing but nulls has no categories, which XGBoost
         # refuses. One of the table's own rows gives it one.
         frame = nw.from_native(batch, eager_only=True)
@@ -105,9 +110,10 @@ def _as_nanoseconds(series: Any) -> list[Any] | None:
 
 
 def _read_fine_times(series: Any, counts: list[Any]) -> Column:
-    """Read times of day, or containers of times, whose nanoseconds are ``counts``.
+    """Return the ``Column`` of times of day, or of containers of times.
 
-    Python's times end at microseconds, so a cell with more digits is named by text.
+    ``counts`` are their nanoseconds. Python's times end at microseconds, so a cell with
+    more digits is named by text.
     """
     native = series.to_native()
     if series.implementation.is_pyarrow():

@@ -26,6 +26,7 @@ class Cycle(Coordinate):
     period: float
 
     def read(self, columns: Sequence[Column]) -> Column:
+        """Return each row's number, wrapped into one period from ``start``."""
         column = as_quantity(columns[0], "iuf", self.name)
         numbers = column.numbers()
         with np.errstate(invalid="ignore"):
@@ -49,6 +50,10 @@ class Angle(Coordinate):
     period: float
 
     def read(self, columns: Sequence[Column]) -> Column:
+        """Return each row's angle, from 0 up to ``period``, from its sine and cosine.
+
+        It is missing where either of them is.
+        """
         sin, cos = (as_quantity(column, "iuf", self.name) for column in columns)
         known = has_value(sin) & has_value(cos)
         turns = np.arctan2(sin.values, cos.values, dtype=float) / (2 * np.pi)

@@ -68,6 +68,11 @@ class Relative(Coordinate):
     is_whole: bool  # it holds whole numbers
 
     def read(self, columns: Sequence[Column]) -> Column:
+        """Return each row's follower less its usual value at that row's lead.
+
+        ``columns`` are the follower and the lead. On a log scale it is their ratio. It
+        is missing where either column is.
+        """
         follower, lead = (
             as_quantity(column, ruler.kinds, ruler.name)
             for column, ruler in zip(
@@ -111,6 +116,7 @@ class ExactLead(Coordinate):
     """A lead whose followers are functions of it, and are copied with it."""
 
     def read(self, columns: Sequence[Column]) -> Column:
+        """Return the lead, which is the first of the ``columns``."""
         lead, *followers = columns
         if lead.absence is None:
             return lead

@@ -165,6 +165,10 @@ class Schema:
         return name if is_text and len(self._positions[name]) == 1 else position
 
     def _position(self, column: Any, argument: str) -> int:
+        """Return the position of a column that is given by name or position, or raise.
+
+        ``argument`` names the caller's argument, for the error.
+        """
         if isinstance(column, str):
             return self._position_of_name(str(column), argument)
         if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
@@ -182,6 +186,7 @@ class Schema:
         return int(column)
 
     def _position_of_name(self, name: str, argument: str) -> int:
+        """Return the position of the one column of that name, or raise."""
         positions = self._positions.get(name, [])
         if len(positions) > 1:
             raise ValueError(
@@ -215,6 +220,7 @@ class Schema:
 
 
 def _fit(view: View, columns: ViewColumns) -> FittedView:
+    """Return the features that a view makes of its columns, fitted to their values."""
     if isinstance(view, Related):
         return fit_related(columns, view.scale)
     if isinstance(view, Cyclic):
@@ -247,6 +253,7 @@ def _as_views(groups: Mapping[str, Sequence[Any]] | None) -> list[OneHot]:
 
 
 def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
+    """Return the checked ``feature_names``, else the table's labels, else None."""
     if feature_names is None:
         return table.labels
     if isinstance(feature_names, str) or len(feature_names) != table.shape[1]:

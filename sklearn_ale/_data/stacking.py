@@ -200,6 +200,10 @@ def _are_same(first: list[Any], second: list[Any]) -> bool:
 
 
 def _stack_pandas(top: Any, rows: Any, order: list[int]) -> Any:
+    """Return a pandas frame of ``top`` and then ``rows``, numbered from 0.
+
+    ``order`` has, for each column of ``top``, its position in ``rows``.
+    """
     import pandas as pd
 
     if not dependencies.is_pandas_dataframe(rows):
@@ -239,7 +243,10 @@ def _pandas_like(new: Any, dtype: Any) -> Any:
 
 
 def _stack_frames(top: Any, rows: Any, order: list[int]) -> Any:
-    """Stack polars frames or pyarrow tables."""
+    """Return a polars frame or pyarrow table of ``top`` and then ``rows``.
+
+    ``order`` has, for each column of ``top``, its position in ``rows``.
+    """
     frame = nw.from_native(top, eager_only=True)
     backend = frame.implementation
     if type(rows) is type(top):

@@ -167,6 +167,10 @@ class ViewTable(Table):
         return self.source.pad(batch)
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as the model takes them, in a container like ``X``.
+
+        Edits of a view's features are first turned into edits of the real columns.
+        """
         real = {p: edit for p, edit in edits.items() if p < self.shape[1]}
         for first in {self._first_slots[slot] for slot in edits if slot not in real}:
             view = self._views[first]

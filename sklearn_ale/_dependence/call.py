@@ -89,6 +89,11 @@ def _score_terms(call: PDCall) -> Explainabilities:
 def _grow_set(
     max_features: int | None, min_score: float | None, call: PDCall
 ) -> Explainabilities:
+    """Return the scores of a growing set of features, with a term for each step.
+
+    Each step adds the candidate that gives the highest score. The steps end at
+    ``max_features``, at ``min_score``, or when no candidate is left.
+    """
     left = distinct_columns(call.terms)
     keys: tuple[Any, ...] = ()
     features: tuple[int, ...] = ()

@@ -52,7 +52,7 @@ def row_dependence(
 
 
 def _count_exact(data: Dataset, term: Term) -> int:
-    """Count the predictions for a term's exact dependence.
+    """Return the number of predictions that a term's exact dependence takes.
 
     Each distinct value of the term is put into each distinct rest of a row.
     """
@@ -69,7 +69,11 @@ def _compute(
     predictor: Predictor,
     seed: int,
 ) -> list[TermDependence]:
-    """Return the dependence of each item: its features, and its draws or None."""
+    """Return each item's partial dependence, outputs × rows, with its method.
+
+    An item is a term's features, and its number of draws for each row, or None if it is
+    not sampled. Without ``trees`` there must be only one.
+    """
     if trees is not None:
         found = trees.row_dependence([features for features, _ in items])
         return [TermDependence(Dependence(values), "tree") for values in found]

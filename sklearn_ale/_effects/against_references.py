@@ -12,7 +12,12 @@ from .binned import BinnedTerm
 
 
 def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Any]:
-    """Return the attributes of such a feature's ``Effect`` that need the model."""
+    """Return the curve of a feature of many levels, by the names in ``Effect``.
+
+    ``values`` and ``std_error`` are (n_outputs, n_levels). With them come
+    ``reference_levels``, ``n_lone_rows`` and, if the feature can be missing,
+    ``missing_effect`` and ``missing_std``: (n_outputs,).
+    """
     data, (grid,), (axis,) = binned.data, binned.plan.grids, binned.axes
     references = draw_references(binned.grid_weights, binned.plan.seed)
     donors = grid.pool(axis, binned.observed).sources[references]

@@ -91,10 +91,10 @@ class BinnedTerm:
 
     @cached_property
     def placed(self) -> list[tuple[Axis, Array]]:
-        """Each axis over all rows, incomplete ones too, and who has a place on it.
+        """For each feature, its axis over all rows and a mask of those placed on it.
 
-        The grids span the observed rows only. So another row's number may be moved
-        to the grid's end, and its level may have no place.
+        Incomplete rows are included. The grids span the observed rows only. So another
+        row's number may be moved to the grid's end, and its level may have no place.
         """
         placed = []
         for grid in self.plan.grids:

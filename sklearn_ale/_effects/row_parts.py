@@ -111,7 +111,7 @@ def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, An
 
 
 def _order_by_content(data: Dataset) -> Array:
-    """Return the rows sorted by the first column, ties by the second, and so on."""
+    """Return the rows' positions, sorted by the first column, then the second, etc."""
     ranks = np.zeros(data.n_rows, dtype=np.intp)
     for position in range(data.source.shape[1]):
         codes = value_codes(data.source.read(position))
@@ -144,6 +144,10 @@ def _is_outside(data: Dataset, feature: int, new: Column) -> Array:
 
 
 def _outside_warning(data: Dataset, outside: Array) -> str:
+    """Return the warning that some explained rows lie outside the range of ``X``.
+
+    ``outside`` is a mask of (n_rows, n_features).
+    """
     features = np.flatnonzero(outside.any(axis=0)).tolist()
     names = ", ".join(repr(data.label(f)) for f in features[:_NAMED_FEATURES])
     if len(features) > _NAMED_FEATURES:
@@ -180,7 +184,11 @@ def _centred_curves(effects: list[Effect], data: Dataset) -> tuple[Array, Array]
 def _run_walks(
     run: Run, call: ALECall, stack: Dataset, shared: _Shared
 ) -> tuple[Array, Array, Array]:
-    """Return ``_explain_some``'s arrays for all rows of the stack after the starts."""
+    """Return the explained rows' predictions, parts and the parts' standard errors.
+
+    The first is outputs × rows, and the others are outputs × rows × features. The
+    explained rows are those of ``stack`` after the walks' starts.
+    """
     starts, n_steps = shared.walks.starts, shared.walks.orders.size
     pairs, explained = np.arange(len(starts)), np.arange(len(starts), stack.n_rows)
     at_starts = run.predictor.baseline[:, starts]

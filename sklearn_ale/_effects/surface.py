@@ -44,7 +44,12 @@ def pair_fields(
     predictor: Predictor,
     trees: TreeBackend | None,
 ) -> dict[str, Any]:
-    """Return the ``values`` of a pair's ``Effect``, and its other fields as a pair."""
+    """Return a pair's surface and what goes with it, by their names in ``Effect``.
+
+    ``values`` is the pure interaction: (n_outputs, n_grid_0, n_grid_1). Unless Apley's
+    rule is used there is also ``nearest_rows``, and the fields of
+    ``_with_missing_points`` if a feature can be missing.
+    """
     edges = predictions.edges
     total, mass = pair.cell_sums(binned.used_axes, edges, binned.used_weights)
     means = ratio(total, mass)
@@ -131,7 +136,12 @@ class _Asker:
         return response
 
     def _predict(self, rows: Array, *points: Array) -> Array:
-        """Call the model, apart for each way in which the features are missing."""
+        """Return the response of some rows at a grid point each: (n_outputs, n_rows).
+
+        ``points`` has an array (n_rows,) for each axis, in which the axis's ``size``
+        means missing. The trees or the model are asked once for each combination of
+        missing features.
+        """
         response = np.empty((len(self.edges), len(rows)))
         is_missing = [p == axis.size for p, axis in zip(points, self.axes, strict=True)]
         for lacks in product((False, True), repeat=2):

@@ -76,7 +76,12 @@ def curve_fields(
     rows: Array | None = None,
     fallback: Array | None = None,
 ) -> Fields:
-    """Return a main effect's curve on its whole grid, its spread and missing effect.
+    """Return a main effect's curve and its spread, by their names in ``Effect``.
+
+    ``values`` and ``std_error`` are (n_outputs, n_grid). ``local_std``,
+    ``share_rising`` and ``share_falling`` are (n_outputs, n_intervals). There is also
+    ``window`` and, if the feature can be missing, ``missing_effect`` and
+    ``missing_std``: (n_outputs,).
 
     The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
     positions, among the moved rows, of those to use; ``None`` is all. An interval that
@@ -149,7 +154,11 @@ def values_at_rows(binned: BinnedTerm, fields: Fields) -> Array:
 
 
 def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
-    """Return an effect's mean and importance over rows, and how many lack its term.
+    """Return an effect's summaries over some rows, by their names in ``Effect``.
+
+    ``row_mean`` and ``importance`` are its mean and standard deviation: (n_outputs,).
+    ``n_missing`` and ``missing_count`` are the number and the weight of the rows that
+    lack the term.
 
     ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
     at them: (n_outputs, n_rows).

@@ -165,7 +165,12 @@ class _Trial:
     def changes(
         self, proposals: Sequence[Alternatives], moved: Array | None
     ) -> dict[tuple[View, ...], Array]:
-        """Return what each alternative adds to the residual, unless it fails."""
+        """Return, for each alternative set of views, what it adds to the residual.
+
+        That is its columns' main effects without the views less those with them, at the
+        rows, as from ``_flatten``. An alternative that fails is left out, with a
+        warning.
+        """
         found = {}
         # Alternatives of different proposals share no column, so they share a run.
         for k in range(max(map(len, proposals))):
@@ -203,6 +208,7 @@ class _Trial:
         }
 
     def _flatten(self, values: Any) -> Array:
+        """Return (n_outputs, n_rows) values centred and scaled, as one flat array."""
         centred = values - mean(values, self.inputs.data.weights)[:, None]
         return (centred * self._scale).ravel()
 

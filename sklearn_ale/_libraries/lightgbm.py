@@ -32,6 +32,10 @@ class LightGBM(Adapter):
         return self.booster.num_feature()
 
     def response_methods(self) -> list[str]:
+        """Return the methods to explain: the default, and the margin's.
+
+        A classifier whose objective gives no probabilities has only the margin's.
+        """
         if self.overrides_prediction:
             return super().response_methods()
         if self.estimator_type() != "classifier":
@@ -60,6 +64,7 @@ class LightGBM(Adapter):
         return super().predict(method, X)
 
     def with_threads(self, n_threads: int) -> Any:
+        """Return the model or, if it asks for more threads, a copy with a cap."""
         if not hasattr(self.model, "_Booster"):  # a Booster keeps to OpenMP's limit
             return self.model
         if not (caps := self.thread_caps(n_threads)):

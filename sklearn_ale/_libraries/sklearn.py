@@ -44,6 +44,7 @@ class ScikitLearn(Adapter):
         return getattr(model, "best_estimator_", None) if self.is_stock else None
 
     def steps(self) -> list[Any] | None:
+        """Return a ``Pipeline``'s steps, or an ``RFE`` and its model; else None."""
         if not self.is_stock:
             return None
         if isinstance(self.model, Pipeline):
@@ -74,6 +75,7 @@ class ScikitLearn(Adapter):
         return is_selector or type(step) in _COLUMN_WISE
 
     def declared_type(self) -> str | None:
+        """Return the kind that the model or the one it wraps declares, or None."""
         if (declared := super().declared_type()) or not self.is_stock:
             return declared
         # A pipeline or a search copies its model's tags, which may not hold its type.
@@ -92,6 +94,10 @@ class ScikitLearn(Adapter):
         return getattr(self.model, "multilabel_", None)
 
     def scores_pairs(self) -> bool:
+        """Tell whether ``decision_function`` has a column for each pair of classes.
+
+        For bagging, stacking and self-training, that depends on the model inside.
+        """
         if isinstance(self.model, BaggingClassifier):
             scorer = self.model.estimators_[0]
         elif isinstance(self.model, StackingClassifier):

@@ -89,8 +89,9 @@ def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
 
 
 def _subsets(nodes: Any) -> dict[int, tuple[Array, bool]]:
-    """Return ``Tree.subsets`` for a ``tree_``: the codes that go left at each split.
+    """Return, for each categorical node of a ``tree_``, (its codes that go left, True).
 
+    That is the form of ``Tree.subsets``, whose flag says that the listed codes go left.
     It is empty unless the tree has categorical splits, as from scikit-learn 1.10.
     """
     if not hasattr(nodes, "split_kind") or (nodes._n_categories < 0).all():

@@ -201,6 +201,7 @@ def _refuse_numpy(*args: Any, **kwargs: Any) -> Any:
 
 
 def _join(answers: list[Any]) -> Any:
+    """Return a model's answers for consecutive blocks of rows as one, of their kind."""
     first = answers[0]
     if len(answers) == 1 or isinstance(first, dict | tuple):  # which are refused later
         return first

@@ -45,6 +45,10 @@ class XGBoost(Adapter):
         return self._config()["objective"]["name"]
 
     def response_methods(self) -> list[str]:
+        """Return the methods to explain: the default, and the margin's.
+
+        A classifier whose objective gives no probabilities has only the margin's.
+        """
         if self.overrides_prediction:
             return super().response_methods()
         objective = self._objective()
@@ -62,6 +66,7 @@ class XGBoost(Adapter):
         return super().gives_probabilities(method)
 
     def output_names(self) -> list[Any] | None:
+        """Return the levels of a quantile or expectile objective; else None."""
         options = self._config()["objective"].values()
         groups = [group for group in options if isinstance(group, dict)]
         for name in ("quantile_alpha", "expectile_alpha"):
@@ -71,6 +76,11 @@ class XGBoost(Adapter):
         return None
 
     def predict(self, method: str, X: Any) -> Any:
+        """Return a response method's answer for ``X``, as XGBoost gives it.
+
+        ``decision_function`` gives the margin, whether or not the model has that
+        method.
+        """
         if not self.is_booster:
             if method == "decision_function" and not hasattr(self.model, method):
                 return self.model.predict(X, output_margin=True)
@@ -96,6 +106,10 @@ class XGBoost(Adapter):
         self.booster.set_attr(**{_OFFSET_RECORD: "yes" if has_offset else "no"})
 
     def shows_an_offset(self) -> bool:
+        """Tell whether the booster is evidence that it was fitted with an offset.
+
+        It never is under a custom objective, or after its trees were updated.
+        """
         options = {} if self.is_booster else self.model.get_params()
         if (
             callable(options.get("objective"))
@@ -105,6 +119,7 @@ class XGBoost(Adapter):
         return xgboost_offsets.shows_an_offset(self.booster, self._config())
 
     def at_zero_offset(self) -> Any:
+        """Return a copy that predicts at an offset of zero, and has one on record."""
         # base_score is on the scale of the response, and stands in for base_margin.
         inverse_link = xgboost_trees.INVERSE_LINKS.get(self._objective(), "identity")
         start = {"exp": 1, "sigmoid": 0.5}.get(inverse_link, 0)
@@ -113,6 +128,7 @@ class XGBoost(Adapter):
         return changed
 
     def with_threads(self, n_threads: int) -> Any:
+        """Return the model or, if it may use more threads, a copy with a cap."""
         if not (self.is_booster or hasattr(self.model, "_Booster")):
             return self.model  # a wrapper's unfitted template
         if 0 < int(self._config()["generic_param"]["nthread"]) <= n_threads:

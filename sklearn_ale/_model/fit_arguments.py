@@ -237,7 +237,11 @@ def _as_requested(
 
 
 def _route(estimator: Any, params: dict[str, Any], weights: Any) -> FitArguments:
-    """Set the requests of a clone, so that routing delivers every argument."""
+    """Return a clone and its arguments, ready to be fitted with metadata routing.
+
+    ``estimator`` is that clone. Its requests are set in place, so that routing delivers
+    every argument.
+    """
     with config_context(enable_metadata_routing=True):
         if weights is not None:
             _request_weights(estimator, is_wanted=True)

@@ -92,6 +92,7 @@ def _frozen_predictor(part: Any, is_last: bool = False) -> Any | None:
 
 
 def _learns_from_y(estimator: Any) -> bool:
+    """Tell whether an estimator, or any part of it, needs a target to be fitted."""
     return any(
         hasattr(part, "__sklearn_tags__")
         and hasattr(part, "fit")
@@ -108,7 +109,10 @@ class Learner:
     y: Any  # in the caller's container, like the parameters
 
     def on_rows(self, rows: Array, n_rows: int) -> "Learner":
-        """Cut the targets, and each parameter that has a value for every row."""
+        """Return a learner whose targets and per-row parameters are those of ``rows``.
+
+        A parameter is per row if it has ``n_rows`` items.
+        """
         params = {
             name: take_like(value, rows) if n_items(value) == n_rows else value
             for name, value in self.arguments.params.items()
@@ -116,7 +120,7 @@ class Learner:
         return Learner(self.arguments._replace(params=params), take_like(self.y, rows))
 
     def without_index(self) -> "Learner":
-        """Number the rows of each pandas object from 0."""
+        """Return a learner in which each pandas object's rows are numbered from 0."""
 
         def reset(value: Any) -> Any:
             return value.reset_index(drop=True) if hasattr(value, "iloc") else value

@@ -30,6 +30,11 @@ def held_device_arrays(model: Any) -> Iterator[Any]:
 
 
 def _members(item: Any) -> Iterable[Any]:
+    """Return the objects that an object holds directly.
+
+    They are a container's first items, what a function refers to, or else the
+    attributes.
+    """
     if isinstance(item, dict):
         return list(item.values())[:_MAX_VISITED]
     if isinstance(item, list | tuple):

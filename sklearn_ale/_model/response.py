@@ -110,6 +110,7 @@ class Response:
 
 
 def _log(values: Array) -> Array:
+    """Return the logarithms of predictions, or raise if any is not positive."""
     if n_bad := np.count_nonzero(values <= 0):
         raise BadPredictions(
             f"link='log' needs positive predictions, but {n_bad} of {values.size} are "

@@ -121,6 +121,7 @@ class Results(OnScale, Mapping[Hashable, _T]):
         return as_frame(self._long_form(), self._library, typed=typed)
 
     def _shown(self) -> Columns:
+        """Return the printed table: some of the columns of ``summary()``."""
         summary = self._summary()
         names = [
             "term",

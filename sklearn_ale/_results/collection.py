@@ -205,6 +205,7 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         )
 
     def _title(self) -> str:
+        """Return the line above the printed table: the scale, the members, any note."""
         scale = next(iter(self.values()))._subject
         members = f"{len(self)} {self.kind}" + f" by {self.name}" * bool(self.name)
         title = f"Importance on the {scale}, in {members}"
@@ -236,6 +237,10 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         return dict(columns + [missing] * bool((missing[1] > self._rounding).any()))
 
     def _summary(self) -> dict[str, Array]:
+        """Return a row for each term: its importance in each member, and their gaps.
+
+        The term on which the members disagree most comes first.
+        """
         headers, taken = {}, {"term", "disagreement"}
         for label in self:
             headers[label] = _take_name(str(label), taken)

@@ -231,6 +231,7 @@ class Effect(WithAxes, Stored):
         )
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Return an effect's attributes from format 1, with those that it lacked."""
         # Format 1 did not keep the rows' positions, so each counts at its midpoint.
         mass = state["counts"]
         for axis, size in enumerate(state["values"].shape[1:]):

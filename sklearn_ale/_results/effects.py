@@ -268,6 +268,10 @@ class Effects(Results[Effect]):
         simultaneous: bool = False,
         ice: bool = False,
     ) -> Columns:
+        """Return the table of ``to_frame()``: a row for each term, output and point.
+
+        With ``ice``, the curves of single rows add rows of their own.
+        """
         if ice and all(effect.ice is None for effect in self.values()):
             raise ValueError(
                 "ice=True needs the curves of single rows, and this result has none. "

@@ -150,6 +150,7 @@ class Explainabilities(Results[Explainability]):
         return ["score", *by_output, *["std_error"] * is_sampled, "method"]
 
     def _summary(self) -> Columns:
+        """Return a table of scores, with a row for each term and output, best first."""
         rows = [
             {
                 "term": result.label,
@@ -165,6 +166,7 @@ class Explainabilities(Results[Explainability]):
         return stack(rows, list(rows[0]))
 
     def _long_form(self) -> Columns:
+        """Return ``to_frame()``'s table: a row for each term, output and data row."""
         parts = []
         rows = np.arange(self.predictions.shape[1]) if self.rows is None else self.rows
         for result in self.values():

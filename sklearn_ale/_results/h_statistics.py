@@ -426,6 +426,7 @@ class HStatistics(_OnRows[HTerm]):
         return self._wide(terms, by_output)
 
     def _long_form(self) -> Columns:
+        """Return the table of ``to_frame()``: the overall H², the terms, the pairs."""
         rows = [
             *self._long([self], ["h2"], kind="overall"),
             *self._long(self.values(), _OF_TERMS, kind="term"),

@@ -69,6 +69,7 @@ class RankedPairs(Effects):
         return lines
 
     def _title(self) -> str:
+        """Return the printed title, with the R² without and with the pairs."""
         facts = f"r2 = {self.main_effects_r2:.3f} by the main effects"
         if not self:
             return f"No pair adds to the main effects on the {self._subject} ({facts})"
@@ -77,6 +78,7 @@ class RankedPairs(Effects):
         return f"Pairs that add most on the {self._subject} ({facts})"
 
     def _shown(self) -> Columns:
+        """Return the printed table: each pair's gain in R², and its importance."""
         rows = [
             {
                 "term": effect.label,

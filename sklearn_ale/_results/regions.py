@@ -263,6 +263,7 @@ class RegionalEffects(Results[RegionalEffect]):
         return ["gain", *_OF_REGIONS]
 
     def _summary(self) -> Columns:
+        """Return a table of each feature's regions, the largest gain first."""
         rows = [
             {"term": regional.label, "gain": regional.gain, **row}
             for regional in sorted(self.values(), key=lambda regional: -regional.gain)

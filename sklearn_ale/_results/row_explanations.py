@@ -196,7 +196,10 @@ class RowExplanations(OnScale):
     def _table(
         self, output: Array, row: Array, feature: Array, sign: float = 1.0
     ) -> dict[str, Array]:
-        """Return the table of the parts at these indices, which ``sign`` multiplies."""
+        """Return a table with a row for each part ``values[output, row, feature]``.
+
+        The three are index arrays of one length. ``sign`` multiplies the parts.
+        """
         own = list(map(self._own_values, range(len(self.term_names))))
         if not all(values.dtype.kind in "iuf" for values in own):
             own = [values.astype(object) for values in own]
@@ -217,7 +220,7 @@ class RowExplanations(OnScale):
         }
 
     def _reasons(self, n: int, direction: Direction, target: Any) -> dict[str, Array]:
-        """Return the table of ``reasons``."""
+        """Return the table of ``reasons``: each row's ``n`` largest parts, ranked."""
         outputs, sign = self._find_outputs(target)
         parts = sign * self.values[outputs].swapaxes(0, 1)  # rows × outputs × features
         sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
@@ -254,6 +257,7 @@ class RowExplanations(OnScale):
         return np.array([0]), -1.0
 
     def _summary(self) -> dict[str, Array]:
+        """Return a row for each feature and output, by falling mean absolute part."""
         sizes = np.abs(self.values).mean(axis=1)
         order = np.argsort(-sizes, axis=None, kind="stable")
         output, feature = where = np.unravel_index(order, sizes.shape)
@@ -267,6 +271,7 @@ class RowExplanations(OnScale):
         }
 
     def _title(self) -> str:
+        """Return the line above the printed table: the response, and how many rows."""
         facts = []
         if len(self.base) == 1:
             base, first = map(format_cell, (self.base[0], self.predictions[0, 0]))

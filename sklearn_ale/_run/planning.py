@@ -177,7 +177,7 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
 
 
 def _prediction_steps(trees: TreeSizes, n_rows: float, n_calls: int) -> float:
-    """Count the steps of predicting so many rows, in so many calls of the model."""
+    """Return the steps that it takes to predict so many rows, in so many calls."""
     splits = trees.predict_cost * trees.n_trees * trees.depth
     # A row's cells are copied to build it, and converted by each stage of a pipeline.
     cells = trees.n_cells * (_IN_BLOCKS + 2 * trees.n_stages)
@@ -238,9 +238,10 @@ def _held(pairs: Sequence[Need]) -> list[int]:
 
 
 def _fill_passes(needs: Sequence[Need], kind: list[int]) -> list[list[int]]:
-    """Cut the positions of terms of one kind into passes that fit in memory.
+    """Return passes that each fit in memory, as lists of positions in ``needs``.
 
-    No pass has the same features twice. Only ALE's pairs change their order.
+    ``kind`` has the positions to share out, of terms of one kind. No pass has the same
+    features twice. Only ALE's pairs change their order.
     """
     if len(needs[kind[0]].n_edges) == 2:  # those with a feature in common share work
         held = dict(zip(kind, _held([needs[i] for i in kind]), strict=True))
