@@ -160,7 +160,12 @@ def _own_heights(
 def _convert(
     effect: Effect, scale: ResponseScale, units: Units, mirror: bool, values: Array
 ) -> Array:
-    """Return values of an effect, whose first axis is over outputs, in some units."""
+    """Return an effect's values in some units, in their shape: (n_outputs, ...).
+
+    A ratio is their exponential. For ``"response"`` they are set off from the mean
+    response, and the link is undone. With ``mirror`` they are those of a binary
+    classifier's other class.
+    """
     if units != "response":
         values = -values if mirror else values
         return np.exp(values) if units == "ratio" else values

@@ -160,7 +160,12 @@ def _waterfall(
     texts: list[str],
     options: RowPlotOptions,
 ) -> _Waterfall:
-    """Return an output's largest parts in order, and then the others as one."""
+    """Return the bars of one row and output: their texts, values and standard errors.
+
+    The features with the largest absolute values come first. Those that do not fit in
+    ``max_bars`` are summed in the last bar. The base value and the prediction come with
+    them.
+    """
     values, curves = (
         output.change(a)[row] for a in (result.values, result.from_curves)
     )
