@@ -1,24 +1,25 @@
-"""Time a model report on twelve columns, 30,000 rows and three boosted classifiers.
+"""Time the model report, page included, and how that grows with the job.
 
-    pip install ".[fast]" lightgbm pandas xgboost
-    python benchmarks/report.py [page.html]
+    pip install ".[fast]" lightgbm pandas
+    OMP_NUM_THREADS=1 python benchmarks/report.py [cost] [classes] [columns]
 
-The time is that of the process's CPU, so set OMP_NUM_THREADS=1. It includes the HTML.
+``cost`` is that of 100 LightGBM trees on 30,000 × 12, in calls of ``predict``. The
+others compare a job with one of ten times the classes or columns. Times are the CPU's.
 """
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 from scipy.special import expit
-from sklearn.ensemble import HistGradientBoostingClassifier
-from xgboost import XGBClassifier
 
 from sklearn_ale import model_report
 
-N_ROWS, TARGET_SECONDS = 30_000, 20
+N_ROWS, MAX_CALLS, MAX_GROWTH = 30_000, 25, 15
 
 
 def make_table(seed: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -43,28 +44,63 @@ def make_table(seed: int) -> tuple[pd.DataFrame, np.ndarray]:
     return X, (rng.random(N_ROWS) < expit(odds)).to_numpy(dtype=int)
 
 
-def main() -> None:
-    training, (X, y) = make_table(0), make_table(1)
-    models = {
-        "scikit-learn": HistGradientBoostingClassifier(early_stopping=False),
-        "LightGBM": LGBMClassifier(verbose=-1),
-        "XGBoost": XGBClassifier(enable_categorical=True),
-    }
-    for model in models.values():
-        model.fit(*training)
-    start = time.process_time()
-    report = model_report(models, X, y)
-    computed = time.process_time()
-    page = report.to_html(*sys.argv[1:2])
-    total = time.process_time() - start
-    print(report)
-    print(
-        f"{total:.1f} s, of which {total - computed + start:.1f} s for the "
-        f"{len(page) / 1e6:.1f} MB page; the target is {TARGET_SECONDS} s"
-    )
-    if report.errors or total > TARGET_SECONDS:
-        sys.exit("A model failed." if report.errors else "The target was missed.")
+def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
 
+
+def write_report(model: Any, X: Any, y: Any) -> None:
+    report = model_report(model, X, y)
+    if report.errors:
+        sys.exit(f"The model failed: {report.errors}")
+    report.to_html()
+
+
+def cost() -> bool:
+    model, (X, y) = LGBMClassifier(verbose=-1).fit(*make_table(0)), make_table(1)
+    write_report(model, X, y)  # which loads matplotlib, and numba's code
+    call = seconds(lambda: model.predict(X), 5)
+    without, full = (
+        seconds(lambda targets=targets: write_report(model, X, targets), 2) / call
+        for targets in (None, y)
+    )
+    print(
+        f"The report takes {full:.1f} calls of {call:.2f} s, or {without:.1f} without "
+        f"y; the target is {MAX_CALLS}."
+    )
+    return full <= MAX_CALLS
+
+
+def growth(what: str, *sizes: tuple[int, int]) -> bool:
+    """Time two jobs of 5,000 rows, each of so many classes and columns."""
+    times = []
+    for n_classes, n_columns in (sizes[0], *sizes):  # the first warms up
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(5000, n_columns))
+        latent = X.sum(axis=1) + 2 * X[:, 0] * X[:, 1] + rng.normal(size=5000)
+        y = latent.argsort().argsort() * n_classes // 5000
+        model = LGBMClassifier(n_estimators=30, verbose=-1).fit(X, y)
+        job = seconds(lambda job=(model, X, y): write_report(*job))
+        times.append([job, seconds(lambda m=model, X=X: m.predict(X), 3)])
+    report, own = np.divide(times[2], times[1])
+    print(
+        f"At ten times the {what}, the report takes {report:.1f} times as long "
+        f"({times[2][0]:.0f} s) and predict {own:.1f}; the target is {MAX_GROWTH}."
+    )
+    return bool(report <= MAX_GROWTH)
+
+
+CASES = {
+    "cost": cost,
+    "classes": lambda: growth("classes", (4, 8), (40, 8)),
+    "columns": lambda: growth("columns", (2, 8), (2, 80)),
+}
 
 if __name__ == "__main__":
-    main()
+    are_met = [CASES[name]() for name in sys.argv[1:] or CASES]
+    if not all(are_met):
+        sys.exit("A target was missed.")

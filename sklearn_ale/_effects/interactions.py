@@ -44,10 +44,13 @@ class _LeftOut(NamedTuple):
     is_doubtful: bool = False  # the pair may matter, though it is not ranked
 
 
-def strongest_pairs(call: ALECall, max_pairs: int) -> RankedPairs:
+def strongest_pairs(
+    call: ALECall, max_pairs: int, *, min_shortlist: int = _MIN_SHORTLIST
+) -> RankedPairs:
     """Return the pairs that add most to the surrogate of the main effects.
 
-    The call's terms are the candidates, which are distinct single features.
+    The call's terms are the candidates, which are distinct single features. At least
+    ``min_shortlist`` of their pairs are computed, the most promising first.
     """
     call = call.on_counted_rows()
     data, terms = call.inputs.data, call.terms
@@ -61,7 +64,7 @@ def strongest_pairs(call: ALECall, max_pairs: int) -> RankedPairs:
                 np.array([s.variation.strengths for s in screened]),
             )
         ]
-        shortlist = promising[: max(_MIN_SHORTLIST, _SHORTLIST_A_PAIR * max_pairs)]
+        shortlist = promising[: max(min_shortlist, _SHORTLIST_A_PAIR * max_pairs)]
         # The screening has already warned of each feature.
         plans = [
             replace(p, warnings=[]) for p in replace(call, terms=shortlist).plans()

@@ -80,11 +80,14 @@ class _Comparer:
             **more,
         )
 
+    def _subject(self, output: int) -> str:
+        return subject(self.effects, output, self.report._y_name)
+
     def _higher(self, output: int, change: float) -> str:
         """Write a difference as "the prediction is higher by 3"."""
         effects, side = self.effects, "higher" if change > 0 else "lower"
         be, size = verb(effects, "is"), amount(effects, change)
-        return f"{subject(effects, output)} {be} {side} by {size}"
+        return f"{self._subject(output)} {be} {side} by {size}"
 
     def _overall(self) -> Finding:
         """State how far apart the predictions are, and how many decisions flip."""
@@ -99,9 +102,9 @@ class _Comparer:
             text += f"“{old}”."
         else:
             text = (
-                f"From “{old}” to “{new}”, {subject(effects, output)} typically "
+                f"From “{old}” to “{new}”, {self._subject(output)} typically "
                 f"{verb(effects, 'changes')} by {amount(effects, distance)}, up or "
-                "down."
+                "down (the root mean square)."
             )
             if abs(shift) > _SMALL_SHIFT * distance:
                 text += f" On average, {self._higher(output, shift)} in “{new}”."
@@ -124,7 +127,8 @@ class _Comparer:
             output = strongest_output(effects[term])
             name = output_name(effects, output) if len(shifts) > 1 else None
             bounded = replace(effects, _terms={term: self._with_errors(term)})
-            text, changes = describe(
+            text, changes, steep = describe(
+                self.report,
                 effects,
                 model_curve(self.report, self.new, bounded, term, output),
                 term_label(self.report, term),
@@ -134,13 +138,18 @@ class _Comparer:
             if text:
                 features = effects[term].features
                 yield self._finding(
-                    "difference_curve", text, output, features=features, changes=changes
+                    "difference_curve",
+                    capitalized(text),
+                    output,
+                    features=features,
+                    changes=changes,
+                    bounds=steep,
                 )
 
     def _with_errors(self, term: Hashable) -> Effect:
         """Return a term's difference, whose errors are at most the two models' sum."""
         both = [member[term] for member in self.comparison.curves.values()]
-        sums = {
+        sums: dict[str, Any] = {
             name: sum(getattr(effect, name) for effect in both)
             for name in ("std_error", "missing_std")
             if all(getattr(effect, name) is not None for effect in both)

@@ -16,7 +16,7 @@ class Change(NamedTuple):
     start: Any
     end: Any
     size: float
-    margin: float
+    uncertainty: float
     rule: str | None = None
 
 
@@ -47,14 +47,15 @@ class Finding(Versioned):
         The figures that it states, by name and not rounded.
     changes : tuple of named tuples
         Each says that, all else equal, moving the first feature from ``start`` to
-        ``end`` changes the response by ``size``, give or take ``margin``, on the rows
-        of ``rule`` (``None`` for all rows). A ``start`` of ``None`` is the average
-        row's value, and an ``end`` of ``None`` is a missing value.
+        ``end`` changes the response by ``size``, give or take ``uncertainty``, on the
+        rows of ``rule`` (``None`` for all rows). If both ends are ``None``, the move is
+        from the average known value to a missing one.
     rule : str or None
         The rows that ``numbers`` describe; ``None`` for all rows.
     bounds : tuple or None
         In place of a rule, the lowest and highest value of the feature in those rows.
-        Both are ``None`` for the rows that lack it.
+        Both are ``None`` for the rows that lack it. For a curve, they are the values
+        between which most of its first change lies, if that is a short stretch.
 
     See Also
     --------

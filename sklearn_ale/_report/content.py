@@ -63,6 +63,7 @@ class ReportContent(Versioned):
     views: list[View] = field(default_factory=list)
     error_segments: dict[str, Segments] = field(default_factory=dict)
     comparisons: dict[tuple[str, str], ModelComparison] = field(default_factory=dict)
+    _y_name: str | None = None
     _column_names: dict[Any, str] = field(default_factory=dict)  # by position
     # By model, what only the model or y could tell: the variance of each output that
     # `response_effects` explain, the scale on which it is additive if there is one,

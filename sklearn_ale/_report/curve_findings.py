@@ -1,18 +1,19 @@
 """What one feature does on its own: the finding under each curve."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._results.effects import Effects
 from .claims import Change, Finding
-from .content import ReportContent, models_by_scale, term_label
-from .shapes import RARE_LEVEL, Curve, find_shape, never_turns, read_curve
+from .content import ReportContent, models_by_scale, opening, term_label
+from .shapes import RARE_LEVEL, Curve, find_shape, never_turns, read_curve, steep_part
 from .shares import Share
 from .words import (
     capitalized,
     grid_point,
+    is_probability,
     listed,
     of_the_rows,
     rounded_share,
@@ -26,6 +27,8 @@ _TAIL = 0.5  # of the common part's range, from which a change beyond it is told
 _MISSING_SHARE = 0.1  # of a feature's variance, from which missing values are told of
 _FLAT = 0.1  # of the response's deviation, under which a curve's range is "hardly any"
 _MIN_JOINT = 0.02  # of the variance, under which interactions are not pointed out
+# A probability's flattening alone can give a feature as much interaction as effect.
+_SATURATION = 3
 _TOO_LARGE = 1.25  # a share that no noise explains
 
 
@@ -34,6 +37,7 @@ class Claim(NamedTuple):
 
     text: str
     changes: tuple[Change, ...] = ()
+    steep: tuple[Any, Any] | None = None  # between which most of the first one lies
 
 
 def model_curve(
@@ -52,17 +56,18 @@ def curve_finding(
     effects = report.response_effects[name]
     output, label = strongest_output(effects[term]), term_label(report, term)
     curve = model_curve(report, name, effects, term, output)
-    what = subject(effects, output)
-    text, changes = describe(effects, curve, label, what)
+    what = subject(effects, output, report._y_name)
+    text, changes, steep = describe(report, effects, curve, label, what)
     numbers = {"own_share": share.own}
     if not text:
         values, band = curve.values[curve.common], curve.band[curve.common]
         at_most = float((values + band).max() - (values - band).min())
         is_flat = at_most <= _FLAT * np.sqrt(report._variances[name][output])
         verdict = "hardly any" if is_flat else "no clear"
-        text = f"On its own, {label} has {verdict} effect on {what}."
+        if not curve.effect.importance.any() and not curve.errors.any():
+            verdict = "no"
+        text = f"on its own, {label} has {verdict} effect on {what}."
         numbers["at_most"] = at_most
-    text += _in_plain_words(report, curve, what)
     if _acts_mostly_together(report, name, term, share):
         text += " It acts mostly together with other features."
         numbers["joint_share"] = share.joint
@@ -83,28 +88,31 @@ def curve_finding(
     return Finding(
         kind="curve",
         features=features,
-        text=text,
+        text=opening(report, name, text),
         section=section,
         model=name,
         output=effects.output_names[output],
         scale=effects.scale,
         numbers=numbers,
         changes=changes,
+        bounds=steep,
         _term=term,
     )
 
 
-def describe(effects: Effects, curve: Curve, label: str, what: str) -> Claim:
+def describe(
+    report: ReportContent, effects: Effects, curve: Curve, label: str, what: str
+) -> Claim:
     """Say what is clear of a curve: its common part, its rare parts, a missing value.
 
-    ``what`` is the subject, such as "the prediction". The text is empty if nothing is
-    clear.
+    ``what`` is the subject, such as "the prediction". The text starts in lower case,
+    and is empty if nothing is clear.
     """
     is_numeric = not curve.effect.is_categorical[0] and len(curve.values) > 2
     has_direction = is_numeric and curve.effect.meanings[0].period is None
     course = _course(effects, curve, label, what, has_direction=has_direction)
     height = max((abs(change.size) for change in course.changes), default=0.0)
-    parts = [course]
+    parts = [course._replace(text=course.text + _in_plain_words(report, curve, what))]
     if is_numeric:
         parts += _tails(effects, curve, label, what, height)
     else:
@@ -114,8 +122,9 @@ def describe(effects: Effects, curve: Curve, label: str, what: str) -> Claim:
         return Claim("")
     text = " ".join([parts[0].text, *(capitalized(part.text) for part in parts[1:])])
     return Claim(
-        f"All else equal, {text}",
+        f"all else equal, {text}",
         tuple(change for part in parts for change in part.changes),
+        course.steep,
     )
 
 
@@ -150,7 +159,12 @@ def _course(
     text = (
         f"as {label} goes from {points[0]} to {points[-1]}, {what} {course}{sizes[-1]}."
     )
-    return Claim(text, changes)
+    if len(changes) > 1 or (steep := steep_part(curve)) is None:
+        return Claim(text, changes)
+    text += " Most of that comes between {} and {}.".format(
+        *(_point(curve, p) for p in steep)
+    )
+    return Claim(text, changes, curve.change(*steep)[:2])
 
 
 def _extremes_note(curve: Curve, positions: tuple[int, ...]) -> str:
@@ -162,9 +176,9 @@ def _extremes_note(curve: Curve, positions: tuple[int, ...]) -> str:
     else:
         text = ""
     if span >= np.ptp(values):
-        return " The other values lie between." + text
+        return " Other values lie between." + text
     if span >= np.ptp(values[curve.common]):
-        return " The other common values lie between." + text
+        return " Other common values lie between." + text
     return text
 
 
@@ -172,22 +186,23 @@ def _tails(
     effects: Effects, curve: Curve, label: str, what: str, height: float
 ) -> list[Claim]:
     """Describe each tail of a numeric axis in which the curve moves far."""
-    claims, first, last = [], int(curve.common[0]), int(curve.common[-1])
+    claims, first, last = list[Claim](), int(curve.common[0]), int(curve.common[-1])
     for side, edge, tail, share in (
         ("below", first, np.arange(first), curve.beyond[0]),
         ("above", last, np.arange(last + 1, len(curve.values)), curve.beyond[1]),
     ):
-        if not (clear := [int(p) for p in tail if curve.is_clear(edge, p)]):
+        if not (clear := [p for p in tail.tolist() if curve.is_clear(edge, p)]):
             continue
         changes = [curve.change(edge, position) for position in clear]
-        change = max(changes, key=lambda found: abs(found.size) - found.margin)
+        change = max(changes, key=lambda found: abs(found.size) - found.uncertainty)
         if abs(change.size) > _TAIL * height:
             end, start = grid_point(curve.effect, change.end), _point(curve, edge)
-            moved = f"{what} {_compared(effects, change)}"
             if height or claims:
-                text = f"at {end}, {moved} than at {start}"
+                it = "they" if effects.link == "logit" else "it"
+                text = f"at {end} {it} {_compared(effects, change)} than at {start}"
             else:
-                text = f"{moved} where {label} is {end} rather than {start}"
+                text = f"{what} {_compared(effects, change)} where {label} is {end} "
+                text += f"rather than {start}"
             text += f", but just {of_the_rows(share)} lie {side} {start}."
             claims.append(Claim(text, (change,)))
     return claims
@@ -202,8 +217,8 @@ def _rare_level(
     common = values[curve.common]
     beyond = np.abs(values - np.clip(values, common.min(), common.max()))
     far = [
-        int(p)
-        for p in np.flatnonzero(beyond > _TAIL * height)
+        p
+        for p in np.flatnonzero(beyond > _TAIL * height).tolist()
         if curve.is_clear(usual, p)
     ]
     if not far:
@@ -264,9 +279,9 @@ def _in_plain_words(report: ReportContent, curve: Curve, what: str) -> str:
     column, lead = (report.labels.get(c, c) for c in (meaning.column, *meaning.others))
     is_time = curve.effect.grid_values[0].dtype.kind == "m"
     return (
-        f" That is, the further {column} is {'beyond' if is_time else 'above'} what is "
-        f"usual for the row's {lead}, the more it "
-        f"{'raises' if kind == 'rises' else 'lowers'} {what}."
+        f" Over that range, the further {column} is "
+        f"{'beyond' if is_time else 'above'} what is usual for the row's {lead}, the "
+        f"more it {'raises' if kind == 'rises' else 'lowers'} {what}."
     )
 
 
@@ -278,6 +293,8 @@ def _acts_mostly_together(
     if statistics is None or share.joint < _MIN_JOINT:
         return False
     own = max(share.own, statistics[term].main_importance)
+    if is_probability(report.effects[name]):
+        own *= _SATURATION
     return share.joint - 2 * share.joint_error > own
 
 

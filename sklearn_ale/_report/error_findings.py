@@ -85,11 +85,12 @@ def _worse_than_the_mean(report: ReportContent, name: str, fit: Fit) -> Finding:
     )
 
 
-def _targets(effects: Effects, output: int) -> str:
+def _targets(report: ReportContent, effects: Effects, output: int) -> str:
     """Name the mean of the targets, such as "the actual share of “yes”"."""
     name = output_name(effects, output)
     if effects.response_method == "predict_proba":
         return f"the actual share of {name}"
+    name = name or report._y_name
     return "the actual average" + (f" of {name}" if name else "")
 
 
@@ -110,8 +111,8 @@ def _gap(
         kind=kind,
         features=() if term is None else effects[term].features,
         text=(
-            f"{capitalized(where)}, {_targets(effects, output)} is {actual}, but "
-            f"{model_name(report, name)} expects {expected}."
+            f"{capitalized(where)}, {_targets(report, effects, output)} is {actual}, "
+            f"but {model_name(report, name)} expects {expected}."
         ),
         section=Section.ERRORS,
         model=name,
@@ -145,8 +146,8 @@ def _along_features(report: ReportContent, name: str, fit: Fit) -> Iterator[Find
         features=tuple(effects[term].name for term in fit.along),
         text=(
             f"{beyond} group of rows was found for which {model_name(report, name)} "
-            f"predicts clearly too much or too little, by {labels}"
-            + " or in a search of all features" * (segments is not None)
+            f"predicts clearly too much or too little: not by {labels}"
+            + ", nor in a search of all features" * (segments is not None)
             + "."
         ),
         section=Section.ERRORS,
@@ -173,7 +174,7 @@ def _segments(report: ReportContent, name: str, fit: Fit) -> Iterator[Finding]:
             features=tuple(segment.features),
             text=(
                 f"Where {rule} ({of_the_rows(segment.share)}), "
-                f"{_targets(effects, fit.output)} is {side(gap)} what "
+                f"{_targets(report, effects, fit.output)} is {side(gap)} what "
                 f"{model_name(report, name)} expects; elsewhere it is "
                 f"{side(elsewhere)}."
             ),

@@ -50,6 +50,7 @@ _MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the shares are 
 # place in a report on so many rows: 200 in a region of the smallest size.
 _SEARCH_ROWS = 4000
 AUTOMATIC_CAP = 200  # rows a bin, whose mean is then good to a few percent
+_SHORTLIST = 15  # pairs that are computed, to find the few that a page has room for
 _REGIONS = RegionParams(max_depth=2, min_gain=0.005, min_share=0.05)
 # Trying every column on every other would cost the square of their number.
 _SPLITTING_COLUMNS = 12
@@ -236,7 +237,9 @@ def _add_searches(
             "interactions",
             report.interactions,
             name,
-            lambda: strongest_pairs(pair_call, params.max_pairs),
+            lambda: strongest_pairs(
+                pair_call, params.max_pairs, min_shortlist=_SHORTLIST
+            ),
         )
     if name in varying_models(report):
         _attempt(

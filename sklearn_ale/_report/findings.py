@@ -35,6 +35,7 @@ from .words import (
 )
 
 _AHEAD = 1.3  # the ratio of two shares from which one feature clearly leads the other
+_FAR_AHEAD = 6
 _ALL = 0.99  # a share of the variance that leaves nothing to explain
 # By the scale on which a model is additive: its name, and what a feature multiplies.
 _MULTIPLIED = {
@@ -87,16 +88,17 @@ def _importance(
     terms, effects = leading_terms(shares), report.response_effects[name]
     labels = [term_label(report, term) for term in terms]
 
-    def is_ahead(term: Hashable, other: Hashable) -> bool:
+    def is_ahead(term: Hashable, other: Hashable, ratio: float = _AHEAD) -> bool:
         noise = 2 * (shares[term].joint_error + shares[other].joint_error)
-        return shares[term].overall - noise > _AHEAD * shares[other].overall
+        return shares[term].overall - noise > ratio * shares[other].overall
 
     if not terms:
         text = "none of these features matters."
     elif len(terms) == 1:
         text = f"the most important feature is {labels[0]}."
-    elif is_ahead(*terms[:2]):
-        text = f"the most important feature is {labels[0]}, followed by "
+    elif is_ahead(terms[0], terms[1]):
+        far = ", by far" * is_ahead(terms[0], terms[1], ratio=_FAR_AHEAD)
+        text = f"the most important feature is {labels[0]}{far}, followed by "
         text += f"{listed(labels[1:])}."
     else:
         text = f"the most important features are {listed(labels)}."
@@ -107,6 +109,20 @@ def _importance(
         others = [term_label(report, term) for term in close[:3]]
         others += [f"{len(close) - 3} more"] * (len(close) > 3)
         text += f" Close behind {'is' if len(close) == 1 else 'are'} {listed(others)}."
+    if _n_columns(report, name) > len(shares) and terms:
+        text = f"of those on this page, {text}"
+    elif terms:
+        # The table of models names this feature, which would seem a contradiction.
+        scores = {t: found.score for t, found in report.explainabilities[name].items()}
+        best = max(scores, key=scores.__getitem__)
+        if (
+            best not in terms
+            and scores[best] > max(map(scores.__getitem__, terms)) + 0.03
+        ):
+            text += (
+                f" Taken alone, though, it is the curve of {term_label(report, best)} "
+                "that reproduces the most of the predictions."
+            )
     return Finding(
         kind="importance",
         features=tuple(effects[term].name for term in terms),
@@ -116,6 +132,12 @@ def _importance(
         scale=effects.scale,
         numbers={effects[term].name: shares[term].overall for term in terms},
     )
+
+
+def _n_columns(report: ReportContent, name: str) -> int:
+    """Count the table's features, of which the report may cover only some."""
+    regions = report.regions.get(name)
+    return len(report.effects[name] if regions is None else regions.main_effects)
 
 
 def _curves(
@@ -133,6 +155,7 @@ def _curves(
 
 
 def _additive(report: ReportContent, name: str) -> Finding:
+    """State the scale on which a model has no interactions."""
     scale = report._additive_in[name]
     text = ": each feature adds its own amount"
     if scale in _MULTIPLIED:
@@ -152,8 +175,7 @@ def _additive(report: ReportContent, name: str) -> Finding:
 def _shown(report: ReportContent, name: str) -> Finding:
     """Say how much of a model its curves show, what the rest is, and on which scale."""
     drawn, measured = report.response_effects[name], report.effects[name]
-    additive_in, regions = report._additive_in.get(name), report.regions.get(name)
-    n_columns = len(drawn if regions is None else regions.main_effects)
+    additive_in, n_columns = report._additive_in.get(name), _n_columns(report, name)
     share = rounded_share(drawn.r2) if drawn.r2 > 0 else "none"
     text = f"the curves together reproduce {share} of the variation in the "
     text += scale_name(drawn)
@@ -170,8 +192,8 @@ def _shown(report: ReportContent, name: str) -> Finding:
         text += f" This page covers {len(drawn)} of the data's {n_columns} features."
     elif drawn.r2 < _ALL and additive_in is not None:
         text += (
-            f" The rest is not interaction: it is the bend between the "
-            f"{scale_name(drawn)} and the scale on which the model is additive."
+            " The rest is not interaction: the same factor is a larger or a smaller "
+            f"step in the {scale_name(drawn)}, by where that stands."
             if additive_in != drawn._bare_scale
             else " The rest is finer detail than the curves have"
             + ", or comes of reading related columns together" * bool(report.views)
@@ -202,6 +224,7 @@ def _shown(report: ReportContent, name: str) -> Finding:
 
 
 def _scores(report: ReportContent) -> Iterator[Finding]:
+    """Yield the models' scores, best first, if they are of one metric."""
     if not report.scores or not has_comparable_scores(report):
         return
     ranked = dict(sorted(report.scores.items(), key=lambda item: -item[1]))

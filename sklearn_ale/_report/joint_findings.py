@@ -68,7 +68,7 @@ def joint_findings(
     # Of the models in which a feature has regions, the one that gains most is told.
     strongest = {finding._term: finding for finding in reversed(regions)}
     regions = [finding for finding in regions if strongest[finding._term] is finding]
-    told = {finding.model for finding in pairs + regions}
+    told = {f.model for f in pairs + regions if f.numbers["gain"] >= _LEADING_GAIN}
     return [
         *_promote(pairs),
         *_promote(regions),
@@ -130,8 +130,8 @@ def _pairs(report: ReportContent, name: str) -> list[Finding]:
             name,
             f"the features {first} and {second} act together{how}. "
             f"Beyond their two curves, they typically move "
-            f"{subject(pairs, output)} by {amount(pairs, typical)}, which is a further "
-            f"{rounded_share(gain)} of the variation.",
+            f"{subject(pairs, output, report._y_name)} by {amount(pairs, typical)}, "
+            f"which is a further {rounded_share(gain)} of the variation.",
         )
         findings.append(
             Finding(
@@ -161,7 +161,7 @@ def _through_missing(pair: Effect, output: int) -> int | None:
         values - (values @ columns)[:, None] - rows @ values + rows @ values @ columns
     )
     known = 1 - pair.missing_count / (pair.missing_count + pair.counts.sum())
-    if known * (shares * pattern**2).sum() > pair.importance[output] ** 2 / 3:
+    if known * (shares * pattern**2).sum() > pair.importance[output] ** 2 / 5:
         return None
     if pair.first_missing is None or pair.second_missing is None:
         return int(pair.first_missing is None)
@@ -211,8 +211,9 @@ def _other_pairs(
 
 def _region(report: ReportContent, name: str, term: Hashable) -> Finding | None:
     """Contrast the two regions of a feature that differ most clearly, if any do."""
-    regions, effects = report.regions[name], report.effects[name]
-    regional = regions[term]
+    regions = report.regions[name]
+    # A sample's regions are on its own grid, and not on that of all rows.
+    regional, effects = regions[term], regions.main_effects
     if len(regional.rules) < 2:
         return None
     rules = regional.describe(shown_labels(report))
@@ -231,12 +232,13 @@ def _region(report: ReportContent, name: str, term: Hashable) -> Finding | None:
         return None
     output = max(contrasts, key=lambda output: contrasts[output].clarity)
     _, (first, second), are_clear = contrasts[output]
+    what = subject(effects, output, report._y_name)
     start, end = (grid_point(effects[term], point) for point in first[:2])
     text = opening(
         report,
         name,
         f"all else equal, as {term_label(report, term)} goes from {start} to {end}, "
-        f"{subject(effects, output)} {_move(effects, first, are_clear[0], first)} "
+        f"{what} {_move(effects, first, are_clear[0], first)} "
         f"where {first.rule}, but {_move(effects, second, are_clear[1], first)} "
         f"where {second.rule}.",
     )
@@ -302,21 +304,23 @@ def _clearest_contrast(
         clarity = float(high.max() - low.min())
         if clarity > (best.clarity if best else 0):
             a, b = sorted([low.argmin(), high.argmax()])
-            moves = [
+            ends = {rule: (int(at[rule][a]), int(at[rule][b])) for rule in pair}
+            changes = {r: curves[r].change(*ends[r], rule=r) for r in pair}
+            first, second = sorted(pair, key=lambda rule: -abs(changes[rule].size))
+            best = _Contrast(
+                clarity,
+                (changes[first], changes[second]),
                 (
-                    curves[r].change(*at[r][[a, b]], r),
-                    curves[r].is_clear(*at[r][[a, b]]),
-                )
-                for r in pair
-            ]
-            (first, p), (second, q) = sorted(moves, key=lambda move: -abs(move[0].size))
-            best = _Contrast(clarity, (first, second), (p, q))
+                    curves[first].is_clear(*ends[first]),
+                    curves[second].is_clear(*ends[second]),
+                ),
+            )
     return best
 
 
 def _move(effects: Effects, change: Change, is_clear: bool, larger: Change) -> str:
     """Write a region's change as "rises by 3", or say that it has next to none."""
-    if abs(change.size) + change.margin < _NEGLIGIBLE * abs(larger.size):
+    if abs(change.size) + change.uncertainty < _NEGLIGIBLE * abs(larger.size):
         return f"hardly {verb(effects, 'changes')}"
     if not is_clear:
         return f"{verb(effects, 'shows')} no clear change"
@@ -329,7 +333,7 @@ def _move(effects: Effects, change: Change, is_clear: bool, larger: Change) -> s
 def _nothing_found(
     report: ReportContent, name: str, shares: dict[Hashable, Share]
 ) -> Finding:
-    """Say how much features act together, where no pair or region shows it."""
+    """Say how much features act together, where no pair or region shows much."""
     effects = report.effects[name]
     joint = min(report.h_statistics[name].h2, unexplained(report, name))
     terms = sorted(shares, key=lambda term: -shares[term].joint)[:3]
@@ -343,7 +347,7 @@ def _nothing_found(
         text = (
             f"about {rounded_share(joint)} of the variation comes from features that "
             "act together, but no one pair or large group of rows that was searched "
-            "accounts for it."
+            "accounts for much of it."
         )
         if terms:
             text += f" It involves {listed(term_label(report, t) for t in terms)}."

@@ -15,6 +15,7 @@ from .content import (
     models_by_scale,
     shown_labels,
     term_heading,
+    term_label,
     varying_models,
 )
 from .error_findings import group_values, stands_out
@@ -44,6 +45,7 @@ class Card(NamedTuple):
     picture: Picture
     findings: Sequence[Finding]
     legend: Sequence[tuple[str, Style]] = ()
+    strength: "Bar | None" = None  # of a curve, whose own axis cannot show it
 
 
 class CurveSet(NamedTuple):
@@ -58,11 +60,13 @@ class CurveSet(NamedTuple):
 class Bar(NamedTuple):
     """One feature in one model: a row of the table of importance."""
 
-    model: str
     length: float  # from 0 to 1
     typical: str
     own: str
     joint: str
+
+
+Bars = dict[Hashable, dict[str, Bar]]  # by term and model
 
 
 class GapRow(NamedTuple):
@@ -121,13 +125,14 @@ def _sections(report: ReportContent, findings: list[Finding]) -> dict[str, Any]:
         )
         for kind in ("pair", "region")
     )
+    bars = _bars(report, shares, terms)
     return {
         "styles": styles,
         "curve_sets": [
-            _curve_set(report, findings, {name: styles[name] for name in group})
+            _curve_set(report, findings, {name: styles[name] for name in group}, bars)
             for group in models_by_scale(report)
         ],
-        "bars": _bars(report, shares, terms),
+        "bars": bars,
         "n_hidden": len(shares[leader]) - len(terms),
         "pair_cards": [_pair_card(report, findings, pair) for pair in pairs],
         "region_cards": [_region_card(report, f) for f in regions[:MAX_REGIONS]],
@@ -162,8 +167,9 @@ def _with_its_warnings(findings: list[Finding], finding: Finding) -> list[Findin
 
 
 def _curve_set(
-    report: ReportContent, findings: list[Finding], styles: dict[str, Style]
+    report: ReportContent, findings: list[Finding], styles: dict[str, Style], bars: Bars
 ) -> CurveSet:
+    """Return a card for each curve of the models in ``styles``, which share a scale."""
     members = {name: report.response_effects[name] for name in styles}
     curves = [f for f in findings if f.kind == "curve" and f.model in members]
     effects = members[curves[0].model]
@@ -180,6 +186,7 @@ def _curve_set(
             ),
             _with_its_warnings(findings, finding),
             legend,
+            bars[finding._term][finding.model],
         )
         for finding in curves
     ]
@@ -190,9 +197,11 @@ def _bars(
     report: ReportContent,
     shares: dict[str, dict[Hashable, Share]],
     terms: list[Hashable],
-) -> list[tuple[str, list[Bar]]]:
-    """Return each feature's label, and its row for each model."""
-    longest = {}  # by model: the largest effect on the scale that it shares
+) -> Bars:
+    """Return the rows of the table of importance."""
+    longest: dict[
+        str, float
+    ] = {}  # by model: the largest effect on the scale that it shares
     for group in models_by_scale(report):
         found = [report.response_effects[name] for name in group]
         largest = max(e[term].importance.max() for e in found for term in terms)
@@ -215,12 +224,13 @@ def _bars(
         joint = (
             rounded_share(share.joint) if name in report.h_statistics else "not known"
         )
-        return Bar(name, size / longest[name], typical, own, joint)
+        return Bar(size / longest[name], typical, own, joint)
 
-    return [(term_heading(report, t), [bar(name, t) for name in shares]) for t in terms]
+    return {term: {name: bar(name, term) for name in shares} for term in terms}
 
 
 def _region_card(report: ReportContent, finding: Finding) -> Card:
+    """Return the card of one feature's regions, with their rules as its legend."""
     name, term, labels = finding.model, finding._term, shown_labels(report)
     regional = report.regions[name][term]
     styles = pictures.styles(len(regional.rules), for_regions=True)
@@ -244,7 +254,7 @@ def _pair_card(
     assert isinstance(term, tuple)
     output = pairs.output_names.index(finding.output)
     return Card(
-        " × ".join(term_heading(report, key) for key in term)
+        " × ".join(term_label(report, key) for key in term)
         + in_model(report, finding.model),
         pictures.surface(pairs, term, output, shown_labels(report)),
         _with_its_warnings(findings, finding),
@@ -252,6 +262,7 @@ def _pair_card(
 
 
 def _gap_rows(report: ReportContent, name: str, term: Hashable) -> list[GapRow]:
+    """Return a row for each group of one feature's values."""
     fit, effects = report._fits[name], report.response_effects[name]
     groups = fit.along[term]
     means = [mean for group in groups for mean in (group.expected, group.actual)]

@@ -7,7 +7,6 @@ threads share.
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from textwrap import shorten
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._plot.effects.ale_display import ALEDisplay
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 _INCHES, _FONT_POINTS = (3.8, 2.7), 9  # a phone's width, at which such text is readable
 _MAX_UPRIGHT = 30  # characters in all levels' names, beyond which they are turned
 _CHARACTER_INCHES, _MAX_CHARACTERS = 0.05, 22  # the room that turned names then take
-_DPI = 170  # sharp on paper and on dense screens
+_DPI = 150  # sharp on paper and on dense screens
 _CSS_DPI = 100
 _DASHES = {"-": (1, 0), "--": (3.7, 1.6), ":": (1, 1.65), "-.": (6.4, 1.6, 1, 1.6)}
 # Okabe and Ito's colours, which the colour-blind tell apart. Regions start elsewhere in
@@ -70,12 +69,19 @@ def curves(
     first = next(iter(members.values()))
     ax = _new_axes(_room_for_levels(first[term]))
     name = output_name(first, output)
-    of = f" of {shorten(name, _MAX_CHARACTERS, placeholder='…')}" if name else ""
+    if name and len(name) > _MAX_CHARACTERS:
+        name = name[:_MAX_CHARACTERS] + "…"
+    of = f"of {name}" if name else ""
     if is_probability(first):
-        ax.set_ylabel(f"Change in probability\n{of[1:]} (points)", parse_math=False)
+        ax.set_ylabel(f"Change in probability\n{of} (points)", parse_math=False)
     elif first.link is None:
         text = f"Change in {scale_name(first)}\n{of}".strip()
         ax.set_ylabel(text, parse_math=False)
+    else:
+        what = (
+            "odds" if first.link == "logit" else scale_name(first).removeprefix("log ")
+        )
+        ax.set_ylabel(f"Factor on the {what}\n{of}".strip(), parse_math=False)
     display = ALEDisplay(members)
     display._colors = tuple(style.color for style in styles)
     display.plot(
@@ -96,7 +102,8 @@ def surface(
     pairs: Effects, term: Any, output: int, labels: Mapping[Any, str]
 ) -> Picture:
     """Draw one output of a pair as a map."""
-    ax = _new_axes(_room_for_levels(pairs[term]))
+    longest = max(len(meaning.label(labels)) for meaning in pairs[term].meanings)
+    ax = _new_axes(max(_room_for_levels(pairs[term]), 0.6 * (longest > _MAX_UPRIGHT)))
     ALEDisplay(pairs).plot(
         features=[term],
         ax=ax,
@@ -157,6 +164,6 @@ def _as_picture(ax: "Axes") -> Picture:
     figure, buffer = cast("Figure", ax.figure), io.BytesIO()
     # savefig would draw it twice.
     FigureCanvasAgg(figure).print_png(buffer, metadata={"Software": None})
-    width, height = figure.bbox.size * _CSS_DPI / _DPI
+    width, height = (pixels * _CSS_DPI / _DPI for pixels in figure.bbox.size)
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return Picture(f"data:image/png;base64,{encoded}", round(width), round(height))

@@ -319,7 +319,7 @@ def model_report(
         common=common,
     )
     data = read_dataset(X, common)
-    n_samples = data.n_rows
+    n_samples, y_name = data.n_rows, getattr(y, "name", None)
     _check_against_table(data, y, features, params)
     if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
         data, y = data.subset(rows), None if y is None else take_rows(y, rows)
@@ -335,6 +335,7 @@ def model_report(
         _library=data.table.library,
         _is_weighted=sample_weight is not None,
         _has_reference=reference is not None,
+        _y_name=y_name if isinstance(y_name, str) else None,
         _column_names=dict(enumerate(data.schema.names)),
     )
     examine(report, named, data, y, features, params)

@@ -16,6 +16,7 @@ ShapeKind = Literal["rises", "falls", "peak", "dip", "uneven", "extremes", "uncl
 TAIL_SHARE = 0.02  # of the rows at each end, too few to speak for a curve
 RARE_LEVEL = 0.01  # a level with a smaller share of the rows is quoted with a caution
 _MAX_SETBACK = 0.2  # of its range, that a curve may lose and still have a direction
+_MOST, _SHORT = 0.8, 0.3  # a steep stretch has so much of the change, in so little room
 _BAND_MISSES = 0.05  # the chance that the band for a whole curve fails to cover it
 
 
@@ -68,9 +69,9 @@ class Curve:
         """Return the claim that the curve makes between two grid positions."""
         grid = self.effect.grid_values[0]
         # The errors' sum bounds that of the difference, however the two covary.
-        margin = 2 * (self.errors[a] + self.errors[b])
+        uncertainty = 2 * (self.errors[a] + self.errors[b])
         size = self.values[b] - self.values[a]
-        return Change(grid[a], grid[b], float(size), float(margin), rule)
+        return Change(grid[a], grid[b], float(size), float(uncertainty), rule)
 
     def extremes(self, positions: Array) -> tuple[int, int]:
         """Return the lowest and highest of some positions, allowing for their noise."""
@@ -111,7 +112,7 @@ def well_filled(shares: Array) -> Array:
     Where most rows are in rare levels, these are the fullest that hold half the rows.
     """
     falling = np.sort(shares)[::-1]
-    median = falling[min(np.searchsorted(np.cumsum(falling), 0.5), len(shares) - 1)]
+    median = falling[np.searchsorted(np.cumsum(falling)[:-1], 0.5)]
     return np.flatnonzero(shares >= min(RARE_LEVEL, median))
 
 
@@ -139,6 +140,21 @@ def find_shape(curve: Curve, *, has_direction: bool) -> Shape:
         elif curve.is_clear(start, end):
             return Shape(kind, (start, end))
     return Shape("extremes", (low, high))
+
+
+def steep_part(curve: Curve) -> tuple[int, int] | None:
+    """Return the ends of a short stretch that holds most of a curve's net change."""
+    common, grid = curve.common, curve.effect.grid_values[0]
+    values, places = (
+        curve.values[common],
+        (grid[common] - grid[common[0]]).astype(float),
+    )
+    # Both are starts × ends, as shares of the whole common part.
+    gains = (values - values[:, None]) / (values[-1] - values[0])
+    widths = (places - places[:, None]) / places[-1]
+    widths[(widths <= 0) | (gains < _MOST)] = np.inf
+    a, b = (int(common[i]) for i in np.unravel_index(widths.argmin(), widths.shape))
+    return (a, b) if widths.min() <= _SHORT and curve.is_clear(a, b) else None
 
 
 def never_turns(curve: Curve) -> bool:

@@ -14,9 +14,15 @@ _LABEL_WIDTH = 30  # characters to a line, for long names of models and scorers
 
 
 def draw_trade_off(table: Columns, scoring: str, ax: "Axes | None") -> Any:
-    """Join each model's best single feature to all its main effects, at its score."""
+    """Draw the summary table, and return the figure.
+
+    Each model is a line at the height of its score, from the share that its best single
+    feature shows to the share that all its main effects do.
+    """
     import matplotlib.pyplot as plt
     from matplotlib.lines import Line2D
+
+    from .._plot.common.style import DASHES
 
     kept = np.flatnonzero([not isinstance(error, str) for error in table["error"]])
     if not len(kept):
@@ -25,12 +31,12 @@ def draw_trade_off(table: Columns, scoring: str, ax: "Axes | None") -> Any:
         _, ax = plt.subplots(figsize=(7.5, 3.4), layout="constrained")
     has_scores = bool(np.isfinite(table["score"][kept]).all())
     heights = table["score"][kept] if has_scores else -np.arange(len(kept))
-    handles, names = [], []
+    handles, names = list[Line2D](), []
     for row, y in zip(kept, heights, strict=True):
         one, every = table["explainability"][row], table["r2"][row]
         is_constant = np.isnan(every)  # a baseline, with a score but nothing to explain
         ends = [0, 1] if is_constant else [one, every]
-        (line,) = ax.plot(ends, [y, y], linestyle="--" if is_constant else "-")
+        (line,) = ax.plot(ends, [y, y], linestyle=DASHES[len(handles) % len(DASHES)])
         ax.plot([one], [y], "o", color=line.get_color(), markerfacecolor="white")
         ax.plot([every], [y], "o", color=line.get_color())
         handles.append(line)

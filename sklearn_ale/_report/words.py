@@ -9,7 +9,7 @@ from .._results.effect import Effect
 from .._results.effects import Effects
 from .claims import Change
 
-_LOOSE = 0.25  # a margin over this share of its change is stated with it
+_LOOSE = 0.25  # an uncertainty over this share of its change is stated with it
 _WEEKDAYS = [
     "Monday",
     "Tuesday",
@@ -81,13 +81,15 @@ def output_name(effects: Effects, output: int) -> str | None:
     return f"class {name}" if is_bare else f"“{name}”"
 
 
-def subject(effects: Effects, output: int) -> str:
-    """Say what a curve moves, such as "the probability of “good”".
+def subject(effects: Effects, output: int, y_name: str | None) -> str:
+    """Say what a curve moves: "the probability of “good”", or "the predicted price".
 
     Changes of a logarithm are told as factors, so its subject is the quantity itself.
     """
     scale = scale_name(effects).removeprefix("log ").removeprefix("log-")
     name = output_name(effects, output)
+    if y_name and name is None and scale.startswith("prediction"):
+        scale = scale.replace("prediction", f"predicted {y_name}")
     return f"the {scale}" + (f" of {name}" if name else "")
 
 
@@ -107,17 +109,18 @@ def amount(effects: Effects, change: float) -> str:
         return number(float(f"{abs(change):.3g}"))  # more digits would be chance
     if abs(change) > np.log(_HUGE_FACTOR):
         return "a factor of over a million"
-    factor = float(f"{np.exp(abs(change)):.3g}")
-    return f"a factor of {number(factor, 3 if factor < 2 else 2)}"
+    factor = np.exp(abs(change))
+    digits = 3 if factor < 2 else 2
+    return f"a factor of {number(float(f'{factor:.{digits}g}'), digits)}"
 
 
 def stated(effects: Effects, change: Change) -> str:
-    """Write the size of a change, and its margin where that is wide."""
+    """Write the size of a change, and its uncertainty where that is wide."""
     text = amount(effects, change.size)
-    if change.margin <= _LOOSE * abs(change.size):
+    if change.uncertainty <= _LOOSE * abs(change.size):
         return text
-    margin = amount(effects, change.margin).split(" percentage")[0]
-    return f"{text} (give or take {margin})"
+    uncertainty = amount(effects, change.uncertainty).split(" percentage")[0]
+    return f"{text} (give or take {uncertainty})"
 
 
 def level(effects: Effects, value: float, resolution: float) -> str:

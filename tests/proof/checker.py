@@ -160,6 +160,16 @@ class Checker:
             shares.values()
         ):
             yield f"{named[0]} does not lead: {shares}"
+        if (
+            "by far" in finding.text
+            and shares[named[0]] < 3 * sorted(shares.values())[-2]
+        ):
+            yield f"{named[0]} is not far ahead: {shares}"
+        if best := re.search(r"it is the curve of “?(\w+)", finding.text):
+            true = self.truth(finding.model, self.report.effects[finding.model].scale)
+            left = {f: self.unshown(true, true.curve(f), self.seen) for f in shares}
+            if left[best[1]] > min(left.values()) + SHARE:
+                yield f"alone, the curves leave {left}"
         if not named or not all(feature in finding.text for feature in named):
             yield "the features are not in the text"
 
@@ -213,6 +223,13 @@ class Checker:
         words = re.findall(
             f"{UPWARD}|{DOWNWARD}|hardly change|no clear change|only by", finding.text
         )
+        if finding.bounds is not None:
+            whole, part = (
+                true.change(feature, *ends)[output]
+                for ends in (finding.changes[0][:2], finding.bounds)
+            )
+            if part / whole < 0.5:
+                yield f"only {part / whole:.2f} of it comes between {finding.bounds}"
         if len(words) != len(finding.changes):
             yield "the text and the numbers state different changes"
         for change, word in zip(finding.changes, words, strict=False):
@@ -220,13 +237,15 @@ class Checker:
             size = true.change(feature, change.start, change.end, inside)[output]
             slack = max(
                 RELATIVE * abs(change.size),
-                1.5 * change.margin * ("give or take" in finding.text),
+                1.5 * change.uncertainty * ("give or take" in finding.text),
             )
             word = words[0] if word == "only by" else word
             if word == "hardly change":
                 is_true = abs(size) < RELATIVE * largest
             elif word == "no clear change":
-                is_true = abs(size - change.size) < 1.5 * change.margin + 0.1 * largest
+                is_true = (
+                    abs(size - change.size) < 1.5 * change.uncertainty + 0.1 * largest
+                )
             else:
                 is_up = re.match(UPWARD, word) is not None
                 is_true = is_up == (size > 0) == (change.size > 0)
@@ -279,7 +298,7 @@ class Checker:
             true.curve(feature)[:, output],
         )
         legs = finding.changes[: 1 + ("then" in finding.text)]
-        height = max(abs(leg.size) + leg.margin for leg in legs)
+        height = max(abs(leg.size) + leg.uncertainty for leg in legs)
         for leg in legs:
             rows = np.flatnonzero((leg.start <= values) & (values <= leg.end))
             path = np.sign(leg.size) * curve[rows[np.argsort(values[rows])]]
@@ -292,6 +311,9 @@ class Checker:
     def region(self, finding):
         yield from self.changes(finding)
         (true, output), (first, second) = self.of(finding), finding.changes
+        if first.rule == second.rule:
+            yield "it contrasts a region with itself"
+            return
         sizes = [
             true.change(
                 finding.features[0], c.start, c.end, self.inside(finding, c.rule)
@@ -299,7 +321,7 @@ class Checker:
             for c in finding.changes
         ]
         contrast = (sizes[0] - sizes[1])[output] / (first.size - second.size)
-        if first.rule == second.rule or contrast < 0.5:
+        if contrast < 0.5:
             yield f"the regions differ by {contrast:.2f} of what is claimed"
         if finding.numbers["gain"] > true.left * (1 + RELATIVE) + SHARE:
             yield f"only {true.left:.3f} was left to gain"

@@ -55,12 +55,18 @@ def sentence(model, feature="dose", rows=X, **options):
         (lambda x: -x / 8, "falls by 1.2."),
         (lambda x: x - 2 * (x == 5), "rises, on the whole, by 10."),
         (lambda x: -((x - 6) ** 2), "rises by 36 to a peak near 6, then falls by 16."),
+        (lambda x: 4 * (x > 6), "rises by 4. Most of that comes between 6 and 7."),
         (lambda x: abs(x - 3), "falls by 3 to a low near 3, then rises by 7."),
     ],
 )
 def test_a_numeric_curve(curve, words):
     found = sentence(lambda X: curve(X["dose"]))
     assert found == f"as dose goes from 0 to 10, the prediction {words}"
+
+
+def test_the_prediction_is_called_by_the_name_of_y():
+    report = report_on(lambda X: X["dose"], y=X["dose"].rename("price"))
+    assert "the predicted price rises by 10" in of_kind(report, "curve")[0].text
 
 
 def test_a_curve_that_goes_up_and_down():
@@ -108,8 +114,8 @@ def test_levels_and_rare_ones():
         return sentence(lambda X: X["colour"].map(heights), "colour", rows)
 
     assert with_pink_at(6) == (
-        "the prediction is higher by 4 where colour is “green” rather than “red”. The "
-        "other common values lie between."
+        "the prediction is higher by 4 where colour is “green” rather than “red”. "
+        "Other common values lie between."
     )
     assert with_pink_at(30).endswith("It is “pink” in only 0.4% of the rows.")
 
@@ -169,7 +175,7 @@ def test_a_rare_flag_leads(n_rows):
     rows = normal(n_rows).assign(flag=np.arange(n_rows) % 1000 < 3)
     report = report_on(lambda X: X["a"] + X["b"] + 45 * X["flag"], rows)
     first, curve = report.findings[:2]
-    assert first.text.startswith("The most important feature is flag, followed by")
+    assert first.text.startswith("The most important feature is flag, ")
     assert first.numbers["flag"] == pytest.approx(0.75, abs=0.03)
     assert "higher by 45" in curve.text and "only 0.3% of the rows" in curve.text
 

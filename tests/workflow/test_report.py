@@ -1,8 +1,12 @@
 import pickle
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.dummy import DummyClassifier
@@ -12,6 +16,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_ale import accumulated_local_effects, model_report, pd_explainability
+from sklearn_ale._model import output
+from sklearn_ale._trees import model as trees
 
 from ..helpers import encoded, interacting, mixed_frame, two_outputs
 
@@ -140,6 +146,8 @@ def test_when_every_model_fails():
         {"models": {}},
         {"labels": {"z": "Z"}},
         {"window": -1},
+        {"target": "maybe"},
+        {"views": "all"},
         {"reference": {"b": 1e9}},
     ],
 )
@@ -297,3 +305,82 @@ def test_recoded_targets_give_no_score_and_weights_are_announced():
     assert not report.scores
     assert "the model's classes are ['bad', 'good']" in report.notes["m"][0]
     assert "Rows count by their weights" in report.to_html()
+
+
+@pytest.mark.slow
+def test_the_page_and_the_printed_form_are_made_from_the_findings(report):
+    page, printed = Page(report.to_html()).text, repr(report)
+    assert {"importance", "curve", "difference"} <= {f.kind for f in report.findings}
+    for finding in report.findings:
+        assert finding.text in page and finding.text in printed
+    assert pickle.loads(pickle.dumps(report)).findings == report.findings
+
+
+def test_the_trees_are_read_once_and_all_rows_predicted_once(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(4100, 3))
+    y = rows[:, 0] * rows[:, 1] > 0.2
+    model = HistGradientBoostingClassifier(max_iter=10).fit(rows, y)
+    reads, whole = [], []
+    read, call = trees.read_model, output.call
+
+    def spy(model, method, batch, n_rows):
+        whole.append(np.array_equal(batch, rows))
+        return call(model, method, batch, n_rows)
+
+    monkeypatch.setattr(trees, "read_model", lambda m: reads.append(m) or read(m))
+    monkeypatch.setattr(output, "call", spy)
+    assert model_report({"m": model}, rows).interactions["m"]
+    assert (len(reads), sum(whole)) == (1, 1)
+
+
+def test_rows_of_zero_weight_may_hold_what_the_model_refuses():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    y, weights = rows @ [2, 1], np.arange(100) % 4
+    model = Ridge().fit(rows, y)
+    rows[weights == 0, 0] = y[weights == 0] = np.nan
+    kept = weights > 0
+    whole = model_report(model, rows, y, sample_weight=weights)
+    part = model_report(model, rows[kept], y[kept], sample_weight=weights[kept])
+    assert not whole.errors and whole.scores == part.scores
+    assert whole.findings == part.findings
+
+
+def test_two_threads_keep_their_own_notes_and_change_no_settings():
+    barrier = threading.Barrier(2, timeout=60)
+
+    def work(column):
+        def model(X):
+            if not hasattr(model, "met"):  # so that both are in a report at once
+                model.met = barrier.wait()
+            return X["b"].fillna(0)
+
+        report = model_report({"m": model}, FRAME[["b"]][:50].assign(**{column: 1}))
+        report.to_html()
+        return " ".join(report.notes["m"])
+
+    before = warnings.showwarning, list(warnings.filters), dict(plt.rcParams)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(work, ["first", "second"])
+    assert "'first'" in first and "'second'" not in first
+    assert "'second'" in second and "'first'" not in second
+    assert (warnings.showwarning, warnings.filters, dict(plt.rcParams)) == before
+
+
+@pytest.mark.slow
+def test_huge_integers_tuples_and_repeated_names_reach_the_page():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 4, (4, 400))
+    cells = pd.Series([("t", int(code)) for code in codes[1]])
+    rows = pd.concat(map(pd.Series, [2**60 + codes[0], cells, *codes[2:]]), axis=1)
+    rows.columns = ["id", "cell", "twin", "twin"]
+
+    def model(X):
+        serial, cell, one, other = (column for _, column in X.items())
+        return 3.0 * (serial - 2**60) + cell.str[1] * one + 2 * one * (other > 1)
+
+    y = model(rows) + rng.normal(size=400) + 3 * (codes[0] == 3)
+    report = model_report({"m": model, "n": lambda X: model(X) * 2}, rows, y)
+    assert not report.errors and "It has no" not in repr(report)
+    text = Page(report.to_html()).text
+    assert f"from {2**60:,} to {2**60 + 3:,}" in text and "“('t', 3)”" in text
+    assert "twin (column 3)" in text and "twin (column 4)" in text
