@@ -7,7 +7,12 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ._data.terms import resolve_columns
-from ._dependence.call import PDCall, compute_explainability, prepare_pd, select_forward
+from ._dependence.pd_call import (
+    PDCall,
+    compute_explainability,
+    prepare_pd,
+    select_forward,
+)
 from ._docs import document
 from ._effects.view_choice import read_viewed_inputs
 from ._options import check_count

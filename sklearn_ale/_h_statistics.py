@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from ._dependence.call import prepare_pd
 from ._dependence.h_call import compute_h_statistics, read_pairs
+from ._dependence.pd_call import prepare_pd
 from ._docs import documenter
 from ._params import (
     ColumnKey,

@@ -14,8 +14,8 @@ from .._data.features import AxisMeaning
 from .._data.terms import Term, features_of, resolve_terms
 from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from .._run.start import Run, start_run
-from .call import PDCall
 from .h_rows import ChosenRows, choose_rows, dependences
+from .pd_call import PDCall
 
 Pair = tuple[Term, Term]
 

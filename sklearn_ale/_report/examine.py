@@ -15,8 +15,8 @@ from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.terms import Term, features_of, resolve_columns
-from .._dependence.call import PDCall, compute_explainability
 from .._dependence.h_call import compute_h_statistics
+from .._dependence.pd_call import PDCall, compute_explainability
 from .._effects.call import ALECall
 from .._effects.interactions import strongest_pairs
 from .._effects.observed import as_outputs

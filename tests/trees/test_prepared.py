@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
 from sklearn_ale._data.terms import resolve_terms
-from sklearn_ale._dependence.call import PDCall, compute_explainability
+from sklearn_ale._dependence.pd_call import PDCall, compute_explainability
 from sklearn_ale._effects.call import ALECall, compute_effects
 from sklearn_ale._effects.plan import read_planner
 from sklearn_ale._model import output

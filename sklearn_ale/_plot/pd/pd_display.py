@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._dependence.call import (
+from ..._dependence.pd_call import (
     compute_explainability,
     prepare_pd,
     select_forward,
