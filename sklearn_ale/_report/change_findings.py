@@ -125,15 +125,13 @@ class _Comparer:
             if pooled_importance(effects[term]) ** 2 < _MIN_SHARE * spread:
                 return
             output = strongest_output(effects[term])
-            name = output_name(effects, output) if len(shifts) > 1 else None
             bounded = replace(effects, _terms={term: self._with_errors(term)})
             text, changes, steep = describe(
                 self.report,
                 effects,
                 model_curve(self.report, self.new, bounded, term, output),
                 term_label(self.report, term),
-                f"the difference{f' for {name}' if name else ''} "
-                f"(“{self.new}” less “{self.old}”)",
+                self._difference(output),
             )
             if text:
                 features = effects[term].features
@@ -145,6 +143,14 @@ class _Comparer:
                     changes=changes,
                     bounds=steep,
                 )
+
+    def _difference(self, output: int) -> str:
+        """Name what a curve of the difference moves. Under a link, it is a ratio."""
+        effects, old, new = self.effects, self.old, self.new
+        if effects.link is not None:
+            return f"{self._subject(output)} in “{new}”, over that in “{old}”,"
+        name = output_name(effects, output) if len(effects.output_names) > 1 else None
+        return f"the difference{f' for {name}' if name else ''} (“{new}” less “{old}”)"
 
     def _with_errors(self, term: Hashable) -> Effect:
         """Return a term's difference, whose errors are at most the two models' sum."""

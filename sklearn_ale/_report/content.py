@@ -23,6 +23,7 @@ from .words import capitalized
 
 DEFAULT_TITLE = "Model report"
 MIXED_SCORES = "score"  # the name for each model's own score, where their kinds differ
+SEARCH_NOTE = "In the search for interactions: "  # how the notes from there begin
 _COLUMNS = (
     "model",
     "score",
@@ -156,10 +157,11 @@ def term_heading(report: ReportContent, term: Hashable) -> str:
 
 
 def term_label(report: ReportContent, term: Hashable) -> str:
-    """Return the same for a sentence: in quotes, if a view gave it a comma."""
-    has_comma = next(iter(report.effects.values()))[term].meanings[0].others
+    """Return the same for a sentence: in quotes, if a view made a phrase of it."""
+    meaning = next(iter(report.effects.values()))[term].meanings[0]
+    is_phrase = meaning.kind not in ("column", "cycle")
     return (
-        f"“{term_heading(report, term)}”" if has_comma else term_heading(report, term)
+        f"“{term_heading(report, term)}”" if is_phrase else term_heading(report, term)
     )
 
 

@@ -14,9 +14,9 @@ from .words import (
     capitalized,
     grid_point,
     is_probability,
+    large_share,
     listed,
     of_the_rows,
-    rounded_share,
     stated,
     strongest_output,
     subject,
@@ -68,13 +68,18 @@ def curve_finding(
             verdict = "no"
         text = f"on its own, {label} has {verdict} effect on {what}."
         numbers["at_most"] = at_most
+    if (n_lone := effects[term].n_lone_rows) and changes:
+        text += (
+            f" Of its {len(curve.values):,} values, {n_lone:,} occur in one row only, "
+            "and their effects include all that they do together with other features."
+        )
     if _acts_mostly_together(report, name, term, share):
         text += " It acts mostly together with other features."
         numbers["joint_share"] = share.joint
     features = effects[term].features
     if share.offset_by is not None:
         text += (
-            f" This curve alone has {rounded_share(share.own)} of the variation, "
+            f" This curve alone has {large_share(share.own)} the variation, "
             f"because that of {term_label(report, share.offset_by)} offsets it: read "
             "the two together."
         )
@@ -113,9 +118,9 @@ def describe(
     course = _course(effects, curve, label, what, has_direction=has_direction)
     height = max((abs(change.size) for change in course.changes), default=0.0)
     parts = [course._replace(text=course.text + _in_plain_words(report, curve, what))]
-    if is_numeric:
+    if has_direction:
         parts += _tails(effects, curve, label, what, height)
-    else:
+    elif not is_numeric:
         parts.append(_rare_level(effects, curve, label, what, height))
     parts.append(_missing(effects, curve, label, what))
     if not (parts := [part for part in parts if part.text]):

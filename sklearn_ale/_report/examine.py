@@ -30,7 +30,7 @@ from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._results.effects import Effects
 from .._run.inputs import Inputs, bind_model, only_target
 from .._view_types import View
-from .content import ReportContent, models_by_scale, varying_models
+from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, score
 from .residuals import Residuals
 from .scales import (
@@ -107,12 +107,17 @@ def examine(
                 outputs[name],
                 is_automatic=params.common.link == "auto",
             )
-            predictor = _add_model(report, name, scales, terms, params)
-            drawn[name] = scales.drawn
-            if y is not None:
+            call, predictor = _add_effects(report, name, scales, terms, params)
+        if name in report.errors:
+            continue
+        drawn[name] = scales.drawn
+        with _examining(report, name, SEARCH_NOTE):
+            _add_searches(report, name, call, predictor.baseline, params)
+        if y is not None:
+            with _examining(report, name):
                 _add_score(report, name, models[name], data, y, params.metric)
-            if y is not None and name in varying_models(report):
-                _add_errors(report, name, scales.drawn, terms, predictor, y)
+                if name in varying_models(report):
+                    _add_errors(report, name, scales.drawn, terms, predictor, y)
     for old, *others in models_by_scale(report):
         for new in others:
             with _examining(report, new):
@@ -163,24 +168,28 @@ def _with_auto_views(
 
 
 @contextmanager
-def _examining(report: ReportContent, name: str) -> Iterator[None]:
-    """Keep a block's warnings as a model's notes, and an exception as its error."""
+def _examining(report: ReportContent, name: str, prefix: str = "") -> Iterator[None]:
+    """Keep a block's new warnings as a model's notes, and an exception as its error."""
     with collect_warnings() as messages:
         try:
             yield
         except Exception as error:
             report.errors[name] = f"{type(error).__name__}: {error}"
-    report.notes[name] = list(dict.fromkeys([*report.notes.get(name, []), *messages]))
+    notes = report.notes.setdefault(name, [])
+    notes += [prefix + text for text in dict.fromkeys(messages) if text not in notes]
 
 
-def _add_model(
+def _add_effects(
     report: ReportContent,
     name: str,
     scales: Scales,
     terms: list[Term],
     params: ReportParams,
-) -> Predictor:
-    """Store a model's results, and return the predictor of its drawn response."""
+) -> tuple[ALECall, Predictor]:
+    """Store what is computed on all rows: the main effects and the explainabilities.
+
+    Return the call on the measured scale, and the predictor of the drawn response.
+    """
     inputs, ale = scales.measured, params.ale
     if _is_boosted(inputs):  # its trees give all rows' effects for less than a sample's
         ale = replace(ale, max_samples_per_bin=None)
@@ -196,8 +205,7 @@ def _add_model(
         report._additive_in[name] = (
             CENTRED_SCORES if scales.is_centred else effects._bare_scale
         )
-    _add_searches(report, name, call, predictor.baseline, params)
-    return predictor
+    return call, predictor
 
 
 def _is_boosted(inputs: Inputs) -> bool:

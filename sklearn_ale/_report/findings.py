@@ -11,6 +11,7 @@ from dataclasses import replace
 from .change_findings import change_findings
 from .claims import SECTIONS, Finding, Section
 from .content import (
+    SEARCH_NOTE,
     ReportContent,
     has_comparable_scores,
     leading_model,
@@ -192,8 +193,8 @@ def _shown(report: ReportContent, name: str) -> Finding:
         text += f" This page covers {len(drawn)} of the data's {n_columns} features."
     elif drawn.r2 < _ALL and additive_in is not None:
         text += (
-            " The rest is not interaction: the same factor is a larger or a smaller "
-            f"step in the {scale_name(drawn)}, by where that stands."
+            " The rest is not interaction: equal factors make unequal steps in the "
+            f"{scale_name(drawn)}."
             if additive_in != drawn._bare_scale
             else " The rest is finer detail than the curves have"
             + ", or comes of reading related columns together" * bool(report.views)
@@ -242,33 +243,32 @@ def _scores(report: ReportContent) -> Iterator[Finding]:
 
 
 def _with_warnings(report: ReportContent, findings: list[Finding]) -> list[Finding]:
-    """Put each note after the first finding on the features that it names.
+    """Return the findings with each of the notes among them, as a warning.
 
-    A note that names none is about the whole model, and goes in a section of its own.
+    A note follows the curve of the first feature that it names or, if it comes from the
+    search for interactions, the pair. One that names none is about the whole model.
     """
     findings = list(findings)
     for name, notes in report.notes.items():
-        names = [effect.name for effect in report.effects.get(name, {}).values()]
+        features = {effect.name for effect in report.effects.get(name, {}).values()}
         for note in notes:
-            named = sorted(
-                (feature for feature in set(names) if repr(feature) in note),
-                key=lambda feature: note.index(repr(feature)),
-            )
+            places = {note.find(repr(feature)): feature for feature in features}
+            named = tuple(places[place] for place in sorted(places) if place >= 0)
+            is_search = bool(named) and note.startswith(SEARCH_NOTE)
+            kind, about = ("pair", named) if is_search else ("curve", named[:1])
             warning = Finding(
                 kind="warning",
-                features=tuple(named),
+                features=named,
                 text=f"Warning{f' on “{name}”' * (len(report.names) > 1)}: {note}",
-                section=Section.WARNINGS,
+                section=Section.OTHER_JOINT if is_search else Section.WARNINGS,
                 model=name,
             )
-            kind, features = ("pair", named) if "pair" in note else ("curve", named[:1])
             place = len(findings)
-            for i, finding in enumerate(findings):
-                own = finding.features[: len(features)]
-                if named and finding.kind == kind and set(own) == set(features):
-                    warning = replace(
-                        warning, section=finding.section, _term=finding._term
-                    )
+            for i, found in enumerate(findings if named else ()):
+                if found.kind == kind and set(found.features[: len(about)]) == set(
+                    about
+                ):
+                    warning = replace(warning, section=found.section, _term=found._term)
                     place = i + 1
                     break
             findings.insert(place, warning)

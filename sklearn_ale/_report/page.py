@@ -25,6 +25,7 @@ from .shares import OVER_ALL, Share, feature_shares, shown_terms
 from .words import (
     amount,
     counted,
+    large_share,
     level,
     number,
     of_the_rows,
@@ -137,7 +138,9 @@ def _sections(report: ReportContent, findings: list[Finding]) -> dict[str, Any]:
         "pair_cards": [_pair_card(report, findings, pair) for pair in pairs],
         "region_cards": [_region_card(report, f) for f in regions[:MAX_REGIONS]],
         "other_regions": regions[MAX_REGIONS:],
-        "other_pairs": [f for f in findings if f.kind == "other_pairs"],
+        "other_pairs": [
+            f for f in findings if f.section == Section.OTHER_JOINT and f._term is None
+        ],
         "gap_tables": [
             (
                 term_heading(report, term) + in_model(report, name),
@@ -218,6 +221,7 @@ def _bars(
             typical += f" for {output_name(effects, output)}"
         own = rounded_share(share.own)
         if share.offset_by is not None:
+            own = large_share(share.own).removesuffix(" of")
             own += f", offset by {term_heading(report, share.offset_by)}"
         elif share.own > OVER_ALL:
             own = "about all"

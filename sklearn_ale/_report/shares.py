@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, mean
+from .._core.stats import Array, mean, mean_square
 from .._results.derived import as_column
 from .._results.effect import effect_at, pooled_importance
 from .content import ReportContent
@@ -65,7 +65,10 @@ def unexplained(report: ReportContent, name: str) -> float:
 def _offsetting(
     report: ReportContent, name: str, term: Hashable, excess: float
 ) -> Hashable | None:
-    """Return the term whose curve cancels most of this one's over the rows, if any."""
+    """Return the term whose curve best cancels this one's over the rows, if any.
+
+    ``excess`` is by how much this curve's variance exceeds the response's.
+    """
     effects, rows = report.response_effects[name], report.explainabilities[name]
 
     def at_rows(key: Hashable) -> Array:
@@ -73,14 +76,12 @@ def _offsetting(
         column = as_column(rows[key].feature_values[0], effect.is_categorical[0])
         return effect_at(effect, [column]) - effect.row_mean[:, None]
 
-    own = at_rows(term)
-    cancelled = {
-        other: -2 * mean(own * at_rows(other), rows.sample_weight).sum()
-        for other in effects
-        if other != term
-    }
-    most = max(cancelled, key=cancelled.__getitem__, default=None)
-    return most if most is not None and cancelled[most] > _OFFSETS * excess else None
+    own, left = at_rows(term), {}
+    for other in effects:
+        values = at_rows(other)
+        if -2 * mean(own * values, rows.sample_weight).sum() > _OFFSETS * excess:
+            left[other] = mean_square(own + values, rows.sample_weight).sum()
+    return min(left, key=left.__getitem__, default=None)
 
 
 def leading_terms(shares: dict[Hashable, Share]) -> list[Hashable]:

@@ -56,6 +56,11 @@ def rounded_share(share: float) -> str:
     return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{max(share, 0):.0%}"
 
 
+def large_share(share: float) -> str:
+    """Write a share of over 1, to go before a noun: "250% of", or "40 times"."""
+    return f"{share:.0%} of" if share < 10 else f"{number(float(f'{share:.2g}'))} times"
+
+
 def of_the_rows(share: float) -> str:
     """Write a share of the rows, with a digit that counts however small it is."""
     text = f"{number(100 * share, 1)}%" if share < 0.01 else rounded_share(share)
@@ -82,14 +87,14 @@ def output_name(effects: Effects, output: int) -> str | None:
 
 
 def subject(effects: Effects, output: int, y_name: str | None) -> str:
-    """Say what a curve moves: "the probability of “good”", or "the predicted price".
+    """Say what a curve moves: "the odds of “good”", or "the prediction of price".
 
     Changes of a logarithm are told as factors, so its subject is the quantity itself.
     """
     scale = scale_name(effects).removeprefix("log ").removeprefix("log-")
     name = output_name(effects, output)
     if y_name and name is None and scale.startswith("prediction"):
-        scale = scale.replace("prediction", f"predicted {y_name}")
+        scale = scale.replace("prediction", f"prediction of {y_name}")
     return f"the {scale}" + (f" of {name}" if name else "")
 
 
@@ -162,8 +167,8 @@ def grid_point(effect: Effect, point: Any) -> str:
         return (f"{point:,}" if abs(int(point)) >= 1e4 else str(point)).replace(
             "-", "−"
         )
-    # Three digits, and more where they would not tell it from the next grid point.
-    gap = np.abs(grid[grid != point] - point).min(initial=np.inf)
+    # Three digits, and more where they would not tell the nearest grid points apart.
+    gap = np.sort(np.append(np.abs(grid - point), [np.inf] * 2))[1]
     digits = 1 + int(np.ceil(np.log10(max(abs(float(point)) / gap, 1))))
     return number(float(point), min(max(digits, 3), 17))
 

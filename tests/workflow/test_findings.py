@@ -66,7 +66,7 @@ def test_a_numeric_curve(curve, words):
 
 def test_the_prediction_is_called_by_the_name_of_y():
     report = report_on(lambda X: X["dose"], y=X["dose"].rename("price"))
-    assert "the predicted price rises by 10" in of_kind(report, "curve")[0].text
+    assert "the prediction of price rises by 10" in of_kind(report, "curve")[0].text
 
 
 def test_a_curve_that_goes_up_and_down():
@@ -122,8 +122,9 @@ def test_levels_and_rare_ones():
 
 def test_a_cycle_has_extremes_and_no_direction():
     text = sentence(lambda X: X["dose"], views=[Cyclic("dose", 11)])
-    assert text.startswith(
-        "the prediction is higher by 10 where dose is 10 rather than 0"
+    assert text == (
+        "the prediction is higher by 10 where dose is 10 rather than 0. Other values "
+        "lie between."
     )
 
 
@@ -261,6 +262,14 @@ def test_a_region_is_contrasted_with_another_over_the_same_move():
         "All else equal, as dose goes from 0 to 10, the prediction rises by 30 where "
         "colour is red, but only by 10 where colour is"
     )
+
+
+def test_regions_that_come_from_a_sample_are_told():
+    report = report_on(lambda X: X["a"] * (X["b"] > 0), normal(8100))
+    first, second = of_kind(report, "region", "a")[0].changes
+    assert report.n_search_rows == 4000
+    assert first.size == pytest.approx(first.end - first.start, rel=0.02)
+    assert abs(second.size) < 0.05
 
 
 def test_a_region_is_not_stronger_because_its_rows_spread_more():
