@@ -10,7 +10,7 @@ from .._core.stats import Array, mean, pick
 from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.devices import is_device_array, is_on_cpu
-from .._data.halves import Halves, value_codes
+from .._data.halves import Halves, read_groups, value_codes
 from .._data.terms import Term, resolve_terms
 from .._model.estimators import choose_method, estimator_type
 from .._model.fit_arguments import fit_arguments
@@ -97,7 +97,7 @@ def prepare_refits(
             "argument is the targets, and the features come fourth."
         )
     everyone = np.arange(data.n_rows)
-    units = everyone if groups is None else _read_groups(groups, data.n_rows)
+    units = everyone if groups is None else read_groups(groups, data.n_rows)
     given = common.sample_weight
     weights = given if is_device_array(given) else data.sample_weight
     arguments = fit_arguments(estimator, fit_params, weights, groups)
@@ -118,17 +118,6 @@ def prepare_refits(
     for message in planner.warnings:
         warn(message)
     return RefitCall(learner, data, plans, halves, serial, seed, features is None)
-
-
-def _read_groups(groups: Any, n_rows: int) -> Array:
-    """Return each row's group as a code from 0: (n_rows,)."""
-    column = read_vector(groups, "groups", n_rows)
-    if column.absence is not None:
-        raise ValueError(
-            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
-            "row a group: one of its own, if it is tied to no other row."
-        )
-    return value_codes(column)
 
 
 def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
