@@ -274,8 +274,8 @@ def test_each_output_has_its_own_figures():
     assert_allclose(result.summary(by_output=True)["main_importance"], [0, 0.5] * 2)
     assert_allclose(result.pairs.summary(by_output=True)["strength"], [2 / 3, 0])
     overall = result.to_frame().query("kind == 'overall'")
-    assert overall["output"].tolist()[1:] == result.output_names
-    assert_allclose(overall["value"], [1 / 301, 1, 0])
+    values = overall[["value", "value: output 0", "value: output 1"]]
+    assert_allclose(values, [[1 / 301, 1, 0]])
 
 
 def test_target_picks_an_output_or_a_class(frame):
@@ -352,8 +352,7 @@ def test_the_result_prints_tabulates_and_pickles(frame):
     assert copy._repr_html_().count("<table>") == 3
     assert result.summary()["total_importance"].is_monotonic_decreasing
     assert result.pairs.summary()["strength"].is_monotonic_decreasing
-    pooled = result.to_frame().query("output.isna()", engine="python")
-    assert sorted(pooled["value"]) == sorted(flatten(result).values())
+    assert sorted(result.to_frame()["value"]) == sorted(flatten(result).values())
     none = h_statistics(interacting, frame, pairs=None).pairs
     assert none.summary().shape == none.to_frame().shape == (0, 3)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -192,34 +193,26 @@ class _OnRows(Results[_T]):
     def _long(
         self, parts: Iterable[Any], names: Sequence[str], **more: str
     ) -> list[dict[str, Any]]:
-        """Return a row for each part and statistic; then, if several, each output's."""
+        """Return a row for each part and statistic, with each output's own value."""
         rows = []
-        for part in parts:
-            columns: list[tuple[Any, dict[str, Any]]] = [(None, vars(part))]
+        for part, name in product(parts, names):
+            row = more | {
+                "term": getattr(part, "label", None),
+                "statistic": name,
+                "value": getattr(part, name),
+                "std_error": getattr(part, f"{name}_std"),
+            }
             if len(self.output_names) > 1 and part.by_output is not None:
-                columns += [
-                    (output, {name: v[i] for name, v in part.by_output.items()})
-                    for i, output in enumerate(self.output_names)
-                ]
-            rows += [
-                {
-                    **more,
-                    "term": getattr(part, "label", None),
-                    "statistic": name,
-                    "value": values[name],
-                    "output": output,
-                    "std_error": values.get(f"{name}_std"),
-                }
-                for output, values in columns
-                for name in names
-            ]
+                own = zip(self.output_names, part.by_output[name], strict=True)
+                row |= {f"value: {output}": value for output, value in own}
+            rows.append(row)
         return rows
 
     def _stack_long(self, rows: list[dict[str, Any]], *first: str) -> Columns:
-        """Return the long table, with ``output`` and ``std_error`` where they apply."""
+        """Return the long table, with errors and outputs' values where they apply."""
         names = [*first, "term", "statistic", "value"]
-        names += ["output"] * any(row["output"] is not None for row in rows)
-        names += ["std_error"] * any((row["std_error"] or 0) > 0 for row in rows)
+        names += ["std_error"] * any(row["std_error"] > 0 for row in rows)
+        names += [name for row in rows[:1] for name in row if name.startswith("value:")]
         return stack(rows, names)
 
 
@@ -383,9 +376,8 @@ class HStatistics(_OnRows[HTerm]):
         -------
         frame : dataframe
             The columns ``kind`` (``"overall"``, ``"term"`` or ``"pair"``), ``term``,
-            ``statistic`` and ``value``. With several outputs, each has rows of its own
-            beside the pooled ones, whose ``output`` is null. A sample adds
-            ``std_error``.
+            ``statistic`` and ``value``. A sample adds ``std_error``. Several outputs
+            are pooled in ``value``, and each has a column such as ``"value: setosa"``.
         """
         return as_frame(self._long_form(), self._library, typed=typed)
 
