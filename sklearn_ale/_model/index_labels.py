@@ -48,10 +48,10 @@ def refuse_lost_labels(model: Any, method: str, data: Dataset) -> None:
     is_at_risk = may_see_index(model, data) and not data.source.keeps_index
     if is_at_risk and wants_own_labels(model, method, data):
         raise ValueError(
-            "The model reads the index of X. That is numbered from 0, so it was taken "
-            "for no labels at all, and moved rows were numbered afresh. For each to "
-            "keep its label, pass X.set_axis(X.index.to_numpy()), or move what the "
-            "model looks up into a column."
+            "The model reads the index of X, but under pandas' default index, moved "
+            "rows are numbered afresh. For each to keep its label, pass "
+            "X.set_axis(X.index.to_numpy()), or move what the model looks up into a "
+            "column."
         )
 
 
