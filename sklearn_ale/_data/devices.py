@@ -9,8 +9,8 @@ passes most tests, but raises on a GPU. Use ``to_numpy``.
 """
 
 import sys
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -94,6 +94,27 @@ def to_numpy(values: Any) -> Array:
 def on_host(values: Any) -> Any:
     """Return a device array as a NumPy array, and anything else as it is."""
     return to_numpy(values) if is_device_array(values) else values
+
+
+def call_or_fetch(function: Callable[..., Any], X: Any, /, *y: Any, **more: Any) -> Any:
+    """Return ``function(X, ...)``; if it fails on CPU arrays, its answer for NumPy's.
+
+    Much code takes only NumPy, and nothing declares it. An array on a GPU is never
+    fetched unasked. If both calls fail, the first error is raised.
+    """
+    arrays = list(filter(is_device_array, [X, *y, *more.values()]))
+    if not arrays or not all(map(is_on_cpu, arrays)):
+        return function(X, *y, **more)
+    # The function may write into its rows before it fails.
+    copy = take_on_device(X, np.arange(X.shape[0])) if arrays[0] is X else X
+    try:
+        return function(copy, *y, **more)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            with suppress(Exception):
+                fetched = {name: on_host(value) for name, value in more.items()}
+                return function(*map(on_host, [X, *y]), **fetched)
+        raise
 
 
 def to_device(values: Array, like: Any) -> Any:

@@ -4,6 +4,7 @@ import copy
 import re
 from typing import Any
 
+from .._data.devices import on_host
 from . import lightgbm_trees
 from .adapter import Adapter
 from .parsed import ParsedEnsemble, Unreadable
@@ -59,6 +60,7 @@ class LightGBM(Adapter):
         return False
 
     def predict(self, method: str, X: Any) -> Any:
+        X = on_host(X)  # or a Booster would turn a tensor into a sparse matrix
         if method == "decision_function" and not hasattr(self.model, method):
             return self.model.predict(X, raw_score=True)
         return super().predict(method, X)

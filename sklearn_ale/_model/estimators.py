@@ -1,12 +1,14 @@
 """Which response a model has, and how it is called."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.devices import call_or_fetch
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.adapter import RESPONSE_METHODS
 from .._options import warn
@@ -84,6 +86,10 @@ def resolve_link(model: Any, link: str | None, method: str) -> str | None:
 
 def predict(model: Any, method: str, X: Any) -> Any:
     """Return the model's own answer for ``X``, by a method from ``choose_method``."""
+    return call_or_fetch(partial(_predict, model, method), X)
+
+
+def _predict(model: Any, method: str, X: Any) -> Any:
     steps, final = split_pipeline(model)
     adapter = adapt(final)
     if steps and hasattr(final, method) and hasattr(final, "fit"):

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from .._core.stats import Array
 from .._data.containers import take_like
+from .._data.devices import call_or_fetch
 from .._libraries import adapt
 from .._options import warn
 from .estimators import predicting_adapters
@@ -141,7 +142,7 @@ class Learner:
 
 def fit_clone(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
     """Fit a clone in place, record whether it was given an offset, and return it."""
-    model.fit(X, y, **params)
+    call_or_fetch(model.fit, X, y, **params)
     if any(_frozen_predictor(part) is not None for part in all_parts(model)):
         return model  # whose predictor may be the caller's own, fitted elsewhere
     for adapter in predicting_adapters(model):
