@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
-from ._data.terms import Term, resolve_columns
+from ._data.terms import Term, distinct_columns, resolve_columns
 from ._docs import documenter
 from ._effects.view_choice import read_viewed_inputs
 from ._options import check_count
@@ -26,6 +26,7 @@ from ._params import (
 )
 from ._results.effects import Effects
 from ._results.json_format import load_json
+from ._run.inputs import Inputs
 
 __tracebackhide__ = True  # so that pytest points at the caller's test
 
@@ -46,6 +47,7 @@ X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
 n_bins : int, default=100
     The number of quantile intervals in the grid of a model that is not read as
     trees. A quarter as many points are spread evenly, and each row adds its own.
+    All are values that ``X`` holds, so where it has none, use ``custom_values``.
 custom_values : dict, default=None
     Maps a numeric column to more values to try, which may widen its range, or a
     categorical one to all of its levels in order.
@@ -204,7 +206,7 @@ def assert_no_effect(
     {rows}
     features : list of {int, str}
         The columns, which are moved one at a time. A lone column stands for a list
-        of one.
+        of one. A date that :class:`~sklearn_ale.DateParts` splits stands for its parts.
     tolerance : float, default=0
         How far apart a row's highest and lowest response may be, beyond rounding.
     target : class label, int or str, default=None
@@ -252,7 +254,7 @@ def assert_no_effect(
     )
     params = _sweep_params(tolerance, n_bins, custom_values, method)
     inputs = read_viewed_inputs(estimator, X, common, params)
-    terms = resolve_columns(features, inputs.data, "features")
+    terms = _with_date_parts(resolve_columns(features, inputs.data, "features"), inputs)
     rules: dict[Term, Rule] = dict.fromkeys(terms, "constant")
     if messages := check_rules(inputs, rules, params, tolerance, target):
         raise AssertionError("\n\n".join(messages))
@@ -312,6 +314,18 @@ def assert_effects_close(
             )
     if message := describe_gaps(effects, stored, tolerance):
         raise AssertionError(message)
+
+
+def _with_date_parts(terms: list[Term], inputs: Inputs) -> list[Term]:
+    """Return the terms, and the weekday and hour of each date that a view splits.
+
+    Such a date's own term is only its week, and a rule is about the whole column.
+    """
+    features = inputs.data.schema.features
+    named = [features[term.features[0]] for term in terms]
+    dates = {f.positions for f in named if f.meaning.kind == "week"}
+    parts = [Term(f.key, (i,)) for i, f in enumerate(features) if f.positions in dates]
+    return distinct_columns(terms + parts)
 
 
 def _sweep_params(

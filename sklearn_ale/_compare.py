@@ -1,13 +1,13 @@
 """What changes between two fitted models."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._comparing.model_call import (
+    bind_both,
     check_threshold,
     compute_both,
     compute_comparison,
@@ -23,7 +23,6 @@ from ._effects.call import ALECall
 from ._effects.plan import read_planner
 from ._effects.view_choice import with_auto_views
 from ._model.estimators import check_fitted
-from ._options import draw_seed
 from ._params import (
     ALEMethod,
     ALEParams,
@@ -40,7 +39,6 @@ from ._params import (
     Window,
 )
 from ._results.model_comparison import ModelComparison
-from ._run.inputs import bind_model
 
 
 @document
@@ -90,7 +88,9 @@ def compare_models(
         means every column. Segments may name any column, whatever this is.
     threshold : float, default=0.5
         The probability above which the second of two classes, or a label, is chosen.
-        Of more classes the likeliest is, and a decision function is cut at 0.
+        Of more classes the likeliest is, and a decision function is cut at 0. Two
+        functions count as probabilities if all their values lie from 0 to 1. A
+        threshold that a model has tuned for its own ``predict`` is not used.
     groups : array-like of shape (n_samples,), default=None
         Labels of rows that are not independent, such as one customer's, for the
         segments and the standard error of the loss.
@@ -152,8 +152,7 @@ def compare_models(
     check_fitted(new)
     # One table, one fit of the views and one seed put both models on the same grids.
     data = read_dataset(X, common)
-    seed = draw_seed(random_state)
-    models = [replace(bind_model(m, data, common), seed=seed) for m in (old, new)]
+    models = bind_both(old, new, data, common)
     if y is not None and np.shape(y)[:1] != (data.n_rows,):
         raise ValueError(
             f"y has shape {np.shape(y)}, but X has {data.n_rows} rows. Its length must "
@@ -162,7 +161,7 @@ def compare_models(
     units = None if groups is None else read_groups(groups, data.n_rows)
     models = with_auto_views(models, common, params)
     terms = resolve_terms(features, models[0].data, max_size=2)
-    planner = read_planner(models[0].data, params, seed, terms)
+    planner = read_planner(models[0].data, params, models[0].seed, terms)
     pair = pair_models(*models)
     check_threshold(pair, threshold)
     if y is not None:

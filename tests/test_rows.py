@@ -414,3 +414,21 @@ def test_it_prints_tabulates_and_is_stored():
 def test_n_permutations_is_checked():
     with pytest.raises(ValueError, match="n_permutations must be an integer"):
         explain_rows(tangled, normal(), 0, n_permutations=0)
+
+
+def test_an_unread_feature_with_missing_values_gets_exactly_zero():
+    X = normal()
+    X[::5, 1] = np.nan
+    found = explain_rows(lambda X: np.sin(X[:, 0]) * X[:, 2], X, [0, 1])
+    assert not found.values[..., 1].any()
+    assert not found.from_curves[..., 1].any()
+
+
+def test_a_new_row_is_checked_against_all_of_the_background():
+    X = pd.DataFrame({"code": pd.Series([*[1, 2] * 200, ("a",)], dtype=object)})
+    found = explain_rows(
+        lambda X: 1.0 * ~X.code.isin([1, 2]), X, X[-1:], n_permutations=4
+    )
+    assert_allclose(found.values, 400 / 401)
+    with pytest.raises(TypeError, match="dict of columns"):
+        explain_rows(lambda X: 1.0 * (X.code == 1), X, {"code": [1, 2]})

@@ -16,11 +16,12 @@ from .._effects.observed import as_outputs
 from .._model.estimators import estimator_type, final_adapter
 from .._model.output import Outputs
 from .._model.predictor import Predictor
-from .._options import collect_warnings, warn
+from .._options import collect_warnings, draw_seed, warn
+from .._params import CommonParams
 from .._results.collection import EffectsCollection
 from .._results.effects import Effects
 from .._results.model_comparison import ModelComparison
-from .._run.inputs import Inputs
+from .._run.inputs import Inputs, bind_model
 from .._run.start import start_run
 from .difference import difference_effects
 from .segment_call import SegmentParams, compute_segments
@@ -39,6 +40,21 @@ class Pair(NamedTuple):
     difference: Array  # of the responses, new less old: (n_outputs, n_rows)
 
 
+def bind_both(old: Any, new: Any, data: Dataset, common: CommonParams) -> list[Inputs]:
+    """Return two fitted models' inputs, with one seed, so that they get one grid."""
+    seed, models = draw_seed(common.random_state), []
+    for name, model in (("old", old), ("new", new)):
+        try:
+            models.append(replace(bind_model(model, data, common), seed=seed))
+        except ValueError as error:
+            error.add_note(
+                f"This is about the {name} model. If it takes other columns than X "
+                "has, pass a function of X that picks them and calls it."
+            )
+            raise
+    return models
+
+
 def pair_models(old: Inputs, new: Inputs) -> Pair:
     """Return two models on one table, with the difference of their responses.
 
@@ -52,7 +68,9 @@ def pair_models(old: Inputs, new: Inputs) -> Pair:
     outputs = _common_outputs(before.response.outputs, after.response.outputs)
     difference = after.baseline - before.baseline
     # Rounding follows the size of a prediction, so it would pass for segments.
-    rounding = before.rounding + after.rounding
+    # That of half floats, though, is a change that a user would notice.
+    is_fine = not (before.response.is_half or after.response.is_half)
+    rounding = (before.rounding + after.rounding) * is_fine
     for values, slack in zip(difference, rounding, strict=True):
         for constant in (0.0, np.median(values)):
             if (np.abs(values - constant) <= slack).all():
@@ -124,8 +142,7 @@ def check_threshold(pair: Pair, threshold: Any) -> None:
     """Refuse a ``threshold`` that is no probability, or that nothing would use."""
     if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
         raise ValueError(f"threshold must be a probability; got {threshold!r}.")
-    is_used = _kind(pair) == "probability" and not _is_multiclass(pair)
-    if threshold != DEFAULT_THRESHOLD and not is_used:
+    if threshold != DEFAULT_THRESHOLD and not _has_threshold(pair):
         raise ValueError(
             "threshold applies to the probabilities of two classes, or of several "
             "labels, which these models are not known to give. Leave it out."
@@ -210,6 +227,20 @@ def _is_multiclass(pair: Pair) -> bool:
     return pair.outputs.classes is not None and len(pair.outputs.names) > 1
 
 
+def _has_threshold(pair: Pair) -> bool:
+    """Tell whether a decision is a probability's being above a threshold.
+
+    Functions, and other models that do not say what they give, are taken to give a
+    probability if they have one output, which lies from 0 to 1 on every row.
+    """
+    if (kind := _kind(pair)) != "number":
+        return kind == "probability" and not _is_multiclass(pair)
+    is_untyped = all(estimator_type(m.model) is None for m in (pair.old, pair.new))
+    return is_untyped and all(
+        len(r) == 1 and r.min() >= 0 and r.max() <= 1 for r in _plain_responses(pair)
+    )
+
+
 def _plain_responses(pair: Pair) -> list[Array]:
     """Return the old and the new response with no link: each (n_outputs, n_rows)."""
     return [_predictor(replace(m, link=None)).baseline for m in (pair.old, pair.new)]
@@ -219,17 +250,16 @@ def _decide(pair: Pair, response: Array, threshold: float) -> Array:
     """Return whether each output is chosen for each row: (n_outputs, n_rows)."""
     if _is_multiclass(pair):
         return response.argmax(axis=0) == np.arange(len(response))[:, None]
-    return response > (threshold if _kind(pair) == "probability" else 0)
+    return response > (0 if _kind(pair) == "score" else threshold)
 
 
 def _decision_fields(pair: Pair, threshold: float) -> dict[str, Any]:
     """Return a comparison's fields of flipped decisions; none if it has no classes."""
-    is_probability = _kind(pair) == "probability"
-    if not is_probability and pair.outputs.classes is None:
+    has_threshold = _has_threshold(pair)
+    if not has_threshold and pair.outputs.classes is None:
         return {}
     old, new = (_decide(pair, r, threshold) for r in _plain_responses(pair))
     is_flipped = (old != new).any(axis=0)
-    has_threshold = is_probability and not _is_multiclass(pair)
     return {
         "flipped": pair.rows[is_flipped],
         "flipped_share": float(mean(1.0 * is_flipped, pair.new.data.weights)),

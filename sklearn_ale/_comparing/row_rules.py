@@ -10,6 +10,7 @@ from .._core.stats import Array, mean
 from .._data.terms import Term
 from .._effects.plan import read_planner
 from .._model.predictor import Predictor
+from .._options import warn
 from .._outputs import output_position
 from .._params import ALEParams
 from .._results.base import OnScale
@@ -60,11 +61,13 @@ def check_rules(
     counted = inputs.data.counted_rows
     positions = np.arange(inputs.data.n_rows) if counted is None else counted
     inputs = resolve_target(inputs.on_rows(counted), target)
-    custom = read_planner(inputs.data, params, inputs.seed).custom
+    planner = read_planner(inputs.data, params, inputs.seed)
+    for note in planner.warnings:  # of levels that will not be tried
+        warn(note)
     points = {}
     for term, rule in rules.items():
         (feature,) = term.features
-        given = custom.get(feature)
+        given = planner.custom.get(feature)
         points[term] = observed_points(
             inputs.data, feature, given, with_missing=rule == "constant"
         )
@@ -286,6 +289,6 @@ def write_value(value: Any, time_zone: str | None) -> str:
 def distinct_numbers(values: Array) -> list[str]:
     """Write two different numbers with six digits, or as many as tell them apart."""
     for digits in range(6, 18):
-        if len(set(texts := [f"{value:.{digits}g}" for value in values])) > 1:
+        if len(set(texts := [f"{value + 0:.{digits}g}" for value in values])) > 1:
             break
     return texts

@@ -109,7 +109,8 @@ def compute_segments(
             _layout=data.schema.layout,
         )
         for rule, contrast, p_value in sorted(
-            zip(rules, contrasts, p_values, strict=True), key=lambda r: -abs(r[1].z)
+            zip(rules, contrasts, p_values, strict=True),
+            key=lambda found: (found[2], -abs(found[1].z)),
         )
         if p_value <= params.level
     ]
@@ -142,7 +143,10 @@ def _confirm(
             for shown in (values, beyond_rules(values, weights, masks[:i]))
         ]
         agrees = all((contrast.difference > 0) == rule.is_higher for contrast in both)
-        contrasts.append(both[0])
+        # The gap between the two means is no error of either.
+        within = Sample(beyond_rules(values, weights, [masks[i]]), weights, units)
+        error = within.contrast(masks[i]).std_error
+        contrasts.append(both[0]._replace(std_error=error))
         p_values.append(max(contrast.p_value for contrast in both) if agrees else 1.0)
     return contrasts, holm(np.array(p_values))
 

@@ -239,10 +239,11 @@ def missing_levels(
     losing the value. The places average to zero, so they leave the mean alone; they
     make all estimates equal for an additive model, however steep the curve.
     """
-    levels = when_missing.copy()
+    levels = np.zeros(when_missing.shape)
     for offset, share in axis.position():
-        own = edges[:, axis.offsets.index(offset)]
-        levels += weigh(curve.take(axis.index + offset, axis=1) - own, share)
+        # Subtracted first, so that an unread feature gets exactly zero.
+        gain = when_missing - edges[:, axis.offsets.index(offset)]
+        levels += weigh(curve.take(axis.index + offset, axis=1) + gain, share)
     return levels
 
 

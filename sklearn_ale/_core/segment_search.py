@@ -245,7 +245,8 @@ class _Round:
                 for i, column in enumerate(self.search.columns)
             ]
             options = [rule, self._rule(others), *self._narrow(others, own)]
-            rule = min(options, key=self._rank)
+            # The other side of a lone cut scores the same, but may be a majority.
+            rule = min(filter(self._is_minority, options), key=self._rank)
         return rule
 
     def _widen(self, rule: Rule) -> Rule:
@@ -284,6 +285,9 @@ class _Round:
             split = finder.sharpen(cut.split, column, finder.steps)
             cuts[i] = cut._replace(split=split)
         return self._rule(tuple(cuts))
+
+    def _is_minority(self, rule: Rule) -> bool:
+        return self.search.share(rule.inside) <= _MAX_SHARE
 
     def _is_new(self, rule: Rule) -> bool:
         """Tell whether a rule marks a minority that no earlier rule stands for."""
@@ -336,6 +340,11 @@ class _SideFinder(SplitFinder):
 
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
         score, first = super()._cut_bins(histogram)
+        if score and histogram.size[-1]:
+            # Beside the missing values, some threshold adds a few rows by chance.
+            alone = self._scores(histogram, np.flatnonzero(histogram.size))[-1]
+            if alone > max(score - 2 * np.log(_THRESHOLDS) * self.noise, 0):
+                return alone, np.arange(len(first)) < len(first) - 1
         # A cut outlives the rows that chose it, so the empty bins need their side too.
         first[: np.flatnonzero(first[:-1]).max(initial=0)] = True
         return score, first

@@ -85,6 +85,8 @@ def stack_rows(table: Table, first: Array, rows: Any) -> Table:
         )
     if _is_record(rows, table):
         cells = list(rows.values()) if isinstance(rows, Mapping) else rows.tolist()
+        if all(map(np.ndim, cells)):
+            raise TypeError("rows is a dict of columns. Make a frame of it first.")
         order = _match_columns(table, list(rows.keys()), len(cells))
         rows = [[cells[i] for i in order]]
     try:
@@ -93,10 +95,9 @@ def stack_rows(table: Table, first: Array, rows: Any) -> Table:
         raise type(error)(f"rows cannot be read as X would be: {error}") from None
     order = _match_columns(table, new.labels, new.shape[1])
     if not table.is_sparse or not new.is_sparse:
-        old = as_table(top)
         for position, other in enumerate(order):
             name = position if table.labels is None else table.labels[position]
-            _check_kind(name, old.read(position), new.read(other))
+            _check_kind(name, table.read(position), new.read(other))
     if sparse.issparse(rows) and not table.is_sparse:
         rows = rows.toarray()
     if dependencies.is_pandas_dataframe(top):

@@ -149,7 +149,9 @@ def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
     It is generous, to allow for large terms that cancel inside a float32 model.
     """
     spread = predictor.baseline.std(axis=1, keepdims=True)
-    cancelled = _CANCELLATION * predictor.response.eps * spread
+    # Half floats are summed in float32. By their own precision nothing would count.
+    eps = min(predictor.response.eps, float(np.finfo(np.float32).eps))
+    cancelled = _CANCELLATION * eps * spread
     return binned.at_used(predictor.rounding) + cancelled
 
 

@@ -32,6 +32,10 @@ _SWITCHING = threading.RLock()
 
 
 class Torch(Adapter):
+    @property
+    def name(self) -> str:
+        return type(self.model).__name__
+
     def response_name(self, method: str) -> str | None:
         # Nothing tells whether a module's outputs are logits, probabilities or amounts.
         return "score" if self.is_function else None

@@ -34,6 +34,11 @@ class Response:
         """The method to call: ``method``, or the margin if that gives the log-odds."""
         return self.method if self.margin_factor is None else MARGIN
 
+    @property
+    def is_half(self) -> bool:
+        """Whether the model answers in floats of 16 bits or fewer."""
+        return self.eps > float(np.finfo(np.float32).eps)
+
     def __call__(self, raw: RawOutput) -> Array:
         """Return the response from ``called_method``'s output: (n_outputs, n_rows)."""
         values = raw.values
@@ -83,8 +88,11 @@ class Response:
         if self.link is not None and self.margin_factor is None:
             # A probability near 1 has few digits left for its log-odds.
             size += 1 + (np.exp(np.minimum(values, 40)) if self.link == "logit" else 0)
+        # Half floats are summed in float32, so their errors pile up less. And 16 steps
+        # of bfloat16 would hide a quarter of the response.
+        n_steps = 2 if self.is_half else 16
         # The second term allows for large terms that cancel inside the model.
-        return 16 * self.eps * size + 1e-10 * values.std(axis=1, keepdims=True)
+        return n_steps * self.eps * size + 1e-10 * values.std(axis=1, keepdims=True)
 
     def clipping_note(self) -> str:
         """Return the warning that probabilities were clipped, with the bounds."""

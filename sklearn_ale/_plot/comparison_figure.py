@@ -32,7 +32,13 @@ def draw_comparison(
     display, options = ALEDisplay(effects), {"features": terms, **options}
     vars(display)["segments_ax_"] = None
     if options.get("ax") is not None or not comparison.segments:
-        return display.plot(**options)
+        display.plot(**options)
+        if comparison._is_constant and (caption := vars(display)["caption_"]):
+            # Centred curves are flat whatever the shift, so only words can show it.
+            room = (caption.axes or caption.figure).bbox.width / caption.figure.dpi
+            text, font = comparison._size_sentence(), caption.get_fontsize()
+            caption.set_text(wrap(text, 0.9 * room * POINTS_PER_INCH, font))
+        return display
     wanted = options["features"] or list(effects)
     n_panels = len(wanted) if isinstance(wanted, list) else 1
     check_count(n_cols := options.get("n_cols", 3), "n_cols")

@@ -47,7 +47,7 @@ class ModelComparison(Stored):
         values are each row's root mean square difference.
     flipped : ndarray of int or None
         The positions in ``X`` of the rows whose decision changes. ``None`` unless the
-        models have classes or probabilities.
+        models have classes or probabilities, or are functions with values from 0 to 1.
     flipped_share : float or None
         Their share of the rows, by weight.
     threshold : float or None
@@ -240,8 +240,9 @@ class ModelComparison(Stored):
         r2 = self.effects.r2
         share = f"{r2:.0%}" if r2 >= 0.005 else "none"
         yield f"{opening} of {_list(parts)}, by the standard deviation of the change."
-        n_terms = len(self.effects)
-        subject = f"All {n_terms} effects together show" if n_terms > 1 else "It shows"
+        subject = {1: "It shows", 2: "The two effects together show"}.get(
+            len(self.effects), f"All {len(self.effects)} effects together show"
+        )
         yield f"{subject} {share} of the variance of the difference."
 
     def _segment_sentences(self, labels: Mapping[Any, str] | None) -> Iterator[str]:

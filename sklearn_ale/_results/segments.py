@@ -194,10 +194,8 @@ class Segments(Stored, Printed, Sequence[Segment]):
             len(self), f"{len(self)} segments were"
         )
         groups = "" if self.n_groups is None else f", in {self.n_groups:,} groups,"
-        return (
-            f"{subject} confirmed on the {self.n_samples:,} rows{groups} that the "
-            "search did not see"
-        )
+        rows = "one row" if self.n_samples == 1 else f"{self.n_samples:,} rows"
+        return f"{subject} confirmed on the {rows}{groups} that the search did not see"
 
     def _shown(self) -> Columns:
         return self._table(_SHOWN)

@@ -174,6 +174,11 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self : ALETransformer
             The fitted transformer.
         """
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(
+                f"estimator is a {type(self.estimator).__name__}, which has no fit "
+                "method. To use it as it is, pass FrozenEstimator(estimator)."
+            )
         X = self._validate(X, reset=True)
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator  # whose own fit knows only estimators

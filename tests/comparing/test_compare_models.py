@@ -285,3 +285,29 @@ def test_a_feature_of_many_levels():
     assert_allclose(found.effects.predict(X), shop < 300, atol=1e-9)
     assert "is that of shop" in repr(found)
     assert found.plot(max_terms=1).axes_.shape == (1, 1)
+
+
+def test_functions_of_probabilities_have_decisions(numbers):
+    X, y = numbers
+    old, new = fitted(LogisticRegression(), X, y > 0)
+    functions = [lambda X, m=m: m.predict_proba(X)[:, 1] for m in (old, new)]
+    for threshold in (0.3, 0.5):
+        assert_array_equal(
+            compare_models(*functions, X, threshold=threshold).flipped,
+            compare_models(old, new, X, threshold=threshold).flipped,
+        )
+    assert compare_models(functions[0], lambda X: X.a, X).flipped is None
+
+
+def test_the_plot_of_a_constant_difference_states_it(numbers):
+    display = compare_models(lambda X: X.a, lambda X: X.a + 50, numbers[0]).plot()
+    display.figure_.canvas.draw()
+    assert "50 higher" in display.caption_.get_text()
+
+
+def test_an_error_names_the_model_that_takes_other_columns(numbers):
+    X, y = numbers
+    old, new = LinearRegression().fit(X[["a"]], y), LinearRegression().fit(X, y)
+    with pytest.raises(ValueError, match="X adds") as caught:
+        compare_models(old, new, X)
+    assert "the old model" in caught.value.__notes__[0]

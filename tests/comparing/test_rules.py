@@ -25,7 +25,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.tree import DecisionTreeRegressor
 
-from sklearn_ale import Related, accumulated_local_effects
+from sklearn_ale import DateParts, Related, accumulated_local_effects
 from sklearn_ale.testing import assert_effects_close, assert_monotonic, assert_no_effect
 
 from ..helpers import Recorder, additive, interacting, mixed_frame, two_outputs
@@ -357,3 +357,16 @@ def test_trees_on_a_one_hot_group():
     assert_no_effect(tree, X, "plan", **options)
     tree.fit(X, X[:, 1] * (X[:, 3] > 7))
     assert "fail: 6 / 30" in failure(assert_no_effect, tree, X, "plan", **options)
+
+
+def test_a_date_has_no_effect_only_if_none_of_its_parts_has():
+    X = pd.DataFrame({"when": pd.date_range("2020", periods=200, freq="13h")})
+    model, views = lambda X: X.when.dt.hour, [DateParts("when")]
+    assert "when: hour" in failure(assert_no_effect, model, X, "when", views=views)
+    assert_no_effect(model, X, "when: weekday", views=views)
+
+
+def test_a_listed_level_that_is_not_tried_is_named():
+    X, levels = pd.DataFrame({"sex": ["F", "M"]}), {"sex": ["F", "M", "X"]}
+    with pytest.warns(UserWarning, match="left out: \\['X'\\]"):
+        assert_no_effect(lambda X: 1.0 * (X.sex == "X"), X, "sex", custom_values=levels)

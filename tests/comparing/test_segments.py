@@ -85,6 +85,21 @@ def test_segments_come_strongest_first_and_not_as_their_complement(X):
     assert rules(X, values, candidates=["count", "size"]) == ["count > 3"]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_change_in_most_rows_is_found_as_the_rest(X, sign):
+    assert rules(X, noise(X) + sign * 2 * (X["count"] <= 3)) == ["count > 3"]
+    assert rules(X, sign * 5.0 * (X.colour != "red")) == ["colour is red"]
+
+
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_missing_values_take_in_no_tail_by_chance(X, seed):
+    assert rules(X, noise(X, seed) + X.b.isna()) == ["b is missing"]
+
+
+def test_a_mean_that_is_exact_has_no_error(X):
+    assert find_segments(X, 5.0 * X.flag)[0].std_error < 1e-12
+
+
 def test_a_hot_spot_inside_a_wide_segment_is_found(X):
     values = noise(X) + X.flag * (4 + 3 * (X["count"] > 3))
     assert rules(X, values) == ["flag is True", "count > 3 and flag is True"]
@@ -100,7 +115,7 @@ def test_limits(X):
 def test_means_are_from_rows_that_the_search_did_not_see(X):
     errors = [
         (segment.mean - 0.5) / segment.std_error
-        for seed in range(12)
+        for seed in range(1, 13)  # 0 drew a column of X
         for segment in find_segments(X, noise(X, seed) + 0.5 * X.flag)[:1]
     ]
     assert len(errors) == 12

@@ -14,10 +14,17 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context
 
+from sklearn_ale import (
+    ALETransformer,
+    compare_models,
+    explain_rows,
+    model_report,
+    rank_interactions,
+)
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import explain_rows, model_report
 from sklearn_ale._data.containers import as_table
 from sklearn_ale._data.table import Edit
+from sklearn_ale.testing import assert_monotonic
 
 from ..helpers import assert_same
 
@@ -322,3 +329,32 @@ def test_rows_and_the_report():
     y = torch.tensor(X @ SLOPES)
     report = model_report(module, table, y, scoring="r2", max_evaluations=5000)
     assert_allclose(list(report.scores.values()), 1, atol=1e-9)
+
+
+class Formula(nn.Module):
+    """A formula of three columns, computed in a float type."""
+
+    def __init__(self, formula, dtype):
+        super().__init__()
+        self.formula, self.one = formula, nn.Parameter(torch.ones(1, dtype=dtype))
+
+    def forward(self, X):
+        return self.formula(*X.T)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_rounding_in_half_floats_hides_no_large_change(dtype):
+    falling = Formula(lambda a, b, c: 10 - (a > 0) * torch.ones_like(a), dtype)
+    with pytest.raises(AssertionError, match=r"(?s)falls by 1.*Formula is not a tree"):
+        assert_monotonic(falling, X, {0: "increasing"})
+    level = Formula(lambda a, b, c: 10 + 0 * a, dtype)
+    assert_allclose(compare_models(level, falling, X).shift, -np.mean(X[:, 0] > 0))
+    assert list(rank_interactions(Formula(lambda a, b, c: a * b + c, dtype), X)) == [
+        (0, 1)
+    ]
+    assert not rank_interactions(Formula(lambda a, b, c: a + b * b + c, dtype), X)
+
+
+def test_the_transformer_says_how_to_pass_a_module():
+    with pytest.raises(TypeError, match="FrozenEstimator"):
+        ALETransformer(linear()).fit(X)
