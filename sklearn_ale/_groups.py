@@ -208,6 +208,6 @@ def effects_by_fold(
         verbose=verbose,
         random_state=random_state,
     )
-    first_model = read_folds(cv_results)[0][0]
-    call = prepare_ale(first_model, X, features, params, common, y)
+    first, *others = read_folds(cv_results)[0]
+    call = prepare_ale(first, X, features, params, common, y, others)
     return compute_by_fold(call, cv_results)

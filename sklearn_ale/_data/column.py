@@ -13,6 +13,7 @@ from .._core.stats import Array, pick, scramble
 from . import cells
 from .cells import is_missing as is_missing
 from .cells import object_array as object_array
+from .zones import name_zone
 
 MAX_LEVELS = 1000
 # A marker in `Column.absence`: a coordinate has no value because another feature is
@@ -218,7 +219,9 @@ def _read_distinct(distinct: Array) -> Column:
     if all_are(bool, np.bool_):
         column = read_array(distinct.astype(bool))
     elif all_are(dt.date, np.datetime64) or all_are(dt.timedelta, np.timedelta64):
-        zones = {str(zone) for v in distinct if (zone := getattr(v, "tzinfo", None))}
+        zones = {
+            name_zone(zone) for v in distinct if (zone := getattr(v, "tzinfo", None))
+        }
         zone = "UTC" if len(zones) > 1 else next(iter(zones), None)
         column = Column(np.array(list(map(_as_time, distinct))), time_zone=zone)
     elif all_are(Real, Decimal):
@@ -243,7 +246,7 @@ def _read_numbers(distinct: Array, kinds: set[type]) -> Column:
     is_whole = all(issubclass(kind, Integral) for kind in kinds)
     if is_whole and min(distinct) >= -(2**63) and max(distinct) < 2**63:
         values = distinct.astype(np.int64)
-    elif max(map(abs, distinct)) >= 2**1023 and is_whole:  # beyond any float
+    elif is_whole and max(map(abs, distinct)) >= 2**1023:  # beyond any float
         return replace(_read_levels(distinct, kinds), ordered=True)
     else:
         values = distinct.astype(float)
@@ -352,7 +355,10 @@ def as_objects(values: Array, example: Any) -> Array:
         return values.astype(object)
     if isinstance(example, dt.date) and not isinstance(example, dt.datetime):
         return values.astype("M8[D]").astype(object)
-    times = values.astype(f"{values.dtype.kind}8[us]").astype(object)
+    if hasattr(example, "to_numpy"):  # pandas' scalars hold nanoseconds
+        times = object_array(list(map(type(example), values)))
+    else:
+        times = values.astype(f"{values.dtype.kind}8[us]").astype(object)
     if (zone := getattr(example, "tzinfo", None)) is None:
         return times
     return object_array([t.replace(tzinfo=dt.UTC).astimezone(zone) for t in times])

@@ -12,19 +12,10 @@ import numpy as np
 
 from .._core.stats import Array
 from .column import Column, match_levels, read_array
-from .features import Feature, Layout
+from .features import WEEKDAYS, Feature, Layout
 from .table import Table
 
 _LISTED_LEVELS = 5  # more make a rule too long to read
-_WEEKDAYS = (
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -159,7 +150,7 @@ class Levels:
     def _words(self) -> tuple[list[str], bool]:
         """Return the levels that the text lists, and whether they are left out."""
         if self.feature.meaning.kind == "weekday":
-            words = [_WEEKDAYS[day] for day in self.levels]
+            words = [WEEKDAYS[day] for day in self.levels]
         else:
             words = _level_words(self.levels)
         words += ["missing"] * self.names_missing

@@ -152,6 +152,8 @@ def make_frame(columns: Mapping[str, Array], library: str) -> Any:
 
 def _one_type(values: Array) -> Any:
     """Return a column's cells for a typed frame, as text if their types are mixed."""
+    if values.dtype.kind == "m" and np.can_cast(values.dtype, "m8[s]"):
+        return values.astype("m8[ms]")  # polars has no coarser unit, such as days
     if values.dtype != object:
         return values
     items = [None if is_missing(value) else value for value in values]

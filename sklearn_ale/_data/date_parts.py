@@ -32,7 +32,9 @@ class DatePart(Coordinate):
         """Return this part, such as the month or the hour, of each row's time."""
         column = as_quantity(columns[0], "M", self.name)
         times = np.where(has_value(column), column.values, _A_MONDAY)
-        values = split_times(times, self.time_zone)[self.part]
+        # New rows with no zone, or the first to have one, are read by their own clock.
+        zone = column.time_zone and (self.time_zone or column.time_zone)
+        values = split_times(times, zone)[self.part]
         absence = column.absence
         if absence is not None and not self.takes_missing:
             absence = (UNDEFINED * (absence > 0)).astype(np.uint8)

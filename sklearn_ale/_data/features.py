@@ -17,6 +17,15 @@ from .level_order import in_own_order
 from .table import Table
 
 NO_LEVEL_SET = "(other)"
+WEEKDAYS = (
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+)
 _NAMED_FOLLOWERS = 4  # more would make an axis label too long
 
 AxisKind = Literal[

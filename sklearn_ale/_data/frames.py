@@ -157,21 +157,19 @@ def _like(values: Array, series: Any) -> Any:
         grid = nw.new_series(series.name, values, backend=backend)
         is_wide = series.dtype in _WIDE_INTEGERS and values.dtype.kind in "iu"
         return grid.cast(series.dtype) if is_wide else grid
-    objects = as_objects(values, series.drop_nulls()[0]).tolist()
-    grid = nw.new_series(series.name, objects, backend=backend)
-    if series.dtype == nw.Decimal:
-        # In the library's own terms: older versions of narwhals know no scale.
-        native = series.to_native()
-        dtype = native.dtype if backend.is_polars() else native.type
-        if (
-            max(-value.normalize().as_tuple().exponent for value in objects)
-            > dtype.scale
-        ):
-            return grid
-        return nw.from_native(grid.to_native().cast(dtype), series_only=True).alias(
-            series.name
-        )
-    return grid.cast(series.dtype)
+    cells: Any = values
+    if series.dtype not in (nw.Datetime, nw.Duration):  # objects would lose nanoseconds
+        cells = as_objects(values, series.drop_nulls()[0]).tolist()
+    grid = nw.new_series(series.name, cells, backend=backend)
+    # In the library's own terms: narwhals lacks some types, such as Arrow's date64.
+    native = series.to_native()
+    dtype = native.dtype if backend.is_polars() else native.type
+    if series.dtype == nw.Decimal and dtype.scale < max(
+        -cell.normalize().as_tuple().exponent for cell in cells
+    ):
+        return grid
+    cast = grid.to_native().cast(dtype)
+    return nw.from_native(cast, series_only=True).alias(series.name)
 
 
 def _put(cells: Any, mask: Array, values: Any) -> Any:

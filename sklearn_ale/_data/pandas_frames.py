@@ -16,6 +16,7 @@ from .arrays import ArrayTable, first_observed
 from .arrow_types import from_plain, to_plain
 from .column import Column, as_objects, object_array, read_array, read_codes
 from .table import Edit, Table
+from .zones import name_zone
 
 # Arrow types whose cells lose nulls or digits on their way to numpy.
 _ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64")
@@ -65,7 +66,7 @@ class PandasTable(Table):
         for position in range(self.shape[1]):
             array = self._array(position)
             taken = (
-                edits[position].gather(array, _like)
+                edits[position].gather(array, _like, _put)
                 if position in edits
                 else array.take(rows)
             )
@@ -108,7 +109,7 @@ def _read(array: Any) -> Column:
         return read_codes(array.codes, levels, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.DatetimeTZDtype):
         times = read_array(array.tz_convert(None).to_numpy())
-        return replace(times, time_zone=str(dtype.tz))
+        return replace(times, time_zone=name_zone(dtype.tz))
     if isinstance(dtype, pd.StringDtype | pd.PeriodDtype):
         codes, levels = array.factorize()
         column = read_codes(codes, np.asarray(levels, dtype=object), ordered=False)
@@ -141,3 +142,14 @@ def _like(values: Array, array: Any) -> Any:
     if str(dtype).startswith("decimal"):  # Arrow's, which refuses further digits
         objects = object_array([round(v, dtype.pyarrow_dtype.scale) for v in objects])
     return objects if isinstance(dtype, np.dtype) else pd.array(objects, dtype=dtype)
+
+
+def _put(cells: Any, mask: Array, values: Any) -> Any:
+    """Return an array with its masked cells replaced by ``values``, in its dtype."""
+    import pandas as pd
+
+    if isinstance(cells.dtype, pd.SparseDtype):  # which cannot be written into
+        dense = _put(np.array(cells), mask, np.asarray(values))
+        return pd.arrays.SparseArray(dense, kind=cells.kind, dtype=cells.dtype)
+    cells[mask] = values
+    return cells

@@ -71,7 +71,7 @@ def _checked(data: Dataset, feature: int, value: object) -> Array:
             )
         return levels[[found]]
     point = read_edges([value], column, argument)
-    if not known.min() <= point[0] <= known.max():
+    if data.period(feature) is None and not known.min() <= point[0] <= known.max():
         raise ValueError(
             f"{argument} is {value!r}, which lies outside the data. Choose a value "
             f"from {known.min()} to {known.max()}."
@@ -83,9 +83,13 @@ def find_origin(value: Array, grid: Grid, *, categorical: bool) -> Origin | None
     """Return a reference with its place on a grid; ``None`` if it is off the grid.
 
     That happens where the grid is of a group of rows that does not reach the reference.
+    A cycle reaches every value.
     """
     if categorical:
         column = read_codes(np.zeros(1, dtype=np.intp), value, ordered=True)
+    elif grid.cyclic:
+        start, end = grid.labels[[0, -1]].astype(float)
+        column = read_array(start + (value - start) % (end - start))
     elif grid.labels[0] <= value[0] <= grid.labels[-1]:
         column = read_array(value)
     else:

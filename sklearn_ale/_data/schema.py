@@ -95,12 +95,16 @@ class Schema:
         return self._owners[position]
 
     def absorbed(self) -> tuple[tuple[int | str, int | str], ...]:
-        """Return the key of each column that has no term, with that of its feature."""
+        """Return each name that is no term's key, with the key of its feature.
+
+        Those are the columns that a view absorbs, and the label of a time's week.
+        """
         keys = (
             (column.key, self.features[self._owners[position]].key)
             for position, column in enumerate(self._columns)
         )
-        return tuple((column, feature) for column, feature in keys if column != feature)
+        labels = ((name, self.features[i].key) for name, i in self._new_names.items())
+        return tuple((name, key) for name, key in (*keys, *labels) if name != key)
 
     def owned_positions(self, feature: int) -> list[int]:
         """Return the real columns that belong to a feature, and so to no other."""
@@ -148,6 +152,9 @@ class Schema:
                 or feature.key != self._columns[feature.positions[0]].key
             ):
                 self._add_name(feature, i)
+            label = feature.meaning.label()
+            if feature.meaning.kind == "week" and label not in self._positions:
+                self._new_names.setdefault(label, i)
 
     def _add_name(self, feature: Feature, index: int) -> None:
         others = set(self._positions.get(feature.name, ())) - set(feature.positions)

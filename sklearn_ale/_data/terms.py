@@ -1,6 +1,6 @@
 """The ``features`` argument: the one place where terms are parsed."""
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -122,7 +122,18 @@ def _parse_terms(
     terms = [_parse_term(item, schema, max_size, argument) for item in features]
     if not terms:
         raise ValueError(f"{argument} holds no terms. {_HOW}")
-    return list({term.key: term for term in terms}.values())
+    owners = dict(schema.absorbed())
+    distinct: dict[Hashable, Term] = {}
+    for term in terms:
+        distinct.setdefault(by_owners(term.key, owners), term)
+    return list(distinct.values())
+
+
+def by_owners(key: Any, owners: Mapping[Any, Hashable]) -> Hashable:
+    """Return a term's key with each absorbed column as the feature that has it."""
+    if isinstance(key, tuple):
+        return tuple(owners.get(column, column) for column in key)
+    return owners.get(key, key)
 
 
 def _parse_term(item: Any, schema: Schema, max_size: int | None, argument: str) -> Term:
@@ -133,6 +144,12 @@ def _parse_term(item: Any, schema: Schema, max_size: int | None, argument: str) 
     if not indices:
         raise ValueError(f"{argument} holds an empty term. {_HOW}")
     if len(set(indices)) < len(indices):
+        shared = schema.features[max(indices, key=indices.count)]
+        if len(shared.positions) > 1 and len(set(columns)) == len(columns):
+            raise ValueError(
+                f"The term {item!r} names one feature twice: under its view, those "
+                f"columns are both {shared.name!r}. Ask for that, or drop the view."
+            )
         raise ValueError(f"The term {item!r} names one column twice. {_HOW}")
     if max_size == 1 and len(indices) > 1:
         raise ValueError(f"{argument} lists single columns, not terms like {item!r}.")

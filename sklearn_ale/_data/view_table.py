@@ -93,8 +93,12 @@ class ViewColumns:
     def check_kinds(self, kinds: str, wanted: str, remedy: str) -> None:
         """Refuse levels, infinite values, and dtypes whose kind is not in ``kinds``."""
         for feature, column in zip(self.features, self.columns, strict=True):
-            has_levels = feature.categorical or column.levels is not None
-            if has_levels or column.values.dtype.kind not in kinds:
+            if feature.categorical:
+                raise self.error(
+                    f"{feature.name!r} is in categorical_features, but the view needs "
+                    f"{wanted}. Take it out of one of them."
+                )
+            if column.levels is not None or column.values.dtype.kind not in kinds:
                 raise self.error(f"{feature.name!r} does not hold {wanted}. {remedy}")
             values = column.values[has_value(column)]
             if n_infinite := np.count_nonzero(np.isinf(values)):

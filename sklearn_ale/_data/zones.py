@@ -12,6 +12,12 @@ _DAY_SECONDS = 86_400
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
+def name_zone(zone: dt.tzinfo) -> str:
+    """Return a name for ``find_zone``. A fixed offset loses its own, such as "CET"."""
+    is_fixed = isinstance(zone, dt.timezone)
+    return str(dt.timezone(zone.utcoffset(None)) if is_fixed else zone)  # type: ignore[arg-type]
+
+
 def find_zone(name: str) -> dt.tzinfo | None:
     """Return the zone that a frame's library writes as ``name``, or ``None``."""
     if found := re.fullmatch(r"(?:UTC)?([+-]\d\d:?\d\d)", name):

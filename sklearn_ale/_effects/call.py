@@ -10,10 +10,11 @@ import numpy as np
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean
 from .._data.containers import take_rows
+from .._data.dataset import Dataset
 from .._data.terms import Term, resolve_terms
 from .._model.fitting import n_items
 from .._params import ALEParams, CommonParams, Terms
-from .._results.effect import effect_at
+from .._results.effect import Effect, effect_at
 from .._results.effects import Effects
 from .._run.inputs import Inputs, resolve_target
 from .._run.start import Run, start_run
@@ -61,12 +62,14 @@ def prepare_ale(
     params: ALEParams,
     common: CommonParams,
     y: Any = None,
+    others: Sequence[Any] = (),
 ) -> ALECall:
     """Return the call, checked as far as that can be done before its baseline.
 
-    ``y`` is kept only if ``compare`` asks for the observed means.
+    ``y`` is kept only if ``compare`` asks for the observed means. ``others`` are the
+    other models that ``views="auto"`` must suit.
     """
-    inputs = read_viewed_inputs(estimator, X, common, params)
+    inputs = read_viewed_inputs(estimator, X, common, params, others)
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
@@ -141,6 +144,13 @@ def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
     return {frozenset(term.features): i for i, term in enumerate(terms)}
 
 
+def centred_at_rows(data: Dataset, term: Term, effect: Effect, output: int) -> Array:
+    """Return one output's effect at the rows, less its mean: (n_rows,)."""
+    columns = [data.column(feature) for feature in term.features]
+    values = effect_at(effect, columns, slice(output, output + 1))[0]
+    return values - effect.row_mean[output]
+
+
 def assemble_effects(
     run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
 ) -> Effects:
@@ -156,9 +166,7 @@ def assemble_effects(
         term, (effect, at_rows) = entries[entry]
         if at_rows is not None:
             return at_rows[output] - effect.row_mean[output]
-        columns = [data.column(feature) for feature in term.features]
-        values = effect_at(effect, columns, slice(output, output + 1))[0]
-        return values - effect.row_mean[output]
+        return centred_at_rows(data, term, effect, output)
 
     importances = np.reshape(
         [c.effect.importance for _, c in entries], (-1, len(baseline))

@@ -13,6 +13,7 @@ from .._view_types import OneHot, Related
 _MAX_IMPORTANCE = 1.25  # in standard deviations of the response
 # The share of an effect's variance that another must take back to be named as its cause
 _MIN_OFFSET = 0.1
+_PLAIN = ("column", "week")  # the kinds of feature that ``Related`` could replace
 _MAX_WARNINGS = 3  # of one call; a spectrum's hundred columns need not each have one
 
 
@@ -22,10 +23,11 @@ def cancelling_warnings(
     deviation: float,
     row_effect: Callable[[int, int], Array],
 ) -> list[str]:
-    """Return a warning for each main effect, with no view, that outgrows the response.
+    """Return a warning for each main effect that outgrows the response.
 
-    ``deviation`` is the response's standard deviation. ``row_effect(entry, output)`` is
-    an entry's effect at the rows, less its mean: (n_rows,).
+    Of a view's features, only a time's week can get one. ``deviation`` is the
+    response's standard deviation. ``row_effect(entry, output)`` is an entry's effect at
+    the rows, less its mean: (n_rows,).
     """
     sizes = {
         i: pooled_importance(effect) / deviation
@@ -35,7 +37,7 @@ def cancelling_warnings(
     large = [
         i
         for i in sorted(sizes, key=sizes.__getitem__, reverse=True)
-        if sizes[i] > _MAX_IMPORTANCE and entries[i][1].meanings[0].kind == "column"
+        if sizes[i] > _MAX_IMPORTANCE and entries[i][1].meanings[0].kind in _PLAIN
     ]
     messages, named = [], set()
     for i in large:
@@ -82,6 +84,8 @@ def _remedy(data: Dataset, first: int, second: int) -> str:
     pair = (first, second)
     features = [data.schema.features[feature] for feature in pair]
     keys = [feature.key for feature in features]
+    if all(feature.meaning.kind == "week" for feature in features):
+        return f"Pass views=[{Related(keys[0], keys[1:])}] in place of their DateParts."
     if any(len(f.positions) > 1 or f.view_meaning for f in features):
         return "Explain their columns together, in one view."
     labels = [data.column(feature).labels() for feature in pair]
@@ -90,12 +94,12 @@ def _remedy(data: Dataset, first: int, second: int) -> str:
         for values in labels
     ):
         if not np.logical_and(*labels).any():
-            view = OneHot("name", keys)
-            return f"If they are one-hot, pass views=[{view}] with all such columns."
+            group = OneHot("name", keys)
+            return f"If they are one-hot, pass views=[{group}] with all such columns."
     elif not any(map(data.n_levels, pair)):
         return f"Pass views=[{Related(keys[0], keys[1:])}], or views='auto'."
     lead, follower = (
         keys if data.n_levels(first) >= data.n_levels(second) else keys[::-1]
     )
-    view = Related(lead, [follower], scale="exact")  # type: ignore[assignment]
+    view = Related(lead, [follower], scale="exact")
     return f"If one determines the other, pass a view such as views=[{view}]."

@@ -10,13 +10,15 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from .._core.stats import Array
+from .._data.column import read_codes
 from .._data.containers import read_vector
 from .._data.devices import to_numpy
-from .._data.features import Feature
+from .._data.features import WEEKDAYS, Feature
 from .._data.grids import level_grid, numeric_grid
 from .._data.grouping import group_rows
 from .._data.schema import Schema
 from .._data.terms import features_of
+from .._data.view_table import has_value
 from .._model.estimators import at_zero_offset, check_fitted
 from .._params import CommonParams
 from .._results.collection import EffectsCollection, MemberKind
@@ -32,6 +34,9 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
         own = data.schema.features[feature]
         found = _without_view(data.schema, by, own)
         column, name = found.read(data.source), found.name
+        if found.meaning.kind == "weekday":
+            days = np.where(has_value(column), column.values, -1)
+            column = read_codes(days, np.array(WEEKDAYS, object), ordered=True)
         others = [t for t in call.terms if found is not own or t.features != (feature,)]
         if call.all_features and others:  # it hardly varies within a group
             call = replace(call, terms=others)

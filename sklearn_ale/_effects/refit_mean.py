@@ -14,7 +14,8 @@ from .._options import warn
 from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm
-from .call import distinct_terms
+from .call import centred_at_rows, distinct_terms
+from .cancelling import cancelling_warnings
 from .doubts import ResponseSpread, doubt
 from .plan import TermPlan
 from .refitting import FailedRefit, Refit, RefitCall
@@ -55,9 +56,15 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
         float(np.mean([refit.spread.deviation for refit in refits])),
     )
     messages = [message for refit in refits for message in refit.warnings]
-    for message in dict.fromkeys([*messages, *(doubt(e, spread) for e in counted)]):
-        if message is not None:
-            warn(message)
+    messages += filter(None, (doubt(effect, spread) for effect in counted))
+    entries = [(call.terms[i], terms[call.terms[i].key]) for i in distinct.values()]
+
+    def row_effect(entry: int, output: int) -> Array:
+        return centred_at_rows(call.data, *entries[entry], output)
+
+    messages += cancelling_warnings(call.data, entries, spread.deviation, row_effect)
+    for message in dict.fromkeys(messages):
+        warn(message)
     return replace(
         refits[0].effects,
         _terms=terms,

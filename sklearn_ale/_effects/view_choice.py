@@ -22,7 +22,7 @@ from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._options import collect_warnings, warn
 from .._params import ALEParams, CommonParams
-from .._run.inputs import Inputs, read_inputs
+from .._run.inputs import Inputs, bind_model, read_inputs
 from .._run.start import start_run
 from .._trees.tree_backend import TreeBackend
 from .._view_types import Related, View, columns_of
@@ -41,10 +41,20 @@ _EXACT_BONUS = 0.005  # of r2: an exact view has fewer curves, and no impossible
 
 
 def read_viewed_inputs(
-    model: Any, X: Any, common: CommonParams, params: ALEParams | None = None
+    model: Any,
+    X: Any,
+    common: CommonParams,
+    params: ALEParams | None = None,
+    others: Sequence[Any] = (),
 ) -> Inputs:
-    """Return what ``read_inputs`` does, with the views chosen if they are "auto"."""
-    return with_auto_views([read_inputs(model, X, common)], common, params)[0]
+    """Return what ``read_inputs`` does, with the views chosen if they are "auto".
+
+    They must then also suit the models in ``others``, such as those of other folds.
+    """
+    models = [read_inputs(model, X, common)]
+    if common.views == "auto":
+        models += [bind_model(other, models[0].data, common) for other in others]
+    return with_auto_views(models, common, params)[0]
 
 
 def with_auto_views(
@@ -274,14 +284,21 @@ def _best_alternatives(options: Sequence[Changes], residuals: list[Array]) -> Ch
             current = list(map(np.subtract, current, options[i][before]))
         errors = {
             views: np.mean([r @ r for r in map(np.add, current, changes)])
-            - _EXACT_BONUS
-            * (isinstance(views[0], Related) and views[0].scale == "exact")
+            - _bonus(views[0])
             for views, changes in options[i].items()
         }
         best = chosen[i] = min(errors, key=errors.__getitem__)
         current = list(map(np.add, current, options[i][best]))
     pairs = zip(options, chosen, strict=True)
     return {views: option[views] for option, views in pairs if views is not None}
+
+
+def _bonus(view: View) -> float:
+    """Return how much ``r2`` an alternative may lack, and still beat the others."""
+    if isinstance(view, Related):
+        return _EXACT_BONUS * (view.scale == "exact")
+    # The parts of related times can add up exactly, but their weeks' curves cancel.
+    return -_MAX_LOSS
 
 
 def _within_loss(

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning
+from .._data.terms import by_owners
 from .._view_types import View
 from .json_format import Stored
 from .tables import Columns, Printed, as_frame
@@ -76,13 +77,15 @@ class Results(OnScale, Mapping[Hashable, _T]):
         return self._own_key(term) in self._terms
 
     def _own_key(self, term: Any) -> Hashable:
-        """Return a term's key, with absorbed columns as the features that have them."""
-        if term in self._terms:
+        """Return the key under which a term is kept, or ``term`` if there is none.
+
+        Either may name a feature by a column that it absorbs.
+        """
+        if term in self._terms or not self._absorbed:
             return term
         owners = dict(self._absorbed)
-        if isinstance(term, tuple):
-            return tuple(owners.get(column, column) for column in term)
-        return owners.get(term, term)
+        wanted = by_owners(term, owners)
+        return next((k for k in self._terms if by_owners(k, owners) == wanted), term)
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._terms)

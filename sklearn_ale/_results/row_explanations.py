@@ -9,7 +9,7 @@ import numpy as np
 from .._core.stats import Array
 from .._data.column import is_missing, object_array
 from .._data.containers import make_frame
-from .._data.features import AxisMeaning
+from .._data.features import WEEKDAYS, AxisMeaning
 from .._data.zones import find_zone, to_local
 from .._options import check_choice, check_count, check_target
 from .._outputs import output_position
@@ -17,16 +17,6 @@ from .base import OnScale
 from .tables import Columns, as_frame, format_cell
 
 Direction = Literal["either", "up", "down"]
-
-_WEEKDAYS = (
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -185,7 +175,7 @@ class RowExplanations(OnScale):
         """Return a feature's values as they are read: local times, named weekdays."""
         values, zone = self.row_values[feature], self.time_zones[feature]
         if self._meanings[feature].kind == "weekday":
-            days = [None if is_missing(day) else _WEEKDAYS[int(day)] for day in values]
+            days = [None if is_missing(day) else WEEKDAYS[int(day)] for day in values]
             return object_array(days)
         if zone is not None and find_zone(zone) is not None:
             values = to_local(values, zone)

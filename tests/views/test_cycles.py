@@ -1,6 +1,7 @@
 """``Cyclic``, ``SinCos`` and ``DateParts``."""
 
 import datetime as dt
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -213,3 +214,53 @@ def test_a_view_can_be_pasted_and_checks_itself():
         assert eval(repr(view)) == view and hash(view) == hash(eval(repr(view)))
     with pytest.raises(ValueError, match="period must be a positive number"):
         Cyclic("a", 0)
+
+
+@pytest.mark.parametrize("reference", [23.5, 24, -3, 0])
+def test_every_point_of_a_cycle_can_be_the_reference(reference):
+    X = hourly().query("hour > 0")
+    effects = accumulated_local_effects(
+        interacting,
+        X,
+        "hour",
+        views=[Cyclic("hour", 24)],
+        reference={"hour": reference},
+    )
+    grid, values = effects["hour"].grid_values[0], effects["hour"].values[0]
+    assert np.ptp(values) > 1
+    assert abs(np.interp(reference, grid, values, period=24)) < 1e-12
+
+
+def test_a_term_is_found_by_any_of_its_names():
+    X = hourly()
+    turns = X.pop("hour") * np.pi / 12
+    when = pd.date_range("2024-01-01", periods=len(X), freq="D")
+    X = X.assign(s=np.sin(turns), c=np.cos(turns), when=when)
+    explain = partial(
+        accumulated_local_effects,
+        lambda X: X["s"] * X["z"],
+        X,
+        views=[SinCos("hour", "s", "c"), DateParts("when")],
+    )
+    effects = explain(["s", "c", ("c", "z"), "when: week"])
+    assert list(effects) == ["s", ("c", "z"), "when: week"]
+    assert effects["hour"] is effects["c"] is effects["s"]
+    assert effects["hour", "z"] is effects["c", "z"]
+    assert effects["when"].label == explain()["when: week"].label == "when: week"
+    with pytest.raises(ValueError, match="those columns are both 'hour'"):
+        explain([("s", "c")])
+
+
+def test_times_are_read_by_their_own_clock():
+    clock = pd.Series(pd.date_range("2024-06-01", periods=400, freq="7h"))
+    winter = dt.timezone(dt.timedelta(hours=1), "CET")  # the zone CET has a summer
+    naive, zoned = (
+        pd.DataFrame({"t": times}) for times in (clock, clock.dt.tz_localize(winter))
+    )
+    for X in (naive, zoned):
+        effects = accumulated_local_effects(
+            lambda X: daily(X["t"].dt.hour), X, views=[DateParts("t")]
+        )
+        assert_curve(effects["t: hour"], daily)
+        for new in (naive, zoned):
+            assert_allclose(effects.predict(new), daily(clock.dt.hour), atol=1e-9)

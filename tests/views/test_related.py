@@ -247,3 +247,41 @@ def test_a_bad_view_is_refused(views, message):
     X = trips(30).assign(kind=["a", "b"] * 15)
     with pytest.raises(ValueError, match=message):
         accumulated_local_effects(curved, X, views=views)
+
+
+@pytest.mark.parametrize("kind", [pd.SparseDtype(float), pd.SparseDtype(int, 0)])
+def test_sparse_pandas_columns_give_the_same(kind):
+    dense = trips(200).round()
+    X = dense.astype(kind)
+    found = accumulated_local_effects(keeping_schema(curved, X), X, views=[VIEW])
+    expected = accumulated_local_effects(curved, dense, views=[VIEW])
+    assert_allclose(found.transform(X), expected.transform(dense), atol=1e-12)
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow", "arrow-backed", "objects"])
+@pytest.mark.parametrize("unit", ["ns", "D"])
+def test_times_of_the_finest_and_the_coarsest_unit(library, unit):
+    pa = pytest.importorskip("pyarrow")
+    tick, rng = pd.Timedelta(1, unit), np.random.default_rng(0)
+    start = pd.Timestamp("2020-01-01") + pd.Series(rng.integers(900, size=200)) * tick
+    X = pd.DataFrame({"start": start, "end": start + rng.integers(9, size=200) * tick})
+    if unit == "ns":
+        X = X.apply(lambda times: times.dt.tz_localize("Asia/Tokyo"))
+    else:
+        X = X.apply(lambda times: times.dt.date)
+    X = X.astype(object) if library == "objects" else convert(X, library)
+    if (library, unit) == ("pyarrow", "D"):
+        X = X.cast(pa.schema({"start": pa.date64(), "end": pa.date64()}))
+
+    def duration(X):
+        start, end = (
+            pd.to_datetime(as_pandas(X)[c].tolist()) for c in ("start", "end")
+        )
+        return (end - start) / tick
+
+    effects = accumulated_local_effects(
+        keeping_schema(duration, X), X, ["end"], views=[Related("start", ["end"])]
+    )
+    step = np.timedelta64(1, unit)
+    assert_curve(effects["end"], lambda grid: grid / step, atol=0.1)
+    assert len(effects.to_frame()) == len(effects["end"].grid_values[0]) > 5

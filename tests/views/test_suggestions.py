@@ -143,3 +143,16 @@ def test_curves_that_cancel_are_warned_of_once_and_only_without_a_view():
     with pytest.warns(UserWarning, match="No requested feature offsets it"):
         accumulated_local_effects(gap, X, ["time", "load"])
     assert accumulated_local_effects(gap, X, views="auto").r2 > 0.99
+
+
+def test_related_times_are_not_split_into_parts_that_cancel():
+    rng, day = np.random.default_rng(0), pd.Timedelta(days=1)
+    start = pd.Timestamp("2020-01-01") + pd.Series(rng.uniform(0, 300, 400)) * day
+    X = pd.DataFrame({"start": start, "end": start + rng.uniform(0, 5, 400) * day})
+
+    def duration(X):
+        return (X["end"] - X["start"]) / day
+
+    assert suggest_views(duration, X) == [Related("start", ["end"])]
+    with pytest.warns(UserWarning, match=r"Pass views=\[Related\('start', \['end'\]"):
+        accumulated_local_effects(duration, X, views=[*map(DateParts, X)])

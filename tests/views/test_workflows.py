@@ -1,5 +1,8 @@
 """Refits, folds, groups, the transformer and the scorers share one fit of the views."""
 
+import warnings
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_ale import (
+    ALEDisplay,
     ALETransformer,
+    DateParts,
     Related,
     effects_by_fold,
     effects_by_group,
@@ -74,3 +79,39 @@ def test_refits_and_folds_take_a_feature_of_many_levels():
     assert refits["shop"].reference_levels is not None
     assert np.corrcoef(refits.predict(table), worth[shop])[0, 1] > 0.95
     assert np.isfinite(refits["shop"].std_error).all()
+
+
+def test_auto_asks_the_model_of_every_fold():
+    # Only the second model is lost in the view, which mixes the columns' own waves.
+    def waves(X):
+        return np.sin(6 * X["planned"]) + np.sin(6 * X["actual"])
+
+    halves = {"test": [np.arange(200), np.arange(200, 400)]}
+    for second, n_views in ((MODEL, 1), (waves, 0)):
+        folds = {"estimator": [MODEL, second], "indices": halves}
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            found = effects_by_fold(folds, X, views="auto")
+            drawn = ALEDisplay.from_cv_results(folds, X, views="auto")
+        plt.close(drawn.figure_)
+        assert len(found["fold 0"].views) == n_views
+        assert drawn.effects["fold 1"].views == found["fold 0"].views
+
+
+def test_refits_warn_once_of_curves_that_cancel():
+    with pytest.warns(UserWarning, match="offsets it. Pass views=") as caught:
+        refit_effects(MODEL, X, Y, n_refits=2)
+    assert len(caught) == 1
+
+
+def test_groups_by_weekday_are_named():
+    table = X.assign(when=pd.date_range("2024-01-01", periods=400, freq="D"))
+    table.loc[7:, "when"] = table["when"].where(table["when"].dt.day_of_week > 0)
+    groups = effects_by_group(
+        lambda X: X["actual"],
+        table[7:],
+        ["actual"],
+        by="when: weekday",
+        views=[DateParts("when")],
+    )
+    assert list(groups)[::5] == ["Tuesday", "Sunday"]
+    assert groups.sizes["missing value"] == 57

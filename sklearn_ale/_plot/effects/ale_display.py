@@ -297,7 +297,7 @@ class ALEDisplay(Versioned):
         display : ALEDisplay
             The display, with the results in ``effects``.
         """
-        call, options = _prepare(estimator, locals())
+        call, options = _prepare([estimator], locals())
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
         return cls(effects)._draw(options)
 
@@ -392,7 +392,7 @@ class ALEDisplay(Versioned):
         >>> list(ALEDisplay.from_cv_results(cv_results, X, features=[3]).effects)
         ['fold 0', 'fold 1', 'fold 2']
         """
-        call, options = _prepare(read_folds(cv_results)[0][0], locals())
+        call, options = _prepare(read_folds(cv_results)[0], locals())
         return cls(compute_by_fold(call, cv_results))._draw(options)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -400,17 +400,19 @@ class ALEDisplay(Versioned):
 
 
 def _prepare(
-    estimator: Any, arguments: Mapping[str, Any]
+    models: Sequence[Any], arguments: Mapping[str, Any]
 ) -> tuple[ALECall, ALEPlotOptions]:
     """Return what to compute and how to draw it, from a class method's arguments.
 
-    What cannot be drawn is refused here, before any costly work.
+    The call is of the first of ``models``; the others are those of further folds. What
+    cannot be drawn is refused here, before any costly work.
     """
     # Here, `features` says what to compute, and all of that is drawn.
     options = call_with(ALEPlotOptions, {**arguments, "features": None})
     params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
     X, features, y = arguments["X"], arguments["features"], arguments["y"]
-    call = prepare_ale(estimator, X, features, params, common, y)
+    first, *others = models
+    call = prepare_ale(first, X, features, params, common, y, others)
     check_units(options.units, call.inputs.link)
     if options.simultaneous:
         raise ValueError(
