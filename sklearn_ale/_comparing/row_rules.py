@@ -187,6 +187,9 @@ class _Check:
     def _breaches(self, shown: Array) -> Array:
         """Return by how much each visit breaks the rule, against any earlier one.
 
+        A *visit* is one row with the feature set to one point. ``shown`` is the
+        response at them, and the result has its shape: outputs × rows × visits.
+
         Comparing neighbours alone would let many small steps pass a tolerance.
         """
         fall = np.maximum.accumulate(shown, axis=-1) - shown
@@ -196,7 +199,10 @@ class _Check:
         return fall if self.rule == "increasing" else rise
 
     def _rounding(self, predictor: Predictor, response: Array) -> Array:
-        """Return the allowance for rounding at each visit, for the shown outputs."""
+        """Return the allowance for rounding: shown outputs × rows × visits.
+
+        ``response`` has all outputs, for each row at each point that it is moved to.
+        """
         if self.has_trees and predictor.response.link is None:
             # The same leaves give the same sum, so even a small step is a real one.
             size = np.abs(response) + np.abs(response).mean(axis=(1, 2), keepdims=True)

@@ -339,6 +339,10 @@ class _SideFinder(SplitFinder):
         return scores.max(axis=0)[:-1]
 
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
+        """Return the best cut's score, and the mask of the bins on its first side.
+
+        The missing values are cut off alone unless a threshold does clearly better.
+        """
         score, first = super()._cut_bins(histogram)
         if score and histogram.size[-1]:
             # Beside the missing values, some threshold adds a few rows by chance.

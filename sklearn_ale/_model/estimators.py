@@ -90,6 +90,7 @@ def predict(model: Any, method: str, X: Any) -> Any:
 
 
 def _predict(model: Any, method: str, X: Any) -> Any:
+    """Return a response method's answer for ``X``, as the model's library gives it."""
     steps, final = split_pipeline(model)
     adapter = adapt(final)
     if steps and hasattr(final, method) and hasattr(final, "fit"):

@@ -59,6 +59,7 @@ class _Comparer:
         )
 
     def findings(self) -> Iterator[Finding]:
+        """Yield the findings on the overall gap, curves, segments and loss."""
         yield self._overall()
         if not self.comparison._is_constant:
             yield from self._curves()
@@ -69,6 +70,7 @@ class _Comparer:
     def _finding(
         self, kind: str, text: str, output: int | None, **more: Any
     ) -> Finding:
+        """Return a finding of this comparison, with the models and scale filled in."""
         return Finding(
             kind=kind,
             text=text,
@@ -90,7 +92,10 @@ class _Comparer:
         return f"{self._subject(output)} {be} {side} by {size}"
 
     def _overall(self) -> Finding:
-        """State how far apart the predictions are, and how many decisions flip."""
+        """Return the finding on how far apart the predictions are.
+
+        It also says how many decisions flip.
+        """
         found, effects, old, new = self.comparison, self.effects, self.old, self.new
         output = int(found.distances.argmax())
         distance, shift = found.distances[output], effects.mean_prediction[output]
@@ -117,7 +122,7 @@ class _Comparer:
         return self._finding("difference", text, output, numbers=numbers)
 
     def _curves(self) -> Iterator[Finding]:
-        """Describe the curves of the difference that carry much of it."""
+        """Yield a finding for each curve of the difference that carries much of it."""
         effects, shifts = self.effects, self.effects.mean_prediction
         spread = (self.comparison.distances**2 - shifts**2).sum()
         terms = sorted(effects, key=lambda term: -pooled_importance(effects[term]))
@@ -145,7 +150,10 @@ class _Comparer:
                 )
 
     def _difference(self, output: int) -> str:
-        """Name what a curve of the difference moves. Under a link, it is a ratio."""
+        """Return the words for what a curve of the difference moves.
+
+        Under a link, it is a ratio.
+        """
         effects, old, new = self.effects, self.old, self.new
         if effects.link is not None:
             return f"{self._subject(output)} in “{new}”, over that in “{old}”,"
@@ -163,7 +171,7 @@ class _Comparer:
         return replace(self.effects[term], **sums)
 
     def _segments(self) -> Iterator[Finding]:
-        """Yield the groups of rows in which the difference is largest."""
+        """Yield a finding for each segment in which the difference is largest."""
         effects, n_outputs = self.effects, len(self.effects.output_names)
         larger = [
             s for s in self.comparison.segments if abs(s.mean) > abs(s.mean_elsewhere)
@@ -196,7 +204,10 @@ class _Comparer:
             )
 
     def _loss(self) -> Finding:
-        """Say which model has the smaller loss, if the rows' paired losses show it."""
+        """Return the finding on which model has the smaller loss.
+
+        It names one only if the rows' paired losses show it.
+        """
         found = self.comparison
         change, error = found.loss_change, found.loss_change_std
         assert change is not None and error is not None

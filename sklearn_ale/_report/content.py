@@ -74,6 +74,10 @@ class ReportContent(Versioned):
     _fits: dict[str, Fit] = field(default_factory=dict)
 
     def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Return an earlier report's attributes, with those that it lacked.
+
+        Analyses that it did not have are empty.
+        """
         if version < 2:
             state |= {"labels": {}, "h_statistics": {}, "regions": {}}
             state |= {"response_effects": state["effects"]}
@@ -123,7 +127,10 @@ def leading_model(report: ReportContent) -> str:
 
 
 def models_by_scale(report: ReportContent) -> list[list[str]]:
-    """Group the models whose curves measure the same thing, and can share an axis."""
+    """Return the models' names, in groups whose curves measure the same thing.
+
+    The curves of a group can share an axis.
+    """
     groups: dict[tuple[str, ...], list[str]] = {}
     for name in varying_models(report):
         found = report.response_effects[name]

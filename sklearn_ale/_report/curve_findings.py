@@ -52,7 +52,10 @@ def model_curve(
 def curve_finding(
     report: ReportContent, name: str, term: Hashable, share: Share, section: str
 ) -> Finding:
-    """Describe a curve in the response's own units, with all that qualifies it."""
+    """Return the finding on one curve, with all that qualifies it.
+
+    It is in the response's own units.
+    """
     effects = report.response_effects[name]
     output, label = strongest_output(effects[term]), term_label(report, term)
     curve = model_curve(report, name, effects, term, output)
@@ -108,7 +111,9 @@ def curve_finding(
 def describe(
     report: ReportContent, effects: Effects, curve: Curve, label: str, what: str
 ) -> Claim:
-    """Say what is clear of a curve: its common part, its rare parts, a missing value.
+    """Return the text on what is clear of a curve, and the changes that it states.
+
+    It covers the curve's common part, its rare parts and a missing value.
 
     ``what`` is the subject, such as "the prediction". The text starts in lower case,
     and is empty if nothing is clear.
@@ -136,7 +141,10 @@ def describe(
 def _course(
     effects: Effects, curve: Curve, label: str, what: str, *, has_direction: bool
 ) -> Claim:
-    """Describe the common part of a curve."""
+    """Return the text on a curve's common part, and the changes that it states.
+
+    The text is empty if the curve has no clear shape.
+    """
     kind, positions = find_shape(curve, has_direction=has_direction)
     if kind == "unclear":
         return Claim("")
@@ -173,7 +181,7 @@ def _course(
 
 
 def _extremes_note(curve: Curve, positions: tuple[int, ...]) -> str:
-    """Say that two quoted levels are the ends of the range, if they are."""
+    """Return a note that two quoted levels are the ends of the range, if they are."""
     values, shares = curve.values, curve.effect.grid_shares
     span = values[positions[1]] - values[positions[0]]
     if curve.effect.is_categorical[0] and shares[list(positions)].min() < RARE_LEVEL:
@@ -190,7 +198,7 @@ def _extremes_note(curve: Curve, positions: tuple[int, ...]) -> str:
 def _tails(
     effects: Effects, curve: Curve, label: str, what: str, height: float
 ) -> list[Claim]:
-    """Describe each tail of a numeric axis in which the curve moves far."""
+    """Return a claim for each tail of a numeric axis in which the curve moves far."""
     claims, first, last = list[Claim](), int(curve.common[0]), int(curve.common[-1])
     for side, edge, tail, share in (
         ("below", first, np.arange(first), curve.beyond[0]),
@@ -216,7 +224,10 @@ def _tails(
 def _rare_level(
     effects: Effects, curve: Curve, label: str, what: str, height: float
 ) -> Claim:
-    """Describe the rare level that adds most variance, if it lies far from the rest."""
+    """Return the claim on the rare level that adds most variance.
+
+    It is empty unless that level lies far from the rest.
+    """
     shares, values = curve.effect.grid_shares, curve.values
     usual = int(shares.argmax())
     common = values[curve.common]
@@ -239,7 +250,7 @@ def _rare_level(
 
 
 def _missing(effects: Effects, curve: Curve, label: str, what: str) -> Claim:
-    """Describe the effect of a missing value, if it is clear and counts."""
+    """Return the claim on a missing value's effect; empty unless clear and large."""
     effect, output = curve.effect, curve.output
     if effect.missing_effect is None or not effect.n_samples:
         return Claim("")
@@ -274,7 +285,10 @@ def _point(curve: Curve, position: int) -> str:
 
 
 def _in_plain_words(report: ReportContent, curve: Curve, what: str) -> str:
-    """Restate the direction of a follower's curve, whose axis is hard to picture."""
+    """Return the direction of a follower's curve again, in plainer words.
+
+    Its axis is hard to picture.
+    """
     meaning = curve.effect.meanings[0]
     if meaning.usual is None:
         return ""
@@ -310,7 +324,10 @@ def _second_opinion(
     curve: Curve,
     changes: tuple[Change, ...],
 ) -> str:
-    """Name the models whose curve clearly runs against the first stated change."""
+    """Return the text on models whose curve runs against the first stated change.
+
+    It names only those that do so clearly.
+    """
     if not changes or changes[0].start is None:
         return ""
     grid, against = list(curve.effect.grid_values[0]), []

@@ -68,6 +68,7 @@ def group_values(effect: Effect, group: Group) -> str:
 
 
 def _worse_than_the_mean(report: ReportContent, name: str, fit: Fit) -> Finding:
+    """Return the finding that a model does worse than predicting the mean of y."""
     effects = in_units_of_y(report, name)
     guess = "the average of y"
     if effects.classes is not None:
@@ -86,7 +87,7 @@ def _worse_than_the_mean(report: ReportContent, name: str, fit: Fit) -> Finding:
 
 
 def _targets(report: ReportContent, effects: Effects, output: int) -> str:
-    """Name the mean of the targets, such as "the actual share of “yes”"."""
+    """Return the words for the targets' mean, such as "the actual share of “yes”"."""
     name = output_name(effects, output)
     if effects.response_method == "predict_proba":
         return f"the actual share of {name}"
@@ -102,7 +103,7 @@ def _gap(
     group: Group,
     term: Hashable = None,
 ) -> Finding:
-    """State a group's actual mean beside the expected one."""
+    """Return the finding that sets a group's actual mean beside the expected one."""
     effects, output = in_units_of_y(report, name), report._fits[name].output
     actual, expected = (
         level(effects, v, group.gap) for v in (group.actual, group.expected)
@@ -158,7 +159,10 @@ def _along_features(report: ReportContent, name: str, fit: Fit) -> Iterator[Find
 
 
 def _segments(report: ReportContent, name: str, fit: Fit) -> Iterator[Finding]:
-    """Yield the confirmed segments of the residuals."""
+    """Yield a finding for each of the first confirmed segments of the residuals.
+
+    One whose gap hardly differs from that of the other rows is skipped.
+    """
     effects = in_units_of_y(report, name)
 
     def side(gap: float) -> str:

@@ -68,7 +68,7 @@ def find(report: ReportContent) -> list[Finding]:
 
 
 def _without_curves(report: ReportContent) -> Iterator[Finding]:
-    """Name the models that failed, and those that are constant."""
+    """Yield findings that name the failed models, and the constant ones."""
     for name in report.names:
         if name in report.errors:
             kind, text = "failure", f"{name} failed. {report.errors[name]}"
@@ -85,7 +85,10 @@ def _without_curves(report: ReportContent) -> Iterator[Finding]:
 def _importance(
     report: ReportContent, name: str, shares: dict[Hashable, Share]
 ) -> Finding:
-    """Name the leading features, and claim no order that their shares do not show."""
+    """Return the finding that names the leading features.
+
+    It claims no order that their shares do not show.
+    """
     terms, effects = leading_terms(shares), report.response_effects[name]
     labels = [term_label(report, term) for term in terms]
 
@@ -144,7 +147,10 @@ def _n_columns(report: ReportContent, name: str) -> int:
 def _curves(
     report: ReportContent, shares: dict[str, dict[Hashable, Share]]
 ) -> Iterator[Finding]:
-    """Describe each curve that is drawn, by one model of those that share its axis."""
+    """Yield the findings on the curves that are drawn.
+
+    Each is described by one model of those that share its axis.
+    """
     leader = leading_model(report)
     leading = leading_terms(shares[leader])
     for group in models_by_scale(report):
@@ -156,7 +162,7 @@ def _curves(
 
 
 def _additive(report: ReportContent, name: str) -> Finding:
-    """State the scale on which a model has no interactions."""
+    """Return the finding that names the scale on which a model has no interactions."""
     scale = report._additive_in[name]
     text = ": each feature adds its own amount"
     if scale in _MULTIPLIED:
@@ -174,7 +180,10 @@ def _additive(report: ReportContent, name: str) -> Finding:
 
 
 def _shown(report: ReportContent, name: str) -> Finding:
-    """Say how much of a model its curves show, what the rest is, and on which scale."""
+    """Return the finding on how much of a model its curves show.
+
+    It also says what the rest is, and on which scale.
+    """
     drawn, measured = report.response_effects[name], report.effects[name]
     additive_in, n_columns = report._additive_in.get(name), _n_columns(report, name)
     share = rounded_share(drawn.r2) if drawn.r2 > 0 else "none"
@@ -225,7 +234,7 @@ def _shown(report: ReportContent, name: str) -> Finding:
 
 
 def _scores(report: ReportContent) -> Iterator[Finding]:
-    """Yield the models' scores, best first, if they are of one metric."""
+    """Yield one finding with all models' scores, best first, if of one metric."""
     if not report.scores or not has_comparable_scores(report):
         return
     ranked = dict(sorted(report.scores.items(), key=lambda item: -item[1]))

@@ -82,7 +82,10 @@ def joint_findings(
 
 
 def _promote(findings: list[Finding]) -> list[Finding]:
-    """Move the strongest into the opening list, one for each two features."""
+    """Return the findings, with the strongest moved into the opening list.
+
+    At most one is moved for each two features.
+    """
     told: set[frozenset[str]] = set()
     result = []
     for finding in findings:
@@ -105,7 +108,7 @@ def _within_what_is_left(gain: float, r2: float, left: float) -> float:
 
 
 def _pairs(report: ReportContent, name: str) -> list[Finding]:
-    """Describe each pair whose measured gain is worth a map."""
+    """Return a finding for each pair whose measured gain is worth a map."""
     pairs, left, findings = report.interactions.get(name), unexplained(report, name), []
     if not isinstance(pairs, RankedPairs):  # before format 3, no gain was measured
         return []
@@ -171,7 +174,7 @@ def _through_missing(pair: Effect, output: int) -> int | None:
 def _other_pairs(
     report: ReportContent, name: str, told: list[Finding]
 ) -> list[Finding]:
-    """Name the pairs that have no map: the faint, and those that may matter still."""
+    """Return findings on the pairs without a map: faint, or perhaps important."""
     pairs = report.interactions.get(name)
     if pairs is None:
         return []
@@ -210,7 +213,7 @@ def _other_pairs(
 
 
 def _region(report: ReportContent, name: str, term: Hashable) -> Finding | None:
-    """Contrast the two regions of a feature that differ most clearly, if any do."""
+    """Return the finding on a feature's two most clearly different regions, or None."""
     regions = report.regions[name]
     # A sample's regions are on its own grid, and not on that of all rows.
     regional, effects = regions[term], regions.main_effects
@@ -319,7 +322,7 @@ def _clearest_contrast(
 
 
 def _move(effects: Effects, change: Change, is_clear: bool, larger: Change) -> str:
-    """Write a region's change as "rises by 3", or say that it has next to none."""
+    """Return a region's change in words, such as "rises by 3" or "hardly changes"."""
     if abs(change.size) + change.uncertainty < _NEGLIGIBLE * abs(larger.size):
         return f"hardly {verb(effects, 'changes')}"
     if not is_clear:
@@ -333,7 +336,10 @@ def _move(effects: Effects, change: Change, is_clear: bool, larger: Change) -> s
 def _nothing_found(
     report: ReportContent, name: str, shares: dict[Hashable, Share]
 ) -> Finding:
-    """Say how much features act together, where no pair or region shows much."""
+    """Return the finding on how much features act together, in all.
+
+    It is for a model in which no pair or region shows much.
+    """
     effects = report.effects[name]
     joint = min(report.h_statistics[name].h2, unexplained(report, name))
     terms = sorted(shares, key=lambda term: -shares[term].joint)[:3]

@@ -160,6 +160,10 @@ class _AsClassifier(ClassifierMixin, BaseEstimator):
         return np.unique(self.y)
 
     def predict_proba(self, X: Any) -> Array:
+        """Return the model's predictions as probabilities: (n_rows, n_classes).
+
+        A single column is taken for the second of two classes.
+        """
         values = _predictions(self.model, X)
         if values.shape[1] == 1:
             values = np.hstack([1 - values, values])

@@ -101,6 +101,7 @@ def render(
 
 @cache
 def _template() -> "Template":
+    """Return the page's Jinja template, which escapes all that is filled in."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -254,6 +255,7 @@ def _region_card(report: ReportContent, finding: Finding) -> Card:
 def _pair_card(
     report: ReportContent, findings: list[Finding], finding: Finding
 ) -> Card:
+    """Return a pair's card: its title, its map, and its finding with any warnings."""
     pairs, term = report.interactions[finding.model], finding._term
     assert isinstance(term, tuple)
     output = pairs.output_names.index(finding.output)

@@ -65,7 +65,7 @@ def curves(
     styles: Sequence[Style],
     labels: Mapping[Any, str],
 ) -> Picture:
-    """Overlay several results' curves for one term and output."""
+    """Return a picture of several results' curves for one term and output."""
     first = next(iter(members.values()))
     ax = _new_axes(_room_for_levels(first[term]))
     name = output_name(first, output)
@@ -101,7 +101,7 @@ def curves(
 def surface(
     pairs: Effects, term: Any, output: int, labels: Mapping[Any, str]
 ) -> Picture:
-    """Draw one output of a pair as a map."""
+    """Return a picture of one output of a pair, as a map."""
     longest = max(len(meaning.label(labels)) for meaning in pairs[term].meanings)
     ax = _new_axes(max(_room_for_levels(pairs[term]), 0.6 * (longest > _MAX_UPRIGHT)))
     ALEDisplay(pairs).plot(
@@ -159,6 +159,7 @@ def _new_axes(extra_height: float) -> "Axes":
 
 
 def _as_picture(ax: "Axes") -> Picture:
+    """Return the figure of an Axes as a PNG in a data URL, with its size."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     figure, buffer = cast("Figure", ax.figure), io.BytesIO()

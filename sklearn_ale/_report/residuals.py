@@ -61,7 +61,7 @@ class Residuals:
         self.r2 = float(1 - error / spread) if spread else np.nan
 
     def fit(self, columns: dict[Hashable, Column]) -> Fit:
-        """Compare actual with expected on all rows, and along each of some columns."""
+        """Return actual and expected means: of all rows, and along some columns."""
         return Fit(
             self.output,
             self.r2,
@@ -101,6 +101,10 @@ class Residuals:
         return groups
 
     def _group(self, rows: Array, low: Any, high: Any) -> Group:
+        """Return some rows' mean target and prediction, and the error of their gap.
+
+        ``low`` and ``high`` are the feature's bounds there, and are only stored.
+        """
         every = np.ones(len(self.values)) if self.weights is None else self.weights
         weights, expected = every[rows] / every[rows].sum(), self.expected[rows]
         squares = (self.values[rows] - self.values[rows] @ weights) ** 2

@@ -117,7 +117,9 @@ def well_filled(shares: Array) -> Array:
 
 
 def find_shape(curve: Curve, *, has_direction: bool) -> Shape:
-    """Classify the common part of a curve, by only those moves that are clear.
+    """Return the kind of a curve's shape, and the grid positions to quote for it.
+
+    Only the curve's common part counts, and only those moves that are clear.
 
     Levels and cycles have no direction, so only their extremes are told.
     """
@@ -143,7 +145,10 @@ def find_shape(curve: Curve, *, has_direction: bool) -> Shape:
 
 
 def steep_part(curve: Curve) -> tuple[int, int] | None:
-    """Return the ends of a short stretch that holds most of a curve's net change."""
+    """Return the two grid positions around most of a curve's net change, or None.
+
+    It is None unless the stretch between them is short, and its change is clear.
+    """
     common, grid = curve.common, curve.effect.grid_values[0]
     values, places = (
         curve.values[common],

@@ -52,6 +52,7 @@ def _explain(view: View, columns: list[str]) -> str:
 
 
 def _explain_related(view: Related, lead: str, *others: str) -> str:
+    """Return the sentences that say how to read the curves of related columns."""
     followers = listed(others)
     if view.scale == "exact":
         return (

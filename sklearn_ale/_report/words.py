@@ -38,7 +38,10 @@ def counted(n: int, noun: str) -> str:
 
 
 def number(value: float, digits: int = 2) -> str:
-    """Round to significant digits, but keep whole units, and years without a comma."""
+    """Return a number as text, rounded to significant digits.
+
+    Whole units are kept, and years have no comma.
+    """
     size = abs(value)
     if 0 < size < 1e-4 or size >= 1e15:
         text = f"{value:.{digits}g}"
@@ -78,7 +81,7 @@ def scale_name(effects: Effects) -> str:
 
 
 def output_name(effects: Effects, output: int) -> str | None:
-    """Name a class or an output in a sentence; ``None`` for a plain prediction."""
+    """Return a class's or output's name in a sentence; None for a plain prediction."""
     name = effects.output_names[output]
     if effects.classes is None and name == "prediction":
         return None
@@ -87,7 +90,7 @@ def output_name(effects: Effects, output: int) -> str | None:
 
 
 def subject(effects: Effects, output: int, y_name: str | None) -> str:
-    """Say what a curve moves: "the odds of “good”", or "the prediction of price".
+    """Return the words for what a curve moves, such as "the odds of “good”".
 
     Changes of a logarithm are told as factors, so its subject is the quantity itself.
     """
@@ -106,7 +109,7 @@ def verb(effects: Effects, singular: str) -> str:
 
 
 def amount(effects: Effects, change: float) -> str:
-    """Put the size of a change into the response's units, without its sign."""
+    """Return the size of a change as text in the response's units, without its sign."""
     if is_probability(effects):
         points = number(100 * abs(change))
         return f"{points} percentage point{'s' * (points != '1')}"
@@ -120,7 +123,7 @@ def amount(effects: Effects, change: float) -> str:
 
 
 def stated(effects: Effects, change: Change) -> str:
-    """Write the size of a change, and its uncertainty where that is wide."""
+    """Return the size of a change as text, with its uncertainty where that is wide."""
     text = amount(effects, change.size)
     if change.uncertainty <= _LOOSE * abs(change.size):
         return text
@@ -129,7 +132,7 @@ def stated(effects: Effects, change: Change) -> str:
 
 
 def level(effects: Effects, value: float, resolution: float) -> str:
-    """Write a mean response, so that a difference of ``resolution`` shows two digits.
+    """Return a mean response as text, in which ``resolution`` shows two digits.
 
     A probability is written as a percentage.
     """
@@ -143,7 +146,7 @@ def level(effects: Effects, value: float, resolution: float) -> str:
 
 
 def grid_point(effect: Effect, point: Any) -> str:
-    """Write a value of a main effect's feature, with no more digits than it needs."""
+    """Return a value of a main effect's feature as text, in the digits it needs."""
     grid = effect.grid_values[0]
     if effect.meanings[0].kind == "weekday":
         return _WEEKDAYS[int(point) % 7]

@@ -190,6 +190,7 @@ class Segments(Stored, Printed, Sequence[Segment]):
         return as_frame(table, self._library, typed=typed)
 
     def _title(self) -> str:
+        """Return the printed title: how many segments, and on how many rows."""
         subject = {0: "No segment was", 1: "1 segment was"}.get(
             len(self), f"{len(self)} segments were"
         )
