@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -62,8 +62,9 @@ def fit_date_parts(named: ViewColumns) -> FittedView:
         )
     split = split_times(column.values[has_value(column)], zone)
     varying = [part for part, values in split.items() if (values != values[:1]).any()]
+    varying = varying or ["week"]
     features = []
-    for i, part in enumerate(varying or ["week"]):
+    for i, part in enumerate(varying):
         meaning = AxisMeaning(part, whole.name, period=_PERIODS[part])
         features.append(
             replace(
@@ -87,7 +88,7 @@ def restore_date_parts(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
     first, real = parts[0], parts[0].real
     starts = first.sources(rows)
     starts = np.where(starts < 0, rows, starts)
-    unit = np.datetime_data(real.values.dtype)[0]
+    unit: Any = np.datetime_data(real.values.dtype)[0]
     tick = np.timedelta64(1, unit)
     shifts = np.zeros(len(rows), dtype=f"m8[{unit}]")
     for part in parts:

@@ -81,7 +81,9 @@ def fit_cyclic(named: ViewColumns, period: float) -> FittedView:
     (feature,), (column,) = named.features, named.columns
     known = column.values[has_value(column)]
     low, high = (known.min().item(), known.max().item()) if len(known) else (0, 0)
-    if high - low > period:
+    # In float32, the angles from -π to π span a little more than 2π.
+    rounding = float(np.finfo(known.dtype).eps) if known.dtype.kind == "f" else 0
+    if high - low > period + rounding * (abs(low) + abs(high)):
         raise named.error(
             f"{feature.name!r} has values outside one period: they run from {low:g} "
             f"to {high:g}. Give the true period, or take the column modulo {period}."

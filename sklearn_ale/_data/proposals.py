@@ -73,7 +73,8 @@ def _sort_columns(
     data: Dataset, features: Sequence[int], sample: Array | None
 ) -> tuple[list[int], list[int], list[int], list[int]]:
     """Return the features that could be one-hot, a sine, related, and in date parts."""
-    flags, circular, ordered, dated = [], [], [], []
+    circular: list[int] = []
+    flags, ordered, dated = [], [], []
     for feature in features:
         column, known = data.column(feature), data.known_numbers(feature)
         if not len(known):

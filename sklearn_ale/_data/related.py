@@ -37,19 +37,24 @@ class Ruler:
     def measure(self, values: Array) -> Array:
         """Return floats of the shape of ``values``; NaN where there is no logarithm."""
         if self.kinds in "mM":
-            unit = np.timedelta64(1, np.datetime_data(self.dtype)[0])
+            unit = np.array(1, f"m8[{np.datetime_data(self.dtype)[0]}]")
             return (values - np.array(self.origin, self.dtype)) / unit
         if self.log:
             return np.log(np.where(values > 0, values.astype(float), np.nan))
-        if values.dtype.kind == "i":
-            return (values.astype(np.int64) - self.origin).astype(float)
+        if values.dtype.kind in "iu":
+            return (values.astype(np.int64) - self._signed_origin).astype(float)
         return values.astype(float) - self.origin
 
     def values(self, numbers: Array) -> Array:
         """Return values in the column's dtype, from numbers that are not logarithms."""
-        if np.dtype(self.dtype).kind in "fu":
+        if np.dtype(self.dtype).kind == "f" or self.log:
             return numbers.astype(self.dtype)
-        return (numbers.astype(np.int64) + self.origin).astype(self.dtype)
+        return (numbers.astype(np.int64) + self._signed_origin).astype(self.dtype)
+
+    @property
+    def _signed_origin(self) -> Array:
+        """The origin in int64, where it wraps round as the largest of uint64 do."""
+        return np.array(self.origin).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -172,7 +177,7 @@ def fit_related(named: ViewColumns, scale: str) -> FittedView:
 
 def _ruler(name: str, column: Column, log: bool) -> Ruler:
     dtype, origin = column.values.dtype, 0
-    if dtype.kind in "imM" and not log:
+    if dtype.kind != "f" and not log:
         origin = int(column.numbers()[has_value(column)].min())
     return Ruler(name, dtype.str, origin, log)
 

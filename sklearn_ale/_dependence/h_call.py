@@ -141,7 +141,7 @@ class _Measure:
                 f"The response is constant on {where}, so its shares are all 0."
             )
         self.run.warnings.extend(
-            f"{self.data.name(feature)!r} is constant or wholly missing, so its "
+            f"{self.data.label(feature)!r} is constant or wholly missing, so its "
             "statistics are 0."
             for feature in features_of(terms)
             if self.data.is_constant(feature)

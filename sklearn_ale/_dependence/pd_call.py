@@ -141,7 +141,7 @@ class _Scorer:
             which = "An output of the model" if self.spread.any() else "The response"
             run.warnings.append(f"{which} is constant on X, so its score is NaN.")
         run.warnings.extend(
-            f"{self.data.name(feature)!r} is constant or wholly missing, so it shows "
+            f"{self.data.label(feature)!r} is constant or wholly missing, so it shows "
             "nothing."
             for feature in features_of(call.terms)
             if self.data.is_constant(feature)

@@ -39,7 +39,8 @@ def cancelling_warnings(
         for i in sorted(sizes, key=sizes.__getitem__, reverse=True)
         if sizes[i] > _MAX_IMPORTANCE and entries[i][1].meanings[0].kind in _PLAIN
     ]
-    messages, named = [], set()
+    messages: list[str] = []
+    named = set()
     for i in large:
         if i in named:
             continue

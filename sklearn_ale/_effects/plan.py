@@ -52,7 +52,7 @@ class Planner:
     def plan(self, data: Dataset, term: Term) -> TermPlan:
         """Return a term's grids on some data, with its window and reference."""
         rows = data.observed_rows(term.features)
-        names = [data.name(feature) for feature in term.features]
+        names = [data.label(feature) for feature in term.features]
         if rows is not None and not len(rows):
             which = " and ".join(map(repr, names))
             warning = f"No row has a value for {which}, so the effect is zero."
@@ -115,11 +115,13 @@ class Planner:
         if n_bins != "auto":
             return grids.numeric_grid(data, feature, rows, int(n_bins), automatic=False)
         n_rows = data.n_rows if rows is None else len(rows)
+        # A weekday that was left out would be read as half way between its neighbours.
+        least = 7 if data.schema.features[feature].meaning.kind == "weekday" else 1
         return grids.numeric_grid(
             data,
             feature,
             rows,
-            MAIN_EFFECT_BINS if n_axes == 1 else pair_bins(n_rows),
+            MAIN_EFFECT_BINS if n_axes == 1 else max(pair_bins(n_rows), least),
             automatic=True,
             tails=n_axes == 1 and not self._is_apleys,
         )

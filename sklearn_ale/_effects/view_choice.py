@@ -181,7 +181,7 @@ class _Trial:
         rows, as from ``_flatten``. An alternative that fails is left out, with a
         warning.
         """
-        found = {}
+        found: dict[tuple[View, ...], Array] = {}
         # Alternatives of different proposals share no column, so they share a run.
         for k in range(max(map(len, proposals))):
             together = [choices[k] for choices in proposals if k < len(choices)]

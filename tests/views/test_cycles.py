@@ -264,3 +264,23 @@ def test_times_are_read_by_their_own_clock():
         assert_curve(effects["t: hour"], daily)
         for new in (naive, zoned):
             assert_allclose(effects.predict(new), daily(clock.dt.hour), atol=1e-9)
+
+
+def test_a_whole_turn_in_float32_is_one_period():
+    X = np.linspace(-np.pi, np.pi, 25, dtype=np.float32)[:, None]
+    effects = accumulated_local_effects(np.cos, X, views=[Cyclic(0, 2 * np.pi)])
+    assert_curve(effects[0], np.cos, atol=1e-6)
+
+
+def test_a_pair_of_few_rows_has_every_weekday():
+    X = hourly(140).assign(when=pd.date_range("2024-01-01", periods=140))
+    effects = accumulated_local_effects(
+        lambda X: X["z"] * (X["when"].dt.day_of_week == 4),
+        X,
+        [("when: weekday", "z")],
+        views=[DateParts("when")],
+    )
+    (pair,) = effects.values()
+    (days, z), surface = pair.grid_values, pair.values[0]
+    assert_array_equal(days, range(8))
+    assert_allclose(np.diff(surface[4] - surface[3]), np.diff(z))

@@ -285,3 +285,25 @@ def test_times_of_the_finest_and_the_coarsest_unit(library, unit):
     step = np.timedelta64(1, unit)
     assert_curve(effects["end"], lambda grid: grid / step, atol=0.1)
     assert len(effects.to_frame()) == len(effects["end"].grid_values[0]) > 5
+
+
+@pytest.mark.parametrize("origin", [2**60, 2**63 - 500])
+def test_large_unsigned_integers_keep_their_digits(origin):
+    small = trips(200)[["distance", "time"]].to_numpy().astype(np.uint64) * 10
+
+    def explain(origin):
+        X = small + np.uint64(origin)
+        effects = accumulated_local_effects(
+            lambda X: np.sqrt(X - np.uint64(origin)).prod(axis=1),
+            X,
+            views=[Related(0, [1])],
+        )
+        return effects.transform(X)
+
+    assert_allclose(explain(origin), explain(0), atol=1e-9)
+
+
+def test_a_follower_that_is_always_usual_is_not_called_constant():
+    X = pd.DataFrame({"a": range(50), "b": range(1, 51)})
+    with pytest.warns(UserWarning, match="'b, less the usual for its a' is constant"):
+        accumulated_local_effects(lambda X: X["b"], X, views=[Related("a", ["b"])])
