@@ -171,12 +171,13 @@ def test_missing_leads_and_followers():
     X = trips(900)
     X.loc[::9, "distance"], X.loc[::10, "time"] = np.nan, np.nan
     model = Recorder(lambda X: 100 * X["time"].isna() + 7 * X["distance"].isna())
-    effects = accumulated_local_effects(model, X, views=[VIEW])
+    # The load is not moved, and so tells which row each batch's row was.
+    effects = accumulated_local_effects(model, X, ["distance", "time"], views=[VIEW])
     assert_allclose(effects["time"].missing_effect, 100)
     assert_allclose(effects["distance"].missing_effect, 7)
     assert_allclose(effects.predict(X), model.function(X), atol=1e-9)
     assert effects.r2 == pytest.approx(1)
-    moved = pd.concat(model.batches[:-1]).merge(X, on="load", suffixes=("", "_own"))
+    moved = pd.concat(model.batches).merge(X, on="load", suffixes=("", "_own"))
     kept = moved[moved["distance"].isna() & moved["time"].notna()]
     assert_array_equal(kept["time"], kept["time_own"])
 
