@@ -425,10 +425,9 @@ def test_an_unread_feature_with_missing_values_gets_exactly_zero():
 
 
 def test_a_new_row_is_checked_against_all_of_the_background():
-    X = pd.DataFrame({"code": pd.Series([*[1, 2] * 200, ("a",)], dtype=object)})
-    found = explain_rows(
-        lambda X: 1.0 * ~X.code.isin([1, 2]), X, X[-1:], n_permutations=4
-    )
+    X = pd.DataFrame({"code": pd.Series([*[1, 2] * 200, "n/a"], dtype=object)})
+    options = {"n_permutations": 4, "categorical_features": ["code"]}
+    found = explain_rows(lambda X: 1.0 * (X.code == "n/a"), X, X[-1:], **options)
     assert_allclose(found.values, 400 / 401)
     with pytest.raises(TypeError, match="dict of columns"):
         explain_rows(lambda X: 1.0 * (X.code == 1), X, {"code": [1, 2]})

@@ -27,7 +27,6 @@ from .term import TermEffect, term_effect
 
 _MIN_SHORTLIST = 30
 _SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
-_CANCELLATION = 1e3  # how much larger than a response the terms inside it may be
 _KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
 _LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
 
@@ -149,9 +148,7 @@ def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
     It is generous, to allow for large terms that cancel inside a float32 model.
     """
     spread = predictor.baseline.std(axis=1, keepdims=True)
-    # Half floats are summed in float32. By their own precision nothing would count.
-    eps = min(predictor.response.eps, float(np.finfo(np.float32).eps))
-    cancelled = _CANCELLATION * eps * spread
+    cancelled = predictor.response.cancellation * spread
     return binned.at_used(predictor.rounding) + cancelled
 
 

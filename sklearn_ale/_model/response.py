@@ -10,6 +10,8 @@ from .output import BadPredictions, Outputs, RawOutput
 
 MARGIN = "decision_function"  # which stays exact where probabilities saturate
 _COARSE = -float(logit(1e-6))
+_SINGLE_EPS = float(np.finfo(np.float32).eps)
+_CANCELLATION = 1e3  # how much larger than a response the terms inside it may be
 
 
 @dataclass
@@ -37,7 +39,15 @@ class Response:
     @property
     def is_half(self) -> bool:
         """Whether the model answers in floats of 16 bits or fewer."""
-        return self.eps > float(np.finfo(np.float32).eps)
+        return self.eps > _SINGLE_EPS
+
+    @property
+    def cancellation(self) -> float:
+        """The share of the response's deviation that opposed terms may round off.
+
+        Half floats are summed in float32. By their own precision it would be all of it.
+        """
+        return _CANCELLATION * min(self.eps, _SINGLE_EPS)
 
     def __call__(self, raw: RawOutput) -> Array:
         """Return the response from ``called_method``'s output: (n_outputs, n_rows)."""

@@ -11,7 +11,6 @@ from .._view_types import Related
 
 # Most models fail on the first few rows, so they never pay for the rest.
 _ROUNDS = (100, 3000)
-_CANCELLATION = 1e3  # how much larger than a response the terms inside it may be
 
 
 def is_additive(predictor: Predictor, seed: int, *, centred: bool = False) -> bool:
@@ -25,7 +24,7 @@ def is_additive(predictor: Predictor, seed: int, *, centred: bool = False) -> bo
     data, rng = predictor.data, np.random.default_rng(seed)
     features = np.arange(len(data.schema.features))
     spread = predictor.baseline.std(axis=1, keepdims=True)
-    slack = max(_CANCELLATION * predictor.response.eps, 1e-9) * spread
+    slack = max(predictor.response.cancellation, 1e-9) * spread
     rows: Array = rng.choice(data.n_rows, _ROUNDS[0])
     for size in _ROUNDS:
         if size > _ROUNDS[0]:  # the rare rows are the likeliest to interact
