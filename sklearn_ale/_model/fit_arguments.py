@@ -77,6 +77,12 @@ def fit_arguments(
 
     if (keyword := keyword_for(estimator, WEIGHTS)) in params:
         weights = None  # the caller has given the predictor weights of its own
+    if weights is not None and any(map(_searches_an_empty_step, all_parts(estimator))):
+        raise ValueError(
+            "This model searches a pipeline whose last step is left empty, so "
+            "scikit-learn cannot hand the weights to both the candidates and their "
+            f"scores. Put one of the candidates in that step. {_UNWEIGHTED}"
+        )
     keywords = [] if groups is None else _keywords_for_groups(estimator)
     if keywords is None or not (weights is None or _keeps_weights(estimator)):
         return _route(fresh_clone(estimator), routed, weights)
@@ -124,6 +130,12 @@ def _predictors_in(estimator: Any) -> list[Any]:
     found = [p for p in direct_parts(estimator) if predicts(p) and hasattr(p, "fit")]
     main = getattr(estimator, "estimator", None)
     return sorted(found, key=lambda part: part is not main)
+
+
+def _searches_an_empty_step(part: Any) -> bool:
+    """Tell whether a search's pipeline ends in a placeholder for its candidates."""
+    inner = getattr(part, "estimator", None) if hasattr(part, "scoring") else None
+    return isinstance(inner, Pipeline) and not hasattr(last_step(inner), "fit")
 
 
 def _takes_any_keyword(estimator: Any) -> bool:

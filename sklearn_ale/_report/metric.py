@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.utils import Tags, get_tags
 
 from .._core.stats import Array
-from .._data.devices import is_device_array, on_host, to_device, to_numpy
+from .._data.devices import call_or_fetch, is_device_array, on_host, to_device, to_numpy
 from .._libraries import split_pipeline
 from .._libraries.adapter import RESPONSE_METHODS
 from .._model.estimators import estimator_type
@@ -67,7 +67,8 @@ def choose_metric(scoring: Scoring, models: Mapping[str, Any]) -> Metric:
 
 # scikit-learn's own scorers would refuse a model that has no tags.
 def _accuracy(model: Any, X: Any, y: Any, **weights: Any) -> float:
-    return float(accuracy_score(y, to_numpy(model.predict(X)), **weights))
+    labels = to_numpy(call_or_fetch(model.predict, X))
+    return float(accuracy_score(y, labels, **weights))
 
 
 def _r2(model: Any, X: Any, y: Any, **weights: Any) -> float:
@@ -87,7 +88,7 @@ def score(
         if is_device_array(X):  # the model's own code expects all in one place
             y = to_device(np.asarray(y), X)
             weights = {name: to_device(np.asarray(w), X) for name, w in weights.items()}
-        return float(model.score(X, y, **weights))
+        return float(call_or_fetch(model.score, X, y, **weights))
     if estimator_type(model) and any(True for _ in held_device_arrays((X, model))):
         model = _OnHost(model)
     scorer = get_scorer(scoring)
@@ -107,7 +108,8 @@ def score(
 def _check_classes(model: Any, y: Any) -> None:
     """Refuse recoded targets: a ranking metric would guess which class is which."""
     classes, labels = on_host(getattr(model, "classes_", None)), np.asarray(y)
-    if not isinstance(classes, np.ndarray) or labels.ndim > 1:
+    # CatBoost's regressor has an empty array of classes.
+    if not isinstance(classes, np.ndarray) or not classes.size or labels.ndim > 1:
         return
     found = set(labels.tolist())
     if not found & set(classes.tolist()):
@@ -132,7 +134,7 @@ class _OnHost:
         found = getattr(self._model, name)
         if name not in RESPONSE_METHODS:
             return on_host(found)
-        return wraps(found)(lambda X: on_host(found(X)))
+        return wraps(found)(lambda X: on_host(call_or_fetch(found, X)))
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self._model)

@@ -139,6 +139,12 @@ def test_the_callers_routing_decides():
         (CalibratedClassifierCV(KNeighborsClassifier()), "KNeighborsClassifier.fit"),
         (GridSearchCV(search(RIDGE), {}), "scoring .* takes no sample_weight"),
         (GridSearchCV(scaled(AdaBoostRegressor()), {}), "need metadata routing"),
+        (
+            GridSearchCV(
+                Pipeline([("model", "passthrough")]), {"model": [RIDGE]}, scoring="r2"
+            ),
+            "last step is left empty",
+        ),
         (LassoLarsCV(), "does not take sample_weight"),
         (StackingRegressor([("a", RIDGE)], cv=GroupKFold(2)), "cannot hand them"),
         (LassoCV(cv=list(KFold(2).split(X))), "lists rows of the whole table"),

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_ale import ALETransformer, refit_effects
+from sklearn_ale import ALETransformer, model_report, refit_effects
 from sklearn_ale import accumulated_local_effects as ale
 
 from ..helpers import assert_same, both_functions
@@ -42,6 +42,14 @@ def test_it_is_fitted_on_numpy_too():
     assert_same(*(refit_effects(model, *d, n_refits=2) for d in [(X, y), tensors]))
     parts = ALETransformer(model).fit_transform(*tensors)
     assert_allclose(parts.sum(axis=1), y - y.mean(), atol=1e-9)
+
+
+@pytest.mark.parametrize("scoring", [None, "r2"])
+def test_it_is_scored_on_numpy_too(scoring):
+    step = FunctionTransformer(lambda X: X.astype(float))
+    model = make_pipeline(step, LinearRegression()).fit(X, y)
+    report = model_report(model, torch.tensor(X), torch.tensor(y), scoring=scoring)
+    assert_allclose(report.summary()["score"], 1)
 
 
 def test_a_lightgbm_booster_does_not_warn():

@@ -20,6 +20,7 @@ from sklearn_ale._model import output
 from sklearn_ale._trees import model as trees
 
 from ..helpers import encoded, interacting, mixed_frame, two_outputs
+from ..libraries.common import booster
 
 FRAME = mixed_frame(500, missing=0.1)
 Y = interacting(FRAME) > 3
@@ -254,6 +255,13 @@ def test_labels_that_a_booster_never_saw_give_no_score(binary):
 
 
 @pytest.mark.slow
+def test_a_catboost_regressor_is_scored():
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    model = booster("catboost", n_estimators=5).fit(X, X[:, 0])
+    score = model_report(model, X, X[:, 0]).summary()["score"][0]
+    assert_allclose(score, model.score(X, X[:, 0]))
+
+
 def test_a_classifier_that_gives_raw_scores(binary):
     xgboost, (rows, y) = pytest.importorskip("xgboost"), binary
     model = xgboost.XGBClassifier(objective="binary:logitraw", n_estimators=5)
