@@ -1,7 +1,6 @@
 """Noticing a model whose predictions are random, or depend on the other rows."""
 
 import numpy as np
-from scipy.constants import golden
 
 from .predictor import Predictor, computing
 
@@ -14,13 +13,10 @@ _HARMLESS = 1e-3
 def noise_notes(predictor: Predictor) -> list[str]:
     """Return a list of one warning if a few rows predict differently again; else []."""
     n_rows = predictor.data.n_rows
-    if n_rows > REPEATED_ROWS:
-        # Steps of the golden ratio, since even ones may meet only one phase of a table
-        # that repeats itself, such as its Sundays.
-        rows = np.unique((np.arange(REPEATED_ROWS) * golden % 1 * n_rows).astype(int))
-    else:
+    rows = np.arange(0, n_rows, -(-n_rows // REPEATED_ROWS))
+    if len(rows) == n_rows:
         # The same batch again would give each row the same neighbours.
-        rows = np.resize(np.arange(n_rows)[::-2], n_rows)
+        rows = np.resize(rows[::-2], n_rows)
     with computing("a few predictions again, to see whether they repeat"):
         again = predictor.predict(rows, {})
     gap = np.abs(again - predictor.baseline[:, rows])

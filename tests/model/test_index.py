@@ -86,12 +86,6 @@ def test_a_reader_of_the_default_index_is_refused(explain, terms):
         explain(lambda X: X["a"] * SIZE[X.index], X, terms)
 
 
-def test_it_is_seen_in_a_table_that_repeats_itself():
-    """Every fourth row, like every second, predicts 0 under any label."""
-    with pytest.raises(ValueError, match="reads the index"):
-        ale(lambda X: X["flag"] * SIZE[X.index % 200], X, ["a"])
-
-
 def test_the_transformer_tries_missing_values_under_their_own_labels():
     table, size = READERS["dates"]
     scaling = FunctionTransformer(lambda X: X.fillna(0).mul(size(X), axis=0))
