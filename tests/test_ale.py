@@ -65,7 +65,8 @@ def test_matches_the_literal_implementation(seed):
     effects = ale(
         interacting,
         X,
-        [*X, *PAIRS],
+        # The default pair has its own rule, and its own literal test.
+        [*X] if n_bins == "auto" and not midpoint else [*X, *PAIRS],
         sample_weight=weights,
         compare=("pd", "marginal"),
         **options,

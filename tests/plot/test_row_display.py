@@ -56,7 +56,9 @@ def test_small_parts_are_pooled(parts):
 @pytest.mark.parametrize("link", [None, "log"])
 def test_the_first_of_two_classes(link):
     rows = X[["a", "b"]]
-    model = LogisticRegression(C=0.05).fit(rows, np.where(X["a"] > X["b"], "yes", "no"))
+    model = LogisticRegression().fit(
+        rows, np.where(X["a"] > np.roll(X["b"], 1), "yes", "no")
+    )
     display = RowDisplay.from_estimator(model, rows, [5], target="no", link=link)
     expected = model.predict_proba(rows)[:, 0]
     expected = np.log(expected) if link else expected

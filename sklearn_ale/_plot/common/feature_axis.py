@@ -281,7 +281,7 @@ def _find_origin(sample: Array) -> Any:
     It is a round integer or a time just below them, and ``None`` for ordinary values.
     """
     if sample.dtype.kind == "M" and len(known := sample[~np.isnat(sample)]):
-        is_brief = np.timedelta64(0) < known.max() - known.min() < _BRIEF_SPAN
+        is_brief = np.timedelta64(0, "s") < known.max() - known.min() < _BRIEF_SPAN
         return known.min().astype("M8[ms]") if is_brief else None
     if sample.dtype.kind not in "iu":
         return None
