@@ -102,7 +102,7 @@ def compute_segments(
             share=search.share(rule.inside),
             mean=contrast.mean * scale,
             mean_elsewhere=contrast.mean_elsewhere * scale,
-            std_error=contrast.std_error * scale,
+            std_error=float(contrast.std_error * scale),
             p_value=float(p_value),
             n_samples=int(np.count_nonzero(rule.inside & ~search.searched)),
             _conditions=_read_rule(rule, data, features),

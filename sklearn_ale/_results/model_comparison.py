@@ -272,13 +272,13 @@ class ModelComparison(Stored):
         own = self.curves["new"]
         if len(own.output_names) > 1:
             return f"{text}."
-        low, high = "below it", "above it"
+        low, high = "downward", "upward"
         if own.classes:
             others = [name for name in own.classes if name != own.output_names[0]]
-            low = repr(others[0]) if len(others) == 1 else "another class"
-            high = repr(own.output_names[0])
+            low = f"to {others[0]!r}" if len(others) == 1 else "to another class"
+            high = f"to {own.output_names[0]!r}"
         n_up = int(self._n_gained[0])
-        return f"{text}: {n_up:,} to {high}, and {n_rows - n_up:,} to {low}."
+        return f"{text}: {n_up:,} {high}, and {n_rows - n_up:,} {low}."
 
     def _loss_sentence(self) -> str:
         """Return how the loss changes, and whether chance could account for it."""
