@@ -109,8 +109,7 @@ def compute_segments(
             _layout=data.schema.layout,
         )
         for rule, contrast, p_value in sorted(
-            zip(rules, contrasts, p_values, strict=True),
-            key=lambda found: (found[2], -abs(found[1].z)),
+            zip(rules, contrasts, p_values, strict=True), key=lambda r: -abs(r[1].z)
         )
         if p_value <= params.level
     ]
