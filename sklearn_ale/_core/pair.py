@@ -176,7 +176,11 @@ def _main_effect(
 def _cross(
     first: _Parts, second: _Parts, shape: tuple[int, ...], weights: Weights
 ) -> Array:
-    """Return the weighted cross table, of this shape, of two sets of parts."""
+    """Return the rows' total weight at each pair of indices, in ``shape``.
+
+    ``first`` and ``second`` spread the rows along the table's two axes, as *parts*:
+    (each row's index, its share there). A row adds its weight times both its shares.
+    """
     table = np.zeros(shape[0] * shape[1])
     for (i, share), (j, other) in product(first, second):
         table += totals(

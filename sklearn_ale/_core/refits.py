@@ -37,10 +37,12 @@ def largest_deviations(refits: Array) -> Array:
 
 
 def p_value(refits: Array, rounding: float) -> float:
-    """Return the p-value for an effect being zero at all points of refits × points.
+    """Return the p-value for an effect being zero at every point.
 
-    The statistic is the largest mean at any point, in standard errors. Means within
-    ``rounding`` do not count.
+    ``refits`` is refits × points. The statistic is the largest absolute mean over
+    refits, in standard errors. The p-value is the share of the draws of
+    ``largest_deviations`` that reach it, with the data as one more draw. Means within
+    ``rounding`` of zero do not count; if all are, the p-value is 1.
     """
     means = np.abs(refits.mean(axis=0))
     scores = ratio(means, std_error(refits), np.inf)[means > rounding]

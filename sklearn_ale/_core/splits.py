@@ -234,10 +234,11 @@ class SplitFinder:
         return best, first_bins
 
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
-        """Return a number's best score, and a flag for each bin on its first side.
+        """Return a numeric column's best score, and the mask of the first side's bins.
 
-        The missing values are tried below each threshold, above it, and on a side
-        alone.
+        The score is 0 if no cut gains anything. The last bin holds the missing values,
+        which are tried below each threshold, above it, and on a side alone. If there
+        are none, that bin joins the larger side.
         """
         order = np.flatnonzero(histogram.size)
         if not histogram.size[-1]:  # no row is missing: a new one joins the larger side

@@ -47,7 +47,12 @@ class Sweep:
 
 
 def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
-    """Return the most rows for a block whose bitsets fit in ``_TABLE_BYTES``."""
+    """Return the number of rows in a block: a multiple of 64.
+
+    It is the largest power of two from 256 to 8192 whose bitsets fit in
+    ``_TABLE_BYTES`` (256 if none does), but at most ``n_rows`` rounded up to a multiple
+    of 64.
+    """
     largest = int(np.diff(ensemble.starts).max())
     n_subsets = sum(len(table) for table in ensemble.level_tables.values())
     for block in (8192, 4096, 2048, 1024, 512, 256):

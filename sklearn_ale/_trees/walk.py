@@ -87,8 +87,9 @@ class WalkEngine:
     ) -> WindowChanges:
         """Return what each row's margins gain at the edges of each feature's window.
 
-        There is an array of margins × edges × rows for each feature. The rows' own
-        margins (margins × rows) come with them, since the walk finds those anyway.
+        ``by_feature`` maps each feature to margins × edges × rows, with 0 past the end
+        of a row's window. ``margins`` are the rows' own (margins × rows), since the
+        walk finds those anyway.
         """
         detours = self._detours(
             self._intervals({f: w.pool for f, w in windows.items()})

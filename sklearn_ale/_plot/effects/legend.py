@@ -53,9 +53,12 @@ def series_handle(*curves: Curve) -> Line2D:
 def _series_entries(
     every: list[Series], curves: Sequence[Curve], *, is_overlay: bool
 ) -> Iterator[Entry]:
-    """Yield (section, label, handle) for each named series and each drawn fold.
+    """Yield (section, label, handle) for each named series or fold with a curve.
 
-    All folds have the same label, so the legend shows one entry for them.
+    Folds all have the label "each fold", so the legend shows one entry for them. An
+    unnamed series is called "ALE" if compared or ICE curves are drawn. With
+    ``is_overlay`` (surfaces drawn over one another), named series need no curve: the
+    first gets a patch, marked "(filled)", and the others get lines.
     """
     is_compared = any(curve.compared or curve.ice for curve in curves)
     for series in every:

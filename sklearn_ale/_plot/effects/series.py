@@ -106,7 +106,12 @@ def make_series(
 
 
 def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | None:
-    """Return a series' name, such as "forest (80 rows), class 2", or ``None``."""
+    """Return a series' name, such as "forest (80 rows), class 2", or ``None``.
+
+    It is the member's label, then in brackets its response's scale (if ``with_scale``)
+    and its size (if any), then the output if the member has several. It is ``None`` if
+    all of those are empty.
+    """
     notes = [member.effects.scale if with_scale else None, member.size]
     name = member.label
     if any(notes):

@@ -177,7 +177,11 @@ class PathPanel(Panel):
 
 
 def _added(scores: list[Score], columns: ColumnOptions) -> list[str]:
-    """Return the text for each step of a path: the features it adds, as "+ age"."""
+    """Return a label for each step of a path: the features that it adds.
+
+    All but the first start with a plus, as in ["income", "+ age"]. Long ones are
+    shortened.
+    """
     before = [(), *(score.features for score in scores)]
     added = [
         columns.term_label([name for name in score.features if name not in old])
