@@ -7,12 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ._checks import check_count
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
 from ._data.terms import Term, distinct_columns, resolve_columns
 from ._docs import documenter
 from ._effects.view_choice import read_viewed_inputs
-from ._options import check_count
 from ._params import (
     ALEMethod,
     ALEParams,

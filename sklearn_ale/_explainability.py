@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ._checks import check_count
 from ._data.terms import resolve_columns
 from ._dependence.pd_call import (
     PDCall,
@@ -15,7 +16,6 @@ from ._dependence.pd_call import (
 )
 from ._docs import document
 from ._effects.view_choice import read_viewed_inputs
-from ._options import check_count
 from ._params import (
     Columns,
     CommonParams,

@@ -5,13 +5,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ._checks import check_count
 from ._data.terms import resolve_columns
 from ._docs import document
 from ._effects.call import ALECall
 from ._effects.interactions import strongest_pairs
 from ._effects.plan import read_planner
 from ._effects.view_choice import read_viewed_inputs
-from ._options import check_count
 from ._params import (
     ALEMethod,
     ALEParams,

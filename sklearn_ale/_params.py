@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._options import check_choice, check_count
+from ._checks import check_choice, check_count
 from ._view_types import View
 
 ResponseMethod = Literal[

@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ._checks import check_count
 from ._docs import document
 from ._effects.refit_mean import MIN_REFITS, combine_refits
 from ._effects.refitting import prepare_refits, run_refits
-from ._options import check_count
 from ._params import (
     ALEMethod,
     ALEParams,

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ._checks import draw_seed
 from ._comparing.segment_call import (
     SegmentParams,
     compute_segments,
@@ -14,7 +15,6 @@ from ._data.dataset import read_dataset
 from ._data.halves import read_groups
 from ._data.terms import features_of, resolve_columns
 from ._docs import document
-from ._options import draw_seed
 from ._params import Columns, CommonParams, OneHotGroups, RandomState, Views
 from ._results.segments import Segments
 

@@ -6,7 +6,7 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from ._options import check_choice
+from ._checks import check_choice
 
 Scale = Literal["difference", "ratio", "exact"]
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._checks import collect_warnings, draw_seed, warn
 from .._core.contrasts import Sample
 from .._core.stats import Array, mean, mean_square, pick
 from .._data.containers import take_rows
@@ -16,7 +17,6 @@ from .._effects.observed import as_outputs
 from .._model.estimators import estimator_type, final_adapter
 from .._model.output import Outputs
 from .._model.predictor import Predictor
-from .._options import collect_warnings, draw_seed, warn
 from .._params import CommonParams
 from .._results.collection import EffectsCollection
 from .._results.effects import Effects

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._checks import warn
 from .._core.stats import Array, mean
 from .._data.terms import Term
 from .._effects.plan import read_planner
 from .._model.predictor import Predictor
-from .._options import warn
 from .._outputs import output_position
 from .._params import ALEParams
 from .._results.base import OnScale

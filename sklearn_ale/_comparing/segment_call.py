@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import check_count, check_level, check_share
 from .._core.contrasts import Contrast, Sample, holm
 from .._core.segment_search import Rule, SegmentSearch, beyond_rules, searched_half
 from .._core.stats import Array, pick
@@ -13,7 +14,6 @@ from .._data.conditions import Condition, add_condition
 from .._data.containers import read_vector, take_rows
 from .._data.dataset import Dataset
 from .._effects.rules import read_candidate, read_split
-from .._options import check_count, check_level, check_share
 from .._results.segments import Segment, Segments
 
 _MIN_UNITS = 8  # two on each side of a rule, in each half

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn
 from .._core import scores
 from .._core.stats import Array
 from .._data.terms import Term, distinct_columns, features_of, resolve_terms
 from .._effects.view_choice import read_viewed_inputs
-from .._options import warn
 from .._params import CommonParams, PDParams, Terms
 from .._results.explainabilities import Explainabilities, Explainability
 from .._results.packed import Packed, pack_repeats

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn
 from .._core import refits as spread_of
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean, variance
-from .._options import warn
 from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm

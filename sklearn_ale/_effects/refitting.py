@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._checks import collect_warnings, draw_seed, warn
 from .._core.stats import Array, mean, pick
 from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
@@ -17,7 +18,6 @@ from .._model.fit_arguments import fit_arguments
 from .._model.fitting import Learner, check_refittable, check_splittable, n_items
 from .._model.held_arrays import held_device_arrays
 from .._model.index_labels import may_see_index, wants_own_labels, with_index
-from .._options import collect_warnings, draw_seed, warn
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effects import Effects
 from .._run.inputs import Inputs, bind_model

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._checks import check_count, check_share
 from .._core import scores, screening
 from .._core.region_search import Curves, RegionSearch, set_aside
 from .._core.splits import Steps
@@ -17,7 +18,6 @@ from .._data.dataset import Dataset
 from .._data.terms import Term
 from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
-from .._options import check_count, check_share
 from .._results.collection import EffectsCollection
 from .._results.effect import effect_at
 from .._results.effects import Effects

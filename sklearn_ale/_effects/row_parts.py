@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._checks import check_count
 from .._core import shapley
 from .._core.stats import Array
 from .._data.column import Column, match_levels
@@ -23,7 +24,6 @@ from .._data.stacking import read_positions, stack_rows
 from .._data.table import Edit
 from .._model.batches import even_slices
 from .._model.predictor import BatchCaller, Predictor
-from .._options import check_count
 from .._results.effect import Effect, effect_at
 from .._results.row_explanations import RowExplanations
 from .._run.jobs import Job

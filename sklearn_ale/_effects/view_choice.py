@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import collect_warnings, warn
 from .._core.axis import interpolate
 from .._core.scores import response_variance
 from .._core.stats import Array, mean, ratio
@@ -20,7 +21,6 @@ from .._data.row_keys import content_keys
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
 from .._model.predictor import Predictor
-from .._options import collect_warnings, warn
 from .._params import ALEParams, CommonParams
 from .._run.inputs import Inputs, bind_model, read_inputs
 from .._run.start import start_run

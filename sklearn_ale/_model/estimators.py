@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import warn
 from .._data.devices import call_or_fetch
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.adapter import RESPONSE_METHODS
-from .._options import warn
 from .members import replace_members
 
 

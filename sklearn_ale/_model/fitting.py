@@ -10,11 +10,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import get_tags
 
+from .._checks import warn
 from .._core.stats import Array
 from .._data.containers import take_like
 from .._data.devices import call_or_fetch
 from .._libraries import adapt
-from .._options import warn
 from .estimators import predicting_adapters
 from .fit_arguments import FitArguments, keyword_for, needs_groups, requests_of
 from .members import all_parts, fresh_clone, last_step, predicts

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import FunctionTransformer
 
+from .._checks import warn
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._libraries import adapt
-from .._options import warn
 from . import output
 from .members import all_parts
 

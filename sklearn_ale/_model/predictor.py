@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn
 from .._core.moves import predict_edges
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.table import Edit
-from .._options import warn
 from . import output
 from .batches import advising_on_memory, batches
 from .estimators import final_adapter

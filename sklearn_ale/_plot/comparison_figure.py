@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._options import check_count
+from .._checks import check_count
 from .._results.effect import pooled_importance
 from .._results.model_comparison import ModelComparison
 from .common.sizes import PANEL_SIZE, font_scale

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._checks import check_count, collect_warnings, warn
 from .._comparing.model_call import compute_comparison, pair_models
 from .._comparing.segment_call import compute_segments
 from .._core.links import invert_link
@@ -25,7 +26,6 @@ from .._effects.region_call import RegionParams, compute_regions
 from .._effects.view_choice import choose_views
 from .._libraries import split_pipeline
 from .._model.predictor import Predictor
-from .._options import check_count, collect_warnings, warn
 from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._results.effects import Effects
 from .._run.inputs import Inputs, bind_model, only_target

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks import check_count
 from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.reference import read_references
 from .._data.terms import features_of, resolve_columns
 from .._docs import document
-from .._options import check_count
 from .._params import (
     ALEParams,
     Bins,

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit, softmax
 
+from .._checks import collect_warnings
 from .._core.links import invert_link
 from .._core.stats import Array
 from .._effects.call import ALECall, assemble_effects, compute_effects
@@ -23,7 +24,6 @@ from .._model.estimators import final_adapter
 from .._model.output import BadPredictions, Outputs
 from .._model.predictor import BatchCaller, Predictor, computing
 from .._model.response import MARGIN, Response
-from .._options import collect_warnings
 from .._results.effects import Effects
 from .._run.inputs import Inputs
 from .._run.start import start_run

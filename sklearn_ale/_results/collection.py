@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from .._checks import check_choice
 from .._core.stats import Array
 from .._data.column import object_array
 from .._data.containers import make_frame
-from .._options import check_choice
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects

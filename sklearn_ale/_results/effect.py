@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from .._checks import check_level
 from .._core.axis import Axis, interpolate
 from .._core.refits import largest_deviations
 from .._core.stats import Array, ratio
 from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
-from .._options import check_level
 from .json_format import Stored
 
 APLEYS_RULE = "Apley's rule, with no window"

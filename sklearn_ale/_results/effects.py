@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import warn
 from .._core.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
-from .._options import warn
 from .._params import Units
 from .base import Results
 from .effect import APLEYS_RULE, MISSING_PARTS, Effect, effect_at, is_by_apleys_rule

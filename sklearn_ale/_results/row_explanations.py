@@ -6,12 +6,12 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from .._checks import check_choice, check_count, check_target
 from .._core.stats import Array
 from .._data.column import is_missing, object_array
 from .._data.containers import make_frame
 from .._data.features import WEEKDAYS, AxisMeaning
 from .._data.zones import find_zone, to_local
-from .._options import check_choice, check_count, check_target
 from .._outputs import output_position
 from .base import OnScale
 from .tables import Columns, as_frame, format_cell

@@ -7,10 +7,10 @@ from typing import NamedTuple, get_args
 import numpy as np
 from scipy.special import ndtri
 
+from .._checks import check_choice, check_level, warn
 from .._core import refits
 from .._core.links import apply_link, invert_link
 from .._core.stats import Array, ratio
-from .._options import check_choice, check_level, warn
 from .._params import Units
 from .effect import Effect, band_factors
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import check_target, draw_seed
 from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
@@ -18,7 +19,6 @@ from .._model.columns import check_columns
 from .._model.index_labels import with_index, with_suitable_index
 from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
 from .._model.response import MARGIN, Response
-from .._options import check_target, draw_seed
 from .._outputs import output_position
 from .._params import CommonParams
 from .._trees.engine import NumbaLoader

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 from joblib import cpu_count
 
+from .._checks import warn
 from .._data.terms import Term, describe
 from .._model.estimators import final_adapter, is_at_zero_offset
 from .._model.index_labels import refuse_lost_labels
 from .._model.noise import REPEATED_ROWS, noise_notes
 from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
 from .._model.scratch import Scratch
-from .._options import warn
 from .._trees.model import TreeModel
 from .._trees.tree_backend import TreeBackend, refusal
 from .inputs import Inputs

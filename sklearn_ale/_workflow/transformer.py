@@ -17,6 +17,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._checks import warn
 from .._core.stats import Array
 from .._data.column import MAX_LEVELS
 from .._data.containers import as_table, is_frame, undefined_rows
@@ -29,7 +30,6 @@ from .._model.estimators import predict
 from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
 from .._model.fitting import fit_clone
 from .._model.members import fresh_clone
-from .._options import warn
 from .._params import (
     ALEMethod,
     ALEParams,

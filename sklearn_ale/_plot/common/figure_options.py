@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, get_ar
 
 from numpy.typing import NDArray
 
+from ..._checks import check_choice, check_count
 from ..._data.features import AxisMeaning, WithAxes
-from ..._options import check_choice, check_count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

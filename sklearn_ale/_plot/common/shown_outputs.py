@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._checks import check_target
 from ..._core.stats import Array
-from ..._options import check_target
 from ..._outputs import output_position
 from ..._results.base import OnScale
 

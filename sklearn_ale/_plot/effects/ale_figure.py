@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..._options import warn
+from ..._checks import warn
 from ..._results.effect import Effect
 from ..._results.slices import joint_effect
 from ..._results.units import out_of_range_note

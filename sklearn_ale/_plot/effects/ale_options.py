@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..._options import check_choice, check_level
+from ..._checks import check_choice, check_level
 from ..._params import Terms, Units
 from ..common.figure_options import FigureOptions, Keywords
 
