@@ -25,7 +25,12 @@ _RULE_WIDTH = 0.38  # of the figure's
 def draw_comparison(
     comparison: ModelComparison, max_terms: int, options: Mapping[str, Any]
 ) -> ALEDisplay:
-    """Draw a comparison with ``ALEDisplay.plot``'s options, and return that display."""
+    """Draw a comparison with ``ALEDisplay.plot``'s options, and return that display.
+
+    The display has the ``max_terms`` terms that changed most, unless ``options`` names
+    ``features``. The segments' bars stand above it, in ``segments_ax_``. That is
+    ``None`` if there are no segments, or if ``options`` has an ``ax``.
+    """
     check_count(max_terms, "max_terms")
     effects, terms = comparison.effects, comparison._ranked_terms()[:max_terms]
     terms = [key for key in terms if pooled_importance(effects[key])] or terms
@@ -67,7 +72,11 @@ def draw_comparison(
 
 
 def _draw_segments(ax: Axes, comparison: ModelComparison, labels: Any) -> None:
-    """Draw a bar for each segment's mean, with a ring at the mean of the other rows."""
+    """Draw a bar for each segment's mean, with a ring at the mean of the other rows.
+
+    Each bar has a 95% interval, and is named by its rule and its share of the rows.
+    ``labels`` maps a column to its text in those rules, or is ``None``.
+    """
     segments, places = comparison.segments, np.arange(len(comparison.segments))
     ax.use_sticky_edges = False  # or a ring at zero would be cut in half
     ax.barh(

@@ -168,6 +168,7 @@ def _tick_labels(names: list[str], *, has_two_lines: bool) -> list[str]:
 
 
 def _is_long_pair(name: str) -> bool:
+    """Tell whether a term's name is a pair's, "a × b", too long for one line."""
     return _PAIRED in name and len(name) > _NAME_CHARACTERS
 
 
@@ -190,7 +191,9 @@ def _draw_spread(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artis
 def _write_values(ax: Axes, bars: Bars, names: list[str], y: Array) -> list[Artist]:
     """Write each value just beyond its bar, and return those texts.
 
-    All get the number of decimals that gives the largest three digits.
+    ``y`` has the height of the bar of each of ``names``. A text stands to the right of
+    zero, the bar, its interval and its dots. All get the number of decimals that gives
+    the largest three digits, or two digits each if that is over six decimals.
     """
     values = [bars.values[name] for name in names]
     largest = np.abs(np.nan_to_num(values)).max(initial=0) or 1.0

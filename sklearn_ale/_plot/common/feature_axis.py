@@ -95,7 +95,11 @@ class FeatureAxis:
         time_zone: str | None,
         columns: ColumnOptions,
     ) -> None:
-        """Take the feature's name, and a ``sample`` of values that spans its range."""
+        """Take the feature's name, and a ``sample`` of values that spans its range.
+
+        ``levels`` are in the order of drawing, or ``None`` for numbers and times.
+        ``time_zone`` names that of dates. ``columns`` gives the label and the scale.
+        """
         self.name, self.levels = name, levels
         self.zone = None if time_zone is None else find_zone(time_zone) or UTC
         self.label, self.meaning = visible(columns.label(name)), columns.meaning(name)
@@ -126,7 +130,10 @@ class FeatureAxis:
         return values.astype(float)
 
     def words(self, values: Array) -> list[str]:
-        """Return each value as a legend writes it: a number, date, weekday or level."""
+        """Return each value as a legend writes it: a number, date, weekday or level.
+
+        Numbers get four digits, or ten if two would then look alike.
+        """
         if self.levels is None and self.zone is not None:
             return list(np.datetime_as_string(values, "m", self.zone))  # type: ignore[call-overload, unused-ignore]
         if self.levels is not None or self.kind == "M":
@@ -136,7 +143,10 @@ class FeatureAxis:
         return short if len(set(short)) == len(at) else [*map(self._number_text, at)]
 
     def _number_text(self, x: float, digits: int = 10) -> str:
-        """Return a coordinate as "Tue", "14:30" or "1,250", by the feature's kind."""
+        """Return a coordinate as "Tue", "14:30" or "1,250", by the feature's kind.
+
+        A number that is not whole is rounded to ``digits`` significant digits.
+        """
         if self.meaning.kind == "weekday":
             return _WEEKDAYS[round(x) % 7]
         if self.meaning.kind == "hour":
@@ -151,13 +161,15 @@ class FeatureAxis:
 
     @property
     def has_too_many_levels(self) -> bool:
+        """Whether the feature has levels, and more than ``MAX_LEVELS`` of them."""
         return self.levels is not None and len(self.levels) > MAX_LEVELS
 
     def keep_extremes(self, means: Array, n_rows: Array) -> None:
-        """Keep only the levels of lowest and highest ``means``, sorted, and say so.
+        """Keep the ``N_EXTREMES`` levels of lowest ``means``, and as many of highest.
 
-        Both arrays are (n_levels,). Only well-filled levels are candidates, since the
-        extremes of all would be those that rest on a single row.
+        They are sorted by mean, and ``selection`` says so in words. Both arrays are
+        (n_levels,). Only levels of ``_WELL_FILLED`` rows or more are candidates, if
+        there are enough, since the extremes of all would rest on single rows.
         """
         assert self.levels is not None
         n_rows = np.round(n_rows, 6)
@@ -179,7 +191,8 @@ class FeatureAxis:
     def has_long_tail(self, points: Array) -> bool:
         """Tell whether a linear axis would squeeze most rows into a small part of it.
 
-        ``points`` are the sorted coordinates of a quantile grid.
+        ``points`` are the sorted coordinates of a quantile grid. It is false for a
+        cyclic feature, and for a grid of very few points.
         """
         if len(points) <= _FEW_POINTS or self.meaning.period:
             return False
@@ -242,7 +255,9 @@ class FeatureAxis:
     def _cycle_ticks(self, points: Array) -> Array:
         """Return ticks at each step of a short cycle, or at the quarters of a long one.
 
-        There are none for other features, or if ordinary ticks would serve better.
+        They span the sorted coordinates ``points``. A short cycle is of integers, with
+        a period up to ``_SHORT_CYCLE``; any other needs a period that 4 divides. The
+        array is empty otherwise, or if it would hold only one tick.
         """
         period = self.meaning.period or 0
         is_short = period <= _SHORT_CYCLE and period % 1 == 0 and self.kind in "iu"
@@ -294,7 +309,7 @@ def _find_origin(sample: Array) -> Any:
 def level_labels(name: str, levels: Array) -> list[str]:
     """Return a short, distinct text for each level of the feature ``name``.
 
-    The names of one-hot columns lose the prefix that they share.
+    If all start with ``name`` and "_", as one-hot columns do, they lose that.
     """
     uses = Counter(map(str, levels))
     labels = [  # the text "1" is quoted beside the number 1
@@ -350,7 +365,10 @@ def panel_size(x: FeatureAxis, y: FeatureAxis | None = None) -> Size:
 
 
 def _extra_lines(feature: FeatureAxis, length: float) -> float:
-    """Return the inches that a label takes beyond one line, in a panel this long."""
+    """Return the inches that a feature's axis label takes beyond its first line.
+
+    The label is wrapped to a panel of ``length`` inches.
+    """
     inch = POINTS_PER_INCH * font_scale()
     text = " ".join([feature.label, *feature.units])
     n_breaks = wrap(text, (length - _LABEL_ROOM) * inch).count("\n")

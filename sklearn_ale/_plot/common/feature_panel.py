@@ -58,7 +58,8 @@ class FeaturePanel(Panel):
         """Return the ``FeatureAxis`` by which to place values along ``side``.
 
         That is ``wanted``, unless an earlier plot of this term has set one here or on a
-        shared axis. Then it is the earlier one, with any new levels appended.
+        shared axis. Then it is the earlier one, with any new levels appended. It raises
+        if one has levels and the other numbers, or if a shared axis has other levels.
         """
         known = [self, *(p for p in self._tied_features(side) if p.key == self.key)]
         found = (p.feature_axes[side] for p in known if side in p.feature_axes)
@@ -126,12 +127,19 @@ class FeaturePanel(Panel):
         """Place the artists whose position depends on the scale or on the limits."""
 
     def in_strip(self, shares: Any, side: Side = "x") -> Array:
-        """Return data coordinates within a strip, from its start (0) to its end (1)."""
+        """Return the data coordinates of ``shares`` of the strip for missing values.
+
+        A share runs from the strip's start (0) to its end (1). The result is an array,
+        even for one share.
+        """
         ends = self.strip if side == "x" else self.strip_y
         return self.from_scale(side, np.interp(np.atleast_1d(shares), (0, 1), ends))
 
     def keep_out_of_strip(self, artists: Iterable[Artist | None]) -> None:
-        """Clip artists where ``percentiles`` ends the view, before the strip begins."""
+        """Clip artists where ``percentiles`` ends the view, before the strip begins.
+
+        Nothing is done unless the x axis is cut and has a strip for missing values.
+        """
         if self.has_missing and "x" in self.windows:
             box = Bbox.from_extents(0, 0, 1 / (1 + _STRIP), 1)
             for artist in filter(None, artists):
@@ -146,7 +154,10 @@ class FeaturePanel(Panel):
         return self.axis(side).get_transform().inverted().transform(np.asarray(places))
 
     def shown_range(self, side: Side) -> tuple[float, float]:
-        """Return the first and last grid point in view, in scaled coordinates."""
+        """Return the first and last grid point in view, in scaled coordinates.
+
+        Both are 0 if there is no point to show.
+        """
         points = self._valid_points(side)
         low, high = self.to_scale(side, points[[0, -1]]) if len(points) else (0.0, 0.0)
         return low, high
@@ -183,7 +194,11 @@ class FeaturePanel(Panel):
         return [panel for panel in tied if side in panel.feature_axes]
 
     def _shown_points(self, side: Side) -> Array:
-        """Return the sorted grid points of all panels on this axis, cut to the view."""
+        """Return the sorted grid points of all panels on this axis, cut to the view.
+
+        They are distinct, and in data coordinates. A point beyond the range that
+        ``percentiles`` shows is moved to its end.
+        """
         parts = []
         for panel in self._tied_features(side):
             points, window = panel.points.get(side, _NO_POINTS), panel.windows.get(side)
@@ -260,7 +275,11 @@ class FeaturePanel(Panel):
             self._draw_usual(side, usual)
 
     def _extent(self, side: Side) -> tuple[float, float]:
-        """Return the ends of an axis without its strip, in scaled coordinates."""
+        """Return the ends of an axis without its strip, in scaled coordinates.
+
+        The strip is the part for missing values. Levels get half a step at each end,
+        and numbers ``padded_range``, which is widened if it is a single point.
+        """
         if (levels := self.feature_axes[side].levels) is not None:
             return -0.5, max(len(levels), 1) - 0.5
         low, high = self.padded_range(side)
@@ -268,7 +287,11 @@ class FeaturePanel(Panel):
         return low - pad, high + pad
 
     def _label(self, side: Side, notes: list[str]) -> None:
-        """Label an axis with its feature, then ``notes`` and its scale in brackets."""
+        """Label an axis with its feature, then ``notes`` and its scale in brackets.
+
+        Only the quantile and symmetric log scales are named. If the caller has labelled
+        the axis, the caption names them instead.
+        """
         name, scale = (
             self.feature_axes[side].label,
             _SCALE_NAMES.get(self._scales[side]),
@@ -284,7 +307,10 @@ class FeaturePanel(Panel):
         return self.has_missing if side == "x" else self.has_missing_y
 
     def _draw_strip(self, side: Side, start: float, end: float) -> None:
-        """Shade and name a strip between two scaled coordinates, and keep its ends."""
+        """Shade and name the strip for missing values, and keep its ends.
+
+        ``start`` and ``end`` are in scaled coordinates.
+        """
         setattr(self, "strip" if side == "x" else "strip_y", (start, end))
         low, high = self.in_strip([0, 1], side)
         box = ((low, 0), high - low, 1) if side == "x" else ((0, low), 1, high - low)
@@ -296,11 +322,15 @@ class FeaturePanel(Panel):
         ]
 
     def _name_strip(self, side: Side) -> Artist:
-        """Return the new word "missing", in the top of the strip."""
+        """Write "missing" in the strip's top or right end, and return that text."""
         return self._write_along(side, "missing", self.in_strip(1, side)[0], "right")
 
     def _draw_usual(self, side: Side, at: float) -> None:
-        """Mark the value at which a follower is just what its lead would suggest."""
+        """Draw a dotted line named "usual" at the coordinate ``at``, if it is in view.
+
+        A view may show a column relative to another, its lead. At this value the column
+        is just what its lead would suggest.
+        """
         low, high = sorted(self.axis(side).get_view_interval())
         if low <= at <= high:
             draw = self.ax.axvline if side == "x" else self.ax.axhline
@@ -308,7 +338,11 @@ class FeaturePanel(Panel):
             self.decorations += [line, self._write_along(side, "usual", at, "left")]
 
     def _write_along(self, side: Side, text: str, at: float, align: str) -> Artist:
-        """Return a new small text by the coordinate ``at``, at the top or right."""
+        """Write a small, unturned text by the data coordinate ``at``, and return it.
+
+        On x it hangs from the panel's top, with its ``align`` edge ("left" or "right")
+        at ``at``. On y it stands above ``at`` at the right, whatever ``align`` is.
+        """
         place: Style = {"ha": align, "va": "top"}
         xy, offset = (at, 1.0), (2 if align == "left" else -1, -2)
         if side == "y":

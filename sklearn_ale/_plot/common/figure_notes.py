@@ -35,7 +35,10 @@ _NOTES_ATTRIBUTE = "_sklearn_ale_notes"  # of a figure
 
 
 def notes_of(figure: Figure | SubFigure) -> "FigureNotes":
-    """Return the ``FigureNotes`` kept on a figure: new ones if it has no panels."""
+    """Return the ``FigureNotes`` kept on a figure.
+
+    New ones are made and kept if it has none, or has been cleared since.
+    """
     notes = getattr(figure, _NOTES_ATTRIBUTE, None)
     # If none of their Axes is left, the figure has been cleared since.
     if notes is None or set(notes.axes()).isdisjoint(figure.axes):
@@ -102,7 +105,8 @@ class FigureNotes:
         """Tell whether the notes may stand around the panels, and arrange for a layout.
 
         They may if the figure holds nothing but these panels, and its owner has not
-        placed them by hand.
+        placed them by hand. Such a figure gets a constrained layout if it has no engine
+        and one grid.
         """
         figure = self.figure
         if not isinstance(figure, Figure) or set(figure.axes) - set(self.axes()):
@@ -164,7 +168,11 @@ class FigureNotes:
         return _name(legend, labels, title)
 
     def _draw_caption(self, *, above_figure: bool) -> None:
-        """Write the caption as the figure's title, or above the first panel."""
+        """Write the caption as the figure's title, or above the first panel.
+
+        It is the title only with ``above_figure``, and if the figure has none yet.
+        Nothing is written if there are no sentences.
+        """
         self._is_caption_above = above_figure
         if not (parts := self._sentences()):
             return
@@ -188,7 +196,11 @@ class FigureNotes:
         self._artists.append(self.caption)
 
     def _sentences(self) -> list[str]:
-        """Return the caption's sentences, each once."""
+        """Return the caption's sentences, each once.
+
+        They come from the grids that show a caption: first their own, then their hints
+        if the notes stand around the panels, then their panels' remarks.
+        """
         grids = [grid for grid in self.grids if grid.shows_caption]
         sentences = {key: s for grid in grids for key, s in grid.caption.items()}
         if self._is_caption_above:
@@ -299,7 +311,10 @@ class _LegendRoom(Artist):
         self.set_clip_on(False)
 
     def get_tightbbox(self, renderer: Any = None) -> Bbox | None:
-        """Return a box of the legend's height under the Axes, for a tight layout."""
+        """Return a box of the legend's height under the Axes, for a tight layout.
+
+        It is in pixels, and ``None`` under any other layout.
+        """
         ax: Any = self.axes
         if not isinstance(ax.figure.get_layout_engine(), TightLayoutEngine):
             return None
@@ -342,7 +357,7 @@ def _has_default_layout(figure: Figure) -> bool:
 
 
 def _series_keys(grid: PanelGrid) -> list[tuple[Section, str]]:
-    """Return the keys of those of a grid's legend entries that name a series."""
+    """Return the ``(section, label)`` of each legend entry that names a series."""
     return [key for key in grid.entries if key[0] == Section.SERIES]
 
 
@@ -357,8 +372,8 @@ def _listed(
 ) -> tuple[list[Artist], list[str]]:
     """Return a legend's handles and their labels, in the order of the sections.
 
-    Labels are wrapped to ``width`` points. Series beyond ``max_series`` are replaced by
-    one entry that counts them.
+    Labels are wrapped to ``width`` points, or less. Series take at most ``max_series``
+    entries: if there are more, the last reads "and 5 more".
     """
     listed = [(entries[key], key[1]) for key in sorted(entries, key=lambda k: k[0])]
     n_series = sum(key[0] == Section.SERIES for key in entries)
@@ -371,7 +386,7 @@ def _listed(
 
 
 def _count_columns(labels: Sequence[str], width: float) -> int:
-    """Return the most columns in which these labels fit ``width`` points."""
+    """Return the most legend columns that fit ``width`` points: at least 1."""
     rc, size = mpl.rcParams, _legend_font()
     gaps = rc["legend.handlelength"] + rc["legend.handletextpad"]
     gaps += rc["legend.columnspacing"]

@@ -126,12 +126,15 @@ class ColumnOptions:
     def of(
         cls, options: BaseOptions, terms: Collection[tuple[Hashable, WithAxes]]
     ) -> Self:
-        """Return the options for some results, each with the term that it is of."""
+        """Return the options for ``terms``: pairs of a term and its result."""
         meanings = (meaning for _, result in terms for meaning in result.meanings)
         return cls(options, [(t, result.features) for t, result in terms], meanings)
 
     def by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
-        """Return the caller's mapping with features' names in place of positions."""
+        """Return the caller's mapping with features' names in place of positions.
+
+        Every other key becomes its ``str``.
+        """
         return {self._names.get(key, str(key)): item for key, item in mapping.items()}
 
     def meaning(self, name: str) -> AxisMeaning:
@@ -143,7 +146,10 @@ class ColumnOptions:
         return self.meaning(name).label(self.labels)
 
     def term_label(self, names: Sequence[str]) -> str:
-        """Return the labels of a set of features, with commas between them."""
+        """Return the labels of a set of features, with commas between them.
+
+        Among several, a label that names other columns too is put in brackets.
+        """
         # A label with a comma of its own would run into the next.
         return ", ".join(
             f"({self.label(name)})"

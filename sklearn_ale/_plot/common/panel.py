@@ -20,7 +20,7 @@ _LABEL_OVERHANG = 1.1  # a label of one line may be this much longer than its ax
 
 
 def panel_on(ax: Axes) -> "Panel | None":
-    """Return the panel that an Axes holds, unless it has been cleared since."""
+    """Return an Axes's panel, or ``None`` if it has none or was cleared since."""
     panel: Panel | None = getattr(ax, PANEL_ATTRIBUTE, None)
     return panel if panel is not None and panel.token in ax.artists else None
 
@@ -43,7 +43,10 @@ class Panel:
 
     @classmethod
     def at(cls, grid: PanelGrid, index: int) -> Self:
-        """Return the panel on a grid's Axes: an earlier display's, or a new one."""
+        """Return the panel on ``grid.used[index]``: an earlier display's, or a new one.
+
+        It raises if the earlier one is not of this class.
+        """
         ax = grid.used[index]
         if (panel := panel_on(ax)) is None:
             panel = cls(ax, grid.keys[index], grid)

@@ -55,12 +55,15 @@ class PanelGrid:
         self.history: list[object] = []  # what displays leave for those that overlay
 
     def next_style(self, colors: Colors = None, *, dashed: bool = False) -> Style:
-        """Return ``series_style`` for one more series in this grid."""
+        """Count one more series in this grid, and return its ``series_style``."""
         self.n_styles += 1
         return series_style(self.n_styles - 1, colors, dashed=dashed)
 
     def left_of(self, ax: Axes) -> Axes | None:
-        """Return the grid's Axes just to the left of ``ax``, if there is one."""
+        """Return the grid's Axes just to the left of ``ax``, or ``None``.
+
+        It is always ``None`` if ``axes`` has one dimension.
+        """
         i = next(i for i, other in enumerate(self.axes.flat) if other is ax)
         starts_row = self.axes.ndim < 2 or i % self.axes.shape[1] == 0
         return None if starts_row else self.axes.flat[i - 1]
@@ -85,6 +88,7 @@ class PanelGrid:
         """Return the artists in an object array of the shape of ``axes``.
 
         It has one more axis if any panel has several, and ``None`` in empty places.
+        ``per_panel`` has a list of artists for each used Axes.
         """
         depth = max([1, *map(len, per_panel)])
         table = np.full((self.axes.size, depth), None, dtype=object)

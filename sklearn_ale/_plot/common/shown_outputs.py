@@ -27,11 +27,11 @@ class ShownOutput:
     shift: float = 0.0
 
     def change(self, values: Array) -> Array:
-        """Return this output's part of centred effects (n_outputs, ...)."""
+        """Return ``sign * values[index]``, of centred effects (n_outputs, ...)."""
         return self.sign * values[self.index]
 
     def level(self, values: Array) -> Array:
-        """Return this output's part of responses (n_outputs, ...)."""
+        """Return ``shift + sign * values[index]``, of responses (n_outputs, ...)."""
         return self.shift + self.change(values)
 
 
@@ -73,7 +73,7 @@ def strongest_outputs(
 def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
     """Return the caption's sentence on the outputs that are not drawn.
 
-    It is "" if all are drawn, or only one.
+    ``outputs`` are those that are drawn. It is "" if they are all, or only one.
     """
     n_outputs = len(result.output_names)
     if len(outputs) in (1, n_outputs):
@@ -96,7 +96,8 @@ def quantity(
 ) -> str:
     """Return the words for what is shown, such as "log-odds of >50K".
 
-    The output is named if only one is drawn. ``scale`` replaces the result's own.
+    The output is named if only one is drawn, and it is a class or one of several
+    outputs. ``scale`` replaces the result's own word, here "log-odds".
     """
     is_named = result.classes is not None or len(result.output_names) > 1
     suffix = f" of {outputs[0].label}" if is_named and len(outputs) == 1 else ""

@@ -106,7 +106,10 @@ def light_grid(ax: Axes, side: Literal["x", "y", "both"]) -> None:
 def add_colorbar(
     ax: Axes, mappable: ScalarMappable, label: str, **options: Any
 ) -> Colorbar:
-    """Return a new colour bar at the right of ``ax``, with its label wrapped to fit."""
+    """Return a new colour bar at the right of ``ax``, with its label wrapped to fit.
+
+    ``options`` go to ``Figure.colorbar``.
+    """
     # An inset belongs to its panel, so the other panels of the column keep their width.
     colorbar = ax.figure.colorbar(
         mappable, cax=ax.inset_axes(_COLORBAR_BOX), ticks=MaxNLocator(6), **options

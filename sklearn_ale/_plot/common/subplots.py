@@ -41,8 +41,9 @@ def order_panels(
 ) -> list[Hashable]:
     """Return the panels' keys in the order in which to draw them.
 
-    That is strongest first, or as given if ``strengths`` is ``None``. But an overlay
-    on a display of the same terms takes that display's order.
+    That is strongest first, or as given if ``strengths`` is ``None``. But an overlay on
+    a display of the same terms takes that display's order. ``strengths`` maps each key
+    to a number, such as its importance.
     """
     axes = getattr(ax, _SUBDIVISION_ATTRIBUTE, ax)
     used = [
@@ -70,7 +71,9 @@ def open_grid(
 
     A key names what a panel shows, so that only like is overlaid on like. ``sizes``,
     one for each key, matter only where ``ax`` is ``None`` and a figure is made here.
-    That figure is closed if the block raises.
+    That figure is closed if the block raises. ``legend`` and ``caption`` say whether
+    this grid's are drawn. On the very Axes of an earlier display, the grid is that
+    display's.
     """
     n_cols = min(n_cols, len(keys))
     grid = _new_grid(sizes, n_cols) if ax is None else _grid_on(ax, keys, n_cols)
@@ -122,7 +125,12 @@ def _fill(figure: Figure | SubFigure, spec: GridSpecBase, n_panels: int) -> Arra
 
 
 def _grid_on(ax: Any, keys: Sequence[Hashable], n_cols: int) -> PanelGrid:
-    """Return a grid on the caller's Axes: the one that they have, or a new one."""
+    """Return a grid on the caller's Axes: the one that they have, or a new one.
+
+    One fresh Axes is divided if there are several ``keys``, into at most ``n_cols``
+    columns. Otherwise it raises unless there is an Axes for each key, which is free or
+    holds that key.
+    """
     if isinstance(ax, Axes):
         if (divided := getattr(ax, _SUBDIVISION_ATTRIBUTE, None)) is not None:
             return _grid_on(divided, keys, n_cols)

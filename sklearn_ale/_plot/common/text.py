@@ -69,7 +69,8 @@ def shorten(labels: Sequence[str], n_characters: int) -> list[str]:
     """Return the labels on one line each, cut with "…" to about ``n_characters``.
 
     A long label loses its middle. Where several would then look alike, each keeps its
-    start and the place at which they begin to differ.
+    start and the place at which they begin to differ. The results are distinct wherever
+    the lines are, if need be by a " (2)".
     """
     lines = [" ".join(label.splitlines()) for label in labels]
     tail = n_characters // 2
@@ -111,7 +112,10 @@ def distinct(labels: Sequence[str]) -> list[str]:
 
 
 def percent(share: float) -> str:
-    """Return a share as "42%", with a decimal where it would round up to 100%."""
+    """Return a share as "42%", or with a decimal if it is between 99% and 100%.
+
+    A share that is less than 1 by more than rounding is at most "99.9%".
+    """
     if 0.99 < share < 1 - 1e-9:
         return f"{min(share, 0.999):.1%}"
     return f"{share:.0%}"

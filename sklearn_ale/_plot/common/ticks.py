@@ -59,7 +59,8 @@ class QuantileScale(FuncScale):
 def _interpolate(values: Any, xp: Array, fp: Array) -> Array:
     """Return ``np.interp(values, xp, fp)``, continued beyond the ends.
 
-    It goes on at the mean slope, so that an axis is padded as a linear one would be.
+    It goes on at the slope of the line from the first point to the last, so that an
+    axis is padded as a linear one would be.
     """
     values = np.asarray(values, dtype=float)
     beyond = values - np.clip(values, xp[0], xp[-1])
@@ -78,7 +79,10 @@ class PlainFormatter(Formatter):
 
 
 def group_digits(axis: Axis, values: Array) -> None:
-    """Write a linear axis's long numbers with commas, unless it has its own format."""
+    """Write a linear axis's long numbers with commas, unless it has its own format.
+
+    It does so if the largest of ``values`` in size is from 10,000 to under 1e9.
+    """
     if axis.isDefault_majfmt and _LONG_NUMBER <= np.abs(values).max() < _HUGE_NUMBER:
         axis.set_major_formatter(PlainFormatter())
 
@@ -161,7 +165,8 @@ class NumberLocator(_CachedLocator, MaxNLocator):
 def _even_ticks(low: float, high: float, n_steps: int, integer: bool) -> Array:
     """Return round, evenly spaced ticks that cover a range in at most ``n_steps``.
 
-    They are cached, since a layout asks again for each size that it tries.
+    They are cached, since a layout asks again for each size that it tries. With
+    ``integer`` they are whole, if the range holds two whole numbers.
     """
     locator = MaxNLocator(n_steps, steps=_STEPS, integer=integer)
     return np.asarray(locator.tick_values(low, high))
@@ -211,7 +216,8 @@ def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
     """Yield ``(is_fine, numbers)``: ever less round numbers near the ``probes``.
 
     First come 0 and 1, 2 and 5 times the powers of ten, then numbers of one digit, of
-    two, and so on. ``is_fine`` is true from two digits on.
+    two, and so on. ``is_fine`` is true from two digits on. ``probes`` are values spread
+    along the axis, and ``numbers`` is an array.
     """
     probes = probes[probes != 0]
     powers = np.sign(probes) * 10 ** np.floor(np.log10(np.abs(probes)))

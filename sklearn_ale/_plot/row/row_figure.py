@@ -106,7 +106,11 @@ def draw(result: RowExplanations, options: RowPlotOptions) -> dict[str, Any]:
 def _feature_texts(
     result: RowExplanations, row: int, options: RowPlotOptions
 ) -> list[str]:
-    """Return "age = 52" for each feature, marked if the value is outside X's range."""
+    """Return a text such as "age = 52" for each feature of one explained row.
+
+    They are in the result's order, and a long one has two lines. A view's text names
+    its other columns too. " *" follows a value that ``result.outside`` marks.
+    """
     terms = zip(result._keys, zip(result.term_names, strict=True), strict=True)
     given = ColumnOptions(options, list(terms)).by_name(options.labels or {})
     names = [
@@ -164,7 +168,7 @@ def _waterfall(
 
     The features with the largest absolute values come first. Those that do not fit in
     ``max_bars`` are summed in the last bar. The base value and the prediction come with
-    them.
+    them. ``texts`` has the label of each feature, in the result's order.
     """
     values, curves = (
         output.change(a)[row] for a in (result.values, result.from_curves)
@@ -189,6 +193,7 @@ def _waterfall(
 
 
 def _size(fall: _Waterfall) -> Size:
+    """Return the size of a panel that fits a waterfall's bars and their texts."""
     names = max(text_width(text, "small") for text in fall.texts)
     height = min(_MAX_HEIGHT, 0.8 + _PITCH * (len(fall.texts) + 2))
     return Size(_BARS_WIDTH, height, beside=max(names, 60) / POINTS_PER_INCH + 0.6)
@@ -201,7 +206,11 @@ def _caption(
     first: _Waterfall,
     name: str | None,
 ) -> str:
-    """Return the sentence that names the row and, for one output, its prediction."""
+    """Return the sentence that names the row and, for one output, its prediction.
+
+    ``first`` is the waterfall of ``outputs[0]``. If ``name`` is ``None``, the row is
+    called by its position in X, or else among the explained rows.
+    """
     if name is None and result.positions is not None:
         name = f"Row {result.positions[row]:,} of X"
     elif name is None:
@@ -215,7 +224,11 @@ def _caption(
 
 
 def _numbers(values: list[float], fall: _Waterfall, sign: str = "") -> list[str]:
-    """Return numbers with the decimals that give the longest bar three digits."""
+    """Return ``values`` as texts, with the decimals that give the longest bar 3 digits.
+
+    Where the bars are tiny or huge, each value gets three significant digits instead. A
+    ``sign`` of "+" writes one before positive values.
+    """
     largest = np.abs(fall.values).max() or abs(fall.base) or 1.0
     digits = max(0, 2 - int(np.floor(np.log10(largest))))
     if digits > 6 or largest >= 1e12:
@@ -233,7 +246,10 @@ class WaterfallPanel(Panel):
     """
 
     def draw(self, fall: _Waterfall, options: RowPlotOptions) -> Artists:
-        """Draw the waterfall, add to the grid's legend, and return its artists."""
+        """Draw the waterfall, add to the grid's legend, and return its artists.
+
+        They are lists under "bars_" and "error_bars_", with one item or none.
+        """
         ax, ends, y = self.ax, fall.ends, np.arange(len(fall.values))
         starts, levels = ends - fall.values, [fall.base, *ends]
         looks = [_bar_style(value >= 0) for value in fall.values]
@@ -268,7 +284,11 @@ class WaterfallPanel(Panel):
         return {"bars_": [bars], "error_bars_": errors}
 
     def _draw_errors(self, fall: _Waterfall, level: float | None) -> list[Artist]:
-        """Draw each part's interval around its bar's end, and return what was drawn."""
+        """Draw each part's interval around its bar's end, and name it in the legend.
+
+        Return a list of the one collection of lines. It is empty, and nothing is drawn,
+        if the confidence ``level`` is ``None`` or any standard error is unknown.
+        """
         if level is None or not np.isfinite(fall.std_error).all():
             return []
         half, y = ndtri(0.5 + level / 2) * fall.std_error, np.arange(len(fall.values))
@@ -280,6 +300,7 @@ class WaterfallPanel(Panel):
         return [lines]
 
     def _draw_curve_marks(self, x: Array) -> None:
+        """Mark where each bar would end by its feature's curve alone: at ``x``."""
         look: Style = {"marker": "d", "markersize": 4.5, "linestyle": "none"}
         look |= {"color": ink(DARK), "markerfacecolor": ink(0), "markeredgewidth": 0.8}
         # Below the bar's middle, which the error bar takes.
@@ -320,7 +341,10 @@ class WaterfallPanel(Panel):
 
 
 def _bar_style(is_rising: bool) -> Style:
-    """Return a bar's colour, as surfaces colour that sign; in greys, a hatch too."""
+    """Return a bar's keywords: the colour that surfaces give its sign.
+
+    In a style of greys, all bars have one colour, and falling ones are hatched.
+    """
     if is_monochrome():
         return {"color": ink(MEDIUM), "hatch": "" if is_rising else "///"}
     return {"color": diverging_colormap()(0.8 if is_rising else 0.2)}
