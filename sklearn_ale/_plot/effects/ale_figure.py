@@ -58,7 +58,10 @@ def draw_effects(
 
 
 def _check_overlay(grid: PanelGrid, plan: FigurePlan) -> None:
-    """Refuse, before anything is drawn, a surface that would hide an earlier one."""
+    """Refuse, before anything is drawn, a surface that would hide an earlier one.
+
+    That is a pair that cannot be drawn as contour lines, on an Axes with a surface.
+    """
     for ax, panel in zip(grid.used, plan.panels, strict=False):
         if isinstance(panel_on(ax), SurfacePanel) and not can_outline(panel.effect):
             raise ValueError(
@@ -133,7 +136,11 @@ def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:
 def _draw_main(
     panel: CurvePanel, wanted: PanelPlan, series: list[Series], plan: FigurePlan
 ) -> Artists:
-    """Draw a main effect, as a curve for each member and output; return the artists."""
+    """Draw a main effect, as a curve for each member and output; return the artists.
+
+    ``wanted`` is the panel's plan, and ``series`` are all of this call's. Regions get a
+    curve each, and a legend within the panel.
+    """
     options, term = plan.options, wanted.term
     are_regions = wanted.regions is not None
     held = [one for one in series if one.member in wanted.members]
@@ -216,7 +223,11 @@ def _draw_pair(
 
 
 def _pair_title(series: Series, n_series: int, n_left_out: int) -> str:
-    """Return a pair's title: its series if there are several, and rows left out."""
+    """Return a pair's title: up to two lines, or "".
+
+    The first is the series' label, if ``n_series`` is over 1. The second counts the
+    ``n_left_out`` rows with a missing value, if there are any.
+    """
     lines = [series.label if n_series > 1 else None]
     if n_left_out:
         lines.append(f"{n_left_out:,} rows with a missing value left out")

@@ -36,11 +36,11 @@ class Share:
 def share_of(
     member: Member, drawn: Sequence[Hashable], columns: ColumnOptions
 ) -> Share:
-    """Return the R² that the caption quotes for a member, with what it must add.
+    """Return a ``Share``: the R² that the caption quotes for a member, and its notes.
 
-    The R² is the share of the model's variance that the member's terms show: for its
-    one drawn output, or else for all together. ``drawn`` are the terms that have a
-    panel or a bar.
+    The R² is the share of the model's variance that all the member's computed terms
+    show: for its one drawn output, or else for all together. ``drawn`` are the terms
+    that have a panel or a bar. They set only ``n_computed``, not the R².
     """
     effects, r2 = member.effects, member.effects.r2
     if effects and len(member.outputs) == 1 < len(effects.output_names):
@@ -68,7 +68,10 @@ def shares_of(grid: PanelGrid) -> list[Share]:
 def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
     """Return the caption's first sentence, for all the grids of a figure.
 
-    It reads, for example, "These terms show 93% of the variance of the log-odds".
+    It reads, for example, "These terms show 93% of the variance of the log-odds". With
+    ``has_regions``, its subject is "Without regions, all main effects". It has no share
+    if the response is constant or all terms are pairs. It ends with the limit on the
+    rows of a bin, if they were sampled.
     """
     shares = list(dict.fromkeys(share for grid in grids for share in shares_of(grid)))
     scales = {share.scale for share in shares}
@@ -94,8 +97,9 @@ def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
 def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
     """Return the shares in words: "93%", "93% (old), 88% (new)" or "88% to 93%".
 
-    ``is_alone`` drops the name in brackets. ``by_terms`` adds the terms to it, for a
-    figure whose grids show different ones.
+    The range is for folds, and for more than ``_MAX_LISTED`` shares. ``is_alone`` drops
+    the name in brackets. ``by_terms``, if the shares are of different terms, adds those
+    to the name, or ", one by one," to a range.
     """
     values = [share.r2 for share in shares]
     by_terms &= len({share.terms for share in shares}) > 1
@@ -110,7 +114,10 @@ def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
 
 
 def _percent(r2: float, name: str = "") -> str:
-    """Return "93%" or "93% (name)"; for a negative ``r2``, "none" and its value."""
+    """Return "93%" or "93% (name)", or "none (name, R² = −0.12)" if it is negative.
+
+    A negative ``r2`` that rounds to zero is "0%".
+    """
     is_none = r2 <= -0.005
     notes = ", ".join(filter(None, [name, f"R² = −{-r2:.2f}" * bool(is_none)]))
     return ("none" if is_none else percent(max(r2, 0))) + f" ({notes})" * bool(notes)

@@ -67,7 +67,10 @@ class CountBars:
     def _bars(self) -> tuple[Array, Array, Array]:
         """Return the bars' centres and widths in scaled coordinates, and their weights.
 
-        Each is of shape (n_bars,).
+        Each is of shape (n_bars,). There is one for each level, or for each grid point
+        in view if the rows lie on those or one effect is on a quantile scale. Otherwise
+        they are a histogram of ``_N_BINS`` equal bins. The bar of missing values is not
+        among them.
         """
         panel, feature = self.panel, self.panel.feature_axes["x"]
         grids = [
@@ -122,7 +125,11 @@ class CountBars:
 
 
 def _grid_weights(effect: Effect) -> Array:
-    """Return the weight at each grid point, a cycle's first shared by both ends."""
+    """Return the rows' weight at each grid point of a curve: (n_grid,).
+
+    On a continuous cycle, the last point is the first again. So half the weight of the
+    last interval is moved from the first point to the last.
+    """
     weights = effect.grid_counts
     if effect.meanings[0].period and not is_discrete(effect, 0):
         closing = min(effect.counts[-1] / 2, weights[0])

@@ -138,7 +138,10 @@ class Curve:
             self._draw_mask(ax, self.empty)
 
     def along_axis(self) -> list[Artist | None]:
-        """Return the curve's artists, but for those in the strip for missing values."""
+        """Return the curve's artists, but for those in the strip for missing values.
+
+        The list has ``None`` for each kind that was not drawn.
+        """
         marks = [self.reference_mark, self.mask, self.ice, self.gap, self.observed_band]
         return [self.line, self.band, *self.compared, *marks]
 
@@ -172,11 +175,17 @@ class Curve:
         return self.series.member.relative_size < _MINOR_SIZE
 
     def _shifted(self, ax: Axes, dodge: Affine2D) -> Style:
-        """Return the keywords that move marks sideways: none, unless at levels."""
+        """Return ``{"transform": ...}``, which moves marks sideways by ``dodge``.
+
+        The dict is empty unless the feature has levels.
+        """
         return {"transform": dodge + ax.transData} if self.has_levels else {}
 
     def _at(self, values: Array) -> Array:
-        """Return the curve's row of ``values`` (n_outputs, n_grid), ordered as x."""
+        """Return the curve's row of ``values`` (n_outputs, n_grid), ordered as x.
+
+        Levels that the axis leaves out are dropped.
+        """
         return values[self.series.output.index][self._order]
 
     def _line_style(self, n_points: int) -> Style:
@@ -203,7 +212,8 @@ class Curve:
         """Fill between the two curves of ``band``, and return that artist.
 
         At levels, it is a vertical bar for each, ``width`` points wide. ``pinch`` is
-        the x of the reference, where the band has no width.
+        the x of the reference, where the band has no width. It is ``None`` without a
+        reference.
         """
         x, low, high = self.x, *map(self._at, band)
         if not self.has_levels:
@@ -283,7 +293,11 @@ class Curve:
         ax.add_collection(self.ice)
 
     def _draw_missing(self, ax: Axes, heights: Array) -> None:
-        """Draw the mark of a missing value, which the panel then moves to its strip."""
+        """Draw the mark of a missing value, which the panel then moves to its strip.
+
+        ``heights`` is the effect of a missing value: (n_outputs,). The mark gets an
+        error bar if the curve has a band.
+        """
         i, color = self.series.output.index, self.line.get_color()
         style: Style = {"color": color, "alpha": self.line.get_alpha()}
         marker = self.series.style.get("marker", "D")
@@ -297,7 +311,10 @@ class Curve:
             )
 
     def _reference_at(self, feature: FeatureAxis) -> float | None:
-        """Return the x coordinate of the effect's ``reference``, or ``None``."""
+        """Return the x coordinate of the effect's ``reference``, or ``None``.
+
+        It is ``None`` without a reference, and NaN if the axis has no place for it.
+        """
         if (value := self.effect.reference) is None:
             return None
         values = object_array([value]) if self.has_levels else np.array([value])
@@ -326,7 +343,10 @@ class Curve:
 
 
 def comparison_style(name: str, color: Any) -> Style:
-    """Return the line keywords of a comparison, in ``color`` or else in its own."""
+    """Return the line keywords of a comparison, in ``color`` or else in its own.
+
+    ``name`` is a key of ``COMPARISONS``, and ``color`` may be ``None``.
+    """
     look = COMPARISONS[name]
     return {
         "color": color if color is not None else look.color or ink(DARK),

@@ -120,7 +120,12 @@ class CurvePanel(FeaturePanel):
         self._has_own_legend = True
 
     def make_room_for(self, legend: Legend | None) -> None:
-        """Move the figure's legend to a free corner, and the curves down below it."""
+        """Keep the curves clear of the figure's legend, which stands in this panel.
+
+        It goes to the upper left, and the y limits leave room for it; ``None`` frees
+        that room again. If the panel has a legend of its own, the figure's only goes to
+        the lower right.
+        """
         if self._has_own_legend:
             if legend is not None:
                 legend.set_loc("lower right")
@@ -184,7 +189,11 @@ class CurvePanel(FeaturePanel):
         self.ax.set_xmargin(PADDING)
 
     def fit_y(self, peers: Sequence["CurvePanel"]) -> None:
-        """Take a y scale that holds the curves of its peers, and of tied Axes."""
+        """Set this panel's y limits and ticks to hold the curves of all ``peers``.
+
+        ``peers`` are the panels on one scale, this one included; those that share a y
+        axis with them count too. Room is left for count bars and a legend.
+        """
         self._peers = peers
         tied = {other for peer in peers for other in peer.tied_alike("y")}
         heights = np.concatenate([panel._heights() for panel in tied])
@@ -252,7 +261,11 @@ class CurvePanel(FeaturePanel):
         return float(max(curve.effect.rounding.max() for curve in self.curves))
 
     def _heights(self) -> Array:
-        """Return the y values in view that the axis can show, the caller's too."""
+        """Return, in one flat array, the y values in view that the axis can show.
+
+        They are in data coordinates: each curve's ``heights``, and the range of what
+        the caller drew before. All are finite, and positive on a log axis.
+        """
         window = self.windows.get("x")
         parts = [curve.heights(window) for curve in self.curves]
         heights = np.concatenate([*parts, self._callers_heights])

@@ -111,7 +111,11 @@ def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
 
 
 def _is_by_strength(plan: FigurePlan) -> bool:
-    """Tell whether the strongest term comes first: by request, or for want of one."""
+    """Tell whether the panels are to be sorted, strongest first.
+
+    They are with ``order="importance"``. With "auto" they are unless the caller named
+    the terms, when computing or plotting, or gave an array of Axes or a divided one.
+    """
     options = plan.options
     if options.order != "auto":
         return options.order == "importance"
@@ -144,7 +148,11 @@ def _drop_features_without_regions(plan: FigurePlan) -> None:
 
 
 def _strengths(plan: FigurePlan) -> dict[Hashable, tuple[float, float]]:
-    """Return the terms to draw, in the given order, with their gain and importance."""
+    """Return ``{term: (gain, importance)}`` for the terms to draw, in the given order.
+
+    The gain is the share of the variance that the term's regions add, or 0 without
+    regions.
+    """
     members, chosen = plan.members, plan.options.features
     gains = {term: regional.gain for term, regional in plan.regions.items()}
     terms = list(dict.fromkeys(term for member in members for term in member.terms))
@@ -153,7 +161,11 @@ def _strengths(plan: FigurePlan) -> dict[Hashable, tuple[float, float]]:
 
 
 def _are_all_wanted(plan: FigurePlan) -> bool:
-    """Tell whether the caller named the terms, or gave an Axes for each."""
+    """Tell whether the caller named the terms, or gave an Axes for each.
+
+    ``max_panels`` then cuts none. For regions, only naming them in ``plot`` counts, and
+    for importances, Axes do not.
+    """
     options = plan.options
     are_named = not all(member.effects._all_features for member in plan.members)
     has_axes = options.kind == "effect" and count_axes(options.ax) == len(plan.terms)
@@ -178,7 +190,8 @@ def _keep_strongest(
 def _limit_panels_of_pairs(plan: FigurePlan) -> None:
     """Cut each pair's panels down to ``max_panels``, and note how many go.
 
-    A pair has one for each member and output, which could make too tall a figure.
+    A pair has one for each member and output, which could make too tall a figure. None
+    is cut if the caller gave an Axes for each panel.
     """
     limit, kept = plan.options.max_panels, list[PanelPlan]()
     if limit is None or count_axes(plan.options.ax) == len(plan.panels):
@@ -193,8 +206,8 @@ def _limit_panels_of_pairs(plan: FigurePlan) -> None:
 def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
     """Return the plans of a term's panels.
 
-    A main effect has one, for all members. A pair has one for each output of each
-    member that is not a fold.
+    A main effect has one, for all members that hold it, or for its regions. A pair has
+    one for each output of each member that is not a fold.
     """
     holders = [member for member in plan.members if term in member.terms]
     n_axes = len(holders[0].terms[term].features)
@@ -212,7 +225,10 @@ def _panels(plan: FigurePlan, term: Hashable) -> list[PanelPlan]:
 
 
 def _regional_panel(plan: FigurePlan, whole: PanelPlan) -> PanelPlan:
-    """Return the panel ``whole`` with a member for each of its feature's regions."""
+    """Return a copy of the panel ``whole``, whose members are its feature's regions.
+
+    Each is labelled by its rule, and ``regions`` is the title of their legend.
+    """
     regional = plan.regions[whole.term]
     members = read_members(regional.effects, replace(plan.options, name=None))
     for member, rule in zip(
@@ -233,7 +249,8 @@ def _feature_axis(
 ) -> FeatureAxis:
     """Return the axis for one feature of a term, with its levels in their drawn order.
 
-    ``holders`` are the members that have the term.
+    ``axis`` (0 or 1) says which feature, and ``holders`` are the members that have the
+    term. A main effect of very many levels keeps only its lowest and highest.
     """
     effects, how = [m.terms[term] for m in holders], plan.options.level_order
     name = effects[0].features[axis]

@@ -28,7 +28,9 @@ def draw_importance(
 ) -> Artists:
     """Draw a bar for each named term and series, fill the legend; return the bars.
 
-    Folds get no bars: they are dots on the bar of their mean.
+    Folds get no bars: they are dots on the bar of their mean. ``names`` maps each term
+    to the text beside its bar. The result has a ``BarContainer`` for each other series,
+    in a list under "bars_".
     """
     folds = [one for one in series if one.member.is_fold]
     shown = [one for one in series if not one.member.is_fold]

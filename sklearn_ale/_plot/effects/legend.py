@@ -39,7 +39,11 @@ def fill_legend(grid: PanelGrid, curves: Sequence[Curve], *, is_overlay: bool) -
 
 
 def series_handle(*curves: Curve) -> Line2D:
-    """Return the legend's line for one series, given its curves in all panels."""
+    """Return the legend's line for one series, given its curves in all panels.
+
+    It looks like the first curve that is drawn as a line, or else the first. It gets
+    the marker of levels if no curve is a line, or if the series has its own marker.
+    """
     handle = Line2D([], [])
     marked = [curve for curve in curves if curve.has_levels]
     plain = [curve for curve in curves if curve.line.get_linestyle() != "None"]
@@ -81,9 +85,10 @@ def _series_entries(
 
 
 def _mark_entries(curves: Sequence[Curve]) -> Iterator[Entry]:
-    """Yield (section, label, handle) for each comparison, reference or mask.
+    """Yield (section, label, handle) for each kind of mark that a curve has.
 
-    A label may come more than once.
+    Those are its comparisons, the gap between observed and predicted, ICE curves, the
+    reference, and the pale part without rows. A label may come more than once.
     """
     for curve in curves:
         color = None if curve.is_alone else ink(DARK)

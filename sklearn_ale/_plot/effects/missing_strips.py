@@ -86,13 +86,20 @@ class MissingStrips:
         )
 
     def _range(self, side: Side, ends: Array | None) -> Array:
-        """Return a cell's two ends along ``side``, kept out of that side's strip."""
+        """Return a cell's two ends along ``side``, kept out of that side's strip.
+
+        ``ends`` and the result are in data coordinates. If ``ends`` is ``None``, the
+        cell is in the strip, and gets the ends of its coloured part.
+        """
         start, inner, outer = self.panel.in_strip([0, _GAP, 1], side)
         return np.array([inner, outer]) if ends is None else np.fmin(ends, start)
 
 
 def largest_missing_effect(pair: Effect, output: int) -> float:
-    """Return the largest absolute value in a pair's strips, where they have rows."""
+    """Return the largest absolute value in a pair's strips, where they have rows.
+
+    ``output`` is the position of the one output. It is 0 if the pair has no strips.
+    """
     if (counts := pair.counts_with_missing) is None:
         return 0.0
     largest = 0.0

@@ -42,7 +42,10 @@ class Series:
 
 
 def _scale_in(effects: Effects, units: Units) -> str:
-    """Return the words for a result's values in these units, such as "odds ratio"."""
+    """Return the words for a result's values in these units, such as "odds ratio".
+
+    With ``units="effect"``, or without a link, they are the result's own ``scale``.
+    """
     if units == "effect" or effects.link is None:
         return effects.scale
     if effects.link == "logit":
@@ -121,7 +124,11 @@ def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | No
 
 
 def shown_quantity(series: list[Series]) -> str:
-    """Return the words for what all these series measure, for their common axis."""
+    """Return the words for what all these series measure, for their common axis.
+
+    That is their ``quantity`` if they share it, or else their ``scale``, or else
+    "response (scales differ)".
+    """
     scales = {s.scale for s in series}
     bare = {scale.removesuffix(" at zero offset") for scale in scales}
     for names in ({s.quantity for s in series}, scales, bare):
@@ -131,7 +138,12 @@ def shown_quantity(series: list[Series]) -> str:
 
 
 def legend_label(series: Series, among: list[Series]) -> str | None:
-    """Return a series' label, with what it measures if that differs ``among`` them."""
+    """Return a series' label, with its ``quantity`` unless the axis names that.
+
+    The axis is common to the series ``among``. The quantity goes in brackets, unless
+    the label has the scale already. A series without a label gets the bare quantity, or
+    ``None`` if the axis names it.
+    """
     label = series.label
     if series.quantity == shown_quantity(among) or series.scale in (label or ""):
         return label

@@ -35,7 +35,9 @@ class Member:
     ) -> EffectInUnits:
         """Return one of its effects in the plot's ``units``, with its band.
 
-        A fold gets no band: the spread of the folds takes its place.
+        A fold gets no band: the spread of the folds takes its place. It holds all
+        outputs. ``output`` only says whether to mirror them, for the class that a
+        binary result does not hold.
         """
         has_band = effect.std_error is not None and not self.is_fold
         return in_units(
@@ -73,7 +75,8 @@ def read_members(
 ) -> list[Member]:
     """Return a ``Member`` for each result and, after folds, a last one for their mean.
 
-    A member is a result to draw, with its label and its chosen terms and outputs.
+    A member is a result to draw, with its label, its terms and its chosen outputs. It
+    raises if no result has a term.
     """
     if not any(collection.values()):
         raise ValueError(
@@ -111,7 +114,11 @@ def _member(
     terms: Mapping[Hashable, Effect],
     outputs: list[ShownOutput],
 ) -> Member:
-    """Return a member that draws ``terms``, less those computed only for a pair."""
+    """Return a member that draws ``terms``, less those computed only for a pair.
+
+    ``terms`` are those of ``effects`` itself, or the folds' means under the same keys.
+    The member keys them by their features' names, and keeps all in ``computed``.
+    """
     effects = replace(effects, _terms=with_distinct_names(effects))
     names, terms = effects.term_names(), with_distinct_names(terms)
     named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
@@ -119,16 +126,18 @@ def _member(
 
 
 def _join(*parts: Any) -> str | None:
-    """Return the parts that are not ``None`` joined by commas; ``None`` if none is."""
+    """Return the parts that are not ``None``, as text with commas; else ``None``."""
     return ", ".join(visible(str(part)) for part in parts if part is not None) or None
 
 
 def _choose_outputs(
     collection: EffectsCollection, target: Any
 ) -> dict[Any, list[ShownOutput]]:
-    """Return the outputs to draw, by the label of each result.
+    """Return the list of outputs to draw, by the label of each result.
 
-    Results with the same outputs get the same choice, so that they can be compared.
+    That is the one that ``target`` names or, for ``None``, all, up to the ten of
+    greatest importance. Results with the same outputs get the same choice, so that they
+    can be compared.
     """
     strengths: dict[str, Any] = {}
     for effects in collection.values():
@@ -144,7 +153,11 @@ def _choose_outputs(
 
 
 def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
-    """Set each member's ``size`` and ``relative_size`` from the weight of its rows."""
+    """Set each member's ``size`` and ``relative_size`` from the weight of its rows.
+
+    The size reads "80 rows", or "weight 2.5" unless all weights are whole. With
+    ``as_shares`` its share of the total comes first: "40%, 80 rows".
+    """
     weights = np.array([member.effects.total_weight for member in members])
     are_rows = np.allclose(weights, np.round(weights), rtol=1e-12)
     for member, weight in zip(members, weights, strict=True):
@@ -161,6 +174,8 @@ def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
     """Return the keys in ``Member.terms`` of the terms that ``features`` lists.
 
     A term may be written as when it was computed, or by its features' names.
+    ``features`` may be a single term. The keys are in its order, each once. It raises
+    for an unknown term, or for none.
     """
     known: dict[Hashable, Hashable] = {}
     for member in members:
@@ -183,7 +198,11 @@ def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
 
 
 def strength(term: Hashable, members: list[Member]) -> float:
-    """Return a term's importance in the outputs shown, averaged over the members."""
+    """Return a term's importance in the outputs shown, averaged over the members.
+
+    A member's is the root of the sum of squares over its outputs. Only members that
+    have the term count, and NaN becomes 0.
+    """
     shown = (
         member.terms[term].importance[[output.index for output in member.outputs]]
         for member in members

@@ -20,7 +20,11 @@ _COLOR_RANGE = (0.0, 0.8)  # of the style's colour map, whose end is too pale fo
 def slice_curves(
     pair: Effect, series: Series, second: FeatureAxis, columns: ColumnOptions
 ) -> tuple[list[Curve], str]:
-    """Return a curve for each chosen value of ``second``, and their legend's title."""
+    """Return a curve for each chosen value of ``second``, and their legend's title.
+
+    ``second`` is the axis of the pair's second feature, whose values the ``slices``
+    option chooses. The curves run along the first, and are not yet drawn.
+    """
     options = series.options
     given = options.slices
     if isinstance(given, Mapping):
@@ -49,7 +53,10 @@ def slice_curves(
 
 
 def _styles(n_slices: int, *, is_ordered: bool) -> list[Style]:
-    """Return each slice's line keywords: shades of a colour map, if ordered."""
+    """Return each slice's line keywords: shades of a colour map, if ordered.
+
+    Otherwise they are those of ordinary series, from the style's cycle.
+    """
     if not is_ordered:
         return [series_style(i) for i in range(n_slices)]
     colormap = mpl.colormaps.get_cmap(mpl.rcParams["image.cmap"])

@@ -25,10 +25,11 @@ class Cells(NamedTuple):
 
 
 def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
-    """Return the coordinates of all values that a numeric feature takes, if it has few.
+    """Return the coordinates of a numeric feature's values, if each is to get a cell.
 
-    Each then gets a cell, as a level does. Otherwise return ``None``. ``points`` are
-    the coordinates of the grid of ``axis``.
+    They are the grid points if every row lies on one, or else every whole number in the
+    range of an integer feature, if that is short. Otherwise return ``None``. A cycle's
+    last point is left out. ``points`` are the coordinates of the grid of ``axis``.
     """
     is_whole = effect.grid_values[axis].dtype.kind in "iub"
     # A cycle's last point is its first again, which has its cell already.

@@ -83,7 +83,8 @@ class SurfacePanel(FeaturePanel):
         """Draw a pair in colours, and return its artists.
 
         ``peers`` are the surfaces of this pair in all panels, this one included. They
-        get one colour scale and one view.
+        get one colour scale and one view. ``features`` are the axes for x and y. A pair
+        without rows gets only a notice, and the dict of artists is empty.
         """
         ax, effect, options = self.ax, surface.effect, surface.series.options
         self.is_filled, self.surfaces = True, [surface]
@@ -131,7 +132,10 @@ class SurfacePanel(FeaturePanel):
     def _draw_strips(
         self, surface: Surface, colors: QuadContourSet | QuadMesh
     ) -> PolyCollection:
-        """Add the strips for missing values, and return their coloured cells."""
+        """Add the strips for missing values, and return their coloured cells.
+
+        They take the colour scale of ``colors``, the surface as it was drawn.
+        """
         effect = surface.effect
         self.has_missing = effect.first_missing is not None
         self.has_missing_y = effect.second_missing is not None
@@ -143,7 +147,7 @@ class SurfacePanel(FeaturePanel):
         return self._strips.collection
 
     def _name_strip(self, side: Side) -> Artist:
-        """Return the new word "missing", along the strip and readable on any colour."""
+        """Write "missing" along the strip, readable on any colour; return that text."""
         (middle,) = self.in_strip(0.57, side)
         x, y = (middle, 0.45) if side == "x" else (0.45, middle)
         return self.ax.text(
@@ -196,7 +200,7 @@ class SurfacePanel(FeaturePanel):
         ]
 
     def _draw_nothing(self, features: list[FeatureAxis]) -> Artists:
-        """Write in the panel that its pair has no rows, and return no artists."""
+        """Write in the panel that its pair has no rows, and return an empty dict."""
         ax = self.ax
         ax.text(
             0.5, 0.5, "no row has both features", ha="center", transform=ax.transAxes
@@ -207,9 +211,13 @@ class SurfacePanel(FeaturePanel):
         return {}
 
     def _sizes_shown(self, surface: Surface) -> tuple[float, float]:
-        """Return the largest absolute effect in view, and that of 99% of the rows.
+        """Return the largest absolute effect in view, and its 99th percentile.
 
-        Both are on the effect's scale, and no smaller than rounding could make them.
+        The percentile is over the rows. Both are on the effect's scale, and no smaller
+        than rounding could make them. If the percentile is only rounding, the largest
+        on the surface takes its place. Masked cells do not count. The strips for
+        missing values count in the first, and in the second if they hold over 1% of the
+        rows.
         """
         effect, series = surface.effect, surface.series
         floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
@@ -268,7 +276,10 @@ class SurfacePanel(FeaturePanel):
         return np.pad(effect.counts == 0, (0, 1))[np.ix_(x, y)]
 
     def _draw_mask(self, effect: Effect) -> QuadMesh | None:
-        """Grey out the cells without rows; return that mesh, or ``None`` if none is."""
+        """Grey out the cells without rows, and return that mesh.
+
+        Return ``None`` if every cell has rows.
+        """
         if not (empty := self._is_empty(effect)).any():
             return None
         x, y = (cut_axis(self, side, effect).edges for side in SIDES)
@@ -282,7 +293,8 @@ class SurfacePanel(FeaturePanel):
     def _draw_uncertain(self, surface: Surface) -> PolyCollection | None:
         """Dot the cells at whose centre the refits' band holds zero; return the dots.
 
-        Return ``None`` without refits, or if there is no such cell.
+        Masked cells get none. Return ``None`` without refits or a ``confidence_level``,
+        or if there is no such cell.
         """
         effect, series = surface.effect, surface.series
         level = series.options.confidence_level
@@ -308,7 +320,7 @@ class SurfacePanel(FeaturePanel):
         return self._hatch(effect, uncertain, _UNCERTAIN_HATCH)
 
     def _hatch(self, effect: Effect, cells: Array, pattern: str) -> PolyCollection:
-        """Return new hatching where ``cells`` (n_cells_x, n_cells_y) is true."""
+        """Draw and return hatching where ``cells`` (n_cells_x, n_cells_y) is true."""
         x, y = (cut_axis(self, side, effect).edges for side in SIDES)
         boxes = [
             [(x[i], y[j]), (x[i + 1], y[j]), (x[i + 1], y[j + 1]), (x[i], y[j + 1])]
@@ -336,7 +348,10 @@ def _empty_look() -> Style:
 
 
 def can_outline(effect: Effect) -> bool:
-    """Tell whether a pair can be drawn as contour lines: both features are numbers."""
+    """Tell whether a pair can be drawn as contour lines.
+
+    Both features must be numeric, with at least two grid points each.
+    """
     return not any(effect.is_categorical) and min(effect.values.shape[1:]) > 1
 
 
@@ -349,7 +364,10 @@ def _colorbar_label(series: Series) -> str:
 
 
 def _symmetric_levels(largest: float) -> Array:
-    """Return round contour levels that cover ±``largest``, with zero between two."""
+    """Return round contour levels that cover ±``largest``, or ±1 if that is 0.
+
+    They are evenly spaced and rise, and zero lies half way between the middle two.
+    """
     locator = MaxNLocator(_N_COLOR_STEPS, steps=[1, 2, 2.5, 5, 10])
     step = np.diff(locator.tick_values(0, largest or 1.0))[0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
@@ -362,7 +380,8 @@ def _color_scale(
     """Return the contour levels in the plot's units, and the keywords of the colours.
 
     The keywords are for ``contourf`` if ``is_smooth``, and else for ``pcolormesh``. The
-    caller's ``contour_kw`` override them.
+    caller's ``contour_kw`` override them. The levels cover ±``largest``, which is on
+    the effect's own scale.
     """
     options, cmap = surface.series.options, diverging_colormap()
     levels, given = _symmetric_levels(largest), dict(options.contour_kw or {})

@@ -16,8 +16,9 @@ def fit_y_scales(panels: Sequence[CurvePanel], share_y: ShareY) -> str:
     """Set the panels' y limits; return the caption's sentence on them, or "".
 
     With "auto", curves too weak to be read beside the strongest get a finer scale,
-    which they share in turn. Their panels are tinted and say by how much, so that
-    they cannot be taken for strong ones.
+    which they share in turn. Their panels are tinted and say by how much, so that they
+    cannot be taken for strong ones. ``True`` gives all panels one scale, and ``False``
+    each its own. The sentence is "" unless a panel is tinted.
     """
     tiers = [list(panels)] if share_y else [[panel] for panel in panels]
     for tier in _by_size(panels) if share_y == "auto" else tiers:
@@ -37,7 +38,8 @@ def fit_y_scales(panels: Sequence[CurvePanel], share_y: ShareY) -> str:
 def _by_size(panels: Sequence[CurvePanel]) -> list[list[CurvePanel]]:
     """Return the panels in groups that can be read on one scale, strongest first.
 
-    Flat curves go with the strongest: there is nothing in them to magnify.
+    A new group starts at a panel whose curves span less than ``_READABLE`` of the last
+    group's first. Flat curves go with the strongest: there is nothing to magnify.
     """
     spans = {panel: panel.y_span() for panel in panels}
     tiers: list[list[CurvePanel]] = []

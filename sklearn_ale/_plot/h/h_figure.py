@@ -82,7 +82,8 @@ def _draw_chart(
     """Draw a chart in the grid's panel ``index``, and return its bars.
 
     ``colors`` maps each legend entry to its colour. New entries are added to it, so
-    that later panels use the same.
+    that later panels use the same. The bars are a ``BarContainer`` for each series, in
+    a list under "bars_".
     """
     series = {}
     for field, entry in _SERIES[chart.kind].items():
@@ -112,7 +113,11 @@ def _draw_chart(
 
 
 def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
-    """Return the sentence on the overall H², and on the sample that it comes from."""
+    """Return the sentence on the overall H², and on the sample that it comes from.
+
+    It starts with ``name``, if there is one. With ``shows_pairs``, a second sentence
+    gives the pairs' sample, if that differs.
+    """
     half = Z_95 * result.h2_std
     error = f" (± {half:.0%})" if half >= 0.005 else ""
     text = (

@@ -54,7 +54,12 @@ def draw_explainabilities(
 def _choose_terms(
     results: Explainabilities, outputs: list[ShownOutput], options: PDPlotOptions
 ) -> tuple[list[Explainability], str]:
-    """Return the terms within ``max_panels``, and a sentence on the others, or ""."""
+    """Return the terms to draw, in the results' order, and a sentence on the others.
+
+    Those of the ``max_panels`` highest scores are kept; in a matrix, that many features
+    with their pairs. All are kept, with "" for the sentence, for a path, or if the
+    caller named the terms or gave an Axes for each.
+    """
     terms, limit = list(results.values()), options.max_panels
     is_matrix = options.kind == "matrix"  # whose rows are the single features
     ranked = [term for term in terms if len(term.features) == 1] if is_matrix else terms
@@ -192,9 +197,10 @@ def _size(rows: Rows) -> Size:
 
 
 def _choose_rows(results: Explainabilities, limit: int | None) -> tuple[Array, int]:
-    """Return the sorted positions of at most ``limit`` rows, and how many there were.
+    """Return the sorted positions of the rows to draw, and the number to choose from.
 
-    Rows of zero weight do not count. The draw is the same at every call.
+    They are a random ``limit`` of the rows, or all for ``None``. Rows of zero weight
+    are neither drawn nor counted. The draw is the same at every call.
     """
     weights, n_rows = results.sample_weight, results.predictions.shape[1]
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)

@@ -109,7 +109,8 @@ def _triangulate(
 ) -> tuple[Triangulation, Array] | None:
     """Return a mesh over the distinct points, and the mean value at each of them.
 
-    Return ``None`` if the points lie on one line.
+    The points are thinned evenly to at most ``_MAX_VERTICES``. Return ``None`` if they
+    are fewer than three, or lie on one line.
     """
     points, _, heights = _average(x, y, values)
     if len(points) < 3 or not np.ptp(points, axis=0).all():

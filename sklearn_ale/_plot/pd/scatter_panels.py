@@ -59,7 +59,10 @@ class Rows:
 
     @cached_property
     def feature_axes(self) -> list[FeatureAxis]:
-        """An axis for each feature, with the levels that occur."""
+        """An axis for each feature, with the levels that occur.
+
+        A lone feature of very many levels keeps only its lowest and highest.
+        """
         axes, result = [], self.result
         for name, values, levels, zone in zip(
             result.features,
@@ -138,7 +141,10 @@ class ScoredPanel(Panel):
         )
 
     def name_series(self, rows: Rows, styles: dict[ShownOutput, Style]) -> None:
-        """Add a legend entry for each output, if it or the result has a name."""
+        """Add a legend entry for each output, unless it is alone and unnamed.
+
+        The label has the ``name`` option, and the output's if there are several.
+        """
         for output in rows.outputs:
             parts = [rows.options.name, output.label if len(rows.outputs) > 1 else None]
             if label := ", ".join(str(part) for part in parts if part is not None):
@@ -162,7 +168,8 @@ def scatter(
 def jitter(x: Array, feature: FeatureAxis, seed: int) -> Array:
     """Return ``x`` with noise added if the feature has levels, and else as it is.
 
-    The rows of a level would otherwise hide each other.
+    The rows of a level would otherwise hide each other. The noise is uniform within
+    ±``_JITTER``, and the same for the same ``seed``.
     """
     if feature.levels is None:
         return x
@@ -278,9 +285,10 @@ class DependencePanel(ScoredPanel, FeaturePanel):
     def _draw_curve(
         self, rows: Rows, x: Array, output: ShownOutput, style: Style
     ) -> Line2D:
-        """Draw and return the curve through the rows' distinct ``x``.
+        """Draw and return the line of the mean partial dependence at each ``x``.
 
-        The mean over the rows with a missing value is a diamond in the strip.
+        ``x`` (n_rows,) places all rows. Levels, or many sampled points, get markers and
+        no line. The mean over the rows with a missing value is a diamond in the strip.
         """
         known, dependence = np.isfinite(x), rows.dependence(output)
         points, groups = np.unique(x[known], return_inverse=True)

@@ -45,7 +45,10 @@ class Score(NamedTuple):
 
 
 def score_of(result: Explainability, outputs: list[ShownOutput]) -> Score:
-    """Return the pooled score, or that of the one output that is shown."""
+    """Return the pooled score, or that of the one output that is shown.
+
+    The score of one output among several has an ``error`` of 0, as it is unknown.
+    """
     if len(outputs) == 1 < len(result.output_scores):
         return Score(result.features, result.output_scores[outputs[0].index], 0.0)
     return Score(result.features, result.score, result.std_error)
@@ -133,7 +136,11 @@ class PathPanel(Panel):
         style: Style,
         line_kw: Keywords,
     ) -> Artists:
-        """Draw one path, with a step a line from the top, and return its artists."""
+        """Draw one path, with a step a line from the top, and return its artists.
+
+        ``scores`` has one for each step, and ``label`` is the x axis's. The caller's
+        ``line_kw`` override ``style``.
+        """
         if any(other is not self and other.steps for other in self.tied_alike("y")):
             raise ValueError(
                 "Two paths add different features. Make their Axes without sharey."
