@@ -44,7 +44,11 @@ class Known:
     noise: list[str] | None = None  # the warnings, once predictions have been repeated
 
     def on_rows(self, rows: Array, data: Dataset) -> "Known":
-        """Return what is known of ``data``, which holds these rows of the table."""
+        """Return a new ``Known`` for ``data``, which holds these rows of the table.
+
+        The outputs, baselines and trees are cut to those rows, and the warnings of
+        noise are kept.
+        """
         outputs = {
             method: replace(raw, values=raw.values.take(rows, axis=1))
             for method, raw in self.outputs.items()
@@ -65,6 +69,11 @@ class _RememberingCaller(BatchCaller):
         self.caller, self.outputs = caller, known.outputs
 
     def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        """Return the raw output of the model's ``method`` at rows, after any edits.
+
+        Unedited rows are read from the stored output, if there is one. The output for
+        the whole unedited table is stored.
+        """
         if not edits and (raw := self.outputs.get(method)) is not None:
             return replace(raw, values=raw.values.take(rows, axis=1))
         raw = self.caller(method, rows, edits)
@@ -97,7 +106,11 @@ class Inputs:
             object.__setattr__(self, "known", Known(model, data, KnownTrees(model)))
 
     def on_rows(self, rows: Array | None, weights: Weights = None) -> "Inputs":
-        """Return the inputs on some rows (None for all), with any new ``weights``."""
+        """Return the inputs on some rows, with what is known of them kept.
+
+        ``weights``, one for each of those rows, replace their own. If ``rows`` is None,
+        these same inputs come back and ``weights`` is ignored.
+        """
         if rows is None:
             return self
         data = self.data.subset(rows)
@@ -111,7 +124,11 @@ class Inputs:
         return rows if self.positions is None else self.positions[rows]
 
     def with_data(self, data: Dataset) -> "Inputs":
-        """Return the inputs on the same rows under other views or weights."""
+        """Return the inputs on the same rows under other views or weights.
+
+        The predictions and the parsed trees are kept, but the trees will be ranked and
+        checked again.
+        """
         data = with_index(data, self.data.source.keeps_index)
         trees = KnownTrees(self.model)
         trees.parse = self.known.trees.parse  # but the ranks go by feature
@@ -119,7 +136,11 @@ class Inputs:
         return replace(self, data=data, known=known)
 
     def predictor(self, caller: BatchCaller) -> Predictor:
-        """Return a predictor that uses ``caller``. Its baseline is predicted once."""
+        """Return a new predictor that uses ``caller``. Its baseline is predicted once.
+
+        The baseline is the response at the unedited rows. If ``output`` is set, the
+        predictor gives that output alone.
+        """
         key = self.response_method, self.link, self.positive_class
         if key not in self.known.baselines:
             first = make_predictor(_RememberingCaller(caller, self.known), *key)
@@ -135,13 +156,21 @@ class Inputs:
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
-    """Return the inputs, with the model and the table checked against each other."""
+    """Return the inputs, with the model and the table checked against each other.
+
+    A model that is not fitted is refused before ``X`` is read.
+    """
     estimators.check_fitted(model)  # first, as in scikit-learn
     return bind_model(model, read_dataset(X, common), common)
 
 
 def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
-    """Return the inputs of a fitted model on a table that has been read."""
+    """Return the inputs of a fitted model on a table that has been read.
+
+    The table's columns are checked against the model's. An "auto" response method or
+    link is resolved, a seed is drawn, and a model that was fitted with an offset is
+    replaced by a copy at offset zero.
+    """
     response_method = estimators.choose_method(model, common.response_method)
     data = with_suitable_index(model, response_method, data)
     check_columns(model, response_method, data.table)
@@ -159,8 +188,10 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
 def resolve_target(inputs: Inputs, target: Any) -> Inputs:
     """Return the inputs for a plot of ``target``, which is checked on a few rows.
 
-    A plot mirrors a binary classifier's effects to show its other class. A log
-    probability has no mirror image, so then that class is the one to compute.
+    They are unchanged, except for a binary classifier's first class under the log link,
+    which sets ``positive_class=0``. A plot otherwise mirrors the second class's
+    effects, but a log probability has no mirror image. None is not checked, and an
+    unknown target is refused.
     """
     if target is None:
         return inputs
@@ -171,7 +202,12 @@ def resolve_target(inputs: Inputs, target: Any) -> Inputs:
 
 
 def only_target(inputs: Inputs, target: Any) -> Inputs:
-    """Return the inputs of the one class or output that ``target`` names, if any."""
+    """Return the inputs of the one class or output that ``target`` names.
+
+    That sets ``positive_class`` for a binary classifier, and else ``output``. With None
+    they are unchanged. An unknown target is refused, and so is the first of two classes
+    for a decision function.
+    """
     if target is None:
         return inputs
     outputs = _outputs_with(inputs, target)

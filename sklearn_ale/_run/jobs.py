@@ -35,11 +35,20 @@ class ParallelCaller(BatchCaller):
 
     @cached_property
     def for_workers(self) -> Any:
-        """A plain caller to send: the table, and the model with capped threads."""
+        """A plain caller to send: the table, and the model with capped threads.
+
+        On a Dask cluster it is a handle for that caller, which the workers already
+        hold.
+        """
         model = with_threads(self.model, self.workers.n_threads)
         return self.workers.share(BatchCaller(model, self.data))
 
     def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+        """Return the raw output of the model's ``method`` at edited rows, in order.
+
+        The rows are divided evenly between the workers, unless they are too few to be
+        worth sending.
+        """
         if len(rows) < _MIN_ROWS_A_WORKER * self.workers.count:
             return super().__call__(method, rows, edits)
         tasks = (
@@ -70,16 +79,21 @@ class JobRunner:
         return JobRunner(predictor, self.workers, self.verbose)
 
     def run(self, jobs: Sequence[Any], shared: Any, label: str) -> list[Any]:
-        """Return each job's result, in order."""
+        """Return the list of each ``job.run(predictor, shared)``, in order.
+
+        ``label`` is the progress bar's.
+        """
         return list(self.stream(jobs, shared, label))
 
     def stream(
         self, jobs: Sequence[Job], shared: Any, label: str, *, here: bool = False
     ) -> Iterator[Any]:
-        """Yield each job's result, in order. ``shared`` holds what is large.
+        """Yield each ``job.run(predictor, shared)``, in order.
 
-        The jobs run in this process if ``here`` is set, or if they are fewer than the
-        workers. Their rows are then divided between the workers instead.
+        ``shared`` holds what is large, and ``label`` is the progress bar's. The jobs
+        run in this process if ``here`` is set, if there is one worker, or if they are
+        fewer than the workers. The rows that they predict are then divided between any
+        workers instead.
         """
         if not jobs:
             return
@@ -115,5 +129,8 @@ def _run_job(job: Job, predictor: Predictor, shared: Any) -> tuple[Any, bool]:
 def _run_on_worker(
     job: Job, caller: BatchCaller, response: Response, baseline: Array, shared: Any
 ) -> tuple[Any, bool]:
-    """Return what ``_run_job`` does, with a predictor made from what was sent."""
+    """Return a job's result, and whether probabilities have been clipped.
+
+    The job's predictor is made from the caller, response and baseline that were sent.
+    """
     return _run_job(job, Predictor(caller, response, baseline), shared)

@@ -77,6 +77,10 @@ class Plan(NamedTuple):
     passes: list[list[int]]  # positions in ``choices``
 
     def __str__(self) -> str:
+        """Return an indented line for each method, engine and reason, with its terms.
+
+        A line names at most ``_SHOWN_NAMES`` terms, and counts the rest.
+        """
         ways: dict[tuple[str, str], list[str]] = {}
         for choice in self.choices:
             way = choice.method + (
@@ -96,15 +100,17 @@ class Plan(NamedTuple):
 def make_plan(
     needs: Sequence[Need], trees: TreeSizes | str, method: str, has_numba: bool
 ) -> Plan:
-    """Return the plan for some terms.
+    """Return the plan for some terms: a choice for each, and the trees' passes.
 
-    ``trees`` holds the sizes of the model's trees, or the reason that there are none
-    to use. ``method`` is the caller's option.
+    ``trees`` holds the sizes of the model's trees, or the reason that there are none to
+    use. ``method`` is the caller's option. "brute" and "sample" go by predictions.
+    "tree" takes the trees for every term that they can serve, and "auto" only where
+    they are worth their cost; the other terms go by predictions.
 
     Whether a term is exact or sampled changes its value. So that is settled for each
-    term as if it were the only one, and numba can only turn it towards exact. The
-    other choices change nothing but time and rounding, so the terms that can share a
-    pass through the trees make them together.
+    term as if it were the only one, and numba can only turn it towards exact. The other
+    choices change nothing but time and rounding, so the terms that can share a pass
+    through the trees make them together.
     """
     reasons: dict[int, str] = {}  # for the terms that go by predictions
     kinds: dict[int, list[int]] = {}  # the others: dependence, main effects, pairs
@@ -135,7 +141,12 @@ def make_plan(
 
 
 def _by_predictions(need: Need, method: str, reason: str) -> Choice:
-    """Return the choice for a term that the trees do not serve: exact, or sampled."""
+    """Return the choice for a term that the trees do not serve: "brute" or "sample".
+
+    It is "sample" only if the term allows one, and ``method`` either asks for it, or is
+    not "brute" while the exact value takes over ``need.max_exact`` predictions. In that
+    last case ``reason`` is extended to say so.
+    """
     if need.n_sampled is None or method == "brute":
         return Choice(need.name, "brute", None, reason, need.count_exact())
     if method != "sample":
@@ -146,7 +157,11 @@ def _by_predictions(need: Need, method: str, reason: str) -> Choice:
 
 
 def _is_affordable(need: Need, trees: TreeSizes, has_numba: bool) -> bool:
-    """Tell whether a term alone is worth its cost by the trees, beside a sample."""
+    """Tell whether a term alone is worth its cost by the trees, beside a sample.
+
+    It is if no sample may serve, or if the quicker engine takes at most
+    ``_WORTH_EXACT`` steps, or at most ``_EXACT_FACTOR`` times those of the sample.
+    """
     if need.n_sampled is None:
         return True
     # The baseline is one prediction a row, so a few more are never too many.
@@ -156,9 +171,12 @@ def _is_affordable(need: Need, trees: TreeSizes, has_numba: bool) -> bool:
 
 
 def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str | None:
-    """Return the reason to compute terms of one kind by the trees, or None.
+    """Return the reason to compute terms of one kind by the trees; None to predict.
 
-    ``by_trees`` is the count of steps that this would take.
+    ``by_trees`` is their estimated cost, in steps. The reason is a phrase: that the
+    trees are quicker, that they are exact where predictions would be sampled, or, for
+    partial dependence only, that the work is small. ALE that is cheap to predict gets
+    None, even if the trees would be quicker.
     """
     quicker, is_ale = "the trees are quicker than predictions", bool(group[0].n_edges)
     if not is_ale:
@@ -177,7 +195,10 @@ def _case_for(group: Sequence[Need], trees: TreeSizes, by_trees: float) -> str |
 
 
 def _prediction_steps(trees: TreeSizes, n_rows: float, n_calls: int) -> float:
-    """Return the steps that it takes to predict so many rows, in so many calls."""
+    """Return the estimated cost of predicting ``n_rows`` in all, in ``n_calls`` calls.
+
+    The unit is a step: one row passing one split in scikit-learn's ``predict``.
+    """
     splits = trees.predict_cost * trees.n_trees * trees.depth
     # A row's cells are copied to build it, and converted by each stage of a pipeline.
     cells = trees.n_cells * (_IN_BLOCKS + 2 * trees.n_stages)
@@ -188,7 +209,13 @@ def _prediction_steps(trees: TreeSizes, n_rows: float, n_calls: int) -> float:
 def _quicker_engine(
     group: Sequence[Need], trees: TreeSizes, has_numba: bool
 ) -> tuple[EngineName, float]:
-    """Return the quicker engine for terms of one kind, and its count of steps."""
+    """Return "walk" or "bitsets" for terms of one kind, and its estimated steps.
+
+    A kind is partial dependence, ALE's main effects or its pairs. A step is the time of
+    one row at one split, and the count includes ranking and checking the trees. "walk"
+    needs numba, must save more than ``_WORTH_LOADING`` steps, and cannot do partial
+    dependence on several features.
+    """
     n_axes, depth = len(group[0].n_edges), trees.depth
     n_edges = fmean(n for need in group for n in need.n_edges) if n_axes else 1.0
     # How often all rows go down the trees, and how many features are moved meanwhile.
@@ -232,7 +259,10 @@ def _quicker_engine(
 
 
 def _held(pairs: Sequence[Need]) -> list[int]:
-    """Return the feature of each pair that is in more pairs, which the trees hold."""
+    """Return, for each pair, its feature that is in more pairs; in a tie, the higher.
+
+    The trees hold that feature at each of its edges while they move the other.
+    """
     counts = Counter(feature for need in pairs for feature in need.features)
     return [max(need.features, key=lambda f: (counts[f], f)) for need in pairs]
 
@@ -240,8 +270,10 @@ def _held(pairs: Sequence[Need]) -> list[int]:
 def _fill_passes(needs: Sequence[Need], kind: list[int]) -> list[list[int]]:
     """Return passes that each fit in memory, as lists of positions in ``needs``.
 
-    ``kind`` has the positions to share out, of terms of one kind. No pass has the same
-    features twice. Only ALE's pairs change their order.
+    ``kind`` has the positions to share out, of terms of one kind. A new pass begins
+    where the terms' ``pass_share`` would add up to over 1, or the same features would
+    come twice; a term that is too large has its own. The order is kept, except that
+    ALE's pairs are sorted by the feature that they share.
     """
     if len(needs[kind[0]].n_edges) == 2:  # those with a feature in common share work
         held = dict(zip(kind, _held([needs[i] for i in kind]), strict=True))

@@ -51,7 +51,13 @@ class Run:
         return isinstance(self.trees, TreeModel) and not self.trees.shared.failure
 
     def need(self, term: Term, count_exact: Callable[[], int], **sizes: Any) -> Need:
-        """Return a term's ``Need``, with its name and any reason against the trees."""
+        """Return a term's ``Need``, with its name and any reason against the trees.
+
+        ``sizes`` are further fields of the ``Need``. The model's trees cannot serve a
+        feature that has a view, nor partial dependence on several features unless the
+        response is a sum of leaves. Under ``method="tree"`` the second raises
+        ``ValueError``.
+        """
         data, is_set = self.predictor.data, len(term.features) > 1
         names = ", ".join(map(data.name, term.features))
         need = Need(
@@ -71,7 +77,8 @@ class Run:
         """Return the plan for some terms, under the call's ``method`` or another.
 
         A plan counts on numba and on the trees before either has been tried. If one
-        then fails, the plan is made without it.
+        then fails, the plan is made without it, and numba's failure adds a warning. But
+        if the call's method is "tree", trees that cannot be used raise ``ValueError``.
         """
         trees, numba = self.trees, self.inputs.numba
         sizes = trees if isinstance(trees, str) else trees.shared.failure or trees.sizes
@@ -102,10 +109,12 @@ class Run:
     ) -> Iterator[tuple[int, Result]]:
         """Yield each term's position and result, the trees' passes first.
 
-        ``terms`` and ``items`` go with the plan's choices. ``compute`` gets the items
-        of one pass with the trees, or of one term without. In the second case it may
-        run on a worker: so it and the items must pickle, and whatever is as long as the
-        table belongs in ``shared``, which is sent once.
+        ``terms`` and ``items`` go with the plan's choices. ``compute(items, trees,
+        predictor, shared)`` returns a result for each item. It gets those of one pass
+        with the trees, or of one term with None. In the second case it may run on a
+        worker: so it and the items must pickle, and whatever is as long as the table
+        belongs in ``shared``, which is sent once. If the call is verbose, ``label``
+        heads the printed plan and the progress bar.
         """
         if self.inputs.verbose and plan.choices and sys.stderr is not None:
             print(f"{label}, by this plan:\n{plan}", file=sys.stderr)
@@ -127,13 +136,20 @@ class Run:
                 yield from zip(positions, found, strict=True)
 
     def _backend(self, plan: Plan, number: int) -> TreeBackend:
-        """Return the trees with the engine that one pass of a plan is to use."""
+        """Return a new ``TreeBackend`` with the engine of a plan's pass ``number``.
+
+        Under ``method="tree"`` it raises if the trees fail a check.
+        """
         engine = plan.choices[plan.passes[number][0]].engine
         assert isinstance(self.trees, TreeModel) and engine is not None
         return TreeBackend(self.trees, engine, required=self.method == "tree")
 
     def take_warnings(self) -> list[str]:
-        """Return the warnings so far, each once, and forget them."""
+        """Return the texts of the warnings so far, each once, and forget them.
+
+        They include one on clipped probabilities if there were any, whose flag is
+        reset.
+        """
         response = self.predictor.response
         if response.clipped:
             self.warnings.append(response.clipping_note())
@@ -142,7 +158,12 @@ class Run:
         return messages
 
     def result_fields(self) -> dict[str, Any]:
-        """Return the fields that every kind of result has."""
+        """Return the fields that every kind of result has, as keyword arguments.
+
+        They describe the table (its library, views and absorbed columns) and the
+        response (outputs, classes, method, link, name, and whether it is at zero
+        offset).
+        """
         response, model = self.predictor.response, self.inputs.model
         return {
             "_library": self.predictor.data.table.library,
@@ -161,8 +182,11 @@ class Run:
 def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Run]:
     """Yield a run with its baseline and, if ``method`` allows, the model's trees.
 
-    ``terms`` are only for an error to name. What ``inputs`` already knows is not
-    computed again. The run's warnings are raised as the block ends.
+    The trees are read under "tree" and "auto", and "tree" raises ``ValueError`` at once
+    if the model has none that give its response method. A run without trees is checked
+    for random predictions. ``terms`` are only for an error to name. What ``inputs``
+    already knows is not computed again. As the block ends, the workers are freed and,
+    unless it failed, the run's warnings are raised.
     """
     known = inputs.known
     if method == "tree" and (reason := known.trees.why_not(inputs.response_method)):
@@ -185,9 +209,11 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
 
 @contextmanager
 def _checking_noise(run: Run) -> Iterator[None]:
-    """Add a warning to the run if its model's predictions do not repeat.
+    """Add a warning to the run, after the block, if predictions do not repeat.
 
-    If they do not, or the model fails, the cause may be that it reads the index.
+    That is tested once for a model and a table. If they do not repeat or the block
+    fails, and the model proves to read index labels that moved rows lose, a
+    ``ValueError`` says so instead.
     """
     inputs, known = run.inputs, run.inputs.known
     # A small table is tried on a rearranged batch, which a model may refuse: so first.
@@ -207,7 +233,11 @@ def _checking_noise(run: Run) -> Iterator[None]:
 
 
 def _make_caller(inputs: Inputs, workers: Workers) -> BatchCaller:
-    """Return the quickest way to call this model on this table, with these workers."""
+    """Return the quickest way to call this model on this table, with these workers.
+
+    That is a ``ParallelCaller`` for several workers, else an ``InPlaceCaller`` if the
+    model may safely see one working copy of the table, else a ``BatchCaller``.
+    """
     if workers.count > 1:
         return ParallelCaller(inputs.model, inputs.data, workers)
     if Scratch.suits(inputs.model, inputs.data.table):

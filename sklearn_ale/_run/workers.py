@@ -37,13 +37,22 @@ class Workers(ExitStack):
         self._shared: dict[int, tuple[Any, _Resident]] = {}
 
     def _needs_threads(self, payload: Any) -> bool:
+        """Tell whether the payload has device arrays, so workers must be threads.
+
+        On a Dask cluster, those that lie in main memory do not count.
+        """
         arrays = held_device_arrays(payload)
         if hasattr(self.backend, "client"):  # a cluster's cores are worth a copy
             return not all(map(is_on_cpu, arrays))
         return any(True for _ in arrays)
 
     def share(self, payload: Any) -> Any:
-        """Return what to pass to jobs in place of a large object that they all need."""
+        """Return what to pass to jobs in place of a large object that they all need.
+
+        That is the object itself, except on a Dask cluster. There it is sent to each
+        worker once, and a handle comes back, which ``map`` exchanges for the object.
+        None stays None.
+        """
         if self.client is None or payload is None:
             return payload
         if id(payload) not in self._shared:
@@ -51,7 +60,10 @@ class Workers(ExitStack):
         return self._shared[id(payload)][1]
 
     def _install(self, payload: Any) -> "_Resident":
-        """Send an object to every Dask worker, and return a handle for it."""
+        """Send an object to every Dask worker, and return a handle for it.
+
+        The workers drop it when this context is left.
+        """
         # Scattered data dies with the worker that holds it. A plugin is kept by the
         # scheduler, and reaches each worker once, including those that join later.
         from .dask_plugin import Payload
@@ -64,7 +76,11 @@ class Workers(ExitStack):
     def map(
         self, function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
     ) -> Iterator[Any]:
-        """Yield ``function(*job)`` for each job, in order."""
+        """Yield ``function(*job)`` for each job, in order, computed on the workers.
+
+        Handles from ``share`` among the arguments are replaced by their objects, and
+        each worker's thread pools are capped.
+        """
         streams = getattr(self.backend, "supports_return_generator", False)
         parallel = Parallel(
             self.n_jobs,
@@ -111,7 +127,11 @@ def _run(
     n_threads: int,
     pools: str | None,
 ) -> Any:
-    """Return ``function(*job)`` on a worker, with the model's threads capped."""
+    """Return ``function(*job)`` on a worker, with the model's threads capped.
+
+    Handles in ``job`` are replaced by their objects. ``pools`` says which thread pools
+    get at most ``n_threads``: "openmp", or None for BLAS too.
+    """
     arguments = [item.fetch() if isinstance(item, _Resident) else item for item in job]
     # A forest's own joblib loop then runs in line.
     with limited_pools(n_threads, pools), parallel_config(backend="sequential"):

@@ -20,9 +20,11 @@ def at_points(
 ) -> Array:
     """Return one feature's partial dependence at a pool's points: outputs × points.
 
-    Under a link there are twice as many rows: the means of the response after the link,
-    and then the means before it. ``weights`` has an item for each row of the table. The
-    pool has no columns if no tree reads the feature, and the curve is then flat.
+    ``pool`` holds the values to try: the feature's columns × points, as ranks. It has
+    no columns if no tree reads the feature, and the curve is then flat. The curve is
+    not centred. Under a link the first axis is twice as long: the means of the response
+    after the link, and then the means before it. ``weights`` has an item for each row
+    of the table, or is None.
     """
     link = model.response.link
 
@@ -44,6 +46,7 @@ def at_points(
 def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[Array]:
     """Return each set's partial dependence at the rows: outputs × rows each.
 
+    It is taken at every row's own values, with the table's weights, and is not centred.
     Unless the response is a sum of leaves, each set must be one feature.
     """
     weights = model.table.data.weights
@@ -64,9 +67,10 @@ def with_complements(
 ) -> list[Array]:
     """Return the partial dependence on each set, and on all features outside it.
 
-    Each item is 2 × outputs × rows. The second, at a row, is its mean response as the
-    set takes the values of all rows in turn. Unless the response is a sum of leaves,
-    the two are the means over rows and over values of one table, which is made once.
+    Each item is 2 × outputs × rows, not centred. The first is at each row's own values
+    of the set. The second, at a row, is its mean response as the set takes the values
+    of all rows in turn. Means use the table's weights. Unless the response is a sum of
+    leaves, each set must be one feature.
     """
     if model.is_sum:
         both = zip(at_rows(model, engine, sets), engine.complements(sets), strict=True)
@@ -98,8 +102,10 @@ def _mean_gains(
 ) -> dict[int, Array]:
     """Return, by feature, the response's mean rise at each point: outputs × points.
 
-    Every row is moved to every point of the feature's pool. ``gains`` takes the changes
-    of a block of rows to their rises, as ``TreeModel.gains`` does.
+    Every row is moved to every value in the feature's pool, and the mean is by
+    ``weights``. ``gains(changes, rows)`` takes the changes of a block's margins
+    (margins × points × rows) to the rises of its response (outputs × points × rows), as
+    ``TreeModel.gains`` does.
     """
     ranks, n_rows = model.table.ranks, model.table.data.n_rows
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()

@@ -67,9 +67,9 @@ class BitsetEngine:
     ) -> WindowChanges:
         """Return what each row's margins gain at the edges of each feature's window.
 
-        There is an array of margins × edges × rows for each feature. The rows' own
-        margins are left as ``None``, since this engine does not compute them on the
-        way.
+        ``by_feature`` maps each feature to margins × edges × rows, with 0 outside a
+        row's window. ``margins`` is None, since this engine does not compute the rows'
+        own on the way.
         """
         found = changes.window_changes(
             self.sweep, self.table.conditions, ranks, windows
@@ -79,11 +79,19 @@ class BitsetEngine:
     def reduce_changes(
         self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
     ) -> Iterable[tuple[int, Result]]:
+        """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
+
+        ``rows`` is the slice of one block. ``changes`` (margins × points × rows) is
+        what their margins gain when that feature alone takes each value in its pool.
+        """
         conditions = self.table.conditions
         return changes.reduce_changes(self.sweep, conditions, ranks, pools, reduce)
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
-        """Return the rows' mean change at a pool's points: margins × points."""
+        """Return the rows' weighted mean gain in margin: margins × points.
+
+        The feature takes each value in ``pool``: its columns × points, as ranks.
+        """
         is_usual = weights is self.table.data.weights
         shares = self._shares if is_usual else self._count_shares(weights)
         n_bound = self._n_bound((feature,))
@@ -124,7 +132,8 @@ class BitsetEngine:
     def complements(self, sets: Sequence[Features]) -> list[Array]:
         """Return each row's mean change as a set takes the values of all rows.
 
-        There is an array of margins × rows for each set.
+        There is an array of margins × rows for each set: the partial dependence on all
+        other features, less the row's own margin. Means use the table's weights.
         """
         shape = self.ensemble.n_margins, self.table.data.n_rows
         results = [np.zeros(shape) for _ in sets]
@@ -136,7 +145,8 @@ class BitsetEngine:
     def _intervals_at_rows(self, feature: int) -> tuple[Intervals, Array]:
         """Return which of a feature's values meet each condition, and each row's value.
 
-        The second is an index into those distinct values, of shape (rows,).
+        The values are those in the table that the trees can tell apart, and the second
+        item is an index into them, of shape (rows,). Both are kept for later calls.
         """
         if feature not in self._at_rows:
             pool, index = self.table.distinct(feature)
@@ -181,9 +191,10 @@ class BitsetEngine:
         return [_Shares(inside / total, others / total) for inside, others in shares]
 
     def _n_bound(self, features: Features) -> dict[int, Array]:
-        """Return, by group of trees, how many of the features each leaf bounds.
+        """Return, by group of trees, how many of the features each leaf's path reads.
 
-        Each array is (leaves,). Groups that read none of the features are left out.
+        The keys are positions in ``sweep.groups``, and each array is (leaves,). Groups
+        that read none of the features are left out.
         """
         return {
             i: boxes.marks(features).sum(axis=0, dtype=np.int16)
@@ -194,7 +205,8 @@ class BitsetEngine:
     def _mean_of_bound(self, n_bound: dict[int, Array], shares: list[_Shares]) -> Array:
         """Return what the leaves that bound a set add to the mean margin: (margins,).
 
-        ``n_bound`` is what ``_n_bound`` returned for the set.
+        It is the sum of value times share of rows, over the leaves whose path reads any
+        feature of the set. ``n_bound`` is what ``_n_bound`` returned for the set.
         """
         mean = np.zeros(self.ensemble.n_margins)
         for i, counts in n_bound.items():
@@ -211,9 +223,10 @@ class BitsetEngine:
     ) -> Array:
         """Return one feature's part of a set's partial dependence: margins × points.
 
-        It comes from the leaves that bound this feature and no other of the set. Each
-        adds its value, times the share of rows that meet its other conditions, at the
-        points that meet its condition on this feature.
+        It comes from the leaves whose path reads this feature and no other of the set,
+        for which ``n_bound`` is what ``_n_bound`` returned. Each adds its value, times
+        the share of rows that meet its other conditions, at the points of ``intervals``
+        that meet its condition on this feature.
         """
         amounts = np.zeros((self.ensemble.n_margins, len(intervals.nodes)))
         for i, counts in n_bound.items():
@@ -227,19 +240,24 @@ class BitsetEngine:
         return intervals.curve(amounts)
 
     def _has_small_table(self, features: Features) -> bool:
-        """Tell whether a set is a pair with few enough combinations to tabulate."""
+        """Tell whether a set is a pair with few enough combinations to tabulate.
+
+        The product of its features' numbers of values, as the trees tell them apart,
+        must be at most ``_CELLS_A_ROW`` times the number of rows.
+        """
         n_cells = prod(self._intervals_at_rows(f)[0].n_points for f in features)
         return len(features) == 2 and n_cells <= _CELLS_A_ROW * self.table.data.n_rows
 
     def _pair_table(
         self, features: Features, groups: list[Leaves | None], shares: dict[int, Array]
     ) -> Array:
-        """Return what leaves that bound both features of a pair add: margins × rows.
+        """Return a part of a pair's partial dependence at the rows: margins × rows.
 
-        ``groups`` has those leaves for each group of trees, and ``shares`` the share of
-        rows that meet their other conditions. Each leaf covers rectangles in the table
-        of the pair's distinct values. Their corners are marked, running sums along both
-        axes fill them in, and each row reads off its own cell.
+        It is the part from leaves whose path reads both features. ``groups`` has those
+        leaves for each group of trees, and ``shares`` the share of rows that meet their
+        other conditions. Each leaf adds its value times its share over rectangles in
+        the table of the pair's distinct values. Their corners are marked, running sums
+        along both axes fill them in, and each row reads off its own cell.
         """
         (first, rows), (second, columns) = map(self._intervals_at_rows, features)
         cells, gains = [], []
@@ -297,10 +315,11 @@ class BitsetEngine:
         list(self.sweep.map(fill, ranks.shape[1]))
 
     def _leaf_shares(self, sets: _BySet, *, on_set: bool) -> list[dict[int, Array]]:
-        """Return, by set and group of trees, a share of rows for each leaf: (leaves,).
+        """Return, for each set, a dict from group of trees to its leaves' shares.
 
-        It is the share that meets the leaf's conditions on the set or, without
-        ``on_set``, all its other conditions.
+        ``sets`` has some leaves, or None, for each set and group; a group with None is
+        left out. Each array is (leaves,): the weighted share of rows that meet the
+        leaf's conditions on the set or, without ``on_set``, all its other conditions.
         """
         ranks, weights = self.table.ranks, self.table.data.weights
         total = ranks.shape[1] if weights is None else weights.sum()

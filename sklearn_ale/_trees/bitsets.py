@@ -61,7 +61,7 @@ class SplitBitsets:
         np.bitwise_xor(self._table[:size], self.everyone, out=self._table[size:])
 
     def of(self, parents: Array, is_right: Array) -> Array:
-        """Return the rows on one side of each of some splits: splits × words.
+        """Return bitsets of the rows on one side of some splits: splits × words.
 
         ``parents`` are the splits' nodes, and ``is_right`` says which side. The parent
         of a root is -1, and its right side holds every row.
@@ -72,12 +72,13 @@ class SplitBitsets:
     def _numeric(
         self, ensemble: RankedEnsemble, column: int, ranks: Array
     ) -> tuple[Array, Array]:
-        """Return the left sides of a numeric column's splits, and each split's own.
+        """Return the bitsets that can go left on a numeric column, and each split's.
 
         The first is sets × words. The second has an index into it for each split on the
-        column. Set ``k`` holds the rows of the ``k`` lowest ranks that occur in the
-        block, so the sets are a running sum. If values are missing, a second copy of
-        them follows with those rows added, for the splits that send them left.
+        column. ``ranks`` is the block's in that column: (rows,). Set ``k`` holds the
+        rows of the ``k`` lowest ranks that occur, so the sets are a running sum. If
+        values are missing, a second copy of them follows with those rows added, for the
+        splits that send them left.
         """
         nodes, missing = ensemble.splits[column], int(ensemble.missing_rank[column])
         # One set for each rank that occurs, however many thresholds there are.
@@ -110,9 +111,9 @@ class SetWeigher:
         return (padded.reshape(-1, 8) @ _BITS_OF_BYTE.T).ravel()
 
     def __call__(self, sets: Array) -> Array:
-        """Return the weight, or else the count, of each bitset's members.
+        """Return the total weight of each bitset's members: … × words gives ….
 
-        Bitsets of shape … × words give the shape ….
+        Without weights it is their count, as ``uint16``.
         """
         if self.weights is None:
             return np.einsum("...w->...", np.bitwise_count(sets), dtype=np.uint16)
@@ -163,8 +164,9 @@ def add_to_sparse_members(
 def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None:
     """Add ``amounts`` (k × words) to ``target`` (k × rows) at every set bit, in place.
 
-    ``bits`` are single words, and are used up. ``first_rows`` has the row of each
-    word's bit 0. Each round takes the lowest set bit off every word that still has one.
+    ``bits`` are single words, and may be overwritten. ``first_rows`` has the row of
+    each word's bit 0. Each round takes the lowest set bit off every word that still has
+    one.
     """
     while len(left := (bits != 0).nonzero()[0]):
         if len(left) < len(bits):

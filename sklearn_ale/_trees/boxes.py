@@ -78,9 +78,10 @@ class Boxes:
     def _last_conditions(self, leaves: Array, gaps: Array) -> Array:
         """Return the nodes on each leaf's path, from the leaf upwards: levels × leaves.
 
-        A node is replaced by 0 if a node below it has a condition on the same feature,
-        since that condition includes its own. ``gaps`` has, for each node, the number
-        of levels up to the previous node on its feature.
+        The root is left out, and short paths are padded with 0. A node is also replaced
+        by 0 if a node below it has a condition on the same feature, since that
+        condition includes its own. ``gaps`` has, for each node, the number of levels up
+        to the previous node on its feature, or 0 if there is none.
         """
         parents = np.maximum(self.parents - self.first, 0)
         is_root = self.parents < 0
@@ -100,6 +101,7 @@ class Boxes:
 
     @cached_property
     def used_features(self) -> set[int]:
+        """The features that these trees split on, and ``NO_FEATURE`` for the roots."""
         return set(np.unique(self.features).tolist())
 
     def marks(self, features: tuple[int, ...]) -> Array:
@@ -112,8 +114,9 @@ class Boxes:
     def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
         """Return the leaves with conditions on ``at_least`` so many of ``features``.
 
-        They come as their conditions on those features, their conditions on all others,
-        and their values. Return None if there is no such leaf.
+        The ``Leaves`` has their conditions on those features and on all others (node
+        numbers padded with 0, conditions × leaves each), and their values (leaves × k).
+        Return None if there is no such leaf.
         """
         if len(self.used_features.intersection(features)) < at_least:
             return None
@@ -127,7 +130,12 @@ class Boxes:
         )
 
     def conditions(self, splits: SplitBitsets) -> Array:
-        """Return the rows of a block that meet each node's condition: nodes × words."""
+        """Return bitsets of the rows that meet each node's condition: nodes × words.
+
+        The rows are those of the block of ``splits``. A node's condition is its side of
+        its parent's split, and of every split above on the same feature. All rows meet
+        a root's.
+        """
         sets = splits.of(self.parents, self.is_right)
         for nodes, previous in self.generations:
             sets[nodes] &= sets.take(previous, axis=0)
@@ -138,9 +146,11 @@ class Boxes:
     ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
         """Yield the rows that meet all of a leaf's conditions but one, for each one.
 
-        ``conditions`` is nodes × words. Leaves with the same number of conditions come
-        together, as a triple: their index into ``paths``; those bitsets, as conditions
+        ``conditions`` has each node's bitset: nodes × words. Leaves with the same
+        number of conditions come together, as a triple: their index into ``paths``, a
+        pair of slices; the bitsets that leave out each condition in turn, as conditions
         × leaves × words; and the rows that meet all the conditions, as leaves × words.
+        A leaf with no condition is skipped.
         """
         for length, leaves in self.by_length:
             own = conditions.take(self.paths[:length, leaves], axis=0)
@@ -156,10 +166,10 @@ class Boxes:
 
 
 def intersect(conditions: Array, paths: Array) -> Array:
-    """Return the rows that meet every condition of each path: paths × words.
+    """Return bitsets of the rows that meet all conditions of each path: paths × words.
 
-    ``conditions`` is nodes × words, and ``paths`` holds node numbers: conditions ×
-    paths.
+    ``conditions`` has each node's bitset: nodes × words. ``paths`` holds node numbers:
+    conditions × paths.
     """
     sets = conditions.take(paths[0], axis=0)
     for nodes in paths[1:]:
@@ -168,6 +178,10 @@ def intersect(conditions: Array, paths: Array) -> Array:
 
 
 def compact(paths: Array) -> Array:
-    """Return paths (conditions × leaves) with the zeros last, and no row of zeros."""
+    """Return paths (conditions × leaves) with each leaf's nodes in falling order.
+
+    So the zeros that pad them come last. Rows of only zeros are dropped, but one row
+    always stays.
+    """
     length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
     return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])

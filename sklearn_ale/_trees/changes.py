@@ -23,11 +23,12 @@ _OWN = -1  # in place of an edge: where a row stands
 def window_changes(
     sweep: Sweep, conditions: Conditions, ranks: Array, windows: Mapping[int, Window]
 ) -> dict[int, Array]:
-    """Return, by feature, the rows' changes at their edges: margins × edges × rows.
+    """Return, by feature, what the rows' margins gain: margins × edges × rows.
 
-    A change is 0 at an edge that the row does not have. A condition reads only one
-    feature. So one table of ranks, with every feature moved to the same edge at once,
-    tells which rows meet each condition there, for all features.
+    The edges of a feature's window are the consecutive values to which each row is
+    moved, in that feature alone. The gain is 0 at an edge that the row does not have. A
+    condition reads only one feature. So one table of ranks, with every feature moved to
+    the same edge at once, tells which rows meet each condition there, for all features.
     """
     shape = sweep.ensemble.n_margins, ranks.shape[1]
     found = {f: np.zeros((shape[0], w.n_edges, shape[1])) for f, w in windows.items()}
@@ -70,16 +71,20 @@ def window_changes(
 
 
 def _bounding(boxes: Boxes, features: Iterable[int]) -> dict[int, Leaves]:
-    """Return the leaves that bound each feature, for the features that have any."""
+    """Return, by feature, the leaves whose path has a split on it.
+
+    A feature with no such leaf is left out.
+    """
     return {f: leaves for f in features if (leaves := boxes.bounding((f,)))}
 
 
 def _outwards(n_edges: int) -> list[tuple[int, int]]:
     """Return ``(source, edge)`` for each edge of a window, from the middle outwards.
 
-    The source is the neighbour on the inner side, or ``_OWN`` for the middle edges.
-    Each edge's change is computed from its source's, since few rows change leaves in a
-    short step.
+    The edges go up from ``n_edges // 2``, and then down from the one below it. The
+    source is the edge just done, or ``_OWN`` (-1, the row as it stands) for the first
+    in each direction. Each edge's change is computed from its source's, since few rows
+    change leaves in a short step.
     """
     middle = n_edges // 2
     upwards = [(_OWN if e == middle else e - 1, e) for e in range(middle, n_edges)]
@@ -94,10 +99,11 @@ def _move(
     windows: Mapping[int, Window],
     edge: int,
 ) -> Array:
-    """Return a block's ranks (columns × rows) with all ``windows`` at one edge.
+    """Return a copy of a block's ranks (columns × rows), moved to one edge.
 
-    A row without that edge goes to the nearest one that it has, and a row with none
-    stays.
+    Every feature in ``windows`` takes, at once, the value at that edge of each row's
+    window. A row without that edge goes to the nearest one that it has, and a row with
+    none stays.
     """
     table = ranks[:, rows].copy()
     for feature, window in windows.items():
@@ -182,8 +188,10 @@ def reduce_changes(
 def _steps(leaves: Leaves, by_leaf: sparse.csr_array) -> _Steps:
     """Return the leaves' steps along a pool, with their values as the heights.
 
-    ``by_leaf`` is leaves × (points + 1): 1 where a leaf's own condition begins to hold,
-    and -1 where it ends.
+    ``by_leaf`` is leaves × (points + 1): 1 where a leaf's condition on the moved
+    feature begins to hold, and -1 where it ends. The result has the leaves, the points
+    with any step, and a sparse (k × those points) × leaves of sign times value: a block
+    of rows for each of a leaf's k values.
     """
     signs = by_leaf.T.tocsr()
     points = np.flatnonzero(np.diff(signs.indptr))

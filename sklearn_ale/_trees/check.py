@@ -57,7 +57,9 @@ class SelfCheck:
     def compare(self, found: Array, expected: Array, rows: str) -> None:
         """Raise ``Unreadable`` unless two responses (outputs × rows) agree.
 
-        ``rows`` says which rows they are, for the message.
+        ``found`` is from the trees, and ``expected`` from the model. Each error must be
+        within the model's rounding, and the errors' range must be small beside the
+        response's spread. ``rows`` names the rows, for the message.
         """
         errors = found - expected
         size = np.abs(self.baseline).mean(axis=1, keepdims=True)
@@ -79,7 +81,12 @@ class SelfCheck:
             )
 
     def edges(self, terms: Sequence[Moves], answers: Sequence[EdgePredictions]) -> None:
-        """Raise ``Unreadable`` unless the model confirms a sample of ``answers``."""
+        """Raise ``Unreadable`` unless the model confirms a sample of ``answers``.
+
+        ``answers`` has the trees' response at each term's moved rows. A seeded sample
+        of those rows is predicted, also with the feature missing where an answer has
+        that. Terms of which no tree reads any feature are skipped.
+        """
         # The probes have tested the features that no tree reads, which may be
         # thousands.
         used = [
@@ -112,8 +119,8 @@ class SelfCheck:
     def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
         """Return the model's response at batches of edited rows: outputs × all rows.
 
-        Each batch is its rows, and its edits by feature. Batches share calls where they
-        can.
+        Each batch is its rows' positions in the table, and its edits by feature. The
+        batches stand side by side in their order, and share calls where they can.
         """
         found: dict[int, Array] = {}
         copied = []
@@ -151,10 +158,12 @@ class SelfCheck:
 def _draw_edges(
     moves: Moves, size: int, rng: np.random.Generator
 ) -> tuple[Array, list[Array]]:
-    """Return random places in ``moves.rows``, and on each axis an edge for each.
+    """Return ``size`` random rows of a term, and on each axis an edge for each.
 
-    All are arrays of shape (size,), and a row has the edges drawn for it. Up to half of
-    the places come from different bins, so that rare levels are met too.
+    The rows are positions in ``moves.rows``, and may repeat. The edges are a list with
+    an array for each axis: positions in its ``offsets``, drawn from those that the row
+    has. All arrays are (size,). Up to half of the rows are taken one from each bin of
+    the first axis, so that rare levels are met too.
     """
     first = moves.axes[0]
     of_bins = np.full(first.n_bins, -1)

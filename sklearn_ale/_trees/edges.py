@@ -28,11 +28,15 @@ class RankedMoves(NamedTuple):
 def main_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Return the response at each main effect's edges: outputs × edges × rows each.
+    """Return an ``EdgePredictions`` for each main effect, in order.
+
+    Its ``edges`` (outputs × edges × the term's rows) is the response with each row
+    moved to the grid points around it. That is the row's baseline where it has no such
+    edge, or no tree reads the feature. ``when_missing`` (outputs × rows) is the
+    response with the feature missing, or None if the term has no ``missing_donor``.
 
     The terms must be of different features, and share one pass. That also gives the
-    rows' own margins, so the trees are checked here. Features with missing values take
-    a second pass, for the response when they are missing: outputs × rows.
+    rows' own margins, so the trees are checked here, which may raise ``Unreadable``.
     """
     table, windows, absences = model.table, {}, {}
     n_rows = table.data.n_rows
@@ -70,7 +74,11 @@ def main_edges(
 def pair_edges(
     model: TreeModel, engine: Engine, terms: Sequence[RankedMoves]
 ) -> list[EdgePredictions]:
-    """Return the response at each pair's corners: outputs × edges × edges × rows.
+    """Return an ``EdgePredictions`` for each pair, in order, or raise ``Unreadable``.
+
+    Its ``edges`` is the response at the corners around each of the term's rows: outputs
+    × first feature's edges × second's edges × rows, with the baseline where a corner
+    does not exist. ``when_missing`` is None. The trees are checked first.
 
     An engine moves one feature of a row at a time. So one feature of a pair is *held*
     at each of its edges in turn, and the other is moved from there. All pairs that have
@@ -122,8 +130,10 @@ def _hold_first(
 ) -> list[Array]:
     """Return each pair's response at its corners: outputs × edges × edges × rows.
 
-    The pairs all go together. A row's change at a corner is the change from moving the
-    first feature, plus the change from then moving the second.
+    The pairs must all move the same rows to the same points of the same first feature,
+    whose edges come first. A row's change at a corner is the change from moving that
+    feature, plus the change from then moving the second. Where a corner does not exist,
+    the row keeps its baseline.
     """
     (held, _), rows, (axis, _), *_ = terms[0].moves
     pool, table, n_rows = terms[0].pools[0], model.table, len(axis.index)
@@ -160,14 +170,16 @@ def _hold_first(
 def _window_changes(
     engine: Engine, ranks: Array, windows: dict[int, Window]
 ) -> WindowChanges:
-    """Return the engine's changes in some windows; nothing if there are none."""
+    """Return ``engine.window_changes``; for no windows, an empty dict and None."""
     return engine.window_changes(ranks, windows) if windows else WindowChanges({}, None)
 
 
 def _window(axis: Axis, pool: Array) -> Window:
     """Return the ``Window`` of an axis: the range of the pool that each row visits.
 
-    A row's range holds the grid points at those of its edges that exist.
+    ``pool`` is the axis's grid, as ranks. A row's ``first`` is the point at its first
+    edge, even if that is off the grid. Its ``start`` and ``stop`` enclose the points at
+    those of its edges that exist.
     """
     n_edges, first_offset = len(axis.offsets), axis.offsets[0]
     dtype = np.min_scalar_type(-axis.size - 2 * n_edges)
@@ -180,7 +192,10 @@ def _window(axis: Axis, pool: Array) -> Window:
 
 
 def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
-    """Return a window on ``rows`` as one on the whole table, empty for other rows."""
+    """Return a window on ``rows`` as one on the whole table, empty for other rows.
+
+    If ``rows`` is None it covers the table already, and comes back as it is.
+    """
     if rows is None:
         return window
     bounds = np.zeros((3, n_rows), dtype=window.first.dtype)
@@ -191,9 +206,9 @@ def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:
     """Return the response after changes of the margins: outputs × edges × rows.
 
-    ``changes`` is margins × edges × rows. It is the model's own baseline plus the
-    trees' gain, so a row that changes no leaf keeps its prediction exactly. ``changes``
-    is overwritten.
+    ``changes`` is margins × edges × rows, and may be overwritten. ``rows`` are their
+    positions in the table, or None for all. The result is the model's own baseline plus
+    the trees' gain, so a row that changes no leaf keeps its prediction exactly.
     """
     shape = (len(model.baseline), *changes.shape[1:])
     response = changes if changes.shape == shape else np.empty(shape)

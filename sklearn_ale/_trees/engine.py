@@ -55,15 +55,21 @@ class Engine(Protocol):
     reached: Array
 
     def margins(self, ranks: Array) -> Array:
-        """Return the rows' margins: margins × rows."""
+        """Return the raw scores of rows given as ``ranks``: margins × rows.
+
+        The intercept is included. The leaves that the rows fall in are marked in
+        ``reached``.
+        """
 
     def window_changes(
         self, ranks: Array, windows: Mapping[int, Window]
     ) -> WindowChanges:
         """Return what each row's margins gain at the edges of each feature's window.
 
-        There is an array of margins × edges × rows for each feature in ``windows``,
-        which moves alone. There must be at least one feature.
+        A window's edges are the consecutive values to which a row is moved, one feature
+        at a time. ``by_feature`` maps each feature to margins × edges × rows, with 0
+        outside a row's window. ``margins`` are the rows' own, or None if the engine
+        does not find them on the way. ``windows`` must not be empty.
         """
 
     def reduce_changes(
@@ -71,24 +77,32 @@ class Engine(Protocol):
     ) -> Iterable[tuple[int, Result]]:
         """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
 
-        ``changes`` (margins × points × rows) has every row of the block at every point
-        of the feature's pool. All blocks together would not fit in memory, hence
-        ``reduce``.
+        ``rows`` is the slice of one block. ``changes`` (margins × points × rows) is
+        what their margins gain when that feature alone takes each value in its pool
+        (its columns × points, as ranks). All blocks together would not fit in memory,
+        hence ``reduce``, which may run on several threads at once.
         """
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
-        """Return the rows' mean change at a pool's points: margins × points."""
+        """Return the mean gain in margin as a feature takes each of some values.
+
+        The result is margins × points, and the values are ``pool``: the feature's
+        columns × points, as ranks. The mean is over the table's rows, by ``weights``
+        (None for equal ones).
+        """
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
         """Return each set's partial dependence less the mean margin.
 
-        Each is margins × rows.
+        Each is margins × rows, at every row's own values of the set's features. Means
+        use the table's weights.
         """
 
     def complements(self, sets: Sequence[Features]) -> list[Array]:
         """Return each row's mean change as a set takes the values of all rows.
 
-        There is an array of margins × rows for each set.
+        There is an array of margins × rows for each set: the partial dependence on all
+        other features, less the row's own margin. Means use the table's weights.
         """
 
 
@@ -100,7 +114,10 @@ class NumbaLoader:
         self.is_available = bool(sys.modules.get("numba") or find_spec("numba"))
 
     def load(self) -> str | None:
-        """Import the walk. Return a warning if that fails, else None."""
+        """Import the walk, numba's engine. Return None, or a warning's text on failure.
+
+        A failure also sets ``is_available`` to False.
+        """
         try:
             import_module(".walk", __package__)
         except Exception as error:  # a broken installation can raise anything

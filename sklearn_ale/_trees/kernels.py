@@ -34,7 +34,11 @@ _damaged: list[str] = []  # the functions whose cache this import could not read
 
 
 def _compiled(*types: str) -> Callable[[Callable[..., Any]], Any]:
-    """Return a decorator that compiles a function at once, for these argument types."""
+    """Return a decorator that compiles a function at once, for these argument types.
+
+    ``types`` are parts of one numba signature. The code is cached on disk where that is
+    possible. A damaged cache is rebuilt, with one warning.
+    """
     jit = partial(numba.njit, f"({', '.join(types)})", nogil=True)
 
     def compile_(function: Callable[..., Any], is_retry: bool = False) -> Any:
@@ -290,7 +294,10 @@ def walk(
 
 @_compiled("f8[:, :, ::1], i8[::1]")
 def sum_steps(steps: Array, firsts: Array) -> None:
-    """Sum ``steps`` along the slots, in place, afresh from each of ``firsts``."""
+    """Replace ``steps`` (margins × slots × rows) by running sums along the slots.
+
+    The sums start afresh at each of ``firsts``, whose last item is where they end.
+    """
     for margin in range(len(steps)):
         for i in range(len(firsts) - 1):
             for slot in range(firsts[i] + 1, firsts[i + 1]):

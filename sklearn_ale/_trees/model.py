@@ -60,7 +60,10 @@ class RankedTrees:
         self._engines: dict[EngineName, Engine] = {}
 
     def engine(self, name: EngineName, n_threads: int) -> Engine:
-        """Return the engine of that name for these trees, built when first asked."""
+        """Return the engine of that name for these trees, built when first asked.
+
+        It is kept, so only the first call's ``n_threads`` counts.
+        """
         if name not in self._engines:
             if name == "walk":
                 from .walk import WalkEngine  # which imports numba
@@ -71,7 +74,10 @@ class RankedTrees:
         return self._engines[name]
 
     def on_rows(self, rows: Array, data: Dataset) -> "RankedTrees":
-        """Return the same for ``data``, which holds these rows of the table."""
+        """Return a new ``RankedTrees`` for ``data``, which holds these table rows.
+
+        It keeps those rows' ranks and any margins, and ``is_probed``, but no engine.
+        """
         part = RankedTrees(self.table.on_rows(rows, data))
         part.margins = None if self.margins is None else self.margins.take(rows, axis=1)
         part.is_probed = self.is_probed
@@ -88,14 +94,21 @@ class KnownTrees:
         self.failure: str | None = None  # why they failed a check, if they did
 
     def on_rows(self, rows: Array, data: Dataset) -> "KnownTrees":
-        """Return the same for ``data``, which holds these rows of the table."""
+        """Return a new ``KnownTrees`` for ``data``, which holds these table rows.
+
+        It shares the parsed model and any failure, and has the ranks cut to the rows.
+        """
         part = KnownTrees(None)
         part.parse, part.failure = self.parse, self.failure
         part.ranked = {key: r.on_rows(rows, data) for key, r in self.ranked.items()}
         return part
 
     def why_not(self, method: str) -> str | None:
-        """Return the reason that no trees give a response method; None if they do."""
+        """Return the reason that no trees give a response method; None if they do.
+
+        Either the model cannot be parsed, or the method is no known function of its
+        trees. A failed check is not looked at.
+        """
         if isinstance(parsed := self.parse(), str):
             return parsed
         if (method, None) not in parsed.responses:
@@ -103,13 +116,19 @@ class KnownTrees:
         return None
 
     def sums(self) -> list[tuple[str, str | None]]:
-        """Return each ``(response_method, link)`` that is a sum of leaves."""
+        """Return each ``(response_method, link)`` that is a sum of leaves.
+
+        The list is empty if the model cannot be parsed.
+        """
         if isinstance(parsed := self.parse(), str):
             return []
         return [key for key, mapping in parsed.responses.items() if mapping.is_sum]
 
     def read(self, predictor: Predictor, n_threads: int) -> "TreeModel | str":
-        """Return the trees as a source of a predictor's response, or why not."""
+        """Return a new ``TreeModel`` for a predictor's response, or why there is none.
+
+        Its trees have not yet been checked against the model.
+        """
         try:
             reason = self.why_not(predictor.response.method)
             return reason or TreeModel(self, predictor, n_threads)
@@ -180,7 +199,11 @@ class TreeModel:
         )
 
     def why_not_sets(self) -> str | None:
-        """Return why the trees give no partial dependence on sets; None if they do."""
+        """Return why the trees give no partial dependence on sets; None if they do.
+
+        A set has several features, and needs a response that is a sum of leaves. The
+        message names the response methods and links that would be, if any.
+        """
         if self.is_sum:
             return None
         own = self.response.method, self.response.link
@@ -197,7 +220,10 @@ class TreeModel:
 
     @cached_property
     def ranked(self) -> RankedTrees:
-        """The ranked trees, which responses with the same leaf values share."""
+        """The ranked trees, which responses with the same leaf values share.
+
+        The first use ranks the trees and the table, and may raise ``Unreadable``.
+        """
         parsed, response = self.parsed, self.from_margins
         key = response.factor, *response.columns
         if not self.is_sum or key == (1, *range(parsed.n_margins)):
@@ -217,8 +243,11 @@ class TreeModel:
     def check_rows(self, engine: Engine, margins: Array | None = None) -> None:
         """Raise ``Unreadable`` unless the trees agree with the model.
 
-        They are compared on every row, and on recombined rows. ``margins`` are those of
-        all rows, if the engine has just computed them.
+        They are compared on every row and, once for all responses that share
+        ``ranked``, on rows recombined from the table's values. This sets the attributes
+        ``margins``, ``at_rows`` and ``check``; after a success, further calls do
+        nothing. Pass the ``margins`` of all rows (margins × rows) if the engine has
+        just computed them.
         """
         if self.is_checked:
             return
@@ -236,7 +265,12 @@ class TreeModel:
         self.is_checked = ranked.is_probed = True
 
     def _check_probes(self, engine: Engine) -> None:
-        """Raise ``Unreadable`` unless the trees agree with the model on the probes."""
+        """Raise ``Unreadable`` unless the trees agree with the model on the probes.
+
+        Probes are rows recombined from the table's values, to reach leaves that its own
+        rows miss. A link that is applied after the margins is left out of the
+        comparison.
+        """
         donors, margins = draw_probes(self.table, engine)
         check, respond = self.check, self._respond_quietly
         if self.from_margins.response is not None:
@@ -251,7 +285,11 @@ class TreeModel:
         check.compare(respond(margins), expected, "recombined rows")
 
     def respond(self, margins: Array) -> Array:
-        """Return the response (outputs × …) of some margins (margins × …)."""
+        """Return the response (outputs × …) of some margins (margins × …).
+
+        If the response is a sum of leaves, that is ``margins`` itself, not a copy.
+        Otherwise votes within rounding of 0 count as 0.
+        """
         if self.is_sum:
             return margins
         if self._negligible:  # a vote of zero must stay zero, for its logarithm
@@ -260,7 +298,11 @@ class TreeModel:
 
     @cached_property
     def _negligible(self) -> float:
-        """The size below which a sum of votes is rounding; 0 for other leaves."""
+        """The size below which a sum of votes is rounding, and counts as 0.
+
+        Leaves are votes if their sum is not put through an inverse link, as in a
+        forest. For other leaves the size is 0.
+        """
         if not self.from_margins.margin_map.is_sum:
             return 0.0
         ensemble = self.table.ensemble
@@ -280,7 +322,10 @@ class TreeModel:
         return response
 
     def _respond_quietly(self, margins: Array) -> Array:
-        """Return ``respond(margins)``, with no warning of clipping to follow."""
+        """Return ``respond(margins)``, leaving the response's ``clipped`` as it was.
+
+        So probabilities that only a check has clipped raise no warning.
+        """
         was_clipped = self.response.clipped
         response = self.respond(margins)
         self.response.clipped = was_clipped
@@ -292,8 +337,10 @@ def _rank_ensemble(
 ) -> RankedEnsemble:
     """Return the trees as one ensemble, a linear response ``folded`` into its leaves.
 
-    A binary forest has two votes a leaf, of which the response takes one. Dropping the
-    other here halves the engines' work.
+    The leaves and the intercept then add up to that response's outputs: they are scaled
+    by its factor, and other outputs are dropped. With None they stay as parsed. A
+    binary forest has two votes a leaf, of which the response takes one, so this halves
+    the engines' work.
     """
     if folded is None:
         return RankedEnsemble(parsed.trees, np.asarray(parsed.intercept, dtype=float))

@@ -53,7 +53,10 @@ class Intervals(NamedTuple):
         return sparse.csr_array((signs, cells), (len(self.nodes), self.n_points + 1))
 
     def shares(self, point_shares: Array) -> Array:
-        """Return, for each condition, the sum of the shares of points that meet it."""
+        """Return, for each condition, the total share of the points that meet it.
+
+        ``point_shares`` is (points,), and the result (conditions,).
+        """
         below = np.append(0, np.cumsum(point_shares))
         inside = below[self.stop] - below[self.start]
         return np.bincount(self.which, inside, minlength=len(self.nodes))
@@ -92,8 +95,10 @@ class Conditions:
     def _climb(self, splits: Array, features: Array) -> tuple[Array, Array]:
         """Return, for each split, the lowest node of its path on the same feature.
 
-        The path includes the split itself. Two arrays of shape (splits,) come back:
-        that node, or -1; and how many levels it is above the split's children, or 0.
+        ``features`` has the feature that each split reads. A node is *on* the feature
+        that its parent reads, and the path includes the split's own node. Two arrays of
+        shape (splits,) come back: that node, or -1; and how many levels it is above the
+        split's children, or 0.
         """
         found, gaps = np.full(len(splits), -1), np.zeros(len(splits), dtype=np.int32)
         seeking, nodes, gap = np.arange(len(splits)), splits, 1
@@ -115,15 +120,20 @@ class Conditions:
         return group(owned, self.owners[owned], len(self._nodes))
 
     def columns(self, feature: int) -> Array:
-        """Return the indices of a feature's columns; none if no tree reads it."""
+        """Return the indices of the trees' columns that are made from a feature.
+
+        The array is empty if no tree reads the feature.
+        """
         if feature < len(self._nodes):
             return self._columns[feature]
         return np.zeros(0, dtype=np.intp)
 
     def intervals(self, feature: int, pool: Array) -> Intervals:
-        """Return which points of a pool meet each of a feature's conditions.
+        """Return the ranges of a pool's points that meet each condition on a feature.
 
-        The trees must read the feature.
+        ``pool`` holds values of the feature, in any order: its columns × points, as
+        ranks. There is a condition for each child of a split on the feature, which the
+        trees must read.
         """
         nodes, columns = self._nodes[feature], self.columns(feature)
         is_numeric = len(columns) == 1 and columns[0] not in self.ensemble.level_tables
@@ -167,8 +177,10 @@ class Conditions:
     def _scan(self, nodes: Array, columns: Array, pool: Array) -> tuple[Array, ...]:
         """Return the ranges of points that meet the conditions, for any pool.
 
-        The three arrays are as from ``_search``. Every condition is tested at every
-        point, and each run of points that meet it becomes a range.
+        The three arrays have an item for each range: its condition's position in
+        ``nodes`` (ascending), its start and its stop. ``pool`` is ``columns`` × points,
+        as ranks. Every condition is tested at every point, and each run of points that
+        meet it becomes a range, or several if the points are taken in parts.
         """
         parents, chains = self.parents[nodes], self._chains(nodes)
         own = np.searchsorted(columns, self.ensemble.column[parents])
@@ -188,7 +200,12 @@ class Conditions:
         return tuple(intervals[:, np.argsort(intervals[0], kind="stable")])
 
     def _chains(self, nodes: Array) -> list[tuple[Array, Array]]:
-        """Return ``in_generations`` of one feature's nodes, by their ``places``."""
+        """Return pairs of arrays ``(later, earlier)``: positions in ``nodes``.
+
+        ``nodes`` are all those with a condition on one feature. Each earlier node is
+        the nearest of them above the later one. The pairs run from the top down, as in
+        ``in_generations``.
+        """
         return in_generations(self.places[self.previous[nodes]])
 
 

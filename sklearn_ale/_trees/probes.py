@@ -23,10 +23,14 @@ _MAX_DONORS = 2**23  # features × probes
 def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
     """Return the probes' donors (features × probes) and margins (margins × probes).
 
-    ``engine`` must have routed the table's rows already. A probe for a leaf of one tree
-    also reaches a leaf of every other tree, so they are drawn in rounds, each for the
-    leaves that are still not reached. At most 2,048 probes are aimed, and two more for
-    each row of the table. A deep forest on few rows may have leaves left over.
+    A probe is a made-up row, and its donors are the rows of the table that give it each
+    feature's value. 256 probes are random. The others aim at leaves that ``engine`` has
+    not reached, so it must have routed the table's rows already. The draw is seeded.
+
+    A probe for a leaf of one tree also reaches a leaf of every other tree, so they are
+    drawn in rounds, each for the leaves that are still not reached. About 2,048 probes
+    at most are aimed, and two more for each row of the table. A deep forest on few rows
+    may have leaves left over.
     """
     ensemble, parents = table.ensemble, table.conditions.parents
     rng, n_features = np.random.default_rng(0), len(table.data.schema.features)
@@ -57,7 +61,12 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
 
 
 def _find_donors(table: RankedTable, rng: np.random.Generator) -> Array:
-    """Return, for each node, a row that meets its condition, or -1 if none does."""
+    """Return, for each node, a random row that meets its condition: (nodes,).
+
+    A condition is what the path to the node demands of the feature that its parent
+    splits on. The row is -1 if none meets it, and 0 for a node with no feature, such as
+    a root.
+    """
     donors = np.zeros(len(table.conditions.parents), dtype=np.intp)
     for feature in filter(table.uses, range(len(table.data.schema.features))):
         pool, codes = table.distinct(feature)
@@ -70,7 +79,11 @@ def _find_donors(table: RankedTable, rng: np.random.Generator) -> Array:
 
 
 def _climb(parents: Array, leaves: Array) -> Iterator[Array]:
-    """Yield the leaves, then their parents, and so on; a path stops at its root."""
+    """Yield the leaves, then their parents, and so on: arrays shaped as ``leaves``.
+
+    A path that has come to its root stays there. The step at which all are at their
+    roots is not yielded, so no leaves give nothing.
+    """
     nodes = leaves
     while ((above := parents[nodes]) >= 0).any():
         yield nodes

@@ -71,9 +71,13 @@ class RankedEnsemble:
     def _rank_splits(
         self, thresholds: Array, subsets: dict[int, tuple[Array, bool]]
     ) -> None:
-        """Set each column's cut points, and each split's ``cut`` in terms of ranks.
+        """Set ``cut_points``, ``cut``, ``level_tables`` and ``missing_rank``.
 
-        ``subsets`` has, for each categorical split, its codes and whether they go left.
+        A column's cut points are its sorted thresholds, or the codes that its splits
+        list. A numeric split's ``cut`` is the highest rank that goes left. A
+        categorical split's is its row in its column's level table, which says whether
+        each rank goes left. ``thresholds`` has an item for each node. ``subsets`` has,
+        by node, each categorical split's codes and whether they go left.
         """
         # For a numeric split, the highest rank that goes left; else its row of its
         # column's table in `level_tables`, which is splits × ranks: goes left.
@@ -98,7 +102,13 @@ class RankedEnsemble:
         )
 
     def rank(self, encoded: Array) -> Array:
-        """Return the ranks of values as the trees see them. Both are columns × rows."""
+        """Return the ranks of values as the trees see them. Both are columns × rows.
+
+        A number's rank is the count of its column's thresholds below it, and a category
+        code's is its place among the codes that splits list. With ``k`` of those, any
+        other code has rank ``k``, and NaN ``k + 1``. The type is the smallest unsigned
+        integer that fits.
+        """
         dtype = np.min_scalar_type(self.missing_rank.max(initial=0))
         ranks = np.empty(encoded.shape, dtype=dtype)
         for column, points in enumerate(self.cut_points):
@@ -123,7 +133,10 @@ class RankedEnsemble:
 
 
 def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
-    """Return each group's items as an array, in their order. Groups count from 0."""
+    """Return a list of ``n_groups`` arrays: each group's items, in their order.
+
+    ``groups`` has each item's group, counted from 0. A group may be empty.
+    """
     order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
     ends = np.cumsum(np.bincount(groups, minlength=n_groups))
     return np.split(items[order], ends)[:n_groups]
@@ -135,7 +148,9 @@ def _level_table(
     """Return whether one column's categorical splits send ranks left: splits × ranks.
 
     ``listed`` has each split's codes and whether they go left; all other codes go the
-    other way. ``points`` are the column's cut points.
+    other way. The ranks are one for each of ``points``, the sorted codes of all splits,
+    then one for unlisted codes, and one for missing values, which follow
+    ``missing_left``.
     """
     go_left = np.array([side for _, side in listed], dtype=bool)
     table = np.repeat(~go_left[:, None], len(points) + 2, axis=1)

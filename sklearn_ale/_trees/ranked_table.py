@@ -51,20 +51,27 @@ class RankedTable:
         self.columns = self.conditions.columns
 
     def on_rows(self, rows: Array, data: Dataset) -> "RankedTable":
-        """Return the table of ``data``, which holds these rows of this one."""
+        """Return a shallow copy for ``data``, which holds these rows of this table.
+
+        The ranks are cut to those rows, and nothing is computed again.
+        """
         table = copy(self)
         table.data, table.ranks = data, self.ranks.take(rows, axis=1)
         return table
 
     def uses(self, feature: int) -> bool:
-        """Tell whether some split reads a column that this feature owns."""
+        """Tell whether some split reads a column that is made from this feature.
+
+        A column that was constant when the table was ranked counts for no feature.
+        """
         return len(self.columns(feature)) > 0
 
     def pool(self, feature: int, edit: Edit) -> Array | None:
         """Return the ranks of the values in an edit: the feature's columns × points.
 
-        Return None if a new value changes a column that is constant in the table.
-        Nobody then knows which feature owns that column.
+        There is a point for each item of the edit, and no column if no tree reads the
+        feature. Return None if a new value changes a column that is not known to be the
+        feature's, as when that column is constant in the table.
         """
         columns = self.columns(feature)
         if edit.values is None:
@@ -95,7 +102,12 @@ class RankedTable:
         return Distinct(ranks[:, rows[order]], places.take(index))
 
     def rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
-        """Return the ranks of edited rows, after the pipeline: columns × rows."""
+        """Return the ranks of edited rows, after the pipeline: columns × rows.
+
+        ``rows`` are positions in the table, and may repeat. ``edits`` has new contents
+        for them by column of the table, and may be empty. The result's columns are
+        those that the trees read.
+        """
         parts = []
         for batch, n_rows in batches(self.data.table, rows, edits):
             for step in self.steps:

@@ -17,7 +17,10 @@ from .._model.response import Response
 
 
 def read_model(model: Any) -> ParsedEnsemble:
-    """Return the trees of a model or a pipeline, or raise ``Unreadable``."""
+    """Return the trees of a model or a pipeline, or raise ``Unreadable``.
+
+    A pipeline is refused too if one of its steps may mix columns.
+    """
     parsed = read_trees(model)
     for step in parsed.steps:
         guarded(check_column_wise, step)
@@ -66,7 +69,12 @@ class MarginResponse:
             )
 
     def _choose_one_of_two_classes(self, link: str | None) -> None:
-        """Serve either class from the one margin, which is the second class's."""
+        """Set the map and ``columns`` to give a binary class from the one margin.
+
+        The margin is the second class's, so its sign is flipped for the first. Raise
+        ``Unreadable`` if both are asked for, or if the first is and the response is
+        neither a sigmoid nor log-odds.
+        """
         inverse = self.margin_map.inverse_link
         is_log_odds = link == "logit" and self.is_sum
         if self.columns == [0] and (inverse == "sigmoid" or is_log_odds):
@@ -81,6 +89,10 @@ class MarginResponse:
 
     @property
     def inverse_link(self) -> InverseLink | None:
+        """The name of the one function from scaled margins to the response.
+
+        It is None if more follows: a further step of the model's, or the call's link.
+        """
         is_plain = self.margin_map.then is None and self.response is None
         return self.margin_map.inverse_link if is_plain else None
 
@@ -91,7 +103,10 @@ class MarginResponse:
 
     @property
     def weights(self) -> Array:
-        """The matrix, margins × outputs, that gives a response that is a sum."""
+        """The matrix, margins × outputs, that gives a response that is a sum.
+
+        It has ``factor`` at each explained output's margin, and 0 elsewhere.
+        """
         return self.factor * np.eye(self.n_margins)[:, self.columns]
 
     def __call__(self, margins: Array) -> Array:

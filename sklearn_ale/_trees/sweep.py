@@ -33,14 +33,19 @@ class Sweep:
     def map(
         self, function: Callable[[slice], Result], n_rows: int, block: int | None = None
     ) -> Iterable[Result]:
-        """Yield ``function(rows)`` for each block's slice of rows, in order."""
+        """Yield ``function(rows)`` for each block's slice of rows, in order.
+
+        A block has ``block`` rows, by default the sweep's own number. The calls may run
+        on several threads at once.
+        """
         blocks = row_blocks(n_rows, block or self.block)
         return in_threads(function, blocks, self.n_threads)
 
     def conditions(self, ranks: Array) -> Iterator[Array]:
-        """Yield, by group, the rows that meet each node's condition: nodes × words.
+        """Yield, by group of trees, the rows that meet each node's condition.
 
-        ``ranks`` are those of one block: columns × rows.
+        Each item is bitsets: the group's nodes × words. ``ranks`` are those of one
+        block: columns × rows.
         """
         splits = SplitBitsets(self.ensemble, ranks)
         return (boxes.conditions(splits) for boxes in self.groups)

@@ -41,7 +41,11 @@ class TreeBackend:
         return self.model.ranked.engine(self.engine_name, self.model.n_threads)
 
     def passes_check(self) -> bool:
-        """Tell whether the trees agree with the model, on real and recombined rows."""
+        """Tell whether the trees agree with the model, on real and recombined rows.
+
+        The check runs once, and a failure is remembered. If the trees are ``required``,
+        a new failure raises ``ValueError`` instead.
+        """
         if self.model.shared.failure is None:
             with self._checking():
                 self.model.check_rows(self.engine)
@@ -51,8 +55,10 @@ class TreeBackend:
         """Return the response at each term's edges, or None where it must be predicted.
 
         An item's ``edges`` is outputs × edges × rows, with a second axis of edges for a
-        pair. The terms are all pairs, or main effects of different features. Some of
-        their moved rows are also predicted, as a check of the whole way here.
+        pair. The terms are all pairs, or main effects of different features. An item is
+        None if its grid cannot be ranked, and all are once a check has failed; a new
+        failure of ``required`` trees raises ``ValueError``. Some of the moved rows are
+        also predicted, as a check of the whole way here.
         """
         model, answers = self.model, dict[int, EdgePredictions]()
         if terms and model.shared.failure is None:
@@ -70,8 +76,8 @@ class TreeBackend:
         """Return the response of rows at grid points of their own: outputs × rows.
 
         ``rows`` are places in ``moves.rows``, and may repeat. ``points`` has, for each
-        feature, each row's place in that feature's pool. Return None if the rows must
-        be predicted.
+        feature, each row's position on that feature's grid. Return None if a grid
+        cannot be ranked, so that the rows must be predicted.
         """
         if (ranked := self._ranked(moves)) is None:
             return None
@@ -98,8 +104,9 @@ class TreeBackend:
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Return one feature's partial dependence on its grid: outputs × grid points.
 
-        It is the mean over ``moves.rows``, or None if it must be predicted. Under a
-        link, the means before the link follow as further outputs.
+        It is the mean response over ``moves.rows``, not centred, and ``weights`` go
+        with those rows. Under a link, the means before the link follow as further
+        outputs. Return None if the grid cannot be ranked, so that it must be predicted.
         """
         if (ranked := self._ranked(moves)) is None:
             return None
@@ -110,7 +117,11 @@ class TreeBackend:
         return averages.at_points(self.model, self.engine, feature, pool, weights)
 
     def row_dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return the partial dependence on each set at the rows, as outputs × rows."""
+        """Return each set's partial dependence at the rows' own values.
+
+        Each is outputs × rows, and not centred. A set that no tree reads gets the mean
+        response, in a read-only array.
+        """
         baseline = self.model.baseline
         level = mean(baseline, self.model.data.weights)[:, None]
         constant = np.broadcast_to(level, baseline.shape)
@@ -119,7 +130,8 @@ class TreeBackend:
     def both_dependences(self, sets: Sequence[Features]) -> list[Array]:
         """Return the partial dependence on each set, and on all features outside it.
 
-        Each item is 2 × outputs × rows.
+        Each item is 2 × outputs × rows, at the rows' own values and not centred. A set
+        that no tree reads gets the mean response, and then the baseline.
         """
         baseline = self.model.baseline
         level = mean(baseline, self.model.data.weights)[:, None]
@@ -132,7 +144,11 @@ class TreeBackend:
         sets: Sequence[Features],
         if_unused: Array,
     ) -> list[Array]:
-        """Return ``compute``'s array for each set; ``if_unused`` if no tree has it."""
+        """Return ``compute``'s array for each set, in order, from one call.
+
+        Features that no tree reads are first dropped from the sets. A set with none
+        left gets ``if_unused`` itself.
+        """
         assert self.model.is_checked
         used = [tuple(filter(self.model.table.uses, features)) for features in sets]
         if not (needed := [features for features in used if features]):
@@ -141,7 +157,11 @@ class TreeBackend:
         return [next(found) if features else if_unused for features in used]
 
     def _ranked(self, moves: Moves) -> RankedMoves | None:
-        """Return the moves with their grids as ranks; None if that cannot be done."""
+        """Return the moves with their grids as ranks, or None if a grid has none.
+
+        That is when one of its values changes a column that is not known to be its
+        feature's. A pipeline that fails on a grid raises ``Unreadable``.
+        """
         pools = [
             guarded(self.model.table.pool, feature, pool)
             for feature, pool in zip(moves.features, moves.pools, strict=True)
@@ -152,7 +172,10 @@ class TreeBackend:
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
-        """Leave the block if the trees prove unreadable, and note why."""
+        """Catch ``Unreadable`` from the block, and store it as the trees' failure.
+
+        If the trees are ``required``, a ``ValueError`` is then raised in its place.
+        """
         try:
             yield
         except Unreadable as reason:

@@ -72,6 +72,11 @@ class WalkEngine:
         )
 
     def margins(self, ranks: Array) -> Array:
+        """Return the rows' raw scores, intercept included: margins × rows.
+
+        The leaves that the rows fall in are marked in ``reached``.
+        """
+
         def of_block(rows: slice) -> Array:
             return self._walk(ranks[:, rows], _NO_DETOURS, 0)[0]
 
@@ -79,7 +84,10 @@ class WalkEngine:
         return self._join(in_threads(of_block, blocks, self.n_threads))
 
     def _join(self, sums: Iterable[Array]) -> Array:
-        """Return the margins (margins × rows), from each block's sums of leaves."""
+        """Return the margins (margins × rows): the blocks' ``sums`` plus the intercept.
+
+        Each block's sums of leaves are margins × its rows, and are put side by side.
+        """
         return np.hstack(list(sums)) + self.ensemble.intercept[:, None]
 
     def window_changes(
@@ -127,8 +135,8 @@ class WalkEngine:
     ) -> Iterable[tuple[int, Result]]:
         """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
 
-        ``changes`` is margins × points × rows: what the margins of each row of the
-        block gain at every point of the feature's pool.
+        ``rows`` is the slice of one block. ``changes`` (margins × points × rows) is
+        what their margins gain when that feature alone takes each value in its pool.
         """
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         detours = self._detours(self._intervals(pools), slots)
@@ -152,9 +160,17 @@ class WalkEngine:
             yield from found
 
     def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
+        """Return the rows' weighted mean gain in margin: margins × points.
+
+        The feature takes each value in ``pool``: its columns × points, as ranks.
+        """
         return self._mean_changes({feature: pool}, weights)[0]
 
     def dependence(self, sets: Sequence[Features]) -> list[Array]:
+        """Return each set's partial dependence less the mean margin.
+
+        Each is margins × rows, at every row's own value. A set must be one feature.
+        """
         distinct = {feature: self.table.distinct(feature) for (feature,) in sets}
         pools = {feature: values.pool for feature, values in distinct.items()}
         means = self._mean_changes(pools, self.table.data.weights)
@@ -164,9 +180,9 @@ class WalkEngine:
     def complements(self, sets: Sequence[Features]) -> list[Array]:
         """Return each row's mean change as a feature takes the values of all rows.
 
-        There is an array of margins × rows for each feature. A leaf that the row could
-        reach counts with the share of all rows whose value meets that leaf's condition
-        on the feature.
+        There is an array of margins × rows for each set, which must be one feature. A
+        leaf that the row could reach counts with the weighted share of all rows whose
+        value meets that leaf's condition on the feature.
         """
         ranks, weights = self.table.ranks, self.table.data.weights
         features = list(dict.fromkeys(feature for (feature,) in sets))
@@ -195,7 +211,10 @@ class WalkEngine:
     def _mean_changes(
         self, pools: Mapping[int, Array], weights: Weights
     ) -> list[Array]:
-        """Return the rows' weighted mean change at each pool: margins × points each."""
+        """Return, for each feature in order, the rows' weighted mean gain in margin.
+
+        Each is margins × points, as that feature alone takes each value in its pool.
+        """
         slots, n_slots = _slots([pool.shape[1] for pool in pools.values()])
         ranks, detours = self.table.ranks, self._detours(self._intervals(pools), slots)
         weights = np.ones(ranks.shape[1]) if weights is None else weights
@@ -223,9 +242,14 @@ class WalkEngine:
     ) -> _Detours:
         """Return the moved features' conditions and intervals, laid out for the kernel.
 
-        ``intervals`` has an item for each feature. Given ``slots``, points are counted
-        from the start of each feature's slots. Given ``shares``, one for each condition
-        of each feature, a leaf counts with that share in place of 1.
+        ``conditions`` is all nodes × 5: the position of the node's feature among the
+        moved ones (or -1), the first and the end of the points that meet its condition,
+        and its range of rows in ``intervals``. Those are intervals × 2, a start and a
+        stop, and each has one of the ``heights``: the factor of a leaf's value there.
+
+        The argument ``intervals`` has an item for each feature. Given ``slots``, each
+        feature's intervals are shifted by the start of its slice. The heights are 1, or
+        else the ``shares``: for each feature, one for each condition.
         """
         conditions = np.zeros((len(self.ensemble.left), 5), dtype=np.int32)
         conditions[:, kernels.WINDOW] = -1
@@ -259,11 +283,14 @@ class WalkEngine:
         windows: Array | None = None,
         shares: Array | None = None,
     ) -> tuple[Array, Array]:
-        """Return a block's sums of leaves, and its steps.
+        """Return a block's sums of leaves, without the intercept, and its steps.
 
-        They are margins × rows, and margins × slots × rows. Given the rows' ``shares``,
-        the steps are their weighted sum: margins × slots × 1. If the kernel runs out of
-        room, it is run again with more.
+        They are margins × rows, and margins × slots × rows. A slot stands for a value
+        of a moved feature, and running sums of the steps along a feature's slots give
+        what the margins gain at each. Every row goes to every value, unless ``windows``
+        (3 × features × rows) gives its start, its stop and its shift from points to
+        slots. Given the rows' ``shares``, the steps are their weighted sum: margins ×
+        slots × 1. If the kernel runs out of room, it is run again with more.
         """
         n_rows, n_margins = ranks.shape[1], self.ensemble.n_margins
         ranks = ranks.astype(np.int32, order=self._order)
@@ -282,8 +309,9 @@ class WalkEngine:
     ) -> list[slice]:
         """Return slices that cut the rows into even blocks that stay in cache.
 
-        If the rows are many, the number of blocks is a multiple of ``n_parts``, so that
-        threads finish together.
+        ``n_windows`` and ``n_slots`` count what is stored for each row, so more of them
+        make smaller blocks. If the rows are many, the number of blocks is raised to a
+        multiple of ``n_parts``, so that threads finish together.
         """
         ensemble = self.ensemble
         row_bytes = 4 * (len(ensemble.positions) + 3 * n_windows)
@@ -300,8 +328,10 @@ class WalkEngine:
 def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
     """Return the trees as the kernels take them: ``nodes`` (nodes × 5) and ``levels``.
 
-    ``levels`` is flat, and says for each categorical split and rank whether it goes
-    left.
+    A node's fields are its left child (-1 at a leaf), right child, column, shift and
+    cut, as ``kernels`` explains. ``levels`` is flat, and says for each categorical
+    split and rank whether it goes left, with the missing value first. It is empty if
+    there is no such split.
     """
     nodes = np.empty((len(ensemble.left), 5), dtype=np.int32)
     nodes[:, kernels.LEFT] = np.where(ensemble.is_leaf, -1, ensemble.left)
@@ -321,9 +351,10 @@ def _lay_out(ensemble: RankedEnsemble) -> tuple[Array, Array]:
 
 
 def _slots(sizes: Sequence[int]) -> tuple[list[slice], int]:
-    """Return the slice of slots for each pool of so many points, and their total.
+    """Return consecutive slices of these sizes, and the length that holds them all.
 
-    One spare slot follows each slice, for the last step down.
+    One spare slot follows each slice, for the last step down, and counts in the length:
+    sizes 2 and 3 give ``[slice(0, 2), slice(3, 6)], 7``.
     """
     ends = np.cumsum([0, *(size + 1 for size in sizes)]).tolist()
     return [slice(first, end - 1) for first, end in pairwise(ends)], ends[-1]
