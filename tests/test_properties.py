@@ -16,7 +16,7 @@ from sklearn_ale import pd_explainability
 from .helpers import additive, assert_same, mixed_frame, two_outputs
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(is constant|No row has|mostly noise|times the range)"
+    "ignore:.*(is constant|No row has|mostly noise|times the (range|standard))"
 )
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 NAMES = list(mixed_frame(2))
@@ -100,7 +100,7 @@ def test_weight_scale(case, scale):
     assert_all_same(
         everything(X, w, terms),
         everything(X, w * scale, terms),
-        ("counts", "missing_count"),
+        ("counts", "missing_count", "counts_with_missing"),
     )
 
 

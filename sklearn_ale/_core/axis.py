@@ -281,11 +281,11 @@ def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
     for (i, share), (j, other) in product(first.position(), second.position()):
         points = (first.index + i) * second.size + second.index + j
         mass += totals(points, len(mass), times(times(share, other), weights))
-    mass = mass.reshape(first.size, second.size)
-    for axis, along in zip(axes, (mass, mass.T), strict=True):
-        if axis.cyclic:
+    table = mass.reshape(first.size, second.size)
+    for axis, along in zip(axes, (table, table.T), strict=True):
+        if axis.cyclic:  # the closing point's rows are counted at the first
             along[0], along[-1] = along[0] + along[-1], 0
-    return mass
+    return table
 
 
 def interpolate(values: Array, axes: Sequence[Axis]) -> Array:

@@ -15,7 +15,7 @@ N_REFERENCES = 8
 def draw_references(mass: Array, seed: int) -> Array:
     """Return the positions of the reference levels, drawn by weight, in order."""
     rng = np.random.default_rng(seed)
-    size = min(N_REFERENCES, np.count_nonzero(mass))
+    size = min(N_REFERENCES, int(np.count_nonzero(mass)))
     return np.sort(rng.choice(len(mass), size, replace=False, p=mass / mass.sum()))
 
 

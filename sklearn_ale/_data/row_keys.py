@@ -1,5 +1,9 @@
 """Keys that order rows by their contents, where position must not decide."""
 
+from collections import Counter
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -17,18 +21,36 @@ def content_keys(table: Table, positions: list[int] | None = None) -> Array:
     Rows with equal values have equal keys. Unlike ``Dataset.fingerprints``, the keys
     ignore how the values are stored: the container, the width and kind of a number,
     unused categories, and the marker of a missing value. So a choice of rows that
-    follows the keys is the same for the same data in any form and any order.
+    follows the keys is the same for the same data in any form, with its rows and its
+    columns in any order.
     """
-    keys = np.zeros(table.shape[0], dtype=np.uint64)
-    # Odd factors, one a column. A zero hashes to zero, so only stored entries count.
-    salts = scramble(np.arange(1, table.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    cells: list[tuple[Any, Array]]  # for each column, some rows and their cells' hashes
     if table.is_sparse and positions is None:
-        stored = sparse.coo_array(table.take(np.arange(len(keys)), {}))
-        hashes = scramble(_number_bits(stored.data)) * salts[stored.col]
-        np.add.at(keys, stored.row, hashes)
+        stored = sparse.csc_array(table.take(np.arange(table.shape[0]), {}))
+        hashes = scramble(_number_bits(stored.data))
+        cells = [
+            (stored.indices[start:end], hashes[start:end])
+            for start, end in pairwise(stored.indptr)
+        ]
     else:
-        for position in range(table.shape[1]) if positions is None else positions:
-            keys += scramble(_value_bits(table.read(position))) * salts[position]
+        cells = [
+            (slice(None), scramble(_value_bits(table.read(position))))
+            for position in sorted(set(positions or range(table.shape[1])))
+        ]
+    # A zero hashes to zero, so a sparse matrix's absent entries need no visit.
+    sums, keys = np.zeros((2, table.shape[0]), dtype=np.uint64)
+    for rows, hashes in cells:
+        sums[rows] += hashes
+    # Each column gets an odd factor, so that rows which swap two values differ. It
+    # comes from the rows that its values stand in, and from its position only if
+    # another column is alike in that.
+    n_alike: Counter[int] = Counter()
+    for rows, hashes in cells:
+        distinct = np.sort((scramble(sums[rows]) * hashes)[hashes != 0])
+        mark = int(distinct[np.diff(distinct, prepend=np.uint64(0)) != 0].sum())
+        n_alike[mark] += 1
+        factor = scramble(np.array([mark ^ n_alike[mark]], dtype=np.uint64))
+        keys[rows] += hashes * (factor | np.uint64(1))
     return scramble(keys + np.uint64(1))
 
 

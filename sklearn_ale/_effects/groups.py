@@ -178,7 +178,7 @@ def compute_on_subsets(
 def _level_orders(call: ALECall) -> dict[int, Array]:
     """Return the ordered levels of each categorical feature, from all of the rows."""
     data, custom = call.inputs.data, call.planner.custom
-    by_name = not call.planner._is_apleys
+    by_name = call.planner.is_default_rule
     return {
         f: level_grid(
             data, f, data.observed_rows([f]), custom.get(f), by_name=by_name

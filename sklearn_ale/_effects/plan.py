@@ -72,8 +72,7 @@ class Planner:
         )
         if len(built) == 2:
             _check_cells(data, built)
-            is_default = self.params.window == "auto" and not self._is_apleys
-            return replace(plan, window=0 if is_default else None)
+            return replace(plan, window=0 if self.is_default_rule else None)
         origin = self._origin(data, built[0], plan.warnings)
         # A group or fold follows the rule of the whole table, whatever levels it has.
         levels = self.level_orders.get(built[0].feature, built[0].points)
@@ -96,6 +95,11 @@ class Planner:
         return replace(plan, params=params, has_many_levels=True)
 
     @property
+    def is_default_rule(self) -> bool:
+        """Whether the options leave the estimator to "auto", which may improve."""
+        return self.params.window == "auto" and not self._is_apleys
+
+    @property
     def _is_apleys(self) -> bool:
         """Tell whether the options ask for the published estimator, as R has it."""
         return self.params.n_bins != "auto" or self.params.centering == "midpoint"
@@ -108,7 +112,7 @@ class Planner:
         if data.column(feature).levels is not None:
             order = self.level_orders.get(feature, custom)
             return grids.level_grid(
-                data, feature, rows, order, by_name=not self._is_apleys
+                data, feature, rows, order, by_name=self.is_default_rule
             )
         if custom is not None:
             return grids.custom_grid(data, feature, rows, custom)

@@ -102,7 +102,9 @@ def prepare_refits(
     weights = given if is_device_array(given) else data.sample_weight
     arguments = fit_arguments(estimator, fit_params, weights, groups)
     check_splittable(arguments, data.n_rows)
-    learner = Learner(arguments, take_like(y, everyone))
+    # A fit that does arithmetic on its targets could not on a list.
+    take = take_rows if isinstance(y, list | tuple) else take_like
+    learner = Learner(arguments, take(y, everyone))
     if (rows := data.counted_rows) is not None:
         learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
         units = np.unique(units[rows], return_inverse=True)[1]

@@ -59,7 +59,7 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
         widths = [part.shape[1] for part in answer]
         answer = np.hstack(answer)
     values = answer.toarray() if sparse.issparse(answer) else to_numpy(answer)
-    eps = np.finfo(values.dtype if values.dtype.kind == "f" else float).eps
+    eps = float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
     if is_device_array(first):
         eps = narrow_float_eps(first) or eps
     if n_rows == 1 and values.ndim < 2:  # some models squeeze a lone row

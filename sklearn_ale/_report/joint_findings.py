@@ -270,7 +270,7 @@ def _region(report: ReportContent, name: str, term: Hashable) -> Finding | None:
 
 def _outputs_by_spread(members: Iterable[Effects], term: Hashable) -> list[int]:
     """Return the few outputs that a feature moves most in any region."""
-    strongest = np.max([member[term].importance for member in members], axis=0)
+    strongest = np.array([member[term].importance for member in members]).max(axis=0)
     return np.argsort(-strongest, kind="stable")[:3].tolist()
 
 

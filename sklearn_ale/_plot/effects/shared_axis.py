@@ -76,7 +76,7 @@ def level_means(
             totals[places] += _summed_to(output.change(effect.values) * mass, axis)
             weights[places] += _summed_to(mass, axis)
     n_rows = sum(effect.n_samples for effect, _, _ in effects)
-    return ratio(totals, weights), ratio(weights * n_rows, weights.sum())
+    return ratio(totals, weights), ratio(weights * n_rows, np.array(weights.sum()))
 
 
 def _summed_to(mass: Array, axis: int) -> Array:
