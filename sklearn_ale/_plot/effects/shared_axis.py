@@ -22,7 +22,9 @@ def make_axis(
 ) -> FeatureAxis:
     """Return a ``FeatureAxis`` for the feature on ``axis`` (0 or 1) of all ``effects``.
 
-    Its levels are all of theirs, in ``order`` if that is given, and else as computed.
+    Its levels are all of theirs, merged with ``order`` if that is given, and else as
+    computed. Effects without rows are ignored, unless all are so. The range and the
+    deciles are those of the first.
     """
     known = [effect for effect in effects if effect.n_samples] or effects
     first, levels = known[0], None
@@ -44,9 +46,13 @@ def sort_levels(
 ) -> Array:
     """Return the levels in the order that ``level_order`` (``how``) asks for.
 
-    ``is_ordered`` says that they have an order of their own. To sort by effect, each of
-    ``effects`` gives an ``Effect``, its axis that has these levels, and an output; a
-    level's rank is by its mean effect over all their rows.
+    ``is_ordered`` says that they have an order of their own, which only "effect"
+    overrides. Otherwise "auto" puts names such as weekdays in their natural order,
+    numbers and times by value, and any others by effect.
+
+    To sort by effect, each of ``effects`` gives an ``Effect``, its axis that has these
+    levels, and an output. Levels rise by their mean effect over all those rows, and
+    keep their order if ``effects`` is empty.
     """
     are_codes = levels.dtype.kind in "biufmM" or all(
         isinstance(level, Number | np.bool_) for level in levels
@@ -80,7 +86,10 @@ def level_means(
 
 
 def _summed_to(mass: Array, axis: int) -> Array:
-    """Return a curve's array as it is, or a pair's summed over its other axis."""
+    """Return one total for each place along ``axis`` (0 or 1) of ``mass``.
+
+    A pair's array is summed over its other axis. A curve's is returned as it is.
+    """
     return mass if mass.ndim == 1 else mass.sum(axis=1 - axis)
 
 
@@ -113,7 +122,12 @@ def _deciles_on_grid(effect: Effect, axis: int) -> bool:
 def view_window(
     effects: Sequence[Effect], axis: int, feature: FeatureAxis, shares: Percentiles
 ) -> tuple[float, float] | None:
-    """Return the coordinates between which those shares of all the rows lie."""
+    """Return the low and high coordinate between which ``shares`` of all the rows lie.
+
+    ``shares`` is the ``percentiles`` option, and ``axis`` (0 or 1) is that of
+    ``feature`` in the effects. Return ``None``, for the whole range, if ``shares`` is
+    ``None`` or the feature has levels, no rows or only one value.
+    """
     known = [effect for effect in effects if effect.n_samples]
     if shares is None or feature.levels is not None or not known:
         return None
