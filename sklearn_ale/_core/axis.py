@@ -41,7 +41,12 @@ class Axis:
 
     @property
     def offsets(self) -> tuple[int, ...]:
-        """The grid point of each edge, relative to ``index``."""
+        """The grid point of each edge, relative to ``index``, in increasing order.
+
+        For a number they are (0, 1) without a window, and else run from ``-window`` to
+        ``window + 2``. For levels they run from ``-window - 1`` to ``window + 1``, with
+        ``None`` counting as 0.
+        """
         reach = self.window or 0
         if self.fraction is None:
             return tuple(range(-reach - 1, reach + 2))
@@ -49,7 +54,7 @@ class Axis:
 
     @property
     def n_bins(self) -> int:
-        """The number of values that ``index`` can take."""
+        """The number of levels, or of intervals: the values that ``index`` can take."""
         return self.size if self.fraction is None else self.size - 1
 
     def exists(self, edge: int) -> Array:
@@ -68,10 +73,11 @@ class Axis:
         return on_grid
 
     def _is_extra(self, edge: int) -> bool:
-        """Return whether only the rows that stand on a grid point reach an edge.
+        """Return whether only the rows on their interval's upper end reach an edge.
 
-        With a window, such a row belongs to one more interval than a row between
-        points.
+        That is so for the last edge of a numeric axis with a window, 0 included. There
+        such a row belongs to one more interval than a row between points. ``edge`` is a
+        position in ``offsets``.
         """
         is_windowed = self.fraction is not None and self.window is not None
         return is_windowed and edge == len(self.offsets) - 1
@@ -79,7 +85,9 @@ class Axis:
     def moves(self, edge: int) -> Array:
         """Return the mask of rows that need a prediction at an edge: (n_rows,).
 
-        The others already hold that grid point's value, so their own response serves.
+        ``edge`` is a position in ``offsets``. The other rows already hold that grid
+        point's value, so their own response serves; ``unlike`` rows always need one.
+        Whether a row has the edge at all is left to ``exists``.
         """
         offset = self.offsets[edge]
         if self.off_grid is not None and offset in (0, 1):
@@ -91,7 +99,7 @@ class Axis:
     def own_points(self) -> tuple[Array, Array]:
         """Return the rows that stand exactly on a grid point, and the point of each.
 
-        Both are arrays of positions, of the same length.
+        Both are arrays of positions, of the same length. For levels it is every row.
         """
         if self.off_grid is None:
             return np.arange(len(self.index)), self.index
@@ -101,7 +109,8 @@ class Axis:
     def memberships(self) -> list[Array]:
         """Return the interval that each row crosses at each step between two edges.
 
-        There is an array of (n_rows,) for each step. Intervals are counted from 1. The
+        The list has an array of (n_rows,) for each step, which includes any rows that
+        do not take that step (see ``members``). Intervals are counted from 1. The
         numbers 0 and ``size`` collect the steps that would leave the grid, so that no
         caller needs a mask: it drops the first and last of its sums.
         """
@@ -111,7 +120,11 @@ class Axis:
         return [self.within_grid(intervals) for intervals in shifted]
 
     def within_grid(self, intervals: Array) -> Array:
-        """Return intervals, counted from 1, wrapped round or cut to 0 and ``size``."""
+        """Return interval numbers, counted from 1, with those off the grid replaced.
+
+        On a cyclic axis they wrap round to 1 … ``size - 1``. On any other, those below
+        the grid become 0 and those above it ``size``.
+        """
         if self.cyclic:
             return (intervals - 1) % (self.size - 1) + 1
         return np.clip(intervals, 0, self.size)
@@ -128,9 +141,11 @@ class Axis:
         return straight, (np.arange(size) - pad) % (self.size - 1)
 
     def members(self) -> list[Array | None]:
-        """Return the positions of the rows that take each step between two edges.
+        """Return a list of the rows that take each step between two edges.
 
-        An entry is ``None`` where all rows do.
+        An entry is ``None``, for all rows, even if the step leaves the grid. Only the
+        last step of a numeric axis with a window has an array: the positions of the
+        rows that stand on their interval's upper end, and stay on the grid.
         """
         return [
             np.flatnonzero(self.exists(edge)) if self._is_extra(edge) else None
@@ -138,7 +153,11 @@ class Axis:
         ]
 
     def with_window(self, window: int | None) -> "Axis":
-        """Return the axis with a window, cut to the widest that changes anything."""
+        """Return a copy of the axis with this window; ``None`` means Apley's rule.
+
+        The window is cut to one that spans the grid or, on a circle, to the widest that
+        takes no row through an interval twice.
+        """
         # On a circle, a wider window would take a row through an interval twice.
         widest = max((self.size - 3) // 2 if self.cyclic else self.size - 2, 0)
         return replace(self, window=None if window is None else min(window, widest))
@@ -146,9 +165,9 @@ class Axis:
     def position(self, *, true: bool = False) -> list[tuple[int, Weights]]:
         """Return the one or two grid points around each row, and its share of each.
 
-        Each entry is (an offset from ``index``, shares of (n_rows,) or ``None`` for all
-        1). Under ``midpoint`` a row counts at the middle of its interval, unless
-        ``true``.
+        Each entry is (an offset from ``index``, shares of (n_rows,)): for a number
+        ``[(0, 1 - fraction), (1, fraction)]``, and for levels ``[(0, None)]``, where
+        ``None`` is all 1. Under ``midpoint`` both shares are 0.5, unless ``true``.
         """
         if self.fraction is None:
             return [(0, None)]
@@ -160,7 +179,9 @@ class Axis:
     def spread(self, weights: Weights) -> Array:
         """Return the rows' weight at each grid point: (size,).
 
-        A row between two points is shared out to them, with more for the nearer.
+        A row between two points is shared out to them, with more for the nearer, or
+        equally under ``midpoint``. On a cyclic axis the last point's weight goes to the
+        first, which leaves it 0.
         """
         mass = self.mass(weights)
         if self.fraction is None:
@@ -183,7 +204,7 @@ class Axis:
         return totals(self.index, self.n_bins, None)
 
     def take(self, rows: Array | None) -> "Axis":
-        """Return the axis of some rows; ``None`` means all of them."""
+        """Return the axis of the rows at some positions; itself if given ``None``."""
         if rows is None:
             return self
         return replace(
@@ -198,7 +219,9 @@ class Axis:
 def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
     """Return the ``Axis`` of some numbers: each one's interval, and its place in it.
 
-    The numbers must lie within the grid.
+    The numbers must lie within the grid. One on a grid point belongs to the interval
+    below, except on the first point. A grid of one point gives an axis of one level.
+    With ``midpoint``, rows' weights count at the middles of their intervals.
     """
     if len(grid) == 1:
         return Axis(1, np.zeros(len(numbers), dtype=np.intp))
@@ -211,7 +234,11 @@ def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis
 
 
 def cyclic_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis:
-    """Return the axis of numbers on a grid that closes, one period after its start."""
+    """Return the cyclic ``Axis`` of numbers on a grid that spans exactly one period.
+
+    It is as from ``numeric_axis``, except that a number on the first point is placed on
+    the last. A grid of one point gives an axis that is not cyclic.
+    """
     numbers = np.where(numbers == grid[0], grid[-1], numbers)
     return replace(numeric_axis(grid, numbers, midpoint=midpoint), cyclic=len(grid) > 1)
 
@@ -253,7 +280,8 @@ def _find_intervals(grid: Array, numbers: Array) -> Array:
 def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
     """Return each row's interval, level or cell as one number, and the bins' shape.
 
-    The numbers are (n_rows,), and index the flattened bins of one axis or of two.
+    The numbers are (n_rows,), and index the flattened bins of one axis or of two. The
+    shape is a tuple of each axis's ``n_bins``.
     """
     shape = tuple(axis.n_bins for axis in axes)
     if len(axes) == 1:
@@ -262,7 +290,10 @@ def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
 
 
 def counts(axes: Sequence[Axis], weights: Weights) -> Array:
-    """Return the rows' weight in each bin: (n_bins,) or (n_bins, n_bins)."""
+    """Return the rows' weight in each interval, level or cell of one or two axes.
+
+    The array has a dimension of ``n_bins`` for each axis.
+    """
     if len(axes) == 1:
         return axes[0].mass(weights)
     bins, shape = bins_of(axes)
@@ -272,7 +303,8 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
 def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
     """Return the rows' weight at each grid point: (size,), or (size, size) for a pair.
 
-    A row between points is shared out to them, with more for the nearer.
+    A row between points is shared out to them as in ``Axis.spread``, so the last point
+    of a cyclic axis has none.
     """
     if len(axes) == 1:
         return axes[0].spread(weights)
@@ -292,7 +324,8 @@ def interpolate(values: Array, axes: Sequence[Axis]) -> Array:
     """Return an effect at each row of the axes: (n_outputs, n_rows).
 
     ``values`` is the effect at the grid points: (n_outputs, size), or (n_outputs, size,
-    size).
+    size). It is interpolated linearly along each numeric axis, at the row's true place
+    even under ``midpoint``.
     """
     if len(axes) == 1:
         (axis,) = axes

@@ -15,9 +15,10 @@ _NUMBERS, _NUMBERS_AN_OUTPUT = 4, 6
 
 
 def block_size(cost: int, n_outputs: int) -> int:
-    """Return how many items to compute at once, within ``working_memory``.
+    """Return how many items to compute at once: at least 1.
 
-    Each item takes ``cost`` predictions, of ``n_outputs`` numbers each.
+    Each item takes ``cost`` predictions, of ``n_outputs`` numbers each. A block fits in
+    scikit-learn's ``working_memory``, or in ``_MAX_MIB`` if that is less.
     """
     budget = min(_MAX_MIB, get_config()["working_memory"]) * 2**20
     item_bytes = 8 * cost * (_NUMBERS + _NUMBERS_AN_OUTPUT * n_outputs)
@@ -25,9 +26,10 @@ def block_size(cost: int, n_outputs: int) -> int:
 
 
 def check_draws(n_draws: int, n_outputs: int) -> None:
-    """Raise if the sampled predictions for one row would not fit in memory.
+    """Raise ``ValueError`` if one row's sampled predictions would not fit in memory.
 
-    Blocks are made of whole rows, so one row's draws cannot be split further.
+    The limit is ``working_memory``, but no lower than ``_MIN_REFUSED_MIB``. Blocks are
+    made of whole rows, so one row's draws cannot be split further.
     """
     limit = max(_MIN_REFUSED_MIB, get_config()["working_memory"])
     if (needed := 8 * n_draws * n_outputs / 2**20) > limit:
@@ -43,8 +45,9 @@ def in_blocks(
 ) -> Array:
     """Return ``compute(items)``, computed for a few items at a time.
 
-    ``compute`` returns an array whose last axis is over its items. Each item takes
-    ``cost`` predictions.
+    ``compute`` returns an array whose last axis is over its items, and the blocks are
+    joined along that. Each item takes ``cost`` predictions of ``n_outputs`` numbers,
+    which sets the size of a block. There must be at least one item.
     """
     step = block_size(cost, n_outputs)
     blocks = [compute(items[i : i + step]) for i in range(0, len(items), step)]

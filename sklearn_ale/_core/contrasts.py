@@ -37,13 +37,16 @@ class Contrast(NamedTuple):
 
     @property
     def z(self) -> float:
-        """The difference, in the larger of its two standard errors."""
+        """The difference over the larger of its two standard errors; 0 if both are."""
         variance = max(self.own_variance, self.pooled_variance)
         return self.difference / variance**0.5 if variance else 0.0
 
     @property
     def p_value(self) -> float:
-        """The largest of the three tests' two-sided p-values."""
+        """The largest two-sided p-value of the three tests that this module describes.
+
+        If each side is constant, only the test with the pooled variance applies.
+        """
         pooled = ndtr(-abs(self.z))
         if not self.own_variance:  # each side is constant
             return float(2 * pooled)
@@ -84,9 +87,10 @@ class Sample:
                 self.covariance = min(max(products / pairs, 0), self.variance)
 
     def contrast(self, inside: Array) -> Contrast:
-        """Return the means of the rows inside a mask and outside, and their errors.
+        """Return the weighted means inside a mask and outside it, with their errors.
 
-        The variances are infinite unless each side has at least two units.
+        The variances are infinite unless each side has at least two units. If a side
+        has no rows, both means are also 0.
         """
         if inside.all() or not inside.any():
             return Contrast(0.0, 0.0)
@@ -113,7 +117,7 @@ class Sample:
         )
 
     def std_error(self) -> float:
-        """Return the standard error of the mean of all rows; NaN for a single unit."""
+        """Return the standard error of all rows' weighted mean; NaN for one unit."""
         side = self._side(np.ones(len(self.values), dtype=bool))
         is_alone = side.shares.max() > _ALONE
         return np.nan if is_alone else _dot(side.errors, side.errors) ** 0.5
@@ -133,14 +137,17 @@ class Sample:
         return _Side(mean, of_units, errors, _dot(shares, shares))
 
     def _pooled(self, row_concentration: float, of_units: Array) -> float:
-        """Return the variance of a weighted sum, if all rows varied alike.
+        """Return the variance of a weighted sum of rows, if all rows varied alike.
 
-        The arguments are the sum of the rows' squared weights, and each unit's weight.
+        ``row_concentration`` is the sum of the rows' squared weights in that sum, and
+        ``of_units`` each unit's total weight in it. Every row is given the whole
+        sample's ``variance``, and two rows of one unit its ``covariance``.
         """
         alone = self.variance - self.covariance
         return alone * row_concentration + self.covariance * _dot(of_units, of_units)
 
     def _by_unit(self, values: Array) -> Array:
+        """Return the sum of the rows' values in each unit; themselves without units."""
         return values if self.units is None else totals(self.units, 0, values)
 
 

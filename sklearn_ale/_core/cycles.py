@@ -8,10 +8,11 @@ from .stats import Array, accumulate, ratio
 
 
 def closed_curve(steps: Array, variances: Array) -> Array:
-    """Return the curve that ends where it began: (n_outputs, n_intervals + 1).
+    """Return the running sum of steps, made to end at 0: (n_outputs, n_intervals + 1).
 
-    Both arguments are (n_outputs, n_intervals). The steps come from different rows,
-    so their sum misses zero. The least certain of them give up the most of it.
+    It also starts at 0. Both arguments are (n_outputs, n_intervals). The steps come
+    from different rows, so their sum misses zero. Each gives up a part of that sum, in
+    proportion to its variance.
     """
     excess = steps.sum(axis=1, keepdims=True)
     curve = accumulate(steps - excess * _shares(variances))
@@ -25,8 +26,9 @@ def closed_std_error(
     """Return the standard error of a closed curve: (n_outputs, n_intervals + 1).
 
     ``covariances[lag]`` is (n_outputs, n_intervals): that of each interval's mean step
-    with the one ``lag`` further round. The curve is closed by ``variances``, and
-    centred under the weights ``origin``, which is all linear in the steps.
+    with the one ``lag`` further round. The curve is that of ``closed_curve`` with these
+    ``variances``, less its mean under the grid points' weights ``origin``. All of that
+    is linear in the steps.
     """
     n_intervals = len(origin) - 1
     sums = np.tri(n_intervals + 1, n_intervals, -1)  # points × the steps below them
@@ -41,6 +43,9 @@ def closed_std_error(
 
 
 def _shares(variances: Array) -> Array:
-    """Return each interval's share of the variances; equal ones if there are none."""
+    """Return each interval's share of its output's variances, in the same shape.
+
+    ``variances`` is (n_outputs, n_intervals). Where all are 0, the shares are equal.
+    """
     total = variances.sum(axis=1, keepdims=True)
     return ratio(variances, total, empty=1 / variances.shape[1])

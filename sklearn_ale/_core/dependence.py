@@ -27,7 +27,7 @@ def count_distinct(keys: Array) -> int:
 
 
 def weighted_rows(n_rows: int, weights: Weights) -> Array:
-    """Return the positions of the rows of positive weight."""
+    """Return the positions of the rows of positive weight; all, without weights."""
     return np.arange(n_rows) if weights is None else np.flatnonzero(weights)
 
 
@@ -36,9 +36,13 @@ def exact_dependence(
 ) -> Dependence:
     """Return the partial dependence on a set of features at every row, by predictions.
 
+    Its ``values`` are (n_outputs, n_rows), not centred, and have no sampling noise.
+    ``mix(rows, donors)`` is the response at ``rows`` with the set's values taken from
+    ``donors``.
+
     Rows with equal ``keys`` have the same values of the set, and those with equal
     ``rest_keys`` the same values of all other features. Each distinct value of the set
-    is predicted once with each distinct rest.
+    is predicted once with each distinct rest, and averaged by the rests' weights.
     """
     _, donors, donor_of_row = np.unique(keys, return_index=True, return_inverse=True)
     rows = weighted_rows(len(keys), weights)
@@ -56,6 +60,10 @@ def sampled_dependence(
     mix: Mix, baseline: Array, weights: Weights, n_draws: int, seed: int
 ) -> Dependence:
     """Return an estimate of the partial dependence at every row, and its noise.
+
+    ``baseline`` is the response, (n_outputs, n_rows), which is also the shape of the
+    ``values``. The noise (``excess`` and ``error``) is that of the mean squared gap
+    between the two. ``mix`` is as for ``exact_dependence``.
 
     Each row's values of the set are predicted with the other features of ``n_draws``
     rows, drawn by weight. The draws are fresh for each row, so the rows' errors are

@@ -19,12 +19,15 @@ PERCENTILES = np.r_[_LOW_THOUSANDTHS, 500, 1000 - _LOW_THOUSANDTHS[::-1]] / 1000
 
 
 def pair_bins(n_rows: int) -> int:
-    """Return the automatic number of bins on each axis of a pair."""
+    """Return the automatic number of bins on each axis of a pair: from 4 to 20.
+
+    Between those limits, it is the most that leave a cell ten rows on average.
+    """
     return int(np.clip(np.floor(np.sqrt(n_rows / 10)), 4, 20))
 
 
 def automatic_window(n_points: int) -> int:
-    """Return the window for a grid of so many points: 1, or 0 if it is short."""
+    """Return the window for a grid of so many points: 1, or 0 under ten intervals."""
     return int(n_points - 1 >= _MIN_WINDOWED_INTERVALS)
 
 
@@ -44,14 +47,16 @@ class Distribution:
         return self._reach(self.cumulative, shares)
 
     def deciles(self) -> Array:
+        """Return the nine quantiles at 0.1, …, 0.9, which may repeat."""
         return self.quantiles(_DECILES)
 
     def grid(self, n_bins: int, *, automatic: bool, tails: bool = False) -> Array:
-        """Return sorted, distinct grid points: both ends, and ``n_bins`` quantiles.
+        """Return sorted, distinct values of the column that cut it in ``n_bins`` bins.
 
-        An ``automatic`` grid holds every value if there are few, and else caps each
-        value's weight at one bin's, so that heavy ties leave points for the other
-        values. ``tails`` adds points in long tails.
+        They are its two ends and the ``n_bins - 1`` quantiles between, so ties give
+        fewer. An ``automatic`` grid is every value if there are at most ``n_bins + 1``.
+        Otherwise it caps each value's weight at one bin's, so that heavy ties leave
+        points for the other values. ``tails`` adds points in long tails.
         """
         cumulative = self.cumulative
         if automatic:
@@ -73,9 +78,11 @@ class Distribution:
         return np.unique(np.concatenate([self.values[[0, -1]], inner, outer]))
 
     def _tail_points(self, cumulative: Array, n_bins: int) -> Array:
-        """Return further grid points for the tails: none, unless a tail is long.
+        """Return further grid points for the tails: an empty array unless one is long.
 
-        Each outer bin is halved, by weight, for as long as it covers much of the range.
+        Each outer bin of ``n_bins`` is halved, by the ``cumulative`` weight, for as
+        long as it covers over ``_LONG_TAIL`` of the range and enough rows lie beyond
+        the new point. The points are values of the column, unsorted, and may repeat.
         """
         shares = 1 / (n_bins * 2.0 ** np.arange(1, _TAIL_HALVINGS + 1))
         shares = shares[shares * self.n_rows >= _MIN_TAIL_ROWS]
@@ -88,8 +95,9 @@ class Distribution:
     def fit_edges(self, edges: Array) -> tuple[Array, int]:
         """Return the caller's edges as a grid, and the number of intervals dropped.
 
-        Edges are added where the data go beyond them. An interval with no rows is
-        dropped, by merging it with a neighbour.
+        The column's least and greatest value are added if they lie beyond the edges. An
+        interval with no rows is dropped: cut off if it is at an end, and else merged
+        with the next one.
         """
         low, high = self.values[:1], self.values[-1:]
         edges = np.concatenate([low[low < edges[0]], edges, high[high > edges[-1]]])
@@ -100,10 +108,11 @@ class Distribution:
         return kept, len(edges) - len(kept)
 
     def fit_cyclic_edges(self, edges: Array, period: float) -> tuple[Array, int]:
-        """Return the caller's edges as a cyclic grid, and the number dropped.
+        """Return the caller's edges as a cyclic grid, and how many intervals it lost.
 
-        The grid ends one period after its start. An interval with no rows is merged
-        with a neighbour, as in ``fit_edges``.
+        The grid starts at the first edge, or at the least value if that is lower, and
+        ends one ``period`` later. If it would end short of the data, it starts at a
+        later edge. An interval with no rows is merged with a neighbour.
         """
         start = min(edges[0], self.values[0])
         end = start + period
@@ -117,7 +126,7 @@ class Distribution:
 
     @property
     def _slack(self) -> float:
-        """A factor that keeps rounding in a sum of weights from moving an edge."""
+        """A factor just below 1, so that rounding in summed weights moves no edge."""
         return 1 - self.n_rows * float(np.finfo(float).eps)
 
     def _reach(self, cumulative: Array, shares: Array) -> Array:

@@ -15,12 +15,13 @@ _N_REPLICATES = 32  # which settle a standard error to about an eighth
 
 
 def with_replicates(weights: Array, chances: Array, signs: Array) -> Array:
-    """Return a sample's weights over those of its replicates: weightings × rows.
+    """Return a sample's weights, then its replicates': (1 + _N_REPLICATES, n_rows).
 
     ``chances`` are those with which the rows were drawn, and ``signs`` are random
-    64-bit integers, one a row. Each replicate raises or lowers each weight, by one bit
-    of these. The change has the variance that drawing the row or not gives its weight
-    in a sum, so a row that was certain to be drawn keeps its weight.
+    64-bit integers, one a row. Each replicate multiplies a weight by ``1 ± sqrt(1 -
+    chance)``, by one bit of these. The change has the variance that drawing the row or
+    not gives its weight in a sum, so a row that was certain to be drawn keeps its
+    weight.
     """
     bits = signs >> np.arange(_N_REPLICATES, dtype=np.uint64)[:, None] & np.uint64(1)
     return weights * np.vstack(
@@ -38,9 +39,13 @@ def both_dependences(
 ) -> tuple[Array, Array]:
     """Return the partial dependence on a set of features, and on all the others.
 
-    Both are weightings × outputs × ``rows``, for ``weights`` of weightings × rows.
-    They are the row and the column means of one table, which predicts each distinct
-    value of the set (``keys``) against each distinct rest of a row (``rest_keys``).
+    Both are weightings × outputs × ``rows``, and not centred. ``rows`` are positions in
+    the table, and are also the rows averaged over, by ``weights`` of weightings × rows.
+    ``mix(rows, donors)`` is the response with the set's values from the donors.
+
+    The results are the row and the column means of one table, which predicts each
+    distinct value of the set against each distinct rest of a row. ``keys`` and
+    ``rest_keys`` tell these apart, with an entry for each of ``rows``.
     """
     _, donors, value_of = np.unique(keys, return_index=True, return_inverse=True)
     _, rests, rest_of = np.unique(rest_keys, return_index=True, return_inverse=True)
@@ -50,6 +55,10 @@ def both_dependences(
     on_rest = np.zeros((n_outputs, len(weights), len(rests)))
 
     def on_values(block: Array) -> Array:
+        """Return the dependence at some of the set's values, and add to ``on_rest``.
+
+        It is outputs × weightings × values.
+        """
         table = mix(
             np.tile(rows[rests], len(block)), np.repeat(rows[donors[block]], len(rests))
         ).reshape(-1, len(block), len(rests))
@@ -61,12 +70,13 @@ def both_dependences(
 
 
 class Variances:
-    """Measures functions of the rows against the response.
+    """Measures functions of the rows against the ``response``, outputs × rows.
 
-    A function is [weightings ×] outputs × rows. What is returned for it is weightings
-    × (1 + outputs): first pooled, by summing the outputs' variances, and then for each
-    output. A variance within ``rounding`` is zero, or the ratio of two rounding errors
-    would pass for an interaction.
+    A function is weightings × outputs × rows, where a first axis of length 1 serves for
+    all weightings. What is returned for it is weightings × (1 + outputs): first pooled,
+    by summing the outputs' variances, and then for each output. An output's variance is
+    zero if its root, under the true weights, is within ``rounding``. Otherwise the
+    ratio of two rounding errors would pass for an interaction.
     """
 
     def __init__(self, response: Array, weights: Array, rounding: Array) -> None:
@@ -83,17 +93,29 @@ class Variances:
         return np.column_stack([spread.sum(axis=1), spread])
 
     def share(self, values: Array) -> Array:
-        """Return the variance as a share of the response's; 0 if that is constant."""
+        """Return a function's variance over the response's: weightings × (1 + outputs).
+
+        It is 0 where the response is constant.
+        """
         return ratio(self.of(values), self.total)
 
     def pair(self, joint: Array, first: Array, second: Array) -> tuple[Array, Array]:
-        """Return a pair's ``h2`` and ``strength``, from three partial dependences."""
+        """Return a pair's ``h2`` and ``strength``: weightings × (1 + outputs) each.
+
+        The interaction is the partial dependence on both features, ``joint``, less
+        those on the ``first`` and the ``second``. ``h2`` is its variance over that of
+        ``joint``, or 0 if that is constant. ``strength`` is its standard deviation.
+        """
         interaction = self.of(joint - first - second)
         return ratio(interaction, self.of(joint)), np.sqrt(interaction)
 
 
 def std_error(statistic: Array) -> Array:
-    """Return the spread of a statistic (weightings × …) over its replicates, or 0."""
+    """Return a statistic's standard deviation over its replicates; zeros without any.
+
+    ``statistic`` is weightings × …, and the result has the shape of ``statistic[0]``,
+    which is under the true weights and takes no part.
+    """
     if len(statistic) == 1:
         return np.zeros_like(statistic[0])
     return statistic[1:].std(axis=0, ddof=1)

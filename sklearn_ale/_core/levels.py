@@ -34,7 +34,9 @@ def numeric_profile(
 ) -> Profile:
     """Return a numeric column's profile: how many percentiles each row exceeds.
 
-    A missing value exceeds all of them.
+    Percentiles that tie count once. ``observed`` is a mask of the rows that have a
+    value, or ``None`` for all. A missing value exceeds every percentile, so the last
+    code is for those alone.
     """
     known = numbers if observed is None else numbers[observed]
     if not len(known):
@@ -52,8 +54,10 @@ def order_levels(
     """Return the levels ``0 … n_levels - 1``, ordered so that neighbours are alike.
 
     ``levels`` is each row's level. Two levels are far apart if the ``others``, the
-    other columns, are distributed differently in their rows. The order is that along
-    the line which keeps those distances best.
+    other columns, are distributed differently in their rows: a numeric column adds the
+    Kolmogorov-Smirnov distance, and any other half the L1 distance of its shares. The
+    order is that along the line which keeps those distances best. If nothing tells the
+    levels apart, they stay in order.
     """
     mass = totals(levels, n_levels, weights)
     shares = (1.0 if weights is None else weights) / mass[levels]
@@ -88,9 +92,11 @@ def _sparse_distance(
     """Return the distance between each two levels by one column of many values.
 
     It is condensed, as from ``pdist``: half the L1 distance between the levels' shares
-    of those values. As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the
-    pairs of levels that both hold it. A column of identifiers then costs no more than
-    its rows.
+    of the values of ``other``. ``levels`` is each row's level, and ``shares`` the row's
+    share of that level's weight.
+
+    As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the pairs of levels
+    that both hold it. A column of identifiers then costs no more than its rows.
     """
     table = sparse.csc_array((shares, (levels, other.codes)), (n_levels, other.size))
     table.sum_duplicates()
@@ -131,7 +137,8 @@ def _overlap(table: sparse.csc_array) -> Array:
 def _first_coordinate(distance: Array) -> Array:
     """Return each level's place on the line that best keeps a matrix of distances.
 
-    It is (n_levels,): the first coordinate of classical multidimensional scaling.
+    It is (n_levels,): the first coordinate of classical multidimensional scaling, up to
+    a factor. Its sign makes it rise with the levels' own order, where that decides.
     """
     inner = -(distance**2) / 2
     inner -= inner.mean(axis=0)

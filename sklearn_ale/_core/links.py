@@ -12,7 +12,10 @@ _CERTAIN = 1 - 1e-12  # a weighted mean of ones may round below 1
 
 
 def apply_link(means: Array, link: str | None) -> Array:
-    """Return means on the scale of the link; NaN for one that the link cannot take."""
+    """Return the ``"logit"`` or ``"log"`` of means; themselves for a link of ``None``.
+
+    A mean that the link cannot take gives NaN: 0 or less and, for the logit, 1 or more.
+    """
     if link is None:
         return means
     valid = (means > 0) & ((means < _CERTAIN) | (link == "log"))
@@ -21,7 +24,10 @@ def apply_link(means: Array, link: str | None) -> Array:
 
 
 def invert_link(values: Array, link: str | None) -> Array:
-    """Return values on the link's scale as probabilities or predictions again."""
+    """Return values on the link's scale as probabilities or predictions again.
+
+    ``link`` is ``"logit"``, ``"log"``, or ``None``, which leaves them as they are.
+    """
     if link is None:
         return values
     return expit(values) if link == "logit" else np.exp(values)

@@ -27,10 +27,14 @@ from .stats import (
 class LocalEffects:
     """The rows' local effects on one axis, and their mean in each interval.
 
-    A row has a local effect, or *step*, in each interval to which it belongs.
-    ``steps`` and ``residuals`` are outputs × steps, and ``intervals`` and ``weights``
-    are over steps. ``means`` and ``mass`` are over intervals, counted from 1: their
-    first and last entries gather the steps that would leave the grid, which are zero.
+    ``edges`` is the response at each row's edges, (n_outputs, n_edges, n_rows), as from
+    ``predict_edges``. A row has a local effect, or *step*, in each interval to which it
+    belongs: the difference between two consecutive edges.
+
+    ``steps`` and ``residuals`` (each less its interval's mean) are outputs × steps, and
+    ``intervals`` and ``weights`` are over steps. ``means``, ``mass`` and ``n_rows`` are
+    over intervals, counted from 1: their first and last entries gather the steps that
+    would leave the grid, which are zero.
     """
 
     def __init__(self, axis: Axis, edges: Array, weights: Weights) -> None:
@@ -61,7 +65,10 @@ class LocalEffects:
         return _join([on_rows(values, rows) for rows in self._members])
 
     def narrowed(self) -> "LocalEffects":
-        """Return the local effects of a window of 0, which stay closest to the rows."""
+        """Return the local effects of a window of 0, which stay closest to the rows.
+
+        They need no new predictions. With that window already, or none, it is ``self``.
+        """
         if not (window := self.axis.window):
             return self
         edges = self._edges[:, window : window + 3]
@@ -71,7 +78,8 @@ class LocalEffects:
         """Return the effect at the grid points: (n_outputs, size).
 
         It is the running sum of the intervals' means, shifted to average 0 under the
-        weights ``origin``, which are (size,).
+        weights ``origin``, which are (size,). On a cyclic axis the means are first
+        adjusted so that the curve ends where it began.
         """
         steps = self.means[:, 1:-1]
         if not self.axis.cyclic:
@@ -79,16 +87,17 @@ class LocalEffects:
         return centre(closed_curve(steps, self._closing_variances()), origin)
 
     def std(self) -> Array:
-        """Return the local effects' standard deviation in each interval.
+        """Return the local effects' weighted standard deviation in each interval.
 
-        The shape is (n_outputs, size - 1).
+        The shape is (n_outputs, size - 1). It is 0 for an interval of one row, or none.
         """
         return np.sqrt(ratio(self._squares, self.mass))[:, 1:-1]
 
     def shares_moving(self, rounding: Array) -> tuple[Array, Array]:
         """Return the shares of local effects above zero, and below: (n_outputs,) each.
 
-        ``rounding`` is (n_outputs, n_rows): a local effect within it counts as zero.
+        They are shares of the weight of all steps on the grid. ``rounding`` is
+        (n_outputs, n_rows): a local effect within it counts as zero, and so in neither.
         """
         rounding = self.repeat(rounding)
 
@@ -104,9 +113,11 @@ class LocalEffects:
     def std_error(self, origin: Array) -> Array:
         """Return the standard error of ``curve(origin)``: (n_outputs, size).
 
-        The curve is a weighted sum of the intervals' means, so its variance is a
-        quadratic form in their covariances. Only intervals that share rows covary, and
-        the weights take two values, so running sums give every point at once.
+        It is the noise from the sample of rows, for a fixed model, and NaN if no
+        interval has two rows. The curve is a weighted sum of the intervals' means, so
+        its variance is a quadratic form in their covariances. Only intervals that share
+        rows covary, and the weights take two values, so running sums give every point
+        at once.
         """
         if self.axis.cyclic:
             return closed_std_error(
@@ -129,15 +140,20 @@ class LocalEffects:
         return np.sqrt(np.maximum(total, 0))
 
     def _closing_variances(self) -> Array:
-        """Return the local effects' variance over their weight, by interval.
+        """Return each interval's variance of local effects, divided by its weight.
 
-        It is (n_outputs, n_intervals), and in proportion to the variance of each mean
-        if weights count as repeated rows, as they must for a value.
+        It is (n_outputs, n_intervals), and decides how much each interval gives up to
+        close a cyclic curve. Unlike in ``_variances``, a weight counts as repeated
+        rows, as it must wherever it changes the curve's values.
         """
         return ratio(self._squares, self.mass**2)[:, 1:-1]
 
     def _variances(self) -> Array:
-        """Return the variance of each interval's mean: (n_outputs, n_intervals)."""
+        """Return the variance of each interval's mean: (n_outputs, n_intervals).
+
+        A row is one observation, whatever its weight. An interval of one row borrows
+        its neighbours' spread, and all are NaN if no interval has two.
+        """
         squares = self._squares
         if self.weights is not None:
             squares = self._sum(weigh(self.residuals, self.weights) ** 2)
@@ -145,15 +161,20 @@ class LocalEffects:
 
     @cached_property
     def _scale(self) -> Array:
-        """For each interval, what turns its summed residuals into its mean's error."""
+        """What turns an interval's summed residuals into its mean's error.
+
+        It is (n_intervals,): ``sqrt(n / (n - 1))`` over the weight of its ``n`` rows,
+        or 0 for fewer than two.
+        """
         n_rows = self.n_rows[1:-1]
         return ratio(np.sqrt(ratio(n_rows, n_rows - 1)), self.mass[1:-1])
 
     def _mean_covariances(self) -> dict[int, Array]:
         """Return, by lag, the covariance of each interval's mean with a later one's.
 
-        Each is (n_outputs, n_intervals - lag). On a cyclic axis the later interval
-        may lie round the circle, so each is (n_outputs, n_intervals).
+        The keys are 0, for the variances, and the lags at which intervals can share
+        rows. Each value is (n_outputs, n_intervals - lag). On a cyclic axis the later
+        interval may lie round the circle, so each is (n_outputs, n_intervals).
         """
         size, scale = self.axis.size, self._scale
         weighted = weigh(self.residuals, self.weights)
@@ -179,11 +200,19 @@ class LocalEffects:
         return self._sum(np.square(self.residuals), self.weights)
 
     def _sum(self, values: Array, weights: Weights = None) -> Array:
-        """Return each interval's sum of its steps' values: (n_outputs, size + 1)."""
+        """Return each interval's sum of its steps' values: (n_outputs, size + 1).
+
+        ``values`` is outputs × steps. The sum is unweighted unless given the steps'
+        ``weights``.
+        """
         return sums(self.intervals, self.axis.size + 1, values, weights)
 
     def _count(self, weights: Weights) -> Array:
-        """Return the weight of the rows that belong to each interval: (size + 1,)."""
+        """Return the weight of the rows that belong to each interval: (size + 1,).
+
+        ``weights`` are the rows', and ``None`` counts them. The first and last entries
+        are for steps off the grid.
+        """
         axis, mass = self.axis, np.zeros(self.axis.size + 1)
         in_bins, bins = axis.mass(weights), np.arange(axis.n_bins)
         for offset, rows in zip(axis.offsets[1:], self._members, strict=True):
@@ -194,20 +223,25 @@ class LocalEffects:
 
 
 def _join(parts: list[Array]) -> Array:
+    """Return arrays joined along their last axis; a single one is not copied."""
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def _tail_sums(values: Array) -> Array:
-    """Return the sum of each row's values from each place on, with a last one of 0."""
+    """Return the sums from each column to the last, and then a column of zeros.
+
+    ``values`` is (n_outputs, n), and the result (n_outputs, n + 1).
+    """
     return accumulate(values[:, ::-1])[:, ::-1]
 
 
 def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
     """Return the variances of the intervals' means, filled in where there is one row.
 
-    They are (n_outputs, n_intervals). One row shows no spread, so its interval takes
-    the variance of a single row in the nearest larger interval on each side. All are
-    NaN if no interval has two rows.
+    They are (n_outputs, n_intervals), and are changed in place. ``n_rows`` counts each
+    interval's rows. One row shows no spread, so its interval takes the variance of a
+    single row, averaged over the nearest larger interval on each side. If no interval
+    has two rows, the result is a new array of NaN.
     """
     lone, larger = np.flatnonzero(n_rows == 1), np.flatnonzero(n_rows > 1)
     if not len(larger):
@@ -221,8 +255,9 @@ def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
 def centre(curve: Array, origin: Array) -> Array:
     """Return curves (…, size) less their mean under the weights ``origin`` (size,).
 
-    ``origin`` holds the rows' weight at each grid point, or the position of a reference
-    value. Gaps (NaN) take no part, and stay.
+    ``origin`` is the rows' weight at each grid point, or has weight only at or around a
+    reference value, which then gets 0. Gaps (NaN) take no part, and stay. A curve with
+    gaps wherever ``origin`` has weight becomes all NaN.
     """
     known = np.isfinite(curve)
     level = ratio(np.where(known, curve, 0) @ origin, known @ origin, np.nan)
@@ -234,9 +269,10 @@ def missing_levels(
 ) -> Array:
     """Return each row's estimate of the effect of a missing value: (n_outputs, n_rows).
 
-    ``edges`` is the response at each row's edges, and ``when_missing`` with the feature
-    missing. The estimate is the row's own place on the ``curve``, plus what it gains by
-    losing the value. The places average to zero, so they leave the mean alone; they
+    The rows are those of ``axis``, which have a value. ``edges`` is the response at
+    each row's edges, and ``when_missing`` with the feature missing. The estimate is the
+    height of the ``curve`` (n_outputs, size) at the row, plus what its response gains
+    by losing the value. The heights average to zero, so they leave the mean alone; they
     make all estimates equal for an additive model, however steep the curve.
     """
     levels = np.zeros(when_missing.shape)
@@ -248,17 +284,21 @@ def missing_levels(
 
 
 def conditional_mean(axis: Axis, values: Array, weights: Weights) -> Array:
-    """Return the mean of ``values`` (n_outputs, n_rows) near each grid point.
+    """Return the weighted mean of ``values`` (n_outputs, n_rows) near each grid point.
 
     It is (n_outputs, size), and NaN at a point with no rows. Each row counts at the
-    points on either side of it, more at the nearer.
+    points on either side of it, as in ``Axis.spread``. A cycle's last point repeats its
+    first.
     """
     numerator = np.stack([axis.spread(times(row, weights)) for row in values])
     return _repeat_first(ratio(numerator, axis.spread(weights), np.nan), axis)
 
 
 def _repeat_first(values: Array, axis: Axis) -> Array:
-    """Return values on a grid, with a cycle's closing point set to its first."""
+    """Return ``values`` (…, size), with a cycle's last point set to its first.
+
+    They are changed in place, and not at all unless the axis is cyclic.
+    """
     if axis.cyclic:
         values[..., -1] = values[..., 0]
     return values
@@ -270,7 +310,7 @@ def conditional_error(
     """Return the standard errors of ``conditional_mean``, and the rows behind each.
 
     They are (n_outputs, size) and (size,). The second is the effective number of rows,
-    which unequal weights lower.
+    which unequal weights lower. An error is NaN at a point with one row or none.
     """
     means = conditional_mean(axis, values, weights)
     squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
@@ -291,7 +331,7 @@ def grid_dependence(
 ) -> Array:
     """Return the partial dependence at the grid points: (n_outputs, size).
 
-    It is the mean response with every row moved to that point.
+    It is the weighted mean response with every row moved to that point, not centred.
     """
     rows = np.arange(len(axis.index))
 

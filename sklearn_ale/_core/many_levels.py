@@ -13,7 +13,10 @@ N_REFERENCES = 8
 
 
 def draw_references(mass: Array, seed: int) -> Array:
-    """Return the positions of the reference levels, drawn by weight, in order."""
+    """Return the sorted positions of ``N_REFERENCES`` different levels.
+
+    They are drawn by ``mass``, the levels' weights. If fewer have any, it is all those.
+    """
     rng = np.random.default_rng(seed)
     size = min(N_REFERENCES, int(np.count_nonzero(mass)))
     return np.sort(rng.choice(len(mass), size, replace=False, p=mass / mass.sum()))
@@ -22,11 +25,12 @@ def draw_references(mass: Array, seed: int) -> Array:
 def level_means(
     contrasts: Array, levels: Array, n_levels: int, weights: Weights
 ) -> tuple[Array, Array]:
-    """Return each level's mean of ``contrasts``, and the variance of that mean.
+    """Return each level's weighted mean of ``contrasts``, and that mean's variance.
 
-    ``contrasts`` is (n_outputs, n_rows), and both results (n_outputs, n_levels).
-    A level of one row shows no spread, so it takes that of a row within the other
-    levels, or NaN if every row stands alone.
+    ``contrasts`` is (n_outputs, n_rows), ``levels`` each row's level, and both results
+    (n_outputs, n_levels). A level of one row shows no spread, so it takes that of a row
+    within the other levels, or NaN if every row stands alone. A level with no rows has
+    0 for both.
     """
     mass, n_rows = totals(levels, n_levels, weights), totals(levels, n_levels, None)
     means = ratio(sums(levels, n_levels, contrasts, weights), mass)

@@ -16,9 +16,14 @@ Predict = Callable[[Array, Sequence[Array]], Array]
 def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
     """Return the response at each row's edges: (n_outputs, n_edges, n_rows).
 
-    A row's edges are the grid points that it is moved to. With two axes there is a
-    dimension of edges for each. An edge on which the row stands, or which is off the
-    grid, needs no prediction, and holds the ``baseline``, (n_outputs, n_rows).
+    A row's edges are the grid points that it is moved to, in the order of
+    ``Axis.offsets``. With two axes there is a dimension of edges for each.
+    ``predict(rows, points)`` is the response, outputs × rows, with the rows moved to a
+    grid point of each axis.
+
+    An edge on which the row stands, or which is off the grid or beyond its window,
+    needs no prediction, and holds the row's own response: the ``baseline``, (n_outputs,
+    n_rows). Rows that an axis marks ``unlike`` are predicted even where they stand.
     """
     if any(axis.cyclic for axis in axes):
         return _predict_unrolled(predict, axes, baseline)
@@ -66,9 +71,10 @@ def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -
 
 
 def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
-    """Return the baseline, (n_outputs, n_rows), with ``unlike`` rows predicted anew.
+    """Return a copy of the baseline, with the axis's ``unlike`` rows predicted anew.
 
-    They stand on a grid point with another cell of its value, and get the point's own.
+    It is (n_outputs, n_rows). Such a row stands on a grid point, but its cell in the
+    table is not the one that stands for that point. It is predicted with the latter.
     """
     assert axis.unlike is not None
     rows, points = axis.own_points()
@@ -82,6 +88,9 @@ def _predict_ends(
     predict: Predict, index: Array, off_grid: Array, baseline: Array
 ) -> Array:
     """Return the response at both ends of each row's interval: (n_outputs, 2, n_rows).
+
+    The lower end is first. ``index`` is each row's interval, and ``off_grid`` (2,
+    n_rows) is false at an end on which the row stands, where its ``baseline`` serves.
 
     Every row is off one end at least. A first sweep through the rows takes each there,
     and a second takes those between the ends to the upper one. Sweeps keep the rows in
@@ -104,8 +113,9 @@ def _predict_ends(
 def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
     """Return the response at a window's edges: (n_outputs, n_edges, n_rows).
 
-    Sweep k moves each row to its kth edge, so nearly every sweep holds nearly every
-    row, in order.
+    An edge on which a row stands, or which it lacks, holds its ``baseline``. One call
+    of ``predict`` holds several sweeps through the rows. Sweep k moves each row to the
+    kth edge that it needs, so nearly every sweep holds nearly every row, in order.
     """
     n_rows, offsets = len(axis.index), axis.offsets
     result = np.repeat(baseline[:, None], len(offsets), axis=1)
@@ -131,7 +141,11 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
 
 
 def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
-    """Return the positions of the rows that have an edge, and do not stand on it."""
+    """Return the positions of the rows that need a prediction at an edge or corner.
+
+    ``edges`` has a position in ``offsets`` for each of one or two axes. The rows have
+    that edge on every axis, and must be moved to it on at least one.
+    """
     exists, moves = axes[0].exists(edges[0]), axes[0].moves(edges[0])
     if len(axes) == 2:
         exists, moves = (
@@ -144,10 +158,12 @@ def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
 def sample_bins(
     axes: Sequence[Axis], weights: Weights, limit: int, seed: int
 ) -> tuple[Array | None, Weights]:
-    """Return the positions of up to ``limit`` random rows of each bin, and weights.
+    """Return the sorted positions of up to ``limit`` random rows a bin, and weights.
 
-    The positions are ``None`` if that is every row. The drawn rows carry their bin's
-    whole weight, so that a level keeps its share of the intervals on either side of it.
+    A bin is an interval, a level, or a cell of two axes. If none has more rows than
+    that, the result is ``(None, weights)``. Otherwise the weights are the drawn rows',
+    scaled up to their bin's whole weight, so that a level keeps its share of the
+    intervals on either side of it.
     """
     bins, _ = bins_of(axes)
     sizes = np.bincount(bins)
