@@ -29,14 +29,18 @@ _BOXES_AT_ONCE = 2**18  # cells × boxes
 
 
 def rows_a_cell(n_rows: int, n_cells: int) -> int:
-    """Return how many rows each cell should use, at least."""
+    """Return the least number of rows that each cell should use: 1 to ``n_rows``.
+
+    The cells share twice the table's rows, up to ``_MAX_TOTAL_ROWS``, and each gets at
+    least ``_MIN_ROWS``. It is fewer if so many cells would take too many predictions.
+    """
     wanted = max(_MIN_ROWS, -(-min(2 * n_rows, _MAX_TOTAL_ROWS) // n_cells))
     affordable = max(_PREDICTIONS_A_ROW * n_rows, _PREDICTIONS) // (4 * n_cells)
     return max(1, min(wanted, affordable, n_rows))
 
 
 def places(axis: Axis) -> Array:
-    """Return each row's place on the axis, in intervals: (n_rows,)."""
+    """Return each row's interval plus its fraction of it, or its level: (n_rows,)."""
     return axis.index + (0.0 if axis.fraction is None else axis.fraction)
 
 
@@ -45,10 +49,13 @@ def nearest_rows(
 ) -> tuple[Array, Array]:
     """Return two flat arrays that list each cell's rows: the cells, and the rows.
 
-    There are one or two ``axes``, and ``cells`` are positions in their flattened
-    table of intervals. A cell gets all rows at distance zero and, if those are fewer
-    than ``n_wanted``, the nearest others up to that number. Of rows that are equally
-    near, the earlier ones are taken, so the caller settles ties by the rows' order.
+    They have an entry for each pair of a cell and one of its rows, and are not sorted.
+    A row may serve several cells. There are one or two ``axes``, and ``cells`` are
+    positions in their flattened table of intervals.
+
+    A cell gets all rows in it or on its border and, if those are fewer than
+    ``n_wanted``, the nearest others up to that number. Of rows that are equally near,
+    the earlier ones are taken, so the caller settles ties by the rows' order.
     """
     search = _Search(axes, min(n_wanted, len(axes[0].index)))
     found, n_boxes = [], _FIRST_BOXES
@@ -105,10 +112,11 @@ class _Search:
     def among_boxes(
         self, cells: Array, n_boxes: int
     ) -> tuple[Array, tuple[Array, Array]]:
-        """Look for each cell's rows in its nearest boxes.
+        """Return ``(settled, (cells, rows))``, from each cell's ``n_boxes`` nearest.
 
-        Returns the mask of the cells for which those boxes are sure to be enough, and
-        the rows of these cells, as ``nearest_rows`` does.
+        ``settled`` is a mask over ``cells``: those for which so many boxes are sure to
+        be enough. The pair lists the rows of these cells alone, as ``nearest_rows``
+        does.
         """
         middles = np.array(np.unravel_index(cells, tuple(self.shape))) + 0.5
         apart, boxes = self.tree.query(
@@ -145,8 +153,10 @@ class _Search:
     ) -> Array:
         """Return the squared distance from cells, given by their middles, to points.
 
-        ``points`` is (n_axes, ...), and the result has the shape of ``points[0]``.
-        ``extra`` is added to each axis's gap, to reach a box's near or far side.
+        ``points`` is (n_axes, ...), and the result has the shape of ``points[0]``. A
+        distance is from the cell's sides, so 0 inside it, with each axis multiplied by
+        its entry of ``scales``. ``extra`` is added to each axis's gap, to reach a box's
+        near or far side.
         """
         total = np.zeros(points.shape[1:])
         for i, scale in enumerate(self.scales):
@@ -162,7 +172,8 @@ def _least_distant(cells: Array, distance: Array, rows: Array, n_wanted: int) ->
     """Return the mask of candidates at distance zero, or among their cell's nearest.
 
     The three arrays are over the candidates, with ``cells`` in increasing order. Each
-    cell that appears has at least ``n_wanted``.
+    cell that appears has at least ``n_wanted``, and keeps that many, or all at distance
+    zero if those are more. Ties go to the lower of ``rows``.
     """
     # Sorting on three keys is slow. So one integer, of the cell and a rounded distance,
     # finds each cell's limit, and only the candidates at the limit are sorted in full.

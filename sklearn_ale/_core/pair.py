@@ -24,7 +24,8 @@ def cell_sums(
     """Return the weighted sum of second differences in each cell, and the weight.
 
     They are outputs × intervals × intervals, and intervals × intervals. ``edges`` is
-    the response as ``predict_edges`` returns it.
+    the response as ``predict_edges`` returns it. A row counts in full in every cell
+    that its edges span, which is several for levels or with a window.
     """
     shape = (axes[0].size + 1, axes[1].size + 1)
     steps = np.diff(np.diff(edges, axis=1), axis=2)
@@ -37,7 +38,10 @@ def cell_sums(
 
 
 def cell_counts(axes: Sequence[Axis]) -> Array:
-    """Return the number of rows that belong to each cell: intervals × intervals."""
+    """Return the number of rows that belong to each cell: intervals × intervals.
+
+    As in ``cell_sums``, a row may belong to several.
+    """
     shape = (axes[0].size + 1, axes[1].size + 1)
     counts = np.zeros(np.prod(shape))
     for _, _, cells in _own_cells(axes):
@@ -66,7 +70,11 @@ def _own_cells(axes: Sequence[Axis]) -> Iterator[tuple[int, int, Array]]:
 
 
 def interval_centres(grid: Array, *, categorical: bool) -> Array:
-    """Return the centres of a grid's intervals, as fractions of its range."""
+    """Return the centres of a grid's intervals, as fractions of its range.
+
+    The shape is (len(grid) - 1,). If ``categorical``, the intervals are of equal width
+    and each is given by its lower end, which leaves their distances the same.
+    """
     if categorical or len(grid) == 1:
         return np.arange(len(grid) - 1) / max(len(grid) - 1, 1)
     distance = span(grid[:1], grid)
@@ -74,10 +82,11 @@ def interval_centres(grid: Array, *, categorical: bool) -> Array:
 
 
 def fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> None:
-    """Give each empty cell the mean of its nearest filled cells, in place.
+    """Give each empty cell the value of its nearest filled cell, in place.
 
-    This is Apley's rule. ``means`` is outputs × intervals × intervals, and
-    ``centres`` has each axis's ``interval_centres``.
+    This is Apley's rule. Cells that are equally near are averaged. ``means`` is outputs
+    × intervals × intervals, ``empty`` a mask of its cells, and ``centres`` has each
+    axis's ``interval_centres``. If all cells are empty, nothing changes.
     """
     if not empty.any() or empty.all():
         return
@@ -97,7 +106,11 @@ def fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> No
 
 
 def accumulate_cells(means: Array, axes: Sequence[Axis]) -> Array:
-    """Return the surface that has these second differences: outputs × grid × grid."""
+    """Return the surface that has these second differences: outputs × grid × grid.
+
+    ``means`` is outputs × intervals × intervals. The surface is 0 at the first point of
+    either axis. Along a cyclic axis it is closed, as in ``accumulate_along``.
+    """
     along_second = accumulate_along(means, axes[1])
     return accumulate_along(along_second.swapaxes(1, 2), axes[0]).swapaxes(1, 2)
 
@@ -123,10 +136,11 @@ def purify(
 ) -> Array:
     """Return a surface less the main effects and the constant that are left in it.
 
-    ``missing`` flags, for each axis, the rows that lack its feature. An axis that
-    has such flags has one more point in ``surface``, its last, where those rows stand.
-    The main effects are those that ALE would find in the surface, the effect of a
-    missing value included.
+    Both are outputs × points × points, and the result averages 0 over the rows.
+    ``missing`` has, for each axis, a mask of the rows that lack its feature, or
+    ``None``. An axis with a mask has one more point in ``surface``, its last, where
+    those rows stand. The main effects are those that ALE would find in the surface
+    without a window, the effect of a missing value included.
     """
     axes = [axis.with_window(None) for axis in axes]
     places = list(map(_places, axes, missing))
@@ -140,7 +154,11 @@ def purify(
 
 
 def _places(axis: Axis, missing: Array | None) -> _Parts:
-    """Return each row's position, as (grid point, share) parts."""
+    """Return a list of (each row's grid point, its share there), for one axis.
+
+    There are two entries for a number, and one for levels, whose shares are ``None``
+    for all 1. Rows in the mask ``missing`` stand at an extra point, ``axis.size``.
+    """
     parts = [(axis.index + offset, share) for offset, share in axis.position()]
     if missing is None:
         return parts
@@ -155,9 +173,12 @@ def _main_effect(
     mass: Array,
     weights: Weights,
 ) -> Array:
-    """Return a surface's main effect along its first axis: outputs × points.
+    """Return a surface's main effect along its first feature: outputs × points.
 
-    ``mass`` is the rows' weight at each point of the surface.
+    It is 0 at the first point, and not centred. ``axis`` is that feature's. If there is
+    a mask of the rows in which it is ``missing``, a last point holds the effect of a
+    missing value. ``other_places`` is the other feature's ``_places``, and ``mass`` the
+    rows' weight at each point of the surface.
     """
     known = surface[:, : axis.size]
     has_value = None if missing is None else 1.0 * ~missing

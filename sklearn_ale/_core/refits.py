@@ -11,19 +11,21 @@ _DRAWS_AT_ONCE = 2**22  # numbers
 def std_error(refits: Array) -> Array:
     """Return the standard error of the mean of some refits, in the shape of one refit.
 
-    ``refits`` is (n_refits, ...). Half-samples vary around the full sample as that
-    varies around the population, so their spread is not divided by their number. The
-    factor adds the error of a mean of finitely many.
+    ``refits`` is (n_refits, ...), and the result their standard deviation times
+    ``sqrt(1 + 1 / n_refits)``. Each is fitted on half of the rows. Half-samples vary
+    around the full sample as that varies around the population, so their spread is not
+    divided by their number. The factor adds the error of a mean of finitely many.
     """
     return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
 
 
 def largest_deviations(refits: Array) -> Array:
-    """Return draws of a curve's largest error, in standard errors: (_N_DRAWS,).
+    """Return draws of a curve's largest absolute error, in standard errors.
 
-    ``refits`` is refits × points. Random Gaussian combinations of the refits'
-    deviations from their mean have the same correlations between points as the error
-    does. The divisor allows for a spread that is itself estimated, as in Student's t.
+    They are (_N_DRAWS,), unsorted, and from a fixed seed. ``refits`` is refits ×
+    points. Random Gaussian combinations of the refits' deviations from their mean have
+    the same correlations between points as the error does. Each draw is divided by a
+    random factor, as in Student's t, since the spread is itself estimated.
     """
     n_refits, rng = len(refits), np.random.default_rng(0)
     deviations = refits - refits.mean(axis=0)

@@ -40,8 +40,10 @@ class Curves:
     def at_rows(self, means: Array, fitted_on: Array) -> Array:
         """Return the curve of the steps ``means`` at every row: (n_outputs, n_rows).
 
-        ``means`` is (n_outputs, n_intervals), and the curve is not centred. The effect
-        of a missing value is estimated from the rows that the mask ``fitted_on`` marks.
+        ``means`` is (n_outputs, n_intervals), and the curve starts at 0. Rows that lack
+        the feature get the effect of a missing value. That is estimated from the rows
+        that the mask ``fitted_on`` marks, or from all if none of those has the feature.
+        Any other row without a place on the curve gets its mean.
         """
         known = interpolate(accumulate(means), [self.axis])
         if self.observed is None:
@@ -81,11 +83,13 @@ class RegionSearch:
     min_share: float
 
     def grow(self, curves: Curves, unexplained: Array, own: int | None) -> Node:
-        """Return the root of one feature's tree of regions.
+        """Return the root of one feature's tree of regions; a leaf if no split is kept.
 
-        ``unexplained`` (n_outputs, n_rows) is the response less all other main effects,
-        which the regions' curves are to fit. ``own`` is the feature's position among
-        the candidates, if it is one: it may not split its own curve.
+        A split is kept if its gain on the held-out rows reaches ``min_gain``, and each
+        side has ``min_share`` of the whole table's weight. ``unexplained`` (n_outputs,
+        n_rows) is the response less all other main effects, which the regions' curves
+        are to fit. ``own`` is the feature's position among the candidates, if it is
+        one: it may not split its own curve.
         """
 
         def grow(inside: Array, fallback: Array, depth: int) -> Node:
@@ -133,10 +137,14 @@ class RegionSearch:
     ) -> Array:
         """Return a split's gain on the rows that chose it, and on those held out: (2,).
 
-        A gain is the fall in the residuals' variance, as a share of the response's,
-        when each side gets its own curve. Variances are taken within each side, since a
-        curve is only known up to a constant. ``means`` are the steps of the curve of
-        the region ``inside``, and ``parent`` is that curve at every row.
+        A gain is the fall in the variance of ``unexplained`` less the curve, when each
+        side gets its own curve. It is a share of the response's variance over the whole
+        table, so a small region gains little. Variances are taken within each side,
+        since a curve is only known up to a constant. Both gains are 0 if a side has no
+        rows in one half, or the response is constant.
+
+        ``means`` are the steps of the curve of the region ``inside``, and ``parent`` is
+        that curve at every row.
         """
         halves, falls = (~self.held_out, self.held_out), np.zeros(2)
         for side in (inside & split.first, inside & ~split.first):

@@ -20,17 +20,22 @@ def response_variance(baseline: Array, weights: Weights) -> Array:
 
 
 def r2(error: Array, spread: Array) -> Array:
-    """Return R² from a mean squared error and a variance; NaN if that is zero."""
+    """Return ``1 - error / spread``, the R² of a mean squared error and a variance.
+
+    It is taken entry by entry, and is NaN where the variance is zero.
+    """
     return 1 - ratio(error, spread, np.nan)
 
 
 def explainability(
     dependence: Dependence, baseline: Array, spread: Array, weights: Weights
 ) -> tuple[float, Array, float]:
-    """Return the R² of a partial dependence: pooled, by output, and its standard error.
+    """Return a partial dependence's pooled R², R² by output, and standard error.
 
     ``baseline`` is the response, outputs × rows, and ``spread`` its variance by output.
-    The error is that of the pooled score, and 0 unless the dependence was sampled.
+    Pooling sums the outputs' squared errors and variances. What sampling adds to the
+    squared error is taken off first. An R² is NaN for a constant response. The standard
+    error is that of the pooled score, and 0 unless the dependence was sampled.
     """
     error = mean_square(baseline - dependence.values, weights)
     if dependence.excess is not None:
@@ -45,10 +50,12 @@ def surrogate_r2(
     importances: Array,
     row_effect: Callable[[int, int], Array],
 ) -> tuple[float, Array]:
-    """Return the pooled R², and that of each term with all stronger ones.
+    """Return the R² of the sum of all terms, and of each term with the stronger ones.
 
-    ``importances`` and the second result are terms × outputs, and
-    ``row_effect(term, output)`` is a term's effect at the rows, less its mean.
+    The first is pooled over the outputs. The second is terms × outputs, like
+    ``importances``, which rank the terms for each output. Either is NaN for a constant
+    response. ``baseline`` is the response, outputs × rows, and ``row_effect(term,
+    output)`` a term's effect at the rows, less its mean.
     """
     spread = response_variance(baseline, weights)
     residuals = baseline - mean(baseline, weights)[:, None]

@@ -23,7 +23,8 @@ class Variation(NamedTuple):
 def coarsen(profile: Profile, weights: Weights) -> Array:
     """Return each row's *stratum*, (n_rows,): its eighth of a feature, or its level.
 
-    Missing numbers are a stratum of their own, and the rarest levels share one.
+    Eighths are by weight, and numbered 0 to 7, with 8 for a missing number. Levels are
+    numbered from the heaviest, and all from the 32nd on share the number 31.
     """
     mass = totals(profile.codes, profile.size, weights)
     if profile.numeric:
@@ -37,10 +38,11 @@ def coarsen(profile: Profile, weights: Weights) -> Array:
 
 
 def heterogeneity(local: LocalEffects, rounding: Array) -> float:
-    """Return the spread of a feature's local effects, summed over its intervals.
+    """Return the standard deviation of local effects, summed over the intervals.
 
-    It is 0 if they differ from their intervals' means only within ``rounding``, which
-    is outputs × rows.
+    Several outputs' sums are joined by their Euclidean norm. It is 0 if the local
+    effects differ from their intervals' means only within ``rounding``, which is
+    outputs × rows.
     """
     # A residual holds the row's own rounding, and that of its interval's mean.
     own, size = local.repeat(rounding), len(local.mass)
@@ -53,9 +55,10 @@ def heterogeneity(local: LocalEffects, rounding: Array) -> float:
 def local_variation(local: LocalEffects, rounding: Array, strata: Array) -> Variation:
     """Return how a feature's local effects vary about their intervals' means.
 
+    The ``spread`` is their ``heterogeneity``; if that is 0, so are all ``strengths``.
     ``strata`` (features × rows) has every feature's ``coarsen``. A strength is the
-    spread of the mean residual over a coarse table of this feature by that one, less
-    what chance would give.
+    standard deviation of the mean residual over a coarse table of this feature by that
+    one, less what chance would give, times the number of intervals.
     """
     if not (spread := heterogeneity(local, rounding)):
         return Variation(0.0, np.zeros(len(strata)))
@@ -80,8 +83,10 @@ def missing_variation(
 ) -> Variation:
     """Return how the effect of a missing value varies over the rows.
 
-    ``levels`` (outputs × rows) is where each row puts it on the feature's curve. The
-    other arguments are those of ``local_variation``.
+    ``levels`` (outputs × rows) is each row's estimate of that effect. The ``spread`` is
+    their standard deviation, and a strength the part of it that lies between one
+    feature's ``strata``, beyond chance. All are 0 if the estimates differ only within
+    ``rounding``. Those two arguments are as for ``local_variation``.
     """
     residuals = levels - mean(levels, weights)[:, None]
     if not (np.abs(residuals) > rounding + mean(rounding, weights)[:, None]).any():
@@ -101,7 +106,8 @@ def _between_cells(
 ) -> float:
     """Return the sum of squares of residuals that lies between cells, beyond chance.
 
-    ``weighted`` is the residuals times their weights, outputs × items. ``chance`` is
+    It is summed over the outputs, and at least 0. ``cells`` is each item's cell, and
+    ``weighted`` the residuals times their ``weights``, outputs × items. ``chance`` is
     what each item would add to its cell's squared sum if the cells meant nothing.
     """
     size = int(cells.max()) + 1
@@ -113,9 +119,11 @@ def _between_cells(
 def promising_pairs(spreads: Array, strengths: Array) -> list[tuple[int, int]]:
     """Return all pairs of the features whose effects vary, the most promising first.
 
-    ``spreads`` and ``strengths`` stack the features' ``Variation``. A true partner
-    shows from both sides, whereas a feature that is only correlated with it shows from
-    one: hence the product.
+    A pair is two positions, the lower first. ``spreads`` (n_features,) and
+    ``strengths`` (n_features, n_features) stack the features' ``Variation``. Pairs are
+    ranked by the product of their two strengths, and then by their lesser spread. A
+    true partner shows from both sides, whereas a feature that is only correlated with
+    it shows from one: hence the product.
     """
     varying = np.flatnonzero(spreads)
     first, second = varying[np.array(np.triu_indices(len(varying), k=1))]

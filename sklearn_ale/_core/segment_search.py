@@ -43,6 +43,7 @@ class Cut(NamedTuple):
 
     @property
     def inside(self) -> Array:
+        """The mask, over all rows, of those on this side."""
         return self.split.first if self.is_first else ~self.split.first
 
 
@@ -62,9 +63,11 @@ def searched_half(
     units: Array | None,
     seed: int,
 ) -> Array:
-    """Return a mask of the rows of a random half of the units.
+    """Return a mask, (n_rows,), of the rows of a random half of the units.
 
-    Rows are drawn from their sorted order, so the table's own order changes nothing.
+    ``units`` is each row's group, numbered from 0. If it is ``None``, each row is a
+    unit, numbered by its place when sorted by the ``candidates``, ``values`` and
+    ``weights``. So the table's own order changes nothing.
     """
     if units is None:
         order = np.lexsort([weights, values, *(c.codes for c in candidates)])
@@ -74,10 +77,10 @@ def searched_half(
 
 
 def beyond_rules(values: Array, weights: Array, masks: Sequence[Array]) -> Array:
-    """Return the values less the mean of the rows that meet the same rules.
+    """Return the values less the weighted mean of the rows that meet the same rules.
 
-    All arrays are of shape (n_rows,), with a mask for each rule. What is left is
-    exactly zero if it is only rounding.
+    All arrays are of shape (n_rows,), with a mask for each rule. Without masks that is
+    the mean of all rows. The result is all zeros if only rounding is left.
     """
     cells = np.zeros(len(values), dtype=np.intp)
     for mask in masks:
@@ -123,13 +126,15 @@ class SegmentSearch:
 
     @cached_property
     def columns(self) -> list[Candidate]:
-        """The candidates, with the rare levels of each pooled in a new bin 0."""
+        """The candidates, with each categorical one's rare levels in a new bin 0."""
         return [c if c.values is not None else self._pool(c) for c in self.candidates]
 
     def _pool(self, candidate: Candidate) -> Candidate:
         """Return the candidate with its rare levels merged into one bin, the first.
 
-        A level is rare if fewer than ``_MIN_UNITS`` of the searched units have it.
+        A level is rare if fewer than ``_MIN_UNITS`` of the searched units have it. Bin
+        0 is there even if none is. The others follow in their order, and missing values
+        last.
         """
         # The level of one row or group, as of an identifier, would fit any values and
         # say nothing of the other half.
@@ -142,6 +147,7 @@ class SegmentSearch:
         return Candidate(bins[candidate.codes], int(bins[-1]))
 
     def share(self, inside: Array) -> float:
+        """Return a mask's share of the weight of all rows, searched or not."""
         return float((self.weights * inside).sum() / self.weights.sum())
 
 
@@ -159,7 +165,10 @@ class _Round:
         )
 
     def best(self) -> Rule | None:
-        """Return the new rule of the highest score, if that is above zero."""
+        """Return the best rule that ``_is_new`` and scores above zero, else ``None``.
+
+        The beam search's few best rules are refined and given exact thresholds.
+        """
         if not self.sample.variance:
             return None
         beam, grown = [self._rule(())], list[Rule]()
@@ -183,7 +192,11 @@ class _Round:
         return next((r for r in exact if r.score > 0 and self._is_new(r)), None)
 
     def _rank(self, rule: Rule) -> tuple[float, bool]:
-        """Return a sort key: by score, and then the side that is further from zero."""
+        """Return a sort key that puts the highest score first.
+
+        It is (minus the score, a flag). Of tied rules, the flag puts first the one that
+        differs from the other rows in the direction of the overall mean's sign.
+        """
         whole = self.search.sample
         # The two sides of a lone split tie, but for rounding.
         is_outer = rule.is_higher == ((whole.values * whole.weights).sum() >= 0)
@@ -193,7 +206,9 @@ class _Round:
         """Return the rule that some cuts make: its mask over all rows, and its score.
 
         The score is the squared difference between its searched rows and the others, in
-        standard errors, less a penalty for each cut. It is minus infinity without cuts.
+        standard errors, of what the earlier rules leave. That is multiplied by
+        ``_KEPT`` for each cut after the first, and the cuts' costs are subtracted.
+        Without cuts the rule holds every row, and scores minus infinity.
         """
         inside = self._inside(cuts)
         if not cuts:
@@ -208,18 +223,25 @@ class _Round:
         return Rule(cuts, inside, score, contrast.difference > 0)
 
     def _inside(self, cuts: Sequence[Cut]) -> Array:
+        """Return the mask of the rows inside every cut: all rows, if there is none."""
         inside = np.ones(len(self.search.values), dtype=bool)
         for cut in cuts:
             inside &= cut.inside
         return inside
 
     def _finder(self, inside: Array) -> "_SideFinder":
+        """Return a finder of splits among the rows of a mask."""
         return _SideFinder(self.steps.within(inside), inside, self.search, self.sample)
 
     def _narrow(
         self, cuts: tuple[Cut, ...], columns: Sequence[Candidate | None]
     ) -> Iterator[Rule]:
-        """Yield the rules of one more cut: either side of the best columns' splits."""
+        """Yield the rules of ``cuts`` and one more: each side of the best splits.
+
+        There is a split for each of up to ``_COLUMNS`` of the ``columns``, among which
+        ``None`` is passed over. A rule with under ``min_share`` of the weight is left
+        out.
+        """
         search, inside = self.search, self._inside(cuts)
         for split in self._finder(inside).best(columns, _COLUMNS):
             column = search.columns[split.candidate]
@@ -234,9 +256,11 @@ class _Round:
                     yield self._rule((*cuts, cut))
 
     def _polish(self, rule: Rule) -> Rule:
-        """Return the rule with each cut dropped or placed again, where that is better.
+        """Return the rule with each cut in turn kept, dropped or placed again.
 
-        The first cuts were chosen before the later ones had narrowed the rows.
+        Whichever scores best is taken, of those that hold at most ``_MAX_SHARE`` of the
+        weight. A cut is placed again on its own column, given the others: the first
+        cuts were chosen before the later ones had narrowed the rows.
         """
         for cut in rule.cuts:
             others = tuple(other for other in rule.cuts if other is not cut)
@@ -252,9 +276,12 @@ class _Round:
     def _widen(self, rule: Rule) -> Rule:
         """Return the rule without those cuts that leave out large values.
 
-        It is unchanged unless the search is ``by_size``. Where two models differ in one
-        group, some part of it often moves less, or both ways. Leaving that out raises
-        the mean, but the difference lies there too.
+        Large means far from the median, either way. A cut is dropped only if the wider
+        rule keeps over half the score, and ``_is_new``. The rule is unchanged unless
+        the search is ``by_size``.
+
+        Where two models differ in one group, some part of it often moves less, or both
+        ways. Leaving that out raises the mean, but the difference lies there too.
         """
         if not self.search.by_size:
             return rule
@@ -273,7 +300,10 @@ class _Round:
         return rule
 
     def _sharpen(self, rule: Rule) -> Rule:
-        """Return the rule with exact, round thresholds in place of the bins' edges."""
+        """Return the rule with exact, round thresholds in place of the bins' edges.
+
+        Its rows and score are computed anew, and may change a little.
+        """
         cuts = list(rule.cuts)
         for i, cut in enumerate(rule.cuts):
             column = self.search.columns[cut.split.candidate]
@@ -287,10 +317,17 @@ class _Round:
         return self._rule(tuple(cuts))
 
     def _is_minority(self, rule: Rule) -> bool:
+        """Return whether a rule holds at most ``_MAX_SHARE`` of the weight."""
         return self.search.share(rule.inside) <= _MAX_SHARE
 
     def _is_new(self, rule: Rule) -> bool:
-        """Tell whether a rule marks a minority that no earlier rule stands for."""
+        """Return whether a rule marks a minority that no earlier rule stands for.
+
+        It must hold from ``min_share`` to ``_MAX_SHARE`` of the weight. It may not lie
+        mostly within an earlier rule and also cover over a quarter of that. And with
+        the earlier rules' means taken off, its difference from the other rows must keep
+        its sign, and ``_MIN_OWN`` of its size.
+        """
         search = self.search
         share = search.share(rule.inside)
         if not search.min_share * (1 - 1e-9) <= share <= _MAX_SHARE:
@@ -328,7 +365,10 @@ class _SideFinder(SplitFinder):
     def _scores(self, histogram: Histogram, order: Array) -> Array:
         """Return the score of the cut after each bin of ``order`` but the last.
 
-        It is that of the better of the cut's two sides, or -1 if neither will do.
+        A side scores the sum of squares that lies between it and all other searched
+        rows, and a cut as its better side. A side counts as -1 if it, or the rest of
+        the table, weighs less than ``min_size``. So does a cut with no searched row on
+        one side.
         """
         below = [part[order].reshape(len(order)).cumsum() for part in histogram]
         mass, deviation, size = (np.stack([part, part[-1] - part]) for part in below)
@@ -339,9 +379,11 @@ class _SideFinder(SplitFinder):
         return scores.max(axis=0)[:-1]
 
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
-        """Return the best cut's score, and the mask of the bins on its first side.
+        """Return a numeric column's best score, and the mask of the first side's bins.
 
-        The missing values are cut off alone unless a threshold does clearly better.
+        The score is 0 if no cut gains anything. The last bin holds the missing values,
+        which are cut off alone, on the second side, unless a threshold does clearly
+        better.
         """
         score, first = super()._cut_bins(histogram)
         if score and histogram.size[-1]:
@@ -354,9 +396,12 @@ class _SideFinder(SplitFinder):
         return score, first
 
     def _cut_levels(self, histogram: Histogram) -> tuple[float, Array]:
-        """Return the best score of a list of levels, and a flag for each bin on it.
+        """Return the best score of a list of levels, and the mask of its bins.
 
-        Among many levels some list always fits well, so a list pays for its length.
+        Among many levels some list always fits well, so a list pays for its length, and
+        holds at most about half of the levels that searched rows have. Bin 0, of the
+        rare levels, is never listed. If no list gains anything, the score is 0 and the
+        mask all false.
         """
         mass, deviation = histogram.mass.ravel(), histogram.deviation.ravel()
         best, listed = 0.0, np.zeros(len(mass), dtype=bool)
@@ -378,5 +423,8 @@ class _SideFinder(SplitFinder):
 
 
 def _listing_cost(n_levels: int, n_listed: Array) -> Array:
-    """Return twice the logarithm of the number of such lists of levels."""
+    """Return ``2 log C(n_levels, n_listed)``, for each of ``n_listed``.
+
+    That is about what the best of all lists of so many levels gains by chance.
+    """
     return -2 * (betaln(n_levels - n_listed + 1, n_listed + 1) + np.log(n_levels + 1))

@@ -37,10 +37,11 @@ class Walks(NamedTuple):
 def draw_walks(
     by_content: Array, weights: Weights, n_features: int, n_pairs: int, seed: int
 ) -> Walks:
-    """Return pairs of walks, whose background rows are drawn by weight.
+    """Return ``n_pairs`` pairs of walks: a start, and a random order and its reverse.
 
-    ``by_content`` lists the rows in an order that depends only on what they hold. So
-    shuffling the table, or repeating a row in place of a weight, changes no draw.
+    The starts are background rows, drawn by weight with replacement. ``by_content``
+    lists the rows in an order that depends only on what they hold. So shuffling the
+    table, or repeating a row in place of a weight, changes no draw.
     """
     rng = np.random.default_rng(seed)
     mass = np.cumsum(
@@ -106,8 +107,9 @@ def estimate_parts(
 ) -> tuple[Array, Array]:
     """Return the Shapley values and their standard errors: outputs × rows × features.
 
-    ``steps`` are outputs × rows × features × pairs. Two things that are known take the
-    noise out of their means:
+    With a single pair the errors are NaN. ``steps`` are outputs × rows × features ×
+    pairs, as from ``mean_steps``. Two things that are known take the noise out of their
+    means:
 
     - ``curves`` (outputs × features × pairs) are the main effects at the pairs' starts.
       Over all background rows they have mean 0, and ``curve_variances`` (outputs ×
@@ -142,12 +144,14 @@ def estimate_parts(
 
 
 def _variances(residuals: Array, drawn: Array, whole: Array) -> Array:
-    """Return the variances of the parts, from their residuals (… × features × pairs).
+    """Return the sampling variances of the Shapley values: outputs × rows × features.
 
-    ``drawn`` and ``whole`` (… × features) are the curves' variances over the pairs and
-    over all background rows. Where a feature has a long tail, a sample that misses it
-    is both far off and sure of itself, and the plain formula covers 87% in place of
-    95%. Two terms allow for that.
+    ``residuals`` (outputs × rows × features × pairs) are the pairs' deviations from
+    those values. ``drawn`` and ``whole`` (outputs × 1 × features) are the main effects'
+    variances over the pairs' starts and over all background rows.
+
+    Where a feature has a long tail, a sample that misses it is both far off and sure of
+    itself, and the plain formula covers 87% in place of 95%. Two terms allow for that.
     """
     n_pairs, squares = residuals.shape[-1], residuals**2
     spreads = squares.sum(axis=-1) / max(n_pairs - 2, 1)
@@ -166,9 +170,13 @@ def _variances(residuals: Array, drawn: Array, whole: Array) -> Array:
 def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
     """Return the multiple of the curve to add to each step, in the shape of ``steps``.
 
-    It is the slope at which the steps fall with the curve: 1 for an additive model, and
-    less for a row whose probability is near 0 or 1. Each pair's slope is fitted on the
-    other pairs, so that the estimate stays unbiased.
+    ``curves`` are the main effects at the pairs' starts, and ``curve_variances`` their
+    variances over all background rows; both broadcast against ``steps``. The multiple
+    is the slope at which the steps fall with the curve: 1 for an additive model, and
+    less for a row whose probability is near 0 or 1. It is drawn toward 1, and is 1 with
+    a single pair.
+
+    Each pair's slope is fitted on the other pairs, so that the estimate stays unbiased.
     """
     n_pairs = steps.shape[-1]
     if n_pairs == 1:
@@ -177,6 +185,7 @@ def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
     steps = steps - steps.mean(axis=-1, keepdims=True)
 
     def of_the_others(products: Array) -> Array:
+        """Return, for each pair, the sum of centred products with it left out."""
         return products.sum(axis=-1, keepdims=True) - products * n_pairs / (n_pairs - 1)
 
     prior = _PRIOR_PAIRS * curve_variances

@@ -54,7 +54,8 @@ class Steps:
     def means(self, fallback: Array | float = 0.0) -> Array:
         """Return the weighted mean in each interval: (n_outputs, n_intervals).
 
-        An interval with no entry gets ``fallback``.
+        An interval with no entry gets ``fallback``: a number, or an array of that
+        shape.
         """
         mass = totals(self.intervals, self.n_intervals, self.weights)
         total = sums(self.intervals, self.n_intervals, self.values, self.weights)
@@ -91,7 +92,11 @@ def bin_numbers(
 
 
 def bin_levels(codes: Array, size: int, observed: Array | None) -> Candidate:
-    """Return a candidate with a bin for each of ``size`` codes, and for missing."""
+    """Return a categorical candidate, whose bins are the rows' ``codes``.
+
+    These are below ``size``. Rows outside the mask ``observed`` go in a last bin,
+    ``size``, for missing values; ``None`` means that there are no such rows.
+    """
     codes = codes if observed is None else np.where(observed, codes, size)
     return Candidate(codes.astype(np.min_scalar_type(size)), size)
 
@@ -129,8 +134,9 @@ class SplitFinder:
         self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
 
     def best(self, candidates: Sequence[Candidate | None], limit: int) -> list[Split]:
-        """Return the best split of each of the ``limit`` best candidates, in order.
+        """Return the best split of each of up to ``limit`` best-scoring candidates.
 
+        The list is in the order of ``candidates``, not of the scores, and may be empty.
         A candidate that is ``None``, or has no cut with a positive score, is passed
         over. The splits lie at the edges of bins, and have no ``threshold`` yet.
         """
@@ -152,6 +158,8 @@ class SplitFinder:
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
         """Return the split with a round threshold, among the values near its cut.
 
+        Among the region's rows, its mask ``first`` then marks the values up to the
+        threshold, with missing ones on their old side; ``first_bins`` is not updated.
         ``chosen_by`` are the entries that chose the cut: bins that hold none of them
         say nothing of where it lies. A split of levels, or of the missing values from
         the rest, is returned as it is.
@@ -175,10 +183,11 @@ class SplitFinder:
         return split._replace(first=is_first, threshold=threshold)
 
     def _as_good(self, scores: Array) -> tuple[int, int]:
-        """Return both ends of the run of cuts that score about as well as the best.
+        """Return the first and last position of the run of near-best ``scores``.
 
-        Any threshold in that run will do. So a sharp change keeps its exact threshold,
-        and a gradual one gets a threshold of few digits.
+        The run is unbroken, holds the best cut, and stays within two standard errors of
+        it. Any threshold in that run will do. So a sharp change keeps its exact
+        threshold, and a gradual one gets a threshold of few digits.
         """
         steps, best = self.steps, first_best(scores)
         squares = np.square(steps.values).sum(axis=0)
@@ -191,7 +200,10 @@ class SplitFinder:
         return int(first), int(worse[worse > best].min(initial=len(scores))) - 1
 
     def _histogram(self, candidate: Candidate) -> Histogram:
-        """Return the region's weights and deviations, summed by a candidate's bins."""
+        """Return the region's weights and deviations, summed by a candidate's bins.
+
+        There are ``candidate.size + 1`` bins, with the missing values in the last.
+        """
         steps, n_bins = self.steps, candidate.size + 1
         # One count over (bin, interval) cells is much quicker than one for each bin.
         cells = candidate.codes.take(steps.rows).astype(np.intp)
@@ -223,7 +235,8 @@ class SplitFinder:
     ) -> tuple[float, Array]:
         """Return the best score over several orders of the bins, and its first side.
 
-        The side is a flag for each bin. The score is 0 if no cut gains anything.
+        The side is a mask of the bins that come before the cut in its order. If no cut
+        gains anything, the score is 0 and the mask all false.
         """
         best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
         for order in orders:
@@ -253,7 +266,10 @@ class SplitFinder:
         return score, first
 
     def _cut_levels(self, histogram: Histogram) -> tuple[float, Array]:
-        """Return the best score of a split of levels, and flags of its first side.
+        """Return the best score of a split of levels, and the mask of its first side.
+
+        The mask is over bins, and missing values count as a level. A level with no row
+        in the region is on the second side. The score is 0 if no cut gains anything.
 
         Subsets are too many to try, so the levels are sorted and the order is cut. One
         order is by mean deviation. But a level that steepens a U-shaped curve has a
@@ -272,7 +288,7 @@ class SplitFinder:
 
 
 def first_best(scores: Array) -> int:
-    """Return the position of the first score that ties with the largest."""
+    """Return the position of the first score within rounding of the largest."""
     best = scores.max()
     return int(np.argmax(scores >= best - _TIE * abs(best)))
 

@@ -10,7 +10,7 @@ Weights = Array | None
 
 
 def pick(weights: Weights, rows: Array | None) -> Weights:
-    """Return the weights, or other values, of some rows.
+    """Return the weights, or other values, of the rows at some positions or in a mask.
 
     It is ``None`` if the weights are, and all of them if ``rows`` is ``None``.
     """
@@ -18,7 +18,7 @@ def pick(weights: Weights, rows: Array | None) -> Weights:
 
 
 def on_rows(values: Array, rows: Array | None) -> Array:
-    """Return some rows of an array whose last axis is over them; ``None`` for all."""
+    """Return the entries at positions ``rows`` of the last axis; all for ``None``."""
     return values if rows is None else values.take(rows, axis=-1)
 
 
@@ -28,14 +28,15 @@ def weigh(values: Array, weights: Weights) -> Array:
 
 
 def times(first: Weights, second: Weights) -> Weights:
-    """Return the product of two sets of weights; ``None`` if both are."""
+    """Return the product of two sets of weights, or the other if one is ``None``."""
     return second if first is None else weigh(first, second)
 
 
 def totals(groups: Array, size: int, weights: Weights) -> Array:
     """Return the weight in each group, as floats: (size,).
 
-    ``groups`` holds each row's group, from 0 to ``size - 1``.
+    ``groups`` holds each row's group, from 0. The result is longer if a group needs it,
+    so a ``size`` of 0 means as many as there are.
     """
     return np.bincount(groups, weights, minlength=size).astype(float, copy=False)
 

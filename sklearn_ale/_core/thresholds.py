@@ -11,10 +11,13 @@ _TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
 def roundest_threshold(low: Any, high: Any) -> Any:
     """Return the roundest number or time with ``low <= value < high``.
 
-    The two are numpy scalars: neighbouring values of a column, between which any
-    threshold parts the rows alike. For 41.7 and 43.2 it is 42. A number is returned as
-    Python's, which numpy compares at the precision of the column, as a reader who
-    pastes the rule into code would.
+    The two are numpy scalars: values of a column, between which any threshold will do.
+    For 41.7 and 43.2 it is 42. It is 0 if that fits, and else the middle one of the
+    multiples that fit of the largest power of ten, or ``low`` itself.
+
+    A number is returned as Python's ``int`` or ``float``, which numpy compares at the
+    precision of the column, as a reader who pastes the rule into code would. A date or
+    duration is returned as numpy's, rounded to the coarsest unit that fits.
     """
     if low.dtype.kind in "mM":
         units = _TIME_UNITS if low.dtype.kind == "M" else _TIME_UNITS[2:]

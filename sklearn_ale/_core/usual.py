@@ -11,10 +11,12 @@ _SLACK = 1e-9  # of a bin's weight, so that rounding in its sum does not move a 
 
 
 def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, Array]:
-    """Return the knots of the usual line: the lead's values, and the follower's.
+    """Return the knots of a line through the median ``follower`` at each ``lead``.
 
-    Both are (n_bins,), and the first increases. They are the medians in each quantile
-    bin of the lead, with the follower's moved until half of a bin lies above the line.
+    The arguments are two columns, (n_rows,). The results are the knots' lead values,
+    which increase, and their follower values: (n_bins,) each, for up to 20 quantile
+    bins of the lead. They are the weighted medians in each bin, with the follower's
+    then moved until about half of a bin lies above the line.
     """
     distribution = Distribution(lead, weights)
     n_bins = int(np.clip(distribution.n_rows // _ROWS_A_BIN, _MIN_BINS, _MAX_BINS))
@@ -36,7 +38,8 @@ def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, 
 def _medians(values: Array, bins: Array, weights: Weights) -> Array:
     """Return the weighted median in each bin, none of which is empty: (n_bins,).
 
-    It is the mean of the lower and the upper one, so that a falling line is kept.
+    ``bins`` is each value's bin, from 0. Where half the weight falls between two values
+    the median is their mean, so that rising and falling lines are treated alike.
     """
     order = np.argsort(values)
     order = order[np.argsort(bins[order].astype(np.uint8), kind="stable")]
@@ -51,7 +54,7 @@ def follow_line(lead_knots: Array, knots: Array, points: Array) -> Array:
     """Return the heights of a piecewise linear curve at some points: (n_points,).
 
     The curve passes through x = ``lead_knots``, y = ``knots``. Its first and last
-    pieces continue straight beyond them.
+    pieces continue straight beyond them. With one knot it is flat.
     """
     if len(knots) == 1:
         return np.full(len(points), knots[0])
