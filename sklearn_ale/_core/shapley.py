@@ -39,7 +39,8 @@ def draw_walks(
 ) -> Walks:
     """Return ``n_pairs`` pairs of walks: a start, and a random order and its reverse.
 
-    The starts are background rows, drawn by weight with replacement. ``by_content``
+    ``starts``, (n_pairs,), are background rows, drawn by weight with replacement.
+    ``orders``, (2 n_pairs, n_features), lists the features by turn. ``by_content``
     lists the rows in an order that depends only on what they hold. So shuffling the
     table, or repeating a row in place of a weight, changes no draw.
     """

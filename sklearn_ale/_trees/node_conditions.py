@@ -129,11 +129,12 @@ class Conditions:
         return np.zeros(0, dtype=np.intp)
 
     def intervals(self, feature: int, pool: Array) -> Intervals:
-        """Return the ranges of a pool's points that meet each condition on a feature.
+        """Return the runs of a pool's points that meet each condition on a feature.
 
-        ``pool`` holds values of the feature, in any order: its columns × points, as
-        ranks. There is a condition for each child of a split on the feature, which the
-        trees must read.
+        ``pool`` is the feature's columns × points, as ranks. It need not be sorted: a
+        run is ``start <= point < stop`` in the pool as given, so a condition may have
+        none or many. ``Intervals.which`` has each run's place in ``Intervals.nodes``,
+        the children of the splits on the feature. The trees must read the feature.
         """
         nodes, columns = self._nodes[feature], self.columns(feature)
         is_numeric = len(columns) == 1 and columns[0] not in self.ensemble.level_tables

@@ -103,9 +103,9 @@ def test_small_blocks_on_threads(engine, call, monkeypatch):
     small = {
         "sweep._block_size": lambda *_: 64,
         "sweep._GROUP_BYTES": 200,
-        "conditions._CELLS": 50,
+        "node_conditions._CELLS": 50,
         "edges._LINK_ROWS": 50,
-        "table._MAX_PROBED": 1,
+        "ranked_table._MAX_PROBED": 1,
     }
     if engine == "walk":
         small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17}

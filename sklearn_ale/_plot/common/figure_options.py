@@ -146,9 +146,10 @@ class ColumnOptions:
         return self.meaning(name).label(self.labels)
 
     def term_label(self, names: Sequence[str]) -> str:
-        """Return the labels of a set of features, with commas between them.
+        """Return the labels of a set of features as one text: "hour, distance".
 
-        Among several, a label that names other columns too is put in brackets.
+        Among several, a feature that has other columns with it is put in brackets:
+        "hour, (distance, with air_time)".
         """
         # A label with a comma of its own would run into the next.
         return ", ".join(

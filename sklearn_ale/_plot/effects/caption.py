@@ -95,11 +95,12 @@ def describe_shares(grids: Sequence[PanelGrid], *, has_regions: bool) -> str:
 
 
 def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
-    """Return the shares in words: "93%", "93% (old), 88% (new)" or "88% to 93%".
+    """Return the shares in words: "93% (old), 88% (new)", or a range, "88% to 93%".
 
-    The range is for folds, and for more than ``_MAX_LISTED`` shares. ``is_alone`` drops
-    the name in brackets. ``by_terms``, if the shares are of different terms, adds those
-    to the name, or ", one by one," to a range.
+    The range is for shares that are all folds, or more than ``_MAX_LISTED``; ends that
+    read the same are given once. Otherwise each share, even a single one, has its name
+    in brackets, unless ``is_alone``. ``by_terms``, if the shares are of different
+    terms, adds those to each name, or ", one by one," to a range.
     """
     values = [share.r2 for share in shares]
     by_terms &= len({share.terms for share in shares}) > 1
