@@ -19,7 +19,7 @@ from tests.proof.run import judge
 MAX_FALSE = 0.01
 
 
-def main(n_reports: int = 300, first_seed: int = 1000) -> None:
+def main(n_reports: int = 300, first_seed: int = 2000) -> None:
     checked, false = Counter[str](), Counter[str]()
     n_missed = n_pairs = 0
     for seed in range(first_seed, first_seed + n_reports):
@@ -35,7 +35,7 @@ def main(n_reports: int = 300, first_seed: int = 1000) -> None:
         print(f"{kind:20} {false[kind]:4} false of {count:5}")
     print(
         f"{n_reports} reports, {n_pairs} with a strong planted pair: {false.total()} "
-        f"of {checked.total()} findings are false, and there are {n_missed} misses "
+        f"of {checked.total()} findings are false, and {n_missed} planted are missed "
         f"({time.process_time():.0f} s)."
     )
     if n_missed or false.total() > MAX_FALSE * checked.total():

@@ -39,6 +39,7 @@ _N_LEADING = 2  # pairs, and regions, that are
 _N_NAMED = 3  # pairs that one sentence lists
 _REGION_TAIL = 0.05  # of a region's rows, at each end, that do not speak for it
 _MIN_REGION_ROWS = 50  # with fewer, even a curve's standard errors are unreliable
+_ALIKE = 0.8  # of one region's change, over which another's is no contrast
 _NEGLIGIBLE = 0.1  # of one region's change, under which another's is "hardly any"
 _LITTLE = 0.03  # of the variance, up to which features "hardly act together"
 
@@ -310,6 +311,8 @@ def _clearest_contrast(
             ends = {rule: (int(at[rule][a]), int(at[rule][b])) for rule in pair}
             changes = {r: curves[r].change(*ends[r], rule=r) for r in pair}
             first, second = sorted(pair, key=lambda rule: -abs(changes[rule].size))
+            if changes[second].size / changes[first].size > _ALIKE:
+                continue  # the regions gain elsewhere, as at a missing value
             best = _Contrast(
                 clarity,
                 (changes[first], changes[second]),

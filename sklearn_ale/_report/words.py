@@ -9,7 +9,7 @@ from .._results.effect import Effect
 from .._results.effects import Effects
 from .claims import Change
 
-_LOOSE = 0.25  # an uncertainty over this share of its change is stated with it
+_LOOSE = 0.15  # an uncertainty over this share of its change is stated with it
 _WEEKDAYS = [
     "Monday",
     "Tuesday",
@@ -114,7 +114,8 @@ def amount(effects: Effects, change: float) -> str:
         points = number(100 * abs(change))
         return f"{points} percentage point{'s' * (points != '1')}"
     if effects.link is None:
-        return number(float(f"{abs(change):.3g}"))  # more digits would be chance
+        size = abs(change)  # whose digits beyond the third would be chance
+        return number(float(f"{size:.3g}") if size >= 1000 else size)
     if abs(change) > np.log(_HUGE_FACTOR):
         return "a factor of over a million"
     factor = np.exp(abs(change))

@@ -128,7 +128,9 @@ class Checker:
         """Return the planted pair, if the model has learnt it and no curve shows it."""
         pair = INTERACTIONS.get(self.case.world.interaction)
         true = self.truth(name, self.report.effects[name].scale)
-        return pair if pair and min(true.pair_share(*pair), true.left) > 0.1 else None
+        return (
+            pair if pair and min(true.pure_pair_share(*pair), true.left) > 0.1 else None
+        )
 
     def _overall_shares(self, name):
         own = self.truth(name, self.report.response_effects[name].scale)

@@ -215,6 +215,24 @@ class Truth:
         both, *singly = self.each(moved)
         return self._share(own + both - sum(singly))
 
+    def pure_pair_share(self, first, second):
+        """Return the part of ``pair_share`` that no third feature takes part in.
+
+        It is what the same second difference has in common on two unrelated rows.
+        """
+        one, other, _, _ = self._draws
+        differences = []
+        for shift in (1, 2):
+            rest = one.iloc[np.roll(np.arange(len(one)), shift)].reset_index(drop=True)
+            corners = self.each(
+                [
+                    rest.assign(**a[[first]], **b[[second]])
+                    for a, b in ((one, one), (other, other), (one, other), (other, one))
+                ]
+            )
+            differences.append(sum(corners[:2]) - sum(corners[2:]))
+        return np.mean(np.multiply(*differences), axis=0).sum() / 4 / self.variance
+
     def _share(self, second_differences):
         """Each holds four values of an interaction, so has four times its variance."""
         return np.mean(second_differences**2, axis=0).sum() / 4 / self.variance

@@ -272,6 +272,16 @@ def test_regions_that_come_from_a_sample_are_told():
     assert abs(second.size) < 0.05
 
 
+def test_regions_that_differ_at_a_missing_value_are_not_contrasted_by_their_slopes():
+    rows = normal(1000)
+    rows.loc[::3, "a"] = np.nan
+    report = report_on(
+        lambda X: (X["a"] * (1 + (X["b"] > 0) / 20)).fillna(3 * np.sign(X["b"])), rows
+    )
+    assert report.regions["<lambda>"]["a"].gain > 0.3
+    assert not of_kind(report, "region", "a")
+
+
 def test_a_region_is_not_stronger_because_its_rows_spread_more():
     rng = np.random.default_rng(0)
     group = rng.integers(0, 2, 2000)
