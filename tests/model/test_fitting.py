@@ -272,7 +272,9 @@ def test_targets_and_params_keep_their_containers(contain):
     refit_effects(Recorder(), X, y, n_refits=2, params={"extra": y})
     half, *given = Recorder.seen
     for values in given:
-        assert type(values) is type(y)
+        # A list of targets arrives as an array, on which a fit can do arithmetic.
+        is_listed_y = contain is list and values is given[0]
+        assert type(values) is (np.ndarray if is_listed_y else type(y))
         dense = values.toarray() if sparse.issparse(values) else values
         assert_array_equal(np.ravel(dense), half[:, 0])
 

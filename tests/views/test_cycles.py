@@ -138,7 +138,14 @@ def local(X):
     [
         *((library, "America/New_York") for library in LIBRARIES),
         ("pandas", None),
-        ("pandas", "dateutil/Europe/Berlin"),
+        pytest.param(
+            "pandas",
+            "dateutil/Europe/Berlin",
+            marks=pytest.mark.skipif(
+                pd.__version__.startswith("2."),
+                reason="pandas 2.2 itself fails to build times in this zone",
+            ),
+        ),
         ("pandas", dt.timezone(dt.timedelta(hours=5, minutes=30))),
         ("pyarrow", dt.timezone(dt.timedelta(hours=-3))),
     ],
