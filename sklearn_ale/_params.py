@@ -3,15 +3,18 @@
 What can only be checked against the table or the model is checked where it is read.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import check_choice, check_count
 from ._view_types import View
+
+_T = TypeVar("_T")
 
 ResponseMethod = Literal[
     "auto", "predict", "predict_proba", "decision_function", "score_samples"
@@ -111,6 +114,17 @@ class PDParams:
     def __post_init__(self) -> None:
         check_choice(self.method, "method", get_args(PDMethod))
         check_count(self.max_evaluations, "max_evaluations")
+
+
+def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
+    """Return ``function``'s result on those of ``arguments`` that it has a name for.
+
+    ``function`` may be a dataclass. A display's methods take dozens of arguments, each
+    named as in the object or function that it is meant for. They pass their
+    ``locals()``.
+    """
+    names = inspect.signature(function).parameters
+    return function(**{name: arguments[name] for name in names if name in arguments})
 
 
 def _read_views(views: Any) -> Views:

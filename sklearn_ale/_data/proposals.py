@@ -7,6 +7,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
+from .._core.dependence import weighted_rows
 from .._core.stats import Array, Weights, pick, ratio, totals
 from .._view_types import DateParts, OneHot, Related, SinCos, View
 from .column import Column
@@ -127,14 +128,15 @@ def _sines_and_cosines(
     if len(features) < 2:
         return
     # A few rows rule out nearly all of the pairs, which may be a million.
-    some = _counted(data)[:: max(1, data.n_rows // 16)]
+    counted = weighted_rows(data.n_rows, data.weights)
+    some = counted[:: max(1, data.n_rows // 16)]
     values = np.array([data.column(f).take(some).labels() for f in features], float)
     is_off = np.tri(len(features), dtype=bool)
     for squares in values.T**2:
         is_off |= np.abs(squares[:, None] + squares - 1) > CIRCLE_TOLERANCE
     for i, j in zip(*np.nonzero(~is_off), strict=True):
         pair = sorted((features[i], features[j]), key=lambda f: _cosine(data.name(f)))
-        columns = [data.column(f).take(_counted(data)) for f in pair]
+        columns = [data.column(f).take(counted) for f in pair]
         if count_off_circle(*columns):
             continue
         angle = Angle("", 1).read(columns)
@@ -144,10 +146,6 @@ def _sines_and_cosines(
             name = _new_name(_angle_name(sin, cos), "cycle", names)
             period = _period(np.unique(angle.values[has_value(angle)]))
             yield pair, SinCos(name, sin.key, cos.key, period=period)
-
-
-def _counted(data: Dataset) -> Array:
-    return np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
 
 
 def _cosine(name: str) -> int:

@@ -17,7 +17,6 @@ from .._core.scores import response_variance
 from .._core.stats import Array, mean, ratio
 from .._data.dataset import Dataset
 from .._data.proposals import Alternatives, propose_views
-from .._data.row_keys import content_keys
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
 from .._model.predictor import Predictor
@@ -127,7 +126,7 @@ def _some_rows(inputs: Inputs) -> Array | None:
     data = inputs.data
     if data.n_rows < 2 * _ROUGH_ROWS:
         return None
-    keys = content_keys(data.table)  # so that the order of the rows does not count
+    keys = data.content_keys  # so that the order of the rows does not count
     return keys <= np.partition(keys, _ROUGH_ROWS)[_ROUGH_ROWS]
 
 

@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 from .._checks import warn
+from .._core.dependence import weighted_rows
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._libraries import adapt
@@ -65,7 +66,7 @@ def wants_own_labels(model: Any, method: str, data: Dataset) -> bool | None:
 
     The answer is None if it makes no difference, or the model is too random to tell.
     """
-    counted = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
+    counted = weighted_rows(data.n_rows, data.weights)
     # Backwards and with a repeat, so that no label is also the row's place.
     places = np.arange(len(counted) - 1, -1, -len(counted) // _TRIED_ROWS)
     places = np.append(places, places[0])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_target, draw_seed
+from .._core.dependence import weighted_rows
 from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
@@ -227,7 +228,7 @@ def only_target(inputs: Inputs, target: Any) -> Inputs:
 def _outputs_with(inputs: Inputs, target: Any) -> output.Outputs:
     """Return the model's outputs, learnt from a few rows; refuse an unknown target."""
     data, model, method = inputs.data, inputs.model, inputs.response_method
-    rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
+    rows = weighted_rows(data.n_rows, data.weights)
     with computing("the model's outputs"):
         raw = BatchCaller(model, data)(method, rows[:_PROBED_ROWS], {})
     outputs = output.name_outputs(model, method, raw)

@@ -1,7 +1,7 @@
 """A pipeline step that replaces each feature by its effect."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,7 @@ from .._params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 
 
@@ -188,8 +189,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 self.estimator_ = fit_clone(fresh_clone(template), X, y, params)
         options = self.get_params(deep=False) | {"sample_weight": sample_weight}
         ale_params, common = (
-            _options_of(ALEParams, options),
-            _options_of(CommonParams, options),
+            call_with(ALEParams, options),
+            call_with(CommonParams, options),
         )
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
         data = call.inputs.data
@@ -355,11 +356,6 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
                 f"({self.n_features_in_}), got {len(given)}"
             )
         return None if self.feature_names is not None else [str(name) for name in given]
-
-
-def _options_of(kind: Any, options: dict[str, Any]) -> Any:
-    """Return a dataclass of options, from those in a dict that are its fields."""
-    return kind(**{f.name: options[f.name] for f in fields(kind) if f.name in options})
 
 
 def _name_out(feature: Feature, given: list[str] | None) -> str:

@@ -1,11 +1,10 @@
 """The options that every display takes. Nothing here imports matplotlib."""
 
-import inspect
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 from numpy.typing import NDArray
 
@@ -21,19 +20,6 @@ Scale = Literal["auto", "linear", "log", "quantile"]
 Scales = Scale | Mapping[Any, Scale]
 Labels = Mapping[Any, str] | None
 Percentiles = tuple[float, float] | None
-
-_T = TypeVar("_T")
-
-
-def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
-    """Return ``function``'s result on those of ``arguments`` that it has a name for.
-
-    ``function`` may be a dataclass. A display's methods take dozens of arguments, each
-    named as in the object or function that it is meant for. They pass their
-    ``locals()``.
-    """
-    names = inspect.signature(function).parameters
-    return function(**{name: arguments[name] for name in names if name in arguments})
 
 
 @dataclass(frozen=True, kw_only=True)

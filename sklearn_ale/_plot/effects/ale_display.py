@@ -26,6 +26,7 @@ from ..._params import (
     Units,
     Views,
     Window,
+    call_with,
 )
 from ..._results.effects import Effects
 from ..._results.regions import RegionalEffects
@@ -37,7 +38,6 @@ from ..common.figure_options import (
     Labels,
     Percentiles,
     Scales,
-    call_with,
 )
 from ..old_paths import move_origin_to_effects
 from ..option_docs import document

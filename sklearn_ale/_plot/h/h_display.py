@@ -16,9 +16,10 @@ from ..._params import (
     ResponseMethod,
     Terms,
     Views,
+    call_with,
 )
 from ..._results.h_statistics import HStatistics
-from ..common.figure_options import AxesLike, Keywords, Labels, call_with
+from ..common.figure_options import AxesLike, Keywords, Labels
 from .h_options import HPlotOptions, Kinds
 
 document = documenter(

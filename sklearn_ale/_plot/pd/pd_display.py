@@ -23,6 +23,7 @@ from ..._params import (
     ResponseMethod,
     Terms,
     Views,
+    call_with,
 )
 from ..._results.explainabilities import Explainabilities
 from ..._run.inputs import resolve_target
@@ -32,7 +33,6 @@ from ..common.figure_options import (
     Labels,
     Percentiles,
     Scales,
-    call_with,
 )
 from ..option_docs import document
 from .pd_options import Kind, PDPlotOptions, check_terms

@@ -21,11 +21,12 @@ from ..._params import (
     ResponseMethod,
     Views,
     Window,
+    call_with,
 )
 from ..._results.row_explanations import RowExplanations
 from ..._rows import ROW_PARAMETERS
 from ..._run.inputs import resolve_target
-from ..common.figure_options import AxesLike, Keywords, Labels, call_with
+from ..common.figure_options import AxesLike, Keywords, Labels
 from .row_options import RowPlotOptions
 
 document = documenter(
