@@ -48,6 +48,8 @@ def displays():
     }
     if not hasattr(sa, "find_regions"):  # 0.1.0
         return found
+    if hasattr(sa, "RowDisplay"):  # 0.3.0
+        found |= displays_of_views_and_rows()
     return found | {
         "ratios": ale(
             lambda X: X["cost"] + 1,
@@ -64,6 +66,17 @@ def displays():
         "match": scores(model, X, ["a"]),
         "plane": scores(model, X, [("a", "cost")], kind="dependence"),
         "scores": scores(model, X, ["a", "b"], kind="bar"),
+    }
+
+
+def displays_of_views_and_rows():
+    views = [sa.DateParts("when"), sa.Cyclic("a", 120)]
+    terms = ["a", "when: weekday"]
+    return {
+        "views": sa.ALEDisplay.from_estimator(model, X, terms, views=views),
+        "row": sa.RowDisplay.from_estimator(
+            model, X, [3], n_permutations=8, max_bars=2
+        ),
     }
 
 

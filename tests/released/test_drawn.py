@@ -13,7 +13,7 @@ import pytest
 
 from .drawn import FILE_NAME
 
-FOLDERS = [Path(__file__).parent / name for name in ("format_1", "format_2")]
+FOLDERS = [Path(__file__).parent / f"format_{number}" for number in (1, 2, 3)]
 each_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
 
 
