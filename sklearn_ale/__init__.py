@@ -1,5 +1,6 @@
 """Accumulated local effects and explainability for scikit-learn models."""
 
+from . import _stored  # noqa: F401  (first: it sees to the imports of old pickles)
 from ._ale import accumulated_local_effects
 from ._compare import compare_models
 from ._explainability import pd_explainability, pd_forward_selection
@@ -18,7 +19,6 @@ from ._results.collection import EffectsCollection
 from ._results.effects import Effect, Effects
 from ._results.explainabilities import Explainabilities, Explainability
 from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
-from ._results.json_format import load_json
 from ._results.model_comparison import ModelComparison
 from ._results.ranked_pairs import RankedPairs
 from ._results.regions import RegionalEffect, RegionalEffects
@@ -26,6 +26,7 @@ from ._results.row_explanations import RowExplanations
 from ._results.segments import Segment, Segments
 from ._rows import explain_rows
 from ._segments import find_segments
+from ._stored.json_format import load_json
 from ._suggest import suggest_views
 from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer

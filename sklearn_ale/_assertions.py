@@ -25,8 +25,8 @@ from ._params import (
     Views,
 )
 from ._results.effects import Effects
-from ._results.json_format import load_json
 from ._run.inputs import Inputs
+from ._stored.json_format import load_json
 
 __tracebackhide__ = True  # so that pytest points at the caller's test
 

@@ -1,7 +1,6 @@
 """The conditions that make up the rule of a region or a segment.
 
 Each is about one feature. It can test the rows of any table, and write itself as text.
-Results store them, so pickles name this module.
 """
 
 from collections.abc import Mapping, Sequence

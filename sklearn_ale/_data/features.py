@@ -80,7 +80,7 @@ class WithAxes:
     """Gives the result of one term the words for its features."""
 
     features: tuple[str, ...]
-    _meanings: tuple[AxisMeaning, ...] = ()  # empty in results stored before views
+    _meanings: tuple[AxisMeaning, ...] = ()  # empty where each feature is a column
 
     @property
     def meanings(self) -> tuple[AxisMeaning, ...]:

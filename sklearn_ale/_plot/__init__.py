@@ -11,7 +11,3 @@ Each display has a folder, and goes the same way through it:
 A ``Panel`` stays attached to its Axes, and the grid to its panels. That is how a later
 display, given the same Axes, finds the levels, colours and legend to add to.
 """
-
-from . import old_paths
-
-old_paths.register()

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.links import invert_link
-from .._core.stats import Array, variance
+from .._core.stats import Array
 from .._results.effects import Effects
 from .._results.explainabilities import Explainabilities
 from .._results.h_statistics import HStatistics
@@ -38,8 +37,6 @@ _COLUMNS = (
 @dataclass(eq=False, repr=False, kw_only=True)
 class ReportContent(Versioned):
     """The attributes of :class:`ModelReport`, which describes them."""
-
-    _format_version = 3
 
     names: list[str]
     scoring: str
@@ -72,23 +69,6 @@ class ReportContent(Versioned):
     _variances: dict[str, Array] = field(default_factory=dict)
     _additive_in: dict[str, str] = field(default_factory=dict)
     _fits: dict[str, Fit] = field(default_factory=dict)
-
-    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Return an earlier report's attributes, with those that it lacked.
-
-        Analyses that it did not have are empty.
-        """
-        if version < 2:
-            state |= {"labels": {}, "h_statistics": {}, "regions": {}}
-            state |= {"response_effects": state["effects"]}
-        variances = {}
-        for name, found in state["explainabilities"].items():
-            is_linked = state["response_effects"][name].link == found.link
-            response = invert_link(found.predictions, None if is_linked else found.link)
-            variances[name] = variance(response, found.sample_weight)
-        state |= {"views": [], "error_segments": {}, "comparisons": {}}
-        state |= {"_column_names": {}}
-        return state | {"_variances": variances, "_additive_in": {}, "_fits": {}}
 
 
 def summary_table(report: ReportContent) -> Columns:

@@ -118,7 +118,7 @@ class ModelReport(ReportContent):
     @property
     def findings(self) -> list[Finding]:
         """All that the report states, in order."""
-        if self._findings is None:  # so too in a report that 0.1 or 0.2 stored
+        if self._findings is None:
             self._findings = find(self)
         return self._findings
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 from .._checks import check_level
 from .._core.axis import Axis, interpolate
 from .._core.refits import largest_deviations
-from .._core.stats import Array, ratio
+from .._core.stats import Array
 from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
@@ -134,8 +134,6 @@ class Effect(WithAxes, Stored):
     ((array([0, 1]),), array([[-1.,  1.]]), array([1., 1.]))
     """
 
-    _format_version = 2
-
     features: tuple[str, ...]
     grid_values: tuple[Array, ...]
     is_categorical: tuple[bool, ...]
@@ -229,16 +227,6 @@ class Effect(WithAxes, Stored):
             f"Effect({self.label!r}: {grid} grid points, {self.n_samples} rows, "
             f"importance {importance}{rule})"
         )
-
-    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Return an effect's attributes from format 1, with those that it lacked."""
-        # Format 1 did not keep the rows' positions, so each counts at its midpoint.
-        mass = state["counts"]
-        for axis, size in enumerate(state["values"].shape[1:]):
-            if mass.shape[axis] < size:
-                halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
-                mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
-        return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
 
 
 def is_by_apleys_rule(effect: Effect) -> bool:

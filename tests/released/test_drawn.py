@@ -53,9 +53,3 @@ def test_the_figures_of_the_second_release_take_more_curves():
     over.figure_.canvas.draw()
     assert over.lines_[0, 0].axes is first.axes
     assert over.lines_[0, 0].get_color() != first.get_color()
-
-
-def test_the_figures_of_the_first_release_take_no_more_curves():
-    display = load(FOLDERS[0])["curves"]
-    with pytest.raises(ValueError, match=r"drawn by sklearn_ale 0\.1"):
-        display.plot(ax=display.axes_)

@@ -252,11 +252,10 @@ def test_a_truncated_text_is_refused_wherever_it_was_cut(text, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"sklearn_ale_format": 1', '"sklearn_ale_format": 2', "newer.* format 2"),
-        ('"version": 2', '"version": 99', "newer.* Effect has version 99"),
-        ('"ice": null', '"ice": null, "predict": 1', "newer.* unknown field 'predict'"),
+        ('"sklearn_ale_format": 2', '"sklearn_ale_format": 3', "newer.* format 3"),
+        ('"ice": null', '"ice": null, "predict": 1', "newer.* unknown key 'predict'"),
         ('"type": "Layout"', '"type": "this.s"', "newer.* 'this.s'"),
-        ('"_library": "pandas"', '"_library": "this.s"', "damaged.* no library"),
+        ('"library": "pandas"', '"library": "this.s"', "damaged.* no library"),
         ('"sklearn_ale_format"', '"format"', "has no number 'sklearn_ale_format'"),
         ('"rounding"', '"ice"', "damaged: it lacks 'rounding'"),
         ('"shape": [1]', '"shape": [2]', "damaged.* do not fill"),

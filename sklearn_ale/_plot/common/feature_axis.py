@@ -82,7 +82,6 @@ class FeatureAxis:
     which is ``None`` for any other kind of feature.
     """
 
-    # These defaults also serve the axes in figures that 0.2 pickled.
     meaning = AxisMeaning("column", "")
     origin: Any = None
     selection: str | None = None  # which levels it has, in words, if not all

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.gridspec import GridSpecBase
 
 from ..._core.stats import Array
-from ..old_paths import OLD_PANEL_ATTRIBUTE
 from .figure_notes import notes_of
 from .panel import panel_on
 from .panel_axes import PanelAxes
@@ -158,12 +157,7 @@ def _grid_on(ax: Any, keys: Sequence[Hashable], n_cols: int) -> PanelGrid:
 
 
 def _check_free(ax: Axes, key: Hashable) -> None:
-    """Refuse an Axes that holds another term than ``key``, or a plot by version 0.1."""
-    if hasattr(ax, OLD_PANEL_ATTRIBUTE) and ax.has_data():
-        raise ValueError(
-            "These Axes were drawn by sklearn_ale 0.1. Call plot() on their display to "
-            "draw it again, and overlay that."
-        )
+    """Refuse an Axes that holds another term than ``key``."""
     if (panel := panel_on(ax)) is not None and panel.key != key:
         raise ValueError(
             f"Cannot overlay {key} on an Axes that holds another term, {panel.key}. "

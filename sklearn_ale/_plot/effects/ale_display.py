@@ -39,7 +39,6 @@ from ..common.figure_options import (
     Percentiles,
     Scales,
 )
-from ..old_paths import move_origin_to_effects
 from ..option_docs import document
 from .ale_options import (
     ALEPlotOptions,
@@ -132,8 +131,6 @@ class ALEDisplay(Versioned):
     >>> ALEDisplay.from_estimator(model, X, [0, (0, 1)]).axes_.shape
     (1, 2)
     """
-
-    _format_version = 2
 
     figure_: "Figure"
     _colors: Sequence[str] | None = None  # the report sets its own, for one display
@@ -394,9 +391,6 @@ class ALEDisplay(Versioned):
         """
         call, options = _prepare(read_folds(cv_results)[0], locals())
         return cls(compute_by_fold(call, cv_results))._draw(options)
-
-    def _upgrade(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return move_origin_to_effects(state)
 
 
 def _prepare(

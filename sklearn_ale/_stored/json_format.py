@@ -1,0 +1,215 @@
+"""Results as JSON.
+
+A result, or a part of one, is a *record*: an object with a ``type`` and the keys that
+``json_keys.py`` lists for it. Loading looks the type up there, and fills a blank
+instance: nothing that a file names is imported or called. ``json_values.py`` has the
+values in a record.
+"""
+
+import json
+from dataclasses import MISSING, fields
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+from .._results.versions import Stored
+from .json_keys import ATTRIBUTES, CLASSES
+from .json_values import Json, is_value_type, read_value, write_value
+from .upgrades import State, upgrade
+
+FORMAT = 2
+_STATE_FORMAT = 4  # of `upgrades.py`, whose attributes the keys name
+_WIDTH = 88  # characters, within which a nested value stays on one line
+
+
+def write_json(result: Stored, path: str | PathLike[str] | None) -> str:
+    """Return a result's text, which also goes to any ``path``."""
+    document = {"sklearn_ale_format": FORMAT, "result": _write(result)}
+    # Half of a surrogate pair, which a name may hold, exists only as an escape.
+    encoded = f"{_lay_out(document)}\n".encode(errors="backslashreplace")
+    if path is not None:
+        Path(path).write_bytes(encoded)
+    return encoded.decode()
+
+
+def load_json(path_or_text: str | PathLike[str]) -> Any:
+    """Read a result that ``to_json`` wrote.
+
+    Unlike a pickle, the file cannot make Python run any code. Later releases read it.
+
+    Read more in the :ref:`User Guide <storing>`.
+
+    Parameters
+    ----------
+    path_or_text : str or path-like
+        A file, or the JSON itself. A string that begins with ``{`` is JSON.
+
+    Returns
+    -------
+    result : object
+        Of the class that was written. It prints, plots and predicts as that did.
+
+    Raises
+    ------
+    ValueError
+        If the text is cut short or damaged, holds no result, or needs a newer release.
+
+    See Also
+    --------
+    Effects.to_json : Write effects. Every other result has the same method.
+
+    Examples
+    --------
+    >>> from sklearn_ale import accumulated_local_effects, load_json
+    >>> effects = accumulated_local_effects(lambda X: [2 * a for a, in X], [[0], [1]])
+    >>> load_json(effects.to_json()).predict([[0.25]])
+    array([0.5])
+    """
+    source, document = _parse(path_or_text)
+    version = document.get("sklearn_ale_format") if isinstance(document, dict) else None
+    if type(version) is not int:
+        raise ValueError(
+            f"{source} is JSON, but has no number 'sklearn_ale_format'. Pass what a "
+            "result's to_json wrote."
+        )
+    try:
+        if version > FORMAT:
+            raise _NewerError(f"it has format {version}, and this one reads {FORMAT}")
+        result = _read(version, document["result"])
+        if not isinstance(result, Stored):
+            raise ValueError("it holds no result")
+    except _NewerError as error:
+        raise ValueError(
+            f"{source} was written by a newer sklearn_ale: {error}. Upgrade to load it."
+        ) from None
+    except _DAMAGE as error:
+        what = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{source} is damaged: {what}. Write it again with to_json."
+        ) from error
+    return result
+
+
+class _NewerError(Exception):
+    """The file holds something that this release does not know."""
+
+
+# What a value of the wrong type or size makes a constructor raise.
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
+
+def _parse(path_or_text: Any) -> tuple[str, Json]:
+    """Return how an error message names the source, and the JSON that it holds."""
+    if not isinstance(path_or_text, str | PathLike):
+        raise TypeError(
+            f"load_json takes a path, or JSON as a string; got "
+            f"{type(path_or_text).__name__}."
+        )
+    text: str | bytes
+    if isinstance(path_or_text, str) and path_or_text.lstrip()[:1] in ("", "{"):
+        source, text = "The text", path_or_text
+    else:
+        source, text = f"The file '{path_or_text}'", Path(path_or_text).read_bytes()
+    try:
+        return source, json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{source} is truncated, or is not JSON ({error}). Write it again with "
+            "to_json."
+        ) from None
+
+
+def _write(value: Any) -> Json:
+    """Return a result, a part of one or a plain value as JSON."""
+    # A caller's own subclass is written as the class that it derives from.
+    kind = next((k for k in type(value).__mro__ if k in ATTRIBUTES), None)
+    if kind is None:
+        return write_value(value, _write)
+    record: Json = {"type": kind.__name__}
+    held = vars(value)  # with large arrays as they are stored, packed
+    for key, name in ATTRIBUTES[kind].items():
+        record[key] = _write(held[name] if name in held else getattr(value, name))
+    if isinstance(value, dict):
+        record["members"] = _write(dict(value))
+    return record
+
+
+def _read(version: int, item: Json) -> Any:
+    """Return the result, part or value that an item of the format ``version`` holds."""
+    read = partial(_read, version)
+    if isinstance(item, list):
+        return list(map(read, item))
+    if not isinstance(item, dict):
+        return item
+    if is_value_type(name := item["type"]):
+        return read_value(item, read)
+    if name not in CLASSES:
+        raise _NewerError(f"it holds a {name!r}, which this one does not know")
+    kind: Any = CLASSES[name]
+    instance = kind.__new__(kind)
+    if isinstance(instance, dict):
+        instance.update(read(item.pop("members")))
+    if version == 1:  # it has the attributes themselves, and the format of their state
+        state, state_format = item["value"], item.get("version", 1)
+    else:
+        state, state_format = _by_attribute(kind, item), _STATE_FORMAT
+    state = {attribute: read(value) for attribute, value in state.items()}
+    vars(instance).update(_checked_fields(kind, upgrade(kind, state, state_format)))
+    return instance
+
+
+def _by_attribute(kind: type, record: dict[str, Json]) -> State:
+    """Return a record's items under the names of the attributes that they fill."""
+    attributes = ATTRIBUTES[kind]
+    # Such a key may change the sense of the others.
+    if unknown := sorted(record.keys() - {"type", *attributes}):
+        raise _NewerError(f"its {kind.__name__} has the unknown key {unknown[0]!r}")
+    return {name: record[key] for key, name in attributes.items() if key in record}
+
+
+def _checked_fields(kind: Any, state: State) -> State:
+    """Return a value for each field of a dataclass: the file's, or else its default."""
+    found = {}
+    for field in fields(kind):
+        if field.name in state or field.default is field.default_factory is MISSING:
+            found[field.name] = state[field.name]
+        elif field.default_factory is MISSING:
+            found[field.name] = field.default
+        else:
+            found[field.name] = field.default_factory()
+    library = found.get("_library", "pandas")  # which making a frame will import
+    if nw.Implementation.from_string(library) is nw.Implementation.UNKNOWN:
+        raise ValueError(f"{library!r} is no library of dataframes")
+    return found
+
+
+def _lay_out(item: Json, indent: str = "") -> str:
+    """Return JSON as text, with a line for each field and each list of plain values.
+
+    A changed curve is then one changed line. The standard indentation would give each
+    number a line, and none would put everything on one.
+    """
+    dump = partial(json.dumps, ensure_ascii=False, allow_nan=False)
+    if not isinstance(item, dict | list):
+        return dump(item)
+    values = item.values() if isinstance(item, dict) else item
+    if not any(isinstance(value, dict | list) for value in values):
+        return dump(item)
+    keys = [f"{dump(key)}: " for key in item] if isinstance(item, dict) else None
+    parts = [_lay_out(value, f"{indent} ") for value in values]
+    parts = parts if keys is None else list(map(str.__add__, keys, parts))
+    start, end = "[]" if keys is None else "{}"
+    if "\n" not in (line := ", ".join(parts)) and len(line) <= _WIDTH:
+        return f"{start}{line}{end}"
+    lines = ",\n".join(f"{indent} {part}" for part in parts)
+    return f"{start}\n{lines}\n{indent}{end}"

@@ -1,0 +1,94 @@
+"""The records of the JSON format: each one's type, and its keys in order.
+
+``doc/guide/storing.rst`` documents them, so a type or key is never renamed. A key holds
+the attribute of its name, or the one that follows its ``=``. A new field of a class
+needs a key here, and a default for the files that lack it.
+"""
+
+from .._data.conditions import Levels, Range
+from .._data.date_parts import DatePart
+from .._data.features import AxisMeaning, Feature, Layout
+from .._data.periodic import Angle, Cycle
+from .._data.related import ExactLead, Relative, Ruler
+from .._results.collection import EffectsCollection
+from .._results.effect import Effect
+from .._results.effects import Effects
+from .._results.explainabilities import Explainabilities, Explainability
+from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
+from .._results.model_comparison import ModelComparison
+from .._results.packed import Packed
+from .._results.ranked_pairs import RankedPairs
+from .._results.regions import RegionalEffect, RegionalEffects
+from .._results.row_explanations import RowExplanations
+from .._results.segments import Segment, Segments
+from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos
+
+_SCALE = """output_names classes response_method link views library=_library
+    absorbed=_absorbed response_name=_response_name at_zero_offset=_at_zero_offset"""
+_EFFECTS = f"""{_SCALE} mean_prediction r2 cumulative_r2 n_refits refit_errors
+    has_all_features=_all_features auxiliary=_auxiliary layout=_layout
+    term_features=_features terms=_terms"""
+_SAMPLE = f"{_SCALE} method n_samples n_rows sampled_rows sampled_weights terms=_terms"
+_RULE = "conditions=_conditions layout=_layout"
+
+_KEYS: dict[type, str] = {
+    # Results
+    Effect: """features grid_values is_categorical is_ordered time_zones deciles values
+        counts grid_shares n_samples n_missing missing_count max_samples_per_bin
+        importance row_mean rounding method std_error local_std share_rising
+        share_falling missing_effect missing_std comparisons window reference uncentred
+        ice ice_rows refit_values refit_missing_effects importance_std p_value
+        reference_levels n_lone_rows nearest_rows first_missing second_missing
+        both_missing counts_with_missing meanings=_meanings columns=_columns
+        percentiles=_percentiles has_given_order=_has_given_order
+        observed_error=_observed_error ice_heights=_ice_heights""",
+    Effects: _EFFECTS,
+    RankedPairs: f"r2_gain main_effects_r2 left_out doubtful {_EFFECTS}",
+    EffectsCollection: "kind name note level_orders deciles",
+    Explainability: """features feature_values levels time_zones score output_scores
+        std_error partial_dependence method n_draws meanings=_meanings""",
+    Explainabilities: f"""{_SCALE} predictions sample_weight rows
+        has_all_features=_all_features terms=_terms""",
+    HTerm: """features h2 main_importance total_importance h2_std main_importance_std
+        total_importance_std by_output meanings=_meanings""",
+    HPair: "features strength h2 strength_std h2_std by_output meanings=_meanings",
+    HPairs: _SAMPLE,
+    HStatistics: f"h2 h2_std by_output {_SAMPLE} pairs",
+    RegionalEffect: f"name splits split_gains effects {_RULE}",
+    RegionalEffects: f"{_SCALE} main_effects terms=_terms",
+    Segment: f"share mean mean_elsewhere std_error p_value n_samples {_RULE}",
+    Segments: """n_tested n_samples n_groups level views library=_library
+        segments=_segments""",
+    ModelComparison: """shift distance distances n_samples flipped flipped_share
+        threshold loss old_loss new_loss loss_change loss_change_std
+        is_constant=_is_constant n_gained=_n_gained effects curves segments""",
+    RowExplanations: f"""{_SCALE} values from_curves std_error base predictions
+        term_names row_values time_zones outside positions n_permutations
+        term_keys=_keys meanings=_meanings""",
+    # Views
+    Cyclic: "column period",
+    DateParts: "column",
+    OneHot: "name columns",
+    Related: "lead followers scale",
+    SinCos: "name sin cos period",
+    # Parts of results
+    Angle: "name period",
+    AxisMeaning: "kind column others period",
+    Cycle: "name start period",
+    DatePart: "name part time_zone takes_missing",
+    ExactLead: "",
+    Feature: "name key positions categorical members coordinate view_meaning",
+    Layout: "labels n_columns",
+    Levels: "feature levels taken takes_unseen takes_missing names_missing",
+    Packed: "n_rows usual rows others",
+    Range: "feature low high takes_values takes_missing names_missing is_zoned",
+    Relative: "ruler lead_ruler lead_knots knots bounds is_whole",
+    Ruler: "name dtype origin log",
+}
+
+# The class of each type, and for each class the attribute of each key.
+CLASSES = {kind.__name__: kind for kind in _KEYS}
+ATTRIBUTES = {
+    kind: {key.partition("=")[0]: key.rpartition("=")[2] for key in keys.split()}
+    for kind, keys in _KEYS.items()
+}

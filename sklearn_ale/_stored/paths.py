@@ -1,0 +1,102 @@
+"""Where the classes and functions that old pickles name are today.
+
+A pickle finds a class by its module and name. To move a module, or a class or function
+out of one, add a line to ``MOVED``. Lines chain, so older ones need no change.
+"""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+GONE = "_stored.paths:Gone"
+
+# "module" stands for all its classes, and "module:name" for one class or function. The
+# new place is "module", or "module:name" after a change of name.
+MOVED = {
+    "_plot.ale": "_plot.effects.ale_display",
+    "_plot.ale_series": GONE,
+    "_plot.ale_sources": GONE,
+    "_plot.bars": GONE,
+    "_plot.board": GONE,
+    "_plot.caption": GONE,
+    "_plot.common.grid": "_plot.common.panel_grid",
+    "_plot.common.grid:Size": "_plot.common.sizes",
+    "_plot.common.notes": "_plot.common.figure_notes",
+    "_plot.common.options": "_plot.common.figure_options",
+    "_plot.common.outputs": "_plot.common.shown_outputs",
+    "_plot.curves": GONE,
+    "_plot.effects.counts": "_plot.effects.count_bars",
+    "_plot.effects.display": "_plot.effects.ale_display",
+    "_plot.effects.members": "_plot.effects.shown_members",
+    "_plot.effects.options": "_plot.effects.ale_options",
+    "_plot.explainability": "_plot.pd.pd_display",
+    "_plot.h.display": "_plot.h.h_display",
+    "_plot.locators": "_plot.common.ticks",
+    "_plot.outputs": GONE,
+    "_plot.pd.display": "_plot.pd.pd_display",
+    "_plot.pd.rows": "_plot.pd.scatter_panels",
+    "_plot.pd.scores": "_plot.pd.score_panels",
+    "_plot.ruler": GONE,
+    "_results.effects:Effect": "_results.effect",
+    "_results.json_values": "_stored.json_values",
+    "_workflow.report": "_report.report",
+}
+
+_ROOT = "sklearn_ale."
+_MODULES = {_ROOT + old.partition(":")[0] for old in MOVED}
+_FOLDERS = {
+    module.rsplit(".", depth)[0]
+    for module in _MODULES
+    for depth in range(1, module.count("."))
+}
+
+
+class Gone:
+    """Stands in for a class that only held a drawing's state, so that figures open."""
+
+    def __new__(cls, *fields: Any) -> "Gone":  # a named tuple passes its fields
+        return super().__new__(cls)
+
+
+class OldModules(MetaPathFinder, Loader):
+    """Imports each module that ``MOVED`` names, and makes it hand out what has moved.
+
+    A module that still exists loads as usual. Any other is made empty.
+    """
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _MODULES and name not in _FOLDERS:
+            return None
+        finders = [f for f in sys.meta_path if not isinstance(f, OldModules)]
+        found = filter(None, (finder.find_spec(name, path) for finder in finders))
+        spec = next(found, None) or ModuleSpec(name, None)
+        spec.loader, spec.loader_state = self, spec.loader
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec = module.__spec__
+        assert spec is not None
+        if (loader := spec.loader_state) is not None:
+            module.__loader__ = spec.loader = loader
+            loader.exec_module(module)
+        if spec.name in _FOLDERS:  # Python looks for an old module only in a package
+            vars(module).setdefault("__path__", [])
+        vars(module)["__getattr__"] = partial(_moved, spec.name.removeprefix(_ROOT))
+
+
+def _moved(module: str, name: str) -> Any:
+    """Return the class or function that ``module`` held under ``name``."""
+    # Tools that search every module for `__file__` or the like must import nothing.
+    is_class = name.lstrip("_")[:1].isupper()
+    place = MOVED.get(f"{module}:{name}", MOVED.get(module) if is_class else None)
+    if place is None:
+        raise AttributeError(f"module {_ROOT + module!r} has no attribute {name!r}")
+    new_module, _, new_name = place.partition(":")
+    return getattr(import_module(_ROOT + new_module), new_name or name)

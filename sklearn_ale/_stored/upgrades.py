@@ -1,0 +1,88 @@
+"""The upgrade of what an earlier release stored, one step for each change.
+
+A pickle holds an object's attributes, its *state*, with the number of the format that
+wrote it. An old state lacks any newer field, and so reads that field's default from the
+class. Where that is not enough, add a line to ``_STEPS``.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._core.links import invert_link
+from .._core.stats import ratio, variance
+from .._results.collection import EffectsCollection
+from .._results.effects import Effects
+
+State = dict[str, Any]
+
+
+def upgrade(kind: type, state: State, version: int) -> State:
+    """Return the state of a ``kind`` in the format ``version``, as it is today."""
+    if version > FORMAT:
+        raise ValueError(
+            "This result was saved by a newer sklearn_ale. Upgrade to load it."
+        )
+    names = {base.__name__ for base in kind.__mro__}
+    for since, name, step in _STEPS:
+        if version < since and name in names:
+            state = step(state)
+    return state
+
+
+def _add_grid_shares(state: State) -> State:
+    """0.1 did not keep the rows' positions, so each counts at its bin's midpoint."""
+    mass = state["counts"]
+    for axis, size in enumerate(state["values"].shape[1:]):
+        if mass.shape[axis] < size:
+            halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
+            mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
+    return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
+
+
+def _move_origin_to_effects(state: State) -> State:
+    """0.1 kept beside the results what they are, and which terms get no panel."""
+    origin, effects = state.pop("_origin"), state["effects"]
+    hidden = tuple(origin.hidden)
+    if isinstance(effects, Effects):
+        return state | {"effects": replace(effects, _auxiliary=hidden)}
+    if origin.are_folds or origin.level_orders or origin.deciles:
+        effects = EffectsCollection(
+            {label: replace(e, _auxiliary=hidden) for label, e in effects.items()},
+            kind="folds" if origin.are_folds else "groups",
+            name=origin.group_name,
+        )
+        effects.level_orders, effects.deciles = origin.level_orders, origin.deciles
+    return state | {"effects": effects}
+
+
+def _add_analyses_of_0_2(state: State) -> State:
+    """A report of 0.1 has no link, and the analyses that it lacks are empty."""
+    state |= {"labels": {}, "h_statistics": {}, "regions": {}}
+    return state | {"response_effects": state["effects"]}
+
+
+def _add_analyses_of_0_3(state: State) -> State:
+    """A report of 0.2 has the predictions from which its variances follow."""
+    variances = {}
+    for name, found in state["explainabilities"].items():
+        is_linked = state["response_effects"][name].link == found.link
+        response = invert_link(found.predictions, None if is_linked else found.link)
+        variances[name] = variance(response, found.sample_weight)
+    state |= {"views": [], "error_segments": {}, "comparisons": {}}
+    state |= {"_column_names": {}, "_additive_in": {}, "_fits": {}}
+    return state | {"_variances": variances}
+
+
+# The first format that has no need of a step, the class (or a base) that it is for, and
+# the step. They run in this order. Until 0.3 each class counted its own formats, and a
+# state without a number has format 1.
+_STEPS: list[tuple[int, str, Callable[[State], State]]] = [
+    (2, "Effect", _add_grid_shares),
+    (2, "ALEDisplay", _move_origin_to_effects),
+    (2, "ModelReport", _add_analyses_of_0_2),
+    (3, "ModelReport", _add_analyses_of_0_3),
+]
+FORMAT = 4
