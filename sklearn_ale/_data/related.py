@@ -13,6 +13,9 @@ from .table import Edit
 from .view_table import FittedView, Part, ViewColumns, as_quantity, has_value, patch
 
 _EXACTLY = "If the followers are functions of the lead, pass scale='exact'."
+# The most by which an exact follower may vary within one value of its lead: in units
+# of its last digit, and as a share of its range.
+_ULPS, ROUNDING = 64, 1e-4
 
 
 @dataclass(frozen=True)
@@ -255,9 +258,13 @@ def _check_functions(named: ViewColumns) -> None:
     for feature, column in zip(named.features[1:], followers, strict=True):
         values, known, other = column.values, has_value(column), first[same]
         differs = values != values[other]
-        if values.dtype.kind == "f":  # one formula can round differently in two rows
-            tolerance = 4 * np.finfo(values.dtype).eps
-            differs = ~np.isclose(values, values[other], rtol=tolerance, atol=0)
+        if values.dtype.kind == "f":
+            values = np.where(known, values, np.nan)
+            least = np.full(len(first), np.inf)
+            np.fmin.at(least, same, values)
+            differs = ~is_same(values, least[same], rounding_of(column))
+            # The error names the first row of a value, and one that differs from it.
+            differs = np.isin(same, same[differs & known]) & (values != values[other])
         differs = (known != known[other]) | known & differs
         if differs.any():
             row, labels = int(np.argmax(differs)), column.labels()
@@ -267,3 +274,24 @@ def _check_functions(named: ViewColumns) -> None:
                 f"{lead.labels()[row]} it is both {labels[other[row]]} and "
                 f"{labels[row]}. For numbers, pass scale='difference' or 'ratio'."
             )
+
+
+def rounding_of(column: Column) -> float:
+    """Return the relative precision of a column's dtype; 0 if that is exact."""
+    dtype = column.values.dtype
+    return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+
+
+def is_same(values: Array, others: Array, rounding: float) -> Array:
+    """Return where two arrays of floats are equal but for rounding, or both NaN.
+
+    One formula can round differently in two rows, and so can a lead before it is
+    stored. Near 0 that error is of the size of the other values.
+    """
+    is_equal = (values == others) | (np.isnan(values) & np.isnan(others))
+    if is_equal.all() or not len(finite := values[np.isfinite(values)]):
+        return is_equal
+    with np.errstate(all="ignore"):
+        sizes = np.abs(values) + np.median(np.abs(finite))
+        tolerance = np.minimum(_ULPS * rounding * sizes, ROUNDING * np.ptp(finite))
+        return is_equal | (np.abs(values - others) <= tolerance)

@@ -1,0 +1,181 @@
+"""Finding the columns that are functions of another column, their lead.
+
+A follower has one value for each value of its lead, and a missing value counts as one
+more value. That alone is true of every column where the lead never repeats. So the
+function must also be monotone or a low polynomial, or the lead must have levels.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from .._core.stats import Array
+from .related import ROUNDING, is_same
+
+Relation = Literal["formula", "levels"]
+
+MAX_NUMERIC_LEVELS = 50  # beyond which a column of numbers is a quantity
+_MAX_DEGREE = 4
+_MIN_ROWS_A_LEVEL = 2  # on average
+_BLOCK_CELLS = 2**21
+
+
+def possible_pairs(values: Array, has_levels: Array, is_open: Array) -> Array:
+    """Return which features may follow which, by some rows: (n_leads, n_followers).
+
+    ``values`` are (n_features, n_rows), and ``is_open`` are the pairs to look at. Each
+    row is compared with the one before. Wherever a follower changes its lead must, and
+    for a monotone follower always the same way or always the other way. Products of
+    matrices count those changes for all pairs at once.
+    """
+    is_unknown = ~np.isfinite(values)
+    values = np.where(is_unknown, np.nan, values)
+    ordered = np.sort(values, axis=1)
+    n_values = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+    spans = np.fmax.reduce(values, axis=1) - ordered[:, 0]
+    steps = values[:, 1:] - values[:, :-1]
+    lead_steps = (steps > 0).astype(np.float32) - (steps < 0)
+    follower_steps = lead_steps * (np.abs(steps) > ROUNDING * spans[:, None])
+    changes, ties = np.abs(follower_steps), (steps == 0).astype(np.float32)
+    known = (~np.isnan(steps)).astype(np.float32)
+    may_have_levels = has_levels | (n_values <= MAX_NUMERIC_LEVELS)
+    size = max(1, _BLOCK_CELLS // len(values))
+    found = is_open.copy()
+    for leads in (slice(i, i + size) for i in range(0, len(values), size)):
+        is_monotone = np.abs(lead_steps[leads] @ follower_steps.T) == (
+            known[leads] @ changes.T
+        )
+        # A polynomial takes a value no more often than its degree.
+        is_curved = n_values[leads, None] <= _MAX_DEGREE * n_values
+        if values.shape[1] <= 4 * MAX_NUMERIC_LEVELS:
+            is_curved &= _near_polynomials(values[leads], values)
+        is_function = ties[leads] @ changes.T == 0
+        found[leads] &= is_function & (
+            is_monotone | is_curved | may_have_levels[leads, None]
+        )
+    return found
+
+
+def _near_polynomials(leads: Array, followers: Array) -> Array:
+    """Return if each follower is close to a polynomial of each lead, in some rows."""
+    is_known = ~np.isnan(leads)
+    x, y = _standardised(leads), _standardised(followers)
+    powers = np.empty((_MAX_DEGREE + 2, *x.shape))
+    powers[0], powers[1] = ~is_known, is_known
+    for degree in range(2, _MAX_DEGREE + 2):
+        powers[degree] = powers[degree - 1] * x
+    bases = np.linalg.qr(powers.transpose(1, 2, 0))[0].transpose(2, 0, 1)
+    fitted = sum(np.square(basis @ y.T) for basis in bases)
+    return fitted >= 0.999 * np.square(y).sum(axis=1)
+
+
+def _standardised(values: Array) -> Array:
+    """Return rows of values from 0 to 1 less their mean, with the least for a NaN."""
+    values = values - np.fmin.reduce(values, axis=1)[:, None]
+    values[np.isnan(values)] = 0
+    values /= np.maximum(values.max(axis=1), np.finfo(float).tiny)[:, None]
+    return values - values.mean(axis=1)[:, None]
+
+
+class Lead:
+    """A column's rows, grouped by its values in increasing order, with NaN last."""
+
+    def __init__(self, values: Array, has_levels: bool) -> None:
+        self.order, self.has_levels = np.argsort(values), has_levels
+        ordered = values[self.order]
+        is_new = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+        self.starts = np.flatnonzero(np.append(True, is_new))
+        self.values = ordered[self.starts]
+        self.sizes = np.diff(self.starts, append=len(values))
+
+    def may_determine(self, followers: Array) -> Array:
+        """Return which of (n_followers, n_rows) hardly vary within any one value."""
+        firsts = np.empty_like(self.order)
+        firsts[self.order] = np.repeat(self.order[self.starts], self.sizes)
+        spans = np.fmax.reduce(followers, axis=1) - np.fmin.reduce(followers, axis=1)
+        gaps = np.abs(followers - followers[:, firsts])
+        return ~(gaps > ROUNDING * spans[:, None]).any(axis=1)
+
+    def relations(
+        self, follower: Array, rounding: float
+    ) -> Iterator[tuple[Relation, float]]:
+        """Yield each way in which a column follows this one, and the log of its chance.
+
+        The chance bounds that of the same, were the follower's rows shuffled.
+        ``rounding`` is the relative precision of the follower's dtype.
+        """
+        ordered = follower[self.order]
+        # The least value stands for those that differ by rounding, in any order.
+        values = np.minimum.reduceat(ordered, self.starts)
+        if not is_same(ordered, np.repeat(values, self.sizes), rounding).all():
+            return
+        codes = np.unique(values, return_inverse=True)[1]
+        counts = np.bincount(codes, self.sizes)
+        if len(counts) < 2:
+            return
+        n_rows = len(follower)
+        log_orders = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
+        has_lead = ~np.isnan(self.values)
+        x, y = self.values[has_lead], values[has_lead]
+        # The rows without a lead may hold any one of the follower's values.
+        log_ways = 0 if has_lead.all() else np.log(len(counts))
+        if _is_monotone(y) and not self._only_numbers_rows(len(counts)):
+            n_ways = 4 if np.isnan(y).any() else 2
+            yield "formula", log_ways + np.log(n_ways) - log_orders
+        elif not self.has_levels and (degree := _degree(x, y)):
+            yield "formula", log_ways + (degree + 1) * np.log(len(counts)) - log_orders
+        if (self.has_levels or len(x) <= MAX_NUMERIC_LEVELS) and (
+            n_rows >= _MIN_ROWS_A_LEVEL * len(self.values)
+        ):
+            yield "levels", self._log_level_ways(counts) - log_orders
+
+    def _only_numbers_rows(self, n_follower_values: int) -> bool:
+        """Tell whether this is an identifier, and the follower a column of few values.
+
+        In a table that is sorted by its year, the row's number determines the year.
+        """
+        is_identifier = len(self.values) == len(self.order) and (
+            self.has_levels or (np.diff(self.values) == 1).all()
+        )
+        return bool(
+            is_identifier and (self.has_levels or n_follower_values < len(self.values))
+        )
+
+    def _log_level_ways(self, counts: Array) -> float:
+        """Bound the log of the ways to give whole levels to values of these counts.
+
+        Were each row drawn on its own by the values' shares, every such way would be as
+        likely as any other, and all together no likelier than that each level is pure.
+        """
+        log_shares = np.log(counts / counts.sum())
+        sizes, n_levels = np.unique(self.sizes, return_counts=True)
+        log_pure = n_levels @ logsumexp(sizes[:, None] * log_shares, axis=1)
+        return float(log_pure - counts @ log_shares)
+
+
+def _is_monotone(values: Array) -> bool:
+    """Tell whether values never fall or never rise. One end of them may be missing."""
+    is_known = ~np.isnan(values)
+    if np.count_nonzero(is_known[1:] != is_known[:-1]) > 1:
+        return False
+    before, after = values[is_known][:-1], values[is_known][1:]
+    return bool((before <= after).all() or (before >= after).all())
+
+
+def _degree(x: Array, y: Array) -> int:
+    """Return the least degree of a polynomial through the points; 0 if none is low."""
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        return 0
+    # An outlier in both columns would fit the others to within a share of the range.
+    spread = np.subtract(*np.quantile(np.unique(y), [0.75, 0.25], method="nearest"))
+    x, y = 2 * (x - x[0]) / (x[-1] - x[0]) - 1, y - y.mean()
+    for degree in range(2, min(_MAX_DEGREE, len(x) - 2) + 1):
+        powers = np.polynomial.chebyshev.chebvander(x, degree)
+        errors = np.abs(y - powers @ np.linalg.lstsq(powers, y, rcond=None)[0])
+        if errors.max() <= ROUNDING * np.ptp(y) and (
+            np.median(errors) <= ROUNDING * spread
+        ):
+            return degree
+    return 0
