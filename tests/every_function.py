@@ -97,7 +97,7 @@ def make_setting(seed=0, n_rows=110, views=None):
 
 def tables(result):
     """Return a result's summary and long form."""
-    return [result.summary(), result.to_frame(typed=True)]
+    return [result.summary(), result.to_frame()]
 
 
 def summary(result):

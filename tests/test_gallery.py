@@ -149,8 +149,8 @@ def test_claim_frequency(run):
     assert ages["marginal"][0] < ages["observed_low"][0]
     assert ages["marginal"][3] > ages["observed_high"][3]
     assert page.regions["age"].splits[0][0] == "sex"
-    ratios = page.table.set_index(["term", "grid_0"])["values"].to_dict()
-    assert_allclose([ratios["age", 30], ratios["sex", "male"]], 1)
+    bases = page.table.query("term == 'age' and grid_0 == 30 or level_0 == 'male'")
+    assert_allclose(bases["values"].to_numpy(), np.ones(2))
 
 
 def test_clustered_study(run):

@@ -134,7 +134,7 @@ def claims():
 
 def test_a_rating_table_holds_the_exponentials_of_the_coefficients(claims):
     glm, frame, _, exposure, effects = claims
-    table = effects.to_frame(units="ratio").set_index(["term", "grid_0"])
+    table = effects.to_frame(units="ratio").set_index(["term", "level_0"])
     b, c, slope = glm[-1].coef_
     assert_allclose(table.loc["zone", "values"][list("abc")], np.exp([0, b, c]))
     assert_allclose(
@@ -149,7 +149,7 @@ def test_actual_against_expected(claims):
     _, frame, rate, exposure, effects = claims
     table = effects.to_frame(units="response").query("term == 'zone'")
     for row in table.itertuples():
-        rows = (frame["zone"] == row.grid_0).to_numpy()
+        rows = (frame["zone"] == row.level_0).to_numpy()
         assert_allclose(row.observed, np.average(rate[rows], weights=exposure[rows]))
         assert_allclose(row.marginal, row.observed)  # a Poisson GLM balances each level
         n_claims = rate[rows] @ exposure[rows]

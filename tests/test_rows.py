@@ -265,7 +265,7 @@ def test_an_index_that_the_model_reads_gets_a_part():
         10 - X.index.day.to_numpy().mean(),
     ]
     assert_allclose(parts.values[0, 0], expected, atol=1e-9)
-    assert parts.to_frame()["own_value"][2] == X.index[40]
+    assert parts.to_frame()["own_value"][2] == str(X.index[40])
 
 
 def test_a_feature_of_many_levels():
@@ -375,7 +375,7 @@ def test_reasons():
     assert table["position"].tolist() == [2, 2, 1, 1]
     assert table["rank"].tolist() == [1, 2, 1, 2]
     assert table["term"].tolist()[::2] == ["age", "debt"]
-    assert table["own_value"].tolist()[2:] == [10, "b"]
+    assert table["own_value"].tolist()[2:] == ["10", "b"]
     assert_allclose(table["values"], [-3, -2, 6, 4])
     assert parts.reasons(5, direction="up")["term"].tolist() == ["debt", "job", "age"]
     assert parts.reasons(1, direction="down")["term"].tolist() == ["age"]

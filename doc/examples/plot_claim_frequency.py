@@ -117,6 +117,5 @@ rating = accumulated_local_effects(
     sample_weight=weights,
 )
 table = rating.to_frame(units="ratio")
-print(
-    table[["term", "grid_0", "values", "grid_counts"]].round(2).to_string(index=False)
-)
+shown = table[["term", "grid_0", "level_0", "values", "grid_counts"]]
+print(shown.round(2).to_string(index=False, na_rep=""))

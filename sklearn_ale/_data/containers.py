@@ -139,24 +139,32 @@ def column_labels(response: Any) -> list[Any] | None:
 
 
 def make_frame(columns: Mapping[str, Array], library: str) -> Any:
-    """Return a frame of the given library, from plain arrays."""
+    """Return a frame of the given library, with one type a column."""
     if find_spec(library) is None:
         raise ImportError(
             f"This table needs {library}. Install it, or print the result, which needs "
             "nothing more."
         )
-    if library != "pandas":
-        columns = {name: _one_type(values) for name, values in columns.items()}
-    return nw.from_dict(dict(columns), backend=library).to_native()  # type: ignore[arg-type]
+    cells = {name: _one_type(values) for name, values in columns.items()}
+    return nw.from_dict(cells, backend=library).to_native()  # type: ignore[arg-type]
 
 
 def _one_type(values: Array) -> Any:
-    """Return a column's cells for a typed frame, as text if their types are mixed."""
+    """Return a column's cells in one plain type: as text, unless they have one."""
     if values.dtype.kind == "m" and np.can_cast(values.dtype, "m8[s]"):
         return values.astype("m8[ms]")  # polars has no coarser unit, such as days
     if values.dtype != object:
         return values
     items = [None if is_missing(value) else value for value in values]
-    if len({type(item) for item in items if item is not None}) > 1:
-        return [None if item is None else str(item) for item in items]
-    return items
+    items = [v.item() if isinstance(v, np.number | np.bool_) else v for v in items]
+    kinds = {type(item) for item in items if item is not None}
+    if kinds == {int, float} and all(abs(v) <= 2**53 for v in items if type(v) is int):
+        return np.array(items, dtype=float)
+    # No library has a column of larger integers.
+    fit = kinds == {int} and all(abs(v) < 2**63 for v in items if v is not None)
+    return items if fit or kinds in ({bool}, {float}) else list(as_texts(values))
+
+
+def as_texts(values: Array) -> Array:
+    """Return an array of objects: each value as text, or ``None`` if it is missing."""
+    return np.array([None if is_missing(v) else str(v) for v in values], dtype=object)

@@ -104,24 +104,18 @@ class Results(OnScale, Mapping[Hashable, _T]):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self, *, typed: bool = False) -> Any:
+    def to_frame(self) -> Any:
         """Return the values in tidy, long form.
-
-        Parameters
-        ----------
-        typed : bool, default=False
-            Give each column one type, as ``to_parquet`` needs. ``grid_0`` then holds
-            only numbers, and other points are in ``level_0`` (as text), ``time_0`` or
-            ``duration_0``; likewise for further axes.
 
         Returns
         -------
         frame : dataframe
             A row for each term, output and point, in the library of ``X`` (pandas
-            for an array). The point is in ``grid_0``, ``grid_1`` and so on. Where
-            such a column mixes types, polars and pyarrow hold it as text.
+            for an array). Each column has one type: a point is in ``grid_0`` if it is
+            a number, and else in ``level_0`` (as text), ``time_0`` or ``duration_0``.
+            Further axes have the same columns, ending in ``_1`` and so on.
         """
-        return as_frame(self._long_form(), self._library, typed=typed)
+        return as_frame(self._long_form(), self._library)
 
     def _shown(self) -> Columns:
         """Return the printed table: some of the columns of ``summary()``."""

@@ -148,13 +148,11 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
+    def to_frame(self, **options: Any) -> Any:
         """Return all members' values in tidy, long form.
 
         Parameters
         ----------
-        typed : bool, default=False
-            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -164,7 +162,7 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
             The members' tables, one below the other, with a column ``member``.
         """
         table = stack_all(self._tables("member", **options))
-        return as_frame(table, self._library, typed=typed)
+        return as_frame(table, self._library)
 
     def _tables(self, header: str, **options: Any) -> list[dict[str, Array]]:
         """Return each member's long table, after a column that holds its label."""

@@ -155,7 +155,6 @@ class Effects(Results[Effect]):
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         ice: bool = False,
-        typed: bool = False,
     ) -> Any:
         """Return the values in tidy, long form.
 
@@ -174,25 +173,22 @@ class Effects(Results[Effect]):
         ice : bool, default=False
             Repeat each main effect's points for each row of ``compare="ice"``, with
             its position in ``X`` as ``row`` and its curve as ``ice``.
-        typed : bool, default=False
-            Give each column one type, as ``to_parquet`` needs. ``grid_0`` then holds
-            only numbers, and other points are in ``level_0`` (as text), ``time_0`` or
-            ``duration_0``; likewise for further axes.
 
         Returns
         -------
         frame : dataframe
             A row for each term, output and point, in the library of ``X`` (pandas
-            for an array). The point is in ``grid_0`` and ``grid_1``; where such a
-            column mixes types, polars and pyarrow hold it as text. ``grid_counts``
-            is the rows' weight there, and the band runs from ``low`` to ``high``.
+            for an array). Each column has one type: a point is in ``grid_0`` if it is
+            a number, and else in ``level_0`` (as text), ``time_0`` or ``duration_0``.
+            A pair's second axis has the same, ending in ``_1``. ``grid_counts`` is
+            the rows' weight there, and the band runs from ``low`` to ``high``.
             In the response's units, ``observed_low`` and ``observed_high`` bound
             the actual mean. A pair with missing values adds ``first_missing``,
             ``second_missing`` or ``both_missing``: its value if those are missing in
             place of the point's.
         """
         table = self._long_form(units, confidence_level, simultaneous, ice)
-        return as_frame(table, self._library, typed=typed)
+        return as_frame(table, self._library)
 
     @property
     def _response_scale(self) -> ResponseScale:

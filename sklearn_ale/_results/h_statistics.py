@@ -262,20 +262,15 @@ class HPairs(_OnRows[HPair]):
         """
         return make_frame(self._summary(by_output), self._library)
 
-    def to_frame(self, *, typed: bool = False) -> Any:
+    def to_frame(self) -> Any:
         """Return the statistics in tidy, long form.
-
-        Parameters
-        ----------
-        typed : bool, default=False
-            Give each column one type, as ``to_parquet`` needs.
 
         Returns
         -------
         frame : dataframe
             The columns of :meth:`HStatistics.to_frame`, without ``kind``.
         """
-        return as_frame(self._long_form(), self._library, typed=typed)
+        return as_frame(self._long_form(), self._library)
 
     def _title(self) -> str:
         return f"Interactions of pairs on the {self._subject}" + (
@@ -364,13 +359,8 @@ class HStatistics(_OnRows[HTerm]):
         """
         return make_frame(self._summary(by_output), self._library)
 
-    def to_frame(self, *, typed: bool = False) -> Any:
+    def to_frame(self) -> Any:
         """Return every statistic in tidy, long form.
-
-        Parameters
-        ----------
-        typed : bool, default=False
-            Give each column one type, as ``to_parquet`` needs.
 
         Returns
         -------
@@ -379,7 +369,7 @@ class HStatistics(_OnRows[HTerm]):
             ``statistic`` and ``value``. A sample adds ``std_error``. Several outputs
             are pooled in ``value``, and each has a column such as ``"value: setosa"``.
         """
-        return as_frame(self._long_form(), self._library, typed=typed)
+        return as_frame(self._long_form(), self._library)
 
     def __repr__(self) -> str:
         parts = [super().__repr__()]

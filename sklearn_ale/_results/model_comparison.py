@@ -144,13 +144,11 @@ class ModelComparison(Stored):
         names = ["term", "output", "old", "new", "difference", "missing_difference"]
         return make_frame(stack(rows, names), self.effects._library)
 
-    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
+    def to_frame(self, **options: Any) -> Any:
         """Return the effects of the difference in tidy, long form.
 
         Parameters
         ----------
-        typed : bool, default=False
-            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -159,7 +157,7 @@ class ModelComparison(Stored):
         frame : dataframe
             A row for each term, output and point.
         """
-        return self.effects.to_frame(typed=typed, **options)
+        return self.effects.to_frame(**options)
 
     def plot(self, *, max_terms: int = 6, **options: Any) -> Any:
         """Draw the segments of the difference, above its strongest effects.

@@ -142,13 +142,11 @@ class RegionalEffect(Stored, Printed):
         """
         return make_frame(self._shown(), self.effects._library)
 
-    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
+    def to_frame(self, **options: Any) -> Any:
         """Return the regions' curves in tidy, long form.
 
         Parameters
         ----------
-        typed : bool, default=False
-            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -158,7 +156,7 @@ class RegionalEffect(Stored, Printed):
             The regions' tables, one below the other, with a column ``rule``.
         """
         table = stack_all(self._curves(**options))
-        return as_frame(table, self.effects._library, typed=typed)
+        return as_frame(table, self.effects._library)
 
     def _title(self) -> str:
         subject = next(iter(self.effects.values()))._subject
@@ -232,13 +230,11 @@ class RegionalEffects(Results[RegionalEffect]):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self, *, typed: bool = False, **options: Any) -> Any:
+    def to_frame(self, **options: Any) -> Any:
         """Return all regions' curves in tidy, long form.
 
         Parameters
         ----------
-        typed : bool, default=False
-            Give each column one type, as in :meth:`Effects.to_frame`.
         **options : dict
             As for :meth:`Effects.to_frame`.
 
@@ -247,7 +243,7 @@ class RegionalEffects(Results[RegionalEffect]):
         frame : dataframe
             A row for each term, ``rule``, output and grid point.
         """
-        return as_frame(self._long_form(**options), self._library, typed=typed)
+        return as_frame(self._long_form(**options), self._library)
 
     def _title(self) -> str:
         n_split = sum(bool(regional.splits) for regional in self.values())

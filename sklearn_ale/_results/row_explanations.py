@@ -146,14 +146,8 @@ class RowExplanations(OnScale):
         """
         return make_frame(self._summary(), self._library)
 
-    def to_frame(self, *, typed: bool = False) -> Any:
+    def to_frame(self) -> Any:
         """Return the parts in tidy, long form.
-
-        Parameters
-        ----------
-        typed : bool, default=False
-            Give each column one type, as ``to_parquet`` needs. ``own_value`` is then
-            text, unless it holds only numbers.
 
         Returns
         -------
@@ -161,15 +155,16 @@ class RowExplanations(OnScale):
             A row for each explained row, output and feature, in the library of ``X``
             (pandas for an array). ``row`` counts the explained rows from 0, and
             ``position`` is their place in ``X``, if they were given so. ``own_value``
-            is the row's value of the feature, a time by its own zone's clock. The part
-            is in ``values``, which is ``from_curves`` plus ``with_others``.
+            is the row's value of the feature, a time by its own zone's clock; it is
+            text unless all are numbers. The part is in ``values``, which is
+            ``from_curves`` plus ``with_others``.
         """
         n_outputs, n_rows, n_features = self.values.shape
         row, output, feature = np.indices((n_rows, n_outputs, n_features)).reshape(
             3, -1
         )
         table = self._table(output, row, feature)
-        return as_frame(table, self._library, typed=typed)
+        return as_frame(table, self._library)
 
     def _own_values(self, feature: int) -> Array:
         """Return a feature's values as they are read: local times, named weekdays."""

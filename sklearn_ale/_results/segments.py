@@ -173,13 +173,8 @@ class Segments(Stored, Printed, Sequence[Segment]):
         """
         return make_frame(self._shown(), self._library)
 
-    def to_frame(self, *, typed: bool = False) -> Any:
+    def to_frame(self) -> Any:
         """Return all of the segments' figures.
-
-        Parameters
-        ----------
-        typed : bool, default=False
-            Give each column one type, as it has here in any case.
 
         Returns
         -------
@@ -187,7 +182,7 @@ class Segments(Stored, Printed, Sequence[Segment]):
             The columns of :meth:`summary`, with ``std_error`` and ``n_samples``.
         """
         table = self._table([*_SHOWN, "std_error", "n_samples"])
-        return as_frame(table, self._library, typed=typed)
+        return as_frame(table, self._library)
 
     def _title(self) -> str:
         """Return the printed title: how many segments, and on how many rows."""

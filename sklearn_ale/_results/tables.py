@@ -15,7 +15,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.column import is_missing, object_array
-from .._data.containers import make_frame
+from .._data.containers import as_texts, make_frame
 
 Columns = Mapping[str, Array]  # a table: name -> (n_rows,)
 
@@ -108,21 +108,16 @@ def stack_all(parts: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
     return stack(parts, list(dict.fromkeys(name for part in parts for name in part)))
 
 
-def as_frame(table: Columns, library: str, *, typed: bool = False) -> Any:
-    """Return a table as a frame of ``library``; if ``typed``, with one type a column.
+def as_frame(table: Columns, library: str) -> Any:
+    """Return a table as a frame of ``library``, with one type a column.
 
-    A typed frame spreads each ``grid_0``, ``grid_1``, … over a column for each kind
-    of point, and holds any other column of mixed or unusual values as text.
+    Each ``grid_0``, ``grid_1``, … is spread over a column for each kind of point.
     """
-    if not typed:
-        return make_frame(table, library)
     columns: dict[str, Array] = {}
     for name, values in table.items():
         if found := re.fullmatch(r"grid(_\d+)", name):
             by_kind = _points_by_kind(values)
             columns |= {kind + found[1]: points for kind, points in by_kind.items()}
-        elif values.dtype == object and not _has_one_plain_type(values):
-            columns[name] = _as_texts(values)
         else:
             columns[name] = values
     return make_frame(columns, library)
@@ -143,7 +138,7 @@ def _points_by_kind(points: Array) -> dict[str, Array]:
     columns["grid"][kinds == "grid"] = points[kinds == "grid"]
     null = object_array([None])
     if "level" in kinds:
-        columns["level"] = _as_texts(np.where(kinds == "level", points, null))
+        columns["level"] = as_texts(np.where(kinds == "level", points, null))
     for kind, dtype in {"time": "M8[us]", "duration": "m8[us]"}.items():
         if kind in kinds:
             columns[kind] = np.where(kinds == kind, points, null).astype(dtype)
@@ -161,16 +156,6 @@ def _kind_of_point(point: Any) -> str:
     if isinstance(point, int):  # a float would merge large ones, such as identifiers
         return "level" if isinstance(point, bool) or abs(point) > 2**53 else "grid"
     return "grid" if isinstance(point, Real) else "level"
-
-
-def _has_one_plain_type(values: Array) -> bool:
-    """Tell whether the objects that are not missing are of one built-in type."""
-    kinds = {type(value) for value in values if not is_missing(value)}
-    return len(kinds) <= 1 and kinds <= {str, bool, int, float}
-
-
-def _as_texts(values: Array) -> Array:
-    return object_array([None if is_missing(v) else str(v) for v in values])
 
 
 def _join(pieces: list[Any], lengths: list[int]) -> Array:

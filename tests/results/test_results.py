@@ -98,7 +98,7 @@ def test_the_long_form_holds_every_value_at_its_point():
     assert len(frame) == sum(effect.values.size for effect in effects.values())
     pair = frame[(frame["term"] == "a × size") & (frame["output"] == "output 1")]
     assert_allclose(
-        pair.loc[pair["grid_1"] == "large", "values"],
+        pair.loc[pair["level_1"] == "large", "values"],
         effects["a", "size"].values[1, :, 2],
     )
     assert_allclose(
@@ -107,7 +107,7 @@ def test_the_long_form_holds_every_value_at_its_point():
     )
     results = pd_explainability(interacting, X, [("a", "size", "flag")])
     frame = results.to_frame()
-    assert frame["grid_2"].tolist() == X["flag"].tolist()
+    assert frame["level_2"].tolist() == list(map(str, X["flag"]))
     assert_allclose(frame["predictions"], interacting(X))
 
 
@@ -123,7 +123,7 @@ def test_tables_come_in_the_inputs_library(explain, convert, terms):
     results = explain(two_outputs, table, terms)
     assert type(results.summary()) is type(results.to_frame()) is type(table)
     assert len(results.summary()) == 2 * len(terms)
-    assert str(results.to_frame()["grid_0"][0]).startswith("2020-01-01")
+    assert str(results.to_frame()["time_0"][0]).startswith("2020-01-01")
 
 
 def test_the_surrogate_on_new_rows():
