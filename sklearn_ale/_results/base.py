@@ -9,8 +9,8 @@ from .._data.containers import make_frame
 from .._data.features import AxisMeaning
 from .._data.terms import by_owners
 from .._view_types import View
-from .json_format import Stored
 from .tables import Columns, Printed, as_frame
+from .versions import Stored
 
 _T = TypeVar("_T")
 

@@ -13,8 +13,8 @@ from .._data.containers import make_frame
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
-from .json_format import Stored
 from .tables import Columns, Printed, as_frame, format_cell, stack, stack_all
+from .versions import Stored
 
 MemberKind = Literal["results", "groups", "folds", "regions"]
 

@@ -1,7 +1,4 @@
-"""The effects of one call: their surrogate, and their tables.
-
-Pickles of 0.1 look for ``Effect`` in this module too.
-"""
+"""The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence

@@ -11,8 +11,8 @@ from .._core.stats import Array
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning, WithAxes
 from .base import Results, set_label
-from .json_format import Stored
 from .tables import Columns, as_frame, as_html, as_text, stack
+from .versions import Stored
 
 _T = TypeVar("_T")
 
@@ -61,7 +61,6 @@ class HTerm(WithAxes, Stored):
     h2: float
     main_importance: float
     total_importance: float
-    # Results stored by 0.2 have none of these.
     h2_std: float = np.nan
     main_importance_std: float = np.nan
     total_importance_std: float = np.nan
@@ -116,7 +115,6 @@ class HPair(Stored):
     features: tuple[tuple[str, ...], tuple[str, ...]]
     strength: float
     h2: float
-    # Results stored by 0.2 have none of these.
     strength_std: float = np.nan
     h2_std: float = np.nan
     by_output: dict[str, Array] | None = None
@@ -179,8 +177,8 @@ class _OnRows(Results[_T]):
             return stack(rows, ["term", *names])
         if any(part.by_output is None for part in parts):
             raise ValueError(
-                "This result was stored by version 0.2, which kept only the pooled "
-                "statistics. Compute it again to have them by output."
+                "This result holds only the pooled statistics. Compute it again to "
+                "have them by output."
             )
         rows = [
             {"term": part.label, "output": output}

@@ -12,9 +12,9 @@ from .._data.containers import make_frame
 from .collection import EffectsCollection
 from .effect import Effect, pooled_importance
 from .effects import Effects
-from .json_format import Stored
 from .segments import Segments
 from .tables import format_cell, stack
+from .versions import Stored
 
 _NAMED = 3  # the most terms, segments or outputs that a sentence names
 _WEAK = 0.2  # of the strongest term's importance, below which a term is not named

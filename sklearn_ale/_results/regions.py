@@ -14,8 +14,8 @@ from .base import Results
 from .collection import EffectsCollection
 from .effect import pooled_importance
 from .effects import Effects
-from .json_format import Stored
 from .tables import Columns, Printed, as_frame, stack, stack_all
+from .versions import Stored
 
 _OF_REGIONS = ["rule", "share", "importance"]
 

@@ -9,8 +9,8 @@ from .._data.conditions import Condition, meet_rule, write_rule
 from .._data.containers import as_table, make_frame
 from .._data.features import Layout
 from .._view_types import View
-from .json_format import Stored
 from .tables import Columns, Printed, as_frame, format_cell, stack
+from .versions import Stored
 
 _SHOWN = ["rule", "share", "mean", "mean_elsewhere", "p_value"]
 

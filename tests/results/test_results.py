@@ -36,7 +36,7 @@ def test_a_read_only_mapping_that_pickles_without_the_model(explain):
     with pytest.raises(KeyError, match="'count', 'colour'"):
         results["a"]
     with pytest.raises(ValueError, match="newer sklearn_ale"):
-        results.__setstate__({"format_version": 2})
+        results.__setstate__({"format_version": 99})
 
 
 @both_functions
