@@ -112,14 +112,13 @@ def plain(values):
 class Call:
     """How to call a function, read its result as frames, and draw it.
 
-    A function that halves the rows at random lists, in ``halved``, the changes that
-    give it other halves. ``whole`` then returns the arrays that come from all rows.
+    A function that halves the rows may part the copies of a row, but not its weight.
+    It has ``whole``, which returns the arrays that come from all rows.
     """
 
     run: Callable[[Setting], Any]
     read: Callable[[Any], list] = tables
     draw: Callable[[Any], Any] | None = None
-    halved: tuple[str, ...] = ()
     whole: Callable[[Any], list] | None = None
     takes_model: bool = True
     needs_unique_names: bool = False
@@ -184,8 +183,8 @@ def changed_effects(s):
 
 
 def decimals(message):
-    """Return a message's shares and gaps. It may show any of equally bad rows."""
-    figures = re.findall(r"-?\d+\.\d+", re.sub(r"\n +at .*", "", message))
+    """Return a message's shares and gaps."""
+    figures = re.findall(r"-?\d+\.\d+", message)
     assert figures
     return plain(np.array(figures, dtype=float))
 
@@ -223,7 +222,6 @@ CALLS = {
     "effects_by_fold": Call(on_folds(sa.effects_by_fold), draw=draw_effects),
     "refit_effects": Call(
         lambda s: sa.refit_effects(s.model, s.X, s.y, n_refits=3, **s.options),
-        halved=("order", "repeats"),
         whole=lambda effects: [effect.grid_counts for effect in effects.values()],
         draw=draw_effects,
     ),
@@ -231,7 +229,6 @@ CALLS = {
     "find_regions": Call(
         on_model(sa.find_regions),
         draw=draw_effects,
-        halved=("order", "repeats"),
         whole=lambda regions: curves(regions.main_effects),
     ),
     "h_statistics": Call(
@@ -246,7 +243,6 @@ CALLS = {
     ),
     "find_segments": Call(
         lambda s: sa.find_segments(s.X, s.y - s.model.predict(s.X), **s.options),
-        halved=("repeats",),
         whole=lambda segments: [segments[0].share],
         takes_model=False,
     ),

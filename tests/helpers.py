@@ -116,9 +116,9 @@ class Recorder:
 
     def __call__(self, X):
         answer = self.function(X)
-        values = np.array(answer)
+        values = np.array(answer).reshape(len(answer), -1)[:, 0]
         if self.repeated is None:
-            self.repeated = values[:: -(-len(values) // REPEATED_ROWS)]
+            self.repeated = np.sort(values)[:: -(-len(values) // REPEATED_ROWS)]
         elif np.array_equal(values, self.repeated):
             return answer
         self.batches.append(X)

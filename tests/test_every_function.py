@@ -45,10 +45,13 @@ def result(name, views, seed=0):
     return CALLS[name].run(setting(views, seed))
 
 
-def assert_same(name, found, expected, *, varies=None, words=True):
+def assert_same(name, found, expected, **options):
+    assert_same_frames(CALLS[name].read(found), CALLS[name].read(expected), **options)
+
+
+def assert_same_frames(found, expected, *, varies=None, words=True):
     """Compare two results' frames, but for the columns that ``varies`` matches."""
-    read = CALLS[name].read
-    for one, other in zip(read(found), read(expected), strict=True):
+    for one, other in zip(found, expected, strict=True):
         assert one.shape == other.shape
         for (column, values), (_, wanted) in zip(
             one.items(), other.items(), strict=True
@@ -61,10 +64,10 @@ def assert_same(name, found, expected, *, varies=None, words=True):
                 assert values.equals(wanted), column
 
 
-def assert_unchanged_by(change, name, views, *, rearranges=None, **options):
+def assert_unchanged_by(change, name, views, *, moves_halves=False, **options):
     call, changed = CALLS[name], change(setting(views))
     found, expected = call.run(changed), result(name, views)
-    if rearranges not in call.halved:
+    if not (moves_halves and call.whole):
         assert_same(name, found, expected, **options)
     else:  # other rows fall in each half, so only what comes from all rows must hold
         for one, other in zip(call.whole(found), call.whole(expected), strict=True):
@@ -107,14 +110,14 @@ def test_integer_weights_are_as_repeated_rows(name, views):
         rows = np.repeat(np.arange(len(s.X)), s.weights.astype(int))
         return replace(s.take(rows), weights=None)
 
-    assert_unchanged_by(repeat, name, views, rearranges="repeats", varies=BY_ROW_COUNT)
+    assert_unchanged_by(repeat, name, views, moves_halves=True, varies=BY_ROW_COUNT)
 
 
 @both_ways
 @every_function
 def test_the_order_of_the_rows_changes_nothing(name, views):
     order = np.random.default_rng(0).permutation(len(setting(views).X))
-    assert_unchanged_by(lambda s: s.take(order), name, views, rearranges="order")
+    assert_unchanged_by(lambda s: s.take(order), name, views)
 
 
 @every_function
@@ -188,12 +191,31 @@ def test_the_callers_data_and_models_are_unchanged(name):
     assert pickle.dumps(replace(s, X=None)) == rest
 
 
-def test_explainability_names_its_rows_if_it_had_to_leave_some_out():
-    X = np.array([[1.0], [np.nan], [2], [4]])
-    with pytest.warns(UserWarning, match="cannot predict some rows of zero weight"):
-        found = sa.pd_explainability(lambda X: X, X, sample_weight=[1, 0, 1, 1])
-    frame = found.to_frame()
-    assert frame["row"].tolist() == [0, 2, 3]
-    assert_allclose(frame["partial_dependence"], [1, 2, 4])
-    with pytest.raises(ValueError, match="not finite"):
-        sa.pd_explainability(lambda X: X, X, sample_weight=[0, 1, 1, 1])
+def test_explainability_names_its_rows_if_some_have_no_weight():
+    X = np.array([[1.0], [3], [2], [4]])
+    for function in (sa.pd_explainability, sa.pd_forward_selection):
+        found = function(lambda X: X, X, sample_weight=[1, 0, 1, 2])
+        frame = found.to_frame()
+        assert frame["row"].tolist() == found.rows.tolist() == [0, 2, 3]
+        assert_allclose(frame["partial_dependence"], [1, 2, 4])
+        assert found.sample_weight.tolist() == [1, 1, 2]
+
+
+class Wary(Learner):
+    """Fails the test, whatever catches errors, if it is asked about a marked row."""
+
+    def predict(self, X):
+        if (X.iloc[:, 0] == 1e3).any():
+            pytest.fail("The model was asked about a row of zero weight.")
+        return super().predict(X)
+
+
+@every_function
+def test_no_model_is_asked_about_a_row_of_zero_weight(name):
+    s = setting("plain")
+    if CALLS[name].takes_model:
+        models = {"model": Wary().fit(s.X, s.y), "other": Wary(30).fit(s.X, s.y)}
+        s = replace(s, **models)
+    X, weights = s.X.copy(), s.weights.copy()
+    X.iloc[::5, 0], weights[::5] = 1e3, 0
+    CALLS[name].run(replace(s, X=X, weights=weights))

@@ -18,10 +18,10 @@ def test_brute_matches_the_definition(seed):
     results = pd_explainability(
         interacting, X, TERMS, sample_weight=w if seed else None
     )
-    assert_allclose(results.predictions[0], interacting(X))
+    assert_allclose(results.predictions[0], interacting(X[w > 0]))
     for result in results.values():
         dependence, score = literal.explainability(interacting, X, w, result.features)
-        assert_allclose(result.partial_dependence[0], dependence, atol=1e-12)
+        assert_allclose(result.partial_dependence[0], dependence[w > 0], atol=1e-12)
         assert_allclose(result.score, score)
         assert (result.method, result.std_error) == ("brute", 0)
 
@@ -42,9 +42,8 @@ def test_weights_equal_repeated_rows():
     weighted = pd_explainability(two_outputs, X, TERMS, sample_weight=counts)
     for term, result in pd_explainability(two_outputs, X.iloc[rows], TERMS).items():
         assert_allclose(weighted[term].output_scores, result.output_scores)
-        assert_allclose(
-            weighted[term].partial_dependence[:, rows], result.partial_dependence
-        )
+        repeated = weighted[term].partial_dependence.repeat(counts[counts > 0], axis=1)
+        assert_allclose(repeated, result.partial_dependence)
 
 
 def test_several_outputs_pool_numerator_and_denominator():
@@ -107,7 +106,7 @@ def test_a_row_of_zero_weight_changes_no_sampled_score():
         interacting, X[w > 0], "a", sample_weight=w[w > 0], **options
     )["a"]
     result = pd_explainability(interacting, X, "a", sample_weight=w, **options)["a"]
-    assert result.partial_dependence.shape == (1, 60)
+    assert np.array_equal(result.partial_dependence, kept.partial_dependence)
     assert_allclose([result.score, result.std_error], [kept.score, kept.std_error])
 
 

@@ -131,9 +131,10 @@ def test_groups_stay_together_and_weights_and_params_follow_their_rows():
     _, fits, halves = spied(
         groups=groups.astype(str), sample_weight=weights, params={"extra": list(-Y)}
     )
-    for (_, y, w, extra), half in zip(fits, halves, strict=True):
+    for (seen, y, w, extra), half in zip(fits, halves, strict=True):
         assert sorted(np.bincount(groups, half)) == [0] * 6 + [10] * 6
-        assert_array_equal([y, w, extra], [Y[half], weights[half], -Y[half]])
+        rows = (seen[:, :1] == X[:, 0]).argmax(axis=1)
+        assert_array_equal([y, w, extra], [Y[rows], weights[rows], -Y[rows]])
 
 
 def test_weights_reach_a_search_of_a_pipeline_with_or_without_routing():

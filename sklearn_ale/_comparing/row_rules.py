@@ -23,6 +23,7 @@ from .sweep_points import Sweep, grid_sweep, observed_points, tree_sweep
 Rule = Literal["increasing", "decreasing", "constant"]
 
 _SUMMED = 1e-13  # of a prediction: threads may add up a forest's trees in any order
+_TIED_BITS = 26  # in which two breaches agree if only rounding tells them apart
 _VERBS = {"increasing": "falls", "decreasing": "rises", "constant": "changes"}
 
 
@@ -34,6 +35,7 @@ class _Breach(NamedTuple):
     output: int
     points: Array  # (2,), in order
     responses: Array  # (2,)
+    badness: tuple[float, int]  # its size less rounding, then its row's key for a tie
 
 
 @dataclass(frozen=True)
@@ -171,8 +173,10 @@ class _Check:
             sizes = self._breaches(shown)
             sizes[sizes <= self.tolerance + self._rounding(predictor, response)] = 0
             fails[rows] = sizes.any(axis=(0, 2))
-            if sizes.max() > (worst.size if worst else 0):
-                worst = self._worst(shown, sizes, rows, visits)
+            if fails[rows].any():
+                found = self._worst(shown, sizes, rows, visits, data.content_keys[rows])
+                if worst is None or found.badness > worst.badness:
+                    worst = found
         return (
             None if worst is None else self._message(predictor, worst, fails, positions)
         )
@@ -212,9 +216,17 @@ class _Check:
             rounding = predictor.response.rounding(flat).reshape(response.shape)
         return rounding[self.shown.outputs]
 
-    def _worst(self, shown: Array, sizes: Array, rows: slice, visits: Array) -> _Breach:
-        """Return a block's largest breach, from the last visit that shows all of it."""
-        output, row, later = np.unravel_index(sizes.argmax(), sizes.shape)
+    def _worst(
+        self, shown: Array, sizes: Array, rows: slice, visits: Array, keys: Array
+    ) -> _Breach:
+        """Return a block's largest breach, from the last visit that shows all of it.
+
+        Of equally bad rows, it is in the one with the highest of ``keys``.
+        """
+        mantissas, exponents = np.frexp(sizes.max(axis=(0, 2)))
+        by_row = np.ldexp(np.round(mantissas * 2**_TIED_BITS), exponents - _TIED_BITS)
+        row = np.lexsort([keys, by_row])[-1]
+        output, later = np.unravel_index(sizes[:, row].argmax(), sizes[:, row].shape)
         own = shown[output, row, : later + 1]
         gaps = {"increasing": own - own[-1], "decreasing": own[-1] - own}.get(
             self.rule, np.abs(own - own[-1])
@@ -226,6 +238,7 @@ class _Check:
             int(output),
             visits[row, pair],
             own[pair],
+            (float(by_row[row]), int(keys[row])),
         )
 
     def _message(

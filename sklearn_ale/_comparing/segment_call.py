@@ -8,11 +8,12 @@ import numpy as np
 
 from .._checks import check_count, check_level, check_share
 from .._core.contrasts import Contrast, Sample, holm
-from .._core.segment_search import Rule, SegmentSearch, beyond_rules, searched_half
+from .._core.segment_search import Rule, SegmentSearch, beyond_rules
 from .._core.stats import Array, pick
 from .._data.conditions import Condition, add_condition
 from .._data.containers import read_vector, take_rows
 from .._data.dataset import Dataset
+from .._data.row_sample import random_half
 from .._effects.rules import read_candidate, read_split
 from .._results.segments import Segment, Segments
 
@@ -89,7 +90,7 @@ def compute_segments(
         values=values / scale,
         weights=weights,
         units=units,
-        searched=searched_half(candidates, values, weights, units, seed),
+        searched=random_half(data, seed, units, beside=[values]),
         max_depth=params.max_depth,
         min_share=params.min_share,
         by_size=params.by_size,

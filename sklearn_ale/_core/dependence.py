@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .blocks import block_size, check_draws, in_blocks
-from .stats import Array, Weights, mean, pick, totals
+from .stats import Array, Weights, mean, totals
 
 # (rows, donors) -> outputs × rows: the rows with the term's values from the donors
 Mix = Callable[[Array, Array], Array]
@@ -45,9 +45,8 @@ def exact_dependence(
     is predicted once with each distinct rest, and averaged by the rests' weights.
     """
     _, donors, donor_of_row = np.unique(keys, return_index=True, return_inverse=True)
-    rows = weighted_rows(len(keys), weights)
-    _, first, rest = np.unique(rest_keys[rows], return_index=True, return_inverse=True)
-    mass, rests = totals(rest, len(first), pick(weights, rows)), rows[first]
+    _, rests, rest = np.unique(rest_keys, return_index=True, return_inverse=True)
+    mass = totals(rest, len(rests), weights)
 
     def at(block: Array) -> Array:
         response = mix(np.tile(rests, len(block)), np.repeat(block, len(rests)))
@@ -57,7 +56,7 @@ def exact_dependence(
 
 
 def sampled_dependence(
-    mix: Mix, baseline: Array, weights: Weights, n_draws: int, seed: int
+    mix: Mix, baseline: Array, order: Array, weights: Weights, n_draws: int, seed: int
 ) -> Dependence:
     """Return an estimate of the partial dependence at every row, and its noise.
 
@@ -67,12 +66,13 @@ def sampled_dependence(
 
     Each row's values of the set are predicted with the other features of ``n_draws``
     rows, drawn by weight. The draws are fresh for each row, so the rows' errors are
-    independent, and what they add to the mean squared error can be taken off.
+    independent, and what they add to the mean squared error can be taken off. The
+    rows draw, and are drawn, in the given ``order`` of their positions.
     """
     n_outputs, n_rows = baseline.shape
     check_draws(n_draws, n_outputs)
     rng = np.random.default_rng(seed)
-    cumulative = None if weights is None else np.cumsum(weights)
+    cumulative = None if weights is None else np.cumsum(weights[order])
 
     def at(donors: Array) -> tuple[Array, Array, Array]:
         uniform = rng.random(len(donors) * n_draws)
@@ -80,15 +80,10 @@ def sampled_dependence(
             rows = (uniform * n_rows).astype(np.intp)
         else:
             rows = np.searchsorted(cumulative, uniform * cumulative[-1], side="right")
-        draws = mix(rows, np.repeat(donors, n_draws)).reshape(n_outputs, -1, n_draws)
+        draws = mix(order[rows], np.repeat(donors, n_draws))
+        draws = draws.reshape(n_outputs, -1, n_draws)
         return _summarise_draws(draws, baseline[:, donors])
 
-    # Rows of zero weight draw last, so that they change no other row's draws.
-    order = (
-        np.arange(n_rows)
-        if weights is None
-        else np.argsort(weights == 0, kind="stable")
-    )
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     values, excess, noise = np.empty_like(baseline), np.zeros(n_outputs), 0.0
     step = block_size(n_draws, n_outputs)

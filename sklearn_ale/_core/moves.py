@@ -156,20 +156,20 @@ def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
 
 
 def sample_bins(
-    axes: Sequence[Axis], weights: Weights, limit: int, seed: int
+    axes: Sequence[Axis], weights: Weights, limit: int, shuffled: Array
 ) -> tuple[Array | None, Weights]:
     """Return the sorted positions of up to ``limit`` random rows a bin, and weights.
 
-    A bin is an interval, a level, or a cell of two axes. If none has more rows than
-    that, the result is ``(None, weights)``. Otherwise the weights are the drawn rows',
-    scaled up to their bin's whole weight, so that a level keeps its share of the
-    intervals on either side of it.
+    They are each bin's first in ``shuffled``, a random order of the rows. A bin is an
+    interval, a level, or a cell of two axes. If none has more rows than the limit, the
+    result is ``(None, weights)``. Otherwise the weights are the drawn rows', scaled up
+    to their bin's whole weight, so that a level keeps its share of the intervals on
+    either side of it.
     """
     bins, _ = bins_of(axes)
     sizes = np.bincount(bins)
     if sizes.max() <= limit:
         return None, weights
-    shuffled = np.random.default_rng(seed).permutation(len(bins))
     order = shuffled[np.argsort(bins[shuffled], kind="stable")]
     rank = np.arange(len(bins)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     rows = np.sort(order[rank < limit])

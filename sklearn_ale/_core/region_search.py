@@ -21,11 +21,6 @@ _ROUNDING = 1e-12  # a smaller gain counts as zero
 _FINALISTS = 4
 
 
-def set_aside(n_rows: int, seed: int) -> Array:
-    """Return a mask of a random half of the rows: (n_rows,)."""
-    return np.random.default_rng(seed).permutation(n_rows) < n_rows // 2
-
-
 @dataclass(frozen=True)
 class Curves:
     """One feature's local effects, from which any rows' curve is computed."""

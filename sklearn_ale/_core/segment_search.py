@@ -56,26 +56,6 @@ class Rule(NamedTuple):
     is_higher: bool = False  # than the other rows
 
 
-def searched_half(
-    candidates: Sequence[Candidate],
-    values: Array,
-    weights: Array,
-    units: Array | None,
-    seed: int,
-) -> Array:
-    """Return a mask, (n_rows,), of the rows of a random half of the units.
-
-    ``units`` is each row's group, numbered from 0. If it is ``None``, each row is a
-    unit, numbered by its place when sorted by the ``candidates``, ``values`` and
-    ``weights``. So the table's own order changes nothing.
-    """
-    if units is None:
-        order = np.lexsort([weights, values, *(c.codes for c in candidates)])
-        units = np.argsort(order)
-    n_units = int(units.max()) + 1
-    return np.random.default_rng(seed).permutation(n_units)[units] < n_units // 2
-
-
 def beyond_rules(values: Array, weights: Array, masks: Sequence[Array]) -> Array:
     """Return the values less the weighted mean of the rows that meet the same rules.
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.dependence import count_distinct
 from .._core.levels import Profile, numeric_profile
 from .._core.stats import Array, Weights, pick, totals
 from .._params import CommonParams
@@ -13,7 +14,7 @@ from .._view_types import View
 from .column import UNDEFINED, Column
 from .containers import as_table
 from .devices import on_host
-from .row_keys import content_keys
+from .row_keys import content_keys, label_keys
 from .schema import Schema
 from .table import Edit, Table
 from .view_table import ViewTable
@@ -225,6 +226,28 @@ class Dataset:
     def content_keys(self) -> Array:
         """A key for each whole row, by which to choose among rows: (n_rows,)."""
         return content_keys(self.source)
+
+    @cached_property
+    def content_order(self) -> Array:
+        """The rows' positions in an order that follows their contents: (n_rows,)."""
+        return self.order_by_content()
+
+    def order_by_content(self, beside: Sequence[Array] = ()) -> Array:
+        """Return the rows' positions, sorted by their ``content_keys``: (n_rows,).
+
+        Copies of a row are sorted by all else that could tell them apart: weights, the
+        keys or numbers in ``beside`` (each (n_rows,)), markers of missing values, and
+        labels that the model reads. Rows that tie in all of that are interchangeable.
+        """
+        if count_distinct(self.content_keys) == self.n_rows:
+            return np.argsort(self.content_keys)
+        keys = [self.content_keys, self.weights, *beside]
+        if not self.source.is_sparse:
+            for column in map(self.column, range(len(self.schema.features))):
+                keys += [column.absence, column.variants]
+        if self.source.keeps_index:
+            keys.append(label_keys(self.source))
+        return np.lexsort([key for key in reversed(keys) if key is not None])
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
         """Yield the profile of every other feature at some rows, to order levels by."""

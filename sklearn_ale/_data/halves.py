@@ -39,7 +39,8 @@ def read_groups(groups: Any, n_rows: int) -> Array:
 class Halves:
     """The way in which a table's rows are halved.
 
-    Halves are made of *units*: single rows, or groups of rows that stay together.
+    Halves are made of *units*: single rows, or groups of rows that stay together. The
+    draws go by the units' numbers alone, which must follow the rows' contents.
     """
 
     units: Array  # of each row, numbered from 0
@@ -76,7 +77,7 @@ class Halves:
         """Return ``flags``, with a random unit added for each code that it lacks."""
         for code in np.flatnonzero(np.bincount(codes, flags) == 0):
             if not flags[rows := np.flatnonzero(codes == code)].any():
-                flags = flags | (self.units == self.units[rng.choice(rows)])
+                flags = flags | (self.units == rng.choice(np.sort(self.units[rows])))
         return flags
 
     def _commonest_classes(self) -> Array:

@@ -5,10 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from narwhals import dependencies
 from scipy import sparse
 
 from .._core.stats import Array, scramble
-from .column import Column
+from .column import Column, object_array
+from .containers import as_table, is_frame
+from .devices import to_numpy
 from .table import Table
 
 _MISSING = np.array(np.nan).view(np.uint64)
@@ -45,13 +48,30 @@ def content_keys(table: Table, positions: list[int] | None = None) -> Array:
     # comes from the rows that its values stand in, and from its position only if
     # another column is alike in that.
     n_alike: Counter[int] = Counter()
+    sums = scramble(sums)
     for rows, hashes in cells:
-        distinct = np.sort((scramble(sums[rows]) * hashes)[hashes != 0])
+        distinct = np.sort((sums[rows] * hashes)[hashes != 0])
         mark = int(distinct[np.diff(distinct, prepend=np.uint64(0)) != 0].sum())
         n_alike[mark] += 1
         factor = scramble(np.array([mark ^ n_alike[mark]], dtype=np.uint64))
         keys[rows] += hashes * (factor | np.uint64(1))
     return scramble(keys + np.uint64(1))
+
+
+def argument_keys(values: Any) -> Array:
+    """Return the ``content_keys`` of what has an item for each row, such as ``y``."""
+    if not (is_frame(values) or sparse.issparse(values)):
+        is_list = isinstance(values, list | tuple)
+        values = object_array(list(values)) if is_list else to_numpy(values)
+        if values.dtype.names:  # such as the events and times of survival models
+            values = np.array(values.tolist(), dtype=object)
+        values = values.reshape(len(values), -1)
+    return content_keys(as_table(values))
+
+
+def label_keys(table: Table) -> Array:
+    """Return a 64-bit key for each row's label in a pandas index: (n_rows,)."""
+    return np.asarray(dependencies.get_pandas().util.hash_pandas_object(table.index))
 
 
 def _value_bits(column: Column) -> Array:

@@ -1,14 +1,94 @@
-"""A weighted sample of a table's rows that takes in the rare ones that matter."""
+"""Every random choice among a table's rows: shuffles, halves and samples.
 
+Random numbers are dealt to the rows in the order of their contents, never by position.
+So the same rows in another order give the same choice.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.scores import response_variance
-from .._core.stats import Array, mean, scramble, totals
+from .._core.stats import Array, mean, on_rows, totals
 from .dataset import Dataset
 
 _MANY_CODES = 50  # of a numeric profile, which then describes a continuous column
+
+
+def _generator(seed: int, use: str) -> np.random.Generator:
+    """Return the random numbers for one use of a call's seed.
+
+    With the same numbers, a cap on a bin's rows would keep those of one half alone.
+    """
+    return np.random.default_rng([*use.encode(), seed])
+
+
+def random_keys(data: Dataset, seed: int, use: str) -> Array:
+    """Return a random 64-bit integer for each row, others for each ``use``."""
+    keys, rng = np.empty(data.n_rows, dtype=np.uint64), _generator(seed, use)
+    keys[data.content_order] = rng.integers(2**64, size=data.n_rows, dtype=np.uint64)
+    return keys
+
+
+def shuffle_rows(
+    data: Dataset, seed: int, use: str, beside: Sequence[Array] = ()
+) -> Array:
+    """Return the positions of all rows in a random order, another for each ``use``.
+
+    ``beside`` is what else the rows hold, as in ``Dataset.order_by_content``.
+    """
+    order = data.order_by_content(beside) if beside else data.content_order
+    return _generator(seed, use).permutation(order)
+
+
+def shuffle_among(data: Dataset, rows: Array | None, seed: int) -> Array:
+    """Return a random order of some distinct rows, as places in ``rows``.
+
+    ``None`` stands for all rows.
+    """
+    order = data.content_order
+    if rows is not None:  # first, so that it is no matter which copies are among them
+        places = np.full(data.n_rows, -1)
+        places[rows] = np.arange(len(rows))
+        order = places[order]
+        order = order[order >= 0]
+    return _generator(seed, "among").permutation(order)
+
+
+def random_half(
+    data: Dataset, seed: int, units: Array | None = None, beside: Sequence[Array] = ()
+) -> Array:
+    """Return a mask of a random half of the rows: (n_rows,).
+
+    With ``units``, each row's group as a number from 0, it is half of the groups.
+    ``beside`` is as in ``shuffle_rows``.
+    """
+    if units is not None:
+        n_units = int(units.max()) + 1
+        return _generator(seed, "half").permutation(n_units)[units] < n_units // 2
+    mask = np.zeros(data.n_rows, dtype=bool)
+    mask[shuffle_rows(data, seed, "half", beside)[: data.n_rows // 2]] = True
+    return mask
+
+
+def draw_by_weight(data: Dataset, rows: Array | None, size: int, seed: int) -> Array:
+    """Return the sorted places in ``rows`` of ``size`` different ones, or of all.
+
+    Each is drawn by weight from those that are left. ``None`` stands for all rows.
+    """
+    n_rows = data.n_rows if rows is None else len(rows)
+    if n_rows <= size:
+        return np.arange(n_rows)
+    # The first to ring of alarm clocks whose rates are the weights.
+    times = -np.log(_uniform(random_keys(data, seed, "by weight")))
+    times = on_rows(times if data.weights is None else times / data.weights, rows)
+    return np.sort(np.argpartition(times, size)[:size])
+
+
+def _uniform(keys: Array) -> Array:
+    """Return random 64-bit integers as numbers above 0 and up to 1."""
+    return ((keys >> np.uint64(11)) + np.uint64(1)) / 2.0**53
 
 
 class RowSample(NamedTuple):
@@ -29,7 +109,7 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
     variance. So a row's chance grows with its weight, and with how far it stands
     out: by its response, or by a rare value in some column. This is priority
     sampling (Duffield, Lund and Thorup, 2007), under which weighted sums are
-    unbiased. The draws follow the rows' contents, so their order changes nothing.
+    unbiased.
     """
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     rows = np.flatnonzero(weights)
@@ -42,8 +122,7 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
 
     prominence = np.maximum(_squared_deviation(response, weights), _rarity(data))
     claims = weights * np.maximum(prominence, 1)
-    keys = random_keys(data.content_keys, weights, seed)
-    priority = claims * 2.0**53 / ((keys >> np.uint64(11)) + np.uint64(1))
+    priority = claims / _uniform(random_keys(data, seed, "priority"))
     order = np.argpartition(-priority, size)
     drawn, threshold = np.sort(order[:size]), priority[order[size]]
     chances = np.minimum(claims[drawn] / threshold, 1)
@@ -73,13 +152,3 @@ def _rarity(data: Dataset) -> Array:
         mass = totals(codes, size, data.weights)
         np.maximum(rarity, mass[mass > 0].mean() / mass[codes], out=rarity)
     return rarity / mean(rarity, data.weights)
-
-
-def random_keys(keys: Array, weights: Array, seed: int) -> Array:
-    """Return a random 64-bit integer for each row, from its contents and the seed."""
-    # Copies of one row are numbered, so that each is drawn on its own.
-    order = np.lexsort([weights, keys])
-    copy = np.empty(len(keys), dtype=np.uint64)
-    copy[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    stream = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
-    return scramble(scramble(keys ^ stream) + copy)

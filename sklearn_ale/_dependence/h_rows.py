@@ -55,7 +55,7 @@ def choose_rows(
     ):
         return ChosenRows(np.arange(data.n_rows), weights[None], "brute")
     rows, weights, chances = sample_rows(data, run.predictor.baseline, size, seed)
-    signs = random_keys(data.content_keys[rows], weights, seed + 1)
+    signs = random_keys(data, seed, "signs")[rows]
     weightings = with_replicates(weights / data.weight_unit, chances, signs)
     return ChosenRows(rows, weightings, "sample")
 

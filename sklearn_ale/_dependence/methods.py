@@ -31,8 +31,7 @@ def row_dependence(
 ) -> Iterator[tuple[int, TermDependence]]:
     """Yield each term's position in ``terms`` and its dependence, in no fixed order."""
     data = run.predictor.data
-    n_counted = data.n_rows if data.counted_rows is None else len(data.counted_rows)
-    n_draws = max(_MIN_DRAWS, params.max_evaluations // n_counted)
+    n_draws = max(_MIN_DRAWS, params.max_evaluations // data.n_rows)
     needs = [
         run.need(
             term,
@@ -56,11 +55,8 @@ def _count_exact(data: Dataset, term: Term) -> int:
 
     Each distinct value of the term is put into each distinct rest of a row.
     """
-    counted = dependence.weighted_rows(data.n_rows, data.weights)
     keys = data.fingerprints(term.features)
-    return count_distinct(keys) * count_distinct(
-        (data.row_fingerprints - keys)[counted]
-    )
+    return count_distinct(keys) * count_distinct(data.row_fingerprints - keys)
 
 
 def _compute(
@@ -82,7 +78,7 @@ def _compute(
     mix = partial(predictor.mix, features)
     if n_draws is not None:
         drawn = dependence.sampled_dependence(
-            mix, baseline, data.weights, n_draws, seed
+            mix, baseline, data.content_order, data.weights, n_draws, seed
         )
         return [TermDependence(drawn, "sample", n_draws)]
     # Hashing the rows again keeps arrays of the table's length out of the job.

@@ -1,15 +1,13 @@
 """A whole explainability call: given terms, a growing set, or all pairs."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .._checks import warn
 from .._core import scores
 from .._core.stats import Array
 from .._data.terms import Term, distinct_columns, features_of, resolve_terms
@@ -45,7 +43,9 @@ def prepare_pd(
 
 def compute_explainability(call: PDCall) -> Explainabilities:
     """Return the score and the partial dependence of each of the call's terms."""
-    return _on_usable_rows(_score_terms, call)
+    with _start_scoring(call) as scorer:
+        results = scorer.score(call.terms, "Explainability")
+        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
 
 
 def select_forward(
@@ -54,52 +54,13 @@ def select_forward(
     """Return the scores of a growing set, one for each step, from single-column terms.
 
     Each step adds the column that raises the score most, and the first of tied ones.
-    """
-    return _on_usable_rows(partial(_grow_set, max_features, min_score), call)
-
-
-def _on_usable_rows(
-    compute: Callable[[PDCall], Explainabilities], call: PDCall
-) -> Explainabilities:
-    """Return the result at all rows or, if the model fails, at those that have weight.
-
-    A row of zero weight changes no score, but has its place in the arrays. Callers
-    give that weight to rows that the model cannot predict, too.
-    """
-    counted = call.inputs.data.counted_rows
-    if counted is None:
-        return compute(call)
-    with suppress(ValueError):  # if those rows are not its cause, it is raised below
-        return compute(call)
-    results = compute(replace(call, inputs=call.inputs.on_rows(counted)))
-    warn(
-        "The model cannot predict some rows of zero weight, so the result's arrays "
-        "leave out all such rows. Its attribute 'rows' has the others' positions in X."
-    )
-    return replace(results, rows=counted)
-
-
-def _score_terms(call: PDCall) -> Explainabilities:
-    with start_run(call.inputs, call.terms, call.params.method) as run:
-        scorer = _Scorer(run, call)
-        results = scorer.score(call.terms, "Explainability")
-        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
-
-
-def _grow_set(
-    max_features: int | None, min_score: float | None, call: PDCall
-) -> Explainabilities:
-    """Return the scores of a growing set of features, with a term for each step.
-
-    Each step adds the candidate that gives the highest score. The steps end at
-    ``max_features``, at ``min_score``, or when no candidate is left.
+    The steps end at ``max_features``, at ``min_score``, or when no column is left.
     """
     left = distinct_columns(call.terms)
     keys: tuple[Any, ...] = ()
     features: tuple[int, ...] = ()
     path: dict[Term, Explainability] = {}
-    with start_run(call.inputs, call.terms, call.params.method) as run:
-        scorer = _Scorer(run, call)
+    with _start_scoring(call) as scorer:
         while left and len(path) != max_features:
             grown = [Term((*keys, term.key), features + term.features) for term in left]
             results = scorer.score(grown, f"Step {len(path) + 1}")
@@ -127,6 +88,14 @@ def with_matrix_terms(call: PDCall) -> PDCall:
         for key, feature in zip(keys, term.features, strict=True):
             terms.setdefault(frozenset([feature]), Term(key, (feature,)))
     return replace(call, terms=list(terms.values()))
+
+
+@contextmanager
+def _start_scoring(call: PDCall) -> Iterator["_Scorer"]:
+    """Yield a scorer, within a run on the rows of positive weight."""
+    inputs = call.inputs.on_rows(call.inputs.data.counted_rows)
+    with start_run(inputs, call.terms, call.params.method) as run:
+        yield _Scorer(run, call)
 
 
 class _Scorer:
@@ -161,6 +130,7 @@ class _Scorer:
             _all_features=self.call.all_features,
             predictions=self.baseline,
             sample_weight=self.data.sample_weight,
+            rows=self.call.inputs.data.counted_rows,
             **self.run.result_fields(),
         )
 

@@ -11,6 +11,7 @@ from .._core.pair import interval_centres
 from .._core.stats import Array, pick
 from .._data.dataset import Dataset
 from .._data.grids import Grid, place
+from .._data.row_sample import shuffle_among
 from .._model.moved_rows import Moves
 from .plan import TermPlan
 
@@ -32,15 +33,16 @@ class BinnedTerm:
         self.is_empty = self.observed is not None and not len(self.observed)
         self.axes = tuple(map(self._axis, plan.grids))
         drawn = self._held_out()
+        self.used = drawn if self.observed is None else pick(self.observed, drawn)
         self.used_weights, self.is_sampled = pick(self.weights, drawn), False
         if sample and (cap := plan.params.max_samples_per_bin) and not self.is_empty:
             axes = [axis.take(drawn) for axis in self.axes]
             kept, self.used_weights = sample_bins(
-                axes, self.used_weights, cap, plan.seed
+                axes, self.used_weights, cap, shuffle_among(data, self.used, plan.seed)
             )
             self.is_sampled = kept is not None
             drawn = kept if drawn is None else pick(drawn, kept)
-        self.used = drawn if self.observed is None else pick(self.observed, drawn)
+            self.used = kept if self.used is None else pick(self.used, kept)
         self.used_axes = tuple(axis.take(drawn) for axis in self.axes)
 
     def _axis(self, grid: Grid) -> Axis:

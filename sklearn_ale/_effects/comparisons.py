@@ -13,6 +13,7 @@ from .._core.main_effect import (
     grid_dependence,
 )
 from .._core.stats import Array
+from .._data.row_sample import draw_by_weight
 from .._model.predictor import Predictor
 from .._results.effects import Effects
 from .._trees.tree_backend import TreeBackend
@@ -92,12 +93,8 @@ def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
     The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
     gives back each row's own predictions.
     """
-    (axis,), weights = binned.axes, binned.weights
-    rows = np.arange(len(axis.index))
-    if len(rows) > _ICE_ROWS:
-        shares = None if weights is None else weights / weights.sum()
-        rng = np.random.default_rng(binned.plan.seed)
-        rows = np.sort(rng.choice(rows, _ICE_ROWS, replace=False, p=shares))
+    (axis,) = binned.axes
+    rows = draw_by_weight(binned.data, binned.observed, _ICE_ROWS, binned.plan.seed)
     response = predictor.at_points(
         binned.moves._replace(rows=binned.observed),
         np.repeat(rows, axis.size),

@@ -12,10 +12,18 @@ from .._data.containers import read_vector, take_like, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.devices import is_device_array, is_on_cpu
 from .._data.halves import Halves, read_groups, value_codes
+from .._data.row_keys import argument_keys
+from .._data.row_sample import shuffle_rows
 from .._data.terms import Term, resolve_terms
 from .._model.estimators import choose_method, estimator_type
 from .._model.fit_arguments import fit_arguments
-from .._model.fitting import Learner, check_refittable, check_splittable, n_items
+from .._model.fitting import (
+    Learner,
+    check_refittable,
+    check_splittable,
+    n_items,
+    reads_time_order,
+)
 from .._model.held_arrays import held_device_arrays
 from .._model.index_labels import may_see_index, wants_own_labels, with_index
 from .._params import ALEParams, CommonParams, Terms
@@ -32,6 +40,7 @@ from .term import term_effect
 from .view_choice import with_auto_views
 
 MIN_UNITS = 4  # two to a half
+_QUERY_ARGUMENTS = ("qid", "group_id")  # of XGBoost's and CatBoost's rankers
 _FEW_GROUPS = 10  # below which their halves say little of how groups vary
 
 
@@ -47,6 +56,7 @@ class RefitCall:
     data: Dataset
     plans: list[TermPlan]
     halves: Halves
+    order: Array  # the rows' positions, as the learner gets them
     common: CommonParams  # less what is in `data` already
     seed: int
     all_features: bool
@@ -108,18 +118,45 @@ def prepare_refits(
     if (rows := data.counted_rows) is not None:
         learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
         units = np.unique(units[rows], return_inverse=True)[1]
+    order = _fitting_order(learner, data, None if groups is None else units, seed)
+    units = np.argsort(order) if groups is None else units
     halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
     _check_units(halves.n_units, "rows" if groups is None else "groups")
     serial = CommonParams(response_method=common.response_method, link=common.link)
     if common.views == "auto":
-        inputs = _fit(learner, data, np.arange(data.n_rows), serial, seed, None)
+        inputs = _fit(learner, data, order, serial, seed, None)
         data = with_auto_views([replace(inputs, seed=seed)], common, params)[0].data
     terms = resolve_terms(features, data, max_size=2)
     planner = read_planner(data, params, seed, terms)
     plans = [planner.plan(data, term) for term in terms]
     for message in planner.warnings:
         warn(message)
-    return RefitCall(learner, data, plans, halves, serial, seed, features is None)
+    return RefitCall(
+        learner, data, plans, halves, order, serial, seed, features is None
+    )
+
+
+def _fitting_order(
+    learner: Learner, data: Dataset, groups: Array | None, seed: int
+) -> Array:
+    """Return the rows' positions in the order that the learner gets them: (n_rows,).
+
+    A forest's draws and a search's folds go by position, so the order must follow the
+    rows' contents. It is random, lest copies of a row all fall in one fold. But rankers
+    need their queries sorted, and to some learners the caller's order is that of time.
+    """
+    if reads_time_order(learner.arguments.estimator):
+        return np.arange(data.n_rows)
+    params = learner.row_params(data.n_rows)
+    blocks = [] if groups is None else [groups]
+    beside = [learner.y, *(params[name] for name in sorted(params))]
+    keys = blocks + [argument_keys(values) for values in beside if values is not None]
+    labelled = with_index(data, may_see_index(learner.arguments.estimator, data))
+    rows = shuffle_rows(labelled, seed, "fitting", keys)
+    for name, values in params.items():
+        if name.rpartition("__")[2] in _QUERY_ARGUMENTS:
+            blocks.append(read_groups(values, data.n_rows))
+    return rows[np.lexsort([block[rows] for block in blocks])] if blocks else rows
 
 
 def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
@@ -242,7 +279,7 @@ def _fit_and_explain(
     if not len(held_out):
         raise ValueError("No row is left to hold out, once every class is fitted on.")
     with collect_warnings() as warnings:  # which a worker process would lose
-        rows = np.flatnonzero(is_fitted)
+        rows = call.order[is_fitted[call.order]]
         inputs = _fit(call.learner, data, rows, call.common, seed, n_threads)
     plans = [replace(plan, held_out=~is_fitted) for plan in call.plans]
     with (

@@ -9,12 +9,13 @@ import numpy as np
 
 from .._checks import check_count, check_share
 from .._core import scores, screening
-from .._core.region_search import Curves, RegionSearch, set_aside
+from .._core.region_search import Curves, RegionSearch
 from .._core.splits import Steps
 from .._core.stats import Array, mean, pick
 from .._data.column import MAX_LEVELS
 from .._data.conditions import write_rule
 from .._data.dataset import Dataset
+from .._data.row_sample import random_half
 from .._data.terms import Term
 from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
@@ -179,7 +180,7 @@ def _prepare_search(
     search = RegionSearch(
         candidates=[read_candidate(data, feature) for feature in features],
         weights=data.weights,
-        held_out=set_aside(data.n_rows, seed),
+        held_out=random_half(data, seed),
         response_variance=float(scores.response_variance(baseline, data.weights).sum()),
         max_depth=params.max_depth,
         min_gain=params.min_gain,

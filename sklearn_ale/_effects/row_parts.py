@@ -19,7 +19,6 @@ from .._data.column import Column, match_levels
 from .._data.containers import read_vector
 from .._data.dataset import Dataset
 from .._data.features import Feature
-from .._data.halves import value_codes
 from .._data.stacking import read_positions, stack_rows
 from .._data.table import Edit
 from .._model.batches import even_slices
@@ -54,7 +53,7 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
     data, n_pairs = call.inputs.data, -(-n_permutations // 2)
     n_features = len(data.schema.features) + data.source.keeps_index
     walks = shapley.draw_walks(
-        _order_by_content(data), data.weights, n_features, n_pairs, call.inputs.seed
+        data.content_order, data.weights, n_features, n_pairs, call.inputs.seed
     )
     if (positions := read_positions(rows, whole.source)) is None:
         stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
@@ -108,17 +107,6 @@ def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, An
         "_keys": tuple(feature.key for feature in features),
         "_meanings": tuple(feature.meaning for feature in features),
     }
-
-
-def _order_by_content(data: Dataset) -> Array:
-    """Return the rows' positions, sorted by the first column, then the second, etc."""
-    ranks = np.zeros(data.n_rows, dtype=np.intp)
-    for position in range(data.source.shape[1]):
-        codes = value_codes(data.source.read(position))
-        ranks = np.unique(ranks * (codes.max() + 1) + codes, return_inverse=True)[1]
-        if ranks.max() == data.n_rows - 1:
-            break
-    return np.argsort(ranks, kind="stable")
 
 
 def _is_outside(data: Dataset, feature: int, new: Column) -> Array:

@@ -21,6 +21,7 @@ from .._core.nearest import nearest_rows, places, rows_a_cell
 from .._core.stats import Array, Weights, pick, ratio, sums, totals
 from .._data.dataset import Dataset
 from .._data.row_keys import content_keys
+from .._data.row_sample import shuffle_among
 from .._data.table import Edit
 from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
@@ -305,7 +306,8 @@ def _rows_to_move(binned: BinnedTerm, rows: Array, axis: Axis) -> Array:
     if plan.held_out is not None and plan.held_out[rows].any():
         rows = rows[plan.held_out[rows]]
     if (cap := plan.params.max_samples_per_bin) and binned.is_sampled:
-        kept, _ = sample_bins([axis.take(rows)], None, cap, plan.seed)
+        shuffled = shuffle_among(binned.data, rows, plan.seed)
+        kept, _ = sample_bins([axis.take(rows)], None, cap, shuffled)
         rows = rows if kept is None else rows[kept]
     return rows
 

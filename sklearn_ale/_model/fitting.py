@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.utils import get_tags
 
 from .._checks import warn
@@ -78,6 +78,15 @@ def check_splittable(arguments: FitArguments, n_rows: int) -> None:
         )
 
 
+def reads_time_order(estimator: Any) -> bool:
+    """Tell whether a learner declares that it takes the rows' order for time's."""
+    return any(
+        isinstance(part, TimeSeriesSplit)
+        or (hasattr(part, "get_params") and part.get_params(deep=False).get("has_time"))
+        for part in all_parts(estimator)
+    )
+
+
 def _frozen_predictor(part: Any, is_last: bool = False) -> Any | None:
     """Return the fitted model that a part predicts with and never refits, if any."""
     if isinstance(part, MethodType):  # such as FunctionTransformer(forest.predict)
@@ -109,16 +118,16 @@ class Learner:
     arguments: FitArguments
     y: Any  # in the caller's container, like the parameters
 
-    def on_rows(self, rows: Array, n_rows: int) -> "Learner":
-        """Return a learner whose targets and per-row parameters are those of ``rows``.
+    def row_params(self, n_rows: int) -> dict[str, Any]:
+        """Return the parameters that have an item for each of ``n_rows`` rows."""
+        params = self.arguments.params
+        return {name: v for name, v in params.items() if n_items(v) == n_rows}
 
-        A parameter is per row if it has ``n_rows`` items.
-        """
-        params = {
-            name: take_like(value, rows) if n_items(value) == n_rows else value
-            for name, value in self.arguments.params.items()
-        }
-        return Learner(self.arguments._replace(params=params), take_like(self.y, rows))
+    def on_rows(self, rows: Array, n_rows: int) -> "Learner":
+        """Return a learner with the targets and per-row parameters of ``rows``."""
+        taken = {n: take_like(v, rows) for n, v in self.row_params(n_rows).items()}
+        arguments = self.arguments._replace(params=self.arguments.params | taken)
+        return Learner(arguments, take_like(self.y, rows))
 
     def without_index(self) -> "Learner":
         """Return a learner in which each pandas object's rows are numbered from 0."""

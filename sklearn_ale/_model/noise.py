@@ -13,7 +13,8 @@ _HARMLESS = 1e-3
 def noise_notes(predictor: Predictor) -> list[str]:
     """Return a list of one warning if a few rows predict differently again; else []."""
     n_rows = predictor.data.n_rows
-    rows = np.arange(0, n_rows, -(-n_rows // REPEATED_ROWS))
+    # Evenly spaced by their response: that ignores their positions, and hashes no row.
+    rows = np.argsort(predictor.baseline[0])[:: -(-n_rows // REPEATED_ROWS)]
     if len(rows) == n_rows:
         # The same batch again would give each row the same neighbours.
         rows = np.resize(rows[::-2], n_rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.dataset import Dataset
-from .._data.row_sample import sample_rows
+from .._data.row_sample import sample_rows, shuffle_among
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._view_types import Related
@@ -25,10 +25,11 @@ def is_additive(predictor: Predictor, seed: int, *, centred: bool = False) -> bo
     features = np.arange(len(data.schema.features))
     spread = predictor.baseline.std(axis=1, keepdims=True)
     slack = max(predictor.response.cancellation, 1e-9) * spread
-    rows: Array = rng.choice(data.n_rows, _ROUNDS[0])
+    rows: Array = rng.choice(data.content_order, _ROUNDS[0])
     for size in _ROUNDS:
         if size > _ROUNDS[0]:  # the rare rows are the likeliest to interact
             rows = sample_rows(data, predictor.baseline, size, seed).rows
+            rows = rows[shuffle_among(data, rows, seed)]
         for digit in range(int(features[-1]).bit_length()):
             traded = features[(features >> digit) & 1 == 1].tolist()
             both = np.concatenate([rows, rng.permutation(rows)])

@@ -117,8 +117,8 @@ class Explainabilities(Results[Explainability]):
     sample_weight : ndarray of shape (n_samples,) or None
         The rows' weights.
     rows : ndarray of shape (n_samples,) or None
-        The rows' positions in ``X``, if those of zero weight were left out because the
-        model could not predict them; else ``None``.
+        The rows' positions in ``X``, if some have zero weight, since all arrays leave
+        those out; else ``None``.
 
     See Also
     --------

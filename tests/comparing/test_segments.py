@@ -115,11 +115,11 @@ def test_limits(X):
 def test_means_are_from_rows_that_the_search_did_not_see(X):
     errors = [
         (segment.mean - 0.5) / segment.std_error
-        for seed in range(1, 13)  # 0 drew a column of X
+        for seed in range(1, 31)  # 0 drew a column of X
         for segment in find_segments(X, noise(X, seed) + 0.5 * X.flag)[:1]
     ]
-    assert len(errors) == 12
-    assert abs(np.mean(errors)) < 0.9
+    assert len(errors) == 30
+    assert abs(np.mean(errors)) < 3 / np.sqrt(30)
 
 
 @pytest.mark.parametrize("kind", ["normal", "skewed", "rare", "clustered"])

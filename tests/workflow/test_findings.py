@@ -197,7 +197,9 @@ def test_features_that_act_only_together_come_first():
     )
     assert set(report.findings[0].features) == {"dose", "sign"}
     assert repr(report).count("It acts mostly together") == 2
-    assert "reproduce under 1%" in of_kind(report, "shown")[0].text
+    (shown,) = of_kind(report, "shown")
+    assert abs(shown.numbers["r2"]) < 0.01  # on either side of 0, by the sample
+    assert "reproduce under 1%" in shown.text or "reproduce none" in shown.text
     assert of_kind(report, "pair")[0].numbers["gain"] > 0.99
 
 
