@@ -74,7 +74,13 @@ class OldModules(MetaPathFinder, Loader):
     ) -> ModuleSpec | None:
         if name not in _MODULES and name not in _FOLDERS:
             return None
-        finders = [f for f in sys.meta_path if not isinstance(f, OldModules)]
+        # Asking an earlier finder, or this one's twin after a reload, might never end.
+        later = sys.meta_path[sys.meta_path.index(self) :]
+        finders = [
+            finder
+            for finder in later
+            if type(finder).__module__ != __name__ and hasattr(finder, "find_spec")
+        ]
         found = filter(None, (finder.find_spec(name, path) for finder in finders))
         spec = next(found, None) or ModuleSpec(name, None)
         spec.loader, spec.loader_state = self, spec.loader

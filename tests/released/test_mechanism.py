@@ -60,11 +60,17 @@ def test_every_global_that_a_stored_pickle_names_is_found():
 
 
 @pytest.mark.slow
-def test_an_old_pickle_opens_before_the_package_is_imported():
+def test_an_old_pickle_opens_before_an_import_and_after_a_reload():
     stored = pickle_of("sklearn_ale._plot.effects.display:ALEDisplay")
-    program = f"import pickle; print(pickle.loads({stored!r}).__name__)"
+    program = f"""
+import pickle, sys
+for _ in range(2):
+    print(pickle.loads({stored!r}).__name__)
+    for name in [name for name in sys.modules if name.startswith("sklearn_ale")]:
+        del sys.modules[name]
+"""
     found = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert found.strip() == "ALEDisplay"
+    assert found.split() == ["ALEDisplay", "ALEDisplay"]
 
 
 def test_a_moved_module_hands_out_only_its_classes():
