@@ -17,9 +17,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import warn
 from .._core.stats import Array
-from .._data.column import MAX_LEVELS
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._data.devices import is_device_array
 from .._data.features import Feature
@@ -80,9 +78,6 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         The fitted model.
     effects_ : Effects
         Its effects on the training rows.
-    left_out_ : list of str
-        The features of over 1,000 levels, which get no column unless ``features``
-        names them.
     n_features_in_ : int
         The number of columns seen in ``fit``.
     feature_names_in_ : ndarray of str
@@ -193,18 +188,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
             call_with(CommonParams, options),
         )
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
-        data = call.inputs.data
-        self._keeps_index = data.source.keeps_index
-        kept = [t for t in call.terms if data.n_levels(t.features[0]) <= MAX_LEVELS]
-        # Nobody asked for a column that would hand a linear model each row's identity.
-        kept = kept if self.features is None and kept else call.terms
-        self.left_out_ = [data.name(t.features[0]) for t in call.terms if t not in kept]
-        if self.left_out_:
-            warn(
-                f"Left out {self.left_out_}: by default the transformer has no column "
-                f"for a feature of over {MAX_LEVELS:,} levels. Name it in features."
-            )
-        self.effects_ = compute_effects(replace(call, terms=kept))
+        self._keeps_index = call.inputs.data.source.keeps_index
+        self.effects_ = compute_effects(call)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -298,7 +283,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A transformer stored by an earlier release lacks the later parameters.
         later: dict[str, Any] = {"window": "auto", "reference": None, "views": None}
-        later |= {"left_out_": [], "_keeps_index": False} if "effects_" in state else {}
+        later |= {"_keeps_index": False} if "effects_" in state else {}
         super().__setstate__(later | state)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -124,14 +124,12 @@ def test_calls_that_cannot_take_it_say_so():
     assert regions["shop"].rules == ["all rows"] and regions["w"].gain > 0
 
 
-def test_the_transformer_keeps_its_released_columns():
+def test_the_transformer_has_a_column_for_it():
     X = shops()[["shop"]].assign(kind=lambda X: X.index % 2 == 0)
     model = make_pipeline(OneHotEncoder(), Ridge()).fit(X, WORTH[X["shop"]])
-    with pytest.warns(UserWarning, match=r"Left out \['shop'\]"):
-        step = ALETransformer(FrozenEstimator(model)).fit(X)
-    assert step.get_feature_names_out().tolist() == ["kind"] and step.left_out_ == [
-        "shop"
-    ]
-    assert (
-        ALETransformer(FrozenEstimator(model), ["shop"]).fit_transform(X).shape[1] == 1
+    step = ALETransformer(FrozenEstimator(model)).fit(X)
+    assert step.get_feature_names_out().tolist() == ["shop", "kind"]
+    predictions = model.predict(X)  # which are a sum of the two effects
+    assert_allclose(
+        step.transform(X).sum(axis=1), predictions - predictions.mean(), atol=1e-9
     )
