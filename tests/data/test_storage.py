@@ -26,7 +26,8 @@ def test_the_predictions_held_at_once_shrink_with_the_outputs(method):
         assert_same(whole, pd_explainability(model, X, 0, **options))
     assert max(map(len, model.batches)) * slopes.nbytes < 2**20 / 4
     if method == "brute":
-        expected = np.outer(slopes, X[:, 0]) * X[X[:, 0] > -1, 1].mean()
+        counted = X[X[:, 0] > -1]
+        expected = np.outer(slopes, counted[:, 0]) * counted[:, 1].mean()
         assert_allclose(whole[0].partial_dependence, expected)
 
 
