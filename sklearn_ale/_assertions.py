@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ._checks import check_count
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
+from ._data.features import DATE_TRENDS
 from ._data.terms import Term, distinct_columns, resolve_columns
 from ._docs import documenter
 from ._effects.view_choice import read_viewed_inputs
@@ -317,13 +318,13 @@ def assert_effects_close(
 
 
 def _with_date_parts(terms: list[Term], inputs: Inputs) -> list[Term]:
-    """Return the terms, and the weekday and hour of each date that a view splits.
+    """Return the terms, and the cycles of each date that a view splits.
 
-    Such a date's own term is only its week, and a rule is about the whole column.
+    Such a date's own term is only its trend, and a rule is about the whole column.
     """
     features = inputs.data.schema.features
     named = [features[term.features[0]] for term in terms]
-    dates = {f.positions for f in named if f.meaning.kind == "week"}
+    dates = {f.positions for f in named if f.meaning.kind in DATE_TRENDS}
     parts = [Term(f.key, (i,)) for i, f in enumerate(features) if f.positions in dates]
     return distinct_columns(terms + parts)
 

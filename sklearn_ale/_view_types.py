@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from ._checks import check_choice
 
 Scale = Literal["difference", "ratio", "exact"]
+DateCycle = Literal["weekday", "day", "hour"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -145,11 +146,12 @@ class SinCos:
 
 @dataclass(frozen=True, repr=False)
 class DateParts:
-    """A view of a column of times as its week, its weekday and its hour.
+    """A view of a column of times as its trend and its cycles, such as the weekday.
 
-    For a column ``"when"`` the terms are ``"when"`` (the week's Monday),
-    ``"when: weekday"`` (0 for Monday) and ``"when: hour"``, all in local time. A part
-    that is constant is left out.
+    For a column ``"when"`` the cycles are ``"when: weekday"`` (0 for Monday),
+    ``"when: day"`` (of the month, from 1) and ``"when: hour"``, all in local time. The
+    term ``"when"`` is the trend: the month if the day is split off, else the week if
+    the weekday is, else the date. A part that is constant is left out.
 
     Read more in the :ref:`User Guide <views>`.
 
@@ -157,6 +159,8 @@ class DateParts:
     ----------
     column : int or str
         A column of dates or times, with or without a zone.
+    parts : list of {"weekday", "day", "hour"}, default=("weekday", "hour")
+        The cycles to split off. A lone one stands for a list of one.
 
     See Also
     --------
@@ -175,12 +179,16 @@ class DateParts:
     """
 
     column: int | str
+    _: KW_ONLY
+    parts: Sequence[DateCycle] = ("weekday", "hour")
 
     def __post_init__(self) -> None:
-        _set(self, column=_column(self.column))
+        _set(self, column=_column(self.column), parts=_date_cycles(self.parts))
 
     def __repr__(self) -> str:
-        return f"DateParts({self.column!r})"
+        if self.parts == DateParts.parts:
+            return f"DateParts({self.column!r})"
+        return f"DateParts({self.column!r}, parts={list(self.parts)})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -258,6 +266,16 @@ def _columns(columns: Any) -> tuple[int | str, ...]:
     if not (found := tuple(map(_column, columns))):
         raise ValueError("A view's list of columns is empty. Name at least one.")
     return found
+
+
+def _date_cycles(parts: Any) -> tuple[DateCycle, ...]:
+    """Return the checked parts of a date, each once and in one order."""
+    is_list = isinstance(parts, Iterable) and not isinstance(parts, str)
+    if not (parts := list(parts) if is_list else [parts]):
+        raise ValueError("parts is empty. Name 'weekday', 'day' or 'hour'.")
+    for part in parts:
+        check_choice(part, "parts", get_args(DateCycle))
+    return tuple(part for part in get_args(DateCycle) if part in parts)
 
 
 def _name(name: Any) -> str:

@@ -77,7 +77,7 @@ class Dataset:
     def column(self, feature: int) -> Column:
         """Return a feature at all rows, in its view's coordinates if it has one."""
         if (column := self._columns.get(feature)) is None:
-            column = self.schema.features[feature].read(self.table)
+            column = self.schema.features[feature].read(self.table, self.weights)
             if self.table.is_sparse and len(self._columns) >= _SPARSE_COLUMNS:
                 self._columns = {}
             self._columns[feature] = column

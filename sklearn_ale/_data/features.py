@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._core.stats import Array, Weights
 from .column import Column, object_array, read_codes
 from .level_order import in_own_order
 from .table import Table
@@ -29,8 +30,19 @@ WEEKDAYS = (
 _NAMED_FOLLOWERS = 4  # more would make an axis label too long
 
 AxisKind = Literal[
-    "column", "lead", "difference", "ratio", "cycle", "week", "weekday", "hour"
+    "column",
+    "lead",
+    "difference",
+    "ratio",
+    "cycle",
+    "month",
+    "week",
+    "date",
+    "weekday",
+    "day",
+    "hour",
 ]
+DATE_TRENDS, DATE_CYCLES = ("month", "week", "date"), ("weekday", "day", "hour")
 
 
 @dataclass(frozen=True)
@@ -44,12 +56,12 @@ class AxisMeaning:
     kind: AxisKind
     column: str
     others: tuple[str, ...] = ()
-    period: float | None = None  # of a cycle, weekday or hour
+    period: float | None = None  # of a cycle, also one of a date
 
     @property
     def name(self) -> str:
-        """The feature's name: its column's, unless it is a weekday or an hour."""
-        is_part = self.kind in ("weekday", "hour")
+        """The feature's name: its column's, unless it is a cycle of a date."""
+        is_part = self.kind in DATE_CYCLES
         return f"{self.column}: {self.kind}" if is_part else self.column
 
     @property
@@ -71,8 +83,9 @@ class AxisMeaning:
             return f"{column}, less the usual for its {others[0]}"
         if self.kind == "ratio":
             return f"{column}, over the usual for its {others[0]}"
-        if self.kind in ("week", "weekday", "hour"):
-            return labels.get(f"{self.column}: {self.kind}", f"{column}: {self.kind}")
+        if self.kind in DATE_TRENDS + DATE_CYCLES:
+            part = "day of the month" if self.kind == "day" else self.kind
+            return labels.get(f"{self.column}: {self.kind}", f"{column}: {part}")
         return column
 
 
@@ -126,27 +139,31 @@ class Feature:
     def meaning(self) -> AxisMeaning:
         return self.view_meaning or AxisMeaning("column", self.name)
 
-    def read(self, table: Table) -> Column:
-        """Return the feature at every row of a table with the same columns."""
+    def read(self, table: Table, weights: Weights = None) -> Column:
+        """Return the feature at every row of a table with the same columns.
+
+        Rows whose ``weights`` are 0 need not be one-hot.
+        """
         if self.members:
-            return self._read_group(table)
+            return self._read_group(table, True if weights is None else weights > 0)
         columns = [table.read(position) for position in self.positions]
         column = self.coordinate.read(columns) if self.coordinate else columns[0]
         if self.categorical:
             return in_own_order(column.as_categorical(), read_text=False)
         return in_own_order(column, read_text=column.declared is None)
 
-    def _read_group(self, table: Table) -> Column:
+    def _read_group(self, table: Table, is_counted: Array | bool) -> Column:
         """Return one-hot columns as one column, whose levels are their names."""
         codes = np.full(table.shape[0], len(self.members))
         missing = np.zeros(table.shape[0], dtype=bool)
         variant = np.zeros(table.shape[0], dtype=np.uint64)
         for level, position in enumerate(self.positions):
             column = table.read(position)
-            flags = self._read_flags(column, self.members[level])
+            flags = self._read_flags(column, self.members[level], is_counted)
             if column.absence is not None or column.variants is not None:
                 variant += column.fingerprints(level)
-            if n_double := np.count_nonzero((flags == 1) & (codes < len(self.members))):
+            is_double = (flags == 1) & (codes < len(self.members))
+            if n_double := np.count_nonzero(is_double & is_counted):
                 raise ValueError(
                     f"The columns of the group {self.name!r} are not one-hot: "
                     f"{n_double} rows set {self.members[level]!r} and another. List "
@@ -162,10 +179,17 @@ class Feature:
         variant += codes.astype(np.uint64)
         return replace(group, variant=np.unique(variant, return_inverse=True)[1])
 
-    def _read_flags(self, column: Column, member: str) -> Any:
+    def _read_flags(
+        self, column: Column, member: str, is_counted: Array | bool
+    ) -> Array:
         """Return one column of a one-hot group as 0, 1 or NaN: (n_rows,)."""
         labels = column.labels()
-        known = labels if column.observed is None else labels[column.observed]
+        observed = (
+            np.ones(len(labels), bool)
+            if column.absence is None
+            else column.absence == 0
+        )
+        known = labels[observed & is_counted]
         if known.dtype.kind in "mM" or not ((known == 0) | (known == 1)).all():
             raise ValueError(
                 f"Column {member!r} of the one-hot group {self.name!r} holds values "

@@ -11,12 +11,16 @@ from typing import Literal
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
+from .._core.grid import MAIN_EFFECT_BINS
 from .._core.stats import Array
+from .cell_reader import FEW_ROWS
 from .related import ROUNDING, is_same
 
 Relation = Literal["formula", "levels"]
 
-MAX_NUMERIC_LEVELS = 50  # beyond which a column of numbers is a quantity
+# A curve passes over some values of a longer column of numbers, and so would miss what
+# an irregular follower does there.
+MAX_NUMERIC_LEVELS = MAIN_EFFECT_BINS + 1
 _MAX_DEGREE = 4
 _MIN_ROWS_A_LEVEL = 2  # on average
 _BLOCK_CELLS = 2**21
@@ -49,7 +53,7 @@ def possible_pairs(values: Array, has_levels: Array, is_open: Array) -> Array:
         )
         # A polynomial takes a value no more often than its degree.
         is_curved = n_values[leads, None] <= _MAX_DEGREE * n_values
-        if values.shape[1] <= 4 * MAX_NUMERIC_LEVELS:
+        if values.shape[1] <= FEW_ROWS:  # beyond which it costs more than it saves
             is_curved &= _near_polynomials(values[leads], values)
         is_function = ties[leads] @ changes.T == 0
         found[leads] &= is_function & (

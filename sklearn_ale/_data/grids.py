@@ -209,6 +209,10 @@ def check_view_edges(edges: Array, feature: Feature, argument: str) -> None:
         )
     if meaning.kind == "week" and not np.is_busday(edges, weekmask="Mon").all():
         cause = "Mondays, since a week is named by its Monday"
+    elif meaning.kind == "month" and (edges != edges.astype("M8[M]")).any():
+        cause = "the first days of months"
+    elif meaning.kind == "day" and not np.isin(edges, np.arange(1, 32)).all():
+        cause = "whole numbers from 1 to 31"
     elif meaning.kind == "weekday" and (edges % 1).any():
         cause = "whole numbers, from 0 for Monday"
     elif meaning.kind in ("weekday", "hour") and (

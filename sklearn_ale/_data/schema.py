@@ -11,7 +11,7 @@ import numpy as np
 from .._core.stats import Weights
 from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos, View, columns_of
 from .date_parts import fit_date_parts
-from .features import Feature, Layout
+from .features import DATE_TRENDS, Feature, Layout
 from .periodic import fit_cyclic, fit_sin_cos
 from .related import fit_related
 from .table import Table
@@ -97,7 +97,7 @@ class Schema:
     def absorbed(self) -> tuple[tuple[int | str, int | str], ...]:
         """Return each name that is no term's key, with the key of its feature.
 
-        Those are the columns that a view absorbs, and the label of a time's week.
+        Those are the columns that a view absorbs, and the label of a time's trend.
         """
         keys = (
             (column.key, self.features[self._owners[position]].key)
@@ -153,7 +153,7 @@ class Schema:
             ):
                 self._add_name(feature, i)
             label = feature.meaning.label()
-            if feature.meaning.kind == "week" and label not in self._positions:
+            if feature.meaning.kind in DATE_TRENDS and label not in self._positions:
                 self._new_names.setdefault(label, i)
 
     def _add_name(self, feature: Feature, index: int) -> None:
@@ -235,7 +235,7 @@ def _fit(view: View, columns: ViewColumns) -> FittedView:
     if isinstance(view, SinCos):
         return fit_sin_cos(columns, view.name, view.period)
     if isinstance(view, DateParts):
-        return fit_date_parts(columns)
+        return fit_date_parts(columns, view.parts)
     names = tuple(feature.name for feature in columns.features)
     group = Feature(view.name, view.name, columns.positions, True, names)
     return FittedView(columns.positions, (group,))

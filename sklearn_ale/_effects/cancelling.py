@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.stats import Array, mean
 from .._data.dataset import Dataset
+from .._data.features import DATE_TRENDS
 from .._data.terms import Term
 from .._results.effect import Effect, pooled_importance
 from .._view_types import OneHot, Related
@@ -13,7 +14,7 @@ from .._view_types import OneHot, Related
 _MAX_IMPORTANCE = 1.25  # in standard deviations of the response
 # The share of an effect's variance that another must take back to be named as its cause
 _MIN_OFFSET = 0.1
-_PLAIN = ("column", "week")  # the kinds of feature that ``Related`` could replace
+_PLAIN = ("column", *DATE_TRENDS)  # the kinds that ``Related`` could replace
 _MAX_WARNINGS = 3  # of one call; a spectrum's hundred columns need not each have one
 
 
@@ -85,7 +86,7 @@ def _remedy(data: Dataset, first: int, second: int) -> str:
     pair = (first, second)
     features = [data.schema.features[feature] for feature in pair]
     keys = [feature.key for feature in features]
-    if all(feature.meaning.kind == "week" for feature in features):
+    if all(feature.meaning.kind in DATE_TRENDS for feature in features):
         return f"Pass views=[{Related(keys[0], keys[1:])}] in place of their DateParts."
     if any(len(f.positions) > 1 or f.view_meaning for f in features):
         return "Explain their columns together, in one view."

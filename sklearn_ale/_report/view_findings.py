@@ -31,9 +31,10 @@ def _explain(view: View, columns: list[str]) -> str:
     if isinstance(view, Related):
         return _explain_related(view, *columns)
     if isinstance(view, DateParts):
+        cycles = [f"the {p}" + " of the month" * (p == "day") for p in view.parts]
         return (
-            f"The time in {columns[0]} is split into the week, the weekday and the "
-            "hour. Each part that varies has its own curve."
+            f"The time in {columns[0]} is split into {listed(['its trend', *cycles])}. "
+            "Each part that varies has its own curve."
         )
     if isinstance(view, Cyclic):
         return (

@@ -67,7 +67,7 @@ _KEYS: dict[type, str] = {
         term_keys=_keys meanings=_meanings""",
     # Views
     Cyclic: "column period",
-    DateParts: "column",
+    DateParts: "column parts",
     OneHot: "name columns",
     Related: "lead followers scale",
     SinCos: "name sin cos period",

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from sklearn_ale import OneHot, Related, SinCos
+from sklearn_ale import OneHot, Related, SinCos, accumulated_local_effects
 from sklearn_ale._data.containers import as_table
 from sklearn_ale._data.dataset import Dataset
 from sklearn_ale._data.schema import Schema
@@ -185,3 +185,16 @@ def test_chance_is_not_structure(rng, n_rows):
         levels = rng.integers([3, 5], size=(n_rows, 2))
         X = np.hstack([flags, levels, rng.uniform(-1, 1, (n_rows, 3))])
         assert structure(X) == []
+
+
+def test_rows_of_zero_weight_are_ignored(rng):
+    x = rng.normal(size=60)
+    X = np.column_stack([x, x**2, np.eye(3)[rng.integers(3, size=60)]])
+    X[:2] = [[x[5], -1, 1, 1, 0], [0, 9, 0.5, 0, 0]]
+    weights = 1.0 * (np.arange(60) > 1)
+    views = structure(X, weights)
+    assert views == structure(X[2:]) == [OneHot("x2 to x4", [2, 3, 4]), exact(0, 1)]
+    effects = accumulated_local_effects(
+        lambda X: X @ np.arange(5), X, views=views, sample_weight=weights
+    )
+    assert effects.r2 > 0.99
