@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 ResponseMethod = Literal[
     "auto", "predict", "predict_proba", "decision_function", "score_samples"
 ]
-Link = Literal["auto", "logit", "log"] | None
+Link = Literal["auto", "logit", "softmax", "log"] | None
 RandomState = int | np.random.RandomState | np.random.Generator | None
 Bins = int | Literal["auto"]
 Window = int | Literal["auto"] | None
@@ -55,7 +55,7 @@ class CommonParams:
 
     def __post_init__(self) -> None:
         check_choice(self.response_method, "response_method", get_args(ResponseMethod))
-        check_choice(self.link, "link", (None, "auto", "logit", "log"))
+        check_choice(self.link, "link", (None, "auto", "logit", "softmax", "log"))
         object.__setattr__(self, "views", _read_views(self.views))
         verbose, n_jobs = self.verbose, self.n_jobs
         if not isinstance(verbose, int | np.integer) or verbose < 0:

@@ -153,6 +153,15 @@ class Adapter:
         """Tell whether a response method returns probabilities."""
         return method == "predict_proba"
 
+    def link(self) -> str | None:
+        """Return the link that the model declares by its class or its loss, or None.
+
+        It takes the model's probabilities, or a regressor's predictions, to the scale
+        on which it adds up its parts: "logit", "softmax" or "log". Nothing is predicted
+        to find it.
+        """
+        return None
+
     def response_name(self, method: str) -> str | None:
         """Return a noun for what a method gives, if its usual one would mislead."""
         return None

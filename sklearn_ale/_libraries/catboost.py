@@ -8,7 +8,7 @@ import numpy as np
 
 from . import catboost_trees
 from .adapter import Adapter
-from .parsed import ParsedEnsemble
+from .parsed import LINKS, ParsedEnsemble
 
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 
@@ -29,6 +29,18 @@ class CatBoost(Adapter):
     def _loss(self) -> str:
         """Return the name of the loss without its options, such as "Quantile"."""
         return str(self.model.get_all_params().get("loss_function")).partition(":")[0]
+
+    def _applied_loss(self) -> str | None:
+        """Return the loss whose inverse link the model's predictions go through.
+
+        It is None for the plain CatBoost class and the ranker, which predict raw scores
+        under any loss.
+        """
+        is_applied = self._is_a("CatBoostRegressor") or self._is_a("CatBoostClassifier")
+        return self._loss() if is_applied else None
+
+    def link(self) -> str | None:
+        return LINKS.get(catboost_trees.INVERSE_LINKS.get(self._applied_loss()))
 
     def output_names(self) -> list[Any] | None:
         loss = str(self.model.get_all_params().get("loss_function"))
@@ -74,11 +86,7 @@ class CatBoost(Adapter):
         )
 
     def read_trees(self) -> ParsedEnsemble | None:
-        # The plain CatBoost class and the ranker predict raw scores under any loss.
-        is_raw = not (
-            self._is_a("CatBoostRegressor") or self._is_a("CatBoostClassifier")
-        )
-        return catboost_trees.read(self.model, None if is_raw else self._loss())
+        return catboost_trees.read(self.model, self._applied_loss())
 
 
 class _Uncopied:

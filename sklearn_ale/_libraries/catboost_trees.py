@@ -30,7 +30,7 @@ from .parsed import (
 )
 
 # Under every other loss, the prediction is the raw score.
-_INVERSE_LINKS: dict[str | None, InverseLink] = {
+INVERSE_LINKS: dict[str | None, InverseLink] = {
     "CrossEntropy": "sigmoid",
     "Logloss": "sigmoid",
     "MultiClass": "softmax",
@@ -78,7 +78,7 @@ def read(model: Any, loss: str | None) -> ParsedEnsemble:
         Tree(left, right, column[at], threshold[at], missing_left[at], scale * values)
         for left, right, at, values in shapes
     ]
-    margin_map = MarginMap(1.0, _INVERSE_LINKS.get(loss, "identity"))
+    margin_map = MarginMap(1.0, INVERSE_LINKS.get(loss, "identity"))
     return ParsedEnsemble(
         trees,
         partial(_encode, model, sources),

@@ -7,7 +7,7 @@ from typing import Any
 from .._data.devices import on_host
 from . import lightgbm_trees
 from .adapter import Adapter
-from .parsed import ParsedEnsemble, Unreadable
+from .parsed import LINKS, ParsedEnsemble, Unreadable
 
 _PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 
@@ -49,6 +49,9 @@ class LightGBM(Adapter):
         if method == "predict" and self.is_booster:
             return self._objective() in _PROBABILITIES
         return super().gives_probabilities(method)
+
+    def link(self) -> str | None:
+        return LINKS.get(lightgbm_trees.INVERSE_LINKS.get(self._objective()))
 
     def _objective(self) -> str:
         """Return the objective's name as the booster saves it, or "custom"."""

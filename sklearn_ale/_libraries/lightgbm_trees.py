@@ -34,7 +34,7 @@ _IDENTITY = (
     "regression",
     "regression_l1",
 )
-_INVERSE_LINKS: dict[str, InverseLink] = {
+INVERSE_LINKS: dict[str, InverseLink] = {
     **dict.fromkeys(_IDENTITY, "identity"),
     **dict.fromkeys(("gamma", "poisson", "tweedie"), "exp"),
     **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "sigmoid"),
@@ -52,14 +52,14 @@ def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
         raise Unreadable(
             "with reg_sqrt or linear_tree, a response is no sum of constants"
         )
-    if objective not in _INVERSE_LINKS:
+    if objective not in INVERSE_LINKS:
         raise Unreadable(f"its objective {objective!r} is not known")
     n_outputs = int(header["num_tree_per_iteration"])
     trees, zero_is_missing = _read_trees(blocks, n_outputs)
     # A random forest's response averages its trees, though its raw score stays a sum.
     share = n_outputs / len(trees) if "average_output" in header else 1.0
     slope = next((float(w[8:]) for w in options if w.startswith("sigmoid:")), 1.0)
-    margin_map = MarginMap(share * slope, _INVERSE_LINKS[objective])
+    margin_map = MarginMap(share * slope, INVERSE_LINKS[objective])
     categories = booster.pandas_categorical or []
     return ParsedEnsemble(
         trees,

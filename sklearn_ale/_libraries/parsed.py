@@ -15,6 +15,12 @@ from scipy.special import expit, softmax
 from .._core.stats import Array
 
 InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
+# The link that undoes each.
+LINKS: dict[InverseLink | None, str] = {
+    "sigmoid": "logit",
+    "softmax": "softmax",
+    "exp": "log",
+}
 
 
 class Unreadable(Exception):
@@ -106,7 +112,7 @@ def responses_of(method: str, margin_map: MarginMap) -> Responses:
     sigmoid, there is another for it, which is a sum of leaves.
     """
     responses: dict[tuple[str, str | None], MarginMap] = {(method, None): margin_map}
-    link = {"sigmoid": "logit", "exp": "log"}.get(margin_map.inverse_link)
+    link = LINKS.get(margin_map.inverse_link)
     if link is not None and margin_map.then is None:
         responses[method, link] = MarginMap(margin_map.factor)
     return responses

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn import impute, preprocessing
+from sklearn import ensemble, impute, linear_model, preprocessing
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingRegressor
 from sklearn.feature_selection import RFE, SelectorMixin
 from sklearn.frozen import FrozenEstimator
@@ -18,6 +19,15 @@ from .adapter import Adapter, adapt, split_pipeline
 from .parsed import ParsedEnsemble
 
 _WRAPPERS = (FrozenEstimator, FixedThresholdClassifier, TunedThresholdClassifierCV)
+# Their probabilities are the softmax of sums, one for each class.
+_MULTINOMIAL = (
+    ensemble.AdaBoostClassifier,
+    ensemble.GradientBoostingClassifier,
+    ensemble.HistGradientBoostingClassifier,
+    linear_model.LogisticRegression,
+    linear_model.LogisticRegressionCV,
+    LinearDiscriminantAnalysis,
+)
 _COLUMN_WISE = (
     impute.MissingIndicator,
     impute.SimpleImputer,
@@ -85,6 +95,15 @@ class ScikitLearn(Adapter):
         is_wrapper = inner is not None and hasattr(self.model, "predict")
         return adapt(inner).declared_type() if is_wrapper else None
 
+    def link(self) -> str | None:
+        model = self.model
+        if _is_one_against_rest(model):
+            # Three or more are rescaled to a sum of 1, which no link undoes.
+            return "logit" if len(model.classes_) == 2 else None
+        if isinstance(model, _MULTINOMIAL):
+            return "softmax" if len(model.classes_) > 1 else None
+        return "log" if _has_log_link(model) else None
+
     def output_names(self) -> list[Any] | None:
         if type(self.model) is not TransformedTargetRegressor:
             return None
@@ -110,6 +129,28 @@ class ScikitLearn(Adapter):
 
     def read_trees(self) -> ParsedEnsemble | None:
         return sklearn_trees.read(self.model)
+
+
+def _is_one_against_rest(model: Any) -> bool:
+    """Tell whether a model fits a logistic regression for each class on its own."""
+    if isinstance(model, linear_model.SGDClassifier):
+        return model.loss == "log_loss"
+    if not isinstance(model, linear_model.LogisticRegression):
+        return False
+    return model.solver == "liblinear" or getattr(model, "multi_class", "") == "ovr"
+
+
+def _has_log_link(model: Any) -> bool:
+    """Tell whether a regressor predicts the exponential of a sum."""
+    if isinstance(model, linear_model.TweedieRegressor):
+        return model.link == "log" or (model.link == "auto" and model.power > 0)
+    if isinstance(model, ensemble.HistGradientBoostingRegressor):
+        return model.loss in ("poisson", "gamma")
+    if isinstance(model, TransformedTargetRegressor):
+        return getattr(model.transformer_, "inverse_func", None) is np.exp
+    return isinstance(
+        model, linear_model.PoissonRegressor | linear_model.GammaRegressor
+    )
 
 
 ADAPTER = ScikitLearn

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from . import xgboost_offsets, xgboost_trees
 from .adapter import Adapter
-from .parsed import ParsedEnsemble
+from .parsed import LINKS, ParsedEnsemble
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
@@ -64,6 +64,9 @@ class XGBoost(Adapter):
         if method == "predict" and self.is_booster:
             return self._objective() in _PROBABILITIES
         return super().gives_probabilities(method)
+
+    def link(self) -> str | None:
+        return LINKS.get(xgboost_trees.INVERSE_LINKS.get(self._objective()))
 
     def output_names(self) -> list[Any] | None:
         """Return the levels of a quantile or expectile objective; else None."""

@@ -77,11 +77,27 @@ def choose_method(model: Any, requested: str) -> str:
     raise ValueError(f"{cause}. Available as response_method: {remedy}.")
 
 
-def resolve_link(model: Any, link: str | None, method: str) -> str | None:
-    """Return ``link``, with "auto" as "logit" for probabilities and else as None."""
-    if link == "auto":
-        return "logit" if final_adapter(model).gives_probabilities(method) else None
-    return link
+def resolve_link(models: Sequence[Any], link: str | None, method: str) -> str | None:
+    """Return ``link`` or, for "auto", the one that all the models declare, else None.
+
+    ``method`` is the response method. Curves on different scales could be neither
+    compared nor averaged, so models that disagree are explained by their responses.
+    """
+    if link != "auto":
+        return link
+    declared = {_declared_link(model, method) for model in models}
+    return declared.pop() if len(declared) == 1 else None
+
+
+def _declared_link(model: Any, method: str) -> str | None:
+    """Return the link under which a model's response is a sum of its parts, or None."""
+    final = final_adapter(model)
+    if method not in ("predict", "predict_proba") or final.overrides_prediction:
+        return None
+    if (link := final.link()) != "softmax":
+        return link
+    # Of two classes only one is explained, and its log-odds say all.
+    return "logit" if len(getattr(final.model, "classes_", ())) == 2 else link
 
 
 def predict(model: Any, method: str, X: Any) -> Any:

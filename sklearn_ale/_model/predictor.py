@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import warn
+from .._core.links import less_class_mean
 from .._core.moves import predict_edges
 from .._core.stats import Array
 from .._data.dataset import Dataset
@@ -17,11 +18,12 @@ from . import output
 from .batches import advising_on_memory, batches
 from .estimators import final_adapter
 from .moved_rows import EdgePredictions, Moves
-from .response import MARGIN, Response, log_odds_factor
+from .response import MARGIN, Response, margin_factor
 from .scratch import Scratch
 
 Edits = Mapping[int, Edit]  # by the position of a column in the table
-_PROBED_ROWS = 2000  # on which a margin must give the probabilities, digit for digit
+_PROBED_ROWS = 500  # on which a margin must give the probabilities, digit for digit
+_OF_PROBABILITIES = ("logit", "softmax")  # the links that margins may undo
 _PROBABILITY_SLACK = 1e-5  # for the rounding of a mean in float32
 
 
@@ -142,8 +144,9 @@ def make_predictor(
     """Return a predictor, whose outputs are learnt from the unedited rows."""
     n_rows = caller.data.n_rows
     rows = np.arange(n_rows)
-    if link == "logit" and n_rows > 2 * _PROBED_ROWS and _has_margin(caller, method):
-        # If a part of the rows shows the margin to be the log-odds, it alone is needed.
+    may_use_margin = link in _OF_PROBABILITIES and _has_margin(caller, method)
+    if may_use_margin and n_rows > 2 * _PROBED_ROWS:
+        # If a part of the rows shows the margin to be the response, it alone is needed.
         response, _ = _respond(
             caller, method, link, positive_class, rows[:: n_rows // _PROBED_ROWS]
         )
@@ -164,16 +167,18 @@ def _respond(
 ) -> tuple[Response, output.RawOutput]:
     """Return the ``Response`` that some rows show, and their raw output for it.
 
-    That output is the margin's if the log-odds are to be read off the margin.
+    That output is the margin's if the response is to be read off the margin.
     """
     raw = caller(method, rows, {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
     if note := output.labels_note(caller.model, method, raw):
         warn(note)
     response = Response(method, link, outputs, len(raw.values), raw.eps)
-    if link == "logit":
-        return response, _prepare_log_odds(caller, response, raw, rows)
-    if method == "predict_proba":  # the logit refuses such values itself
+    if link == "softmax":
+        _check_classes(response, raw)
+    if link in _OF_PROBABILITIES:
+        return response, _prepare_link(caller, response, raw, rows)
+    if method == "predict_proba":  # those links refuse such values themselves
         _check_probabilities(raw)
     return response, raw
 
@@ -196,22 +201,38 @@ def _check_probabilities(raw: output.RawOutput) -> None:
         )
 
 
-def _prepare_log_odds(
+def _check_classes(response: Response, raw: output.RawOutput) -> None:
+    """Raise unless every output is explained, and they are one row's probabilities."""
+    n_explained, totals = len(response.outputs.columns), raw.values.sum(axis=0)
+    if n_explained < max(response.width, 2) or (np.abs(totals - 1) > 0.01).any():
+        raise output.BadPredictions(
+            "link='softmax' needs the probabilities of three or more classes, which "
+            "add up to 1. For two classes or separate labels, use link='logit'."
+        )
+
+
+def _prepare_link(
     caller: BatchCaller, response: Response, raw: output.RawOutput, rows: Array
 ) -> output.RawOutput:
-    """Set how ``response`` gets its log-odds; return the raw output that it then takes.
+    """Set how ``response`` gets onto its scale; return the raw output that it takes.
 
-    It takes the model's margin if that is a multiple of the log-odds. Otherwise it
-    takes the probabilities ``raw``, and its bounds for clipping are set from them.
+    It takes the model's margins if they are a multiple of the log-odds or the class
+    scores. Otherwise it takes the probabilities ``raw``, and its bounds for clipping
+    are set from them.
     """
-    outputs = response.outputs
-    is_multiclass = outputs.classes is not None and len(outputs.classes) > 2
-    if not is_multiclass and _has_margin(caller, response.method):
+    link, columns = response.link, response.outputs.columns
+    assert link is not None
+    if _has_margin(caller, response.method):
         margin = caller(MARGIN, rows, {})
-        response.margin_factor = log_odds_factor(
-            margin.values, raw.values[outputs.columns], raw.eps
-        )
-        if response.margin_factor is not None:
+        # Two classes may have a margin each too. The log-odds are their difference.
+        is_each = len(margin.values) == response.width
+        is_centred = is_each and (link == "softmax" or len(columns) < response.width)
+        scores = margin.values
+        if is_centred:
+            scores = less_class_mean(scores)[columns]
+        factor = margin_factor(scores, raw.values[columns], link, raw.eps)
+        if factor is not None:
+            response.margin_factor, response.centres_margins = factor, is_centred
             return margin
     response.calibrate(raw)
     return raw

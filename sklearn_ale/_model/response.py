@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from .._core.links import apply_link, invert_link, less_class_mean
 from .._core.stats import Array
 from .output import BadPredictions, Outputs, RawOutput
 
@@ -28,12 +29,13 @@ class Response:
     width: int
     eps: float
     limits: tuple[float, float] = (-_COARSE, _COARSE)  # of the log-odds
-    margin_factor: float | None = None  # set if the log-odds are read off the margin
+    margin_factor: float | None = None  # set if the response is read off the margins
+    centres_margins: bool = False  # whether those are a softmax's, one for each class
     clipped: bool = False
 
     @property
     def called_method(self) -> str:
-        """The method to call: ``method``, or the margin if that gives the log-odds."""
+        """The method to call: ``method``, or the margin if that is the response."""
         return self.method if self.margin_factor is None else MARGIN
 
     @property
@@ -57,8 +59,9 @@ class Response:
                 f"The model returned {len(values)} outputs for some rows and "
                 f"{self.width} for others. Their number must not depend on the rows."
             )
-        if len(self.outputs.columns) < len(values):
-            values = values[self.outputs.columns]
+        needs_every_class = self.centres_margins or self.link == "softmax"
+        if not needs_every_class:
+            values = self._explained(values)
         if not np.isfinite(values).all():
             n_bad = np.count_nonzero(~np.isfinite(values).all(axis=0))
             raise BadPredictions(
@@ -66,14 +69,27 @@ class Response:
                 "infinity). The model must give a number for every row, including rows "
                 "whose values are recombined."
             )
-        if self.margin_factor is not None:
-            return self.margin_factor * values
-        return self.apply_link(values)
+        if self.margin_factor is None:
+            values = self.apply_link(values)
+        else:
+            margins = less_class_mean(values) if self.centres_margins else values
+            values = self.margin_factor * margins
+        return self._explained(values) if needs_every_class else values
+
+    def _explained(self, values: Array) -> Array:
+        """Return those of the model's outputs that are explained."""
+        columns = self.outputs.columns
+        return values[columns] if len(columns) < len(values) else values
 
     def apply_link(self, values: Array) -> Array:
-        """Return predictions or probabilities on the scale of the link."""
+        """Return predictions or probabilities on the scale of the link.
+
+        The softmax needs the probabilities of all classes.
+        """
         if self.link is None:
             return values
+        if self.link == "softmax":
+            return less_class_mean(self._log_probabilities(values))
         return _log(values) if self.link == "log" else self._logit(values)
 
     def calibrate(self, raw: RawOutput) -> None:
@@ -98,6 +114,8 @@ class Response:
         if self.link is not None and self.margin_factor is None:
             # A probability near 1 has few digits left for its log-odds.
             size += 1 + (np.exp(np.minimum(values, 40)) if self.link == "logit" else 0)
+        elif self.centres_margins:  # the other classes' margins are rounded too
+            size += 1
         # Half floats are summed in float32, so their errors pile up less. And 16 steps
         # of bfloat16 would hide a quarter of the response.
         n_steps = 2 if self.is_half else 16
@@ -115,16 +133,27 @@ class Response:
 
     def _logit(self, values: Array) -> Array:
         """Return the log-odds within ``limits``, and note if any were clipped."""
-        slack = 4 * self.eps  # an average of probabilities can round past 1
-        if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
-            raise BadPredictions(
-                f"link='logit' needs probabilities, but {n_bad} values of "
-                f"{self.method} lie outside [0, 1]. Use link=None."
-            )
-        odds = logit(np.clip(values, 0, 1))
+        odds = logit(self._as_probabilities(values))
         if odds.min() < self.limits[0] or odds.max() > self.limits[1]:
             self.clipped = True
         return np.clip(odds, *self.limits)
+
+    def _log_probabilities(self, values: Array) -> Array:
+        """Return logarithms down to the lower limit, and note if any were clipped."""
+        values, least = self._as_probabilities(values), expit(self.limits[0])
+        if values.min() < least * (1 - 1e-9):  # the limit is a rounded probability
+            self.clipped = True
+        return np.log(np.maximum(values, least))
+
+    def _as_probabilities(self, values: Array) -> Array:
+        """Return values within 0 to 1, or raise if more than rounding takes any out."""
+        slack = 4 * self.eps  # an average of probabilities can round past 1
+        if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
+            raise BadPredictions(
+                f"link={self.link!r} needs probabilities, but {n_bad} values of "
+                f"{self.method} lie outside [0, 1]. Use link=None."
+            )
+        return np.clip(values, 0, 1)
 
 
 def _log(values: Array) -> Array:
@@ -137,21 +166,23 @@ def _log(values: Array) -> Array:
     return np.log(values)
 
 
-def log_odds_factor(margin: Array, probabilities: Array, eps: float) -> float | None:
-    """Return the factor by which the margin gives the log-odds, or None if none does.
+def margin_factor(
+    margins: Array, probabilities: Array, link: str, eps: float
+) -> float | None:
+    """Return the factor that takes margins to a link's scale; None if none does.
 
-    It is 1 for most models, and 2 under an exponential loss. Both arrays have shape
-    (n_outputs, n_rows), and ``eps`` is their precision.
+    It is 1 for most models, 2 under an exponential loss, and negative for the first of
+    two classes. Both arrays have shape (n_outputs, n_rows), and ``eps`` is their
+    precision. The link is "logit" or, for centred margins, "softmax".
     """
-    if margin.shape != probabilities.shape:
+    if margins.shape != probabilities.shape:
         return None
-    clear = (np.abs(probabilities - 0.5) < 0.49) & (np.abs(margin) > 1e-3)
-    fitted = (
-        [np.median(logit(probabilities[clear]) / margin[clear])] if clear.any() else []
-    )
-    for factor in (1.0, 2.0, *fitted):
-        if np.allclose(
-            expit(factor * margin), probabilities, rtol=1e3 * eps, atol=4 * eps
-        ):
+    is_clear = (probabilities > 1e-6) & (probabilities < 1 - 1e-6)
+    linked = apply_link(np.where(is_clear, probabilities, 0.0), link)
+    usable = np.isfinite(linked) & (np.abs(margins) > 1e-3)
+    fitted = [np.median(linked[usable] / margins[usable])] if usable.any() else []
+    for factor in (1.0, -1.0, 2.0, -2.0, *fitted):
+        expected = invert_link(factor * margins, link)
+        if np.allclose(expected, probabilities, rtol=1e3 * eps, atol=4 * eps):
             return float(factor)
     return None

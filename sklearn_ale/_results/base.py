@@ -49,7 +49,8 @@ class OnScale(Stored, Printed):
     def _bare_scale(self) -> str:
         """The scale without a word on any offset, by which results are compared."""
         response = self._response_name or _RESPONSES[self.response_method]
-        return {None: response, "logit": "log-odds"}.get(self.link, f"log {response}")
+        scales = {None: response, "logit": "log-odds", "softmax": "class score"}
+        return scales.get(self.link, f"log {response}")
 
     @property
     def _subject(self) -> str:

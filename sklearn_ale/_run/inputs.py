@@ -179,7 +179,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
         model=estimators.at_zero_offset(model),
         data=data,
         response_method=response_method,
-        link=estimators.resolve_link(model, common.link, response_method),
+        link=estimators.resolve_link([model], common.link, response_method),
         n_jobs=common.n_jobs,
         verbose=common.verbose,
         seed=draw_seed(common.random_state),

@@ -52,7 +52,7 @@ def at_rows(model: TreeModel, engine: Engine, sets: Sequence[Features]) -> list[
     weights = model.table.data.weights
     level = mean(model.baseline, weights)[:, None]
     if model.is_sum:
-        found = engine.dependence(sets)
+        found = list(map(model.from_sums, engine.dependence(sets)))
         for values in found:
             values += level
         return found
@@ -73,7 +73,8 @@ def with_complements(
     leaves, each set must be one feature.
     """
     if model.is_sum:
-        both = zip(at_rows(model, engine, sets), engine.complements(sets), strict=True)
+        rest = map(model.from_sums, engine.complements(sets))
+        both = zip(at_rows(model, engine, sets), rest, strict=True)
         return [np.stack([own, model.baseline + changes]) for own, changes in both]
     weights, n_rows = model.table.data.weights, model.table.data.n_rows
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()

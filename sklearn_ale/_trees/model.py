@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.links import less_class_mean
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.table import Edit
@@ -148,7 +149,8 @@ class TreeModel:
     """The trees as a source of one response.
 
     A *margin* is the raw score that the leaves add up to, before any link. Where the
-    response is itself a sum of leaves, its outputs take the margins' place.
+    response is itself a sum of leaves, its outputs take the margins' place, and
+    whatever an engine adds up goes through ``from_sums``.
 
     ``margins``, ``at_rows`` and ``check`` exist only after ``check_rows``.
     """
@@ -165,6 +167,8 @@ class TreeModel:
         self.data, self.baseline = predictor.data, predictor.baseline
         self.from_margins = MarginResponse(parsed, response)
         self.is_sum = self.from_margins.is_sum
+        # Folded into the leaves, the centring would make every tree add to every class.
+        self._centres_sums = response.centres_margins and len(self.baseline) > 1
         self.is_checked = False
 
     @cached_property
@@ -225,8 +229,9 @@ class TreeModel:
         The first use ranks the trees and the table, and may raise ``Unreadable``.
         """
         parsed, response = self.parsed, self.from_margins
-        key = response.factor, *response.columns
-        if not self.is_sum or key == (1, *range(parsed.n_margins)):
+        key = response.factor, response.is_centred, *response.columns
+        is_whole = response.factor == 1 and len(response.columns) == parsed.n_margins
+        if not self.is_sum or is_whole:
             key = ()
         if key not in self.shared.ranked:
             ensemble = guarded(_rank_ensemble, parsed, response if key else None)
@@ -284,14 +289,22 @@ class TreeModel:
         expected = check.predictor.predict(donors[0], edits)
         check.compare(respond(margins), expected, "recombined rows")
 
+    def from_sums(self, sums: Array) -> Array:
+        """Return the outputs' share (outputs × …) of sums of leaves (margins × …).
+
+        It is for a response that is a sum, and is linear. So it suits changes and means
+        of the margins too. Unless it gives all class scores, that is ``sums`` itself.
+        """
+        return less_class_mean(sums) if self._centres_sums else sums
+
     def respond(self, margins: Array) -> Array:
         """Return the response (outputs × …) of some margins (margins × …).
 
-        If the response is a sum of leaves, that is ``margins`` itself, not a copy.
+        If the response is a sum of leaves, that may be ``margins`` itself, not a copy.
         Otherwise votes within rounding of 0 count as 0.
         """
         if self.is_sum:
-            return margins
+            return self.from_sums(margins)
         if self._negligible:  # a vote of zero must stay zero, for its logarithm
             margins = np.where(np.abs(margins) < self._negligible, 0.0, margins)
         return self.from_margins(margins)
@@ -315,7 +328,7 @@ class TreeModel:
         be overwritten. A change of 0 gives a gain of exactly 0.
         """
         if self.is_sum:
-            return changes
+            return self.from_sums(changes)
         changes += self.margins[:, None, rows]
         response = self.respond(changes)
         response -= self.at_rows[:, None, rows]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.links import less_class_mean
 from .._core.stats import Array
 from .._libraries import adapt, read_trees, unwrap
 from .._libraries.parsed import (
@@ -55,9 +56,13 @@ class MarginResponse:
         self.n_margins, self.columns = parsed.n_margins, response.outputs.columns
         self.margin_map = parsed.responses[response.method, None]
         self.response = None if response.link is None else response
+        self.is_centred = response.centres_margins
         # A link cancels the inverse link only where the response is not clipped.
-        is_clipped = response.link == "logit" and response.margin_factor is None
-        if not is_clipped and (response.method, response.link) in parsed.responses:
+        is_clipped = response.link != "log" and response.margin_factor is None
+        if self.is_centred:
+            assert response.margin_factor is not None
+            self.margin_map, self.response = MarginMap(response.margin_factor), None
+        elif not is_clipped and (response.method, response.link) in parsed.responses:
             self.margin_map = parsed.responses[response.method, response.link]
             self.response = None
         if self.n_margins == 1 and response.width == 2:
@@ -105,13 +110,19 @@ class MarginResponse:
     def weights(self) -> Array:
         """The matrix, margins × outputs, that gives a response that is a sum.
 
-        It has ``factor`` at each explained output's margin, and 0 elsewhere.
+        It has ``factor`` at each explained output's margin, and 0 elsewhere. If the
+        margins are centred, their mean is taken off as well.
         """
-        return self.factor * np.eye(self.n_margins)[:, self.columns]
+        shared = self.is_centred / self.n_margins
+        return self.factor * (np.eye(self.n_margins) - shared)[:, self.columns]
 
     def __call__(self, margins: Array) -> Array:
         """Return the response (outputs × …) of some margins (margins × …)."""
         values = self.margin_map(margins)
+        if self.is_centred:
+            return less_class_mean(values)[self.columns]
+        if self.response is not None and self.response.link == "softmax":
+            return self.response.apply_link(values)[self.columns]
         if len(self.columns) < self.n_margins:
             values = values[self.columns]
         return values if self.response is None else self.response.apply_link(values)

@@ -279,7 +279,7 @@ def test_links(explain):
     model = LogisticRegression().fit(X, np.arange(40) % 3)
     assert_same(
         explain(lambda X: logit(model.predict_proba(X)), X),
-        explain(model, X, link="auto"),
+        explain(model, X, link="logit"),
     )
     assert_same(
         explain(lambda X: np.log(X[:, 1]), X), explain(lambda X: X[:, 1], X, link="log")
