@@ -199,19 +199,21 @@ def test_shuffled_rows_with_copies_give_the_same_numbers(name, weighted):
     assert_same_frames(call.read(call.run(shuffled(s))), call.read(call.run(s)))
 
 
-def test_copies_that_only_the_model_tells_apart_are_no_matter_of_position():
+@pytest.mark.parametrize(("term", "cap"), [("a", 5), (("a", "c"), None)])
+def test_copies_that_only_the_model_tells_apart_are_no_matter_of_position(term, cap):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"a": rng.integers(4, size=200)}, index=rng.integers(1, 4, 200))
+    X["c"] = rng.integers(5, size=200)
     X["b"] = pd.Series(rng.choice(np.array(["u", None, np.nan]), 200), X.index, object)
 
     def model(X):
-        return X["a"] * X.index * [1 + (cell is None) for cell in X["b"]]
+        return X["a"] * X["c"] * X.index * [1 + (cell is None) for cell in X["b"]]
 
     one, other = (
-        sa.accumulated_local_effects(model, rows, "a", max_samples_per_bin=5)["a"]
+        sa.accumulated_local_effects(model, rows, [term], max_samples_per_bin=cap)[term]
         for rows in (X, X.sample(frac=1, random_state=0))
     )
-    assert_allclose(one.values, other.values)
+    assert_allclose(one.values, other.values, atol=1e-9)
 
 
 def test_a_learner_that_reads_the_index_is_refitted_alike_in_any_order():

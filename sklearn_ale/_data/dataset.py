@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.dependence import count_distinct
 from .._core.levels import Profile, numeric_profile
-from .._core.stats import Array, Weights, pick, totals
+from .._core.stats import Array, Weights, pick, scramble, totals
 from .._params import CommonParams
 from .._view_types import View
 from .column import UNDEFINED, Column
@@ -228,25 +228,38 @@ class Dataset:
         return content_keys(self.source)
 
     @cached_property
+    def copy_keys(self) -> Array:
+        """A key for each row, from what a model may read but ``content_keys`` omit.
+
+        That is the kind of each missing or look-alike cell, and the row's index label.
+        """
+        marks: list[Array | None] = []
+        if not self.source.is_sparse:
+            for column in map(self.column, range(len(self.schema.features))):
+                marks += [column.absence, column.variants]
+        if self.source.keeps_index:
+            marks.append(label_keys(self.source))
+        keys = np.zeros(self.n_rows, dtype=np.uint64)
+        for mark in marks:
+            if mark is not None:
+                keys = scramble(keys + mark.astype(np.uint64))
+        return keys
+
+    @cached_property
     def content_order(self) -> Array:
         """The rows' positions in an order that follows their contents: (n_rows,)."""
         return self.order_by_content()
 
-    def order_by_content(self, beside: Sequence[Array] = ()) -> Array:
+    def order_by_content(self, beside: Iterable[Array] = ()) -> Array:
         """Return the rows' positions, sorted by their ``content_keys``: (n_rows,).
 
-        Copies of a row are sorted by all else that could tell them apart: weights, the
-        keys or numbers in ``beside`` (each (n_rows,)), markers of missing values, and
-        labels that the model reads. Rows that tie in all of that are interchangeable.
+        Copies of a row are sorted by all else that could tell them apart: their
+        weights, the keys or numbers in ``beside`` (each (n_rows,)), and their
+        ``copy_keys``. Rows that tie in all of that are interchangeable.
         """
         if count_distinct(self.content_keys) == self.n_rows:
             return np.argsort(self.content_keys)
-        keys = [self.content_keys, self.weights, *beside]
-        if not self.source.is_sparse:
-            for column in map(self.column, range(len(self.schema.features))):
-                keys += [column.absence, column.variants]
-        if self.source.keeps_index:
-            keys.append(label_keys(self.source))
+        keys = [self.content_keys, self.weights, *beside, self.copy_keys]
         return np.lexsort([key for key in reversed(keys) if key is not None])
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:

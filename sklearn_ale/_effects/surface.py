@@ -167,9 +167,10 @@ def _distinct_rows(data: Dataset, features: Sequence[int], positions: Array) -> 
     columns = [p for f in features for p in data.schema.features[f].positions]
     keys = content_keys(data.source, columns)[positions]
     # The other columns are read only if the pair's own do not tell the rows apart.
-    if (n_told := count_distinct(keys)) < len(keys):
+    if count_distinct(keys) < len(keys):
         whole = data.content_keys[positions]
-        keys = keys if count_distinct(whole) == n_told else whole
+        # Of the keys that tell most rows apart, those that take in least.
+        keys = max(keys, whole, whole + data.copy_keys[positions], key=count_distinct)
     _, among, copies = np.unique(keys, return_index=True, return_inverse=True)
     weights = totals(copies, len(among), pick(data.weights, positions))
     return _Rows(among, positions[among], weights)
