@@ -19,14 +19,14 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class CellReader:
-    """Reads plain features as floats, at the rows of positive weight alone.
+    """Reads plain features as floats, at some ``rows`` alone, or at all of them.
 
     A level is its code, and a missing value is NaN. Which rows are "a few" depends on
     their order, so they serve only to rule out what all rows would rule out too.
     """
 
-    def __init__(self, data: Dataset) -> None:
-        self.data, self._counted = data, data.counted_rows
+    def __init__(self, data: Dataset, rows: Array | None) -> None:
+        self.data, self._counted = data, rows
         self.n_rows = data.n_rows if self._counted is None else len(self._counted)
         self._positions = np.array([f.positions[0] for f in data.schema.features])
         self._is_numbers = data.source.numbers is not None or data.source.is_sparse
@@ -87,7 +87,7 @@ class CellReader:
 def _as_floats(column: Column, rows: Array | slice) -> Array:
     """Return a column's numbers or codes at some rows. Levels that are numbers stay."""
     values = column.values[rows]
-    if column.levels is not None and column.levels.dtype.kind in "iuf":
+    if column.levels is not None and column.levels.dtype.kind in "biuf":
         values = column.levels[values] if len(column.levels) else values
     floats = values.astype(float)
     if column.absence is not None:

@@ -121,31 +121,32 @@ class Lead:
             return
         n_rows = len(follower)
         log_orders = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
-        has_lead = ~np.isnan(self.values)
-        x, y = self.values[has_lead], values[has_lead]
-        # The rows without a lead may hold any one of the follower's values.
-        log_ways = 0 if has_lead.all() else np.log(len(counts))
-        if _is_monotone(y) and not self._only_numbers_rows(len(counts)):
-            n_ways = 4 if np.isnan(y).any() else 2
-            yield "formula", log_ways + np.log(n_ways) - log_orders
-        elif not self.has_levels and (degree := _degree(x, y)):
-            yield "formula", log_ways + (degree + 1) * np.log(len(counts)) - log_orders
-        if (self.has_levels or len(x) <= MAX_NUMERIC_LEVELS) and (
+        if not self.has_levels and (
+            log_ways := self._log_formulas(values, len(counts))
+        ):
+            yield "formula", log_ways - log_orders
+        if (self.has_levels or len(self.values) <= MAX_NUMERIC_LEVELS) and (
             n_rows >= _MIN_ROWS_A_LEVEL * len(self.values)
         ):
             yield "levels", self._log_level_ways(counts) - log_orders
 
-    def _only_numbers_rows(self, n_follower_values: int) -> bool:
-        """Tell whether this is an identifier, and the follower a column of few values.
+    def _log_formulas(self, values: Array, n_distinct: int) -> float:
+        """Bound the log of the ways to order a follower as it is: 0 if by no formula.
 
-        In a table that is sorted by its year, the row's number determines the year.
+        ``values`` has the follower's value at each of this column's.
         """
-        is_identifier = len(self.values) == len(self.order) and (
-            self.has_levels or (np.diff(self.values) == 1).all()
-        )
-        return bool(
-            is_identifier and (self.has_levels or n_follower_values < len(self.values))
-        )
+        has_lead = ~np.isnan(self.values)
+        x, y = self.values[has_lead], values[has_lead]
+        # The rows without a lead may hold any one of the follower's values.
+        log_ways = 0.0 if has_lead.all() else np.log(n_distinct)
+        if _is_monotone(y):
+            # In a table sorted by its year, the rows' numbers determine the year.
+            if n_distinct < len(x) == len(self.order) and np.median(np.diff(x)) == 1:
+                return 0.0
+            return float(log_ways + np.log(4 if np.isnan(y).any() else 2))
+        if degree := _degree(x, y):
+            return float(log_ways + (degree + 1) * np.log(n_distinct))
+        return 0.0
 
     def _log_level_ways(self, counts: Array) -> float:
         """Bound the log of the ways to give whole levels to values of these counts.

@@ -277,9 +277,12 @@ def _check_functions(named: ViewColumns) -> None:
 
 
 def rounding_of(column: Column) -> float:
-    """Return the relative precision of a column's dtype; 0 if that is exact."""
+    """Return the relative precision of a column's values; 0 if they are exact.
+
+    A formula may lose some digits of float64, as the sine of a large angle does.
+    """
     dtype = column.values.dtype
-    return float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+    return max(float(np.finfo(dtype).eps), 1e-11) if dtype.kind == "f" else 0.0
 
 
 def is_same(values: Array, others: Array, rounding: float) -> Array:

@@ -6,13 +6,14 @@ nearly all pairs of columns at once, and only what is left is checked on all row
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.stats import Array
-from .._view_types import OneHot, Related, SinCos, View
+from .._view_types import OneHot, Related, SinCos, View, columns_of
 from .cell_reader import FEW_ROWS, MAX_CHANCE, CellReader
 from .column import Column
 from .dataset import Dataset
@@ -26,7 +27,8 @@ _MIN_SINE_RANGE = 0.5  # a column of signs is on the circle with any column near
 _MORE_ROWS = 2048
 _RARE_ROWS = 8  # that are added to those for a column that hardly varies in them
 _MAX_SPARSE = 500  # the fullest columns of a sparse table, which are read densely
-_FEW_LEVELS = 31
+_FEW_LEVELS = 31  # a lead of more is a key
+_MIN_COPIED = 0.25  # of the distinct rows; in a bootstrap sample it is 0.42
 
 
 class Group(NamedTuple):
@@ -54,9 +56,47 @@ def find_structure(
             for i, f in enumerate(features)
         ]
     )
-    cells = CellReader(data)
+    views = _find(CellReader(data, data.counted_rows), free, named)
+    if views and (rows := _without_copies(data, free, views)) is not None:
+        return _find(CellReader(data, rows), free, named)
+    return views
+
+
+def _without_copies(data: Dataset, features: Array, views: list[View]) -> Array | None:
+    """Return one row of each kind if some are copies of others; else ``None``.
+
+    Copies, as in a bootstrap sample, are no further evidence. Rows of levels repeat of
+    themselves. So equal rows count as copies only if many rows have one, and a column
+    of fractions, which ``views`` derive from no other, tells apart all that differ.
+    """
+    cells = CellReader(data, data.counted_rows)
+    features = _split_off_rare(cells, features)[0]
+    few = cells.at(features, cells.spread_rows(_MORE_ROWS))
+    derived = {c for v in views for c in columns_of(v)[isinstance(v, Related) :]}
+    fractions = [
+        feature
+        for feature in features[(np.abs(np.modf(few)[0]) > 0).any(axis=1)].tolist()
+        if data.schema.features[feature].key not in derived
+    ]
+    rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
+    n_values = 0
+    for feature in fractions:
+        n_values = max(n_values, len(np.unique(cells.whole(feature))))
+        if n_values == len(rows):
+            return None
+    if not fractions:
+        return None
+    keys = data.fingerprints(features.tolist())[rows]
+    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    are_copies = len(firsts) == n_values and np.mean(counts > 1) >= _MIN_COPIED
+    return rows[firsts] if are_copies else None
+
+
+def _find(cells: CellReader, free: Array, named: Sequence[int]) -> list[View]:
+    """Return the structure of the ``free`` features, in the rows that are read."""
     if len(free) < 2 or cells.n_rows < 2:
         return []
+    data, features = cells.data, cells.data.schema.features
     names = {*data.schema.names, *(feature.name for feature in features)}
     dense, rare = _split_off_rare(cells, free)
     few = cells.at(dense, cells.spread_rows(FEW_ROWS))
@@ -72,11 +112,16 @@ def find_structure(
         for alike in _stored_alike(cells, rare[_ungrouped(rare, groups)]):
             searches.append(_Search(cells, alike, [], None))
         families = [family for s in searches for family in s.families(named)]
-    absorbed = {feature for _, followers in families for feature in followers}
-    return [group.view for group in groups if group.features[0] not in absorbed] + [
-        Related(features[lead].key, [features[f].key for f in others], scale="exact")
-        for lead, others in sorted(families)
-    ]
+    exact, absorbed = [], set()
+    for lead, followers in sorted(families):
+        keys = [features[follower].key for follower in followers]
+        view = Related(features[lead].key, keys, scale="exact")
+        # Fitting sees digits that the search does not, such as nanoseconds.
+        with suppress(ValueError):
+            data.with_views([view])
+            exact.append(view)
+            absorbed.update(followers)
+    return [group.view for group in groups if group.features[0] not in absorbed] + exact
 
 
 def _ungrouped(features: Array, groups: list[Group]) -> Array:

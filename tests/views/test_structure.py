@@ -198,3 +198,23 @@ def test_rows_of_zero_weight_are_ignored(rng):
         lambda X: X @ np.arange(5), X, views=views, sample_weight=weights
     )
     assert effects.r2 > 0.99
+
+
+def test_copies_of_rows_are_no_evidence(rng):
+    x = rng.normal(size=12)
+    X = np.column_stack([x, x == x.max(), np.exp(x)])
+    assert structure(X) == structure(np.repeat(X, 30, axis=0)) == [exact(0, 2)]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_sine_of_a_long_count_follows_the_hour(first):
+    count = np.arange(100_000, 100_500)
+    turn = 2 * np.pi * count / 24
+    X = np.column_stack([(count - first) % 24 + first, np.sin(turn), np.cos(turn)])
+    assert structure(X) == [exact(0, 1, 2)]
+
+
+def test_digits_beyond_a_float_are_not_lost(rng):
+    level = rng.integers(5, size=100)
+    X = np.column_stack([level, 2**60 + 2**20 * level + rng.integers(2, size=100)])
+    assert structure(X) == []
