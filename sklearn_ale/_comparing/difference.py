@@ -85,5 +85,7 @@ def _subtract(old: Effect, new: Effect) -> Effect:
         without_comparisons(new),
         **fields,
         rounding=rounding,
+        _rests=(),
+        _joint_rests=(),
         method=new.method if new.method == old.method else "brute",
     )

@@ -24,6 +24,7 @@ from .doubts import ResponseSpread, doubt
 from .local import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
+from .rests import with_joint_rests
 from .term import TermEffect, term_effect
 from .view_choice import read_viewed_inputs
 
@@ -178,7 +179,10 @@ def assemble_effects(
     run.warnings += cancelling_warnings(data, effects, spread.deviation, row_effect)
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(
-        _terms={term.key: c.effect for term, c in zip(terms, computed, strict=True)},
+        _terms={
+            t.key: with_joint_rests(t, c.effect, effects, row_effect, run.predictor)
+            for t, c in zip(terms, computed, strict=True)
+        },
         _layout=data.schema.layout,
         _features={
             t.key: tuple(data.schema.features[f] for f in t.features) for t in terms

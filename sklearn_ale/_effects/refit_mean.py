@@ -11,6 +11,7 @@ from .._checks import warn
 from .._core import refits as spread_of
 from .._core.scores import surrogate_r2
 from .._core.stats import Array, mean, variance
+from .._results.derived import pooled_rests
 from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm
@@ -135,6 +136,7 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
     effect = replace(
         first,
         **averages,
+        **pooled_rests(refits),
         values=values.mean(axis=0),
         std_error=std_error,
         refit_values=values,

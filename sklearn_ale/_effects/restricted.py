@@ -10,6 +10,7 @@ from .._core.stats import Array, pick
 from .._model.predictor import Predictor
 from .._results.effect import Effect
 from .local import MovedTerm
+from .rests import rests_of
 from .term import TermEffect, curve_fields, row_fields, values_at_rows
 
 
@@ -66,6 +67,7 @@ def restrict(
         grid_shares=grid_weights[kept] / grid_weights.sum(),
         n_samples=len(used),
     )
+    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor, rows))
     return TermEffect(effect, at_rows)
 
 

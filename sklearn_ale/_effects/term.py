@@ -3,6 +3,7 @@
 ``restricted.py`` builds a curve on some of the rows from the same public pieces.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from .against_references import many_level_fields
 from .binned import BinnedTerm
 from .comparisons import comparison_fields
 from .local import MovedTerm
+from .rests import rests_of
 from .surface import pair_fields
 
 Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
@@ -66,6 +68,7 @@ def term_effect(
         rounding=predictor.typical_rounding,
         method="brute" if predictions is None else predictions.method,
     )
+    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor))
     return TermEffect(effect, at_rows if keep_rows else None)
 
 

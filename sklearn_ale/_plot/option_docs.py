@@ -72,11 +72,13 @@ order : {{"auto", "given", "importance"}}, default="auto"
     the terms or give an array of Axes. An overlay follows the display that it
     is drawn on, and bars always come strongest first.
 {_SERIES}
-units : {{"effect", "ratio", "response"}}, default="effect"
-    ``"ratio"`` is the exponential of an effect on a log or log-odds scale, drawn
-    on a log axis. ``"response"`` adds the mean response back and undoes the link;
-    ``"marginal"`` and ``"observed"`` are then expected and actual. Importances
-    stay on the effect's scale.
+units : {{"auto", "effect", "ratio", "response"}}, default="auto"
+    ``"effect"`` is the centred effect, after any link. ``"ratio"`` is its
+    exponential on a log or log-odds scale, drawn on a log axis. ``"response"`` is
+    the :ref:`mean response <mean_response>`, such as a probability; ``"marginal"``
+    and ``"observed"`` are then expected and actual. ``"auto"`` is ``"response"``
+    under a link and for probabilities, but leaves a pair's bare interaction on the
+    effect's scale. Importances are always on that scale.
 confidence_level : float or None, default=0.95
     The level of the bands and error bars. They hold the model fixed, unless the
     effects come from :func:`refit_effects`. ``None`` hides them.

@@ -7,12 +7,13 @@ threads share.
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._plot.effects.ale_display import ALEDisplay
 from .._results.effect import Effect
 from .._results.effects import Effects
-from .words import is_probability, number, output_name, scale_name
+from .words import output_name, scale_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,29 +73,24 @@ def curves(
     if name and len(name) > _MAX_CHARACTERS:
         name = name[:_MAX_CHARACTERS] + "…"
     of = f"of {name}" if name else ""
-    if is_probability(first):
-        ax.set_ylabel(f"Change in probability\n{of} (points)", parse_math=False)
-    elif first.link is None:
-        text = f"Change in {scale_name(first)}\n{of}".strip()
-        ax.set_ylabel(text, parse_math=False)
-    else:
-        what = (
-            "odds" if first.link == "logit" else scale_name(first).removeprefix("log ")
-        )
-        ax.set_ylabel(f"Factor on the {what}\n{of}".strip(), parse_math=False)
+    as_response = all(effects._is_read_as_response for effects in members.values())
+    what = f"Change in {scale_name(first)}"
+    if as_response:
+        what = f"Mean {replace(first, link=None).scale}"
+    ax.set_ylabel(f"{what}\n{of}".strip(), parse_math=False)
     display = ALEDisplay(members)
     display._colors = tuple(style.color for style in styles)
     display.plot(
         features=[term],
         ax=ax,
         target=_target(first, output),
-        units="effect" if first.link is None else "ratio",
+        units="response" if as_response else "effect",
         labels=labels,
         legend=False,
         caption=False,
     )
-    if is_probability(first):
-        ax.yaxis.set_major_formatter(_signed_points)
+    if as_response and first._response_scale.is_probability:
+        ax.yaxis.set_major_formatter(_as_percent)
     return _as_picture(ax)
 
 
@@ -108,7 +104,7 @@ def surface(
         features=[term],
         ax=ax,
         target=_target(pairs, output),
-        units="effect" if pairs.link is None else "ratio",
+        units="ratio" if pairs.link in ("log", "logit") else "effect",
         labels=labels,
         legend=False,
         caption=False,
@@ -131,10 +127,11 @@ def _room_for_levels(effect: Effect) -> float:
     return _CHARACTER_INCHES * min(max(lengths), _MAX_CHARACTERS)
 
 
-def _signed_points(change: float, position: float) -> str:
-    """Return the tick label of a change in probability, in percentage points."""
-    points = round(100 * float(change), 9)  # ticks carry rounding errors
-    return "+" * (points > 0) + number(points, 3)
+def _as_percent(probability: float, position: float) -> str:
+    """Return the tick label of a probability, with the digits that the tick has."""
+    return (
+        f"{round(100 * float(probability), 9) + 0:.9g}%"  # ticks carry rounding errors
+    )
 
 
 def _target(effects: Effects, output: int) -> Any:

@@ -101,6 +101,7 @@ def mean_effect(
         n_samples=sum(effect.n_samples for effect in known),
         n_missing=n_missing,
         missing_count=sum(effect.missing_count for effect in effects),
+        **pooled_rests(known),
     )
     if any(effect.counts_with_missing is not None for effect in known):
         result = _with_mean_missing_parts(result, known)
@@ -108,6 +109,14 @@ def mean_effect(
         return result
     stated = (reference for reference in references if reference is not None)
     return _zero_at(result, next(stated) if share_reference else None)
+
+
+def pooled_rests(effects: Sequence[Effect]) -> dict[str, Any]:
+    """Return the ``_rests`` and ``_joint_rests`` of the mean of some effects."""
+    return {
+        name: tuple(part for effect in effects for part in getattr(effect, name))
+        for name in ("_rests", "_joint_rests")
+    }
 
 
 def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:

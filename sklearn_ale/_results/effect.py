@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from .._checks import check_level
 from .._core.axis import Axis, interpolate
+from .._core.mean_response import Rests
 from .._core.refits import largest_deviations
 from .._core.stats import Array
 from .._data.column import Column
@@ -182,6 +183,11 @@ class Effect(WithAxes, Stored):
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None
     _ice_heights: Array | None = None  # (n_rows, n_outputs): what centring took off
+    # Under a link, what turns the effect into the mean response: a summary of the rows,
+    # or one for each fold or refit. A pair has another for its sum with its main
+    # effects, if those were computed with it.
+    _rests: tuple[Rests, ...] = ()
+    _joint_rests: tuple[Rests, ...] = ()
 
     @property
     def name(self) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import warn
 from .._core.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
@@ -15,7 +14,7 @@ from .._params import Units
 from .base import Results
 from .effect import APLEYS_RULE, MISSING_PARTS, Effect, effect_at, is_by_apleys_rule
 from .tables import Columns, as_frame, stack
-from .units import EffectInUnits, ResponseScale, in_units, out_of_range_note
+from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 _BY_REFITS = ("importance_std", "p_value")
@@ -158,11 +157,12 @@ class Effects(Results[Effect]):
         Parameters
         ----------
         units : {"effect", "ratio", "response"}, default="effect"
-            ``"ratio"`` is the exponential of a log or log-odds effect: a rate ratio
-            or an odds ratio. ``"response"`` adds the mean response back and undoes
-            any link. The compared curves are then not centred: ``pd`` is the mean
-            response, ``marginal`` and ``observed`` are expected and actual, and ``ice``
-            is a row's own response.
+            ``"effect"`` is on the result's ``scale``, after any link. ``"ratio"`` is
+            the exponential of a log or log-odds effect: a rate ratio or an odds ratio.
+            ``"response"`` is the :ref:`mean response <mean_response>` that displays
+            draw. The compared curves are then not centred: ``pd`` is the mean with the
+            feature set, ``marginal`` and ``observed`` are expected and actual, and
+            ``ice`` is a row's own response.
         confidence_level : float or None, default=0.95
             The level of the band. ``None`` leaves it out.
         simultaneous : bool, default=False
@@ -189,8 +189,15 @@ class Effects(Results[Effect]):
 
     @property
     def _response_scale(self) -> ResponseScale:
-        is_probability = self.response_method == "predict_proba"
+        is_probability = replace(self, link=None)._bare_scale == "probability"
         return ResponseScale(self.link, is_probability, self.mean_prediction)
+
+    @property
+    def _is_read_as_response(self) -> bool:
+        """Whether its curves are drawn as the mean response, unless asked otherwise."""
+        scale = self._response_scale
+        is_wanted = scale.link is not None or scale.is_probability
+        return is_wanted and has_mean_response(self.values(), scale)
 
     def _title(self) -> str:
         if not self:
@@ -288,8 +295,6 @@ class Effects(Results[Effect]):
                     **{name: values[i].ravel() for name, values in arrays.items()},
                 }
                 parts += [part | row for row in _ice_columns(effect, shown, i)]
-        if note := out_of_range_note(self.values(), scale, units):
-            warn(note)
         compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
         names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]
         names += ["missing_effect", *compared, "grid_counts"]

@@ -52,7 +52,8 @@ def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
         for name, more in zip(MISSING_PARTS, added, strict=True)
         if (part := getattr(pair, name)) is not None
     }
-    return _with_values(replace(pair, **parts), total, [pair, *mains])
+    joint = replace(pair, **parts, _rests=pair._joint_rests)
+    return _with_values(joint, total, [pair, *mains])
 
 
 def slice_pair(
@@ -69,6 +70,7 @@ def slice_pair(
         missing_effect=None,
         refit_missing_effects=None,
         reference=None,
+        _rests=pair._joint_rests if add_second else (),
     )
     grid, slices = bare.grid_values[0], []
     for i in range(len(values)):

@@ -1,6 +1,6 @@
 """An effect, with its bands and comparisons, in the units that a reader asks for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple, get_args
 
@@ -10,13 +10,14 @@ from scipy.special import ndtri
 from .._checks import check_choice, check_level, warn
 from .._core import refits
 from .._core.links import apply_link, invert_link
+from .._core.mean_response import MeanRow, mean_response
 from .._core.stats import Array, ratio
 from .._params import Units
 from .effect import Effect, band_factors
 
 Band = tuple[Array, Array]  # its low and high ends
 
-_SLACK = 1e-6  # by which rounding may take a probability past 0 or 1
+_STEP = 1e-4  # on a link's scale, over which the slope of the mean response is taken
 
 
 class ResponseScale(NamedTuple):
@@ -31,7 +32,7 @@ class EffectInUnits(NamedTuple):
     """An effect's arrays in one unit. Each has its shape in ``Effect``."""
 
     values: Array
-    neutral: Array  # (n_outputs,): where a value of 0 lies in these units
+    neutral: Array  # (n_outputs,): the height at the reference, or else the rows' mean
     std_error: Array | None
     band: Band | None
     missing_effect: Array | None
@@ -49,6 +50,20 @@ def check_units(units: Units, link: str | None) -> None:
             "units='ratio' needs effects on a log scale. Compute them with link='log' "
             "for rate ratios, or link='logit' for odds ratios."
         )
+    if units == "ratio" and link == "softmax":
+        raise ValueError(
+            "units='ratio' does not suit class scores, which have a meaning only "
+            "beside each other. Use units='response', or compute the effects with "
+            "link='logit' for the odds ratios of each class against the rest."
+        )
+
+
+def has_mean_response(effects: Collection[Effect], scale: ResponseScale) -> bool:
+    """Tell whether these effects give the mean response over their rows."""
+    return scale.link is None or all(
+        effect._rests and not any(isinstance(s, MeanRow) for s in effect._rests)
+        for effect in effects
+    )
 
 
 def in_units(
@@ -77,55 +92,31 @@ def in_units(
             half = factors * refits.std_error(effect.refit_missing_effects)
             half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
             missing_band = _band(convert, missing, half)
-    comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
-    ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
+    neutral = convert(np.zeros(len(values)))
     if units == "response":
-        flip: Callable[[Array], Array] = np.asarray
-        if mirror:
-            flip = partial(_other_class, scale)
+        flip = partial(_other_class, scale) if mirror else np.asarray
         means, ice = _own_heights(effect, scale)
-        comparisons |= {name: flip(curve) for name, curve in means.items()}
+        comparisons = {name: flip(curve) for name, curve in means.items()}
         ice = None if ice is None else flip(ice)
         if level is not None and effect._observed_error is not None:
             observed_band = _sorted(*map(flip, _observed_band(effect, scale, level)))
-    shown = convert(values)
+        if scale.link is not None and effect.reference is None:
+            neutral = flip(np.mean([part.overall for part in effect._rests], axis=0))
+    else:
+        comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
+        ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
     return EffectInUnits(
-        values=shown,
-        neutral=convert(np.zeros(len(values))),
-        std_error=None if error is None else error * _slope(shown, scale, units),
+        values=convert(values),
+        neutral=neutral,
+        std_error=None
+        if error is None
+        else error * _slope(convert, values, scale, units),
         band=band,
         missing_effect=None if missing is None else convert(missing),
         missing_band=missing_band,
         comparisons=comparisons,
         observed_band=observed_band,
         ice=ice,
-    )
-
-
-def out_of_range_note(
-    effects: Iterable[Effect], scale: ResponseScale, units: Units
-) -> str | None:
-    """Return a sentence on the effects whose probabilities leave 0 to 1, if any do."""
-    if units != "response" or not scale.is_probability or scale.link == "logit":
-        return None
-    labels, extremes = dict[str, None](), list[float]()
-    for effect in effects:
-        shown = [
-            _convert(effect, scale, units, False, values).ravel()
-            for values in (effect.values, effect.missing_effect)
-            if values is not None
-        ]
-        points = np.concatenate(shown)
-        if len(outside := points[np.abs(points - 0.5) > 0.5 + _SLACK]):
-            labels[repr(effect.label)] = None
-            extremes.extend([outside.min(), outside.max()])
-    if not labels:
-        return None
-    worst = max(extremes, key=lambda value: abs(value - 0.5))
-    named = ", ".join(list(labels)[:3]) + " and others" * (len(labels) > 3)
-    return (
-        f"The effect of {named}, added to the mean probability, leaves the range from "
-        f"0 to 1: it reaches {worst:.3g}. With link='logit' it stays within."
     )
 
 
@@ -140,12 +131,14 @@ def _own_heights(
     """
     gap = np.full_like(effect.values, np.nan)
     means = {name: effect.uncentred.get(name, gap) for name in effect.comparisons}
-    if scale.link is None and "pd" not in effect.uncentred:
-        means.pop("pd", None)  # its shape is right, so it stays at the effect's height
+    if scale.link is None and means.get("pd") is gap:
+        # Its shape is right, so it is put at the effect's height.
+        means["pd"] = _response(effect, scale, effect.comparisons["pd"], 0.0)
     lost = ["the partial dependence"] * (means.get("pd") is gap)
     ice = None
     if effect.ice is not None and effect._ice_heights is not None:
-        ice = invert_link(effect.ice + effect._ice_heights[..., None], scale.link)
+        linked = effect.ice + effect._ice_heights[..., None]
+        ice = np.stack([invert_link(row, scale.link) for row in linked])
     elif effect.ice is not None:
         lost.append("single rows")
     if lost:
@@ -158,20 +151,47 @@ def _own_heights(
 
 
 def _convert(
-    effect: Effect, scale: ResponseScale, units: Units, mirror: bool, values: Array
+    effect: Effect,
+    scale: ResponseScale,
+    units: Units,
+    mirror: bool,
+    values: Array,
+    shifts: Array | float = 0.0,
 ) -> Array:
     """Return an effect's values in some units, in their shape: (n_outputs, ...).
 
-    A ratio is their exponential. For ``"response"`` they are set off from the mean
-    response, and the link is undone. With ``mirror`` they are those of a binary
-    classifier's other class.
+    A ratio is their exponential, and ``"response"`` is the mean response. ``shifts``
+    first moves each output on its own, on the effect's scale. With ``mirror`` they are
+    those of a binary classifier's other class.
     """
     if units != "response":
-        values = -values if mirror else values
+        values = -(values + shifts) if mirror else values + shifts
         return np.exp(values) if units == "ratio" else values
-    # With a reference the curve's mean is not zero, and must not count twice.
-    response = invert_link((values.T + scale.mean - effect.row_mean).T, scale.link)
+    response = _response(effect, scale, values, shifts)
     return _other_class(scale, response) if mirror else response
+
+
+def _response(
+    effect: Effect, scale: ResponseScale, values: Array, shifts: Array | float
+) -> Array:
+    """Return the mean response at an effect's values: (n_outputs, ...).
+
+    Steps that different rows take can add up to more than any row could, so a mean
+    probability is cut off at 0 and 1.
+    """
+    # With a reference the curve's mean is not zero, and must not count twice.
+    centred = (values.T - effect.row_mean).T
+    if scale.link is None:
+        response = (centred.T + scale.mean).T + shifts
+    elif effect._rests:
+        response = mean_response(effect._rests, scale.link, centred, shifts)
+    else:
+        raise ValueError(
+            f"The mean response of {effect.name!r} does not follow from this result. "
+            "Compute it for all classes, and a pair together with its main effects, or "
+            "use units='effect'."
+        )
+    return response.clip(0, 1) if scale.is_probability else response
 
 
 def _other_class(scale: ResponseScale, response: Array) -> Array:
@@ -179,20 +199,24 @@ def _other_class(scale: ResponseScale, response: Array) -> Array:
     return 1 - response if scale.is_probability or scale.link == "logit" else -response
 
 
-def _slope(shown: Array, scale: ResponseScale, units: Units) -> Array | float:
-    """Return the factor that converts a standard error at the values ``shown``.
+def _slope(
+    convert: Callable[..., Array], values: Array, scale: ResponseScale, units: Units
+) -> Array | float:
+    """Return the factor that converts a standard error at ``values``.
 
     It is the derivative of the conversion there (the delta method).
     """
     if units == "effect" or scale.link is None:
         return 1.0
-    is_odds = units == "response" and scale.link == "logit"
-    return shown * (1 - shown) if is_odds else shown
+    if units == "ratio":
+        return convert(values)
+    low, high = _band(convert, values, np.array(_STEP))
+    return (high - low) / (2 * _STEP)
 
 
-def _band(convert: Callable[[Array], Array], middle: Array, half: Array) -> Band:
+def _band(convert: Callable[..., Array], middle: Array, half: Array) -> Band:
     """Return the ends of ``middle ± half``, each converted on its own."""
-    return _sorted(convert(middle - half), convert(middle + half))
+    return _sorted(convert(middle, -half), convert(middle, half))
 
 
 def _sorted(first: Array, second: Array) -> Band:

@@ -5,6 +5,7 @@ the attribute of its name, or the one that follows its ``=``. A new field of a c
 needs a key here, and a default for the files that lack it.
 """
 
+from .._core.mean_response import Anchors, MeanRow, Nodes
 from .._data.conditions import Levels, Range
 from .._data.date_parts import DatePart
 from .._data.features import AxisMeaning, Feature, Layout
@@ -41,7 +42,8 @@ _KEYS: dict[type, str] = {
         reference_levels n_lone_rows nearest_rows first_missing second_missing
         both_missing counts_with_missing meanings=_meanings columns=_columns
         percentiles=_percentiles has_given_order=_has_given_order
-        observed_error=_observed_error ice_heights=_ice_heights""",
+        observed_error=_observed_error ice_heights=_ice_heights rests=_rests
+        joint_rests=_joint_rests""",
     Effects: _EFFECTS,
     RankedPairs: f"r2_gain main_effects_r2 left_out doubtful {_EFFECTS}",
     EffectsCollection: "kind name note level_orders deciles",
@@ -72,6 +74,7 @@ _KEYS: dict[type, str] = {
     Related: "lead followers scale",
     SinCos: "name sin cos period",
     # Parts of results
+    Anchors: "overall effects means slopes",
     Angle: "name period",
     AxisMeaning: "kind column others period",
     Cycle: "name start period",
@@ -80,6 +83,8 @@ _KEYS: dict[type, str] = {
     Feature: "name key positions categorical members coordinate view_meaning",
     Layout: "labels n_columns",
     Levels: "feature levels taken takes_unseen takes_missing names_missing",
+    MeanRow: "overall rests weights",
+    Nodes: "overall rests weights",
     Packed: "n_rows usual rows others",
     Range: "feature low high takes_values takes_missing names_missing is_zoned",
     Relative: "ruler lead_ruler lead_knots knots bounds is_whole",

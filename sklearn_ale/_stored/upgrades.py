@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._core.links import invert_link
+from .._core.mean_response import MeanRow
 from .._core.stats import ratio, variance
 from .._results.collection import EffectsCollection
 from .._results.effects import Effects
@@ -40,6 +41,19 @@ def _add_grid_shares(state: State) -> State:
             halves = np.insert(mass / 2, [0, size - 1], 0, axis=axis)
             mass = np.delete(halves, 0, axis) + np.delete(halves, -1, axis)
     return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
+
+
+def _add_mean_row(state: State) -> State:
+    """Until 0.3 effects kept nothing of their rows under a link, but for the mean."""
+    if (link := state["link"]) is None:
+        return state
+    mean = state["mean_prediction"]
+    rests = (MeanRow(invert_link(mean, link), mean[:, None], np.ones((len(mean), 1))),)
+    terms = {
+        key: replace(effect, _rests=rests, _joint_rests=rests)
+        for key, effect in state["_terms"].items()
+    }
+    return state | {"_terms": terms}
 
 
 def _move_origin_to_effects(state: State) -> State:
@@ -81,6 +95,7 @@ def _add_analyses_of_0_3(state: State) -> State:
 # state without a number has format 1.
 _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "Effect", _add_grid_shares),
+    (4, "Effects", _add_mean_row),
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),
     (3, "ModelReport", _add_analyses_of_0_3),

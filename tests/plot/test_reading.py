@@ -136,7 +136,7 @@ def test_regions_name_their_class_and_the_features_that_have_none():
     assert [name.rpartition(", ")[2] for name in names] == ["low", "mid", "top"] * 2
 
 
-def test_probabilities_below_zero_are_remarked():
+def test_probabilities_below_zero_are_cut_off():
     class Classifier:
         classes_ = np.array([0, 1])
 
@@ -144,10 +144,9 @@ def test_probabilities_below_zero_are_remarked():
             p = np.where(X["a"] > X["b"] + 0.01, 0.01, 0.99)
             return np.column_stack([1 - p, p])
 
-    with pytest.warns(UserWarning, match="link='logit'"):
-        display = show(Classifier(), X.assign(b=X["a"]), "a", units="response")
-    assert display.lines_[0, 0].get_ydata().min() < 0
-    assert "leaves the range from 0 to 1" in caption_of(display)
+    display = show(Classifier(), X.assign(b=X["a"]), "a", views=None)
+    assert display.lines_[0, 0].get_ydata().min() == 0
+    assert "cut off at 0 and 1" in caption_of(display)
 
 
 def test_sampled_h_statistics_have_intervals():

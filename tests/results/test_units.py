@@ -43,7 +43,6 @@ def assert_own_predictions(frame, X):
     assert_allclose(frame["ice"], Logistic().predict_proba(moved)[:, 1], atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:.*leaves the range")
 @pytest.mark.parametrize("link", [None, "logit", "log"])
 @pytest.mark.parametrize("reference", [None, {"a": 0.5}])
 def test_single_rows_are_their_own_predictions(link, reference):
@@ -109,12 +108,14 @@ def test_the_partial_dependence_of_trees_is_the_mean_probability(method, link):
 
 
 @pytest.mark.filterwarnings("ignore:.*(times the range|offset|cancel)")
-def test_probabilities_outside_their_range_are_warned_of():
+def test_probabilities_outside_their_range_are_cut_off():
     model, opposed = Logistic(), X.assign(b=0.3 * X["b"] - X["a"])
-    effects = ale(model, opposed, ["a"])
-    with pytest.warns(UserWarning, match=r"'a'.* leaves the range.* link='logit'"):
-        values = effects.to_frame(units="response")["values"]
-    assert values.min() < 0
+    effects = ale(model, opposed, ["a"], link=None, views=None)
+    frame = effects.to_frame(units="response")
+    uncut = effects.mean_prediction + effects["a"].values[0]
+    assert uncut.min() < 0
+    assert_allclose(frame["values"], uncut.clip(0, 1))
+    assert (frame["low"].min(), frame["high"].max()) == (0, 1)
     assert effects.to_frame()["values"].min() < 0  # as an effect should be
     values = ale(model, opposed, ["a"], link="logit").to_frame(units="response")[
         "values"

@@ -233,21 +233,24 @@ def _round_numbers(probes: Array) -> Iterator[tuple[bool, Array]]:
 class Within(_CachedLocator):
     """Keeps another locator's ticks out of the parts of an axis that hold no values.
 
-    It drops those above the value ``upper``, and those outside ``shares``, a range in
-    which 0 and 1 are the ends of the axis.
+    It drops those outside the values ``lower`` to ``upper``, and those outside
+    ``shares``, a range in which 0 and 1 are the ends of the axis.
     """
+
+    lower = -np.inf
 
     def __init__(
         self,
         locator: Locator,
         *,
+        lower: float = -np.inf,
         upper: float = np.inf,
         shares: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
         self.locator: Locator = (
             locator.locator if isinstance(locator, Within) else locator
         )
-        self.upper, self.shares = upper, shares
+        self.lower, self.upper, self.shares = lower, upper, shares
 
     def _choose(self, axis: Any) -> list[float]:
         """Return the other locator's ticks, without those outside the kept part."""
@@ -256,7 +259,7 @@ class Within(_CachedLocator):
         start, end = transform.transform(axis.get_view_interval())
         places = (transform.transform(ticks) - start) / (end - start)
         is_inside = places == np.clip(places, *self.shares)
-        return list(ticks[(ticks <= self.upper) & is_inside])
+        return list(ticks[(self.lower <= ticks) & (ticks <= self.upper) & is_inside])
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

@@ -23,7 +23,6 @@ from ..._params import (
     Reference,
     ResponseMethod,
     Terms,
-    Units,
     Views,
     Window,
     call_with,
@@ -47,6 +46,7 @@ from .ale_options import (
     Order,
     PairKind,
     ShareY,
+    ShownUnits,
     Slices,
 )
 
@@ -151,7 +151,7 @@ class ALEDisplay(Versioned):
         order: Order = "auto",
         target: Any = None,
         name: str | None = None,
-        units: Units = "effect",
+        units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         show_counts: bool = True,
@@ -234,7 +234,7 @@ class ALEDisplay(Versioned):
         order: Order = "auto",
         target: Any = None,
         name: str | None = None,
-        units: Units = "effect",
+        units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         show_counts: bool = True,
@@ -331,7 +331,7 @@ class ALEDisplay(Versioned):
         order: Order = "auto",
         target: Any = None,
         name: str | None = None,
-        units: Units = "effect",
+        units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         show_counts: bool = True,
@@ -407,7 +407,8 @@ def _prepare(
     X, features, y = arguments["X"], arguments["features"], arguments["y"]
     first, *others = models
     call = prepare_ale(first, X, features, params, common, y, others)
-    check_units(options.units, call.inputs.link)
+    if options.units != "auto":
+        check_units(options.units, call.inputs.link)
     if options.simultaneous:
         raise ValueError(
             "simultaneous=True needs refits of the model. Plot the result of "

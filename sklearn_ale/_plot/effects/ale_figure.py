@@ -1,13 +1,12 @@
 """Drawing a planned ALE figure, panel by panel."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
-from ..._checks import warn
-from ..._results.effect import Effect
 from ..._results.slices import joint_effect
-from ..._results.units import out_of_range_note
+from ..._results.units import has_mean_response
 from ..common.bars import bars_size
 from ..common.figure_notes import notes_of
 from ..common.panel import panel_on
@@ -24,7 +23,6 @@ from .figure_plan import FigurePlan, PanelPlan, plan_figure
 from .importance import bar_names, draw_importance
 from .legend import fill_legend
 from .series import Series, make_series, series_of, shown_quantity
-from .shown_members import Member
 from .slice_curves import slice_curves
 from .surfaces import Surface, SurfacePanel, can_outline
 from .y_scales import fit_y_scales
@@ -35,6 +33,7 @@ def draw_effects(
 ) -> tuple[PanelGrid, list[Artists]]:
     """Draw what an ``ALEDisplay`` holds; return the grid, and each panel's artists."""
     plan = plan_figure(effects, options)
+    options = plan.options
     keys: list[Hashable] = [panel.term for panel in plan.panels]
     sizes = [panel.size(options) for panel in plan.panels]
     if options.kind == "importance":
@@ -96,25 +95,24 @@ def _draw_panels(
     curves = [curve for one in with_curves for curve in one.curves]
     fill_legend(grid, curves, is_overlay=bool(shares_of(grid)) and not curves)
     _explain_counts(grid, plan)
-    surfaces = [s for panel in SurfacePanel.all_in(grid) for s in panel.surfaces]
-    _check_probabilities(grid, [*curves, *surfaces], options)
+    if options.units == "response":
+        _explain_response(grid, curves)
     return drawn
 
 
-def _check_probabilities(
-    grid: PanelGrid, drawn: list[Curve | Surface], options: ALEPlotOptions
-) -> None:
-    """Warn, and say in the caption, if this call's probabilities leave 0 to 1."""
-    by_member: dict[Member, list[Effect]] = {}
-    for one in drawn:
-        if one.series.options is options:
-            by_member.setdefault(one.series.member, []).append(one.effect)
-    for member, effects in reversed(by_member.items()):  # the folds' mean is last
-        scale = member.effects._response_scale
-        if note := out_of_range_note(effects, scale, options.units):
-            grid.caption["range"] = note.removesuffix(".")
-            warn(note)
-            return
+def _explain_response(grid: PanelGrid, curves: list[Curve]) -> None:
+    """Add to the caption what curves of the response are, and if any is cut off."""
+    for curve in curves:
+        effects = curve.series.member.effects
+        scale = effects._response_scale
+        if not has_mean_response([curve.effect], scale):
+            grid.hints["response"] = f"Heights are of a row at the mean {effects.scale}"
+        elif scale.link is not None:
+            grid.hints["response"] = "Heights are means over the rows"
+        is_bounded = scale.link in ("logit", "softmax")
+        shown = curve.numbers.values[curve.series.output.index]
+        if scale.is_probability and not is_bounded and np.isin(shown, [0, 1]).any():
+            grid.caption["range"] = "Probabilities are cut off at 0 and 1"
 
 
 def _explain_counts(grid: PanelGrid, plan: FigurePlan) -> None:
@@ -210,6 +208,9 @@ def _draw_pair(
         own, effect = _series_in(one, series), one.effect
         if plan.options.add_main_effects:
             effect = joint_effect(effect, own.member.computed)
+        elif plan.options.keeps_interactions:
+            # As probabilities, even features that the model adds up would interact.
+            own = replace(own, options=replace(plan.options, units="effect"))
         return Surface(effect, own)
 
     surface = surface_of(wanted)

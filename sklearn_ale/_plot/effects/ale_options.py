@@ -10,6 +10,7 @@ from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["effect", "importance"]
 Order = Literal["auto", "given", "importance"]
+ShownUnits = Literal["auto", Units]
 ShareY = bool | Literal["auto"]
 LevelOrder = Literal["auto", "effect", "value", "computed"]
 PairKind = Literal["surface", "lines"]
@@ -23,7 +24,7 @@ class ALEPlotOptions(FigureOptions):
     features: Terms = None
     kind: Kind
     order: Order
-    units: Units
+    units: Any  # one of `ShownUnits`; a figure's plan has settled "auto"
     confidence_level: float | None
     simultaneous: bool
     show_counts: bool
@@ -37,12 +38,13 @@ class ALEPlotOptions(FigureOptions):
     contour_kw: Keywords
     bar_kw: Keywords
     colors: Sequence[str] | None = None  # of the series; None for the style's
+    keeps_interactions: bool = False  # on the effect's scale, whatever the `units`
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self.kind, "kind", get_args(Kind))
         check_choice(self.order, "order", get_args(Order))
-        check_choice(self.units, "units", get_args(Units))
+        check_choice(self.units, "units", get_args(ShownUnits))
         check_choice(self.level_order, "level_order", get_args(LevelOrder))
         check_choice(self.pair_kind, "pair_kind", get_args(PairKind))
         if isinstance(self.share_y, str) and self.share_y != "auto":

@@ -100,14 +100,19 @@ def _amount(shares: list[Share], *, is_alone: bool, by_terms: bool) -> str:
     The range is for shares that are all folds, or more than ``_MAX_LISTED``; ends that
     read the same are given once. Otherwise each share, even a single one, has its name
     in brackets, unless ``is_alone``. ``by_terms``, if the shares are of different
-    terms, adds those to each name, or ", one by one," to a range.
+    terms, adds those to each name, or ", one by one," to a range. Scales that differ
+    are named too.
     """
     values = [share.r2 for share in shares]
     by_terms &= len({share.terms for share in shares}) > 1
     if len(shares) > _MAX_LISTED or all(share.is_fold for share in shares):
         ends = dict.fromkeys([_percent(min(values)), _percent(max(values))])
         return " to ".join(ends) + ", one by one," * by_terms
-    names = [", ".join(filter(None, [s.label, s.terms * by_terms])) for s in shares]
+    by_scale = len({share.scale for share in shares}) > 1
+    names = [
+        ", ".join(filter(None, [s.label, s.terms * by_terms, s.scale * by_scale]))
+        for s in shares
+    ]
     return ", ".join(
         _percent(value, "" if is_alone else name)
         for value, name in zip(values, names, strict=True)

@@ -86,6 +86,18 @@ class Curve:
         return float(self.numbers.neutral[self.series.output.index])
 
     @property
+    def is_probability(self) -> bool:
+        """Whether its heights are probabilities, as opposed to changes in them."""
+        scale = self.series.member.effects._response_scale
+        return scale.is_probability and self.series.options.units == "response"
+
+    @property
+    def rounding(self) -> float:
+        """The largest difference in its heights that may be only rounding."""
+        is_scaled = self.series.member.effects.link == "log" and self.neutral > 0
+        return float(self.effect.rounding.max()) * (self.neutral if is_scaled else 1)
+
+    @property
     def has_visible_band(self) -> bool:
         """Whether the band is wide enough to be seen, on the panel's y scale."""
         ax = self.line.axes

@@ -38,6 +38,7 @@ _LEGEND_SLACK = 1.15
 # Marks at one level stand at most the first apart, and together take at most the
 # second, as shares of the distance between two levels.
 _WIDEST_DODGE, _DODGED_SHARE = 0.18, 0.6
+_PROBABILITIES = {"lower": -1e-9, "upper": 1 + 1e-9}  # ticks carry rounding errors
 _TINT = "#e6b422"  # of a magnified panel: no mark or band has this colour
 
 
@@ -218,7 +219,9 @@ class CurvePanel(FeaturePanel):
             shares = COUNTS_HEIGHT * has_counts, 1 - max(p.headroom for p in tied)
             is_default = axis.isDefault_majloc and axis.get_scale() == "linear"
             ticks = NumberLocator() if is_default else axis.get_major_locator()
-            self._y_ticks.append(Within(ticks, shares=shares))
+            is_bounded = all(curve.is_probability for curve in self.curves)
+            ends = _PROBABILITIES if is_bounded else {}
+            self._y_ticks.append(Within(ticks, shares=shares, **ends))
             axis.set_major_locator(self._y_ticks[-1])
 
     def y_span(self) -> float:
@@ -258,7 +261,7 @@ class CurvePanel(FeaturePanel):
     @property
     def _rounding(self) -> float:
         """The largest difference in the curves that may be only rounding."""
-        return float(max(curve.effect.rounding.max() for curve in self.curves))
+        return max(curve.rounding for curve in self.curves)
 
     def _heights(self) -> Array:
         """Return, in one flat array, the y values in view that the axis can show.

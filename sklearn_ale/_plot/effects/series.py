@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import count
 
-from ..._params import Units
 from ..._results.effects import Effects
 from ..common.panel_grid import PanelGrid
 from ..common.shown_outputs import ShownOutput, quantity
@@ -27,8 +26,7 @@ class Series:
     @property
     def scale(self) -> str:
         """What its values are, such as "odds ratio"."""
-        units = self.options.units if self.options.kind == "effect" else "effect"
-        return _scale_in(self.member.effects, units)
+        return _scale_in(self.member.effects, self.options)
 
     @property
     def quantity(self) -> str:
@@ -41,14 +39,15 @@ class Series:
         return quantity(self.member.effects, [self.output], self.scale)
 
 
-def _scale_in(effects: Effects, units: Units) -> str:
-    """Return the words for a result's values in these units, such as "odds ratio".
+def _scale_in(effects: Effects, options: ALEPlotOptions) -> str:
+    """Return the words for a result's values in a plot, such as "odds ratio".
 
     With ``units="effect"``, or without a link, they are the result's own ``scale``.
     """
+    units = options.units if options.kind == "effect" else "effect"
     if units == "effect" or effects.link is None:
         return effects.scale
-    if effects.link == "logit":
+    if effects.link in ("logit", "softmax"):
         return "odds ratio" if units == "ratio" else "probability"
     response = effects.scale.removeprefix("log ")
     return f"relative {response}" if units == "ratio" else response
@@ -87,7 +86,8 @@ def make_series(
         else grid.next_style(options.colors, dashed=dashed)
         for i in count()
     )
-    scales_differ = len({member.effects.scale for member in members}) > 1
+    scales = {member: _scale_in(member.effects, options) for member in members}
+    scales_differ = len(set(scales.values())) > 1
     taken = {series.label for series in earlier}
     added: list[Series] = []
     for member in members:
@@ -100,7 +100,7 @@ def make_series(
             first = next(styles)
             looks = [first | dashes(i) for i in range(n_outputs)]
         for output, look in zip(member.outputs, looks, strict=True):
-            label = _label(member, output, with_scale=scales_differ)
+            label = _label(member, output, scales[member] if scales_differ else None)
             while label is not None and label in taken:
                 label += " (overlaid)"
             style = look | (FOLD_STYLE if member.is_fold else {})
@@ -108,14 +108,13 @@ def make_series(
     return added
 
 
-def _label(member: Member, output: ShownOutput, *, with_scale: bool) -> str | None:
+def _label(member: Member, output: ShownOutput, scale: str | None) -> str | None:
     """Return a series' name, such as "forest (80 rows), class 2", or ``None``.
 
-    It is the member's label, then in brackets its response's scale (if ``with_scale``)
-    and its size (if any), then the output if the member has several. It is ``None`` if
-    all of those are empty.
+    It is the member's label, then in brackets any ``scale`` and size, then the output
+    if the member has several. It is ``None`` if all of those are empty.
     """
-    notes = [member.effects.scale if with_scale else None, member.size]
+    notes = [scale, member.size]
     name = member.label
     if any(notes):
         name = f"{name} ({', '.join(filter(None, notes))})"

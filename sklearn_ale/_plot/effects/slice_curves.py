@@ -38,9 +38,9 @@ def slice_curves(
         )
     if second.levels is not None and given is None:
         values = values[np.argsort(second.place(values))]
-    slices = slice_pair(
-        pair, series.member.computed, values, add_second=options.add_main_effects
-    )
+    # A mean response at a value of the second feature includes what that value does.
+    add_second = options.add_main_effects or options.units == "response"
+    slices = slice_pair(pair, series.member.computed, values, add_second=add_second)
     curves, styles = [], _styles(len(values), is_ordered=pair.is_ordered[1])
     for one, label, style in zip(slices, second.words(values), styles, strict=True):
         curve = Curve(one.effect, replace(series, label=label, style=style))

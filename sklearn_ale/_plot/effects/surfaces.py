@@ -357,10 +357,10 @@ def can_outline(effect: Effect) -> bool:
 
 def _colorbar_label(series: Series) -> str:
     """Return what a pair's colours measure, such as "Interaction: log-odds"."""
-    what = "Joint effect" if series.options.add_main_effects else "Interaction"
+    is_joint, quantity = series.options.add_main_effects, series.quantity_of_output
     if series.options.units == "response":
-        what = f"Mean and {what.lower()}"
-    return f"{what}: {series.quantity_of_output}"
+        return f"Mean {quantity}" if is_joint else f"Mean and interaction: {quantity}"
+    return f"{'Joint effect' if is_joint else 'Interaction'}: {quantity}"
 
 
 def _symmetric_levels(largest: float) -> Array:
@@ -372,6 +372,18 @@ def _symmetric_levels(largest: float) -> Array:
     step = np.diff(locator.tick_values(0, largest or 1.0))[0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
     return (np.arange(-n - 1, n + 1) + 0.5) * step
+
+
+def _converted_levels(surface: Surface, levels: Array) -> Array:
+    """Return contour levels in the plot's units, in order, from the effect's own."""
+    series, n_outputs = surface.series, len(surface.effect.values)
+    values = np.tile(levels, (n_outputs, 1))
+    if series.member.effects.link != "softmax":
+        return np.sort(surface.convert(values))
+    # A class's score rises as the others fall. They may fall unevenly, and so take its
+    # probability beyond these levels.
+    values[np.arange(n_outputs) != series.output.index] /= min(-1, 1 - n_outputs)
+    return np.r_[0, np.sort(surface.convert(values))[1:-1], 1]
 
 
 def _color_scale(
@@ -390,8 +402,13 @@ def _color_scale(
         given = {key: value for key, value in given.items() if key in shared}
     style: Style = {"vmin": levels[0], "vmax": levels[-1]}
     if options.units != "effect":
-        n_outputs = len(surface.effect.values)
-        levels = np.unique(surface.convert(np.tile(levels, (n_outputs, 1))))
+        levels = _converted_levels(surface, levels)
+        # Levels beyond a probability of 0 or 1 coincide. Their colours go with them, so
+        # that no effect keeps its own.
+        if len(kept := np.flatnonzero(np.diff(levels))) < len(levels) - 1:
+            ends = kept[[0, -1]] / (len(levels) - 2) if len(kept) else (0.5, 0.5)
+            cmap = ListedColormap(cmap(np.linspace(*ends, cmap.N)))
+            levels = np.unique(levels) if len(kept) else np.array([0.0, 1.0])
         is_own = not {"vmin", "vmax"} & set(given)
         style = {"norm": BoundaryNorm(levels, cmap.N)} if is_own else {}
     if {"norm", "levels"} & set(given):
