@@ -21,8 +21,8 @@ from ._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     ResponseMethod,
+    Target,
     Views,
 )
 from ._results.effects import Effects
@@ -74,15 +74,14 @@ def assert_monotonic(
     directions: Mapping[Any, str | int],
     *,
     tolerance: float = 0,
-    target: Any = None,
     n_bins: int = 100,
     custom_values: CustomValues = None,
     method: ALEMethod = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -107,12 +106,13 @@ def assert_monotonic(
     tolerance : float, default=0
         How far a row may go the wrong way between any two values, in the response's
         units, beyond rounding.
-    target : class label, int or str, default=None
-        The class or output that the directions are about. ``None`` is the second of
-        two classes, or every output. More than two classes need one.
     {sweep}
     {columns}
     {views}
+    target : label, str or int, default=None
+        The class or output that the directions are about, by its name or position.
+        ``None`` is the second of two classes, or every output. More than two classes
+        need one.
     {response_method}
     {link}
     {workers}
@@ -144,8 +144,8 @@ def assert_monotonic(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -167,7 +167,7 @@ def assert_monotonic(
         resolve_columns([column], inputs.data, "directions")[0]: _DIRECTIONS[direction]
         for column, direction in directions.items()
     }
-    if messages := check_rules(inputs, rules, params, tolerance, target):
+    if messages := check_rules(inputs, rules, params, tolerance):
         raise AssertionError("\n\n".join(messages))
 
 
@@ -178,15 +178,14 @@ def assert_no_effect(
     features: Columns,
     *,
     tolerance: float = 0,
-    target: Any = None,
     n_bins: int = 100,
     custom_values: CustomValues = None,
     method: ALEMethod = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -210,11 +209,10 @@ def assert_no_effect(
         of one. A date that :class:`~sklearn_ale.DateParts` splits stands for its parts.
     tolerance : float, default=0
         How far apart a row's highest and lowest response may be, beyond rounding.
-    target : class label, int or str, default=None
-        The one class or output to check. ``None`` means all of them.
     {sweep}
     {columns}
     {views}
+    {target}
     {response_method}
     {link}
     {workers}
@@ -246,8 +244,8 @@ def assert_no_effect(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -257,7 +255,7 @@ def assert_no_effect(
     inputs = read_viewed_inputs(estimator, X, common, params)
     terms = _with_date_parts(resolve_columns(features, inputs.data, "features"), inputs)
     rules: dict[Term, Rule] = dict.fromkeys(terms, "constant")
-    if messages := check_rules(inputs, rules, params, tolerance, target):
+    if messages := check_rules(inputs, rules, params, tolerance):
         raise AssertionError("\n\n".join(messages))
 
 

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ._outputs import output_position
-
 # Set only within `collect_warnings`, and apart for each thread.
 _COLLECTED: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -54,14 +52,6 @@ def check_share(value: Any, name: str, whole: str, limit: float) -> None:
         raise ValueError(
             f"{name} must be a share of the {whole}, from 0 to {limit}; got {value!r}."
         )
-
-
-def check_target(target: Any, names: list[Any], classes: list[Any] | None) -> None:
-    """Raise unless ``target`` is one of the classes or, without any, an output."""
-    if classes is None:
-        output_position(target, names)
-    elif np.ndim(target) or target not in classes:
-        raise ValueError(f"Unknown target {target!r}. The classes are {classes}.")
 
 
 def draw_seed(random_state: Any) -> int:

@@ -31,9 +31,9 @@ from ._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     Window,
@@ -59,8 +59,8 @@ def compare_models(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -87,9 +87,9 @@ def compare_models(
         The terms whose effects are compared: columns, and pairs of columns. ``None``
         means every column. Segments may name any column, whatever this is.
     threshold : float, default=0.5
-        The probability above which the second of two classes, or a label, is chosen.
-        Of more classes the likeliest is, and a decision function is cut at 0. Two
-        functions count as probabilities if all their values lie from 0 to 1. A
+        The probability above which ``target``, the second of two classes, or a label
+        is chosen. Of more classes the likeliest is, and a decision function is cut at
+        0. Two functions count as probabilities if all their values lie from 0 to 1. A
         threshold that a model has tuned for its own ``predict`` is not used.
     groups : array-like of shape (n_samples,), default=None
         Labels of rows that are not independent, such as one customer's, for the
@@ -140,8 +140,8 @@ def compare_models(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

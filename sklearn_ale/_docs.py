@@ -108,15 +108,18 @@ feature_names : list of str, default=None
     Names for an array's columns.
 categorical_features : list of {int, str} or of bool, default=None
     Names, positions or a mask of columns to treat as categorical, beside those
-    whose dtype is categorical, string or boolean.
-one_hot_groups : dict of str to list, default=None
-    ``{name: [columns]}``: one-hot columns that act as one categorical feature.""",
+    whose dtype is categorical, string or boolean.""",
     "views": """\
 views : list of views or "auto", default=None
     :class:`Related`, :class:`Cyclic`, :class:`SinCos`, :class:`DateParts` and
     :class:`OneHot` change the features by which the model is explained; it still
     gets its own columns. ``"auto"`` takes those of :func:`suggest_views`. See
     :ref:`views`.""",
+    "target": """\
+target : label, str or int, default=None
+    The one class or output to explain, by its name or position. ``None`` is the
+    second of two classes, and else every output. Where the names are whole
+    numbers, an integer is a name.""",
     "response_method": """\
 response_method : str, default="auto"
     ``"predict"``, ``"predict_proba"``, ``"decision_function"`` or
@@ -144,6 +147,7 @@ _COMPOUNDS = {
         "sample_weight",
         "columns",
         "views",
+        "target",
         "response_method",
         "link",
         "running",

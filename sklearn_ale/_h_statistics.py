@@ -1,7 +1,6 @@
 """How much of a model is interaction, for which features and which pairs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -14,16 +13,15 @@ from ._params import (
     Columns,
     CommonParams,
     Link,
-    OneHotGroups,
     PDMethod,
     PDParams,
     RandomState,
     ResponseMethod,
+    Target,
     Terms,
     Views,
 )
 from ._results.h_statistics import HStatistics
-from ._run.inputs import only_target
 
 Pairs = (
     Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
@@ -49,11 +47,11 @@ method : {"auto", "tree", "brute", "sample"}, default="auto"
 max_evaluations : int, default=250_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
     term and pair.""",
-    "h_target": """\
+    "target": """\
 target : label, str or int, default=None
-    The one output to measure: a class label for an ordinary classifier, and
-    otherwise an output's name or position. ``None`` pools the outputs, so that those
-    of large variance count most, and gives each one's figures in ``by_output``.""",
+    The one class or output to measure, by its name or position. ``None`` is the
+    second of two classes, and else pools the outputs, so that those of large
+    variance count most, and gives each one's figures in ``by_output``.""",
 }
 
 
@@ -66,12 +64,11 @@ def h_statistics(
     pairs: Pairs = "auto",
     method: PDMethod = "auto",
     max_evaluations: int = 250_000,
-    target: Any = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -92,10 +89,10 @@ def h_statistics(
     {estimator}
     {X}
     {h_options}
-    {h_target}
     {sample_weight}
     {columns}
     {views}
+    {target}
     {response_method}
     {auto_link}
     {running}
@@ -143,8 +140,8 @@ def h_statistics(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -153,5 +150,4 @@ def h_statistics(
     )
     call = prepare_pd(estimator, X, features, params, common)
     wanted = read_pairs(pairs, call.terms, call.inputs.data)
-    call = replace(call, inputs=only_target(call.inputs, target))
     return compute_h_statistics(call, wanted)

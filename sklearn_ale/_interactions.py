@@ -21,9 +21,9 @@ from ._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     ResponseMethod,
+    Target,
     Views,
     Window,
 )
@@ -46,8 +46,8 @@ def rank_interactions(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -81,6 +81,7 @@ def rank_interactions(
     {sample_weight}
     {columns}
     {views}
+    {target}
     {response_method}
     {auto_link}
     {running}
@@ -117,8 +118,8 @@ def rank_interactions(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -4,7 +4,7 @@ What can only be checked against the table or the model is checked where it is r
 """
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args
 
@@ -16,6 +16,7 @@ from ._view_types import View
 
 _T = TypeVar("_T")
 
+Target = Hashable | None  # an output's name or position
 ResponseMethod = Literal[
     "auto", "predict", "predict_proba", "decision_function", "score_samples"
 ]
@@ -33,7 +34,6 @@ PDMethod = Literal["auto", "tree", "brute", "sample"]
 ColumnKey = int | str
 Columns = ColumnKey | Iterable[ColumnKey] | None
 Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
-OneHotGroups = Mapping[str, Sequence[ColumnKey]] | None
 Views = Sequence[View] | View | Literal["auto"] | None
 CustomValues = Mapping[Any, ArrayLike] | None
 
@@ -45,8 +45,8 @@ class CommonParams:
     sample_weight: ArrayLike | None = None
     feature_names: Sequence[str] | None = None
     categorical_features: Columns = None
-    one_hot_groups: OneHotGroups = None
     views: Views = None
+    target: Target = None
     response_method: ResponseMethod = "auto"
     link: Link = None
     n_jobs: int | None = None

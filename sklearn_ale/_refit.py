@@ -18,10 +18,10 @@ from ._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     Reference,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     Window,
@@ -49,8 +49,8 @@ def refit_effects(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -95,6 +95,7 @@ def refit_effects(
         they go to whatever requests them. See :ref:`refit_arguments`.
     {columns}
     {views}
+    {target}
     {response_method}
     {link}
     n_jobs : int, default=None
@@ -141,8 +142,8 @@ def refit_effects(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

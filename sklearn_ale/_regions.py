@@ -20,10 +20,10 @@ from ._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     Reference,
     ResponseMethod,
+    Target,
     Views,
     Window,
 )
@@ -50,8 +50,8 @@ def find_regions(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -88,6 +88,7 @@ def find_regions(
     {sample_weight}
     {columns}
     {views}
+    {target}
     {response_method}
     {auto_link}
     {running}
@@ -135,8 +136,8 @@ def find_regions(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -15,7 +15,7 @@ from ._data.dataset import read_dataset
 from ._data.halves import read_groups
 from ._data.terms import features_of, resolve_columns
 from ._docs import document
-from ._params import Columns, CommonParams, OneHotGroups, RandomState, Views
+from ._params import Columns, CommonParams, RandomState, Views
 from ._results.segments import Segments
 
 
@@ -33,7 +33,6 @@ def find_segments(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = None,
     random_state: RandomState = 0,
 ) -> Segments:
@@ -104,7 +103,6 @@ def find_segments(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
     )
     if common.views == "auto":

@@ -11,9 +11,9 @@ from ._params import (
     Columns,
     CommonParams,
     Link,
-    OneHotGroups,
     RandomState,
     ResponseMethod,
+    Target,
 )
 from ._run.inputs import read_inputs
 from ._view_types import View
@@ -27,8 +27,8 @@ def suggest_views(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Sequence[View] | None = None,
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
     n_jobs: int | None = None,
@@ -53,6 +53,7 @@ def suggest_views(
     views : list of views, default=None
         Views that are settled already, such as a :class:`Cyclic`. Their columns are
         left alone, and they come first in the result.
+    {target}
     {response_method}
     {link}
     {running}
@@ -60,8 +61,8 @@ def suggest_views(
     Returns
     -------
     views : list
-        To pass as ``views``, with the same ``one_hot_groups``. It prints as code. It is
-        empty if single columns serve best.
+        To pass as ``views``. It prints as code, and is empty if single columns serve
+        best.
 
     See Also
     --------
@@ -81,8 +82,8 @@ def suggest_views(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,

@@ -195,8 +195,6 @@ class DateParts:
 class OneHot:
     """A view of one-hot columns as one categorical feature.
 
-    It is what one entry of ``one_hot_groups`` says.
-
     Read more in the :ref:`User Guide <views>`.
 
     Parameters

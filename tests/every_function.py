@@ -51,6 +51,7 @@ class Setting:
     weights: np.ndarray | None
     halves: np.ndarray  # a flag for each row, to make groups and folds
     views: Any = None
+    target: Any = None
 
     def take(self, rows):
         weights = None if self.weights is None else self.weights[rows]
@@ -59,7 +60,12 @@ class Setting:
 
     @property
     def options(self):
-        return {"sample_weight": self.weights, "views": self.views}
+        return {"sample_weight": self.weights, "views": self.views, **self.chosen}
+
+    @property
+    def chosen(self):
+        """The ``target``, if any, which only calls that take a model have."""
+        return {} if self.target is None else {"target": self.target}
 
     @property
     def two_rows(self):
@@ -149,12 +155,12 @@ def on_folds(function, features=None):
 
 
 def transformer(s):
-    fitted = sa.ALETransformer(s.model, views=s.views)
+    fitted = sa.ALETransformer(s.model, views=s.views, **s.chosen)
     return fitted.fit(s.X, s.y, sample_weight=s.weights).effects_
 
 
 def scorer(make, terms):
-    return lambda s: make(terms, views=s.views)(
+    return lambda s: make(terms, views=s.views, **s.chosen)(
         s.model, s.X, s.y, sample_weight=s.weights
     )
 
@@ -194,7 +200,9 @@ def suggested(s):
     X = s.X.copy()
     X.iloc[:, 1] = X.iloc[:, 0] + X.iloc[:, 1] / 10
     given = s.views and s.views[1:]
-    return sa.suggest_views(s.model, X, sample_weight=s.weights, views=given)
+    return sa.suggest_views(
+        s.model, X, sample_weight=s.weights, views=given, **s.chosen
+    )
 
 
 def kinds_of_views(views):

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from sklearn_ale import (
     ALEDisplay,
+    OneHot,
     PDExplainabilityDisplay,
     pd_explainability,
     pd_forward_selection,
@@ -87,12 +88,11 @@ def assert_refused(function, match, table=X, **options):
         ({"feature_names": ["a"]}, "each of the 6 columns"),
         ({"categorical_features": [True]}, "mask of length 1"),
         ({"categorical_features": ["cont"]}, "in categorical_features.*'count'"),
-        ({"one_hot_groups": {"g": ["a", "flag"]}}, "other than 0 and 1"),
-        ({"one_hot_groups": {"g": ["flag"], "h": ["flag"]}}, "repeats a column"),
-        ({"one_hot_groups": {"a": ["flag"]}}, "name of another column"),
-        ({"one_hot_groups": {"g": ["flag"]}, "features": "flag"}, "Ask for 'g'"),
+        ({"views": [OneHot("g", ["a", "flag"])]}, "other than 0 and 1"),
+        ({"views": [OneHot("g", ["flag"]), OneHot("h", ["flag"])]}, "repeats a column"),
+        ({"views": [OneHot("a", ["flag"])]}, "name of another column"),
         (
-            {"one_hot_groups": {"g": ["flag", "a"]}, "table": X.assign(a=1)},
+            {"views": [OneHot("g", ["flag", "a"])], "table": X.assign(a=1)},
             "not one-hot",
         ),
     ],

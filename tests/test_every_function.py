@@ -120,6 +120,30 @@ def test_the_order_of_the_rows_changes_nothing(name, views):
     assert_unchanged_by(lambda s: s.take(order), name, views)
 
 
+class TwoOutputs(Learner):
+    """Learns ``y`` as its second output, and something else as its first."""
+
+    def predict(self, X):
+        other = 9 * X.iloc[:, 2] * X.iloc[:, 4]
+        return pd.DataFrame({"other": other, "own": super().predict(X)})
+
+
+@every_function
+def test_a_target_is_as_if_the_model_had_that_output_alone(name):
+    if not CALLS[name].takes_model:
+        pytest.skip("it takes no model")
+    s = setting("plain")
+    model, other = TwoOutputs(), TwoOutputs(s.other.ridge)
+    model.coef_, other.coef_ = s.model.coef_, s.other.coef_
+    s = replace(s, model=model, other=other)
+    target = "own" if len(name) % 2 else 1
+    found = CALLS[name].run(replace(s, target=target))
+    varies = "score" if name == "model_report" else None  # that of the whole model
+    assert_same(name, found, result(name, "plain"), varies=varies, words=False)
+    with pytest.raises(ValueError, match=r"Unknown target 'output 1'.*'other', 'own'"):
+        CALLS[name].run(replace(s, target="output 1"))
+
+
 @every_function
 def test_the_names_of_the_columns_change_no_number(name):
     def rename(s):

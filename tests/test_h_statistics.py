@@ -16,7 +16,7 @@ from sklearn.ensemble import (
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from sklearn_ale import h_statistics
+from sklearn_ale import OneHot, h_statistics
 
 from .helpers import Recorder, additive, encoded, interacting, mixed_frame, two_outputs
 
@@ -331,14 +331,14 @@ def test_frames_of_other_libraries(frame, library):
 
 
 @pytest.mark.slow
-def test_sparse_rows_one_hot_groups_and_workers():
+def test_sparse_rows_one_hot_columns_and_workers():
     rng = np.random.default_rng(0)
     codes, x = rng.integers(0, 3, 40), rng.normal(size=40)
     coded = h_statistics(lambda X: X[:, 0] * X[:, 1], np.column_stack([codes, x]))
     result = h_statistics(
         lambda X: (X @ [0, 1, 2, 0]) * (X @ [0, 0, 0, 1]),
         sparse.csr_array(np.column_stack([np.eye(3)[codes], x])),
-        one_hot_groups={"g": [0, 1, 2]},
+        views=[OneHot("g", [0, 1, 2])],
         n_jobs=2,
     )
     assert_allclose(list(flatten(result).values()), list(flatten(coded).values()))

@@ -11,7 +11,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier as Classifier
 from sklearn.ensemble import HistGradientBoostingRegressor as Regressor
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_ale import DateParts, Related, accumulated_local_effects, find_regions
+from sklearn_ale import (
+    DateParts,
+    OneHot,
+    Related,
+    accumulated_local_effects,
+    find_regions,
+)
 from sklearn_ale._core.thresholds import roundest_threshold
 
 from .helpers import Recorder, additive, assert_same, interacting, mixed_frame
@@ -330,14 +336,14 @@ def test_trees_predictions_and_workers_agree():
             assert regional.gain == pytest.approx(expected[name].gain)
 
 
-def test_sparse_rows_and_one_hot_groups():
+def test_sparse_rows_and_one_hot_columns():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(np.c_[np.eye(3)[rng.integers(0, 3, 400)], rng.random(400)])
     regional = find_regions(
         lambda X: (X @ [0, 1, 0, 0]) * (X @ [0, 0, 0, 1]),
         X,
         feature_names=["a", "b", "c", "x"],
-        one_hot_groups={"g": ["a", "b", "c"]},
+        views=[OneHot("g", ["a", "b", "c"])],
     )["x"]
     assert regional.rules == ["g is b", "g is a or c"]
     assert_array_equal(regional.assign(X), 1 - X.toarray()[:, 1])

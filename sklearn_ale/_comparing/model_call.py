@@ -66,6 +66,12 @@ def pair_models(old: Inputs, new: Inputs) -> Pair:
     old, new = old.on_rows(counted), new.on_rows(counted)
     before, after = _predictor(old), _predictor(new)
     outputs = _common_outputs(before.response.outputs, after.response.outputs)
+    is_elsewhere = (old.output, old.positive_class) != (new.output, new.positive_class)
+    if is_elsewhere and old.target != new.target:
+        raise ValueError(
+            f"target is {old.target!r} of the old model, but {new.target!r} of the new "
+            "one. Pass functions of X that return the output to compare."
+        )
     difference = after.baseline - before.baseline
     # Rounding follows the size of a prediction, so it would pass for segments.
     # That of half floats, though, is a change that a user would notice.
@@ -208,7 +214,8 @@ def _common_outputs(old: Outputs, new: Outputs) -> Outputs:
 
 
 def _has_names(outputs: Outputs) -> bool:
-    numbered = [f"output {i}" for i in range(len(outputs.names))]
+    positions = outputs.chosen[:1] if outputs.chosen else range(len(outputs.names))
+    numbered = [f"output {i}" for i in positions]
     return outputs.names not in (["prediction"], numbered)
 
 
@@ -242,8 +249,20 @@ def _has_threshold(pair: Pair) -> bool:
 
 
 def _plain_responses(pair: Pair) -> list[Array]:
-    """Return the old and the new response with no link: each (n_outputs, n_rows)."""
-    return [_predictor(replace(m, link=None)).baseline for m in (pair.old, pair.new)]
+    """Return the old and the new response with no link: each (n_outputs, n_rows).
+
+    The score of one class of many is given as its lead over the best of the others,
+    which is positive where the class is chosen.
+    """
+    models = [replace(m, link=None) for m in (pair.old, pair.new)]
+    if _kind(pair) != "score" or not pair.outputs.classes or pair.new.output is None:
+        return [_predictor(m).baseline for m in models]
+    leads = []
+    for model in models:
+        scores = _predictor(replace(model, output=None)).baseline
+        others = np.delete(scores, [model.output], axis=0)
+        leads.append(scores[[model.output]] - others.max(axis=0))
+    return leads
 
 
 def _decide(pair: Pair, response: Array, threshold: float) -> Array:

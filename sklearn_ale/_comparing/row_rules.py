@@ -11,10 +11,9 @@ from .._core.stats import Array, mean
 from .._data.terms import Term
 from .._effects.plan import read_planner
 from .._model.predictor import Predictor
-from .._outputs import output_position
 from .._params import ALEParams
 from .._results.base import OnScale
-from .._run.inputs import Inputs, resolve_target
+from .._run.inputs import Inputs
 from .._run.jobs import Job
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend, refusal
@@ -38,31 +37,16 @@ class _Breach(NamedTuple):
     badness: tuple[float, int]  # its size less rounding, then its row's key for a tie
 
 
-@dataclass(frozen=True)
-class _Shown:
-    """The outputs that a rule is about, with the words for each."""
-
-    outputs: list[int]
-    words: list[str]
-    # The other class of two is ``offset - response``.
-    offset: float | None = None
-
-    def __call__(self, response: Array) -> Array:
-        shown = response[self.outputs]
-        return shown if self.offset is None else self.offset - shown
-
-
 def check_rules(
     inputs: Inputs,
     rules: Mapping[Term, Rule],
     params: ALEParams,
     tolerance: float,
-    target: Any,
 ) -> list[str]:
     """Return a message for each feature whose rule some row breaks."""
     counted = inputs.data.counted_rows
     positions = np.arange(inputs.data.n_rows) if counted is None else counted
-    inputs = resolve_target(inputs.on_rows(counted), target)
+    inputs = inputs.on_rows(counted)
     planner = read_planner(inputs.data, params, inputs.seed)
     for note in planner.warnings:  # of levels that will not be tried
         warn(note)
@@ -75,9 +59,7 @@ def check_rules(
         )
         _check_testable(inputs, feature, rule, len(points[term].donors), given)
     with start_run(inputs, list(rules), params.method) as run:
-        shown = _choose_outputs(
-            run, target, is_monotonic="constant" not in rules.values()
-        )
+        words = _output_words(run, is_monotonic="constant" not in rules.values())
         trees, reason = _checked_trees(run)
         jobs = []
         for term, rule in rules.items():
@@ -92,7 +74,7 @@ def check_rules(
                 sweep = grid_sweep(inputs.data, points[term], int(params.n_bins))
             if params.method == "tree" and not sweep.is_exhaustive:
                 raise refusal(f"for {inputs.data.name(term.features[0])!r}, {why}")
-            check = _Check(sweep, rule, shown, tolerance, trees is not None, why)
+            check = _Check(sweep, rule, words, tolerance, trees is not None, why)
             cost = inputs.data.n_rows * len(sweep.shared)
             jobs.append(Job(check.run, [term], cost))
         # The trees stay in this process, and the rows are divided between any workers.
@@ -126,27 +108,18 @@ def _checked_trees(run: Run) -> tuple[TreeBackend | None, str | None]:
     return (trees, None) if trees.passes_check() else (None, run.trees.shared.failure)
 
 
-def _choose_outputs(run: Run, target: Any, *, is_monotonic: bool) -> _Shown:
-    """Return the output that ``target`` names, or all of them for ``None``."""
-    response = run.predictor.response
-    names, classes = response.outputs.names, response.outputs.classes
-    scale = OnScale(**run.result_fields()).scale  # type: ignore[abstract]
-    if classes is not None:
-        words = [f"{scale} of class {name!r}" for name in names]
-    else:
-        words = [f"{scale} of {name!r}" if len(names) > 1 else scale for name in names]
-    if target is None:
-        if is_monotonic and classes is not None and len(names) > 1:
-            raise ValueError(
-                "As one class gains another loses, so a direction is about one of "
-                f"them. Name it with target; the classes are {classes}."
-            )
-        return _Shown(list(range(len(names))), words)
-    if classes is None or target in names:
-        i = output_position(target, names) if classes is None else names.index(target)
-        return _Shown([i], [words[i]])
-    is_probability = response.method == "predict_proba" and response.link is None
-    return _Shown([0], [f"{scale} of class {target!r}"], float(is_probability))
+def _output_words(run: Run, *, is_monotonic: bool) -> list[str]:
+    """Return the words for each output. Refuse a direction of several classes."""
+    result = OnScale(**run.result_fields())  # type: ignore[abstract]
+    names, classes = result.output_names, result.classes
+    if is_monotonic and classes is not None and len(names) > 1:
+        raise ValueError(
+            "As one class gains another loses, so a direction is about one of "
+            f"them. Name it with target; the classes are {classes}."
+        )
+    if not result._names_outputs:
+        return [result.scale]
+    return [f"{result.scale} of {'class ' * bool(classes)}{name!r}" for name in names]
 
 
 @dataclass(frozen=True)
@@ -155,7 +128,7 @@ class _Check:
 
     sweep: Sweep
     rule: Rule
-    shown: _Shown
+    words: list[str]  # for each output
     tolerance: float
     has_trees: bool
     reason: str | None  # why the sweep is not exhaustive, if it is not
@@ -169,12 +142,13 @@ class _Check:
         fails = np.zeros(data.n_rows, dtype=bool)
         for rows, visits in self.sweep.blocks(data.n_rows, len(predictor.baseline)):
             response = self._predict(predictor, rows, visits)
-            shown = self.shown(response)
-            sizes = self._breaches(shown)
+            sizes = self._breaches(response)
             sizes[sizes <= self.tolerance + self._rounding(predictor, response)] = 0
             fails[rows] = sizes.any(axis=(0, 2))
             if fails[rows].any():
-                found = self._worst(shown, sizes, rows, visits, data.content_keys[rows])
+                found = self._worst(
+                    response, sizes, rows, visits, data.content_keys[rows]
+                )
                 if worst is None or found.badness > worst.badness:
                     worst = found
         return (
@@ -203,9 +177,9 @@ class _Check:
         return fall if self.rule == "increasing" else rise
 
     def _rounding(self, predictor: Predictor, response: Array) -> Array:
-        """Return the allowance for rounding: shown outputs × rows × visits.
+        """Return the allowance for rounding: outputs × rows × visits.
 
-        ``response`` has all outputs, for each row at each point that it is moved to.
+        ``response`` has that shape: each row at each point that it is moved to.
         """
         if self.has_trees and predictor.response.link is None:
             # The same leaves give the same sum, so even a small step is a real one.
@@ -214,7 +188,7 @@ class _Check:
         else:
             flat = response.reshape(len(response), -1)
             rounding = predictor.response.rounding(flat).reshape(response.shape)
-        return rounding[self.shown.outputs]
+        return rounding
 
     def _worst(
         self, shown: Array, sizes: Array, rows: slice, visits: Array, keys: Array
@@ -246,7 +220,7 @@ class _Check:
     ) -> str:
         """Return a failure in the manner of ``numpy.testing``."""
         data, points = predictor.data, self.sweep.points
-        label, subject = data.label(points.feature), self.shown.words[worst.output]
+        label, subject = data.label(points.feature), self.words[worst.output]
         title = f"The {subject} is not {self.rule} in {label!r}"
         if self.rule == "constant":
             title = f"{label!r} has an effect on the {subject}"

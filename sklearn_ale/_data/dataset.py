@@ -300,7 +300,6 @@ def read_dataset(X: Any, common: CommonParams) -> Dataset:
         table,
         common.feature_names,
         common.categorical_features,
-        common.one_hot_groups,
         common.views if isinstance(common.views, tuple) else (),
         weights,
     )

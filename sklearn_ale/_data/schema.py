@@ -1,6 +1,6 @@
 """Which features a table has under the caller's views, and their names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import copy
 from difflib import get_close_matches
 from numbers import Integral
@@ -21,8 +21,8 @@ from .view_table import FittedView, ViewColumns
 class Schema:
     """The features of a table, and how the caller may refer to them.
 
-    ``features`` are in the order of their columns. ``views`` are the caller's, with
-    those of ``one_hot_groups``, and ``fitted_views`` the same as fitted to the table.
+    ``features`` are in the order of their columns. ``views`` are the caller's, and
+    ``fitted_views`` the same as fitted to the table.
     """
 
     def __init__(
@@ -30,7 +30,6 @@ class Schema:
         table: Table,
         feature_names: Any = None,
         categorical_features: Any = None,
-        one_hot_groups: Mapping[str, Sequence[Any]] | None = None,
         views: Sequence[View] = (),
         weights: Weights = None,
     ) -> None:
@@ -46,15 +45,13 @@ class Schema:
         for position, name in enumerate(self.names):
             self._positions.setdefault(name, []).append(position)
         self._new_names: dict[str, int] = {}  # of features that are no column
-        groups = _as_views(one_hot_groups)
-        self._spelt_as_groups = {group.name for group in groups}
-        one_hot_names = {v.name for v in (*groups, *views) if isinstance(v, OneHot)}
+        one_hot_names = {v.name for v in views if isinstance(v, OneHot)}
         declared = self._read_declared(categorical_features, one_hot_names)
         self._columns = [
             Feature(name, self._key(given, i), (i,), i in declared)
             for i, name in enumerate(self.names)
         ]
-        self._set_views(table, weights, [*groups, *views])
+        self._set_views(table, weights, views)
 
     def with_views(
         self, table: Table, weights: Weights, views: Sequence[View]
@@ -83,10 +80,7 @@ class Schema:
         position = self._position(column, argument)
         feature = self.features[self._owners[position]]
         is_absorbed = feature.key != self._columns[position].key
-        if is_absorbed and (
-            argument in ("custom_values", "reference")
-            or feature.name in self._spelt_as_groups
-        ):
+        if is_absorbed and argument in ("custom_values", "reference"):
             kind = "one-hot group" if feature.members else "feature"
             raise ValueError(
                 f"{column!r} in {argument} is a column of the {kind} "
@@ -243,20 +237,6 @@ def _fit(view: View, columns: ViewColumns) -> FittedView:
 
 def _first_column(feature: Feature) -> int:
     return min(feature.positions) if feature.members else feature.positions[0]
-
-
-def _as_views(groups: Mapping[str, Sequence[Any]] | None) -> list[OneHot]:
-    """Return ``one_hot_groups`` as the views that it spells."""
-    if not isinstance(groups, Mapping | None):
-        raise TypeError("one_hot_groups must be a dict of {name: [columns]}.")
-    views = []
-    for name, columns in (groups or {}).items():
-        if not isinstance(name, str) or isinstance(columns, str) or not len(columns):
-            raise ValueError(
-                f"one_hot_groups[{name!r}] must map a string to a list of columns."
-            )
-        views.append(OneHot(name, columns))
-    return views
 
 
 def _given_names(table: Table, feature_names: Any) -> list[Any] | None:

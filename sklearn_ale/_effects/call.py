@@ -16,7 +16,7 @@ from .._model.fitting import n_items
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effect import Effect, effect_at
 from .._results.effects import Effects
-from .._run.inputs import Inputs, resolve_target
+from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .cancelling import cancelling_warnings
 from .comparisons import comparison_warnings
@@ -85,15 +85,11 @@ def prepare_ale(
     return replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))
 
 
-def for_plot(call: ALECall, target: Any, *, needs_main_effects: bool) -> ALECall:
-    """Return the call for a plot's ``target``, which is checked here.
+def with_main_effects(call: ALECall) -> ALECall:
+    """Return the call with a term for each feature of its pairs.
 
-    With ``needs_main_effects``, it also has a term for each feature of its pairs. Those
-    that the caller did not ask for are listed in ``auxiliary``.
+    Those that the caller did not ask for are listed in ``auxiliary``.
     """
-    call = replace(call, inputs=resolve_target(call.inputs, target))
-    if not needs_main_effects:
-        return call
     have = {term.features for term in call.terms}
     extra = {
         feature: Term(key, (feature,))

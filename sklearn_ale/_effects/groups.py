@@ -124,7 +124,7 @@ def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
         _positions(rows, n_rows)  # which shows an X that is too short
     folds = {f"fold {i}": _positions(rows, n_rows) for i, rows in enumerate(held_out)}
     method: Any = inputs.response_method  # the first fold's, which all must have
-    common = CommonParams(response_method=method)
+    common = CommonParams(target=inputs.target, response_method=method)
     bound: list[Inputs] = []
     for (label, rows), model in zip(folds.items(), models, strict=True):
         if not len(rows) or (weights is not None and not weights[rows].any()):
@@ -136,7 +136,8 @@ def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
         with _naming(label):
             model = at_zero_offset(model if bound else inputs.model, siblings=models)
             own = bind_model(model, inputs.data, common)
-        bound.append(replace(inputs, model=own.model, data=own.data))
+        chosen: Any = {"positive_class": own.positive_class, "output": own.output}
+        bound.append(replace(inputs, model=own.model, data=own.data, **chosen))
     return compute_on_subsets(call, folds, "folds", bound)
 
 

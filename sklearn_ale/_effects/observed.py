@@ -41,6 +41,8 @@ def as_outputs(y: Array, response: Response) -> Array:
             )
         shown = [[outputs.classes.index(name)] for name in outputs.names]
         return (found[column.values] == shown).astype(float)
+    if outputs.chosen is not None and y.shape[1] == outputs.chosen[1]:
+        y = y[:, [outputs.chosen[0]]]
     columns = [read_array(column) for column in y.T]
     if len(columns) != len(outputs.names) or not all(
         c.absence is None

@@ -122,7 +122,9 @@ def prepare_refits(
     units = np.argsort(order) if groups is None else units
     halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
     _check_units(halves.n_units, "rows" if groups is None else "groups")
-    serial = CommonParams(response_method=common.response_method, link=common.link)
+    serial = CommonParams(
+        target=common.target, response_method=common.response_method, link=common.link
+    )
     if common.views == "auto":
         inputs = _fit(learner, data, order, serial, seed, None)
         data = with_auto_views([replace(inputs, seed=seed)], common, params)[0].data

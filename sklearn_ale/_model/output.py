@@ -40,6 +40,24 @@ class Outputs:
     names: list[Any]
     columns: list[int]
     classes: list[Any] | None = None  # of an ordinary classifier
+    # Set if the one column is of the other of two classes: it is taken from this.
+    mirror: float | None = None
+    chosen: tuple[int, int] | None = None  # which one of how many, if a target chose it
+
+    def pick(self, values: Array) -> Array:
+        """Return the outputs' values, (n_outputs, n_rows), from a ``RawOutput``'s."""
+        if len(self.columns) < len(values):
+            values = values[self.columns]
+        return values if self.mirror is None else self.mirror - values
+
+    def only(self, position: int) -> "Outputs":
+        """Return the output at a position, as the only one."""
+        return replace(
+            self,
+            names=[self.names[position]],
+            columns=[self.columns[position]],
+            chosen=(position, len(self.names)),
+        )
 
 
 def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
@@ -164,7 +182,8 @@ def _name_classes(
     """Return the outputs of a classifier with one target; None if multi-label."""
     width, final = len(raw.values), final_adapter(model)
     if len(labels) == 2 and width == 1:
-        return Outputs([labels[1]], [0], labels)
+        mirror = None if positive else float(method == "predict_proba")
+        return Outputs([labels[positive]], [0], labels, mirror)
     if method == "decision_function" and final.scores_pairs():
         duels = [f"{a} vs {b}" for i, a in enumerate(labels) for b in labels[i + 1 :]]
         return Outputs(duels, list(range(width)))

@@ -230,7 +230,7 @@ def _prepare_link(
         scores = margin.values
         if is_centred:
             scores = less_class_mean(scores)[columns]
-        factor = margin_factor(scores, raw.values[columns], link, raw.eps)
+        factor = margin_factor(scores, response.outputs.pick(raw.values), link, raw.eps)
         if factor is not None:
             response.margin_factor, response.centres_margins = factor, is_centred
             return margin

@@ -60,7 +60,9 @@ class Response:
                 f"{self.width} for others. Their number must not depend on the rows."
             )
         needs_every_class = self.centres_margins or self.link == "softmax"
-        if not needs_every_class:
+        if not needs_every_class and self.margin_factor is None:
+            values = self.outputs.pick(values)
+        elif not needs_every_class:  # the factor has the sign of a mirror image
             values = self._explained(values)
         if not np.isfinite(values).all():
             n_bad = np.count_nonzero(~np.isfinite(values).all(axis=0))
@@ -98,7 +100,7 @@ class Response:
         Votes, such as a forest's, are either certain or far from it, and keep a mild
         bound. Other probabilities are clipped only where their digits run out.
         """
-        values = raw.values[self.outputs.columns]
+        values = self.outputs.pick(raw.values)
         odds = logit(values[(values > 0) & (values < 1)])
         if odds.size == values.size or (np.abs(odds) > _COARSE).any():
             finest = -float(logit(self.eps / 2))

@@ -2,11 +2,12 @@
 
 from .._docs import documenter
 
-_SERIES = """\
+SHOWN_TARGET = """\
 target : label, str or int, default=None
-    The one output to draw: a class label for an ordinary classifier, and
-    otherwise an output's name or position. ``None`` draws every output, or the
-    ten that vary most.
+    The one class or output to draw, by its name or position. ``None`` draws every
+    output, or the ten that vary most."""
+
+_SERIES = """\
 name : str, default=None
     The label of this result in the legend."""
 
@@ -42,14 +43,14 @@ ax : Axes or array-like of Axes, default=None
     size.
 n_cols : int, default=3
     The most panels in a row, unless ``ax`` is an array.""",
+        "shown_target": SHOWN_TARGET,
         "computing_groups": """\
 The grid
     ``n_bins``, ``window``, ``custom_values``, ``centering``, ``reference``
 Curves to compare with
     ``compare``, ``y``
 The rows and columns
-    ``sample_weight``, ``feature_names``, ``categorical_features``,
-    ``one_hot_groups``
+    ``sample_weight``, ``feature_names``, ``categorical_features``
 The model and the time taken
     ``response_method``, ``method``, ``max_samples_per_bin``, ``n_jobs``,
     ``verbose``, ``random_state``""",

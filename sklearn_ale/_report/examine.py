@@ -27,8 +27,7 @@ from .._effects.view_choice import choose_views
 from .._libraries import split_pipeline
 from .._model.predictor import Predictor
 from .._params import ALEParams, CommonParams, PDParams, Terms
-from .._results.effects import Effects
-from .._run.inputs import Inputs, bind_model, only_target
+from .._run.inputs import Inputs, bind_model, with_target
 from .._view_types import View
 from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, score
@@ -61,7 +60,6 @@ class ReportParams:
     """What a report computes for each model, and within which budgets."""
 
     metric: Metric
-    target: Any
     max_pairs: int
     max_evaluations: int
     samples_searches: bool  # whether a large table's interactions come from a sample
@@ -90,12 +88,12 @@ def examine(
     inputs, outputs = {}, {}
     for name, model in models.items():
         with _examining(report, name):
-            bound = bind_model(model, data, params.common)
+            bound = bind_model(model, data, replace(params.common, target=None))
             inputs[name], outputs[name] = bound, probe_outputs(bound)
     if not inputs:
         return
     # An unknown target is the caller's mistake, and no failure of a model.
-    inputs = {name: only_target(inputs[name], params.target) for name in inputs}
+    inputs = {name: with_target(inputs[name], params.common.target) for name in inputs}
     terms = resolve_columns(features, data, "features")
     if params.common.views == "auto":
         data, terms = _with_auto_views(report, inputs, terms, params)
@@ -304,7 +302,8 @@ def _add_errors(
     ):
         return  # it is no estimate of y
     try:
-        targets = as_outputs(_targets_of(drawn, effects, y), predictor.response)
+        y = take_rows(y, np.arange(drawn.data.n_rows))
+        targets = as_outputs(y, predictor.response)
     except (ValueError, TypeError, IndexError) as error:
         if name in report.scores:  # or else the score's own note has said why
             warn(f"Its predictions were not compared with y: {error}")
@@ -328,20 +327,13 @@ def _add_errors(
     )
 
 
-def _targets_of(inputs: Inputs, effects: Effects, y: Any) -> Array:
-    """Return ``y`` as an array; of several targets, only any that is explained."""
-    targets = take_rows(y, np.arange(inputs.data.n_rows))
-    is_column = inputs.output is not None and effects.classes is None
-    return targets[:, inputs.output] if is_column and targets.ndim == 2 else targets
-
-
 def _add_comparison(
     report: ReportContent, names: tuple[str, str], drawn: dict[str, Inputs], y: Any
 ) -> None:
     """Store the comparison of an old and a new model, from the curves at hand."""
     old, new = (report.response_effects[name] for name in names)
     has_targets = all(name in report._fits for name in names)
-    y = _targets_of(drawn[names[1]], new, y) if has_targets else None
+    y = y if has_targets else None
     _attempt(
         f"comparison with {names[0]!r}",
         report.comparisons,

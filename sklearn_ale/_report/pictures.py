@@ -83,7 +83,7 @@ def curves(
     display.plot(
         features=[term],
         ax=ax,
-        target=_target(first, output),
+        target=first.output_names[output],
         units="response" if as_response else "effect",
         labels=labels,
         legend=False,
@@ -103,7 +103,7 @@ def surface(
     ALEDisplay(pairs).plot(
         features=[term],
         ax=ax,
-        target=_target(pairs, output),
+        target=pairs.output_names[output],
         units="ratio" if pairs.link in ("log", "logit") else "effect",
         labels=labels,
         legend=False,
@@ -132,11 +132,6 @@ def _as_percent(probability: float, position: float) -> str:
     return (
         f"{round(100 * float(probability), 9) + 0:.9g}%"  # ticks carry rounding errors
     )
-
-
-def _target(effects: Effects, output: int) -> Any:
-    """Return the ``target`` by which a display finds an output."""
-    return effects.output_names[output] if effects.classes else output
 
 
 def _new_axes(extra_height: float) -> "Axes":

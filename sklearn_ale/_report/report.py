@@ -22,10 +22,10 @@ from .._params import (
     Columns,
     CommonParams,
     Link,
-    OneHotGroups,
     RandomState,
     Reference,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     Window,
@@ -190,7 +190,6 @@ def model_report(
     *,
     scoring: Scoring = None,
     features: Terms = None,
-    target: Any = None,
     title: str = DEFAULT_TITLE,
     labels: Mapping[ColumnKey, str] | None = None,
     n_bins: Bins = "auto",
@@ -202,8 +201,8 @@ def model_report(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    one_hot_groups: OneHotGroups = None,
     views: Views = "auto",
+    target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
     n_jobs: int | None = None,
@@ -232,9 +231,6 @@ def model_report(
         several it is accuracy or R², so that all have the same metric.
     features : list of {int, str}, default=None
         The columns to report on. ``None`` means every column.
-    target : class label, str or int, default=None
-        The one class or output to report on. ``None`` is the second of two classes,
-        and else all outputs.
     title : str, default="Model report"
         The page's heading.
     labels : dict, default=None
@@ -259,6 +255,7 @@ def model_report(
         ``"auto"`` explains related, cyclic and one-hot columns together, by the views
         of :func:`suggest_views` that suit all the models, and the report says so.
         ``None`` keeps single columns. See :ref:`views`.
+    {target}
     {response_method}
     link : {"auto", "logit", "log"} or None, default="auto"
         Applied to the response. ``"auto"`` draws the curves in the response's own
@@ -292,8 +289,8 @@ def model_report(
         sample_weight=sample_weight,
         feature_names=feature_names,
         categorical_features=categorical_features,
-        one_hot_groups=one_hot_groups,
         views=views,
+        target=target,
         response_method=response_method,
         link=link,
         n_jobs=n_jobs,
@@ -306,7 +303,6 @@ def model_report(
     named = _name_models(models)
     params = ReportParams(
         metric=choose_metric(scoring, named),
-        target=target,
         samples_searches=max_samples_per_bin == "auto",
         max_pairs=max_pairs,
         max_evaluations=max_evaluations,

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning
 from .._data.terms import by_owners
+from .._outputs import target_position
 from .._view_types import View
 from .tables import Columns, Printed, as_frame
 from .versions import Stored
@@ -54,10 +55,35 @@ class OnScale(Stored, Printed):
 
     @property
     def _subject(self) -> str:
-        """The scale and, for a binary classifier, the class that it is about."""
-        is_binary = self.classes is not None and len(self.output_names) == 1
-        subject = self._bare_scale + f" of class {self.output_names[0]!r}" * is_binary
+        """The scale and, if it is about one class or named output, which that is."""
+        subject, name = self._bare_scale, self.output_names[0]
+        if len(self.output_names) == 1 and self._names_outputs:
+            subject += f" of {'class ' * (self.classes is not None)}{name!r}"
         return subject + " at zero offset" * self._at_zero_offset
+
+    @property
+    def _names_outputs(self) -> bool:
+        """Whether the model has classes or several outputs, which text must name."""
+        return self.classes is not None or self.output_names != ["prediction"]
+
+    def _find_output(self, target: Any) -> tuple[int, Any]:
+        """Return the position in the arrays that serves ``target``, and its name.
+
+        The name is not that of the position if ``target`` is the other of two classes,
+        whose values are the mirror image. Any other that is not held is refused.
+        """
+        names, classes = self.output_names, self.classes
+        position = target_position(target, names, classes)
+        if classes is None:
+            return position, names[position]
+        if (name := classes[position]) in names:
+            return names.index(name), name
+        if self.link == "log" or len(classes) != 2:
+            raise ValueError(
+                f"The {self.scale} of {name!r} does not follow from that of "
+                f"{names[0]!r}. Compute it again, with target={name!r}."
+            )
+        return 0, name
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

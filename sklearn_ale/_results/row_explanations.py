@@ -6,13 +6,12 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from .._checks import check_choice, check_count, check_target
+from .._checks import check_choice, check_count
 from .._core.stats import Array
 from .._data.column import is_missing, object_array
 from .._data.containers import make_frame
 from .._data.features import WEEKDAYS, AxisMeaning
 from .._data.zones import find_zone, to_local
-from .._outputs import output_position
 from .base import OnScale
 from .tables import Columns, as_frame, format_cell
 
@@ -206,7 +205,11 @@ class RowExplanations(OnScale):
 
     def _reasons(self, n: int, direction: Direction, target: Any) -> dict[str, Array]:
         """Return the table of ``reasons``: each row's ``n`` largest parts, ranked."""
-        outputs, sign = self._find_outputs(target)
+        outputs, sign = np.arange(len(self.output_names)), 1.0
+        if target is not None:
+            position, target = self._find_output(target)
+            outputs = np.array([position])
+            sign = 1.0 if target == self.output_names[position] else -1.0
         parts = sign * self.values[outputs].swapaxes(0, 1)  # rows × outputs × features
         sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
         ranked = np.argsort(-sizes, axis=2, kind="stable")[..., :n]
@@ -220,26 +223,6 @@ class RowExplanations(OnScale):
         names = list(table)
         names.insert(names.index("term"), "rank")
         return {name: table.get(name, rank + 1) for name in names}
-
-    def _find_outputs(self, target: Any) -> tuple[Array, float]:
-        """Return the outputs that ``target`` asks for, and the sign of their parts.
-
-        The sign is -1 for the class of a binary classifier that was not computed.
-        """
-        names = self.output_names
-        if target is None:
-            return np.arange(len(names)), 1.0
-        if self.classes is None:
-            return np.array([output_position(target, names)]), 1.0
-        check_target(target, names, self.classes)
-        if target in names:
-            return np.array([names.index(target)]), 1.0
-        if self.link == "log":
-            raise ValueError(
-                f"The log probability of {target!r} does not follow from that of "
-                f"{names[0]!r}. Use link=None or link='logit'."
-            )
-        return np.array([0]), -1.0
 
     def _summary(self) -> dict[str, Array]:
         """Return a row for each feature and output, by falling mean absolute part."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import check_target, draw_seed
+from .._checks import draw_seed
 from .._core.dependence import weighted_rows
 from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
@@ -19,9 +19,9 @@ from .._model import estimators, output
 from .._model.columns import check_columns
 from .._model.index_labels import with_index, with_suitable_index
 from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
-from .._model.response import MARGIN, Response
-from .._outputs import output_position
-from .._params import CommonParams
+from .._model.response import Response
+from .._outputs import target_position
+from .._params import CommonParams, Target
 from .._trees.engine import NumbaLoader
 from .._trees.model import KnownTrees
 
@@ -95,6 +95,7 @@ class Inputs:
     verbose: int
     seed: int
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
+    target: Target = None  # the name of the one class or output that was asked for
     positive_class: int = 1  # which of two classes is explained
     output: int | None = None  # the position of the one output to explain, if not all
     positions: Array | None = None  # of the rows in the caller's X; None if it is all
@@ -148,10 +149,7 @@ class Inputs:
             self.known.baselines[key] = first.response, first.baseline
         response, baseline = self.known.baselines[key]
         if (k := self.output) is not None:
-            outputs = response.outputs
-            one = replace(
-                outputs, names=[outputs.names[k]], columns=[outputs.columns[k]]
-            )
+            one = response.outputs.only(k)
             response, baseline = replace(response, outputs=one), baseline[[k]]
         return Predictor(caller, response, baseline)
 
@@ -169,13 +167,13 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     """Return the inputs of a fitted model on a table that has been read.
 
     The table's columns are checked against the model's. An "auto" response method or
-    link is resolved, a seed is drawn, and a model that was fitted with an offset is
-    replaced by a copy at offset zero.
+    link is resolved, as is the target. A seed is drawn, and a model that was fitted
+    with an offset is replaced by a copy at offset zero.
     """
     response_method = estimators.choose_method(model, common.response_method)
     data = with_suitable_index(model, response_method, data)
     check_columns(model, response_method, data.table)
-    return Inputs(
+    inputs = Inputs(
         model=estimators.at_zero_offset(model),
         data=data,
         response_method=response_method,
@@ -184,53 +182,25 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
         verbose=common.verbose,
         seed=draw_seed(common.random_state),
     )
+    return with_target(inputs, common.target)
 
 
-def resolve_target(inputs: Inputs, target: Any) -> Inputs:
-    """Return the inputs for a plot of ``target``, which is checked on a few rows.
-
-    They are unchanged, except for a binary classifier's first class under the log link,
-    which sets ``positive_class=0``. A plot otherwise mirrors the second class's
-    effects, but a log probability has no mirror image. None is not checked, and an
-    unknown target is refused.
-    """
-    if target is None:
-        return inputs
-    outputs = _outputs_with(inputs, target)
-    if inputs.link == "log" and outputs.classes and target not in outputs.names:
-        return replace(inputs, positive_class=0)
-    return inputs
-
-
-def only_target(inputs: Inputs, target: Any) -> Inputs:
+def with_target(inputs: Inputs, target: Target) -> Inputs:
     """Return the inputs of the one class or output that ``target`` names.
 
     That sets ``positive_class`` for a binary classifier, and else ``output``. With None
-    they are unchanged. An unknown target is refused, and so is the first of two classes
-    for a decision function.
+    they are unchanged. The outputs are learnt from a few rows, and an unknown target is
+    refused.
     """
     if target is None:
         return inputs
-    outputs = _outputs_with(inputs, target)
-    if outputs.classes is None:
-        return replace(inputs, output=output_position(target, outputs.names))
-    position = outputs.classes.index(target)
-    if len(outputs.classes) > 2:
-        return replace(inputs, output=position)
-    if position == 0 and inputs.response_method == MARGIN:
-        raise ValueError(
-            f"This model's decision function is about {outputs.names[0]!r}, and it has "
-            f"none for target={target!r}. Leave target out, or explain predict_proba."
-        )
-    return replace(inputs, positive_class=position)
-
-
-def _outputs_with(inputs: Inputs, target: Any) -> output.Outputs:
-    """Return the model's outputs, learnt from a few rows; refuse an unknown target."""
     data, model, method = inputs.data, inputs.model, inputs.response_method
     rows = weighted_rows(data.n_rows, data.weights)
     with computing("the model's outputs"):
         raw = BatchCaller(model, data)(method, rows[:_PROBED_ROWS], {})
     outputs = output.name_outputs(model, method, raw)
-    check_target(target, outputs.names, outputs.classes)
-    return outputs
+    position = target_position(target, outputs.names, outputs.classes)
+    name = (outputs.classes or outputs.names)[position]
+    if outputs.classes is not None and len(outputs.classes) == 2:
+        return replace(inputs, target=name, positive_class=position)
+    return replace(inputs, target=name, output=position)

@@ -14,7 +14,7 @@ from .._libraries.parsed import (
     Unreadable,
     guarded,
 )
-from .._model.response import Response
+from .._model.response import MARGIN, Response
 
 
 def read_model(model: Any) -> ParsedEnsemble:
@@ -72,6 +72,10 @@ class MarginResponse:
                 f"its trees have {self.n_margins} outputs, and its response "
                 f"{response.width}"
             )
+        if response.outputs.mirror is not None:
+            if response.method != MARGIN or not self.margin_map.is_sum:
+                raise Unreadable("its trees give only the second of its two classes")
+            self.margin_map = MarginMap(-self.factor)
 
     def _choose_one_of_two_classes(self, link: str | None) -> None:
         """Set the map and ``columns`` to give a binary class from the one margin.

@@ -37,10 +37,10 @@ from .._params import (
     CommonParams,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     Reference,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     Window,
@@ -68,6 +68,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     {max_samples_per_bin}
     {columns}
     {views}
+    {target}
     {response_method}
     {link}
     {running}
@@ -117,8 +118,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         max_samples_per_bin: int | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -136,8 +137,8 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         self.max_samples_per_bin = max_samples_per_bin
         self.feature_names = feature_names
         self.categorical_features = categorical_features
-        self.one_hot_groups = one_hot_groups
         self.views = views
+        self.target = target
         self.response_method = response_method
         self.link = link
         self.n_jobs = n_jobs
@@ -283,6 +284,7 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A transformer stored by an earlier release lacks the later parameters.
         later: dict[str, Any] = {"window": "auto", "reference": None, "views": None}
+        later |= {"target": None}
         later |= {"_keeps_index": False} if "effects_" in state else {}
         super().__setstate__(later | state)
 

@@ -25,7 +25,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.tree import DecisionTreeRegressor
 
-from sklearn_ale import DateParts, Related, accumulated_local_effects
+from sklearn_ale import DateParts, OneHot, Related, accumulated_local_effects
 from sklearn_ale.testing import assert_effects_close, assert_monotonic, assert_no_effect
 
 from ..helpers import Recorder, additive, interacting, mixed_frame, two_outputs
@@ -232,8 +232,8 @@ def test_dates_groups_and_views():
     X = X.assign(b=2 * X.a + X.m, f=1 - X.m)
     message = failure(assert_monotonic, lambda X: X.when.dt.day, X, {"when": 1})
     assert re.search(r"at when = 2024-\d\d-\d\dT2\d:00 UTC: 31", message)
-    groups = {"sex": ["m", "f"]}
-    assert_no_effect(lambda X: X.m + X.f, X, ["sex"], one_hot_groups=groups)
+    groups = [OneHot("sex", ["m", "f"])]
+    assert_no_effect(lambda X: X.m + X.f, X, ["sex"], views=groups)
     failure(assert_monotonic, lambda X: X.b - X.a, X, {"a": 1})
     options = {"views": [Related("a", ["b"])], "tolerance": 1}
     assert_monotonic(lambda X: X.b - X.a, X, {"a": 1}, **options)
@@ -352,7 +352,7 @@ def test_every_one_of_many_levels_is_tried():
 
 def test_trees_on_a_one_hot_group():
     X = np.column_stack([np.eye(3)[np.arange(30) % 3], np.arange(30) // 3])
-    options = {"one_hot_groups": {"plan": [0, 1, 2]}, "method": "tree"}
+    options = {"views": [OneHot("plan", [0, 1, 2])], "method": "tree"}
     tree = DecisionTreeRegressor().fit(X, X[:, 3])
     assert_no_effect(tree, X, "plan", **options)
     tree.fit(X, X[:, 1] * (X[:, 3] > 7))

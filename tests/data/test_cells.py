@@ -14,8 +14,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability
 
 N_ROWS = 30
 WHICH = np.random.default_rng(0).permutation(np.arange(N_ROWS) % 5 // 2)  # 12, 12, 6
@@ -244,7 +244,7 @@ def test_rows_of_one_hot_columns_differ_in_what_they_store_or_lack():
         (from_entries, stored(np.column_stack([flags, DOSE]))),
         (from_gaps, np.column_stack([lacking, DOSE])),
     ]:
-        results = pd_explainability(model, X, one_hot_groups={"cell": [0, 1]})
+        results = pd_explainability(model, X, views=[OneHot("cell", [0, 1])])
         assert_allclose(
             results["cell"].partial_dependence[0], WORTH[WHICH] * DOSE.mean()
         )

@@ -18,7 +18,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 import sklearn_ale as ale
-from sklearn_ale import testing
+from sklearn_ale import OneHot, testing
 from sklearn_ale._data import devices
 from sklearn_ale._model.held_arrays import held_device_arrays
 
@@ -285,7 +285,7 @@ def test_missing_values_flags_and_one_hot_columns(put):
         return np.nan_to_num(X[:, 0], nan=5) * (1 + X[:, 1]) - X[:, 2]
 
     for rows, options in [
-        (table, {"one_hot_groups": {"g": [1, 2, 3]}}),
+        (table, {"views": [OneHot("g", [1, 2, 3])]}),
         (table > 0, {}),
     ]:
         assert_same(

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability
 
 from ..helpers import Recorder, assert_same, both_functions, interacting, mixed_frame
 
@@ -71,7 +71,7 @@ def test_an_empty_list_of_categorical_features(explain):
 @both_functions
 @pytest.mark.parametrize("drop_first", [False, True])
 @pytest.mark.parametrize("container", [pd.DataFrame, np.asarray, sparse.csr_array])
-def test_one_hot_groups_act_as_one_feature(explain, drop_first, container):
+def test_one_hot_columns_act_as_one_feature(explain, drop_first, container):
     raw, values = X[["a", "colour"]], {"amber": 0, "blue": 2, "green": -1, "red": 5}
     wide = pd.get_dummies(raw, drop_first=drop_first, dtype=float)
     weights = list(values.values())[drop_first:]
@@ -83,7 +83,7 @@ def test_one_hot_groups_act_as_one_feature(explain, drop_first, container):
 
     options = {
         "feature_names": list(wide),
-        "one_hot_groups": {"colour": list(wide)[1:]},
+        "views": [OneHot("colour", list(wide)[1:])],
     }
     terms = ["a", "colour", ("colour", "a")]
     expected = explain(

@@ -12,7 +12,6 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_ale import ALEDisplay, refit_effects
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._outputs import output_position
 
 from ..helpers import both_functions
 from ..libraries.common import booster
@@ -109,12 +108,3 @@ def test_quantiles_are_named_and_chosen_by_name(library):
     display = ALEDisplay.from_estimator(model, X, [0], target=0.9)
     (line,) = np.ravel(display.lines_)
     assert_allclose(line.get_ydata(), effects[0].values[2])
-
-
-def test_the_ways_to_name_an_output():
-    for target in (0.9, np.float32(0.9), "0.9", 2, "output 2"):
-        assert output_position(target, ALPHAS) == 2
-    assert output_position(90, [10, 50, 90]) == output_position(2, [2, 1, 0]) == 2
-    for target in (0.8, 3, [0.9], None):
-        with pytest.raises(ValueError, match="Unknown target"):
-            output_position(target, ALPHAS)

@@ -193,7 +193,9 @@ def test_a_line_for_each_class_and_a_target():
     assert_allclose(display.lines_[0, 0].get_ydata(), display.effects["a"].values[1])
     assert display.axes_[0, 0].get_ylabel() == "ALE: probability of _low"
     second = ALEDisplay.from_estimator(two_outputs, X, "a", target=1)
-    assert_allclose(second.lines_[0, 0].get_ydata(), second.effects["a"].values[1])
+    assert_allclose(
+        second.lines_[0, 0].get_ydata(), ale(two_outputs, X, "a")["a"].values[1]
+    )
 
 
 @pytest.mark.parametrize("link", [None, "logit", "log"])
@@ -203,7 +205,7 @@ def test_the_first_class_of_two_gets_its_own_effect(link):
     expected = ale(lambda X: model.predict_proba(X)[:, 0], X, "a", link=link)["a"]
     assert_allclose(display.lines_[0, 0].get_ydata(), expected.values[0], atol=1e-9)
     if link == "log":
-        with pytest.raises(ValueError, match="to from_estimator"):
+        with pytest.raises(ValueError, match="again, with target='yes'"):
             display.plot(target="yes")
 
 

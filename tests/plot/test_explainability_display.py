@@ -111,10 +111,9 @@ def test_targets():
         display.scatters_[0, 0].get_offsets()[:, 0], model.predict_proba(X)[:, 0]
     )
     display = show(two_outputs, X, "a", kind="bar", target=1)
-    assert (
-        display.bars_[0, 0][0].get_width()
-        == display.explainabilities["a"].output_scores[1]
-    )
+    both = pd_explainability(two_outputs, X, "a")
+    assert_allclose(display.bars_[0, 0][0].get_width(), both["a"].output_scores[1])
+    display = PDExplainabilityDisplay(both)
     assert legend_labels(display.plot())[:2] == ["output 0", "output 1"]
 
 

@@ -93,7 +93,7 @@ def objects():
     h = sa.h_statistics(model, X[:60], pairs=[("a", "region")], method="brute")
     groups = sa.effects_by_group(model, X, ["a", "region"], by="b", **windows)
     by_fold = sa.effects_by_fold(folds, X, features=["a", "b", "region"], **windows)
-    odd = {"one_hot_groups": COLOURS, "method": "brute"}
+    odd = {"views": [sa.OneHot(*item) for item in COLOURS.items()], "method": "brute"}
     odd_terms = ["when", "wait", "level", "colour", ("when", "colour")]
     return {
         "effects": effects,

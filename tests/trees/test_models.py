@@ -24,8 +24,8 @@ from sklearn.preprocessing import (
     SplineTransformer,
 )
 
+from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability
 from sklearn_ale._libraries import sklearn_trees
 
 from ..helpers import assert_same, both_functions, encoded, interacting, mixed_frame
@@ -267,10 +267,10 @@ def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
 
 
 @pytest.mark.slow
-def test_one_hot_groups_and_a_sparse_encoder():
+def test_one_hot_columns_and_a_sparse_encoder():
     wide = pd.get_dummies(FRAME.drop(columns="size"), dtype=float)
-    groups = {"colour": [name for name in wide if name.startswith("colour")]}
-    assert_tree_equals_brute(clone(FOREST).fit(wide, Y), wide, one_hot_groups=groups)
+    groups = [OneHot("colour", [name for name in wide if name.startswith("colour")])]
+    assert_tree_equals_brute(clone(FOREST).fit(wide, Y), wide, views=groups)
     steps = make_column_transformer(
         (OneHotEncoder(), ["colour", "size"]),
         remainder=SimpleImputer(),

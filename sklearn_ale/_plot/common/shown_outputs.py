@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._checks import check_target
 from ..._core.stats import Array
-from ..._outputs import output_position
 from ..._results.base import OnScale
 
 MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
@@ -45,19 +43,11 @@ def choose_outputs(result: OnScale, target: Any) -> list[ShownOutput]:
     names = result.output_names
     if target is None:
         return [ShownOutput(i, _label(result, name)) for i, name in enumerate(names)]
-    if result.classes is None:
-        i = output_position(target, names)
-        return [ShownOutput(i, str(names[i]))]
-    if not np.ndim(target) and target in names:
-        return [ShownOutput(names.index(target), _label(result, target))]
-    check_target(target, names, result.classes)
-    if result.link == "log" or len(result.classes) != 2:
-        raise ValueError(
-            f"The {result.scale} of {target!r} does not follow from that of "
-            f"{names[0]!r}. Pass target={target!r} to from_estimator."
-        )
+    position, name = result._find_output(target)
+    if name == names[position]:
+        return [ShownOutput(position, _label(result, name))]
     is_probability = result.response_method == "predict_proba" and result.link is None
-    return [ShownOutput(0, _label(result, target), -1.0, float(is_probability))]
+    return [ShownOutput(0, _label(result, name), -1.0, float(is_probability))]
 
 
 def strongest_outputs(
@@ -99,6 +89,6 @@ def quantity(
     The output is named if only one is drawn, and it is a class or one of several
     outputs. ``scale`` replaces the result's own word, here "log-odds".
     """
-    is_named = result.classes is not None or len(result.output_names) > 1
-    suffix = f" of {outputs[0].label}" if is_named and len(outputs) == 1 else ""
+    is_named = result._names_outputs and len(outputs) == 1
+    suffix = f" of {outputs[0].label}" if is_named else ""
     return (scale or result.scale) + suffix

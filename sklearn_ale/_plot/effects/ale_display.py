@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._effects.call import ALECall, compute_effects, for_plot, prepare_ale
+from ..._effects.call import ALECall, compute_effects, prepare_ale, with_main_effects
 from ..._effects.groups import compute_by_fold, compute_by_group, read_folds
 from ..._params import (
     ALEMethod,
@@ -18,10 +18,10 @@ from ..._params import (
     Comparison,
     CustomValues,
     Link,
-    OneHotGroups,
     RandomState,
     Reference,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     Window,
@@ -145,11 +145,11 @@ class ALEDisplay(Versioned):
         self,
         *,
         features: Terms = None,
+        target: Target = None,
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "effect",
         order: Order = "auto",
-        target: Any = None,
         name: str | None = None,
         units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
@@ -182,6 +182,7 @@ class ALEDisplay(Versioned):
         ----------
         features : list of {int, str, tuple}, default=None
             The terms to draw, as they were computed or by name. ``None`` means all.
+        {shown_target}
         {ax}
         {ale_plot}
 
@@ -221,8 +222,8 @@ class ALEDisplay(Versioned):
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -232,7 +233,6 @@ class ALEDisplay(Versioned):
         n_cols: int = 3,
         kind: Kind = "effect",
         order: Order = "auto",
-        target: Any = None,
         name: str | None = None,
         units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
@@ -318,8 +318,8 @@ class ALEDisplay(Versioned):
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -329,7 +329,6 @@ class ALEDisplay(Versioned):
         n_cols: int = 3,
         kind: Kind = "effect",
         order: Order = "auto",
-        target: Any = None,
         name: str | None = None,
         units: ShownUnits = "auto",
         confidence_level: float | None = 0.95,
@@ -401,8 +400,8 @@ def _prepare(
     The call is of the first of ``models``; the others are those of further folds. What
     cannot be drawn is refused here, before any costly work.
     """
-    # Here, `features` says what to compute, and all of that is drawn.
-    options = call_with(ALEPlotOptions, {**arguments, "features": None})
+    # Here, `features` and `target` say what to compute, and all of that is drawn.
+    options = call_with(ALEPlotOptions, {**arguments, "features": None, "target": None})
     params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
     X, features, y = arguments["X"], arguments["features"], arguments["y"]
     first, *others = models
@@ -414,5 +413,8 @@ def _prepare(
             "simultaneous=True needs refits of the model. Plot the result of "
             "refit_effects: ALEDisplay(effects).plot(simultaneous=True)."
         )
-    call = for_plot(call, options.target, needs_main_effects=options.needs_main_effects)
-    return call, options
+    if call.inputs.link == "softmax":
+        # One class's probability takes every class's score, so only the figure picks.
+        options = replace(options, target=call.inputs.target)
+        call = replace(call, inputs=replace(call.inputs, target=None, output=None))
+    return with_main_effects(call) if options.needs_main_effects else call, options

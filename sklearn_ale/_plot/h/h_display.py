@@ -10,10 +10,10 @@ from ..._h_statistics import H_PARAMETERS, Pairs, h_statistics
 from ..._params import (
     Columns,
     Link,
-    OneHotGroups,
     PDMethod,
     RandomState,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     call_with,
@@ -147,12 +147,11 @@ class HStatisticsDisplay:
         pairs: Pairs = "auto",
         method: PDMethod = "auto",
         max_evaluations: int = 250_000,
-        target: Any = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",
         n_jobs: int | None = None,
@@ -175,10 +174,10 @@ class HStatisticsDisplay:
         {estimator}
         {X}
         {h_options}
-        {h_target}
         {sample_weight}
         {columns}
         {views}
+        {target}
         {response_method}
         {auto_link}
         {running}

@@ -1,7 +1,6 @@
 """The display of explainability."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
@@ -16,17 +15,16 @@ from ..._params import (
     Columns,
     CommonParams,
     Link,
-    OneHotGroups,
     PDMethod,
     PDParams,
     RandomState,
     ResponseMethod,
+    Target,
     Terms,
     Views,
     call_with,
 )
 from ..._results.explainabilities import Explainabilities
-from ..._run.inputs import resolve_target
 from ..common.figure_options import (
     AxesLike,
     Keywords,
@@ -99,10 +97,10 @@ class PDExplainabilityDisplay:
     def plot(
         self,
         *,
+        target: Target = None,
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "match",
-        target: Any = None,
         name: str | None = None,
         subsample: int | None = 1000,
         x_scale: Scales = "auto",
@@ -120,6 +118,7 @@ class PDExplainabilityDisplay:
 
         Parameters
         ----------
+        {shown_target}
         {ax}
         {pd_plot}
 
@@ -151,8 +150,8 @@ class PDExplainabilityDisplay:
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -161,7 +160,6 @@ class PDExplainabilityDisplay:
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "match",
-        target: Any = None,
         name: str | None = None,
         subsample: int | None = 1000,
         x_scale: Scales = "auto",
@@ -196,11 +194,11 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             The display, with the results in ``explainabilities``.
         """
-        options = call_with(PDPlotOptions, locals())
+        # All that `target` leaves is drawn.
+        options = call_with(PDPlotOptions, locals() | {"target": None})
         params = call_with(PDParams, locals())
         common = call_with(CommonParams, locals())
         call = prepare_pd(estimator, X, features, params, common)
-        call = replace(call, inputs=resolve_target(call.inputs, target))
         if kind == "path" and all(len(term.features) == 1 for term in call.terms):
             return cls(select_forward(call))._draw(options)
         name_of = call.inputs.data.name

@@ -1,7 +1,6 @@
 """The display of one row's parts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -16,17 +15,17 @@ from ..._params import (
     Columns,
     CommonParams,
     Link,
-    OneHotGroups,
     RandomState,
     ResponseMethod,
+    Target,
     Views,
     Window,
     call_with,
 )
 from ..._results.row_explanations import RowExplanations
 from ..._rows import ROW_PARAMETERS
-from ..._run.inputs import resolve_target
 from ..common.figure_options import AxesLike, Keywords, Labels
+from ..option_docs import SHOWN_TARGET
 from .row_options import RowPlotOptions
 
 document = documenter(
@@ -35,6 +34,7 @@ document = documenter(
         "row": """\
 row : int, default=0
     Which of the explained rows to draw, counted from 0.""",
+        "shown_target": SHOWN_TARGET,
         "row_plot": """\
 ax : Axes or array-like of Axes, default=None
     One Axes is divided into panels, and an array is used as given, an Axes a
@@ -42,10 +42,6 @@ ax : Axes or array-like of Axes, default=None
     of a fitting size. Waterfalls cannot be overlaid: draw them side by side.
 n_cols : int, default=2
     The most panels in a row, unless ``ax`` is an array.
-target : label, str or int, default=None
-    The one output to draw: a class label for an ordinary classifier, and
-    otherwise an output's name or position. ``None`` draws a panel for every
-    output, or for the ten with the largest parts.
 max_bars : int or None, default=10
     The most bars. The last then pools the smallest parts.
 confidence_level : float or None, default=0.95
@@ -119,9 +115,9 @@ class RowDisplay:
         self,
         row: int = 0,
         *,
+        target: Target = None,
         ax: AxesLike = None,
         n_cols: int = 2,
-        target: Any = None,
         max_bars: int | None = 10,
         confidence_level: float | None = 0.95,
         show_curves: bool = True,
@@ -136,6 +132,7 @@ class RowDisplay:
         Parameters
         ----------
         {row}
+        {shown_target}
         {row_plot}
 
         Returns
@@ -174,8 +171,8 @@ class RowDisplay:
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        one_hot_groups: OneHotGroups = None,
         views: Views = None,
+        target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = None,
         n_jobs: int | None = None,
@@ -184,7 +181,6 @@ class RowDisplay:
         row: int = 0,
         ax: AxesLike = None,
         n_cols: int = 2,
-        target: Any = None,
         max_bars: int | None = 10,
         confidence_level: float | None = 0.95,
         show_curves: bool = True,
@@ -210,11 +206,11 @@ class RowDisplay:
             The display, with the result in ``explanations``. Its :meth:`plot` draws
             the other rows.
         """
-        options = call_with(RowPlotOptions, locals())
+        # All that `target` leaves is drawn.
+        options = call_with(RowPlotOptions, locals() | {"target": None})
         params, common = (
             call_with(ALEParams, locals()),
             call_with(CommonParams, locals()),
         )
         call = prepare_ale(estimator, X, None, params, common)
-        call = replace(call, inputs=resolve_target(call.inputs, target))
         return cls(compute_rows(call, rows, n_permutations))._draw(options)
