@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_ale import DateParts, accumulated_local_effects, load_json
+from sklearn_ale import ALEDisplay, DateParts, accumulated_local_effects, load_json
 
 TRUTH = {
     "weekday": lambda weekday: 1.0 * (weekday % 7 >= 5),
@@ -85,3 +85,12 @@ def test_parts_are_checked_shown_and_stored():
     for stored in (pickle.loads(pickle.dumps(effects)), load_json(effects.to_json())):
         assert list(stored.views) == [view]
         np.testing.assert_allclose(stored.predict(X), effects.predict(X))
+
+
+def test_the_axis_of_the_day_ends_where_it_began():
+    views = [DateParts("when", parts="day")]
+    display = ALEDisplay.from_estimator(
+        model_of(["day"]), times(300), ["when: day"], views=views
+    )
+    labels = [label.get_text() for label in display.axes_.flat[0].get_xticklabels()]
+    assert labels == ["1", "8", "15", "22", "1"]

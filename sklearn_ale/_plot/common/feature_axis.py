@@ -258,6 +258,10 @@ class FeatureAxis:
         a period up to ``_SHORT_CYCLE``; any other needs a period that 4 divides. The
         array is empty otherwise, or if it would hold only one tick.
         """
+        if self.meaning.kind == "day":  # there is no day 0, and the 32nd is the 1st
+            days = np.array([1, 8, 15, 22, 32])
+            days = days[(points[0] <= days) & (days <= points[-1])]
+            return days if len(days) > 1 else np.zeros(0)
         period = self.meaning.period or 0
         is_short = period <= _SHORT_CYCLE and period % 1 == 0 and self.kind in "iu"
         if not period or not (is_short or period % 4 == 0):
