@@ -7,7 +7,6 @@ class. Where that is not enough, add a line to ``_STEPS``.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,7 @@ from .._core.mean_response import MeanRow
 from .._core.stats import ratio, variance
 from .._results.collection import EffectsCollection
 from .._results.effects import Effects
-
-State = dict[str, Any]
+from .old_options import State, upgrade_scorer, upgrade_transformer
 
 
 def upgrade(kind: type, state: State, version: int) -> State:
@@ -99,5 +97,7 @@ _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),
     (3, "ModelReport", _add_analyses_of_0_3),
+    (4, "ALETransformer", upgrade_transformer),
+    (4, "Scorer", upgrade_scorer),
 ]
 FORMAT = 4

@@ -13,6 +13,7 @@ from .._ale import accumulated_local_effects
 from .._data.terms import refuse_bare_tuple
 from .._explainability import pd_explainability
 from .._params import ALEParams, CommonParams, PDParams, Terms
+from .._results.versions import Versioned
 
 
 def make_ale_scorer(features: Terms = None, **kwargs: Any) -> "Scorer":
@@ -96,7 +97,7 @@ def make_pd_scorer(term: Any, **kwargs: Any) -> "Scorer":
     return Scorer(pd_explainability, [term], kwargs)
 
 
-class Scorer:
+class Scorer(Versioned):
     """A picklable scorer that takes part in metadata routing.
 
     It calls ``function(estimator, X, features, **options)``, and returns the result's
@@ -115,7 +116,8 @@ class Scorer:
             )
         shared = {field.name for field in fields(CommonParams)}
         CommonParams(**{k: v for k, v in options.items() if k in shared})
-        own = PDParams if function is pd_explainability else ALEParams
+        self.kind = "pd" if function is pd_explainability else "ale"
+        own = PDParams if self.kind == "pd" else ALEParams
         own(**{k: v for k, v in options.items() if k not in shared})
         self.function, self.features, self.options = function, features, options
         self.weight_request: bool | str | None = None
@@ -130,17 +132,12 @@ class Scorer:
         result = self.function(
             estimator, X, self.features, sample_weight=sample_weight, **self.options
         )
-        return (
-            result[self.features[0]].score
-            if self.function is pd_explainability
-            else result.r2
-        )
+        return result[self.features[0]].score if self.kind == "pd" else result.r2
 
     def __repr__(self) -> str:
-        is_pd = self.function is pd_explainability
-        parts = [repr(self.features[0] if is_pd else self.features)]
+        parts = [repr(self.features[0] if self.kind == "pd" else self.features)]
         parts += [f"{name}={value!r}" for name, value in self.options.items()]
-        return f"make_{'pd' if is_pd else 'ale'}_scorer({', '.join(parts)})"
+        return f"make_{self.kind}_scorer({', '.join(parts)})"
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether, or under which name, weights are to be routed here."""

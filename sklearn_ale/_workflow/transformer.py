@@ -46,10 +46,11 @@ from .._params import (
     Window,
     call_with,
 )
+from .._results.versions import Versioned
 
 
 @document
-class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
+class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     """Replace each feature by its accumulated local effect on a model.
 
     Followed by a linear or logistic regression, it turns a black box into an
@@ -280,13 +281,6 @@ class ALETransformer(TransformerMixin, MetaEstimatorMixin, BaseEstimator):
         tags.target_tags.positive_only = inner.target_tags.positive_only
         tags.non_deterministic = inner.non_deterministic
         return tags
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A transformer stored by an earlier release lacks the later parameters.
-        later: dict[str, Any] = {"window": "auto", "reference": None, "views": None}
-        later |= {"target": None}
-        later |= {"_keeps_index": False} if "effects_" in state else {}
-        super().__setstate__(later | state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "effects_")
