@@ -270,7 +270,7 @@ class _Search:
 
     def families(self, named: Sequence[int]) -> list[tuple[int, list[int]]]:
         """Return each lead with its followers, and theirs, as features."""
-        direct = self._without_keys(dict(self._relations()))
+        direct = self._without_keys(self._relations())
         reach = {lead: _reachable(lead, direct) for lead in direct}
         rank = {feature: i for i, feature in enumerate(dict.fromkeys(named))}
 
@@ -285,19 +285,27 @@ class _Search:
                 families.append((self.members[lead][0], followers))
         return families
 
-    def _relations(self) -> Iterator[tuple[int, dict[int, Relation]]]:
-        """Yield each item that leads, with how each of its followers does follow."""
+    def _relations(self) -> dict[int, dict[int, Relation]]:
+        """Return each item that leads, with how each of its followers does follow."""
         allowed = _log_max_chance(self.cells)
+        relations: dict[int, dict[int, Relation]] = {}
         for item, candidates in self._candidates():
             lead = Lead(self._whole(item), self.has_levels[item])
             found: dict[int, Relation] = {}
             for other in candidates:
+                if other in found:
+                    continue
                 column = self.cells.data.column(self.members[other][0])
                 ways = lead.relations(self._whole(other), rounding_of(column))
                 if way := next((w for w, chance in ways if chance < allowed), None):
                     found[other] = way
+                # A formula of a formula needs no check, which spares a large family.
+                if way == "formula":
+                    further = relations.get(other, {}).items()
+                    found |= {f: w for f, w in further if w == way and f != item}
             if found:
-                yield item, found
+                relations[item] = found
+        return relations
 
     def _candidates(self) -> Iterator[tuple[int, list[int]]]:
         """Yield each item that may lead, with those that some rows allow to follow."""
