@@ -6,7 +6,6 @@ no option of today selects the old estimator, the nearest one stands in: the man
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -23,9 +22,7 @@ def upgrade_transformer(state: State) -> State:
     effects = state.get("effects_")
     if effects is None:
         if state["link"] == "auto":
-            # A transformer that cannot be fitted must open all the same.
-            with suppress(TypeError, ValueError):
-                state["link"] = _old_link(state["estimator"], state["response_method"])
+            state["link"] = _old_link(state["estimator"], state["response_method"])
         return state
     if state.pop("left_out_", None):  # features of over 1,000 levels got no column
         state["features"] = list(effects)
@@ -53,8 +50,13 @@ def call_with_old_link(
 
 def _old_link(estimator: Any, response_method: str) -> str | None:
     """Return "logit" for any probabilities, and else None."""
-    method = choose_method(estimator, response_method)
-    return "logit" if final_adapter(estimator).gives_probabilities(method) else None
+    try:
+        method = choose_method(estimator, response_method)
+        is_probability = final_adapter(estimator).gives_probabilities(method)
+    except (AttributeError, TypeError, ValueError):  # a booster tells only once fitted
+        is_asked = response_method in ("auto", "predict_proba")
+        is_probability = is_asked and hasattr(estimator, "predict_proba")
+    return "logit" if is_probability else None
 
 
 def _with_old_views(options: State) -> State:

@@ -35,10 +35,17 @@ def test_a_stored_scorer_takes_the_log_odds_of_any_probabilities_for_auto():
 
 
 @pytest.mark.parametrize(
-    ("model", "link"),
-    [(RandomForestClassifier(), "logit"), (DecisionTreeRegressor(), None)],
+    ("library", "name", "link"),
+    [
+        ("sklearn.ensemble", "RandomForestClassifier", "logit"),
+        ("sklearn.linear_model", "PoissonRegressor", None),
+        ("xgboost", "XGBClassifier", "logit"),
+        ("xgboost", "XGBRegressor", None),
+        ("lightgbm", "LGBMClassifier", "logit"),
+    ],
 )
-def test_an_unfitted_transformer_keeps_what_auto_meant(model, link):
+def test_an_unfitted_transformer_keeps_what_auto_meant(library, name, link):
+    model = getattr(pytest.importorskip(library), name)()
     state = sa.ALETransformer(model, link="auto").get_params(deep=False)
     stored = object.__new__(sa.ALETransformer)
     stored.__setstate__(state)  # without the number of a format, as until 0.3
