@@ -15,7 +15,7 @@ from .._core.stats import Array
 from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
-from .json_format import Stored
+from .versions import Stored
 
 APLEYS_RULE = "Apley's rule, with no window"
 # The fields of a pair for rows that lack its first feature, its second, or both.

@@ -9,9 +9,9 @@ import numpy as np
 from .._core.stats import Array
 from .._data.features import AxisMeaning, WithAxes
 from .base import Results, set_label
-from .json_format import Stored
 from .packed import Unpacked
 from .tables import Columns, stack
+from .versions import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
