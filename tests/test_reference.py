@@ -161,8 +161,9 @@ def test_actual_against_expected(claims):
 def test_a_share_has_wilsons_interval_and_log_odds_become_probabilities():
     table, y = np.repeat([[0.0], [1.0]], 10, axis=0), np.arange(20) >= 14
     model = LogisticRegression().fit(table, y)
-    with pytest.warns(UserWarning, match="'x0' has no log-odds at 0.0.*no events"):
-        effects = ale(model, table, link="logit", compare="observed", y=y)
+    effects = ale(model, table, link="logit", compare="observed", y=y)
+    with pytest.warns(UserWarning, match="'x0' has no value.* at 0.0.*no events"):
+        assert np.isnan(effects.to_frame()["observed"][0])
     frame = effects.to_frame(units="response")
     assert_allclose(frame["values"], model.predict_proba([[0], [1]])[:, 1])
     expected = [stats.binomtest(k, 10).proportion_ci(method="wilson") for k in (0, 6)]

@@ -110,20 +110,9 @@ def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
 
 
 def comparison_warnings(effects: Effects, compare: Collection[str]) -> Iterator[str]:
-    """Yield a warning for each compared curve that is absent, or has a gap."""
+    """Yield a warning if the compared curves are absent."""
     if compare and all(len(effect.features) == 2 for effect in effects.values()):
         yield (
             "compare was ignored: it applies to main effects, and every term is a "
             "pair. Add the single features."
         )
-    for effect in effects.values():
-        if (means := effect.uncentred.get("observed")) is None:
-            continue
-        gaps = np.isfinite(means) & np.isnan(apply_link(means, effects.link))
-        if len(points := effect.grid_values[0][gaps.any(axis=0)]):
-            shown = ", ".join(map(str, points[:5])) + ", …" * (len(points) > 5)
-            yield (
-                f"The observed mean of {effect.name!r} has no {effects.scale} at "
-                f"{shown}, where the rows have no events or nothing else, so that "
-                "curve has a gap (NaN) there. units='response' shows those points."
-            )

@@ -103,6 +103,7 @@ def in_units(
         if scale.link is not None and effect.reference is None:
             neutral = flip(np.mean([part.overall for part in effect._rests], axis=0))
     else:
+        _warn_of_gaps(effect, scale.link)
         comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
         ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
     return EffectInUnits(
@@ -222,6 +223,20 @@ def _band(convert: Callable[..., Array], middle: Array, half: Array) -> Band:
 def _sorted(first: Array, second: Array) -> Band:
     """Return a band's low and high ends, which a mirror image has swapped."""
     return np.minimum(first, second), np.maximum(first, second)
+
+
+def _warn_of_gaps(effect: Effect, link: str | None) -> None:
+    """Warn of any observed mean that the link cannot take, such as a share of 0."""
+    if (means := effect.uncentred.get("observed")) is None or link is None:
+        return
+    gaps = np.isfinite(means) & np.isnan(effect.comparisons["observed"])
+    if len(points := effect.grid_values[0][gaps.any(axis=0)]):
+        shown = ", ".join(map(str, points[:5])) + ", …" * (len(points) > 5)
+        warn(
+            f"The observed mean of {effect.name!r} has no value under the {link} link "
+            f"at {shown}, where the rows have no events or nothing else, so that curve "
+            "has a gap (NaN) there. units='response' shows those points."
+        )
 
 
 def _with_gap(effect: Effect, scale: ResponseScale) -> dict[str, Array]:

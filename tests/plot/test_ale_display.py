@@ -189,7 +189,7 @@ def test_a_line_for_each_class_and_a_target():
     display = ALEDisplay.from_estimator(model, X, ["a", ("a", "b")], n_cols=4)
     assert (display.axes_.shape, display.lines_.shape) == ((1, 4), (1, 4, 3))
     assert legend_labels(display)[:3] == ["$mid$", "_low", "high"]
-    display.plot(target="_low")
+    display.plot(target="_low", units="effect")
     assert_allclose(display.lines_[0, 0].get_ydata(), display.effects["a"].values[1])
     assert display.axes_[0, 0].get_ylabel() == "ALE: probability of _low"
     second = ALEDisplay.from_estimator(two_outputs, X, "a", target=1)
@@ -201,7 +201,8 @@ def test_a_line_for_each_class_and_a_target():
 @pytest.mark.parametrize("link", [None, "logit", "log"])
 def test_the_first_class_of_two_gets_its_own_effect(link):
     model = encoded(LogisticRegression(), X).fit(X, np.where(Y > 3, "yes", "no"))
-    display = ALEDisplay.from_estimator(model, X, "a", target="no", link=link)
+    options = {"target": "no", "link": link, "units": "effect"}
+    display = ALEDisplay.from_estimator(model, X, "a", **options)
     expected = ale(lambda X: model.predict_proba(X)[:, 0], X, "a", link=link)["a"]
     assert_allclose(display.lines_[0, 0].get_ydata(), expected.values[0], atol=1e-9)
     if link == "log":

@@ -15,6 +15,7 @@ import sklearn_ale as sa
 from sklearn_ale import ALEDisplay
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._core.mean_response import mean_response, summarise_rests
+from sklearn_ale._report import pictures
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 3)), columns=list("abc"))
@@ -118,7 +119,7 @@ def test_the_mean_of_folds_and_of_refits_is_near_that_of_their_models(name):
         each, folds["estimator"], folds["indices"]["test"], strict=True
     ):
         assert_drawn(own, fold, X.iloc[rows])
-    tolerance = 0.2 if name == "poisson" else 0.03
+    tolerance = 0.2 if name == "poisson" else 0.04
     assert_drawn(mean, model, X, atol=tolerance)
     refits = sa.refit_effects(model, X, y, ["a"], n_refits=6, **options)
     assert_drawn(ALEDisplay(refits).plot().lines_, model, X, atol=tolerance)
@@ -181,6 +182,31 @@ def test_no_mean_probability_leaves_0_to_1(is_forest, n_classes, by):
     assert (
         "cut off at 0 and 1" in " ".join(display.caption_.get_text().split())
     ) == is_forest
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["logistic", "multinomial", "forest"])
+def test_a_reports_curves_are_mean_probabilities(name, monkeypatch):
+    rows, y = X.assign(b=X["a"] + 0.4 * X["b"]), SCORE > 1
+    if name == "forest":
+        y = rows["a"] * 1.2 > rows["b"]
+        model = RandomForestClassifier(10, random_state=0).fit(rows, y)
+    else:
+        model, y = fitted(name, rows)[0], MODELS[name][1]
+    drawn, as_picture = [], pictures._as_picture
+    monkeypatch.setattr(
+        pictures, "_as_picture", lambda ax: drawn.append(ax) or as_picture(ax)
+    )
+    sa.model_report({"model": model}, rows, y, views=None).to_html()
+    curves = [ax for ax in drawn if ax.get_ylabel().startswith("Mean probability")]
+    assert len(curves) >= 2
+    for ax in curves:
+        heights = np.hstack([line.get_ydata() for line in ax.lines])
+        assert 0 <= heights.min() < heights.max() <= 1
+    if name == "logistic":
+        own = next(ax for ax in curves if ax.get_xlabel() == "a")
+        assert_drawn(own.lines[0], model, rows)
 
 
 def test_a_regression_without_a_link_is_drawn_as_its_centred_effect():

@@ -5,6 +5,8 @@ import pickle
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn.base import clone
 
 from sklearn_ale import ALEDisplay
@@ -53,6 +55,18 @@ def test_a_stored_display_draws(name, n_panels):
 @pytest.mark.parametrize("name", ["effects", "odd", "models", "ranking"])
 def test_a_stored_result_draws_in_the_units_of_the_response(name):
     assert ALEDisplay(load()[name]).plot(units="response").axes_.size
+
+
+def test_a_result_without_a_summary_of_its_rows_claims_no_mean_over_them():
+    effects = load()["odds"]
+    term, effect = next(iter(effects.items()))
+    display = ALEDisplay(effects).plot(features=[term])
+    assert_allclose(display.lines_[0, 0].get_ydata(), effect.values[0])
+    with pytest.warns(UserWarning, match="without the heights"):
+        display.plot(features=[term], units="response")
+    odds = effects.mean_prediction + effect.values[0] - effect.row_mean
+    assert_allclose(display.lines_[0, 0].get_ydata(), expit(odds))
+    assert "a row at the mean log-odds" in " ".join(display.caption_.get_text().split())
 
 
 def test_single_rows_that_were_stored_without_their_heights_are_not_guessed():
