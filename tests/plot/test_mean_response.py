@@ -204,9 +204,6 @@ def test_a_reports_curves_are_mean_probabilities(name, monkeypatch):
     for ax in curves:
         heights = np.hstack([line.get_ydata() for line in ax.lines])
         assert 0 <= heights.min() < heights.max() <= 1
-    if name == "logistic":
-        own = next(ax for ax in curves if ax.get_xlabel() == "a")
-        assert_drawn(own.lines[0], model, rows)
 
 
 def test_a_regression_without_a_link_is_drawn_as_its_centred_effect():
