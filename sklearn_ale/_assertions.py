@@ -114,7 +114,7 @@ def assert_monotonic(
         ``None`` is the second of two classes, or every output. More than two classes
         need one.
     {response_method}
-    {link}
+    {no_link}
     {workers}
 
     Raises
@@ -214,7 +214,7 @@ def assert_no_effect(
     {views}
     {target}
     {response_method}
-    {link}
+    {no_link}
     {workers}
 
     Raises

@@ -101,7 +101,7 @@ def compare_models(
         data, or all its levels in order.
     {ale_method}
     {max_samples_per_bin}
-    {common}
+    {common_no_link}
 
     Returns
     -------

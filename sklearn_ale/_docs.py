@@ -127,13 +127,14 @@ response_method : str, default="auto"
     decision function; an outlier detector's decision function, else its score;
     and otherwise ``predict``.""",
     "link": """\
-link : {"logit", "log", "auto"} or None, default=None
-    Applied to the response. ``"logit"`` gives the log-odds of each class against
-    the rest, and ``"auto"`` is ``"logit"`` for probabilities and otherwise none.""",
-    "auto_link": """\
-link : {"auto", "logit", "log"} or None, default="auto"
-    Applied to the response. ``"auto"`` is ``"logit"`` for probabilities, on
-    which even an additive classifier shows interactions, and otherwise none.""",
+link : {"auto", "logit", "softmax", "log"} or None, default="auto"
+    The scale on which the response is split into a sum. ``"auto"`` is the link that
+    the model declares, such as the log-odds of a logistic regression or a boosted
+    classifier. Forests and functions declare none. See :ref:`links`.""",
+    "no_link": """\
+link : {"auto", "logit", "softmax", "log"} or None, default=None
+    Applied to the response, which ``None`` judges as it is. ``"auto"`` is the link
+    that the model declares. See :ref:`links`.""",
     "running": """\
 n_jobs : int, default=None
     The number of joblib workers. It changes no value.
@@ -142,16 +143,10 @@ verbose : int, default=0
 random_state : int, RandomState, Generator or None, default=0
     Used only where rows are sampled.""",
 }
+_COMMON = ("sample_weight", "columns", "views", "target", "response_method")
 _COMPOUNDS = {
-    "common": (
-        "sample_weight",
-        "columns",
-        "views",
-        "target",
-        "response_method",
-        "link",
-        "running",
-    ),
+    "common": (*_COMMON, "link", "running"),
+    "common_no_link": (*_COMMON, "no_link", "running"),
     "curve_grid": ("n_bins", "window", "custom_grid", "reference"),
 }
 _PARAMETERS |= {

@@ -64,7 +64,7 @@ def pd_explainability(
     {X}
     {pd_features}
     {pd_method}
-    {common}
+    {common_no_link}
 
     Returns
     -------
@@ -141,7 +141,7 @@ def pd_forward_selection(
     min_score : float, default=None
         Stop at the first set that reaches this score, which is at most 1.
     {pd_method}
-    {common}
+    {common_no_link}
 
     Returns
     -------

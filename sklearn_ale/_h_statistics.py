@@ -94,7 +94,7 @@ def h_statistics(
     {views}
     {target}
     {response_method}
-    {auto_link}
+    {link}
     {running}
 
     Returns

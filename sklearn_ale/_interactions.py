@@ -83,7 +83,7 @@ def rank_interactions(
     {views}
     {target}
     {response_method}
-    {auto_link}
+    {link}
     {running}
 
     Returns

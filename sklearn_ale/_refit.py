@@ -52,7 +52,7 @@ def refit_effects(
     views: Views = None,
     target: Target = None,
     response_method: ResponseMethod = "auto",
-    link: Link = None,
+    link: Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
     random_state: RandomState = 0,

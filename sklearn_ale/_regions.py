@@ -90,7 +90,7 @@ def find_regions(
     {views}
     {target}
     {response_method}
-    {auto_link}
+    {link}
     {running}
 
     Returns

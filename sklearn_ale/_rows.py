@@ -61,7 +61,7 @@ def explain_rows(
     views: Views = None,
     target: Target = None,
     response_method: ResponseMethod = "auto",
-    link: Link = None,
+    link: Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
     random_state: RandomState = 0,

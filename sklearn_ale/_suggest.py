@@ -30,7 +30,7 @@ def suggest_views(
     views: Sequence[View] | None = None,
     target: Target = None,
     response_method: ResponseMethod = "auto",
-    link: Link = None,
+    link: Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
     random_state: RandomState = 0,

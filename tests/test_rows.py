@@ -211,7 +211,7 @@ def test_a_pipeline_of_trees_is_explained_in_probabilities(n_classes):
     X = mixed_frame(300)
     y = pd.qcut(interacting(X), n_classes, labels=False).astype(str)
     model = encoded(HistGradientBoostingClassifier(max_iter=8), X).fit(X, y)
-    parts = explain_rows(model, X, [1, 2], n_permutations=16)
+    parts = explain_rows(model, X, [1, 2], n_permutations=16, link=None)
     assert parts.scale == "probability"
     assert parts.output_names == (["1"] if n_classes == 2 else ["0", "1", "2"])
     assert_adds_up(parts, model.predict_proba(X[1:3]).T[n_classes == 2 :])

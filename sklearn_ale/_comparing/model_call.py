@@ -14,7 +14,7 @@ from .._data.dataset import Dataset
 from .._data.terms import Term
 from .._effects.call import ALECall, compute_effects
 from .._effects.observed import as_outputs
-from .._model.estimators import estimator_type, final_adapter
+from .._model.estimators import estimator_type, final_adapter, resolve_link
 from .._model.output import Outputs
 from .._model.predictor import Predictor
 from .._params import CommonParams
@@ -41,7 +41,7 @@ class Pair(NamedTuple):
 
 
 def bind_both(old: Any, new: Any, data: Dataset, common: CommonParams) -> list[Inputs]:
-    """Return two fitted models' inputs, with one seed, so that they get one grid."""
+    """Return two fitted models' inputs, with one link, and one seed for one grid."""
     seed, models = draw_seed(common.random_state), []
     for name, model in (("old", old), ("new", new)):
         try:
@@ -52,7 +52,8 @@ def bind_both(old: Any, new: Any, data: Dataset, common: CommonParams) -> list[I
                 "has, pass a function of X that picks them and calls it."
             )
             raise
-    return models
+    link = resolve_link([old, new], common.link, models[0].response_method)
+    return [replace(inputs, link=link) for inputs in models]
 
 
 def pair_models(old: Inputs, new: Inputs) -> Pair:
@@ -187,11 +188,6 @@ def _check_kinds(old: Inputs, new: Inputs) -> None:
             f"The old model's outputs are its {old.response_method} and the new one's "
             f"its {new.response_method}, which are on different scales. Name a "
             "response_method that both have, or calibrate the other."
-        )
-    if old.link != new.link:
-        raise ValueError(
-            f"The old model's outputs would get link={old.link!r} and the new one's "
-            f"link={new.link!r}. Name one link for both."
         )
 
 

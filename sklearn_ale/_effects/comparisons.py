@@ -35,7 +35,13 @@ def comparison_fields(
     ``comparisons``, and as a plain mean of the response, in ``uncentred``.
     ``targets`` is ``y`` as (n_outputs, n_rows).
     """
-    binned, link = moved.binned, predictor.response.link
+    binned, link = moved.binned, predictor.response.invertible_link
+    has_means = link == predictor.response.link
+    if not has_means and "observed" in binned.plan.params.compare:
+        raise ValueError(
+            "compare='observed' needs the scores of all classes. Leave target out, or "
+            "pass link='logit' for this class against the rest."
+        )
     curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
     for name in binned.plan.params.compare:
         if name == "ice":
@@ -57,7 +63,10 @@ def comparison_fields(
                 binned.axes[0], binned.at_observed(residuals), binned.weights
             )
     centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
-    return fields | {"comparisons": centred, "uncentred": uncentred}
+    return fields | {
+        "comparisons": centred,
+        "uncentred": uncentred if has_means else {},
+    }
 
 
 def _dependence(
@@ -68,7 +77,8 @@ def _dependence(
     The mean of the rows' probabilities is not the probability of their mean log-odds,
     so under a link both means are taken, from the same predictions.
     """
-    moves, weights, link = binned.moves, binned.used_weights, predictor.response.link
+    moves, weights = binned.moves, binned.used_weights
+    link = predictor.response.invertible_link
 
     def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
         linked = predictor.at_points(moves, rows, points)

@@ -188,7 +188,11 @@ def _check_units(n_units: int, noun: str) -> None:
 def run_refits(
     call: RefitCall, n_refits: int, n_jobs: int | None, verbose: int
 ) -> list[Refit | FailedRefit]:
-    """Return the outcome of each refit, in order. A failure stops no other."""
+    """Return the outcome of each refit, in order. A failure stops no other.
+
+    A search may choose models that declare different links. Their curves have no mean,
+    so they are then all computed again without one.
+    """
     results = []
     # Processes would each copy what is on a device, and threads share its random state.
     held = held_device_arrays(call.learner)
@@ -207,6 +211,9 @@ def run_refits(
         for outcome in outcomes:
             results.append(outcome)
             progress.finish_job()
+    if len({r.effects.link for r in results if isinstance(r, Refit)}) > 1:
+        unlinked = replace(call, common=replace(call.common, link=None))
+        return run_refits(unlinked, n_refits, n_jobs, verbose)
     return results
 
 

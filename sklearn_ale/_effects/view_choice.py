@@ -19,6 +19,7 @@ from .._data.dataset import Dataset
 from .._data.proposals import Alternatives, propose_views
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
+from .._model.estimators import resolve_link
 from .._model.predictor import Predictor
 from .._params import ALEParams, CommonParams
 from .._run.inputs import Inputs, bind_model, read_inputs
@@ -48,11 +49,14 @@ def read_viewed_inputs(
 ) -> Inputs:
     """Return what ``read_inputs`` does, with the views chosen if they are "auto".
 
-    They must then also suit the models in ``others``, such as those of other folds.
+    They and an "auto" link must also suit the models in ``others``, as of other folds.
     """
-    models = [read_inputs(model, X, common)]
+    first = read_inputs(model, X, common)
+    link = resolve_link([model, *others], common.link, first.response_method)
+    models = [first]
     if common.views == "auto":
-        models += [bind_model(other, models[0].data, common) for other in others]
+        models += [bind_model(other, first.data, common) for other in others]
+    models = [replace(inputs, link=link) for inputs in models]
     return with_auto_views(models, common, params)[0]
 
 

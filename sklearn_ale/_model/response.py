@@ -39,6 +39,12 @@ class Response:
         return self.method if self.margin_factor is None else MARGIN
 
     @property
+    def invertible_link(self) -> str | None:
+        """The link, or None for one class's score, which gives no probability alone."""
+        is_lone = self.link == "softmax" and len(self.outputs.columns) == 1
+        return None if is_lone else self.link
+
+    @property
     def is_half(self) -> bool:
         """Whether the model answers in floats of 16 bits or fewer."""
         return self.eps > _SINGLE_EPS

@@ -13,13 +13,12 @@ from .._view_types import Related
 _ROUNDS = (100, 3000)
 
 
-def is_additive(predictor: Predictor, seed: int, *, centred: bool = False) -> bool:
+def is_additive(predictor: Predictor, seed: int) -> bool:
     """Tell whether the response is additive, to rounding, on a sample of the rows.
 
     If two rows trade the values of some features, an additive model's two predictions
     keep their sum. The features are halved by each binary digit of their position, so
-    that every two are traded apart at least once. With ``centred``, the outputs' mean
-    is first taken off each of them.
+    that every two are traded apart at least once.
     """
     data, rng = predictor.data, np.random.default_rng(seed)
     features = np.arange(len(data.schema.features))
@@ -36,11 +35,9 @@ def is_additive(predictor: Predictor, seed: int, *, centred: bool = False) -> bo
             before = predictor.baseline[:, both]
             after = predictor.mix(traded, both, np.roll(both, len(rows)))
             change = np.add(*np.split(after - before, 2, axis=1))
-            if centred:
-                change -= change.mean(axis=0)
             rounding = predictor.response.rounding(np.maximum(before, after))
             bound = np.add(*np.split(rounding, 2, axis=1)) + slack
-            if (np.abs(change) > (bound.max(axis=0) if centred else bound)).any():
+            if (np.abs(change) > bound).any():
                 return False
     return True
 

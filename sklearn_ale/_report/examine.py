@@ -25,6 +25,7 @@ from .._effects.plan import read_planner
 from .._effects.region_call import RegionParams, compute_regions
 from .._effects.view_choice import choose_views
 from .._libraries import split_pipeline
+from .._model.estimators import check_fitted
 from .._model.predictor import Predictor
 from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._run.inputs import Inputs, bind_model, with_target
@@ -32,13 +33,7 @@ from .._view_types import View
 from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, score
 from .residuals import Residuals
-from .scales import (
-    CENTRED_SCORES,
-    Scales,
-    choose_scales,
-    effects_on_both,
-    probe_outputs,
-)
+from .scales import Scales, adds_up, check_predicts, effects_on_both, read_scales
 from .shares import feature_shares, leading_terms
 
 _T = TypeVar("_T")
@@ -85,11 +80,13 @@ def examine(
     params: ReportParams,
 ) -> None:
     """Fill a report with the results of all models, on rows of positive weight."""
-    inputs, outputs = {}, {}
+    inputs = {}
     for name, model in models.items():
         with _examining(report, name):
+            check_fitted(model)
             bound = bind_model(model, data, replace(params.common, target=None))
-            inputs[name], outputs[name] = bound, probe_outputs(bound)
+            check_predicts(bound)
+            inputs[name] = bound
     if not inputs:
         return
     # An unknown target is the caller's mistake, and no failure of a model.
@@ -100,9 +97,8 @@ def examine(
     report.views, drawn = list(data.schema.views), {}
     for name, plain in inputs.items():
         with _examining(report, name):
-            scales = choose_scales(
+            scales = read_scales(
                 plain if plain.data is data else plain.with_data(data),
-                outputs[name],
                 is_automatic=params.common.link == "auto",
             )
             call, predictor = _add_effects(report, name, scales, terms, params)
@@ -137,8 +133,7 @@ def _with_auto_views(
     kept_out = set(range(len(plain.schema.features))) - set(features_of(terms))
     if isinstance(params.ale.reference, Mapping):
         kept_out |= {plain.schema.find(column) for column in params.ale.reference}
-    is_automatic = params.common.link == "auto"
-    models = [replace(i, link=None) if is_automatic else i for i in inputs.values()]
+    models = list(inputs.values())
     # An integer asks for the curves of earlier versions, which stay unless they fail.
     must_mend = params.ale.n_bins != "auto"
     found: dict[str, list[View]] = {}
@@ -199,10 +194,8 @@ def _add_effects(
     )
     report.effects[name], report.response_effects[name] = effects, drawn
     report._variances[name] = variance(predictor.baseline, inputs.data.weights)
-    if scales.is_additive:
-        report._additive_in[name] = (
-            CENTRED_SCORES if scales.is_centred else effects._bare_scale
-        )
+    if adds_up(inputs):
+        report._additive_in[name] = effects._bare_scale
     return call, predictor
 
 

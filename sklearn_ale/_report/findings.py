@@ -42,7 +42,7 @@ _ALL = 0.99  # a share of the variance that leaves nothing to explain
 _MULTIPLIED = {
     "log-odds": ("log-odds", "the odds"),
     "log prediction": ("logarithms", "the prediction"),
-    "centred scores": ("centred scores", "the odds of one class against another"),
+    "class score": ("class scores", "the odds of one class against another"),
 }
 
 

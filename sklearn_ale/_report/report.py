@@ -66,8 +66,8 @@ class ModelReport(ReportContent):
         The main effects that the page draws. With ``link="auto"`` they are in the
         response's own units, such as probabilities; otherwise they are ``effects``.
     effects, interactions : dict of str to Effects
-        Each model's main effects, and its strongest pairs, on the scale that ``link``
-        chose for it. Their ``scale`` names it.
+        Each model's main effects, and its strongest pairs, under its link.
+        Their ``scale`` names it.
     explainabilities : dict of str to Explainabilities
         Each model's explainability by single features, on that scale.
     h_statistics : dict of str to HStatistics
@@ -257,11 +257,10 @@ def model_report(
         ``None`` keeps single columns. See :ref:`views`.
     {target}
     {response_method}
-    link : {"auto", "logit", "log"} or None, default="auto"
-        Applied to the response. ``"auto"`` draws the curves in the response's own
-        units, and judges interactions on the scale on which each model adds up its
-        parts, if it has one: log-odds, class scores or logarithms. Any other value
-        holds for the whole report.
+    link : {"auto", "logit", "softmax", "log"} or None, default="auto"
+        ``"auto"`` judges each model's interactions under the :ref:`link that it
+        declares <links>`, and gives sizes in the response's own units. Any other
+        value holds for all models.
     {running}
 
     Returns

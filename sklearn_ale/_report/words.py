@@ -113,7 +113,7 @@ def amount(effects: Effects, change: float) -> str:
     if is_probability(effects):
         points = number(100 * abs(change))
         return f"{points} percentage point{'s' * (points != '1')}"
-    if effects.link is None:
+    if effects.link in (None, "softmax"):
         size = abs(change)  # whose digits beyond the third would be chance
         return number(float(f"{size:.3g}") if size >= 1000 else size)
     if abs(change) > np.log(_HUGE_FACTOR):

@@ -88,6 +88,15 @@ def _add_analyses_of_0_3(state: State) -> State:
     return state | {"_variances": variances}
 
 
+def _rename_class_scores(state: State) -> State:
+    """0.3 had its own word for the scale on which a multinomial model adds up."""
+    scales = {
+        name: "class score" if scale == "centred scores" else scale
+        for name, scale in state["_additive_in"].items()
+    }
+    return state | {"_additive_in": scales}
+
+
 # The first format that has no need of a step, the class (or a base) that it is for, and
 # the step. They run in this order. Until 0.3 each class counted its own formats, and a
 # state without a number has format 1.
@@ -97,6 +106,7 @@ _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),
     (3, "ModelReport", _add_analyses_of_0_3),
+    (4, "ModelReport", _rename_class_scores),
     (4, "ALETransformer", upgrade_transformer),
     (4, "Scorer", upgrade_scorer),
 ]

@@ -26,7 +26,7 @@ def at_points(
     after the link, and then the means before it. ``weights`` has an item for each row
     of the table, or is None.
     """
-    link = model.response.link
+    link = model.response.invertible_link
 
     def on_scales(values: Array) -> Array:
         return np.concatenate([values, invert_link(values, link)]) if link else values

@@ -28,7 +28,8 @@ def make_ale_scorer(features: Terms = None, **kwargs: Any) -> "Scorer":
     features : list of {int, str, tuple}, default=None
         The terms of the surrogate. ``None`` means every main effect.
     **kwargs : dict
-        Passed to :func:`accumulated_local_effects`, such as ``link`` or ``window``.
+        Passed to :func:`accumulated_local_effects`, such as ``window``. But ``link``
+        is ``None`` unless given, so that all candidates are scored on one scale.
 
     Returns
     -------
@@ -129,8 +130,9 @@ class Scorer(Versioned):
         y: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
+        options = {"link": None} | self.options
         result = self.function(
-            estimator, X, self.features, sample_weight=sample_weight, **self.options
+            estimator, X, self.features, sample_weight=sample_weight, **options
         )
         return result[self.features[0]].score if self.kind == "pd" else result.r2
 

@@ -122,7 +122,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         views: Views = None,
         target: Target = None,
         response_method: ResponseMethod = "auto",
-        link: Link = None,
+        link: Link = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: RandomState = 0,

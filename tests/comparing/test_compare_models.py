@@ -264,7 +264,6 @@ def test_models_that_cannot_be_compared(numbers):
         (two, LogisticRegression().fit(X, np.where(y > 0, "a", "b")), {}, "classes"),
         (two, line, {}, "a classifier and the new one a regressor"),
         (two, RidgeClassifier().fit(X, y > 0), {}, "different scales"),
-        (two, line.predict, {"link": "auto"}, "one link for both"),
         (line, LinearRegression().fit(X, X), {}, "different outputs"),
         (lambda X: X, lambda X: X[["b", "a", "c"]], {}, "different outputs"),
         (line, line, {"threshold": 0.3}, "threshold applies"),

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
@@ -26,9 +27,13 @@ STEPS = {"n_estimators": 60, "learning_rate": 0.5}
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
 
+def at_both_levels(effects, term=0):
+    undo = {"log": np.exp, "logit": expit, None: np.asarray}[effects.link]
+    return undo(effects.mean_prediction + effects[term].values[0])
+
+
 def assert_frequencies(model, expected=FREQUENCY, **options):
-    effects = ale(model, X, **options)
-    assert_allclose(effects.mean_prediction + effects[0].values[0], expected, rtol=2e-3)
+    assert_allclose(at_both_levels(ale(model, X, **options)), expected, rtol=2e-3)
 
 
 def poisson_xgboost(**settings):
@@ -98,11 +103,7 @@ def test_statsmodels(option):
     frame = pd.DataFrame({"young": YOUNG, "claims": CLAIMS})
     result = api.glm("claims ~ young", frame, family=families.Poisson(), **option).fit()
     effects = ale(result, frame[["young"]])
-    assert_allclose(effects.mean_prediction + effects["young"].values[0], FREQUENCY)
-
-
-def at_both_levels(effects):
-    return effects.mean_prediction + effects[0].values[0]
+    assert_allclose(at_both_levels(effects, "young"), FREQUENCY)
 
 
 @pytest.mark.parametrize(
@@ -163,9 +164,9 @@ def test_refits_and_the_transformer_know_their_offset(wrap):
     params = {"xgbregressor__" * (wrap is make_pipeline) + "base_margin": OFFSET}
     effects = refit_effects(model, X, CLAIMS, params=params, n_refits=4)
     assert_allclose(at_both_levels(effects), FREQUENCY, rtol=0.15)
-    assert effects.scale == "prediction at zero offset"
+    assert effects.scale == "log prediction at zero offset"
     assert "at zero offset" in repr(effects)
-    assert refit_effects(model, X, CLAIMS, n_refits=2).scale == "prediction"
+    assert refit_effects(model, X, CLAIMS, n_refits=2).scale == "log prediction"
     step = ALETransformer(model).fit(X, CLAIMS, **params)
     assert_allclose(at_both_levels(step.effects_), FREQUENCY, rtol=2e-3)
 

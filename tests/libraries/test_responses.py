@@ -86,7 +86,7 @@ def test_one_against_one_inside_a_wrapper(wrap):
 )
 def test_one_against_all_keeps_its_classes(library, settings):
     model = booster(library, "Classifier", **settings).fit(X, CLASSES)
-    found = ale(model, X)
+    found = ale(model, X, link=None)
     assert found.output_names == found.classes == [0, 1, 2]
     assert_same(ale(lambda X: model.predict_proba(X), X), found, skip=("method",))
 

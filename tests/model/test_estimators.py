@@ -222,7 +222,7 @@ def test_float32_predictions_are_subtracted_in_float64():
 @both_functions
 def test_named_outputs(explain):
     three = np.array(["x", "y", "z"])[np.arange(40) % 3]
-    binary = explain(LogisticRegression().fit(X, LABELS), X)
+    binary = explain(LogisticRegression().fit(X, LABELS), X, link=None)
     assert binary.output_names == ["yes"]
     assert "probability of class 'yes'" in repr(binary)
     assert explain(LogisticRegression().fit(X, three), X).output_names == [

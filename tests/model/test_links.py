@@ -1,5 +1,6 @@
 """The link that a model declares, and the scale that it puts the results on."""
 
+import inspect
 import warnings
 
 import numpy as np
@@ -12,13 +13,15 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
+import sklearn_ale as sa
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import explain_rows, h_statistics, pd_explainability
+from sklearn_ale import explain_rows, h_statistics, pd_explainability, testing
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -220,3 +223,86 @@ def test_the_softmax_link_of_a_function():
 def test_the_softmax_link_needs_classes(model):
     with pytest.raises(ValueError, match="three or more classes"):
         ale(model, X, link="softmax")
+
+
+KEEP = {"cv": 2, "return_estimator": True, "return_indices": True}
+SPLITTING = {
+    "effects": lambda model, y: ale(model, X),
+    "groups": lambda model, y: sa.effects_by_group(model, X, by=X[:, 0] > 0)[True],
+    "folds": lambda model, y: sa.effects_by_fold(
+        cross_validate(model, X, y, **KEEP), X
+    )["fold 0"],
+    "refits": lambda model, y: sa.refit_effects(model, X, y, n_refits=2),
+    "transformer": lambda model, y: sa.ALETransformer(model).fit(X, y).effects_,
+}
+
+
+@pytest.mark.parametrize("explain", SPLITTING.values(), ids=SPLITTING)
+@pytest.mark.parametrize(("y", "scale"), [(TWO, "log-odds"), (THREE, "class score")])
+def test_by_default_a_logistic_regression_is_the_sum_of_its_curves(explain, y, scale):
+    effects = explain(LogisticRegression().fit(X, y), y)
+    assert effects.r2 == pytest.approx(1, abs=1e-10)
+    assert scale in repr(effects).splitlines()[0]
+
+
+@pytest.mark.parametrize("y", [TWO, THREE])
+def test_by_default_a_logistic_regression_has_no_interactions(y):
+    model = LogisticRegression().fit(X, y)
+    assert h_statistics(model, X[:50]).h2 == pytest.approx(0, abs=1e-10)
+    assert not sa.rank_interactions(model, X)
+    parts = explain_rows(model, X, [0])
+    assert_allclose(parts.with_others, 0, atol=1e-10)
+    assert_allclose(parts.values[:, 0], model.coef_ * (X[0] - X.mean(axis=0)))
+
+
+def test_what_judges_the_response_has_no_link_by_default():
+    judges = [
+        sa.compare_models,
+        sa.pd_explainability,
+        sa.pd_forward_selection,
+        sa.PDExplainabilityDisplay.from_estimator,
+        testing.assert_monotonic,
+        testing.assert_no_effect,
+    ]
+    assert {inspect.signature(f).parameters["link"].default for f in judges} == {None}
+    model = LogisticRegression().fit(X, TWO)
+    assert sa.make_ale_scorer()(model, X) == ale(model, X, link=None).r2 < 0.9999
+    assert sa.make_ale_scorer(link="auto")(model, X) == pytest.approx(1)
+
+
+def test_a_target_is_one_of_the_class_scores():
+    model, compare = boosting().fit(X, THREE), ("pd", "marginal", "ice")
+    every = ale(model, X, 0, compare=compare)[0]
+    for method in ("tree", "brute"):
+        one = ale(model, X, 0, target=1, compare=compare, method=method)[0]
+        assert_allclose(one.values, every.values[[1]], atol=1e-10)
+        for name, curve in every.comparisons.items():
+            assert_allclose(one.comparisons[name], curve[[1]], atol=1e-10)
+    with pytest.raises(ValueError, match="scores of all classes"):
+        ale(model, X, 0, target=1, compare="observed", y=THREE)
+
+
+def test_models_that_declare_different_links_share_none():
+    linear, tree = LogisticRegression(), DecisionTreeClassifier(random_state=0)
+    folds = cross_validate(linear, X, TWO, **KEEP)
+    folds["estimator"][1] = tree.fit(X, TWO)
+    assert {e.link for e in sa.effects_by_fold(folds, X).values()} == {None}
+    for new, link in [(tree, None), (boosting().fit(X, TWO), "logit")]:
+        comparison = sa.compare_models(linear.fit(X, TWO), new, X, link="auto")
+        assert {e.link for e in comparison.curves.values()} == {link}
+
+
+def test_refits_that_choose_different_models_share_no_link():
+    picks = []
+
+    def by_turns(results):
+        picks.append(len(picks) % 2)
+        return picks[-1]
+
+    choices = {"model": [LogisticRegression(), GaussianNB()]}
+    search = GridSearchCV(
+        Pipeline([("model", GaussianNB())]), choices, cv=2, refit=by_turns
+    )
+    effects = sa.refit_effects(search, X, TWO, n_refits=2, views=None)
+    assert effects.scale == "probability"
+    assert effects.mean_prediction == pytest.approx(TWO.mean(), abs=0.1)

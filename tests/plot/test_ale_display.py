@@ -191,7 +191,7 @@ def test_a_line_for_each_class_and_a_target():
     assert legend_labels(display)[:3] == ["$mid$", "_low", "high"]
     display.plot(target="_low", units="effect")
     assert_allclose(display.lines_[0, 0].get_ydata(), display.effects["a"].values[1])
-    assert display.axes_[0, 0].get_ylabel() == "ALE: probability of _low"
+    assert display.axes_[0, 0].get_ylabel() == "ALE: class score of _low"
     second = ALEDisplay.from_estimator(two_outputs, X, "a", target=1)
     assert_allclose(
         second.lines_[0, 0].get_ydata(), ale(two_outputs, X, "a")["a"].values[1]

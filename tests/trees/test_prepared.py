@@ -63,7 +63,7 @@ def test_other_links_and_rows_cost_no_second_baseline_or_reading(engine):
 
 
 def test_nothing_is_kept_for_another_model():
-    inputs, other = read_inputs(fit(Y > 0), X, CommonParams()), fit(Y > 1)
+    inputs, other = read_inputs(fit(Y > 0), X, CommonParams(link="auto")), fit(Y > 1)
     effects(inputs)
     assert_same(ale(other, X, method="tree"), effects(replace(inputs, model=other)))
 
@@ -75,11 +75,14 @@ def test_the_first_of_two_classes_is_the_mirror_of_the_second(engine, link):
     assert_allclose(first[0].values, -second[0].values, atol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
-def test_one_output_alone(engine, method):
+@pytest.mark.parametrize(
+    "options",
+    [{"link": None}, {"link": "auto"}, {"response_method": "decision_function"}],
+)
+def test_one_output_alone(engine, options):
     model = fit(np.digitize(Y, [-1, 1]))
-    inputs = read_inputs(model, X, CommonParams(response_method=method))
-    expected = ale(model, X, response_method=method, method="brute")[0].values
+    inputs = read_inputs(model, X, CommonParams(**options))
+    expected = ale(model, X, method="brute", **options)[0].values
     assert_allclose(
         effects(replace(inputs, output=1))[0].values, expected[[1]], atol=1e-12
     )

@@ -346,7 +346,7 @@ def classes():
     ("model", "targets", "words"),
     [
         (LogisticRegression(), lambda z: z > 0, "additive in log-odds"),
-        (LogisticRegression(), lambda z: np.digitize(z, [-2, 2]), "in centred scores"),
+        (LogisticRegression(), lambda z: np.digitize(z, [-2, 2]), "in class scores"),
         (PoissonRegressor(), lambda z: np.exp(z / 4).round(), "additive in logarithms"),
         (LinearRegression(), lambda z: z, "is additive: each feature adds"),
     ],

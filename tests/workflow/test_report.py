@@ -294,7 +294,8 @@ def test_a_large_table_is_searched_on_a_sample_and_says_so(monkeypatch):
 
 
 def test_both_scales_agree_with_two_calls(models, report):
-    for term, expected in accumulated_local_effects(models[SCRIPT], X[TEST]).items():
+    plain = accumulated_local_effects(models[SCRIPT], X[TEST], link=None)
+    for term, expected in plain.items():
         found = report.response_effects[SCRIPT][term]
         for name in ("values", "std_error", "importance", "missing_effect"):
             if getattr(expected, name) is not None:

@@ -179,7 +179,7 @@ class HStatisticsDisplay:
         {views}
         {target}
         {response_method}
-        {auto_link}
+        {link}
         {running}
         {h_plot}
 

@@ -185,7 +185,7 @@ class PDExplainabilityDisplay:
         {X}
         {pd_features}
         {pd_method}
-        {common}
+        {common_no_link}
         {ax}
         {pd_plot}
 
