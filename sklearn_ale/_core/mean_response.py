@@ -25,7 +25,7 @@ from .stats import Array, mean, ratio
 
 _BIN_WIDTH = 0.25  # in log-odds, at which the mean probability is right to 1e-6
 _WIDE = 32  # log-odds beyond which bins widen, so that there are never very many
-_MAX_ANCHORS = 2048
+_MAX_ANCHORS, _N_NEAREST = 2048, 4
 _BLOCK = 2**18  # numbers at a time
 _STEEP = 300  # the widest gap between scores whose exponential can still be squared
 _TINY = 1e-16
@@ -81,14 +81,18 @@ class Anchors:
 
         Each class is then moved by its ``shifts``, on its own.
         """
-        near = cdist(effects.T, self.effects.T).argmin(axis=1)
-        means, gaps = self.means[:, near], effects - self.effects[:, near]
+        distances = cdist(effects.T, self.effects.T)
+        near = np.argsort(distances, axis=1)[:, :_N_NEAREST]  # (n_points, n_nearest)
+        means, gaps = self.means[:, near], effects[..., None] - self.effects[:, near]
         if (n := len(means)) > 1:  # a class gains by what it gains on its rivals
             pulls = means * gaps
             rivals = ratio(pulls.sum(axis=0) - pulls, means.sum(axis=0) - means)
             gaps = (gaps - rivals) * (n - 1) / n
-        odds = logit(means.clip(0, 1))
-        return expit(odds + self.slopes[:, near] * (gaps + shifts))
+        steps = self.slopes[:, near] * (gaps + shifts[..., None])
+        guesses = expit(logit(means.clip(0, 1)) + steps)
+        # The nearest anchors share a point, so that a curve has no jumps between them.
+        closeness = (np.take_along_axis(distances, near, axis=1) + _TINY) ** -4
+        return (guesses * closeness).sum(axis=-1) / closeness.sum(axis=-1)
 
     def of_outputs(self, index: Any) -> "Anchors":
         """Return the summary for a list or slice of the classes."""

@@ -94,7 +94,9 @@ def in_units(
             missing_band = _band(convert, missing, half)
     neutral = convert(np.zeros(len(values)))
     if units == "response":
-        flip = partial(_other_class, scale) if mirror else np.asarray
+        flip: Callable[[Array], Array] = np.asarray
+        if mirror:
+            flip = partial(_other_class, scale)
         means, ice = _own_heights(effect, scale)
         comparisons = {name: flip(curve) for name, curve in means.items()}
         ice = None if ice is None else flip(ice)

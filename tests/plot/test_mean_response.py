@@ -206,6 +206,39 @@ def test_a_reports_curves_are_mean_probabilities(name, monkeypatch):
         assert 0 <= heights.min() < heights.max() <= 1
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("link", ["logit", "log", "softmax"])
+def test_pairs_of_odd_columns_are_drawn_within_0_and_1(link):
+    rows = pd.DataFrame(
+        {
+            "a": X["a"].mask(X.index % 9 == 0),
+            "mostly 0": (X["b"] - 1.8).clip(lower=0),
+            "when": pd.Timestamp("2020") + pd.to_timedelta(X.index * 7 % 400, "D"),
+            "level": np.where(X["c"] > 0, "u", None),
+            "same": 1.0,
+            "empty": np.nan,
+        }
+    )
+
+    class Classifier:
+        classes_ = np.arange(3)
+
+        def predict_proba(self, X):
+            score = 9 * X["a"].fillna(1) * (X["level"] == "u") + X["mostly 0"]
+            return softmax(np.outer(score, [-1, 0, 1]), axis=1)
+
+    pairs = [("a", name) for name in rows.columns[1:]] + [("empty", "a")]
+    effects = ale(Classifier(), rows, [*rows, *pairs], link=link, n_bins=7, views=None)
+    for terms, options in [
+        (pairs, {"add_main_effects": True}),
+        (pairs[:3], {"pair_kind": "lines"}),
+    ]:
+        display = ALEDisplay(effects).plot(features=terms, target=2, **options)
+        heights = [line.get_ydata() for line in display.lines_.flat if line]
+        heights += [bar.norm.boundaries for bar in display.colorbars_.flat if bar]
+        assert 0 <= np.hstack(heights).min() < np.hstack(heights).max() <= 1
+
+
 def test_a_regression_without_a_link_is_drawn_as_its_centred_effect():
     display = ALEDisplay.from_estimator(LinearRegression().fit(X, SCORE + 9), X, ["a"])
     assert_allclose(display.lines_[0, 0].get_ydata(), display.effects["a"].values[0])

@@ -14,6 +14,7 @@ FOLDER = Path(__file__).parent / "json_1"
 NUMBERS = json.loads((FOLDER / "numbers.json").read_text())
 
 
+@pytest.mark.filterwarnings("ignore:The observed mean.*has a gap")
 @pytest.mark.parametrize("name", NUMBERS)
 def test_a_stored_result_loads_whole_and_can_be_stored_again(name):
     stored = load_json(FOLDER / f"{name}.json")

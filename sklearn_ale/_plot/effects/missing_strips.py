@@ -95,10 +95,11 @@ class MissingStrips:
         return np.array([inner, outer]) if ends is None else np.fmin(ends, start)
 
 
-def largest_missing_effect(pair: Effect, output: int) -> float:
+def largest_missing_effect(pair: Effect, size: Callable[[Array], Array]) -> float:
     """Return the largest absolute value in a pair's strips, where they have rows.
 
-    ``output`` is the position of the one output. It is 0 if the pair has no strips.
+    ``size`` takes values (n_outputs, ...) to the absolute ones of the drawn output. It
+    is 0 if the pair has no strips.
     """
     if (counts := pair.counts_with_missing) is None:
         return 0.0
@@ -109,7 +110,7 @@ def largest_missing_effect(pair: Effect, output: int) -> float:
         (pair.both_missing, counts[-1, -1:]),
     ):
         if part is not None:
-            sizes = np.abs(np.atleast_1d(part[output]))
+            sizes = np.atleast_1d(size(part))
             if len(sizes) > len(along):  # an interval shows the values at both its ends
                 sizes = np.maximum(sizes[1:], sizes[:-1])
             largest = max(largest, sizes.max(where=along > 0, initial=0))

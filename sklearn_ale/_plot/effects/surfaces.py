@@ -63,6 +63,21 @@ class Surface:
         shown = series.member.in_units(effect, series.output, series.options)
         return shown.values[series.output.index]
 
+    @property
+    def neutral(self) -> float:
+        """The drawn value where the effect is zero."""
+        return float(self.convert(np.zeros(len(self.effect.values))))
+
+    def size(self, values: Array) -> Array:
+        """Return how far the drawn output of ``values`` is from no effect.
+
+        That is in the response's units if those are drawn, and else on the effect's
+        scale. Colours are evenly spaced in it.
+        """
+        if self.series.options.units == "response":
+            return np.abs(self.convert(values) - self.neutral)
+        return np.abs(values[self.series.output.index])
+
 
 class SurfacePanel(FeaturePanel):
     """A pair's values in colours, with the first feature on x."""
@@ -213,7 +228,7 @@ class SurfacePanel(FeaturePanel):
     def _sizes_shown(self, surface: Surface) -> tuple[float, float]:
         """Return the largest absolute effect in view, and its 99th percentile.
 
-        The percentile is over the rows. Both are on the effect's scale, and no smaller
+        The percentile is over the rows. Both are as in ``Surface.size``, no smaller
         than rounding could make them. If the percentile is only rounding, the largest
         on the surface takes its place. Masked cells do not count. The strips for
         missing values count in the first, and in the second if they hold over 1% of the
@@ -221,6 +236,8 @@ class SurfacePanel(FeaturePanel):
         """
         effect, series = surface.effect, surface.series
         floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
+        if series.options.units == "response" and series.member.effects.link == "log":
+            floor *= surface.neutral
         if not effect.n_samples:
             return floor, floor
         shown = (effect.counts > 0) | (not series.options.mask_empty)
@@ -231,12 +248,12 @@ class SurfacePanel(FeaturePanel):
                 shown = shown & np.expand_dims(in_view, 1 - axis)
                 padded = np.insert(shown, [0, len(points) - 1], False, axis=axis)
                 shown = np.delete(padded, 0, axis) | np.delete(padded, -1, axis)
-        sizes = np.maximum(floor, np.abs(series.output.change(effect.values)[shown]))
+        sizes = np.maximum(floor, surface.size(effect.values)[shown])
         if not (weights := effect.grid_shares[shown]).any():
             return floor, floor
         usual = np.quantile(sizes, _MOST_ROWS, weights=weights, method="inverted_cdf")
         usual = usual if usual > floor else sizes.max()
-        in_strips = largest_missing_effect(effect, series.output.index)
+        in_strips = largest_missing_effect(effect, surface.size)
         are_many = effect.missing_count > (1 - _MOST_ROWS) * effect.counts.sum()
         return max(sizes.max(), in_strips), max(usual, in_strips * are_many)
 
@@ -375,15 +392,13 @@ def _symmetric_levels(largest: float) -> Array:
 
 
 def _converted_levels(surface: Surface, levels: Array) -> Array:
-    """Return contour levels in the plot's units, in order, from the effect's own."""
-    series, n_outputs = surface.series, len(surface.effect.values)
-    values = np.tile(levels, (n_outputs, 1))
-    if series.member.effects.link != "softmax":
-        return np.sort(surface.convert(values))
-    # A class's score rises as the others fall. They may fall unevenly, and so take its
-    # probability beyond these levels.
-    values[np.arange(n_outputs) != series.output.index] /= min(-1, 1 - n_outputs)
-    return np.r_[0, np.sort(surface.convert(values))[1:-1], 1]
+    """Return contour levels in the plot's units, in order, from levels around zero."""
+    if surface.series.options.units == "ratio":
+        return np.exp(levels)
+    scale = surface.series.member.effects._response_scale
+    low = 0 if scale.is_probability or scale.link is not None else -np.inf
+    high = 1 if scale.is_probability or scale.link == "logit" else np.inf
+    return np.clip(surface.neutral + levels, low, high)
 
 
 def _color_scale(
@@ -392,8 +407,8 @@ def _color_scale(
     """Return the contour levels in the plot's units, and the keywords of the colours.
 
     The keywords are for ``contourf`` if ``is_smooth``, and else for ``pcolormesh``. The
-    caller's ``contour_kw`` override them. The levels cover ±``largest``, which is on
-    the effect's own scale.
+    caller's ``contour_kw`` override them. The levels cover ±``largest``, which is a
+    ``Surface.size``.
     """
     options, cmap = surface.series.options, diverging_colormap()
     levels, given = _symmetric_levels(largest), dict(options.contour_kw or {})
@@ -405,10 +420,9 @@ def _color_scale(
         levels = _converted_levels(surface, levels)
         # Levels beyond a probability of 0 or 1 coincide. Their colours go with them, so
         # that no effect keeps its own.
-        if len(kept := np.flatnonzero(np.diff(levels))) < len(levels) - 1:
-            ends = kept[[0, -1]] / (len(levels) - 2) if len(kept) else (0.5, 0.5)
-            cmap = ListedColormap(cmap(np.linspace(*ends, cmap.N)))
-            levels = np.unique(levels) if len(kept) else np.array([0.0, 1.0])
+        if 0 < len(kept := np.flatnonzero(np.diff(levels))) < len(levels) - 1:
+            shades = np.linspace(kept[0], kept[-1], cmap.N) / (len(levels) - 2)
+            cmap, levels = ListedColormap(cmap(shades)), np.unique(levels)
         is_own = not {"vmin", "vmax"} & set(given)
         style = {"norm": BoundaryNorm(levels, cmap.N)} if is_own else {}
     if {"norm", "levels"} & set(given):
