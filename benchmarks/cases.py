@@ -25,7 +25,7 @@ from work import (
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
 
-ale = partial(accumulated_local_effects, n_bins=N_BINS, method="brute")
+ale = partial(accumulated_local_effects, n_bins=N_BINS, window=None, method="brute")
 
 
 def _beside_peers(make_model, n_runs, targets, n_rows=N_ROWS):

@@ -77,7 +77,12 @@ def measure(model, X, codes):
     dependence = {t: replace(e, values=e.comparisons["pd"]) for t, e in ours.items()}
     with warnings.catch_warnings(action="ignore"):  # of drift, and effector's guesses
         apley = accumulated_local_effects(
-            model, X, categorical_features=codes, n_bins=40, centering="midpoint"
+            model,
+            X,
+            categorical_features=codes,
+            n_bins=40,
+            window=None,
+            centering="midpoint",
         )
         theirs = effector.ALE(X, respond, nof_instances="all")
         parts = [theirs.eval(j, X[:, j], centering=True) for j in range(X.shape[1])]

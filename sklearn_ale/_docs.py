@@ -44,20 +44,17 @@ X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
     "n_bins": """\
 n_bins : int or "auto", default="auto"
     The number of quantile intervals on each numeric axis. ``"auto"`` is 40 for
-    a main effect, with a few more in long tails, and 4 to 20 for a pair, by the
-    number of rows. It uses all values of a column that has few, and looks past
-    heavy ties.""",
+    a main effect, and 4 to 20 for a pair, by the number of rows. A main effect gets
+    a few more in long tails. The grid uses all values of a column that has few,
+    and looks past heavy ties.""",
     "window": """\
 window : int, "auto" or None, default="auto"
     How many intervals, on each side of its own, a row also crosses in a main
     effect. That keeps a model's spikes from adding up, and takes at most
-    ``2 * window + 2`` predictions a row. ``None`` is Apley's estimator.
-    ``"auto"`` is ``None`` with an integer ``n_bins``, with ``custom_values`` for
-    the feature, or with ``centering="midpoint"``; otherwise it is 1 from ten
-    intervals on, and 0 below. See :ref:`windows`. A pair takes no window, but
-    under ``"auto"`` each of its cells uses the nearest rows, and missing values take
-    part. Any other value, an integer ``n_bins`` or ``centering="midpoint"`` gives
-    Apley's pair.""",
+    ``2 * window + 2`` predictions a row. ``"auto"`` is 0 under ten intervals, 1 on
+    the default grid, and up to 12 on a finer one. A pair's cells use the nearest rows
+    instead. ``None`` is Apley's rule, for main effects and pairs, under which an
+    integer ``n_bins`` gives the bare quantiles. See :ref:`windows`.""",
     "custom_grid": """\
 custom_values : dict, default=None
     Maps a column to its grid: sorted edges, which are extended to cover the

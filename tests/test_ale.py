@@ -42,9 +42,8 @@ def reference_model(X):
 def test_matches_the_reference_values(index):
     case = json.loads((REFERENCE / "aleplot.json").read_text())[index]
     X, term = pd.read_csv(REFERENCE / "mixed.csv"), tuple(case["features"])
-    effect = ale(
-        reference_model, X, [term], n_bins=case["n_bins"], centering="midpoint"
-    )[term]
+    options = {"window": None, "centering": "midpoint", "views": None}
+    effect = ale(reference_model, X, [term], n_bins=case["n_bins"], **options)[term]
     grids, values = [grid.tolist() for grid in effect.grid_values], effect.values[0]
     if effect.is_categorical[0] and grids[0] != case["grid_values"][0]:
         grids[0], values = grids[0][::-1], values[::-1]
@@ -151,7 +150,7 @@ def test_equal_weights_move_no_edge(weight):
 
 def test_a_column_of_mostly_zeros_still_resolves_its_other_values():
     X = np.append(np.zeros(950), np.arange(1.0, 51))[:, None]
-    assert len(ale(lambda X: X[:, 0], X, n_bins=40)[0].grid_values[0]) == 3
+    assert len(ale(lambda X: X[:, 0], X, n_bins=40, window=None)[0].grid_values[0]) == 3
     assert len(ale(lambda X: X[:, 0], X)[0].grid_values[0]) > 25
 
 
@@ -167,7 +166,7 @@ def test_exact_centring_treats_a_flag_like_two_levels():
 )
 def test_cost_in_predictions_and_calls(term, per_row, n_bins):
     X, model = mixed_frame(1000), Recorder(interacting)
-    ale(model, X, [term], n_bins=n_bins)
+    ale(model, X, [term], n_bins=n_bins, window=None)
     assert model.n_rows <= (1 + per_row) * len(X)
     assert len(model.batches) == 2
 
@@ -234,7 +233,7 @@ def test_max_samples_per_bin_is_seeded_visible_and_close():
 def test_a_monotone_curve_does_not_hide_rows_that_fall():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.random(1000), np.arange(1000) < 120])
-    effect = ale(lambda X: X[:, 0] * (1 - 2 * X[:, 1]), X, 0, n_bins=10)[0]
+    effect = ale(lambda X: X[:, 0] * (1 - 2 * X[:, 1]), X, 0, n_bins=10, window=None)[0]
     assert (np.diff(effect.values) > 0).all()
     assert_allclose([effect.share_rising, effect.share_falling], [[0.88], [0.12]])
 

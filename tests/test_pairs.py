@@ -190,13 +190,16 @@ def test_a_feature_that_is_only_present_or_missing_interacts(holes):
         assert ale(gated, X, [0, 1, (0, 1)]).r2 > 0.995
 
 
-@pytest.mark.parametrize("options", [{"n_bins": 5}, {"window": None}, {"window": 2}])
-def test_explicit_options_keep_apleys_rule(holes, options):
-    effects = ale(gated, holes, [(0, 1)], **options)
+@pytest.mark.parametrize(
+    "options", [{"n_bins": 5}, {"window": 2}, {"centering": "midpoint"}]
+)
+def test_only_no_window_gives_apleys_pair(holes, options):
+    assert ale(gated, holes, [(0, 1)], **options)[0, 1].importance > 0
+    effects = ale(gated, holes, [(0, 1)], **options | {"window": None})
     assert (effects[0, 1].nearest_rows, effects[0, 1].first_missing) == (None, None)
     assert effects[0, 1].importance == 0
     assert "Apley" in repr(effects)
-    assert "Apley" not in repr(ale(gated, holes, [(0, 1)]))
+    assert "Apley" not in repr(ale(gated, holes, [(0, 1)], **options))
 
 
 def test_groups_folds_and_refits_keep_the_missing_point(holes):

@@ -55,9 +55,9 @@ def spied(**options):
 
 
 def test_it_follows_the_definition():
-    effects, _, halves = spied(features=[0], n_bins=40)
+    effects, _, halves = spied(features=[0], n_bins=40, window=None)
     effect, curves, means = effects[0], [], []
-    grid = ale(Ridge().fit(X, Y), X, 0, n_bins=40)[0].grid_values[0]
+    grid = ale(Ridge().fit(X, Y), X, 0, n_bins=40, window=None)[0].grid_values[0]
     intervals = np.maximum(np.searchsorted(grid, X[:, 0]) - 1, 0)
     for half in halves:
         model, steps = Spy(lambda *_: None).fit(X[half], Y[half]), []

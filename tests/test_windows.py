@@ -1,11 +1,13 @@
 """The default curve: windows, tail points, and the warning of drift."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from sklearn_ale import (
@@ -107,8 +109,10 @@ def test_what_auto_chooses():
 
     X["many"] = "level " + X["many"]
     assert windows() == [1, 1, 0, None]
-    assert windows(n_bins=40) == windows(centering="midpoint") == [None] * 4
-    assert windows(custom_values={"a": [0, 1]}) == [None, 1, 0, None]
+    assert windows(n_bins=40) == windows(centering="midpoint") == windows()
+    assert windows(n_bins=200) == [7, 1, 0, None]
+    assert windows(custom_values={"a": [0, 1]}) == [0, 1, 0, None]
+    assert windows(window=None) == [None] * 4
     assert windows(n_bins=5, window=2) == [2, 2, 2, None]
     groups = effects_by_group(interacting, X, "many", by="flag")
     assert [group["many"].window for group in groups.values()] == [1, 1]
@@ -131,8 +135,41 @@ def test_tail_points_follow_a_long_tail():
     X = np.random.default_rng(0).lognormal(size=(20_000, 1))
     assert ale(lambda X: X[:, 0] ** 2, X).r2 > 0.99
     with pytest.warns(UserWarning, match="grid may be too coarse"):
-        assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40).r2 < 0.9
-    assert len(ale(np.ravel, X, centering="midpoint")[0].grid_values[0]) == 41
+        assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40, window=None).r2 < 0.9
+
+
+@pytest.mark.parametrize("options", [{"n_bins": 40}, {"centering": "midpoint"}])
+def test_an_option_that_names_no_rule_keeps_the_default_steps(options):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(2000, 2)) * (rng.random((2000, 2)) < 0.6)
+    found, default = ale(product, X, **options)[0], ale(product, X)[0]
+    assert_array_equal(found.grid_values[0], default.grid_values[0])
+    assert_allclose(np.diff(found.values), np.diff(default.values))
+
+
+def test_a_few_bins_are_not_taken_for_long_tails():
+    X = np.random.default_rng(0).normal(size=(2000, 1))
+    assert [len(ale(np.ravel, X, n_bins=n)[0].counts) for n in (2, 4, 8)] == [2, 4, 8]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fine_grid_does_not_drift_on_a_forest(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((1200, 2))
+    y = X[:, 0] + rng.normal(0, 0.5, 1200)
+    forest = RandomForestRegressor(5, random_state=0).fit(X, y)
+
+    def error(**options):
+        """Return how far the curve is from the partial dependence, its true value."""
+        effect = ale(forest, X, [0], compare="pd", method="tree", **options)[0]
+        return np.std(effect.values - effect.comparisons["pd"])
+
+    with warnings.catch_warnings(action="ignore"):  # Apley's curve may be warned of
+        assert error(n_bins=200, window=None) > 0.25
+        assert error(n_bins=200, window=1) > 0.1
+    assert max(error(), error(n_bins=200)) < 0.1
+    with pytest.warns(UserWarning, match="1,199 intervals"):
+        ale(forest, X, [0], n_bins=2000)
 
 
 def test_a_spike_cancels_within_a_window_and_is_warned_of_without():

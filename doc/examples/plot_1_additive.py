@@ -35,7 +35,13 @@ model = MLPRegressor(
 # The main effects, with the true functions, centred, as dashed lines.
 
 mains = ALEDisplay.from_estimator(
-    model, X, feature_names=names, n_bins=100, n_cols=2, name="ALE (dashed: truth)"
+    model,
+    X,
+    feature_names=names,
+    n_bins=100,
+    window=None,
+    n_cols=2,
+    name="ALE (dashed: truth)",
 )
 grid = np.linspace(0, 1)
 for ax, g, x in zip(mains.axes_.flat, truth.values(), X.T, strict=True):

@@ -26,14 +26,16 @@ model = MLPRegressor(
     random_state=0,
 ).fit(X, y)
 
-mains = ALEDisplay.from_estimator(model, X, feature_names=names, n_bins=500, n_cols=2)
+mains = ALEDisplay.from_estimator(
+    model, X, feature_names=names, n_bins=500, window=None, n_cols=2
+)
 
 # %%
 # The source has 100 bins on each axis of a pair. That leaves most of the 10,000 cells
 # without a row, so their mask is hidden here: the features are independent, and an
 # empty cell is no less typical than its neighbours.
 
-fine = {"feature_names": names, "n_bins": 100, "mask_empty": False}
+fine = {"feature_names": names, "n_bins": 100, "window": None, "mask_empty": False}
 pairs = ALEDisplay.from_estimator(
     model,
     X,

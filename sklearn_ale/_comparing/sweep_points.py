@@ -143,7 +143,7 @@ def grid_sweep(data: Dataset, points: Points, n_bins: int) -> Sweep:
         data.weights if known is None or data.weights is None else data.weights[known]
     )
     distribution = Distribution(column.numbers(known), weights)
-    grid = distribution.grid(n_bins, automatic=True, tails=True)
+    grid = distribution.grid(n_bins, past_ties=True, tails=True)
     # Quantiles leave wide gaps where rows are few, so some points are spread evenly.
     even = np.searchsorted(points.labels, _evenly(points.labels, n_bins // 4))
     on_grid = np.searchsorted(points.labels, grid.astype(column.values.dtype))

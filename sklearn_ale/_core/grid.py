@@ -8,9 +8,11 @@ from .stats import Array, Weights, totals
 MAIN_EFFECT_BINS = 40
 # On a shorter axis a window of 1 spans most of the rows, and flattens true curves.
 _MIN_WINDOWED_INTERVALS = 10
+MAX_WINDOW = 12  # automatic, which takes 26 predictions a row
 _TAIL_HALVINGS = 6  # of the outer bins, at most
 _MIN_TAIL_ROWS = 5  # beyond a tail point
 _LONG_TAIL = 0.1  # of the range: a stretch that one straight piece should not cover
+_LONG_BINS = 4  # and in bins of the mean width
 _MANY_BINS = 10**6  # beyond which the shares are not worth listing
 _DECILES = np.arange(1, 10) / 10
 # The shares at which a plot can end its axis exactly: finer in the tails.
@@ -27,8 +29,16 @@ def pair_bins(n_rows: int) -> int:
 
 
 def automatic_window(n_points: int) -> int:
-    """Return the window for a grid of so many points: 1, or 0 under ten intervals."""
-    return int(n_points - 1 >= _MIN_WINDOWED_INTERVALS)
+    """Return the window for a grid of so many points: 0 under ten intervals.
+
+    Otherwise it is from 1 to ``MAX_WINDOW``, and spans the share of the intervals that
+    a window of 1 does on the default grid, 3 of 40. So neighbouring steps share as many
+    rows on a finer grid, and a spike still cancels.
+    """
+    if (n_intervals := n_points - 1) < _MIN_WINDOWED_INTERVALS:
+        return 0
+    n_crossed = 3 * n_intervals / MAIN_EFFECT_BINS
+    return int(np.clip(round((n_crossed - 1) / 2), 1, MAX_WINDOW))
 
 
 class Distribution:
@@ -50,16 +60,16 @@ class Distribution:
         """Return the nine quantiles at 0.1, …, 0.9, which may repeat."""
         return self.quantiles(_DECILES)
 
-    def grid(self, n_bins: int, *, automatic: bool, tails: bool = False) -> Array:
+    def grid(self, n_bins: int, *, past_ties: bool, tails: bool = False) -> Array:
         """Return sorted, distinct values of the column that cut it in ``n_bins`` bins.
 
         They are its two ends and the ``n_bins - 1`` quantiles between, so ties give
-        fewer. An ``automatic`` grid is every value if there are at most ``n_bins + 1``.
-        Otherwise it caps each value's weight at one bin's, so that heavy ties leave
+        fewer. With ``past_ties`` it is every value if there are at most ``n_bins + 1``.
+        Otherwise that caps each value's weight at one bin's, so that heavy ties leave
         points for the other values. ``tails`` adds points in long tails.
         """
         cumulative = self.cumulative
-        if automatic:
+        if past_ties:
             if len(self.values) <= n_bins + 1:
                 return self.values
             mass, cap = np.diff(cumulative, prepend=0), cumulative[-1] / n_bins
@@ -81,13 +91,14 @@ class Distribution:
         """Return further grid points for the tails: an empty array unless one is long.
 
         Each outer bin of ``n_bins`` is halved, by the ``cumulative`` weight, for as
-        long as it covers over ``_LONG_TAIL`` of the range and enough rows lie beyond
-        the new point. The points are values of the column, unsorted, and may repeat.
+        long as it is long and enough rows lie beyond the new point. The points are
+        values of the column, unsorted, and may repeat.
         """
         shares = 1 / (n_bins * 2.0 ** np.arange(1, _TAIL_HALVINGS + 1))
         shares = shares[shares * self.n_rows >= _MIN_TAIL_ROWS]
         low, high = self.values[:1], self.values[-1:]
-        limit = _LONG_TAIL * span(low, high)
+        # On a coarse grid every bin is wide, which makes no tail long.
+        limit = max(_LONG_TAIL, _LONG_BINS / n_bins) * span(low, high)
         lower = span(low, self._reach(cumulative, 2 * shares)) > limit
         upper = span(self._reach(cumulative, 1 - 2 * shares), high) > limit
         return self._reach(cumulative, np.append(shares[lower], 1 - shares[upper]))

@@ -86,7 +86,7 @@ def bin_numbers(
     """
     known = numbers if observed is None else numbers[observed]
     distribution = Distribution(known, pick(weights, observed))
-    grid = distribution.grid(MAX_BINS - 1, automatic=True)
+    grid = distribution.grid(MAX_BINS - 1, past_ties=True)
     codes = np.searchsorted(grid, numbers)
     return bin_levels(codes, len(grid), observed)._replace(values=values)
 

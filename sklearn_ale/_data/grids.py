@@ -93,16 +93,16 @@ def numeric_grid(
     rows: Array | None,
     n_bins: int,
     *,
-    automatic: bool,
+    past_ties: bool,
     tails: bool = False,
 ) -> Grid:
     """Return the grid at a numeric feature's quantiles over some rows.
 
-    An ``automatic`` grid looks past ties, and ``tails`` adds points in long tails.
+    ``past_ties`` and ``tails`` are as for ``Distribution.grid``.
     """
     column, period = data.column(feature), data.period(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
-    points = distribution.grid(n_bins, automatic=automatic, tails=tails and not period)
+    points = distribution.grid(n_bins, past_ties=past_ties, tails=tails and not period)
     donors, dtype = data.usual_rows(feature, rows, points), column.values.dtype
     if cyclic := period is not None and len(points) > 1:
         points = np.append(points, points[0] + period)
@@ -258,24 +258,19 @@ def _as_list(values: Any, argument: str) -> Array:
 
 
 def level_grid(
-    data: Dataset,
-    feature: int,
-    rows: Array | None,
-    order: Array | None,
-    *,
-    by_name: bool = False,
+    data: Dataset, feature: int, rows: Array | None, order: Array | None
 ) -> Grid:
     """Return the grid of the levels that some rows have.
 
-    They are in the ``order`` given, or else the dtype's, or else by similarity.
-    With ``by_name``, weekdays, months and ranges come in their own order.
+    They are in the ``order`` given, or else the dtype's, or else that of their names,
+    as for weekdays, or else by similarity.
     """
     column = data.column(feature)
     assert column.levels is not None
     codes = column.numbers(rows)
     is_present = np.bincount(codes, minlength=len(column.levels)) > 0
     points = np.flatnonzero(is_present)
-    named = named_order(column.levels) if by_name and not column.ordered else None
+    named = None if column.ordered else named_order(column.levels)
     if order is not None:
         points = points[np.argsort(match_levels(column.levels[points], order))]
     elif named is not None:

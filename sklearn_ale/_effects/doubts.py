@@ -4,11 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._core.grid import MAX_WINDOW
 from .._core.stats import Array, variance
 from .._model.predictor import Predictor
 from .._results.effect import Effect, pooled_importance
 
 _MAX_SPAN = 1.2  # of a curve, in ranges of the response
+_MAX_INTERVALS = 1000  # beyond which the widest automatic window lets trees drift
 _MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
 # Below this share of a curve's span, the spread of its local effects is taken for
 # rounding: a float32 model whose terms cancel is additive to no more digits.
@@ -36,7 +38,10 @@ def doubt(effect: Effect, spread: ResponseSpread) -> str | None:
 
 
 def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
-    """Return a warning if the curve spans more than the response does, else None."""
+    """Return a warning if the curve spans more than the response does, else None.
+
+    A grid that is too fine for the widest automatic window gets one too.
+    """
     if effect.local_std is None:  # many levels, which take no steps
         return None
     spans = np.ptp(effect.values, axis=1)
@@ -45,7 +50,15 @@ def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
     varies = effect.local_std.sum(axis=1) > noise
     drifts = varies & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
     if not drifts.any():
-        return None
+        n_intervals = effect.local_std.shape[1]
+        is_too_fine = effect.window == MAX_WINDOW and n_intervals > _MAX_INTERVALS
+        if not (is_too_fine and varies.any()):
+            return None
+        return (
+            f"The curve of {effect.name!r} has {n_intervals:,} intervals, so that "
+            "neighbouring steps share few rows, and a tree model's spikes add up. Keep "
+            f"to {_MAX_INTERVALS:,} bins, or pass a wider window."
+        )
     factor = (spans[drifts] / spread.ranges[drifts]).max()
     wider = 1 if effect.window is None else 2 * effect.window + 1
     return (

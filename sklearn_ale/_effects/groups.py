@@ -179,11 +179,8 @@ def compute_on_subsets(
 def _level_orders(call: ALECall) -> dict[int, Array]:
     """Return the ordered levels of each categorical feature, from all of the rows."""
     data, custom = call.inputs.data, call.planner.custom
-    by_name = call.planner.is_default_rule
     return {
-        f: level_grid(
-            data, f, data.observed_rows([f]), custom.get(f), by_name=by_name
-        ).labels
+        f: level_grid(data, f, data.observed_rows([f]), custom.get(f)).labels
         for f in features_of(call.terms)
         if data.n_levels(f)
     }
@@ -194,7 +191,7 @@ def _deciles(call: ALECall) -> dict[str, Array]:
     data = call.inputs.data
     return {
         data.name(f): numeric_grid(
-            data, f, data.observed_rows([f]), 1, automatic=False
+            data, f, data.observed_rows([f]), 1, past_ties=False
         ).deciles
         for f in features_of(call.terms)
         if data.column(f).levels is None and len(data.known_numbers(f))

@@ -72,7 +72,7 @@ class Planner:
         )
         if len(built) == 2:
             _check_cells(data, built)
-            return replace(plan, window=0 if self.is_default_rule else None)
+            return replace(plan, window=None if self.params.window is None else 0)
         origin = self._origin(data, built[0], plan.warnings)
         # A group or fold follows the rule of the whole table, whatever levels it has.
         levels = self.level_orders.get(built[0].feature, built[0].points)
@@ -81,7 +81,7 @@ class Planner:
             and len(levels) > MAX_LEVELS
         ):
             return self._for_many_levels(replace(plan, origin=origin), names[0])
-        return replace(plan, window=self._window(built[0]), origin=origin)
+        return replace(plan, window=self._window(data, built[0]), origin=origin)
 
     def _for_many_levels(self, plan: TermPlan, name: str) -> TermPlan:
         """Return a term's plan under the rule for features of over 1,000 levels."""
@@ -94,16 +94,6 @@ class Planner:
         params = replace(self.params, compare=compare)
         return replace(plan, params=params, has_many_levels=True)
 
-    @property
-    def is_default_rule(self) -> bool:
-        """Whether the options leave the estimator to "auto", which may improve."""
-        return self.params.window == "auto" and not self._is_apleys
-
-    @property
-    def _is_apleys(self) -> bool:
-        """Tell whether the options ask for the published estimator, as R has it."""
-        return self.params.n_bins != "auto" or self.params.centering == "midpoint"
-
     def _grid(
         self, data: Dataset, feature: int, rows: Array | None, n_axes: int
     ) -> Grid:
@@ -111,33 +101,28 @@ class Planner:
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
             order = self.level_orders.get(feature, custom)
-            return grids.level_grid(
-                data, feature, rows, order, by_name=self.is_default_rule
-            )
+            return grids.level_grid(data, feature, rows, order)
         if custom is not None:
             return grids.custom_grid(data, feature, rows, custom)
-        if n_bins != "auto":
-            return grids.numeric_grid(data, feature, rows, int(n_bins), automatic=False)
-        n_rows = data.n_rows if rows is None else len(rows)
+        if n_bins == "auto":
+            n_rows = data.n_rows if rows is None else len(rows)
+            n_bins = MAIN_EFFECT_BINS if n_axes == 1 else pair_bins(n_rows)
+        elif self.params.window is None:  # Apley's rule has his grid: bare quantiles
+            return grids.numeric_grid(data, feature, rows, int(n_bins), past_ties=False)
         # A weekday that was left out would be read as half way between its neighbours.
         least = 7 if data.schema.features[feature].meaning.kind == "weekday" else 1
+        n_bins = max(int(n_bins), least)
         return grids.numeric_grid(
-            data,
-            feature,
-            rows,
-            MAIN_EFFECT_BINS if n_axes == 1 else max(pair_bins(n_rows), least),
-            automatic=True,
-            tails=n_axes == 1 and not self._is_apleys,
+            data, feature, rows, n_bins, past_ties=True, tails=n_axes == 1
         )
 
-    def _window(self, grid: Grid) -> int | None:
+    def _window(self, data: Dataset, grid: Grid) -> int | None:
         """Return a main effect's window, or ``None`` for Apley's rule."""
-        window = self.params.window
-        if window != "auto":
+        if (window := self.params.window) != "auto":
             return None if window is None else int(window)
-        if self._is_apleys or grid.feature in self.custom:
-            return None
-        return automatic_window(len(grid.points))
+        window = automatic_window(len(grid.points))
+        # Levels are no finer cut of one range, so more of them call for no more reach.
+        return window if data.column(grid.feature).levels is None else min(window, 1)
 
     def _origin(self, data: Dataset, grid: Grid, warnings: list[str]) -> Origin | None:
         """Return where a curve is zero; ``None`` if it is centred on its mean.

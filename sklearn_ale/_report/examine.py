@@ -134,15 +134,13 @@ def _with_auto_views(
     if isinstance(params.ale.reference, Mapping):
         kept_out |= {plain.schema.find(column) for column in params.ale.reference}
     models = list(inputs.values())
-    # An integer asks for the curves of earlier versions, which stay unless they fail.
-    must_mend = params.ale.n_bins != "auto"
     found: dict[str, list[View]] = {}
     with _examining(report, first):
         _attempt(
             "views",
             found,
             first,
-            lambda: choose_views(models, kept_out, must_mend=must_mend),
+            lambda: choose_views(models, kept_out),
         )
     if not found.get(first):
         return plain, terms

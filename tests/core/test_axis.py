@@ -21,7 +21,7 @@ RNG = np.random.default_rng(0)
 )
 @pytest.mark.parametrize("n_bins", [1, 40, 6000])
 def test_the_bucket_search_finds_each_rows_interval(x, n_bins):
-    grid = Distribution(x, None).grid(n_bins, automatic=False)
+    grid = Distribution(x, None).grid(n_bins, past_ties=False)
     ranks = -(-len(x) * np.arange(1, n_bins + 1) // n_bins) - 1
     assert_array_equal(grid, np.unique([x.min(), *np.sort(x)[ranks]]))
     assert_array_equal(

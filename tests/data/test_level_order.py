@@ -157,5 +157,5 @@ def test_weekdays_months_and_ranges_as_text_are_in_their_own_order(levels):
         effect = ale(model, rows, "x")["x"]
         assert effect.grid_values[0].tolist() == levels and effect.is_ordered == (True,)
         assert_allclose(np.diff(effect.values[0]), np.diff(np.arange(len(levels)) ** 2))
-    # The published estimator keeps its own order, and so its released values.
-    assert ale(model, X, "x", n_bins=10)["x"].is_ordered == (False,)
+    for options in ({"n_bins": 10}, {"window": 1}, {"window": None}):
+        assert ale(model, X, "x", **options)["x"].grid_values[0].tolist() == levels

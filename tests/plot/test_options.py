@@ -277,6 +277,8 @@ def test_a_target_by_its_name():
 
     display = show(outputs, X, "even", target="down")
     assert_allclose(np.polyfit(*display.lines_[0, 0].get_data(), 1)[0], -1)
+    assert display.axes_[0, 0].get_ylabel().endswith("of down")
+    display = show(outputs, X, "even")
     assert display.plot(target="up").axes_[0, 0].get_ylabel().endswith("of up")
 
 

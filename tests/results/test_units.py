@@ -163,12 +163,12 @@ def test_curves_under_different_views_are_not_compared():
         both.mean()
 
 
-def test_the_printed_form_names_the_rule_that_an_integer_n_bins_takes():
+def test_the_printed_form_names_apleys_rule():
     assert "Apley" not in repr(ale(line, X)) + repr(ale(line, X)["a"])
-    effects = ale(line, X, n_bins=10)
+    effects = ale(line, X, window=None)
     assert "r2 = 1.000, by Apley's rule, with no window" in repr(effects)
     assert "by Apley's rule" in repr(effects["a"])
-    assert ", b by Apley's" in repr(ale(line, X, custom_values={"b": [-1, 0, 1]}))
+    assert "Apley" not in repr(ale(line, X, custom_values={"b": [-1, 0, 1]}))
 
 
 MIXED = pd.DataFrame(
