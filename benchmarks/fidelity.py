@@ -73,13 +73,16 @@ def measure(model, X, codes):
         return model.predict_proba(X)[:, 1] if is_classifier else model.predict(X)
 
     response = respond(X)
-    ours = accumulated_local_effects(model, X, categorical_features=codes, compare="pd")
+    ours = accumulated_local_effects(
+        model, X, categorical_features=codes, compare="pd", link=None
+    )
     dependence = {t: replace(e, values=e.comparisons["pd"]) for t, e in ours.items()}
     with warnings.catch_warnings(action="ignore"):  # of drift, and effector's guesses
         apley = accumulated_local_effects(
             model,
             X,
             categorical_features=codes,
+            link=None,
             n_bins=40,
             window=None,
             centering="midpoint",

@@ -72,7 +72,7 @@ def times(model, X):
     explain_rows(model, X[:2000], 0)  # which loads numba
     for n_rows in (1, 1, 1000):
         with Clock() as clock:
-            explain_rows(model, X, range(n_rows))
+            explain_rows(model, X, range(n_rows), link=None)
         print(
             f"{n_rows:,} row(s): {clock.total:.2f} s, "
             f"{clock.total / clock.seconds:.2f} times the model's own, "
@@ -109,10 +109,13 @@ def errors(model, X, shap_settings=()):
 
     rows = range(N_ROWS)
     exact = explain_rows(
-        model, X, rows, n_permutations=REFERENCE_WALKS, random_state=N_SEEDS
+        model, X, rows, link=None, n_permutations=REFERENCE_WALKS, random_state=N_SEEDS
     ).values[0]
     with Clock() as clock:
-        runs = [explain_rows(model, X, rows, random_state=s) for s in range(N_SEEDS)]
+        runs = [
+            explain_rows(model, X, rows, link=None, random_state=s)
+            for s in range(N_SEEDS)
+        ]
     gaps = np.array([run.values[0] - exact for run in runs])
     covered = np.abs(gaps) <= 1.96 * np.array([run.std_error[0] for run in runs])
     print(
@@ -121,7 +124,7 @@ def errors(model, X, shap_settings=()):
         f"{clock.total / N_SEEDS:.2f} s for {N_ROWS} rows, curves included"
     )
     with Clock() as clock:
-        explain_rows(model, X, range(100))
+        explain_rows(model, X, range(100), link=None)
     print(f"explain_rows: {clock.total / 100:.3f} s a row for 100, curves included")
     for n_background, n_pairs in shap_settings:
         with_shap(model, X, 10, 1, 0)  # which compiles it

@@ -26,8 +26,9 @@ from work import (
     table,
 )
 
-from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import pd_explainability, rank_interactions
+from sklearn_ale import accumulated_local_effects, pd_explainability, rank_interactions
+
+ale = partial(accumulated_local_effects, link=None)  # the peers explain probabilities
 
 _NUMBA_IMPORT = """
 import time, sklearn_ale
@@ -41,7 +42,7 @@ from sklearn_ale import accumulated_local_effects
 with open(sys.argv[1], "rb") as file:
     model, X = pickle.load(file)
 start = time.perf_counter()
-accumulated_local_effects(model, X)
+accumulated_local_effects(model, X, link=None)
 print(time.perf_counter() - start)
 """
 

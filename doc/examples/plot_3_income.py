@@ -45,14 +45,14 @@ model = make_pipeline(
 ).fit(X, y)
 
 mains = ALEDisplay.from_estimator(
-    model, X, link="logit", n_bins=500, window=None, method="tree", share_y=False
+    model, X, units="effect", n_bins=500, window=None, method="tree", share_y=False
 )
 
 # %%
 # Age and hours together. Grey cells hold no rows.
 
 term = ("age", "hours_per_week")
-pair = ALEDisplay.from_estimator(model, X, [term], link="logit", n_bins=50, window=None)
+pair = ALEDisplay.from_estimator(model, X, [term], n_bins=50, window=None)
 
 effect = pair.effects[term]
 surface = RegularGridInterpolator(effect.grid_values, effect.values[0])

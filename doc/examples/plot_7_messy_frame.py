@@ -26,7 +26,7 @@ model = make_pipeline(
     HistGradientBoostingClassifier(max_depth=4, random_state=0),
 ).fit(X, y)
 
-display = ALEDisplay.from_estimator(model, X, link="logit", order="importance")
+display = ALEDisplay.from_estimator(model, X, order="importance")
 print(display.effects)
 
 # %%
@@ -40,7 +40,7 @@ ALEDisplay(pairs).plot()
 
 folds = cross_validate(model, X, y, return_estimator=True, return_indices=True)
 refitted = ALEDisplay.from_cv_results(
-    folds, X, features=["Income", "Seniority", "Home"], link="logit"
+    folds, X, features=["Income", "Seniority", "Home"]
 )
 
 # %%

@@ -56,7 +56,7 @@ for name, share in explained.items():
 # Where do they differ? On the log scale the GLM is additive, and its curves are its
 # relativities. Each is 1 for a typical person.
 
-tariff = {"link": "log", "reference": "typical", "sample_weight": weights}
+tariff = {"reference": "typical", "sample_weight": weights}
 both = EffectsCollection(
     {
         name: accumulated_local_effects(model, X_test, **tariff)
@@ -98,7 +98,7 @@ for name, check in checks.items():
 # The GLM expects too few visits by small children and too many by older ones. A rating
 # table has one factor a feature, so ask what it would lose of the boosted model:
 
-regions = find_regions(boosting, X_test, "age", link="log", sample_weight=weights)
+regions = find_regions(boosting, X_test, "age", sample_weight=weights)
 print(f"The table shows {both['boosting'].r2:.0%} of the boosted model")
 print(regions)
 display = ALEDisplay(regions).plot(units="ratio", labels=labels)
@@ -112,7 +112,6 @@ rating = accumulated_local_effects(
     X_test,
     ["age", "sex", "coinsurance"],
     custom_values={"age": [0, 5, 10, 15, 20, 30, 40, 50, 65]},
-    link="log",
     reference={"age": 30, "sex": "male", "coinsurance": 0},
     sample_weight=weights,
 )

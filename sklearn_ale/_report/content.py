@@ -30,6 +30,7 @@ _COLUMNS = (
     "best_feature",
     "explainability",
     "std_error",
+    "scale",
     "error",
 )
 
@@ -84,6 +85,7 @@ def summary_table(report: ReportContent) -> Columns:
             best = max(report.explainabilities[name].values(), key=lambda r: r.score)
             row |= {"r2": report.effects[name].r2, "best_feature": best.name}
             row |= {"explainability": best.score, "std_error": best.std_error}
+            row["scale"] = report.effects[name].scale
         rows.append(row)
     return stack(rows, _COLUMNS)
 

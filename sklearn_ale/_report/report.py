@@ -130,7 +130,8 @@ class ModelReport(ReportContent):
         frame : dataframe
             A row for each ``model``: its ``score``, the ``r2`` of its ``effects``,
             its ``best_feature`` with that feature's ``explainability`` and
-            ``std_error``, and the ``error`` if it failed.
+            ``std_error``, the ``scale`` that those are on, and the ``error`` if it
+            failed.
         """
         return make_frame(summary_table(self), self._library)
 

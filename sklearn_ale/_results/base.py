@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning
 from .._data.terms import by_owners
@@ -45,6 +47,11 @@ class OnScale(Stored, Printed):
     def scale(self) -> str:
         """What the values measure, in words, such as ``"log-odds"``."""
         return self._bare_scale + " at zero offset" * self._at_zero_offset
+
+    def _with_scale(self, table: Columns, scale: str | None = None) -> Columns:
+        """Return a table with a last column that names its scale, by default ours."""
+        n_rows = len(next(iter(table.values())))
+        return {**table, "scale": np.full(n_rows, scale or self.scale, dtype=object)}
 
     @property
     def _bare_scale(self) -> str:
@@ -127,9 +134,9 @@ class Results(OnScale, Mapping[Hashable, _T]):
         -------
         frame : dataframe
             A row for each term and output, in the library of ``X`` (pandas for an
-            array).
+            array). ``scale`` says what its numbers measure.
         """
-        return make_frame(self._summary(), self._library)
+        return make_frame(self._with_scale(self._summary()), self._library)
 
     def to_frame(self) -> Any:
         """Return the values in tidy, long form.
@@ -142,7 +149,7 @@ class Results(OnScale, Mapping[Hashable, _T]):
             a number, and else in ``level_0`` (as text), ``time_0`` or ``duration_0``.
             Further axes have the same columns, ending in ``_1`` and so on.
         """
-        return as_frame(self._long_form(), self._library)
+        return as_frame(self._with_scale(self._long_form()), self._library)
 
     def _shown(self) -> Columns:
         """Return the printed table: some of the columns of ``summary()``."""

@@ -144,9 +144,14 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
             ``missing_disagreement`` is the same for the effects of a missing value.
             ``shift``, the same in every row, is the second member's mean response
             less the first's. Of more members it is that of the two, and of several
-            outputs that of the one, for which it is largest in size.
+            outputs that of the one, for which it is largest in size. ``scale`` names
+            the members' scale, or all that they have.
         """
-        return make_frame(self._summary(), self._library)
+        table = self._summary()
+        scales = ", ".join(dict.fromkeys(member.scale for member in self.values()))
+        name = _take_name("scale", set(table))
+        table[name] = object_array([scales] * len(table["term"]))
+        return make_frame(table, self._library)
 
     def to_frame(self, **options: Any) -> Any:
         """Return all members' values in tidy, long form.

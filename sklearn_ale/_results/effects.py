@@ -35,7 +35,7 @@ class Effects(Results[Effect]):
         All the class labels of an ordinary classifier.
     response_method : str
         The method whose response is explained.
-    link : {"logit", "log"} or None
+    link : {"logit", "softmax", "log"} or None
         The link that was applied to it.
     mean_prediction : ndarray of shape (n_outputs,)
         The mean response.
@@ -182,10 +182,19 @@ class Effects(Results[Effect]):
             In the response's units, ``observed_low`` and ``observed_high`` bound
             the actual mean. A pair with missing values adds ``first_missing``,
             ``second_missing`` or ``both_missing``: its value if those are missing in
-            place of the point's.
+            place of the point's. ``scale`` says what the values measure.
         """
         table = self._long_form(units, confidence_level, simultaneous, ice)
         return as_frame(table, self._library)
+
+    def _scale_in(self, units: str) -> str:
+        """Return the words for the values in some units, such as "odds ratio"."""
+        if units == "effect" or self.link is None:
+            return self.scale
+        if self.link in ("logit", "softmax"):
+            return "odds ratio" if units == "ratio" else "probability"
+        response = self.scale.removeprefix("log ")
+        return f"relative {response}" if units == "ratio" else response
 
     @property
     def _response_scale(self) -> ResponseScale:
@@ -303,7 +312,8 @@ class Effects(Results[Effect]):
             if units == "response" and "observed" in compared:
                 names += ["observed_low", "observed_high"]
         names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
-        return stack(parts, names + ["row", "ice"] * ice)
+        table = stack(parts, names + ["row", "ice"] * ice)
+        return self._with_scale(table, self._scale_in(units))
 
 
 def _ice_columns(

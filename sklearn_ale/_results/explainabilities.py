@@ -110,7 +110,7 @@ class Explainabilities(Results[Explainability]):
         All the class labels of an ordinary classifier.
     response_method : str
         The method whose response is explained.
-    link : {"logit", "log"} or None
+    link : {"logit", "softmax", "log"} or None
         The link that was applied to it.
     predictions : ndarray of shape (n_outputs, n_samples)
         The response at each row.

@@ -258,7 +258,7 @@ class HPairs(_OnRows[HPair]):
             A row for each pair (``term``), with its ``strength`` and ``h2``. A
             sample adds their standard errors.
         """
-        return make_frame(self._summary(by_output), self._library)
+        return make_frame(self._with_scale(self._summary(by_output)), self._library)
 
     def to_frame(self) -> Any:
         """Return the statistics in tidy, long form.
@@ -268,7 +268,7 @@ class HPairs(_OnRows[HPair]):
         frame : dataframe
             The columns of :meth:`HStatistics.to_frame`, without ``kind``.
         """
-        return as_frame(self._long_form(), self._library)
+        return as_frame(self._with_scale(self._long_form()), self._library)
 
     def _title(self) -> str:
         return f"Interactions of pairs on the {self._subject}" + (
@@ -318,7 +318,7 @@ class HStatistics(_OnRows[HTerm]):
         All the class labels of an ordinary classifier.
     response_method : str
         The method whose response is explained.
-    link : {"logit", "log"} or None
+    link : {"logit", "softmax", "log"} or None
         The link that was applied to it.
 
     See Also
@@ -355,7 +355,7 @@ class HStatistics(_OnRows[HTerm]):
             ``main_importance`` and ``h2``. A sample adds their standard errors.
             ``pairs.summary()`` has the pairs.
         """
-        return make_frame(self._summary(by_output), self._library)
+        return make_frame(self._with_scale(self._summary(by_output)), self._library)
 
     def to_frame(self) -> Any:
         """Return every statistic in tidy, long form.
@@ -367,7 +367,7 @@ class HStatistics(_OnRows[HTerm]):
             ``statistic`` and ``value``. A sample adds ``std_error``. Several outputs
             are pooled in ``value``, and each has a column such as ``"value: setosa"``.
         """
-        return as_frame(self._long_form(), self._library)
+        return as_frame(self._with_scale(self._long_form()), self._library)
 
     def __repr__(self) -> str:
         parts = [super().__repr__()]

@@ -198,7 +198,7 @@ class RegionalEffects(Results[RegionalEffect]):
         All the class labels of an ordinary classifier.
     response_method : str
         The method whose response is explained.
-    link : {"logit", "log"} or None
+    link : {"logit", "softmax", "log"} or None
         The link that was applied to it.
 
     See Also
@@ -228,7 +228,7 @@ class RegionalEffects(Results[RegionalEffect]):
             ``share`` of the rows, and the term's ``importance`` there, pooled over
             the outputs.
         """
-        return make_frame(self._summary(), self._library)
+        return make_frame(self._with_scale(self._summary()), self._library)
 
     def to_frame(self, **options: Any) -> Any:
         """Return all regions' curves in tidy, long form.

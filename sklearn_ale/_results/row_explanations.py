@@ -58,7 +58,7 @@ class RowExplanations(OnScale):
         All the class labels of an ordinary classifier.
     response_method : str
         The method whose response is explained.
-    link : {"logit", "log"} or None
+    link : {"logit", "softmax", "log"} or None
         The link that was applied to it.
     views : tuple
         The views in whose coordinates the features are.
@@ -131,7 +131,8 @@ class RowExplanations(OnScale):
         """
         check_count(n, "n")
         check_choice(direction, "direction", get_args(Direction))
-        return make_frame(self._reasons(n, direction, target), self._library)
+        table = self._with_scale(self._reasons(n, direction, target))
+        return make_frame(table, self._library)
 
     def summary(self) -> Any:
         """Tabulate the features over all the explained rows, strongest first.
@@ -143,7 +144,7 @@ class RowExplanations(OnScale):
             array). It has the mean absolute part, the same of ``with_others``, the mean
             standard error, and the number of rows that lie outside ``X``'s range.
         """
-        return make_frame(self._summary(), self._library)
+        return make_frame(self._with_scale(self._summary()), self._library)
 
     def to_frame(self) -> Any:
         """Return the parts in tidy, long form.
@@ -163,7 +164,7 @@ class RowExplanations(OnScale):
             3, -1
         )
         table = self._table(output, row, feature)
-        return as_frame(table, self._library)
+        return as_frame(self._with_scale(table), self._library)
 
     def _own_values(self, feature: int) -> Array:
         """Return a feature's values as they are read: local times, named weekdays."""

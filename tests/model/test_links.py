@@ -243,6 +243,8 @@ def test_by_default_a_logistic_regression_is_the_sum_of_its_curves(explain, y, s
     effects = explain(LogisticRegression().fit(X, y), y)
     assert effects.r2 == pytest.approx(1, abs=1e-10)
     assert scale in repr(effects).splitlines()[0]
+    assert {*effects.summary()["scale"], *effects.to_frame()["scale"]} == {scale}
+    assert set(effects.to_frame(units="response")["scale"]) == {"probability"}
 
 
 @pytest.mark.parametrize("y", [TWO, THREE])

@@ -40,17 +40,8 @@ class Series:
 
 
 def _scale_in(effects: Effects, options: ALEPlotOptions) -> str:
-    """Return the words for a result's values in a plot, such as "odds ratio".
-
-    With ``units="effect"``, or without a link, they are the result's own ``scale``.
-    """
-    units = options.units if options.kind == "effect" else "effect"
-    if units == "effect" or effects.link is None:
-        return effects.scale
-    if effects.link in ("logit", "softmax"):
-        return "odds ratio" if units == "ratio" else "probability"
-    response = effects.scale.removeprefix("log ")
-    return f"relative {response}" if units == "ratio" else response
+    """Return the words for a result's values in a plot, such as "odds ratio"."""
+    return effects._scale_in(options.units if options.kind == "effect" else "effect")
 
 
 def series_of(grid: PanelGrid) -> list[Series]:
