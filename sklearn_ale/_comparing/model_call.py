@@ -255,6 +255,7 @@ def _plain_responses(pair: Pair) -> list[Array]:
         return [_predictor(m).baseline for m in models]
     leads = []
     for model in models:
+        assert model.output is not None
         scores = _predictor(replace(model, output=None)).baseline
         others = np.delete(scores, [model.output], axis=0)
         leads.append(scores[[model.output]] - others.max(axis=0))
