@@ -354,7 +354,7 @@ def test_the_result_prints_tabulates_and_pickles(frame):
     assert result.pairs.summary()["strength"].is_monotonic_decreasing
     assert sorted(result.to_frame()["value"]) == sorted(flatten(result).values())
     none = h_statistics(interacting, frame, pairs=None).pairs
-    assert none.summary().shape == none.to_frame().shape == (0, 3)
+    assert none.summary().shape == none.to_frame().shape == (0, 4)
 
 
 @pytest.mark.parametrize(

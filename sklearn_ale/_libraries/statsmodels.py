@@ -2,8 +2,9 @@
 
 from .adapter import Adapter
 
-# By the name of a link's class, or of a model's that has no choice of link.
-_LINKS = {"Logit": "logit", "Log": "log", "Poisson": "log", "NegativeBinomial": "log"}
+# Both are by the name of a class: a family's link, and a model that has no family.
+_LINKS = {"Logit": "logit", "Log": "log"}
+_MODELS = {"Logit": "logit", "Poisson": "log", "NegativeBinomial": "log"}
 
 
 class StatsModels(Adapter):
@@ -14,8 +15,9 @@ class StatsModels(Adapter):
 
     def link(self) -> str | None:
         specified = getattr(self.model, "model", None)
-        family = getattr(specified, "family", None)
-        return _LINKS.get(type(getattr(family, "link", specified)).__name__)
+        if (family := getattr(specified, "family", None)) is None:
+            return _MODELS.get(type(specified).__name__)
+        return _LINKS.get(type(family.link).__name__)
 
 
 ADAPTER = StatsModels
