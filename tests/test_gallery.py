@@ -112,8 +112,8 @@ def test_messy_frame(run):
     assert income.missing_effect < -0.5
     assert income.share_falling > 0.05
     folds = [
-        np.interp(income.grid_values[0], *line.get_data())
-        for line in page.refitted.lines_[0, 0, :-1]
+        np.interp(income.grid_values[0], *fold.grid_values, fold.values[0])
+        for fold in (member["Income"] for member in page.refitted.effects.values())
     ]
     assert np.std(folds, axis=0, ddof=1).mean() > 3 * income.std_error.mean()
 

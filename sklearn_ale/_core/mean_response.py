@@ -14,7 +14,6 @@ A result holds no rows, so it keeps a small summary of the rests that gives this
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -49,10 +48,6 @@ class Nodes:
         )
         return np.einsum("opn,on->op", at_nodes, self.weights)
 
-    def of_outputs(self, index: Any) -> "Nodes":
-        """Return the summary for a list or slice of the outputs."""
-        return type(self)(self.overall[index], self.rests[index], self.weights[index])
-
 
 class MeanRow(Nodes):
     """One node at the mean rest, which is all that a result knows without a summary.
@@ -84,19 +79,15 @@ class Anchors:
         distances = cdist(effects.T, self.effects.T)
         near = np.argsort(distances, axis=1)[:, :_N_NEAREST]  # (n_points, n_nearest)
         means, gaps = self.means[:, near], effects[..., None] - self.effects[:, near]
-        if (n := len(means)) > 1:  # a class gains by what it gains on its rivals
-            pulls = means * gaps
-            rivals = ratio(pulls.sum(axis=0) - pulls, means.sum(axis=0) - means)
-            gaps = (gaps - rivals) * (n - 1) / n
+        # A class gains by what it gains on its rivals, each as likely as it is.
+        pulls, n_classes = means * gaps, len(means)
+        rivals = ratio(pulls.sum(axis=0) - pulls, means.sum(axis=0) - means)
+        gaps = (gaps - rivals) * (n_classes - 1) / n_classes
         steps = self.slopes[:, near] * (gaps + shifts[..., None])
         guesses = expit(logit(means.clip(0, 1)) + steps)
         # The nearest anchors share a point, so that a curve has no jumps between them.
         closeness = (np.take_along_axis(distances, near, axis=1) + _TINY) ** -4
         return (guesses * closeness).sum(axis=-1) / closeness.sum(axis=-1)
-
-    def of_outputs(self, index: Any) -> "Anchors":
-        """Return the summary for a list or slice of the classes."""
-        return Anchors(*(array[index] for array in vars(self).values()))
 
 
 Rests = Nodes | Anchors

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._results.effects import Effects
+from .._results.effects import Effects, are_read_as_response
 from . import pictures
 from .claims import Finding, Section
 from .content import (
@@ -174,9 +174,16 @@ def _curve_set(
     report: ReportContent, findings: list[Finding], styles: dict[str, Style], bars: Bars
 ) -> CurveSet:
     """Return a card for each curve of the models in ``styles``, which share a scale."""
-    members = {name: report.response_effects[name] for name in styles}
+    # Under a link, the mean response comes from the curves on the link's scale.
+    members = {
+        name: linked
+        if are_read_as_response([linked])
+        else report.response_effects[name]
+        for name in styles
+        for linked in [report.effects[name]]
+    }
     curves = [f for f in findings if f.kind == "curve" and f.model in members]
-    effects = members[curves[0].model]
+    effects = report.response_effects[curves[0].model]
     legend = list(styles.items()) if len(report.names) > 1 else []
     cards = [
         Card(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._plot.effects.ale_display import ALEDisplay
 from .._results.effect import Effect
-from .._results.effects import Effects
+from .._results.effects import Effects, are_read_as_response
 from .words import output_name, scale_name
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def curves(
     if name and len(name) > _MAX_CHARACTERS:
         name = name[:_MAX_CHARACTERS] + "…"
     of = f"of {name}" if name else ""
-    as_response = all(effects._is_read_as_response for effects in members.values())
+    as_response = are_read_as_response(members.values())
     what = f"Change in {scale_name(first)}"
     if as_response:
         what = f"Mean {replace(first, link=None).scale}"

@@ -63,7 +63,7 @@ class ModelReport(ReportContent):
     scores : dict of str to float
         Each model's score, if ``y`` was given and the model could be scored.
     response_effects : dict of str to Effects
-        The main effects that the page draws. With ``link="auto"`` they are in the
+        The main effects that sentences quote. With ``link="auto"`` they are in the
         response's own units, such as probabilities; otherwise they are ``effects``.
     effects, interactions : dict of str to Effects
         Each model's main effects, and its strongest pairs, under its link.

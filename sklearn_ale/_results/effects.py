@@ -1,7 +1,7 @@
 """The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -201,13 +201,6 @@ class Effects(Results[Effect]):
         is_probability = replace(self, link=None)._bare_scale == "probability"
         return ResponseScale(self.link, is_probability, self.mean_prediction)
 
-    @property
-    def _is_read_as_response(self) -> bool:
-        """Whether its curves are drawn as the mean response, unless asked otherwise."""
-        scale = self._response_scale
-        is_wanted = scale.link is not None or scale.is_probability
-        return is_wanted and has_mean_response(self.values(), scale)
-
     def _title(self) -> str:
         if not self:
             return f"Accumulated local effects on the {self._subject}: no terms"
@@ -314,6 +307,19 @@ class Effects(Results[Effect]):
         names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
+
+
+def are_read_as_response(results: Collection[Effects]) -> bool:
+    """Tell whether results are drawn as the mean response, unless asked otherwise.
+
+    They are if one has a link or is of probabilities, and all can give it.
+    """
+    scales = [effects._response_scale for effects in results]
+    is_wanted = any(scale.link is not None or scale.is_probability for scale in scales)
+    return is_wanted and all(
+        has_mean_response(effects.values(), scale)
+        for effects, scale in zip(results, scales, strict=True)
+    )
 
 
 def _ice_columns(

@@ -204,6 +204,9 @@ def test_a_reports_curves_are_mean_probabilities(name, monkeypatch):
     for ax in curves:
         heights = np.hstack([line.get_ydata() for line in ax.lines])
         assert 0 <= heights.min() < heights.max() <= 1
+    if name == "logistic":
+        own = next(ax for ax in curves if ax.get_xlabel() == "a")
+        assert_drawn(own.lines[0], model, rows)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -237,6 +240,17 @@ def test_pairs_of_odd_columns_are_drawn_within_0_and_1(link):
         heights = [line.get_ydata() for line in display.lines_.flat if line]
         heights += [bar.norm.boundaries for bar in display.colorbars_.flat if bar]
         assert 0 <= np.hstack(heights).min() < np.hstack(heights).max() <= 1
+
+
+def test_one_class_of_several_is_a_probability_only_if_all_were_computed():
+    model, _ = fitted("multinomial")
+    line = ALEDisplay.from_estimator(model, X, ["a"], target=2, n_bins=5).lines_[0, 0]
+    expected = [set_and_predict(model, X, a=a)[2] for a in line.get_xdata()]
+    assert_allclose(line.get_ydata(), expected, atol=1e-9)
+    alone = ale(model, X, ["a"], target=2)
+    assert "class score" in ALEDisplay(alone).plot().axes_[0, 0].get_ylabel()
+    with pytest.raises(ValueError, match="for all classes"):
+        alone.to_frame(units="response")
 
 
 def test_a_regression_without_a_link_is_drawn_as_its_centred_effect():

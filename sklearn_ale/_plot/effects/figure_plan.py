@@ -7,8 +7,8 @@ from ..._core.stats import Array
 from ..._params import Units
 from ..._results.collection import EffectsCollection
 from ..._results.effect import Effect
+from ..._results.effects import are_read_as_response
 from ..._results.regions import RegionalEffect, RegionalEffects
-from ..._results.units import has_mean_response
 from ..common.feature_axis import FeatureAxis, panel_size
 from ..common.figure_options import ColumnOptions
 from ..common.shown_outputs import ShownOutput, left_out_outputs
@@ -119,18 +119,15 @@ def plan_figure(effects: object, options: ALEPlotOptions) -> FigurePlan:
 def _usual_units(members: list[Member], options: ALEPlotOptions) -> Units:
     """Return what ``units="auto"`` stands for.
 
-    It is the mean response if a result has a link or is of probabilities, and all can
-    give it. A pair's lines can if both of its main effects are there.
+    A pair's lines are mean responses only if both of its main effects are there.
     """
     for member in members:
         mains = {e.features[0] for e in member.computed if len(e.features) == 1}
         named = {name for effect in member.terms.values() for name in effect.features}
         if options.pair_kind == "lines" and not named <= mains:
             return "effect"
-        if not has_mean_response(member.computed, member.effects._response_scale):
-            return "effect"
-    is_wanted = any(member.effects._is_read_as_response for member in members)
-    return "response" if is_wanted else "effect"
+    results = [member.effects for member in members]
+    return "response" if are_read_as_response(results) else "effect"
 
 
 def _is_by_strength(plan: FigurePlan) -> bool:
