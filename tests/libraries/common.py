@@ -52,6 +52,8 @@ def fit_quietly(model, *data, **options):
 
 def assert_read(model, X, function=None, atol=1e-9, **options):
     """The trees give what a function of the model's own predictions gives."""
+    if function is not None:  # which declares no link
+        options = {"link": None} | options
     fast = ale(model, X, method="tree", **options)
     slow = (
         ale(model, X, method="brute", **options)
