@@ -122,7 +122,9 @@ def test_missing_values_are_drawn_beside_the_curve_or_else_counted():
     )
     assert "missing" in texts(display)
     assert not display.axes_[0, 1].get_title()
-    ax = ALEDisplay.from_estimator(interacting, X, [("a", "b")], n_bins=5).axes_[0, 0]
+    ax = ALEDisplay.from_estimator(interacting, X, [("a", "b")], window=None).axes_[
+        0, 0
+    ]
     assert ax.get_title().startswith(f"{X['b'].isna().sum()} rows")
 
 
