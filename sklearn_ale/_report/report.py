@@ -104,8 +104,8 @@ class ModelReport(ReportContent):
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> model_report({"sum": lambda X: [2 * a + b for a, b in X]}, X)
     Model report on 4 rows
-    model  score  r2  best_feature  explainability  std_error
-    sum        -   1  x0                       0.8          0
+    model  score  r2  best_feature  explainability  std_error  scale
+    sum        -   1  x0                       0.8          0  prediction
     <BLANKLINE>
     What matters most
     - The most important feature is x0, followed by x1.

@@ -127,9 +127,11 @@ def test_every_scikit_learn_predictor(kind):
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The response is constant|An output of")
-        effect, result = ale(model, table, 0)[0], pd_explainability(model, table, 0)[0]
+        effect = ale(model, table, 0, link=None)[0]
+        result = pd_explainability(model, table, 0)[0]
+        linked = ale(model, table, 0)[0]
         on_workers = ale(model, table, 0, method="brute", n_jobs=2)[0]
-    assert_allclose(on_workers.values, effect.values, atol=1e-9)
+    assert_allclose(on_workers.values, linked.values, atol=1e-9)
     assert_allclose(
         effect.values, np.column_stack([low - high, high - low]) / 2, atol=1e-8
     )
@@ -194,8 +196,8 @@ def test_boosting_libraries_with_native_categories(explain, library, task):
         explain(model, frame)
     model.fit(frame, TARGET if task == "Regressor" else TARGET > 3)
     expected = explain(lambda X: own_response(model, X).T, frame)
-    assert_same(expected, explain(model, frame), skip=("method",), atol=1e-5)
-    assert_same(expected, explain(model, frame, method="brute", n_jobs=2))
+    assert_same(expected, explain(model, frame, link=None), skip=("method",), atol=1e-5)
+    assert_same(expected, explain(model, frame, link=None, method="brute", n_jobs=2))
 
 
 class OnlyPredict:
