@@ -1,6 +1,7 @@
 """Rules about a model, for a test suite. ``sklearn_ale.testing`` exports them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -10,10 +11,9 @@ from numpy.typing import ArrayLike
 from ._checks import check_count
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
-from ._data.features import DATE_TRENDS
-from ._data.terms import Term, distinct_columns, resolve_columns
+from ._data.terms import Term, resolve_columns
 from ._docs import documenter
-from ._effects.view_choice import read_viewed_inputs
+from ._effects.view_choice import structure_views
 from ._params import (
     ALEMethod,
     ALEParams,
@@ -26,8 +26,9 @@ from ._params import (
     Views,
 )
 from ._results.effects import Effects
-from ._run.inputs import Inputs
+from ._run.inputs import Inputs, read_inputs
 from ._stored.json_format import load_json
+from ._view_types import OneHot, Related, SinCos
 
 __tracebackhide__ = True  # so that pytest points at the caller's test
 
@@ -80,7 +81,7 @@ def assert_monotonic(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
@@ -162,9 +163,9 @@ def assert_monotonic(
             "directions must be a dict that maps each column to 'increasing' or "
             f"'decreasing'; got {directions!r}."
         )
-    inputs = read_viewed_inputs(estimator, X, common, params)
+    inputs = _under_valid_views(estimator, X, common, params, directions)
     rules: dict[Term, Rule] = {
-        resolve_columns([column], inputs.data, "directions")[0]: _DIRECTIONS[direction]
+        _ordered_term(column, inputs): _DIRECTIONS[direction]
         for column, direction in directions.items()
     }
     if messages := check_rules(inputs, rules, params, tolerance):
@@ -184,7 +185,7 @@ def assert_no_effect(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
@@ -206,7 +207,7 @@ def assert_no_effect(
     {rows}
     features : list of {int, str}
         The columns, which are moved one at a time. A lone column stands for a list
-        of one. A date that :class:`~sklearn_ale.DateParts` splits stands for its parts.
+        of one.
     tolerance : float, default=0
         How far apart a row's highest and lowest response may be, beyond rounding.
     {sweep}
@@ -252,8 +253,8 @@ def assert_no_effect(
         verbose=verbose,
     )
     params = _sweep_params(tolerance, n_bins, custom_values, method)
-    inputs = read_viewed_inputs(estimator, X, common, params)
-    terms = _with_date_parts(resolve_columns(features, inputs.data, "features"), inputs)
+    inputs = _under_valid_views(estimator, X, common, params, features)
+    terms = resolve_columns(features, inputs.data, "features")
     rules: dict[Term, Rule] = dict.fromkeys(terms, "constant")
     if messages := check_rules(inputs, rules, params, tolerance):
         raise AssertionError("\n\n".join(messages))
@@ -315,16 +316,37 @@ def assert_effects_close(
         raise AssertionError(message)
 
 
-def _with_date_parts(terms: list[Term], inputs: Inputs) -> list[Term]:
-    """Return the terms, and the cycles of each date that a view splits.
+def _under_valid_views(
+    estimator: Any, X: Any, common: CommonParams, params: ALEParams, columns: Any
+) -> Inputs:
+    """Return the inputs under those views alone that keep a moved row valid.
 
-    Such a date's own term is only its trend, and a rule is about the whole column.
+    Any other would turn a rule about some ``columns`` into a weaker one about the
+    view's features.
     """
-    features = inputs.data.schema.features
-    named = [features[term.features[0]] for term in terms]
-    dates = {f.positions for f in named if f.meaning.kind in DATE_TRENDS}
-    parts = [Term(f.key, (i,)) for i, f in enumerate(features) if f.positions in dates]
-    return distinct_columns(terms + parts)
+    valid = [
+        view
+        for view in common.given_views
+        if isinstance(view, OneHot | SinCos)
+        or (isinstance(view, Related) and view.scale == "exact")
+    ]
+    inputs = read_inputs(estimator, X, replace(common, views=valid))
+    found = structure_views(inputs.data, params, columns) if common.finds_views else []
+    return inputs.with_data(inputs.data.with_views(found)) if found else inputs
+
+
+def _ordered_term(column: Any, inputs: Inputs) -> Term:
+    """Return the term of a column, unless it can move only with another."""
+    (term,) = resolve_columns([column], inputs.data, "directions")
+    schema = inputs.data.schema
+    feature = schema.features[term.features[0]]
+    name = column if isinstance(column, str) else schema.names[column]
+    if name != feature.name:
+        raise ValueError(
+            f"{name!r} cannot move without {feature.name!r}, which sets it. State "
+            f"the direction of {feature.name!r}, or pass views=None to move it alone."
+        )
+    return term
 
 
 def _sweep_params(

@@ -21,7 +21,7 @@ from ._data.terms import resolve_terms
 from ._docs import document
 from ._effects.call import ALECall
 from ._effects.plan import read_planner
-from ._effects.view_choice import with_auto_views
+from ._effects.view_choice import with_auto_views, with_related_views
 from ._model.estimators import check_fitted
 from ._params import (
     ALEMethod,
@@ -59,7 +59,7 @@ def compare_models(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
@@ -159,8 +159,9 @@ def compare_models(
             "match. The fourth argument is the targets; name any features=."
         )
     units = None if groups is None else read_groups(groups, data.n_rows)
-    models = with_auto_views(models, common, params)
+    models = with_auto_views(models, common, params, features)
     terms = resolve_terms(features, models[0].data, max_size=2)
+    models = with_related_views(models, params)
     planner = read_planner(models[0].data, params, models[0].seed, terms)
     pair = pair_models(*models)
     check_threshold(pair, threshold)

@@ -107,11 +107,12 @@ categorical_features : list of {int, str} or of bool, default=None
     Names, positions or a mask of columns to treat as categorical, beside those
     whose dtype is categorical, string or boolean.""",
     "views": """\
-views : list of views or "auto", default=None
-    :class:`Related`, :class:`Cyclic`, :class:`SinCos`, :class:`DateParts` and
-    :class:`OneHot` change the features by which the model is explained; it still
-    gets its own columns. ``"auto"`` takes those of :func:`suggest_views`. See
-    :ref:`views`.""",
+views : "auto", list of views or None, default="auto"
+    The features by which the model is explained; it still gets its own columns.
+    ``"auto"`` takes those of :func:`suggest_views`, and ``None`` single columns. A
+    list of :class:`Related`, :class:`Cyclic`, :class:`SinCos`, :class:`DateParts`
+    and :class:`OneHot` is used as it stands, and may hold ``"auto"`` for the other
+    columns. See :ref:`views`.""",
     "target": """\
 target : label, str or int, default=None
     The one class or output to explain, by its name or position. ``None`` is the

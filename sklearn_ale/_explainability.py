@@ -42,7 +42,7 @@ def pd_explainability(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
@@ -119,7 +119,7 @@ def pd_forward_selection(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = None,
@@ -178,6 +178,6 @@ def pd_forward_selection(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_viewed_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common, features=candidates)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     return select_forward(PDCall(inputs, columns, params), max_features, min_score)

@@ -49,7 +49,7 @@ def effects_by_group(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
@@ -140,7 +140,7 @@ def effects_by_fold(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
@@ -208,6 +208,6 @@ def effects_by_fold(
         verbose=verbose,
         random_state=random_state,
     )
-    first, *others = read_folds(cv_results)[0]
-    call = prepare_ale(first, X, features, params, common, y, others)
+    last = read_folds(cv_results)[0][-1]
+    call = prepare_ale(last, X, features, params, common, y)
     return compute_by_fold(call, cv_results)

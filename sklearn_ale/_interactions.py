@@ -46,7 +46,7 @@ def rank_interactions(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
@@ -126,11 +126,11 @@ def rank_interactions(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_viewed_inputs(estimator, X, common, params)
+    inputs = read_viewed_inputs(estimator, X, common, params, candidates)
     planner = read_planner(inputs.data, params, inputs.seed)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     if len(columns) < 2:
         raise ValueError(
             "An interaction takes two features: give at least two candidates."
         )
-    return strongest_pairs(ALECall(inputs, columns, planner), max_pairs)
+    return strongest_pairs(ALECall(inputs, columns, planner).with_related(), max_pairs)

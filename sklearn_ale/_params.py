@@ -34,7 +34,7 @@ PDMethod = Literal["auto", "tree", "brute", "sample"]
 ColumnKey = int | str
 Columns = ColumnKey | Iterable[ColumnKey] | None
 Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
-Views = Sequence[View] | View | Literal["auto"] | None
+Views = Sequence[View | Literal["auto"]] | View | Literal["auto"] | None
 CustomValues = Mapping[Any, ArrayLike] | None
 
 
@@ -68,6 +68,16 @@ class CommonParams:
             raise ValueError(
                 f"n_jobs must be None or a non-zero integer; got {n_jobs!r}."
             )
+
+    @property
+    def given_views(self) -> list[View]:
+        """The views that the caller has written out."""
+        return [view for view in _as_tuple(self.views) if isinstance(view, View)]
+
+    @property
+    def finds_views(self) -> bool:
+        """Whether further views are to be found."""
+        return "auto" in _as_tuple(self.views)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,15 +138,15 @@ def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
 
 
 def _read_views(views: Any) -> Views:
-    """Return ``"auto"``, or the views as a tuple, which is empty for ``None``."""
-    if isinstance(views, str) and views == "auto":
-        return "auto"
+    """Return the views, and any "auto", as a tuple, which is empty for ``None``."""
     found = _as_tuple(views)
-    if not all(isinstance(view, View) for view in found):
+    if not all(
+        isinstance(v, View) or (isinstance(v, str) and v == "auto") for v in found
+    ):
         error = ValueError if isinstance(views, str) else TypeError
         raise error(
             "views must be None, 'auto', or a list of Related, Cyclic, SinCos, "
-            f"DateParts and OneHot; got {views!r}."
+            f"DateParts, OneHot and 'auto'; got {views!r}."
         )
     return found
 

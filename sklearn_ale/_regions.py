@@ -50,7 +50,7 @@ def find_regions(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     target: Target = None,
     response_method: ResponseMethod = "auto",
     link: Link = "auto",
@@ -144,11 +144,11 @@ def find_regions(
         verbose=verbose,
         random_state=random_state,
     )
-    inputs = read_viewed_inputs(estimator, X, common, params)
+    inputs = read_viewed_inputs(estimator, X, common, params, features)
     terms = resolve_columns(features, inputs.data, "features")
     chosen = None
     if candidates is not None:
         chosen = resolve_columns(candidates, inputs.data, "candidates")
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
-    return compute_regions(call, chosen, limits)
+    return compute_regions(call.with_related(of_all=True), chosen, limits)

@@ -15,6 +15,7 @@ from ._data.dataset import read_dataset
 from ._data.halves import read_groups
 from ._data.terms import features_of, resolve_columns
 from ._docs import document
+from ._effects.view_choice import structure_views
 from ._params import Columns, CommonParams, RandomState, Views
 from ._results.segments import Segments
 
@@ -33,7 +34,7 @@ def find_segments(
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
     categorical_features: Columns = None,
-    views: Views = None,
+    views: Views = "auto",
     random_state: RandomState = 0,
 ) -> Segments:
     """Find the rules under which a number, such as a model's error, is unusual.
@@ -105,12 +106,9 @@ def find_segments(
         categorical_features=categorical_features,
         views=views,
     )
-    if common.views == "auto":
-        raise ValueError(
-            "views='auto' asks a model, and find_segments has none. Pass "
-            "views=suggest_views(model, X), or a list of views."
-        )
     data, features = read_dataset(X, common), None
+    if common.finds_views:  # with no model to ask, that is the table's structure
+        data = data.with_views(structure_views(data, None, candidates))
     if candidates is not None:
         features = features_of(resolve_columns(candidates, data, "candidates"))
     return compute_segments(

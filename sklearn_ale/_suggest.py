@@ -1,13 +1,15 @@
 """The views under which a model's effects can be read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ._docs import document
-from ._effects.view_choice import choose_views
+from ._effects.view_choice import read_viewed_inputs, with_related_views
 from ._params import (
+    ALEParams,
     Columns,
     CommonParams,
     Link,
@@ -15,7 +17,6 @@ from ._params import (
     ResponseMethod,
     Target,
 )
-from ._run.inputs import read_inputs
 from ._view_types import View
 
 
@@ -37,10 +38,9 @@ def suggest_views(
 ) -> list[View]:
     """Find the columns that belong together, and the views of them that suit a model.
 
-    It looks for columns that move together, sines and cosines, one-hot columns, and
-    times. Each possible view is tried on at most 5,000 rows, drawn at random (fewer
-    beyond 100 columns), and those kept lower the surrogate's ``r2`` there by at most
-    0.02.
+    These are the views that ``views="auto"`` takes: dummies, sines with their cosines,
+    exact followers, the parts of a date that the model reads, and related columns
+    whose single curves cancel. The model is asked about at most 2,500 rows.
 
     Read more in the :ref:`User Guide <views>`.
 
@@ -75,7 +75,7 @@ def suggest_views(
     >>> rng = np.random.default_rng(0)
     >>> start = rng.uniform(1, 100, size=1000)
     >>> X = np.column_stack([start, start + rng.exponential(size=1000)])
-    >>> suggest_views(lambda X: X[:, 1] - X[:, 0] > 1, X)
+    >>> suggest_views(lambda X: X[:, 1] - X[:, 0], X)
     [Related(0, [1], scale='difference')]
     """
     common = CommonParams(
@@ -90,5 +90,6 @@ def suggest_views(
         verbose=verbose,
         random_state=random_state,
     )
-    settled = common.views if isinstance(common.views, tuple) else ()
-    return [*settled, *choose_views([read_inputs(estimator, X, common)])]
+    common = replace(common, views=[*common.given_views, "auto"])
+    inputs = read_viewed_inputs(estimator, X, common)
+    return list(with_related_views([inputs], ALEParams())[0].data.schema.views)

@@ -198,7 +198,7 @@ def decimals(message):
 def suggested(s):
     """Suggest views for a table whose second column follows its first."""
     X = s.X.copy()
-    X.iloc[:, 1] = X.iloc[:, 0] + X.iloc[:, 1] / 10
+    X.iloc[:, 1] = X.iloc[:, 0] ** 3
     given = s.views and s.views[1:]
     return sa.suggest_views(
         s.model, X, sample_weight=s.weights, views=given, **s.chosen

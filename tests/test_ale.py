@@ -123,8 +123,7 @@ def test_a_linear_model_has_r2_one_and_importance_slope_times_std():
         rng.lognormal(size=(500, 3)) @ rng.random((3, 3)),
         np.array([2, -3, 0.5]),
     )
-    with pytest.warns(UserWarning, match="'x0' offsets it"):
-        effects = ale(LinearRegression().fit(X, X @ slopes), X)
+    effects = ale(LinearRegression().fit(X, X @ slopes), X)
     assert_allclose(effects.r2, 1)
     assert_allclose([e.importance[0] for e in effects.values()], abs(slopes) * X.std(0))
     assert [e.share_rising[0] for e in effects.values()] == [1, 0, 1]
@@ -166,7 +165,7 @@ def test_exact_centring_treats_a_flag_like_two_levels():
 )
 def test_cost_in_predictions_and_calls(term, per_row, n_bins):
     X, model = mixed_frame(1000), Recorder(interacting)
-    ale(model, X, [term], n_bins=n_bins, window=None)
+    ale(model, X, [term], n_bins=n_bins, window=None, views=None)
     assert model.n_rows <= (1 + per_row) * len(X)
     assert len(model.batches) == 2
 
@@ -205,7 +204,7 @@ def test_max_samples_per_bin_is_seeded_visible_and_close():
     X, model = mixed_frame(4000), Recorder(interacting)
     terms, options = (
         ["a", "colour", ("a", "colour")],
-        {"n_bins": 5, "max_samples_per_bin": 100},
+        {"n_bins": 5, "max_samples_per_bin": 100, "views": None},
     )
     sampled, full = (
         ale(model, X, terms, **options),

@@ -248,7 +248,7 @@ def test_the_models_own_exception_arrives_as_it_is(display, failure):
         return calls[-1]
 
     with pytest.raises(type(failure)) as caught:
-        display.from_estimator(model, table, ["a", "count"])
+        display.from_estimator(model, table, ["a", "count"], views=None)
     assert caught.value is failure
     assert isinstance(failure, KeyboardInterrupt) or "'count'" in failure.__notes__[-1]
     pd.testing.assert_frame_equal(table, X)

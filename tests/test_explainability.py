@@ -32,7 +32,9 @@ def test_closed_forms():
     assert_allclose([r.score for r in results.values()], [0.9, 0.1, 1])
     # On the diagonal, f is x, and the partial dependence on the first feature is 3x.
     X = np.repeat(np.arange(5.0)[:, None], 2, axis=1)
-    assert_allclose(pd_explainability(lambda X: X @ [3, -2], X, 0)[0].score, -3)
+    assert_allclose(
+        pd_explainability(lambda X: X @ [3, -2], X, 0, views=None)[0].score, -3
+    )
 
 
 def test_weights_equal_repeated_rows():
@@ -63,7 +65,9 @@ def test_brute_predicts_each_distinct_value_against_each_distinct_rest_once():
 
 def test_auto_samples_only_beyond_the_budget():
     X, model = mixed_frame(200), Recorder(interacting)
-    results = pd_explainability(model, X, ["flag", "a"], max_evaluations=2000)
+    results = pd_explainability(
+        model, X, ["flag", "a"], max_evaluations=2000, views=None
+    )
     assert [(r.method, r.n_draws) for r in results.values()] == [
         ("brute", None),
         ("sample", 10),

@@ -193,7 +193,9 @@ def test_zero_over_zero_is_zero():
 
 def test_copies_of_a_column_are_judged_as_one():
     X = np.random.default_rng(0).normal(size=(50, 2))[:, [0, 0, 1]]
-    result = h_statistics(lambda X: X[:, 0] * X[:, 1] + X[:, 2], X, [0, (0, 1), 2])
+    result = h_statistics(
+        lambda X: X[:, 0] * X[:, 1] + X[:, 2], X, [0, (0, 1), 2], views=None
+    )
     assert result[0].h2 > 0.1
     assert result[0, 1].h2 == 0
 

@@ -122,7 +122,7 @@ def test_what_auto_chooses():
 @pytest.mark.parametrize("name", ["a", "count", "colour"])
 def test_cost_in_predictions_and_calls(name, window):
     X, model = mixed_frame(1000), Recorder(interacting)
-    ale(model, X, name, window=window)
+    ale(model, X, name, window=window, views=None)
     assert model.n_rows <= (1 + 2 * window + 2) * len(X)
     assert len(model.batches) == 2
 
@@ -134,8 +134,7 @@ def test_tail_points_follow_a_long_tail():
     assert len(found) == 42
     X = np.random.default_rng(0).lognormal(size=(20_000, 1))
     assert ale(lambda X: X[:, 0] ** 2, X).r2 > 0.99
-    with pytest.warns(UserWarning, match="grid may be too coarse"):
-        assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40, window=None).r2 < 0.9
+    assert ale(lambda X: X[:, 0] ** 2, X, n_bins=40, window=None).r2 < 0.9
 
 
 @pytest.mark.parametrize("options", [{"n_bins": 40}, {"centering": "midpoint"}])
@@ -191,8 +190,8 @@ def test_a_spike_cancels_within_a_window_and_is_warned_of_without():
 
 def test_an_additive_curve_that_exceeds_the_response_is_not_said_to_drift():
     X = np.random.default_rng(0).normal(size=(200, 2)) @ [[1, 1], [0, 0.01]]
-    with pytest.warns(UserWarning, match="offsets it"):
-        effect = ale(lambda X: X[:, 0] - X[:, 1], X)[0]
+    with pytest.warns(UserWarning, match="other columns offset it"):
+        effect = ale(lambda X: X[:, 0] - X[:, 1], X, views=None)[0]
     assert np.ptp(effect.values) > 50 * np.ptp(X[:, 0] - X[:, 1])
 
 

@@ -83,7 +83,7 @@ class Witness:
 
 def test_one_term_is_split_by_rows(tmp_path):
     model = Witness(tmp_path)
-    ale(model, X, "a", n_jobs=2)
+    ale(model, X, "a", n_jobs=2, views=None)
     assert len(model.processes("call")) == 6  # baseline, moved and repeated rows
     assert str(os.getpid()) not in model.processes("call")
 

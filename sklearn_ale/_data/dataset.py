@@ -263,7 +263,11 @@ class Dataset:
         return np.lexsort([key for key in reversed(keys) if key is not None])
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
-        """Yield the profile of every other feature at some rows, to order levels by."""
+        """Yield the profile of every other feature at some rows, to order levels by.
+
+        Related columns count as themselves, so that the order does not depend on
+        whether a call needed their view.
+        """
         for other in range(len(self.schema.features)):
             if other == feature:
                 continue
@@ -283,7 +287,9 @@ class Dataset:
 
     def profile(self, feature: int, rows: Array | None) -> Profile:
         """Return a feature at some rows as small codes, with one for missing."""
-        column = self.column(feature)
+        column, own = self.column(feature), self.schema.features[feature]
+        if own.meaning.usual is not None:  # a follower
+            column = self.table.read(own.positions[0])
         numbers, observed = column.numbers(rows), pick(column.observed, rows)
         if column.levels is None:
             return numeric_profile(numbers, observed, pick(self.weights, rows))
@@ -300,7 +306,7 @@ def read_dataset(X: Any, common: CommonParams) -> Dataset:
         table,
         common.feature_names,
         common.categorical_features,
-        common.views if isinstance(common.views, tuple) else (),
+        common.given_views,
         weights,
     )
     return Dataset(table, schema, weights)

@@ -205,7 +205,8 @@ def check_view_edges(edges: Array, feature: Feature, argument: str) -> None:
     if meaning.kind == "lead" and len(feature.positions) > 1:
         raise ValueError(
             f"{argument} cannot be used with scale='exact': the followers are copied "
-            "from rows, and are unknown at other values. Set n_bins instead."
+            "from rows, and are unknown at other values. Set n_bins instead, or pass "
+            "views=None to move the column alone."
         )
     if meaning.kind == "week" and not np.is_busday(edges, weekmask="Mon").all():
         cause = "Mondays, since a week is named by its Monday"

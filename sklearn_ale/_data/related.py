@@ -139,8 +139,8 @@ class ExactLead(Coordinate):
 def fit_related(named: ViewColumns, scale: str) -> FittedView:
     """Return the view of a lead, which is the first column, and its followers."""
     lead, *followers = named.features
-    meaning = AxisMeaning("lead", lead.name, tuple(f.name for f in followers))
-    lead = replace(lead, view_meaning=meaning)
+    names = (*lead.meaning.others, *(follower.name for follower in followers))
+    lead = replace(lead, view_meaning=AxisMeaning("lead", lead.name, names))
     if scale == "exact":
         _check_functions(named)
         lead = replace(lead, positions=named.positions, coordinate=ExactLead())
@@ -166,7 +166,7 @@ def fit_related(named: ViewColumns, scale: str) -> FittedView:
         features.append(
             replace(
                 follower,
-                positions=follower.positions + lead.positions,
+                positions=follower.positions + lead.positions[:1],
                 coordinate=_fit_relative(
                     column, named.columns[0], rulers, rows, pick(named.weights, rows)
                 ),
@@ -218,7 +218,9 @@ def restore_related(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
     stays untouched. Where either is lacking, the follower keeps its value.
     """
     lead, *followers = parts
-    edits = {} if lead.edit is None else {lead.feature.positions[0]: lead.edit}
+    edits = (
+        {} if lead.edit is None else dict.fromkeys(lead.feature.positions, lead.edit)
+    )
     lead_sources, (lead_values, has_lead) = lead.sources(rows), lead.values(rows)
     for part in followers:
         if lead.edit is None and part.edit is None:

@@ -13,7 +13,7 @@ from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos, View, colu
 from .date_parts import fit_date_parts
 from .features import DATE_TRENDS, Feature, Layout
 from .periodic import fit_cyclic, fit_sin_cos
-from .related import fit_related
+from .related import ExactLead, fit_related
 from .table import Table
 from .view_table import FittedView, ViewColumns
 
@@ -118,6 +118,9 @@ class Schema:
         taken = {p for fitted in self.fitted_views for p in fitted.positions}
         for view in views:
             positions = [self._position(c, repr(view)) for c in columns_of(view)]
+            columns = [self._columns[position] for position in positions]
+            if (lead := self._exact_lead(view, positions[0])) is not None:
+                columns[0], positions = lead, positions[1:]
             for position in positions:
                 if position in taken:
                     raise ValueError(
@@ -125,13 +128,17 @@ class Schema:
                         "column can be in only one view, and only once."
                     )
                 taken.add(position)
-            columns = [self._columns[position] for position in positions]
             fitted = _fit(view, ViewColumns(view, columns, table, weights))
             self.views += (view,)
             self.fitted_views += (fitted,)
-        made = [feature for fitted in self.fitted_views for feature in fitted.features]
+        # A later view's lead takes the place of the exact lead that it is made from.
+        made = {
+            (feature.key, feature.positions[0]): feature
+            for fitted in self.fitted_views
+            for feature in fitted.features
+        }
         plain = [f for i, f in enumerate(self._columns) if i not in taken]
-        self.features = sorted(plain + made, key=_first_column)
+        self.features = sorted([*plain, *made.values()], key=_first_column)
         # A column belongs to the first feature that is its own, as a follower is;
         # failing that, to the first that reads it.
         self._owners: dict[int, int] = {}
@@ -149,6 +156,16 @@ class Schema:
             label = feature.meaning.label()
             if feature.meaning.kind in DATE_TRENDS and label not in self._positions:
                 self._new_names.setdefault(label, i)
+
+    def _exact_lead(self, view: View, position: int) -> Feature | None:
+        """Return the exact lead at ``position``, if ``view`` adds followers to it."""
+        if not isinstance(view, Related) or view.scale == "exact":
+            return None
+        holding = [fit for fit in self.fitted_views if position in fit.positions]
+        if len(holding) != 1 or holding[0].positions[0] != position:
+            return None
+        lead = holding[0].features[0]
+        return lead if isinstance(lead.coordinate, ExactLead) else None
 
     def _add_name(self, feature: Feature, index: int) -> None:
         others = set(self._positions.get(feature.name, ())) - set(feature.positions)

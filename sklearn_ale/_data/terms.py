@@ -148,7 +148,8 @@ def _parse_term(item: Any, schema: Schema, max_size: int | None, argument: str) 
         if len(shared.positions) > 1 and len(set(columns)) == len(columns):
             raise ValueError(
                 f"The term {item!r} names one feature twice: under its view, those "
-                f"columns are both {shared.name!r}. Ask for that, or drop the view."
+                f"columns are both {shared.name!r}. Ask for that, or pass "
+                "views=None to move each column alone."
             )
         raise ValueError(f"The term {item!r} names one column twice. {_HOW}")
     if max_size == 1 and len(indices) > 1:

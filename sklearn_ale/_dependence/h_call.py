@@ -12,6 +12,7 @@ from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.features import AxisMeaning
 from .._data.terms import Term, features_of, resolve_terms
+from .._effects.view_choice import with_related_views
 from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
 from .._run.start import Run, start_run
 from .h_rows import ChosenRows, choose_rows, dependences
@@ -69,7 +70,8 @@ def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
 def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     """Return the statistics of the call's terms, and of ``pairs``; None is "auto"."""
     counted = call.inputs.data.counted_rows
-    inputs, params = call.inputs.on_rows(counted), call.params
+    (inputs,) = with_related_views([call.inputs], call.params)
+    inputs, params = inputs.on_rows(counted), call.params
     columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
     with start_run(inputs, call.terms, params.method) as run:
         rows_for = partial(choose_rows, run, params=params, seed=inputs.seed)

@@ -11,7 +11,7 @@ import numpy as np
 from .._core import scores
 from .._core.stats import Array
 from .._data.terms import Term, distinct_columns, features_of, resolve_terms
-from .._effects.view_choice import read_viewed_inputs
+from .._effects.view_choice import read_viewed_inputs, with_related_views
 from .._params import CommonParams, PDParams, Terms
 from .._results.explainabilities import Explainabilities, Explainability
 from .._results.packed import Packed, pack_repeats
@@ -36,7 +36,7 @@ def prepare_pd(
     estimator: Any, X: Any, features: Terms, params: PDParams, common: CommonParams
 ) -> PDCall:
     """Return the call, checked as far as that can be done without predicting."""
-    inputs = read_viewed_inputs(estimator, X, common)
+    inputs = read_viewed_inputs(estimator, X, common, features=features)
     terms = resolve_terms(features, inputs.data, max_size=None)
     return PDCall(inputs, terms, params, all_features=features is None)
 
@@ -93,7 +93,8 @@ def with_matrix_terms(call: PDCall) -> PDCall:
 @contextmanager
 def _start_scoring(call: PDCall) -> Iterator["_Scorer"]:
     """Yield a scorer, within a run on the rows of positive weight."""
-    inputs = call.inputs.on_rows(call.inputs.data.counted_rows)
+    (inputs,) = with_related_views([call.inputs], call.params, call.terms)
+    inputs = inputs.on_rows(inputs.data.counted_rows)
     with start_run(inputs, call.terms, call.params.method) as run:
         yield _Scorer(run, call)
 

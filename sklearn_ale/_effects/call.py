@@ -7,28 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from .._core.scores import surrogate_r2
-from .._core.stats import Array, mean
+from .._checks import collect_warnings, warn
+from .._core.scores import response_variance, surrogate_r2
+from .._core.stats import Array, mean, ratio
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.terms import Term, resolve_terms
 from .._model.fitting import n_items
 from .._params import ALEParams, CommonParams, Terms
-from .._results.effect import Effect, effect_at
+from .._results.effect import Effect, effect_at, pooled_importance
 from .._results.effects import Effects
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
-from .cancelling import cancelling_warnings
 from .comparisons import comparison_warnings
-from .doubts import ResponseSpread, doubt
+from .doubts import ResponseSpread, cancelling_warnings, doubt
 from .local import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
+from .related_choice import share_limit
 from .rests import with_joint_rests
 from .term import TermEffect, term_effect
-from .view_choice import read_viewed_inputs
+from .view_choice import read_viewed_inputs, with_related_views
 
 _KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
+# The need for a view is judged on a sample, whose shares differ a little from these.
+_SAMPLE_MARGIN = 0.92
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,15 @@ class ALECall:
         """Return the call without its rows of zero weight, which no model then sees."""
         return self.on_rows(self.inputs.data.counted_rows)
 
+    def with_related(self, *, of_all: bool = False) -> "ALECall":
+        """Return the call with the related views that its terms, or all, need."""
+        params, terms = self.planner.params, None if of_all else self.terms
+        (inputs,) = with_related_views([self.inputs], params, terms)
+        if inputs.data is self.inputs.data:
+            return replace(self, inputs=inputs)
+        planner = read_planner(inputs.data, params, inputs.seed, self.terms)
+        return replace(self, inputs=inputs, planner=planner)
+
     def plans(self) -> list[TermPlan]:
         """Return each term's grids, window and reference, on the call's rows."""
         return [self.planner.plan(self.inputs.data, term) for term in self.terms]
@@ -63,14 +75,12 @@ def prepare_ale(
     params: ALEParams,
     common: CommonParams,
     y: Any = None,
-    others: Sequence[Any] = (),
 ) -> ALECall:
     """Return the call, checked as far as that can be done before its baseline.
 
-    ``y`` is kept only if ``compare`` asks for the observed means. ``others`` are the
-    other models that ``views="auto"`` must suit.
+    ``y`` is kept only if ``compare`` asks for the observed means.
     """
-    inputs = read_viewed_inputs(estimator, X, common, params, others)
+    inputs = read_viewed_inputs(estimator, X, common, params, features)
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
@@ -79,10 +89,10 @@ def prepare_ale(
             f"y has length {n_items(y) or 1}, but X has {inputs.data.n_rows} rows. Its "
             "length must match. To choose terms, pass them as features=."
         )
-    if "observed" not in params.compare:
-        return call
-    check_targets(y, inputs.data.n_rows, inputs.response_method)
-    return replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))
+    if "observed" in params.compare:
+        check_targets(y, inputs.data.n_rows, inputs.response_method)
+        call = replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))
+    return call
 
 
 def with_main_effects(call: ALECall) -> ALECall:
@@ -103,7 +113,26 @@ def with_main_effects(call: ALECall) -> ALECall:
 
 
 def compute_effects(call: ALECall) -> Effects:
-    """Return the effects of the call's terms, and raise their warnings."""
+    """Return the effects of the call's terms, and raise their warnings.
+
+    A call of all curves computes them first, since they show whether any need a view.
+    """
+    n_curves = len({term.features for term in call.terms if len(term.features) == 1})
+    if not call.inputs.may_relate or n_curves < len(call.inputs.data.schema.features):
+        return _compute(call.with_related())[0]
+    with collect_warnings() as messages:
+        effects, share = _compute(call)
+    if share > _SAMPLE_MARGIN * share_limit(effects.r2):
+        related = call.with_related()
+        if related.inputs.data is not call.inputs.data:
+            return _compute(related)[0]
+    for message in messages:
+        warn(message)
+    return effects
+
+
+def _compute(call: ALECall) -> tuple[Effects, float]:
+    """Return the effects, and the largest variance of one over that of the response."""
     call = call.on_counted_rows()
     plans = call.plans()  # first, so that a grid that is too large costs nothing
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
@@ -119,7 +148,12 @@ def compute_effects(call: ALECall) -> Effects:
                 computed[i] = TermEffect(effect, at_rows)
         effects = assemble_effects(run, call.terms, computed)
         run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
-    return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)
+    spread = response_variance(run.predictor.baseline, call.inputs.data.weights).sum()
+    share = ratio(max(map(pooled_importance, effects.values())) ** 2, spread)
+    effects = replace(
+        effects, _all_features=call.all_features, _auxiliary=call.auxiliary
+    )
+    return effects, float(share)
 
 
 def _has_room(run: Run, n_terms: int) -> bool:
@@ -172,7 +206,7 @@ def assemble_effects(
     spread = ResponseSpread.of(run.predictor)
     run.warnings.extend(filter(None, (doubt(c.effect, spread) for _, c in entries)))
     effects = [(term, c.effect) for term, c in entries]
-    run.warnings += cancelling_warnings(data, effects, spread.deviation, row_effect)
+    run.warnings += cancelling_warnings([effect for _, effect in effects], r2, spread)
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(
         _terms={

@@ -1,14 +1,17 @@
 """Telling when a finished effect cannot be true of the model, and saying why."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._core.grid import MAX_WINDOW
-from .._core.stats import Array, variance
+from .._core.stats import Array, ratio, variance
 from .._model.predictor import Predictor
 from .._results.effect import Effect, pooled_importance
+from .related_choice import share_limit
 
+_MAX_IMPORTANCE = 1.25  # of a main effect, in standard deviations of the response
 _MAX_SPAN = 1.2  # of a curve, in ranges of the response
 _MAX_INTERVALS = 1000  # beyond which the widest automatic window lets trees drift
 _MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
@@ -37,6 +40,42 @@ def doubt(effect: Effect, spread: ResponseSpread) -> str | None:
     return _pair_noise(effect, spread) if is_doubtful_pair(effect, spread) else None
 
 
+def cancelling_warnings(
+    effects: Sequence[Effect], r2: float, spread: ResponseSpread
+) -> list[str]:
+    """Return a warning that names the main effects which outgrow the response, if any.
+
+    Curves that are exact, or reproduce the model, get one only where no view would
+    have left them so large.
+    """
+    sizes = {}
+    for effect in effects:
+        size = float(ratio(pooled_importance(effect), spread.deviation))
+        limit = share_limit(r2 if _interacts(effect).any() else 1)
+        if len(effect.features) == 1 and size > max(_MAX_IMPORTANCE, np.sqrt(limit)):
+            sizes[effect.name] = size
+    if not sizes:
+        return []
+    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    listed = ", ".join(map(repr, names[:5])) + ", …" * (len(names) > 5)
+    return [
+        f"The effect of {listed} is up to {sizes[names[0]]:.1f} times the standard "
+        "deviation of the model's response, so other columns offset it. Read their "
+        "curves together, or join the columns that move together in a view. "
+        "views='auto' does so where two at a time will do; else derive less closely "
+        "related columns for the model."
+    ]
+
+
+def _interacts(effect: Effect) -> Array:
+    """Tell, for each output, whether a curve's local effects differ between rows."""
+    if effect.local_std is None:
+        return np.ones(len(effect.values), dtype=bool)
+    spans = np.ptp(effect.values, axis=1)
+    noise = _NEGLIGIBLE * spans + effect.rounding * effect.local_std.shape[1]
+    return effect.local_std.sum(axis=1) > noise
+
+
 def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
     """Return a warning if the curve spans more than the response does, else None.
 
@@ -45,14 +84,14 @@ def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
     if effect.local_std is None:  # many levels, which take no steps
         return None
     spans = np.ptp(effect.values, axis=1)
-    noise = _NEGLIGIBLE * spans + effect.rounding * effect.local_std.shape[1]
     # An additive model's curve is exact however far it goes, so it gets no warning.
-    varies = effect.local_std.sum(axis=1) > noise
-    drifts = varies & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
+    drifts = (
+        _interacts(effect) & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
+    )
     if not drifts.any():
         n_intervals = effect.local_std.shape[1]
         is_too_fine = effect.window == MAX_WINDOW and n_intervals > _MAX_INTERVALS
-        if not (is_too_fine and varies.any()):
+        if not (is_too_fine and _interacts(effect).any()):
             return None
         return (
             f"The curve of {effect.name!r} has {n_intervals:,} intervals, so that "

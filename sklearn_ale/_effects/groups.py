@@ -44,7 +44,7 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
         column = read_vector(by, "by", data.n_rows)
     name = None if name in (None, "") else str(name)
     groups, note = group_rows(column, data.weights, name or "by")
-    collection = compute_on_subsets(call, groups, "groups")
+    collection = compute_on_subsets(call.with_related(), groups, "groups")
     collection.name, collection.note = name, note
     return collection
 
@@ -117,13 +117,18 @@ def _positions(rows: Any, n_rows: int) -> Array:
 
 
 def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
-    """Return the effects of each fold's model; ``call`` holds that of the first."""
+    """Return the effects of each fold's model; ``call`` holds that of the last.
+
+    That one chose the views, since even in a split by time it can take every row.
+    """
     (models, held_out), inputs = read_folds(cv_results), call.inputs
     n_rows, weights = inputs.data.n_rows, inputs.data.weights
     for rows in cv_results["indices"].get("train", ()):
         _positions(rows, n_rows)  # which shows an X that is too short
     folds = {f"fold {i}": _positions(rows, n_rows) for i, rows in enumerate(held_out)}
-    method: Any = inputs.response_method  # the first fold's, which all must have
+    call = call.with_related()
+    inputs = call.inputs
+    method: Any = inputs.response_method  # the last fold's, which all must have
     common = CommonParams(target=inputs.target, response_method=method)
     bound: list[Inputs] = []
     for (label, rows), model in zip(folds.items(), models, strict=True):
@@ -134,7 +139,8 @@ def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
                 "shuffle the folds."
             )
         with _naming(label):
-            model = at_zero_offset(model if bound else inputs.model, siblings=models)
+            is_last = len(bound) == len(models) - 1
+            model = at_zero_offset(inputs.model if is_last else model, siblings=models)
             own = bind_model(model, inputs.data, common)
         chosen: Any = {"positive_class": own.positive_class, "output": own.output}
         bound.append(replace(inputs, model=own.model, data=own.data, **chosen))

@@ -15,9 +15,8 @@ from .._results.derived import pooled_rests
 from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm
-from .call import centred_at_rows, distinct_terms
-from .cancelling import cancelling_warnings
-from .doubts import ResponseSpread, doubt
+from .call import distinct_terms
+from .doubts import ResponseSpread, cancelling_warnings, doubt
 from .plan import TermPlan
 from .refitting import FailedRefit, Refit, RefitCall
 
@@ -58,12 +57,7 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
     )
     messages = [message for refit in refits for message in refit.warnings]
     messages += filter(None, (doubt(effect, spread) for effect in counted))
-    entries = [(call.terms[i], terms[call.terms[i].key]) for i in distinct.values()]
-
-    def row_effect(entry: int, output: int) -> Array:
-        return centred_at_rows(call.data, *entries[entry], output)
-
-    messages += cancelling_warnings(call.data, entries, spread.deviation, row_effect)
+    messages += cancelling_warnings(counted, pooled, spread)
     for message in dict.fromkeys(messages):
         warn(message)
     return replace(

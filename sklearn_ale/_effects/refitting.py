@@ -37,7 +37,12 @@ from .doubts import ResponseSpread
 from .local import summarise_terms
 from .plan import TermPlan, read_planner
 from .term import term_effect
-from .view_choice import with_auto_views
+from .view_choice import (
+    asks_model,
+    structure_views,
+    with_auto_views,
+    with_related_views,
+)
 
 MIN_UNITS = 4  # two to a half
 _QUERY_ARGUMENTS = ("qid", "group_id")  # of XGBoost's and CatBoost's rankers
@@ -96,8 +101,8 @@ def prepare_refits(
 ) -> RefitCall:
     """Return the checked call, with its grids. No refit has been made yet.
 
-    For ``views="auto"`` one clone is fitted on all rows, to choose the views that
-    every refit then shares.
+    Where ``views="auto"`` must ask a model, one clone is fitted on all rows. Every
+    refit then shares its views.
     """
     check_refittable(estimator)
     data, seed = read_dataset(X, common), draw_seed(common.random_state)
@@ -125,9 +130,12 @@ def prepare_refits(
     serial = CommonParams(
         target=common.target, response_method=common.response_method, link=common.link
     )
-    if common.views == "auto":
-        inputs = _fit(learner, data, order, serial, seed, None)
-        data = with_auto_views([replace(inputs, seed=seed)], common, params)[0].data
+    if common.finds_views and asks_model(data):
+        models = [replace(_fit(learner, data, order, serial, seed, None), seed=seed)]
+        models = with_auto_views(models, common, params, features)
+        data = with_related_views(models, params)[0].data
+    elif common.finds_views:
+        data = data.with_views(structure_views(data, params, features))
     terms = resolve_terms(features, data, max_size=2)
     planner = read_planner(data, params, seed, terms)
     plans = [planner.plan(data, term) for term in terms]

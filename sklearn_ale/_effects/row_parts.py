@@ -49,6 +49,7 @@ class _Shared(NamedTuple):
 def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanations:
     """Return the parts of some rows, for a call whose terms are all the features."""
     check_count(n_permutations, "n_permutations")
+    call = call.with_related()
     whole, call = call.inputs.data, call.on_counted_rows()
     data, n_pairs = call.inputs.data, -(-n_permutations // 2)
     n_features = len(data.schema.features) + data.source.keeps_index

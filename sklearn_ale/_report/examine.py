@@ -15,7 +15,7 @@ from .._core.stats import Array, variance
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
-from .._data.terms import Term, features_of, resolve_columns
+from .._data.terms import Term, resolve_columns
 from .._dependence.h_call import compute_h_statistics
 from .._dependence.pd_call import PDCall, compute_explainability
 from .._effects.call import ALECall
@@ -23,13 +23,12 @@ from .._effects.interactions import strongest_pairs
 from .._effects.observed import as_outputs
 from .._effects.plan import read_planner
 from .._effects.region_call import RegionParams, compute_regions
-from .._effects.view_choice import choose_views
+from .._effects.view_choice import with_auto_views, with_related_views
 from .._libraries import split_pipeline
 from .._model.estimators import check_fitted
 from .._model.predictor import Predictor
 from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._run.inputs import Inputs, bind_model, with_target
-from .._view_types import View
 from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, score
 from .residuals import Residuals
@@ -92,7 +91,7 @@ def examine(
     # An unknown target is the caller's mistake, and no failure of a model.
     inputs = {name: with_target(inputs[name], params.common.target) for name in inputs}
     terms = resolve_columns(features, data, "features")
-    if params.common.views == "auto":
+    if params.common.finds_views:
         data, terms = _with_auto_views(report, inputs, terms, params)
     report.views, drawn = list(data.schema.views), {}
     for name, plain in inputs.items():
@@ -124,27 +123,19 @@ def _with_auto_views(
     terms: list[Term],
     params: ReportParams,
 ) -> tuple[Dataset, list[Term]]:
-    """Return the table under the views that suit all models, and its terms.
-
-    Only the columns that are reported on take part, and none that has a reference
-    value, which would no longer be a value of its feature.
-    """
+    """Return the table under the views that suit all models, and its terms."""
     first, plain = next(iter(inputs)), next(iter(inputs.values())).data
-    kept_out = set(range(len(plain.schema.features))) - set(features_of(terms))
-    if isinstance(params.ale.reference, Mapping):
-        kept_out |= {plain.schema.find(column) for column in params.ale.reference}
-    models = list(inputs.values())
-    found: dict[str, list[View]] = {}
+    models, keys = list(inputs.values()), [term.key for term in terms]
+    found: dict[str, Dataset] = {}
+
+    def choose() -> Dataset:
+        viewed = with_auto_views(models, params.common, params.ale, keys)
+        return with_related_views(viewed, params.ale)[0].data
+
     with _examining(report, first):
-        _attempt(
-            "views",
-            found,
-            first,
-            lambda: choose_views(models, kept_out),
-        )
-    if not found.get(first):
+        _attempt("views", found, first, choose)
+    if (data := found.get(first, plain)) is plain:
         return plain, terms
-    data = plain.with_views(found[first])
     # A feature keeps its key as the caller wrote it. Those that a view adds follow
     # the column that they come from.
     viewed: dict[int, Term] = {}

@@ -94,6 +94,7 @@ class Inputs:
     n_jobs: int | None
     verbose: int
     seed: int
+    may_relate: bool = False  # views="auto" has yet to join the columns that need it
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
     target: Target = None  # the name of the one class or output that was asked for
     positive_class: int = 1  # which of two classes is explained

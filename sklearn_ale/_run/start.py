@@ -178,6 +178,13 @@ class Run:
         }
 
 
+def check_method(inputs: Inputs, method: str) -> None:
+    """Refuse ``method="tree"``, before any prediction, for a model without trees."""
+    trees = inputs.known.trees
+    if method == "tree" and (reason := trees.why_not(inputs.response_method)):
+        raise refusal(reason)
+
+
 @contextmanager
 def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Run]:
     """Yield a run with its baseline and, if ``method`` allows, the model's trees.
@@ -189,8 +196,7 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
     unless it failed, the run's warnings are raised.
     """
     known = inputs.known
-    if method == "tree" and (reason := known.trees.why_not(inputs.response_method)):
-        raise refusal(reason)  # before any prediction, so that it comes at once
+    check_method(inputs, method)
     with Workers(inputs.n_jobs, (inputs.data.source, inputs.model)) as workers:
         with computing(f"the baseline predictions for {describe(inputs.data, terms)}"):
             predictor = inputs.predictor(_make_caller(inputs, workers))

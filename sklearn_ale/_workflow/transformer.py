@@ -119,7 +119,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         max_samples_per_bin: int | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        views: Views = None,
+        views: Views = "auto",
         target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",

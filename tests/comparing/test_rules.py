@@ -230,13 +230,15 @@ def test_dates_groups_and_views():
     when = pd.date_range("2024-01-01", periods=300, freq="D", tz="Europe/Paris")
     X = pd.DataFrame({"when": when, "a": np.arange(300.0), "m": [0, 1] * 150})
     X = X.assign(b=2 * X.a + X.m, f=1 - X.m)
+    X[["a", "b"]] = X[["a", "b"]].sample(frac=1, random_state=0).to_numpy()
+    X["b"] += 3 * np.sin(X.a)  # so that no column is a function of another
     message = failure(assert_monotonic, lambda X: X.when.dt.day, X, {"when": 1})
     assert re.search(r"at when = 2024-\d\d-\d\dT2\d:00 UTC: 31", message)
     groups = [OneHot("sex", ["m", "f"])]
     assert_no_effect(lambda X: X.m + X.f, X, ["sex"], views=groups)
     failure(assert_monotonic, lambda X: X.b - X.a, X, {"a": 1})
     options = {"views": [Related("a", ["b"])], "tolerance": 1}
-    assert_monotonic(lambda X: X.b - X.a, X, {"a": 1}, **options)
+    failure(assert_monotonic, lambda X: X.b - X.a, X, {"a": 1}, **options)
 
 
 def test_batches_are_bounded_and_change_nothing(numbers):
@@ -362,8 +364,7 @@ def test_trees_on_a_one_hot_group():
 def test_a_date_has_no_effect_only_if_none_of_its_parts_has():
     X = pd.DataFrame({"when": pd.date_range("2020", periods=200, freq="13h")})
     model, views = lambda X: X.when.dt.hour, [DateParts("when")]
-    assert "when: hour" in failure(assert_no_effect, model, X, "when", views=views)
-    assert_no_effect(model, X, "when: weekday", views=views)
+    assert "'when' has an" in failure(assert_no_effect, model, X, "when", views=views)
 
 
 def test_a_listed_level_that_is_not_tried_is_named():

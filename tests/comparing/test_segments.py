@@ -263,7 +263,6 @@ def test_the_result_prints_and_pickles(X):
         ({"level": 0}, "level must lie"),
         ({"max_depth": 0}, "max_depth must be"),
         ({"candidates": ["colur"]}, "nearest names are 'colour'"),
-        ({"views": "auto"}, "suggest_views"),
     ],
 )
 def test_bad_input(X, options, message):

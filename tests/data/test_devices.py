@@ -241,7 +241,7 @@ def test_only_binned_columns_and_predictions_come_back(put, monkeypatch):
     monkeypatch.setattr(
         devices, "to_numpy", lambda a: fetched.append(tuple(a.shape)) or to_numpy(a)
     )
-    ale.accumulated_local_effects(formula, wide, [0, 2])
+    ale.accumulated_local_effects(formula, wide, [0, 2], views=None)
     assert fetched == [(240,)] * 2
 
 
@@ -270,7 +270,7 @@ def test_fractions_turn_whole_numbers_into_the_widest_floats(device):
 
     whole = strict(np.arange(20, dtype=np.int32).reshape(10, 2), device)
     effects = ale.accumulated_local_effects(
-        model, whole, [0], custom_values={0: [0, 4.5, 18]}
+        model, whole, [0], custom_values={0: [0, 4.5, 18]}, views=None
     )
     assert_allclose(np.diff(effects[0].values), [[9, 27]])
     assert seen == {xp.int32, xp.float64 if device == "device1" else xp.float32}

@@ -347,7 +347,7 @@ def test_a_model_that_reuses_its_output_array():
         buffer[:] = X[:, 0]
         return buffer
 
-    assert_allclose(ale(model, X, 0)[0].values, [[-0.5, 0.5]])
+    assert_allclose(ale(model, X, 0, views=None)[0].values, [[-0.5, 0.5]])
 
 
 def test_lightgbm_is_not_given_reordered_columns():

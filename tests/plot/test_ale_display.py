@@ -216,7 +216,7 @@ def test_dates_and_durations_get_ticks_of_their_kind():
     when = pd.date_range("2021-01-01", periods=300, tz="Asia/Tokyo")
     frame = pd.DataFrame({"when": when, "wait": pd.to_timedelta(np.arange(300), "min")})
     display = ALEDisplay.from_estimator(
-        lambda X: X["when"].dt.month, frame, [0, 1, (0, 1)]
+        lambda X: X["when"].dt.month, frame, [0, 1, (0, 1)], views=None
     )
     assert_allclose(display.lines_[0, 0].get_xdata()[0], date2num(when[0]))
     assert {"when (Asia/Tokyo)", "wait (hours)", "Jul"} <= set(texts(display))

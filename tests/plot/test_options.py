@@ -240,7 +240,9 @@ def test_slices_of_a_product_have_its_slopes():
 
 def test_a_slice_is_pale_where_it_has_no_rows():
     table = X.assign(side=np.where(X["even"] > 0.5, "right", "left"))
-    display = show(lambda X: X["even"], table, [("even", "side")], pair_kind="lines")
+    display = show(
+        lambda X: X["even"], table, [("even", "side")], pair_kind="lines", views=None
+    )
     sides = legend_labels(display, display.axes_[0, 0].get_legend())
     pale = dict(zip(sides, display.masks_[0, 0], strict=True))
     assert np.nanmin(pale["left"].get_xdata()) > 0.45

@@ -123,7 +123,9 @@ def test_values_are_written_as_they_are_read():
 def test_long_names_in_other_styles(style):
     table = pd.DataFrame(np.eye(12), columns=[f"{'name ' * 25}{i}" for i in range(12)])
     with plt.style.context(style):
-        display = RowDisplay.from_estimator(lambda X: X @ np.arange(12), table, 4)
+        display = RowDisplay.from_estimator(
+            lambda X: X @ np.arange(12), table, 4, views=None
+        )
         assert len(set(names(display.axes_[0, 0]))) == 12
         assert_nothing_overlaps(display)
 

@@ -14,7 +14,10 @@ from .test_format_1 import assert_holds
 from .test_format_3 import NUMBERS, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-TRANSFORMERS = [name for name in NUMBERS if name.endswith("transformer")]
+# Under views="auto", a new fit chooses its views anew.
+TRANSFORMERS = [
+    n for n in NUMBERS if n.endswith("transformer") and "close auto" not in n
+]
 
 
 @pytest.mark.parametrize("name", TRANSFORMERS)

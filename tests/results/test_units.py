@@ -188,7 +188,7 @@ def product(X):
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_a_frame_has_each_point_in_the_column_of_its_kind(convert):
-    effects = ale(product, convert(MIXED), [*MIXED, ("level", "a")])
+    effects = ale(product, convert(MIXED), [*MIXED, ("level", "a")], views=None)
     frame = pa.table(effects.to_frame()).to_pandas()
     points = frame[["grid_0", "level_0", "time_0", "duration_0"]]
     assert (points.notna().sum(axis=1) == 1).all()

@@ -55,7 +55,7 @@ def test_a_leaf_that_only_moved_rows_reach(engine, explain, term, monkeypatch):
     misread(monkeypatch, model.apply(corners)[2], 0.5)
     X = np.tile(corners[:2], (100, 1))
     with pytest.raises(ValueError, match="predictions of recombined rows"):
-        explain(model, X, [term], method="tree")
+        explain(model, X, [term], method="tree", views=None)
 
 
 @pytest.mark.parametrize("n_trees", [1, 10])

@@ -98,8 +98,8 @@ def test_auto_asks_the_model_of_every_fold():
 
 
 def test_refits_warn_once_of_curves_that_cancel():
-    with pytest.warns(UserWarning, match="offsets it. Pass views=") as caught:
-        refit_effects(MODEL, X, Y, n_refits=2)
+    with pytest.warns(UserWarning, match="other columns offset it") as caught:
+        refit_effects(MODEL, X, Y, n_refits=2, views=None)
     assert len(caught) == 1
 
 

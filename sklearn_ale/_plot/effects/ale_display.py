@@ -222,7 +222,7 @@ class ALEDisplay(Versioned):
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        views: Views = None,
+        views: Views = "auto",
         target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",
@@ -294,7 +294,7 @@ class ALEDisplay(Versioned):
         display : ALEDisplay
             The display, with the results in ``effects``.
         """
-        call, options = _prepare([estimator], locals())
+        call, options = _prepare(estimator, locals())
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
         return cls(effects)._draw(options)
 
@@ -318,7 +318,7 @@ class ALEDisplay(Versioned):
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        views: Views = None,
+        views: Views = "auto",
         target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",
@@ -388,24 +388,22 @@ class ALEDisplay(Versioned):
         >>> list(ALEDisplay.from_cv_results(cv_results, X, features=[3]).effects)
         ['fold 0', 'fold 1', 'fold 2']
         """
-        call, options = _prepare(read_folds(cv_results)[0], locals())
+        call, options = _prepare(read_folds(cv_results)[0][-1], locals())
         return cls(compute_by_fold(call, cv_results))._draw(options)
 
 
 def _prepare(
-    models: Sequence[Any], arguments: Mapping[str, Any]
+    model: Any, arguments: Mapping[str, Any]
 ) -> tuple[ALECall, ALEPlotOptions]:
     """Return what to compute and how to draw it, from a class method's arguments.
 
-    The call is of the first of ``models``; the others are those of further folds. What
-    cannot be drawn is refused here, before any costly work.
+    What cannot be drawn is refused here, before any costly work.
     """
     # Here, `features` and `target` say what to compute, and all of that is drawn.
     options = call_with(ALEPlotOptions, {**arguments, "features": None, "target": None})
     params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
     X, features, y = arguments["X"], arguments["features"], arguments["y"]
-    first, *others = models
-    call = prepare_ale(first, X, features, params, common, y, others)
+    call = prepare_ale(model, X, features, params, common, y)
     if options.units != "auto":
         check_units(options.units, call.inputs.link)
     if options.simultaneous:

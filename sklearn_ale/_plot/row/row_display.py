@@ -171,7 +171,7 @@ class RowDisplay:
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         categorical_features: Columns = None,
-        views: Views = None,
+        views: Views = "auto",
         target: Target = None,
         response_method: ResponseMethod = "auto",
         link: Link = "auto",
