@@ -26,7 +26,7 @@ def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
     stored = load()[name]
     for item in (stored, pickle.loads(pickle.dumps(stored))):
         if name == "close auto scorer":  # which chooses its views at each call
-        assert item.options["views"] == "auto"
-        return
-    assert_holds(program.numbers(item, name.split()[0]), NUMBERS[name], name)
+            assert item.options["views"] == "auto"
+            continue
+        assert_holds(program.numbers(item, name.split()[0]), NUMBERS[name], name)
         assert repr(item)

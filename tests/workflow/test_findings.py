@@ -161,7 +161,9 @@ def test_a_classifier_is_told_of_in_points_of_probability(target, words):
 def test_an_effect_is_said_to_hold_all_else_equal():
     rows = normal(500, ["severity"])
     rows["treated"] = np.where(rows["severity"] > 0, "yes", "no")
-    report = report_on(lambda X: 2 * X["severity"] - (X["treated"] == "yes"), rows)
+    report = report_on(
+        lambda X: 2 * X["severity"] - (X["treated"] == "yes"), rows, views=None
+    )
     assert of_kind(report, "curve", "treated")[0].text == (
         "All else equal, the prediction is higher by 1 where treated is “no” rather "
         "than “yes”."
@@ -245,7 +247,7 @@ def test_related_columns_are_read_together_and_the_report_says_so():
         in report.findings[0].text
     )
     assert "planned and departure move together" in of_kind(report, "view")[0].text
-    assert not report_on(models, rows, reference={"left": 0.0}).views
+    assert report_on(models, rows, reference={"left": 0.0}).views[0].lead == "left"
 
 
 def test_a_column_that_a_view_absorbs_still_finds_its_effect():
