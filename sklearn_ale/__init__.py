@@ -32,7 +32,7 @@ from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "ALEDisplay",

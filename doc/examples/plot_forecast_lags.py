@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from sklearn_ale import ALEDisplay, accumulated_local_effects, suggest_views
+from sklearn_ale import ALEDisplay, accumulated_local_effects
 
 rng = np.random.default_rng(0)
 hours = np.arange(24 * 200)
@@ -40,17 +40,16 @@ model = HistGradientBoostingRegressor(random_state=0).fit(X, y)
 # the cosine are moved off their circle, and neither shows the two peaks.
 
 with warnings.catch_warnings(action="ignore"):  # that the lags offset each other
-    single = accumulated_local_effects(model, X)
+    single = accumulated_local_effects(model, X, views=None)
 print(single)
 display = ALEDisplay(single).plot()
 
 # %%
-# The suggested views let one lag lead the others, and turn the sine and the cosine back
+# The default views let one lag lead another, and turn the sine and the cosine back
 # into the hour.
 
-views = suggest_views(model, X)
-print(views)
-effects = accumulated_local_effects(model, X, views=views)
+effects = accumulated_local_effects(model, X)
+print(effects.views)
 print(effects)
 display = ALEDisplay(effects).plot(share_y=False)
 

@@ -26,6 +26,7 @@ _TRUE_R2, _MAX_TRUE_SHARE = 0.99, 4
 _MIN_FALL = 0.25  # of the sum of the shares, for a trial to pass
 _MAX_LOSS = 0.1  # of r2, likewise
 _EXCESS_COST = 0.05  # in r2, for each unit by which the sum of the shares is over 1
+_MIN_VALUES = 5  # a flag has no "usual value" that a reader could depart from
 _MAX_ROUNDS = 12
 # Below this, two curves of which one has a share of 1.2 cannot cancel by `_MIN_FALL`.
 _MIN_CORRELATION = 0.25
@@ -59,7 +60,8 @@ def choose_related(
     everything = [f for f in range(len(data.schema.features)) if not data.n_infinite(f)]
     others = [f for f in everything if f not in suspects]
     curves = curves.updated(_compute_curves(sample, others))
-    relatable = _relatable(data)
+    known = sample[0].data.known_numbers
+    relatable = [f for f in _relatable(data) if len(np.unique(known(f))) >= _MIN_VALUES]
     exact_leads = [f for f in relatable if data.schema.features[f].view_meaning]
     return _Search(data, sample, relatable, {*fixed, *exact_leads}).run(curves)
 
