@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from sklearn_ale import ALEDisplay, accumulated_local_effects
+from sklearn_ale import ALEDisplay, Related, accumulated_local_effects
 
 rng = np.random.default_rng(0)
 hours = np.arange(24 * 200)
@@ -45,10 +45,12 @@ print(single)
 display = ALEDisplay(single).plot()
 
 # %%
-# The default views let one lag lead another, and turn the sine and the cosine back
-# into the hour.
+# By default the sine and the cosine are turned back into the hour. The lags stay
+# single, since their curves do add up to the model. They are easier to read if one
+# leads the others, so name that view, and leave the rest to ``"auto"``.
 
-effects = accumulated_local_effects(model, X)
+views = [Related("lag_2", ["lag_1", "lag_3"]), "auto"]
+effects = accumulated_local_effects(model, X, views=views)
 print(effects.views)
 print(effects)
 display = ALEDisplay(effects).plot(share_y=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._checks import collect_warnings, warn
 from .._core.scores import response_variance, surrogate_r2
-from .._core.stats import Array, mean, ratio
+from .._core.stats import Array, mean
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.terms import Term, resolve_terms
@@ -149,7 +149,7 @@ def _compute(call: ALECall) -> tuple[Effects, float]:
         effects = assemble_effects(run, call.terms, computed)
         run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
     spread = response_variance(run.predictor.baseline, call.inputs.data.weights).sum()
-    share = ratio(max(map(pooled_importance, effects.values())) ** 2, spread)
+    share = max(map(pooled_importance, effects.values())) ** 2 / (spread or np.inf)
     effects = replace(
         effects, _all_features=call.all_features, _auxiliary=call.auxiliary
     )

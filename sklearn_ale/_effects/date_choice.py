@@ -19,7 +19,7 @@ from .._view_types import DateParts
 from .related_choice import MAX_SHARE
 from .view_trials import effects_at_rows, on_sample
 
-_PARTS = ("weekday", "day", "hour")
+_PARTS: tuple[Any, ...] = ("weekday", "day", "hour")
 _PART_COST = 0.01  # the share of the squared changes that each part must foretell
 _CLEAR = 3  # standard errors, by which it must do so
 _NEGLIGIBLE = 1e-6  # of the response's variance

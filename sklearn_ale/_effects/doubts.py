@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._core.grid import MAX_WINDOW
-from .._core.stats import Array, ratio, variance
+from .._core.stats import Array, variance
 from .._model.predictor import Predictor
 from .._results.effect import Effect, pooled_importance
 from .related_choice import share_limit
@@ -50,9 +50,9 @@ def cancelling_warnings(
     """
     sizes = {}
     for effect in effects:
-        size = float(ratio(pooled_importance(effect), spread.deviation))
-        limit = share_limit(r2 if _interacts(effect).any() else 1)
-        if len(effect.features) == 1 and size > max(_MAX_IMPORTANCE, np.sqrt(limit)):
+        size = pooled_importance(effect) / (spread.deviation or np.inf)
+        limit = float(share_limit(r2 if _interacts(effect).any() else 1))
+        if len(effect.features) == 1 and size > max(_MAX_IMPORTANCE, limit**0.5):
             sizes[effect.name] = size
     if not sizes:
         return []

@@ -138,8 +138,8 @@ def _compute_curves(sample: Sequence[Inputs], features: Sequence[int]) -> _Curve
         )
     length = max(some.shape[1] for some in vectors)
     padded = [np.pad(some, [(0, 0), (0, length - some.shape[1])]) for some in vectors]
-    response, *effects = np.stack(padded, axis=1)
-    return _Curves(response, dict(zip(features, effects, strict=True)))
+    stacked = np.stack(padded, axis=1)
+    return _Curves(stacked[0], dict(zip(features, stacked[1:], strict=True)))
 
 
 class _Search:
@@ -201,7 +201,7 @@ class _Search:
         data = self.sample[0].data
         (closeness,) = rank_correlations(data, [feature], large, np.arange(data.n_rows))
         close = np.compress(closeness >= _CLOSE_CORRELATION, large).tolist()
-        groups = (self._merged(some) for some in ([], close))
+        groups = (set[int](), self._merged(close))
         pair = self._merged([feature, partner])
         leads = {feature, partner} | {own[0] for own in self.views.values()}
         for members in dict.fromkeys(tuple(sorted(pair | group)) for group in groups):
