@@ -22,6 +22,7 @@ from ._docs import document
 from ._effects.call import ALECall
 from ._effects.plan import read_planner
 from ._effects.view_choice import with_auto_views, with_related_views
+from ._model.declared import with_declared_levels
 from ._model.estimators import check_fitted
 from ._params import (
     ALEMethod,
@@ -151,7 +152,7 @@ def compare_models(
     check_fitted(old)
     check_fitted(new)
     # One table, one fit of the views and one seed put both models on the same grids.
-    data = read_dataset(X, common)
+    data = with_declared_levels([old, new], read_dataset(X, common))
     models = bind_both(old, new, data, common)
     if y is not None and np.shape(y)[:1] != (data.n_rows,):
         raise ValueError(

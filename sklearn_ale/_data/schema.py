@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
@@ -59,6 +60,24 @@ class Schema:
         """Return a schema with more views. Those that it has are not fitted again."""
         schema = copy(self)
         schema._set_views(table, weights, views, self)
+        return schema
+
+    def with_levels(
+        self, table: Table, weights: Weights, positions: set[int]
+    ) -> "Schema":
+        """Return a schema in which more columns are categorical.
+
+        Those that a view takes as quantities, such as a cyclic hour, stay as they are.
+        """
+        for view in self.views:
+            if getattr(view, "scale", None) != "exact":
+                positions -= {self._position(c, repr(view)) for c in columns_of(view)}
+        schema = copy(self)
+        schema._columns = [
+            replace(column, categorical=True) if position in positions else column
+            for position, column in enumerate(self._columns)
+        ]
+        schema._set_views(table, weights, self.views)
         return schema
 
     def without_views(self, table: Table, views: Sequence[View]) -> "Schema":

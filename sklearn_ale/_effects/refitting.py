@@ -15,6 +15,7 @@ from .._data.halves import Halves, read_groups, value_codes
 from .._data.row_keys import argument_keys
 from .._data.row_sample import shuffle_rows
 from .._data.terms import Term, resolve_terms
+from .._model.declared import may_declare, with_declared_levels
 from .._model.estimators import choose_method, estimator_type
 from .._model.fit_arguments import fit_arguments
 from .._model.fitting import (
@@ -101,8 +102,8 @@ def prepare_refits(
 ) -> RefitCall:
     """Return the checked call, with its grids. No refit has been made yet.
 
-    Where ``views="auto"`` must ask a model, one clone is fitted on all rows. Every
-    refit then shares its views.
+    Where a model must be asked for its levels or its views, one clone is fitted on all
+    rows. Every refit then shares its answers.
     """
     check_refittable(estimator)
     data, seed = read_dataset(X, common), draw_seed(common.random_state)
@@ -130,8 +131,10 @@ def prepare_refits(
     serial = CommonParams(
         target=common.target, response_method=common.response_method, link=common.link
     )
-    if common.finds_views and asks_model(data):
-        models = [replace(_fit(learner, data, order, serial, seed, None), seed=seed)]
+    if may_declare(estimator, fit_params) or (common.finds_views and asks_model(data)):
+        whole = _fit(learner, data, order, serial, seed, None)
+        data = with_declared_levels([whole.model], data)
+        models = [replace(whole.with_data(data), seed=seed)]
         models = with_auto_views(models, common, params, features)
         data = with_related_views(models, params)[0].data
     elif common.finds_views:

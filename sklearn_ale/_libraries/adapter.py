@@ -96,6 +96,21 @@ class Adapter:
         """Tell whether each column that a transformer makes depends on just one."""
         return False
 
+    def members(self) -> list[tuple[Any, Any]]:
+        """Return the fitted parts that get its input side by side, as in a stack.
+
+        Each comes with the names or positions of its columns, or None for all of them.
+        """
+        return []
+
+    def is_encoder(self) -> bool:
+        """Tell whether it is a transformer, fitted or not, that encodes levels."""
+        return False
+
+    def categorical_columns(self) -> list[Any]:
+        """Return the names or positions of the columns that it takes as levels."""
+        return list(range(self.n_columns() or 0)) if self.is_encoder() else []
+
     def column_names(self) -> list[Any] | None:
         """Return the names of the columns that it was fitted on; None if unknown."""
         names = getattr(self.model, "feature_names_in_", None)

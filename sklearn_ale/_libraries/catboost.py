@@ -18,6 +18,10 @@ class CatBoost(Adapter):
         names = self.model.feature_names_
         return None if names == [str(i) for i in range(len(names))] else names
 
+    def categorical_columns(self) -> list[Any]:
+        positions, names = self.model.get_cat_feature_indices(), self.column_names()
+        return [names[i] for i in positions] if names else positions
+
     def declared_type(self) -> str | None:
         # Only CatBoostClassifier predicts labels. Older versions have no tags.
         return "classifier" if hasattr(self.model, "predict_proba") else "regressor"

@@ -1,5 +1,7 @@
 """The encoders of category_encoders."""
 
+from typing import Any
+
 from .adapter import Adapter
 
 # Not HashingEncoder, which adds up the hashes of all of its columns.
@@ -28,6 +30,14 @@ _COLUMN_WISE = {
 
 
 class CategoryEncoders(Adapter):
+    def is_encoder(self) -> bool:
+        return hasattr(self.model, "cols")
+
+    def categorical_columns(self) -> list[Any]:
+        columns = list(getattr(self.model, "cols", None) or ())
+        names = self.column_names() or columns  # a frame's labels may be integers
+        return [c if isinstance(c, str) else names.index(c) for c in columns]
+
     def is_column_wise(self) -> bool:
         return (
             self.is_stock

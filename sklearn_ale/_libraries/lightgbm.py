@@ -32,6 +32,12 @@ class LightGBM(Adapter):
     def n_columns(self) -> int | None:
         return self.booster.num_feature()
 
+    def categorical_columns(self) -> list[Any]:
+        # A numeric column is saved as "[low:high]", and an unused one as "none".
+        text = self.booster.model_to_string(num_iteration=1)
+        infos = re.findall(r"^feature_infos=(.*)", text, re.MULTILINE)[0].split()
+        return [i for i, info in enumerate(infos) if info[0] not in "[n"]
+
     def response_methods(self) -> list[str]:
         """Return the methods to explain: the default, and the margin's.
 

@@ -28,21 +28,24 @@ _MULTINOMIAL = (
     linear_model.LogisticRegressionCV,
     LinearDiscriminantAnalysis,
 )
+_ENCODERS = (
+    preprocessing.OneHotEncoder,
+    preprocessing.OrdinalEncoder,
+    preprocessing.TargetEncoder,
+)
 _COLUMN_WISE = (
+    *_ENCODERS,
     impute.MissingIndicator,
     impute.SimpleImputer,
     preprocessing.Binarizer,
     preprocessing.KBinsDiscretizer,
     preprocessing.MaxAbsScaler,
     preprocessing.MinMaxScaler,
-    preprocessing.OneHotEncoder,
-    preprocessing.OrdinalEncoder,
     preprocessing.PowerTransformer,
     preprocessing.QuantileTransformer,
     preprocessing.RobustScaler,
     preprocessing.SplineTransformer,
     preprocessing.StandardScaler,
-    preprocessing.TargetEncoder,
 )
 
 
@@ -76,6 +79,39 @@ class ScikitLearn(Adapter):
         if type(self.model) is ColumnTransformer:
             return [part for _, part, _ in self.model.transformers_]
         return self.steps() if isinstance(self.model, Pipeline) else None
+
+    def members(self) -> list[tuple[Any, Any]]:
+        model, state = self.model, vars(self.model)
+        if isinstance(model, ColumnTransformer):
+            return [(p, self._selected(key)) for _, p, key in model.transformers_]
+        if isinstance(model, FeatureUnion):
+            return [(part, None) for _, part in model.transformer_list]
+        if "estimators_features_" in state:  # bagging
+            return list(zip(model.estimators_, model.estimators_features_, strict=True))
+        held = [c.estimator for c in state.get("calibrated_classifiers_", ())]
+        held += [state[name] for name in ("regressor_", "estimator_") if name in state]
+        # Beside `estimators_`, an `estimator_` is only their unfitted template.
+        return [(member, None) for member in state.get("estimators_", held)]
+
+    def _selected(self, key: Any) -> list[Any]:
+        """Return the columns that a ``ColumnTransformer`` selects by a key."""
+        columns = self.column_names() or list(range(self.model.n_features_in_))
+
+        def position(end: Any, past: int = 0) -> Any:
+            return columns.index(end) + past if isinstance(end, str) else end
+
+        if isinstance(key, slice):  # one of names includes its end
+            return columns[position(key.start) : position(key.stop, 1) : key.step]
+        keys = [position(item) for item in np.atleast_1d(key)]
+        return [columns[i] for i in np.arange(len(columns))[keys]]
+
+    def is_encoder(self) -> bool:
+        return isinstance(self.model, _ENCODERS)
+
+    def categorical_columns(self) -> list[Any]:
+        if (flags := getattr(self.model, "is_categorical_", None)) is None:
+            return super().categorical_columns()
+        return np.flatnonzero(flags).tolist()
 
     def is_column_wise(self) -> bool:
         step = self.model

@@ -37,6 +37,10 @@ class XGBoost(Adapter):
     def n_columns(self) -> int | None:
         return self.booster.num_features()
 
+    def categorical_columns(self) -> list[Any]:
+        kinds = self.booster.feature_types or ()
+        return [i for i, kind in enumerate(kinds) if kind == "c"]
+
     def _config(self) -> dict[str, Any]:
         """Return the booster's options as nested dicts, whose values are all text."""
         return json.loads(self.booster.save_config())["learner"]

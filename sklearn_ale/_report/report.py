@@ -15,6 +15,7 @@ from .._data.dataset import Dataset, read_dataset
 from .._data.reference import read_references
 from .._data.terms import features_of, resolve_columns
 from .._docs import document
+from .._model.declared import with_declared_levels
 from .._params import (
     ALEParams,
     Bins,
@@ -314,7 +315,7 @@ def model_report(
         ),
         common=common,
     )
-    data = read_dataset(X, common)
+    data = with_declared_levels(named.values(), read_dataset(X, common))
     n_samples, y_name = data.n_rows, getattr(y, "name", None)
     _check_against_table(data, y, features, params)
     if (rows := data.counted_rows) is not None:  # so that no model ever sees the others

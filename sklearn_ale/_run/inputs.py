@@ -17,6 +17,7 @@ from .._core.stats import Array, Weights
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
+from .._model.declared import with_declared_levels
 from .._model.index_labels import with_index, with_suitable_index
 from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
 from .._model.response import Response
@@ -161,7 +162,8 @@ def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:
     A model that is not fitted is refused before ``X`` is read.
     """
     estimators.check_fitted(model)  # first, as in scikit-learn
-    return bind_model(model, read_dataset(X, common), common)
+    data = with_declared_levels([model], read_dataset(X, common))
+    return bind_model(model, data, common)
 
 
 def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
