@@ -148,7 +148,7 @@ def test_refits_folds_comparisons_and_reports_ask_their_models():
     found = [
         sa.refit_effects(encoded(), X, y, n_refits=2),
         *sa.effects_by_fold(folds, X).values(),
-        *sa.compare_models(new, old, X).effects.values(),
+        *sa.compare_models(new, old, X).curves.values(),
         sa.model_report({"new": new}, X).effects["new"],
         sa.ALETransformer(encoded()).fit(X, y).effects_,
     ]
