@@ -19,7 +19,7 @@ from .._data.grouping import group_rows
 from .._data.schema import Schema
 from .._data.terms import features_of
 from .._data.view_table import has_value
-from .._model.estimators import at_zero_offset, check_fitted
+from .._model.estimators import check_fitted
 from .._params import CommonParams
 from .._results.collection import EffectsCollection, MemberKind
 from .._run.inputs import Inputs, bind_model
@@ -139,8 +139,6 @@ def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:
                 "shuffle the folds."
             )
         with _naming(label):
-            is_last = len(bound) == len(models) - 1
-            model = at_zero_offset(inputs.model if is_last else model, siblings=models)
             own = bind_model(model, inputs.data, common)
         chosen: Any = {"positive_class": own.positive_class, "output": own.output}
         bound.append(replace(inputs, model=own.model, data=own.data, **chosen))

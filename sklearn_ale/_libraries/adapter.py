@@ -202,16 +202,12 @@ class Adapter:
 
     # Its offset. These are asked only of a model that has an `offset_parameter`.
 
-    def recorded_offset(self) -> bool | None:
-        """Tell whether it was fitted with an offset; None if that is not on record."""
+    def has_offset(self) -> bool:
+        """Tell whether it is on record as fitted with an offset."""
         raise NotImplementedError
 
     def record_offset(self, has_offset: bool) -> None:
         """Put that on record, in the model itself."""
-        raise NotImplementedError
-
-    def shows_an_offset(self) -> bool:
-        """Tell whether its fitted state is evidence of an offset."""
         raise NotImplementedError
 
     def at_zero_offset(self) -> Any:

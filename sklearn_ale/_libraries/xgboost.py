@@ -9,13 +9,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from . import xgboost_offsets, xgboost_trees
+from . import ubjson, xgboost_trees
 from .adapter import Adapter
 from .parsed import LINKS, ParsedEnsemble
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
 _OFFSET_RECORD = "fitted_with_base_margin"  # a booster's attribute: "yes" or "no"
+# The longest first step that is put down to a subsample: a factor of about 2 in the
+# mean, as heavy tails give by chance.
+_CHANCE_STEPS = {"count:poisson": 0.5, "reg:gamma": 0.6, "reg:tweedie": 0.6}
+_CHANCE_GAIN = 4.5  # about three standard errors
 
 
 class XGBoost(Adapter):
@@ -106,24 +110,48 @@ class XGBoost(Adapter):
         kind = "margin" if as_margin else "value"
         return self.model.inplace_predict(X, predict_type=kind)
 
-    def recorded_offset(self) -> bool | None:
-        return {"yes": True, "no": False}.get(self.booster.attr(_OFFSET_RECORD))
+    def has_offset(self) -> bool:
+        """Tell whether an offset is on record; raise if one is likely and is not."""
+        if (record := self.booster.attr(_OFFSET_RECORD)) is None and self._starts_off():
+            raise ValueError(
+                f"This {self.name} may have been fitted with base_margin, which is not "
+                "recorded. If so, its own predict is off by a constant factor. "
+                f"Say which: booster.set_attr({_OFFSET_RECORD}='yes') explains it at "
+                "an offset of zero, and 'no' as it predicts. An estimator's booster is "
+                "model.get_booster()."
+            )
+        return record == "yes"
 
     def record_offset(self, has_offset: bool) -> None:
         self.booster.set_attr(**{_OFFSET_RECORD: "yes" if has_offset else "no"})
 
-    def shows_an_offset(self) -> bool:
-        """Tell whether the booster is evidence that it was fitted with an offset.
+    def _starts_off(self) -> bool:
+        """Tell whether the first tree's rows did not start at the mean of ``y``.
 
-        It never is under a custom objective, or after its trees were updated.
+        From XGBoost 3.0 they do, unless given ``base_margin``, so the root takes no
+        step. This only decides whom to ask: to ask of every model would turn away all
+        that have no offset, and to ask of none would show rates many times too small.
         """
-        options = {} if self.is_booster else self.model.get_params()
+        config = self._config()
+        start, trainer = config["learner_model_param"], config["gradient_booster"]
+        chance = _CHANCE_STEPS.get(config["objective"]["name"])
         if (
-            callable(options.get("objective"))
-            or options.get("process_type") == "update"
+            chance is None
+            or start.get("boost_from_average") != "1"
+            or float(start["base_score"].strip("[]").split(",")[0]) == 0.5  # not fitted
+            or trainer["name"] == "gblinear"
+            or not self.booster.num_boosted_rounds()
         ):
             return False
-        return xgboost_offsets.shows_an_offset(self.booster, self._config())
+        if damping := config["objective"].get("poisson_regression_param"):
+            chance /= np.exp(float(damping["max_delta_step"]))
+        if float(trainer.get("gbtree", trainer)["tree_train_param"]["subsample"]) == 1:
+            chance /= 10
+        saved = ubjson.loads(self.booster[:1].save_raw("ubj"))
+        tree = xgboost_trees.forest_of(saved["learner"])["trees"][0]
+        step = abs(tree["base_weights"][0])
+        gain = step**2 * tree["sum_hessian"][0]
+        return bool(saved["version"][0] >= 3 and step > chance and gain > _CHANCE_GAIN)
 
     def at_zero_offset(self) -> Any:
         """Return a copy that predicts at an offset of zero, and has one on record."""

@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import warn
 from .._data.devices import call_or_fetch
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.adapter import RESPONSE_METHODS
@@ -136,27 +135,10 @@ def _offset_takers(model: Any) -> list[Adapter]:
     ]
 
 
-def at_zero_offset(model: Any, siblings: Sequence[Any] = ()) -> Any:
-    """Return the model or, if it was fitted with an offset, a copy at offset zero.
-
-    What is on record decides, and else what the trees show, with a warning.
-    ``siblings`` were fitted with the same arguments, as the models of folds are, so
-    what one of them shows holds for this one too.
-    """
-    changed = {}
-    for place, adapter in enumerate(_offset_takers(model)):
-        if (has_offset := adapter.recorded_offset()) is None:
-            peers = (a for m in siblings for a in _offset_takers(m)[place : place + 1])
-            if has_offset := any(a.shows_an_offset() for a in [adapter, *peers]):
-                warn(
-                    f"The first trees of this {adapter.name} show that it was fitted "
-                    "with base_margin, so its response is taken at an offset of zero. "
-                    "Its own predict, if given no base_margin, adds log(base_score) "
-                    "instead. Fit with base_score=1 to make the two agree, or pass a "
-                    "function of X to choose the offset yourself."
-                )
-        if has_offset:
-            changed[id(adapter.model)] = adapter.at_zero_offset()
+def at_zero_offset(model: Any) -> Any:
+    """Return the model or, if it was fitted with an offset, a copy at offset zero."""
+    takers = _offset_takers(model)
+    changed = {id(a.model): a.at_zero_offset() for a in takers if a.has_offset()}
     if not changed:
         return model
     return replace_members(model, lambda member: changed.get(id(member), member))
@@ -164,4 +146,4 @@ def at_zero_offset(model: Any, siblings: Sequence[Any] = ()) -> Any:
 
 def is_at_zero_offset(model: Any) -> bool:
     """Tell whether ``at_zero_offset`` found an offset in the model that it returned."""
-    return any(adapter.recorded_offset() for adapter in _offset_takers(model))
+    return any(adapter.has_offset() for adapter in _offset_takers(model))
