@@ -50,6 +50,7 @@ n_bins : int, default=100
     The number of quantile intervals in the grid of a model that is not read as
     trees. A quarter as many points are spread evenly, and each row adds its own.
     All are values that ``X`` holds, so where it has none, use ``custom_values``.
+    Whole numbers are all tried, up to ``20 * n_bins`` of them.
 custom_values : dict, default=None
     Maps a numeric column to more values to try, which may widen its range, or a
     categorical one to all of its levels in order.
@@ -93,7 +94,8 @@ def assert_monotonic(
     Each row is moved across the feature's whole range in ``X``, with its other values
     held. A tree model, in a pipeline too, is asked between every two of its
     thresholds. Any other is asked on a grid, and is not checked between its points.
-    A missing value has no place in the order, and is not tried.
+    A missing value has no place in the order, and is not tried. Nor is an imputer's
+    number for one, or a level such as "?" among numbers or weekdays.
 
     Read more in the :ref:`User Guide <rules>`.
 
@@ -112,7 +114,7 @@ def assert_monotonic(
     {views}
     target : label, str or int, default=None
         The class or output that the directions are about, by its name or position.
-        ``None`` is the second of two classes, or every output. More than two classes
+        ``None`` is the second of two numbered classes, or every output. Other classes
         need one.
     {response_method}
     {no_link}
@@ -194,10 +196,11 @@ def assert_no_effect(
 ) -> None:
     """Check that no row's response changes with a feature.
 
-    Each row gets every level that the feature has in ``X``, and a missing value if
-    ``X`` has one, with its other values held. For numbers, a tree model is asked
-    between every two of its thresholds, and any other on a grid. A model that passes
-    may still infer the feature from others.
+    Each row gets every level that ``X``, its dtype or the model's encoder knows, and a
+    missing value if ``X`` has one, with its other values held. For numbers, a tree
+    model is asked between every two of its thresholds, and any other on a grid. A dummy
+    moves with its group, and an exact follower with its lead. A model that passes may
+    still infer the feature from others.
 
     Read more in the :ref:`User Guide <rules>`.
 
@@ -278,8 +281,8 @@ def assert_effects_close(
     baseline : Effects, str or path-like
         The accepted effects, or what their ``to_json`` wrote.
     tolerance : float
-        The largest difference allowed, beyond rounding, in the mean response, at any
-        point of an effect, and in the effect of a missing value.
+        The largest difference allowed in the mean response, at any point of an
+        effect, and in the effect of a missing value. At 0, rounding is allowed.
 
     Raises
     ------

@@ -28,9 +28,9 @@ def describe_gaps(effects: Effects, baseline: Effects, tolerance: float) -> str 
         for result in (effects, baseline)
     )
     both = [*own.values(), *stored.values()]
-    slack = tolerance + np.max(
-        [0 * effects.mean_prediction, *(e.rounding for e in both)], 0
-    )
+    rounding = np.max([0 * effects.mean_prediction, *(e.rounding for e in both)], 0)
+    # One huge prediction makes the bound on rounding huge, so it widens no tolerance.
+    slack = np.maximum(tolerance, rounding * (tolerance == 0))
     compare = _Comparer(effects.output_names, slack)
     gaps = [
         *compare("The mean response", effects.mean_prediction, baseline.mean_prediction)

@@ -1,27 +1,32 @@
 """Checking a rule on every row, across a feature's range, and wording a failure."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._checks import warn
 from .._core.stats import Array, mean
 from .._data.terms import Term
 from .._effects.plan import read_planner
+from .._libraries.parsed import Unreadable
 from .._model.predictor import Predictor
 from .._params import ALEParams
 from .._results.base import OnScale
 from .._run.inputs import Inputs
 from .._run.jobs import Job
 from .._run.start import Run, start_run
+from .._trees.bitset_engine import BitsetEngine
+from .._trees.model import member_tables
 from .._trees.tree_backend import TreeBackend, refusal
-from .sweep_points import Sweep, grid_sweep, observed_points, tree_sweep
+from .sweep_points import Sweep, grid_sweep, tree_sweep, valid_points
 
 Rule = Literal["increasing", "decreasing", "constant"]
 
 _SUMMED = 1e-13  # of a prediction: threads may add up a forest's trees in any order
+_ALWAYS = 9  # points that every row visits, whatever checked trees say of it
 _TIED_BITS = 26  # in which two breaches agree if only rounding tells them apart
 _VERBS = {"increasing": "falls", "decreasing": "rises", "constant": "changes"}
 
@@ -47,72 +52,60 @@ def check_rules(
     counted = inputs.data.counted_rows
     positions = np.arange(inputs.data.n_rows) if counted is None else counted
     inputs = inputs.on_rows(counted)
-    planner = read_planner(inputs.data, params, inputs.seed)
-    for note in planner.warnings:  # of levels that will not be tried
-        warn(note)
-    points = {}
-    for term, rule in rules.items():
-        (feature,) = term.features
-        given = planner.custom.get(feature)
-        points[term] = observed_points(
-            inputs.data, feature, given, with_missing=rule == "constant"
-        )
-        _check_testable(inputs, feature, rule, len(points[term].donors), given)
+    data, n_bins = inputs.data, int(params.n_bins)
+    custom = read_planner(data, params, inputs.seed).custom
     with start_run(inputs, list(rules), params.method) as run:
         words = _output_words(run, is_monotonic="constant" not in rules.values())
-        trees, reason = _checked_trees(run)
+        trees, reason = _read_trees(run)
         jobs = []
         for term, rule in rules.items():
-            why = reason
-            if inputs.data.is_viewed(term.features[0]):
-                why = "a view moves it"
-            if why is None:
-                assert trees is not None
-                sweep = tree_sweep(trees, points[term])
+            (feature,) = term.features
+            points = valid_points(
+                run.predictor, feature, custom.get(feature), in_order=rule != "constant"
+            )
+            if len(points.donors) < 2:
+                raise ValueError(
+                    f"{data.name(feature)!r} is constant in X, so no row could break "
+                    "the rule. Pass rows that span its range, or more custom_values."
+                )
+            if trees and not data.is_viewed(feature):
+                sweep = tree_sweep(trees, points, n_bins + 1 if reason else _ALWAYS)
                 why = "the pipeline does not keep its values in order"
             else:
-                sweep = grid_sweep(inputs.data, points[term], int(params.n_bins))
+                sweep, why = grid_sweep(data, points, n_bins), reason
+            if data.is_viewed(feature) or data.schema.features[feature].meaning.others:
+                why = "a view moves it"
             if params.method == "tree" and not sweep.is_exhaustive:
-                raise refusal(f"for {inputs.data.name(term.features[0])!r}, {why}")
-            check = _Check(sweep, rule, words, tolerance, trees is not None, why)
-            cost = inputs.data.n_rows * len(sweep.shared)
-            jobs.append(Job(check.run, [term], cost))
+                raise refusal(f"for {data.name(feature)!r}, {why}")
+            check = _Check(sweep, rule, words, tolerance, reason is None, why)
+            jobs.append(Job(check.run, [term], data.n_rows * len(sweep.shared)))
         # The trees stay in this process, and the rows are divided between any workers.
         messages = list(run.jobs.stream(jobs, positions, "Rules", here=True))
     return [message for message in messages if message]
 
 
-def _check_testable(
-    inputs: Inputs, feature: int, rule: Rule, n_points: int, custom: Array | None
-) -> None:
-    """Refuse a rule that could not fail, or a direction of levels with no order."""
-    column, name = inputs.data.column(feature), inputs.data.name(feature)
-    if n_points < 2:
-        raise ValueError(
-            f"{name!r} is constant in X, so no row could break the rule. Pass rows "
-            "that span its range or, for numbers, more values in custom_values."
-        )
-    has_order = column.levels is None or column.ordered or custom is not None
-    if rule != "constant" and not has_order:
-        raise ValueError(
-            f"The levels of {name!r} have no order in which to be {rule}. List them "
-            f"from the lowest, in custom_values={{{name!r}: [...]}}."
-        )
+def _read_trees(run: Run) -> tuple[list[BitsetEngine], str | None]:
+    """Return the trees, and the reason if they do not give the model's response.
 
-
-def _checked_trees(run: Run) -> tuple[TreeBackend | None, str | None]:
-    """Return the trees if they agree with the model, and else the reason for none."""
+    Those of a calibrated model, or of a vote, still say where it can change.
+    """
     if isinstance(run.trees, str):
-        return None, run.trees
-    trees = TreeBackend(run.trees, "bitsets", required=run.method == "tree")
-    return (trees, None) if trees.passes_check() else (None, run.trees.shared.failure)
+        tables = []
+        if run.method != "brute":
+            with suppress(Unreadable):
+                tables = member_tables(run.inputs.model, run.inputs.data, [])
+        return [BitsetEngine(table, 1) for table in tables], run.trees
+    if TreeBackend(run.trees, "bitsets", required=run.method == "tree").passes_check():
+        return [BitsetEngine(run.trees.table, run.trees.n_threads)], None
+    return [], run.trees.shared.failure
 
 
 def _output_words(run: Run, *, is_monotonic: bool) -> list[str]:
-    """Return the words for each output. Refuse a direction of several classes."""
+    """Return the words for each output. Refuse a direction of an unclear class."""
     result = OnScale(**run.result_fields())  # type: ignore[abstract]
     names, classes = result.output_names, result.classes
-    if is_monotonic and classes is not None and len(names) > 1:
+    is_unclear = len(names) > 1 or not isinstance(names[0], Real)
+    if is_monotonic and classes and is_unclear and run.inputs.target is None:
         raise ValueError(
             "As one class gains another loses, so a direction is about one of "
             f"them. Name it with target; the classes are {classes}."
@@ -179,16 +172,22 @@ class _Check:
     def _rounding(self, predictor: Predictor, response: Array) -> Array:
         """Return the allowance for rounding: outputs × rows × visits.
 
-        ``response`` has that shape: each row at each point that it is moved to.
+        ``response`` has that shape: each row at each point that it is moved to. Only
+        a visit's own size and the rows' median count, so a huge value excuses no other.
         """
-        if self.has_trees and predictor.response.link is None:
-            # The same leaves give the same sum, so even a small step is a real one.
-            size = np.abs(response) + np.abs(response).mean(axis=(1, 2), keepdims=True)
-            rounding = size * max(predictor.response.eps, _SUMMED)
-        else:
-            flat = response.reshape(len(response), -1)
-            rounding = predictor.response.rounding(flat).reshape(response.shape)
-        return rounding
+
+        def alone(values: Array) -> Array:
+            if self.has_trees and predictor.response.link is None:
+                # The same leaves give the same sum, so even a small step is a real one.
+                return np.abs(values) * max(predictor.response.eps, _SUMMED)
+            single = predictor.response.rounding(values.reshape(-1, 1))
+            return single.reshape(values.shape) / 2
+
+        baseline = predictor.baseline
+        usual = alone(baseline)
+        if not self.has_trees:  # large terms may cancel inside the model
+            usual += 1e-10 * np.abs(baseline - np.median(baseline, 1, keepdims=True))
+        return alone(response) + np.median(usual, axis=1)[:, None, None]
 
     def _worst(
         self, shown: Array, sizes: Array, rows: slice, visits: Array, keys: Array
@@ -245,7 +244,7 @@ class _Check:
         n_known = len(points.labels)
         missing = ", and at a missing value" * (len(points.donors) > n_known)
         if predictor.data.column(points.feature).levels is not None or not n_known:
-            return f"Every row was checked at all {n_known:,} levels in X{missing}."
+            return f"Every row was checked at all {n_known:,} levels{missing}."
         ends = (
             f"from {self._write(predictor, 0)} to {self._write(predictor, n_known - 1)}"
         )

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import partial
 from itertools import pairwise
 from math import inf
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,26 @@ def named_order(levels: Array) -> list[int] | None:
     if len(levels) > MAX_LEVELS or not all(isinstance(v, str) for v in levels):
         return None
     texts = [level.strip() for level in levels]
-    return _calendar_order(texts) or _range_order(texts)
+    if places := _calendar_places(texts):
+        return places + [i for i in range(len(texts)) if i not in places]
+    return _range_order(texts)
+
+
+def ranked_levels(column: Column) -> list[int] | None:
+    """Return the positions of the levels from the lowest; ``None`` if they are nominal.
+
+    In an order that is read from text, a placeholder such as "?" has no place.
+    """
+    assert column.levels is not None
+    levels = column.levels
+    is_sorted = column.ordered or all(isinstance(v, Real | Decimal) for v in levels)
+    if is_sorted and column.looks_like is None:
+        return list(range(len(levels)))
+    if (order := range(len(levels)) if is_sorted else named_order(levels)) is None:
+        return None
+    texts = [str(level).strip() for level in levels]
+    places = _calendar_places(texts) or _split_placeholders(texts)[0]
+    return [i for i in order if i in places]
 
 
 def text_hint(column: Column, name: str) -> str | None:
@@ -107,8 +127,8 @@ def _has_order(level: Any) -> bool:
     return isinstance(level, dt.time) or type(level).__name__ in _ORDERED_TYPES
 
 
-def _calendar_order(texts: list[str]) -> list[int] | None:
-    """Return the order of weekdays or months, whole or cut short; else ``None``."""
+def _calendar_places(texts: list[str]) -> list[int] | None:
+    """Return the positions of weekdays or months, whole or cut short, in order."""
     words = [text.lower().removesuffix(".") for text in texts]
     for names in _CALENDARS:
         places = {
@@ -119,7 +139,7 @@ def _calendar_order(texts: list[str]) -> list[int] | None:
         }
         placeholders = [i for i in range(len(words)) if i not in places]
         if len(places) > 1 + len(placeholders) and len(placeholders) <= 1:
-            return sorted(places, key=places.__getitem__) + placeholders
+            return sorted(places, key=places.__getitem__)
     return None
 
 

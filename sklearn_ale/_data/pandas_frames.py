@@ -134,7 +134,7 @@ def _like(values: Array, array: Any) -> Any:
     dtype = array.dtype
     if dtype.kind in "iu" and values.dtype.kind == "f":
         return values
-    if _is_numpy(dtype, "iufmM"):
+    if _is_numpy(dtype, "biufmM"):
         return values
     if isinstance(dtype, pd.DatetimeTZDtype):
         return pd.array(values).tz_localize("UTC").astype(dtype)

@@ -8,16 +8,17 @@ that same way, and a column of ``X`` is categorical if its values are what arriv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._core.dependence import weighted_rows
-from .._data.column import Column
+from .._data.column import Column, is_missing
 from .._data.containers import as_table
 from .._data.dataset import Dataset
-from .._libraries import adapt, unwrap
+from .._libraries import Adapter, adapt, unwrap
 from .members import all_parts
 
 _OPTIONS = ("categorical_feature", "categorical_column", "cat_feature", "feature_types")
@@ -39,7 +40,9 @@ def _declared(model: Any, data: Dataset) -> set[int]:
     read, found = cache(lambda position: table.read(position).take(counted)), set()
     # Rows that a transformer refuses are reported when the model is asked to predict.
     with suppress(Exception):
-        for label, column in _categorical_inputs(model, rows):
+        for *_, label, column in _inputs(
+            model, rows, lambda a: a.categorical_columns()
+        ):
             if column.levels is not None:  # numbers may have been cast to text
                 with suppress(TypeError, ValueError):
                     numbers = column.levels.astype(float)[column.values]
@@ -50,6 +53,36 @@ def _declared(model: Any, data: Dataset) -> set[int]:
             named = [p for p in same if table.labels and table.labels[p] == label]
             found.update(named or same)
     return found
+
+
+def declared_values(
+    model: Any, data: Dataset, feature: int
+) -> tuple[list[Any], list[Any]]:
+    """Return what a model's imputers and encoders know of a feature's own column.
+
+    That is the numbers, such as -999, that they take as missing, and their levels.
+    """
+    rows = cache(lambda: data.source.take(np.arange(data.n_rows), {}))
+    source = data.source.read(data.schema.features[feature].positions[0])
+    sentinels, levels = [], []
+    with suppress(Exception):
+        for part, position, _, column in _inputs(model, rows, _knowing_columns):
+            known = slice(None) if source.observed is None else source.observed
+            if np.array_equal(source.labels()[known], column.labels()[known]):
+                if hasattr(part, "categories_"):
+                    levels += part.categories_[position].tolist()
+                else:
+                    sentinels.append(part.missing_values)
+    return sentinels, [level for level in levels if not is_missing(level)]
+
+
+def _knowing_columns(adapter: Adapter) -> list[Any]:
+    """Return the columns of a part that lists levels, or takes a number for missing."""
+    marker = getattr(adapter.model, "missing_values", None)
+    knows = hasattr(adapter.model, "categories_") or (
+        isinstance(marker, Real) and not is_missing(marker)
+    )
+    return list(range(adapter.n_columns() or 0)) if knows else []
 
 
 def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
@@ -68,10 +101,10 @@ def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
     )
 
 
-def _categorical_inputs(
-    model: Any, rows: Callable[[], Any]
-) -> Iterator[tuple[Any, Column]]:
-    """Yield each column that some part of a model takes as levels, with its label.
+def _inputs(
+    model: Any, rows: Callable[[], Any], ask: Callable[[Adapter], list[Any]]
+) -> Iterator[tuple[Any, int, Any, Column]]:
+    """Yield each input that ``ask`` lists: its part, position, label and values.
 
     ``rows`` returns the model's input. It is called only where a part declares some.
     """
@@ -80,14 +113,15 @@ def _categorical_inputs(
         if step in (None, "passthrough"):
             continue
         if step is not adapter.model:  # an RFE is its own first step
-            yield from _categorical_inputs(step, rows)
+            yield from _inputs(step, rows, ask)
         rows = cache(partial(lambda step, rows: step.transform(rows()), step, rows))
     for member, columns in adapter.members():
-        yield from _categorical_inputs(member, cache(partial(_select, rows, columns)))
-    if columns := adapter.categorical_columns():
+        yield from _inputs(member, cache(partial(_select, rows, columns)), ask)
+    if columns := ask(adapter):
         table = as_table(_select(rows, columns))
         for position in range(table.shape[1]):
-            yield table.labels and table.labels[position], table.read(position)
+            label = table.labels and table.labels[position]
+            yield adapter.model, position, label, table.read(position)
 
 
 def _select(rows: Callable[[], Any], columns: Any) -> Any:

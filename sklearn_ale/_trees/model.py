@@ -16,6 +16,7 @@ from .._core.links import less_class_mean
 from .._core.stats import Array
 from .._data.dataset import Dataset
 from .._data.table import Edit
+from .._libraries import adapt, split_pipeline
 from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import Predictor
 from .bitset_engine import BitsetEngine
@@ -24,7 +25,7 @@ from .engine import Engine, EngineName
 from .probes import draw_probes
 from .ranked import RankedEnsemble
 from .ranked_table import RankedTable
-from .reading import MarginResponse, read_model
+from .reading import MarginResponse, check_column_wise, read_model
 
 _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
 
@@ -143,6 +144,25 @@ def _parse(model: Any) -> ParsedEnsemble | str:
         return read_model(model)
     except Unreadable as reason:
         return str(reason)
+
+
+def member_tables(model: Any, data: Dataset, before: list[Any]) -> list[RankedTable]:
+    """Return the trees of each member of a model that only combines its members.
+
+    A calibrated model does, as does a vote. ``before`` are the steps that lead to the
+    model. It raises ``Unreadable`` if any member is not read as trees.
+    """
+    steps, final = split_pipeline(model)
+    for step in steps:
+        guarded(check_column_wise, step)
+    adapter, steps = adapt(final), before + steps
+    members = [member for member, columns in adapter.members() if columns is None]
+    is_whole = adapter.is_stock and not getattr(final, "passthrough", False)
+    if members and is_whole and guarded(adapter.read_trees) is None:
+        return [t for member in members for t in member_tables(member, data, steps)]
+    parsed = read_model(final)
+    ensemble = guarded(_rank_ensemble, parsed, None)
+    return [guarded(RankedTable, data, steps + parsed.steps, parsed.encode, ensemble)]
 
 
 class TreeModel:

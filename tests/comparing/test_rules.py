@@ -120,7 +120,10 @@ def test_bins_and_encoded_numbers():
     steps = [KBinsDiscretizer(30, strategy="uniform", encode="onehot-dense")]
     binned = make_pipeline(*steps, DecisionTreeRegressor()).fit(X, y)
     assert "falls by 28" in failure(assert_monotonic, binned, X[[0, -1]], UP)
-    encoded = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X, y)
+    steps = [OneHotEncoder(), DecisionTreeRegressor()]
+    levels = make_pipeline(*steps).fit(X, y)
+    assert "all 30 levels" in failure(assert_monotonic, levels, X, UP, method="tree")
+    encoded = make_pipeline(FunctionTransformer(np.negative), *steps).fit(X, y)
     message = failure(assert_monotonic, encoded, X, UP)
     assert "falls by 28" in message
     assert "every threshold" not in message
@@ -181,7 +184,7 @@ def test_classes(numbers):
     X, y = numbers
     two = LogisticRegression().fit(X, np.where(y > 30, "high", "low"))
     for options in ({}, {"link": "logit"}, {"link": "log"}):
-        assert_monotonic(two, X, {0: -1, 1: "decreasing"}, **options)
+        assert_monotonic(two, X, {0: -1, 1: "decreasing"}, target="low", **options)
         assert_monotonic(two, X, UP, target="high", **options)
     message = failure(assert_monotonic, two, X, {0: -1, 1: -1}, target="high")
     assert message.count("The probability of class 'high' is not decreasing") == 2
@@ -208,7 +211,7 @@ def test_levels_and_missing_values(convert):
         assert_monotonic(additive, X, {"colour": 1})
     message = failure(assert_no_effect, two_outputs, X, "colour", target=1)
     assert "'colour' has an effect on the prediction of 'output 1'" in message
-    assert message.endswith("at all 4 levels in X, and at a missing value.")
+    assert message.endswith("at all 4 levels, and at a missing value.")
 
 
 def test_missingness_alone_is_an_effect():
@@ -367,7 +370,9 @@ def test_a_date_has_no_effect_only_if_none_of_its_parts_has():
     assert "'when' has an" in failure(assert_no_effect, model, X, "when", views=views)
 
 
-def test_a_listed_level_that_is_not_tried_is_named():
+def test_a_listed_level_is_tried():
     X, levels = pd.DataFrame({"sex": ["F", "M"]}), {"sex": ["F", "M", "X"]}
-    with pytest.warns(UserWarning, match="left out: \\['X'\\]"):
-        assert_no_effect(lambda X: 1.0 * (X.sex == "X"), X, "sex", custom_values=levels)
+    message = failure(
+        assert_no_effect, lambda X: 1.0 * (X.sex == "X"), X, "sex", custom_values=levels
+    )
+    assert "at sex = 'X': 1" in message
