@@ -98,7 +98,14 @@ def level_key(cell: Any) -> Hashable:
     """Return a key that cells share if they are one level: equal, and printed alike."""
     if isinstance(cell, str | int | float | np.generic):
         return cell, str(cell)
-    return cell, spell(cell)
+    return with_one_nan(cell), spell(cell)
+
+
+def with_one_nan(cell: Any) -> Any:
+    """Return a cell whose tuples all hold the same NaN, which makes them equal."""
+    if isinstance(cell, tuple):
+        return tuple(map(with_one_nan, cell))
+    return np.nan if isinstance(cell, float | np.floating) and cell != cell else cell
 
 
 def spell(cell: Any) -> str:

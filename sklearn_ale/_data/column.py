@@ -13,7 +13,7 @@ from .._core.stats import Array, pick, scramble
 from . import cells
 from .cells import is_missing as is_missing
 from .cells import object_array as object_array
-from .zones import name_zone
+from .zones import in_microseconds, name_zone
 
 MAX_LEVELS = 1000
 # A marker in `Column.absence`: a coordinate has no value because another feature is
@@ -222,8 +222,8 @@ def _read_distinct(distinct: Array) -> Column:
         zones = {
             name_zone(zone) for v in distinct if (zone := getattr(v, "tzinfo", None))
         }
-        zone = "UTC" if len(zones) > 1 else next(iter(zones), None)
-        column = Column(np.array(list(map(_as_time, distinct))), time_zone=zone)
+        zone = "(several)" if len(zones) > 1 else next(iter(zones), None)
+        column = Column(_in_one_unit(list(map(_as_time, distinct))), time_zone=zone)
     elif all_are(Real, Decimal):
         column = _read_numbers(distinct, kinds)
     else:
@@ -295,9 +295,19 @@ def _as_time(value: Any) -> Any:
         return value.to_numpy()
     if isinstance(value, dt.timedelta | np.timedelta64):
         return np.timedelta64(value)
-    if getattr(value, "tzinfo", None) is not None:
-        value = value.astimezone(dt.UTC).replace(tzinfo=None)
+    if getattr(value, "tzinfo", None) is not None:  # in NumPy, which goes past 9999
+        return np.datetime64(value.replace(tzinfo=None)) - _as_time(value.utcoffset())
     return np.datetime64(value)
+
+
+def _in_one_unit(times: list[Any]) -> Array:
+    """Return NumPy's times in the finest of their units that can hold them all."""
+    coarse = [time for time in times if np.datetime_data(time.dtype)[0] != "ns"]
+    if 0 < len(coarse) < len(times):
+        counts = in_microseconds(np.array(coarse)).astype(np.int64)
+        if np.abs(counts).max() >= 2**63 // 1000:  # nanoseconds would wrap round
+            return np.concatenate([in_microseconds(np.array([t])) for t in times])
+    return np.array(times)
 
 
 def _order_by_value(levels: list[Any]) -> list[int]:
@@ -335,15 +345,18 @@ def _comparable(levels: Array) -> list[Any]:
         return _comparable_times(levels)
     times = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
     return [
-        _comparable_times(np.array([_as_time(v)]))[0] if isinstance(v, times) else v
+        _comparable_times(np.array([_as_time(v)]))[0]
+        if isinstance(v, times)
+        else cells.with_one_nan(v)
         for v in levels.tolist()
     ]
 
 
 def _comparable_times(times: Array) -> list[Any]:
     """Return Python's times, each with any nanoseconds that it cannot hold."""
-    coarse = times.astype(f"{times.dtype.kind}8[us]")
-    rests = (times - coarse).astype("m8[ns]").tolist()
+    is_fine = np.datetime_data(times.dtype)[0] == "ns"
+    coarse = in_microseconds(times)
+    rests = (times.astype(np.int64) % 1000 * (is_fine & ~np.isnat(times))).tolist()
     return [(t, n) if n else t for t, n in zip(coarse.tolist(), rests, strict=True)]
 
 

@@ -12,7 +12,7 @@ from .column import UNDEFINED, Column
 from .features import AxisMeaning, Coordinate
 from .table import Edit
 from .view_table import FittedView, Part, ViewColumns, as_quantity, has_value, patch
-from .zones import find_zone, from_local, to_local
+from .zones import find_zone, from_local, in_microseconds, to_local
 
 PartName = Literal["month", "week", "date", "weekday", "day", "hour"]
 _PERIODS: dict[PartName, int] = {"weekday": 7, "day": 31, "hour": 24}
@@ -74,13 +74,22 @@ def fit_date_parts(named: ViewColumns, parts: Sequence[PartName]) -> FittedView:
     zone = column.time_zone
     if zone is not None and find_zone(zone) is None:
         raise named.error(
-            f"the time zone {zone} is unknown. Convert the column to a zone with a "
+            f"the time zone {zone} is unknown. Convert the column to one zone, with a "
             "name such as 'Europe/Paris'."
+        )
+    known = column.values[has_value(column)]
+    # Moving a part shifts a date by up to a year or two, for which there must be room.
+    is_fine = np.datetime_data(known.dtype)[0] == "ns"
+    first, last = np.array(["1680", "2260"] if is_fine else ["0003", "9997"], "M8[us]")
+    if ((in_microseconds(known) < first) | (in_microseconds(known) > last)).any():
+        raise named.error(
+            "some dates lie at the end of what their type can hold, and cannot be "
+            "moved. Make such placeholders missing, or leave the view out."
         )
     trend: PartName = (
         "month" if "day" in parts else "week" if "weekday" in parts else "date"
     )
-    split = split_times(column.values[has_value(column)], zone)
+    split = split_times(known, zone)
     varying = [p for p in (trend, *parts) if (split[p] != split[p][:1]).any()]
     features = []
     for i, part in enumerate(varying or [trend]):

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_index
 
 from .._core.stats import Weights
 from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos, View, columns_of
@@ -34,9 +35,18 @@ class Schema:
         views: Sequence[View] = (),
         weights: Weights = None,
     ) -> None:
-        self.layout = Layout(table.labels, table.shape[1])
-        self.labels, self.n_columns = table.labels, table.shape[1]
         given = _given_names(table, feature_names)
+        self.labels, self.n_columns = table.labels or given, table.shape[1]
+        self.layout = Layout(self.labels, self.n_columns)
+        labels = self.labels or []
+        # The integers that are one column's position, and another's label.
+        self._ambiguous = {
+            int(label)
+            for label in labels
+            if isinstance(label, Integral)
+            and 0 <= int(label) < self.n_columns
+            and str(labels[int(label)]) != str(label)
+        }
         self.names = (
             [f"x{i}" for i in range(self.n_columns)]
             if given is None
@@ -106,6 +116,18 @@ class Schema:
                 f"{feature.name!r}. Ask for {feature.name!r} instead."
             )
         return self._owners[position]
+
+    def from_labels(self, columns: Any) -> Any:
+        """Return a pandas ``Index`` of labels as names; anything else as it is.
+
+        Labels that are just the columns' positions stay integers.
+        """
+        if not is_pandas_index(columns) or self.labels is None:
+            return columns
+        names = dict(zip(self.labels, self.names, strict=True))
+        if self.labels == list(range(self.n_columns)):
+            return list(columns)
+        return [names.get(c, c if isinstance(c, tuple) else str(c)) for c in columns]
 
     def absorbed(self) -> tuple[tuple[int | str, int | str], ...]:
         """Return each name that is no term's key, with the key of its feature.
@@ -196,10 +218,14 @@ class Schema:
         self._new_names[feature.name] = index
 
     def _key(self, given: list[Any] | None, position: int) -> int | str:
-        """Return a column's name if that is text and unique, else its position."""
+        """Return a column's name if it is unique and text, else its position.
+
+        Where some positions are ambiguous, a name that is no text serves too.
+        """
         name = self.names[position]
         is_text = given is not None and isinstance(given[position], str)
-        return name if is_text and len(self._positions[name]) == 1 else position
+        is_unique = len(self._positions[name]) == 1
+        return name if is_unique and (is_text or self._ambiguous) else position
 
     def _position(self, column: Any, argument: str) -> int:
         """Return the position of a column that is given by name or position, or raise.
@@ -218,7 +244,13 @@ class Schema:
                 f"Position {column} in {argument} is out of range: X has "
                 f"{self.n_columns} columns, from 0 ({self.names[0]!r}) to "
                 f"{self.n_columns - 1} ({self.names[-1]!r}). An integer is always a "
-                "position, never a label."
+                "position, never a label. Give a label as text."
+            )
+        if column in self._ambiguous:
+            raise ValueError(
+                f"{column} in {argument} is the position of the column "
+                f"{self.names[int(column)]!r}, but the label of another. Give the "
+                f"name of the one that you mean as text; X has {self.names[:30]}."
             )
         return int(column)
 
@@ -244,6 +276,7 @@ class Schema:
         """Return the positions of the columns in ``categorical_features``."""
         if declared is None:
             return set()
+        declared = self.from_labels(declared)
         items = [declared] if isinstance(declared, str | Integral) else list(declared)
         if items and all(isinstance(item, bool | np.bool_) for item in items):
             if len(items) != self.n_columns:
@@ -284,4 +317,4 @@ def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
             f"feature_names must list one name for each of the {table.shape[1]} "
             f"columns of X; got {feature_names!r}."
         )
-    return list(feature_names)
+    return [str(name) if isinstance(name, np.str_) else name for name in feature_names]

@@ -1,8 +1,8 @@
 """New rows under some rows of ``X``, in one container like ``X``.
 
 In one table, cells can be copied between the two by donor rows, whatever their dtype.
-A column keeps the dtype that it has in ``X`` unless that would change a new value:
-then whole numbers become floats, and a categorical dtype gains the new levels.
+A column keeps the dtype that it has in ``X``, and new floats are rounded to it. Where
+that would change a value by more, numbers widen and a categorical dtype gains levels.
 """
 
 from collections.abc import Mapping
@@ -27,15 +27,16 @@ _HOW = (
 )
 
 
-def read_positions(rows: Any, table: Table) -> Array | None:
+def read_positions(rows: Any, table: Table, names: list[Any] | None) -> Array | None:
     """Return the positions in a table that ``rows`` names; ``None`` if it holds rows.
 
-    Positions are an integer, a slice, or a list of integers or of flags.
+    Positions are an integer, a slice, or a list of integers or of flags. ``names``
+    are those of the table's columns, if it has any.
     """
     n_rows = table.shape[0]
     if isinstance(rows, slice):
         rows = range(n_rows)[rows]
-    if _is_record(rows, table) or is_frame(rows) or sparse.issparse(rows):
+    if _is_record(rows, names) or is_frame(rows) or sparse.issparse(rows):
         return None
     if len(getattr(rows, "shape", ())) > 1 or (
         isinstance(rows, list | tuple) and rows and np.ndim(rows[0])
@@ -59,19 +60,21 @@ def read_positions(rows: Any, table: Table) -> Array | None:
     return positions.astype(np.intp) % n_rows
 
 
-def _is_record(rows: Any, table: Table) -> bool:
+def _is_record(rows: Any, names: list[Any] | None) -> bool:
     """Tell whether ``rows`` is one row by column: a dict, or ``frame.iloc[i]``."""
     if not dependencies.is_pandas_series(rows):
         return isinstance(rows, Mapping)
     labels = rows.index.tolist()
-    if table.labels is None or not set(labels) & set(table.labels):
-        return False
-    is_text = any(isinstance(label, str) for label in labels)
-    return is_text or (labels == table.labels and rows.dtype.kind != "b")
+    if any(isinstance(label, str) for label in labels):
+        return names is None or bool(set(labels) & set(names))
+    return names is not None and set(labels) == set(names) and rows.dtype.kind != "b"
 
 
-def stack_rows(table: Table, first: Array, rows: Any) -> Table:
-    """Return a table of the rows ``first`` of a table, and then of new ``rows``."""
+def stack_rows(table: Table, first: Array, rows: Any, names: list[Any] | None) -> Table:
+    """Return a table of the rows ``first`` of a table, and then of new ``rows``.
+
+    Their columns are matched with the table's ``names``, if both have names.
+    """
     top = table.take(first, {})
     labels = None  # of the rows, in a pandas index
     if dependencies.is_pandas_series(rows):
@@ -83,20 +86,26 @@ def stack_rows(table: Table, first: Array, rows: Any) -> Table:
             "The model reads the index of X, so rows must have one too. Pass them as a "
             "pandas frame."
         )
-    if _is_record(rows, table):
+    if _is_record(rows, names):
         cells = list(rows.values()) if isinstance(rows, Mapping) else rows.tolist()
         if all(map(np.ndim, cells)):
             raise TypeError("rows is a dict of columns. Make a frame of it first.")
-        order = _match_columns(table, list(rows.keys()), len(cells))
-        rows = [[cells[i] for i in order]]
+        own = names or list(range(table.shape[1]))
+        rows = [[cells[i] for i in _match_columns(own, list(rows.keys()))]]
     try:
         new = as_table(on_host(rows))
     except (TypeError, ValueError) as error:
         raise type(error)(f"rows cannot be read as X would be: {error}") from None
-    order = _match_columns(table, new.labels, new.shape[1])
+    order = list(range(table.shape[1]))
+    if names is not None and new.labels is not None:
+        order = _match_columns(names, new.labels)
+    elif new.shape[1] != len(order):
+        raise ValueError(
+            f"rows has {new.shape[1]} columns, but X has {len(order)}. {_HOW}"
+        )
     if not table.is_sparse or not new.is_sparse:
         for position, other in enumerate(order):
-            name = position if table.labels is None else table.labels[position]
+            name = position if names is None else names[position]
             _check_kind(name, table.read(position), new.read(other))
     if sparse.issparse(rows) and not table.is_sparse:
         rows = rows.toarray()
@@ -107,25 +116,23 @@ def stack_rows(table: Table, first: Array, rows: Any) -> Table:
         return as_table(frame).with_index(table.keeps_index)
     if is_frame(top):
         return as_table(_stack_frames(top, rows, order))
+    if order != sorted(order):
+        rows = _as_objects(rows)[:, order]
     if isinstance(top, list):
         return as_table(top + _as_objects(rows).tolist())
     if is_device_array(top):
         return as_table(stack_on_device(top, _as_array(rows, to_numpy(top).dtype)))
     if table.is_sparse:
         bottom = type(top)(rows if new.is_sparse else _as_array(rows, top.dtype))
+        bottom = bottom.astype(_as_array(bottom.data[:, None], top.dtype).dtype)
         return as_table(sparse.vstack([top, bottom], format=top.format))
     return as_table(np.concatenate([top, _as_array(rows, top.dtype)]))
 
 
-def _match_columns(table: Table, labels: list[Any] | None, n_columns: int) -> list[int]:
-    """Return where each column of a table is among the columns of new rows."""
-    own = table.labels
-    if own is None or labels is None or labels == own:
-        if n_columns != table.shape[1]:
-            raise ValueError(
-                f"rows has {n_columns} columns, but X has {table.shape[1]}. {_HOW}"
-            )
-        return list(range(n_columns))
+def _match_columns(own: list[Any], labels: list[Any]) -> list[int]:
+    """Return where each of a table's ``own`` labels is among those of new rows."""
+    if labels == own:
+        return list(range(len(own)))
     places = {label: i for i, label in enumerate(labels)}
     differences = {
         "lacks": [label for label in own if label not in places],
@@ -136,7 +143,8 @@ def _match_columns(table: Table, labels: list[Any] | None, n_columns: int) -> li
         raise ValueError(
             "The columns of rows differ from those of X: rows "
             f"{' and '.join(found) or 'has its repeated names in another order'}. Pass "
-            f"these columns: {own[:30]}{' …' * (len(own) > 30)}."
+            f"these columns: {own[:30]}{' …' * (len(own) > 30)}. An array's columns "
+            "are named by feature_names."
         )
     return [places[label] for label in own]
 
@@ -188,15 +196,19 @@ def _as_array(rows: Any, dtype: np.dtype) -> Array:
         values = as_floats(values, np.arange(values.shape[1])).T
     with np.errstate(all="ignore"):
         cast = values.astype(dtype)
+    if dtype.kind == "f":
+        return cast if np.isinf(cast).sum() == np.isinf(values).sum() else values
     is_same = values.dtype == object or np.array_equal(cast, values, equal_nan=True)
     return cast if is_same else values
 
 
-def _are_same(first: list[Any], second: list[Any]) -> bool:
-    """Tell whether two lists of cells hold equal values, and lack the same ones."""
+def _are_same(cast: list[Any], given: list[Any]) -> bool:
+    """Tell whether a cast has kept all cells, but for rounding them to floats."""
     return all(
-        is_missing(a) and is_missing(b) if is_missing(a) or is_missing(b) else a == b
-        for a, b in zip(first, second, strict=True)
+        is_missing(a) and is_missing(b)
+        if is_missing(a) or is_missing(b)
+        else a == b or (isinstance(a, float) and np.isfinite(a))
+        for a, b in zip(cast, given, strict=True)
     )
 
 
@@ -292,10 +304,16 @@ def _in_one_type(old: Any, new: Any) -> tuple[Any, Any]:
         cast = nw.from_native(new.to_native().cast(dtype), series_only=True)
         if _are_same(cast.to_list(), new.to_list()):
             return old, cast.alias(old.name)
-    wider = new.dtype
+    wider = new.dtype  # which is right only for a column of nothing but nulls
     if old.dtype == nw.Enum:
         seen = new.drop_nulls().cast(nw.String).unique().sort().to_list()
         wider = nw.Enum(list(dict.fromkeys([*old.dtype.categories, *seen])))
-    elif old.dtype.is_numeric() and not (old.dtype.is_integer() and wider.is_integer()):
-        wider = nw.Float64
+    elif old.dtype.is_numeric():
+        is_whole = old.dtype.is_integer() and new.dtype.is_integer()
+        wider = nw.Int64 if is_whole else nw.Float64
+    elif old.null_count() < len(old):
+        raise ValueError(
+            f"Column {old.name!r} is {old.dtype} in X, which cannot hold its values in "
+            f"rows, of {new.dtype}. Give both the type that the model takes."
+        )
     return old.cast(wider), new.cast(wider)

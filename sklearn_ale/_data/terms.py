@@ -115,6 +115,7 @@ def _parse_terms(
     features: Any, schema: Schema, max_size: int | None, argument: str = "features"
 ) -> list[Term]:
     """Return the terms that the caller wrote, each of them once."""
+    features = schema.from_labels(features)
     if max_size != 1:
         refuse_bare_tuple(features, argument)
     if isinstance(features, str | Integral) or not isinstance(features, Iterable):

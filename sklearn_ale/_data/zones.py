@@ -9,6 +9,8 @@ import numpy as np
 from .._core.stats import Array
 
 _DAY_SECONDS = 86_400
+# Python's times span these seconds, with some days to spare at either end.
+_SECONDS = np.array(["0001-01-05", "9999-12-25"], dtype="M8[s]").astype(np.int64)
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
@@ -20,7 +22,7 @@ def name_zone(zone: dt.tzinfo) -> str:
 
 def find_zone(name: str) -> dt.tzinfo | None:
     """Return the zone that a frame's library writes as ``name``, or ``None``."""
-    if found := re.fullmatch(r"(?:UTC)?([+-]\d\d:?\d\d)", name):
+    if found := re.fullmatch(r"(?:UTC)?([+-]\d\d:?\d\d(?::\d\d)?)", name):
         return dt.datetime.strptime(found[1], "%z").tzinfo
     if found := re.fullmatch(r"pytz\.FixedOffset\((-?\d+)\)", name):
         return dt.timezone(dt.timedelta(minutes=int(found[1])))
@@ -30,6 +32,16 @@ def find_zone(name: str) -> dt.tzinfo | None:
         return ZoneInfo(re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", name))
     except (ZoneInfoNotFoundError, ValueError):
         return None
+
+
+def in_microseconds(times: Array) -> Array:
+    """Return times or durations in Python's unit, rounded down."""
+    unit = f"{times.dtype.kind}8[us]"
+    if np.datetime_data(times.dtype)[0] != "ns":
+        return times.astype(unit)
+    # NumPy's own cast overflows at the earliest nanoseconds.
+    counts = times.astype(np.int64)
+    return np.where(np.isnat(times), counts, counts // 1000).astype(unit)
 
 
 def to_local(times: Array, zone: str | None) -> Array:
@@ -56,7 +68,7 @@ def _offsets(times: Array, zone: str) -> Array:
     Python gives one offset at a time, so it is asked for the two ends of each day,
     and for single times only on the days when those differ.
     """
-    found = find_zone(zone)
+    found = find_zone(zone) or dt.UTC
 
     def ask(seconds: Array) -> Array:
         distinct, places = np.unique(seconds, return_inverse=True)
@@ -64,7 +76,7 @@ def _offsets(times: Array, zone: str) -> Array:
         offsets = [moment.astimezone(found).utcoffset() for moment in moments]
         return np.array(offsets, dtype="m8[s]")[places]
 
-    seconds = times.astype("M8[s]").astype(np.int64)
+    seconds = in_microseconds(times).astype("M8[s]").astype(np.int64).clip(*_SECONDS)
     midnights = seconds - seconds % _DAY_SECONDS
     offsets = ask(midnights)
     changing = offsets != ask(midnights + _DAY_SECONDS)

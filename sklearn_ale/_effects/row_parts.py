@@ -56,8 +56,9 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
     walks = shapley.draw_walks(
         data.content_order, data.weights, n_features, n_pairs, call.inputs.seed
     )
-    if (positions := read_positions(rows, whole.source)) is None:
-        stack = Dataset(stack_rows(data.source, walks.starts, rows), data.schema, None)
+    if (positions := read_positions(rows, whole.source, data.schema.labels)) is None:
+        table = stack_rows(data.source, walks.starts, rows, data.schema.labels)
+        stack = Dataset(table, data.schema, None)
     else:  # which may be rows of no weight
         counted = whole.counted_rows
         first = walks.starts if counted is None else counted[walks.starts]
@@ -94,7 +95,7 @@ def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, An
     """Return the result's fields that name the features, and give the rows' values."""
     features, explained = data.schema.features, np.arange(n_starts, stack.n_rows)
     columns = [stack.column(f).take(explained) for f in range(len(features))]
-    outside = [_is_outside(data, f, column) for f, column in enumerate(columns)]
+    outside = [_is_outside(data, stack, f)[explained] for f in range(len(features))]
     if data.source.keeps_index:
         labels = stack.source.index[n_starts:].to_flat_index().to_series()
         features = [*features, Feature(_INDEX, _INDEX, ())]
@@ -110,12 +111,25 @@ def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, An
     }
 
 
-def _is_outside(data: Dataset, feature: int, new: Column) -> Array:
+def _is_outside(data: Dataset, stack: Dataset, feature: int) -> Array:
+    """Return the mask of the rows of ``stack`` that lie outside the data in a feature.
+
+    A view's coordinate is judged by its real columns, since the model reads those.
+    """
+    if data.schema.features[feature].coordinate is None:
+        return _is_unlike(data.column(feature), stack.column(feature))
+    outside = np.zeros(stack.n_rows, dtype=bool)
+    for position in data.schema.owned_positions(feature):
+        outside |= _is_unlike(data.source.read(position), stack.source.read(position))
+    return outside
+
+
+def _is_unlike(old: Column, new: Column) -> Array:
     """Return the mask of new rows whose value is unlike any that the data have.
 
     That is one beyond their range, a new level, or missing where none of theirs is.
     """
-    old, known = data.column(feature), data.known_numbers(feature)
+    known = old.values if old.observed is None else old.values[old.observed]
     if old.levels is not None:
         new = new.as_categorical()
         assert new.levels is not None
@@ -123,7 +137,7 @@ def _is_outside(data: Dataset, feature: int, new: Column) -> Array:
         outside = np.append(places < 0, False)[new.values]
     elif not len(known):
         outside = np.ones(len(new.values), dtype=bool)
-    elif data.period(feature) is None and new.levels is None:
+    elif new.levels is None:
         outside = (new.values < known.min()) | (new.values > known.max())
     else:
         outside = np.zeros(len(new.values), dtype=bool)

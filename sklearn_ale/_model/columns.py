@@ -14,26 +14,32 @@ from . import output
 _TRIED_ROWS = 256  # enough for a column that is read in another's place to show
 
 
-def check_columns(model: Any, method: str, table: Table) -> None:
-    """Refuse columns that differ from the fit's, unless the model copes with them."""
+def check_columns(model: Any, method: str, table: Table, names: list[str]) -> None:
+    """Refuse columns that differ from the fit's, unless the model copes with them.
+
+    ``names`` are the columns' names, which for an array the model does not see.
+    """
     steps, final = split_pipeline(model)
     first = adapt([*steps, final][0])
     by_position = first.ignores_names and not first.overrides_prediction
     fitted, labels = first.column_names(), table.labels
     n_fitted, name = first.n_columns(), type(final).__name__
-    if fitted is not None and labels and all(isinstance(n, str) for n in labels):
-        fitted = [str(n) for n in fitted]
-        # LightGBM stores names with underscores for spaces.
-        seen, given = (
-            [re.sub(r"\s", "_", n) for n in names] for names in (fitted, labels)
+    own = [] if fitted is None else list(map(str, fitted))
+    if labels is None and own != names and sorted(own) == sorted(names):
+        raise ValueError(
+            f"feature_names has the columns that {name} was fitted on in another "
+            f"order, but it reads an array by position. Order both as {own[:30]}."
         )
+    if fitted is not None and labels and all(isinstance(n, str) for n in labels):
+        # LightGBM stores names with underscores for spaces.
+        seen, given = ([re.sub(r"\s", "_", n) for n in some] for some in (own, labels))
         if seen != given and (
-            by_position or not _selects_by_name(model, method, table, fitted)
+            by_position or not _selects_by_name(model, method, table, own)
         ):
             raise ValueError(
                 f"The columns of X differ from those that {name} was fitted on: "
                 f"{_difference(seen, given)}. Expected these feature names, in this "
-                f"order: {fitted[:30]}{' …' * (len(fitted) > 30)}."
+                f"order: {own[:30]}{' …' * (len(own) > 30)}."
             )
     elif (
         n_fitted

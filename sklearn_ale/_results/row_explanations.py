@@ -11,7 +11,7 @@ from .._core.stats import Array
 from .._data.column import is_missing, object_array
 from .._data.containers import make_frame
 from .._data.features import WEEKDAYS, AxisMeaning
-from .._data.zones import find_zone, to_local
+from .._data.zones import find_zone, in_microseconds, to_local
 from .base import OnScale
 from .tables import Columns, as_frame, format_cell
 
@@ -47,7 +47,7 @@ class RowExplanations(OnScale):
         Each feature's time zone.
     outside : ndarray of bool of shape (n_rows, n_features)
         Where a value is beyond those of ``X``, is an unseen level, or is missing
-        though none of ``X`` is.
+        though none of ``X`` is. Under a view, that is asked of the real columns.
     positions : ndarray of shape (n_rows,) or None
         The rows' positions in ``X``; ``None`` if they were given as a table.
     n_permutations : int
@@ -172,11 +172,12 @@ class RowExplanations(OnScale):
         if self._meanings[feature].kind == "weekday":
             days = [None if is_missing(day) else WEEKDAYS[int(day)] for day in values]
             return object_array(days)
+        if values.dtype.kind not in "mM":
+            return values
+        values = in_microseconds(values)  # nanoseconds would come out as integers
         if zone is not None and find_zone(zone) is not None:
             values = to_local(values, zone)
-        if values.dtype.kind in "mM":  # nanoseconds would come out as integers
-            return values.astype(f"{values.dtype.kind}8[us]").astype(object)
-        return values
+        return values.astype(object)
 
     def _table(
         self, output: Array, row: Array, feature: Array, sign: float = 1.0

@@ -175,7 +175,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     """
     response_method = estimators.choose_method(model, common.response_method)
     data = with_suitable_index(model, response_method, data)
-    check_columns(model, response_method, data.table)
+    check_columns(model, response_method, data.table, data.schema.names)
     inputs = Inputs(
         model=estimators.at_zero_offset(model),
         data=data,

@@ -7,11 +7,12 @@ values in a record.
 """
 
 import json
+import re
 from dataclasses import MISSING, fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import narwhals.stable.v2 as nw
 
@@ -22,6 +23,7 @@ from .upgrades import State, upgrade
 
 FORMAT = 2
 _STATE_FORMAT = 4  # of `upgrades.py`, whose attributes the keys name
+_TEXT = re.compile(r'^\s*(\{|$)|["\n]')  # tells JSON from the name of a file
 _WIDTH = 88  # characters, within which a nested value stays on one line
 
 
@@ -45,7 +47,8 @@ def load_json(path_or_text: str | PathLike[str]) -> Any:
     Parameters
     ----------
     path_or_text : str or path-like
-        A file, or the JSON itself. A string that begins with ``{`` is JSON.
+        A file in UTF-8, or the JSON itself. A string is JSON if it begins with ``{``,
+        or holds a double quote or a line break.
 
     Returns
     -------
@@ -72,8 +75,8 @@ def load_json(path_or_text: str | PathLike[str]) -> Any:
     version = document.get("sklearn_ale_format") if isinstance(document, dict) else None
     if type(version) is not int:
         raise ValueError(
-            f"{source} is JSON, but has no number 'sklearn_ale_format'. Pass what a "
-            "result's to_json wrote."
+            f"{source} is truncated or foreign: it has no number 'sklearn_ale_format'. "
+            "Pass what a result's to_json wrote."
         )
     try:
         if version > FORMAT:
@@ -81,6 +84,7 @@ def load_json(path_or_text: str | PathLike[str]) -> Any:
         result = _read(version, document["result"])
         if not isinstance(result, Stored):
             raise ValueError("it holds no result")
+        repr(result)  # a part of the wrong type shows only when it is used
     except _NewerError as error:
         raise ValueError(
             f"{source} was written by a newer sklearn_ale: {error}. Upgrade to load it."
@@ -103,29 +107,32 @@ _DAMAGE = (
     AttributeError,
     LookupError,
     RecursionError,
+    SyntaxError,  # NumPy's, for a dtype
     TypeError,
     ValueError,
 )
 
 
 def _parse(path_or_text: Any) -> tuple[str, Json]:
-    """Return how an error message names the source, and the JSON that it holds."""
+    """Return how an error message names the source, and its JSON; None if foreign."""
     if not isinstance(path_or_text, str | PathLike):
         raise TypeError(
             f"load_json takes a path, or JSON as a string; got "
             f"{type(path_or_text).__name__}."
         )
-    text: str | bytes
-    if isinstance(path_or_text, str) and path_or_text.lstrip()[:1] in ("", "{"):
-        source, text = "The text", path_or_text
-    else:
-        source, text = f"The file '{path_or_text}'", Path(path_or_text).read_bytes()
+    is_text = isinstance(path_or_text, str) and _TEXT.search(path_or_text)
+    source = "The text" if is_text else f"The file '{path_or_text}'"
     try:
-        return source, json.loads(text)
+        if is_text:
+            text = str(path_or_text).removeprefix("\N{BYTE ORDER MARK}")
+        else:
+            text = Path(path_or_text).read_text(encoding="utf-8-sig")
+        # Parsing takes many times a text's size, so a foreign one is not parsed.
+        return source, json.loads(text) if "sklearn_ale_format" in text else None
     except (ValueError, RecursionError) as error:
         raise ValueError(
-            f"{source} is truncated, or is not JSON ({error}). Write it again with "
-            "to_json."
+            f"{source} is truncated, or is not JSON in UTF-8 ({error}). Write it again "
+            "with to_json."
         ) from None
 
 
@@ -187,6 +194,9 @@ def _checked_fields(kind: Any, state: State) -> State:
             found[field.name] = field.default
         else:
             found[field.name] = field.default_factory()
+        declared, is_dict = get_origin(field.type), isinstance(found[field.name], dict)
+        if declared in (tuple, list, dict) and is_dict != (declared is dict):
+            raise ValueError(f"its {field.name!r} is no {declared.__name__}")
     library = found.get("_library", "pandas")  # which making a frame will import
     if nw.Implementation.from_string(library) is nw.Implementation.UNKNOWN:
         raise ValueError(f"{library!r} is no library of dataframes")

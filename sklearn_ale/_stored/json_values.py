@@ -21,7 +21,7 @@ from narwhals.dependencies import get_pandas
 
 from .._core.stats import Array
 from .._data.cells import object_array
-from .._data.zones import find_zone
+from .._data.zones import find_zone, name_zone
 
 Json = Any  # None, bool, int, float, str, or a list or dict of those
 
@@ -52,6 +52,20 @@ class StoredMember:
         return self.representation
 
 
+class StoredText(str):
+    """Stands for a member of an ``Enum`` of strings: equals its value, prints as it."""
+
+    text: str
+
+    def __new__(cls, value: str, text: str = "") -> "StoredText":
+        member = super().__new__(cls, value)
+        member.text = text
+        return member
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def _write_member(member: Any) -> list[str]:
     """Return the fields of a ``StoredMember``, from one or from a real member."""
     is_stored = isinstance(member, StoredMember)
@@ -61,9 +75,8 @@ def _write_member(member: Any) -> list[str]:
 
 def _write_time(time: Any) -> list[str | None]:
     """Return a time in ISO 8601, and its zone's name, which an offset does not tell."""
-    zone = str(time.tzinfo)
-    is_known = time.tzinfo is not None and find_zone(zone) is not None
-    return [time.isoformat(), zone if is_known else None]
+    zone = time.tzinfo and name_zone(time.tzinfo)
+    return [time.isoformat(), zone if zone and find_zone(zone) else None]
 
 
 def _in_zone(time: Any, zone: str | None) -> Any:
@@ -96,6 +109,7 @@ _CODECS = {
     "decimal": _Codec(Decimal, lambda v: [str(v)], Decimal),
     "fraction": _Codec(Fraction, lambda v: [v.numerator, v.denominator], Fraction),
     "uuid": _Codec(UUID, lambda v: [str(v)], UUID),
+    "text": _Codec(str, lambda v: [str.__str__(v), str(v)], StoredText),
     "enum": _Codec(Enum | StoredMember, _write_member, StoredMember),
     "pandas.NA": _Codec("NA", lambda _: [], lambda: _pandas().NA),
     "pandas.NaT": _Codec("NaT", lambda _: [], lambda: _pandas().NaT),
@@ -133,7 +147,7 @@ def write_value(value: Any, write: Callable[[Any], Json]) -> Json:
     if isinstance(value, np.ndarray | np.generic):
         return _write_array(value, write)
     # An Enum that is also a string or a number is matched as one, and so stored as one.
-    if isinstance(value, str):
+    if isinstance(value, str) and str(value) == value:
         return str.__str__(value)
     if value is None or isinstance(value, bool):
         return value
@@ -171,6 +185,8 @@ def read_value(item: dict[str, Json], read: Callable[[Json], Any]) -> Any:
     if name in ("array", "scalar"):
         array = _read_array(item, read)
         return array if name == "array" else array[()]
+    if "dtype" in item:
+        raise ValueError(f"an array has the type {name!r}")
     parts = list(map(read, item["value"]))
     return dict(parts) if name == "dict" else _CODECS[name].read(*parts)
 

@@ -137,11 +137,11 @@ def test_y_goes_by_position():
 
 
 @both_functions
-def test_integer_labels_name_but_do_not_select(explain):
+def test_integer_labels_that_could_be_positions_are_keyed_as_text(explain):
     X = pd.DataFrame(BASE, columns=[2, 0, 1])
     results = explain(lambda X: X[2], X)
-    assert list(results) == [0, 1, 2]
-    assert results[0].features == ("2",)
+    assert list(results) == ["2", "0", "1"]
+    assert results["2"].features == ("2",)
     assert results.summary()["term"][0] == "2"
 
 
