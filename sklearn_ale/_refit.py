@@ -71,7 +71,7 @@ def refit_effects(
     estimator : estimator
         Any that can be cloned, fitted or not: pipelines and searches too. It is
         never changed, and no refit is kept. Each refit draws every seed in it that is
-        ``None``. It may hold no frozen predictor.
+        ``None``. Nothing frozen in it may predict, or have learnt from targets.
     X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
         The rows to fit on, and to explain on.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -81,7 +81,7 @@ def refit_effects(
         The number of refits, at least 2.
     groups : array-like of shape (n_samples,), default=None
         A label for each row, such as its site, patient or block of time. Rows with
-        one label stay in one half. Without it, rows are taken to be independent.
+        one label stay in one half. Without it, a row and its copies do.
         An inner splitter such as ``GroupKFold`` gets them too.
     params : dict, default=None
         Arguments to the estimator's ``fit``. Those with a value for each row are

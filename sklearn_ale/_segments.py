@@ -28,7 +28,7 @@ def find_segments(
     groups: ArrayLike | None = None,
     candidates: Columns = None,
     max_depth: int = 3,
-    min_share: float = 0.02,
+    min_share: float | None = None,
     max_segments: int = 5,
     level: float = 0.05,
     sample_weight: ArrayLike | None = None,
@@ -54,14 +54,15 @@ def find_segments(
         wrong, or the difference between two models.
     groups : array-like of shape (n_samples,), default=None
         Labels of rows that are not independent, such as one customer's. A group stays
-        in one half, and counts as one piece of evidence. Without it, such rows
-        confirm each other.
+        in one half, and counts as one piece of evidence. Without it, a group is a row
+        and its :ref:`copies <copied_rows>`.
     candidates : list of {int, str}, default=None
         The columns that a rule may name. ``None`` means every column.
     max_depth : int, default=3
         The most conditions in a rule. A range with two ends counts as two.
-    min_share : float, default=0.02
-        The share of all rows, by weight, that a segment must hold.
+    min_share : float, default=None
+        The share of all rows, by weight, that a segment must hold. ``None`` means 2%,
+        and any share for a rule that only lists levels, such as one shop of many.
     max_segments : int, default=5
         The most rules that are tested.
     level : float, default=0.05

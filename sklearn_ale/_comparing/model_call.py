@@ -11,6 +11,8 @@ from .._core.contrasts import Sample
 from .._core.stats import Array, mean, mean_square, pick
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
+from .._data.row_keys import argument_keys
+from .._data.row_sample import number_copies
 from .._data.terms import Term
 from .._effects.call import ALECall, compute_effects
 from .._effects.observed import as_outputs
@@ -288,12 +290,16 @@ def _loss_fields(pair: Pair, y: Array, units: Array | None) -> dict[str, Any]:
     """Return a comparison's fields of the loss, which is paired row by row."""
     targets, data = read_targets(pair, y), pair.new.data
     (name, old), (_, new) = (_losses(pair, r, targets) for r in _plain_responses(pair))
+    if units is None:
+        units = number_copies(data, argument_keys(y))
+    error, p_value = Sample(new - old, _weights(data), units).against_zero()
     return {
         "loss": name,
         "old_loss": float(mean(old, data.weights)),
         "new_loss": float(mean(new, data.weights)),
         "loss_change": float(mean(new - old, data.weights)),
-        "loss_change_std": Sample(new - old, _weights(data), units).std_error(),
+        "loss_change_std": error,
+        "loss_p_value": p_value,
     }
 
 

@@ -13,11 +13,12 @@ from .._core.stats import Array, pick
 from .._data.conditions import Condition, add_condition
 from .._data.containers import read_vector, take_rows
 from .._data.dataset import Dataset
-from .._data.row_sample import random_half
+from .._data.row_sample import number_copies, random_half
 from .._effects.rules import read_candidate, read_split
 from .._results.segments import Segment, Segments
 
 _MIN_UNITS = 8  # two on each side of a rule, in each half
+_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +26,15 @@ class SegmentParams:
     """Which rules to look for, and how sure to be of them."""
 
     max_depth: int = 3
-    min_share: float = 0.02
+    min_share: float | None = None
     max_segments: int = 5
     level: float = 0.05
     by_size: bool = False  # as in ``SegmentSearch``
 
     def __post_init__(self) -> None:
         check_count(self.max_depth, "max_depth")
-        check_share(self.min_share, "min_share", "rows", 0.5)
+        if self.min_share is not None:
+            check_share(self.min_share, "min_share", "rows", 0.5)
         check_count(self.max_segments, "max_segments")
         check_level(self.level, "level")
 
@@ -76,8 +78,10 @@ def compute_segments(
     params = params or SegmentParams()
     if (rows := data.counted_rows) is not None:
         data, values, units = data.subset(rows), values[rows], pick(units, rows)
-    if units is not None:
+    if has_groups := units is not None:
         units = np.unique(units, return_inverse=True)[1]
+    else:
+        units = number_copies(data, values)
     if features is None:
         features = range(len(data.schema.features))
     features = [feature for feature in features if not data.is_constant(feature)]
@@ -92,7 +96,8 @@ def compute_segments(
         units=units,
         searched=random_half(data, seed, units, beside=[values]),
         max_depth=params.max_depth,
-        min_share=params.min_share,
+        min_share=_MIN_SHARE if params.min_share is None else params.min_share,
+        min_list_share=params.min_share or 0.0,
         by_size=params.by_size,
     )
     n_units = data.n_rows if units is None else int(units.max()) + 1
@@ -118,7 +123,7 @@ def compute_segments(
         _segments=tuple(segments),
         n_tested=len(rules),
         n_samples=int(np.count_nonzero(~search.searched)),
-        n_groups=None if units is None else n_units - n_units // 2,
+        n_groups=n_units - n_units // 2 if has_groups else None,
         level=float(params.level),
         views=data.schema.views,
         _library=data.table.library,

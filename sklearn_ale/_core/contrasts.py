@@ -116,11 +116,25 @@ class Sample:
             degrees_of_freedom=parts.sum() ** 2 / spread if spread else 1.0,
         )
 
-    def std_error(self) -> float:
-        """Return the standard error of all rows' weighted mean; NaN for one unit."""
+    def against_zero(self) -> tuple[float, float]:
+        """Return the standard error of all rows' mean, and the p-value of its being 0.
+
+        Both are NaN for one unit. Student's t counts the units by their shares.
+        """
         side = self._side(np.ones(len(self.values), dtype=bool))
-        is_alone = side.shares.max() > _ALONE
-        return np.nan if is_alone else _dot(side.errors, side.errors) ** 0.5
+        if side.shares.max() > _ALONE:
+            return np.nan, np.nan
+        variance = _dot(side.errors, side.errors)
+        if not (pooled := self._pooled(side.row_concentration, side.shares)):
+            return 0.0, float(not side.mean)  # every row has the same value
+        return variance**0.5, Contrast(
+            side.mean,
+            0.0,
+            own_variance=variance,
+            pooled_variance=pooled,
+            skewness=_dot(side.errors**2, side.errors) / (variance**1.5 or 1),
+            degrees_of_freedom=1 / _dot(side.shares, side.shares) - 1,
+        ).p_value
 
     def _side(self, inside: Array) -> _Side:
         """Return the weighted mean of a mask's rows, and each unit's part in it."""

@@ -19,7 +19,12 @@ def std_error(refits: Array) -> Array:
     return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
 
 
-def largest_deviations(refits: Array) -> Array:
+def degrees_of_freedom(n_refits: int, n_units: int | None) -> int:
+    """Return those of the refits' spread: no number of halves adds to few units."""
+    return min(n_refits, n_units or n_refits) - 1
+
+
+def largest_deviations(refits: Array, n_units: int | None) -> Array:
     """Return draws of a curve's largest absolute error, in standard errors.
 
     They are (_N_DRAWS,), unsorted, and from a fixed seed. ``refits`` is refits ×
@@ -35,10 +40,11 @@ def largest_deviations(refits: Array) -> Array:
     for start in range(0, deviations.shape[1], step):
         draws = np.abs(weights @ deviations[:, start : start + step])
         largest = np.maximum(largest, draws.max(axis=1))
-    return largest / np.sqrt(rng.chisquare(n_refits - 1, _N_DRAWS) / (n_refits - 1))
+    degrees = degrees_of_freedom(n_refits, n_units)
+    return largest / np.sqrt(rng.chisquare(degrees, _N_DRAWS) / degrees)
 
 
-def p_value(refits: Array, rounding: float) -> float:
+def p_value(refits: Array, rounding: float, n_units: int) -> float:
     """Return the p-value for an effect being zero at every point.
 
     ``refits`` is refits × points. The statistic is the largest absolute mean over
@@ -51,5 +57,5 @@ def p_value(refits: Array, rounding: float) -> float:
     if not len(scores):
         return 1.0
     # Counting the data as one more draw keeps a p-value from being exactly zero.
-    n_beyond = np.count_nonzero(largest_deviations(refits) >= scores.max())
+    n_beyond = np.count_nonzero(largest_deviations(refits, n_units) >= scores.max())
     return (n_beyond + 1) / (_N_DRAWS + 1)

@@ -83,6 +83,7 @@ class SegmentSearch:
     searched: Array  # a mask of the rows whose values may be read
     max_depth: int
     min_share: float
+    min_list_share: float  # in its place, for a rule that only lists levels
     # Whether a rule takes in neighbouring rows whose values are large, of either sign.
     by_size: bool = False
 
@@ -129,6 +130,12 @@ class SegmentSearch:
     def share(self, inside: Array) -> float:
         """Return a mask's share of the weight of all rows, searched or not."""
         return float((self.weights * inside).sum() / self.weights.sum())
+
+    def is_large_enough(self, cuts: Sequence[Cut], inside: Array) -> bool:
+        """Tell whether a rule's rows, ``inside``, hold the share that its cuts need."""
+        is_list = [self.candidates[c.split.candidate].values is None for c in cuts]
+        least = self.min_list_share if is_list == [True] else self.min_share
+        return self.share(inside) >= least * (1 - 1e-9)
 
 
 class _Round:
@@ -219,8 +226,7 @@ class _Round:
         """Yield the rules of ``cuts`` and one more: each side of the best splits.
 
         There is a split for each of up to ``_COLUMNS`` of the ``columns``, among which
-        ``None`` is passed over. A rule with under ``min_share`` of the weight is left
-        out.
+        ``None`` is passed over. A rule that is not large enough is left out.
         """
         search, inside = self.search, self._inside(cuts)
         for split in self._finder(inside).best(columns, _COLUMNS):
@@ -232,7 +238,7 @@ class _Round:
                 else 2 * np.log(min(column.size, _THRESHOLDS))
             )
             for cut in (Cut(split, True, cost), Cut(split, False, cost)):
-                if search.share(inside & cut.inside) >= search.min_share * (1 - 1e-9):
+                if search.is_large_enough((*cuts, cut), inside & cut.inside):
                     yield self._rule((*cuts, cut))
 
     def _polish(self, rule: Rule) -> Rule:
@@ -303,14 +309,14 @@ class _Round:
     def _is_new(self, rule: Rule) -> bool:
         """Return whether a rule marks a minority that no earlier rule stands for.
 
-        It must hold from ``min_share`` to ``_MAX_SHARE`` of the weight. It may not lie
+        It must be large enough, and hold at most ``_MAX_SHARE``. It may not lie
         mostly within an earlier rule and also cover over a quarter of that. And with
         the earlier rules' means taken off, its difference from the other rows must keep
         its sign, and ``_MIN_OWN`` of its size.
         """
         search = self.search
         share = search.share(rule.inside)
-        if not search.min_share * (1 - 1e-9) <= share <= _MAX_SHARE:
+        if share > _MAX_SHARE or not search.is_large_enough(rule.cuts, rule.inside):
             return False
         for other in self.earlier:
             # A small part of an earlier segment may stand out further, and is news.
@@ -342,19 +348,22 @@ class _SideFinder(SplitFinder):
         self.total_mass = sample.weights.sum()
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
 
-    def _scores(self, histogram: Histogram, order: Array) -> Array:
+    def _scores(
+        self, histogram: Histogram, order: Array, *, any_size: bool = False
+    ) -> Array:
         """Return the score of the cut after each bin of ``order`` but the last.
 
         A side scores the sum of squares that lies between it and all other searched
-        rows, and a cut as its better side. A side counts as -1 if it, or the rest of
-        the table, weighs less than ``min_size``. So does a cut with no searched row on
-        one side.
+        rows, and a cut as its better side. Unless ``any_size`` will do, a side counts
+        as -1 if it, or the rest of the table, weighs less than ``min_size``. So does a
+        cut with no searched row on one side.
         """
         below = [part[order].reshape(len(order)).cumsum() for part in histogram]
         mass, deviation, size = (np.stack([part, part[-1] - part]) for part in below)
         balance = mass * (1 - mass / self.total_mass)
         scores = ratio(deviation**2, balance * (balance > 1e-9 * self.total_mass))
-        scores[np.minimum(size, self.total_size - size) < self.min_size] = -1
+        if not any_size:
+            scores[np.minimum(size, self.total_size - size) < self.min_size] = -1
         scores[:, (mass <= 0).any(axis=0)] = -1  # no searched row asks for this cut
         return scores.max(axis=0)[:-1]
 
@@ -395,7 +404,9 @@ class _SideFinder(SplitFinder):
         # By their means alone, small levels would crowd both ends by chance.
         for key in (means, -means, *(s * means * mass[seen] ** 0.5 for s in (1, -1))):
             order = np.append(seen[np.argsort(key, kind="stable")], others)
-            scores = self._scores(histogram, order)[: len(lengths)] - costs
+            # A least size would be reached by listing levels that are not unusual.
+            scores = self._scores(histogram, order, any_size=True)
+            scores = scores[: len(lengths)] - costs
             if scores.max() > best * (1 + 1e-9):
                 best, listed[:] = float(scores.max()), False
                 listed[order[: first_best(scores) + 1]] = True

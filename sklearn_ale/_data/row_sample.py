@@ -56,6 +56,25 @@ def shuffle_among(data: Dataset, rows: Array | None, seed: int) -> Array:
     return _generator(seed, "among").permutation(order)
 
 
+def number_copies(data: Dataset, values: Array) -> Array | None:
+    """Return a number from 0 for each row, which its copies share; None if none do.
+
+    Copies are equal in every column and in ``values``, and count as one draw. But
+    with few levels and a yes or no, separate draws are equal too. That is taken to be
+    so if most rows share their columns with a row of another value, and the values
+    are few: they recur with other columns, or are two, as residuals of a class are.
+    """
+    cells, kinds = (
+        np.unique(keys, return_inverse=True)[1] for keys in (data.content_keys, values)
+    )
+    _, first, units = np.unique(
+        cells * data.n_rows + kinds, return_index=True, return_inverse=True
+    )
+    n_values, n_cells = (np.bincount(codes[first])[codes] for codes in (cells, kinds))
+    is_coarse = np.mean((n_values == 2) | (n_values > 2) & (n_cells > 1)) > 0.5
+    return None if is_coarse or len(first) == data.n_rows else units
+
+
 def random_half(
     data: Dataset, seed: int, units: Array | None = None, beside: Sequence[Array] = ()
 ) -> Array:

@@ -134,6 +134,7 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
         values=values.mean(axis=0),
         std_error=std_error,
         refit_values=values,
+        _n_units=call.halves.n_units,
         missing_effect=None if missing is None else missing.mean(axis=0),
         refit_missing_effects=missing,
         importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
@@ -143,7 +144,11 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
     )
     at_rows = effect_at(effect, [data.column(f) for f in plan.term.features])
     p_values = [
-        spread_of.p_value(tested_points(effect, output), rounding * effect.counts.size)
+        spread_of.p_value(
+            tested_points(effect, output),
+            rounding * effect.counts.size,
+            call.halves.n_units,
+        )
         for output, rounding in enumerate(effect.rounding)
     ]
     return replace(

@@ -13,7 +13,7 @@ from .._data.dataset import Dataset, read_dataset
 from .._data.devices import is_device_array, is_on_cpu
 from .._data.halves import Halves, read_groups, value_codes
 from .._data.row_keys import argument_keys
-from .._data.row_sample import shuffle_rows
+from .._data.row_sample import number_copies, shuffle_rows
 from .._data.terms import Term, resolve_terms
 from .._model.declared import may_declare, with_declared_levels
 from .._model.estimators import choose_method, estimator_type
@@ -47,7 +47,6 @@ from .view_choice import (
 
 MIN_UNITS = 4  # two to a half
 _QUERY_ARGUMENTS = ("qid", "group_id")  # of XGBoost's and CatBoost's rankers
-_FEW_GROUPS = 10  # below which their halves say little of how groups vary
 
 
 @dataclass(frozen=True)
@@ -125,9 +124,17 @@ def prepare_refits(
         learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
         units = np.unique(units[rows], return_inverse=True)[1]
     order = _fitting_order(learner, data, None if groups is None else units, seed)
-    units = np.argsort(order) if groups is None else units
+    if groups is None:
+        keys = np.zeros(data.n_rows) if y is None else argument_keys(learner.y)
+        copies = number_copies(data, keys)
+        units = np.argsort(order) if copies is None else copies
     halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
-    _check_units(halves.n_units, "rows" if groups is None else "groups")
+    if halves.n_units < MIN_UNITS:
+        raise ValueError(
+            f"There are too few {'distinct rows' if groups is None else 'groups'} to "
+            f"be halved: {halves.n_units}, where it takes at least {MIN_UNITS}. As "
+            "groups, pass a label for each set of rows that is independent of the rest."
+        )
     serial = CommonParams(
         target=common.target, response_method=common.response_method, link=common.link
     )
@@ -180,20 +187,6 @@ def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
     if labels.shape[1] > 1:
         return None
     return value_codes(read_vector(labels[:, 0], "y", n_rows))
-
-
-def _check_units(n_units: int, noun: str) -> None:
-    """Raise if there are too few rows or groups to halve; warn of few groups."""
-    if n_units < MIN_UNITS:
-        raise ValueError(
-            f"There are too few {noun} to be halved: {n_units}, where it takes at "
-            f"least {MIN_UNITS}, and about {2 * _FEW_GROUPS} for bands to be trusted."
-        )
-    if noun == "groups" and n_units < _FEW_GROUPS:
-        warn(
-            f"With only {n_units} groups, the bands are likely too narrow and the "
-            "p-values too small. Use smaller groups, if those are independent."
-        )
 
 
 def run_refits(

@@ -10,7 +10,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.utils import get_tags
 
-from .._checks import warn
 from .._core.stats import Array
 from .._data.containers import take_like
 from .._data.devices import call_or_fetch
@@ -21,6 +20,7 @@ from .members import all_parts, fresh_clone, last_step, predicts
 
 _HELD_FIXED = "For bands that hold the model fixed, use accumulated_local_effects."
 _MAX_SEED = 2**31 - 1
+_TRAINED_STARTS = ("init_model", "xgb_model")  # which the boosters' fits go on from
 
 
 def check_refittable(estimator: Any) -> None:
@@ -44,11 +44,11 @@ def check_refittable(estimator: Any) -> None:
                 "p-values would leave out its uncertainty. Pass it unfrozen, to be "
                 f"fitted with the rest. {_HELD_FIXED}"
             )
-        if isinstance(part, FrozenEstimator) and _learns_from_y(part.estimator):
-            warn(
-                f"The frozen {type(part.estimator).__name__} learnt from the targets, "
-                "and is not refitted. If it was fitted on these rows, the bands are "
-                "too narrow and the p-values too small. Pass it unfrozen."
+        if (name := _trained_start(part)) is not None:
+            raise TypeError(
+                f"The {name} of this {type(part).__name__} holds weights, from which "
+                "every refit would start, with all that they have learnt. Pass its "
+                f"class, or a function that builds it. {_HELD_FIXED}"
             )
         if isinstance(getattr(part, "cv", None), list | tuple | PredefinedSplit):
             raise ValueError(
@@ -62,6 +62,11 @@ def check_refittable(estimator: Any) -> None:
 def check_splittable(arguments: FitArguments, n_rows: int) -> None:
     """Refuse arguments that could not be cut to some rows, or that lack groups."""
     for name, value in arguments.params.items():
+        if name.rpartition("__")[2] in _TRAINED_STARTS and value is not None:
+            raise ValueError(
+                f"Every refit would start from params[{name!r}], with all that it has "
+                f"learnt. Leave it out. {_HELD_FIXED}"
+            )
         if name.rpartition("__")[2] == "group" and n_items(value) not in (None, n_rows):
             raise ValueError(
                 f"params[{name!r}] holds the sizes of queries, which do not fit a half "
@@ -88,17 +93,32 @@ def reads_time_order(estimator: Any) -> bool:
 
 
 def _frozen_predictor(part: Any, is_last: bool = False) -> Any | None:
-    """Return the fitted model that a part predicts with and never refits, if any."""
+    """Return what a part never refits, if that predicts or learnt from targets."""
     if isinstance(part, MethodType):  # such as FunctionTransformer(forest.predict)
-        return part.__self__ if predicts(part.__self__) else None
+        owner = part.__self__
+        return owner if predicts(owner) or _learns_from_y(owner) else None
     if isinstance(part, FrozenEstimator):
         inner = part.estimator
         # A frozen KMeans or PCA is a fixed way to make features.
-        is_step = hasattr(inner, "transform") and not (is_last or _learns_from_y(inner))
-        return inner if (predicts(inner) or callable(inner)) and not is_step else None
+        is_step = hasattr(inner, "transform") and not is_last
+        is_predictor = (predicts(inner) or callable(inner)) and not is_step
+        return inner if is_predictor or _learns_from_y(inner) else None
     options = getattr(part, "__dict__", {})
     is_prefit = str(options.get("cv")) == "prefit" or options.get("prefit") is True
     return part if is_prefit and adapt(part).is_stock else None
+
+
+def _trained_start(part: Any) -> str | None:
+    """Return the name of a parameter that is a network with weights to train, if any.
+
+    A clone copies those, and nothing tells whether they have been trained already.
+    """
+    options = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+    for name, value in options.items():
+        is_network = hasattr(type(value), "named_parameters")
+        if is_network and any(p.requires_grad for p in value.parameters()):
+            return name
+    return None
 
 
 def _learns_from_y(estimator: Any) -> bool:

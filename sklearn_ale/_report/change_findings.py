@@ -24,7 +24,6 @@ from .words import (
 _N_FEATURES, _N_SEGMENTS = 2, 2
 _MIN_SHARE = 0.1  # of the difference's variance, from which a feature's curve is told
 _SMALL_SHIFT = 0.1  # of the distance, below which the mean difference is not told
-_SURE = 2.6  # standard errors, from which one model is called the better
 
 
 def change_findings(report: ReportContent) -> Iterator[Finding]:
@@ -213,8 +212,7 @@ class _Comparer:
         assert change is not None and error is not None
         assert found.old_loss is not None and found.new_loss is not None
         text = f"these rows do not show that “{self.new}” predicts better or worse"
-        if abs(change) > _SURE * error:
-            better = "better" if change < 0 else "worse"
+        if better := found._verdict():
             text = (
                 f"“{self.new}” predicts {better} than “{self.old}”, by more than chance"
             )

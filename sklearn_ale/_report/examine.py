@@ -14,7 +14,8 @@ from .._core.links import invert_link
 from .._core.stats import Array, variance
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
-from .._data.row_sample import sample_rows
+from .._data.row_keys import argument_keys
+from .._data.row_sample import number_copies, sample_rows
 from .._data.terms import Term, resolve_columns
 from .._dependence.h_call import compute_h_statistics
 from .._dependence.pd_call import PDCall, compute_explainability
@@ -295,6 +296,7 @@ def _add_errors(
         invert_link(predictor.baseline, effects.link),
         data.weights,
         are_flags=effects.response_method == "predict_proba",
+        units=number_copies(data, argument_keys(y)),
     )
     leading = leading_terms(feature_shares(report, name))
     features = {term.key: term.features[0] for term in terms}

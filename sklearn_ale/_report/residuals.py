@@ -49,9 +49,19 @@ class Residuals:
     """The targets and the predictions of the output that varies most."""
 
     def __init__(
-        self, targets: Array, predictions: Array, weights: Weights, *, are_flags: bool
+        self,
+        targets: Array,
+        predictions: Array,
+        weights: Weights,
+        *,
+        are_flags: bool,
+        units: Array | None,
     ) -> None:
-        """Take both as outputs × rows. ``are_flags`` says that targets are 0 or 1."""
+        """Take both as outputs × rows. ``are_flags`` says that targets are 0 or 1.
+
+        ``units`` gives the copies of a row one number, if there are any.
+        """
+        self.units = np.arange(targets.shape[1]) if units is None else units
         self.output = int(variance(predictions, weights).argmax())
         self.actual, self.expected = targets[self.output], predictions[self.output]
         self.values = self.actual - self.expected
@@ -107,6 +117,8 @@ class Residuals:
         """
         every = np.ones(len(self.values)) if self.weights is None else self.weights
         weights, expected = every[rows] / every[rows].sum(), self.expected[rows]
+        # Copies err together, so each bears the weight of them all.
+        together = weights * np.bincount(self.units[rows], weights)[self.units[rows]]
         squares = (self.values[rows] - self.values[rows] @ weights) ** 2
         # Rows that happen to hold no event, or no large target, look falsely precise.
         # So their variance is at least what the model, or the whole table, implies.
@@ -115,7 +127,7 @@ class Residuals:
             if self.are_flags
             else variance(self.values, self.weights)
         )
-        error = max((weights**2 * squares).sum(), (weights**2 * floor).sum())
+        error = max((together * squares).sum(), (together * floor).sum())
         return Group(
             low,
             high,
@@ -123,5 +135,5 @@ class Residuals:
             float(self.actual[rows] @ weights),
             float(expected @ weights),
             float(np.sqrt(error)),
-            float(1 / (weights @ weights)),
+            float(1 / together.sum()),
         )

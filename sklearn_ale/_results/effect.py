@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 from .._checks import check_level
 from .._core.axis import Axis, interpolate
 from .._core.mean_response import Rests
-from .._core.refits import largest_deviations
+from .._core.refits import degrees_of_freedom, largest_deviations
 from .._core.stats import Array
 from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
@@ -175,6 +175,7 @@ class Effect(WithAxes, Stored):
     second_missing: Array | None = None
     both_missing: Array | None = None
     counts_with_missing: Array | None = None
+    _n_units: int | None = None  # the rows or groups that refits halved
     _meanings: tuple[AxisMeaning, ...] = ()
     _columns: tuple[int, ...] = ()  # by axis: its position in X, as names may repeat
     # Each numeric axis's quantiles at `PERCENTILES`. Means and old results have none.
@@ -277,10 +278,14 @@ def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
                 "refit_effects."
             )
         return np.full(n_outputs, ndtri(share))
-    pointwise = np.full(n_outputs, stdtrit(len(effect.refit_values) - 1, share))
+    degrees = degrees_of_freedom(len(effect.refit_values), effect._n_units)
+    pointwise = np.full(n_outputs, stdtrit(degrees, share))
     if not simultaneous:
         return pointwise
-    draws = (largest_deviations(tested_points(effect, i)) for i in range(n_outputs))
+    draws = (
+        largest_deviations(tested_points(effect, i), effect._n_units)
+        for i in range(n_outputs)
+    )
     return np.maximum(pointwise, [np.quantile(draw, level) for draw in draws])
 
 

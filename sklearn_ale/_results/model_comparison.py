@@ -18,7 +18,7 @@ from .versions import Stored
 
 _NAMED = 3  # the most terms, segments or outputs that a sentence names
 _WEAK = 0.2  # of the strongest term's importance, below which a term is not named
-_SURE = 2  # standard errors, beyond which a change in loss is not put down to chance
+_LEVEL = 0.05  # the p-value up to which a change in loss is not put down to chance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,13 +54,16 @@ class ModelComparison(Stored):
         The probability above which a class or a label is chosen. ``None`` where the
         largest of several is, or any with a positive decision function.
     loss : {"mean squared error", "log loss", "error rate"} or None
-        What the next four measure. All five are ``None`` without ``y``.
+        What the next five measure. All six are ``None`` without ``y``.
     old_loss, new_loss : float or None
         Each model's loss.
     loss_change : float or None
         The new loss less the old: negative if the new model is better.
     loss_change_std : float or None
         The standard error of that, from the rows' paired losses.
+    loss_p_value : float or None
+        The chance of so large a change if the models were equally good, by Student's
+        t on the rows or ``groups``. Up to 0.05, one model is called the better.
     n_samples : int
         The number of rows of positive weight.
 
@@ -92,6 +95,7 @@ class ModelComparison(Stored):
     new_loss: float | None = None
     loss_change: float | None = None
     loss_change_std: float | None = None
+    loss_p_value: float | None = None
     _is_constant: bool  # each output differs by the same on every row
     _n_gained: Array | None = None  # the rows that flip to each output
 
@@ -278,14 +282,20 @@ class ModelComparison(Stored):
         n_up = int(self._n_gained[0])
         return f"{text}: {n_up:,} {high}, and {n_rows - n_up:,} {low}."
 
+    def _verdict(self) -> str | None:
+        """Return "better" or "worse", of the new model; None if it may be chance."""
+        assert self.loss_change is not None and self.loss_p_value is not None
+        word = "worse" if self.loss_change > 0 else "better"
+        return word if self.loss_p_value <= _LEVEL else None
+
     def _loss_sentence(self) -> str:
         """Return how the loss changes, and whether chance could account for it."""
         change, error = self.loss_change, self.loss_change_std
         assert change is not None and error is not None
         assert self.old_loss is not None and self.new_loss is not None
         verdict = "which is within chance"
-        if abs(change) > _SURE * error:
-            verdict = f"so the new model is {'worse' if change > 0 else 'better'} here"
+        if better := self._verdict():
+            verdict = f"so the new model is {better} here"
         offset = " at zero offset" * any(
             e._at_zero_offset for e in self.curves.values()
         )

@@ -39,6 +39,7 @@ _KEYS: dict[type, str] = {
         importance row_mean rounding method std_error local_std share_rising
         share_falling missing_effect missing_std comparisons window reference uncentred
         ice ice_rows refit_values refit_missing_effects importance_std p_value
+        n_units=_n_units
         reference_levels n_lone_rows nearest_rows first_missing second_missing
         both_missing counts_with_missing meanings=_meanings columns=_columns
         percentiles=_percentiles has_given_order=_has_given_order
@@ -62,7 +63,7 @@ _KEYS: dict[type, str] = {
     Segments: """n_tested n_samples n_groups level views library=_library
         segments=_segments""",
     ModelComparison: """shift distance distances n_samples flipped flipped_share
-        threshold loss old_loss new_loss loss_change loss_change_std
+        threshold loss old_loss new_loss loss_change loss_change_std loss_p_value
         is_constant=_is_constant n_gained=_n_gained effects curves segments""",
     RowExplanations: f"""{_SCALE} values from_curves std_error base predictions
         term_names row_values time_zones outside positions n_permutations

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._core.links import invert_link
 from .._core.mean_response import MeanRow
@@ -97,6 +98,15 @@ def _rename_class_scores(state: State) -> State:
     return state | {"_additive_in": scales}
 
 
+def _add_loss_p_value(state: State) -> State:
+    """0.3 judged a change in loss by its standard error alone, as a normal one."""
+    if (change := state.get("loss_change")) is None:
+        return state
+    error = state["loss_change_std"]
+    p_value = 2 * ndtr(-abs(change) / error) if error else not change
+    return state | {"loss_p_value": float(p_value)}
+
+
 # The first format that has no need of a step, the class (or a base) that it is for, and
 # the step. They run in this order. Until 0.3 each class counted its own formats, and a
 # state without a number has format 1.
@@ -107,6 +117,7 @@ _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "ModelReport", _add_analyses_of_0_2),
     (3, "ModelReport", _add_analyses_of_0_3),
     (4, "ModelReport", _rename_class_scores),
+    (4, "ModelComparison", _add_loss_p_value),
     (4, "ALETransformer", upgrade_transformer),
     (4, "Scorer", upgrade_scorer),
 ]

@@ -136,9 +136,9 @@ def test_noise_is_rarely_a_segment(kind):
     assert not n_found
 
 
-def test_without_groups_copies_confirm_each_other():
+def test_near_copies_confirm_each_other_without_groups():
     X, groups = mixed_frame(40), np.repeat(np.arange(40), 30)
-    values = noise(X)[groups]
+    values = noise(X)[groups] + 1e-3 * noise(groups)
     assert find_segments(X.iloc[groups], values)
     assert not find_segments(X.iloc[groups], values, groups=groups.astype(str))
     found = find_segments(

@@ -204,11 +204,11 @@ def test_a_frozen_predictor_is_refused_wherever_it_lies(estimator):
         refit_effects(estimator, X, Y > 0)
 
 
-def test_frozen_steps_are_kept():
+def test_frozen_steps_are_kept_unless_they_learnt_from_y():
     for step in (StandardScaler(), KMeans(2, n_init=1)):
         assert np.isfinite(slope(make_pipeline(FrozenEstimator(step.fit(X)), RIDGE)))
     encoder = FrozenEstimator(TargetEncoder().fit(X, Y))
-    with pytest.warns(UserWarning, match="learnt from the targets"):
+    with pytest.raises(TypeError, match="TargetEncoder in this model would be"):
         slope(make_pipeline(encoder, RIDGE))
 
 
