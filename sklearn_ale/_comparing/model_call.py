@@ -138,7 +138,12 @@ def compute_comparison(
         effects=difference_effects(old_effects, new_effects, data, difference),
         curves=EffectsCollection({"old": old_effects, "new": new_effects}),
         segments=compute_segments(
-            data, by_row, pair.new.seed, units=units, params=SegmentParams(by_size=True)
+            data,
+            by_row,
+            pair.new.seed,
+            units=units,
+            params=SegmentParams(by_size=True),
+            is_response=True,
         ),
         n_samples=data.n_rows,
         _is_constant=not np.ptp(difference, axis=1).any(),

@@ -13,7 +13,7 @@ from .._core.stats import Array, pick
 from .._data.conditions import Condition, add_condition
 from .._data.containers import read_vector, take_rows
 from .._data.dataset import Dataset
-from .._data.row_sample import number_copies, random_half
+from .._data.row_sample import number_copies, number_inputs, random_half
 from .._effects.rules import read_candidate, read_split
 from .._results.segments import Segment, Segments
 
@@ -69,11 +69,13 @@ def compute_segments(
     units: Array | None = None,
     features: Sequence[int] | None = None,
     params: SegmentParams | None = None,
+    is_response: bool = False,
 ) -> Segments:
     """Return the confirmed segments of ``values``, which has a float for each row.
 
     ``units`` holds the number of each row's group, and ``features`` are those that a
-    rule may name; ``None`` is all of them. Nothing is predicted, and nothing warns.
+    rule may name; ``None`` is all of them. ``is_response`` says that the columns
+    determine the values. Nothing is predicted, and nothing warns.
     """
     params = params or SegmentParams()
     if (rows := data.counted_rows) is not None:
@@ -81,7 +83,7 @@ def compute_segments(
     if has_groups := units is not None:
         units = np.unique(units, return_inverse=True)[1]
     else:
-        units = number_copies(data, values)
+        units = number_inputs(data) if is_response else number_copies(data, values)
     if features is None:
         features = range(len(data.schema.features))
     features = [feature for feature in features if not data.is_constant(feature)]

@@ -2,7 +2,7 @@
 
 One half of the rows chooses each split, and fits a curve on either side of it. The
 split is kept only if those two curves fit the other half better than their parent's
-does.
+does, by more than chance.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .axis import Axis, interpolate
+from .contrasts import Sample
 from .splits import Candidate, Split, SplitFinder, Steps, first_best
-from .stats import Array, Weights, accumulate, mean, pick, totals, variance
+from .stats import Array, Weights, accumulate, mean, pick, totals
 
 _ROUNDING = 1e-12  # a smaller gain counts as zero
 # Squared deviations favour a spike in one interval over a slope across all of them,
 # though the slope shows more of the model. So the best few columns compete by gain.
 _FINALISTS = 4
+_LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class RegionSearch:
 
     candidates: Sequence[Candidate]
     weights: Weights
+    units: Array | None  # a number for each row, which its copies share
     held_out: Array  # a mask over all rows
     response_variance: float  # summed over the outputs
     max_depth: int
@@ -80,9 +83,10 @@ class RegionSearch:
     def grow(self, curves: Curves, unexplained: Array, own: int | None) -> Node:
         """Return the root of one feature's tree of regions; a leaf if no split is kept.
 
-        A split is kept if its gain on the held-out rows reaches ``min_gain``, and each
-        side has ``min_share`` of the whole table's weight. ``unexplained`` (n_outputs,
-        n_rows) is the response less all other main effects, which the regions' curves
+        A split is kept if its gain on the held-out rows reaches ``min_gain``, is
+        significant, and each side has ``min_share`` of the whole table's weight.
+        ``unexplained`` (n_outputs, n_rows)
+        is the response less all other main effects, which the regions' curves
         are to fit. ``own`` is the feature's position among the candidates, if it is
         one: it may not split its own curve.
         """
@@ -96,15 +100,15 @@ class RegionSearch:
                 return Node(inside)
             means = steps.means(fallback)
             parent = curves.at_rows(means, inside & ~self.held_out)
-            gains = np.array(
-                [
-                    self._gains(curves, unexplained, inside, s, means, parent)
-                    for s in splits
-                ]
-            )
-            best = first_best(gains[:, 0])
-            split, gain = splits[best], float(gains[best, 1])
-            if gain < max(self.min_gain, _ROUNDING):
+            falls = [
+                self._falls(curves, unexplained, inside, s, means, parent)
+                for s in splits
+            ]
+            best = first_best(np.array([self._gain(f, ~self.held_out) for f in falls]))
+            split, gain = splits[best], self._gain(falls[best], self.held_out)
+            if gain < max(self.min_gain, _ROUNDING) or self._is_chance(
+                falls[best], inside
+            ):
                 return Node(inside)
             # The gain is settled, so all rows may now help to place the threshold.
             finder = SplitFinder(
@@ -121,7 +125,7 @@ class RegionSearch:
         min_size = self.min_share * self._mass(everything)
         return grow(everything, curves.steps.means(), 0)
 
-    def _gains(
+    def _falls(
         self,
         curves: Curves,
         unexplained: Array,
@@ -130,32 +134,41 @@ class RegionSearch:
         means: Array,
         parent: Array,
     ) -> Array:
-        """Return a split's gain on the rows that chose it, and on those held out: (2,).
+        """Return how a split lowers each row's squared error: (n_rows,).
 
-        A gain is the fall in the variance of ``unexplained`` less the curve, when each
-        side gets its own curve. It is a share of the response's variance over the whole
-        table, so a small region gains little. Variances are taken within each side,
-        since a curve is only known up to a constant. Both gains are 0 if a side has no
-        rows in one half, or the response is constant.
+        The error is ``unexplained`` less the curve, of which each side gets its own. It
+        is centred within each side and half, since a curve is only known up to a
+        constant. A fall is a share of the response's variance. All are 0 if a side has
+        no rows in one half, or the response is constant.
 
         ``means`` are the steps of the curve of the region ``inside``, and ``parent`` is
         that curve at every row.
         """
-        halves, falls = (~self.held_out, self.held_out), np.zeros(2)
+        halves, falls = (~self.held_out, self.held_out), np.zeros(len(inside))
         for side in (inside & split.first, inside & ~split.first):
             fitted_on, judged_on = (side & half for half in halves)
             if not (fitted_on.any() and judged_on.any() and self.response_variance):
-                return np.zeros(2)
+                return np.zeros(len(inside))
             own = curves.at_rows(curves.steps.within(fitted_on).means(means), fitted_on)
-            for i, marked in enumerate((fitted_on, judged_on)):
+            for marked in (fitted_on, judged_on):
                 rows = np.flatnonzero(marked)
                 target, weights = unexplained[:, rows], pick(self.weights, rows)
-                before, after = (
-                    variance(target - curve[:, rows], weights).sum()
-                    for curve in (parent, own)
-                )
-                falls[i] += (before - after) * self._mass(marked)
-        return falls / list(map(self._mass, halves)) / self.response_variance
+                errors = (target - curve[:, rows] for curve in (parent, own))
+                before, after = ((e - mean(e, weights)[:, None]) ** 2 for e in errors)
+                falls[rows] = (before - after).sum(axis=0)
+        return falls / self.response_variance
+
+    def _gain(self, falls: Array, half: Array) -> float:
+        """Return the mean fall over a whole half: a small region gains little."""
+        rows = np.flatnonzero(half)
+        return float(mean(falls[rows], pick(self.weights, rows)))
+
+    def _is_chance(self, falls: Array, inside: Array) -> bool:
+        """Tell whether the mean fall of a region's held-out rows may well be zero."""
+        rows = np.flatnonzero(inside & self.held_out)
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        _, p_value = Sample(falls[rows], weights, pick(self.units, rows)).against_zero()
+        return not p_value <= _LEVEL  # which is NaN for one unit
 
     def _mass(self, inside: Array) -> float:
         """Return the total weight of the rows that a mask marks."""

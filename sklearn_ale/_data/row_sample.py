@@ -75,6 +75,22 @@ def number_copies(data: Dataset, values: Array) -> Array | None:
     return None if is_coarse or len(first) == data.n_rows else units
 
 
+def number_inputs(data: Dataset) -> Array | None:
+    """Return ``number_copies`` for a model's response, which the columns determine.
+
+    It is None if the rows have over half of all combinations of the columns' values.
+    They then show the model almost whole, and are no small sample of its inputs.
+    """
+    if (units := number_copies(data, np.zeros(data.n_rows))) is None:
+        return None
+    n_combinations = 1
+    for feature in range(len(data.schema.features)):
+        n_combinations *= len(np.unique(data.fingerprints([feature])))
+        if n_combinations >= 2 * (int(units.max()) + 1):
+            return units
+    return None
+
+
 def random_half(
     data: Dataset, seed: int, units: Array | None = None, beside: Sequence[Array] = ()
 ) -> Array:

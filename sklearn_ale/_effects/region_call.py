@@ -15,7 +15,7 @@ from .._core.stats import Array, mean, pick
 from .._data.column import MAX_LEVELS
 from .._data.conditions import write_rule
 from .._data.dataset import Dataset
-from .._data.row_sample import random_half
+from .._data.row_sample import number_inputs, random_half
 from .._data.terms import Term
 from .._model.moved_rows import EdgePredictions
 from .._model.predictor import Predictor
@@ -177,10 +177,12 @@ def _prepare_search(
         for feature in features
         if not data.is_constant(feature) and data.n_levels(feature) <= MAX_LEVELS
     ]
+    units = number_inputs(data)
     search = RegionSearch(
         candidates=[read_candidate(data, feature) for feature in features],
         weights=data.weights,
-        held_out=random_half(data, seed),
+        units=units,
+        held_out=random_half(data, seed, units),
         response_variance=float(scores.response_variance(baseline, data.weights).sum()),
         max_depth=params.max_depth,
         min_gain=params.min_gain,
