@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
-from sklearn_ale._model.noise import REPEATED_ROWS
+from sklearn_ale._model.row_wise import repeated_batches
 
 REFERENCE = Path(__file__).parent / "reference"
 SHARED = Path(
@@ -118,8 +118,9 @@ class Recorder:
         answer = self.function(X)
         values = np.array(answer).reshape(len(answer), -1)[:, 0]
         if self.repeated is None:
-            self.repeated = np.sort(values)[:: -(-len(values) // REPEATED_ROWS)]
-        elif np.array_equal(values, self.repeated):
+            self.repeated = [values[rows] for rows in repeated_batches(values)]
+        elif self.repeated and np.array_equal(values, self.repeated[0]):
+            del self.repeated[0]
             return answer
         self.batches.append(X)
         return answer

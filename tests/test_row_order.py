@@ -12,11 +12,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import sklearn_ale as sa
 from sklearn_ale import testing
@@ -109,15 +107,6 @@ def whole_report(report):
     return [report.summary(), texts, *(r["new"].summary() for r in results)]
 
 
-def noise(s):
-    def centred(X):
-        return X["a"] - X["a"].mean()
-
-    with pytest.warns(UserWarning, match="do not repeat") as caught:
-        sa.accumulated_local_effects(centred, s.X, "a", **s.options)
-    return [str(warning.message) for warning in caught]
-
-
 def worst_row(s):
     """Return a failure that nearly half of the rows tie in, with the row it names."""
     lines = failure(testing.assert_no_effect, s.model, s.X, [0], **s.options)
@@ -179,7 +168,6 @@ FORCED = {
     "forests by groups": Call(lambda s: refit(s, groups=groups(s))),
     "forests with params": Call(lambda s: refit(s, params={"offset": 5.0 * s.halves})),
     "sampled model_report": Call(report, whole_report),
-    "noise": Call(noise, texts),
     "worst row": Call(worst_row, texts),
 }
 
@@ -207,24 +195,13 @@ def test_copies_that_only_the_model_tells_apart_are_no_matter_of_position(term, 
     X["b"] = pd.Series(rng.choice(np.array(["u", None, np.nan]), 200), X.index, object)
 
     def model(X):
-        return X["a"] * X["c"] * X.index * [1 + (cell is None) for cell in X["b"]]
+        return X["a"] * X["c"] * [1 + (cell is None) for cell in X["b"]]
 
     one, other = (
         sa.accumulated_local_effects(model, rows, [term], max_samples_per_bin=cap)[term]
         for rows in (X, X.sample(frac=1, random_state=0))
     )
     assert_allclose(one.values, other.values, atol=1e-9)
-
-
-def test_a_learner_that_reads_the_index_is_refitted_alike_in_any_order():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame({"a": rng.integers(4, size=80)}, index=rng.integers(1, 4, 80))
-    scaling = FunctionTransformer(lambda X: X.assign(size=X.index))
-    learner = make_pipeline(scaling, ExtraTreesRegressor(2, bootstrap=True))
-    y, order = rng.integers(2, size=80), rng.permutation(80)
-    one = sa.refit_effects(learner, X, y, n_refits=2)["a"]
-    other = sa.refit_effects(learner, X.iloc[order], y[order], n_refits=2)["a"]
-    assert_allclose(one.refit_values, other.refit_values)
 
 
 def rows_fitted_on(wrap=clone, **options):

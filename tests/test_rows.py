@@ -255,19 +255,6 @@ def test_many_rows_show_progress_and_go_in_bounded_batches(capsys, monkeypatch):
     assert "Rows: 100%" in capsys.readouterr().err
 
 
-def test_an_index_that_the_model_reads_gets_a_part():
-    X = pd.DataFrame(normal(50, 2), pd.date_range("2020", periods=50), list("ab"))
-    parts = explain_rows(lambda X: X["a"] * 2 + X.index.day, X, X.iloc[40])
-    assert parts.term_names == ["a", "b", "(index)"]
-    expected = [
-        2 * (X["a"].iloc[40] - X["a"].mean()),
-        0,
-        10 - X.index.day.to_numpy().mean(),
-    ]
-    assert_allclose(parts.values[0, 0], expected, atol=1e-9)
-    assert parts.to_frame()["own_value"][2] == str(X.index[40])
-
-
 def test_a_feature_of_many_levels():
     rng = np.random.default_rng(0)
     levels = rng.normal(size=1500)

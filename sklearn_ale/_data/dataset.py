@@ -14,7 +14,7 @@ from .._view_types import View
 from .column import UNDEFINED, Column
 from .containers import as_table
 from .devices import on_host
-from .row_keys import content_keys, label_keys
+from .row_keys import content_keys
 from .schema import Schema
 from .table import Edit, Table
 from .view_table import ViewTable
@@ -84,8 +84,7 @@ class Dataset:
         return column
 
     def subset(self, rows: Array) -> "Dataset":
-        table = as_table(self.source.with_index(True).take(rows, {}))
-        table = table.with_index(self.source.keeps_index)
+        table = as_table(self.source.take_labelled(rows))
         return Dataset(table, self.schema, pick(self.sample_weight, rows))
 
     @cached_property
@@ -215,12 +214,8 @@ class Dataset:
 
     @cached_property
     def row_fingerprints(self) -> Array:
-        """A key for each whole row, with its index label if the model reads that."""
-        keys = self.fingerprints(range(len(self.schema.features)))
-        if self.source.keeps_index:
-            labels = Column(self.source.index.factorize()[0])
-            keys += labels.fingerprints(len(self.schema.features))
-        return keys
+        """A key for each whole row."""
+        return self.fingerprints(range(len(self.schema.features)))
 
     @cached_property
     def content_keys(self) -> Array:
@@ -231,14 +226,12 @@ class Dataset:
     def copy_keys(self) -> Array:
         """A key for each row, from what a model may read but ``content_keys`` omit.
 
-        That is the kind of each missing or look-alike cell, and the row's index label.
+        That is the kind of each missing or look-alike cell.
         """
         marks: list[Array | None] = []
         if not self.source.is_sparse:
             for column in map(self.column, range(len(self.schema.features))):
                 marks += [column.absence, column.variants]
-        if self.source.keeps_index:
-            marks.append(label_keys(self.source))
         keys = np.zeros(self.n_rows, dtype=np.uint64)
         for mark in marks:
             if mark is not None:

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from narwhals import dependencies
 from scipy import sparse
 
 from .._core.stats import Array, scramble
@@ -67,11 +66,6 @@ def argument_keys(values: Any) -> Array:
             values = np.array(values.tolist(), dtype=object)
         values = values.reshape(len(values), -1)
     return content_keys(as_table(values))
-
-
-def label_keys(table: Table) -> Array:
-    """Return a 64-bit key for each row's label in a pandas index: (n_rows,)."""
-    return np.asarray(dependencies.get_pandas().util.hash_pandas_object(table.index))
 
 
 def _value_bits(column: Column) -> Array:

@@ -83,6 +83,13 @@ class Table(ABC):
         twin.keeps_index = keep
         return twin
 
+    def take_labelled(self, rows: Array) -> Any:
+        """Return some rows under their own index labels, which ``take`` drops."""
+        taken = self.take(rows, {})
+        if self.index is not None:
+            taken.index = self.index.take(rows)
+        return taken
+
     def wrap(self, numbers: Array) -> Any:
         """Put rows of ``numbers`` in a container like ``X``, without copying."""
         return numbers

@@ -1,12 +1,17 @@
 """The observed targets, as values that the response estimates."""
 
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
 from .._core.stats import Array
 from .._data.column import match_levels, object_array, read_array
+from .._data.devices import to_numpy
+from .._model.estimators import estimator_type
 from .._model.response import Response
+
+_TIMES = (date, timedelta, np.datetime64, np.timedelta64)
 
 
 def check_targets(y: Any, n_rows: int, method: str) -> None:
@@ -22,6 +27,20 @@ def check_targets(y: Any, n_rows: int, method: str) -> None:
         raise ValueError(
             f"compare='observed' needs a response on the scale of y, which {method} is "
             "not. Use predict or predict_proba, or leave 'observed' out."
+        )
+
+
+def refuse_dates(y: Any, model: Any = None) -> None:
+    """Raise if ``y`` holds dates or durations, but for a classifier's labels."""
+    cells = to_numpy(y).ravel()
+    if model is not None and estimator_type(model) == "classifier":
+        return
+    if cells.dtype.kind in "mM" or (
+        cells.dtype == object and any(isinstance(cell, _TIMES) for cell in cells)
+    ):
+        raise ValueError(
+            "y holds dates or durations, but predictions are numbers, of an unknown "
+            "unit. Pass y as numbers in the model's unit, such as (y - start).dt.days."
         )
 
 
@@ -41,6 +60,7 @@ def as_outputs(y: Array, response: Response) -> Array:
             )
         shown = [[outputs.classes.index(name)] for name in outputs.names]
         return (found[column.values] == shown).astype(float)
+    refuse_dates(y)
     if outputs.chosen is not None and y.shape[1] == outputs.chosen[1]:
         y = y[:, [outputs.chosen[0]]]
     columns = [read_array(column) for column in y.T]

@@ -22,7 +22,7 @@ from .._data.devices import is_device_array, is_out_of_memory, on_host, to_numpy
 from .._data.matrix import as_floats
 from .adapter import Adapter
 
-_EMBEDDINGS = (torch.nn.Embedding, torch.nn.EmbeddingBag)
+_LARGE = 2**16  # from which on float32 keeps under three decimals
 # A layer's input, its output, and what an activation and a residual make of that.
 _LIVE_LAYERS = 4
 # On a CPU, larger layers leave the cache, and are mapped afresh for each step.
@@ -58,7 +58,7 @@ class Torch(Adapter):
             function = getattr(module, method)
             attempts = chain([partial(function, X)], _on_tensors(function, module, X))
         errors: list[Exception] = []
-        with _evaluating(module), torch.no_grad():
+        with evaluating(module), torch.no_grad():
             for attempt in attempts:
                 try:
                     answer = attempt()
@@ -86,7 +86,7 @@ class Torch(Adapter):
 
 
 @contextmanager
-def _evaluating(module: torch.nn.Module) -> Iterator[None]:
+def evaluating(module: torch.nn.Module) -> Iterator[None]:
     """Put a module in evaluation mode, and then each submodule back in its own."""
     with ExitStack() as stack:
         stack.enter_context(_SWITCHING)
@@ -118,7 +118,8 @@ def _on_tensors(
 
     That is the type of the module's weights. Whole numbers may be meant as indices,
     though, and a module with an embedding gets ``X``'s own type first, since a short
-    float would round them.
+    float would round them. Likewise float64 comes first if the module holds any, or the
+    numbers are large: it may centre them before it narrows them.
     """
     if (rows := _as_tensor(X)) is None:
         return
@@ -128,11 +129,22 @@ def _on_tensors(
     floats = [t.dtype for t in [*stored, rows] if t.is_floating_point()]
     # A quantised module shows no weights, and takes the default type.
     dtypes = [*floats[:1], own] if stored else [*floats, torch.get_default_dtype(), own]
-    if any(isinstance(layer, _EMBEDDINGS) for layer in module.modules()):
+    if rows.dtype in (torch.float64, torch.int64) and (
+        any(t.dtype == torch.float64 for t in stored)
+        or (rows.device.type == "cpu" and (rows.abs() > _LARGE).any())
+    ):
+        dtypes.insert(0, torch.float64)
+    if any(map(_is_embedding, module.modules())):
         dtypes.insert(0, own)
     n_parts = -(-len(rows) // _rows_at_once(module, rows.shape[1], device))
     for dtype in dict.fromkeys(dtypes):
         yield partial(_in_parts, function, rows.tensor_split(n_parts), device, dtype)
+
+
+def _is_embedding(layer: torch.nn.Module) -> bool:
+    """Tell whether a layer is an embedding, of which TorchScript keeps the name."""
+    is_scripted = getattr(layer, "original_name", "") in ("Embedding", "EmbeddingBag")
+    return is_scripted or isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag)
 
 
 def _as_tensor(X: Any) -> torch.Tensor | None:
@@ -170,7 +182,7 @@ def _rows_at_once(module: torch.nn.Module, n_columns: int, device: torch.device)
     widths = [
         len(weights) * weights.element_size()
         for layer in module.modules()
-        if not isinstance(layer, _EMBEDDINGS)
+        if not _is_embedding(layer)
         for weights in layer.parameters(recurse=False)
         if not torch.nn.parameter.is_lazy(weights) and weights.ndim == 2
     ]

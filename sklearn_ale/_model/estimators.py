@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.devices import call_or_fetch
+from .._data.devices import call_or_fetch, on_host
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.adapter import RESPONSE_METHODS
+from .evaluation import evaluating
 from .members import replace_members
 
 
@@ -48,6 +50,8 @@ def choose_method(model: Any, requested: str) -> str:
     """
     final, name = final_adapter(model), type(model).__name__
     available = final.response_methods()
+    if requested == "auto" and available[:1] == ["predict"]:
+        _refuse_labels(final)
     if requested in available or (requested == "auto" and available):
         return available[0] if requested == "auto" else requested
     is_inferred = final.declared_type() is None  # it only looks like a classifier
@@ -76,6 +80,26 @@ def choose_method(model: Any, requested: str) -> str:
     raise ValueError(f"{cause}. Available as response_method: {remedy}.")
 
 
+def _refuse_labels(final: Adapter) -> None:
+    """Raise if a ``predict``, or one passed as a function, belongs to some classes."""
+    is_bound = final.is_function and getattr(final.model, "__name__", "") == "predict"
+    owner = getattr(final.model, "__self__", None) if is_bound else final.model
+    if final_adapter(owner).declared_type() == "regressor":
+        return
+    classes = on_host(getattr(owner, "classes_", None))
+    labels = [] if classes is None else list(classes)
+    if not labels:
+        return
+    if is_bound and (np.ndim(labels[0]) or labels == [0, 1]):
+        return  # the caller has asked for the share of class 1, or of each label
+    raise ValueError(
+        f"{type(owner).__name__} has classes_, so its predict returns labels, which "
+        "cannot be averaged. Explain a probability, or pass lambda X: model.predict(X) "
+        "== label for the share of one class. If it does return amounts, pass "
+        "response_method='predict'."
+    )
+
+
 def resolve_link(models: Sequence[Any], link: str | None, method: str) -> str | None:
     """Return ``link`` or, for "auto", the one that all the models declare, else None.
 
@@ -101,7 +125,8 @@ def _declared_link(model: Any, method: str) -> str | None:
 
 def predict(model: Any, method: str, X: Any) -> Any:
     """Return the model's own answer for ``X``, by a method from ``choose_method``."""
-    return call_or_fetch(partial(_predict, model, method), X)
+    with evaluating(model):
+        return call_or_fetch(partial(_predict, model, method), X)
 
 
 def _predict(model: Any, method: str, X: Any) -> Any:

@@ -8,6 +8,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .._data.devices import is_device_array
+from .._libraries.adapter import package_of
 
 _MAX_VISITED = 50_000  # weights lie near the top; a vocabulary can be endless
 _LEAVES = (str, bytes, int, float, type, ModuleType)
@@ -47,6 +48,9 @@ def _members(item: Any) -> Iterable[Any]:
         named = [item.__globals__.get(name) for name in _names(item.__code__)]
         closure = gc.get_referents(*item.__closure__ or ())  # which skips empty cells
         return [*named, *closure, item.__defaults__, item.__kwdefaults__]
+    if package_of(type(item)) == "torch" and hasattr(item, "state_dict"):
+        # TorchScript keeps its weights out of its attributes, and cannot be pickled.
+        return [*item.state_dict().values(), *vars(item).values()]
     return list(getattr(item, "__dict__", {}).values())
 
 

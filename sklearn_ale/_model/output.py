@@ -146,31 +146,6 @@ def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> 
     return Outputs([f"output {i}" for i in range(width)], list(range(width)))
 
 
-def labels_note(model: Any, method: str, raw: RawOutput) -> str | None:
-    """Return a warning if the predictions are the labels of classes, else None.
-
-    That is so of an object that has ``classes_`` but never says that it classifies,
-    and of a classifier's ``predict`` passed as a function.
-    """
-    final = final_adapter(model)
-    is_bound = final.is_function and getattr(model, "__name__", "") == "predict"
-    owner = getattr(model, "__self__", None) if is_bound else final.model
-    if method != "predict" or final_adapter(owner).declared_type() == "regressor":
-        return None
-    classes = on_host(getattr(owner, "classes_", None))
-    if not _is_flat(classes) or not (labels := np.asarray(classes).tolist()):
-        return None
-    if is_bound and labels == [0, 1]:  # the caller has asked for the share of class 1
-        return None
-    if not set(np.unique(raw.values).tolist()) <= set(labels):
-        return None
-    return (
-        f"{type(owner).__name__}.predict returns the labels {labels[:10]}, which are "
-        "averaged as if they were amounts. Explain a probability instead, or pass "
-        "lambda X: model.predict(X) == label for the share of one class."
-    )
-
-
 def _is_flat(classes: Any) -> bool:
     """Tell whether ``classes_`` is one list of labels, rather than one per target."""
     return classes is not None and all(np.ndim(label) == 0 for label in classes)

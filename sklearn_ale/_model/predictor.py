@@ -171,8 +171,6 @@ def _respond(
     """
     raw = caller(method, rows, {})
     outputs = output.name_outputs(caller.model, method, raw, positive_class)
-    if note := output.labels_note(caller.model, method, raw):
-        warn(note)
     response = Response(method, link, outputs, len(raw.values), raw.eps)
     if link == "softmax":
         _check_classes(response, raw)

@@ -11,17 +11,22 @@ from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegres
 from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.utils import Tags, get_tags
 
+from .._checks import collect_warnings
 from .._core.stats import Array
+from .._data.containers import take_rows
+from .._data.dataset import Dataset
 from .._data.devices import call_or_fetch, is_device_array, on_host, to_device, to_numpy
 from .._libraries import split_pipeline
 from .._libraries.adapter import RESPONSE_METHODS
 from .._model.estimators import estimator_type
+from .._model.evaluation import evaluating
 from .._model.held_arrays import held_device_arrays
 from .._model.output import call
 from .content import MIXED_SCORES
 
 Scoring = str | Callable[..., float] | None
 
+_PROBED_ROWS = 16
 _OWN_SCORE = "the model's own score method"
 
 
@@ -75,7 +80,32 @@ def _r2(model: Any, X: Any, y: Any, **weights: Any) -> float:
     return float(r2_score(y, _predictions(model, X), **weights))
 
 
+def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> None:
+    """Raise if there are weights, and the scorer refuses them on a few rows."""
+    if data.sample_weight is None:
+        return
+    rows = np.arange(min(data.n_rows, _PROBED_ROWS))
+    X, weights = data.table.take(rows, {}), data.sample_weight[rows]
+    try:
+        with collect_warnings():
+            score(model, X, take_rows(y, rows), scoring, weights)
+    except Exception as error:  # any other is met again, on all rows
+        if isinstance(error, TypeError) and "sample_weight" in str(error):
+            raise ValueError(
+                "The report has sample_weight, but its scorer takes none. Pass as "
+                "scoring one that does, or leave out the weights."
+            ) from error
+
+
 def score(
+    model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
+) -> float:
+    """Return a model's score, with any network in it in evaluation mode."""
+    with evaluating(model):
+        return _score(model, X, y, scoring, sample_weight)
+
+
+def _score(
     model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
 ) -> float:
     """Return a model's score, whether or not it declares what kind of model it is."""
@@ -170,7 +200,11 @@ class _AsClassifier(ClassifierMixin, BaseEstimator):
         if values.shape[1] == 1:
             values = np.hstack([1 - values, values])
         # Nothing but their positions ties such a model's columns to labels.
-        if values.min() < 0 or self.classes_.tolist() != list(range(values.shape[1])):
+        if (
+            values.min() < 0
+            or values.max() > 1
+            or self.classes_.tolist() != list(range(values.shape[1]))
+        ):
             raise ValueError(
                 "a metric for classes needs a model that predicts probabilities, and "
                 "a y that holds each of their positions: 0, 1 and so on."

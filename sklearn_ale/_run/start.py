@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -12,9 +12,8 @@ from joblib import cpu_count
 from .._checks import warn
 from .._data.terms import Term, describe
 from .._model.estimators import final_adapter, is_at_zero_offset
-from .._model.index_labels import refuse_lost_labels
-from .._model.noise import REPEATED_ROWS, noise_notes
 from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
+from .._model.row_wise import check_row_wise
 from .._model.scratch import Scratch
 from .._trees.model import TreeModel
 from .._trees.tree_backend import TreeBackend, refusal
@@ -191,7 +190,7 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
 
     The trees are read under "tree" and "auto", and "tree" raises ``ValueError`` at once
     if the model has none that give its response method. A run without trees is checked
-    for random predictions. ``terms`` are only for an error to name. What ``inputs``
+    by ``check_row_wise``. ``terms`` are only for an error to name. What ``inputs``
     already knows is not computed again. As the block ends, the workers are freed and,
     unless it failed, the run's warnings are raised.
     """
@@ -205,37 +204,14 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
             trees = known.trees.read(predictor, min(workers.count, cpu_count()))
         jobs = JobRunner(predictor, workers, inputs.verbose)
         run = Run(inputs, method, predictor, trees, jobs)
-        may_be_noisy = isinstance(trees, str)  # a model of trees is not random
-        with _checking_noise(run) if may_be_noisy else nullcontext():
-            yield run
+        # A model of trees is a function of a row.
+        if isinstance(trees, str) and known.noise is None:
+            check_row_wise(predictor)
+            known.noise = []
+        yield run
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "
     for message in run.take_warnings():
         warn(prefix + message)
-
-
-@contextmanager
-def _checking_noise(run: Run) -> Iterator[None]:
-    """Add a warning to the run, after the block, if predictions do not repeat.
-
-    That is tested once for a model and a table. If they do not repeat or the block
-    fails, and the model proves to read index labels that moved rows lose, a
-    ``ValueError`` says so instead.
-    """
-    inputs, known = run.inputs, run.inputs.known
-    # A small table is tried on a rearranged batch, which a model may refuse: so first.
-    is_small = inputs.data.n_rows <= REPEATED_ROWS
-    try:
-        if is_small and known.noise is None:
-            known.noise = noise_notes(run.predictor)
-        yield
-        if known.noise is None:
-            known.noise = noise_notes(run.predictor)
-    except Exception:
-        refuse_lost_labels(inputs.model, inputs.response_method, inputs.data)
-        raise
-    if known.noise:
-        refuse_lost_labels(inputs.model, inputs.response_method, inputs.data)
-    run.warnings.extend(known.noise)
 
 
 def _make_caller(inputs: Inputs, workers: Workers) -> BatchCaller:

@@ -26,7 +26,7 @@ def upgrade_transformer(state: State) -> State:
         return state
     if state.pop("left_out_", None):  # features of over 1,000 levels got no column
         state["features"] = list(effects)
-    return {"_keeps_index": False} | state | {"link": effects.link}
+    return state | {"link": effects.link}
 
 
 def upgrade_scorer(state: State) -> State:

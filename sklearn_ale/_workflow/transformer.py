@@ -190,7 +190,6 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             call_with(CommonParams, options),
         )
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
-        self._keeps_index = call.inputs.data.source.keeps_index
         self.effects_ = compute_effects(call)
         return self
 
@@ -315,7 +314,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
 
         A pipeline's tags cannot tell whether it takes them, so such rows are tried.
         """
-        table = as_table(X).with_index(self._keeps_index)
+        table = as_table(X)
         if not get_tags(self).input_tags.allow_nan and len(
             rows := undefined_rows(table)
         ):

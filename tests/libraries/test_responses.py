@@ -115,11 +115,10 @@ def test_log_odds_behind_a_sampler_are_not_clipped():
 
 @both_functions
 @pytest.mark.parametrize("shape", [len, lambda X: 1], ids=["by row", "by call"])
-def test_random_predictions_are_warned_of_once(explain, shape):
+def test_random_predictions_are_refused(explain, shape):
     rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="do not repeat.*dropout") as caught:
+    with pytest.raises(ValueError, match=r"do not repeat.*dropout"):
         explain(lambda X: X[:, 0] + 0.1 * rng.normal(size=shape(X)), X)
-    assert len(caught) == 1
     explain(lambda X: X[:, 0] + 1e-7 * rng.normal(size=shape(X)), X)  # as rounding is
 
 
