@@ -68,11 +68,12 @@ def check_rules(
                     f"{data.name(feature)!r} is constant in X, so no row could break "
                     "the rule. Pass rows that span its range, or more custom_values."
                 )
+            why = reason
             if trees and not data.is_viewed(feature):
                 sweep = tree_sweep(trees, points, n_bins + 1 if reason else _ALWAYS)
                 why = "the pipeline does not keep its values in order"
             else:
-                sweep, why = grid_sweep(data, points, n_bins), reason
+                sweep = grid_sweep(data, points, n_bins)
             if data.is_viewed(feature) or data.schema.features[feature].meaning.others:
                 why = "a view moves it"
             if params.method == "tree" and not sweep.is_exhaustive:

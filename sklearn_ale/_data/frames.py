@@ -92,9 +92,13 @@ def _read(series: Any) -> Column:
     column = replace(column, declared=column.levels)
     if dtype == nw.Enum:
         return _in_order(column, list(dtype.categories))
-    if series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
-        return _in_order(column, series.cat.get_categories().to_list())
-    return column
+    if not series.implementation.is_pyarrow():
+        return column
+    levels = series.cat.get_categories().to_list()
+    if nw.is_ordered_categorical(series):
+        return _in_order(column, levels)
+    levels = sorted(set(levels) - {None})  # those that no row has are declared too
+    return replace(_in_order(column, levels), ordered=column.ordered)
 
 
 def _as_nanoseconds(series: Any) -> list[Any] | None:

@@ -89,6 +89,17 @@ def test_a_declared_level_that_no_row_has(library):
     assert "X': 1" in failure(assert_no_effect, model, X, "sex", **options)
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_level_that_only_an_arrow_dictionary_has(ordered):
+    pa = pytest.importorskip("pyarrow")
+    sex = pa.DictionaryArray.from_arrays([0, 1] * 5, ["M", "F", "X"], ordered=ordered)
+
+    def model(X):
+        return [float(level == "X") for level in X["sex"].to_pylist()]
+
+    assert "'X': 1" in failure(assert_no_effect, model, pa.table({"sex": sex}), "sex")
+
+
 def test_a_level_that_the_model_refuses_is_in_no_row():
     X = pd.DataFrame({"sex": pd.Categorical(["F", "M"] * 5, ["F", "M", "X"])})
     model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor()).fit(X, np.ones(10))
@@ -101,7 +112,7 @@ def test_a_level_that_the_model_refuses_is_in_no_row():
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame])
 def test_a_level_that_only_the_encoder_knows(levels, convert):
     columns = {"a": [1, 2] * 6, "v": levels * 4}
-    encoder = make_column_transformer((OneHotEncoder(), ["a", "v"]))
+    encoder = make_column_transformer((OneHotEncoder(), [0, 1]))
     for last in (LinearRegression(), DecisionTreeRegressor()):
         model = make_pipeline(encoder, last).fit(convert(columns), [0, 0, 1] * 4)
         rows = convert({"a": [1, 2, 2, 1], "v": levels[:2] * 2})
