@@ -23,13 +23,18 @@ def load(name):
     return X, X.pop("Sale_Price") / 1e5 if name == "ames" else X.pop("Status") == "good"
 
 
-@pytest.mark.parametrize("name", ["adult", "credit_data", "ames"])
+@pytest.mark.parametrize(
+    ("name", "followers"),
+    # Each follower is a code for the levels of a column of text.
+    [("adult", ["education_num"]), ("credit_data", []), ("ames", ["BsmtFin_SF_1"])],
+)
 @pytest.mark.slow
-def test_every_column_of_a_linear_pipeline_is_recovered(name):
+def test_every_column_of_a_linear_pipeline_is_recovered(name, followers):
     X, y = load(name)
     model = encoded(Ridge(), X).fit(X, y)
     display = ALEDisplay.from_estimator(model, X, n_cols=4)
-    assert list(display.effects) == list(X)
+    terms = list(display.effects)
+    assert terms == [column for column in X if column not in followers]
     assert_allclose(display.effects.predict(X), model.predict(X), atol=1e-9)
     assert_nothing_overlaps(display)
     # An additive model's partial dependence is its effect, plus the mean.
@@ -37,10 +42,8 @@ def test_every_column_of_a_linear_pipeline_is_recovered(name):
     results = pd_explainability(model, X[:300], with_gaps)
     at_rows = display.effects.transform(X[:300])
     for column, result in results.items():
-        assert (
-            np.ptp(result.partial_dependence - at_rows[:, X.columns.get_loc(column)])
-            < 1e-9
-        )
+        gaps = result.partial_dependence - at_rows[:, terms.index(column)]
+        assert np.ptp(gaps) < 1e-9
 
 
 @pytest.mark.slow
@@ -50,7 +53,7 @@ def test_leaving_late_makes_a_flight_late():
     X = X.dropna().sample(8000, random_state=0)
     y, seen, held_out = X.pop("arr_delay"), X[:5333], X[5333:]
     model = LGBMRegressor(verbose=-1).fit(seen, y[:5333])
-    effects = accumulated_local_effects(model, seen, views="auto")
+    effects = accumulated_local_effects(model, seen)
     assert r2_score(model.predict(held_out), effects.predict(held_out)) > 0.87
     strongest = max(effects.values(), key=lambda effect: effect.importance[0])
     assert strongest.label == "dep_time, less the usual for its sched_dep_time"
