@@ -30,12 +30,13 @@ def numeric_grid(x, w, n_bins, automatic, tails=False):
         cap = Fraction(w.sum()) / n_bins
         x, w = values, np.array([min(Fraction(w[x == v].sum()), cap) for v in values])
     shares = [Fraction(k, n_bins) for k in range(1, n_bins + 1)]
+    long = np.ptp(x) * max(1 / 10, 4 / n_bins)
     for h in range(1, 7) if tails else ():
         if (s := Fraction(1, n_bins * 2**h)) * n_rows < 5:
             break
-        if quantile(x, w, 2 * s) - x.min() > np.ptp(x) / 10:
+        if quantile(x, w, 2 * s) - x.min() > long:
             shares.append(s)
-        if x.max() - quantile(x, w, 1 - 2 * s) > np.ptp(x) / 10:
+        if x.max() - quantile(x, w, 1 - 2 * s) > long:
             shares.append(1 - s)
     return np.unique([x.min(), *(quantile(x, w, share) for share in shares)])
 
@@ -63,18 +64,16 @@ def level_order(X, w, name):
     return [levels[i] for i in np.argsort(coordinate)]
 
 
-def axis(X, w, name, n_bins, default, midpoint):
+def axis(X, w, name, n_bins, default, midpoint, windowed=False):
     """Return the grid, the membership, the position, and the true position."""
     if is_categorical(X[name]):
         grid = level_order(X, w, name)
         N = np.array([[float(value == level) for level in grid] for value in X[name]])
         return grid, N[:, :-1] + N[:, 1:], N, N
     x = X[name].to_numpy()
-    automatic, tails = (
-        n_bins == "auto",
-        n_bins == "auto" and default == 40 and not midpoint,
-    )
-    grid = numeric_grid(x, w, default if automatic else n_bins, automatic, tails)
+    automatic = windowed or n_bins == "auto"  # Apley's rule takes bare quantiles
+    tails = automatic and default == 40 and not midpoint
+    grid = numeric_grid(x, w, default if n_bins == "auto" else n_bins, automatic, tails)
     M = np.zeros((len(x), len(grid) - 1))
     N, true = np.zeros((2, len(x), len(grid)))
     for i, value in enumerate(x):
@@ -107,7 +106,9 @@ def main_effect(
 ):
     observed = everyone[name].notna().to_numpy()
     X, w = everyone[observed], weights[observed]
-    grid, M, N, true = axis(X, w, name, n_bins, 40, midpoint)
+    grid, M, N, true = axis(
+        X, w, name, n_bins, 40, midpoint, windowed=window not in (None, "auto")
+    )
     if window == "auto":
         window = None if n_bins != "auto" or midpoint else int(len(grid) > 10)
     near = (M if window is None else in_window(true, 0)) * w[:, None]

@@ -61,11 +61,13 @@ def test_matches_the_literal_implementation(seed):
     w = np.ones(len(X)) if weights is None else weights
     n_bins, midpoint = ("auto", 7, 5)[seed % 3], seed >= 6
     options = {"n_bins": n_bins, "centering": "midpoint" if midpoint else "exact"}
+    is_default = n_bins == "auto" and not midpoint
     effects = ale(
         interacting,
         X,
         # The default pair has its own rule, and its own literal test.
-        [*X] if n_bins == "auto" and not midpoint else [*X, *PAIRS],
+        [*X] if is_default else [*X, *PAIRS],
+        window="auto" if is_default else None,
         sample_weight=weights,
         compare=("pd", "marginal"),
         **options,

@@ -137,14 +137,14 @@ class Checker:
         return {f: own.own_share(f) + self.true_joint(name, f) for f in self.seen.X}
 
     def true_joint(self, name, feature):
-        if self.is_additive(name, "centred scores"):
+        if self.is_additive(name, "class score"):
             return 0.0
         true = self.truth(name, self.report.effects[name].scale)
         return min(true.joint_share(feature), true.left)
 
     def _is_additive(self, name, scale):
         model = self.case.models[name]
-        if scale == "centred scores" and not hasattr(model, "classes_"):
+        if scale == "class score" and not hasattr(model, "classes_"):
             return False
         true = self.truth(name, scale)
         plain = Truth(model, scale, true.outputs, *[Rows([self.case.seen], [])] * 2, [])

@@ -38,7 +38,7 @@ def respond(model, X, scale):
     if scale == "probability":
         return probabilities
     logs = np.log(probabilities.clip(1e-300))
-    if scale == "centred scores":
+    if scale == "class score":
         return logs - logs.mean(axis=1, keepdims=True)
     assert scale == "log-odds" and logs.shape[1] == 2, scale
     return logs - logs[:, ::-1]
