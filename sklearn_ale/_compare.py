@@ -50,7 +50,7 @@ def compare_models(
     y: Any = None,
     *,
     features: Terms = None,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     groups: ArrayLike | None = None,
     n_bins: Bins = "auto",
     window: Window = "auto",
@@ -87,11 +87,11 @@ def compare_models(
     features : list of {int, str, tuple}, default=None
         The terms whose effects are compared: columns, and pairs of columns. ``None``
         means every column. Segments may name any column, whatever this is.
-    threshold : float, default=0.5
-        The probability above which ``target``, the second of two classes, or a label
-        is chosen. Of more classes the likeliest is, and a decision function is cut at
-        0. Two functions count as probabilities if all their values lie from 0 to 1. A
-        threshold that a model has tuned for its own ``predict`` is not used.
+    threshold : float, default=None
+        The probability above which both models choose ``target``, the second of two
+        classes, or a label. With ``None`` a classifier decides by its own ``predict``,
+        and a function is cut at 0.5. Two functions count as probabilities if all their
+        values lie from 0 to 1.
     groups : array-like of shape (n_samples,), default=None
         Labels of rows that are not independent, such as one customer's, for the
         segments and the standard error of the loss.

@@ -11,14 +11,17 @@ from .._core.contrasts import Sample
 from .._core.stats import Array, mean, mean_square, pick
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
+from .._data.devices import call_or_fetch, to_numpy
 from .._data.row_keys import argument_keys
 from .._data.row_sample import number_copies
 from .._data.terms import Term
 from .._effects.call import ALECall, compute_effects
 from .._effects.observed import as_outputs
+from .._model.batches import batches
 from .._model.estimators import estimator_type, final_adapter, resolve_link
+from .._model.evaluation import evaluating
 from .._model.output import Outputs
-from .._model.predictor import Predictor
+from .._model.predictor import Predictor, computing
 from .._params import CommonParams
 from .._results.collection import EffectsCollection
 from .._results.effects import Effects
@@ -28,8 +31,9 @@ from .._run.start import start_run
 from .difference import difference_effects
 from .segment_call import SegmentParams, compute_segments
 
-DEFAULT_THRESHOLD = 0.5
-_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log_loss
+_EVEN = 0.5  # the threshold of a model that makes no decisions of its own
+_SLACK = 1e-5  # for the rounding of a mean of probabilities in float32
+_SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
 class Pair(NamedTuple):
@@ -109,7 +113,7 @@ def compute_comparison(
     new_effects: Effects,
     *,
     y: Any = None,
-    threshold: float = DEFAULT_THRESHOLD,
+    threshold: float | None = None,
     units: Array | None = None,
 ) -> ModelComparison:
     """Return the comparison of two models whose effects are known.
@@ -154,9 +158,11 @@ def compute_comparison(
 
 def check_threshold(pair: Pair, threshold: Any) -> None:
     """Refuse a ``threshold`` that is no probability, or that nothing would use."""
+    if threshold is None:
+        return
     if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
         raise ValueError(f"threshold must be a probability; got {threshold!r}.")
-    if threshold != DEFAULT_THRESHOLD and not _has_threshold(pair):
+    if not _has_threshold(pair):
         raise ValueError(
             "threshold applies to the probabilities of two classes, or of several "
             "labels, which these models are not known to give. Leave it out."
@@ -169,6 +175,13 @@ def read_targets(pair: Pair, y: Array) -> Array:
         raise ValueError(
             "These models give scores that estimate no target, so they have no loss. "
             "Leave y out."
+        )
+    if _kind(pair) == "probability" and any(
+        r.min() < -_SLACK or r.max() > 1 + _SLACK for r in _plain_responses(pair)
+    ):
+        raise ValueError(
+            "One model gives probabilities, but some values lie outside 0 to 1, and so "
+            "have no log loss. Pass a function that returns probabilities."
         )
     return as_outputs(y, replace(_predictor(pair.new).response, outputs=pair.outputs))
 
@@ -276,17 +289,42 @@ def _decide(pair: Pair, response: Array, threshold: float) -> Array:
     return response > (0 if _kind(pair) == "score" else threshold)
 
 
-def _decision_fields(pair: Pair, threshold: float) -> dict[str, Any]:
+def _own_decisions(pair: Pair, inputs: Inputs) -> Array | None:
+    """Return what ``_decide`` does, by a classifier's ``predict``; None for others."""
+    model, data = inputs.model, inputs.data
+    if estimator_type(model) != "classifier" or not hasattr(model, "predict"):
+        return None
+    response = _predictor(inputs).response
+    with computing("the model's decisions"), evaluating(model):
+        labels = [
+            to_numpy(call_or_fetch(model.predict, batch))
+            for batch, _ in batches(data.table, np.arange(data.n_rows), {})
+        ]
+    try:
+        decisions = as_outputs(np.concatenate(labels), response)
+    except ValueError:  # its predict gives something else than its classes
+        return None
+    return decisions == 1 if np.isin(decisions, (0, 1)).all() else None
+
+
+def _decision_fields(pair: Pair, threshold: float | None) -> dict[str, Any]:
     """Return a comparison's fields of flipped decisions; none if it has no classes."""
     has_threshold = _has_threshold(pair)
     if not has_threshold and pair.outputs.classes is None:
         return {}
-    old, new = (_decide(pair, r, threshold) for r in _plain_responses(pair))
+    cut = _EVEN if threshold is None else float(threshold)
+    models = pair.old, pair.new
+    own = [_own_decisions(pair, m) if threshold is None else None for m in models]
+    old, new = (
+        _decide(pair, response, cut) if decisions is None else decisions
+        for response, decisions in zip(_plain_responses(pair), own, strict=True)
+    )
+    is_cut = has_threshold and all(decisions is None for decisions in own)
     is_flipped = (old != new).any(axis=0)
     return {
         "flipped": pair.rows[is_flipped],
         "flipped_share": float(mean(1.0 * is_flipped, pair.new.data.weights)),
-        "threshold": float(threshold) if has_threshold else None,
+        "threshold": cut if is_cut else None,
         "_n_gained": np.count_nonzero(new & ~old, axis=1),
     }
 
@@ -294,7 +332,12 @@ def _decision_fields(pair: Pair, threshold: float) -> dict[str, Any]:
 def _loss_fields(pair: Pair, y: Array, units: Array | None) -> dict[str, Any]:
     """Return a comparison's fields of the loss, which is paired row by row."""
     targets, data = read_targets(pair, y), pair.new.data
-    (name, old), (_, new) = (_losses(pair, r, targets) for r in _plain_responses(pair))
+    (name, old), (_, new) = (
+        _losses(pair, model, response, targets)
+        for model, response in zip(
+            (pair.old, pair.new), _plain_responses(pair), strict=True
+        )
+    )
     if units is None:
         units = number_copies(data, argument_keys(y))
     error, p_value = Sample(new - old, _weights(data), units).against_zero()
@@ -308,15 +351,22 @@ def _loss_fields(pair: Pair, y: Array, units: Array | None) -> dict[str, Any]:
     }
 
 
-def _losses(pair: Pair, response: Array, targets: Array) -> tuple[str, Array]:
+def _losses(
+    pair: Pair, model: Inputs, response: Array, targets: Array
+) -> tuple[str, Array]:
     """Return the name of the loss that suits the models, and its value at each row."""
     if (kind := _kind(pair)) == "number":
         return "mean squared error", np.mean((response - targets) ** 2, axis=0)
     if kind == "score":
-        is_wrong = _decide(pair, response, 0) != targets
+        own = _own_decisions(pair, model)
+        is_wrong = (_decide(pair, response, 0) if own is None else own) != targets
         return "error rate", 1.0 * is_wrong.any(axis=0)
+    # Clipped where digits run out, as in scikit-learn, but alike for both models.
+    eps = max(
+        _predictor(replace(m, link=None)).response.eps for m in (pair.old, pair.new)
+    )
     taken, left = (
-        -np.log(np.maximum(p, _LEAST_PROBABILITY)) for p in (response, 1 - response)
+        -np.log(np.maximum(p, min(eps, _SINGLE_EPS))) for p in (response, 1 - response)
     )
     if _is_multiclass(pair):
         return "log loss", (targets * taken).sum(axis=0)

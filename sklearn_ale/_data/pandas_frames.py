@@ -50,12 +50,6 @@ class PandasTable(Table):
         return self.block.read(position) if self.block else _read(self.arrays[position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
-        frame = self._take_cells(rows, edits)
-        if self.keeps_index:
-            frame.index = self.index.take(rows)
-        return frame
-
-    def _take_cells(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         """Return the edited rows as a new frame, numbered from 0."""
         import pandas as pd
 

@@ -76,16 +76,6 @@ def stack_rows(table: Table, first: Array, rows: Any, names: list[Any] | None) -
     Their columns are matched with the table's ``names``, if both have names.
     """
     top = table.take(first, {})
-    labels = None  # of the rows, in a pandas index
-    if dependencies.is_pandas_series(rows):
-        labels = rows.to_frame().columns
-    elif dependencies.is_pandas_dataframe(rows):
-        labels = rows.index
-    elif table.keeps_index:
-        raise TypeError(
-            "The model reads the index of X, so rows must have one too. Pass them as a "
-            "pandas frame."
-        )
     if _is_record(rows, names):
         cells = list(rows.values()) if isinstance(rows, Mapping) else rows.tolist()
         if all(map(np.ndim, cells)):
@@ -110,10 +100,7 @@ def stack_rows(table: Table, first: Array, rows: Any, names: list[Any] | None) -
     if sparse.issparse(rows) and not table.is_sparse:
         rows = rows.toarray()
     if dependencies.is_pandas_dataframe(top):
-        frame = _stack_pandas(top, rows, order)
-        if table.keeps_index:
-            frame.index = top.index.append(labels)
-        return as_table(frame).with_index(table.keeps_index)
+        return as_table(_stack_pandas(top, rows, order))
     if is_frame(top):
         return as_table(_stack_frames(top, rows, order))
     if order != sorted(order):

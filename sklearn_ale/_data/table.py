@@ -1,10 +1,9 @@
 """What every container must be able to do."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 from .._core.stats import Array
 from .column import Column
@@ -73,15 +72,6 @@ class Table(ABC):
     is_on_device: bool = False  # it is an array of another library than NumPy
     numbers: Array | None = None  # the whole table, if it is one array of numbers
     index: Any = None  # a pandas frame's row labels
-    keeps_index: bool = False  # whether `take` gives rows those, or numbers them from 0
-
-    def with_index(self, keep: bool) -> Self:
-        """Return the table with ``keeps_index`` set, if it has an index at all."""
-        if self.index is None or keep == self.keeps_index:
-            return self
-        twin = copy.copy(self)
-        twin.keeps_index = keep
-        return twin
 
     def take_labelled(self, rows: Array) -> Any:
         """Return some rows under their own index labels, which ``take`` drops."""

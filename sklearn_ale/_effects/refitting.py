@@ -26,7 +26,7 @@ from .._model.fitting import (
     reads_time_order,
 )
 from .._model.held_arrays import held_device_arrays
-from .._model.index_labels import may_see_index, wants_own_labels, with_index
+from .._model.row_wise import may_see_index, reads_index
 from .._params import ALEParams, CommonParams, Terms
 from .._results.effects import Effects
 from .._run.inputs import Inputs, bind_model
@@ -36,6 +36,7 @@ from .._run.workers import Workers
 from .call import assemble_effects, distinct_terms
 from .doubts import ResponseSpread
 from .local import summarise_terms
+from .observed import refuse_dates
 from .plan import TermPlan, read_planner
 from .term import term_effect
 from .view_choice import (
@@ -106,6 +107,7 @@ def prepare_refits(
     """
     check_refittable(estimator)
     data, seed = read_dataset(X, common), draw_seed(common.random_state)
+    refuse_dates(y, estimator)
     if y is not None and n_items(y) != data.n_rows:
         raise ValueError(
             f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
@@ -171,8 +173,7 @@ def _fitting_order(
     blocks = [] if groups is None else [groups]
     beside = [learner.y, *(params[name] for name in sorted(params))]
     keys = blocks + [argument_keys(values) for values in beside if values is not None]
-    labelled = with_index(data, may_see_index(learner.arguments.estimator, data))
-    rows = shuffle_rows(labelled, seed, "fitting", keys)
+    rows = shuffle_rows(data, seed, "fitting", keys)
     for name, values in params.items():
         if name.rpartition("__")[2] in _QUERY_ARGUMENTS:
             blocks.append(read_groups(values, data.n_rows))
@@ -261,23 +262,23 @@ def _fit(
 ) -> Inputs:
     """Return a clone that is fitted on some rows, bound to the whole table.
 
-    The caller's own code gets the rows' index labels, as from ``cross_validate``. If it
-    turns out to need rows that are numbered from 0, it is fitted again on those.
+    The caller's own code gets the rows' index labels, as from ``cross_validate``, since
+    no prediction shows that ``fit`` looked something up by them. If it fails on them or
+    they change its predictions, it is fitted again on rows that are numbered from 0.
     """
     part, failure = learner.on_rows(rows, data.n_rows), None
     if may_see_index(learner.arguments.estimator, data):
         try:
-            X = data.source.with_index(True).take(rows, {})
+            X = data.source.take_labelled(rows)
             model = part.fit(X, seed, n_threads)
         except Exception as error:
             failure = error
         else:
             method = choose_method(model, common.response_method)
-            if (keep := wants_own_labels(model, method, data)) is not False:
-                inputs = bind_model(model, data, common)
-                return replace(inputs, data=with_index(data, bool(keep)))
+            if not reads_index(model, method, data):
+                return bind_model(model, data, common)
     try:
-        X = data.source.with_index(False).take(rows, {})
+        X = data.source.take(rows, {})
         model = part.without_index().fit(X, seed, n_threads)
     except Exception as error:
         raise failure or error from None

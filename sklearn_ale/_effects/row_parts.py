@@ -16,9 +16,7 @@ from .._checks import check_count
 from .._core import shapley
 from .._core.stats import Array
 from .._data.column import Column, match_levels
-from .._data.containers import read_vector
 from .._data.dataset import Dataset
-from .._data.features import Feature
 from .._data.stacking import read_positions, stack_rows
 from .._data.table import Edit
 from .._model.batches import even_slices
@@ -33,7 +31,6 @@ from .term import term_effect
 
 # Outputs × rows × walks × features at once. About ten such arrays are held.
 _MAX_STEPS = 2**19
-_INDEX = "(index)"
 _NAMED_FEATURES = 5  # in a warning
 
 
@@ -52,7 +49,7 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
     call = call.with_related()
     whole, call = call.inputs.data, call.on_counted_rows()
     data, n_pairs = call.inputs.data, -(-n_permutations // 2)
-    n_features = len(data.schema.features) + data.source.keeps_index
+    n_features = len(data.schema.features)
     walks = shapley.draw_walks(
         data.content_order, data.weights, n_features, n_pairs, call.inputs.seed
     )
@@ -96,11 +93,6 @@ def _describe_rows(data: Dataset, stack: Dataset, n_starts: int) -> dict[str, An
     features, explained = data.schema.features, np.arange(n_starts, stack.n_rows)
     columns = [stack.column(f).take(explained) for f in range(len(features))]
     outside = [_is_outside(data, stack, f)[explained] for f in range(len(features))]
-    if data.source.keeps_index:
-        labels = stack.source.index[n_starts:].to_flat_index().to_series()
-        features = [*features, Feature(_INDEX, _INDEX, ())]
-        columns.append(read_vector(labels, _INDEX, len(labels)))
-        outside.append(np.zeros(len(labels), dtype=bool))
     return {
         "term_names": [feature.name for feature in features],
         "row_values": tuple(column.labels() for column in columns),
@@ -169,12 +161,9 @@ def _outside_warning(data: Dataset, outside: Array) -> str:
 def _centred_curves(effects: list[Effect], data: Dataset) -> tuple[Array, Array]:
     """Return the main effects at some rows, less their means, and their variances.
 
-    They are outputs × rows × features, and outputs × features. An index has 0 for both.
+    They are outputs × rows × features, and outputs × features.
     """
-    n_outputs, n_features = (
-        len(effects[0].values),
-        len(effects) + data.source.keeps_index,
-    )
+    n_outputs, n_features = len(effects[0].values), len(effects)
     curves = np.zeros((n_outputs, data.n_rows, n_features))
     variances = np.zeros((n_outputs, n_features))
     for feature, effect in enumerate(effects):
@@ -231,14 +220,13 @@ def _explain_some(
     """
     caller, response = BatchCaller(at_starts.caller.model, data), at_starts.response
     caller.on_batch = at_starts.caller.on_batch
-    starts, n_features = shared.walks.starts, len(data.schema.features)
+    starts = shared.walks.starts
     explained, keys = np.arange(len(starts), data.n_rows), _cell_keys(data)
-    moving = np.flatnonzero((keys != keys[0]).any(axis=0)[:n_features]).tolist()
+    moving = np.flatnonzero((keys != keys[0]).any(axis=0)).tolist()
 
     def predict(starts: Array, donors: Array) -> Array:
-        rows = donors[-1] if data.source.keeps_index else starts  # for their labels
         edits = data.edits((feature, Edit(donors[feature])) for feature in moving)
-        return response(caller(response.called_method, rows, edits))
+        return response(caller(response.called_method, starts, edits))
 
     predictions = response(caller(response.called_method, explained, {}))
     found = []
@@ -261,10 +249,10 @@ def _explain_some(
 def _cell_keys(data: Dataset) -> Array:
     """Return keys that are equal only where two rows' cells are: rows × features.
 
-    An index, and a view, which may rebuild equal values into other cells, have another
-    key in every row.
+    A view, which may rebuild equal values into other cells, has another key in every
+    row.
     """
-    n_features = len(data.schema.features) + data.source.keeps_index
+    n_features = len(data.schema.features)
     keys = np.arange(data.n_rows, dtype=np.uint64)[:, None].repeat(n_features, axis=1)
     for i, feature in enumerate(data.schema.features):
         if not data.is_viewed(i):

@@ -112,9 +112,9 @@ class _Comparer:
             )
             if abs(shift) > _SMALL_SHIFT * distance:
                 text += f" On average, {self._higher(output, shift)} in “{new}”."
-        if distance and found.flipped_share is not None:
+        if found.flipped_share is not None and (distance or found.flipped_share):
             share = numbers["flipped_share"] = found.flipped_share
-            what = "The likeliest class changes"
+            what = "The predicted class changes"
             if found.threshold is not None and len(effects.classes or ()) != 2:
                 what = "A probability crosses 50%"
             text += f" {what} for {of_the_rows(share) if share else 'no row'}."

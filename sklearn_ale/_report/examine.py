@@ -21,7 +21,7 @@ from .._dependence.h_call import compute_h_statistics
 from .._dependence.pd_call import PDCall, compute_explainability
 from .._effects.call import ALECall
 from .._effects.interactions import strongest_pairs
-from .._effects.observed import as_outputs
+from .._effects.observed import as_outputs, refuse_dates
 from .._effects.plan import read_planner
 from .._effects.region_call import RegionParams, compute_regions
 from .._effects.view_choice import with_auto_views, with_related_views
@@ -31,7 +31,7 @@ from .._model.predictor import Predictor
 from .._params import ALEParams, CommonParams, PDParams, Terms
 from .._run.inputs import Inputs, bind_model, with_target
 from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
-from .metric import Metric, score
+from .metric import Metric, check_takes_weights, score
 from .residuals import Residuals
 from .scales import Scales, adds_up, check_predicts, effects_on_both, read_scales
 from .shares import feature_shares, leading_terms
@@ -91,6 +91,10 @@ def examine(
         return
     # An unknown target is the caller's mistake, and no failure of a model.
     inputs = {name: with_target(inputs[name], params.common.target) for name in inputs}
+    if y is not None:  # and so are these
+        for name in inputs:
+            refuse_dates(y, models[name])
+            check_takes_weights(models[name], data, y, params.metric.scoring)
     terms = resolve_columns(features, data, "features")
     if params.common.finds_views:
         data, terms = _with_auto_views(report, inputs, terms, params)

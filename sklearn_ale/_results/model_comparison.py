@@ -51,8 +51,8 @@ class ModelComparison(Stored):
     flipped_share : float or None
         Their share of the rows, by weight.
     threshold : float or None
-        The probability above which a class or a label is chosen. ``None`` where the
-        largest of several is, or any with a positive decision function.
+        The probability above which a class or a label is chosen. ``None`` where a
+        model's own ``predict`` decides, or the largest of several is chosen.
     loss : {"mean squared error", "log loss", "error rate"} or None
         What the next five measure. All six are ``None`` without ``y``.
     old_loss, new_loss : float or None
@@ -116,9 +116,9 @@ class ModelComparison(Stored):
         if not self._is_constant:
             sentences += self._segment_sentences(labels)
             sentences += self._curve_sentences(labels or {})
-        if self.distance and self.flipped is not None:
+        if self.flipped is not None and (self.distance or len(self.flipped)):
             sentences.append(self._decision_sentence())
-        if self.distance and self.loss is not None:
+        if self.loss is not None and (self.distance or self.loss_change):
             sentences.append(self._loss_sentence())
         return sentences
 

@@ -18,9 +18,9 @@ from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
 from .._model.declared import with_declared_levels
-from .._model.index_labels import with_index, with_suitable_index
 from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
 from .._model.response import Response
+from .._model.row_wise import check_ignores_index
 from .._outputs import target_position
 from .._params import CommonParams, Target
 from .._trees.engine import NumbaLoader
@@ -43,13 +43,12 @@ class Known:
     baselines: dict[tuple[Any, ...], tuple[Response, Array]] = field(
         default_factory=dict
     )
-    noise: list[str] | None = None  # the warnings, once predictions have been repeated
+    is_row_wise: bool = False  # set once some predictions have repeated
 
     def on_rows(self, rows: Array, data: Dataset) -> "Known":
         """Return a new ``Known`` for ``data``, which holds these rows of the table.
 
-        The outputs, baselines and trees are cut to those rows, and the warnings of
-        noise are kept.
+        The outputs, baselines and trees are cut to those rows.
         """
         outputs = {
             method: replace(raw, values=raw.values.take(rows, axis=1))
@@ -60,7 +59,7 @@ class Known:
             for key, (response, baseline) in self.baselines.items()
         }
         trees = self.trees.on_rows(rows, data)
-        return Known(self.model, data, trees, outputs, baselines, self.noise)
+        return Known(self.model, data, trees, outputs, baselines, self.is_row_wise)
 
 
 class _RememberingCaller(BatchCaller):
@@ -133,7 +132,6 @@ class Inputs:
         The predictions and the parsed trees are kept, but the trees will be ranked and
         checked again.
         """
-        data = with_index(data, self.data.source.keeps_index)
         trees = KnownTrees(self.model)
         trees.parse = self.known.trees.parse  # but the ranks go by feature
         known = replace(self.known, data=data, trees=trees)
@@ -174,7 +172,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     with an offset is replaced by a copy at offset zero.
     """
     response_method = estimators.choose_method(model, common.response_method)
-    data = with_suitable_index(model, response_method, data)
+    check_ignores_index(model, response_method, data)
     check_columns(model, response_method, data.table, data.schema.names)
     inputs = Inputs(
         model=estimators.at_zero_offset(model),

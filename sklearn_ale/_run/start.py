@@ -205,9 +205,9 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         jobs = JobRunner(predictor, workers, inputs.verbose)
         run = Run(inputs, method, predictor, trees, jobs)
         # A model of trees is a function of a row.
-        if isinstance(trees, str) and known.noise is None:
+        if isinstance(trees, str) and not known.is_row_wise:
             check_row_wise(predictor)
-            known.noise = []
+            known.is_row_wise = True
         yield run
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "
     for message in run.take_warnings():

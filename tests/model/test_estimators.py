@@ -344,8 +344,8 @@ def test_a_model_that_reuses_its_output_array():
     buffer = np.empty(40)
 
     def model(X):
-        buffer[:] = X[:, 0]
-        return buffer
+        buffer[: len(X)] = X[:, 0]
+        return buffer[: len(X)]
 
     assert_allclose(ale(model, X, 0, views=None)[0].values, [[-0.5, 0.5]])
 
