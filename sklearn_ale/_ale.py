@@ -25,6 +25,7 @@ from ._params import (
     Views,
     Window,
 )
+from ._results.coarser import without_needless_levels
 from ._results.effects import Effects
 
 
@@ -125,4 +126,6 @@ def accumulated_local_effects(
         verbose=verbose,
         random_state=random_state,
     )
-    return compute_effects(prepare_ale(estimator, X, features, params, common, y))
+    return without_needless_levels(
+        compute_effects(prepare_ale(estimator, X, features, params, common, y))
+    )

@@ -27,6 +27,7 @@ from ._params import (
     Views,
     Window,
 )
+from ._results.coarser import without_needless_levels
 from ._results.collection import EffectsCollection
 
 
@@ -119,7 +120,9 @@ def effects_by_group(
         verbose=verbose,
         random_state=random_state,
     )
-    return compute_by_group(prepare_ale(estimator, X, features, params, common, y), by)
+    return without_needless_levels(
+        compute_by_group(prepare_ale(estimator, X, features, params, common, y), by)
+    )
 
 
 @document
@@ -210,4 +213,4 @@ def effects_by_fold(
     )
     last = read_folds(cv_results)[0][-1]
     call = prepare_ale(last, X, features, params, common, y)
-    return compute_by_fold(call, cv_results)
+    return without_needless_levels(compute_by_fold(call, cv_results))

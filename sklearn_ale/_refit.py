@@ -26,6 +26,7 @@ from ._params import (
     Views,
     Window,
 )
+from ._results.coarser import without_needless_levels
 from ._results.effects import Effects
 
 
@@ -151,4 +152,6 @@ def refit_effects(
         random_state=random_state,
     )
     call = prepare_refits(estimator, X, y, features, groups, params, ale_params, common)
-    return combine_refits(call, run_refits(call, n_refits, n_jobs, verbose))
+    return without_needless_levels(
+        combine_refits(call, run_refits(call, n_refits, n_jobs, verbose))
+    )

@@ -27,6 +27,7 @@ from ._params import (
     Views,
     Window,
 )
+from ._results.coarser import without_needless_levels
 from ._results.regions import RegionalEffects
 
 
@@ -151,4 +152,6 @@ def find_regions(
         chosen = resolve_columns(candidates, inputs.data, "candidates")
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
-    return compute_regions(call.with_related(of_all=True), chosen, limits)
+    return without_needless_levels(
+        compute_regions(call.with_related(of_all=True), chosen, limits)
+    )

@@ -17,6 +17,7 @@ from ._data.terms import features_of, resolve_columns
 from ._docs import document
 from ._effects.view_choice import structure_views
 from ._params import Columns, CommonParams, RandomState, Views
+from ._results.coarser import without_needless_levels
 from ._results.segments import Segments
 
 
@@ -112,11 +113,13 @@ def find_segments(
         data = data.with_views(structure_views(data, None, candidates))
     if candidates is not None:
         features = features_of(resolve_columns(candidates, data, "candidates"))
-    return compute_segments(
-        data,
-        read_values(values, data),
-        draw_seed(random_state),
-        units=None if groups is None else read_groups(groups, data.n_rows),
-        features=features,
-        params=params,
+    return without_needless_levels(
+        compute_segments(
+            data,
+            read_values(values, data),
+            draw_seed(random_state),
+            units=None if groups is None else read_groups(groups, data.n_rows),
+            features=features,
+            params=params,
+        )
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.column import match_levels
+from .._results.coarser import is_unused
 from .._results.derived import missing_curve, on_common_ground
 from .._results.effect import Effect
 from .._results.effects import Effects
@@ -84,7 +85,11 @@ class _Comparer:
 def _term_gaps(own: Effect, stored: Effect, compare: _Comparer) -> Iterator[Gap]:
     """Yield what differs in one term: its values, its levels and its missing values."""
     label = repr(own.label)
-    yield from _grid_gaps(label, own, stored, compare)
+    if is_unused(own) or is_unused(stored):  # which is zero at any level
+        sizes = (np.abs(effect.values).max(axis=1) for effect in (own, stored))
+        yield from compare(f"{label}, which one of the two does not use,", *sizes)
+    else:
+        yield from _grid_gaps(label, own, stored, compare)
     # The words for each place where something is missing, and both effects there.
     parts: dict[str, list[Any]] = {"it is": [e.missing_effect for e in (own, stored)]}
     if len(own.features) == 2:

@@ -157,7 +157,7 @@ class Levels:
         inside = [word for word, flag in zip(words, flags, strict=True) if flag]
         outside = [word for word, flag in zip(words, flags, strict=True) if not flag]
         is_shorter = len(inside) > 2 and len(outside) < len(inside)
-        if self.takes_unseen and (is_shorter or outside == ["missing"]):
+        if self.takes_unseen and (is_shorter or not inside or outside == ["missing"]):
             return outside, True
         return inside, False
 

@@ -46,6 +46,7 @@ from .._params import (
     Window,
     call_with,
 )
+from .._results.coarser import without_needless_levels
 from .._results.versions import Versioned
 
 
@@ -190,7 +191,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             call_with(CommonParams, options),
         )
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
-        self.effects_ = compute_effects(call)
+        self.effects_ = without_needless_levels(compute_effects(call))
         return self
 
     def transform(self, X: Any) -> Array:

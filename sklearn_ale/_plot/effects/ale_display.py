@@ -27,6 +27,7 @@ from ..._params import (
     Window,
     call_with,
 )
+from ..._results.coarser import without_needless_levels
 from ..._results.effects import Effects
 from ..._results.regions import RegionalEffects
 from ..._results.units import check_units
@@ -296,6 +297,7 @@ class ALEDisplay(Versioned):
         """
         call, options = _prepare(estimator, locals())
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
+        without_needless_levels(effects)
         return cls(effects)._draw(options)
 
     @classmethod
@@ -389,7 +391,9 @@ class ALEDisplay(Versioned):
         ['fold 0', 'fold 1', 'fold 2']
         """
         call, options = _prepare(read_folds(cv_results)[0][-1], locals())
-        return cls(compute_by_fold(call, cv_results))._draw(options)
+        return cls(without_needless_levels(compute_by_fold(call, cv_results)))._draw(
+            options
+        )
 
 
 def _prepare(

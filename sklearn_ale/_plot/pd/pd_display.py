@@ -24,6 +24,7 @@ from ..._params import (
     Views,
     call_with,
 )
+from ..._results.coarser import without_needless_levels
 from ..._results.explainabilities import Explainabilities
 from ..common.figure_options import (
     AxesLike,
@@ -205,4 +206,4 @@ class PDExplainabilityDisplay:
         check_terms(kind, [tuple(map(name_of, term.features)) for term in call.terms])
         if kind == "matrix":
             call = with_matrix_terms(call)
-        return cls(compute_explainability(call))._draw(options)
+        return cls(without_needless_levels(compute_explainability(call)))._draw(options)
