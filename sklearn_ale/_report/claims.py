@@ -64,7 +64,7 @@ class Finding(Versioned):
     Examples
     --------
     >>> from sklearn_ale import model_report
-    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
     >>> report = model_report(lambda X: [2 * a + b for a, b in X], X)
     >>> finding = report.findings[1]
     >>> finding.kind, finding.features, finding.changes[0].size

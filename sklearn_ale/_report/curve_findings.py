@@ -62,7 +62,9 @@ def curve_finding(
     what = subject(effects, output, report._y_name)
     text, changes, steep = describe(report, effects, curve, label, what)
     numbers = {"own_share": share.own}
-    if not text:
+    if not text and len(curve.values) == 1 and curve.effect.importance[output]:
+        text = f"too few rows share the values of {label} for its effect to be shown."
+    elif not text:
         values, band = curve.values[curve.common], curve.band[curve.common]
         at_most = float((values + band).max() - (values - band).min())
         is_flat = at_most <= _FLAT * np.sqrt(report._variances[name][output])

@@ -34,6 +34,7 @@ from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, check_takes_weights, score
 from .residuals import Residuals
 from .scales import Scales, adds_up, check_predicts, effects_on_both, read_scales
+from .sending import BECAUSE, error_text, pool_rare_values
 from .shares import feature_shares, leading_terms
 
 _T = TypeVar("_T")
@@ -88,7 +89,7 @@ def examine(
             check_predicts(bound)
             inputs[name] = bound
     if not inputs:
-        return
+        return pool_rare_values(report, data)
     # An unknown target is the caller's mistake, and no failure of a model.
     inputs = {name: with_target(inputs[name], params.common.target) for name in inputs}
     if y is not None:  # and so are these
@@ -120,6 +121,7 @@ def examine(
         for new in others:
             with _examining(report, new):
                 _add_comparison(report, (old, new), drawn, y)
+    pool_rare_values(report, data)
 
 
 def _with_auto_views(
@@ -161,7 +163,7 @@ def _examining(report: ReportContent, name: str, prefix: str = "") -> Iterator[N
         try:
             yield
         except Exception as error:
-            report.errors[name] = f"{type(error).__name__}: {error}"
+            report.errors[name] = error_text(error)
     notes = report.notes.setdefault(name, [])
     notes += [prefix + text for text in dict.fromkeys(messages) if text not in notes]
 
@@ -339,4 +341,4 @@ def _attempt(
     try:
         store[name] = compute()
     except Exception as error:
-        warn(f"It has no {part}, because of {type(error).__name__}: {error}")
+        warn(f"It has no {part}{BECAUSE}{error_text(error)}")

@@ -38,6 +38,7 @@ from .examine import AUTOMATIC_CAP, ReportParams, examine
 from .findings import find
 from .metric import Scoring, check_scoring, choose_metric
 from .page import render
+from .sending import drop_rows
 from .trade_off import draw_trade_off
 
 if TYPE_CHECKING:
@@ -46,7 +47,9 @@ if TYPE_CHECKING:
 
 
 class ModelReport(ReportContent):
-    """What :func:`model_report` found. It holds no model, and pickles.
+    """What :func:`model_report` found. It holds no model and no row, and pickles.
+
+    Its results lack their arrays by row, and :ref:`rare values <what_holds_rows>`.
 
     Attributes
     ----------
@@ -102,9 +105,9 @@ class ModelReport(ReportContent):
     Examples
     --------
     >>> from sklearn_ale import model_report
-    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
     >>> model_report({"sum": lambda X: [2 * a + b for a, b in X]}, X)
-    Model report on 4 rows
+    Model report on 20 rows
     model  score  r2  best_feature  explainability  std_error  scale
     sum        -   1  x0                       0.8          0  prediction
     <BLANKLINE>
@@ -336,6 +339,8 @@ def model_report(
         _column_names=dict(enumerate(data.schema.names)),
     )
     examine(report, named, data, y, features, params)
+    report._findings = find(report)  # while it has the rows that they are read from
+    drop_rows(report)
     return report
 
 

@@ -10,6 +10,7 @@ from .._core.stats import Array, Weights, mean, pick, variance
 from .._data.column import Column
 from .._results.versions import Versioned
 
+MIN_ROWS = 5  # that a level, a bin or the end of an axis stands for in a report
 _MANY_ROWS = 5000  # from which a numeric feature is cut in ten parts, not five
 _MAX_LEVELS = 8  # the fullest, which a table can list
 
@@ -72,19 +73,27 @@ class Residuals:
 
     def fit(self, columns: dict[Hashable, Column]) -> Fit:
         """Return actual and expected means: of all rows, and along some columns."""
+        along = {term: self._groups(column) for term, column in columns.items()}
         return Fit(
             self.output,
             self.r2,
             float(np.sqrt(variance(self.actual, self.weights))),
             self._group(np.arange(len(self.values)), None, None),
-            {term: self._groups(column) for term, column in columns.items()},
+            {term: groups for term, groups in along.items() if groups},
         )
 
     def _groups(self, column: Column) -> list[Group]:
-        """Return a group for each quantile range or full level, then missing values."""
+        """Return a group for each quantile range or full level, then missing values.
+
+        None has too few rows, or ends at a value that too few rows reach.
+        """
         is_known = np.ones(len(self.values), bool)
         is_known = is_known if column.observed is None else column.observed
         known = np.flatnonzero(is_known)
+        if column.levels is None and len(known) >= MIN_ROWS:
+            own = column.values[known]
+            low, high = np.sort(own)[[MIN_ROWS - 1, -MIN_ROWS]]
+            known = known[(low <= own) & (own <= high)]
         values, codes = np.unique(column.values[known], return_inverse=True)
         mass = np.bincount(codes, pick(self.weights, known))
         if column.levels is not None:
@@ -94,7 +103,7 @@ class Residuals:
         else:
             # A value goes to the part that holds the middle of its weight, so that a
             # heavy tie gets a part of its own.
-            n_parts = 10 if len(known) >= _MANY_ROWS else 5
+            n_parts = 10 if is_known.sum() >= _MANY_ROWS else 5
             parts = np.floor(n_parts * (np.cumsum(mass) - mass / 2) / mass.sum())
             if len(values) <= n_parts:
                 parts = np.arange(len(values))
@@ -103,12 +112,10 @@ class Residuals:
                 zip(starts, [*(starts[1:] - 1), len(values) - 1], strict=False)
             )
         groups = [
-            self._group(known[(codes >= a) & (codes <= b)], values[a], values[b])
-            for a, b in spans
+            (known[(codes >= a) & (codes <= b)], values[a], values[b]) for a, b in spans
         ]
-        if len(known) < len(is_known):
-            groups.append(self._group(np.flatnonzero(~is_known), None, None))
-        return groups
+        groups.append((np.flatnonzero(~is_known), None, None))
+        return [self._group(*group) for group in groups if len(group[0]) >= MIN_ROWS]
 
     def _group(self, rows: Array, low: Any, high: Any) -> Group:
         """Return some rows' mean target and prediction, and the error of their gap.

@@ -70,6 +70,8 @@ def _offsetting(
     ``excess`` is by how much this curve's variance exceeds the response's.
     """
     effects, rows = report.response_effects[name], report.explainabilities[name]
+    if not rows.predictions.size:  # the findings, which alone tell of it, are made
+        return None
 
     def at_rows(key: Hashable) -> Array:
         effect = effects[key]

@@ -181,8 +181,8 @@ class Checker:
 
     def shown(self, finding):
         results = {
-            "r2": self.report.response_effects,
-            "measured_r2": self.report.effects,
+            "r2": self.report.uncut.response_effects,
+            "measured_r2": self.report.uncut.effects,
         }
         for key, claimed in finding.numbers.items():
             effects = results[key][finding.model]
@@ -329,11 +329,11 @@ class Checker:
             yield f"only {true.left:.3f} was left to gain"
 
     def pair(self, finding):
-        true, pairs = self.of(finding)[0], self.report.interactions[finding.model]
+        true, pairs = self.of(finding)[0], self.report.uncut.interactions[finding.model]
         gain, share = finding.numbers["gain"], true.pair_share(*finding.features)
         if share < gain / 3:
             yield f"their interaction has {share:.4f}"
-        surrogate = self.report.effects[finding.model].predict(self.seen.raw)
+        surrogate = self.report.uncut.effects[finding.model].predict(self.seen.raw)
         surrogate = surrogate.reshape(true.response.shape)
         maps = np.split(pairs.transform(self.seen.raw), len(pairs), axis=1)
         place = [effect.features for effect in pairs.values()].index(finding.features)

@@ -1,8 +1,11 @@
 """Make one seeded report, and check all that it says."""
 
+from copy import deepcopy
 from typing import NamedTuple
+from unittest.mock import patch
 
 from sklearn_ale import model_report
+from sklearn_ale._report.sending import pool_rare_values
 
 from .checker import Checker
 from .generator import make_case
@@ -20,7 +23,20 @@ class Verdict(NamedTuple):
 
 
 def report_on(case):
-    return model_report(case.models, case.seen.X, **case.options)
+    """Return a case's report, with as ``uncut`` its results before any were pooled.
+
+    A share of the variance is of all rows, also of those beyond a drawn axis.
+    """
+
+    def keep_and_pool(report, data):
+        uncut.append(deepcopy(report))
+        pool_rare_values(report, data)
+
+    uncut = []
+    with patch("sklearn_ale._report.examine.pool_rare_values", keep_and_pool):
+        report = model_report(case.models, case.seen.X, **case.options)
+    report.uncut = uncut[0]
+    return report
 
 
 def judge(seed):

@@ -101,7 +101,7 @@ def test_a_long_tail_is_told_apart_from_the_bulk():
     (finding,) = of_kind(report, "curve", "a")
     bulk, tail = finding.changes
     assert 0.02 <= (rows["a"] >= bulk.end).mean() < 0.05
-    assert (tail.start, tail.end) == (bulk.end, rows["a"].max())
+    assert tail.start == bulk.end and 5 <= (rows["a"] >= tail.end).sum() < 20
     assert tail.size == pytest.approx(2 * (tail.end - tail.start))
     assert "of the rows lie above" in finding.text
 
@@ -117,7 +117,7 @@ def test_levels_and_rare_ones():
         "the prediction is higher by 4 where colour is “green” rather than “red”. "
         "Other common values lie between."
     )
-    assert with_pink_at(30).endswith("It is “pink” in only 0.4% of the rows.")
+    assert with_pink_at(30).endswith("It is “(rare levels)” in only 0.4% of the rows.")
 
 
 def test_a_cycle_has_extremes_and_no_direction():
@@ -190,6 +190,8 @@ def test_a_column_of_very_many_levels_is_ranked():
     report = report_on(lambda X: X["shop"].map(heights) + X["a"], rows)
     assert report.findings[0].features == ("shop", "a")
     change = of_kind(report, "curve", "shop")[0].changes[0]
+    is_rare = rows["shop"].map(rows["shop"].value_counts()) < 5
+    heights["(rare levels)"] = rows["shop"][is_rare].map(heights).mean()
     assert change.size == pytest.approx(heights[change.end] - heights[change.start])
 
 
@@ -452,7 +454,7 @@ def test_where_a_model_is_wrong():
     assert segment.numbers["gap"] == pytest.approx(2, abs=0.3)
     assert segment.rule == wrong.error_segments["m"][0].rule
     (along,) = of_kind(wrong, "miscalibration")
-    assert along.bounds[1] == rows["a"].max()
+    assert along.bounds[1] == rows["a"].nlargest(5).min()
     assert along.numbers["gap"] == pytest.approx(1, abs=0.2)
 
 

@@ -184,7 +184,8 @@ def test_only_the_automatic_link_draws_another_scale(models, link):
     ):
         direct = accumulated_local_effects(model, X, ["b"], link=expected, **options)
         assert found["m"].scale == direct.scale
-        assert_allclose(found["m"]["b"].values, direct["b"].values)
+        kept = np.isin(direct["b"].grid_values[0], found["m"]["b"].grid_values[0])
+        assert_allclose(found["m"]["b"].values, direct["b"].values[:, kept])
     assert_allclose(report.h_statistics["m"].h2 > 1e-9, link is None)
 
 
@@ -297,11 +298,11 @@ def test_both_scales_agree_with_two_calls(models, report):
     plain = accumulated_local_effects(models[SCRIPT], X[TEST], link=None)
     for term, expected in plain.items():
         found = report.response_effects[SCRIPT][term]
+        kept = np.isin(expected.grid_values[0], found.grid_values[0])
         for name in ("values", "std_error", "importance", "missing_effect"):
-            if getattr(expected, name) is not None:
-                assert_allclose(
-                    getattr(found, name), getattr(expected, name), atol=1e-12
-                )
+            if (array := getattr(expected, name)) is not None:
+                array = array[:, kept] if array.ndim == 2 else array
+                assert_allclose(getattr(found, name), array, atol=1e-12)
 
 
 def test_recoded_targets_give_no_score_and_weights_are_announced():
