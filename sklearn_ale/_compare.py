@@ -39,6 +39,7 @@ from ._params import (
     Views,
     Window,
 )
+from ._results.coarser import without_needless_levels
 from ._results.model_comparison import ModelComparison
 
 
@@ -170,4 +171,6 @@ def compare_models(
         read_targets(pair, take_rows(y, pair.rows))  # so that it fails before the work
     call = ALECall(pair.new, terms, planner, all_features=features is None)
     effects = compute_both(pair, call)
-    return compute_comparison(pair, *effects, y=y, threshold=threshold, units=units)
+    return without_needless_levels(
+        compute_comparison(pair, *effects, y=y, threshold=threshold, units=units)
+    )
