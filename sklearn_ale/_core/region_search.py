@@ -85,10 +85,9 @@ class RegionSearch:
 
         A split is kept if its gain on the held-out rows reaches ``min_gain``, is
         significant, and each side has ``min_share`` of the whole table's weight.
-        ``unexplained`` (n_outputs, n_rows)
-        is the response less all other main effects, which the regions' curves
-        are to fit. ``own`` is the feature's position among the candidates, if it is
-        one: it may not split its own curve.
+        ``unexplained`` (n_outputs, n_rows) is the response less all other main effects,
+        which the regions' curves are to fit. ``own`` is the feature's position among
+        the candidates, if it is one: it may not split its own curve.
         """
 
         def grow(inside: Array, fallback: Array, depth: int) -> Node:

@@ -124,10 +124,10 @@ def _trained_start(part: Any) -> str | None:
 def _learns_from_y(estimator: Any) -> bool:
     """Tell whether an estimator, or any part of it, needs a target to be fitted."""
     return any(
-        hasattr(part, "__sklearn_tags__")
-        and hasattr(part, "fit")
-        and get_tags(part).target_tags.required
+        hasattr(part, "score_func")  # of a selector, whose tags leave the target open
+        or (hasattr(part, "__sklearn_tags__") and get_tags(part).target_tags.required)
         for part in all_parts(estimator)
+        if hasattr(part, "fit")
     )
 
 
