@@ -180,4 +180,5 @@ def pd_forward_selection(
     )
     inputs = read_viewed_inputs(estimator, X, common, features=candidates)
     columns = resolve_columns(candidates, inputs.data, "candidates")
-    return select_forward(PDCall(inputs, columns, params), max_features, min_score)
+    call = PDCall(inputs, columns, params, all_features=candidates is None)
+    return select_forward(call, max_features, min_score)

@@ -133,4 +133,5 @@ def rank_interactions(
         raise ValueError(
             "An interaction takes two features: give at least two candidates."
         )
-    return strongest_pairs(ALECall(inputs, columns, planner).with_related(), max_pairs)
+    call = ALECall(inputs, columns, planner, all_features=candidates is None)
+    return strongest_pairs(call.with_related(), max_pairs)

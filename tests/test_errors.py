@@ -263,5 +263,5 @@ def test_an_error_while_drawing_leaves_no_figure():
 
 def test_a_warning_points_at_the_callers_line():
     with pytest.warns(UserWarning, match="is constant") as caught:
-        ale(lambda X: X[:, 0], np.c_[np.arange(5), np.ones(5)])
+        ale(lambda X: X[:, 0], np.c_[np.arange(5), np.ones(5)], [0, 1])
     assert [warning.filename for warning in caught] == [__file__]

@@ -187,8 +187,7 @@ def test_zero_over_zero_is_zero():
         result = h_statistics(lambda X: np.full(len(X), 0.1), X, pairs="all")
     assert set(flatten(result).values()) == {0}
     X[:, 2] = np.nan
-    with pytest.warns(UserWarning, match="'x2' is constant"):
-        assert h_statistics(lambda X: X[:, 0], X)[2].total_importance == 0
+    assert h_statistics(lambda X: X[:, 0], X)[2].total_importance == 0
 
 
 def test_copies_of_a_column_are_judged_as_one():

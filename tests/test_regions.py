@@ -376,8 +376,7 @@ def test_columns_without_an_effect_harm_nothing():
     X = table().assign(one=1, none=np.nan, far=np.inf, key=np.arange(1500).astype(str))
     with pytest.warns(UserWarning, match=r"\['far', 'key'\] have no regions"):
         assert_parts(find_regions(planted(is_gold), X, "x")["x"], X, is_gold)
-    with pytest.warns(UserWarning, match="'one' is constant|value for 'none'"):
-        regions = find_regions(planted(is_gold), X[X.columns[:-2]])
+    regions = find_regions(planted(is_gold), X[X.columns[:-2]])
     assert regions["one"].rules == regions["none"].rules == ["all rows"]
     assert len(regions.to_frame())
 

@@ -180,18 +180,14 @@ def test_a_spike_cancels_within_a_window_and_is_warned_of_without():
     def model(X):
         return X[:, 1] * (X[:, 0] % 2)
 
-    with (
-        pytest.warns(UserWarning, match="4.6 times the standard deviation"),
-        pytest.warns(UserWarning, match="'x0' spans 7.7 times the range.*window=1"),
-    ):
+    with pytest.warns(UserWarning, match="'x0' spans 7.7 times the .*window='auto'"):
         ale(model, X, 0, window=None)
     assert np.ptp(ale(model, X, 0)[0].values) < 1
 
 
 def test_an_additive_curve_that_exceeds_the_response_is_not_said_to_drift():
     X = np.random.default_rng(0).normal(size=(200, 2)) @ [[1, 1], [0, 0.01]]
-    with pytest.warns(UserWarning, match="other columns offset it"):
-        effect = ale(lambda X: X[:, 0] - X[:, 1], X, views=None)[0]
+    effect = ale(lambda X: X[:, 0] - X[:, 1], X, views=None)[0]
     assert np.ptp(effect.values) > 50 * np.ptp(X[:, 0] - X[:, 1])
 
 

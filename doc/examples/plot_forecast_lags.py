@@ -8,8 +8,6 @@ truth is known: the load follows its recent level and trend, peaks in the mornin
 the evening, and rises in the cold.
 """
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -39,8 +37,7 @@ model = HistGradientBoostingRegressor(random_state=0).fit(X, y)
 # the forecast ever moves, because the earlier lags take much of it back. The sine and
 # the cosine are moved off their circle, and neither shows the two peaks.
 
-with warnings.catch_warnings(action="ignore"):  # that the lags offset each other
-    single = accumulated_local_effects(model, X, views=None)
+single = accumulated_local_effects(model, X, views=None)
 print(single)
 display = ALEDisplay(single).plot()
 

@@ -42,7 +42,6 @@ class Column:
     declared: Array | None = None  # a categorical dtype's levels, in its own order
     exact: "Column | None" = None  # the same as levels, if ``values`` are rounded
     order_is_inferred: bool = False  # from the levels, as the dtype declares none
-    looks_like: str | None = None  # what a column of text seems to hold
 
     @cached_property
     def variants(self) -> Array | None:

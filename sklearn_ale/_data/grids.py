@@ -20,7 +20,7 @@ from .column import (
 from .dataset import Dataset
 from .devices import on_host
 from .features import Feature
-from .level_order import named_order, text_hint
+from .level_order import named_order
 from .table import Edit
 
 
@@ -282,7 +282,6 @@ def level_grid(
         points = points[
             order_levels(levels, len(points), others, pick(data.weights, rows))
         ]
-    has_choice = order is None and len(points) > 2
     is_ordered = column.ordered and (order is None or not column.order_is_inferred)
     if named is not None:
         is_ordered = np.array_equal(points, np.array(named)[is_present[named]])
@@ -291,7 +290,6 @@ def level_grid(
         column.levels[points],
         points,
         ordered=is_ordered,
-        note=text_hint(column, data.name(feature)) if has_choice else None,
         donors=data.usual_rows(feature, rows, points),
     )
 

@@ -47,36 +47,29 @@ _FORMATS = (
     *("%Y-%m", "%b-%Y", "%b %Y", "%B %Y"),
     *(f"{day} {clock}" for day in _DAYS for clock in _CLOCKS),
 )
-_REMEDIES = {
-    "numbers": "pd.to_numeric(column, errors='coerce')",
-    "dates or times": "pd.to_datetime(column, format=..., errors='coerce')",
-}
 
 
 def in_own_order(column: Column, *, read_text: bool) -> Column:
     """Return the column with its levels in their own order, if they have one.
 
     Times of day and intervals have one. With ``read_text``, so do numbers and dates
-    that are written as text, which also set ``looks_like``.
+    that are written as text.
     """
     levels = column.levels
     if levels is None or column.ordered or levels.dtype != object or len(levels) < 2:
         return column
     if all(map(_has_order, levels)):
         return replace(column, ordered=True, order_is_inferred=True)
-    if not read_text:
+    if not read_text or len(levels) > MAX_LEVELS:
         return column
-    # More levels than that are put in no order, and need only the hint.
-    looks_like, order = _read_text([str(v).strip() for v in levels[:MAX_LEVELS]])
-    if order is None or len(levels) > MAX_LEVELS:
-        return replace(column, looks_like=looks_like)
+    if (order := _text_order([str(level).strip() for level in levels])) is None:
+        return column
     return replace(
         column,
         values=np.argsort(order)[column.values],
         levels=levels[order],
         ordered=True,
         order_is_inferred=True,
-        looks_like=looks_like,
     )
 
 
@@ -101,26 +94,13 @@ def ranked_levels(column: Column) -> list[int] | None:
     assert column.levels is not None
     levels = column.levels
     is_sorted = column.ordered or all(isinstance(v, Real | Decimal) for v in levels)
-    if is_sorted and column.looks_like is None:
+    if is_sorted and not column.order_is_inferred:
         return list(range(len(levels)))
     if (order := range(len(levels)) if is_sorted else named_order(levels)) is None:
         return None
     texts = [str(level).strip() for level in levels]
     places = _calendar_places(texts) or _split_placeholders(texts)[0]
     return [i for i in order if i in places]
-
-
-def text_hint(column: Column, name: str) -> str | None:
-    """Return a warning if text looks like numbers or dates, else ``None``."""
-    if column.looks_like is None:
-        return None
-    order = " in their own order" if column.ordered else ""
-    return (
-        f"{name!r} is text that looks like {column.looks_like}, and is treated as "
-        f"levels{order}. For a curve, convert it before fitting, as by "
-        f"{_REMEDIES[column.looks_like]}. If these are codes, name it in "
-        "categorical_features."
-    )
 
 
 def _has_order(level: Any) -> bool:
@@ -192,26 +172,23 @@ def _split_placeholders(texts: list[str]) -> tuple[list[int], list[int]]:
     return places, placeholders
 
 
-def _read_text(texts: list[str]) -> tuple[str | None, list[int] | None]:
-    """Return what texts look like, and the positions that sort them as that.
+def _text_order(texts: list[str]) -> list[int] | None:
+    """Return the positions that sort texts as numbers or dates, placeholders last.
 
-    The first is "numbers", "dates or times" or ``None``. The second is ``None`` too if
-    the texts can be read in ways that give different orders. Placeholders come last.
+    It is ``None`` if they are neither, or have more than one such order.
     """
     places, placeholders = _split_placeholders(texts)
     if not places:
-        return None, None
+        return None
     values = [texts[i] for i in places]
     dates = [dt.datetime.fromisoformat, *(partial(_as_date, f) for f in _FORMATS)]
-    kinds: dict[str, list[Any]] = {"numbers": [_as_number], "dates or times": dates}
-    for kind, parsers in kinds.items():
+    kinds: list[list[Any]] = [[_as_number], dates]
+    for parsers in kinds:
         # 01/02/2024 may be read in two ways, which need not give one order.
         orders = {order for parse in parsers if (order := _sort(values, parse))}
         if len(orders) == 1:
-            return kind, [places[i] for i in orders.pop()] + placeholders
-        if orders:
-            return kind, None
-    return None, None
+            return [places[i] for i in orders.pop()] + placeholders
+    return None
 
 
 def _sort(texts: Sequence[str], parse: Callable[[str], Any]) -> tuple[int, ...]:

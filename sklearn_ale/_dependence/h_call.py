@@ -76,7 +76,7 @@ def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     with start_run(inputs, call.terms, params.method) as run:
         rows_for = partial(choose_rows, run, params=params, seed=inputs.seed)
         measure = _Measure(run, rows_for(_distinct([*call.terms, *columns])))
-        measure.warn_of_constants(call.terms)
+        measure.warn_of_constants([] if call.all_features else call.terms)
         terms = measure.terms(call.terms)
         if pairs is None:
             pairs = _auto_pairs(terms, measure.rows, params.max_evaluations, rows_for)

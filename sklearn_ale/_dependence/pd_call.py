@@ -71,7 +71,7 @@ def select_forward(
             is_enough = min_score is not None and values[best] >= min_score - _TIE
             if is_enough or np.isnan(values[best]):
                 break
-        return scorer.assemble(path)
+        return replace(scorer.assemble(path), _all_features=False)
 
 
 def with_matrix_terms(call: PDCall) -> PDCall:
@@ -114,7 +114,7 @@ class _Scorer:
             f"{self.data.label(feature)!r} is constant or wholly missing, so it shows "
             "nothing."
             for feature in features_of(call.terms)
-            if self.data.is_constant(feature)
+            if not call.all_features and self.data.is_constant(feature)
         )
 
     def score(self, terms: Sequence[Term], label: str) -> list[Explainability]:

@@ -20,7 +20,7 @@ from .._results.effects import Effects
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .comparisons import comparison_warnings
-from .doubts import ResponseSpread, cancelling_warnings, doubt
+from .doubts import ResponseSpread, doubts
 from .local import summarise_terms
 from .observed import as_outputs, check_targets
 from .plan import Planner, TermPlan, read_planner
@@ -65,7 +65,8 @@ class ALECall:
 
     def plans(self) -> list[TermPlan]:
         """Return each term's grids, window and reference, on the call's rows."""
-        return [self.planner.plan(self.inputs.data, term) for term in self.terms]
+        data, is_named = self.inputs.data, not self.all_features
+        return [self.planner.plan(data, term, is_named=is_named) for term in self.terms]
 
 
 def prepare_ale(
@@ -204,9 +205,8 @@ def assemble_effects(
     )
     r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
     spread = ResponseSpread.of(run.predictor)
-    run.warnings.extend(filter(None, (doubt(c.effect, spread) for _, c in entries)))
     effects = [(term, c.effect) for term, c in entries]
-    run.warnings += cancelling_warnings([effect for _, effect in effects], r2, spread)
+    run.warnings.extend(doubts([effect for _, effect in effects], r2, spread))
     cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return Effects(
         _terms={
@@ -219,6 +219,7 @@ def assemble_effects(
         },
         mean_prediction=mean(baseline, data.weights),
         r2=r2,
+        _response_std=spread.deviation,
         cumulative_r2={
             term.key: cumulative_of[frozenset(term.features)] for term in terms
         },

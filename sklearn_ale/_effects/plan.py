@@ -49,22 +49,25 @@ class Planner:
     warnings: tuple[str, ...]
     level_orders: dict[int, Array] = field(default_factory=dict)  # from more rows
 
-    def plan(self, data: Dataset, term: Term) -> TermPlan:
-        """Return a term's grids on some data, with its window and reference."""
+    def plan(self, data: Dataset, term: Term, *, is_named: bool = False) -> TermPlan:
+        """Return a term's grids on some data, with its window and reference.
+
+        A term that has no effect to show is warned of only if the caller named it.
+        """
         rows = data.observed_rows(term.features)
         names = [data.label(feature) for feature in term.features]
         if rows is not None and not len(rows):
             which = " and ".join(map(repr, names))
             warning = f"No row has a value for {which}, so the effect is zero."
             empty = tuple(map(grids.empty_grid, term.features))
-            return TermPlan(term, empty, self.params, self.seed, [warning])
+            return TermPlan(term, empty, self.params, self.seed, [warning] * is_named)
         built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
         warnings = [grid.note for grid in built if grid.note]
         where = "" if rows is None else " where it is observed"
         warnings += [
             f"{name!r} is constant{where}, so its effect is zero."
             for name, grid in zip(names, built, strict=True)
-            if len(grid.points) == 1
+            if is_named and len(grid.points) == 1
         ]
         given = tuple(feature in self.custom for feature in term.features)
         plan = TermPlan(

@@ -16,7 +16,7 @@ from .._results.effect import MISSING_PARTS, Effect, effect_at, tested_points
 from .._results.effects import Effects
 from .binned import BinnedTerm
 from .call import distinct_terms
-from .doubts import ResponseSpread, cancelling_warnings, doubt
+from .doubts import ResponseSpread, doubts
 from .plan import TermPlan
 from .refitting import FailedRefit, Refit, RefitCall
 
@@ -56,8 +56,7 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
         float(np.mean([refit.spread.deviation for refit in refits])),
     )
     messages = [message for refit in refits for message in refit.warnings]
-    messages += filter(None, (doubt(effect, spread) for effect in counted))
-    messages += cancelling_warnings(counted, pooled, spread)
+    messages += doubts(counted, pooled, spread)
     for message in dict.fromkeys(messages):
         warn(message)
     return replace(
@@ -66,6 +65,7 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> 
         _all_features=call.all_features,
         mean_prediction=np.mean([refit.mean_prediction for refit in refits], axis=0),
         r2=pooled,
+        _response_std=spread.deviation,
         cumulative_r2={t.key: cumulative_of[frozenset(t.features)] for t in call.terms},
         n_refits=len(refits),
         refit_errors=errors,

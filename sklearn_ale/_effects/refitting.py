@@ -150,7 +150,7 @@ def prepare_refits(
         data = data.with_views(structure_views(data, params, features))
     terms = resolve_terms(features, data, max_size=2)
     planner = read_planner(data, params, seed, terms)
-    plans = [planner.plan(data, term) for term in terms]
+    plans = [planner.plan(data, term, is_named=features is not None) for term in terms]
     for message in planner.warnings:
         warn(message)
     return RefitCall(

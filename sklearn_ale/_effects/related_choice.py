@@ -22,7 +22,7 @@ from .view_trials import effects_at_rows, on_sample, standardise
 MAX_SHARE = 1.2
 # Curves that reproduce the model are true, as a regression's coefficients are. They
 # are joined only where they are too large to be read.
-_TRUE_R2, _MAX_TRUE_SHARE = 0.99, 4
+TRUE_R2, _MAX_TRUE_SHARE = 0.99, 4
 _MIN_FALL = 0.25  # of the sum of the shares, for a trial to pass
 _MAX_LOSS = 0.1  # of r2, likewise
 _EXCESS_COST = 0.05  # in r2, for each unit by which the sum of the shares is over 1
@@ -37,7 +37,7 @@ _MAX_SCREENED_PAIRS = 10**6
 
 def share_limit(r2: Any) -> Array:
     """Return the largest share that needs no view, for main effects of each ``r2``."""
-    return np.where(r2 >= _TRUE_R2, _MAX_TRUE_SHARE, MAX_SHARE)
+    return np.where(r2 >= TRUE_R2, _MAX_TRUE_SHARE, MAX_SHARE)
 
 
 def choose_related(

@@ -31,7 +31,6 @@ from .term import term_effect
 
 # Outputs × rows × walks × features at once. About ten such arrays are held.
 _MAX_STEPS = 2**19
-_NAMED_FEATURES = 5  # in a warning
 
 
 class _Shared(NamedTuple):
@@ -73,8 +72,6 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
         curves, variances = _centred_curves([c.effect for c in computed], stack)
         shared = _Shared(walks, curves[:, :n_pairs].swapaxes(1, 2), variances, base)
         predictions, values, std_error = _run_walks(run, call, stack, shared)
-        if described["outside"].any():
-            run.warnings.append(_outside_warning(data, described["outside"]))
     return RowExplanations(
         values=values,
         from_curves=curves[:, n_pairs:],
@@ -136,26 +133,6 @@ def _is_unlike(old: Column, new: Column) -> Array:
     if new.absence is None:
         return outside
     return np.where(new.absence > 0, old.absence is None, outside)
-
-
-def _outside_warning(data: Dataset, outside: Array) -> str:
-    """Return the warning that some explained rows lie outside the range of ``X``.
-
-    ``outside`` is a mask of (n_rows, n_features).
-    """
-    features = np.flatnonzero(outside.any(axis=0)).tolist()
-    names = ", ".join(repr(data.label(f)) for f in features[:_NAMED_FEATURES])
-    if len(features) > _NAMED_FEATURES:
-        names += f" and {len(features) - _NAMED_FEATURES} more"
-    n_rows, which = int(np.count_nonzero(outside.any(axis=1))), "The row lies"
-    if len(outside) > 1:
-        which = f"{n_rows:,} of the {len(outside):,} rows lie{'s' * (n_rows == 1)}"
-    return (
-        f"{which} outside the range of X in {names}: a value is beyond those of X, is "
-        "an unseen level, or is missing where none of X is. The parts still add up, "
-        "but the model may be guessing there, and the curves do not reach so far. The "
-        "result's `outside` marks those values."
-    )
 
 
 def _centred_curves(effects: list[Effect], data: Dataset) -> tuple[Array, Array]:

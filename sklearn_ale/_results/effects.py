@@ -12,12 +12,20 @@ from .._data.containers import as_table
 from .._data.features import Feature, Layout
 from .._params import Units
 from .base import Results
-from .effect import APLEYS_RULE, MISSING_PARTS, Effect, effect_at, is_by_apleys_rule
+from .effect import (
+    APLEYS_RULE,
+    MISSING_PARTS,
+    Effect,
+    effect_at,
+    is_by_apleys_rule,
+    pooled_importance,
+)
 from .tables import Columns, as_frame, stack
 from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 _BY_REFITS = ("importance_std", "p_value")
+_OVERSIZED = 1.25  # an importance, in standard deviations of the response
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -73,6 +81,7 @@ class Effects(Results[Effect]):
     cumulative_r2: dict[Hashable, Array]
     n_refits: int | None = None
     refit_errors: tuple[str, ...] = ()
+    _response_std: float | None = None  # over the rows, pooled over the outputs
     _all_features: bool = False  # the caller named no terms
     _auxiliary: tuple[Hashable, ...] = ()  # main effects computed only for the pairs
 
@@ -208,8 +217,12 @@ class Effects(Results[Effect]):
         return f"Accumulated local effects on the {self._subject} ({facts})"
 
     def _facts(self) -> list[str]:
-        """Return the phrases that say how the effects were computed, if unusually."""
-        facts = []
+        """Return the phrases that say what is unusual about the effects."""
+        facts, limit = [], _OVERSIZED * (self._response_std or np.inf)
+        if large := [e.label for e in self.values() if pooled_importance(e) > limit]:
+            facts.append(f"{_some(large)} larger than the response")
+        if flat := [e.label for e in self.values() if _is_constant(e)]:
+            facts.append(f"{_some(flat)} constant in X")
         if by_apley := [e.name for e in self.values() if is_by_apleys_rule(e)]:
             are_all = not any(
                 e.nearest_rows or (e.window is not None and not e.is_categorical[0])
@@ -372,3 +385,13 @@ def _grid_columns(effect: Effect) -> dict[str, Array]:
     """Return ``grid_0`` and any ``grid_1``, in the order of the flattened values."""
     mesh = np.meshgrid(*effect.grid_values, indexing="ij")
     return {f"grid_{axis}": points.ravel() for axis, points in enumerate(mesh)}
+
+
+def _is_constant(effect: Effect) -> bool:
+    """Tell whether a term's column has one value in all rows, or none in any."""
+    return effect.values.shape[1:] == (1,) and not effect.importance.any()
+
+
+def _some(names: list[str]) -> str:
+    """Return the first three names, and the number of the others."""
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

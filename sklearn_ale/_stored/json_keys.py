@@ -28,7 +28,7 @@ _SCALE = """output_names classes response_method link views library=_library
     absorbed=_absorbed response_name=_response_name at_zero_offset=_at_zero_offset"""
 _EFFECTS = f"""{_SCALE} mean_prediction r2 cumulative_r2 n_refits refit_errors
     has_all_features=_all_features auxiliary=_auxiliary layout=_layout
-    term_features=_features terms=_terms"""
+    response_std=_response_std term_features=_features terms=_terms"""
 _SAMPLE = f"{_SCALE} method n_samples n_rows sampled_rows sampled_weights terms=_terms"
 _RULE = "conditions=_conditions layout=_layout"
 

@@ -291,8 +291,7 @@ def test_none_and_nan_stay_apart():
         return [1 if v is None else 0 if v == "a" else 2 for v in X[:, 0]]
 
     assert_allclose(pd_explainability(model, X)[0].partial_dependence, [[0, 1, 2, 1]])
-    with pytest.warns(UserWarning, match="constant where it is observed"):
-        assert ale(model, X)[0].missing_effect == 1
+    assert ale(model, X)[0].missing_effect == 1
 
 
 @both_functions

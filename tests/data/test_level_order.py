@@ -49,13 +49,10 @@ def assert_in_order(effect, levels):
     assert_allclose(effect.values[0] - effect.values[0, 0], np.arange(len(levels)) ** 2)
 
 
-@pytest.mark.parametrize(
-    ("kind", "levels"), [(kind, levels) for kind in TEXTS for levels in TEXTS[kind]]
-)
-def test_numbers_and_dates_as_text_are_ordered_with_a_hint(kind, levels):
+@pytest.mark.parametrize("levels", [levels for kind in TEXTS for levels in TEXTS[kind]])
+def test_numbers_and_dates_as_text_are_ordered(levels):
     X, model = frame_of(levels)
-    with pytest.warns(UserWarning, match=f"'x' is text that looks like {kind}"):
-        assert_in_order(ale(model, X, "x")["x"], levels)
+    assert_in_order(ale(model, X, "x")["x"], levels)
     assert pd_explainability(model, X, "x")["x"].levels[0].tolist() == levels
 
 
@@ -73,13 +70,12 @@ def test_times_of_day_and_intervals_are_ordered(levels, make):
     assert_in_order(ale(model, X, "x")["x"], levels)
 
 
-def test_dates_that_can_be_read_in_two_orders_get_only_the_hint():
+def test_dates_that_can_be_read_in_two_orders_stay_nominal():
     X, model = frame_of(["01/02/2024", "02/01/2024", "03/01/2024"])
-    with pytest.warns(UserWarning, match="treated as levels. For a curve"):
-        assert ale(model, X, "x")["x"].is_ordered == (False,)
+    assert ale(model, X, "x")["x"].is_ordered == (False,)
 
 
-def test_what_the_caller_says_of_text_is_followed_without_a_hint():
+def test_what_the_caller_says_of_text_is_followed():
     X, model = frame_of(NUMBERS)
     words = ale(lambda X: X["other"], X.assign(x="z" + X["x"]), "x")["x"]
     similar = [word[1:] for word in words.grid_values[0]]
@@ -99,15 +95,6 @@ def test_what_the_caller_says_of_text_is_followed_without_a_hint():
 def test_other_text_stays_nominal(levels):
     X, model = frame_of(levels)
     assert ale(model, X, "x")["x"].is_ordered == (False,)
-
-
-def test_too_many_numbers_as_text_are_named():
-    X = pd.DataFrame({"x": [*map(str, range(1500)), "?"], "other": range(1501)})
-    with pytest.warns(
-        UserWarning, match="'x' is text that looks like numbers"
-    ) as caught:
-        ale(lambda X: X["other"], X)
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("cells", [16, 400, 2**16])

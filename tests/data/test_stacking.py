@@ -74,8 +74,7 @@ def test_new_values_and_levels(kind, given):
         assert type(batch) is type(X)
         return terms(batch).sum(axis=1)
 
-    with pytest.warns(UserWarning, match="3 of the 3 rows lie outside the range of X"):
-        parts = explain_rows(model, X, rows, n_permutations=8)
+    parts = explain_rows(model, X, rows, n_permutations=8)
     assert_allclose(parts.values[0], terms(rows) - terms(X).mean(axis=0), atol=1e-12)
     assert_array_equal(parts.outside, [[False, True], [True, False], [True, True]])
 
@@ -97,8 +96,7 @@ def test_the_model_gets_the_dtypes_of_X_where_they_hold_the_rows(kind, given):
 def test_a_new_level_leaves_the_codes_of_the_others():
     X = pd.DataFrame(OLD).astype({"colour": pd.CategoricalDtype(ORDER, ordered=True)})
     rows = pd.DataFrame({"n": [1, 1], "colour": pd.Categorical(["amber", "blue"])})
-    with pytest.warns(UserWarning, match="1 of the 2 rows lies outside .* 'colour'"):
-        parts = explain_rows(lambda X: X["colour"].cat.codes, X, rows)
+    parts = explain_rows(lambda X: X["colour"].cat.codes, X, rows)
     assert_array_equal(parts.predictions, [[3, 2]])
 
 
@@ -141,8 +139,7 @@ def test_tables_of_numbers(kind, given):
         assert type(batch) is type(X)
         return batch @ slopes
 
-    with pytest.warns(UserWarning, match="outside the range of X"):
-        parts = explain_rows(model, X, NUMBERS[given](new))
+    parts = explain_rows(model, X, NUMBERS[given](new))
     assert_allclose(parts.values[0], slopes * (new - old.mean(axis=0)), atol=1e-12)
 
 
@@ -165,8 +162,7 @@ def test_times_flags_and_decimals(library):
         return np.array(days) + flags + np.array(cells(X, 2), dtype=float)
 
     row = {"when": later, "flag": None, "price": Decimal("2.125")}
-    with pytest.warns(UserWarning, match="The row lies outside .* 'when', 'flag':"):
-        parts = explain_rows(model, library(old), row)
+    parts = explain_rows(model, library(old), row)
     assert_allclose(parts.values[0, 0], [8.5, 4.25, -0.375], atol=1e-9)
     with pytest.raises(ValueError, match="dates with a time zone in X, but dates in"):
         explain_rows(model, library(old), row | {"when": dt.datetime(2020, 1, 2)})

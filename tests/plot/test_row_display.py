@@ -103,10 +103,7 @@ def test_values_are_written_as_they_are_read():
     when = pd.Timestamp("2021-02-03 14:30", tz="Asia/Tokyo")
     row = {"when": when, "planned": 50.0, "actual": 20.0, "$cost$": None}
     views = [DateParts("when"), Related("planned", ["actual"])]
-    with pytest.warns(UserWarning, match="outside the range of X"):
-        display = RowDisplay.from_estimator(
-            lambda X: X["planned"], table, row, views=views
-        )
+    display = RowDisplay.from_estimator(lambda X: X["planned"], table, row, views=views)
     shown = set(names(display.axes_[0, 0]))
     assert shown > {
         "when: week = 2021-02-01",

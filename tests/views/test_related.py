@@ -306,5 +306,7 @@ def test_large_unsigned_integers_keep_their_digits(origin):
 
 def test_a_follower_that_is_always_usual_is_not_called_constant():
     X = pd.DataFrame({"a": range(50), "b": range(1, 51)})
-    with pytest.warns(UserWarning, match="'b, less the usual for its a' is constant"):
-        accumulated_local_effects(lambda X: X["b"], X, views=[Related("a", ["b"])])
+    effects = accumulated_local_effects(
+        lambda X: X["b"], X, views=[Related("a", ["b"])]
+    )
+    assert "b, less the usual for its a constant in X" in repr(effects)

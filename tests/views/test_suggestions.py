@@ -199,8 +199,7 @@ def test_a_list_is_used_as_it_stands_and_may_hold_auto():
     assert suggest_views(late, X, views=[cycle]) == [cycle, *suggest_views(late, X)]
     both = accumulated_local_effects(late, X, views=[cycle, "auto"])
     assert both.views == (cycle, *suggest_views(late, X))
-    with pytest.warns(UserWarning, match="other columns offset it"):
-        assert accumulated_local_effects(gap, X, views=[cycle]).views == (cycle,)
+    assert accumulated_local_effects(gap, X, views=[cycle]).views == (cycle,)
 
 
 @pytest.mark.parametrize(

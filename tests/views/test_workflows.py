@@ -97,10 +97,9 @@ def test_auto_asks_the_model_of_every_fold():
         assert drawn.effects["fold 1"].views == found["fold 0"].views
 
 
-def test_refits_warn_once_of_curves_that_cancel():
-    with pytest.warns(UserWarning, match="other columns offset it") as caught:
-        refit_effects(MODEL, X, Y, n_refits=2, views=None)
-    assert len(caught) == 1
+def test_refits_name_the_curves_that_cancel():
+    single = refit_effects(MODEL, X, Y, n_refits=2, views=None)
+    assert "larger than the response" in repr(single)
 
 
 def test_groups_by_weekday_are_named():
