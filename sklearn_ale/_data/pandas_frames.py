@@ -18,8 +18,8 @@ from .column import Column, as_objects, object_array, read_array, read_codes
 from .table import Edit, Table
 from .zones import name_zone
 
-# Arrow types whose cells lose nulls or digits on their way to numpy.
-_ARROW_ONLY = ("list", "large_list", "fixed_size_list", "struct", "map", "time64")
+# Arrow types that lose nulls, digits or the order of levels on their way to numpy.
+_ARROW_ONLY = ("list", "large_list", "fixed_size_l", "struct", "map", "time64", "dict")
 
 
 class PandasTable(Table):
@@ -114,11 +114,7 @@ def _read(array: Any) -> Column:
         return read_array(array.to_numpy(dtype.numpy_dtype, na_value=blank), missing)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(_ARROW_ONLY):
         return frames.read_series(array.__arrow_array__())
-    column = read_array(array.to_numpy(dtype=object, na_value=None))
-    if not str(dtype).startswith("dictionary"):
-        return column
-    column = column.as_categorical()
-    return replace(column, declared=column.levels)
+    return read_array(array.to_numpy(dtype=object, na_value=None))
 
 
 def _like(values: Array, array: Any) -> Any:

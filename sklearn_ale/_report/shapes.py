@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._core.stats import Array, Weights, totals
+from .._data.column import as_numbers
 from .._results.effect import Effect
 from .claims import Change
 
@@ -150,10 +151,8 @@ def steep_part(curve: Curve) -> tuple[int, int] | None:
     It is None unless the stretch between them is short, and its change is clear.
     """
     common, grid = curve.common, curve.effect.grid_values[0]
-    values, places = (
-        curve.values[common],
-        (grid[common] - grid[common[0]]).astype(float),
-    )
+    values, points = curve.values[common], as_numbers(grid[common]).astype(object)
+    places = (points - points[0]).astype(float)  # Python's integers cannot overflow
     # Both are starts × ends, as shares of the whole common part.
     gains = (values - values[:, None]) / (values[-1] - values[0])
     widths = (places - places[:, None]) / places[-1]

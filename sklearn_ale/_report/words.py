@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.zones import in_microseconds
 from .._results.effect import Effect
 from .._results.effects import Effects
 from .claims import Change
@@ -154,10 +155,8 @@ def grid_point(effect: Effect, point: Any) -> str:
     if effect.meanings[0].kind == "hour":
         return "{}:{:02}".format(*divmod(round(60 * float(point)), 60))
     if grid.dtype.kind == "M":
-        is_long = not effect.is_categorical[0] and np.ptp(grid) > np.timedelta64(
-            90, "D"
-        )
-        if is_long:
+        span = np.ptp(in_microseconds(grid))  # nanoseconds overflow in 292 years
+        if not effect.is_categorical[0] and span > np.timedelta64(90, "D"):
             return str(np.datetime_as_string(point, unit="D"))
         text = str(np.datetime_as_string(point, unit="auto")).replace("T", " ")
         return text + " UTC" * (effect.time_zones[0] is not None)

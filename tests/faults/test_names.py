@@ -230,13 +230,14 @@ def test_dates_at_the_end_of_their_type(name):
     effects = load_json(ale(is_open, X).to_json())
     assert effects["t"].grid_values[0][-1].astype("M8[Y]") > np.datetime64("2261")
     assert_allclose(effects.predict(X), is_open(X), atol=1e-3)
+    assert re.search("<svg|<img", sa.model_report(is_open, X).to_html())
     year = str(X["t"].iloc[-1].year)
     assert year in repr(explain_rows(is_open, X, [len(X) - 1]))
     with pytest.raises(ValueError, match="Make such placeholders missing"):
         ale(is_open, X, views=HOURS)
 
 
-@pytest.mark.parametrize("kind", ["pyarrow"])
+@pytest.mark.parametrize("kind", ["pandas", "pyarrow"])
 def test_an_ordered_arrow_dictionary_keeps_its_order(kind):
     levels = ["low", "mid", "high"]
     cells = pa.DictionaryArray.from_arrays([2, 0, 1] * 10, levels, ordered=True)

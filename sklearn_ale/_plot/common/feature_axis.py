@@ -14,7 +14,7 @@ from ..._core.stats import Array
 from ..._data.column import match_levels, object_array
 from ..._data.features import AxisMeaning
 from ..._data.level_order import MAX_LEVELS
-from ..._data.zones import find_zone
+from ..._data.zones import find_zone, in_microseconds
 from .figure_options import ColumnOptions
 from .sizes import PANEL_SIZE, Size, font_scale
 from .style import Style
@@ -119,7 +119,8 @@ class FeatureAxis:
             index = match_levels(values, self.levels)
             return np.where(index < 0, np.nan, index)
         if self.kind == "M":
-            return np.asarray(date2num(values), dtype=float)
+            last = np.datetime64("9999-12-31")  # that matplotlib labels in any zone
+            return np.asarray(date2num(np.minimum(in_microseconds(values), last)))
         if self.origin is not None:  # as Python's integers, which cannot overflow
             values = (
                 values if self.kind == "m" else values.astype(object)
@@ -299,7 +300,8 @@ def _find_origin(sample: Array) -> Any:
     It is a round integer or a time just below them, and ``None`` for ordinary values.
     """
     if sample.dtype.kind == "M" and len(known := sample[~np.isnat(sample)]):
-        is_brief = np.timedelta64(0, "s") < known.max() - known.min() < _BRIEF_SPAN
+        span = np.ptp(in_microseconds(known))  # nanoseconds overflow in 292 years
+        is_brief = known.min() < known.max() and span < _BRIEF_SPAN
         return known.min().astype("M8[ms]") if is_brief else None
     if sample.dtype.kind not in "iu":
         return None
