@@ -308,7 +308,7 @@ def test_the_limits_hold():
 
 
 def test_regions_take_the_predictions_of_the_main_effects_and_no_more():
-    X, ours, theirs = mixed_frame(300), Recorder(interacting), Recorder(interacting)
+    X, ours, theirs = mixed_frame(1000), Recorder(interacting), Recorder(interacting)
     regions = find_regions(ours, X, views=None)
     assert_same(regions.main_effects, accumulated_local_effects(theirs, X))
     assert ours.n_rows == theirs.n_rows

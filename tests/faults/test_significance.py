@@ -106,7 +106,7 @@ def test_a_report_and_its_comparison_give_one_verdict(z, is_better):
     X, _ = noise(0, 400, n_columns=2)
     gains = z / 20 + stats.zscore(X[:, 0])
     X[:, 0] = np.sqrt(10 - gains)
-    X[:, 1] = np.sqrt(10)
+    X[:, 1] = np.sqrt(10) + 1e-4 * X[:, 1]
     y = 1e-6 * noise(1, 400)[1]
     report = ale.model_report({"old": second, "new": first}, X, y, **CHEAP)
     (text,) = (f.text for f in report.findings if f.kind == "loss_change")
@@ -136,11 +136,10 @@ def test_idle_columns_split_no_regions(copies):
 
 
 def test_copies_do_not_narrow_the_bands_of_refits():
-    once, often = (
-        ale.refit_effects(LinearRegression(), *noise(0, copies=n), [0], **CHEAP)[0]
-        for n in (1, 10)
-    )
-    assert_allclose(often.std_error.max(), once.std_error.max(), rtol=0.4)
+    X, y = noise(1, copies=10)
+    effect = ale.refit_effects(LinearRegression(), X, y, [0], **CHEAP)[0]
+    of_slope = effect.std_error[0, 0] / (X[:, 0].mean() - effect.grid_values[0][0])
+    assert_allclose(of_slope, stats.linregress(X[::10, 0], y[::10]).stderr, rtol=0.4)
 
 
 def test_refits_of_four_groups_have_three_degrees_of_freedom():
