@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ._checks import check_count
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
-from ._data.terms import Term, resolve_columns
+from ._data.terms import Term, distinct_columns, resolve_columns, resolve_terms
 from ._docs import documenter
 from ._effects.view_choice import structure_views
 from ._params import (
@@ -257,7 +257,7 @@ def assert_no_effect(
     )
     params = _sweep_params(tolerance, n_bins, custom_values, method)
     inputs = _under_valid_views(estimator, X, common, params, features)
-    terms = resolve_columns(features, inputs.data, "features")
+    terms = distinct_columns(resolve_terms(features, inputs.data, 1, identifiers=True))
     rules: dict[Term, Rule] = dict.fromkeys(terms, "constant")
     if messages := check_rules(inputs, rules, params, tolerance):
         raise AssertionError("\n\n".join(messages))

@@ -86,7 +86,9 @@ def compute_segments(
         units = number_inputs(data) if is_response else number_copies(data, values)
     if features is None:
         features = range(len(data.schema.features))
-    features = [feature for feature in features if not data.is_constant(feature)]
+    features = [
+        f for f in features if not (data.is_constant(f) or data.is_identifier(f))
+    ]
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     # A power of two rounds nothing, and keeps the values' squares in range.
     scale = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
@@ -128,6 +130,7 @@ def compute_segments(
         n_groups=n_units - n_units // 2 if has_groups else None,
         level=float(params.level),
         views=data.schema.views,
+        identifiers=data.identifiers,
         _library=data.table.library,
     )
 

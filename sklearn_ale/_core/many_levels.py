@@ -1,4 +1,4 @@
-"""The effect of a feature whose levels are too many to be put in an order.
+"""The effect of a feature whose levels are too many, for their rows, to step along.
 
 Each row's response is compared with its own mean at a few *reference levels*, which
 are the same for every row. What the other features add cancels in that contrast, so

@@ -17,6 +17,7 @@ from .devices import on_host
 from .row_keys import content_keys
 from .schema import Schema
 from .table import Edit, Table
+from .thin_levels import are_thin, identify_rows
 from .view_table import ViewTable
 
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
@@ -57,7 +58,51 @@ class Dataset:
     def with_views(self, views: Sequence[View]) -> "Dataset":
         """Return the same rows under more views, which are fitted to them."""
         schema = self.schema.with_views(self.source, self.weights, views)
-        return Dataset(self.source, schema, self.sample_weight)
+        return Dataset(self.source, schema, self.sample_weight)._judge_levels(self)
+
+    def with_levels(self, positions: set[int]) -> "Dataset":
+        """Return the same rows, with the numeric columns at ``positions`` as levels."""
+        if not positions:
+            return self
+        schema = self.schema.with_levels(self.source, self.weights, positions)
+        return Dataset(self.source, schema, self.sample_weight)._judge_levels(self)
+
+    def _judge_levels(self, before: "Dataset | None" = None) -> "Dataset":
+        """Return these rows, with the thin features and identifiers in their schema.
+
+        The features of ``before`` have been judged already.
+        """
+        schema, table = self.schema, self.source
+        judged = set(before.schema.features if before else ())
+        all_numeric = table.is_sparse or table.is_on_device or table.numbers is not None
+        for i, feature in enumerate(schema.features):
+            if feature in judged or (all_numeric and not feature.categorical):
+                continue
+            try:
+                column = self.column(i)
+            except (TypeError, ValueError):  # which is raised again if it is needed
+                continue
+            if column.levels is not None:
+                counts = np.bincount(self.known_numbers(i))
+                if are_thin(column, counts[counts > 0]):
+                    schema.thin |= {feature.key}
+                    if identify_rows(counts):
+                        schema.identifiers |= {feature.key}
+        return self
+
+    def is_thin(self, feature: int) -> bool:
+        """Tell whether a feature's levels are too many to accumulate along."""
+        return self.schema.features[feature].key in self.schema.thin
+
+    def is_identifier(self, feature: int) -> bool:
+        """Tell whether most rows stand alone in a column, so that it is no feature."""
+        return self.schema.features[feature].key in self.schema.identifiers
+
+    @property
+    def identifiers(self) -> tuple[str, ...]:
+        """The names of the columns that are left out as identifiers."""
+        keys = self.schema.identifiers
+        return tuple(f.name for f in self.schema.features if f.key in keys)
 
     def is_viewed(self, feature: int) -> bool:
         """Tell whether a feature is a view's coordinate, which trees cannot move."""
@@ -302,7 +347,7 @@ def read_dataset(X: Any, common: CommonParams) -> Dataset:
         common.given_views,
         weights,
     )
-    return Dataset(table, schema, weights)
+    return Dataset(table, schema, weights)._judge_levels()
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Weights:

@@ -24,8 +24,12 @@ class Schema:
     """The features of a table, and how the caller may refer to them.
 
     ``features`` are in the order of their columns. ``views`` are the caller's, and
-    ``fitted_views`` the same as fitted to the table.
+    ``fitted_views`` the same as fitted to the table. ``thin`` and ``identifiers`` hold
+    keys of features, as judged on the whole table, so that its parts follow one rule.
     """
+
+    thin: frozenset[int | str] = frozenset()
+    identifiers: frozenset[int | str] = frozenset()
 
     def __init__(
         self,

@@ -37,19 +37,33 @@ def describe(data: Dataset, terms: Sequence[Term]) -> str:
 
 
 def resolve_terms(
-    features: Any, data: Dataset, max_size: int | None, argument: str = "features"
+    features: Any,
+    data: Dataset,
+    max_size: int | None,
+    argument: str = "features",
+    *,
+    identifiers: bool = False,
 ) -> list[Term]:
     """Return the terms in ``features``, checked before any costly work.
 
     ``None`` gives a term for each feature. ``max_size`` is the most features in one.
+    An identifier is no feature, unless ``identifiers`` says so.
     """
     if features is None:
         terms = [Term(f.key, (i,)) for i, f in enumerate(data.schema.features)]
+        kept = [t for t in terms if identifiers or not data.is_identifier(*t.features)]
+        terms = kept or terms  # with none left, the first is refused below
     else:
         _refuse_targets(features, data)
         terms = _parse_terms(features, data.schema, max_size, argument)
     for feature in features_of(terms):
         _check_finite(data, feature)
+        if data.is_identifier(feature) and not identifiers:
+            raise ValueError(
+                f"{data.name(feature)!r} is an identifier, and no feature: most rows "
+                "are alone in their level, so its effect would be all that is peculiar "
+                f"to each. Leave it out of {argument}, or group or convert its values."
+            )
     for term in terms:
         if len(term.features) == max_size == 2:
             _check_pair(data, term)

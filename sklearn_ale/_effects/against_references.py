@@ -1,4 +1,4 @@
-"""The main effect of a feature of over 1,000 levels: see ``_core/many_levels.py``."""
+"""The main effect of a feature of thin levels: see ``_core/many_levels.py``."""
 
 from typing import Any
 

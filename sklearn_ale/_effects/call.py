@@ -119,6 +119,7 @@ def compute_effects(call: ALECall) -> Effects:
     A call of all curves computes them first, since they show whether any need a view.
     """
     n_curves = len({term.features for term in call.terms if len(term.features) == 1})
+    n_curves += len(call.inputs.data.identifiers)
     if not call.inputs.may_relate or n_curves < len(call.inputs.data.schema.features):
         return _compute(call.with_related())[0]
     with collect_warnings() as messages:

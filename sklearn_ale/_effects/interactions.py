@@ -116,7 +116,11 @@ def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
     planner = replace(call.planner, params=replace(call.planner.params, n_bins="auto"))
     profiles = (data.profile(term.features[0], None) for term in terms)
     strata = np.stack([screening.coarsen(p, data.weights) for p in profiles])
-    plans = replace(call, planner=planner).plans()
+    # Thin levels make no curve by steps, but how their steps vary still shows a pair.
+    plans = [
+        replace(plan, has_many_levels=data.n_levels(*plan.term.features) > MAX_LEVELS)
+        for plan in replace(call, planner=planner).plans()
+    ]
     return summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
 
 

@@ -77,19 +77,15 @@ class Planner:
             _check_cells(data, built)
             return replace(plan, window=None if self.params.window is None else 0)
         origin = self._origin(data, built[0], plan.warnings)
-        # A group or fold follows the rule of the whole table, whatever levels it has.
-        levels = self.level_orders.get(built[0].feature, built[0].points)
-        if (
-            data.column(built[0].feature).levels is not None
-            and len(levels) > MAX_LEVELS
-        ):
+        if data.is_thin(built[0].feature):
             return self._for_many_levels(replace(plan, origin=origin), names[0])
         return replace(plan, window=self._window(data, built[0]), origin=origin)
 
     def _for_many_levels(self, plan: TermPlan, name: str) -> TermPlan:
-        """Return a term's plan under the rule for features of over 1,000 levels."""
-        compare = [curve for curve in self.params.compare if curve != "pd"]
-        if "pd" in self.params.compare:
+        """Return a term's plan under the rule for thin levels."""
+        compare = list(self.params.compare)
+        if "pd" in compare and len(plan.grids[0].points) > MAX_LEVELS:
+            compare.remove("pd")
             plan.warnings.append(
                 f"{name!r} has no partial dependence in compare, which would take a "
                 f"prediction for each row at each of its over {MAX_LEVELS:,} levels."

@@ -34,6 +34,7 @@ from .._run.progress import Progress
 from .._run.start import start_run
 from .._run.workers import Workers
 from .call import assemble_effects, distinct_terms
+from .code_choice import possible_codes
 from .doubts import ResponseSpread
 from .local import summarise_terms
 from .observed import refuse_dates
@@ -140,7 +141,11 @@ def prepare_refits(
     serial = CommonParams(
         target=common.target, response_method=common.response_method, link=common.link
     )
-    if may_declare(estimator, fit_params) or (common.finds_views and asks_model(data)):
+    if (
+        may_declare(estimator, fit_params)
+        or possible_codes(data)
+        or (common.finds_views and asks_model(data))
+    ):
         whole = _fit(learner, data, order, serial, seed, None)
         data = with_declared_levels([whole.model], data)
         models = [replace(whole.with_data(data), seed=seed)]

@@ -81,7 +81,7 @@ def all_columns(data: Dataset, terms: Sequence[Term]) -> tuple[list[Term], list[
     for i, feature in enumerate(data.schema.features):
         if data.n_infinite(i):
             left_out.append(feature.name)
-        else:
+        elif not data.is_identifier(i):
             found.append(given.get(i, Term(feature.key, (i,))))
     return found, left_out
 
@@ -106,8 +106,8 @@ def compute_regions(
         left_out += [data.name(p.term.features[0]) for p in plans if p.has_many_levels]
         if left_out:
             run.warnings.append(
-                f"{left_out} have no regions, and split none: for that a column may "
-                f"have at most {MAX_LEVELS:,} levels, and no infinite values."
+                f"{left_out} have no regions: for that a column may have no infinite "
+                "values, and no more levels than a typical one has rows."
             )
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [main.computed for main in mains])
@@ -175,7 +175,8 @@ def _prepare_search(
     features = [
         feature
         for feature in features
-        if not data.is_constant(feature) and data.n_levels(feature) <= MAX_LEVELS
+        if not (data.is_constant(feature) or data.is_identifier(feature))
+        and data.n_levels(feature) <= MAX_LEVELS
     ]
     units = number_inputs(data)
     search = RegionSearch(

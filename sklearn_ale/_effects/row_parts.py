@@ -19,6 +19,7 @@ from .._data.column import Column, match_levels
 from .._data.dataset import Dataset
 from .._data.stacking import read_positions, stack_rows
 from .._data.table import Edit
+from .._data.terms import Term
 from .._model.batches import even_slices
 from .._model.predictor import BatchCaller, Predictor
 from .._results.effect import Effect, effect_at
@@ -69,7 +70,9 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
         base = assemble_effects(run, call.terms, computed).mean_prediction
         # The caller asked for no curves, and what holds of them may not of the parts.
         run.warnings[:] = [f"Of the curves in from_curves: {w}" for w in run.warnings]
-        curves, variances = _centred_curves([c.effect for c in computed], stack)
+        curves, variances = _centred_curves(
+            call.terms, [c.effect for c in computed], stack
+        )
         shared = _Shared(walks, curves[:, :n_pairs].swapaxes(1, 2), variances, base)
         predictions, values, std_error = _run_walks(run, call, stack, shared)
     return RowExplanations(
@@ -135,15 +138,17 @@ def _is_unlike(old: Column, new: Column) -> Array:
     return np.where(new.absence > 0, old.absence is None, outside)
 
 
-def _centred_curves(effects: list[Effect], data: Dataset) -> tuple[Array, Array]:
+def _centred_curves(
+    terms: list[Term], effects: list[Effect], data: Dataset
+) -> tuple[Array, Array]:
     """Return the main effects at some rows, less their means, and their variances.
 
     They are outputs × rows × features, and outputs × features.
     """
-    n_outputs, n_features = len(effects[0].values), len(effects)
+    n_outputs, n_features = len(effects[0].values), len(data.schema.features)
     curves = np.zeros((n_outputs, data.n_rows, n_features))
     variances = np.zeros((n_outputs, n_features))
-    for feature, effect in enumerate(effects):
+    for (_, (feature,)), effect in zip(terms, effects, strict=True):
         at_rows = effect_at(effect, [data.column(feature)])
         curves[..., feature] = at_rows - effect.row_mean[:, None]
         variances[:, feature] = effect.importance**2

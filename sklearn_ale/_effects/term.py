@@ -51,7 +51,7 @@ def term_effect(
         fields = pair_fields(binned, predictions, predictor, trees)
     else:
         origin = binned.plan.origin
-        if binned.plan.has_many_levels:
+        if binned.data.is_thin(*binned.plan.term.features):
             fields = many_level_fields(binned, predictor)
         else:
             fields = curve_fields(moved, predictor, binned.origin)

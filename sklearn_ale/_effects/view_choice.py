@@ -17,6 +17,7 @@ from .._params import ALEParams, CommonParams, PDParams
 from .._run.inputs import Inputs, read_inputs
 from .._run.start import check_method
 from .._view_types import View
+from .code_choice import choose_codes
 from .date_choice import choose_date_parts, free_dates
 from .related_choice import choose_related, linked_features
 
@@ -40,17 +41,20 @@ def with_auto_views(
 ) -> list[Inputs]:
     """Return several models' inputs on one table, after the first two steps.
 
-    They are unchanged unless ``common.views`` has "auto". ``features`` is the caller's
-    argument, still unchecked. The last step, ``with_related_views``, leaves each
-    feature at its index. So it can wait until all arguments have been checked.
+    Those need "auto" in ``common.views``; codes become levels under any views.
+    ``features`` is the caller's argument, still unchecked. The last step,
+    ``with_related_views``, leaves each feature at its index. So it can wait until all
+    arguments have been checked.
     """
-    if not common.finds_views:
-        return list(models)
-    # Dates come first, or one would lead a column of its years, and stay whole.
-    fixed = _fixed(models[0].data, params)
-    models = _with_views(models, choose_date_parts(models, fixed))
-    models = _with_views(models, structure_views(models[0].data, params, features))
-    return [replace(inputs, may_relate=True) for inputs in models]
+    if common.finds_views:
+        # Dates come first, or one would lead a column of its years, and stay whole.
+        fixed = _fixed(models[0].data, params)
+        models = _with_views(models, choose_date_parts(models, fixed))
+        models = _with_views(models, structure_views(models[0].data, params, features))
+    if codes := choose_codes(models, _fixed(models[0].data, params)):
+        data = models[0].data.with_levels(codes)
+        models = [inputs.with_data(data) for inputs in models]
+    return [replace(inputs, may_relate=common.finds_views) for inputs in models]
 
 
 def structure_views(

@@ -27,10 +27,7 @@ _OPTIONS = ("categorical_feature", "categorical_column", "cat_feature", "feature
 def with_declared_levels(models: Iterable[Any], data: Dataset) -> Dataset:
     """Return the rows, with each column as levels that any fitted model takes so."""
     found = {position for model in models for position in _declared(model, data)}
-    if not found:
-        return data
-    schema = data.schema.with_levels(data.source, data.weights, found)
-    return Dataset(data.source, schema, data.sample_weight)
+    return data.with_levels(found)
 
 
 def _declared(model: Any, data: Dataset) -> set[int]:

@@ -97,8 +97,7 @@ def examine(
             refuse_dates(y, models[name])
             check_takes_weights(models[name], data, y, params.metric.scoring)
     terms = resolve_columns(features, data, "features")
-    if params.common.finds_views:
-        data, terms = _with_auto_views(report, inputs, terms, params)
+    data, terms = _with_auto_views(report, inputs, terms, params)
     report.views, drawn = list(data.schema.views), {}
     for name, plain in inputs.items():
         with _examining(report, name):
@@ -153,7 +152,7 @@ def _with_auto_views(
                 viewed.setdefault(
                     i, Term(term.key if new.key == old.key else new.key, (i,))
                 )
-    return data, list(viewed.values())
+    return data, [term for i, term in viewed.items() if not data.is_identifier(i)]
 
 
 @contextmanager
@@ -184,6 +183,10 @@ def _add_effects(
         ale = replace(ale, max_samples_per_bin=None)
     call = ALECall(inputs, terms, read_planner(inputs.data, ale, inputs.seed, terms))
     effects, drawn, predictor = effects_on_both(call, scales)
+    report.notes.setdefault(name, []).extend(
+        f"{column!r} is left out as an identifier: most rows are alone in their level."
+        for column in effects.identifiers
+    )
     budget = PDParams(max_evaluations=params.max_evaluations)
     report.explainabilities[name] = compute_explainability(
         PDCall(inputs, terms, budget)

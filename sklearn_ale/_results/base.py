@@ -35,6 +35,7 @@ class OnScale(Stored, Printed):
     link: str | None
     classes: list[Any] | None
     views: tuple[View, ...] = ()
+    identifiers: tuple[str, ...] = ()
     # (the key of a column that has no term, the key of the feature that stands for it)
     _absorbed: tuple[tuple[Hashable, Hashable], ...] = ()
 

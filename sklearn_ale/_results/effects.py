@@ -52,6 +52,8 @@ class Effects(Results[Effect]):
         the outputs. NaN if the response is constant.
     cumulative_r2 : dict of term to ndarray of shape (n_outputs,)
         For each output, the same share for a term and all stronger ones.
+    identifiers : tuple of str
+        The columns that have no term, as :ref:`identifiers <many_levels>`.
     n_refits : int or None
         The refits that the effects are the mean of; ``None`` for a model held fixed.
     refit_errors : tuple of str

@@ -154,6 +154,7 @@ class Segments(Stored, Printed, Sequence[Segment]):
     n_groups: int | None
     level: float
     views: tuple[View, ...]
+    identifiers: tuple[str, ...] = ()
     _library: str
 
     def __getitem__(self, index: Any) -> Any:

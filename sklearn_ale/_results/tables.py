@@ -25,13 +25,22 @@ _SHOWN_ROWS = 25
 class Printed:
     """Prints as a title over a table, in a terminal and in a notebook."""
 
+    identifiers: tuple[str, ...] = ()  # the columns in which most rows stand alone
+
     def __repr__(self) -> str:
         table = f"\n{as_text(self._shown(), _SHOWN_ROWS)}" if self else ""
-        return self._title() + table
+        return self._heading() + table
 
     def _repr_html_(self) -> str:
         table = as_html(self._shown(), _SHOWN_ROWS) if self else ""
-        return f"<p>{escape(self._title())}</p>{table}"
+        return f"<p>{escape(self._heading())}</p>{table}"
+
+    def _heading(self) -> str:
+        names = ", ".join(map(repr, self.identifiers))
+        return (
+            self._title()
+            + f". Identifiers, with no effect computed: {names}" * bool(names)
+        )
 
     @abstractmethod
     def _title(self) -> str:

@@ -167,6 +167,7 @@ class Run:
         return {
             "_library": self.predictor.data.table.library,
             "views": self.predictor.data.schema.views,
+            "identifiers": self.predictor.data.identifiers,
             "_absorbed": self.predictor.data.schema.absorbed(),
             "output_names": response.outputs.names,
             "classes": response.outputs.classes,

@@ -25,7 +25,8 @@ from .._results.segments import Segment, Segments
 from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos
 
 _SCALE = """output_names classes response_method link views library=_library
-    absorbed=_absorbed response_name=_response_name at_zero_offset=_at_zero_offset"""
+    absorbed=_absorbed response_name=_response_name at_zero_offset=_at_zero_offset
+    identifiers"""
 _EFFECTS = f"""{_SCALE} mean_prediction r2 cumulative_r2 n_refits refit_errors
     has_all_features=_all_features auxiliary=_auxiliary layout=_layout
     response_std=_response_std term_features=_features terms=_terms"""
@@ -61,7 +62,7 @@ _KEYS: dict[type, str] = {
     RegionalEffects: f"{_SCALE} main_effects terms=_terms",
     Segment: f"share mean mean_elsewhere std_error p_value n_samples {_RULE}",
     Segments: """n_tested n_samples n_groups level views library=_library
-        segments=_segments""",
+        identifiers segments=_segments""",
     ModelComparison: """shift distance distances n_samples flipped flipped_share
         threshold loss old_loss new_loss loss_change loss_change_std loss_p_value
         is_constant=_is_constant n_gained=_n_gained effects curves segments""",

@@ -155,8 +155,9 @@ def test_awkward_columns_get_a_valid_grid(x, n_bins):
 
 
 @both_functions
-def test_an_identifier_is_a_term_like_any_other(explain):
+def test_an_identifier_is_left_out_and_named(explain):
     frame = mixed_frame(1001)[["flag", "size"]].assign(
         id=[f"row {i}" for i in range(1001)]
     )
-    assert list(explain(lambda X: X["flag"], frame)) == ["flag", "size", "id"]
+    result = explain(lambda X: X["flag"], frame)
+    assert list(result) == ["flag", "size"] and result.identifiers == ("id",)

@@ -1,5 +1,8 @@
 """A column is taken for what it is: levels, an identifier, or a quantity."""
 
+import pickle
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +24,7 @@ from sklearn.preprocessing import (
 
 import sklearn_ale as sa
 from sklearn_ale import testing
+from tests.every_function import CALLS, Learner, make_setting
 
 
 def shops(n_shops=12, n_rows=300):
@@ -153,3 +157,88 @@ def test_refits_folds_comparisons_and_reports_ask_their_models():
         sa.ALETransformer(encoded()).fit(X, y).effects_,
     ]
     assert all(levels_of(effects) == ["shop"] for effects in found)
+
+
+@pytest.mark.parametrize("views", ["auto", None])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_every_code_of_a_lookup_is_a_grid_point(dtype, views):
+    X, _, own = shops(150, 1000)
+
+    def lookup(X):
+        return X["a"] + own[X["shop"].to_numpy().astype(int) // 2]
+
+    effects = sa.accumulated_local_effects(
+        lookup, X.astype({"shop": dtype}), views=views
+    )
+    assert len(effects["shop"].grid_values[0]) == 150
+    assert effects.r2 == pytest.approx(1)
+
+
+@pytest.mark.parametrize("trees", [1, 20])
+def test_whole_quantities_stay_numbers_for_a_forest_that_overfits(trees):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, [50, 100, 10**5], (300, 3))
+    y = np.sin(X[:, 0] / 4) + rng.normal(size=300)
+    model = ensemble.RandomForestRegressor(trees, random_state=0).fit(X, y)
+    assert levels_of(sa.accumulated_local_effects(model, X)) == []
+
+
+@pytest.mark.parametrize("as_id", [str, int])
+def test_an_identifier_absorbs_no_interaction(as_id):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 2)), columns=["a", "b"])
+    X["id"], own = list(map(as_id, rng.permutation(1000))), rng.normal(size=1000)
+
+    def model(X):
+        return own[X["id"].astype(int)] * X["a"] * X["b"]
+
+    X = X.astype({"id": "category"}) if as_id is str else X
+    effects = sa.accumulated_local_effects(model, X)
+    assert list(effects) == ["a", "b"] and effects.r2 < 0.1
+    assert sa.load_json(effects.to_json()).identifiers == ("id",)
+    assert "Identifiers, with no effect computed: 'id'" in repr(effects)
+    with pytest.raises(ValueError, match="'id' is an identifier"):
+        sa.accumulated_local_effects(model, X, ["a", "id"])
+    with pytest.raises(AssertionError, match="id"):
+        testing.assert_no_effect(model, X, ["id"])
+    parts = sa.explain_rows(model, X, [0], n_permutations=4)
+    assert parts.values.sum() == pytest.approx(model(X)[0] - model(X).mean())
+
+
+class IgnoresLast(Learner):
+    def _basis(self, X):
+        return super()._basis(X.iloc[:, :5])
+
+
+# These hold the rows that were asked for.
+BY_ROW = {"explain_rows", "RowDisplay.from_estimator"}
+
+
+@pytest.mark.parametrize("name", sorted(set(CALLS) - BY_ROW))
+def test_no_result_holds_an_identifier(name):
+    s = make_setting()
+    X = s.X.assign(email=[f"user{i}@marked" for i in range(len(s.X))])
+    model, other = (IgnoresLast(ridge).fit(X, s.y) for ridge in (0, 30))
+    result = CALLS[name].run(replace(s, X=X, model=model, other=other))
+    assert b"@marked" not in pickle.dumps(result)
+    if hasattr(result, "identifiers") and name not in (
+        "effects_by_group",
+        "effects_by_fold",
+        "compare_models",
+    ):
+        assert result.identifiers == ("email",)
+
+
+@pytest.mark.parametrize("n_levels", [100, 900])
+def test_thin_levels_do_not_drift(n_levels):
+    """Each level's true effect is 0, and three rows measure it with an error of 0.6."""
+    X, _, own = shops(n_levels, 3 * n_levels)
+    X = X.assign(shop="s" + (X["shop"] // 2).astype(str))[["a", "shop"]]
+    slopes = pd.Series(own, [f"s{i}" for i in range(n_levels)])
+
+    def model(X):
+        return X["shop"].map(slopes).astype(float) * X["a"]
+
+    shop = sa.accumulated_local_effects(model, X, compare=["pd"])["shop"]
+    assert shop.reference_levels is not None and shop.importance[0] < 0.8
+    assert "pd" in shop.comparisons

@@ -26,7 +26,7 @@ NAMES = [f"shop {i}" for i in range(3000)]
 WORTH = pd.Series(np.random.default_rng(0).normal(size=3000), NAMES)
 
 
-def shops(n_rows=5000):
+def shops(n_rows=6000):
     rng = np.random.default_rng(1)
     shop = rng.permutation([*NAMES, *rng.choice(NAMES[:200], n_rows - 3000)])
     z = 0.5 * WORTH[shop].to_numpy() + rng.normal(size=n_rows)
