@@ -105,7 +105,8 @@ feature_names : list of str, default=None
     Names for an array's columns.
 categorical_features : list of {int, str} or of bool, default=None
     Names, positions or a mask of columns to treat as categorical, beside those
-    whose dtype is categorical, string or boolean.""",
+    whose dtype is categorical, string or boolean, and those that any model
+    declares or encodes as levels.""",
     "views": """\
 views : "auto", list of views or None, default="auto"
     The features by which the model is explained; it still gets its own columns.

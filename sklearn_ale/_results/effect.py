@@ -72,7 +72,7 @@ class Effect(WithAxes, Stored):
     method : {"brute", "tree"}
         How the effect was computed.
     reference_levels : ndarray or None
-        For a feature of :ref:`over 1,000 levels <many_levels>`, the eight with which
+        For a feature of :ref:`thin levels <many_levels>`, the eight with which
         each row is compared. It takes no steps, so ``window``, ``local_std`` and the
         shares of rows are ``None``.
     n_lone_rows : int or None
