@@ -28,6 +28,7 @@ from ._params import (
     Terms,
     Views,
 )
+from ._results.coarser import without_needless_levels
 from ._results.explainabilities import Explainabilities
 
 
@@ -103,7 +104,9 @@ def pd_explainability(
         verbose=verbose,
         random_state=random_state,
     )
-    return compute_explainability(prepare_pd(estimator, X, features, params, common))
+    return without_needless_levels(
+        compute_explainability(prepare_pd(estimator, X, features, params, common))
+    )
 
 
 @document

@@ -149,7 +149,8 @@ class _Scorer:
             features=tuple(map(data.name, term.features)),
             feature_values=tuple(self._values[feature] for feature in term.features),  # type: ignore[misc]
             levels=tuple(
-                None if c.levels is None else c.levels.copy() for c in columns
+                None if c.levels is None else c.levels[np.unique(data.known_numbers(f))]
+                for f, c in zip(term.features, columns, strict=True)
             ),
             time_zones=tuple(column.time_zone for column in columns),
             score=score,
