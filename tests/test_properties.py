@@ -72,10 +72,12 @@ def test_row_and_column_order(case, random):
     )
     before, after = exact(X, w, terms), exact(X.iloc[rows][columns], w[rows], terms)
     assert_all_same(before, after, skip=("feature_values", "partial_dependence"))
+    # Rows of zero weight are left out of the result.
+    kept = (np.cumsum(w > 0) - 1)[rows][w[rows] > 0]
     for term in terms:
         assert_allclose(
             after[1][term].partial_dependence,
-            before[1][term].partial_dependence[:, rows],
+            before[1][term].partial_dependence[:, kept],
             atol=1e-9,
         )
 

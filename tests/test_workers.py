@@ -155,8 +155,9 @@ class TestDask:
     def test_the_model_reaches_each_worker_once(self, client, explain, tmp_path):
         model = Witness(tmp_path)
         with parallel_config(backend="dask"):
-            found = explain(model, X, n_jobs=-1)
-        assert_same(explain(interacting, X), found)
+            # A trial of views is a run of its own, which sends the model again.
+            found = explain(model, X, n_jobs=-1, views=None)
+        assert_same(explain(interacting, X, views=None), found)
         loads = [pid for pid in model.processes("load") if pid != str(os.getpid())]
         assert len(loads) == len(set(loads)) == 2
         assert set(model.processes("call")) == set(loads)

@@ -37,7 +37,7 @@ display = ALEDisplay(fixed).plot(labels=labels)
 # value. These bands hold for each whole curve at once.
 
 effects = refit_effects(
-    forest, X, y, groups=sites, reference={"HEIGHT": 420, "YEAR": 1995}
+    forest, X, y, groups=sites, reference={"HEIGHT": 420, "YEAR": 1995}, n_refits=100
 )
 print(effects)
 display = ALEDisplay(effects).plot(labels=labels, simultaneous=True)

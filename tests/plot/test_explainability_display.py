@@ -145,7 +145,10 @@ def test_overlays(kind):
 def test_awkward_columns_and_names(kind, column):
     name = "$\\bad{$"
     terms = [(name, "a")] if kind == "gap" else [name, (name, "a")]
-    display = show(interacting, X.assign(**{name: column}), terms, kind=kind)
+    # By default a copy of a column is one feature with it, and so makes no pair.
+    views = None if isinstance(column, pd.Series) else "auto"
+    awkward = X.assign(**{name: column})
+    display = show(interacting, awkward, terms, kind=kind, views=views)
     assert any(name in text for text in texts(display))
 
 
