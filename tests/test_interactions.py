@@ -216,7 +216,7 @@ def many_levels(scale):
 
 def test_mostly_empty_cells_are_warned_of_under_apleys_rule():
     with pytest.warns(
-        UserWarning, match="'x1'.*88% of its cells are empty.*Group rare"
+        UserWarning, match="'x1'.*88% of its cells are empty.*window='auto'"
     ):
         accumulated_local_effects(
             *many_levels(1), [(0, 1)], categorical_features=[0, 1], window=None

@@ -374,8 +374,8 @@ def test_new_rows_may_hold_anything_of_the_same_kind():
 
 def test_columns_without_an_effect_harm_nothing():
     X = table().assign(one=1, none=np.nan, far=np.inf, key=np.arange(1500).astype(str))
-    with pytest.warns(UserWarning, match=r"\['far', 'key'\] have no regions"):
-        assert_parts(find_regions(planted(is_gold), X, "x")["x"], X, is_gold)
+    regions = find_regions(planted(is_gold), X, "x")
+    assert_parts(regions["x"], X, is_gold)
     regions = find_regions(planted(is_gold), X[X.columns[:-2]])
     assert regions["one"].rules == regions["none"].rules == ["all rows"]
     assert len(regions.to_frame())

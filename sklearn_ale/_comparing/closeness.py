@@ -7,9 +7,8 @@ import numpy as np
 
 from .._core.stats import Array
 from .._data.column import match_levels
-from .._results.coarser import is_unused
 from .._results.derived import missing_curve, on_common_ground
-from .._results.effect import Effect
+from .._results.effect import Effect, is_unused
 from .._results.effects import Effects
 from .row_rules import distinct_numbers, write_value
 

@@ -72,18 +72,17 @@ class _Found(NamedTuple):
     regions: list[tuple[Region, TermEffect]]
 
 
-def all_columns(data: Dataset, terms: Sequence[Term]) -> tuple[list[Term], list[str]]:
-    """Return a term for each column that has a main effect, and the others' names.
+def all_columns(data: Dataset, terms: Sequence[Term]) -> list[Term]:
+    """Return a term for each column that has a main effect.
 
     A gain is judged against all of them, so that it is the same in any call.
     """
-    given, found, left_out = {term.features[0]: term for term in terms}, [], []
-    for i, feature in enumerate(data.schema.features):
-        if data.n_infinite(i):
-            left_out.append(feature.name)
-        elif not data.is_identifier(i):
-            found.append(given.get(i, Term(feature.key, (i,))))
-    return found, left_out
+    given = {term.features[0]: term for term in terms}
+    return [
+        given.get(i, Term(feature.key, (i,)))
+        for i, feature in enumerate(data.schema.features)
+        if not data.n_infinite(i)
+    ]
 
 
 def compute_regions(
@@ -96,19 +95,13 @@ def compute_regions(
     """
     call = call.on_counted_rows()
     data, wanted = call.inputs.data, {term.features for term in call.terms}
-    columns, left_out = all_columns(data, call.terms)
+    columns = all_columns(data, call.terms)
     plans = [
         plan if plan.term.features in wanted else replace(plan, warnings=[])
         for plan in replace(call, terms=columns).plans()
     ]
     with start_run(call.inputs, columns, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
-        left_out += [data.name(p.term.features[0]) for p in plans if p.has_many_levels]
-        if left_out:
-            run.warnings.append(
-                f"{left_out} have no regions: for that a column may have no infinite "
-                "values, and no more levels than a typical one has rows."
-            )
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [main.computed for main in mains])
         jobs = [

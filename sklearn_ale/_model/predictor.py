@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import warn
 from .._core.links import less_class_mean
 from .._core.moves import predict_edges
 from .._core.stats import Array
@@ -189,13 +188,13 @@ def _has_margin(caller: BatchCaller, method: str) -> bool:
 
 
 def _check_probabilities(raw: output.RawOutput) -> None:
-    """Warn if ``predict_proba`` has returned values outside 0 to 1."""
+    """Raise if ``predict_proba`` has returned values outside 0 to 1."""
     low, high = raw.values.min(), raw.values.max()
     if low < -_PROBABILITY_SLACK or high > 1 + _PROBABILITY_SLACK:
-        warn(
+        raise ValueError(
             f"predict_proba returns values from {low:.3g} to {high:.3g}, which are no "
-            "probabilities, though the result calls them so. Explain the model's "
-            "decision_function, or pass a function of X."
+            "probabilities. Explain the model's decision_function, or pass a "
+            "function of X."
         )
 
 

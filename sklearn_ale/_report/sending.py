@@ -18,7 +18,6 @@ from .._data.features import Feature
 from .._data.related import Relative
 from .._results.coarser import (
     Regrid,
-    is_unused,
     parts_of,
     pooling,
     regrid,
@@ -26,7 +25,7 @@ from .._results.coarser import (
     without_needless_levels,
 )
 from .._results.collection import EffectsCollection
-from .._results.effect import Effect
+from .._results.effect import Effect, is_unused
 from .._results.effects import Effects
 from .._results.h_statistics import HStatistics
 from .._results.regions import RegionalEffect

@@ -14,13 +14,12 @@ from .._core.stats import Array, ratio
 from .._data.column import object_array
 from .._data.conditions import Levels
 from .collection import EffectsCollection
-from .effect import Effect
+from .effect import UNUSED, Effect
 from .effects import Effects
 from .explainabilities import Explainabilities
 
 _T = TypeVar("_T")
 
-UNUSED = "(unused)"  # the one level that is kept of a column that a model ignores
 _ON_GRID = ("values", "std_error", "refit_values")
 
 
@@ -92,12 +91,6 @@ def regrid(effect: Effect, axis: int, new: Regrid) -> None:
     grids = list(effect.grid_values)
     grids[axis] = new.points
     fields["grid_values"] = tuple(grids)
-
-
-def is_unused(effect: Effect) -> bool:
-    """Tell whether an effect is that of an ignored column, less its levels."""
-    levels = effect.grid_values[0]
-    return len(levels) == 1 and isinstance(levels[0], str) and levels[0] == UNUSED
 
 
 def _is_flat(effect: Effect) -> bool:

@@ -17,6 +17,7 @@ from .._data.features import AxisMeaning, WithAxes
 from .._data.grids import place
 from .versions import Stored
 
+UNUSED = "(unused)"  # the one level that is kept of a column that a model ignores
 APLEYS_RULE = "Apley's rule, with no window"
 # The fields of a pair for rows that lack its first feature, its second, or both.
 MISSING_PARTS = ("first_missing", "second_missing", "both_missing")
@@ -242,6 +243,12 @@ def is_by_apleys_rule(effect: Effect) -> bool:
         return effect.n_samples > 0 and effect.nearest_rows is None
     is_curve = effect.is_categorical == (False,) and effect.n_samples > 0
     return is_curve and effect.window is None
+
+
+def is_unused(effect: Effect) -> bool:
+    """Tell whether an effect is that of an ignored column, less its levels."""
+    levels = effect.grid_values[0]
+    return len(levels) == 1 and isinstance(levels[0], str) and levels[0] == UNUSED
 
 
 def without_comparisons(effect: Effect) -> Effect:

@@ -18,6 +18,7 @@ from .effect import (
     Effect,
     effect_at,
     is_by_apleys_rule,
+    is_unused,
     pooled_importance,
 )
 from .tables import Columns, as_frame, stack
@@ -391,7 +392,8 @@ def _grid_columns(effect: Effect) -> dict[str, Array]:
 
 def _is_constant(effect: Effect) -> bool:
     """Tell whether a term's column has one value in all rows, or none in any."""
-    return effect.values.shape[1:] == (1,) and not effect.importance.any()
+    has_one_point = effect.values.shape[1:] == (1,)
+    return has_one_point and not (effect.importance.any() or is_unused(effect))
 
 
 def _some(names: list[str]) -> str:

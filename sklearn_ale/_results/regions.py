@@ -247,9 +247,12 @@ class RegionalEffects(Results[RegionalEffect]):
 
     def _title(self) -> str:
         n_split = sum(bool(regional.splits) for regional in self.values())
+        effects = self.main_effects.values()
+        thin = [e.label for e in effects if e.reference_levels is not None]
+        note = f"; not searched, for thin levels: {', '.join(thin)}" * bool(thin)
         return (
             f"Regions on the {self._subject}, for {n_split} of {len(self)} features "
-            f"(r2 of the main effects = {self.main_effects.r2:.3f})"
+            f"(r2 of the main effects = {self.main_effects.r2:.3f}{note})"
         )
 
     def _shown(self) -> Columns:

@@ -40,7 +40,7 @@ def test_the_result_names_constant_columns():
     effects = ale(product, DULL)
     assert "one, none constant in X" in repr(effects)
     assert effects["one"].importance == effects["none"].importance == 0
-    assert "constant" not in repr(ale(product, X))
+    assert "constant" not in repr(ale(product, X.assign(ignored=[*"uv"] * 100)))
 
 
 @pytest.mark.parametrize("function", [ale, sa.pd_explainability, sa.h_statistics])

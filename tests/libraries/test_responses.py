@@ -53,10 +53,10 @@ def test_a_raw_score_is_ranked_and_reported():
     assert "probability of" not in model_report(model, X).to_html()
 
 
-def test_raw_scores_behind_a_wrapper_are_warned_of():
+def test_raw_scores_behind_a_wrapper_are_refused():
     raw = booster("xgboost", "Classifier", objective="binary:logitraw")
     model = VotingClassifier([("raw", raw)], voting="soft").fit(X, BINARY)
-    with pytest.warns(UserWarning, match="which are no probabilities"):
+    with pytest.raises(ValueError, match="which are no probabilities"):
         ale(model, X)
 
 

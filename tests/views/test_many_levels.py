@@ -119,8 +119,8 @@ def test_calls_that_cannot_take_it_say_so():
         accumulated_local_effects(additive, X, [("z", "shop")])
     pairs = rank_interactions(interacting, X)
     assert list(pairs) == [("z", "w")] and "3,000 levels" in pairs.left_out["shop", "z"]
-    with pytest.warns(UserWarning, match=r"\['shop'\] have no regions"):
-        regions = find_regions(interacting, X)
+    regions = find_regions(interacting, X)
+    assert "not searched, for thin levels: shop" in repr(regions)
     assert regions["shop"].rules == ["all rows"] and regions["w"].gain > 0
 
 
