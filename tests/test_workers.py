@@ -85,7 +85,8 @@ def test_one_term_is_split_by_rows(tmp_path):
     model = Witness(tmp_path)
     ale(model, X, "a", n_jobs=2, views=None)
     assert len(model.processes("call")) == 6  # baseline, moved and repeated rows
-    assert str(os.getpid()) not in model.processes("call")
+    # The two batches of repeated rows are too small to be worth sending.
+    assert model.processes("call").count(str(os.getpid())) == 2
 
 
 def within_its_share(X):
@@ -160,7 +161,8 @@ class TestDask:
         assert_same(explain(interacting, X, views=None), found)
         loads = [pid for pid in model.processes("load") if pid != str(os.getpid())]
         assert len(loads) == len(set(loads)) == 2
-        assert set(model.processes("call")) == set(loads)
+        assert set(model.processes("call")) == {*loads, str(os.getpid())}
+        assert model.processes("call").count(str(os.getpid())) == 2  # repeated rows
         left = client.run(lambda dask_worker: list(dask_worker.plugins))
         assert not any(
             "sklearn-ale" in name for names in left.values() for name in names
