@@ -61,7 +61,10 @@ def _is_rough(inputs: Inputs, feature: int) -> bool:
     roughness, along = np.square(steps).mean(axis=(1, 2)), walks.var(axis=2).mean(1)
     floor = np.maximum(along, _MIN_SHARE * walks.var(axis=(1, 2)))
     is_changing = steps.any(axis=1).mean(axis=1) > _MIN_CHANGING
-    return bool((is_changing & (roughness > floor)).any())
+    if not (is_changing & (roughness > floor)).any():
+        return False
+    # Trees split a number by its order, even if they learn each age by heart.
+    return bool(inputs.known.trees.why_not(inputs.response_method))
 
 
 def _walk(inputs: Inputs, feature: int) -> Array:

@@ -183,6 +183,13 @@ def test_whole_quantities_stay_numbers_for_a_forest_that_overfits(trees):
     assert levels_of(sa.accumulated_local_effects(model, X)) == []
 
 
+def test_ages_that_trees_learn_by_heart_stay_numbers():
+    rng = np.random.default_rng(0)
+    X = rng.integers(18, 90, (300, 1))
+    model = ensemble.ExtraTreesRegressor(2, random_state=0).fit(X, rng.normal(size=300))
+    assert levels_of(sa.accumulated_local_effects(model, X)) == []
+
+
 @pytest.mark.parametrize("as_id", [str, int])
 def test_an_identifier_absorbs_no_interaction(as_id):
     rng = np.random.default_rng(0)

@@ -75,7 +75,8 @@ def test_refits_and_folds_take_a_feature_of_many_levels():
     folds = effects_by_fold(cross_validate(model, table, worth[shop], **KEEP), table)
     for effects in folds.values():
         assert_allclose(effects.predict(table), worth[shop], atol=0.01)
-    refits = refit_effects(model, table, worth[shop], n_refits=4)
+    y = worth[shop] + 1e-9 * np.arange(4400)  # or a shop's rows are copies of one draw
+    refits = refit_effects(model, table, y, n_refits=4)
     assert refits["shop"].reference_levels is not None
     assert np.corrcoef(refits.predict(table), worth[shop])[0, 1] > 0.95
     assert np.isfinite(refits["shop"].std_error).all()
