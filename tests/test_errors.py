@@ -243,7 +243,7 @@ def test_the_models_own_exception_arrives_as_it_is(display, failure):
     def model(batch):
         calls.append(interacting(batch))
         batch["a"] = 0.0
-        if len(calls) == 3:
+        if len(calls) == 5:  # after the baseline, two repeats and a term
             raise failure
         return calls[-1]
 

@@ -112,7 +112,7 @@ def test_a_boosters_threads_are_capped_on_a_copy():
 
 
 def fails_on_edits(X):
-    return 1 / (len(X) == 75) * interacting(X)
+    return 1 / (len(X) in (25, 75)) * interacting(X)  # repeats and the baseline
 
 
 def test_an_error_on_a_worker_names_the_term():
