@@ -25,8 +25,8 @@ def load(name):
 
 @pytest.mark.parametrize(
     ("name", "followers"),
-    # Each follower is a code for the levels of a column of text.
-    [("adult", ["education_num"]), ("credit_data", []), ("ames", ["BsmtFin_SF_1"])],
+    # Each table with a follower holds one column both as text and as a code.
+    [("adult", ["education_num"]), ("credit_data", []), ("ames", ["BsmtFin_Type_1"])],
 )
 @pytest.mark.slow
 def test_every_column_of_a_linear_pipeline_is_recovered(name, followers):
@@ -39,7 +39,8 @@ def test_every_column_of_a_linear_pipeline_is_recovered(name, followers):
     assert_nothing_overlaps(display)
     # An additive model's partial dependence is its effect, plus the mean.
     with_gaps = [column for column in X[:300] if X[column][:300].isna().any()][:2]
-    results = pd_explainability(model, X[:300], with_gaps)
+    # In fewer rows more columns determine each other, so keep the views of all rows.
+    results = pd_explainability(model, X[:300], with_gaps, views=display.effects.views)
     at_rows = display.effects.transform(X[:300])
     for column, result in results.items():
         gaps = result.partial_dependence - at_rows[:, terms.index(column)]
