@@ -81,7 +81,7 @@ def all_columns(data: Dataset, terms: Sequence[Term]) -> list[Term]:
     return [
         given.get(i, Term(feature.key, (i,)))
         for i, feature in enumerate(data.schema.features)
-        if not data.n_infinite(i)
+        if not (data.n_infinite(i) or data.is_identifier(i))
     ]
 
 

@@ -146,4 +146,5 @@ def _arrives(source: Column, arrived: Column) -> bool:
     known = np.ones(len(source.values), dtype=bool)
     for column in (source, arrived):
         known &= True if column.observed is None else column.observed
-    return known.any() and np.array_equal(source.values[known], arrived.values[known])
+    is_same = np.array_equal(source.values[known], arrived.values[known])
+    return is_same and bool(known.any())

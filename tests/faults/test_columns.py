@@ -212,9 +212,10 @@ def test_an_identifier_absorbs_no_interaction(as_id):
     assert parts.values.sum() == pytest.approx(model(X)[0] - model(X).mean())
 
 
-class IgnoresLast(Learner):
+class ReadsAddresses(Learner):
     def _basis(self, X):
-        return super()._basis(X.iloc[:, :5])
+        lengths = [len(address) for address in X["email"]]
+        return np.column_stack([super()._basis(X.iloc[:, :5]), lengths])
 
 
 # These hold the rows that were asked for.
@@ -225,7 +226,7 @@ BY_ROW = {"explain_rows", "RowDisplay.from_estimator"}
 def test_no_result_holds_an_identifier(name):
     s = make_setting()
     X = s.X.assign(email=[f"user{i}@marked" for i in range(len(s.X))])
-    model, other = (IgnoresLast(ridge).fit(X, s.y) for ridge in (0, 30))
+    model, other = (ReadsAddresses(ridge).fit(X, s.y) for ridge in (0, 30))
     result = CALLS[name].run(replace(s, X=X, model=model, other=other))
     assert b"@marked" not in pickle.dumps(result)
     if hasattr(result, "identifiers") and name not in (
