@@ -398,4 +398,5 @@ def _is_constant(effect: Effect) -> bool:
 
 def _some(names: list[str]) -> str:
     """Return the first three names, and the number of the others."""
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    listed = ", ".join(map(repr, names[:3]))
+    return listed + f" and {len(names) - 3} more" * (len(names) > 3)

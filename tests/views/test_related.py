@@ -309,4 +309,4 @@ def test_a_follower_that_is_always_usual_is_not_called_constant():
     effects = accumulated_local_effects(
         lambda X: X["b"], X, views=[Related("a", ["b"])]
     )
-    assert "b, less the usual for its a constant in X" in repr(effects)
+    assert "'b, less the usual for its a' constant in X" in repr(effects)
