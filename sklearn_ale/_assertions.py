@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ._checks import check_count
 from ._comparing.closeness import describe_gaps
 from ._comparing.row_rules import Rule, check_rules
-from ._data.terms import Term, distinct_columns, resolve_columns, resolve_terms
+from ._data.terms import Term, distinct_columns, resolve_terms
 from ._docs import documenter
 from ._effects.view_choice import structure_views
 from ._params import (
@@ -340,7 +340,7 @@ def _under_valid_views(
 
 def _ordered_term(column: Any, inputs: Inputs) -> Term:
     """Return the term of a column, unless it can move only with another."""
-    (term,) = resolve_columns([column], inputs.data, "directions")
+    (term,) = resolve_terms([column], inputs.data, 1, "directions", identifiers=True)
     schema = inputs.data.schema
     feature = schema.features[term.features[0]]
     name = column if isinstance(column, str) else schema.names[column]

@@ -85,8 +85,8 @@ def _term_gaps(own: Effect, stored: Effect, compare: _Comparer) -> Iterator[Gap]
     """Yield what differs in one term: its values, its levels and its missing values."""
     label = repr(own.label)
     if is_unused(own) or is_unused(stored):  # which is zero at any level
-        sizes = (np.abs(effect.values).max(axis=1) for effect in (own, stored))
-        yield from compare(f"{label}, which one of the two does not use,", *sizes)
+        ours, theirs = (np.abs(effect.values).max(axis=1) for effect in (own, stored))
+        yield from compare(f"{label}, which one of the two does not use,", ours, theirs)
     else:
         yield from _grid_gaps(label, own, stored, compare)
     # The words for each place where something is missing, and both effects there.

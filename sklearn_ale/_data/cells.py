@@ -6,7 +6,7 @@ does ``repr``, which rounds and abbreviates arrays.
 
 import datetime as dt
 import pickle
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from decimal import Decimal
 from hashlib import blake2b
 from math import copysign
@@ -25,7 +25,7 @@ _LONGEST_LABEL = 200  # characters; a longer one is cut, and ends in a digest
 _SHOWN = 24  # characters of a label that is cut, and items of an array
 
 
-def object_array(items: list[Any]) -> Array:
+def object_array(items: Collection[Any]) -> Array:
     """Return a 1-D array of objects, even if they are sequences."""
     return np.fromiter(items, dtype=object, count=len(items))
 

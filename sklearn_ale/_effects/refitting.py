@@ -50,6 +50,8 @@ from .view_choice import (
 MIN_UNITS = 4  # two to a half
 _QUERY_ARGUMENTS = ("qid", "group_id")  # of XGBoost's and CatBoost's rankers
 
+_FREQUENT = 10  # times the copies of a typical row
+
 
 @dataclass(frozen=True)
 class RefitCall:
@@ -130,7 +132,7 @@ def prepare_refits(
     if groups is None:
         keys = np.zeros(data.n_rows) if y is None else argument_keys(learner.y)
         copies = number_copies(data, keys)
-        units = np.argsort(order) if copies is None else copies
+        units = _units(np.argsort(order), copies)
     halves = Halves(units, _read_classes(estimator, learner.y, data.n_rows))
     if halves.n_units < MIN_UNITS:
         raise ValueError(
@@ -183,6 +185,20 @@ def _fitting_order(
         if name.rpartition("__")[2] in _QUERY_ARGUMENTS:
             blocks.append(read_groups(values, data.n_rows))
     return rows[np.lexsort([block[rows] for block in blocks])] if blocks else rows
+
+
+def _units(places: Array, copies: Array | None) -> Array:
+    """Return the number of each row's unit: its copies, or else its own ``places``.
+
+    A row that is far commoner than the others, such as one of all zeros, is a frequent
+    case and no copy. Were it kept together, half of the refits would never see it.
+    """
+    if copies is None:
+        return places
+    counts = np.bincount(copies)
+    is_frequent = counts > max(_FREQUENT * np.median(counts), len(copies) / 100)
+    units = np.where(is_frequent[copies], len(counts) + places, copies)
+    return np.unique(units, return_inverse=True)[1]
 
 
 def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:

@@ -113,7 +113,7 @@ def test_each_different_object_is_a_level_with_its_own_effect(name):
 def test_copies_of_a_cell_are_one_level(name):
     X = object_frame(LEVELS[name])
     X["cell"] = X["cell"].map(lambda cell: pickle.loads(pickle.dumps(cell)))
-    assert len(pd_explainability(lambda X: X["dose"], X)["cell"].levels[0]) == 3
+    assert len(pd_explainability(lambda X: X["dose"], X, "cell")["cell"].levels[0]) == 3
 
 
 def test_custom_values_order_one_and_true():
@@ -179,7 +179,8 @@ def test_a_few_merged_numbers_leave_a_column_numeric_unless_it_holds_codes():
 
     assert ale(model, X)[0].is_categorical == (False,)
     assert_allclose(pd_explainability(model, X)[0].partial_dependence[0], range(21))
-    assert_allclose(ale(model, X, categorical_features=[0]).predict(X), range(21))
+    effects = ale(model, X.repeat(2, axis=0), categorical_features=[0])
+    assert_allclose(effects.predict(X), range(21))
 
 
 @pytest.mark.parametrize("categorical", [None, [0]])

@@ -236,13 +236,13 @@ def test_any_model_may_return_a_device_array(put):
 
 
 @everywhere
-def test_only_binned_columns_and_predictions_come_back(put, monkeypatch):
+def test_each_column_comes_back_once(put, monkeypatch):
     wide, fetched, to_numpy = put(np.tile(X, 5)), [], devices.to_numpy
     monkeypatch.setattr(
         devices, "to_numpy", lambda a: fetched.append(tuple(a.shape)) or to_numpy(a)
     )
     ale.accumulated_local_effects(formula, wide, [0, 2], views=None)
-    assert fetched == [(240,)] * 2
+    assert fetched == [(240,)] * wide.shape[1]
 
 
 @everywhere

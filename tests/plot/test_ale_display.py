@@ -472,7 +472,7 @@ def test_the_mask_can_be_hidden():
 
 @pytest.mark.parametrize(("n_levels", "all_named"), [(100, True), (400, False)])
 def test_an_axis_says_when_it_cannot_name_every_level(n_levels, all_named):
-    table = pd.DataFrame({"code": np.arange(n_levels).astype(str)})
+    table = pd.DataFrame({"code": np.arange(n_levels).astype(str).repeat(n_levels)})
     ax = ALEDisplay.from_estimator(
         lambda X: X["code"].astype(int), table, categorical_features=["code"]
     ).axes_[0, 0]

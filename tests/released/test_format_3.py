@@ -14,6 +14,9 @@ from .test_format_1 import assert_holds
 FOLDER = Path(__file__).parent / "format_3"
 NUMBERS = json.loads(lzma.decompress((FOLDER / "numbers.json.xz").read_bytes()))
 
+# These scorers choose views, or leave out an identifier, at each call.
+CHOOSING_ANEW = {"close auto scorer": "auto", "many default scorer": None}
+
 
 @cache
 def load():
@@ -25,8 +28,8 @@ def load():
 def test_a_stored_object_opens_whole_and_can_be_stored_again(name):
     stored = load()[name]
     for item in (stored, pickle.loads(pickle.dumps(stored))):
-        if name == "close auto scorer":  # which chooses its views at each call
-            assert item.options["views"] == "auto"
+        if name in CHOOSING_ANEW:
+            assert item.options["views"] == CHOOSING_ANEW[name]
             continue
         assert_holds(program.numbers(item, name.split()[0]), NUMBERS[name], name)
         assert repr(item)

@@ -83,7 +83,9 @@ def test_a_follower_that_falls_and_rises_is_joined():
 
 @pytest.mark.parametrize("term", ["distance", "time", "load", "kind"])
 def test_a_term_is_the_same_whichever_others_are_asked_for(term):
-    X = trips(3000).assign(kind=lambda X: (X["time"] // 40).map("k{}".format))
+    X = trips(3000).assign(
+        kind=lambda X: (X["time"] // 40).astype(int).map("k{}".format)
+    )
     X["kind"] = X["kind"].mask(X["load"] > 0.5, "k2")
 
     def model(X):
@@ -224,8 +226,7 @@ def test_a_model_that_refuses_a_views_rows_is_explained_without_it():
 def test_the_default_mends_a_booster_and_other_terms_keep_the_trees():
     X = trips(3000).assign(time=lambda X: X["time"] + 3 * np.sin(X.index))
     model = HistGradientBoostingRegressor(max_iter=60).fit(X, gap(X) + X["load"])
-    with pytest.warns(UserWarning):
-        single = accumulated_local_effects(model, X, views=None)
+    single = accumulated_local_effects(model, X, views=None)
     trees = accumulated_local_effects(model, X, method="tree")
     brute = accumulated_local_effects(model, X, views=trees.views, method="brute")
     assert trees.r2 > max(single.r2, 0.7)

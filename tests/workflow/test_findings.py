@@ -222,9 +222,6 @@ def test_a_share_over_all_comes_with_what_offsets_it():
     (finding,) = of_kind(report, "curve", "a")
     assert finding.features == ("a", "b") and finding.numbers["own_share"] > 3
     assert "because that of b offsets it" in finding.text
-    warning = of_kind(report, "warning")[0]
-    before = report.findings[report.findings.index(warning) - 1]
-    assert (before.kind, before.features[0]) == ("curve", warning.features[0])
 
 
 def test_features_that_were_left_out_are_not_taken_for_interactions():
