@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.stats import ttest_ind
 
 from sklearn_ale import find_segments
-from sklearn_ale._core.contrasts import Sample  # noqa: PLC2701
+from sklearn_ale._subgroups.contrasts import Sample  # noqa: PLC2701
 
 SHARED = Path(
     os.environ.get("SKLEARN_ALE_SHARED", Path(__file__).parents[2] / "shared")

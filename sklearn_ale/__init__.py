@@ -1,34 +1,34 @@
 """Accumulated local effects and explainability for scikit-learn models."""
 
 from . import _stored  # noqa: F401  (first: it sees to the imports of old pickles)
-from ._ale import accumulated_local_effects
-from ._compare import compare_models
-from ._explainability import pd_explainability, pd_forward_selection
-from ._groups import effects_by_fold, effects_by_group
-from ._h_statistics import h_statistics
-from ._interactions import rank_interactions
+from ._ale.collection import EffectsCollection
+from ._ale.effects import Effect, Effects
+from ._ale.function import accumulated_local_effects
+from ._ale.groups import effects_by_fold, effects_by_group
+from ._base.view_types import Cyclic, DateParts, OneHot, Related, SinCos
+from ._compare.function import compare_models
+from ._compare.result import ModelComparison
+from ._dependence.explainability import pd_explainability, pd_forward_selection
+from ._dependence.explainability_result import Explainabilities, Explainability
+from ._dependence.h_result import HPair, HPairs, HStatistics, HTerm
+from ._dependence.h_statistics import h_statistics
+from ._pairs.function import rank_interactions
+from ._pairs.result import RankedPairs
 from ._plot.effects.ale_display import ALEDisplay
 from ._plot.h.h_display import HStatisticsDisplay
 from ._plot.pd.pd_display import PDExplainabilityDisplay
 from ._plot.row.row_display import RowDisplay
-from ._refit import refit_effects
-from ._regions import find_regions
+from ._refit.function import refit_effects
 from ._report.claims import Finding
 from ._report.report import ModelReport, model_report
-from ._results.collection import EffectsCollection
-from ._results.effects import Effect, Effects
-from ._results.explainabilities import Explainabilities, Explainability
-from ._results.h_statistics import HPair, HPairs, HStatistics, HTerm
-from ._results.model_comparison import ModelComparison
-from ._results.ranked_pairs import RankedPairs
-from ._results.regions import RegionalEffect, RegionalEffects
-from ._results.row_explanations import RowExplanations
-from ._results.segments import Segment, Segments
-from ._rows import explain_rows
-from ._segments import find_segments
+from ._rows.function import explain_rows
+from ._rows.result import RowExplanations
 from ._stored.json_format import load_json
-from ._suggest import suggest_views
-from ._view_types import Cyclic, DateParts, OneHot, Related, SinCos
+from ._subgroups.region_result import RegionalEffect, RegionalEffects
+from ._subgroups.regions import find_regions
+from ._subgroups.segment_result import Segment, Segments
+from ._subgroups.segments import find_segments
+from ._suggest.function import suggest_views
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 

@@ -18,8 +18,7 @@ from numpy.testing import assert_allclose
 import sklearn_ale as sa
 from sklearn_ale import testing
 from sklearn_ale._data.cells import object_array
-
-from .every_function import CALLS, WITHOUT_ROWS, Learner, make_setting
+from tests.every_function import CALLS, WITHOUT_ROWS, Learner, make_setting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 VIEWS = {"plain": None, "views": [sa.Related(0, [1]), sa.Cyclic(2, 8)]}

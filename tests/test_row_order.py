@@ -18,9 +18,16 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 
 import sklearn_ale as sa
 from sklearn_ale import testing
-
-from .every_function import CALLS, Call, Learner, failure, make_setting, on_model, plain
-from .test_every_function import DRAW_OR_REPORT, assert_same_frames
+from tests.every_function import (
+    CALLS,
+    Call,
+    Learner,
+    failure,
+    make_setting,
+    on_model,
+    plain,
+)
+from tests.test_every_function import DRAW_OR_REPORT, assert_same_frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 TERMS = [0, 1, 3, (0, 1), (1, 3)]

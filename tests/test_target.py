@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import sklearn_ale as sa
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._outputs import target_position
+from sklearn_ale._base.checks import target_position
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(150, 2))

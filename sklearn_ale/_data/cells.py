@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 
 # Two of these are equal only if they are the same, whatever else the column holds.
 _EXACT = frozenset({str, bytes, type(None), dt.date, dt.timedelta})

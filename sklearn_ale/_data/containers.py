@@ -9,12 +9,11 @@ import numpy as np
 from narwhals import dependencies
 from scipy import sparse
 
-from .._core.stats import Array
+from .._base.stats import Array
 from . import frames, pandas_frames
-from .arrays import ArrayTable, SparseTable
 from .column import Column, is_missing, object_array, read_array
 from .devices import DeviceTable, is_device_array, take_on_device, to_numpy
-from .table import Table
+from .table import ArrayTable, SparseTable, Table
 
 
 def is_frame(X: Any) -> bool:
@@ -168,3 +167,22 @@ def _one_type(values: Array) -> Any:
 def as_texts(values: Array) -> Array:
     """Return an array of objects: each value as text, or ``None`` if it is missing."""
     return np.array([None if is_missing(v) else str(v) for v in values], dtype=object)
+
+
+def value_codes(column: Column) -> Array:
+    """Return a code from 0 for each row's value, missing being one value: (n_rows,)."""
+    codes = column.as_categorical().values
+    if column.absence is not None:
+        codes = np.where(column.absence > 0, -1, codes)
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def read_groups(groups: Any, n_rows: int) -> Array:
+    """Return the number of each row's group, from 0: (n_rows,)."""
+    column = read_vector(groups, "groups", n_rows)
+    if column.absence is not None:
+        raise ValueError(
+            f"groups has {np.count_nonzero(column.absence)} missing values. Give every "
+            "row a group: one of its own, if it is tied to no other row."
+        )
+    return value_codes(column)

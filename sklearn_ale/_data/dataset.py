@@ -1,24 +1,133 @@
 """A table with its features and weights: all that is known about the rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .._core.dependence import count_distinct
-from .._core.levels import Profile, numeric_profile
-from .._core.stats import Array, Weights, pick, scramble, totals
-from .._params import CommonParams
-from .._view_types import View
-from .column import UNDEFINED, Column
-from .containers import as_table
-from .devices import on_host
-from .row_keys import content_keys
+from .._base.params import CommonParams
+from .._base.quantiles import Profile
+from .._base.stats import Array, Weights, count_distinct, pick, scramble, totals
+from .._base.view_types import View
+from .column import MAX_LEVELS, UNDEFINED, Column, object_array
+from .containers import as_table, is_frame
+from .devices import on_host, to_numpy
+from .level_order import numeric_profile
 from .schema import Schema
 from .table import Edit, Table
-from .thin_levels import are_thin, identify_rows
 from .view_table import ViewTable
+
+# Whether a column's levels have enough rows to be accumulated along.
+
+
+_FEW_LEVELS = 20  # whose steps add up to little error, however small the table
+
+
+def are_thin(column: Column, counts: Array) -> bool:
+    """Tell whether levels outnumber the rows of a typical one, given their counts.
+
+    Each step has the error of a mean over a level's rows, and a curve adds up one step
+    for each level. So it would then drift by more than one row's own noise. Levels with
+    an order are exempt, as numbers are, unless that is just the order of their digits.
+    Beyond ``MAX_LEVELS``, no order is sought.
+    """
+    assert column.levels is not None
+    if len(counts) > MAX_LEVELS:
+        return True
+    if len(counts) <= max(_FEW_LEVELS, np.median(counts) if len(counts) else 0):
+        return False
+    are_digits = all(isinstance(v, str) and v.isdigit() for v in column.levels)
+    return not column.ordered or (column.order_is_inferred and are_digits)
+
+
+def identify_rows(counts: Array) -> bool:
+    """Tell whether most rows are alone in their level, given each level's count."""
+    return bool(2 * np.count_nonzero(counts == 1) > counts.sum())
+
+
+# Keys that order rows by their contents, where position must not decide.
+
+
+_MISSING = np.array(np.nan).view(np.uint64)
+_EXACT_INTEGERS = 2**53  # up to which a float holds every integer
+
+
+def content_keys(table: Table, positions: list[int] | None = None) -> Array:
+    """Return a pseudo-random 64-bit key for each row, from some columns or all.
+
+    Rows with equal values have equal keys. Unlike ``Dataset.fingerprints``, the keys
+    ignore how the values are stored: the container, the width and kind of a number,
+    unused categories, and the marker of a missing value. So a choice of rows that
+    follows the keys is the same for the same data in any form, with its rows and its
+    columns in any order.
+    """
+    cells: list[tuple[Any, Array]]  # for each column, some rows and their cells' hashes
+    if table.is_sparse and positions is None:
+        stored = sparse.csc_array(table.take(np.arange(table.shape[0]), {}))
+        hashes = scramble(_number_bits(stored.data))
+        cells = [
+            (stored.indices[start:end], hashes[start:end])
+            for start, end in pairwise(stored.indptr)
+        ]
+    else:
+        cells = [
+            (slice(None), scramble(_value_bits(table.read(position))))
+            for position in sorted(set(positions or range(table.shape[1])))
+        ]
+    # A zero hashes to zero, so a sparse matrix's absent entries need no visit.
+    sums, keys = np.zeros((2, table.shape[0]), dtype=np.uint64)
+    for rows, hashes in cells:
+        sums[rows] += hashes
+    # Each column gets an odd factor, so that rows which swap two values differ. It
+    # comes from the rows that its values stand in, and from its position only if
+    # another column is alike in that.
+    n_alike: Counter[int] = Counter()
+    sums = scramble(sums)
+    for rows, hashes in cells:
+        distinct = np.sort((sums[rows] * hashes)[hashes != 0])
+        mark = int(distinct[np.diff(distinct, prepend=np.uint64(0)) != 0].sum())
+        n_alike[mark] += 1
+        factor = scramble(np.array([mark ^ n_alike[mark]], dtype=np.uint64))
+        keys[rows] += hashes * (factor | np.uint64(1))
+    return scramble(keys + np.uint64(1))
+
+
+def argument_keys(values: Any) -> Array:
+    """Return the ``content_keys`` of what has an item for each row, such as ``y``."""
+    if not (is_frame(values) or sparse.issparse(values)):
+        is_list = isinstance(values, list | tuple)
+        values = object_array(list(values)) if is_list else to_numpy(values)
+        if values.dtype.names:  # such as the events and times of survival models
+            values = np.array(values.tolist(), dtype=object)
+        values = values.reshape(len(values), -1)
+    return content_keys(as_table(values))
+
+
+def _value_bits(column: Column) -> Array:
+    """Return 64 bits for each cell: its number, or its rank among used levels."""
+    values, observed = column.values, column.observed
+    if column.levels is not None:
+        known = values if observed is None else values[observed]
+        is_used = np.bincount(known, minlength=len(column.levels) + 1) > 0
+        values = (np.cumsum(is_used) - 1)[values]
+    elif values.dtype.kind in "mM":
+        values = column.numbers()
+    bits = _number_bits(values)
+    return bits if observed is None else np.where(observed, bits, _MISSING)
+
+
+def _number_bits(values: Array) -> Array:
+    """Return the bits of each number as a float, or as an integer if too large."""
+    floats = values.astype(float) + 0.0  # which turns -0.0 into 0.0
+    bits = floats.view(np.uint64)
+    if values.dtype.kind in "iu":
+        return np.where(abs(floats) < _EXACT_INTEGERS, bits, values.astype(np.uint64))
+    return np.where(np.isnan(floats), _MISSING, bits)
+
 
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
 _SPARSE_PROFILE_BYTES = 2**27

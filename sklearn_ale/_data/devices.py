@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .column import Column, read_array
 from .table import Edit, Table
 

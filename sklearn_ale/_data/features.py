@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._core.stats import Array, Weights
+from .._base.stats import Array, Weights
 from .column import Column, object_array, read_codes
 from .level_order import in_own_order
 from .table import Table

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -12,8 +12,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 
-from .._core.stats import Array
+from .._base.quantiles import Distribution, Profile
+from .._base.stats import Array, Weights, pick, totals
 from .column import MAX_LEVELS, Column
 
 _ORDERED_TYPES = ("Interval", "Period")  # of pandas
@@ -212,3 +215,145 @@ def _as_number(text: str) -> tuple[Decimal, int]:
 
 def _as_date(form: str, text: str) -> dt.datetime:
     return dt.datetime.strptime(text, form)
+
+
+# An order for nominal levels, in which neighbours hold similar rows.
+
+
+_TIE = 1e-9
+_SHARES = np.linspace(0, 1, 100)
+_TABLE_CELLS = 2**16  # of shares compared in one step, which then stay in the cache
+# A value that under this share of the levels hold is cheaper to compare pair by pair.
+_RARE = 1 / 8
+_PAIRS = 2**20  # held at once
+
+
+def numeric_profile(
+    numbers: Array, observed: Array | None, weights: Weights
+) -> Profile:
+    """Return a numeric column's profile: how many percentiles each row exceeds.
+
+    Percentiles that tie count once. ``observed`` is a mask of the rows that have a
+    value, or ``None`` for all. A missing value exceeds every percentile, so the last
+    code is for those alone.
+    """
+    known = numbers if observed is None else numbers[observed]
+    if not len(known):
+        return Profile(np.zeros(len(numbers), dtype=np.uint8), 1, True)
+    cuts = np.unique(Distribution(known, pick(weights, observed)).quantiles(_SHARES))
+    codes = np.searchsorted(cuts, numbers).astype(np.uint8)
+    if observed is not None:
+        codes[~observed] = len(cuts)
+    return Profile(codes, len(cuts) + 1, True)
+
+
+def order_levels(
+    levels: Array, n_levels: int, others: Iterable[Profile], weights: Weights
+) -> Array:
+    """Return the levels ``0 … n_levels - 1``, ordered so that neighbours are alike.
+
+    ``levels`` is each row's level. Two levels are far apart if the ``others``, the
+    other columns, are distributed differently in their rows: a numeric column adds the
+    Kolmogorov-Smirnov distance, and any other half the L1 distance of its shares. The
+    order is that along the line which keeps those distances best. If nothing tells the
+    levels apart, they stay in order.
+    """
+    mass = totals(levels, n_levels, weights)
+    shares = (1.0 if weights is None else weights) / mass[levels]
+    distance = np.zeros(n_levels * (n_levels - 1) // 2)
+    tables: list[Array] = []  # of categorical columns, whose distances simply add up
+    n_cells = 0
+    for other in others:
+        if not other.numeric and n_levels * other.size > _TABLE_CELLS:
+            distance += _sparse_distance(levels, n_levels, other, shares)
+            continue
+        cells = np.bincount(
+            levels * other.size + other.codes, shares, n_levels * other.size
+        )
+        table = cells.reshape(n_levels, -1)
+        if other.numeric:
+            distance += pdist(table.cumsum(axis=1), "chebyshev")
+            continue
+        tables.append(table)
+        if (n_cells := n_cells + table.size) > _TABLE_CELLS:
+            distance += pdist(np.hstack(tables), "cityblock") / 2
+            tables, n_cells = [], 0
+    if tables:
+        distance += pdist(np.hstack(tables), "cityblock") / 2
+    if distance.max() < _TIE:
+        return np.arange(n_levels)
+    return _sort_with_ties(_first_coordinate(squareform(distance)))
+
+
+def _sparse_distance(
+    levels: Array, n_levels: int, other: Profile, shares: Array
+) -> Array:
+    """Return the distance between each two levels by one column of many values.
+
+    It is condensed, as from ``pdist``: half the L1 distance between the levels' shares
+    of the values of ``other``. ``levels`` is each row's level, and ``shares`` the row's
+    share of that level's weight.
+
+    As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the pairs of levels
+    that both hold it. A column of identifiers then costs no more than its rows.
+    """
+    table = sparse.csc_array((shares, (levels, other.codes)), (n_levels, other.size))
+    table.sum_duplicates()
+    is_rare = np.diff(table.indptr) <= max(1, _RARE * n_levels)
+    mass = table @ is_rare.astype(float)
+    overlap = _overlap(table[:, np.flatnonzero(is_rare)].sorted_indices())
+    distance = squareform(mass[:, None] + mass - 2 * overlap, checks=False)
+    common, step = np.flatnonzero(~is_rare), max(64, _TABLE_CELLS // n_levels)
+    for start in range(0, len(common), step):
+        part = table[:, common[start : start + step]].toarray(order="C")
+        distance += pdist(part, "cityblock")
+    return distance / 2
+
+
+def _overlap(table: sparse.csc_array) -> Array:
+    """Return, for each two levels, the sum over values of the lesser of their shares.
+
+    ``table`` is (n_levels, n_values). The result is (n_levels, n_levels), and is filled
+    only above the diagonal.
+    """
+    n_levels, sizes = table.shape[0], np.diff(table.indptr)
+    n_later = np.repeat(table.indptr[1:], sizes) - np.arange(table.nnz) - 1
+    overlap, levels = np.zeros(n_levels**2), table.indices.astype(np.intp)
+    ends = np.flatnonzero(np.diff(np.cumsum(n_later) // _PAIRS)) + 1
+    for entries in np.split(np.arange(table.nnz), ends):
+        counts = n_later[entries]
+        first = np.repeat(entries, counts)
+        second = np.repeat(entries + 1 - np.cumsum(counts) + counts, counts)
+        second += np.arange(len(second))
+        overlap += np.bincount(
+            levels[first] * n_levels + levels[second],
+            np.minimum(table.data[first], table.data[second]),
+            len(overlap),
+        )
+    return overlap.reshape(n_levels, n_levels)
+
+
+def _first_coordinate(distance: Array) -> Array:
+    """Return each level's place on the line that best keeps a matrix of distances.
+
+    It is (n_levels,): the first coordinate of classical multidimensional scaling, up to
+    a factor. Its sign makes it rise with the levels' own order, where that decides.
+    """
+    inner = -(distance**2) / 2
+    inner -= inner.mean(axis=0)
+    inner -= inner.mean(axis=1, keepdims=True)
+    eigenvalues, vectors = np.linalg.eigh(inner)
+    leading = vectors[:, eigenvalues >= eigenvalues[-1] * (1 - _TIE)]
+    # The sign is arbitrary, and so is the direction if eigenvalues tie. Take the
+    # one nearest to the order by value or, failing that, to the earliest level.
+    guides = np.column_stack([np.linspace(-1, 1, len(inner)), -np.eye(len(inner))])
+    loadings = leading.T @ guides
+    guide = np.argmax(np.linalg.norm(loadings, axis=0) > 1e-6)
+    return leading @ loadings[:, guide]
+
+
+def _sort_with_ties(coordinate: Array) -> Array:
+    """Return the positions that sort a coordinate; near ties keep their order."""
+    order = np.argsort(coordinate)
+    is_gap = np.diff(coordinate[order]) > _TIE * np.ptp(coordinate)
+    return order[np.lexsort([order, np.append(0, np.cumsum(is_gap))])]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .column import match_levels
 from .containers import as_table
 

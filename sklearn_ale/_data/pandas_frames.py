@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from . import frames
-from .arrays import ArrayTable, first_observed
-from .arrow_types import from_plain, to_plain
-from .column import Column, as_objects, object_array, read_array, read_codes
-from .table import Edit, Table
-from .zones import name_zone
+from .column import Column, as_objects, name_zone, object_array, read_array, read_codes
+from .frames import from_plain, to_plain
+from .table import ArrayTable, Edit, Table, first_observed
 
 # Arrow types that lose nulls, digits or the order of levels on their way to numpy.
 _ARROW_ONLY = ("list", "large_list", "fixed_size_l", "struct", "map", "time64", "dict")

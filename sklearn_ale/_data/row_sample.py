@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.scores import response_variance
-from .._core.stats import Array, mean, on_rows, totals
+from .._base.stats import Array, mean, on_rows, response_variance, totals
 from .dataset import Dataset
 
 _MANY_CODES = 50  # of a numeric profile, which then describes a continuous column

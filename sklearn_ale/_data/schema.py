@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_index
 
-from .._core.stats import Weights
-from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos, View, columns_of
-from .date_parts import fit_date_parts
+from .._base.stats import Weights
+from .._base.view_types import (
+    Cyclic,
+    DateParts,
+    OneHot,
+    Related,
+    SinCos,
+    View,
+    columns_of,
+)
+from .._views.date_parts import fit_date_parts
+from .._views.periodic import fit_cyclic, fit_sin_cos
+from .._views.related import ExactLead, fit_related
 from .features import DATE_TRENDS, Feature, Layout
-from .periodic import fit_cyclic, fit_sin_cos
-from .related import ExactLead, fit_related
 from .table import Table
 from .view_table import FittedView, ViewColumns
 

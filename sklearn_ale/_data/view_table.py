@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, Weights
-from .._view_types import View
+from .._base.stats import Array, Weights
+from .._base.view_types import View
 from .column import Column, read_array
 from .features import Feature
 from .table import Edit, Table

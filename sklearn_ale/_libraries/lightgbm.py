@@ -2,12 +2,213 @@
 
 import copy
 import re
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
+from .._base.stats import Array
+from .._data.column import object_array
 from .._data.devices import on_host
-from . import lightgbm_trees
+from .._data.matrix import as_floats, declared_categories
 from .adapter import Adapter
-from .parsed import LINKS, ParsedEnsemble, Unreadable
+from .parsed import (
+    LINKS,
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Tree,
+    Unreadable,
+    bit_positions,
+    boosted_responses,
+    to_float32,
+)
+
+# LightGBM's trees, from the text that a booster saves itself as.
+
+
+_ZERO = float(np.float32(1e-35))  # anything this small is read as zero
+_MISSING_NONE, _MISSING_ZERO, _MISSING_NAN = 0, 1, 2
+_IDENTITY = (
+    "custom",
+    "fair",
+    "huber",
+    "lambdarank",
+    "mape",
+    "quantile",
+    "rank_xendcg",
+    "regression",
+    "regression_l1",
+)
+INVERSE_LINKS: dict[str, InverseLink] = {
+    **dict.fromkeys(_IDENTITY, "identity"),
+    **dict.fromkeys(("gamma", "poisson", "tweedie"), "exp"),
+    **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "sigmoid"),
+    "multiclass": "softmax",
+}
+
+
+def read(booster: Any, is_wrapped: bool) -> ParsedEnsemble:
+    """Return a booster's parsed trees. ``is_wrapped`` says if an estimator holds it."""
+    # This stops at the best iteration, as predict does.
+    text = booster.model_to_string().partition("end of trees")[0]
+    header, *blocks = map(_fields, text.split("\nTree="))
+    objective, *options = header.get("objective", "custom").split()
+    if "sqrt" in options or any(block.get("is_linear") == "1" for block in blocks):
+        raise Unreadable(
+            "with reg_sqrt or linear_tree, a response is no sum of constants"
+        )
+    if objective not in INVERSE_LINKS:
+        raise Unreadable(f"its objective {objective!r} is not known")
+    n_outputs = int(header["num_tree_per_iteration"])
+    trees, zero_is_missing = _read_trees(blocks, n_outputs)
+    # A random forest's response averages its trees, though its raw score stays a sum.
+    share = n_outputs / len(trees) if "average_output" in header else 1.0
+    slope = next((float(w[8:]) for w in options if w.startswith("sigmoid:")), 1.0)
+    margin_map = MarginMap(share * slope, INVERSE_LINKS[objective])
+    categories = booster.pandas_categorical or []
+    return ParsedEnsemble(
+        trees,
+        partial(_encode, categories, zero_is_missing, is_wrapped),
+        np.zeros(n_outputs),
+        boosted_responses(margin_map, ("predict", "predict_proba")),
+        predict_cost=1.5,
+    )
+
+
+def _fields(block: str) -> dict[str, str]:
+    """Return the ``key=value`` lines of one block of the saved text, as a dict."""
+    return {
+        key: value for key, _, value in (s.partition("=") for s in block.split("\n"))
+    }
+
+
+def _read_trees(
+    blocks: list[dict[str, str]], n_outputs: int
+) -> tuple[list[Tree], Array]:
+    """Return the trees, and the positions of the columns in which zero means missing.
+
+    ``blocks`` holds the fields of each tree. All trees are parsed at once, for speed.
+    LightGBM numbers a tree's splits and its leaves apart; here its splits come first.
+    """
+
+    def numbers(key: str, dtype: type = np.intp) -> Array:
+        """Return one field's numbers for all trees, end to end."""
+        return _numbers(" ".join(block[key] for block in blocks), dtype)
+
+    n_splits = np.array(
+        [int(block["num_leaves"]) - 1 for block in blocks], dtype=np.intp
+    )
+    is_split = np.repeat(
+        np.tile([True, False], len(blocks)),
+        np.column_stack([n_splits, n_splits + 1]).ravel(),
+    )
+
+    def spread(values: Array, where: Array = is_split, blank: int = 0) -> list[Array]:
+        """Return each tree's array of nodes: ``values`` at ``where``, else blank."""
+        nodes = np.full(len(where), blank, dtype=values.dtype)
+        nodes[where] = values
+        return np.split(nodes, np.cumsum(2 * n_splits + 1))[:-1]
+
+    kind, column = numbers("decision_type"), numbers("split_feature")
+    threshold = numbers("threshold", float)
+    is_categorical, missing_type = (kind & 1) > 0, kind >> 2
+    if missing_type.max(initial=0) > _MISSING_NAN:
+        raise Unreadable("it has a kind of split that is not known")
+    missing_left = np.where(
+        missing_type == _MISSING_NONE, threshold >= 0, (kind & 2) > 0
+    )
+    zero_is_missing = np.unique(
+        column[(missing_type == _MISSING_ZERO) & ~is_categorical]
+    )
+    if np.isin(column[missing_type == _MISSING_NAN], zero_is_missing).any():
+        raise Unreadable("only some of its trees take zero for a missing value")
+    left, right = (
+        spread(
+            np.where(child < 0, np.repeat(n_splits, n_splits) + ~child, child), blank=-1
+        )
+        for child in (numbers("left_child"), numbers("right_child"))
+    )
+    parts = zip(
+        left,
+        right,
+        spread(column),
+        spread(threshold),
+        spread(missing_left & ~is_categorical),
+        strict=True,
+    )
+    leaves, are_categorical = (
+        spread(numbers("leaf_value", float), ~is_split),
+        spread(is_categorical),
+    )
+    trees = [
+        Tree(
+            *part,
+            leaves[i][:, None],
+            _subsets(blocks[i], are_categorical[i], part[3]),
+            i % n_outputs,
+        )
+        for i, part in enumerate(parts)
+    ]
+    return trees, zero_is_missing
+
+
+def _numbers(text: str, dtype: type = np.int64) -> Array:
+    return np.fromstring(text.strip(), dtype=dtype, sep=" ")
+
+
+def _subsets(
+    block: dict[str, str], is_categorical: Array, threshold: Array
+) -> dict[int, tuple[Array, bool]]:
+    """Return ``Tree.subsets`` for one tree: the codes that go left at each such split.
+
+    The "threshold" of a categorical split is the number of its bitset.
+    """
+    if "cat_threshold" not in block:
+        return {}
+    words, bounds = _numbers(block["cat_threshold"]), _numbers(block["cat_boundaries"])
+    sets = [bit_positions(words[a:b]) for a, b in pairwise(bounds.tolist())]
+    nodes = np.flatnonzero(is_categorical).tolist()
+    return {node: (sets[int(threshold[node])], True) for node in nodes}
+
+
+def _is_cast_to_float32(X: Any, is_wrapped: bool) -> bool:
+    """Tell whether LightGBM would round ``X`` to float32 before it predicts.
+
+    It does so to any array that is not of float64. A frame loses no digits.
+    """
+    if isinstance(X, list | tuple):
+        X = np.array(X)
+    if not (isinstance(X, np.ndarray) or sparse.issparse(X)):
+        return False
+    # An estimator has turned objects into float64 before.
+    return X.dtype != np.float64 and not (is_wrapped and X.dtype == object)
+
+
+def _encode(
+    categories: list[list[Any]],
+    zero_is_missing: Array,
+    is_wrapped: bool,
+    X: Any,
+    positions: Array,
+) -> Array:
+    """Return some columns of ``X`` as LightGBM's trees see them: (n_positions, n_rows).
+
+    A categorical column is coded by its ``categories`` in the fit. Zeros become NaN in
+    the columns that ``zero_is_missing`` lists.
+    """
+    coded = declared_categories(X) if categories else {}
+    levels = {
+        p: object_array(known) for p, known in zip(coded, categories, strict=False)
+    }
+    values = as_floats(X, positions, levels)
+    if _is_cast_to_float32(X, is_wrapped):
+        values = to_float32(values)
+    blank = np.where(np.isin(positions, zero_is_missing), np.nan, 0.0)
+    return np.where(np.abs(values) <= _ZERO, blank[:, None], values)
+
 
 _PROBABILITIES = ("binary", "cross_entropy", "multiclass", "multiclassova")
 
@@ -57,7 +258,7 @@ class LightGBM(Adapter):
         return super().gives_probabilities(method)
 
     def link(self) -> str | None:
-        return LINKS.get(lightgbm_trees.INVERSE_LINKS.get(self._objective()))
+        return LINKS.get(INVERSE_LINKS.get(self._objective()))
 
     def _objective(self) -> str:
         """Return the objective's name as the booster saves it, or "custom"."""
@@ -88,7 +289,7 @@ class LightGBM(Adapter):
         options = {} if self.is_booster else self.model.get_params()
         if options.get("pred_early_stop"):  # the constructor's options reach predict
             raise Unreadable("with pred_early_stop, each row has its own last tree")
-        return lightgbm_trees.read(self.booster, is_wrapped=not self.is_booster)
+        return read(self.booster, is_wrapped=not self.is_booster)
 
 
 ADAPTER = LightGBM

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit, softmax
 
-from .._core.stats import Array
+from .._base.stats import Array
 
 InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
 # The link that undoes each.

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.matrix import as_floats
 from .adapter import adapt, read_trees, split_pipeline
 from .parsed import (

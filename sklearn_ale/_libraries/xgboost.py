@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from . import ubjson, xgboost_trees
+from . import xgboost_trees
 from .adapter import Adapter
 from .parsed import LINKS, ParsedEnsemble
+from .xgboost_trees import loads
 
 _PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
@@ -147,7 +148,7 @@ class XGBoost(Adapter):
             chance /= np.exp(float(damping["max_delta_step"]))
         if float(trainer.get("gbtree", trainer)["tree_train_param"]["subsample"]) == 1:
             chance /= 10
-        saved = ubjson.loads(self.booster[:1].save_raw("ubj"))
+        saved = loads(self.booster[:1].save_raw("ubj"))
         tree = xgboost_trees.forest_of(saved["learner"])["trees"][0]
         step = abs(tree["base_weights"][0])
         gain = step**2 * tree["sum_hessian"][0]

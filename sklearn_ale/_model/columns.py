@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.table import Table
 from .._libraries import adapt, split_pipeline
 from . import output

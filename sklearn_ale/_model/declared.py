@@ -14,7 +14,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._core.dependence import weighted_rows
+from .._base.stats import weighted_rows
 from .._data.column import Column, is_missing
 from .._data.containers import as_table
 from .._data.dataset import Dataset

@@ -1,6 +1,7 @@
 """Which response a model has, and how it is called."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from .._data.devices import call_or_fetch, on_host
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
 from .._libraries.adapter import RESPONSE_METHODS
-from .evaluation import evaluating
-from .members import replace_members
+from .members import evaluating, replace_members
 
 
 def final_adapter(model: Any) -> Adapter:
@@ -172,3 +173,21 @@ def at_zero_offset(model: Any) -> Any:
 def is_at_zero_offset(model: Any) -> bool:
     """Tell whether ``at_zero_offset`` found an offset in the model that it returned."""
     return any(adapter.has_offset() for adapter in _offset_takers(model))
+
+
+# Keeping a model's own threads within its worker's share of the cores.
+
+
+def limited_pools(n_threads: int, user_api: str | None) -> AbstractContextManager[Any]:
+    """Return a context in which thread pools have at most ``n_threads``.
+
+    ``user_api`` is "blas", "openmp" or None for both. A smaller pool is left as it is.
+    """
+    pools = [p for p in threadpool_info() if user_api in (None, p["user_api"])]
+    limits = {p["prefix"]: n_threads for p in pools if p["num_threads"] > n_threads}
+    return threadpool_limits(limits) if limits else nullcontext()
+
+
+def with_threads(model: Any, n_threads: int) -> Any:
+    """Return the model, or a copy in which no booster uses more than ``n_threads``."""
+    return replace_members(model, lambda member: adapt(member).with_threads(n_threads))

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.utils import get_tags
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.containers import take_like
 from .._data.devices import call_or_fetch
 from .._libraries import adapt

@@ -1,7 +1,9 @@
 """Finding and replacing the models inside pipelines, ensembles and other wrappers."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import is_
 from types import FunctionType, MethodType, ModuleType
@@ -11,7 +13,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._libraries import adapt
+from .._libraries import adapt, split_pipeline
 from .._libraries.adapter import RESPONSE_METHODS
 
 
@@ -128,3 +130,23 @@ def _parts_in(value: Any) -> Iterator[Any]:
         hasattr(type(value), method) for method in ("fit", "get_n_splits")
     ):
         yield value
+
+
+# Keeping a model's networks in evaluation mode, whoever calls them.
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Put PyTorch modules in evaluation mode, and afterwards back as they were.
+
+    They are the model, the steps of its pipeline, or the owner of a bound method.
+    """
+    with ExitStack() as stack:
+        if (module := getattr(sys.modules.get("torch.nn"), "Module", None)) is not None:
+            steps, final = split_pipeline(model)
+            for part in (*steps, getattr(final, "__self__", final)):
+                if isinstance(part, module):
+                    from .._libraries import torch
+
+                    stack.enter_context(torch.evaluating(part))
+        yield

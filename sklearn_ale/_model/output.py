@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.containers import column_labels
 from .._data.devices import is_device_array, narrow_float_eps, on_host, to_numpy
 from .._libraries import unwrap

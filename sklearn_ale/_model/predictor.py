@@ -4,21 +4,43 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._core.links import less_class_mean
-from .._core.moves import predict_edges
-from .._core.stats import Array
+from .._base.axis import Axis
+from .._base.moves import predict_edges
+from .._base.stats import Array, less_class_mean
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from . import output
-from .batches import advising_on_memory, batches
+from .batches import Scratch, advising_on_memory, batches
 from .estimators import final_adapter
-from .moved_rows import EdgePredictions, Moves
 from .response import MARGIN, Response, margin_factor
-from .scratch import Scratch
+
+# The one question that ALE asks of a model: its response at moved rows.
+#
+# ``Predictor`` answers by calling the model, and ``TreeBackend`` from its trees.
+
+
+class Moves(NamedTuple):
+    """The rows of one term, and the grid points to which they are to be moved."""
+
+    features: tuple[int, ...]
+    rows: Array | None  # of the dataset; ``None`` for all of them
+    axes: tuple[Axis, ...]  # where those rows stand, and the edges that they visit
+    pools: tuple[Edit, ...]  # each feature's grid points, in order
+    missing_donor: int | None = None  # a row that lacks the one feature, if any does
+
+
+class EdgePredictions(NamedTuple):
+    """The response of a term's rows at the edges of their own intervals or cells."""
+
+    # outputs × edges [× edges] × rows; the baseline where an edge does not exist
+    edges: Array
+    when_missing: Array | None  # outputs × rows, if there is a ``missing_donor``
+    method: Literal["brute", "tree"]
+
 
 Edits = Mapping[int, Edit]  # by the position of a column in the table
 _PROBED_ROWS = 500  # on which a margin must give the probabilities, digit for digit

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from .._core.links import apply_link, invert_link, less_class_mean
-from .._core.stats import Array
+from .._base.stats import Array, apply_link, invert_link, less_class_mean
 from .output import BadPredictions, Outputs, RawOutput
 
 MARGIN = "decision_function"  # which stays exact where probabilities saturate

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import FunctionTransformer
 
-from .._core.dependence import weighted_rows
-from .._core.stats import Array
+from .._base.stats import Array, weighted_rows
 from .._data.dataset import Dataset
 from .._libraries import adapt
 from . import output

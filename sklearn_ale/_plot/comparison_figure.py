@@ -7,9 +7,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._checks import check_count
-from .._results.effect import pooled_importance
-from .._results.model_comparison import ModelComparison
+from .._ale.effect import pooled_importance
+from .._base.checks import check_count
+from .._compare.result import ModelComparison
 from .common.sizes import PANEL_SIZE, font_scale
 from .common.style import DARK, ink, light_grid, series_style
 from .common.text import PLAIN, POINTS_PER_INCH, percent, wrap

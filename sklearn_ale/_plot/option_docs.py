@@ -1,6 +1,6 @@
 """The descriptions of the displays' options, written once for all their methods."""
 
-from .._docs import documenter
+from .._base.docs import documenter
 
 SHOWN_TARGET = """\
 target : label, str or int, default=None

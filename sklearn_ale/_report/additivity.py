@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
+from .._base.view_types import Related
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows, shuffle_among
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
-from .._view_types import Related
 
 # Most models fail on the first few rows, so they never pay for the rest.
 _ROUNDS = (100, 3000)

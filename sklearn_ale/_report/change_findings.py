@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._results.effect import Effect, pooled_importance
-from .._results.model_comparison import ModelComparison
+from .._ale.effect import Effect, pooled_importance
+from .._compare.result import ModelComparison
 from .claims import Finding, Section
 from .content import ReportContent, models_by_scale, shown_labels, term_label
 from .curve_findings import describe, model_curve

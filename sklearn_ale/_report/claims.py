@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._results.versions import Versioned
+from .._results.base import Versioned
 
 
 class Change(NamedTuple):

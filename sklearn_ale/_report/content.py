@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
-from .._results.effects import Effects
-from .._results.explainabilities import Explainabilities
-from .._results.h_statistics import HStatistics
-from .._results.model_comparison import ModelComparison
-from .._results.regions import RegionalEffects
-from .._results.segments import Segments
+from .._ale.effects import Effects
+from .._base.stats import Array
+from .._base.view_types import View
+from .._compare.result import ModelComparison
+from .._dependence.explainability_result import Explainabilities
+from .._dependence.h_result import HStatistics
+from .._results.base import Versioned
 from .._results.tables import Columns, stack
-from .._results.versions import Versioned
-from .._view_types import View
+from .._subgroups.region_result import RegionalEffects
+from .._subgroups.segment_result import Segments
 from .residuals import Fit
 from .words import capitalized
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._results.effects import Effects
+from .._ale.effects import Effects
 from .claims import Change, Finding
 from .content import ReportContent, models_by_scale, opening, term_label
 from .shapes import RARE_LEVEL, Curve, find_shape, never_turns, read_curve, steep_part

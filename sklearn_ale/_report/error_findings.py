@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from scipy.special import ndtri
 
-from .._results.effect import Effect
-from .._results.effects import Effects
+from .._ale.effect import Effect
+from .._ale.effects import Effects
 from .claims import Finding, Section
 from .content import ReportContent, model_name, shown_labels, term_label
 from .residuals import Fit, Group

@@ -7,29 +7,27 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._checks import check_count, collect_warnings, warn
-from .._comparing.model_call import compute_comparison, pair_models
-from .._comparing.segment_call import compute_segments
-from .._core.links import invert_link
-from .._core.stats import Array, variance
+from .._ale.call import ALECall
+from .._ale.comparisons import as_outputs, refuse_dates
+from .._ale.plan import read_planner
+from .._ale.view_choice import with_auto_views, with_related_views
+from .._base.checks import check_count, collect_warnings, warn
+from .._base.params import ALEParams, CommonParams, PDParams, Terms
+from .._base.stats import Array, invert_link, variance
+from .._compare.function import compute_comparison, pair_models
 from .._data.containers import take_rows
-from .._data.dataset import Dataset
-from .._data.row_keys import argument_keys
+from .._data.dataset import Dataset, argument_keys
 from .._data.row_sample import number_copies, sample_rows
 from .._data.terms import Term, resolve_columns
-from .._dependence.h_call import compute_h_statistics
-from .._dependence.pd_call import PDCall, compute_explainability
-from .._effects.call import ALECall
-from .._effects.interactions import strongest_pairs
-from .._effects.observed import as_outputs, refuse_dates
-from .._effects.plan import read_planner
-from .._effects.region_call import RegionParams, compute_regions
-from .._effects.view_choice import with_auto_views, with_related_views
+from .._dependence.explainability import PDCall, compute_explainability
+from .._dependence.h_statistics import compute_h_statistics
 from .._libraries import split_pipeline
 from .._model.estimators import check_fitted
 from .._model.predictor import Predictor
-from .._params import ALEParams, CommonParams, PDParams, Terms
+from .._pairs.function import strongest_pairs
 from .._run.inputs import Inputs, bind_model, with_target
+from .._subgroups.regions import RegionParams, compute_regions
+from .._subgroups.segments import compute_segments
 from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
 from .metric import Metric, check_takes_weights, score
 from .residuals import Residuals

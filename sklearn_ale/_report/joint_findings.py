@@ -7,17 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._results.effect import Effect
-from .._results.effects import Effects
-from .._results.ranked_pairs import RankedPairs
+from .._ale.effect import Effect
+from .._ale.effects import Effects
+from .._pairs.result import RankedPairs
 from .claims import Change, Finding, Section
-from .content import (
-    ReportContent,
-    opening,
-    shown_labels,
-    term_label,
-    varying_models,
-)
+from .content import ReportContent, opening, shown_labels, term_label, varying_models
 from .curve_findings import model_curve
 from .shapes import Curve
 from .shares import Share, unexplained

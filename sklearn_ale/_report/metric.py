@@ -11,16 +11,16 @@ from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegres
 from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.utils import Tags, get_tags
 
-from .._checks import collect_warnings
-from .._core.stats import Array
+from .._base.checks import collect_warnings
+from .._base.stats import Array
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.devices import call_or_fetch, is_device_array, on_host, to_device, to_numpy
 from .._libraries import split_pipeline
 from .._libraries.adapter import RESPONSE_METHODS
 from .._model.estimators import estimator_type
-from .._model.evaluation import evaluating
 from .._model.held_arrays import held_device_arrays
+from .._model.members import evaluating
 from .._model.output import call
 from .content import MIXED_SCORES
 

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._results.effects import Effects, are_read_as_response
+from .._ale.effects import Effects, are_read_as_response
 from . import pictures
 from .claims import Finding, Section
 from .content import (

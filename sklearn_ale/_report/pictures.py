@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from .._ale.effect import Effect
+from .._ale.effects import Effects, are_read_as_response
 from .._plot.effects.ale_display import ALEDisplay
-from .._results.effect import Effect
-from .._results.effects import Effects, are_read_as_response
 from .words import output_name, scale_name
 
 if TYPE_CHECKING:

@@ -9,14 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import check_count
-from .._data.containers import make_frame, take_rows
-from .._data.dataset import Dataset, read_dataset
-from .._data.reference import read_references
-from .._data.terms import features_of, resolve_columns
-from .._docs import document
-from .._model.declared import with_declared_levels
-from .._params import (
+from .._ale.grids import read_references
+from .._base.checks import check_count
+from .._base.docs import document
+from .._base.params import (
     ALEParams,
     Bins,
     ColumnKey,
@@ -31,6 +27,10 @@ from .._params import (
     Views,
     Window,
 )
+from .._data.containers import make_frame, take_rows
+from .._data.dataset import Dataset, read_dataset
+from .._data.terms import features_of, resolve_columns
+from .._model.declared import with_declared_levels
 from .._results.tables import as_text
 from .claims import Finding
 from .content import DEFAULT_TITLE, ReportContent, summary_table

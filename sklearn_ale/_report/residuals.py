@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, Weights, mean, pick, variance
+from .._base.stats import Array, Weights, mean, pick, variance
 from .._data.column import Column
-from .._results.versions import Versioned
+from .._results.base import Versioned
 
 MIN_ROWS = 5  # that a level, a bin or the end of an axis stands for in a report
 _MANY_ROWS = 5000  # from which a numeric feature is cut in ten parts, not five

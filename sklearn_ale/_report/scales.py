@@ -12,16 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import collect_warnings
-from .._core.links import invert_link
-from .._core.stats import Array
-from .._effects.call import ALECall, assemble_effects, compute_effects
-from .._effects.local import MovedTerm, summarise_terms
-from .._effects.term import TermEffect, term_effect
+from .._ale.call import ALECall, assemble_effects, compute_effects
+from .._ale.effects import Effects
+from .._ale.moved import MovedTerm, summarise_terms
+from .._ale.term import TermEffect, term_effect
+from .._base.checks import collect_warnings
+from .._base.stats import Array, invert_link
 from .._model.output import BadPredictions
 from .._model.predictor import BatchCaller, Predictor, computing
 from .._model.response import Response
-from .._results.effects import Effects
 from .._run.inputs import Inputs
 from .._run.start import start_run
 from .._trees.tree_backend import TreeBackend

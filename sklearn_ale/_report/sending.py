@@ -9,14 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._core.axis import interpolate, numeric_axis
-from .._core.stats import Array
-from .._data.column import Column, as_numbers, match_levels, object_array
-from .._data.conditions import Levels
-from .._data.dataset import Dataset
-from .._data.features import Feature
-from .._data.related import Relative
-from .._results.coarser import (
+from .._ale.coarser import (
     Regrid,
     parts_of,
     pooling,
@@ -24,11 +17,18 @@ from .._results.coarser import (
     sums,
     without_needless_levels,
 )
-from .._results.collection import EffectsCollection
-from .._results.effect import Effect, is_unused
-from .._results.effects import Effects
-from .._results.h_statistics import HStatistics
-from .._results.regions import RegionalEffect
+from .._ale.collection import EffectsCollection
+from .._ale.effect import Effect, is_unused
+from .._ale.effects import Effects
+from .._base.axis import interpolate, numeric_axis
+from .._base.stats import Array
+from .._data.column import Column, as_numbers, match_levels, object_array
+from .._data.dataset import Dataset
+from .._data.features import Feature
+from .._dependence.h_result import HStatistics
+from .._subgroups.conditions import Levels
+from .._subgroups.region_result import RegionalEffect
+from .._views.related import Relative
 from .content import ReportContent
 from .residuals import MIN_ROWS
 

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .._core.stats import Array, Weights, totals
+from .._ale.effect import Effect
+from .._base.stats import Array, Weights, totals
 from .._data.column import as_numbers
-from .._results.effect import Effect
 from .claims import Change
 
 ShapeKind = Literal["rises", "falls", "peak", "dip", "uneven", "extremes", "unclear"]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, mean, mean_square
-from .._results.derived import as_column
-from .._results.effect import effect_at, pooled_importance
+from .._ale.derived import as_column
+from .._ale.effect import effect_at, pooled_importance
+from .._base.stats import Array, mean, mean_square
 from .content import ReportContent
 
 OVER_ALL = 1.005  # a share that would be written as over 100%

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._view_types import Cyclic, DateParts, Related, SinCos, View, columns_of
+from .._base.view_types import Cyclic, DateParts, Related, SinCos, View, columns_of
 from .claims import Finding, Section
 from .content import ReportContent
 from .words import listed, number

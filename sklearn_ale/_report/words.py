@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.zones import in_microseconds
-from .._results.effect import Effect
-from .._results.effects import Effects
+from .._ale.effect import Effect
+from .._ale.effects import Effects
+from .._data.column import in_microseconds
 from .claims import Change
 
 _LOOSE = 0.15  # an uncertainty over this share of its change is stated with it

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.column import is_missing, object_array
 from .._data.containers import as_texts, make_frame
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import draw_seed
-from .._core.dependence import weighted_rows
-from .._core.stats import Array, Weights
+from .._base.checks import draw_seed, target_position
+from .._base.params import CommonParams, Target
+from .._base.stats import Array, Weights, weighted_rows
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators, output
 from .._model.columns import check_columns
@@ -21,8 +21,6 @@ from .._model.declared import with_declared_levels
 from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
 from .._model.response import Response
 from .._model.row_wise import check_ignores_index
-from .._outputs import target_position
-from .._params import CommonParams, Target
 from .._trees.engine import NumbaLoader
 from .._trees.model import KnownTrees
 

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from joblib import cpu_count
 
-from .._checks import warn
+from .._base.checks import warn
 from .._data.terms import Term, describe
+from .._model.batches import Scratch
 from .._model.estimators import final_adapter, is_at_zero_offset
 from .._model.predictor import BatchCaller, InPlaceCaller, Predictor, computing
 from .._model.row_wise import check_row_wise
-from .._model.scratch import Scratch
 from .._trees.model import TreeModel
 from .._trees.tree_backend import TreeBackend, refusal
 from .inputs import Inputs

@@ -10,8 +10,8 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.devices import is_on_cpu
+from .._model.estimators import limited_pools
 from .._model.held_arrays import held_device_arrays
-from .._model.threads import limited_pools
 
 
 class Workers(ExitStack):

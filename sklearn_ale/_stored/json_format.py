@@ -16,7 +16,7 @@ from typing import Any, get_origin
 
 import narwhals.stable.v2 as nw
 
-from .._results.versions import Stored
+from .._results.base import Stored
 from .json_keys import ATTRIBUTES, CLASSES
 from .json_values import Json, is_value_type, read_value, write_value
 from .upgrades import State, upgrade

@@ -5,24 +5,23 @@ the attribute of its name, or the one that follows its ``=``. A new field of a c
 needs a key here, and a default for the files that lack it.
 """
 
-from .._core.mean_response import Anchors, MeanRow, Nodes
-from .._data.conditions import Levels, Range
-from .._data.date_parts import DatePart
+from .._ale.collection import EffectsCollection
+from .._ale.effect import Effect
+from .._ale.effects import Effects
+from .._ale.mean_response import Anchors, MeanRow, Nodes
+from .._base.view_types import Cyclic, DateParts, OneHot, Related, SinCos
+from .._compare.result import ModelComparison
 from .._data.features import AxisMeaning, Feature, Layout
-from .._data.periodic import Angle, Cycle
-from .._data.related import ExactLead, Relative, Ruler
-from .._results.collection import EffectsCollection
-from .._results.effect import Effect
-from .._results.effects import Effects
-from .._results.explainabilities import Explainabilities, Explainability
-from .._results.h_statistics import HPair, HPairs, HStatistics, HTerm
-from .._results.model_comparison import ModelComparison
-from .._results.packed import Packed
-from .._results.ranked_pairs import RankedPairs
-from .._results.regions import RegionalEffect, RegionalEffects
-from .._results.row_explanations import RowExplanations
-from .._results.segments import Segment, Segments
-from .._view_types import Cyclic, DateParts, OneHot, Related, SinCos
+from .._dependence.explainability_result import Explainabilities, Explainability, Packed
+from .._dependence.h_result import HPair, HPairs, HStatistics, HTerm
+from .._pairs.result import RankedPairs
+from .._rows.result import RowExplanations
+from .._subgroups.conditions import Levels, Range
+from .._subgroups.region_result import RegionalEffect, RegionalEffects
+from .._subgroups.segment_result import Segment, Segments
+from .._views.date_parts import DatePart
+from .._views.periodic import Angle, Cycle
+from .._views.related import ExactLead, Relative, Ruler
 
 _SCALE = """output_names classes response_method link views library=_library
     absorbed=_absorbed response_name=_response_name at_zero_offset=_at_zero_offset

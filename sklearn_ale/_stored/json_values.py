@@ -19,9 +19,9 @@ from uuid import UUID
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._data.cells import object_array
-from .._data.zones import find_zone, name_zone
+from .._data.column import find_zone, name_zone
 
 Json = Any  # None, bool, int, float, str, or a list or dict of those
 

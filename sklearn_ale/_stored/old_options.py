@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .._base.view_types import OneHot, View
 from .._model.estimators import choose_method, final_adapter
-from .._view_types import OneHot, View
 
 State = dict[str, Any]
 

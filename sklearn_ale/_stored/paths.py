@@ -18,6 +18,13 @@ GONE = "_stored.paths:Gone"
 # "module" stands for all its classes, and "module:name" for one class or function. The
 # new place is "module", or "module:name" after a change of name.
 MOVED = {
+    "_ale:accumulated_local_effects": "_ale.function",
+    "_data.conditions": "_subgroups.conditions",
+    "_data.date_parts": "_views.date_parts",
+    "_data.periodic": "_views.periodic",
+    "_data.related": "_views.related",
+    "_effects.rules": "_subgroups.conditions",
+    "_explainability:pd_explainability": "_dependence.explainability",
     "_plot.ale": "_plot.effects.ale_display",
     "_plot.ale_series": GONE,
     "_plot.ale_sources": GONE,
@@ -42,8 +49,21 @@ MOVED = {
     "_plot.pd.rows": "_plot.pd.scatter_panels",
     "_plot.pd.scores": "_plot.pd.score_panels",
     "_plot.ruler": GONE,
+    "_results.collection": "_ale.collection",
+    "_results.effect": "_ale.effect",
+    "_results.effects": "_ale.effects",
     "_results.effects:Effect": "_results.effect",
+    "_results.explainabilities": "_dependence.explainability_result",
+    "_results.h_statistics": "_dependence.h_result",
     "_results.json_values": "_stored.json_values",
+    "_results.model_comparison": "_compare.result",
+    "_results.packed": "_dependence.explainability_result",
+    "_results.ranked_pairs": "_pairs.result",
+    "_results.regions": "_subgroups.region_result",
+    "_results.row_explanations": "_rows.result",
+    "_results.segments": "_subgroups.segment_result",
+    "_results.units": "_ale.units",
+    "_view_types": "_base.view_types",
     "_workflow.report": "_report.report",
 }
 

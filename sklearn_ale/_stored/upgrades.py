@@ -11,11 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from .._core.links import invert_link
-from .._core.mean_response import MeanRow
-from .._core.stats import ratio, variance
-from .._results.collection import EffectsCollection
-from .._results.effects import Effects
+from .._ale.collection import EffectsCollection
+from .._ale.effects import Effects
+from .._ale.mean_response import MeanRow
+from .._base.stats import invert_link, ratio, variance
 from .old_options import State, upgrade_scorer, upgrade_transformer
 
 

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.stats import Array, Weights
+from .._base.stats import Array, Weights
 from . import changes
 from .bitsets import SetWeigher, add_to_members, add_to_sparse_members
 from .boxes import Leaves, intersect
+from .changes import Sweep
 from .engine import Features, Reduce, Result, Window, WindowChanges
 from .node_conditions import Intervals
 from .ranked_table import RankedTable
-from .sweep import Sweep
 
 _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the rows
 

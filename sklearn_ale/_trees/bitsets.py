@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.stats import Array, Weights
+from .._base.stats import Array, Weights
 from .ranked import RankedEnsemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)

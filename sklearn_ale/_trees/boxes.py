@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .bitsets import SplitBitsets
 from .node_conditions import Conditions, in_generations
 

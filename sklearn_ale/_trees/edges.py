@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.axis import Axis
-from .._core.stats import Array, on_rows
-from .._model.moved_rows import EdgePredictions, Moves
+from .._base.axis import Axis
+from .._base.stats import Array, on_rows
+from .._model.predictor import EdgePredictions, Moves
 from .engine import Engine, Window, WindowChanges, in_threads, row_blocks
 from .model import TreeModel
 

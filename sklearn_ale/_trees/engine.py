@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from .._core.stats import Array, Weights
+from .._base.stats import Array, Weights
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

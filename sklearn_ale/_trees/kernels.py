@@ -14,8 +14,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from .._checks import warn
-from .._core.stats import Array
+from .._base.checks import warn
+from .._base.stats import Array
 
 # The fields of a row of `nodes`; LEFT is negative at a leaf. Here a missing value has
 # the rank -1, so one comparison settles a numeric split: a row goes left if its rank

@@ -12,17 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.links import less_class_mean
-from .._core.stats import Array
+from .._base.stats import Array, less_class_mean
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries import adapt, split_pipeline
 from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import Predictor
 from .bitset_engine import BitsetEngine
-from .check import SelfCheck
+from .check import SelfCheck, draw_probes
 from .engine import Engine, EngineName
-from .probes import draw_probes
 from .ranked import RankedEnsemble
 from .ranked_table import RankedTable
 from .reading import MarginResponse, check_column_wise, read_model

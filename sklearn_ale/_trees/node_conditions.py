@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._core.stats import Array, sums
+from .._base.stats import Array, sums
 from .ranked import RankedEnsemble, group
 
 NO_FEATURE = -1  # of a root, and of a split that sends all of the table one way

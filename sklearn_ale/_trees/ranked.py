@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.stats import Array
+from .._base.stats import Array
 from .._libraries.parsed import Tree
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, scramble
+from .._base.stats import Array, scramble
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable

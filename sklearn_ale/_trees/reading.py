@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.links import less_class_mean
-from .._core.stats import Array
+from .._base.stats import Array, less_class_mean
 from .._libraries import adapt, read_trees, unwrap
 from .._libraries.parsed import (
     InverseLink,

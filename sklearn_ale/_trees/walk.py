@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._core.stats import Array, Weights, totals
+from .._base.stats import Array, Weights, totals
 from . import kernels
 from .engine import (
     CURVE_BYTES,

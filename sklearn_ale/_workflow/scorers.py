@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._ale import accumulated_local_effects
+from .._ale.function import accumulated_local_effects
+from .._base.params import ALEParams, CommonParams, PDParams, Terms
 from .._data.terms import refuse_bare_tuple
-from .._explainability import pd_explainability
-from .._params import ALEParams, CommonParams, PDParams, Terms
-from .._results.versions import Versioned
+from .._dependence.explainability import pd_explainability
+from .._results.base import Versioned
 
 
 def make_ale_scorer(features: Terms = None, **kwargs: Any) -> "Scorer":

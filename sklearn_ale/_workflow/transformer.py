@@ -17,18 +17,10 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.stats import Array
-from .._data.containers import as_table, is_frame, undefined_rows
-from .._data.devices import is_device_array
-from .._data.features import Feature
-from .._data.periodic import Angle
-from .._docs import document
-from .._effects.call import compute_effects, prepare_ale
-from .._model.estimators import predict
-from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
-from .._model.fitting import fit_clone
-from .._model.members import fresh_clone
-from .._params import (
+from .._ale.call import compute_effects, prepare_ale
+from .._ale.coarser import without_needless_levels
+from .._base.docs import document
+from .._base.params import (
     ALEMethod,
     ALEParams,
     Bins,
@@ -46,8 +38,16 @@ from .._params import (
     Window,
     call_with,
 )
-from .._results.coarser import without_needless_levels
-from .._results.versions import Versioned
+from .._base.stats import Array
+from .._data.containers import as_table, is_frame, undefined_rows
+from .._data.devices import is_device_array
+from .._data.features import Feature
+from .._model.estimators import predict
+from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
+from .._model.fitting import fit_clone
+from .._model.members import fresh_clone
+from .._results.base import Versioned
+from .._views.periodic import Angle
 
 
 @document

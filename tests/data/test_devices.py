@@ -21,8 +21,7 @@ import sklearn_ale as ale
 from sklearn_ale import OneHot, testing
 from sklearn_ale._data import devices
 from sklearn_ale._model.held_arrays import held_device_arrays
-
-from ..helpers import assert_same
+from tests.helpers import assert_same
 
 xp = pytest.importorskip("array_api_strict")
 

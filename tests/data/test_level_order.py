@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
-
-from .. import literal
+from tests import literal
 
 NUMBERS = ["-3", "2", "9.5", "10", "1,200", "?"]
 TEXTS = {
@@ -99,8 +98,8 @@ def test_other_text_stays_nominal(levels):
 
 @pytest.mark.parametrize("cells", [16, 400, 2**16])
 def test_similarity_beside_identifiers_and_missing_values(cells, monkeypatch):
-    monkeypatch.setattr("sklearn_ale._core.levels._TABLE_CELLS", cells)
-    monkeypatch.setattr("sklearn_ale._core.levels._PAIRS", 50)
+    monkeypatch.setattr("sklearn_ale._data.level_order._TABLE_CELLS", cells)
+    monkeypatch.setattr("sklearn_ale._data.level_order._PAIRS", 50)
     rng = np.random.default_rng(0)
     codes, weights = rng.integers(40, size=400), rng.integers(1, 4, 400)
     X = pd.DataFrame({"x": [f"level {code:02}" for code in codes]})

@@ -5,11 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from sklearn_ale._base.params import CommonParams
 from sklearn_ale._data.containers import as_table
-from sklearn_ale._data.dataset import read_dataset
-from sklearn_ale._data.row_keys import content_keys
+from sklearn_ale._data.dataset import content_keys, read_dataset
 from sklearn_ale._data.row_sample import sample_rows
-from sklearn_ale._params import CommonParams
 
 
 def flagged(effect):

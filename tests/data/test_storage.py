@@ -10,9 +10,8 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import pd_explainability
-from sklearn_ale._results.packed import Packed, pack_repeats
-
-from ..helpers import Recorder, assert_same
+from sklearn_ale._dependence.explainability_result import Packed, pack_repeats
+from tests.helpers import Recorder, assert_same
 
 
 @pytest.mark.parametrize("method", ["brute", "sample"])

@@ -11,8 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 import sklearn_ale as sa
 from sklearn_ale import testing
-
-from ..every_function import CALLS, Learner, Setting, make_setting
+from tests.every_function import CALLS, Learner, Setting, make_setting
 
 N_ROWS, TOP, OWN_Y = 403, 987654.321, 7654.3125
 RARE, SPARE = "Zanzibar", "Atlantis"  # a level of one row, and one of none

@@ -18,7 +18,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sklearn_ale import DateParts, OneHot, Related, accumulated_local_effects
-from sklearn_ale.testing import assert_effects_close, assert_monotonic, assert_no_effect
+from sklearn_ale.testing import (
+    assert_effects_close,
+    assert_monotonic,
+    assert_no_effect,
+)
 
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 

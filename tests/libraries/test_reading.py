@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
-from sklearn_ale._libraries import ubjson
+from sklearn_ale._libraries import xgboost_trees as ubjson
+from tests.helpers import assert_same
 
-from ..helpers import assert_same
 from .common import (
     BINARY,
     CLASSES,

@@ -25,8 +25,7 @@ from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._data.containers import as_table
 from sklearn_ale._data.table import Edit
 from sklearn_ale.testing import assert_monotonic
-
-from ..helpers import assert_same
+from tests.helpers import assert_same
 
 torch = pytest.importorskip("torch", reason="needs PyTorch")
 nn = torch.nn

@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._model.threads import with_threads
+from sklearn_ale._model.estimators import with_threads
+from tests.helpers import assert_same, interacting, mixed_frame
 
-from ..helpers import assert_same, interacting, mixed_frame
 from .common import BINARY, CLASSES, X, Y, booster, fit_quietly, native
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import sklearn_ale as sa
 from sklearn_ale import ALEDisplay
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._core.mean_response import mean_response, summarise_rests
+from sklearn_ale._ale.mean_response import mean_response, summarise_rests
 from sklearn_ale._report import pictures
 
 RNG = np.random.default_rng(0)

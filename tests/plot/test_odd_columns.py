@@ -11,8 +11,8 @@ from sklearn_ale import (
     PDExplainabilityDisplay,
     find_regions,
 )
+from tests.ale.test_many_levels import WORTH, additive, shops
 
-from ..views.test_many_levels import WORTH, additive, shops
 from .checks import (
     assert_nothing_overlaps,
     count_bars,

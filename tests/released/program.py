@@ -168,6 +168,6 @@ def store(folder):
 
 
 if __name__ == "__main__":
-    from tests.released import program  # so that the pickles name this module
+    from . import program  # so that the pickles name this module
 
     program.store(Path(sys.argv[1]))

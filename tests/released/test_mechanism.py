@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import sklearn_ale as sa
-from sklearn_ale._results.versions import Stored
+from sklearn_ale._results.base import Stored
 from sklearn_ale._stored import upgrades
 from sklearn_ale._stored.json_keys import ATTRIBUTES
 

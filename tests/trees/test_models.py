@@ -27,8 +27,8 @@ from sklearn.preprocessing import (
 from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._libraries import sklearn_trees
+from tests.helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 
-from ..helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 from .engines import INSTALLED, forced
 
 FRAME = mixed_frame(150, missing=0.1)
@@ -261,8 +261,8 @@ def test_values_exactly_on_a_threshold_and_unseen_missing_ones(name):
 
 @pytest.mark.slow
 def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
-    monkeypatch.setattr("sklearn_ale._trees.sweep._block_size", lambda *_: 64)
-    monkeypatch.setattr("sklearn_ale._trees.sweep._GROUP_BYTES", 2000)
+    monkeypatch.setattr("sklearn_ale._trees.changes._block_size", lambda *_: 64)
+    monkeypatch.setattr("sklearn_ale._trees.changes._GROUP_BYTES", 2000)
     assert_tree_equals_brute(encoded(clone(FOREST), FRAME).fit(FRAME, Y), FRAME)
 
 

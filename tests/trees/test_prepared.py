@@ -10,16 +10,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
+from sklearn_ale._ale.call import ALECall, compute_effects
+from sklearn_ale._ale.plan import read_planner
+from sklearn_ale._base.params import ALEParams, CommonParams, PDParams
 from sklearn_ale._data.terms import resolve_terms
-from sklearn_ale._dependence.pd_call import PDCall, compute_explainability
-from sklearn_ale._effects.call import ALECall, compute_effects
-from sklearn_ale._effects.plan import read_planner
+from sklearn_ale._dependence.explainability import PDCall, compute_explainability
 from sklearn_ale._model import output
-from sklearn_ale._params import ALEParams, CommonParams, PDParams
 from sklearn_ale._run.inputs import read_inputs
 from sklearn_ale._trees import model as tree_model
-
-from ..helpers import assert_same
+from tests.helpers import assert_same
 
 X = np.random.default_rng(0).normal(size=(400, 3))
 Y = X[:, 0] * X[:, 1] + X[:, 2]

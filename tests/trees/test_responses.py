@@ -12,12 +12,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability, rank_interactions
-from sklearn_ale._params import CommonParams
+from sklearn_ale._base.params import CommonParams
 from sklearn_ale._run.inputs import read_inputs
 from sklearn_ale._run.start import start_run
 from sklearn_ale._trees.tree_backend import TreeBackend
-
-from ..helpers import assert_same, encoded, interacting, mixed_frame
+from tests.helpers import assert_same, encoded, interacting, mixed_frame
 
 FRAME = mixed_frame(120, missing=0.1)
 Y = interacting(FRAME)
@@ -111,7 +110,7 @@ def test_small_blocks_on_threads(engine, call, monkeypatch):
         small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17}
     for name, value in small.items():
         monkeypatch.setattr(f"sklearn_ale._trees.{name}", value)
-    monkeypatch.setattr("sklearn_ale._effects.local._PASS_BYTES", 20_000)
+    monkeypatch.setattr("sklearn_ale._ale.moved._PASS_BYTES", 20_000)
     for name in ("softmax", "sum"):
         model, X, options = case(name)
         with parallel_config(backend="threading"):

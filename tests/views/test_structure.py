@@ -9,7 +9,7 @@ from sklearn_ale import OneHot, Related, SinCos, accumulated_local_effects
 from sklearn_ale._data.containers import as_table
 from sklearn_ale._data.dataset import Dataset
 from sklearn_ale._data.schema import Schema
-from sklearn_ale._data.structure import find_structure
+from sklearn_ale._views.structure import find_structure
 
 
 def structure(X, weights=None, **options):

@@ -11,7 +11,7 @@ from matplotlib.container import BarContainer
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.text import Text
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from .panel import Panel
 from .panel_grid import PanelGrid
 from .sizes import Size, names_width

@@ -10,11 +10,10 @@ from matplotlib.axis import Axis
 from matplotlib.dates import ConciseDateFormatter, date2num
 from matplotlib.ticker import FixedFormatter, FixedLocator
 
-from ..._core.stats import Array
-from ..._data.column import match_levels, object_array
+from ..._base.stats import Array
+from ..._data.column import find_zone, in_microseconds, match_levels, object_array
 from ..._data.features import AxisMeaning
 from ..._data.level_order import MAX_LEVELS
-from ..._data.zones import find_zone, in_microseconds
 from .figure_options import ColumnOptions
 from .sizes import PANEL_SIZE, Size, font_scale
 from .style import Style

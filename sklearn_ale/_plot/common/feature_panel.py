@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox, TransformedBbox
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from .feature_axis import N_EXTREMES, FeatureAxis
 from .figure_notes import notes_of
 from .panel import Panel, Side, panel_on

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 from numpy.typing import NDArray
 
-from ..._checks import check_choice, check_count
+from ..._base.checks import check_choice, check_count
 from ..._data.features import AxisMeaning, WithAxes
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from .style import Colors, Style, series_style
 
 # One panel's artists, by the display attribute that will hold them, such as "lines_".

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from ..._results.base import OnScale
 
 MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.gridspec import GridSpecBase
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from .figure_notes import notes_of
 from .panel import panel_on
 from .panel_axes import PanelAxes

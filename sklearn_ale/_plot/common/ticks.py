@@ -11,7 +11,7 @@ from matplotlib.dates import AutoDateLocator
 from matplotlib.scale import FuncScale
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from .text import axes_points, text_width
 
 _MAX_TICK_STEPS = 6

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._effects.call import ALECall, compute_effects, prepare_ale, with_main_effects
-from ..._effects.groups import compute_by_fold, compute_by_group, read_folds
-from ..._params import (
+from ..._ale.call import ALECall, compute_effects, prepare_ale, with_main_effects
+from ..._ale.coarser import without_needless_levels
+from ..._ale.effects import Effects
+from ..._ale.groups import compute_by_fold, compute_by_group, read_folds
+from ..._ale.units import check_units
+from ..._base.params import (
     ALEMethod,
     ALEParams,
     Bins,
@@ -27,18 +30,9 @@ from ..._params import (
     Window,
     call_with,
 )
-from ..._results.coarser import without_needless_levels
-from ..._results.effects import Effects
-from ..._results.regions import RegionalEffects
-from ..._results.units import check_units
-from ..._results.versions import Versioned
-from ..common.figure_options import (
-    AxesLike,
-    Keywords,
-    Labels,
-    Percentiles,
-    Scales,
-)
+from ..._results.base import Versioned
+from ..._subgroups.region_result import RegionalEffects
+from ..common.figure_options import AxesLike, Keywords, Labels, Percentiles, Scales
 from ..option_docs import document
 from .ale_options import (
     ALEPlotOptions,

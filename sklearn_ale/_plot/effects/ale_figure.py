@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._results.slices import joint_effect
-from ..._results.units import has_mean_response
+from ..._ale.slices import joint_effect
+from ..._ale.units import has_mean_response
 from ..common.bars import bars_size
 from ..common.figure_notes import notes_of
 from ..common.panel import panel_on

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from ..._checks import check_choice, check_level
-from ..._params import Terms, Units
+from ..._base.checks import check_choice, check_level
+from ..._base.params import Terms, Units
 from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["effect", "importance"]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.collections import PolyCollection
 
-from ..._core.stats import Array
-from ..._results.effect import Effect
+from ..._ale.effect import Effect
+from ..._base.stats import Array
 from ..common.feature_panel import FeaturePanel
 from ..common.style import DARK, LIGHT, ink
 from ..common.text import axes_points, text_width

@@ -11,10 +11,10 @@ from matplotlib.collections import Collection, LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
 
-from ..._core.stats import Array
+from ..._ale.effect import Effect
+from ..._ale.units import Band
+from ..._base.stats import Array
 from ..._data.column import object_array
-from ..._results.effect import Effect
-from ..._results.units import Band
 from ..common.feature_axis import FeatureAxis
 from ..common.style import DARK, MEDIUM, Style, faded, ink, styled
 from .series import Series

@@ -10,8 +10,8 @@ from matplotlib.legend import Legend
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import Locator, NullLocator
 
-from ..._core.stats import Array
-from ..._results.effect import Effect
+from ..._ale.effect import Effect
+from ..._base.stats import Array
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import PADDING, FeaturePanel
 from ..common.figure_notes import draw_panel_legend

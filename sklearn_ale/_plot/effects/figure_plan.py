@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
-from ..._core.stats import Array
-from ..._params import Units
-from ..._results.collection import EffectsCollection
-from ..._results.effect import Effect
-from ..._results.effects import are_read_as_response
-from ..._results.regions import RegionalEffect, RegionalEffects
+from ..._ale.collection import EffectsCollection
+from ..._ale.effect import Effect
+from ..._ale.effects import are_read_as_response
+from ..._base.params import Units
+from ..._base.stats import Array
+from ..._subgroups.region_result import RegionalEffect, RegionalEffects
 from ..common.feature_axis import FeatureAxis, panel_size
 from ..common.figure_options import ColumnOptions
 from ..common.shown_outputs import ShownOutput, left_out_outputs

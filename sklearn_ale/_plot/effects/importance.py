@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from matplotlib.lines import Line2D
 
-from ..._results.effect import band_factors
+from ..._ale.effect import band_factors
 from ..common.bars import BarPanel, Bars
 from ..common.figure_options import ColumnOptions
 from ..common.panel_grid import Artists, PanelGrid, Section

@@ -11,8 +11,8 @@ from matplotlib.collections import PolyCollection, QuadMesh
 from matplotlib.colors import to_rgba
 from matplotlib.contour import ContourSet
 
-from ..._core.stats import Array
-from ..._results.effect import Effect
+from ..._ale.effect import Effect
+from ..._base.stats import Array
 from ..common.feature_panel import FeaturePanel
 from ..common.panel import SIDES, Side
 from ..common.style import ink

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import count
 
-from ..._results.effects import Effects
+from ..._ale.effects import Effects
 from ..common.panel_grid import PanelGrid
 from ..common.shown_outputs import ShownOutput, quantity
 from ..common.style import Style, dashes, series_style

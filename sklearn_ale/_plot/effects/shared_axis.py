@@ -5,12 +5,12 @@ from numbers import Number
 
 import numpy as np
 
-from ..._core.grid import PERCENTILES
-from ..._core.stats import Array, ratio
+from ..._ale.derived import merge_levels
+from ..._ale.effect import Effect
+from ..._base.quantiles import PERCENTILES
+from ..._base.stats import Array, ratio
 from ..._data.column import match_levels
 from ..._data.level_order import named_order
-from ..._results.derived import merge_levels
-from ..._results.effect import Effect
 from ..common.feature_axis import FeatureAxis
 from ..common.figure_options import ColumnOptions, Percentiles
 from ..common.shown_outputs import ShownOutput

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._results.collection import EffectsCollection
-from ..._results.effect import Effect
-from ..._results.effects import Effects
-from ..._results.regions import RegionalEffects
-from ..._results.units import EffectInUnits, in_units
+from ..._ale.collection import EffectsCollection
+from ..._ale.effect import Effect
+from ..._ale.effects import Effects
+from ..._ale.units import EffectInUnits, in_units
+from ..._subgroups.region_result import RegionalEffects
 from ..common.same_names import with_distinct_names
 from ..common.shown_outputs import ShownOutput, choose_outputs, strongest_outputs
 from ..common.text import count_text, percent, visible

@@ -6,8 +6,8 @@ from dataclasses import replace
 import matplotlib as mpl
 import numpy as np
 
-from ..._results.effect import Effect
-from ..._results.slices import choose_values, slice_pair
+from ..._ale.effect import Effect
+from ..._ale.slices import choose_values, slice_pair
 from ..common.feature_axis import FeatureAxis
 from ..common.figure_options import ColumnOptions
 from ..common.style import Style, dashes, is_monochrome, series_style

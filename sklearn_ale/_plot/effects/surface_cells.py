@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stats import Array
-from ..._results.effect import Effect
+from ..._ale.effect import Effect
+from ..._base.stats import Array
 from ..common.feature_panel import FeaturePanel
 from ..common.panel import Side
 from .shared_axis import is_discrete

@@ -12,8 +12,8 @@ from matplotlib.contour import QuadContourSet
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ..._core.stats import Array
-from ..._results.effect import Effect
+from ..._ale.effect import Effect
+from ..._base.stats import Array
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import FeaturePanel
 from ..common.panel import SIDES, Side

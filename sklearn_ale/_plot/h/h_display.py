@@ -5,9 +5,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._docs import documenter
-from ..._h_statistics import H_PARAMETERS, Pairs, h_statistics
-from ..._params import (
+from ..._base.docs import documenter
+from ..._base.params import (
     Columns,
     Link,
     PDMethod,
@@ -18,7 +17,8 @@ from ..._params import (
     Views,
     call_with,
 )
-from ..._results.h_statistics import HStatistics
+from ..._dependence.h_result import HStatistics
+from ..._dependence.h_statistics import H_PARAMETERS, Pairs, h_statistics
 from ..common.figure_options import AxesLike, Keywords, Labels
 from .h_options import HPlotOptions, Kinds
 

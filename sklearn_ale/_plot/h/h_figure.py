@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.lines import Line2D
 
-from ..._results.h_statistics import HPair, HStatistics, HTerm
+from ..._dependence.h_result import HPair, HStatistics, HTerm
 from ..common.bars import Z_95, BarPanel, Bars, bars_size
 from ..common.figure_options import ColumnOptions
 from ..common.panel_grid import Artists, PanelGrid, Section

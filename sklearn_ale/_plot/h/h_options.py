@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
-from ..._checks import check_choice, check_count
+from ..._base.checks import check_choice, check_count
 from ..common.figure_options import BaseOptions, Keywords
 
 Kind = Literal["importance", "interaction", "pairs"]

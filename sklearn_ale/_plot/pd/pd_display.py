@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._dependence.pd_call import (
-    compute_explainability,
-    prepare_pd,
-    select_forward,
-    with_matrix_terms,
-)
-from ..._params import (
+from ..._ale.coarser import without_needless_levels
+from ..._base.params import (
     Columns,
     CommonParams,
     Link,
@@ -24,15 +19,14 @@ from ..._params import (
     Views,
     call_with,
 )
-from ..._results.coarser import without_needless_levels
-from ..._results.explainabilities import Explainabilities
-from ..common.figure_options import (
-    AxesLike,
-    Keywords,
-    Labels,
-    Percentiles,
-    Scales,
+from ..._dependence.explainability import (
+    compute_explainability,
+    prepare_pd,
+    select_forward,
+    with_matrix_terms,
 )
+from ..._dependence.explainability_result import Explainabilities
+from ..common.figure_options import AxesLike, Keywords, Labels, Percentiles, Scales
 from ..option_docs import document
 from .pd_options import Kind, PDPlotOptions, check_terms
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.patches import Patch
 
-from ..._core.stats import Array
-from ..._results.explainabilities import Explainabilities, Explainability
+from ..._base.stats import Array
+from ..._dependence.explainability_result import Explainabilities, Explainability
 from ..common.bars import BarPanel, Bars, bars_size
 from ..common.feature_axis import panel_size
 from ..common.figure_options import ColumnOptions

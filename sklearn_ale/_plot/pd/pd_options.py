@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, get_args
 
-from ..._checks import check_choice, check_count
+from ..._base.checks import check_choice, check_count
 from ..common.figure_options import FigureOptions, Keywords
 
 Kind = Literal["match", "bar", "dependence", "gap", "matrix", "path"]

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.collections import PathCollection
 from matplotlib.tri import Triangulation
 
-from ..._core.stats import Array, totals
+from ..._base.stats import Array, totals
 from ..common.feature_panel import FeaturePanel
 from ..common.panel_grid import Artists
 from ..common.style import MEDIUM, Style, add_colorbar, diverging_colormap, ink

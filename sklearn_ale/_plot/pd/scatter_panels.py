@@ -10,10 +10,10 @@ from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..._core.stats import Array, totals
+from ..._base.stats import Array, totals
 from ..._data.column import match_levels
 from ..._data.level_order import named_order
-from ..._results.explainabilities import Explainabilities, Explainability
+from ..._dependence.explainability_result import Explainabilities, Explainability
 from ..common.feature_axis import FeatureAxis
 from ..common.feature_panel import FeaturePanel
 from ..common.figure_options import ColumnOptions, Keywords

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from ..._core.stats import Array
-from ..._results.explainabilities import Explainability
+from ..._base.stats import Array
+from ..._dependence.explainability_result import Explainability
 from ..common.bars import Z_95
 from ..common.figure_options import ColumnOptions, Keywords
 from ..common.panel import Panel

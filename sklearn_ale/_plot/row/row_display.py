@@ -5,10 +5,9 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from ..._docs import documenter
-from ..._effects.call import prepare_ale
-from ..._effects.row_parts import compute_rows
-from ..._params import (
+from ..._ale.call import prepare_ale
+from ..._base.docs import documenter
+from ..._base.params import (
     ALEMethod,
     ALEParams,
     Bins,
@@ -22,8 +21,8 @@ from ..._params import (
     Window,
     call_with,
 )
-from ..._results.row_explanations import RowExplanations
-from ..._rows import ROW_PARAMETERS
+from ..._rows.function import ROW_PARAMETERS, compute_rows
+from ..._rows.result import RowExplanations
 from ..common.figure_options import AxesLike, Keywords, Labels
 from ..option_docs import SHOWN_TARGET
 from .row_options import RowPlotOptions

@@ -9,10 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from scipy.special import ndtri
 
-from ..._core.stats import Array
+from ..._base.stats import Array
 from ..._data.column import is_missing
-from ..._results.row_explanations import RowExplanations
 from ..._results.tables import format_cell
+from ..._rows.result import RowExplanations
 from ..common.figure_options import ColumnOptions
 from ..common.panel import Panel
 from ..common.panel_grid import Artists, Section

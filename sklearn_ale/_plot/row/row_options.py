@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from ..._checks import check_count, check_level
+from ..._base.checks import check_count, check_level
 from ..common.figure_options import BaseOptions, Keywords
 
 

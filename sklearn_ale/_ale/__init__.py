@@ -1,0 +1,1 @@
+"""Accumulated local effects: main effects and pairs, by group and by fold too."""

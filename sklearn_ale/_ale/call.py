@@ -1,0 +1,312 @@
+"""A whole ALE call: check its inputs, compute its terms, and add them up."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._base.checks import collect_warnings, warn
+from .._base.params import ALEParams, CommonParams, Terms
+from .._base.quantiles import MAX_WINDOW, automatic_window
+from .._base.stats import Array, mean, response_variance, variance
+from .._data.containers import take_rows
+from .._data.dataset import Dataset
+from .._data.terms import Term, resolve_terms
+from .._model.fitting import n_items
+from .._model.predictor import Predictor
+from .._run.inputs import Inputs
+from .._run.start import Run, start_run
+from .comparisons import as_outputs, check_targets, comparison_warnings
+from .effect import Effect, effect_at, pooled_importance
+from .effects import Effects
+from .main_effect import surrogate_r2
+from .moved import summarise_terms
+from .plan import Planner, TermPlan, read_planner
+from .related_choice import TRUE_R2, share_limit
+from .term import TermEffect, term_effect, with_joint_rests
+from .view_choice import read_viewed_inputs, with_related_views
+
+# Telling when the caller's ``window`` or ``n_bins`` has spoilt an effect.
+#
+# Nothing here speaks of the defaults. A default curve that outgrows the response is
+# offset by other columns, which a wider window does not mend, and the result says so.
+
+
+_MAX_SPAN = 1.2  # of a curve, in ranges of the response
+_MAX_INTERVALS = 1000  # beyond which the widest automatic window lets trees drift
+_MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
+# Below this share of a curve's span, the spread of its local effects is taken for
+# rounding: a float32 model whose terms cancel is additive to no more digits.
+_NEGLIGIBLE = 1e-4
+
+
+class ResponseSpread(NamedTuple):
+    """How far the response varies over the rows, for an effect to be judged by."""
+
+    ranges: Array  # of each output, over the rows
+    deviation: float  # pooled over the outputs
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> Self:
+        baseline = predictor.baseline
+        deviation = np.sqrt(variance(baseline, predictor.data.weights).sum())
+        return cls(np.ptp(baseline, axis=1), float(deviation))
+
+
+def doubts(
+    effects: Sequence[Effect], r2: float, spread: ResponseSpread
+) -> Iterator[str]:
+    """Yield the effects' warnings: none if they reproduce the model."""
+    if r2 >= TRUE_R2:
+        return
+    for effect in effects:
+        check = _drift if len(effect.features) == 1 else _pair_noise
+        if message := check(effect, spread):
+            yield message
+
+
+def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
+    """Return a warning if a curve's window is too narrow for its grid, else None."""
+    if effect.local_std is None:  # many levels, which take no steps
+        return None
+    spans, n_intervals = np.ptp(effect.values, axis=1), effect.local_std.shape[1]
+    # An additive model's curve is exact however far it goes, so it gets no warning.
+    noise = _NEGLIGIBLE * spans + effect.rounding * n_intervals
+    interacts = effect.local_std.sum(axis=1) > noise
+    if effect.window == MAX_WINDOW and n_intervals > _MAX_INTERVALS and interacts.any():
+        return (
+            f"The curve of {effect.name!r} has {n_intervals:,} intervals, so that "
+            "neighbouring steps share few rows, and a tree model's spikes add up. Keep "
+            f"to {_MAX_INTERVALS:,} bins, or pass a wider window."
+        )
+    least = 0 if effect.is_categorical[0] else automatic_window(n_intervals + 1)
+    drifts = interacts & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
+    if not drifts.any() or (effect.window is not None and effect.window >= least):
+        return None
+    factor = (spans[drifts] / spread.ranges[drifts]).max()
+    return (
+        f"The curve of {effect.name!r} spans {factor:.1f} times the range of the "
+        f"model's response. With window={effect.window} each step comes from different "
+        "rows, and the steps can add up to a change that no row shows. Pass "
+        "window='auto'."
+    )
+
+
+def _pair_noise(effect: Effect, spread: ResponseSpread) -> str | None:
+    """Return a warning if a pair by Apley's rule is too large or too sparse."""
+    importance = pooled_importance(effect)
+    rounding = np.linalg.norm(effect.rounding) * effect.counts.size
+    is_zero = importance <= rounding + _NEGLIGIBLE * spread.deviation
+    empty = np.mean(effect.counts == 0)
+    # Empty cells borrow from their neighbours, which between levels means nothing.
+    is_sparse = empty > _MAX_EMPTY and not all(effect.is_ordered)
+    is_noisy = is_sparse or importance > spread.deviation
+    if effect.nearest_rows is not None or is_zero or not is_noisy:
+        return None
+    return (
+        f"The pair {effect.features} may be mostly noise: {empty:.0%} of its cells are "
+        f"empty, and its importance is {importance:.3g} where the response's standard "
+        f"deviation is {spread.deviation:.3g}. With window=None the errors of cells "
+        "with few rows add up. Pass window='auto'."
+    )
+
+
+_KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
+# The need for a view is judged on a sample, whose shares differ a little from these.
+_SAMPLE_MARGIN = 0.92
+
+
+@dataclass(frozen=True)
+class ALECall:
+    """Checked inputs, from which effects can be computed on all rows or some."""
+
+    inputs: Inputs
+    terms: list[Term]
+    planner: Planner
+    y: Array | None = None
+    all_features: bool = False  # the caller named no terms
+    auxiliary: tuple[Hashable, ...] = ()  # the keys of terms that only complete pairs
+
+    def on_rows(self, rows: Array | None, **changes: Any) -> "ALECall":
+        """Return the call on some rows, and with any ``changes`` to its inputs."""
+        y = self.y if rows is None else take_rows(self.y, rows)
+        return replace(self, inputs=replace(self.inputs.on_rows(rows), **changes), y=y)
+
+    def on_counted_rows(self) -> "ALECall":
+        """Return the call without its rows of zero weight, which no model then sees."""
+        return self.on_rows(self.inputs.data.counted_rows)
+
+    def with_related(self, *, of_all: bool = False) -> "ALECall":
+        """Return the call with the related views that its terms, or all, need."""
+        params, terms = self.planner.params, None if of_all else self.terms
+        (inputs,) = with_related_views([self.inputs], params, terms)
+        if inputs.data is self.inputs.data:
+            return replace(self, inputs=inputs)
+        planner = read_planner(inputs.data, params, inputs.seed, self.terms)
+        return replace(self, inputs=inputs, planner=planner)
+
+    def plans(self) -> list[TermPlan]:
+        """Return each term's grids, window and reference, on the call's rows."""
+        data, is_named = self.inputs.data, not self.all_features
+        return [self.planner.plan(data, term, is_named=is_named) for term in self.terms]
+
+
+def prepare_ale(
+    estimator: Any,
+    X: Any,
+    features: Terms,
+    params: ALEParams,
+    common: CommonParams,
+    y: Any = None,
+) -> ALECall:
+    """Return the call, checked as far as that can be done before its baseline.
+
+    ``y`` is kept only if ``compare`` asks for the observed means.
+    """
+    inputs = read_viewed_inputs(estimator, X, common, params, features)
+    terms = resolve_terms(features, inputs.data, max_size=2)
+    planner = read_planner(inputs.data, params, inputs.seed, terms)
+    call = ALECall(inputs, terms, planner, all_features=features is None)
+    if y is not None and n_items(y) != inputs.data.n_rows:
+        raise ValueError(
+            f"y has length {n_items(y) or 1}, but X has {inputs.data.n_rows} rows. Its "
+            "length must match. To choose terms, pass them as features=."
+        )
+    if "observed" in params.compare:
+        check_targets(y, inputs.data.n_rows, inputs.response_method)
+        call = replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))
+    return call
+
+
+def with_main_effects(call: ALECall) -> ALECall:
+    """Return the call with a term for each feature of its pairs.
+
+    Those that the caller did not ask for are listed in ``auxiliary``.
+    """
+    have = {term.features for term in call.terms}
+    extra = {
+        feature: Term(key, (feature,))
+        for term in call.terms
+        if isinstance(term.key, tuple)
+        for key, feature in zip(term.key, term.features, strict=True)
+        if (feature,) not in have
+    }
+    keys = tuple(term.key for term in extra.values())
+    return replace(call, terms=[*call.terms, *extra.values()], auxiliary=keys)
+
+
+def compute_effects(call: ALECall) -> Effects:
+    """Return the effects of the call's terms, and raise their warnings.
+
+    A call of all curves computes them first, since they show whether any need a view.
+    """
+    n_curves = len({term.features for term in call.terms if len(term.features) == 1})
+    n_curves += len(call.inputs.data.identifiers)
+    if not call.inputs.may_relate or n_curves < len(call.inputs.data.schema.features):
+        return _compute(call.with_related())[0]
+    with collect_warnings() as messages:
+        effects, share = _compute(call)
+    if share > _SAMPLE_MARGIN * share_limit(effects.r2):
+        related = call.with_related()
+        if related.inputs.data is not call.inputs.data:
+            return _compute(related)[0]
+    for message in messages:
+        warn(message)
+    return effects
+
+
+def _compute(call: ALECall) -> tuple[Effects, float]:
+    """Return the effects, and the largest variance of one over that of the response."""
+    call = call.on_counted_rows()
+    plans = call.plans()  # first, so that a grid that is too large costs nothing
+    with start_run(call.inputs, call.terms, call.planner.params.method) as run:
+        run.warnings.extend(call.planner.warnings)
+        targets = None if call.y is None else as_outputs(call.y, run.predictor.response)
+        summarise = partial(
+            term_effect, targets=targets, keep_rows=_has_room(run, len(plans))
+        )
+        computed = summarise_terms(run, plans, summarise, "ALE")
+        for i, (effect, at_rows) in enumerate(computed):
+            if effect.ice_rows is not None:  # a job knows only the rows that it got
+                effect = replace(effect, ice_rows=call.inputs.in_X(effect.ice_rows))
+                computed[i] = TermEffect(effect, at_rows)
+        effects = assemble_effects(run, call.terms, computed)
+        run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
+    spread = response_variance(run.predictor.baseline, call.inputs.data.weights).sum()
+    share = max(map(pooled_importance, effects.values())) ** 2 / (spread or np.inf)
+    effects = replace(
+        effects, _all_features=call.all_features, _auxiliary=call.auxiliary
+    )
+    return effects, float(share)
+
+
+def _has_room(run: Run, n_terms: int) -> bool:
+    """Tell whether every term's effect at the rows (outputs × rows) may be kept.
+
+    The surrogate's R² needs them. If they do not fit, they are interpolated again.
+    """
+    data = run.predictor.data
+    # Trees hold a copy of the table already; predictions leave room for one.
+    spare = 0 if run.has_trees else data.n_rows * data.table.row_bytes
+    return n_terms * run.predictor.baseline.nbytes <= max(_KEPT_BYTES, spare)
+
+
+def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
+    """Return, for each distinct set of features, a position in ``terms`` that has it.
+
+    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
+    """
+    return {frozenset(term.features): i for i, term in enumerate(terms)}
+
+
+def centred_at_rows(data: Dataset, term: Term, effect: Effect, output: int) -> Array:
+    """Return one output's effect at the rows, less its mean: (n_rows,)."""
+    columns = [data.column(feature) for feature in term.features]
+    values = effect_at(effect, columns, slice(output, output + 1))[0]
+    return values - effect.row_mean[output]
+
+
+def assemble_effects(
+    run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
+) -> Effects:
+    """Return the ``Effects`` of computed terms, with the R² of their sum.
+
+    That sum is the *surrogate*. Warnings of doubtful effects are added to the run.
+    """
+    data, baseline = run.predictor.data, run.predictor.baseline
+    distinct = distinct_terms(terms)
+    entries = [(terms[i], computed[i]) for i in distinct.values()]
+
+    def row_effect(entry: int, output: int) -> Array:
+        term, (effect, at_rows) = entries[entry]
+        if at_rows is not None:
+            return at_rows[output] - effect.row_mean[output]
+        return centred_at_rows(data, term, effect, output)
+
+    importances = np.reshape(
+        [c.effect.importance for _, c in entries], (-1, len(baseline))
+    )
+    r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
+    spread = ResponseSpread.of(run.predictor)
+    effects = [(term, c.effect) for term, c in entries]
+    run.warnings.extend(doubts([effect for _, effect in effects], r2, spread))
+    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    return Effects(
+        _terms={
+            t.key: with_joint_rests(t, c.effect, effects, row_effect, run.predictor)
+            for t, c in zip(terms, computed, strict=True)
+        },
+        _layout=data.schema.layout,
+        _features={
+            t.key: tuple(data.schema.features[f] for f in t.features) for t in terms
+        },
+        mean_prediction=mean(baseline, data.weights),
+        r2=r2,
+        _response_std=spread.deviation,
+        cumulative_r2={
+            term.key: cumulative_of[frozenset(term.features)] for term in terms
+        },
+        **run.result_fields(),
+    )

@@ -1,0 +1,142 @@
+"""Results that keep no more of a table than they need.
+
+A finished result is changed in place, once, before its caller gets it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy.sparse import block_diag, csr_array
+
+from .._base.stats import Array, ratio
+from .._data.column import object_array
+from .._dependence.explainability_result import Explainabilities
+from .._subgroups.conditions import Levels
+from .collection import EffectsCollection
+from .effect import UNUSED, Effect
+from .effects import Effects
+
+_T = TypeVar("_T")
+
+_ON_GRID = ("values", "std_error", "refit_values")
+
+
+class Regrid(NamedTuple):
+    """A coarser axis. Each matrix is new × old, of points or of bins."""
+
+    points: Array
+    reading: csr_array  # gives the values at the new points
+    point_sums: csr_array
+    bin_sums: csr_array
+
+
+def parts_of(result: Any, kind: type[_T]) -> list[_T]:
+    """Return each object of a class that a result holds, however deep, once."""
+    seen: set[int] = set()
+
+    def walk(value: Any) -> Iterator[Any]:
+        if id(value) in seen:
+            return
+        seen.add(id(value))
+        yield value
+        held = value if isinstance(value, list | tuple) else ()
+        if isinstance(value, dict):
+            held = list(value.values())
+        elif type(value).__module__.startswith("sklearn_ale."):
+            held = [*held, *getattr(value, "__dict__", {}).values()]
+        for part in held:
+            yield from walk(part)
+
+    return [part for part in walk(result) if isinstance(part, kind)]
+
+
+def sums(groups: Array, size: int, weights: Any = 1.0) -> csr_array:
+    """Return the matrix that adds up entries by group: (size, len(groups))."""
+    places = groups, np.arange(len(groups))
+    return csr_array((weights * np.ones(len(groups)), places), (size, len(groups)))
+
+
+def pooling(effect: Effect, axis: int, groups: Array, levels: Array) -> Regrid:
+    """Return the axis of ``levels``, each the mean of the old levels of its group."""
+    shares = np.moveaxis(effect.grid_shares, axis, 0).reshape(len(groups), -1).sum(1)
+    adding = sums(groups, len(levels))
+    weights = ratio(shares, (adding @ shares)[groups], 1.0)
+    return Regrid(levels, sums(groups, len(levels), weights), adding, adding)
+
+
+def regrid(effect: Effect, axis: int, new: Regrid) -> None:
+    """Put an effect on a coarser axis. Its importance stays that of all rows."""
+    fields, n_axes = vars(effect), len(effect.features)
+
+    def apply(matrix: Any, name: str, position: int = axis - n_axes) -> None:
+        if fields[name] is not None:
+            old = np.moveaxis(fields[name], position, 0)
+            product = (matrix @ old.reshape(len(old), -1)).reshape(-1, *old.shape[1:])
+            fields[name] = np.moveaxis(product, 0, position)
+
+    for name in _ON_GRID:
+        apply(new.reading, name)
+    apply(new.reading, ("second_missing", "first_missing")[axis], -1)
+    apply(new.point_sums, "grid_shares")
+    apply(new.bin_sums, "counts")
+    apply(block_diag([new.bin_sums, [[1]]], format="csr"), "counts_with_missing")
+    if effect.local_std is not None:  # known only of a step that is an old one
+        at = new.reading.argmax(axis=1).ravel()
+        is_old = np.diff(new.reading.indptr) == 1
+        steps = np.where((np.diff(at) == 1) & is_old[1:] & is_old[:-1], at[:-1], -1)
+        padded = np.pad(effect.local_std, [(0, 0), (0, 1)], constant_values=np.nan)
+        fields["local_std"] = padded[:, steps]
+    grids = list(effect.grid_values)
+    grids[axis] = new.points
+    fields["grid_values"] = tuple(grids)
+
+
+def _is_flat(effect: Effect) -> bool:
+    """Tell whether no prediction moved, and nothing else was asked for by level."""
+    names = (*_ON_GRID, "local_std", "missing_effect", "missing_std")
+    arrays = [array for name in names if (array := getattr(effect, name)) is not None]
+    return (
+        len(effect.features) == 1
+        and not (effect.comparisons or effect.ice is not None)
+        and effect.reference is None
+        and not any((np.abs(array) > effect.rounding.min()).any() for array in arrays)
+    )
+
+
+def without_needless_levels(result: _T, *, of_all_terms: bool = False) -> _T:
+    """Return a result less the levels that none of its effects and rules needs.
+
+    A column that the caller named keeps its levels, unless ``of_all_terms``.
+    """
+    effects, unused = parts_of(result, Effect), set[str]()
+    if of_all_terms or any(e._all_features for e in parts_of(result, Effects)):
+        unused = {
+            e.name for e in effects if e.is_categorical == (True,) and len(e.counts) > 1
+        } - {name for e in effects if not _is_flat(e) for name in e.features}
+    level = object_array([UNUSED])
+    for effect in effects:
+        if effect.name in unused and effect.is_categorical[0]:
+            regrid(effect, 0, pooling(effect, 0, 0 * effect.counts.astype(int), level))
+            vars(effect).update(reference_levels=None, n_lone_rows=None)
+    for collection in parts_of(result, EffectsCollection):
+        collection.level_orders |= dict.fromkeys(
+            unused & {*collection.level_orders}, level
+        )
+    for condition in parts_of(result, Levels):
+        # The others go where a new level does, so the rule holds for the same rows.
+        named = condition.taken != condition.takes_unseen
+        short = replace(
+            condition, levels=condition.levels[named], taken=condition.taken[named]
+        )
+        if named.any() and short._words() == condition._words():
+            vars(condition).update(vars(short))
+    for found in parts_of(result, Explainabilities):
+        for term in found.values() if found._all_features else ():
+            spread = np.ptp(term.partial_dependence, axis=1).max()
+            slack = 1e-12 * np.abs(found.predictions).max()
+            if term.levels[0] is not None and len(term.levels) == 1 and spread <= slack:
+                rows = level.repeat(found.predictions.shape[1])
+                vars(term).update(levels=(level,), feature_values=(rows,))
+    return result

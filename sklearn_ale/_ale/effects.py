@@ -1,0 +1,402 @@
+"""The effects of one call: their surrogate, and their tables."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._base.params import Units
+from .._base.stats import Array
+from .._data.containers import as_table
+from .._data.features import Feature, Layout
+from .._results.base import Results
+from .._results.tables import Columns, as_frame, stack
+from .effect import (
+    APLEYS_RULE,
+    MISSING_PARTS,
+    Effect,
+    effect_at,
+    is_by_apleys_rule,
+    is_unused,
+    pooled_importance,
+)
+from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
+
+_BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
+_BY_REFITS = ("importance_std", "p_value")
+_OVERSIZED = 1.25  # an importance, in standard deviations of the response
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effects(Results[Effect]):
+    """A read-only mapping from terms to their :class:`Effect`.
+
+    It holds arrays and names, never the model, and pickles. Together the terms make
+    an additive *surrogate* of the model, which :meth:`predict` evaluates.
+
+    Attributes
+    ----------
+    output_names : list
+        A classifier's class labels, or a name for each output.
+    classes : list or None
+        All the class labels of an ordinary classifier.
+    response_method : str
+        The method whose response is explained.
+    link : {"logit", "softmax", "log"} or None
+        The link that was applied to it.
+    mean_prediction : ndarray of shape (n_outputs,)
+        The mean response.
+    r2 : float
+        The share of the response's variance that the surrogate shows, pooled over
+        the outputs. NaN if the response is constant.
+    cumulative_r2 : dict of term to ndarray of shape (n_outputs,)
+        For each output, the same share for a term and all stronger ones.
+    identifiers : tuple of str
+        The columns that have no term, as :ref:`identifiers <many_levels>`.
+    n_refits : int or None
+        The refits that the effects are the mean of; ``None`` for a model held fixed.
+    refit_errors : tuple of str
+        Why each refit that failed did.
+
+    See Also
+    --------
+    accumulated_local_effects : Compute effects.
+    ALEDisplay : Plot them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import accumulated_local_effects
+    >>> X = np.array([[0.0, 1.0], [1.0, 0.0], [2.0, 2.0]])
+    >>> effects = accumulated_local_effects(lambda X: 2 * X[:, 0] + X[:, 1], X)
+    >>> effects.transform([[0.5, 2.0]])
+    array([[-1.,  1.]])
+    >>> effects.predict([[0.5, 2.0]])
+    array([3.])
+    """
+
+    _layout: Layout
+    _features: dict[Hashable, tuple[Feature, ...]]
+    mean_prediction: Array
+    r2: float
+    cumulative_r2: dict[Hashable, Array]
+    n_refits: int | None = None
+    refit_errors: tuple[str, ...] = ()
+    _response_std: float | None = None  # over the rows, pooled over the outputs
+    _all_features: bool = False  # the caller named no terms
+    _auxiliary: tuple[Hashable, ...] = ()  # main effects computed only for the pairs
+
+    @property
+    def total_weight(self) -> float:
+        """The weight of all rows: their number, if they had no weights."""
+        weights = (e.counts.sum() + e.missing_count for e in self.values())
+        return float(next(weights, np.nan))
+
+    def term_names(self) -> dict[Hashable, Hashable]:
+        """Return the keys by which terms are matched across results.
+
+        Returns
+        -------
+        names : dict
+            Maps each term to its features' names, with the term itself added where
+            two terms have the same ones.
+        """
+        uses = Counter(effect.features for effect in self.values())
+        return {
+            term: effect.features
+            if uses[effect.features] == 1
+            else (effect.features, term)
+            for term, effect in self.items()
+        }
+
+    def transform(self, X: Any) -> Array:
+        """Read each term's effect at the rows of ``X``.
+
+        An effect is linear between grid points and constant beyond them. An unseen
+        level has no effect. A missing value has the effect that was measured for
+        it, and none if no row lacked one.
+
+        Parameters
+        ----------
+        X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns that the effects were computed on.
+
+        Returns
+        -------
+        effects : ndarray of shape (n_samples, n_terms * n_outputs)
+            The terms in order, with each term's outputs side by side.
+        """
+        table, width = as_table(X), len(self.output_names)
+        result = np.empty((table.shape[0], len(self) * width))
+        for i, (term, effect) in enumerate(self.items()):
+            columns = [self._layout.read(f, table) for f in self._features[term]]
+            result[:, i * width : (i + 1) * width] = effect_at(effect, columns).T
+        return result
+
+    def predict(self, X: Any) -> Array:
+        """Evaluate the surrogate: the mean prediction plus the terms' effects.
+
+        Parameters
+        ----------
+        X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns that the effects were computed on.
+
+        Returns
+        -------
+        response : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            On the scale of ``response_method`` and ``link``.
+        """
+        parts, width = self.transform(X), len(self.output_names)
+        total, seen = np.tile(self.mean_prediction, (len(parts), 1)), set()
+        for i, (term, effect) in enumerate(self.items()):
+            if (features := frozenset(self._features[term])) not in seen:
+                seen.add(features)  # one term under two spellings counts once
+                total += parts[:, i * width : (i + 1) * width] - effect.row_mean
+        return total[:, 0] if width == 1 else total
+
+    def to_frame(
+        self,
+        *,
+        units: Units = "effect",
+        confidence_level: float | None = 0.95,
+        simultaneous: bool = False,
+        ice: bool = False,
+    ) -> Any:
+        """Return the values in tidy, long form.
+
+        Parameters
+        ----------
+        units : {"effect", "ratio", "response"}, default="effect"
+            ``"effect"`` is on the result's ``scale``, after any link. ``"ratio"`` is
+            the exponential of a log or log-odds effect: a rate ratio or an odds ratio.
+            ``"response"`` is the :ref:`mean response <mean_response>` that displays
+            draw. The compared curves are then not centred: ``pd`` is the mean with the
+            feature set, ``marginal`` and ``observed`` are expected and actual, and
+            ``ice`` is a row's own response.
+        confidence_level : float or None, default=0.95
+            The level of the band. ``None`` leaves it out.
+        simultaneous : bool, default=False
+            Give a band for each whole curve at once. It needs refits.
+        ice : bool, default=False
+            Repeat each main effect's points for each row of ``compare="ice"``, with
+            its position in ``X`` as ``row`` and its curve as ``ice``.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each term, output and point, in the library of ``X`` (pandas
+            for an array). Each column has one type: a point is in ``grid_0`` if it is
+            a number, and else in ``level_0`` (as text), ``time_0`` or ``duration_0``.
+            A pair's second axis has the same, ending in ``_1``. ``grid_counts`` is
+            the rows' weight there, and the band runs from ``low`` to ``high``.
+            In the response's units, ``observed_low`` and ``observed_high`` bound
+            the actual mean. A pair with missing values adds ``first_missing``,
+            ``second_missing`` or ``both_missing``: its value if those are missing in
+            place of the point's. ``scale`` says what the values measure.
+        """
+        table = self._long_form(units, confidence_level, simultaneous, ice)
+        return as_frame(table, self._library)
+
+    def _scale_in(self, units: str) -> str:
+        """Return the words for the values in some units, such as "odds ratio"."""
+        if units == "effect" or self.link is None:
+            return self.scale
+        if self.link in ("logit", "softmax"):
+            return "odds ratio" if units == "ratio" else "probability"
+        response = self.scale.removeprefix("log ")
+        return f"relative {response}" if units == "ratio" else response
+
+    @property
+    def _response_scale(self) -> ResponseScale:
+        is_probability = replace(self, link=None)._bare_scale == "probability"
+        return ResponseScale(self.link, is_probability, self.mean_prediction)
+
+    def _title(self) -> str:
+        if not self:
+            return f"Accumulated local effects on the {self._subject}: no terms"
+        facts = ", ".join([f"r2 = {self.r2:.3f}", *self._facts()])
+        return f"Accumulated local effects on the {self._subject} ({facts})"
+
+    def _facts(self) -> list[str]:
+        """Return the phrases that say what is unusual about the effects."""
+        facts, limit = [], _OVERSIZED * (self._response_std or np.inf)
+        if large := [e.label for e in self.values() if pooled_importance(e) > limit]:
+            facts.append(f"{_some(large)} larger than the response")
+        if flat := [e.label for e in self.values() if _is_constant(e)]:
+            facts.append(f"{_some(flat)} constant in X")
+        if by_apley := [e.name for e in self.values() if is_by_apleys_rule(e)]:
+            are_all = not any(
+                e.nearest_rows or (e.window is not None and not e.is_categorical[0])
+                for e in self.values()
+            )
+            facts.append(
+                f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
+            )
+        facts += [
+            f"{e.name} against {len(e.reference_levels)} reference levels with "
+            f"{e.n_lone_rows:,} rows alone in theirs"
+            for e in self.values()
+            if e.reference_levels is not None
+        ]
+        if caps := {e.max_samples_per_bin for e in self.values()} - {None}:
+            facts.append(f"from at most {caps.pop()} rows a bin")
+        if self.n_refits is not None:
+            facts.append(f"the mean of {self.n_refits} refits")
+        if self.refit_errors:
+            facts.append(f"{len(self.refit_errors)} more failed")
+        return facts
+
+    def _shown_columns(self) -> list[str]:
+        if self.n_refits is None:
+            return ["importance", "cumulative_r2"]
+        return ["importance", *_BY_REFITS, "cumulative_r2"]
+
+    def _summary(self) -> Columns:
+        outputs = range(len(self.output_names))
+        rows = [self._summary_row(term, i) for term in self for i in outputs]
+        rows.sort(key=lambda row: -row["importance"])
+        return stack(rows, self._summary_names())
+
+    def _summary_row(self, term: Hashable, output: int) -> dict[str, Any]:
+        """Return the cells of one row of ``summary()``, by their columns' names."""
+        effect = self[term]
+        return {
+            "term": effect.label,
+            "output": self.output_names[output],
+            "importance": effect.importance[output],
+            "cumulative_r2": self.cumulative_r2[term][output],
+            **_at_output(effect, _BY_OUTPUT + _BY_REFITS, output),
+            "missing_count": effect.missing_count,
+            "n_samples": effect.n_samples,
+            "method": effect.method,
+        }
+
+    def _summary_names(self) -> list[str]:
+        """Return the names of the columns of ``summary()``, in order."""
+        names = ["term", "output", "importance", "cumulative_r2", *_BY_OUTPUT]
+        names += ["missing_count", "n_samples", "method"]
+        return [*names, *(_BY_REFITS if self.n_refits else ())]
+
+    def _long_form(
+        self,
+        units: Units = "effect",
+        confidence_level: float | None = 0.95,
+        simultaneous: bool = False,
+        ice: bool = False,
+    ) -> Columns:
+        """Return the table of ``to_frame()``: a row for each term, output and point.
+
+        With ``ice``, the curves of single rows add rows of their own.
+        """
+        if ice and all(effect.ice is None for effect in self.values()):
+            raise ValueError(
+                "ice=True needs the curves of single rows, and this result has none. "
+                "Compute main effects with compare='ice'."
+            )
+        parts, scale = list[dict[str, Any]](), self._response_scale
+        for effect in self.values():
+            # Rows that were not asked for need no converting, nor any warning.
+            effect = effect if ice else replace(effect, ice=None)
+            shown = in_units(effect, scale, units, confidence_level, simultaneous)
+            # As effects, a table holds the curves as they are stored.
+            curves = effect.comparisons if units == "effect" else shown.comparisons
+            arrays = _point_columns(shown) | curves
+            arrays |= _missing_columns(effect, scale, units)
+            for i, output in enumerate(self.output_names):
+                part = {
+                    "term": effect.label,
+                    "output": output,
+                    **_grid_columns(effect),
+                    "grid_counts": effect.grid_counts.ravel(),
+                    **{name: values[i].ravel() for name, values in arrays.items()},
+                }
+                parts += [part | row for row in _ice_columns(effect, shown, i)]
+        compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
+        names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]
+        names += ["missing_effect", *compared, "grid_counts"]
+        if confidence_level is not None:
+            names += ["low", "high"]
+            if units == "response" and "observed" in compared:
+                names += ["observed_low", "observed_high"]
+        names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
+        table = stack(parts, names + ["row", "ice"] * ice)
+        return self._with_scale(table, self._scale_in(units))
+
+
+def are_read_as_response(results: Collection[Effects]) -> bool:
+    """Tell whether results are drawn as the mean response, unless asked otherwise.
+
+    They are if one has a link or is of probabilities, and all can give it.
+    """
+    scales = [effects._response_scale for effects in results]
+    is_wanted = any(scale.link is not None or scale.is_probability for scale in scales)
+    return is_wanted and all(
+        has_mean_response(effects.values(), scale)
+        for effects, scale in zip(results, scales, strict=True)
+    )
+
+
+def _ice_columns(
+    effect: Effect, shown: EffectInUnits, output: int
+) -> list[dict[str, Any]]:
+    """Return ``row`` and ``ice`` for each single row's curve; else one empty dict."""
+    if shown.ice is None:
+        return [{}]
+    # Earlier releases did not store which rows they were.
+    rows = [None] * len(shown.ice) if effect.ice_rows is None else effect.ice_rows
+    curves = shown.ice[:, output]
+    return [{"row": row, "ice": c} for row, c in zip(rows, curves, strict=True)]
+
+
+def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
+    """Return an effect's arrays by column name, with outputs on the first axis."""
+    found = {
+        "values": shown.values,
+        "std_error": shown.std_error,
+        "missing_effect": shown.missing_effect,
+    }
+    for prefix, band in {"": shown.band, "observed_": shown.observed_band}.items():
+        if band is not None:
+            found[f"{prefix}low"], found[f"{prefix}high"] = band
+    return {name: values for name, values in found.items() if values is not None}
+
+
+def _missing_columns(
+    effect: Effect, scale: ResponseScale, units: Units
+) -> dict[str, Array]:
+    """Return a pair's values where features are missing, shaped like ``values``."""
+    found, shape = {}, effect.values.shape
+    for name, lacking in zip(MISSING_PARTS, [(1,), (2,), (1, 2)], strict=True):
+        if (part := getattr(effect, name)) is not None:
+            values = np.broadcast_to(np.expand_dims(part, lacking), shape)
+            bare = replace(effect, values=values)
+            found[name] = in_units(bare, scale, units, None).values
+    return found
+
+
+def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, Any]:
+    """Return one output's value of each named attribute that the effect has."""
+    found = {name: getattr(effect, name) for name in names}
+    return {
+        name: values[output] for name, values in found.items() if values is not None
+    }
+
+
+def _grid_columns(effect: Effect) -> dict[str, Array]:
+    """Return ``grid_0`` and any ``grid_1``, in the order of the flattened values."""
+    mesh = np.meshgrid(*effect.grid_values, indexing="ij")
+    return {f"grid_{axis}": points.ravel() for axis, points in enumerate(mesh)}
+
+
+def _is_constant(effect: Effect) -> bool:
+    """Tell whether a term's column has one value in all rows, or none in any."""
+    has_one_point = effect.values.shape[1:] == (1,)
+    return has_one_point and not (effect.importance.any() or is_unused(effect))
+
+
+def _some(names: list[str]) -> str:
+    """Return the first three names, and the number of the others."""
+    listed = ", ".join(map(repr, names[:3]))
+    return listed + f" and {len(names) - 3} more" * (len(names) > 3)

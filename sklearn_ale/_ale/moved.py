@@ -1,0 +1,257 @@
+"""One term's rows in the bins of its grids."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+
+from .._base.axis import Axis, bins_of, cyclic_axis, grid_counts
+from .._base.moves import sample_bins
+from .._base.stats import Array, pick
+from .._data.dataset import Dataset
+from .._data.row_sample import shuffle_among
+from .._model.predictor import EdgePredictions, Moves, Predictor
+from .._run.planning import Need
+from .._run.start import Run
+from .._trees.tree_backend import TreeBackend
+from .grids import Grid, place
+from .main_effect import N_REFERENCES, LocalEffects
+from .plan import TermPlan
+from .surface import interval_centres, places
+
+
+class BinnedTerm:
+    """Where a term's rows stand on its grids, and which of them are to be moved.
+
+    ``observed`` are the positions of the rows that have all the term's features, and
+    ``axes`` and ``weights`` are over those. ``used`` are the positions of the rows that
+    get moved, with ``used_axes`` and ``used_weights``. They are fewer if the plan holds
+    rows out, or if ``sample`` is set and ``max_samples_per_bin`` leaves some out.
+    Positions are ``None`` where they would be all rows.
+    """
+
+    def __init__(self, data: Dataset, plan: TermPlan, *, sample: bool) -> None:
+        self.data, self.plan = data, plan
+        self.observed = data.observed_rows(plan.term.features)
+        self.weights = pick(data.weights, self.observed)
+        self.is_empty = self.observed is not None and not len(self.observed)
+        self.axes = tuple(map(self._axis, plan.grids))
+        drawn = self._held_out()
+        self.used = drawn if self.observed is None else pick(self.observed, drawn)
+        self.used_weights, self.is_sampled = pick(self.weights, drawn), False
+        if sample and (cap := plan.params.max_samples_per_bin) and not self.is_empty:
+            axes = [axis.take(drawn) for axis in self.axes]
+            kept, self.used_weights = sample_bins(
+                axes, self.used_weights, cap, shuffle_among(data, self.used, plan.seed)
+            )
+            self.is_sampled = kept is not None
+            drawn = kept if drawn is None else pick(drawn, kept)
+            self.used = kept if self.used is None else pick(self.used, kept)
+        self.used_axes = tuple(axis.take(drawn) for axis in self.axes)
+
+    def _axis(self, grid: Grid) -> Axis:
+        """Return the observed rows' places on one grid, with the plan's window."""
+        if self.is_empty:
+            return Axis(1, np.zeros(0, dtype=np.intp))
+        midpoint = self.plan.params.centering == "midpoint"
+        column = self.data.column(grid.feature)
+        axis = grid.axis(column, self.observed, midpoint=midpoint)
+        return axis.with_window(self.plan.window)
+
+    def _held_out(self) -> Array | None:
+        """Return the places, among the observed rows, of those that a refit moves.
+
+        They are the held-out rows, and all rows of a bin that has none of those. It is
+        ``None`` outside a refit.
+        """
+        flags = pick(self.plan.held_out, self.observed)
+        if flags is None or self.is_empty:
+            return None
+        if len(self.axes) == 2 and self.plan.window is not None and flags.any():
+            return np.flatnonzero(flags)  # a cell without any takes the nearest ones
+        bins, _ = bins_of(self.axes)
+        return np.flatnonzero(flags | (np.bincount(bins, flags) == 0)[bins])
+
+    @cached_property
+    def grid_weights(self) -> Array:
+        """The observed rows' weight at each point of the grid [× grid]."""
+        return grid_counts(self.axes, self.weights)
+
+    @property
+    def origin(self) -> Array:
+        """The weights on a main effect's grid under which its curves average zero."""
+        if self.plan.origin is not None:
+            return self.plan.origin.position
+        return self.grid_weights
+
+    @cached_property
+    def moves(self) -> Moves:
+        """What to ask of the model: the used rows, and the points that they go to."""
+        features = self.plan.term.features
+        pools = tuple(
+            grid.pool(axis, self.observed)
+            for grid, axis in zip(self.plan.grids, self.axes, strict=True)
+        )
+        donor = self.data.missing_donor(features[0]) if len(features) == 1 else None
+        return Moves(features, self.used, self.used_axes, pools, donor)
+
+    @cached_property
+    def placed(self) -> list[tuple[Axis, Array]]:
+        """For each feature, its axis over all rows and a mask of those placed on it.
+
+        Incomplete rows are included. The grids span the observed rows only. So another
+        row's number may be moved to the grid's end, and its level may have no place.
+        """
+        placed = []
+        for grid in self.plan.grids:
+            column = self.data.column(grid.feature)
+            axis, has_place = place(
+                column,
+                grid.labels,
+                categorical=column.levels is not None,
+                name=self.data.name(grid.feature),
+                cyclic=grid.cyclic,
+            )
+            if grid.cyclic:  # whose first point is counted as its last
+                axis = cyclic_axis(np.arange(axis.size), places(axis))
+            placed.append((axis, has_place))
+        return placed
+
+    def at_used(self, values: Array) -> Array:
+        """Return the used rows' columns of an array of anything × all rows."""
+        return values if self.used is None else values[:, self.used]
+
+    def at_observed(self, values: Array) -> Array:
+        """Return the observed rows' columns of an array of anything × all rows."""
+        return values if self.observed is None else values[:, self.observed]
+
+    def centres(self) -> list[Array]:
+        """Return the centres of each grid's intervals, as fractions of its range."""
+        return [
+            interval_centres(grid.points, categorical=axis.fraction is None)
+            for grid, axis in zip(self.plan.grids, self.axes, strict=True)
+        ]
+
+
+# The response at each term's moved rows: ALE's one path to the model.
+
+
+Summary = TypeVar("Summary")
+
+# The terms of one pass through the trees share its work, but are in memory together.
+_PASS_BYTES = 2**27
+_PASS_TABLES = 1.9  # or so many sizes of the table, which leaves one for the statistics
+_BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
+
+
+@dataclass(frozen=True)
+class MovedTerm:
+    """A term's rows in their bins, and the response at their edges.
+
+    ``predictions`` is None if no row has a value for the term, or if it has too many
+    levels to move rows along them.
+    """
+
+    binned: BinnedTerm
+    predictions: EdgePredictions | None
+
+    def local_effects(self) -> LocalEffects:
+        """Return each row's differences of the response along a main effect's axis."""
+        assert self.predictions is not None
+        axis, weights = self.binned.used_axes[0], self.binned.used_weights
+        return LocalEffects(axis, self.predictions.edges, weights)
+
+
+# It may run on a worker, so it must pickle, and should return something small.
+Summarise = Callable[[MovedTerm, Predictor, TreeBackend | None], Summary]
+
+
+def summarise_terms(
+    run: Run, plans: Sequence[TermPlan], summarise: Summarise[Summary], label: str
+) -> list[Summary]:
+    """Return ``summarise(moved rows, predictor, trees)`` for each term, in order.
+
+    The response at a term's moved rows is several times as large as the baseline, so it
+    is summarised where it is computed, and then dropped. ``trees`` is None for a term
+    that goes by predictions. ``label`` heads the progress bar.
+    """
+    run.warnings.extend(message for plan in plans for message in plan.warnings)
+    chosen = run.plan([_need(run, plan) for plan in plans])
+    terms = [plan.term for plan in plans]
+    found = dict(run.execute(chosen, terms, plans, _move_rows, summarise, label))
+    return [found[i] for i in range(len(plans))]
+
+
+def _need(run: Run, plan: TermPlan) -> Need:
+    """Return the sizes of what a term asks of the model, for the run to plan by."""
+    data, params = run.predictor.data, plan.params
+    if plan.has_many_levels:
+        return run.need(
+            plan.term,
+            lambda: N_REFERENCES * data.n_rows,
+            n_edges=(N_REFERENCES,),
+            no_trees="its many levels are compared with a few of them",
+        )
+    if len(plan.grids) == 1:
+        n_points = len(plan.grids[0].points)
+        n_edges = [max(1, min(plan.cost, n_points - 1))]
+    else:  # a number goes to both ends of its interval, a level also to its neighbours
+        n_points = 0
+        n_edges = [
+            min(2 if data.column(grid.feature).levels is None else 3, len(grid.points))
+            for grid in plan.grids
+        ]
+    n_points *= "pd" in params.compare
+    # A default pair also moves the rows nearest to each cell to that cell's corners.
+    n_single = 3 * data.n_rows if len(plan.grids) == 2 and plan.window == 0 else 0
+    n_bytes = prod(max(n + 1, 3) for n in n_edges) * run.predictor.baseline.nbytes
+    n_bytes += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
+    budget = max(_PASS_BYTES, _PASS_TABLES * data.n_rows * data.table.row_bytes)
+    # Which rows a sample leaves out must not depend on which way is quicker.
+    is_sampled = params.max_samples_per_bin and run.method != "tree"
+    return run.need(
+        plan.term,
+        lambda: data.n_rows * (prod(n_edges) + n_points) + n_single,
+        n_edges=tuple(n_edges),
+        n_points=n_points,
+        n_single=n_single,
+        pass_share=n_bytes / budget,
+        no_trees="max_samples_per_bin asks for a sample" if is_sampled else None,
+    )
+
+
+def _move_rows(
+    plans: list[TermPlan],
+    trees: TreeBackend | None,
+    predictor: Predictor,
+    summarise: Summarise[Summary],
+) -> list[Summary]:
+    """Return each term's summary, of the response at its rows' edges.
+
+    With ``trees``, all the terms share one pass. A term that the trees decline, as when
+    they fail their self-check, is predicted instead.
+    """
+    data, summaries = predictor.data, []
+    kept: dict[int, BinnedTerm] = {}
+    answers: dict[int, EdgePredictions | None] = {}
+    if trees is not None:
+        kept = dict(enumerate(BinnedTerm(data, plan, sample=False) for plan in plans))
+        moves = {i: term.moves for i, term in kept.items() if not term.is_empty}
+        answers.update(
+            zip(moves, trees.edge_predictions([*moves.values()]), strict=True)
+        )
+        del moves
+        if len(kept) * _BINNED_ROW_BYTES * data.n_rows > _PASS_BYTES / 2:
+            kept = {}  # binning the rows again leaves room for the statistics
+    for i, plan in enumerate(plans):
+        binned, found = kept.pop(i, None), answers.pop(i, None)
+        source = None if found is None else trees
+        if binned is None or found is None:
+            binned = BinnedTerm(data, plan, sample=found is None)
+        if found is None and not (binned.is_empty or plan.has_many_levels):
+            found = predictor.edge_predictions(binned.moves)
+        summaries.append(summarise(MovedTerm(binned, found), predictor, source))
+    return summaries

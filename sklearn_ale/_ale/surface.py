@@ -1,0 +1,397 @@
+"""The pure interaction of two features, from the second differences in its cells.
+
+A *cell* is an interval of one axis by an interval of the other. A row's second
+difference there is ``f(high, high) - f(low, high) - f(high, low) + f(low, low)``, with
+its two features moved to the cell's corners. The cells' mean differences are summed up
+to a *surface* on the grid, from which the main effects are then removed.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from .._base.axis import Axis, span
+from .._base.stats import Array, Weights, accumulate, ratio, sums, times, totals
+
+_Parts = Sequence[tuple[Array, Weights]]  # (each row's index, its share there)
+
+
+def cell_sums(
+    axes: Sequence[Axis], edges: Array, weights: Weights
+) -> tuple[Array, Array]:
+    """Return the weighted sum of second differences in each cell, and the weight.
+
+    They are outputs × intervals × intervals, and intervals × intervals. ``edges`` is
+    the response as ``predict_edges`` returns it. A row counts in full in every cell
+    that its edges span, which is several for levels or with a window.
+    """
+    shape = (axes[0].size + 1, axes[1].size + 1)
+    steps = np.diff(np.diff(edges, axis=1), axis=2)
+    mass = np.zeros(np.prod(shape))
+    total = np.zeros((len(edges), len(mass)))
+    for a, b, cells in _own_cells(axes):
+        mass += totals(cells, len(mass), weights)
+        total += sums(cells, len(mass), steps[:, a, b], weights)
+    return total.reshape(-1, *shape)[:, 1:-1, 1:-1], mass.reshape(shape)[1:-1, 1:-1]
+
+
+def cell_counts(axes: Sequence[Axis]) -> Array:
+    """Return the number of rows that belong to each cell: intervals × intervals.
+
+    As in ``cell_sums``, a row may belong to several.
+    """
+    shape = (axes[0].size + 1, axes[1].size + 1)
+    counts = np.zeros(np.prod(shape))
+    for _, _, cells in _own_cells(axes):
+        counts += totals(cells, len(counts), None)
+    return counts.reshape(shape)[1:-1, 1:-1]
+
+
+def _own_cells(axes: Sequence[Axis]) -> Iterator[tuple[int, int, Array]]:
+    """Yield ``(a, b, cells)`` for step ``a`` of the first axis and ``b`` of the second.
+
+    A step is from one of a row's edges to the next. ``cells`` is (n_rows,): the cell
+    that each row crosses in those two steps, as a position in a flattened table of
+    (size + 1, size + 1). The table's border collects the rows that lack a step.
+    """
+    first, second = (
+        [
+            intervals if rows is None else intervals * axis.exists(step + 1)
+            for step, (intervals, rows) in enumerate(
+                zip(axis.memberships(), axis.members(), strict=True)
+            )
+        ]
+        for axis in axes
+    )
+    for (a, i), (b, j) in product(enumerate(first), enumerate(second)):
+        yield a, b, i * (axes[1].size + 1) + j
+
+
+def interval_centres(grid: Array, *, categorical: bool) -> Array:
+    """Return the centres of a grid's intervals, as fractions of its range.
+
+    The shape is (len(grid) - 1,). If ``categorical``, the intervals are of equal width
+    and each is given by its lower end, which leaves their distances the same.
+    """
+    if categorical or len(grid) == 1:
+        return np.arange(len(grid) - 1) / max(len(grid) - 1, 1)
+    distance = span(grid[:1], grid)
+    return (distance[:-1] + distance[1:]) / (2 * distance[-1])
+
+
+def fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> None:
+    """Give each empty cell the value of its nearest filled cell, in place.
+
+    This is Apley's rule. Cells that are equally near are averaged. ``means`` is outputs
+    × intervals × intervals, ``empty`` a mask of its cells, and ``centres`` has each
+    axis's ``interval_centres``. If all cells are empty, nothing changes.
+    """
+    if not empty.any() or empty.all():
+        return
+    filled = np.nonzero(~empty)
+    known = means[:, filled[0], filled[1]]
+    tree = KDTree(np.column_stack([centres[0][filled[0]], centres[1][filled[1]]]))
+    i, j = np.nonzero(empty)
+    n_near = 4
+    while len(i):  # ask for more neighbours while the farthest is still tied
+        n_near = min(n_near, tree.n)
+        points = np.column_stack([centres[0][i], centres[1][j]])
+        distance, near = tree.query(points, k=np.arange(1, n_near + 1))
+        tied = distance <= distance[:, :1] * (1 + 1e-9)
+        means[:, i, j] = (known[:, near] * tied).sum(axis=2) / tied.sum(axis=1)
+        unsettled = tied[:, -1] & (n_near < tree.n)
+        i, j, n_near = i[unsettled], j[unsettled], 4 * n_near
+
+
+def accumulate_cells(means: Array, axes: Sequence[Axis]) -> Array:
+    """Return the surface that has these second differences: outputs × grid × grid.
+
+    ``means`` is outputs × intervals × intervals. The surface is 0 at the first point of
+    either axis. Along a cyclic axis it is closed, as in ``accumulate_along``.
+    """
+    along_second = accumulate_along(means, axes[1])
+    return accumulate_along(along_second.swapaxes(1, 2), axes[0]).swapaxes(1, 2)
+
+
+def accumulate_along(steps: Array, axis: Axis) -> Array:
+    """Return the running sums of steps along an axis, from zero: (..., size).
+
+    ``steps`` is (..., size - 1). On a cycle each step first gives up an equal share of
+    their sum, so that the result ends where it began.
+    """
+    if not axis.cyclic:
+        return accumulate(steps)
+    closed = accumulate(steps - steps.mean(axis=-1, keepdims=True))
+    closed[..., -1] = 0
+    return closed
+
+
+def purify(
+    surface: Array,
+    axes: Sequence[Axis],
+    weights: Weights,
+    missing: Sequence[Array | None] = (None, None),
+) -> Array:
+    """Return a surface less the main effects and the constant that are left in it.
+
+    Both are outputs × points × points, and the result averages 0 over the rows.
+    ``missing`` has, for each axis, a mask of the rows that lack its feature, or
+    ``None``. An axis with a mask has one more point in ``surface``, its last, where
+    those rows stand. The main effects are those that ALE would find in the surface
+    without a window, the effect of a missing value included.
+    """
+    axes = [axis.with_window(None) for axis in axes]
+    places = list(map(_places, axes, missing))
+    mass = _cross(places[0], places[1], surface.shape[1:], weights)
+    first = _main_effect(surface, axes[0], missing[0], places[1], mass, weights)
+    second = _main_effect(
+        surface.swapaxes(1, 2), axes[1], missing[1], places[0], mass.T, weights
+    )
+    surface = surface - first[:, :, None] - second[:, None, :]
+    return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
+
+
+def _places(axis: Axis, missing: Array | None) -> _Parts:
+    """Return a list of (each row's grid point, its share there), for one axis.
+
+    There are two entries for a number, and one for levels, whose shares are ``None``
+    for all 1. Rows in the mask ``missing`` stand at an extra point, ``axis.size``.
+    """
+    parts = [(axis.index + offset, share) for offset, share in axis.position()]
+    if missing is None:
+        return parts
+    return [(np.where(missing, axis.size, points), share) for points, share in parts]
+
+
+def _main_effect(
+    surface: Array,
+    axis: Axis,
+    missing: Array | None,
+    other_places: _Parts,
+    mass: Array,
+    weights: Weights,
+) -> Array:
+    """Return a surface's main effect along its first feature: outputs × points.
+
+    It is 0 at the first point, and not centred. ``axis`` is that feature's. If there is
+    a mask of the rows in which it is ``missing``, a last point holds the effect of a
+    missing value. ``other_places`` is the other feature's ``_places``, and ``mass`` the
+    rows' weight at each point of the surface.
+    """
+    known = surface[:, : axis.size]
+    has_value = None if missing is None else 1.0 * ~missing
+    members = [(intervals, has_value) for intervals in axis.memberships()]
+    shape = (axis.size + 1, surface.shape[2])
+    in_intervals = _cross(members, other_places, shape, weights)[1:-1]
+    steps = (np.diff(known, axis=1) * in_intervals).sum(axis=2)
+    curve = accumulate_along(ratio(steps, in_intervals.sum(axis=1)), axis)
+    if missing is None:
+        return curve
+    # Where the rows that have a value put a missing one on that curve.
+    levels = surface[:, -1:] - known + curve[:, :, None]
+    return np.column_stack([curve, (levels * mass[:-1]).sum((1, 2)) / mass[:-1].sum()])
+
+
+def _cross(
+    first: _Parts, second: _Parts, shape: tuple[int, ...], weights: Weights
+) -> Array:
+    """Return the rows' total weight at each pair of indices, in ``shape``.
+
+    ``first`` and ``second`` spread the rows along the table's two axes, as *parts*:
+    (each row's index, its share there). A row adds its weight times both its shares.
+    """
+    table = np.zeros(shape[0] * shape[1])
+    for (i, share), (j, other) in product(first, second):
+        table += totals(
+            i * shape[1] + j, len(table), times(times(share, other), weights)
+        )
+    return table.reshape(shape)
+
+
+# Finding the rows nearest to each cell of a pair's grid.
+#
+# A row's *place* on an axis is counted in intervals: 2.5 is the middle of the third,
+# and a level is a whole number. Its distance from a cell is the length of its two gaps
+# from the cell's sides, each as a share of that axis's intervals. It is zero for a row
+# in the cell or on its border.
+#
+# Measuring every row against every cell would cost rows × cells. So the rows are
+# gathered in small *boxes*, a k-d tree finds the boxes around a cell, and only the rows
+# in those are measured.
+
+
+_MIN_ROWS = 10
+# Beyond this many rows in all cells together, more would cost time and change little.
+_MAX_TOTAL_ROWS = 100_000
+# A grid of very many cells may take the larger of these numbers of predictions.
+_PREDICTIONS_A_ROW, _PREDICTIONS = 40, 5_000_000
+_BOXES_AN_INTERVAL = 4
+_FIRST_BOXES = 16  # asked for around each cell; four times as many if those are too few
+_BOXES_AT_ONCE = 2**18  # cells × boxes
+
+
+def rows_a_cell(n_rows: int, n_cells: int) -> int:
+    """Return the least number of rows that each cell should use: 1 to ``n_rows``.
+
+    The cells share twice the table's rows, up to ``_MAX_TOTAL_ROWS``, and each gets at
+    least ``_MIN_ROWS``. It is fewer if so many cells would take too many predictions.
+    """
+    wanted = max(_MIN_ROWS, -(-min(2 * n_rows, _MAX_TOTAL_ROWS) // n_cells))
+    affordable = max(_PREDICTIONS_A_ROW * n_rows, _PREDICTIONS) // (4 * n_cells)
+    return max(1, min(wanted, affordable, n_rows))
+
+
+def places(axis: Axis) -> Array:
+    """Return each row's interval plus its fraction of it, or its level: (n_rows,)."""
+    return axis.index + (0.0 if axis.fraction is None else axis.fraction)
+
+
+def nearest_rows(
+    axes: Sequence[Axis], cells: Array, n_wanted: int
+) -> tuple[Array, Array]:
+    """Return two flat arrays that list each cell's rows: the cells, and the rows.
+
+    They have an entry for each pair of a cell and one of its rows, and are not sorted.
+    A row may serve several cells. There are one or two ``axes``, and ``cells`` are
+    positions in their flattened table of intervals.
+
+    A cell gets all rows in it or on its border and, if those are fewer than
+    ``n_wanted``, the nearest others up to that number. Of rows that are equally near,
+    the earlier ones are taken, so the caller settles ties by the rows' order.
+    """
+    search = _Search(axes, min(n_wanted, len(axes[0].index)))
+    found, n_boxes = [], _FIRST_BOXES
+    while len(cells):
+        n_boxes = min(n_boxes, len(search.counts))
+        unsettled, step = [], max(1, _BOXES_AT_ONCE // n_boxes)
+        for part in np.split(cells, range(step, len(cells), step)):
+            settled, chosen = search.among_boxes(part, n_boxes)
+            found.append(chosen)
+            unsettled.append(part[~settled])
+        cells, n_boxes = np.concatenate(unsettled), 4 * n_boxes
+    in_cells, rows = map(np.concatenate, zip(*found, strict=True))
+    return in_cells, rows
+
+
+class _Search:
+    """The rows of a grid, sorted into boxes.
+
+    On each axis a box is either one exact place or an open quarter of an interval.
+    Arrays of places have the axes first.
+    """
+
+    def __init__(self, axes: Sequence[Axis], n_wanted: int) -> None:
+        self.n_wanted, self.is_cyclic = n_wanted, [axis.cyclic for axis in axes]
+        self.shape = np.array([axis.size - 1 for axis in axes])
+        # Whole numbers in place of 1 / shape, so that ties between levels are exact.
+        self.scales = self.shape.prod() // self.shape
+        self.places = np.array([places(axis) for axis in axes])
+        self.places[self.shape == 1] = 0.5  # every row is in the only interval
+
+        fine = self.places * _BOXES_AN_INTERVAL
+        lower, upper = np.floor(fine), np.ceil(fine)
+        codes = np.ravel_multi_index(
+            tuple((lower + upper).astype(np.intp)),
+            tuple(2 * _BOXES_AN_INTERVAL * self.shape + 1),
+        )
+        # In the narrowest type, since numpy sorts small integers by radix.
+        self.order = np.argsort(
+            codes.astype(np.min_scalar_type(codes.max())), kind="stable"
+        )
+        self.starts = np.flatnonzero(np.diff(codes[self.order], prepend=-1))
+        self.counts = np.diff(self.starts, append=len(codes))
+        lower, upper = (ends[:, self.order[self.starts]] for ends in (lower, upper))
+        self.centres = (lower + upper) / (2 * _BOXES_AN_INTERVAL)
+        self.halves = (upper - lower) / (2 * _BOXES_AN_INTERVAL)
+
+        # The tree's space is a torus, too wide to wrap along a straight axis.
+        periods = self.shape * self.scales * np.where(self.is_cyclic, 1, 3)
+        self.tree = KDTree(self.centres.T * self.scales % periods, boxsize=periods)
+        # How much nearer to a cell a row can be than its box's centre is to the cell's.
+        reach = (self.shape > 1) * 0.5 + self.halves.max(axis=1)
+        self.slack = np.linalg.norm(reach * self.scales) * (1 + 1e-9)
+
+    def among_boxes(
+        self, cells: Array, n_boxes: int
+    ) -> tuple[Array, tuple[Array, Array]]:
+        """Return ``(settled, (cells, rows))``, from each cell's ``n_boxes`` nearest.
+
+        ``settled`` is a mask over ``cells``: those for which so many boxes are sure to
+        be enough. The pair lists the rows of these cells alone, as ``nearest_rows``
+        does.
+        """
+        middles = np.array(np.unravel_index(cells, tuple(self.shape))) + 0.5
+        apart, boxes = self.tree.query(
+            middles.T * self.scales, k=np.arange(1, n_boxes + 1)
+        )
+        centres, halves = self.centres[:, boxes], self.halves[:, boxes]
+        least = self._squared_distance(middles[..., None], centres, -halves)
+        most = self._squared_distance(middles[..., None], centres, halves)
+
+        # Within `radius` lie enough whole boxes, so no row beyond it is needed.
+        by_distance = np.argsort(most, axis=1)
+        held = self.counts[np.take_along_axis(boxes, by_distance, 1)].cumsum(axis=1)
+        is_enough = held >= self.n_wanted
+        last = np.take_along_axis(by_distance, is_enough.argmax(axis=1)[:, None], 1)
+        radius = np.take_along_axis(most, last, 1)
+        settled = is_enough[:, -1] & (np.sqrt(radius[:, 0]) < apart[:, -1] - self.slack)
+        settled |= n_boxes == len(self.counts)
+
+        cell, rank = np.nonzero((least <= radius) & settled[:, None])
+        box = boxes[cell, rank]
+        # The rows of a box at one exact place all tie, so its first few will do.
+        ties = (least[cell, rank] > 0) & ~self.halves[:, box].any(axis=0)
+        counts = self.counts[box]
+        counts = np.where(ties, np.minimum(counts, self.n_wanted), counts)
+        rows = self.order[np.repeat(self.starts[box], counts) + _ranks(counts)]
+        cell = np.repeat(cell, counts)
+
+        distance = self._squared_distance(middles[:, cell], self.places[:, rows])
+        kept = _least_distant(cell, distance, rows, self.n_wanted)
+        return settled, (cells[cell[kept]], rows[kept])
+
+    def _squared_distance(
+        self, middles: Array, points: Array, extra: Array | None = None
+    ) -> Array:
+        """Return the squared distance from cells, given by their middles, to points.
+
+        ``points`` is (n_axes, ...), and the result has the shape of ``points[0]``. A
+        distance is from the cell's sides, so 0 inside it, with each axis multiplied by
+        its entry of ``scales``. ``extra`` is added to each axis's gap, to reach a box's
+        near or far side.
+        """
+        total = np.zeros(points.shape[1:])
+        for i, scale in enumerate(self.scales):
+            gap = np.abs(points[i] - middles[i])
+            if self.is_cyclic[i]:
+                gap = np.minimum(gap, self.shape[i] - gap)
+            gap -= 0.5 if extra is None else 0.5 - extra[i]
+            total += np.square(np.maximum(gap, 0) * scale)
+        return total
+
+
+def _least_distant(cells: Array, distance: Array, rows: Array, n_wanted: int) -> Array:
+    """Return the mask of candidates at distance zero, or among their cell's nearest.
+
+    The three arrays are over the candidates, with ``cells`` in increasing order. Each
+    cell that appears has at least ``n_wanted``, and keeps that many, or all at distance
+    zero if those are more. Ties go to the lower of ``rows``.
+    """
+    # Sorting on three keys is slow. So one integer, of the cell and a rounded distance,
+    # finds each cell's limit, and only the candidates at the limit are sorted in full.
+    coarse = cells << 32 | distance.astype(np.float32).view(np.int32)
+    sizes = np.bincount(cells)
+    limit = np.sort(coarse)[(np.cumsum(sizes) - sizes + n_wanted - 1)[cells]]
+    kept = (coarse < limit) | (distance == 0)
+    tied = np.flatnonzero((coarse == limit) & ~kept)
+    tied = tied[np.lexsort([rows[tied], distance[tied], cells[tied]])]
+    room = n_wanted - np.bincount(cells[kept], minlength=len(sizes))
+    kept[tied] = _ranks(np.bincount(cells[tied])) < room[cells[tied]]
+    return kept
+
+
+def _ranks(counts: Array) -> Array:
+    """Return 0, 1, … within each of consecutive runs of these lengths."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

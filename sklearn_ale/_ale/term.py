@@ -1,0 +1,310 @@
+"""From the predictions at one term's moved rows to its ``Effect``.
+
+``restricted.py`` builds a curve on some of the rows from the same public pieces.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.axis import counts, interpolate
+from .._base.stats import Array, mean, on_rows, pick, ratio, variance
+from .._data.terms import Term
+from .._model.predictor import Predictor
+from .._trees.tree_backend import TreeBackend
+from . import main_effect
+from .comparisons import comparison_fields
+from .effect import MISSING_PARTS, Effect, fill_missing_parts
+from .main_effect import centre, draw_references, level_means
+from .mean_response import Rests, summarise_rests
+from .moved import BinnedTerm, MovedTerm
+from .pair_term import pair_fields
+from .slices import choose_values, joint_effect, slice_pair
+
+# What an effect keeps of its rows under a link: see ``_core/mean_response.py``.
+
+
+def rests_of(
+    effect: Effect,
+    at_rows: Array,
+    predictor: Predictor,
+    rows: Array | None = None,
+    lines: Sequence[Array] = (),
+) -> tuple[Rests, ...]:
+    """Return an effect's ``_rests``: one summary, or none if there is no link to undo.
+
+    ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
+    at them: (n_outputs, n_rows). ``lines`` are more values of it that may be drawn.
+    """
+    link, baseline = predictor.response.link, on_rows(predictor.baseline, rows)
+    # One class's score does not give its probability.
+    if link is None or (link == "softmax" and len(baseline) == 1):
+        return ()
+    parts = [getattr(effect, name) for name in ("missing_effect", *MISSING_PARTS)]
+    parts += [effect.values, *lines, np.zeros(len(baseline))]  # zero is any reference
+    points = np.hstack([p.reshape(len(p), -1) for p in parts if p is not None])
+    level, weights = effect.row_mean[:, None], pick(predictor.data.weights, rows)
+    return (summarise_rests(baseline, at_rows - level, weights, link, points - level),)
+
+
+def with_joint_rests(
+    term: Term,
+    effect: Effect,
+    entries: Sequence[tuple[Term, Effect]],
+    row_effect: Callable[[int, int], Array],
+    predictor: Predictor,
+) -> Effect:
+    """Return a pair with its ``_joint_rests``, if its main effects are in ``entries``.
+
+    Any other effect is returned as it is. ``entries`` are a call's distinct terms, and
+    ``row_effect`` takes a position in them and an output to the centred effect at the
+    rows.
+    """
+    if len(term.features) == 1 or not effect._rests:
+        return effect
+    own = set(term.features)
+    parts = [i for i, (other, _) in enumerate(entries) if set(other.features) <= own]
+    if len(parts) < 3:
+        return effect
+    effects = [entries[i][1] for i in parts]
+    joint = joint_effect(effect, effects)
+    slices = slice_pair(effect, effects, choose_values(effect), add_second=True)
+    at_rows = [
+        sum(row_effect(i, output) for i in parts) + level
+        for output, level in enumerate(joint.row_mean)
+    ]
+    lines = [one.effect.values for one in slices]
+    rests = rests_of(joint, np.array(at_rows), predictor, lines=lines)
+    return replace(effect, _joint_rests=rests)
+
+
+# The main effect of a feature of thin levels: see ``_core/many_levels.py``.
+
+
+def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Any]:
+    """Return the curve of a feature of many levels, by the names in ``Effect``.
+
+    ``values`` and ``std_error`` are (n_outputs, n_levels). With them come
+    ``reference_levels``, ``n_lone_rows`` and, if the feature can be missing,
+    ``missing_effect`` and ``missing_std``: (n_outputs,).
+    """
+    data, (grid,), (axis,) = binned.data, binned.plan.grids, binned.axes
+    references = draw_references(binned.grid_weights, binned.plan.seed)
+    donors = grid.pool(axis, binned.observed).sources[references]
+
+    def contrasts(rows: Array) -> Array:
+        """Return the rows' response less its mean at the references."""
+        at_references = sum(
+            predictor.mix([grid.feature], rows, np.full(len(rows), donor))
+            for donor in donors
+        )
+        found = predictor.baseline[:, rows] - at_references / len(donors)
+        # So that a column which the model never reads gets exactly zero.
+        return np.where(np.abs(found) > predictor.rounding[:, rows], found, 0)
+
+    used = np.arange(data.n_rows) if binned.used is None else binned.used
+    levels = binned.used_axes[0].index
+    means, variances = level_means(
+        contrasts(used), levels, axis.size, binned.used_weights
+    )
+    origin = binned.origin / binned.origin.sum()
+    # Each mean is also a part of the level that is subtracted from it.
+    variances = variances * (1 - 2 * origin) + (variances @ origin**2)[:, None]
+    fields = {
+        "values": centre(means, origin),
+        "std_error": np.sqrt(variances.clip(0)),
+        "reference_levels": grid.labels[references],
+        "n_lone_rows": int(np.count_nonzero(axis.mass(None) == 1)),
+    }
+    if (missing := data.column(grid.feature).missing) is not None:
+        rows = np.flatnonzero(missing)
+        found, weights = contrasts(rows), pick(data.weights, rows)
+        fields["missing_effect"] = mean(found, weights) - means @ origin
+        fields["missing_std"] = np.sqrt(variance(found, weights))
+    return fields
+
+
+Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
+
+
+class TermEffect(NamedTuple):
+    """An effect, and its value at each row: (n_outputs, n_rows), if that was kept."""
+
+    effect: Effect
+    at_rows: Array | None
+
+
+def term_effect(
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    *,
+    targets: Array | None = None,
+    keep_rows: bool = False,
+) -> TermEffect:
+    """Return the main effect or the pair that a term's moved rows accumulate to.
+
+    ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
+    """
+    binned, predictions = moved.binned, moved.predictions
+    if binned.is_empty:
+        fields = _zero_effect_fields(binned, len(predictor.baseline))
+    elif len(binned.axes) == 2:
+        assert predictions is not None
+        fields = pair_fields(binned, predictions, predictor, trees)
+    else:
+        origin = binned.plan.origin
+        if binned.data.is_thin(*binned.plan.term.features):
+            fields = many_level_fields(binned, predictor)
+        else:
+            fields = curve_fields(moved, predictor, binned.origin)
+        fields["reference"] = None if origin is None else origin.value[0]
+        fields |= comparison_fields(moved, predictor, trees, targets)
+    at_rows = values_at_rows(binned, fields)
+    cap = binned.plan.params.max_samples_per_bin
+    effect = Effect(
+        **fields,
+        **_grid_fields(binned),
+        **row_fields(binned, at_rows),
+        n_samples=len(binned.used_axes[0].index),
+        max_samples_per_bin=cap if binned.is_sampled else None,
+        rounding=predictor.typical_rounding,
+        method="brute" if predictions is None else predictions.method,
+    )
+    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor))
+    return TermEffect(effect, at_rows if keep_rows else None)
+
+
+def curve_fields(
+    moved: MovedTerm,
+    predictor: Predictor,
+    origin: Array,
+    rows: Array | None = None,
+    fallback: Array | None = None,
+) -> Fields:
+    """Return a main effect's curve and its spread, by their names in ``Effect``.
+
+    ``values`` and ``std_error`` are (n_outputs, n_grid). ``local_std``,
+    ``share_rising`` and ``share_falling`` are (n_outputs, n_intervals). There is also
+    ``window`` and, if the feature can be missing, ``missing_effect`` and
+    ``missing_std``: (n_outputs,).
+
+    The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
+    positions, among the moved rows, of those to use; ``None`` is all. An interval that
+    none of them reaches takes its step from the curve ``fallback``.
+    """
+    binned, predictions = moved.binned, moved.predictions
+    assert predictions is not None
+    axis, weights = binned.used_axes[0].take(rows), pick(binned.used_weights, rows)
+    edges = on_rows(predictions.edges, rows)
+    local = main_effect.LocalEffects(axis, edges, weights)
+    if fallback is not None:
+        steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
+        steps[:, unreached] = np.diff(fallback)[:, unreached]
+        if axis.cyclic and unreached.any():  # close it without bending the rows' part
+            widths = np.diff(binned.plan.grids[0].points) * unreached
+            steps -= steps.sum(axis=1, keepdims=True) * widths / widths.sum()
+    # Spreads are those of the intervals nearest each row, which no window smooths.
+    curve, nearest = local.curve(origin), local.narrowed()
+    rounding = on_rows(binned.at_used(predictor.rounding), rows)
+    fields = {
+        "values": curve,
+        "window": binned.plan.window,
+        "std_error": local.std_error(origin),
+        "local_std": nearest.std(),
+    }
+    fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
+    if predictions.when_missing is not None:
+        when_missing = on_rows(predictions.when_missing, rows)
+        levels = main_effect.missing_levels(axis, edges, curve, when_missing)
+        fields["missing_effect"] = mean(levels, weights)
+        fields["missing_std"] = np.sqrt(variance(levels, weights))
+    return fields
+
+
+def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
+    """Return the arrays of a term that no row has: zeros, on a grid of one point."""
+    if len(binned.axes) == 2:
+        return {"values": np.zeros((n_outputs, 1, 1))}
+    names = ("share_rising", "share_falling", "missing_effect", "missing_std")
+    return {name: np.zeros(n_outputs) for name in names} | {
+        "values": np.zeros((n_outputs, 1)),
+        "std_error": np.zeros((n_outputs, 1)),
+        "local_std": np.zeros((n_outputs, 0)),
+        "comparisons": {
+            name: np.zeros((n_outputs, 1))
+            for name in binned.plan.params.compare
+            if name != "ice"
+        },
+    }
+
+
+def values_at_rows(binned: BinnedTerm, fields: Fields) -> Array:
+    """Return an effect at every row of the table: (n_outputs, n_rows).
+
+    ``fields`` hold its ``values`` on the whole grid, and any for missing values.
+    """
+    at_observed = interpolate(fields["values"], binned.axes)
+    if binned.observed is None:
+        return at_observed
+    at_rows = np.zeros((len(at_observed), binned.data.n_rows))
+    columns = list(map(binned.data.column, binned.plan.term.features))
+    if (missing_effect := fields.get("missing_effect")) is not None:
+        if columns[0].missing is not None:
+            at_rows[:, columns[0].missing] = missing_effect[:, None]
+    elif fields.get("counts_with_missing") is not None:
+        parts = [fields[name] for name in MISSING_PARTS]
+        fill_missing_parts(at_rows, parts, columns, binned.placed)
+    at_rows[:, binned.observed] = at_observed
+    return at_rows
+
+
+def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
+    """Return an effect's summaries over some rows, by their names in ``Effect``.
+
+    ``row_mean`` and ``importance`` are its mean and standard deviation: (n_outputs,).
+    ``n_missing`` and ``missing_count`` are the number and the weight of the rows that
+    lack the term.
+
+    ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
+    at them: (n_outputs, n_rows).
+    """
+    data, weights = binned.data, pick(binned.data.weights, rows)
+    lacks_term = np.full(data.n_rows, binned.observed is not None)
+    if binned.observed is not None:
+        lacks_term[binned.observed] = False
+    lacks_term, given_weights = (
+        on_rows(lacks_term, rows),
+        pick(data.sample_weight, rows),
+    )
+    left_out = lacks_term if given_weights is None else given_weights[lacks_term]
+    return {
+        "importance": np.sqrt(variance(at_rows, weights)),
+        "row_mean": mean(at_rows, weights),
+        "n_missing": int(np.count_nonzero(lacks_term)),
+        "missing_count": float(left_out.sum()),
+    }
+
+
+def _grid_fields(binned: BinnedTerm) -> Fields:
+    """Return what each axis is, its grid, and the rows' weight on that grid."""
+    data, grids = binned.data, binned.plan.grids
+    columns = [data.column(grid.feature) for grid in grids]
+    return {
+        "features": tuple(data.name(grid.feature) for grid in grids),
+        "_meanings": tuple(data.schema.features[g.feature].meaning for g in grids),
+        "_columns": tuple(data.schema.features[g.feature].positions[0] for g in grids),
+        "grid_values": tuple(grid.labels for grid in grids),
+        "is_categorical": tuple(
+            column.levels is not None and not binned.is_empty for column in columns
+        ),
+        "is_ordered": tuple(grid.ordered for grid in grids),
+        "_has_given_order": binned.plan.given_orders,
+        "time_zones": tuple(column.time_zone for column in columns),
+        "deciles": tuple(grid.deciles for grid in grids),
+        "_percentiles": tuple(grid.percentiles for grid in grids),
+        "counts": counts(binned.axes, binned.weights) * data.weight_unit,
+        "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
+    }

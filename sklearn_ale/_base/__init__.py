@@ -1,0 +1,1 @@
+"""What every layer uses: options, messages, shared docstrings, and plain arithmetic."""

@@ -1,1 +1,0 @@
-"""The steps of the calls that compare and check: segments, two models, and rules."""

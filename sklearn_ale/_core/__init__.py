@@ -1,1 +1,0 @@
-"""The mathematics, on plain arrays. A model is a function that is handed in."""

@@ -1,0 +1,347 @@
+"""How much of a model its partial dependence functions show."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import combinations
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._ale.coarser import without_needless_levels
+from .._ale.view_choice import read_viewed_inputs, with_related_views
+from .._base.checks import check_count
+from .._base.docs import document
+from .._base.params import (
+    Columns,
+    CommonParams,
+    Link,
+    PDMethod,
+    PDParams,
+    RandomState,
+    ResponseMethod,
+    Target,
+    Terms,
+    Views,
+)
+from .._base.stats import Array, response_variance
+from .._data.terms import (
+    Term,
+    distinct_columns,
+    features_of,
+    resolve_columns,
+    resolve_terms,
+)
+from .._run.inputs import Inputs
+from .._run.start import Run, start_run
+from .dependence import explainability
+from .explainability_result import (
+    Explainabilities,
+    Explainability,
+    Packed,
+    pack_repeats,
+)
+from .methods import TermDependence, row_dependence
+
+# A whole explainability call: given terms, a growing set, or all pairs.
+
+
+_TIE = 1e-12  # rounding must not settle a tie, or the methods would disagree
+
+
+@dataclass(frozen=True)
+class PDCall:
+    """Checked inputs of an explainability call."""
+
+    inputs: Inputs
+    terms: list[Term]
+    params: PDParams
+    all_features: bool = False  # the caller named no terms
+
+
+def prepare_pd(
+    estimator: Any, X: Any, features: Terms, params: PDParams, common: CommonParams
+) -> PDCall:
+    """Return the call, checked as far as that can be done without predicting."""
+    inputs = read_viewed_inputs(estimator, X, common, features=features)
+    terms = resolve_terms(features, inputs.data, max_size=None)
+    return PDCall(inputs, terms, params, all_features=features is None)
+
+
+def compute_explainability(call: PDCall) -> Explainabilities:
+    """Return the score and the partial dependence of each of the call's terms."""
+    with _start_scoring(call) as scorer:
+        results = scorer.score(call.terms, "Explainability")
+        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
+
+
+def select_forward(
+    call: PDCall, max_features: int | None = None, min_score: float | None = None
+) -> Explainabilities:
+    """Return the scores of a growing set, one for each step, from single-column terms.
+
+    Each step adds the column that raises the score most, and the first of tied ones.
+    The steps end at ``max_features``, at ``min_score``, or when no column is left.
+    """
+    left = distinct_columns(call.terms)
+    keys: tuple[Any, ...] = ()
+    features: tuple[int, ...] = ()
+    path: dict[Term, Explainability] = {}
+    with _start_scoring(call) as scorer:
+        while left and len(path) != max_features:
+            grown = [Term((*keys, term.key), features + term.features) for term in left]
+            results = scorer.score(grown, f"Step {len(path) + 1}")
+            values = np.array([result.score for result in results])
+            best = int(np.argmax(values >= values.max() - _TIE))
+            path[grown[best]] = results[best]
+            keys, features = (*keys, left.pop(best).key), grown[best].features
+            is_enough = min_score is not None and values[best] >= min_score - _TIE
+            if is_enough or np.isnan(values[best]):
+                break
+        return replace(scorer.assemble(path), _all_features=False)
+
+
+def with_matrix_terms(call: PDCall) -> PDCall:
+    """Return the call with the terms that a matrix of scores needs.
+
+    Those are the single features of its sets and, if it has no sets, all pairs.
+    """
+    terms = {frozenset(term.features): term for term in call.terms}
+    if all(len(features) == 1 for features in terms):
+        for a, b in combinations([term.single() for term in terms.values()], 2):
+            terms[frozenset(a.features + b.features)] = a.paired(b)
+    for term in call.terms:
+        keys = term.key if isinstance(term.key, tuple) else (term.key,)
+        for key, feature in zip(keys, term.features, strict=True):
+            terms.setdefault(frozenset([feature]), Term(key, (feature,)))
+    return replace(call, terms=list(terms.values()))
+
+
+@contextmanager
+def _start_scoring(call: PDCall) -> Iterator["_Scorer"]:
+    """Yield a scorer, within a run on the rows of positive weight."""
+    (inputs,) = with_related_views([call.inputs], call.params, call.terms)
+    inputs = inputs.on_rows(inputs.data.counted_rows)
+    with start_run(inputs, call.terms, call.params.method) as run:
+        yield _Scorer(run, call)
+
+
+class _Scorer:
+    """Scores any terms in one run. Making it notes the warnings of constant inputs."""
+
+    def __init__(self, run: Run, call: PDCall) -> None:
+        self.run, self.call = run, call
+        self.data, self.baseline = run.predictor.data, run.predictor.baseline
+        self.spread = response_variance(self.baseline, self.data.weights)
+        self._values: dict[int, Array | Packed] = {}  # shared by a feature's terms
+        if not self.spread.all():
+            which = "An output of the model" if self.spread.any() else "The response"
+            run.warnings.append(f"{which} is constant on X, so its score is NaN.")
+        run.warnings.extend(
+            f"{self.data.label(feature)!r} is constant or wholly missing, so it shows "
+            "nothing."
+            for feature in features_of(call.terms)
+            if not call.all_features and self.data.is_constant(feature)
+        )
+
+    def score(self, terms: Sequence[Term], label: str) -> list[Explainability]:
+        """Return each term's score and partial dependence, in order."""
+        computed = row_dependence(self.run, terms, self.call.params, label)
+        # Each is packed as it comes, since all of them together may not fit densely.
+        found = {i: self._wrap(terms[i], dependence) for i, dependence in computed}
+        return [found[i] for i in range(len(terms))]
+
+    def assemble(self, results: dict[Term, Explainability]) -> Explainabilities:
+        """Return the call's result, which holds these terms."""
+        return Explainabilities(
+            _terms={term.key: result for term, result in results.items()},
+            _all_features=self.call.all_features,
+            predictions=self.baseline,
+            sample_weight=self.data.sample_weight,
+            rows=self.call.inputs.data.counted_rows,
+            **self.run.result_fields(),
+        )
+
+    def _wrap(self, term: Term, found: TermDependence) -> Explainability:
+        """Return a term's result: its score, dependence and features' values."""
+        data = self.data
+        score, output_scores, std_error = explainability(
+            found.dependence, self.baseline, self.spread, data.weights
+        )
+        columns = [data.column(feature) for feature in term.features]
+        for feature, column in zip(term.features, columns, strict=True):
+            if feature not in self._values:
+                self._values[feature] = pack_repeats(column.labels())
+        return Explainability(
+            features=tuple(map(data.name, term.features)),
+            feature_values=tuple(self._values[feature] for feature in term.features),  # type: ignore[misc]
+            levels=tuple(
+                None if c.levels is None else c.levels[np.unique(data.known_numbers(f))]
+                for f, c in zip(term.features, columns, strict=True)
+            ),
+            time_zones=tuple(column.time_zone for column in columns),
+            score=score,
+            output_scores=output_scores,
+            std_error=std_error,
+            partial_dependence=pack_repeats(found.dependence.values),  # type: ignore[arg-type]
+            method=found.method,
+            n_draws=found.n_draws,
+            _meanings=tuple(data.schema.features[f].meaning for f in term.features),
+        )
+
+
+@document
+def pd_explainability(
+    estimator: Any,
+    X: Any,
+    features: Terms = None,
+    *,
+    method: PDMethod = "auto",
+    max_evaluations: int = 2_000_000,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    views: Views = "auto",
+    target: Target = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = 0,
+) -> Explainabilities:
+    """Measure how much of a model the partial dependence on some features shows.
+
+    The score is the R² of the partial dependence, at each row, against the model's
+    own predictions. It is 1 for the set of all features, near 0 for a feature that
+    shows nothing, and negative where the partial dependence misleads.
+
+    Read more in the :ref:`User Guide <explainability>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {pd_features}
+    {pd_method}
+    {common_no_link}
+
+    Returns
+    -------
+    explainabilities : Explainabilities
+        Maps each term, as written in ``features``, to its :class:`Explainability`.
+
+    See Also
+    --------
+    PDExplainabilityDisplay.from_estimator : Compute and plot the scores.
+    pd_forward_selection : Grow the set that shows the most.
+
+    References
+    ----------
+    G. Szepannek, "How much can we see? A note on quantifying explainability of
+    machine learning models", 2019.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from sklearn_ale import pd_explainability
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 2, 3]
+    >>> result = pd_explainability(DecisionTreeRegressor().fit(X, y), X, [0, (0, 1)])
+    >>> result[0].score, result[0, 1].score, result[0].method
+    (0.8, 1.0, 'tree')
+    """
+    params = PDParams(method=method, max_evaluations=max_evaluations)
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        views=views,
+        target=target,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    return without_needless_levels(
+        compute_explainability(prepare_pd(estimator, X, features, params, common))
+    )
+
+
+@document
+def pd_forward_selection(
+    estimator: Any,
+    X: Any,
+    *,
+    candidates: Columns = None,
+    max_features: int | None = None,
+    min_score: float | None = None,
+    method: PDMethod = "auto",
+    max_evaluations: int = 2_000_000,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    views: Views = "auto",
+    target: Target = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = 0,
+) -> Explainabilities:
+    """Grow a set of features, adding at each step the one that shows the most.
+
+    Read more in the :ref:`User Guide <explainability>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {candidates}
+    max_features : int, default=None
+        Stop at a set of this size. With neither limit, every candidate is added.
+    min_score : float, default=None
+        Stop at the first set that reaches this score, which is at most 1.
+    {pd_method}
+    {common_no_link}
+
+    Returns
+    -------
+    explainabilities : Explainabilities
+        Its keys are the growing tuples. Plot it with ``kind="path"``.
+
+    See Also
+    --------
+    pd_explainability : Score given sets of features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import pd_forward_selection
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> list(pd_forward_selection(lambda X: X @ [0.1, 2, 3], X, min_score=0.9))
+    [(2,), (2, 1)]
+    """
+    check_count(max_features, "max_features", also=[None])
+    if min_score is not None and not (isinstance(min_score, Real) and min_score <= 1):
+        raise ValueError(
+            f"min_score must be None or a number up to 1; got {min_score!r}."
+        )
+    params = PDParams(method=method, max_evaluations=max_evaluations)
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        views=views,
+        target=target,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    inputs = read_viewed_inputs(estimator, X, common, features=candidates)
+    columns = resolve_columns(candidates, inputs.data, "candidates")
+    call = PDCall(inputs, columns, params, all_features=candidates is None)
+    return select_forward(call, max_features, min_score)

@@ -1,0 +1,421 @@
+"""H statistics: how much of a model is interaction, and whose."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._base.stats import Array
+from .._data.containers import make_frame
+from .._data.features import AxisMeaning, WithAxes
+from .._results.base import Results, Stored, set_label
+from .._results.tables import Columns, as_frame, as_html, as_text, stack
+
+_T = TypeVar("_T")
+
+_OF_TERMS = ("total_importance", "main_importance", "h2")
+_OF_PAIRS = ("strength", "h2")
+_SHOWN_OUTPUTS = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HTerm(WithAxes, Stored):
+    """The H statistics of one feature, or of a group that acts as one.
+
+    Each is a share of the response's variance, pooled over the outputs.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The features' names.
+    h2 : float
+        The share that is interaction between this term and all other columns.
+    main_importance : float
+        The share that the term's own partial dependence has.
+    total_importance : float
+        The share that is lost without the term: its main effect and all of its
+        interactions. With independent columns, it is the sum of the other two.
+    h2_std, main_importance_std, total_importance_std : float
+        Their standard errors from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        Each of those six for each output apart.
+    label : str
+        The term in words that say what any view has made of its features.
+
+    See Also
+    --------
+    HStatistics : The result that holds one for each term.
+
+    Examples
+    --------
+    >>> from sklearn_ale import h_statistics
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
+    >>> h_statistics(lambda X: [a * b + a for a, b in X], X)[0]
+    HTerm('x0': total_importance 1, main_importance 0.5, h2 0.5)
+    """
+
+    features: tuple[str, ...]
+    h2: float
+    main_importance: float
+    total_importance: float
+    h2_std: float = np.nan
+    main_importance_std: float = np.nan
+    total_importance_std: float = np.nan
+    by_output: dict[str, Array] | None = None
+    _meanings: tuple[AxisMeaning, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The term in words, such as ``"latitude, longitude"``."""
+        return ", ".join(self.features)
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        return set_label(self.meanings, labels)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name} {getattr(self, name):.4g}" for name in _OF_TERMS)
+        return f"HTerm({self.name!r}: {values})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HPair(Stored):
+    """The H statistics of two terms, pooled over the outputs.
+
+    Attributes
+    ----------
+    features : tuple of two tuples of str
+        The names of the features in each term.
+    strength : float
+        The standard deviation of their interaction, in the units of the response.
+    h2 : float
+        The share of their joint partial dependence that is interaction. It can be
+        large for two terms that hardly matter, so rank by ``strength``.
+    strength_std, h2_std : float
+        Their standard errors from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        Each of those four for each output apart.
+    label : str
+        The pair in words that say what any view has made of its features.
+
+    See Also
+    --------
+    HPairs : The mapping that holds one for each pair.
+
+    Examples
+    --------
+    >>> from sklearn_ale import h_statistics
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
+    >>> h_statistics(lambda X: [a * b + a for a, b in X], X).pairs[0, 1]
+    HPair('x0 × x1': strength 1, h2 0.5)
+    """
+
+    features: tuple[tuple[str, ...], tuple[str, ...]]
+    strength: float
+    h2: float
+    strength_std: float = np.nan
+    h2_std: float = np.nan
+    by_output: dict[str, Array] | None = None
+    _meanings: tuple[tuple[AxisMeaning, ...], ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The pair in words, such as ``"age × (latitude, longitude)"``."""
+        return pair_name(self.features)
+
+    @property
+    def label(self) -> str:
+        """The pair in words that say what its features are."""
+        return self._label({})
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        """Return ``label``, with any ``labels`` in place of the columns' names."""
+        terms = self._meanings or [
+            [AxisMeaning("column", name) for name in names] for names in self.features
+        ]
+        return " × ".join(
+            f"({set_label(term, labels)})"
+            if len(term) > 1 or term[0].others
+            else term[0].label(labels)
+            for term in terms
+        )
+
+    def __repr__(self) -> str:
+        return f"HPair({self.name!r}: strength {self.strength:.4g}, h2 {self.h2:.4g})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _OnRows(Results[_T]):
+    """Statistics that say which rows they were computed on."""
+
+    method: str
+    n_samples: int
+    n_rows: int
+    sampled_rows: Array | None
+    sampled_weights: Array | None = None
+
+    @property
+    def _sample(self) -> str:
+        text = f", on a sample of {self.n_samples:,} of {self.n_rows:,} rows"
+        return text * (self.method == "sample")
+
+    def _shown(self) -> Columns:
+        return self._summary()  # which has no row for each output
+
+    def _with_errors(self, names: Sequence[str]) -> list[str]:
+        """Return the statistics' names and, for a sample, those of their errors."""
+        has_errors = self.sampled_weights is not None
+        return [*names, *(f"{name}_std" for name in names if has_errors)]
+
+    def _wide(self, parts: Sequence[Any], by_output: bool = False) -> Columns:
+        """Return a row for each part or, ``by_output``, for each part and output."""
+        names = self._with_errors(self._shown_columns())
+        if not by_output:
+            rows = [{"term": part.label, **vars(part)} for part in parts]
+            return stack(rows, ["term", *names])
+        if any(part.by_output is None for part in parts):
+            raise ValueError(
+                "This result holds only the pooled statistics. Compute it again to "
+                "have them by output."
+            )
+        rows = [
+            {"term": part.label, "output": output}
+            | {name: part.by_output[name][i] for name in names}
+            for part in parts
+            for i, output in enumerate(self.output_names)
+        ]
+        return stack(rows, ["term", "output", *names])
+
+    def _long(
+        self, parts: Iterable[Any], names: Sequence[str], **more: str
+    ) -> list[dict[str, Any]]:
+        """Return a row for each part and statistic, with each output's own value."""
+        rows = []
+        for part, name in product(parts, names):
+            row = more | {
+                "term": getattr(part, "label", None),
+                "statistic": name,
+                "value": getattr(part, name),
+                "std_error": getattr(part, f"{name}_std"),
+            }
+            if len(self.output_names) > 1 and part.by_output is not None:
+                own = zip(self.output_names, part.by_output[name], strict=True)
+                row |= {f"value: {output}": value for output, value in own}
+            rows.append(row)
+        return rows
+
+    def _stack_long(self, rows: list[dict[str, Any]], *first: str) -> Columns:
+        """Return the long table, with errors and outputs' values where they apply."""
+        names = [*first, "term", "statistic", "value"]
+        names += ["std_error"] * any(row["std_error"] > 0 for row in rows)
+        names += [name for row in rows[:1] for name in row if name.startswith("value:")]
+        return stack(rows, names)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HPairs(_OnRows[HPair]):
+    """A read-only mapping from pairs of terms to their :class:`HPair`.
+
+    The strongest comes first. A pair is found under either order of its terms.
+
+    Attributes
+    ----------
+    method, n_samples, n_rows, sampled_rows, sampled_weights
+        As in :class:`HStatistics`. The pairs may use a sample where the terms do not.
+
+    See Also
+    --------
+    HStatistics : The result whose ``pairs`` this is.
+
+    Examples
+    --------
+    >>> from sklearn_ale import h_statistics
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
+    >>> h_statistics(lambda X: [a * b + a for a, b in X], X).pairs
+    Interactions of pairs on the prediction
+    term     strength   h2
+    x0 × x1         1  0.5
+    """
+
+    def __getitem__(self, term: Hashable) -> HPair:
+        if isinstance(term, tuple) and term not in self._terms:
+            term = term[::-1] if term[::-1] in self._terms else term
+        return super().__getitem__(term)
+
+    def summary(self, *, by_output: bool = False) -> Any:
+        """Tabulate the pairs, strongest first.
+
+        Parameters
+        ----------
+        by_output : bool, default=False
+            Give a row for each ``output`` too, in place of the pooled statistics.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each pair (``term``), with its ``strength`` and ``h2``. A
+            sample adds their standard errors.
+        """
+        return make_frame(self._with_scale(self._summary(by_output)), self._library)
+
+    def to_frame(self) -> Any:
+        """Return the statistics in tidy, long form.
+
+        Returns
+        -------
+        frame : dataframe
+            The columns of :meth:`HStatistics.to_frame`, without ``kind``.
+        """
+        return as_frame(self._with_scale(self._long_form()), self._library)
+
+    def _title(self) -> str:
+        return f"Interactions of pairs on the {self._subject}" + (
+            self._sample if self else ": none"
+        )
+
+    def _shown_columns(self) -> list[str]:
+        return list(_OF_PAIRS)
+
+    def _summary(self, by_output: bool = False) -> Columns:
+        return self._wide(list(self.values()), by_output)
+
+    def _long_form(self) -> Columns:
+        return self._stack_long(self._long(self.values(), _OF_PAIRS))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class HStatistics(_OnRows[HTerm]):
+    """A read-only mapping from terms to their :class:`HTerm`.
+
+    It holds numbers and names, never the model, and pickles.
+
+    Attributes
+    ----------
+    h2 : float
+        The share of the response's variance that the main effects of all columns
+        leave unexplained, pooled over the outputs.
+    h2_std : float
+        Its standard error from sampling the rows; 0 if all rows were used.
+    by_output : dict of str to ndarray of shape (n_outputs,)
+        ``h2`` and ``h2_std`` for each output apart.
+    pairs : HPairs
+        Maps pairs of terms to their :class:`HPair`, strongest first.
+    method : {"tree", "brute", "sample"}
+        How the statistics were computed. Only ``"sample"`` leaves rows out.
+    n_samples : int
+        The number of rows that they were computed on.
+    n_rows : int
+        The number of rows of positive weight in ``X``.
+    sampled_rows : ndarray of shape (n_samples,) or None
+        The positions in ``X`` of a sample's rows.
+    sampled_weights : ndarray of shape (n_samples,) or None
+        The weights with which those rows stand for all of ``X``.
+    output_names : list
+        A classifier's class labels, or a name for each output.
+    classes : list or None
+        All the class labels of an ordinary classifier.
+    response_method : str
+        The method whose response is explained.
+    link : {"logit", "softmax", "log"} or None
+        The link that was applied to it.
+
+    See Also
+    --------
+    h_statistics : The function that returns it.
+    HStatisticsDisplay : Draws it.
+
+    Examples
+    --------
+    >>> from sklearn_ale import h_statistics
+    >>> X = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
+    >>> result = h_statistics(lambda X: [a * b + a for a, b in X], X)
+    >>> result.h2, result[1].total_importance, result.pairs[0, 1].strength
+    (0.5, 0.5, 1.0)
+    """
+
+    h2: float
+    pairs: HPairs
+    h2_std: float = np.nan
+    by_output: dict[str, Array] | None = None
+
+    def summary(self, *, by_output: bool = False) -> Any:
+        """Tabulate the terms, by falling total importance.
+
+        Parameters
+        ----------
+        by_output : bool, default=False
+            Give a row for each ``output`` too, in place of the pooled statistics.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each ``term``, with its ``total_importance``,
+            ``main_importance`` and ``h2``. A sample adds their standard errors.
+            ``pairs.summary()`` has the pairs.
+        """
+        return make_frame(self._with_scale(self._summary(by_output)), self._library)
+
+    def to_frame(self) -> Any:
+        """Return every statistic in tidy, long form.
+
+        Returns
+        -------
+        frame : dataframe
+            The columns ``kind`` (``"overall"``, ``"term"`` or ``"pair"``), ``term``,
+            ``statistic`` and ``value``. A sample adds ``std_error``. Several outputs
+            are pooled in ``value``, and each has a column such as ``"value: setosa"``.
+        """
+        return as_frame(self._with_scale(self._long_form()), self._library)
+
+    def __repr__(self) -> str:
+        parts = [super().__repr__()]
+        if outputs := self._outputs():
+            parts.append(as_text(outputs, _SHOWN_OUTPUTS))
+        return "\n".join(parts + [repr(self.pairs)] * bool(self.pairs))
+
+    def _repr_html_(self) -> str:
+        parts = [super()._repr_html_()]
+        if outputs := self._outputs():
+            parts.append(as_html(outputs, _SHOWN_OUTPUTS))
+        return "".join(parts + [self.pairs._repr_html_()] * bool(self.pairs))
+
+    def _outputs(self) -> Columns:
+        """Return the table of each output's overall ``h2``; empty for one output."""
+        if self.by_output is None or len(self.output_names) == 1:
+            return {}
+        names = self._with_errors(["h2"])
+        rows = [
+            {"output": output} | {name: self.by_output[name][i] for name in names}
+            for i, output in enumerate(self.output_names)
+        ]
+        return stack(rows, ["output", *names])
+
+    def _title(self) -> str:
+        error = f" ± {self.h2_std:.3f}" * (self.sampled_weights is not None)
+        pooled = " pooled over the outputs" * (len(self.output_names) > 1)
+        facts = f"h2 = {self.h2:.3f}{error}{pooled}{self._sample}"
+        return f"H statistics of the {self._subject} ({facts})"
+
+    def _shown_columns(self) -> list[str]:
+        return list(_OF_TERMS)
+
+    def _summary(self, by_output: bool = False) -> Columns:
+        terms = sorted(self.values(), key=lambda term: -term.total_importance)
+        return self._wide(terms, by_output)
+
+    def _long_form(self) -> Columns:
+        """Return the table of ``to_frame()``: the overall H², the terms, the pairs."""
+        rows = [
+            *self._long([self], ["h2"], kind="overall"),
+            *self._long(self.values(), _OF_TERMS, kind="term"),
+            *self._long(self.pairs.values(), _OF_PAIRS, kind="pair"),
+        ]
+        return self._stack_long(rows, "kind")
+
+
+def pair_name(terms: Iterable[tuple[str, ...]]) -> str:
+    """Return the words for a pair of terms, given the names of each one's features."""
+    return " × ".join(
+        names[0] if len(names) == 1 else f"({', '.join(names)})" for names in terms
+    )

@@ -1,0 +1,1 @@
+"""Ranking the pairs of features by what they add to the main effects."""

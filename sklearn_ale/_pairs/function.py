@@ -1,0 +1,346 @@
+"""The strongest interactions, without computing every pair."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._ale.call import ALECall, assemble_effects
+from .._ale.effect import Effect, effect_at, pooled_importance, with_missing_points
+from .._ale.main_effect import missing_levels
+from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
+from .._ale.plan import read_planner
+from .._ale.term import TermEffect, term_effect
+from .._ale.view_choice import read_viewed_inputs
+from .._base.checks import check_count
+from .._base.docs import document
+from .._base.params import (
+    ALEMethod,
+    ALEParams,
+    Bins,
+    Centering,
+    Columns,
+    CommonParams,
+    CustomValues,
+    Link,
+    RandomState,
+    ResponseMethod,
+    Target,
+    Views,
+    Window,
+)
+from .._base.stats import Array, r2, response_variance, variance
+from .._data.column import MAX_LEVELS
+from .._data.dataset import Dataset
+from .._data.terms import Term, resolve_columns
+from .._model.predictor import Predictor
+from .._run.start import Run, start_run
+from .._trees.tree_backend import TreeBackend
+from . import screening
+from .result import RankedPairs
+
+# Ranking pairs: screen the features, compute a shortlist, and measure each pair.
+
+
+_MIN_SHORTLIST = 30
+_SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
+_KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
+_LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
+
+_NOT_COMPUTED = "the main effects point to other pairs, so it was not computed"
+
+
+class _Screened(NamedTuple):
+    effect: Effect  # a feature's main effect
+    variation: screening.Variation
+
+
+class _LeftOut(NamedTuple):
+    reason: str
+    is_doubtful: bool = False  # the pair may matter, though it is not ranked
+
+
+def strongest_pairs(
+    call: ALECall, max_pairs: int, *, min_shortlist: int = _MIN_SHORTLIST
+) -> RankedPairs:
+    """Return the pairs that add most to the surrogate of the main effects.
+
+    The call's terms are the candidates, which are distinct single features. At least
+    ``min_shortlist`` of their pairs are computed, the most promising first.
+    """
+    call = call.on_counted_rows()
+    data, terms = call.inputs.data, call.terms
+    with start_run(call.inputs, terms, call.planner.params.method) as run:
+        run.warnings.extend(call.planner.warnings)
+        screened = _screen_features(run, call)
+        promising = [
+            terms[i].paired(terms[j])
+            for i, j in screening.promising_pairs(
+                np.array([s.variation.spread for s in screened]),
+                np.array([s.variation.strengths for s in screened]),
+            )
+        ]
+        shortlist = promising[: max(min_shortlist, _SHORTLIST_A_PAIR * max_pairs)]
+        # The screening has already warned of each feature.
+        plans = [
+            replace(p, warnings=[]) for p in replace(call, terms=shortlist).plans()
+        ]
+        has_room = len(plans) * run.predictor.baseline.nbytes <= _KEPT_BYTES
+        compute = partial(_pair_or_reason, keep_rows=has_room)
+        outcomes = dict(
+            zip(shortlist, summarise_terms(run, plans, compute, "Pairs"), strict=True)
+        )
+        computed = {t: o for t, o in outcomes.items() if isinstance(o, TermEffect)}
+
+        residual = run.predictor.baseline.copy()
+        for term, (effect, _) in zip(terms, screened, strict=True):
+            residual -= _at_rows(data, term, TermEffect(effect, None))
+        spread = response_variance(run.predictor.baseline, data.weights).sum()
+        pairs = list(computed)
+        order, falls = screening.choose_greedily(
+            residual,
+            lambda i: _at_rows(data, pairs[i], computed[pairs[i]]),
+            len(pairs),
+            max_pairs if spread else 0,
+            data.weights,
+        )
+        # With a constant response, a pair can only act on rows that do not exist.
+        gains = dict(zip(pairs, falls / (spread or np.inf), strict=True))
+        chosen = [pairs[i] for i in order]
+        effects = assemble_effects(run, chosen, [computed[term] for term in chosen])
+
+    left_out: dict[Hashable, _LeftOut] = {
+        term.key: _why_not_chosen(computed[term].effect, gains[term], spread)
+        for term in sorted(set(pairs) - set(chosen), key=lambda t: (-gains[t], t[1]))
+    }
+    left_out |= _pairs_of_many_levels(data, terms, screened)
+    left_out |= {t.key: o for t, o in outcomes.items() if isinstance(o, _LeftOut)}
+    uncomputed = (term.key for term in promising[len(shortlist) :])
+    left_out |= dict.fromkeys(uncomputed, _LeftOut(_NOT_COMPUTED))
+    return RankedPairs(
+        **{field.name: getattr(effects, field.name) for field in fields(effects)},
+        r2_gain={term.key: float(gains[term]) for term in chosen},
+        main_effects_r2=float(r2(variance(residual, data.weights).sum(), spread)),
+        left_out={key: why.reason for key, why in left_out.items()},
+        doubtful=tuple(key for key, why in left_out.items() if why.is_doubtful),
+    )
+
+
+def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
+    """Return each candidate's main effect, and how that varies with the others."""
+    data, terms = call.inputs.data, call.terms
+    # `n_bins` is meant for the pairs, and is usually too coarse for a main effect.
+    planner = replace(call.planner, params=replace(call.planner.params, n_bins="auto"))
+    profiles = (data.profile(term.features[0], None) for term in terms)
+    strata = np.stack([screening.coarsen(p, data.weights) for p in profiles])
+    # Thin levels make no curve by steps, but how their steps vary still shows a pair.
+    plans = [
+        replace(plan, has_many_levels=data.n_levels(*plan.term.features) > MAX_LEVELS)
+        for plan in replace(call, planner=planner).plans()
+    ]
+    return summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
+
+
+def _screen(
+    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None, *, strata: Array
+) -> _Screened:
+    """Return one feature's main effect, and its variation by each of ``strata``."""
+    effect = term_effect(moved, predictor, trees).effect
+    if (predictions := moved.predictions) is None:
+        return _Screened(effect, screening.Variation(0.0, np.zeros(len(strata))))
+    binned = moved.binned
+    rounding, strata = negligible(binned, predictor), binned.at_used(strata)
+    spread, strengths = screening.local_variation(
+        moved.local_effects(), rounding, strata
+    )
+    if predictions.when_missing is not None:
+        axis, edges = binned.used_axes[0], predictions.edges
+        levels = missing_levels(axis, edges, effect.values, predictions.when_missing)
+        more = screening.missing_variation(
+            levels, binned.used_weights, rounding, strata
+        )
+        spread, strengths = spread + more.spread, strengths + more.strengths
+    return _Screened(effect, screening.Variation(spread, strengths))
+
+
+def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
+    """Return the size below which a local effect may be rounding: outputs × used rows.
+
+    It is generous, to allow for large terms that cancel inside a float32 model.
+    """
+    spread = predictor.baseline.std(axis=1, keepdims=True)
+    cancelled = predictor.response.cancellation * spread
+    return binned.at_used(predictor.rounding) + cancelled
+
+
+def _pair_or_reason(
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    *,
+    keep_rows: bool,
+) -> TermEffect | _LeftOut:
+    """Return a pair's effect or, if it has none, why."""
+    if moved.predictions is None:
+        return _LeftOut("no row has a value for both features", is_doubtful=True)
+    computed = term_effect(moved, predictor, trees, keep_rows=keep_rows)
+    # Neither accumulating nor purifying changes the cells' second differences.
+    cells = np.diff(np.diff(with_missing_points(computed.effect), axis=1), axis=2)
+    bound = 2 * negligible(moved.binned, predictor).max(axis=1)
+    if (np.abs(cells) <= bound[:, None, None]).all():
+        return _LeftOut("the two features do not interact")
+    return computed
+
+
+def _at_rows(data: Dataset, term: Term, computed: TermEffect) -> Array:
+    """Return a term's effect at the rows: outputs × rows."""
+    if computed.at_rows is not None:
+        return computed.at_rows
+    return effect_at(computed.effect, [data.column(f) for f in term.features])
+
+
+def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
+    """Return why a computed pair is not ranked. ``spread`` is the total variance."""
+    if not spread:
+        return _LeftOut("the response is the same for all rows")
+    if gain > 0:
+        return _LeftOut(f"max_pairs was reached; it would raise r2 by {gain:.2g} more")
+    share = pooled_importance(effect) ** 2 / spread
+    if share < _LARGE_SHARE:
+        return _LeftOut("it is weak, and does not raise r2")
+    return _LeftOut(
+        f"adding its surface would lower r2 by {abs(gain):.2g}, so the two features "
+        "act together in a way that one surface does not show",
+        is_doubtful=True,
+    )
+
+
+def _pairs_of_many_levels(
+    data: Dataset, terms: Sequence[Term], screened: Sequence[_Screened]
+) -> dict[Hashable, _LeftOut]:
+    """Return, by key, the pairs that have a feature of too many levels for a pair."""
+    reasons, may_interact = {}, {}
+    for term, (effect, variation) in zip(terms, screened, strict=True):
+        may_interact[term] = variation.spread > 0
+        if (n_levels := data.n_levels(term.features[0])) > MAX_LEVELS:
+            may_interact[term] = bool(effect.importance.any())
+            reasons[term] = (
+                f"{effect.name!r} has {n_levels:,} levels, and a pair can take at most "
+                f"{MAX_LEVELS:,}"
+            )
+    return {
+        a.paired(b).key: _LeftOut(reason, may_interact[a] and may_interact[b])
+        for a, b in combinations(terms if reasons else (), 2)
+        if (reason := reasons.get(a) or reasons.get(b))
+    }
+
+
+@document
+def rank_interactions(
+    estimator: Any,
+    X: Any,
+    *,
+    candidates: Columns = None,
+    max_pairs: int = 10,
+    n_bins: Bins = "auto",
+    window: Window = "auto",
+    custom_values: CustomValues = None,
+    centering: Centering = "exact",
+    method: ALEMethod = "auto",
+    max_samples_per_bin: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    views: Views = "auto",
+    target: Target = None,
+    response_method: ResponseMethod = "auto",
+    link: Link = "auto",
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = 0,
+) -> RankedPairs:
+    """Find the pairs of features that interact most.
+
+    Pairs are ranked by their ``r2_gain``: how much each raises the ``r2`` of the
+    surrogate, over the candidates' main effects and the pairs before it. A pair that
+    raises nothing is not ranked. The result names what it leaves out, and why.
+
+    Not every pair is computed. A feature whose local effects do not vary interacts
+    with nothing, and the way in which they vary points to its partners. That gives a
+    shortlist of ``max(30, 3 * max_pairs)`` pairs.
+
+    Read more in the :ref:`User Guide <interactions>`.
+
+    Parameters
+    ----------
+    {estimator}
+    {X}
+    {candidates}
+    max_pairs : int, default=10
+        The most pairs to return.
+    {n_bins}
+    {window}
+    {custom_grid}
+    {ale_method}
+    {max_samples_per_bin}
+    {sample_weight}
+    {columns}
+    {views}
+    {target}
+    {response_method}
+    {link}
+    {running}
+
+    Returns
+    -------
+    pairs : RankedPairs
+        The pairs' :class:`Effects` in their order, with ``r2_gain`` and ``left_out``.
+        It is empty for an additive model.
+
+    See Also
+    --------
+    h_statistics : Measure how much of the model is interaction.
+    find_regions : Describe an interaction by rules.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import rank_interactions
+    >>> X = np.random.default_rng(0).normal(size=(500, 6))
+    >>> list(rank_interactions(lambda X: X[:, 0] ** 2 + X[:, 1] * X[:, 4], X))
+    [(1, 4)]
+    """
+    check_count(max_pairs, "max_pairs")
+    params = ALEParams(
+        n_bins=n_bins,
+        window=window,
+        method=method,
+        custom_values=custom_values,
+        centering=centering,
+        max_samples_per_bin=max_samples_per_bin,
+    )
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        views=views,
+        target=target,
+        response_method=response_method,
+        link=link,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    inputs = read_viewed_inputs(estimator, X, common, params, candidates)
+    planner = read_planner(inputs.data, params, inputs.seed)
+    columns = resolve_columns(candidates, inputs.data, "candidates")
+    if len(columns) < 2:
+        raise ValueError(
+            "An interaction takes two features: give at least two candidates."
+        )
+    call = ALECall(inputs, columns, planner, all_features=candidates is None)
+    return strongest_pairs(call.with_related(), max_pairs)

@@ -1,0 +1,1 @@
+"""Effects with bands and tests that include refitting the model."""

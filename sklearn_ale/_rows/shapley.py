@@ -1,0 +1,195 @@
+"""A row's Shapley values, from walks that lead to it from background rows.
+
+A *walk* starts at a background row, and gives it the explained row's values one
+feature at a time, in a random order. The change of the response at a feature's turn is
+that feature's *step*, and its mean step is its Shapley value. With features a, b, c::
+
+    order b, a, c    f(a₀ b₀ c₀) → f(a₀ b c₀) → f(a b c₀) → f(a b c)
+    steps                        b            a           c
+
+Walks come in *pairs*: one background row, and an order and its reverse. Pairs are
+independent, so their spread gives the standard errors.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.stats import Array, Weights, ratio
+
+# Cells of the rows that are predicted at once, each of which takes a donor's number.
+_MAX_CELLS = 2**22
+# A curve's slope is drawn toward 1 as if by so many pairs, lest one rare row set it.
+_PRIOR_PAIRS = 4
+# A gap of more standard errors than this comes from rows that no pair started at.
+_PLAUSIBLE_GAP = 3
+_ROUNDING = 1e-12  # a ratio of squares, below which the smaller is taken for 0
+
+
+class Walks(NamedTuple):
+    """The walks that every explained row shares. Walks 2k and 2k + 1 are pair k."""
+
+    starts: Array  # (n_pairs,): each pair's background row
+    orders: Array  # (2 n_pairs, n_features): the features, in the order of their turns
+
+
+def draw_walks(
+    by_content: Array, weights: Weights, n_features: int, n_pairs: int, seed: int
+) -> Walks:
+    """Return ``n_pairs`` pairs of walks: a start, and a random order and its reverse.
+
+    ``starts``, (n_pairs,), are background rows, drawn by weight with replacement.
+    ``orders``, (2 n_pairs, n_features), lists the features by turn. ``by_content``
+    lists the rows in an order that depends only on what they hold. So shuffling the
+    table, or repeating a row in place of a weight, changes no draw.
+    """
+    rng = np.random.default_rng(seed)
+    mass = np.cumsum(
+        np.ones(len(by_content)) if weights is None else weights[by_content]
+    )
+    starts = by_content[np.searchsorted(mass / mass[-1], rng.random(n_pairs), "right")]
+    forward = rng.permuted(np.tile(np.arange(n_features), (n_pairs, 1)), axis=1)
+    orders = np.stack([forward, forward[:, ::-1]], axis=1).reshape(-1, n_features)
+    return Walks(starts, orders)
+
+
+def mean_steps(
+    predict: Callable[[Array, Array], Array],
+    walks: Walks,
+    rows: Array,
+    differs: Array,
+    responses: tuple[Array, Array],
+) -> Array:
+    """Return each feature's mean step in each pair: outputs × rows × features × pairs.
+
+    ``predict(starts, donors)`` returns the response, as outputs × n, at background rows
+    whose features come from ``donors`` (features × n). ``responses`` are the known ones
+    at the walks' starts (outputs × pairs) and at ``rows`` (outputs × rows).
+
+    ``differs`` (rows × pairs × features) tells where a row's value is not its start's.
+    Elsewhere the step is 0, and nothing is predicted. Nor is a walk's last change,
+    which arrives at the row itself.
+    """
+    (n_walks, n_features), (at_starts, at_rows) = walks.orders.shape, responses
+    pairs, turns = np.arange(n_walks) // 2, np.argsort(walks.orders, axis=1)
+    # rows × walks × turns, as are the next two
+    changes = differs[:, pairs[:, None], walks.orders]
+    n_changed = np.cumsum(changes, axis=2)
+    is_asked = changes & (n_changed < n_changed[..., -1:])
+
+    row, walk, turn = np.nonzero(is_asked)
+    answers = np.empty((len(at_rows), len(row)))
+    size = max(1, _MAX_CELLS // n_features)
+    turns_by_feature = np.ascontiguousarray(turns.T, np.min_scalar_type(n_features))
+    for first in range(0, len(row), size):
+        part = slice(first, first + size)
+        starts = walks.starts[walk[part] // 2]
+        has_turned = turns_by_feature.take(walk[part], axis=1) <= turn[part]
+        answers[:, part] = predict(
+            starts, np.where(has_turned, rows[row[part]], starts)
+        )
+
+    # The response after each turn: the start's, the latest answer, or the row's own.
+    latest = np.cumsum(is_asked).reshape(is_asked.shape)
+    after = np.insert(answers, 0, 0, axis=1).take(latest, axis=1)
+    start = at_starts[:, None, pairs, None]
+    np.copyto(after, at_rows[:, :, None, None], where=n_changed == n_changed[..., -1:])
+    np.copyto(after, start, where=n_changed == 0)
+    steps = np.diff(
+        after, axis=3, prepend=np.broadcast_to(start, (*after.shape[:3], 1))
+    )
+    by_feature = steps[:, :, np.arange(n_walks), turns.T]
+    return (by_feature[..., ::2] + by_feature[..., 1::2]) / 2
+
+
+def estimate_parts(
+    steps: Array, curves: Array, curve_variances: Array, totals: Array
+) -> tuple[Array, Array]:
+    """Return the Shapley values and their standard errors: outputs × rows × features.
+
+    With a single pair the errors are NaN. ``steps`` are outputs × rows × features ×
+    pairs, as from ``mean_steps``. Two things that are known take the noise out of their
+    means:
+
+    - ``curves`` (outputs × features × pairs) are the main effects at the pairs' starts.
+      Over all background rows they have mean 0, and ``curve_variances`` (outputs ×
+      features). Adding them cancels what a step owes to its start's own value.
+    - ``totals`` (outputs × rows) are what the values must sum to. The gap is spread
+      over the features by their covariance with the sum.
+    """
+    n_pairs, curve_variances = steps.shape[-1], curve_variances[:, None]
+    curves = curves[:, None]
+    draws = steps + _slopes(steps, curves, curve_variances[..., None]) * curves
+    means = draws.mean(axis=-1)
+    draws -= means[..., None]
+    sums = draws.sum(axis=2, keepdims=True)
+    gap = totals[..., None] - means.sum(axis=2, keepdims=True)
+    covariances, sum_variance = (draws * sums).mean(axis=-1), (sums**2).mean(axis=-1)
+
+    # What the sum's spread cannot account for may be any feature's that is read at all.
+    unexplained = np.maximum(gap**2 - _PLAUSIBLE_GAP**2 * sum_variance / n_pairs, 0)
+    sizes = means**2 + (draws**2).mean(axis=-1) + curve_variances
+    is_read = sizes >= _ROUNDING * sizes.max(axis=2, keepdims=True)
+    equal_shares = is_read / is_read.sum(axis=2, keepdims=True)
+    shares = ratio(covariances + unexplained * equal_shares, sum_variance + unexplained)
+    parts = means + shares * gap
+    if n_pairs == 1:
+        return parts, np.full(parts.shape, np.nan)
+
+    residuals = draws - shares[..., None] * sums
+    variances = _variances(residuals, curves.var(axis=-1), curve_variances)
+    # The shares are a regression on the sum, whose error grows away from its mean.
+    variances *= 1 + ratio(gap**2, sum_variance + gap**2)
+    return parts, np.sqrt(variances + unexplained * is_read * (1 - equal_shares))
+
+
+def _variances(residuals: Array, drawn: Array, whole: Array) -> Array:
+    """Return the sampling variances of the Shapley values: outputs × rows × features.
+
+    ``residuals`` (outputs × rows × features × pairs) are the pairs' deviations from
+    those values. ``drawn`` and ``whole`` (outputs × 1 × features) are the main effects'
+    variances over the pairs' starts and over all background rows.
+
+    Where a feature has a long tail, a sample that misses it is both far off and sure of
+    itself, and the plain formula covers 87% in place of 95%. Two terms allow for that.
+    """
+    n_pairs, squares = residuals.shape[-1], residuals**2
+    spreads = squares.sum(axis=-1) / max(n_pairs - 2, 1)
+    # From 1 / n_pairs, up to 1 where a single pair makes the whole spread.
+    concentration = (ratio(squares, squares.sum(axis=-1)[..., None]) ** 2).sum(axis=-1)
+    # What was not drawn of a curve, or only once, is taken to leave residuals at the
+    # rate of all the row's features, unless this curve has been seen to be exact.
+    rate = np.minimum(ratio(spreads.sum(axis=-1), drawn.sum(axis=-1)), 1)[..., None]
+    unseen = np.maximum(whole - drawn, 0) + concentration * drawn
+    is_exact = (drawn > _ROUNDING * whole) & (spreads <= _ROUNDING * drawn)
+    # A spread that rests on few pairs is itself unsure, as in Student's t.
+    widened = spreads * (1 + concentration)
+    return (widened + np.where(is_exact, 0, unseen * rate)) / n_pairs
+
+
+def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
+    """Return the multiple of the curve to add to each step, in the shape of ``steps``.
+
+    ``curves`` are the main effects at the pairs' starts, and ``curve_variances`` their
+    variances over all background rows; both broadcast against ``steps``. The multiple
+    is the slope at which the steps fall with the curve: 1 for an additive model, and
+    less for a row whose probability is near 0 or 1. It is drawn toward 1, and is 1 with
+    a single pair.
+
+    Each pair's slope is fitted on the other pairs, so that the estimate stays unbiased.
+    """
+    n_pairs = steps.shape[-1]
+    if n_pairs == 1:
+        return np.ones(steps.shape)
+    curves = curves - curves.mean(axis=-1, keepdims=True)
+    steps = steps - steps.mean(axis=-1, keepdims=True)
+
+    def of_the_others(products: Array) -> Array:
+        """Return, for each pair, the sum of centred products with it left out."""
+        return products.sum(axis=-1, keepdims=True) - products * n_pairs / (n_pairs - 1)
+
+    prior = _PRIOR_PAIRS * curve_variances
+    return ratio(
+        prior - of_the_others(steps * curves), prior + of_the_others(curves**2)
+    )

@@ -1,0 +1,421 @@
+"""Searching for rules under which the mean of a per-row number is unusual.
+
+A rule is a few cuts, each one side of a split. Rules grow a cut at a time, and the best
+few of each length are grown further (a beam search). A rule's score is its squared
+difference from the other rows, in standard errors, less what each of its cuts would
+gain by chance. Once the best rule is chosen its mean is taken off the values, and the
+search starts again, so that the next rule has something else to say.
+
+Only the values of the ``searched`` rows are read, which leaves the others to test on.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaln
+
+from .._base.stats import Array, ratio, totals
+from .contrasts import Sample
+from .splits import Candidate, Histogram, Split, SplitFinder, Steps, first_best
+
+_BEAM = 6  # the rules of each length that are grown further
+_COLUMNS = 6  # whose best cuts are scored exactly, for each of those rules
+_FINALISTS = 3  # the rules whose cuts are placed again, each given the others
+_KEPT = 0.9  # of a score with each cut, so that one that adds under a tenth is left out
+_THRESHOLDS = 20  # neighbouring thresholds are so alike that all count as this many
+_MIN_UNITS = 3  # among the searched rows, for a level to be listed in a rule
+_MAX_SHARE = 0.55  # beyond which it is the other rows that are unusual
+_MIN_OWN = 1 / 3  # of a rule's difference, which the earlier rules must leave to it
+_MIN_LEFT_OUT = 0.25  # of a rule's excess size, for rows beside it to belong to it
+_PAST_DOUBT = 2  # times what chance gains
+_ROUNDING = 1e-12  # of the values' size: a smaller spread is none
+
+
+class Cut(NamedTuple):
+    """One side of a split."""
+
+    split: Split
+    is_first: bool
+    cost: float  # about the most that a useless cut adds to a score by chance
+
+    @property
+    def inside(self) -> Array:
+        """The mask, over all rows, of those on this side."""
+        return self.split.first if self.is_first else ~self.split.first
+
+
+class Rule(NamedTuple):
+    """The rows that are inside all of some cuts."""
+
+    cuts: tuple[Cut, ...]
+    inside: Array  # a mask over all rows
+    score: float = -np.inf
+    is_higher: bool = False  # than the other rows
+
+
+def beyond_rules(values: Array, weights: Array, masks: Sequence[Array]) -> Array:
+    """Return the values less the weighted mean of the rows that meet the same rules.
+
+    All arrays are of shape (n_rows,), with a mask for each rule. Without masks that is
+    the mean of all rows. The result is all zeros if only rounding is left.
+    """
+    cells = np.zeros(len(values), dtype=np.intp)
+    for mask in masks:
+        cells = np.unique(2 * cells + mask, return_inverse=True)[1]
+    rest = values
+    for _ in range(2):  # the second pass takes off the first one's rounding
+        means = ratio(totals(cells, 0, weights * rest), totals(cells, 0, weights))
+        rest = rest - means[cells]
+    return rest * (np.abs(rest).max() > _ROUNDING * np.abs(values).max())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentSearch:
+    """One search. Its arrays are over all rows, and its weights are positive."""
+
+    candidates: Sequence[Candidate]
+    values: Array
+    weights: Array
+    units: Array | None  # each row's group, numbered from 0
+    searched: Array  # a mask of the rows whose values may be read
+    max_depth: int
+    min_share: float
+    min_list_share: float  # in its place, for a rule that only lists levels
+    # Whether a rule takes in neighbouring rows whose values are large, of either sign.
+    by_size: bool = False
+
+    def rules(self, limit: int) -> list[Rule]:
+        """Return up to ``limit`` rules that beat chance, in the order found."""
+        found: list[Rule] = []
+        while len(found) < limit and (rule := _Round(self, found).best()):
+            found.append(rule)
+        return found
+
+    @cached_property
+    def rows(self) -> Array:
+        """The positions of the searched rows."""
+        return np.flatnonzero(self.searched)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The searched rows' values."""
+        units = None if self.units is None else self.units[self.rows]
+        return Sample(self.values[self.rows], self.weights[self.rows], units)
+
+    @cached_property
+    def columns(self) -> list[Candidate]:
+        """The candidates, with each categorical one's rare levels in a new bin 0."""
+        return [c if c.values is not None else self._pool(c) for c in self.candidates]
+
+    def _pool(self, candidate: Candidate) -> Candidate:
+        """Return the candidate with its rare levels merged into one bin, the first.
+
+        A level is rare if fewer than ``_MIN_UNITS`` of the searched units have it. Bin
+        0 is there even if none is. The others follow in their order, and missing values
+        last.
+        """
+        # The level of one row or group, as of an identifier, would fit any values and
+        # say nothing of the other half.
+        codes, n_bins = candidate.codes[self.rows], candidate.size + 1
+        if self.units is not None:
+            codes = np.unique(self.units[self.rows] * n_bins + codes) % n_bins
+        is_kept = np.bincount(codes, minlength=n_bins) >= _MIN_UNITS
+        is_kept[-1] = True  # the missing values keep the last bin
+        bins = np.cumsum(is_kept) * is_kept
+        return Candidate(bins[candidate.codes], int(bins[-1]))
+
+    def share(self, inside: Array) -> float:
+        """Return a mask's share of the weight of all rows, searched or not."""
+        return float((self.weights * inside).sum() / self.weights.sum())
+
+    def is_large_enough(self, cuts: Sequence[Cut], inside: Array) -> bool:
+        """Tell whether a rule's rows, ``inside``, hold the share that its cuts need."""
+        is_list = [self.candidates[c.split.candidate].values is None for c in cuts]
+        least = self.min_list_share if is_list == [True] else self.min_share
+        return self.share(inside) >= least * (1 - 1e-9)
+
+
+class _Round:
+    """The search for one more rule, in what the ``earlier`` ones leave unexplained."""
+
+    def __init__(self, search: SegmentSearch, earlier: Sequence[Rule]) -> None:
+        self.search, self.earlier = search, earlier
+        whole, rows = search.sample, search.rows
+        masks = [rule.inside[rows] for rule in earlier]
+        rest = beyond_rules(whole.values, whole.weights, masks)
+        self.sample = Sample(rest, whole.weights, whole.units)
+        self.steps = Steps(
+            rows, np.zeros_like(rows), 1, (rest * whole.weights)[None], whole.weights
+        )
+
+    def best(self) -> Rule | None:
+        """Return the best rule that ``_is_new`` and scores above zero, else ``None``.
+
+        The beam search's few best rules are refined and given exact thresholds.
+        """
+        if not self.sample.variance:
+            return None
+        beam, grown = [self._rule(())], list[Rule]()
+        for _ in range(self.search.max_depth):
+            longer = {
+                np.packbits(rule.inside).tobytes(): rule  # each set of rows once
+                for parent in beam
+                for rule in self._narrow(parent.cuts, self.search.columns)
+                if rule.score > parent.score
+            }
+            ranked = sorted(longer.values(), key=self._rank)
+            beam, grown = ranked[:_BEAM], grown + ranked
+        finalists: list[Rule] = []
+        for rule in sorted(grown, key=self._rank):
+            if self._is_new(rule) and self._is_new(rule := self._polish(rule)):
+                finalists.append(rule)
+            if len(finalists) == _FINALISTS or rule.score <= 0:
+                break
+        ranked = sorted(finalists, key=self._rank)
+        exact = (self._sharpen(self._widen(rule)) for rule in ranked)
+        return next((r for r in exact if r.score > 0 and self._is_new(r)), None)
+
+    def _rank(self, rule: Rule) -> tuple[float, bool]:
+        """Return a sort key that puts the highest score first.
+
+        It is (minus the score, a flag). Of tied rules, the flag puts first the one that
+        differs from the other rows in the direction of the overall mean's sign.
+        """
+        whole = self.search.sample
+        # The two sides of a lone split tie, but for rounding.
+        is_outer = rule.is_higher == ((whole.values * whole.weights).sum() >= 0)
+        return -float(np.float32(rule.score)), not is_outer
+
+    def _rule(self, cuts: tuple[Cut, ...]) -> Rule:
+        """Return the rule that some cuts make: its mask over all rows, and its score.
+
+        The score is the squared difference between its searched rows and the others, in
+        standard errors, of what the earlier rules leave. That is multiplied by
+        ``_KEPT`` for each cut after the first, and the cuts' costs are subtracted.
+        Without cuts the rule holds every row, and scores minus infinity.
+        """
+        inside = self._inside(cuts)
+        if not cuts:
+            return Rule(cuts, inside)
+        contrast = self.sample.contrast(inside[self.search.rows])
+        square, cost = contrast.z**2, sum(cut.cost for cut in cuts)
+        # A rule's own spread guards against one that rests on a few outliers. Past
+        # doubt it would only favour the most uniform part of a segment over the whole.
+        if square > _PAST_DOUBT * cost and contrast.pooled_variance:
+            square = contrast.difference**2 / contrast.pooled_variance
+        score = square * _KEPT ** (len(cuts) - 1) - cost
+        return Rule(cuts, inside, score, contrast.difference > 0)
+
+    def _inside(self, cuts: Sequence[Cut]) -> Array:
+        """Return the mask of the rows inside every cut: all rows, if there is none."""
+        inside = np.ones(len(self.search.values), dtype=bool)
+        for cut in cuts:
+            inside &= cut.inside
+        return inside
+
+    def _finder(self, inside: Array) -> "_SideFinder":
+        """Return a finder of splits among the rows of a mask."""
+        return _SideFinder(self.steps.within(inside), inside, self.search, self.sample)
+
+    def _narrow(
+        self, cuts: tuple[Cut, ...], columns: Sequence[Candidate | None]
+    ) -> Iterator[Rule]:
+        """Yield the rules of ``cuts`` and one more: each side of the best splits.
+
+        There is a split for each of up to ``_COLUMNS`` of the ``columns``, among which
+        ``None`` is passed over. A rule that is not large enough is left out.
+        """
+        search, inside = self.search, self._inside(cuts)
+        for split in self._finder(inside).best(columns, _COLUMNS):
+            column = search.columns[split.candidate]
+            # The largest of m squared standard normal draws is about 2 log m.
+            cost = 2 * np.log(len(columns)) + (
+                _listing_cost(column.size, split.first_bins.sum())
+                if column.values is None
+                else 2 * np.log(min(column.size, _THRESHOLDS))
+            )
+            for cut in (Cut(split, True, cost), Cut(split, False, cost)):
+                if search.is_large_enough((*cuts, cut), inside & cut.inside):
+                    yield self._rule((*cuts, cut))
+
+    def _polish(self, rule: Rule) -> Rule:
+        """Return the rule with each cut in turn kept, dropped or placed again.
+
+        Whichever scores best is taken, of those that hold at most ``_MAX_SHARE`` of the
+        weight. A cut is placed again on its own column, given the others: the first
+        cuts were chosen before the later ones had narrowed the rows.
+        """
+        for cut in rule.cuts:
+            others = tuple(other for other in rule.cuts if other is not cut)
+            own = [
+                column if i == cut.split.candidate else None
+                for i, column in enumerate(self.search.columns)
+            ]
+            options = [rule, self._rule(others), *self._narrow(others, own)]
+            # The other side of a lone cut scores the same, but may be a majority.
+            rule = min(filter(self._is_minority, options), key=self._rank)
+        return rule
+
+    def _widen(self, rule: Rule) -> Rule:
+        """Return the rule without those cuts that leave out large values.
+
+        Large means far from the median, either way. A cut is dropped only if the wider
+        rule keeps over half the score, and ``_is_new``. The rule is unchanged unless
+        the search is ``by_size``.
+
+        Where two models differ in one group, some part of it often moves less, or both
+        ways. Leaving that out raises the mean, but the difference lies there too.
+        """
+        if not self.search.by_size:
+            return rule
+        own, rows, least = self.sample, self.search.rows, rule.score / 2
+        sizes = np.abs(own.values - np.median(own.values))
+        for cut in rule.cuts:
+            wider = self._rule(tuple(other for other in rule.cuts if other is not cut))
+            # 0 for the rows outside both rules, 1 for those left out, 2 for the rest.
+            parts = wider.inside[rows].astype(np.intp) + rule.inside[rows]
+            mass = totals(parts, 3, own.weights)
+            means = ratio(totals(parts, 3, own.weights * sizes), mass)
+            _, left_out, kept = means - means[0]
+            is_large = kept > 0 and left_out > _MIN_LEFT_OUT * kept
+            if is_large and wider.score > least and self._is_new(wider):
+                rule = wider
+        return rule
+
+    def _sharpen(self, rule: Rule) -> Rule:
+        """Return the rule with exact, round thresholds in place of the bins' edges.
+
+        Its rows and score are computed anew, and may change a little.
+        """
+        cuts = list(rule.cuts)
+        for i, cut in enumerate(rule.cuts):
+            column = self.search.columns[cut.split.candidate]
+            inside = self._inside(cuts[:i] + cuts[i + 1 :])
+            known = inside & self.search.searched & (column.codes < column.size)
+            if len(np.unique(cut.split.first[known])) < 2:
+                inside = self._inside(())  # the other cuts leave no value on one side
+            finder = self._finder(inside)
+            split = finder.sharpen(cut.split, column, finder.steps)
+            cuts[i] = cut._replace(split=split)
+        return self._rule(tuple(cuts))
+
+    def _is_minority(self, rule: Rule) -> bool:
+        """Return whether a rule holds at most ``_MAX_SHARE`` of the weight."""
+        return self.search.share(rule.inside) <= _MAX_SHARE
+
+    def _is_new(self, rule: Rule) -> bool:
+        """Return whether a rule marks a minority that no earlier rule stands for.
+
+        It must be large enough, and hold at most ``_MAX_SHARE``. It may not lie
+        mostly within an earlier rule and also cover over a quarter of that. And with
+        the earlier rules' means taken off, its difference from the other rows must keep
+        its sign, and ``_MIN_OWN`` of its size.
+        """
+        search = self.search
+        share = search.share(rule.inside)
+        if share > _MAX_SHARE or not search.is_large_enough(rule.cuts, rule.inside):
+            return False
+        for other in self.earlier:
+            # A small part of an earlier segment may stand out further, and is news.
+            shared = search.share(rule.inside & other.inside)
+            if shared > share / 2 and shared > search.share(other.inside) / 4:
+                return False
+        plain, own = (
+            sample.contrast(rule.inside[search.rows]).difference
+            for sample in (search.sample, self.sample)
+        )
+        return plain * own > 0 and abs(own) >= _MIN_OWN * abs(plain)
+
+
+class _SideFinder(SplitFinder):
+    """Finds the split of a rule's rows of which one side differs most from all others.
+
+    ``steps`` hold weighted deviations from the mean of all searched rows, of which
+    ``sample`` is made. A score over ``noise`` is a squared difference in pooled
+    standard errors.
+    """
+
+    def __init__(
+        self, steps: Steps, inside: Array, search: SegmentSearch, sample: Sample
+    ) -> None:
+        self.total_size = search.weights.sum()
+        super().__init__(
+            steps, inside, search.weights, search.min_share * self.total_size
+        )
+        self.total_mass = sample.weights.sum()
+        self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
+
+    def _scores(
+        self, histogram: Histogram, order: Array, *, any_size: bool = False
+    ) -> Array:
+        """Return the score of the cut after each bin of ``order`` but the last.
+
+        A side scores the sum of squares that lies between it and all other searched
+        rows, and a cut as its better side. Unless ``any_size`` will do, a side counts
+        as -1 if it, or the rest of the table, weighs less than ``min_size``. So does a
+        cut with no searched row on one side.
+        """
+        below = [part[order].reshape(len(order)).cumsum() for part in histogram]
+        mass, deviation, size = (np.stack([part, part[-1] - part]) for part in below)
+        balance = mass * (1 - mass / self.total_mass)
+        scores = ratio(deviation**2, balance * (balance > 1e-9 * self.total_mass))
+        if not any_size:
+            scores[np.minimum(size, self.total_size - size) < self.min_size] = -1
+        scores[:, (mass <= 0).any(axis=0)] = -1  # no searched row asks for this cut
+        return scores.max(axis=0)[:-1]
+
+    def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
+        """Return a numeric column's best score, and the mask of the first side's bins.
+
+        The score is 0 if no cut gains anything. The last bin holds the missing values,
+        which are cut off alone, on the second side, unless a threshold does clearly
+        better.
+        """
+        score, first = super()._cut_bins(histogram)
+        if score and histogram.size[-1]:
+            # Beside the missing values, some threshold adds a few rows by chance.
+            alone = self._scores(histogram, np.flatnonzero(histogram.size))[-1]
+            if alone > max(score - 2 * np.log(_THRESHOLDS) * self.noise, 0):
+                return alone, np.arange(len(first)) < len(first) - 1
+        # A cut outlives the rows that chose it, so the empty bins need their side too.
+        first[: np.flatnonzero(first[:-1]).max(initial=0)] = True
+        return score, first
+
+    def _cut_levels(self, histogram: Histogram) -> tuple[float, Array]:
+        """Return the best score of a list of levels, and the mask of its bins.
+
+        Among many levels some list always fits well, so a list pays for its length, and
+        holds at most about half of the levels that searched rows have. Bin 0, of the
+        rare levels, is never listed. If no list gains anything, the score is 0 and the
+        mask all false.
+        """
+        mass, deviation = histogram.mass.ravel(), histogram.deviation.ravel()
+        best, listed = 0.0, np.zeros(len(mass), dtype=bool)
+        seen = np.flatnonzero(mass[1:]) + 1  # bin 0 holds the rare levels
+        if not len(seen):
+            return best, listed
+        others = np.setdiff1d(np.arange(len(mass)), seen)
+        lengths = np.arange(1, (len(seen) + 3) // 2)
+        costs = self.noise * _listing_cost(len(mass) - 1, lengths)
+        means = deviation[seen] / mass[seen] - deviation.sum() / mass.sum()
+        # By their means alone, small levels would crowd both ends by chance.
+        for key in (means, -means, *(s * means * mass[seen] ** 0.5 for s in (1, -1))):
+            order = np.append(seen[np.argsort(key, kind="stable")], others)
+            # A least size would be reached by listing levels that are not unusual.
+            scores = self._scores(histogram, order, any_size=True)
+            scores = scores[: len(lengths)] - costs
+            if scores.max() > best * (1 + 1e-9):
+                best, listed[:] = float(scores.max()), False
+                listed[order[: first_best(scores) + 1]] = True
+        return best, listed
+
+
+def _listing_cost(n_levels: int, n_listed: Array) -> Array:
+    """Return ``2 log C(n_levels, n_listed)``, for each of ``n_listed``.
+
+    That is about what the best of all lists of so many levels gains by chance.
+    """
+    return -2 * (betaln(n_levels - n_listed + 1, n_listed + 1) + np.log(n_levels + 1))

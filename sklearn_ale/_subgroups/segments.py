@@ -1,0 +1,286 @@
+"""The rules under which a per-row number is unusual."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._ale.coarser import without_needless_levels
+from .._ale.view_choice import structure_views
+from .._base.checks import check_count, check_level, check_share, draw_seed
+from .._base.docs import document
+from .._base.params import Columns, CommonParams, RandomState, Views
+from .._base.stats import Array, pick
+from .._data.containers import read_groups, read_vector, take_rows
+from .._data.dataset import Dataset, read_dataset
+from .._data.row_sample import number_copies, number_inputs, random_half
+from .._data.terms import features_of, resolve_columns
+from .conditions import Condition, add_condition, read_candidate, read_split
+from .contrasts import Contrast, Sample, holm
+from .segment_result import Segment, Segments
+from .segment_search import Rule, SegmentSearch, beyond_rules
+
+# A whole call for segments: search one half of the rows, and confirm on the other.
+
+
+_MIN_UNITS = 8  # two on each side of a rule, in each half
+_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentParams:
+    """Which rules to look for, and how sure to be of them."""
+
+    max_depth: int = 3
+    min_share: float | None = None
+    max_segments: int = 5
+    level: float = 0.05
+    by_size: bool = False  # as in ``SegmentSearch``
+
+    def __post_init__(self) -> None:
+        check_count(self.max_depth, "max_depth")
+        if self.min_share is not None:
+            check_share(self.min_share, "min_share", "rows", 0.5)
+        check_count(self.max_segments, "max_segments")
+        check_level(self.level, "level")
+
+
+def read_values(values: Any, data: Dataset) -> Array:
+    """Return a finite float for each row, and 0 for a row that weighs nothing."""
+    if np.shape(values)[1:] == (1,):
+        values = take_rows(values, np.arange(np.shape(values)[0]))[:, 0]
+    column = read_vector(values, "values", data.n_rows)
+    is_flag = column.levels is not None and column.levels.dtype == bool
+    if not is_flag and (column.levels is not None or column.values.dtype.kind in "mM"):
+        raise ValueError(
+            "values must hold numbers or booleans, such as each row's residual, its "
+            "loss, or whether its predicted class is wrong."
+        )
+    numbers = column.labels().astype(float)
+    if data.weights is not None:
+        numbers[data.weights == 0] = 0
+    if n_bad := np.count_nonzero(~np.isfinite(numbers)):
+        raise ValueError(
+            f"{n_bad} of the values are not finite (missing or infinite). Give such a "
+            "row the sample_weight 0 to leave it out."
+        )
+    return numbers
+
+
+def compute_segments(
+    data: Dataset,
+    values: Array,
+    seed: int,
+    *,
+    units: Array | None = None,
+    features: Sequence[int] | None = None,
+    params: SegmentParams | None = None,
+    is_response: bool = False,
+) -> Segments:
+    """Return the confirmed segments of ``values``, which has a float for each row.
+
+    ``units`` holds the number of each row's group, and ``features`` are those that a
+    rule may name; ``None`` is all of them. ``is_response`` says that the columns
+    determine the values. Nothing is predicted, and nothing warns.
+    """
+    params = params or SegmentParams()
+    if (rows := data.counted_rows) is not None:
+        data, values, units = data.subset(rows), values[rows], pick(units, rows)
+    if has_groups := units is not None:
+        units = np.unique(units, return_inverse=True)[1]
+    else:
+        units = number_inputs(data) if is_response else number_copies(data, values)
+    if features is None:
+        features = range(len(data.schema.features))
+    features = [
+        f for f in features if not (data.is_constant(f) or data.is_identifier(f))
+    ]
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    # A power of two rounds nothing, and keeps the values' squares in range.
+    scale = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
+    candidates = [read_candidate(data, feature) for feature in features]
+    search = SegmentSearch(
+        candidates=candidates,
+        values=values / scale,
+        weights=weights,
+        units=units,
+        searched=random_half(data, seed, units, beside=[values]),
+        max_depth=params.max_depth,
+        min_share=_MIN_SHARE if params.min_share is None else params.min_share,
+        min_list_share=params.min_share or 0.0,
+        by_size=params.by_size,
+    )
+    n_units = data.n_rows if units is None else int(units.max()) + 1
+    rules = search.rules(params.max_segments) if n_units >= _MIN_UNITS else []
+    contrasts, p_values = _confirm(search, rules)
+    segments = [
+        Segment(
+            share=search.share(rule.inside),
+            mean=contrast.mean * scale,
+            mean_elsewhere=contrast.mean_elsewhere * scale,
+            std_error=float(contrast.std_error * scale),
+            p_value=float(p_value),
+            n_samples=int(np.count_nonzero(rule.inside & ~search.searched)),
+            _conditions=_read_rule(rule, data, features),
+            _layout=data.schema.layout,
+        )
+        for rule, contrast, p_value in sorted(
+            zip(rules, contrasts, p_values, strict=True), key=lambda r: -abs(r[1].z)
+        )
+        if p_value <= params.level
+    ]
+    return Segments(
+        _segments=tuple(segments),
+        n_tested=len(rules),
+        n_samples=int(np.count_nonzero(~search.searched)),
+        n_groups=n_units - n_units // 2 if has_groups else None,
+        level=float(params.level),
+        views=data.schema.views,
+        identifiers=data.identifiers,
+        _library=data.table.library,
+    )
+
+
+def _confirm(
+    search: SegmentSearch, rules: Sequence[Rule]
+) -> tuple[list[Contrast], Array]:
+    """Return each rule's contrast on the unsearched rows, and its corrected p-value.
+
+    A rule must differ there in the direction that the search found, both as it stands
+    and beyond the rules before it, with which it may merely overlap.
+    """
+    rows = np.flatnonzero(~search.searched)
+    values, weights = search.values[rows], search.weights[rows]
+    units, masks = pick(search.units, rows), [rule.inside[rows] for rule in rules]
+    contrasts, p_values = [], []
+    for i, rule in enumerate(rules):
+        both = [
+            Sample(shown, weights, units).contrast(masks[i])
+            for shown in (values, beyond_rules(values, weights, masks[:i]))
+        ]
+        agrees = all((contrast.difference > 0) == rule.is_higher for contrast in both)
+        # The gap between the two means is no error of either.
+        within = Sample(beyond_rules(values, weights, [masks[i]]), weights, units)
+        error = within.contrast(masks[i]).std_error
+        contrasts.append(both[0]._replace(std_error=error))
+        p_values.append(max(contrast.p_value for contrast in both) if agrees else 1.0)
+    return contrasts, holm(np.array(p_values))
+
+
+def _read_rule(
+    rule: Rule, data: Dataset, features: Sequence[int]
+) -> tuple[Condition, ...]:
+    """Return a rule's cuts as conditions: one for each feature, in their order."""
+    conditions: tuple[Condition, ...] = ()
+    everyone = np.ones(data.n_rows, dtype=bool)
+    for split, is_first, _ in sorted(rule.cuts, key=lambda cut: cut.split.candidate):
+        sides = read_split(split, everyone, data, features[split.candidate]).sides
+        conditions = add_condition(conditions, sides[is_first])
+    # Regions must place every new row somewhere. A segment need not.
+    return tuple(condition.as_written() for condition in conditions)
+
+
+@document
+def find_segments(
+    X: Any,
+    values: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    candidates: Columns = None,
+    max_depth: int = 3,
+    min_share: float | None = None,
+    max_segments: int = 5,
+    level: float = 0.05,
+    sample_weight: ArrayLike | None = None,
+    feature_names: Sequence[str] | None = None,
+    categorical_features: Columns = None,
+    views: Views = "auto",
+    random_state: RandomState = 0,
+) -> Segments:
+    """Find the rules under which a number, such as a model's error, is unusual.
+
+    One random half of the rows is searched for short rules whose mean differs most
+    from the other rows', in standard errors. A rule is reported only if the other half
+    confirms it, and with the means of that half. No model is called.
+
+    Read more in the :ref:`User Guide <champion>`.
+
+    Parameters
+    ----------
+    X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+        The columns of which rules are made. They need not be a model's inputs.
+    values : array-like of shape (n_samples,)
+        A number or a boolean for each row: a residual, a loss, whether a class is
+        wrong, or the difference between two models.
+    groups : array-like of shape (n_samples,), default=None
+        Labels of rows that are not independent, such as one customer's. A group stays
+        in one half, and counts as one piece of evidence. Without it, a group is a row
+        and its :ref:`copies <copied_rows>`.
+    candidates : list of {int, str}, default=None
+        The columns that a rule may name. ``None`` means every column.
+    max_depth : int, default=3
+        The most conditions in a rule. A range with two ends counts as two.
+    min_share : float, default=None
+        The share of all rows, by weight, that a segment must hold. ``None`` means 2%,
+        and any share for a rule that only lists levels, such as one shop of many.
+    max_segments : int, default=5
+        The most rules that are tested.
+    level : float, default=0.05
+        The largest chance of reporting any segment whose mean is not unusual.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights for every mean and share. A heavy row is still one piece of evidence,
+        so p-values are not those of repeated rows.
+    {columns}
+    views : list of views, default=None
+        With :class:`DateParts`, a rule may name a weekday or an hour, and with
+        :class:`Related`, how far a column is from its usual value. See :ref:`views`.
+    random_state : int, RandomState, Generator or None, default=0
+        Draws the halves.
+
+    Returns
+    -------
+    segments : Segments
+        A sequence of :class:`Segment`, strongest first. It is empty if none is
+        confirmed.
+
+    See Also
+    --------
+    compare_models : What changes between two models, and in which segments.
+    find_regions : The groups of rows in which a feature acts differently.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ale import find_segments
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.integers(0, 10, size=(4000, 3))
+    >>> errors = rng.normal(size=4000) + 2 * ((X[:, 0] > 6) & (X[:, 2] <= 3))
+    >>> [segment.rule for segment in find_segments(X, errors)]
+    ['x0 > 6 and x2 <= 3']
+    """
+    params = SegmentParams(
+        max_depth=max_depth, min_share=min_share, max_segments=max_segments, level=level
+    )
+    common = CommonParams(
+        sample_weight=sample_weight,
+        feature_names=feature_names,
+        categorical_features=categorical_features,
+        views=views,
+    )
+    data, features = read_dataset(X, common), None
+    if common.finds_views:  # with no model to ask, that is the table's structure
+        data = data.with_views(structure_views(data, None, candidates))
+    if candidates is not None:
+        features = features_of(resolve_columns(candidates, data, "candidates"))
+    return without_needless_levels(
+        compute_segments(
+            data,
+            read_values(values, data),
+            draw_seed(random_state),
+            units=None if groups is None else read_groups(groups, data.n_rows),
+            features=features,
+            params=params,
+        )
+    )

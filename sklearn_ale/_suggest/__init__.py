@@ -1,0 +1,1 @@
+"""The views that ``views="auto"`` takes, as a list for the caller."""

@@ -1,0 +1,1 @@
+"""Views: how each is fitted to a table, and how a table's structure is found."""
