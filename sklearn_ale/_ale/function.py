@@ -23,6 +23,7 @@ from .._base.params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 from .call import compute_effects, prepare_ale
 from .coarser import without_needless_levels
@@ -104,28 +105,8 @@ def accumulated_local_effects(
     >>> round(effects.r2, 6)
     1.0
     """
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        centering=centering,
-        reference=reference,
-        compare=compare,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     return without_needless_levels(
         compute_effects(prepare_ale(estimator, X, features, params, common, y))
     )

@@ -30,6 +30,7 @@ from .._base.params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 from .._base.quantiles import Distribution
 from .._base.stats import Array, Weights, pick, totals
@@ -420,28 +421,8 @@ def effects_by_group(
     term  1.0  3.0  disagreement
     x0      1    3             1
     """
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        centering=centering,
-        reference=reference,
-        compare=compare,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     return without_needless_levels(
         compute_by_group(prepare_ale(estimator, X, features, params, common, y), by)
     )
@@ -511,28 +492,8 @@ def effects_by_fold(
     >>> effects_by_fold(cv_results, X).sizes
     {'fold 0': 50.0, 'fold 1': 50.0}
     """
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        centering=centering,
-        reference=reference,
-        compare=compare,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     last = read_folds(cv_results)[0][-1]
     call = prepare_ale(last, X, features, params, common, y)
     return without_needless_levels(compute_by_fold(call, cv_results))

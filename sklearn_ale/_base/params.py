@@ -129,9 +129,8 @@ class PDParams:
 def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
     """Return ``function``'s result on those of ``arguments`` that it has a name for.
 
-    ``function`` may be a dataclass. A display's methods take dozens of arguments, each
-    named as in the object or function that it is meant for. They pass their
-    ``locals()``.
+    ``function`` may be a dataclass. A public function takes dozens of arguments, each
+    named as in the object that it is meant for. It passes its ``locals()``.
     """
     names = inspect.signature(function).parameters
     return function(**{name: arguments[name] for name in names if name in arguments})

@@ -33,6 +33,7 @@ from .._base.params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 from .._base.stats import Array, mean, mean_square, pick, variance
 from .._data.containers import read_groups, take_rows
@@ -576,25 +577,8 @@ def compare_models(
     >>> comparison.effects[1].importance
     array([0.])
     """
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     check_fitted(old)
     check_fitted(new)
     # One table, one fit of the views and one seed put both models on the same grids.

@@ -25,6 +25,7 @@ from .._base.params import (
     Target,
     Terms,
     Views,
+    call_with,
 )
 from .._base.stats import Array, response_variance
 from .._data.terms import (
@@ -252,18 +253,7 @@ def pd_explainability(
     (0.8, 1.0, 'tree')
     """
     params = PDParams(method=method, max_evaluations=max_evaluations)
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    common = call_with(CommonParams, locals())
     return without_needless_levels(
         compute_explainability(prepare_pd(estimator, X, features, params, common))
     )
@@ -329,18 +319,7 @@ def pd_forward_selection(
             f"min_score must be None or a number up to 1; got {min_score!r}."
         )
     params = PDParams(method=method, max_evaluations=max_evaluations)
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    common = call_with(CommonParams, locals())
     inputs = read_viewed_inputs(estimator, X, common, features=candidates)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     call = PDCall(inputs, columns, params, all_features=candidates is None)

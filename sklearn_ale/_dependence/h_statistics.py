@@ -22,6 +22,7 @@ from .._base.params import (
     Target,
     Terms,
     Views,
+    call_with,
 )
 from .._base.stats import Array
 from .._data.dataset import Dataset
@@ -357,18 +358,7 @@ def h_statistics(
             f"max_evaluations must be at least {_MIN_EVALUATIONS}, for a sample of two "
             f"rows; got {max_evaluations}."
         )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    common = call_with(CommonParams, locals())
     call = prepare_pd(estimator, X, features, params, common)
     wanted = read_pairs(pairs, call.terms, call.inputs.data)
     return compute_h_statistics(call, wanted)

@@ -32,6 +32,7 @@ from .._base.params import (
     Target,
     Views,
     Window,
+    call_with,
 )
 from .._base.stats import Array, r2, response_variance, variance
 from .._data.column import MAX_LEVELS
@@ -315,26 +316,8 @@ def rank_interactions(
     [(1, 4)]
     """
     check_count(max_pairs, "max_pairs")
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        method=method,
-        custom_values=custom_values,
-        centering=centering,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     inputs = read_viewed_inputs(estimator, X, common, params, candidates)
     planner = read_planner(inputs.data, params, inputs.seed)
     columns = resolve_columns(candidates, inputs.data, "candidates")

@@ -35,6 +35,7 @@ from .._base.params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 from .._base.stats import Array, mean, variance
 from .refitting import FailedRefit, Refit, RefitCall, prepare_refits, run_refits
@@ -300,27 +301,8 @@ def refit_effects(
     [True, False]
     """
     check_count(n_refits, "n_refits", least=MIN_REFITS)
-    ale_params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        centering=centering,
-        reference=reference,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    ale_params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     call = prepare_refits(estimator, X, y, features, groups, params, ale_params, common)
     return without_needless_levels(
         combine_refits(call, run_refits(call, n_refits, n_jobs, verbose))

@@ -26,6 +26,7 @@ from .._base.params import (
     Terms,
     Views,
     Window,
+    call_with,
 )
 from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
@@ -289,18 +290,7 @@ def model_report(
     >>> round(report.effects["ridge"].r2, 6), len(report.interactions["ridge"])
     (1.0, 0)
     """
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    common = call_with(CommonParams, locals())
     check_count(max_samples_per_bin, "max_samples_per_bin", also=["auto", None])
     cap = AUTOMATIC_CAP if max_samples_per_bin == "auto" else max_samples_per_bin
     check_scoring(scoring)

@@ -25,6 +25,7 @@ from .._base.params import (
     Target,
     Views,
     Window,
+    call_with,
 )
 from .._base.stats import Array
 from .._data.column import Column, match_levels
@@ -342,23 +343,7 @@ def explain_rows(
     >>> explanations.values.round(6)
     array([[[ 6., -1.]]])
     """
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     call = prepare_ale(estimator, X, None, params, common)
     return compute_rows(call, rows, n_permutations)

@@ -43,6 +43,7 @@ from .._base.params import (
     Target,
     Views,
     Window,
+    call_with,
 )
 from .._base.quantiles import PERCENTILES, Distribution
 from .._base.stats import Array, mean, pick, response_variance
@@ -493,28 +494,9 @@ def find_regions(
     >>> round(regions[0].gain, 1), regions[2].gain
     (0.7, 0.0)
     """
-    limits = RegionParams(max_depth=max_depth, min_gain=min_gain, min_share=min_share)
-    params = ALEParams(
-        n_bins=n_bins,
-        window=window,
-        custom_values=custom_values,
-        centering=centering,
-        reference=reference,
-        method=method,
-        max_samples_per_bin=max_samples_per_bin,
-    )
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    limits = call_with(RegionParams, locals())
+    params = call_with(ALEParams, locals())
+    common = call_with(CommonParams, locals())
     inputs = read_viewed_inputs(estimator, X, common, params, features)
     terms = resolve_columns(features, inputs.data, "features")
     chosen = None

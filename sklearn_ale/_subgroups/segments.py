@@ -11,7 +11,7 @@ from .._ale.coarser import without_needless_levels
 from .._ale.view_choice import structure_views
 from .._base.checks import check_count, check_level, check_share, draw_seed
 from .._base.docs import document
-from .._base.params import Columns, CommonParams, RandomState, Views
+from .._base.params import Columns, CommonParams, RandomState, Views, call_with
 from .._base.stats import Array, pick
 from .._data.containers import read_groups, read_vector, take_rows
 from .._data.dataset import Dataset, read_dataset
@@ -260,9 +260,7 @@ def find_segments(
     >>> [segment.rule for segment in find_segments(X, errors)]
     ['x0 > 6 and x2 <= 3']
     """
-    params = SegmentParams(
-        max_depth=max_depth, min_share=min_share, max_segments=max_segments, level=level
-    )
+    params = call_with(SegmentParams, locals())
     common = CommonParams(
         sample_weight=sample_weight,
         feature_names=feature_names,

@@ -16,6 +16,7 @@ from .._base.params import (
     RandomState,
     ResponseMethod,
     Target,
+    call_with,
 )
 from .._base.view_types import View
 
@@ -78,18 +79,7 @@ def suggest_views(
     >>> suggest_views(lambda X: X[:, 1] - X[:, 0], X)
     [Related(0, [1], scale='difference')]
     """
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    common = call_with(CommonParams, locals())
     common = replace(common, views=[*common.given_views, "auto"])
     inputs = read_viewed_inputs(estimator, X, common)
     return list(with_related_views([inputs], ALEParams())[0].data.schema.views)

@@ -22,6 +22,7 @@ from .._base.params import (
     ResponseMethod,
     Target,
     Views,
+    call_with,
 )
 from .._base.view_types import OneHot, Related, SinCos
 from .._data.terms import Term, distinct_columns, resolve_terms
@@ -143,17 +144,7 @@ def assert_monotonic(
       at x0 = 3: 25
     Every row was checked at every threshold of the trees, from 1 to 4.
     """
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
+    common = call_with(CommonParams, locals())
     params = _sweep_params(tolerance, n_bins, custom_values, method)
     known = list(_DIRECTIONS)
     if not (
@@ -244,17 +235,7 @@ def assert_no_effect(
     Rows that fail: 4 / 4 (100%)
     ...
     """
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-        target=target,
-        response_method=response_method,
-        link=link,
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
+    common = call_with(CommonParams, locals())
     params = _sweep_params(tolerance, n_bins, custom_values, method)
     inputs = _under_valid_views(estimator, X, common, params, features)
     terms = distinct_columns(resolve_terms(features, inputs.data, 1, identifiers=True))
