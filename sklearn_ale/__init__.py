@@ -12,8 +12,7 @@ from ._dependence.explainability import pd_explainability, pd_forward_selection
 from ._dependence.explainability_result import Explainabilities, Explainability
 from ._dependence.h_result import HPair, HPairs, HStatistics, HTerm
 from ._dependence.h_statistics import h_statistics
-from ._pairs.function import rank_interactions
-from ._pairs.result import RankedPairs
+from ._pairs.function import RankedPairs, rank_interactions
 from ._plot.effects.ale_display import ALEDisplay
 from ._plot.h.h_display import HStatisticsDisplay
 from ._plot.pd.pd_display import PDExplainabilityDisplay
@@ -26,8 +25,7 @@ from ._rows.result import RowExplanations
 from ._stored.json_format import load_json
 from ._subgroups.region_result import RegionalEffect, RegionalEffects
 from ._subgroups.regions import find_regions
-from ._subgroups.segment_result import Segment, Segments
-from ._subgroups.segments import find_segments
+from ._subgroups.segments import Segment, Segments, find_segments
 from ._suggest.function import suggest_views
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer

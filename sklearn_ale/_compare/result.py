@@ -14,7 +14,7 @@ from .._base.stats import Array
 from .._data.containers import make_frame
 from .._results.base import Stored
 from .._results.tables import format_cell, stack
-from .._subgroups.segment_result import Segments
+from .._subgroups.segments import Segments
 
 _NAMED = 3  # the most terms, segments or outputs that a sentence names
 _WEAK = 0.2  # of the strongest term's importance, below which a term is not named

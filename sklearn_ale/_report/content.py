@@ -16,7 +16,7 @@ from .._dependence.h_result import HStatistics
 from .._results.base import Versioned
 from .._results.tables import Columns, stack
 from .._subgroups.region_result import RegionalEffects
-from .._subgroups.segment_result import Segments
+from .._subgroups.segments import Segments
 from .residuals import Fit
 from .words import capitalized
 

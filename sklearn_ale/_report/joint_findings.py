@@ -9,7 +9,7 @@ import numpy as np
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects
-from .._pairs.result import RankedPairs
+from .._pairs.function import RankedPairs
 from .claims import Change, Finding, Section
 from .content import ReportContent, opening, shown_labels, term_label, varying_models
 from .curve_findings import model_curve

@@ -14,11 +14,11 @@ from .._compare.result import ModelComparison
 from .._data.features import AxisMeaning, Feature, Layout
 from .._dependence.explainability_result import Explainabilities, Explainability, Packed
 from .._dependence.h_result import HPair, HPairs, HStatistics, HTerm
-from .._pairs.result import RankedPairs
+from .._pairs.function import RankedPairs
 from .._rows.result import RowExplanations
 from .._subgroups.conditions import Levels, Range
 from .._subgroups.region_result import RegionalEffect, RegionalEffects
-from .._subgroups.segment_result import Segment, Segments
+from .._subgroups.segments import Segment, Segments
 from .._views.date_parts import DatePart
 from .._views.periodic import Angle, Cycle
 from .._views.related import ExactLead, Relative, Ruler

@@ -14,7 +14,7 @@ from .._data.column import Column, match_levels, read_array
 from .._data.dataset import Dataset
 from .._data.features import WEEKDAYS, Feature, Layout
 from .._data.table import Table
-from .region_search import Node
+from .searches import Node
 from .splits import Candidate, Split, bin_levels, bin_numbers
 
 _LISTED_LEVELS = 5  # more make a rule too long to read

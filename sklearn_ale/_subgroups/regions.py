@@ -59,7 +59,7 @@ from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
 from .conditions import NamedSplit, Region, read_candidate, read_tree, write_rule
 from .region_result import RegionalEffect, RegionalEffects
-from .region_search import Curves, RegionSearch
+from .searches import Curves, RegionSearch
 from .splits import Steps
 
 # A main effect on a region's rows, from the predictions already made for all rows.
