@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from sklearn_ale import accumulated_local_effects, pd_explainability
-from sklearn_ale._model.row_wise import repeated_batches
+from sklearn_ale._model.predictor import repeated_batches
 
 REFERENCE = Path(__file__).parent / "reference"
 SHARED = Path(

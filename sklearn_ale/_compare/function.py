@@ -41,17 +41,16 @@ from .._data.dataset import Dataset, argument_keys, read_dataset
 from .._data.devices import call_or_fetch, to_numpy
 from .._data.row_sample import number_copies
 from .._data.terms import Term, resolve_terms
-from .._model.batches import batches
-from .._model.declared import with_declared_levels
+from .._model.columns import with_declared_levels
 from .._model.estimators import (
     check_fitted,
     estimator_type,
+    evaluating,
     final_adapter,
     resolve_link,
 )
-from .._model.members import evaluating
-from .._model.output import Outputs
-from .._model.predictor import Predictor, computing
+from .._model.predictor import Predictor, batches, computing
+from .._model.response import Outputs
 from .._run.inputs import Inputs, bind_model
 from .._run.start import start_run
 from .._subgroups.contrasts import Sample

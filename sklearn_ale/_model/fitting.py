@@ -1,22 +1,377 @@
 """Fitting a clone of an estimator on some rows, as ``cross_validate`` would."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from inspect import Parameter, signature
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from sklearn import config_context, get_config
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    get_routing_for_object,
+)
+from sklearn.utils.validation import has_fit_parameter
 
 from .._base.stats import Array
 from .._data.containers import take_like
 from .._data.devices import call_or_fetch
 from .._libraries import adapt
-from .estimators import predicting_adapters
-from .fit_arguments import FitArguments, keyword_for, needs_groups, requests_of
-from .members import all_parts, fresh_clone, last_step, predicts
+from .estimators import (
+    all_parts,
+    direct_parts,
+    fresh_clone,
+    last_step,
+    predicting_adapters,
+    predicts,
+)
+
+# How weights, groups and the caller's ``params`` reach an estimator's ``fit``.
+#
+# There are three ways, and whatever would be lost on the way is refused:
+#
+# 1. The caller has enabled metadata routing. Their requests decide, as they do in
+#    ``cross_validate``.
+# 2. Keywords are enough: ``sample_weight``, or ``ridge__sample_weight`` for a pipeline.
+# 3. Keywords would lose something. A search over a pipeline, for one, fits with
+#    ``ridge__sample_weight`` but scores its candidates without. Then the requests are
+#    set here, on a clone, and that clone is fitted with routing enabled.
+#
+# Unless the caller routes them, weights go to whatever predicts or scores, and not to
+# the earlier steps of a pipeline.
+
+
+WEIGHTS = "sample_weight"
+_UNWEIGHTED = (
+    "refit_effects fits without the weights if given params={'sample_weight': None}."
+)
+# Wrappers that give sample_weight, under that name, to each of their models.
+_HAND_ON = {
+    "StackingClassifier",
+    "StackingRegressor",
+    "VotingClassifier",
+    "VotingRegressor",
+}
+if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 7):
+    _HAND_ON |= {"BaseSearchCV"}  # which until then scored its candidates without
+
+
+class FitArguments(NamedTuple):
+    """An estimator, and the keywords with which a clone of it is to be fitted."""
+
+    estimator: Any
+    params: dict[str, Any]
+    is_routed: bool  # whether metadata routing must be enabled during the fit
+
+
+def fit_arguments(
+    estimator: Any, params: Mapping[str, Any] | None, weights: Any, groups: Any = None
+) -> FitArguments:
+    """Return ``params`` with the weights, and any groups that a splitter needs."""
+    if not isinstance(params, Mapping | None):
+        raise TypeError(f"params must be a dict of arguments to fit; got {params!r}.")
+    params = dict(params or {})
+    if WEIGHTS in params:
+        weights = params.pop(WEIGHTS)
+    has_groups = any(name.rpartition("__")[2] == "groups" for name in params)
+    if has_groups or not any(map(needs_groups, all_parts(estimator))):
+        groups = params.pop("groups", None)
+    routed = params if groups is None else params | {"groups": groups}
+    if get_config()["enable_metadata_routing"]:
+        return FitArguments(estimator, _as_requested(estimator, routed, weights), True)
+
+    if (keyword := keyword_for(estimator, WEIGHTS)) in params:
+        weights = None  # the caller has given the predictor weights of its own
+    if weights is not None and any(map(_searches_an_empty_step, all_parts(estimator))):
+        raise ValueError(
+            "This model searches a pipeline whose last step is left empty, so "
+            "scikit-learn cannot hand the weights to both the candidates and their "
+            f"scores. Put one of the candidates in that step. {_UNWEIGHTED}"
+        )
+    keywords = [] if groups is None else _keywords_for_groups(estimator)
+    if keywords is None or not (weights is None or _keeps_weights(estimator)):
+        return _route(fresh_clone(estimator), routed, weights)
+    if groups is not None:
+        params |= dict.fromkeys(keywords or ["groups"], groups)
+    weighted = {} if weights is None else {keyword: weights}
+    return FitArguments(estimator, params | weighted, False)
+
+
+def keyword_for(estimator: Any, name: str) -> str:
+    """Return the keyword that, without routing, reaches the predictor's ``name``.
+
+    That is ``name`` after the names of any pipelines' last steps.
+    """
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return f"{step}__{keyword_for(last, name)}"
+    # A search, for one, hands its keywords to the estimator inside it.
+    inside = (getattr(estimator, key, None) for key in ("estimator", "regressor"))
+    inner = next((item for item in inside if hasattr(item, "fit")), None)
+    if inner is None or has_fit_parameter(estimator, name):
+        return name
+    return keyword_for(inner, name) if _takes_any_keyword(estimator) else name
+
+
+def requests_of(estimator: Any, method: str = "fit") -> dict[str, Any]:
+    """Return what one method of an estimator asks to be routed; nothing for a router.
+
+    Each of its parameters maps to True, False, None if unset, or an alias.
+    """
+    if not hasattr(estimator, f"set_{method}_request") or _predictors_in(estimator):
+        return {}
+    try:
+        routing = estimator.get_metadata_routing()
+    except NotImplementedError:  # as for AdaBoost
+        return {}
+    is_router = isinstance(routing, MetadataRouter)
+    return {} if is_router else getattr(routing, method).requests
+
+
+def _predictors_in(estimator: Any) -> list[Any]:
+    """Return the models that a wrapper fits to predict with, the main one first."""
+    if isinstance(estimator, Pipeline):
+        return [estimator.steps[-1][1]]
+    found = [p for p in direct_parts(estimator) if predicts(p) and hasattr(p, "fit")]
+    main = getattr(estimator, "estimator", None)
+    return sorted(found, key=lambda part: part is not main)
+
+
+def _searches_an_empty_step(part: Any) -> bool:
+    """Tell whether a search's pipeline ends in a placeholder for its candidates."""
+    inner = getattr(part, "estimator", None) if hasattr(part, "scoring") else None
+    return isinstance(inner, Pipeline) and not hasattr(last_step(inner), "fit")
+
+
+def _takes_any_keyword(estimator: Any) -> bool:
+    kinds = [p.kind for p in signature(estimator.fit).parameters.values()]
+    return Parameter.VAR_KEYWORD in kinds
+
+
+def _class_names(estimator: Any) -> set[str]:
+    return {kind.__name__ for kind in type(estimator).__mro__}
+
+
+def needs_groups(part: Any) -> bool:
+    """Tell whether a part is a splitter such as ``GroupKFold``."""
+    is_splitter = hasattr(part, "get_n_splits") and hasattr(
+        part, "get_metadata_routing"
+    )
+    return is_splitter and bool(
+        part.get_metadata_routing().consumes("split", ["groups"])
+    )
+
+
+def _keywords_for_groups(estimator: Any) -> list[str] | None:
+    """Return the keywords that reach every splitter that needs groups, unrouted.
+
+    It is None if there is a splitter that no keyword reaches.
+    """
+    if isinstance(estimator, Pipeline):
+        keywords = []
+        for name, step in estimator.steps:
+            if (inner := _keywords_for_groups(step)) is None:
+                return None
+            keywords += [f"{name}__{keyword}" for keyword in inner]
+        return keywords
+    if not (splitters := list(filter(needs_groups, all_parts(estimator)))):
+        return []
+    has_keyword = has_fit_parameter(estimator, "groups") or (
+        _class_names(estimator) & {"BaseSearchCV", "RFECV"}
+    )
+    is_own = splitters == [getattr(estimator, "cv", None)]
+    return ["groups"] if has_keyword and is_own else None
+
+
+def _keeps_weights(estimator: Any) -> bool:
+    """Tell whether weights, passed by keyword, reach all that predicts or scores."""
+    if isinstance(estimator, FrozenEstimator):
+        return True  # it has nothing to fit
+    inner, is_stock = _predictors_in(estimator), adapt(estimator).is_stock
+    is_named = has_fit_parameter(estimator, WEIGHTS)
+    # Another library's **params are taken on trust; most of scikit-learn's are only
+    # for routing.
+    passes_keywords = (
+        type(estimator) is RFE
+        or isinstance(estimator, Pipeline | TransformedTargetRegressor)
+        or (not is_stock and _takes_any_keyword(estimator))
+    )
+    if not inner:
+        return is_named or passes_keywords
+    if is_named and (not is_stock or _resamples(estimator)):
+        return True
+    is_scored = hasattr(estimator, "scoring")
+    if passes_keywords and not is_scored:
+        return _keeps_weights(inner[0])
+    # What is left knows weights only as "sample_weight", which a pipeline refuses.
+    return (
+        bool(is_named or passes_keywords or _class_names(estimator) & _HAND_ON)
+        and all(_keeps_weights(p) and keyword_for(p, WEIGHTS) == WEIGHTS for p in inner)
+        and (not is_scored or _scores_with_weights(estimator))
+    )
+
+
+def _resamples(estimator: Any) -> bool:
+    """Tell whether a wrapper draws rows by weight, for models that take no weights."""
+    is_boosted = type(estimator).__name__ == "AdaBoostRegressor"
+    return is_boosted or isinstance(estimator, BaggingClassifier | BaggingRegressor)
+
+
+def _scores_with_weights(part: Any) -> bool:
+    """Tell whether a search's ``scoring``, or its model's ``score``, takes them."""
+    scoring = part.scoring
+    scorers = list(scoring.values()) if isinstance(scoring, Mapping) else [scoring]
+    if scoring is None:
+        scorers = [getattr(last_step(p), "score", None) for p in _predictors_in(part)]
+    return all(WEIGHTS in signature(s).parameters for s in scorers if callable(s))
+
+
+def _as_requested(
+    estimator: Any, params: dict[str, Any], weights: Any
+) -> dict[str, Any]:
+    """Return the keywords for an estimator whose requests the caller has set."""
+    aliases = (requests_of(part).get(WEIGHTS) for part in all_parts(estimator))
+    has_own = any(isinstance(alias, str) and alias in params for alias in aliases)
+    # No router stands above this estimator, so its aliases are resolved here.
+    requests = requests_of(estimator)
+    real = {alias: name for name, alias in requests.items() if isinstance(alias, str)}
+    params = {real.get(name, name): value for name, value in params.items()}
+    if weights is None:
+        return params
+    if has_fit_parameter(estimator, WEIGHTS):
+        is_wanted = requests.get(WEIGHTS) is not False
+    elif hasattr(estimator, "get_metadata_routing"):
+        is_wanted = bool(estimator.get_metadata_routing().consumes("fit", [WEIGHTS]))
+    else:
+        is_wanted = _takes_any_keyword(estimator)
+    if not is_wanted and not has_own:
+        raise ValueError(
+            f"Nothing in this {type(estimator).__name__} requests sample_weight, so "
+            "its fits would not be weighted. Call set_fit_request(sample_weight=True) "
+            f"on the model that is to get them. {_UNWEIGHTED}"
+        )
+    return {WEIGHTS: weights} | params if is_wanted else params
+
+
+def _route(estimator: Any, params: dict[str, Any], weights: Any) -> FitArguments:
+    """Return a clone and its arguments, ready to be fitted with metadata routing.
+
+    ``estimator`` is that clone. Its requests are set in place, so that routing delivers
+    every argument.
+    """
+    with config_context(enable_metadata_routing=True):
+        if weights is not None:
+            _request_weights(estimator, is_wanted=True)
+        for keyword in params:
+            if keyword != "groups":
+                _request(estimator, keyword, alias=keyword)
+        try:
+            routing = get_routing_for_object(estimator)
+        except NotImplementedError as error:  # as for AdaBoost
+            raise _unroutable(str(error)) from None
+        if "groups" in params and not routing.consumes("fit", ["groups"]):
+            raise ValueError(
+                f"This {type(estimator).__name__} holds a splitter that needs groups, "
+                "but scikit-learn cannot hand them to it, even with metadata routing. "
+                "Give it a splitter that needs none, such as KFold."
+            )
+    weighted = {} if weights is None else {WEIGHTS: weights}
+    return FitArguments(estimator, params | weighted, True)
+
+
+def _request_weights(part: Any, is_wanted: bool) -> None:
+    """Let a part, and those in it, request the weights or decline them."""
+    if isinstance(part, FrozenEstimator):
+        return  # which a clone shares with the caller
+    inner = _predictors_in(part)
+    is_named = hasattr(part, "fit") and has_fit_parameter(part, WEIGHTS)
+    if is_wanted and not inner and not is_named:
+        raise ValueError(
+            f"{type(part).__name__}.fit does not take sample_weight, so it could not "
+            f"be weighted. Use a model that does. {_UNWEIGHTED}"
+        )
+    if is_named and (is_wanted or hasattr(part, "set_fit_request")):
+        _set_request(part, WEIGHTS, is_wanted)
+    if not inner and WEIGHTS in requests_of(part, "score"):
+        part.set_score_request(sample_weight=is_wanted)
+    if hasattr(part, "scoring") and (inner or hasattr(part, "cv")):
+        part.scoring = _requesting_scorer(part, is_wanted)
+    for member in direct_parts(part):
+        _request_weights(member, is_wanted and any(member is item for item in inner))
+
+
+def _request(part: Any, keyword: str, alias: str) -> None:
+    """Let the part that ``keyword`` reaches without routing request it as ``alias``."""
+    step, _, rest = keyword.partition("__")
+    if isinstance(part, Pipeline) and step in part.named_steps:
+        _request(part.named_steps[step], rest, alias)
+    elif has_fit_parameter(part, keyword) or not (inner := _predictors_in(part)):
+        _set_request(part, keyword.rpartition("__")[2], alias)
+    else:
+        for member in inner:
+            _request(member, keyword, alias)
+
+
+def _set_request(part: Any, name: str, request: bool | str) -> None:
+    if not (hasattr(part, "set_fit_request") and has_fit_parameter(part, name)):
+        raise _unroutable(f"{type(part).__name__} cannot request {name}.")
+    part.set_fit_request(**{name: request})
+
+
+def _unroutable(cause: str) -> ValueError:
+    return ValueError(
+        "The weights or groups need metadata routing to reach every part of this "
+        f"model, but {cause} Make the pipeline the outermost estimator, with any "
+        f"search or calibration as its last step. {_UNWEIGHTED}"
+    )
+
+
+def _requesting_scorer(part: Any, is_wanted: bool) -> Any:
+    """Return a part's ``scoring`` as a scorer that requests weights, or declines."""
+    scoring = part.scoring
+    if is_wanted and not _scores_with_weights(part):
+        raise ValueError(
+            f"The scoring of this {type(part).__name__} takes no sample_weight, so its "
+            "candidates would be chosen without the weights. Name a scoring that does, "
+            f"such as 'r2' or 'neg_log_loss'. {_UNWEIGHTED}"
+        )
+    if isinstance(part, LogisticRegressionCV) and scoring in (None, "warn"):
+        scoring = "accuracy"  # its default, which has no request to set
+    if isinstance(scoring, str) and scoring in get_scorer_names():
+        scoring = get_scorer(scoring)
+    if hasattr(scoring, "set_score_request"):
+        return scoring.set_score_request(sample_weight=is_wanted)
+    return _RequestingScorer(scoring, is_wanted) if direct_parts(part) else scoring
+
+
+class _RequestingScorer:
+    """Any other ``scoring``, such as None or a dict, as one scorer with a request."""
+
+    def __init__(self, scoring: Any, is_wanted: bool) -> None:
+        self.scoring, self.is_wanted = scoring, is_wanted
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None, **weights: Any) -> Any:
+        # Without routing, `score` takes weights whether or not it requested them.
+        with config_context(enable_metadata_routing=False):
+            return check_scoring(estimator, self.scoring)(estimator, X, y, **weights)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param=WEIGHTS, alias=self.is_wanted)
+        return request
+
 
 _HELD_FIXED = "For bands that hold the model fixed, use accumulated_local_effects."
 _MAX_SEED = 2**31 - 1

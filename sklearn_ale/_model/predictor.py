@@ -4,19 +4,176 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import FunctionTransformer
 
 from .._base.axis import Axis
 from .._base.moves import predict_edges
-from .._base.stats import Array, less_class_mean
+from .._base.stats import Array, less_class_mean, weighted_rows
 from .._data.dataset import Dataset
-from .._data.table import Edit
-from . import output
-from .batches import Scratch, advising_on_memory, batches
-from .estimators import final_adapter
-from .response import MARGIN, Response, margin_factor
+from .._data.devices import is_out_of_memory
+from .._data.table import Edit, Table
+from .._libraries import adapt
+from . import response as output
+from .estimators import all_parts, final_adapter
+from .response import MARGIN, RawOutput, Response, call, join, margin_factor
+
+# Sending edited rows to the model, a batch at a time.
+
+
+# Larger batches are no faster: they leave the cache, and the allocator maps fresh
+# pages for each. Pipelines also multiply a batch's size when they encode it.
+_BATCH_MIB = 16
+# A GPU idles on fewer rows than this, however wide they are.
+_DEVICE_ROWS = 2**16
+
+
+def batch_rows(table: Table) -> int:
+    """Return the most rows that a batch of this table may have."""
+    wanted = _BATCH_MIB * 2**20
+    if table.is_on_device:
+        wanted = max(wanted, _DEVICE_ROWS * table.row_bytes)
+    limit = min(wanted, get_config()["working_memory"] * 2**20)
+    return max(1, int(limit // table.row_bytes))
+
+
+@contextmanager
+def advising_on_memory() -> Iterator[None]:
+    """Add to an error for lack of memory how to make the batches smaller."""
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        setting = get_config()["working_memory"]
+        advice = (
+            "Memory ran out. Batches are bounded by scikit-learn's working_memory, "
+            f"which is {setting:g} MiB. Lower it, as in `with sklearn.config_context("
+            f"working_memory={min(setting, _BATCH_MIB) / 4:g})`, or lower n_jobs."
+        )
+        # It keeps its class, by which callers catch it.
+        if error.args == (str(error),):
+            error.args = (f"{error}\n{advice}",)
+        else:
+            error.add_note(advice)
+        raise
+
+
+def even_slices(n_rows: int, n_parts: int) -> list[slice]:
+    """Return up to ``n_parts`` slices that cover the rows, of nearly equal lengths."""
+    n_parts = max(1, min(n_parts, n_rows))
+    return [
+        slice(i * n_rows // n_parts, (i + 1) * n_rows // n_parts)
+        for i in range(n_parts)
+    ]
+
+
+def cut(edits: Mapping[int, Edit], part: slice) -> dict[int, Edit]:
+    """Return the edits for one slice of the edited rows."""
+    return {position: edit.part(part) for position, edit in edits.items()}
+
+
+def batches(
+    table: Table, rows: Array, edits: Mapping[int, Edit]
+) -> Iterator[tuple[Any, int]]:
+    """Yield the edited rows as tables of even size, each with its length."""
+    for part in even_slices(len(rows), -(-len(rows) // batch_rows(table))):
+        yield table.take(rows[part], cut(edits, part)), part.stop - part.start
+
+
+# Editing one working copy in place, for models that cost less than a copy does.
+
+
+_READERS = ("sklearn.linear_model.", "sklearn.neural_network.", "sklearn.tree.")
+_MIN_ROWS = 10_000
+# A sweep predicts every row, so it pays only where nearly all of them are wanted.
+_MIN_SHARE = 0.9
+
+
+class Scratch:
+    """A copy of a table of numbers, in batches, whose edits are undone after use.
+
+    Only a model that neither writes into its input nor keeps it may see this, and
+    only an exact class of scikit-learn's is known not to.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table, n_rows = table, table.shape[0]
+        self.parts = even_slices(n_rows, -(-n_rows // batch_rows(table)))
+        self.blocks: dict[int, Array] = {}
+
+    @staticmethod
+    def suits(model: Any, table: Table) -> bool:
+        """Tell whether the model may safely see a working copy, and would gain."""
+        return (
+            table.numbers is not None
+            and table.shape[0] >= _MIN_ROWS
+            and type(model).__module__.startswith(_READERS)
+            and not isinstance(model, MetaEstimatorMixin)
+            and not any(map(callable, vars(model).values()))
+        )
+
+    def predict(
+        self,
+        call: Callable[[Any, int], RawOutput],
+        rows: Array,
+        edits: Mapping[int, Edit],
+    ) -> RawOutput | None:
+        """Return the output for edited rows, or None unless they are made of sweeps.
+
+        A *sweep* is a run of ascending rows that holds nearly all of the table.
+        ``call(batch, n_rows)`` calls the model.
+        """
+        n_rows = self.table.shape[0]
+        starts = 1 + np.flatnonzero(rows[1:] <= rows[:-1])
+        if len(rows) < _MIN_SHARE * n_rows * (len(starts) + 1) or any(
+            e.values is not None for e in edits.values()
+        ):
+            return None
+        sweeps = (slice(a, b) for a, b in pairwise([0, *starts, len(rows)]))
+        return join(
+            [raw for s in sweeps for raw in self._sweep(call, rows[s], cut(edits, s))]
+        )
+
+    def _sweep(
+        self,
+        call: Callable[[Any, int], RawOutput],
+        rows: Array,
+        edits: Mapping[int, Edit],
+    ) -> list[RawOutput]:
+        """Return the output for the edited rows of one sweep, a batch at a time."""
+        numbers, results = self.table.numbers, []
+        assert numbers is not None
+        for part in self.parts:
+            if part.start not in self.blocks:
+                self.blocks[part.start] = numbers[part].copy(order="F")
+            block = self.blocks[part.start]
+            within = slice(*np.searchsorted(rows, [part.start, part.stop]))
+            is_whole = within.stop - within.start == len(block)
+            wanted: Any = slice(None) if is_whole else rows[within] - part.start
+            saved = {position: block[:, position].copy() for position in edits}
+            try:
+                for position, edit in cut(edits, within).items():
+                    block[:, position][wanted] = edit.copy_from(numbers[:, position])
+                # Edits only move values that the baseline has had checked.
+                with config_context(assume_finite=True if edits else None):
+                    raw = call(self.table.wrap(block), len(block))
+            finally:
+                for position, column in saved.items():
+                    block[:, position] = column
+            results.append(
+                raw
+                if is_whole
+                else replace(raw, values=raw.values.take(wanted, axis=1))
+            )
+        return results
+
 
 # The one question that ALE asks of a model: its response at moved rows.
 #
@@ -267,3 +424,113 @@ def computing(label: str) -> Iterator[None]:
     except Exception as error:
         error.add_note(f"Raised while sklearn_ale was computing {label}.")
         raise
+
+
+# Refusing a model whose prediction for a row depends on more than that row's cells.
+#
+# Every method moves rows and puts them in new batches, numbered from 0. So a prediction
+# that is random, or follows the other rows or the index, would pass for effects.
+
+
+_REPEATED_ROWS = 64
+_LABELLED_ROWS = 1000
+# A share of the response's deviation. It holds under a thousandth of the variance, and
+# may be the rounding of a model that computes in fewer digits than it answers in.
+_HARMLESS = 0.02
+_HALF_BITS = (8, 11)  # significant ones, of bfloat16 and float16
+_REFUSAL = (
+    "The model's predictions do not repeat: the same rows give other values in another "
+    "order, batch or index. A prediction must depend on the cells of its row alone. If "
+    "the model takes a lag or a batch's mean, or reads the index, make that a column "
+    "of X beforehand, as X.assign(lag=X['a'].shift()) and X.reset_index() do. If it is "
+    "random, switch that off, such as dropout."
+)
+
+
+def repeated_batches(response: Array) -> list[Array]:
+    """Return two batches of rows: of low responses falling, and of high ones rising.
+
+    Neither has the table's mean, range or order. The choice ignores positions.
+    """
+    rows = np.argsort(response)[:: -(-len(response) // _REPEATED_ROWS)]
+    low, high = np.array_split(rows, 2)
+    return [batch for batch in (low[::-1], high) if len(batch)]
+
+
+def check_row_wise(predictor: Predictor) -> None:
+    """Raise unless a few rows, in other batches, get their baseline again."""
+    baseline = predictor.baseline
+    batches = repeated_batches(baseline[np.ptp(baseline, axis=1).argmax()])
+    with computing("a few predictions again, to see whether they repeat"):
+        again = np.hstack([predictor.predict(rows, {}) for rows in batches])
+    first, rounding = (
+        baseline[:, np.hstack(batches)],
+        predictor.response.rounding(again),
+    )
+    if not _agree(first, again, rounding):
+        raise ValueError(_REFUSAL)
+
+
+def check_ignores_index(model: Any, method: str, data: Dataset) -> None:
+    """Raise if a model reads the labels of a frame's index.
+
+    pandas' default labels are the rows' places, which ``check_row_wise`` changes.
+    """
+    index = data.source.index
+    is_default = type(index).__name__ == "RangeIndex" and (index.start, index.step) == (
+        0,
+        1,
+    )
+    if (
+        not is_default
+        and may_see_index(model, data)
+        and reads_index(model, method, data)
+    ):
+        raise ValueError(_REFUSAL)
+
+
+def may_see_index(model: Any, data: Dataset) -> bool:
+    """Tell whether the table has an index, and the model has code that may use it."""
+    return data.source.index is not None and _has_own_code(model)
+
+
+def reads_index(model: Any, method: str, data: Dataset) -> bool:
+    """Tell whether some rows' predictions change, or fail, without their labels."""
+    counted = weighted_rows(data.n_rows, data.weights)
+    rows = counted[:: -len(counted) // _LABELLED_ROWS]  # backwards, so none is in place
+    try:
+        own = call(model, method, data.table.take_labelled(rows), len(rows))
+    except Exception:  # it aligns on the index, or its error will come again
+        return False
+    try:
+        fresh = call(model, method, data.table.take(rows, {}), len(rows))
+    except Exception:  # of the caller's code, so of any kind
+        return True
+    first, again = (
+        np.nan_to_num(raw.values, posinf=0, neginf=0) for raw in (own, fresh)
+    )
+    return not _agree(first, again, 2 * own.eps * np.abs(first))
+
+
+def _agree(first: Array, again: Array, rounding: Array) -> bool:
+    """Tell whether two sets of responses (outputs × rows) differ only by rounding."""
+    mantissas = np.frexp(first)[0]
+    for bits in _HALF_BITS:  # half floats that were widened still move in long steps
+        if not (mantissas * 2**bits % 1).any():
+            rounding = np.maximum(rounding, 2.0 ** (1 - bits) * np.abs(first))
+    gap = np.maximum(np.abs(again - first) - rounding, 0)
+    return bool((np.sqrt(np.mean(gap**2, 1)) <= _HARMLESS * first.std(axis=1)).all())
+
+
+def _has_own_code(model: Any) -> bool:
+    """Tell whether a model runs any code that is not a known library's."""
+    for part in all_parts(model):
+        if isinstance(part, FrozenEstimator):
+            if _has_own_code(part.estimator):
+                return True
+        elif isinstance(part, FunctionTransformer):
+            if not adapt(part).is_column_wise():
+                return True
+        elif not adapt(part).is_stock:
+            return True
+    return False

@@ -36,22 +36,20 @@ from .._data.dataset import Dataset, argument_keys, read_dataset
 from .._data.devices import is_device_array, is_on_cpu
 from .._data.row_sample import number_copies, shuffle_rows
 from .._data.terms import Term, resolve_terms
-from .._model.declared import may_declare, with_declared_levels
+from .._model.columns import may_declare, with_declared_levels
 from .._model.estimators import choose_method, estimator_type
-from .._model.fit_arguments import fit_arguments
 from .._model.fitting import (
     Learner,
     check_refittable,
     check_splittable,
+    fit_arguments,
     n_items,
     reads_time_order,
 )
-from .._model.held_arrays import held_device_arrays
-from .._model.row_wise import may_see_index, reads_index
+from .._model.predictor import may_see_index, reads_index
 from .._run.inputs import Inputs, bind_model
-from .._run.jobs import Progress
-from .._run.start import start_run
-from .._run.workers import Workers
+from .._run.start import Progress, start_run
+from .._run.workers import Workers, held_device_arrays
 
 # Splitting the rows at random into halves, for a model to be refitted on one.
 

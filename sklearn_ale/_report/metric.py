@@ -18,10 +18,9 @@ from .._data.dataset import Dataset
 from .._data.devices import call_or_fetch, is_device_array, on_host, to_device, to_numpy
 from .._libraries import split_pipeline
 from .._libraries.adapter import RESPONSE_METHODS
-from .._model.estimators import estimator_type
-from .._model.held_arrays import held_device_arrays
-from .._model.members import evaluating
-from .._model.output import call
+from .._model.estimators import estimator_type, evaluating
+from .._model.response import call
+from .._run.workers import held_device_arrays
 from .content import MIXED_SCORES
 
 Scoring = str | Callable[..., float] | None

@@ -31,7 +31,7 @@ from .._base.params import (
 from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import features_of, resolve_columns
-from .._model.declared import with_declared_levels
+from .._model.columns import with_declared_levels
 from .._results.tables import as_text
 from .claims import Finding
 from .content import DEFAULT_TITLE, ReportContent, summary_table

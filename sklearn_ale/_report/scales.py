@@ -18,9 +18,8 @@ from .._ale.moved import MovedTerm, summarise_terms
 from .._ale.term import TermEffect, term_effect
 from .._base.checks import collect_warnings
 from .._base.stats import Array, invert_link
-from .._model.output import BadPredictions
 from .._model.predictor import BatchCaller, Predictor, computing
-from .._model.response import Response
+from .._model.response import BadPredictions, Response
 from .._run.inputs import Inputs
 from .._run.start import start_run
 from .._trees.tree_backend import TreeBackend

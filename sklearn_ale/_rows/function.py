@@ -32,10 +32,8 @@ from .._data.column import Column, match_levels
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._data.terms import Term
-from .._model.batches import even_slices
-from .._model.predictor import BatchCaller, Predictor
-from .._run.jobs import Job
-from .._run.start import Run, start_run
+from .._model.predictor import BatchCaller, Predictor, even_slices
+from .._run.start import Job, Run, start_run
 from . import shapley
 from .result import RowExplanations
 from .stacking import read_positions, stack_rows

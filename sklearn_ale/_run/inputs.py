@@ -15,12 +15,17 @@ from .._base.checks import draw_seed, target_position
 from .._base.params import CommonParams, Target
 from .._base.stats import Array, Weights, weighted_rows
 from .._data.dataset import Dataset, read_dataset
-from .._model import estimators, output
-from .._model.columns import check_columns
-from .._model.declared import with_declared_levels
-from .._model.predictor import BatchCaller, Edits, Predictor, computing, make_predictor
-from .._model.response import Response
-from .._model.row_wise import check_ignores_index
+from .._model import estimators
+from .._model.columns import check_columns, with_declared_levels
+from .._model.predictor import (
+    BatchCaller,
+    Edits,
+    Predictor,
+    check_ignores_index,
+    computing,
+    make_predictor,
+)
+from .._model.response import RawOutput, Response, name_outputs
 from .._trees.engine import NumbaLoader
 from .._trees.model import KnownTrees
 
@@ -35,7 +40,7 @@ class Known:
     data: Dataset
     trees: KnownTrees
     # The model's output for all rows, by the name of the method that gave it.
-    outputs: dict[str, output.RawOutput] = field(default_factory=dict)
+    outputs: dict[str, RawOutput] = field(default_factory=dict)
     # The response and its baseline (outputs × rows), by method, link and positive
     # class.
     baselines: dict[tuple[Any, ...], tuple[Response, Array]] = field(
@@ -67,7 +72,7 @@ class _RememberingCaller(BatchCaller):
         super().__init__(caller.model, caller.data)
         self.caller, self.outputs = caller, known.outputs
 
-    def __call__(self, method: str, rows: Array, edits: Edits) -> output.RawOutput:
+    def __call__(self, method: str, rows: Array, edits: Edits) -> RawOutput:
         """Return the raw output of the model's ``method`` at rows, after any edits.
 
         Unedited rows are read from the stored output, if there is one. The output for
@@ -197,7 +202,7 @@ def with_target(inputs: Inputs, target: Target) -> Inputs:
     rows = weighted_rows(data.n_rows, data.weights)
     with computing("the model's outputs"):
         raw = BatchCaller(model, data)(method, rows[:_PROBED_ROWS], {})
-    outputs = output.name_outputs(model, method, raw)
+    outputs = name_outputs(model, method, raw)
     position = target_position(target, outputs.names, outputs.classes)
     name = (outputs.classes or outputs.names)[position]
     if outputs.classes is not None and len(outputs.classes) == 2:

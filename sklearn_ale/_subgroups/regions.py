@@ -54,8 +54,7 @@ from .._data.terms import Term, resolve_columns
 from .._model.predictor import EdgePredictions, Predictor
 from .._pairs import screening
 from .._pairs.function import negligible
-from .._run.jobs import Job
-from .._run.start import Run, start_run
+from .._run.start import Job, Run, start_run
 from .._trees.tree_backend import TreeBackend
 from .conditions import NamedSplit, Region, read_candidate, read_tree, write_rule
 from .region_result import RegionalEffect, RegionalEffects

@@ -10,7 +10,7 @@ from .._base.stats import Array, scramble
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable
-from .._model.batches import batch_rows, batches
+from .._model.predictor import batch_rows, batches
 from .node_conditions import NO_FEATURE, Conditions
 from .ranked import RankedEnsemble
 

@@ -42,10 +42,14 @@ from .._base.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._data.devices import is_device_array
 from .._data.features import Feature
-from .._model.estimators import predict
-from .._model.fit_arguments import WEIGHTS, FitArguments, fit_arguments, keyword_for
-from .._model.fitting import fit_clone
-from .._model.members import fresh_clone
+from .._model.estimators import fresh_clone, predict
+from .._model.fitting import (
+    WEIGHTS,
+    FitArguments,
+    fit_arguments,
+    fit_clone,
+    keyword_for,
+)
 from .._results.base import Versioned
 from .._views.periodic import Angle
 

@@ -15,7 +15,8 @@ from .._ale.function import accumulated_local_effects
 from .._base.stats import Array
 from .._data.containers import as_table
 from .._dependence.explainability import pd_explainability
-from .._model import estimators, output
+from .._model import estimators
+from .._model.response import RawOutput, call
 from .._plot.effects.ale_display import ALEDisplay
 from .._plot.pd.pd_display import PDExplainabilityDisplay
 
@@ -140,7 +141,7 @@ class _Subject:
         """Return a new copy of some rows, in the caller's container."""
         return self.table.take(self.rows if rows is None else rows, {})
 
-    def predict(self, rows: Array | None = None, model: Any = None) -> output.RawOutput:
+    def predict(self, rows: Array | None = None, model: Any = None) -> RawOutput:
         """Return the output at some rows, and the precision that it may be held to."""
         rows = self.rows if rows is None else rows
         why = (
@@ -151,13 +152,13 @@ class _Subject:
             f"return predictions of the right shape for a batch of {len(rows)} row(s)",
             why,
         ):
-            raw = output.call(
+            raw = call(
                 self.model if model is None else model,
                 self.method,
                 self.X(rows),
                 len(rows),
             )
-        return output.RawOutput(raw.values, max(raw.eps, self.input_eps))
+        return RawOutput(raw.values, max(raw.eps, self.input_eps))
 
     @contextmanager
     def must(self, what: str, why: str) -> Iterator[None]:
@@ -171,7 +172,7 @@ class _Subject:
             ) from error
 
     def require_same(
-        self, expected: output.RawOutput, found: Array, fault: str, why: str
+        self, expected: RawOutput, found: Array, fault: str, why: str
     ) -> None:
         """Fail unless ``found``, (n_outputs, n_rows), is ``expected`` to rounding."""
         # Half the digits: terms that cancel round differently from batch to batch.
@@ -237,7 +238,7 @@ def _check_input_unchanged(subject: _Subject) -> None:
     X = subject.X()
     before = contents(X)
     with subject.must("predict", "Nothing can be explained otherwise."):
-        output.call(subject.model, subject.method, X, len(subject.rows))
+        call(subject.model, subject.method, X, len(subject.rows))
     if contents(X) != before:
         raise AssertionError(
             f"{subject.name} changes its input when it predicts. Whoever uses those "
@@ -266,7 +267,7 @@ def _check_rows_independent(subject: _Subject) -> None:
         rng.integers(max(1, n_rows // 4), size=n_rows),
     ):
         subject.require_same(
-            output.RawOutput(expected.values[:, rows], expected.eps),
+            RawOutput(expected.values[:, rows], expected.eps),
             subject.predict(rows).values,
             "depend on the other rows of the batch, or on their order",
             "Edited rows are predicted in other company, so effects would be wrong. "
@@ -284,7 +285,7 @@ def _check_batch_size(subject: _Subject) -> None:
         np.tile(subject.rows, 8),
     ):
         subject.require_same(
-            output.RawOutput(expected.values[:, rows], expected.eps),
+            RawOutput(expected.values[:, rows], expected.eps),
             subject.predict(rows).values,
             f"depend on the batch size: they change in a batch of {len(rows)}",
             "Batches vary with the term, memory and n_jobs, and so would the effects.",
@@ -299,7 +300,7 @@ def _check_pickling(subject: _Subject) -> None:
     )
     with subject.must("survive pickling", why):
         restored = pickle.loads(pickle.dumps(subject.model))
-        found = output.call(restored, subject.method, subject.X(), len(subject.rows))
+        found = call(restored, subject.method, subject.X(), len(subject.rows))
     subject.require_same(subject.predict(), found.values, "change after pickling", why)
 
 

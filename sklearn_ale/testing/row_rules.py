@@ -16,8 +16,7 @@ from .._libraries.parsed import Unreadable
 from .._model.predictor import Predictor
 from .._results.base import OnScale
 from .._run.inputs import Inputs
-from .._run.jobs import Job
-from .._run.start import Run, start_run
+from .._run.start import Job, Run, start_run
 from .._trees.bitset_engine import BitsetEngine
 from .._trees.model import member_tables
 from .._trees.tree_backend import TreeBackend, refusal

@@ -19,7 +19,7 @@ from .._data.dataset import Dataset
 from .._data.level_order import ranked_levels
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable, guarded
-from .._model.declared import declared_values
+from .._model.columns import declared_values
 from .._model.predictor import Predictor
 from .._trees.bitset_engine import BitsetEngine
 from .._trees.engine import row_blocks

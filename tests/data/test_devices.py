@@ -20,7 +20,7 @@ from sklearn.model_selection import KFold
 import sklearn_ale as ale
 from sklearn_ale import OneHot, testing
 from sklearn_ale._data import devices
-from sklearn_ale._model.held_arrays import held_device_arrays
+from sklearn_ale._run.workers import held_device_arrays
 from tests.helpers import assert_same
 
 xp = pytest.importorskip("array_api_strict")

@@ -38,11 +38,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 
 from sklearn_ale import ALETransformer, refit_effects
-from sklearn_ale._model.fit_arguments import fit_arguments
-from sklearn_ale._model.fitting import Learner
-
-from ..helpers import assert_same
-from ..libraries.common import booster
+from sklearn_ale._model.fitting import Learner, fit_arguments
+from tests.helpers import assert_same
+from tests.libraries.common import booster
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(240, 2))

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_ale import accumulated_local_effects, model_report, pd_explainability
-from sklearn_ale._model import output
+from sklearn_ale._model import predictor as output
 from sklearn_ale._trees import model as trees
 from tests.helpers import encoded, interacting, mixed_frame, two_outputs
 from tests.libraries.common import booster

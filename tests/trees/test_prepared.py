@@ -15,7 +15,7 @@ from sklearn_ale._ale.plan import read_planner
 from sklearn_ale._base.params import ALEParams, CommonParams, PDParams
 from sklearn_ale._data.terms import resolve_terms
 from sklearn_ale._dependence.explainability import PDCall, compute_explainability
-from sklearn_ale._model import output
+from sklearn_ale._model import predictor as output
 from sklearn_ale._run.inputs import read_inputs
 from sklearn_ale._trees import model as tree_model
 from tests.helpers import assert_same
