@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 import sklearn_ale as sa
 from sklearn_ale import testing
-from sklearn_ale._data.cells import object_array
+from sklearn_ale._data.column import object_array
 from tests.every_function import CALLS, WITHOUT_ROWS, Learner, make_setting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -22,7 +22,7 @@ from .._data.column import (
 from .._data.dataset import Dataset
 from .._data.devices import is_device_array, on_host, to_numpy
 from .._data.features import Feature
-from .._data.level_order import named_order, order_levels
+from .._data.level_order import order_levels
 from .._data.table import Edit
 
 
@@ -54,7 +54,7 @@ class Grid:
             place = np.zeros(len(column.levels), dtype=np.intp)
             place[self.points] = np.arange(len(self.points))
             axis = Axis(len(self.points), place[column.numbers(rows)])
-        if self.donors is None or (variants := column.variants) is None:
+        if self.donors is None or (variants := column.variant) is None:
             return axis
         (standing, points), unlike = axis.own_points(), np.zeros(len(axis.index), bool)
         own = variants[standing if rows is None else rows[standing]]
@@ -273,20 +273,17 @@ def level_grid(
     codes = column.numbers(rows)
     is_present = np.bincount(codes, minlength=len(column.levels)) > 0
     points = np.flatnonzero(is_present)
-    named = None if column.ordered else named_order(column.levels)
+    is_ordered = column.ordered or column.order_is_inferred
     if order is not None:
         points = points[np.argsort(match_levels(column.levels[points], order))]
-    elif named is not None:
-        points = np.array(named)[is_present[named]]
-    elif not column.ordered and 2 < len(points) <= MAX_LEVELS:
+        if column.order_is_inferred:
+            is_ordered = bool((np.diff(points) > 0).all())
+    elif not is_ordered and 2 < len(points) <= MAX_LEVELS:
         levels = (np.cumsum(is_present) - 1)[codes]
         others = data.other_profiles(feature, rows)
         points = points[
             order_levels(levels, len(points), others, pick(data.weights, rows))
         ]
-    is_ordered = column.ordered and (order is None or not column.order_is_inferred)
-    if named is not None:
-        is_ordered = np.array_equal(points, np.array(named)[is_present[named]])
     return Grid(
         feature,
         column.levels[points],

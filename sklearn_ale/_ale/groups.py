@@ -36,11 +36,10 @@ from .._base.quantiles import Distribution
 from .._base.stats import Array, Weights, pick, totals
 from .._data.column import Column, read_codes
 from .._data.containers import read_vector
+from .._data.dataset import Schema
 from .._data.devices import to_numpy
 from .._data.features import WEEKDAYS, Feature
-from .._data.schema import Schema
 from .._data.terms import features_of
-from .._data.view_table import has_value
 from .._model.estimators import check_fitted
 from .._run.inputs import Inputs, bind_model
 from .call import ALECall, compute_effects, prepare_ale
@@ -187,7 +186,7 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
         found = _without_view(data.schema, by, own)
         column, name = found.read(data.source), found.name
         if found.meaning.kind == "weekday":
-            days = np.where(has_value(column), column.values, -1)
+            days = np.where(column.has_value, column.values, -1)
             column = read_codes(days, np.array(WEEKDAYS, object), ordered=True)
         others = [t for t in call.terms if found is not own or t.features != (feature,)]
         if call.all_features and others:  # it hardly varies within a group

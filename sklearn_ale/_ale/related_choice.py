@@ -20,7 +20,6 @@ from .._base.view_types import Related
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
-from .._data.view_table import has_value
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import start_run
@@ -44,7 +43,7 @@ def rank_correlations(
     features = list(dict.fromkeys([*first, *second]))
     numbers = np.empty((len(features), len(rows)))
     for i, column in enumerate(map(data.column, features)):
-        numbers[i] = np.where(has_value(column)[rows], column.numbers(rows), np.nan)
+        numbers[i] = np.where(column.has_value[rows], column.numbers(rows), np.nan)
     ranks = rankdata(numbers, axis=1, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.isfinite(ranks).sum(axis=1)[:, None] + 1) / 2)
 

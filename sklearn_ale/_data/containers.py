@@ -1,4 +1,4 @@
-"""Telling the caller's containers apart, and building frames for results."""
+"""Telling the caller's containers apart, reading them, and building result frames."""
 
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -10,9 +10,9 @@ from narwhals import dependencies
 from scipy import sparse
 
 from .._base.stats import Array
-from . import frames, pandas_frames
-from .column import Column, is_missing, object_array, read_array
+from .column import Column, is_missing, match_levels, object_array, read_array
 from .devices import DeviceTable, is_device_array, take_on_device, to_numpy
+from .frames import FrameTable, PandasTable, read_series
 from .table import ArrayTable, SparseTable, Table
 
 
@@ -26,25 +26,21 @@ def as_table(X: Any) -> Table:
         raise TypeError("X is a lazy frame. Pass X.collect().")
     if type(X).__name__ == "RecordBatch":
         raise TypeError("X is a RecordBatch. Pass pyarrow.Table.from_batches([X]).")
+    if isinstance(X, np.ndarray) and np.ma.is_masked(X):
+        raise TypeError("X is a masked array. Pass X.filled(np.nan).")
     is_list = isinstance(X, list | tuple)
     if is_list:
         X = np.array(X, dtype=object)
     elif not (is_frame(X) or sparse.issparse(X) or is_device_array(X)):
-        X = _as_array(X)
+        X = np.asarray(X)
     _check_shape(tuple(X.shape))
     if is_device_array(X):
         return DeviceTable(X)
     if dependencies.is_pandas_dataframe(X):
-        return pandas_frames.PandasTable(X)
+        return PandasTable(X)
     if is_frame(X):
-        return frames.FrameTable(X)
+        return FrameTable(X)
     return SparseTable(X) if sparse.issparse(X) else ArrayTable(X, as_list=is_list)
-
-
-def _as_array(X: Any) -> Array:
-    if np.ma.is_masked(X):
-        raise TypeError("X is a masked array. Pass X.filled(np.nan).")
-    return np.asarray(X)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -75,9 +71,7 @@ def undefined_rows(table: Table) -> Array:
     rows = set()
     for column in map(table.read, range(table.shape[1])):
         if column.levels is None:
-            undefined = np.isinf(column.values)
-            if column.absence is not None:
-                undefined |= column.absence > 0
+            undefined = np.isinf(column.values) | ~column.has_value
             rows.update(np.flatnonzero(undefined)[:1].tolist())
     return np.array(sorted(rows), dtype=np.intp)
 
@@ -92,14 +86,12 @@ def read_vector(values: Any, name: str, n_rows: int) -> Column:
             f"{name} has shape {shape}, but X has {n_rows} rows. Its length must "
             "match: pass one value for each row."
         )
-    if dependencies.is_pandas_series(values):
-        return pandas_frames.read_series(values)
     if is_series:
-        return frames.read_series(values)
+        return read_series(values)
     if isinstance(values, list | tuple):
         return read_array(object_array(list(values)))
     if type(values).__name__ == "Categorical":
-        return pandas_frames.read_series(dependencies.get_pandas().Series(values))
+        return read_series(dependencies.get_pandas().Series(values))
     return read_array(to_numpy(values))
 
 
@@ -171,9 +163,7 @@ def as_texts(values: Array) -> Array:
 
 def value_codes(column: Column) -> Array:
     """Return a code from 0 for each row's value, missing being one value: (n_rows,)."""
-    codes = column.as_categorical().values
-    if column.absence is not None:
-        codes = np.where(column.absence > 0, -1, codes)
+    codes = np.where(column.has_value, column.as_categorical().values, -1)
     return np.unique(codes, return_inverse=True)[1]
 
 
@@ -186,3 +176,44 @@ def read_groups(groups: Any, n_rows: int) -> Array:
             "row a group: one of its own, if it is tied to no other row."
         )
     return value_codes(column)
+
+
+def as_floats(
+    X: Any,
+    positions: Array,
+    categories: Mapping[int, Array] | None = None,
+    absent: float = 0.0,
+) -> Array:
+    """Return the columns at ``positions`` as floats: (n_positions, n_rows).
+
+    A missing value is NaN. A column in ``categories`` becomes codes into those, and NaN
+    for other levels. ``absent`` stands where a sparse matrix stores nothing.
+    """
+    if sparse.issparse(X):
+        stored = sparse.csr_array(X)[:, positions].tocoo()
+        values = np.full(stored.shape[::-1], absent)
+        values[stored.col, stored.row] = stored.data
+        return values
+    table = as_table(X)
+    values = np.empty((len(positions), table.shape[0]))
+    for target, position in zip(values, positions.tolist(), strict=True):
+        column = table.read(position)
+        if categories and position in categories:
+            column = column.as_categorical()
+            assert column.levels is not None
+            codes = np.append(match_levels(column.levels, categories[position]), -1)
+            target[:] = np.where(codes < 0, np.nan, codes)[column.values]
+        else:
+            target[:] = column.values if column.levels is None else column.labels()
+        if column.absence is not None:
+            target[column.absence > 0] = np.nan
+    return values
+
+
+def declared_categories(X: Any) -> dict[int, Array]:
+    """Return the levels of each column with a categorical dtype, by its position."""
+    table = as_table(X)
+    if table.labels is None:
+        return {}
+    columns = (table.read(position) for position in range(table.shape[1]))
+    return {i: c.declared for i, c in enumerate(columns) if c.declared is not None}

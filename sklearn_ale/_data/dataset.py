@@ -1,136 +1,319 @@
-"""A table with its features and weights: all that is known about the rows."""
+"""A table with its features and weights: all that is known about the rows.
+
+A ``Schema`` says which features the columns make under the caller's views, and what
+they are called. A ``Dataset`` reads them. ``read_dataset`` makes both from a call.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_index
 from scipy import sparse
 
 from .._base.params import CommonParams
 from .._base.quantiles import Profile
-from .._base.stats import Array, Weights, count_distinct, pick, scramble, totals
-from .._base.view_types import View
-from .column import MAX_LEVELS, UNDEFINED, Column, object_array
+from .._base.stats import Array, Weights, count_distinct, pick, scramble
+from .._base.view_types import OneHot, Related, View, columns_of
+from .column import MAX_LEVELS, UNDEFINED, Column, number_bits, object_array
 from .containers import as_table, is_frame
 from .devices import on_host, to_numpy
+from .features import DATE_TRENDS, Feature, Layout
 from .level_order import numeric_profile
-from .schema import Schema
 from .table import Edit, Table
-from .view_table import ViewTable
-
-# Whether a column's levels have enough rows to be accumulated along.
-
+from .view_table import FittedView, ViewColumns, ViewTable, fit_view
 
 _FEW_LEVELS = 20  # whose steps add up to little error, however small the table
-
-
-def are_thin(column: Column, counts: Array) -> bool:
-    """Tell whether levels outnumber the rows of a typical one, given their counts.
-
-    Each step has the error of a mean over a level's rows, and a curve adds up one step
-    for each level. So it would then drift by more than one row's own noise. Levels with
-    an order are exempt, as numbers are, unless that is just the order of their digits.
-    Beyond ``MAX_LEVELS``, no order is sought.
-    """
-    assert column.levels is not None
-    if len(counts) > MAX_LEVELS:
-        return True
-    if len(counts) <= max(_FEW_LEVELS, np.median(counts) if len(counts) else 0):
-        return False
-    are_digits = all(isinstance(v, str) and v.isdigit() for v in column.levels)
-    return not column.ordered or (column.order_is_inferred and are_digits)
-
-
-def identify_rows(counts: Array) -> bool:
-    """Tell whether most rows are alone in their level, given each level's count."""
-    return bool(2 * np.count_nonzero(counts == 1) > counts.sum())
-
-
-# Keys that order rows by their contents, where position must not decide.
-
-
-_MISSING = np.array(np.nan).view(np.uint64)
-_EXACT_INTEGERS = 2**53  # up to which a float holds every integer
-
-
-def content_keys(table: Table, positions: list[int] | None = None) -> Array:
-    """Return a pseudo-random 64-bit key for each row, from some columns or all.
-
-    Rows with equal values have equal keys. Unlike ``Dataset.fingerprints``, the keys
-    ignore how the values are stored: the container, the width and kind of a number,
-    unused categories, and the marker of a missing value. So a choice of rows that
-    follows the keys is the same for the same data in any form, with its rows and its
-    columns in any order.
-    """
-    cells: list[tuple[Any, Array]]  # for each column, some rows and their cells' hashes
-    if table.is_sparse and positions is None:
-        stored = sparse.csc_array(table.take(np.arange(table.shape[0]), {}))
-        hashes = scramble(_number_bits(stored.data))
-        cells = [
-            (stored.indices[start:end], hashes[start:end])
-            for start, end in pairwise(stored.indptr)
-        ]
-    else:
-        cells = [
-            (slice(None), scramble(_value_bits(table.read(position))))
-            for position in sorted(set(positions or range(table.shape[1])))
-        ]
-    # A zero hashes to zero, so a sparse matrix's absent entries need no visit.
-    sums, keys = np.zeros((2, table.shape[0]), dtype=np.uint64)
-    for rows, hashes in cells:
-        sums[rows] += hashes
-    # Each column gets an odd factor, so that rows which swap two values differ. It
-    # comes from the rows that its values stand in, and from its position only if
-    # another column is alike in that.
-    n_alike: Counter[int] = Counter()
-    sums = scramble(sums)
-    for rows, hashes in cells:
-        distinct = np.sort((sums[rows] * hashes)[hashes != 0])
-        mark = int(distinct[np.diff(distinct, prepend=np.uint64(0)) != 0].sum())
-        n_alike[mark] += 1
-        factor = scramble(np.array([mark ^ n_alike[mark]], dtype=np.uint64))
-        keys[rows] += hashes * (factor | np.uint64(1))
-    return scramble(keys + np.uint64(1))
-
-
-def argument_keys(values: Any) -> Array:
-    """Return the ``content_keys`` of what has an item for each row, such as ``y``."""
-    if not (is_frame(values) or sparse.issparse(values)):
-        is_list = isinstance(values, list | tuple)
-        values = object_array(list(values)) if is_list else to_numpy(values)
-        if values.dtype.names:  # such as the events and times of survival models
-            values = np.array(values.tolist(), dtype=object)
-        values = values.reshape(len(values), -1)
-    return content_keys(as_table(values))
-
-
-def _value_bits(column: Column) -> Array:
-    """Return 64 bits for each cell: its number, or its rank among used levels."""
-    values, observed = column.values, column.observed
-    if column.levels is not None:
-        known = values if observed is None else values[observed]
-        is_used = np.bincount(known, minlength=len(column.levels) + 1) > 0
-        values = (np.cumsum(is_used) - 1)[values]
-    elif values.dtype.kind in "mM":
-        values = column.numbers()
-    bits = _number_bits(values)
-    return bits if observed is None else np.where(observed, bits, _MISSING)
-
-
-def _number_bits(values: Array) -> Array:
-    """Return the bits of each number as a float, or as an integer if too large."""
-    floats = values.astype(float) + 0.0  # which turns -0.0 into 0.0
-    bits = floats.view(np.uint64)
-    if values.dtype.kind in "iu":
-        return np.where(abs(floats) < _EXACT_INTEGERS, bits, values.astype(np.uint64))
-    return np.where(np.isnan(floats), _MISSING, bits)
-
-
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
 _SPARSE_PROFILE_BYTES = 2**27
+
+
+class Schema:
+    """The features of a table, and how the caller may refer to them.
+
+    ``features`` are in the order of their columns. ``views`` are the caller's, and
+    ``fitted_views`` the same as fitted to the table. ``thin`` and ``identifiers`` hold
+    keys of features, as judged on the whole table, so that its parts follow one rule.
+    """
+
+    thin: frozenset[int | str] = frozenset()
+    identifiers: frozenset[int | str] = frozenset()
+
+    def __init__(
+        self,
+        table: Table,
+        feature_names: Any = None,
+        categorical_features: Any = None,
+        views: Sequence[View] = (),
+        weights: Weights = None,
+    ) -> None:
+        given = _given_names(table, feature_names)
+        self.labels, self.n_columns = table.labels or given, table.shape[1]
+        self.layout = Layout(self.labels, self.n_columns)
+        labels = self.labels or []
+        # The integers that are one column's position, and another's label.
+        self._ambiguous = {
+            int(label)
+            for label in labels
+            if isinstance(label, Integral)
+            and 0 <= int(label) < self.n_columns
+            and str(labels[int(label)]) != str(label)
+        }
+        self.names = (
+            [f"x{i}" for i in range(self.n_columns)]
+            if given is None
+            else [str(name) for name in given]
+        )
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            self._positions.setdefault(name, []).append(position)
+        self._new_names: dict[str, int] = {}  # of features that are no column
+        one_hot_names = {v.name for v in views if isinstance(v, OneHot)}
+        declared = self._read_declared(categorical_features, one_hot_names)
+        self._columns = [
+            Feature(name, self._key(given, i), (i,), i in declared)
+            for i, name in enumerate(self.names)
+        ]
+        self.views: tuple[View, ...] = ()
+        self.fitted_views: tuple[FittedView, ...] = ()
+        self._add_views(table, weights, views)
+
+    def with_views(
+        self, table: Table, weights: Weights, views: Sequence[View]
+    ) -> "Schema":
+        """Return a schema with more views. Those that it has are not fitted again."""
+        schema = copy(self)
+        schema._add_views(table, weights, views)
+        return schema
+
+    def with_levels(
+        self, table: Table, weights: Weights, positions: set[int]
+    ) -> "Schema":
+        """Return a schema in which more columns are categorical.
+
+        Those that a view takes as quantities, such as a cyclic hour, stay as they are.
+        """
+        for view in self.views:
+            if getattr(view, "scale", None) != "exact":
+                positions -= {self._position(c, repr(view)) for c in columns_of(view)}
+        schema = copy(self)
+        schema._columns = [
+            replace(column, categorical=True) if position in positions else column
+            for position, column in enumerate(self._columns)
+        ]
+        schema.views, schema.fitted_views = (), ()
+        return schema.with_views(table, weights, self.views)
+
+    def without_views(self, table: Table, views: Sequence[View]) -> "Schema":
+        """Return a schema that lacks some of the views, and keeps the others' fit."""
+        kept = [i for i, view in enumerate(self.views) if view not in views]
+        schema = copy(self)
+        schema.views = tuple(self.views[i] for i in kept)
+        schema.fitted_views = tuple(self.fitted_views[i] for i in kept)
+        return schema.with_views(table, None, [])
+
+    def find(self, column: Any, argument: str = "features") -> int:
+        """Return the index of the feature that a name or position refers to.
+
+        A column that a view absorbs finds the feature that stands for it, unless the
+        argument gives values of that column, which are not the feature's.
+        """
+        if isinstance(column, str) and column in self._new_names:
+            return self._new_names[column]
+        position = self._position(column, argument)
+        feature = self.features[self._owners[position]]
+        is_absorbed = feature.key != self._columns[position].key
+        if is_absorbed and argument in ("custom_values", "reference"):
+            kind = "one-hot group" if feature.members else "feature"
+            raise ValueError(
+                f"{column!r} in {argument} is a column of the {kind} "
+                f"{feature.name!r}. Ask for {feature.name!r} instead."
+            )
+        return self._owners[position]
+
+    def from_labels(self, columns: Any) -> Any:
+        """Return a pandas ``Index`` of labels as names; anything else as it is.
+
+        Labels that are just the columns' positions stay integers.
+        """
+        if not is_pandas_index(columns) or self.labels is None:
+            return columns
+        names = dict(zip(self.labels, self.names, strict=True))
+        if self.labels == list(range(self.n_columns)):
+            return list(columns)
+        return [names.get(c, c if isinstance(c, tuple) else str(c)) for c in columns]
+
+    def absorbed(self) -> tuple[tuple[int | str, int | str], ...]:
+        """Return each name that is no term's key, with the key of its feature.
+
+        Those are the columns that a view absorbs, and the label of a time's trend.
+        """
+        keys = (
+            (column.key, self.features[self._owners[position]].key)
+            for position, column in enumerate(self._columns)
+        )
+        labels = ((name, self.features[i].key) for name, i in self._new_names.items())
+        return tuple((name, key) for name, key in (*keys, *labels) if name != key)
+
+    def owned_positions(self, feature: int) -> list[int]:
+        """Return the real columns that belong to a feature, and so to no other."""
+        positions = self.features[feature].positions
+        return [p for p in positions if self._owners[p] == feature]
+
+    def _add_views(self, table: Table, weights: Weights, views: Sequence[View]) -> None:
+        """Fit views, and list their features beside those of the other columns."""
+        taken = {p for fitted in self.fitted_views for p in fitted.positions}
+        for view in views:
+            positions = [self._position(c, repr(view)) for c in columns_of(view)]
+            columns = [self._columns[position] for position in positions]
+            if (lead := self._exact_lead(view, positions[0])) is not None:
+                columns[0], positions = lead, positions[1:]
+            for position in positions:
+                if position in taken:
+                    raise ValueError(
+                        f"{view!r} repeats a column, {self.names[position]!r}. A "
+                        "column can be in only one view, and only once."
+                    )
+                taken.add(position)
+            fitted = fit_view(view, ViewColumns(view, columns, table, weights))
+            self.views += (view,)
+            self.fitted_views += (fitted,)
+        # A later view's lead takes the place of the exact lead that it is made from.
+        made = {
+            (feature.key, feature.positions[0]): feature
+            for fitted in self.fitted_views
+            for feature in fitted.features
+        }
+        plain = [f for i, f in enumerate(self._columns) if i not in taken]
+        self.features = sorted([*plain, *made.values()], key=_first_column)
+        # A column belongs to the first feature that is its own, as a follower is;
+        # failing that, to the first that reads it.
+        self._owners: dict[int, int] = {}
+        for n_read in (1, None):
+            for i, feature in enumerate(self.features):
+                for position in feature.positions[:n_read]:
+                    self._owners.setdefault(position, i)
+        self._new_names = {}
+        for i, feature in enumerate(self.features):
+            own = self._columns[feature.positions[0]]
+            if feature.members or feature.key != own.key:
+                self._add_name(feature, i)
+            label = feature.meaning.label()
+            if feature.meaning.kind in DATE_TRENDS and label not in self._positions:
+                self._new_names.setdefault(label, i)
+
+    def _exact_lead(self, view: View, position: int) -> Feature | None:
+        """Return the exact lead at ``position``, if ``view`` adds followers to it."""
+        if not isinstance(view, Related) or view.scale == "exact":
+            return None
+        holding = [fit for fit in self.fitted_views if position in fit.positions]
+        if len(holding) != 1 or holding[0].positions[0] != position:
+            return None
+        lead = holding[0].features[0]
+        return lead if lead.meaning.kind == "lead" and lead.coordinate else None
+
+    def _add_name(self, feature: Feature, index: int) -> None:
+        others = set(self._positions.get(feature.name, ())) - set(feature.positions)
+        if others or feature.name in self._new_names:
+            raise ValueError(
+                f"The view's feature {feature.name!r} has the name of another column "
+                "or view. Rename one of them."
+            )
+        self._new_names[feature.name] = index
+
+    def _key(self, given: list[Any] | None, position: int) -> int | str:
+        """Return a column's name if it is unique and text, else its position.
+
+        Where some positions are ambiguous, a name that is no text serves too.
+        """
+        name = self.names[position]
+        is_text = given is not None and isinstance(given[position], str)
+        is_unique = len(self._positions[name]) == 1
+        return name if is_unique and (is_text or self._ambiguous) else position
+
+    def _position(self, column: Any, argument: str) -> int:
+        """Return the position of a column that is given by name or position, or raise.
+
+        ``argument`` names the caller's argument, for the error.
+        """
+        if isinstance(column, str):
+            return self._position_of_name(str(column), argument)
+        if isinstance(column, bool | np.bool_) or not isinstance(column, Integral):
+            raise TypeError(
+                f"{column!r} in {argument} is not a column. Give its name as a string, "
+                "or its position as an integer."
+            )
+        if not 0 <= int(column) < self.n_columns:
+            raise ValueError(
+                f"Position {column} in {argument} is out of range: X has "
+                f"{self.n_columns} columns, from 0 ({self.names[0]!r}) to "
+                f"{self.n_columns - 1} ({self.names[-1]!r}). An integer is always a "
+                "position, never a label. Give a label as text."
+            )
+        if column in self._ambiguous:
+            raise ValueError(
+                f"{column} in {argument} is the position of the column "
+                f"{self.names[int(column)]!r}, but the label of another. Give the "
+                f"name of the one that you mean as text; X has {self.names[:30]}."
+            )
+        return int(column)
+
+    def _position_of_name(self, name: str, argument: str) -> int:
+        """Return the position of the one column of that name, or raise."""
+        positions = self._positions.get(name, [])
+        if len(positions) > 1:
+            raise ValueError(
+                f"The name {name!r} in {argument} is used by the columns at positions "
+                f"{positions}. Give a position instead, or rename the duplicates."
+            )
+        if not positions:
+            known = [*self._positions, *self._new_names]
+            nearest = ", ".join(map(repr, get_close_matches(name, known, 3, cutoff=0)))
+            hint = "" if self.labels else " Name an array's columns with feature_names."
+            raise ValueError(
+                f"Unknown column {name!r} in {argument}. The nearest names are "
+                f"{nearest}.{hint}"
+            )
+        return positions[0]
+
+    def _read_declared(self, declared: Any, one_hot_names: set[str]) -> set[int]:
+        """Return the positions of the columns in ``categorical_features``."""
+        if declared is None:
+            return set()
+        declared = self.from_labels(declared)
+        items = [declared] if isinstance(declared, str | Integral) else list(declared)
+        if items and all(isinstance(item, bool | np.bool_) for item in items):
+            if len(items) != self.n_columns:
+                raise ValueError(
+                    f"categorical_features is a mask of length {len(items)}, but X has "
+                    f"{self.n_columns} columns. Give one flag for each column."
+                )
+            return {i for i, flag in enumerate(items) if flag}
+        columns = [item for item in items if item not in one_hot_names]
+        return {self._position(item, "categorical_features") for item in columns}
+
+
+def _first_column(feature: Feature) -> int:
+    return min(feature.positions) if feature.members else feature.positions[0]
+
+
+def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
+    """Return the checked ``feature_names``, else the table's labels, else None."""
+    if feature_names is None:
+        return table.labels
+    if isinstance(feature_names, str) or len(feature_names) != table.shape[1]:
+        raise ValueError(
+            f"feature_names must list one name for each of the {table.shape[1]} "
+            f"columns of X; got {feature_names!r}."
+        )
+    return [str(name) if isinstance(name, np.str_) else name for name in feature_names]
 
 
 class Dataset:
@@ -195,7 +378,7 @@ class Dataset:
                 counts = np.bincount(self.known_numbers(i))
                 if are_thin(column, counts[counts > 0]):
                     schema.thin |= {feature.key}
-                    if identify_rows(counts):
+                    if 2 * np.count_nonzero(counts == 1) > counts.sum():
                         schema.identifiers |= {feature.key}
         return self
 
@@ -281,7 +464,7 @@ class Dataset:
         n_counted = self.n_rows if self.counted_rows is None else len(self.counted_rows)
         if len(known) < n_counted or known.min() != known.max():
             return not len(known)
-        variants = pick(self.column(feature).variants, self.counted_rows)
+        variants = pick(self.column(feature).variant, self.counted_rows)
         return variants is None or bool(variants.min() == variants.max())
 
     def missing_donor(self, feature: int) -> int | None:
@@ -290,15 +473,11 @@ class Dataset:
         It holds the commonest marker (None, NaN, …). It is ``None`` if no row lacks the
         feature.
         """
-        if (absence := self.column(feature).absence) is None:
+        column = self.column(feature)
+        if column.absence is None or column.missing is None:
             return None
-        if self.column(feature).missing is None:
-            return None
-        usual = 1 + np.argmax(np.bincount(absence, self.weights)[1:UNDEFINED])
-        rows = np.flatnonzero(absence == usual)
-        if (variant := self.column(feature).variant) is None:
-            return int(rows[0])
-        return int(self._commonest(rows, np.zeros_like(rows), variant)[0])
+        usual = 1 + np.argmax(np.bincount(column.absence, self.weights)[1:UNDEFINED])
+        return self._usual_row(column, np.flatnonzero(column.absence == usual))
 
     def usual_rows(
         self, feature: int, rows: Array | None, points: Array
@@ -310,32 +489,24 @@ class Dataset:
         same, since any row will then do.
         """
         column = self.column(feature)
-        if column.variant is None and not (points == 0).any():
+        if column.variant is None:
             return None
-        if (variants := column.variants) is None:
-            return None
-        numbers, order = column.numbers(rows), np.argsort(points)
-        place = order[np.searchsorted(points[order[:-1]], numbers)]
-        there = np.flatnonzero(points[place] == numbers)
-        found = np.full(len(points), -1)
-        found[np.unique(place[there])] = self._commonest(
-            there if rows is None else rows[there], place[there], variants
-        )
-        return found
+        numbers = column.numbers(rows)
+        order = np.argsort(numbers, kind="stable")
+        starts = np.searchsorted(numbers[order], points)
+        ends = np.searchsorted(numbers[order], points, side="right")
+        order = order if rows is None else rows[order]
+        spans = zip(starts, ends, strict=True)
+        return np.array([self._usual_row(column, order[a:b]) for a, b in spans])
 
-    def _commonest(self, rows: Array, groups: Array, variants: Array) -> Array:
-        """Return one row for each group, with its heaviest variant: (n_groups,).
-
-        ``groups`` has a number for each of ``rows``, and ``variants`` one for each row
-        of the table. Of tied variants the lowest wins.
-        """
-        kinds = variants[rows].astype(np.intp)
-        keys = groups * (kinds.max(initial=0) + 1) + kinds
-        _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
-        mass = totals(cells, len(first), pick(self.weights, rows))
+    def _usual_row(self, column: Column, rows: Array) -> int:
+        """Return one of ``rows`` with the heaviest variant, or -1 if there are none."""
+        if column.variant is None or len(rows) < 2:
+            return int(rows[0]) if len(rows) else -1
+        mass = np.bincount(column.variant[rows], pick(self.weights, rows))
         # Rounded, or the order in which weights were added could settle a tie.
-        best = first[np.lexsort([-mass.astype(np.float32), groups[first]])]
-        return rows[best[np.unique(groups[best], return_index=True)[1]]]
+        usual = np.argmax(mass.astype(np.float32))
+        return int(rows[np.argmax(column.variant[rows] == usual)])
 
     def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
         """Return the edits for ``table.take``, from pairs of a feature and its edit."""
@@ -380,16 +551,12 @@ class Dataset:
     def copy_keys(self) -> Array:
         """A key for each row, from what a model may read but ``content_keys`` omit.
 
-        That is the kind of each missing or look-alike cell.
+        That is the ``marks`` of its cells.
         """
-        marks: list[Array | None] = []
-        if not self.source.is_sparse:
-            for column in map(self.column, range(len(self.schema.features))):
-                marks += [column.absence, column.variants]
         keys = np.zeros(self.n_rows, dtype=np.uint64)
-        for mark in marks:
-            if mark is not None:
-                keys = scramble(keys + mark.astype(np.uint64))
+        for feature in range(0 if self.source.is_sparse else len(self.schema.features)):
+            for mark in self.column(feature).marks:
+                keys = scramble(keys + mark)
         return keys
 
     @cached_property
@@ -449,13 +616,8 @@ def read_dataset(X: Any, common: CommonParams) -> Dataset:
     """Return the rows under the caller's views. Those of ``"auto"`` come later."""
     table = as_table(X)
     weights = _read_weights(common.sample_weight, table.shape[0])
-    schema = Schema(
-        table,
-        common.feature_names,
-        common.categorical_features,
-        common.given_views,
-        weights,
-    )
+    names, declared = common.feature_names, common.categorical_features
+    schema = Schema(table, names, declared, common.given_views, weights)
     return Dataset(table, schema, weights)._judge_levels()
 
 
@@ -484,3 +646,71 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Weights:
     if not weights.any():
         raise ValueError("sample_weight is all zero. Give some row a positive weight.")
     return weights
+
+
+def content_keys(table: Table, positions: list[int] | None = None) -> Array:
+    """Return a pseudo-random 64-bit key for each row, from some columns or all.
+
+    Rows with equal values have equal keys. Unlike ``Dataset.fingerprints``, the keys
+    ignore how the values are stored: the container, the width and kind of a number,
+    unused categories, and the marker of a missing value. So a choice of rows that
+    follows the keys is the same for the same data in any form, with its rows and its
+    columns in any order.
+    """
+    cells: list[tuple[Any, Array]]  # for each column, some rows and their cells' hashes
+    if table.is_sparse and positions is None:
+        stored = sparse.csc_array(table.take(np.arange(table.shape[0]), {}))
+        hashes = scramble(number_bits(stored.data))
+        cells = [
+            (stored.indices[start:end], hashes[start:end])
+            for start, end in pairwise(stored.indptr)
+        ]
+    else:
+        cells = [
+            (slice(None), scramble(table.read(position).bits()))
+            for position in sorted(set(positions or range(table.shape[1])))
+        ]
+    # A zero hashes to zero, so a sparse matrix's absent entries need no visit.
+    sums, keys = np.zeros((2, table.shape[0]), dtype=np.uint64)
+    for rows, hashes in cells:
+        sums[rows] += hashes
+    # Each column gets an odd factor, so that rows which swap two values differ. It
+    # comes from the rows that its values stand in, and from its position only if
+    # another column is alike in that.
+    n_alike: Counter[int] = Counter()
+    sums = scramble(sums)
+    for rows, hashes in cells:
+        distinct = np.sort((sums[rows] * hashes)[hashes != 0])
+        mark = int(distinct[np.diff(distinct, prepend=np.uint64(0)) != 0].sum())
+        n_alike[mark] += 1
+        factor = scramble(np.array([mark ^ n_alike[mark]], dtype=np.uint64))
+        keys[rows] += hashes * (factor | np.uint64(1))
+    return scramble(keys + np.uint64(1))
+
+
+def argument_keys(values: Any) -> Array:
+    """Return the ``content_keys`` of what has an item for each row, such as ``y``."""
+    if not (is_frame(values) or sparse.issparse(values)):
+        is_list = isinstance(values, list | tuple)
+        values = object_array(list(values)) if is_list else to_numpy(values)
+        if values.dtype.names:  # such as the events and times of survival models
+            values = np.array(values.tolist(), dtype=object)
+        values = values.reshape(len(values), -1)
+    return content_keys(as_table(values))
+
+
+def are_thin(column: Column, counts: Array) -> bool:
+    """Tell whether levels outnumber the rows of a typical one, given their counts.
+
+    Each step has the error of a mean over a level's rows, and a curve adds up one step
+    for each level. So it would then drift by more than one row's own noise. Levels with
+    an order are exempt, as numbers are, unless that is just the order of their digits.
+    Beyond ``MAX_LEVELS``, no order is sought.
+    """
+    assert column.levels is not None
+    if len(counts) > MAX_LEVELS:
+        return True
+    if len(counts) <= max(_FEW_LEVELS, np.median(counts) if len(counts) else 0):
+        return False
+    are_digits = all(isinstance(v, str) and v.isdigit() for v in column.levels)
+    return not column.ordered or (column.order_is_inferred and are_digits)

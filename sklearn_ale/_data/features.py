@@ -145,12 +145,16 @@ class Feature:
         Rows whose ``weights`` are 0 need not be one-hot.
         """
         if self.members:
-            return self._read_group(table, True if weights is None else weights > 0)
-        columns = [table.read(position) for position in self.positions]
-        column = self.coordinate.read(columns) if self.coordinate else columns[0]
+            column = self._read_group(table, True if weights is None else weights > 0)
+        else:
+            columns = [table.read(position) for position in self.positions]
+            column = self.coordinate.read(columns) if self.coordinate else columns[0]
         if self.categorical:
-            return in_own_order(column.as_categorical(), read_text=False)
-        return in_own_order(column, read_text=column.declared is None)
+            column = column.as_categorical()
+        if column.levels is None:
+            return column
+        are_codes = self.categorical or column.declared is not None
+        return in_own_order(column, read_numbers=not are_codes)
 
     def _read_group(self, table: Table, is_counted: Array | bool) -> Column:
         """Return one-hot columns as one column, whose levels are their names."""
@@ -159,8 +163,16 @@ class Feature:
         variant = np.zeros(table.shape[0], dtype=np.uint64)
         for level, position in enumerate(self.positions):
             column = table.read(position)
-            flags = self._read_flags(column, self.members[level], is_counted)
-            if column.absence is not None or column.variants is not None:
+            labels = column.labels()
+            known = labels[column.has_value & is_counted]
+            if known.dtype.kind in "mM" or not ((known == 0) | (known == 1)).all():
+                raise ValueError(
+                    f"Column {self.members[level]!r} of the one-hot group "
+                    f"{self.name!r} holds values other than 0 and 1. Pass the one-hot "
+                    "columns before any scaling."
+                )
+            flags = labels.astype(float)
+            if column.marks:
                 variant += column.fingerprints(level)
             is_double = (flags == 1) & (codes < len(self.members))
             if n_double := np.count_nonzero(is_double & is_counted):
@@ -178,24 +190,6 @@ class Feature:
         # Rows of one level may differ in which zeros they store, or flags they lack.
         variant += codes.astype(np.uint64)
         return replace(group, variant=np.unique(variant, return_inverse=True)[1])
-
-    def _read_flags(
-        self, column: Column, member: str, is_counted: Array | bool
-    ) -> Array:
-        """Return one column of a one-hot group as 0, 1 or NaN: (n_rows,)."""
-        labels = column.labels()
-        observed = (
-            np.ones(len(labels), bool)
-            if column.absence is None
-            else column.absence == 0
-        )
-        known = labels[observed & is_counted]
-        if known.dtype.kind in "mM" or not ((known == 0) | (known == 1)).all():
-            raise ValueError(
-                f"Column {member!r} of the one-hot group {self.name!r} holds values "
-                "other than 0 and 1. Pass the one-hot columns before any scaling."
-            )
-        return labels.astype(float)
 
 
 @dataclass(frozen=True)

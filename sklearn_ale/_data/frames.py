@@ -1,63 +1,31 @@
-"""polars frames, pyarrow tables, and whatever else narwhals reads."""
+"""Tables that are frames.
 
-from collections.abc import Mapping
+polars and pyarrow are read through narwhals. pandas is not, since narwhals refuses
+repeated labels and cannot promise a copy that a model may write into.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 
 from .._base.stats import Array
-from .column import Column, as_objects, match_levels, object_array, read_array
-from .table import Edit, Table
+from .column import (
+    Column,
+    as_objects,
+    match_levels,
+    name_zone,
+    object_array,
+    read_array,
+    read_codes,
+)
+from .table import ArrayTable, Edit, Table, first_observed
 
-# Arrow types from which pyarrow cannot take rows, such as ``string_view``.
-#
-# A table holds such a column in a plain type, and puts each batch back in the caller's.
-
-
-def to_plain(column: Any) -> Any:
-    """Return a chunked array in a type whose rows can be taken; itself, if it is."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if pa.types.is_run_end_encoded(column.type):
-        column = pc.run_end_decode(column)
-    plain = _plain_type(column.type)
-    return column if plain == column.type else column.cast(plain)
-
-
-def from_plain(column: Any, kind: Any) -> Any:
-    """Undo ``to_plain``: return the chunked array in the Arrow type ``kind``."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if pa.types.is_run_end_encoded(kind):
-        return pc.run_end_encode(column, run_end_type=kind.run_end_type)
-    return column.cast(kind)
-
-
-def _plain_type(kind: Any) -> Any:
-    """Return an Arrow type with its string and binary views made large plain types.
-
-    Those inside structs and lists are replaced too.
-    """
-    import pyarrow as pa
-
-    def plain(field: Any) -> Any:
-        return field.with_type(_plain_type(field.type))
-
-    if pa.types.is_struct(kind):
-        return pa.struct(map(plain, kind))
-    if pa.types.is_list(kind):
-        return pa.list_(plain(kind.value_field))
-    if pa.types.is_large_list(kind):
-        return pa.large_list(plain(kind.value_field))
-    if pa.types.is_fixed_size_list(kind):
-        return pa.list_(plain(kind.value_field), kind.list_size)
-    views = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-    return views.get(str(kind), kind)
-
-
+# Arrow types that lose nulls, digits or the order of levels on their way to numpy.
+_ARROW_ONLY = ("list", "large_list", "fixed_size_l", "struct", "map", "time64", "dict")
+_UNTAKEN = ("string_view", "binary_view", "run_end_encoded")  # pyarrow takes no rows
 _WIDE_INTEGERS = (nw.Int128, nw.UInt128)  # which numpy lacks
 
 
@@ -66,14 +34,8 @@ class FrameTable(Table):
 
     def __init__(self, X: Any) -> None:
         self.X = nw.from_native(X, eager_only=True)
-        self.arrow_types: dict[int, Any] = {}  # of the columns held in another type
         if self.X.implementation.is_pyarrow():
-            table = self.X.to_native()
-            for i, column in enumerate(table.columns):
-                if (plain := to_plain(column)) is not column:
-                    self.arrow_types[i] = column.type
-                    table = table.set_column(i, table.column_names[i], plain)
-            self.X = nw.from_native(table, eager_only=True)
+            _refuse_untaken(self.X.columns, X.schema.types)
         self.shape, self.labels = self.X.shape, self.X.columns
         self.library = self.X.implementation.value
         stored = -(-int(self.X.estimated_size()) // self.shape[0])
@@ -86,11 +48,7 @@ class FrameTable(Table):
         """Return the edited rows as a new frame of ``X``'s library."""
         changed = [edit.gather(self.X[:, i], _like, _put) for i, edit in edits.items()]
         batch = self.X[rows]
-        batch = (batch.with_columns(changed) if changed else batch).to_native()
-        for i, kind in self.arrow_types.items():
-            column = from_plain(batch.column(i), kind)
-            batch = batch.set_column(i, batch.column_names[i], column)
-        return batch
+        return (batch.with_columns(changed) if changed else batch).to_native()
 
     def pad(self, batch: Any) -> tuple[Any, int]:
         """Return a batch with some of the table's rows appended, and their number.
@@ -110,11 +68,20 @@ class FrameTable(Table):
         return nw.concat([frame, *spare]).to_native(), sum(map(len, spare))
 
 
+def _refuse_untaken(labels: Iterable[Any], dtypes: Iterable[Any]) -> None:
+    for label, dtype in zip(labels, dtypes, strict=True):
+        if any(kind in str(dtype) for kind in _UNTAKEN):
+            raise TypeError(
+                f"pyarrow cannot take rows from column {label!r}, of type {dtype}. "
+                "Cast it to a plain type, such as large_string."
+            )
+
+
 def read_series(series: Any) -> Column:
-    wrapped = nw.from_native(series, series_only=True)
-    if wrapped.implementation.is_pyarrow():
-        wrapped = nw.from_native(to_plain(series), series_only=True)
-    return _read(wrapped)
+    """Return a series of pandas, polars or pyarrow as a column."""
+    if nw.dependencies.is_pandas_series(series):
+        return _read_pandas(_array_of(series))
+    return _read(nw.from_native(series, series_only=True))
 
 
 def _read(series: Any) -> Column:
@@ -130,8 +97,6 @@ def _read(series: Any) -> Column:
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         zone = getattr(dtype, "time_zone", None)
         return replace(read_array(series.to_numpy()), time_zone=zone)
-    if (counts := _as_nanoseconds(series)) is not None:
-        return _read_fine_times(series, counts)
     column = read_array(object_array(series.to_list()))
     if dtype not in (nw.Categorical, nw.Enum):
         return column
@@ -146,50 +111,6 @@ def _read(series: Any) -> Column:
         return _in_order(column, levels)
     levels = sorted(set(levels) - {None})  # those that no row has are declared too
     return replace(_in_order(column, levels), ordered=column.ordered)
-
-
-def _as_nanoseconds(series: Any) -> list[Any] | None:
-    """Return the cells as integers, if they hold times too fine for Python's."""
-    native = series.to_native()
-    if series.implementation.is_polars():
-        name = str(native.dtype)
-        is_fine = "Time" in name or "'ns'" in name
-        return native.to_physical().to_list() if is_fine else None
-    if series.implementation.is_pyarrow() and str(native.type) == "time64[ns]":
-        return native.cast("int64").to_pylist()
-    return None
-
-
-def _read_fine_times(series: Any, counts: list[Any]) -> Column:
-    """Return the ``Column`` of times of day, or of containers of times.
-
-    ``counts`` are their nanoseconds. Python's times end at microseconds, so a cell with
-    more digits is named by text.
-    """
-    native = series.to_native()
-    if series.implementation.is_pyarrow():
-        items = native.cast("time64[us]", safe=False).to_pylist()
-    else:
-        items = series.to_list()
-    if series.dtype != nw.Time:
-        coarse = type(native)(items, dtype=native.dtype).to_physical().to_list()
-        labels = [
-            item if count == rounded else f"{count} ns"
-            for item, count, rounded in zip(items, counts, coarse, strict=True)
-        ]
-        return read_array(object_array(labels))
-    if not any(count % 1000 for count in counts if count):
-        return read_array(object_array(items))
-    column = read_array(object_array(counts)).as_categorical()
-    assert column.levels is not None
-    time_of = dict(zip(counts, items, strict=True))
-    labels = [
-        f"{time_of[n].isoformat('microseconds')}{n % 1000:03}"
-        if n % 1000
-        else time_of[n]
-        for n in column.levels.tolist()
-    ]
-    return replace(column, levels=object_array(labels), ordered=True)
 
 
 def _in_order(column: Column, order: list[Any]) -> Column:
@@ -234,3 +155,116 @@ def _put(cells: Any, mask: Array, values: Any) -> Any:
     spread = nw.from_native(values, series_only=True)[(mask.cumsum() - 1).clip(0)]
     is_new = nw.new_series("", mask, backend=cells.implementation)
     return spread.zip_with(is_new, cells).alias(cells.name)
+
+
+class PandasTable(Table):
+    """A pandas frame, held as one block of numbers or as an array for each column."""
+
+    def __init__(self, X: Any) -> None:
+        self.header, self.shape, self.labels = X.columns, X.shape, X.columns.tolist()
+        self.index, dtypes = X.index, set(X.dtypes)
+        # One block of numbers is gathered, and read by the model, in one step.
+        is_block = len(dtypes) == 1 and _is_numpy(next(iter(dtypes)), "iuf")
+        self.block = ArrayTable(X.to_numpy()) if is_block else None
+        self.numbers = self.block.X if self.block else None
+        self.arrays = [] if is_block else [_array_of(column) for _, column in X.items()]
+        if any(hasattr(dtype, "pyarrow_dtype") for dtype in dtypes):
+            _refuse_untaken(self.labels, X.dtypes)
+        widths = (max(8, -(-array.nbytes // len(X))) for array in self.arrays)
+        self.row_bytes = self.block.row_bytes if self.block else sum(widths)
+
+    def wrap(self, numbers: Array) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(numbers, columns=self.header, copy=False)
+
+    def read(self, position: int) -> Column:
+        return (
+            self.block.read(position)
+            if self.block
+            else _read_pandas(self.arrays[position])
+        )
+
+    def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
+        """Return the edited rows as a new frame, numbered from 0."""
+        import pandas as pd
+
+        pools = [edit.values for edit in edits.values() if edit.values is not None]
+        if self.block and all(pool.dtype == self.block.X.dtype for pool in pools):
+            return self.wrap(self.block.take(rows, edits))
+        columns = {}
+        for position in range(self.shape[1]):
+            array = self.block.X[:, position] if self.block else self.arrays[position]
+            taken = (
+                edits[position].gather(array, _like_pandas, _put_pandas)
+                if position in edits
+                else array.take(rows)
+            )
+            if _is_numpy(taken.dtype, "O"):  # or pandas would infer another dtype
+                taken = pd.Series(taken, dtype=object, copy=False)
+            columns[position] = taken
+        frame = pd.DataFrame(columns, copy=False)
+        frame.columns = self.header
+        return frame
+
+
+def _is_numpy(dtype: Any, kinds: str) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in kinds
+
+
+def _array_of(series: Any) -> Any:
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+def _read_pandas(array: Any) -> Column:
+    """Return a numpy or pandas array as a column."""
+    import pandas as pd
+
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype | pd.SparseDtype):
+        return read_array(np.asarray(array))
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories.to_numpy()
+        return read_codes(array.codes, levels, ordered=bool(dtype.ordered))
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        times = read_array(array.tz_convert(None).to_numpy())
+        return replace(times, time_zone=name_zone(dtype.tz))
+    if isinstance(dtype, pd.StringDtype | pd.PeriodDtype):
+        codes, levels = array.factorize()
+        column = read_codes(codes, np.asarray(levels, dtype=object), ordered=False)
+        return replace(column, ordered=isinstance(dtype, pd.PeriodDtype), declared=None)
+    if dtype.kind in "biuf":
+        missing = np.asarray(array.isna())
+        blank = dtype.numpy_dtype.type(0).item()
+        return read_array(array.to_numpy(dtype.numpy_dtype, na_value=blank), missing)
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(_ARROW_ONLY):
+        return read_series(array.__arrow_array__())
+    return read_array(array.to_numpy(dtype=object, na_value=None))
+
+
+def _like_pandas(values: Array, array: Any) -> Any:
+    """Return new values as an array of a column's dtype, or wider if they need it."""
+    import pandas as pd
+
+    dtype = array.dtype
+    if dtype.kind in "iu" and values.dtype.kind == "f":
+        return values
+    if _is_numpy(dtype, "biufmM"):
+        return values
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return pd.array(values).tz_localize("UTC").astype(dtype)
+    objects = as_objects(values, first_observed(array))
+    if str(dtype).startswith("decimal"):  # Arrow's, which refuses further digits
+        objects = object_array([round(v, dtype.pyarrow_dtype.scale) for v in objects])
+    return objects if isinstance(dtype, np.dtype) else pd.array(objects, dtype=dtype)
+
+
+def _put_pandas(cells: Any, mask: Array, values: Any) -> Any:
+    """Return an array with its masked cells replaced by ``values``, in its dtype."""
+    import pandas as pd
+
+    if isinstance(cells.dtype, pd.SparseDtype):  # which cannot be written into
+        dense = _put_pandas(np.array(cells), mask, np.asarray(values))
+        return pd.arrays.SparseArray(dense, kind=cells.kind, dtype=cells.dtype)
+    cells[mask] = values
+    return cells

@@ -1,4 +1,4 @@
-"""What every container must be able to do."""
+"""What every container must be able to do, and how arrays and sparse ones do it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -98,9 +98,6 @@ class Table(ABC):
     @abstractmethod
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         """Return edited rows in a new container like ``X``, sharing no memory."""
-
-
-# Tables that are numpy arrays, lists of rows, or scipy sparse matrices.
 
 
 def first_observed(values: Any) -> Any:

@@ -5,8 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from .column import MAX_LEVELS
-from .dataset import Dataset
-from .schema import Schema
+from .dataset import Dataset, Schema
 
 _HOW = (
     "Write features as a list of terms, each a column or a tuple of different "

@@ -8,13 +8,13 @@ that function for the edits of the real columns, so the model never sees a coord
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.stats import Array, Weights
-from .._base.view_types import View
+from .._base.view_types import OneHot, View
 from .column import Column, read_array
 from .features import Feature
 from .table import Edit, Table
@@ -100,7 +100,7 @@ class ViewColumns:
                 )
             if column.levels is not None or column.values.dtype.kind not in kinds:
                 raise self.error(f"{feature.name!r} does not hold {wanted}. {remedy}")
-            values = column.values[has_value(column)]
+            values = column.values[column.has_value]
             if n_infinite := np.count_nonzero(np.isinf(values)):
                 raise self.error(
                     f"{feature.name!r} holds {n_infinite} infinite values. Replace "
@@ -108,10 +108,16 @@ class ViewColumns:
                 )
 
 
-def has_value(column: Column) -> Array:
-    """Return the mask of rows that are not missing: (n_rows,)."""
-    observed = column.observed
-    return np.ones(len(column.values), dtype=bool) if observed is None else observed
+@singledispatch
+def fit_view(view: Any, named: ViewColumns) -> FittedView:
+    """Return the features that a view makes of its columns, fitted to their values.
+
+    This is the fit of ``OneHot``. Each other view registers its own, in ``_views``.
+    """
+    assert isinstance(view, OneHot)
+    names = tuple(feature.name for feature in named.features)
+    group = Feature(view.name, view.name, named.positions, True, names)
+    return FittedView(named.positions, (group,))
 
 
 def as_quantity(column: Column, kinds: str, name: str) -> Column:
@@ -120,7 +126,7 @@ def as_quantity(column: Column, kinds: str, name: str) -> Column:
     ``kinds`` are the kinds of dtype that will do. A column with no value at all, which
     a reader cannot tell the type of, is accepted.
     """
-    if not has_value(column).any():
+    if not column.has_value.any():
         dtype = {"M": "M8[s]", "m": "m8[s]"}.get(kinds, "f8")
         return Column(np.zeros(len(column.values), dtype), column.absence)
     if column.levels is not None and read_array(column.levels).levels is None:
@@ -156,12 +162,7 @@ class ViewTable(Table):
         self.numbers = None  # since a coordinate cannot be edited in place
         features = (feature for view in views for feature in view.features)
         self.slots = {f: source.shape[1] + i for i, f in enumerate(features)}
-        self._views = {self.slots[view.features[0]]: view for view in views}
-        self._first_slots = {
-            slot: first
-            for first, view in self._views.items()
-            for slot in range(first, first + len(view.features))
-        }
+        self._views = {self.slots[f]: view for view in views for f in view.features}
         self._parts: dict[int, Part] = {}
 
     def read(self, position: int) -> Column:
@@ -176,18 +177,15 @@ class ViewTable(Table):
         Edits of a view's features are first turned into edits of the real columns.
         """
         real = {p: edit for p, edit in edits.items() if p < self.shape[1]}
-        for first in {self._first_slots[slot] for slot in edits if slot not in real}:
-            view = self._views[first]
-            parts = [
-                self._part(slot, feature)._replace(edit=edits.get(slot))
-                for slot, feature in enumerate(view.features, first)
-            ]
+        moved = [self._views[slot] for slot in edits if slot not in real]
+        for view in {id(view): view for view in moved}.values():
+            parts = [self._part(feature, edits) for feature in view.features]
             assert view.restore is not None
             real |= view.restore(parts, rows)
         return self.source.take(rows, real)
 
-    def _part(self, slot: int, feature: Feature) -> Part:
-        if slot not in self._parts:
+    def _part(self, feature: Feature, edits: Mapping[int, Edit]) -> Part:
+        if (slot := self.slots[feature]) not in self._parts:
             real = self.source.read(feature.positions[0])
             self._parts[slot] = Part(feature, real, feature.read(self.source), None)
-        return self._parts[slot]
+        return self._parts[slot]._replace(edit=edits.get(slot))

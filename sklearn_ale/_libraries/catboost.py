@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._base.stats import Array
-from .._data.containers import as_table
-from .._data.matrix import as_floats
+from .._data.containers import as_floats, as_table
 from .adapter import Adapter
 from .parsed import (
     LINKS,

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from .._base.stats import Array
 from .._data.column import object_array
+from .._data.containers import as_floats, declared_categories
 from .._data.devices import on_host
-from .._data.matrix import as_floats, declared_categories
 from .adapter import Adapter
 from .parsed import (
     LINKS,

@@ -12,7 +12,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._base.stats import Array
-from .._data.matrix import as_floats
+from .._data.containers import as_floats
 from .adapter import adapt, read_trees, split_pipeline
 from .parsed import (
     InverseLink,

@@ -17,9 +17,8 @@ import torch
 from scipy import sparse
 from sklearn import get_config
 
-from .._data.containers import as_table
+from .._data.containers import as_floats, as_table
 from .._data.devices import is_device_array, is_out_of_memory, on_host, to_numpy
-from .._data.matrix import as_floats
 from .adapter import Adapter
 
 _LARGE = 2**16  # from which on float32 keeps under three decimals

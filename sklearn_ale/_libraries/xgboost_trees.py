@@ -10,8 +10,7 @@ from scipy.special import logit
 
 from .._base.stats import Array
 from .._data.column import match_levels, object_array
-from .._data.containers import as_table
-from .._data.matrix import as_floats, declared_categories
+from .._data.containers import as_floats, as_table, declared_categories
 from .parsed import (
     InverseLink,
     MarginMap,

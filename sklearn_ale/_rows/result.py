@@ -8,17 +8,12 @@ import numpy as np
 
 from .._base.checks import check_choice, check_count
 from .._base.stats import Array
-from .._data.column import (
-    find_zone,
-    in_microseconds,
-    is_missing,
-    object_array,
-    to_local,
-)
+from .._data.column import find_zone, in_microseconds, is_missing, object_array
 from .._data.containers import make_frame
 from .._data.features import WEEKDAYS, AxisMeaning
 from .._results.base import OnScale
 from .._results.tables import Columns, as_frame, format_cell
+from .._views.periodic import to_local
 
 Direction = Literal["either", "up", "down"]
 

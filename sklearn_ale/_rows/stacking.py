@@ -16,9 +16,8 @@ from scipy import sparse
 
 from .._base.stats import Array
 from .._data.column import Column, is_missing, object_array, read_array
-from .._data.containers import as_table, is_frame
+from .._data.containers import as_floats, as_table, is_frame
 from .._data.devices import is_device_array, on_host, stack_on_device, to_numpy
-from .._data.matrix import as_floats
 from .._data.table import Table
 
 _HOW = (

@@ -19,8 +19,7 @@ from .._rows.result import RowExplanations
 from .._subgroups.conditions import Levels, Range
 from .._subgroups.region_result import RegionalEffect, RegionalEffects
 from .._subgroups.segments import Segment, Segments
-from .._views.date_parts import DatePart
-from .._views.periodic import Angle, Cycle
+from .._views.periodic import Angle, Cycle, DatePart
 from .._views.related import ExactLead, Relative, Ruler
 
 _SCALE = """output_names classes response_method link views library=_library

@@ -20,8 +20,7 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 
 from .._base.stats import Array
-from .._data.cells import object_array
-from .._data.column import find_zone, name_zone
+from .._data.column import find_zone, name_zone, object_array
 
 Json = Any  # None, bool, int, float, str, or a list or dict of those
 

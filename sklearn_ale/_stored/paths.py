@@ -20,7 +20,7 @@ GONE = "_stored.paths:Gone"
 MOVED = {
     "_ale:accumulated_local_effects": "_ale.function",
     "_data.conditions": "_subgroups.conditions",
-    "_data.date_parts": "_views.date_parts",
+    "_data.date_parts": "_views.periodic",
     "_data.periodic": "_views.periodic",
     "_data.related": "_views.related",
     "_effects.rules": "_subgroups.conditions",

@@ -1,15 +1,26 @@
-"""The views ``Cyclic`` and ``SinCos``: one feature that goes round."""
+"""The views of what goes round: ``Cyclic``, ``SinCos`` and ``DateParts``."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from .._base.stats import Array
-from .._data.column import Column
+from .._base.view_types import Cyclic, DateParts, SinCos
+from .._data.column import UNDEFINED, Column, find_zone, in_microseconds
 from .._data.features import AxisMeaning, Coordinate, Feature
 from .._data.table import Edit
-from .._data.view_table import FittedView, Part, ViewColumns, as_quantity, has_value
+from .._data.view_table import (
+    FittedView,
+    Part,
+    ViewColumns,
+    as_quantity,
+    fit_view,
+    patch,
+)
 
 CIRCLE_TOLERANCE = 0.02  # of the squares' sum; a sine of two decimals stays within it
 # An angle is rounded to this many decimals of its turn. That merges the angles that
@@ -31,12 +42,12 @@ class Cycle(Coordinate):
         numbers = column.numbers()
         with np.errstate(invalid="ignore"):
             turns = np.nan_to_num((numbers - float(self.start)) // self.period)
-        turns = np.where(has_value(column), turns, 0).astype(np.intp)
+        turns = np.where(column.has_value, turns, 0).astype(np.intp)
         # A wide dtype, so that a grid's closing point fits in it.
         is_whole = numbers.dtype.kind in "iu" and isinstance(self.period, int)
         numbers = numbers.astype(np.int64 if is_whole else float)
         if not turns.any():
-            return replace(column, values=numbers, exact=None)
+            return replace(column, values=numbers)
         # 0 and 360 are one point, but cells that a model can tell apart.
         variant = np.unique(turns, return_inverse=True)[1]
         return Column(numbers - turns * self.period, column.absence, variant=variant)
@@ -55,7 +66,7 @@ class Angle(Coordinate):
         It is missing where either of them is.
         """
         sin, cos = (as_quantity(column, "iuf", self.name) for column in columns)
-        known = has_value(sin) & has_value(cos)
+        known = sin.has_value & cos.has_value
         turns = np.arctan2(sin.values, cos.values, dtype=float) / (2 * np.pi)
         angles = np.where(known, turns, 0) * self.period
         # Hours come out as whole numbers, and not as 0.9999999.
@@ -75,11 +86,13 @@ class Angle(Coordinate):
         )
 
 
-def fit_cyclic(named: ViewColumns, period: float) -> FittedView:
+@fit_view.register
+def fit_cyclic(view: Cyclic, named: ViewColumns) -> FittedView:
     """Return the view of one column whose values lie within one period."""
+    period = view.period
     named.check_kinds("iuf", "numbers", "For times, use DateParts.")
     (feature,), (column,) = named.features, named.columns
-    known = column.values[has_value(column)]
+    known = column.values[column.has_value]
     low, high = (known.min().item(), known.max().item()) if len(known) else (0, 0)
     # In float32, the angles from -π to π span a little more than 2π.
     rounding = float(np.finfo(known.dtype).eps) if known.dtype.kind == "f" else 0
@@ -107,10 +120,15 @@ def restore_cyclic(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
     return {feature.positions[0]: edit}
 
 
-def fit_sin_cos(named: ViewColumns, name: str, period: float) -> FittedView:
+@fit_view.register
+def fit_sin_cos(view: SinCos, named: ViewColumns) -> FittedView:
     """Return the view of a sine and a cosine as one feature."""
+    name, period = view.name, view.period
     named.check_kinds("iuf", "numbers", "Name a sine and a cosine.")
-    if n_bad := count_off_circle(*named.columns):
+    sin, cos = named.columns
+    squares = np.square(sin.values, dtype=float) + np.square(cos.values, dtype=float)
+    is_off = np.abs(squares - 1) > CIRCLE_TOLERANCE
+    if n_bad := np.count_nonzero(is_off & sin.has_value & cos.has_value):
         raise named.error(
             f"the squares of its columns do not sum to 1 in {n_bad} rows. Pass a sine "
             "and a cosine before any scaling."
@@ -126,13 +144,6 @@ def fit_sin_cos(named: ViewColumns, name: str, period: float) -> FittedView:
     return FittedView(named.positions, (feature,), restore_sin_cos)
 
 
-def count_off_circle(sin: Column, cos: Column) -> int:
-    """Return the number of rows that have both values, but not on the unit circle."""
-    squares = np.square(sin.values, dtype=float) + np.square(cos.values, dtype=float)
-    is_off = np.abs(squares - 1) > CIRCLE_TOLERANCE
-    return int(np.count_nonzero(is_off & has_value(sin) & has_value(cos)))
-
-
 def restore_sin_cos(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
     """Return the edits of a sine and a cosine: copies, or those of custom angles."""
     ((feature, real, _, edit),) = parts
@@ -146,3 +157,224 @@ def restore_sin_cos(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
         position: replace(edit, values=function(radians).astype(dtype))
         for position, function in zip(feature.positions, (np.sin, np.cos), strict=True)
     }
+
+
+# The view ``DateParts``: a time as its trend and its cycles, on the local clock.
+
+
+PartName = Literal["month", "week", "date", "weekday", "day", "hour"]
+_PERIODS: dict[PartName, int] = {"weekday": 7, "day": 31, "hour": 24}
+_DAY, _HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
+_A_MONDAY = np.datetime64("2001-01-01")
+_DAY_SECONDS = 86_400
+# Python's times span these seconds, with some days to spare at either end.
+_SECONDS = np.array(["0001-01-05", "9999-12-25"], dtype="M8[s]").astype(np.int64)
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+
+@dataclass(frozen=True)
+class DatePart(Coordinate):
+    """One part of a time: a cycle, or the first day of its month, week or date.
+
+    Weekdays count from 0 for Monday, and days of the month from 1.
+    """
+
+    name: str
+    part: PartName
+    time_zone: str | None
+    takes_missing: bool  # one part has the effect of a missing time, so it counts once
+
+    def read(self, columns: Sequence[Column]) -> Column:
+        """Return this part, such as the month or the hour, of each row's time."""
+        column = as_quantity(columns[0], "M", self.name)
+        times = np.where(column.has_value, column.values, _A_MONDAY)
+        # New rows with no zone, or the first to have one, are read by their own clock.
+        zone = column.time_zone and (self.time_zone or column.time_zone)
+        values = split_times(times, zone)[self.part]
+        absence = column.absence
+        if absence is not None and not self.takes_missing:
+            absence = (UNDEFINED * (absence > 0)).astype(np.uint8)
+        return Column(values, absence)
+
+
+def split_times(times: Array, zone: str | None) -> dict[PartName, Array]:
+    """Return every part of times in UTC, by the zone's clock: (n_rows,) each."""
+    local = to_local(times, zone)
+    dates = local.astype("M8[D]")
+    months, weekdays = dates.astype("M8[M]").astype("M8[D]"), _weekdays(dates)
+    return {
+        "month": months,
+        "week": dates - weekdays * _DAY,
+        "date": dates,
+        "weekday": weekdays,
+        "day": (dates - months).astype(np.int64) + 1,
+        "hour": (local - dates) / _HOUR,
+    }
+
+
+def _weekdays(dates: Array) -> Array:
+    return (dates - _A_MONDAY).astype(np.int64) % 7
+
+
+@fit_view.register
+def fit_date_parts(view: DateParts, named: ViewColumns) -> FittedView:
+    """Return the view of a column of times, with a feature for each varying part.
+
+    The first is the trend: what is left of a time once ``parts`` are split off.
+    """
+    parts = view.parts
+    named.check_kinds("M", "dates", "Convert it to dates before fitting the model.")
+    (whole,), (column,) = named.features, named.columns
+    zone = column.time_zone
+    if zone is not None and find_zone(zone) is None:
+        raise named.error(
+            f"the time zone {zone} is unknown. Convert the column to one zone, with a "
+            "name such as 'Europe/Paris'."
+        )
+    known = column.values[column.has_value]
+    # Moving a part shifts a date by up to a year or two, for which there must be room.
+    is_fine = np.datetime_data(known.dtype)[0] == "ns"
+    first, last = np.array(["1680", "2260"] if is_fine else ["0003", "9997"], "M8[us]")
+    if ((in_microseconds(known) < first) | (in_microseconds(known) > last)).any():
+        raise named.error(
+            "some dates lie at the end of what their type can hold, and cannot be "
+            "moved. Make such placeholders missing, or leave the view out."
+        )
+    trend: PartName = (
+        "month" if "day" in parts else "week" if "weekday" in parts else "date"
+    )
+    split = split_times(known, zone)
+    varying = [p for p in (trend, *parts) if (split[p] != split[p][:1]).any()]
+    features = []
+    for i, part in enumerate(varying or [trend]):
+        meaning = AxisMeaning(part, whole.name, period=_PERIODS.get(part))
+        features.append(
+            replace(
+                whole,
+                name=meaning.name,
+                key=whole.key if part == trend else meaning.name,
+                coordinate=DatePart(whole.name, part, zone, takes_missing=i == 0),
+                view_meaning=meaning,
+            )
+        )
+    restore = partial(restore_date_parts, split_off=tuple(parts))
+    return FittedView(named.positions, tuple(features), restore)
+
+
+def restore_date_parts(
+    parts: Sequence[Part], rows: Array, split_off: Sequence[str]
+) -> dict[int, Edit]:
+    """Return the edit of a column of times for a batch in which some parts are moved.
+
+    Each row starts from the time of the row that gives its first part, which also
+    decides whether it is missing, and is shifted on the local clock by the changes in
+    the parts. So a row whose parts are all one row's gets that row's own cell.
+    """
+    first, real = parts[0], parts[0].real
+    assert isinstance(first.feature.coordinate, DatePart)
+    zone = first.feature.coordinate.time_zone
+    starts = first.sources(rows)
+    starts = np.where(starts < 0, rows, starts)
+    is_moved, changes = np.zeros(len(rows), dtype=bool), {}
+    for part in parts:
+        values, known = part.values(rows)
+        change = np.where(known, values, own := part.column.values[starts]) - own
+        changes[part.feature.meaning.kind] = change.astype(float)  # days, or hours
+        is_moved |= change.astype(bool)
+    is_moved &= real.has_value[starts]
+    local = to_local(real.values[starts[is_moved]], zone)
+    dates = local.astype("M8[D]")
+
+    def change_in(*kinds: str) -> Array:
+        return sum((changes[k] for k in kinds if k in changes), np.zeros(len(rows)))
+
+    unit: Any = np.datetime_data(real.values.dtype)[0]
+    tick = np.timedelta64(1, unit)
+    n_ticks = np.rint(change_in("hour")[is_moved] * (_HOUR / tick)).astype(np.int64)
+    clock = (local - dates) + n_ticks * tick
+
+    def days_in(*kinds: str) -> Array:
+        return change_in(*kinds)[is_moved].astype(np.int64)
+
+    if "day" in split_off:
+        own_months = dates.astype("M8[M]")
+        months = (own_months + days_in("month") * _DAY).astype("M8[M]")
+        days = (dates - own_months) // _DAY + 1 + days_in("day")
+        edited = {part.feature.meaning.kind for part in parts if part.edit is not None}
+        # A month and a day leave no choice of weekday.
+        holds_weekday = "weekday" in split_off and edited - {"hour"} != {"month"}
+        weekdays = (
+            _weekdays(dates + days_in("weekday") * _DAY) if holds_weekday else None
+        )
+        times = _nearest_times(months, days, weekdays, clock, zone)
+    else:
+        local = dates + days_in("week", "date", "weekday") * _DAY + clock
+        times, exists = from_local(local, zone)
+        # A clock change skips an hour. That weekday and hour exist a week earlier, and
+        # of the parts it is the trend that changes a model most slowly.
+        times[~exists] = from_local(local[~exists] - 7 * _DAY, zone)[0]
+    times = times.astype(real.values.dtype)
+    return {first.feature.positions[0]: patch(starts, is_moved, times)}
+
+
+def _nearest_times(
+    months: Array, days: Array, weekdays: Array | None, clock: Array, zone: str | None
+) -> Array:
+    """Return times in UTC on given days of the month, weekdays and times of day.
+
+    All are (n_rows,). Each is in the month nearest to that in ``months`` which has such
+    a time: April has no 31st, and in only one month of seven is the 13th a Friday. Of
+    two as near, the earlier is taken.
+    """
+    times = months.astype("M8[D]") + clock
+    left, offset = np.arange(len(months)), 0
+    while len(left):
+        month = months[left] + np.timedelta64(offset, "M")
+        dates = month.astype("M8[D]") + (days[left] - 1) % _PERIODS["day"] * _DAY
+        fits = dates.astype("M8[M]") == month
+        if weekdays is not None:
+            fits &= _weekdays(dates) == weekdays[left]
+        times[left[fits]], exists = from_local(dates[fits] + clock[left[fits]], zone)
+        fits[fits] = exists
+        left, offset = left[~fits], -offset - (offset >= 0)
+    return times
+
+
+def to_local(times: Array, zone: str | None) -> Array:
+    """Return times in UTC as the clock shows them in a zone; ``None`` is no zone."""
+    return times if zone is None else times + _offsets(times, zone)
+
+
+def from_local(local: Array, zone: str | None) -> tuple[Array, Array]:
+    """Return clock times in UTC, and the mask of those that the clock does show.
+
+    Of a time that it shows twice, the earlier is taken.
+    """
+    if zone is None:
+        return local, np.ones(len(local), dtype=bool)
+    day = np.timedelta64(1, "D")
+    before, after = (local - _offsets(local + side, zone) for side in (-day, day))
+    times = np.where(to_local(before, zone) == local, before, after)
+    return times, to_local(times, zone) == local
+
+
+def _offsets(times: Array, zone: str) -> Array:
+    """Return how far the zone's clock is ahead of UTC at each time, as durations.
+
+    Python gives one offset at a time, so it is asked for the two ends of each day,
+    and for single times only on the days when those differ.
+    """
+    found = find_zone(zone) or dt.UTC
+
+    def ask(seconds: Array) -> Array:
+        distinct, places = np.unique(seconds, return_inverse=True)
+        moments = (_EPOCH + dt.timedelta(seconds=s) for s in distinct.tolist())
+        offsets = [moment.astimezone(found).utcoffset() for moment in moments]
+        return np.array(offsets, dtype="m8[s]")[places]
+
+    seconds = in_microseconds(times).astype("M8[s]").astype(np.int64).clip(*_SECONDS)
+    midnights = seconds - seconds % _DAY_SECONDS
+    offsets = ask(midnights)
+    changing = offsets != ask(midnights + _DAY_SECONDS)
+    offsets[changing] = ask(seconds[changing])
+    return offsets

@@ -7,24 +7,26 @@ import numpy as np
 
 from .._base.quantiles import Distribution
 from .._base.stats import Array, Weights, pick, totals
+from .._base.view_types import Related
 from .._data.column import UNDEFINED, Column
-from .._data.features import AxisMeaning, Coordinate
+from .._data.features import AxisKind, AxisMeaning, Coordinate
 from .._data.table import Edit
 from .._data.view_table import (
     FittedView,
     Part,
     ViewColumns,
     as_quantity,
-    has_value,
+    fit_view,
     patch,
 )
-
-# The usual value of one column at each value of another: a line through medians.
-
 
 _ROWS_A_BIN, _MIN_BINS, _MAX_BINS = 100, 3, 20
 _CORRECTIONS = 4  # each removes over half of what is left of a knot's error
 _SLACK = 1e-9  # of a bin's weight, so that rounding in its sum does not move a median
+_EXACTLY = "If the followers are functions of the lead, pass scale='exact'."
+# The most by which an exact follower may vary within one value of its lead: in units
+# of its last digit, and as a share of its range.
+_ULPS, ROUNDING = 64, 1e-4
 
 
 def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, Array]:
@@ -78,12 +80,6 @@ def follow_line(lead_knots: Array, knots: Array, points: Array) -> Array:
     piece = np.searchsorted(lead_knots[1:-1], points)
     slopes = np.diff(knots) / np.diff(lead_knots)
     return knots[piece] + slopes[piece] * (points - lead_knots[piece])
-
-
-_EXACTLY = "If the followers are functions of the lead, pass scale='exact'."
-# The most by which an exact follower may vary within one value of its lead: in units
-# of its last digit, and as a share of its range.
-_ULPS, ROUNDING = 64, 1e-4
 
 
 @dataclass(frozen=True)
@@ -149,17 +145,13 @@ class Relative(Coordinate):
         ``columns`` are the follower and the lead. On a log scale it is their ratio. It
         is missing where either column is.
         """
-        follower, lead = (
-            as_quantity(column, ruler.kinds, ruler.name)
-            for column, ruler in zip(
-                columns, (self.ruler, self.lead_ruler), strict=True
-            )
-        )
+        follower = as_quantity(columns[0], self.ruler.kinds, self.ruler.name)
+        lead = as_quantity(columns[1], self.lead_ruler.kinds, self.lead_ruler.name)
         own = replace(self.ruler, log=False).measure(follower.values)
         with np.errstate(all="ignore"):
             usual = self._usual(lead.values)
             values = own / usual if self.ruler.log else own - usual
-        is_undefined = ~has_value(lead) | np.isnan(values)
+        is_undefined = ~lead.has_value | np.isnan(values)
         absence = (UNDEFINED * is_undefined).astype(np.uint8)
         if follower.absence is not None:
             absence = np.where(follower.absence > 0, follower.absence, absence)
@@ -204,8 +196,10 @@ class ExactLead(Coordinate):
         )
 
 
-def fit_related(named: ViewColumns, scale: str) -> FittedView:
+@fit_view.register
+def fit_related(view: Related, named: ViewColumns) -> FittedView:
     """Return the view of a lead, which is the first column, and its followers."""
+    scale = view.scale
     lead, *followers = named.features
     names = (*lead.meaning.others, *(follower.name for follower in followers))
     lead = replace(lead, view_meaning=AxisMeaning("lead", lead.name, names))
@@ -221,53 +215,41 @@ def fit_related(named: ViewColumns, scale: str) -> FittedView:
         named.check_kinds("iufmM", "numbers or times", _EXACTLY)
     features = [lead]
     for follower, column in zip(followers, named.columns[1:], strict=True):
-        rows = np.flatnonzero(has_value(column) & has_value(named.columns[0]))
+        rows = np.flatnonzero(column.has_value & named.columns[0].has_value)
         if not len(rows):
             raise named.error(
                 f"no row has both {lead.name!r} and {follower.name!r}. Leave the "
                 "follower out of the view."
             )
-        rulers = (
-            _ruler(follower.name, column, is_ratio),
-            _ruler(lead.name, named.columns[0], is_ratio),
-        )
-        features.append(
-            replace(
-                follower,
-                positions=follower.positions + lead.positions[:1],
-                coordinate=_fit_relative(
-                    column, named.columns[0], rulers, rows, pick(named.weights, rows)
-                ),
-                view_meaning=AxisMeaning(
-                    "ratio" if is_ratio else "difference", follower.name, (lead.name,)
-                ),
-            )
-        )
+        coordinate = _fit_relative(named, follower.name, column, rows, log=is_ratio)
+        kind: AxisKind = "ratio" if is_ratio else "difference"
+        meaning = AxisMeaning(kind, follower.name, (lead.name,))
+        positions = follower.positions + lead.positions[:1]
+        made = replace(follower, positions=positions, view_meaning=meaning)
+        features.append(replace(made, coordinate=coordinate))
     return FittedView(named.positions, tuple(features), restore_related)
 
 
 def _ruler(name: str, column: Column, log: bool) -> Ruler:
     dtype, origin = column.values.dtype, 0
     if dtype.kind != "f" and not log:
-        origin = int(column.numbers()[has_value(column)].min())
+        origin = int(column.numbers()[column.has_value].min())
     return Ruler(name, dtype.str, origin, log)
 
 
 def _fit_relative(
-    follower: Column,
-    lead: Column,
-    rulers: tuple[Ruler, Ruler],
-    rows: Array,
-    weights: Weights,
+    named: ViewColumns, name: str, follower: Column, rows: Array, *, log: bool
 ) -> Relative:
     """Return a follower's coordinate, fitted on the ``rows`` that have both columns."""
-    ruler, lead_ruler = rulers
+    lead = named.columns[0]
+    ruler = _ruler(name, follower, log)
+    lead_ruler = _ruler(named.features[0].name, lead, log)
     lead_knots, knots = median_line(
         lead_ruler.measure(lead.values[rows]),
         ruler.measure(follower.values[rows]),
-        weights,
+        pick(named.weights, rows),
     )
-    known = replace(ruler, log=False).measure(follower.values[has_value(follower)])
+    known = replace(ruler, log=False).measure(follower.values[follower.has_value])
     return Relative(
         ruler,
         lead_ruler,
@@ -297,7 +279,7 @@ def restore_related(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
         is_computed = has_lead & has_relative
         is_copied = (sources >= 0) & (
             (sources == lead_sources)
-            | ~has_value(part.real)[sources]
+            | ~part.real.has_value[sources]
             | is_computed & (lead.real.values[sources] == lead_values)
         )
         is_computed &= ~is_copied
@@ -313,7 +295,7 @@ def restore_related(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
 
 def _check_positive(named: ViewColumns) -> None:
     for feature, column in zip(named.features, named.columns, strict=True):
-        if n_bad := np.count_nonzero(column.values[has_value(column)] <= 0):
+        if n_bad := np.count_nonzero(column.values[column.has_value] <= 0):
             raise named.error(
                 f"a ratio needs positive values, but {n_bad} of {feature.name!r} are "
                 "not positive. Pass scale='difference'."
@@ -322,11 +304,11 @@ def _check_positive(named: ViewColumns) -> None:
 
 def _check_functions(named: ViewColumns) -> None:
     """Refuse an exact follower that differs within one value of its lead."""
-    rows = np.flatnonzero(has_value(named.columns[0]))
+    rows = np.flatnonzero(named.columns[0].has_value)
     lead, *followers = (column.take(rows) for column in named.columns)
     _, first, same = np.unique(lead.numbers(), return_index=True, return_inverse=True)
     for feature, column in zip(named.features[1:], followers, strict=True):
-        values, known, other = column.values, has_value(column), first[same]
+        values, known, other = column.values, column.has_value, first[same]
         differs = values != values[other]
         if values.dtype.kind == "f":
             values = np.where(known, values, np.nan)

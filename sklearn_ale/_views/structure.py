@@ -1,33 +1,69 @@
 """Structure: columns that cannot move alone, or the model gets rows that cannot exist.
 
-It is found from the table alone. Most tables have none, so a few rows first rule out
-nearly all pairs of columns at once, and only what is left is checked on all rows.
+It is found from the table alone, in three steps:
+
+1. *Dummies* are flags, columns of 0 and 1, of which no row sets two. Rare flags may
+   never meet by chance, so a group needs names that say so, or too many rows set.
+2. A *sine and its cosine* have squares that sum to 1.
+3. A *follower* has one value for each value of its lead, a missing one included. That
+   is true of every column where the lead never repeats. So the function must also be
+   monotone or a low polynomial, or the lead must have levels.
+
+Most tables have none, so a few rows first rule out nearly all pairs of columns at once,
+and only what is left is checked on all rows.
 """
 
+import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from os.path import commonprefix
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.special import gammaln, logsumexp
 
+from .._base.quantiles import MAIN_EFFECT_BINS
 from .._base.stats import Array
 from .._base.view_types import OneHot, Related, SinCos, View, columns_of
 from .._data.column import Column
 from .._data.dataset import Dataset
-from .dummies import find_dummies
-from .followers import FEW_ROWS, MAX_CHANCE, CellReader, Lead, Relation, possible_pairs
 from .periodic import CIRCLE_TOLERANCE, Angle
-from .related import rounding_of
+from .related import ROUNDING, is_same, rounding_of
 
+Flags = dict[int, Array]  # a flag's feature -> the rows that set it
+Relation = Literal["formula", "levels"]
+Relations = dict[int, dict[int, Relation]]  # lead -> follower -> how it follows
+
+# The most that each kind of structure may be found by chance, in a table whose columns
+# are independent of each other.
+_MAX_CHANCE = 1e-3
+_FEW_ROWS, _MORE_ROWS = 64, 2048
+_RARE_ROWS = 8  # that are added to those for a column that hardly varies in them
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+_MAX_DENSE = 500  # flags, or columns of a sparse table, whose pairs are all screened
+_BLOCK_CELLS = 2**21
+_MIN_COPIED = 0.25  # of the distinct rows; in a bootstrap sample it is 0.42
+_SEPARATOR = re.compile(r"(?<=[^\W_])[\W_]+(?=.)")
+# Prefixes that flags share without being one feature. A step of a ColumnTransformer,
+# which ends in two underscores, is another.
+_GENERIC_PREFIX = re.compile(
+    r".*__|(.*[\W_])?(is|has|had|was|can|no|flag|word|token|feature|feat|col|column|"
+    r"var|[fvwx])[\W_]+",
+    flags=re.IGNORECASE,
+)
+_MIN_SEED_SHARE = 0.05  # of the rows, for a flag to gather others from afar
 _MIN_ANGLES = 4
 _MIN_SINE_RANGE = 0.5  # a column of signs is on the circle with any column near 0
-_MORE_ROWS = 2048
-_RARE_ROWS = 8  # that are added to those for a column that hardly varies in them
-_MAX_SPARSE = 500  # the fullest columns of a sparse table, which are read densely
+# A curve passes over some values of a longer column of numbers, and so would miss what
+# an irregular follower does there.
+_MAX_NUMERIC_LEVELS = MAIN_EFFECT_BINS + 1
+_MAX_DEGREE = 4
+_MIN_ROWS_A_LEVEL = 2  # on average
 _FEW_LEVELS = 31  # a lead of more is a key
-_MIN_COPIED = 0.25  # of the distinct rows; in a bootstrap sample it is 0.42
 
 
 class Group(NamedTuple):
@@ -38,160 +74,374 @@ class Group(NamedTuple):
     values: Array  # (n_rows,): the position of the level from 1, or the angle
 
 
-def find_structure(
-    data: Dataset, kept_out: Collection[int] = (), named: Sequence[int] = ()
-) -> list[View]:
+class Cells:
+    """Some rows of a table as floats: a level is its code, and a missing value NaN.
+
+    Its *items* are the plain features, and then the groups that have been found. Which
+    rows are "a few" depends on their order, so they only rule out what all would.
+    """
+
+    def __init__(self, data: Dataset, rows: Array | None) -> None:
+        self.data, self.features = data, data.schema.features
+        self.rows = slice(None) if rows is None else rows
+        self.n_rows = data.n_rows if rows is None else len(rows)
+        self.positions = np.array([feature.positions[0] for feature in self.features])
+        self.groups: dict[int, Group] = {}
+        self.names = {*data.schema.names, *(feature.name for feature in self.features)}
+        # The log of the chance to allow one pair, of all that the table has.
+        self.log_chance = np.log(_MAX_CHANCE / math.perm(len(self.features), 2))
+        self.stored: Any = None  # a sparse table by columns, without its stored zeros
+        if data.source.is_sparse:
+            taken = data.source.take(np.arange(data.n_rows)[self.rows], {})
+            self.stored = sparse.csc_array(taken)[:, self.positions]
+            self.stored.eliminate_zeros()
+
+    def spread_rows(self, size: int) -> Array:
+        """Return about ``size`` rows, of which neighbours lie far apart."""
+        shares = np.arange(min(size, self.n_rows)) * _GOLDEN_RATIO % 1
+        is_all = self.n_rows <= size
+        return np.argsort(shares) if is_all else (shares * self.n_rows).astype(np.intp)
+
+    def at(self, items: Array, rows: Array) -> Array:
+        """Return some items, in increasing order, at some rows: (n_items, n_rows)."""
+        features = items[items < len(self.features)]
+        own = rows if isinstance(self.rows, slice) else self.rows[rows]
+        if self.stored is not None:
+            plain = self.stored[:, features][rows].toarray().T
+        elif (numbers := self.data.source.numbers) is not None:
+            plain = numbers[own].T[self.positions[features]]
+        else:
+            plain = [_as_floats(self.data.column(f), own) for f in features]
+        grouped = [self.groups[item].values[rows] for item in items[len(features) :]]
+        cells = np.array([*plain, *grouped] if grouped else plain, dtype=float)
+        return cells.reshape(len(items), len(rows))
+
+    def whole(self, item: int) -> Array:
+        """Return one item at all rows: (n_rows,)."""
+        if item in self.groups:
+            return self.groups[item].values
+        if (numbers := self.data.source.numbers) is not None:
+            return numbers[self.rows, self.positions[item]].astype(float)
+        return _as_floats(self.data.column(item), self.rows)
+
+    def nonzero(self, feature: int) -> tuple[Array, Array]:
+        """Return the rows in which a feature is not 0, and its values there."""
+        if self.stored is not None:
+            cells = slice(*self.stored.indptr[feature : feature + 2])
+            return self.stored.indices[cells], self.stored.data[cells]
+        values = self.whole(feature)
+        rows = np.flatnonzero(values != 0)
+        return rows, values[rows]
+
+    def has_levels(self, item: int) -> bool:
+        """Tell whether an item is a categorical feature, by dtype or as declared."""
+        if item in self.groups:
+            return False
+        if self.stored is not None or self.data.source.numbers is not None:
+            return self.features[item].categorical
+        return self.data.column(item).levels is not None
+
+    def members(self, item: int) -> list[int]:
+        return self.groups[item].features if item in self.groups else [item]
+
+    def split_off_rare(self, features: Array) -> tuple[Array, Array]:
+        """Return the features to read densely, and the rest of a wide sparse table."""
+        if self.stored is None:
+            return features, features[:0]
+        n_stored = np.diff(self.stored.indptr)[features]
+        fullest = features[np.argsort(-n_stored, kind="stable")]
+        return np.sort(fullest[:_MAX_DENSE]), np.sort(fullest[_MAX_DENSE:])
+
+    def add(self, group: Group, kind: str) -> None:
+        """Make a group an item, under a name that nothing else has."""
+        view: Any = group.view
+        while view.name in self.names:
+            view = replace(view, name=f"{view.name} ({kind})")
+        self.names.add(view.name)
+        self.groups[len(self.features) + len(self.groups)] = group._replace(view=view)
+
+    def is_loose(self, features: Array) -> Array:
+        """Return the mask of the features that are in no group."""
+        grouped = {f for group in self.groups.values() for f in group.features}
+        return np.array([f not in grouped for f in features.tolist()], dtype=bool)
+
+
+def _as_floats(column: Column, rows: Array | slice) -> Array:
+    """Return a column's numbers or codes at some rows. Levels that are numbers stay."""
+    values = column.values[rows]
+    if column.levels is not None and column.levels.dtype.kind in "biuf":
+        values = column.levels[values] if len(column.levels) else values
+    floats = values.astype(float)
+    if column.absence is not None:
+        floats[column.absence[rows] > 0] = np.nan
+    return floats
+
+
+def find_structure(data: Dataset, named: Sequence[int] = ()) -> list[View]:
     """Return views of the dummies, the sines with cosines, and the exact followers.
 
-    The features in ``kept_out``, and those that have a view, are left alone. Of
-    features that determine each other, the first in ``named`` leads, else the first in
-    the table. Rows of zero weight and the order of the rows change nothing.
+    Features that have a view are left alone. Of features that determine each other, the
+    first in ``named`` leads, else the first in the table. Rows of zero weight and the
+    order of the rows change nothing.
     """
-    features = data.schema.features
     taken = {p for view in data.schema.fitted_views for p in view.positions}
-    free = np.flatnonzero(
-        [
-            i not in kept_out and f.positions[0] not in taken
-            for i, f in enumerate(features)
-        ]
-    )
-    views = _find(CellReader(data, data.counted_rows), free, named)
-    if views and (rows := _without_copies(data, free, views)) is not None:
-        return _find(CellReader(data, rows), free, named)
+    free = np.flatnonzero([f.positions[0] not in taken for f in data.schema.features])
+    if len(free) < 2:
+        return []
+    views = _find(cells := Cells(data, data.counted_rows), free, named)
+    if views and (rows := _without_copies(cells, free, views)) is not None:
+        return _find(Cells(data, rows), free, named)
     return views
 
 
-def _without_copies(data: Dataset, features: Array, views: list[View]) -> Array | None:
+def _find(cells: Cells, free: Array, named: Sequence[int]) -> list[View]:
+    """Return the structure of the ``free`` features, in the rows that are read."""
+    if cells.n_rows < 2:
+        return []
+    dense, rare = cells.split_off_rare(free)
+    few = cells.at(dense, cells.spread_rows(_FEW_ROWS))
+    with np.errstate(all="ignore"):  # of infinite and huge values
+        is_flag = ((few == 0) | (few == 1) | np.isnan(few)).all(axis=1)
+        _add_dummies(cells, np.union1d(dense[is_flag], rare))
+        is_small = ~(np.abs(few) > 1 + CIRCLE_TOLERANCE).any(axis=1)
+        _add_circles(cells, dense[is_small & cells.is_loose(dense)])
+        items = np.array([*dense[cells.is_loose(dense)], *cells.groups], dtype=np.intp)
+        families = _families(cells, items, named, screen=True)
+        for alike in _stored_alike(cells, rare[cells.is_loose(rare)]):
+            families += _families(cells, alike, named, screen=False)
+    exact, absorbed = [], set()
+    for lead, followers in sorted(families):
+        keys = [cells.features[follower].key for follower in followers]
+        view = Related(cells.features[lead].key, keys, scale="exact")
+        # Fitting sees digits that the search does not, such as nanoseconds.
+        with suppress(ValueError):
+            cells.data.with_views([view])
+            exact.append(view)
+            absorbed.update(followers)
+    groups = cells.groups.values()
+    return [group.view for group in groups if group.features[0] not in absorbed] + exact
+
+
+def _without_copies(cells: Cells, features: Array, views: list[View]) -> Array | None:
     """Return one row of each kind if some are copies of others; else ``None``.
 
     Copies, as in a bootstrap sample, are no further evidence. Rows of levels repeat of
     themselves. So equal rows count as copies only if many rows have one, and a column
     of fractions, which ``views`` derive from no other, tells apart all that differ.
     """
-    cells = CellReader(data, data.counted_rows)
-    features = _split_off_rare(cells, features)[0]
+    features = cells.split_off_rare(features)[0]
     few = cells.at(features, cells.spread_rows(_MORE_ROWS))
     derived = {c for v in views for c in columns_of(v)[isinstance(v, Related) :]}
-    fractions = [
-        feature
-        for feature in features[(np.abs(np.modf(few)[0]) > 0).any(axis=1)].tolist()
-        if data.schema.features[feature].key not in derived
-    ]
-    rows = np.arange(data.n_rows) if data.counted_rows is None else data.counted_rows
     n_values = 0
-    for feature in fractions:
-        n_values = max(n_values, len(np.unique(cells.whole(feature))))
-        if n_values == len(rows):
-            return None
-    if not fractions:
+    for feature in features[(np.abs(np.modf(few)[0]) > 0).any(axis=1)].tolist():
+        if n_values < cells.n_rows and cells.features[feature].key not in derived:
+            n_values = max(n_values, len(np.unique(cells.whole(feature))))
+    if n_values in (0, cells.n_rows):
         return None
-    keys = data.fingerprints(features.tolist())[rows]
+    rows = np.arange(cells.data.n_rows)[cells.rows]
+    keys = cells.data.fingerprints(features.tolist())[rows]
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     are_copies = len(firsts) == n_values and np.mean(counts > 1) >= _MIN_COPIED
     return rows[firsts] if are_copies else None
 
 
-def _find(cells: CellReader, free: Array, named: Sequence[int]) -> list[View]:
-    """Return the structure of the ``free`` features, in the rows that are read."""
-    if len(free) < 2 or cells.n_rows < 2:
-        return []
-    data, features = cells.data, cells.data.schema.features
-    names = {*data.schema.names, *(feature.name for feature in features)}
-    dense, rare = _split_off_rare(cells, free)
-    few = cells.at(dense, cells.spread_rows(FEW_ROWS))
-    with np.errstate(all="ignore"):  # of infinite and huge values
-        is_flag = ((few == 0) | (few == 1) | np.isnan(few)).all(axis=1)
-        groups = _dummy_groups(cells, np.union1d(dense[is_flag], rare), names)
-        is_small = ~(np.abs(few) > 1 + CIRCLE_TOLERANCE).any(axis=1) & _ungrouped(
-            dense, groups
-        )
-        groups += _circles(cells, dense[is_small], few[is_small], names)
-        is_plain = _ungrouped(dense, groups)
-        searches = [_Search(cells, dense[is_plain], groups, few[is_plain])]
-        for alike in _stored_alike(cells, rare[_ungrouped(rare, groups)]):
-            searches.append(_Search(cells, alike, [], None))
-        families = [family for s in searches for family in s.families(named)]
-    exact, absorbed = [], set()
-    for lead, followers in sorted(families):
-        keys = [features[follower].key for follower in followers]
-        view = Related(features[lead].key, keys, scale="exact")
-        # Fitting sees digits that the search does not, such as nanoseconds.
-        with suppress(ValueError):
-            data.with_views([view])
-            exact.append(view)
-            absorbed.update(followers)
-    return [group.view for group in groups if group.features[0] not in absorbed] + exact
+# Dummies
 
 
-def _ungrouped(features: Array, groups: list[Group]) -> Array:
-    """Return the mask of the features that are in none of the groups."""
-    grouped = {feature for group in groups for feature in group.features}
-    return np.array([f not in grouped for f in features.tolist()], dtype=bool)
-
-
-def _split_off_rare(cells: CellReader, features: Array) -> tuple[Array, Array]:
-    """Return the features to read densely, and the rest of a wide sparse table."""
-    if not cells.data.source.is_sparse:
-        return features, features[:0]
-    fullest = features[np.argsort(-cells.n_stored(features), kind="stable")]
-    return np.sort(fullest[:_MAX_SPARSE]), np.sort(fullest[_MAX_SPARSE:])
-
-
-def _stored_alike(cells: CellReader, features: Array) -> list[Array]:
-    """Return the sets of sparse features that are not 0 in just the same rows."""
-    by_rows: dict[bytes, list[int]] = {}
-    for feature in features.tolist():
-        rows = cells.nonzero(feature)[0]
-        if len(rows) > 2:  # fewer agree by chance
-            by_rows.setdefault(rows.tobytes(), []).append(feature)
-    return [np.array(alike) for alike in by_rows.values() if len(alike) > 1]
-
-
-def _new_name(wanted: str, kind: str, names: set[str]) -> str:
-    """Return a name for a view that is not in ``names``, and add it to them."""
-    name = wanted
-    while name in names:
-        name += f" ({kind})"
-    names.add(name)
-    return name
-
-
-def _dummy_groups(cells: CellReader, flags: Array, names: set[str]) -> list[Group]:
-    groups = []
-    for name, features in find_dummies(cells, flags):
+def _add_dummies(cells: Cells, features: Array) -> None:
+    """Add each group of dummies among ``features`` to the items."""
+    if len(flags := _read_flags(cells, features)) < 2:
+        return
+    names = {feature: cells.data.name(feature) for feature in flags}
+    # Every run of adjacent columns, or every pair of columns, is one more try.
+    needed = np.log(len(cells.features) ** 2 / 2 / _MAX_CHANCE)
+    named = _groups_by_name(flags, names, 0)
+    taken = {feature for group in named for feature in group}
+    rest = {feature: rows for feature, rows in flags.items() if feature not in taken}
+    runs = _adjacent_runs(rest, cells.n_rows, needed)
+    for group in sorted(
+        map(sorted, named + _gather(runs, flags, cells.n_rows, needed))
+    ):
+        if sum(len(flags[feature]) > 0 for feature in group) < 2:
+            continue
         levels = np.zeros(cells.n_rows)
-        for level, feature in enumerate(features, 1):
+        for level, feature in enumerate(group, 1):
             rows, values = cells.nonzero(feature)
             levels[rows] += level * values
-        keys = [cells.data.schema.features[feature].key for feature in features]
-        view = OneHot(_new_name(name, "one-hot", names), keys)
-        groups.append(Group(view, features, levels))
+        keys = [cells.features[feature].key for feature in group]
+        view = OneHot(_group_name([names[feature] for feature in group]), keys)
+        cells.add(Group(view, group, levels), "one-hot")
+
+
+def _read_flags(cells: Cells, features: Array) -> Flags:
+    """Return the flags among some features, or none if every two of them meet."""
+    if 1 < len(features) <= _MAX_DENSE:
+        is_set = cells.at(features, cells.spread_rows(_MORE_ROWS)) == 1
+        counts = is_set.astype(np.float32)
+        never_meet = counts @ counts.T == 0
+        if not np.triu(never_meet, 1).any():
+            return {}
+    flags = {}
+    for feature in features.tolist():
+        rows, values = cells.nonzero(feature)
+        is_set = values == 1
+        if (is_set | np.isnan(values)).all() and (
+            cells.stored is not None or _holds_numbers(cells.data.column(feature))
+        ):
+            flags[feature] = rows[is_set]
+    return flags
+
+
+def _holds_numbers(column: Column) -> bool:
+    """Tell whether a column's 0 and 1 are its values, and not codes or times."""
+    values = column.values if column.levels is None else column.levels
+    return values.dtype.kind in "biuf"
+
+
+def _never_meet(flags: Flags, group: Sequence[int]) -> bool:
+    rows = np.concatenate([flags[feature] for feature in group])
+    return bool(np.bincount(rows).max(initial=0) <= 1)
+
+
+def _groups_by_name(flags: Flags, names: dict[int, str], start: int) -> list[list[int]]:
+    """Return the groups of flags that share a prefix and never meet.
+
+    All ``names`` share their first ``start`` characters. If some of them meet, as those
+    of ``home_`` do where ``home_type_`` is among them, longer prefixes are tried. The
+    flags that are left are a group too, with any of the others that they never meet.
+    """
+    prefix = next(iter(names.values()))[:start]
+    is_telling = start > 0 and not _GENERIC_PREFIX.fullmatch(prefix)
+    if is_telling and _never_meet(flags, list(names)):
+        return [list(names)]
+    by_prefix: dict[str, dict[int, str]] = {}
+    for feature, name in names.items():
+        if found := _SEPARATOR.search(name, start):
+            by_prefix.setdefault(name[: found.end()], {})[feature] = name
+    groups = [
+        group
+        for longer, some in by_prefix.items()
+        if len(some) > 1
+        for group in _groups_by_name(flags, some, len(longer))
+    ]
+    taken = {feature for group in groups for feature in group}
+    left = [feature for feature in names if feature not in taken]
+    if not (is_telling and left and _never_meet(flags, left)):
+        return groups
+    others = []
+    for group in groups:
+        if _never_meet(flags, left + group):
+            left += group
+        else:
+            others.append(group)
+    return [*others, left] if len(left) > 1 else others
+
+
+def _log_placings(counts: Array, n_rows: int) -> Array:
+    """Return the log of the ways to put so many things in different rows."""
+    return gammaln(n_rows + 1) - gammaln(n_rows - counts + 1)
+
+
+def _adjacent_runs(flags: Flags, n_rows: int, needed: float) -> list[list[int]]:
+    """Return all flags in pieces: runs of adjacent ones that never meet, or lone ones.
+
+    A run's evidence is minus the log of the chance that its flags, each shuffled on its
+    own, would never meet. It must be over ``needed``. Of the ways to cut the flags into
+    runs, the one with the most evidence is taken, which tells adjacent groups apart.
+    """
+    features = list(flags)
+    counts = np.array([len(rows) for rows in flags.values()], dtype=np.intp)
+    n_set = np.append(0, np.cumsum(counts))
+    apart = np.append(0, np.cumsum(_log_placings(counts, n_rows)))
+    # The best cut of the first i flags: its evidence, and where its last piece begins.
+    best, begins = np.zeros(len(features) + 1), np.arange(-1, len(features))
+    last_setter, first = np.full(n_rows, -1), 0
+
+    def evidence(begin: Array | int, end: int) -> Array:
+        together = _log_placings(n_set[end] - n_set[begin], n_rows)
+        return apart[end] - apart[begin] - together
+
+    for i, (feature, rows) in enumerate(flags.items()):
+        if features[i - 1] != feature - 1:
+            first = i
+        first = max(first, last_setter[rows].max(initial=-1) + 1)
+        last_setter[rows] = i
+        best[i + 1] = best[i]
+        if first < i and evidence(first, i + 1) > needed:
+            totals = best[first:i] + evidence(np.arange(first, i), i + 1) - needed
+            if totals.max() > best[i]:
+                best[i + 1], begins[i + 1] = totals.max(), first + totals.argmax()
+    pieces, end = [], len(features)
+    while end:
+        pieces.append(features[begins[end] : end])
+        end = begins[end]
+    return pieces[::-1]
+
+
+def _gather(
+    pieces: list[list[int]], flags: Flags, n_rows: int, needed: float
+) -> list[list[int]]:
+    """Return the pieces, with those joined that chance could not have kept apart.
+
+    This finds dummies that are not adjacent. The commonest pieces choose first.
+    """
+    rows = [np.concatenate([flags[feature] for feature in p]) for p in pieces]
+    free = dict.fromkeys(sorted(range(len(pieces)), key=lambda i: -len(rows[i])))
+    groups = []
+    while free:
+        del free[seed := next(iter(free))]
+        groups.append(pieces[seed])
+        if (n_set := len(rows[seed])) < _MIN_SEED_SHARE * n_rows:
+            continue
+        is_set = np.bincount(rows[seed], minlength=n_rows) > 0
+        for other in list(free):
+            if is_set[rows[other][:_FEW_ROWS]].any() or is_set[rows[other]].any():
+                continue
+            sizes = np.array([n_set, len(rows[other]), n_set + len(rows[other])])
+            if _log_placings(sizes, n_rows) @ [1, 1, -1] <= needed:
+                break
+            groups[-1] += pieces[other]
+            is_set[rows[other]], n_set = True, sizes[2]
+            del free[other]
     return groups
 
 
-def _circles(
-    cells: CellReader, features: Array, few: Array, names: set[str]
-) -> list[Group]:
-    """Return each two features whose squares sum to 1. ``few`` are some of the rows."""
+def _group_name(names: list[str]) -> str:
+    """Return the words that all names begin with, else the first and the last name."""
+    shared = commonprefix(names)  # noqa: RUF071 (of names, not of paths)
+    ends = [found.start() for found in _SEPARATOR.finditer(shared + " ")]
+    if ends and not _GENERIC_PREFIX.fullmatch(shared):
+        name = shared[: ends[-1]].removesuffix("[T").removesuffix(")[T")
+        return name + ")" * (name.count("(") - name.count(")"))
+    if len(shared) > 2 and shared.isalpha() and names[0][len(shared) :][:1].isupper():
+        return shared  # as in "colourRed"
+    return f"{names[0]} {'or' if len(names) == 2 else 'to'} {names[-1]}"
+
+
+# Sines and cosines
+
+
+def _add_circles(cells: Cells, features: Array) -> None:
+    """Add each two of ``features`` whose squares sum to 1 to the items."""
     if len(features) < 2:
-        return []
+        return
+    few = cells.at(features, cells.spread_rows(_FEW_ROWS))
     # The sum over the rows that have both of (a² + b² - 1)², for all pairs.
     known, halves = 1.0 * ~np.isnan(few), np.nan_to_num(few**2 - 0.5)
     errors = halves**2 @ known.T + halves @ halves.T
     is_near = errors + errors.T <= few.shape[1] * CIRCLE_TOLERANCE**2
-    data, groups, used = cells.data, [], set[int]()
+    used = set[int]()
     for pair in features[np.argwhere(np.triu(is_near, 1))].tolist():
-        pair.sort(key=lambda feature: _cosine(data.name(feature)))
+        pair.sort(key=lambda feature: _cosine(cells.data.name(feature)))
         if used.isdisjoint(pair) and (turns := _turns(cells, *pair)) is not None:
-            sin, cos = (data.schema.features[feature] for feature in pair)
-            name = _new_name(_angle_name(sin.name, cos.name), "cycle", names)
+            sin, cos = (cells.features[feature] for feature in pair)
+            name = _angle_name(sin.name, cos.name)
             view = SinCos(name, sin.key, cos.key, period=_period(turns))
-            groups.append(Group(view, pair, turns))
+            cells.add(Group(view, pair, turns), "cycle")
             used.update(pair)
-    return groups
 
 
-def _turns(cells: CellReader, sin: int, cos: int) -> Array | None:
+def _turns(cells: Cells, sin: int, cos: int) -> Array | None:
     """Return each row's angle from 0 to 1; ``None`` if they are no sine and cosine."""
     if cells.has_levels(sin) or cells.has_levels(cos):
         return None
@@ -215,13 +465,7 @@ def _turns(cells: CellReader, sin: int, cos: int) -> Array | None:
         np.sort(rests), [squares - CIRCLE_TOLERANCE, squares + CIRCLE_TOLERANCE]
     )
     log_chance = np.log(np.maximum(high - low, 1) / len(rests)).sum()
-    return turns if log_chance < _log_max_chance(cells) else None
-
-
-def _log_max_chance(cells: CellReader) -> float:
-    """Return the log of the chance to allow one pair, of all that the table has."""
-    n_features = len(cells.data.schema.features)
-    return float(np.log(MAX_CHANCE / (n_features * (n_features - 1))))
+    return turns if log_chance < cells.log_chance else None
 
 
 def _cosine(name: str) -> int:
@@ -250,158 +494,36 @@ def _period(turns: Array) -> int:
     return len(turns) if np.allclose(gaps * len(turns), 1, atol=0.1) else 360
 
 
-class _Search:
-    """The search for exact followers among some features and groups.
-
-    Those are its *items*, the features first. A group can only follow, and does so as a
-    whole, as dummies follow the column that they encode.
-    """
-
-    def __init__(
-        self, cells: CellReader, features: Array, groups: list[Group], few: Array | None
-    ) -> None:
-        self.cells, self.features, self.groups, self._few = cells, features, groups, few
-        self.members = [[f] for f in features.tolist()] + [g.features for g in groups]
-        self.has_levels = np.zeros(len(self.members), dtype=bool)
-        self.has_levels[: len(features)] = list(
-            map(cells.has_levels, features.tolist())
-        )
-
-    def families(self, named: Sequence[int]) -> list[tuple[int, list[int]]]:
-        """Return each lead with its followers, and theirs, as features."""
-        direct = self._without_keys(self._relations())
-        reach = {lead: _reachable(lead, direct) for lead in direct}
-        rank = {feature: i for i, feature in enumerate(dict.fromkeys(named))}
-
-        def precedence(lead: int) -> tuple[int, int, int]:
-            return -len(reach[lead]), rank.get(self.members[lead][0], len(rank)), lead
-
-        families, used = [], set[int]()
-        for lead in sorted(reach, key=precedence):
-            if lead not in used and (others := reach[lead] - used - {lead}):
-                used |= reach[lead]
-                followers = sorted(f for item in others for f in self.members[item])
-                families.append((self.members[lead][0], followers))
-        return families
-
-    def _relations(self) -> dict[int, dict[int, Relation]]:
-        """Return each item that leads, with how each of its followers does follow."""
-        allowed = _log_max_chance(self.cells)
-        relations: dict[int, dict[int, Relation]] = {}
-        for item, candidates in self._candidates():
-            lead = Lead(self._whole(item), self.has_levels[item])
-            found: dict[int, Relation] = {}
-            for other in candidates:
-                if other in found:
-                    continue
-                column = self.cells.data.column(self.members[other][0])
-                ways = lead.relations(self._whole(other), rounding_of(column))
-                if way := next((w for w, chance in ways if chance < allowed), None):
-                    found[other] = way
-                # A formula of a formula needs no check, which spares a large family.
-                if way == "formula":
-                    further = relations.get(other, {}).items()
-                    found |= {f: w for f, w in further if w == way and f != item}
-            if found:
-                relations[item] = found
-        return relations
-
-    def _candidates(self) -> Iterator[tuple[int, list[int]]]:
-        """Yield each item that may lead, with those that some rows allow to follow."""
-        n_items, n_features = len(self.members), len(self.features)
-        if n_items < 2 or not n_features:
-            return
-        is_open = ~np.eye(n_items, dtype=bool)
-        is_open[n_features:] = False
-        if self._few is not None:
-            rows = self.cells.spread_rows(FEW_ROWS)
-            few = np.vstack([self._few, *(g.values[rows] for g in self.groups)])
-            is_open = possible_pairs(few, self.has_levels, is_open)
-        if not is_open.any():
-            return
-        items = np.flatnonzero(is_open.any(axis=0) | is_open.any(axis=1))
-        values = self._more_rows(items)
-        is_open = is_open[np.ix_(items, items)]
-        is_open = possible_pairs(values, self.has_levels[items], is_open)
-        is_open &= ~_is_constant(values) & ~_is_constant(values)[:, None]
-        for i in np.flatnonzero(is_open.any(axis=1)):
-            others = np.flatnonzero(is_open[i])
-            lead = Lead(values[i], self.has_levels[items[i]])
-            if len(others := others[lead.may_determine(values[others])]):
-                yield int(items[i]), items[others].tolist()
-
-    def _more_rows(self, items: Array) -> Array:
-        """Return items at rows in which each varies if it can: (n_items, n_rows)."""
-        rows = self.cells.spread_rows(_MORE_ROWS)
-        values = self._at(items, rows)
-        if len(rows) == self.cells.n_rows:
-            return values
-        marked = np.nan_to_num(values, nan=np.inf)
-        n_changes = np.count_nonzero(marked[:, 1:] != marked[:, :-1], axis=1)
-        added = [rows[:0]]
-        for i in np.flatnonzero(n_changes < 2 * _RARE_ROWS):
-            whole = np.nan_to_num(self._whole(items[i]), nan=np.inf)
-            usual = np.sort(marked[i])[len(rows) // 2]
-            added.append(np.flatnonzero(whole != usual)[:_RARE_ROWS])
-        rare = np.unique(np.concatenate(added))
-        # In turn with ordinary rows, since each row is compared with the one before.
-        in_turn = np.column_stack([rare, np.resize(rows, len(rare))]).ravel()
-        return np.hstack([values, self._at(items, in_turn)]) if len(rare) else values
-
-    def _at(self, items: Array, rows: Array) -> Array:
-        """Return some items, in increasing order, at some rows: (n_items, n_rows)."""
-        n_features = len(self.features)
-        grouped = [self._whole(item)[rows] for item in items[items >= n_features]]
-        plain = self.cells.at(self.features[items[items < n_features]], rows)
-        return np.vstack([plain, *grouped])
-
-    def _whole(self, item: int) -> Array:
-        if item < len(self.features):
-            return self.cells.whole(self.features[item])
-        return self.groups[item - len(self.features)].values
-
-    def _without_keys(
-        self, relations: dict[int, dict[int, Relation]]
-    ) -> dict[int, set[int]]:
-        """Return each lead's followers, less the attributes of a key.
-
-        A key, such as a shop, has many levels or determines the whole table. The shop's
-        size and its age are features of their own, whose curves a reader wants. So a
-        key leads by its levels only a hierarchy of labels, such as town and region.
-        """
-        direct = {}
-        for lead, ways in relations.items():
-            direct[lead] = set(ways)
-            attributes = [item for item, way in ways.items() if way == "levels"]
-            if not attributes:
-                continue
-            is_key = self._n_values(lead) > _FEW_LEVELS or (
-                len(ways) == len(self.members) - 1 > 2
-            )
-            if is_key and not self._is_hierarchy(attributes, relations):
-                direct[lead] -= set(attributes)
-        return direct
-
-    def _is_hierarchy(
-        self, items: list[int], relations: dict[int, dict[int, Relation]]
-    ) -> bool:
-        """Tell whether items are labels, of which each determines the next."""
-        sizes = {item: self._n_values(item) for item in items}
-        items = sorted(items, key=lambda item: -sizes[item])
-        return all(
-            self.has_levels[item]
-            or item >= len(self.features)
-            or (sizes[item] <= _FEW_LEVELS and not (self._whole(item) % 1 > 0).any())
-            for item in items
-        ) and all(coarse in relations.get(fine, ()) for fine, coarse in pairwise(items))
-
-    def _n_values(self, item: int) -> int:
-        return len(np.unique(self._whole(item)))
+# Followers. A group can only follow, and does so as a whole.
 
 
-def _is_constant(values: Array) -> Array:
-    """Return which of (n_items, n_rows) hold one value, or none, in all the rows."""
-    return (values == values[:, :1]).all(axis=1) | np.isnan(values).all(axis=1)
+def _stored_alike(cells: Cells, features: Array) -> list[Array]:
+    """Return the sets of sparse features that are not 0 in just the same rows."""
+    by_rows: dict[bytes, list[int]] = {}
+    for feature in features.tolist():
+        rows = cells.nonzero(feature)[0]
+        if len(rows) > 2:  # fewer agree by chance
+            by_rows.setdefault(rows.tobytes(), []).append(feature)
+    return [np.array(alike) for alike in by_rows.values() if len(alike) > 1]
+
+
+def _families(
+    cells: Cells, items: Array, named: Sequence[int], *, screen: bool
+) -> list[tuple[int, list[int]]]:
+    """Return each lead among ``items`` with its followers, and theirs, as features."""
+    relations = _relations(cells, items, screen=screen)
+    direct = {
+        lead: set(ways) - _key_attributes(cells, lead, relations, len(items))
+        for lead, ways in relations.items()
+    }
+    reach = {lead: _reachable(lead, direct) for lead in direct}
+    rank = {feature: i for i, feature in enumerate(dict.fromkeys(named))}
+    families, used = [], set[int]()
+    for lead in sorted(reach, key=lambda f: (-len(reach[f]), rank.get(f, np.inf), f)):
+        if lead not in used and (others := reach[lead] - used - {lead}):
+            used |= reach[lead]
+            families.append((lead, sorted(f for i in others for f in cells.members(i))))
+    return families
 
 
 def _reachable(lead: int, followers: dict[int, set[int]]) -> set[int]:
@@ -411,3 +533,252 @@ def _reachable(lead: int, followers: dict[int, set[int]]) -> set[int]:
         new = set().union(*(followers.get(item, ()) for item in new)) - found
         found |= new
     return found
+
+
+def _key_attributes(
+    cells: Cells, lead: int, relations: Relations, n_items: int
+) -> set[int]:
+    """Return the followers that keep their own curves, since their lead is a key.
+
+    A key, such as a shop, has many levels or determines the whole table. The shop's
+    size and its age are features of their own, whose curves a reader wants. So a key
+    leads by its levels only a hierarchy of labels, such as town and region.
+    """
+    items = [item for item, way in relations[lead].items() if way == "levels"]
+    is_key = bool(items) and (
+        len(relations[lead]) == n_items - 1 > 2
+        or len(np.unique(cells.whole(lead))) > _FEW_LEVELS
+    )
+    if not is_key:
+        return set()
+    values = {item: np.unique(cells.whole(item)) for item in items}
+    items.sort(key=lambda item: -len(values[item]))
+    are_labels = all(
+        cells.has_levels(item)
+        or item in cells.groups
+        or (len(values[item]) <= _FEW_LEVELS and not (values[item] % 1 > 0).any())
+        for item in items
+    )
+    is_chain = all(b in relations.get(a, ()) for a, b in pairwise(items))
+    return set() if are_labels and is_chain else set(items)
+
+
+def _relations(cells: Cells, items: Array, *, screen: bool) -> Relations:
+    """Return each item that leads, with how each of its followers does follow."""
+    relations: Relations = {}
+    for item, candidates in _candidates(cells, items, screen=screen):
+        lead = Lead(cells.whole(item), cells.has_levels(item))
+        found: dict[int, Relation] = {}
+        for other in (other for other in candidates if other not in found):
+            rounding = rounding_of(cells.data.column(cells.members(other)[0]))
+            ways = lead.relations(cells.whole(other), rounding)
+            if way := next((w for w, log in ways if log < cells.log_chance), None):
+                found[other] = way
+            # A formula of a formula needs no check, which spares a large family.
+            if way == "formula":
+                further = relations.get(other, {}).items()
+                found |= {f: w for f, w in further if w == way and f != item}
+        if found:
+            relations[item] = found
+    return relations
+
+
+def _candidates(
+    cells: Cells, items: Array, *, screen: bool
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each item that may lead, with those that some rows allow to follow."""
+    is_open = ~np.eye(len(items), dtype=bool) & (items < len(cells.features))[:, None]
+    has_levels = np.array([cells.has_levels(item) for item in items.tolist()])
+    if screen and is_open.any():
+        few = cells.at(items, cells.spread_rows(_FEW_ROWS))
+        is_open = _possible_pairs(few, has_levels, is_open)
+    if not (kept := is_open.any(axis=0) | is_open.any(axis=1)).any():
+        return
+    items, has_levels = items[kept], has_levels[kept]
+    values = _more_rows(cells, items)
+    varies = (values != values[:, :1]).any(axis=1) & ~np.isnan(values).all(axis=1)
+    is_open = is_open[np.ix_(kept, kept)] & varies & varies[:, None]
+    is_open = _possible_pairs(values, has_levels, is_open)
+    for i in np.flatnonzero(is_open.any(axis=1)):
+        others = np.flatnonzero(is_open[i])
+        others = others[Lead(values[i], has_levels[i]).may_determine(values[others])]
+        if len(others):
+            yield int(items[i]), items[others].tolist()
+
+
+def _more_rows(cells: Cells, items: Array) -> Array:
+    """Return items at rows in which each varies if it can: (n_items, n_rows)."""
+    values = cells.at(items, rows := cells.spread_rows(_MORE_ROWS))
+    if len(rows) == cells.n_rows:
+        return values
+    marked = np.nan_to_num(values, nan=np.inf)
+    n_changes = np.count_nonzero(marked[:, 1:] != marked[:, :-1], axis=1)
+    added = [rows[:0]]
+    for i in np.flatnonzero(n_changes < 2 * _RARE_ROWS):
+        whole = np.nan_to_num(cells.whole(items[i]), nan=np.inf)
+        usual = np.sort(marked[i])[len(rows) // 2]
+        added.append(np.flatnonzero(whole != usual)[:_RARE_ROWS])
+    rare = np.unique(np.concatenate(added))
+    # In turn with ordinary rows, since each row is compared with the one before.
+    in_turn = np.column_stack([rare, np.resize(rows, len(rare))]).ravel()
+    return np.hstack([values, cells.at(items, in_turn)]) if len(rare) else values
+
+
+def _possible_pairs(values: Array, has_levels: Array, is_open: Array) -> Array:
+    """Return which features may follow which, by some rows: (n_leads, n_followers).
+
+    ``values`` are (n_features, n_rows), and ``is_open`` are the pairs to look at. Each
+    row is compared with the one before. Wherever a follower changes its lead must, and
+    for a monotone follower always the same way or always the other way. Products of
+    matrices count those changes for all pairs at once.
+    """
+    is_unknown = ~np.isfinite(values)
+    values = np.where(is_unknown, np.nan, values)
+    ordered = np.sort(values, axis=1)
+    n_values = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
+    spans = np.fmax.reduce(values, axis=1) - ordered[:, 0]
+    steps = values[:, 1:] - values[:, :-1]
+    lead_steps = (steps > 0).astype(np.float32) - (steps < 0)
+    follower_steps = lead_steps * (np.abs(steps) > ROUNDING * spans[:, None])
+    changes, ties = np.abs(follower_steps), (steps == 0).astype(np.float32)
+    known = (~np.isnan(steps)).astype(np.float32)
+    may_have_levels = has_levels | (n_values <= _MAX_NUMERIC_LEVELS)
+    size = max(1, _BLOCK_CELLS // len(values))
+    found = is_open.copy()
+    for leads in (slice(i, i + size) for i in range(0, len(values), size)):
+        is_monotone = np.abs(lead_steps[leads] @ follower_steps.T) == (
+            known[leads] @ changes.T
+        )
+        # A polynomial takes a value no more often than its degree.
+        is_curved = n_values[leads, None] <= _MAX_DEGREE * n_values
+        if values.shape[1] <= _FEW_ROWS:  # beyond which it costs more than it saves
+            is_curved &= _near_polynomials(values[leads], values)
+        is_function = ties[leads] @ changes.T == 0
+        found[leads] &= is_function & (
+            is_monotone | is_curved | may_have_levels[leads, None]
+        )
+    return found
+
+
+def _near_polynomials(leads: Array, followers: Array) -> Array:
+    """Return if each follower is close to a polynomial of each lead, in some rows."""
+    is_known = ~np.isnan(leads)
+    x, y = _standardised(leads), _standardised(followers)
+    powers = np.empty((_MAX_DEGREE + 2, *x.shape))
+    powers[0], powers[1] = ~is_known, is_known
+    for degree in range(2, _MAX_DEGREE + 2):
+        powers[degree] = powers[degree - 1] * x
+    bases = np.linalg.qr(powers.transpose(1, 2, 0))[0].transpose(2, 0, 1)
+    fitted = sum(np.square(basis @ y.T) for basis in bases)
+    return fitted >= 0.999 * np.square(y).sum(axis=1)
+
+
+def _standardised(values: Array) -> Array:
+    """Return rows of values from 0 to 1 less their mean, with the least for a NaN."""
+    values = values - np.fmin.reduce(values, axis=1)[:, None]
+    values[np.isnan(values)] = 0
+    values /= np.maximum(values.max(axis=1), np.finfo(float).tiny)[:, None]
+    return values - values.mean(axis=1)[:, None]
+
+
+class Lead:
+    """A column's rows, grouped by its values in increasing order, with NaN last."""
+
+    def __init__(self, values: Array, has_levels: bool) -> None:
+        self.order, self.has_levels = np.argsort(values), has_levels
+        ordered = values[self.order]
+        is_new = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+        self.starts = np.flatnonzero(np.append(True, is_new))
+        self.values = ordered[self.starts]
+        self.sizes = np.diff(self.starts, append=len(values))
+
+    def may_determine(self, followers: Array) -> Array:
+        """Return which of (n_followers, n_rows) hardly vary within any one value."""
+        firsts = np.empty_like(self.order)
+        firsts[self.order] = np.repeat(self.order[self.starts], self.sizes)
+        spans = np.fmax.reduce(followers, axis=1) - np.fmin.reduce(followers, axis=1)
+        gaps = np.abs(followers - followers[:, firsts])
+        return ~(gaps > ROUNDING * spans[:, None]).any(axis=1)
+
+    def relations(
+        self, follower: Array, rounding: float
+    ) -> Iterator[tuple[Relation, float]]:
+        """Yield each way in which a column follows this one, and the log of its chance.
+
+        The chance bounds that of the same, were the follower's rows shuffled.
+        ``rounding`` is the relative precision of the follower's dtype.
+        """
+        ordered = follower[self.order]
+        # The least value stands for those that differ by rounding, in any order.
+        values = np.minimum.reduceat(ordered, self.starts)
+        if not is_same(ordered, np.repeat(values, self.sizes), rounding).all():
+            return
+        codes = np.unique(values, return_inverse=True)[1]
+        counts = np.bincount(codes, self.sizes)
+        if len(counts) < 2:
+            return
+        n_rows = len(follower)
+        log_orders = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
+        if not self.has_levels and (
+            log_ways := self._log_formulas(values, len(counts))
+        ):
+            yield "formula", log_ways - log_orders
+        if (self.has_levels or len(self.values) <= _MAX_NUMERIC_LEVELS) and (
+            n_rows >= _MIN_ROWS_A_LEVEL * len(self.values)
+        ):
+            yield "levels", self._log_level_ways(counts) - log_orders
+
+    def _log_formulas(self, values: Array, n_distinct: int) -> float:
+        """Bound the log of the ways to order a follower as it is: 0 if by no formula.
+
+        ``values`` has the follower's value at each of this column's.
+        """
+        has_lead = ~np.isnan(self.values)
+        x, y = self.values[has_lead], values[has_lead]
+        # The rows without a lead may hold any one of the follower's values.
+        log_ways = 0.0 if has_lead.all() else np.log(n_distinct)
+        if _is_monotone(y):
+            # In a table sorted by its year, the rows' numbers determine the year.
+            if n_distinct < len(x) == len(self.order) and np.median(np.diff(x)) == 1:
+                return 0.0
+            return float(log_ways + np.log(4 if np.isnan(y).any() else 2))
+        if degree := _degree(x, y):
+            return float(log_ways + (degree + 1) * np.log(n_distinct))
+        return 0.0
+
+    def _log_level_ways(self, counts: Array) -> float:
+        """Bound the log of the ways to give whole levels to values of these counts.
+
+        Were each row drawn on its own by the values' shares, every such way would be as
+        likely as any other, and all together no likelier than that each level is pure.
+        """
+        log_shares = np.log(counts / counts.sum())
+        sizes, n_levels = np.unique(self.sizes, return_counts=True)
+        log_pure = n_levels @ logsumexp(sizes[:, None] * log_shares, axis=1)
+        return float(log_pure - counts @ log_shares)
+
+
+def _is_monotone(values: Array) -> bool:
+    """Tell whether values never fall or never rise. One end of them may be missing."""
+    is_known = ~np.isnan(values)
+    if np.count_nonzero(is_known[1:] != is_known[:-1]) > 1:
+        return False
+    before, after = values[is_known][:-1], values[is_known][1:]
+    return bool((before <= after).all() or (before >= after).all())
+
+
+def _degree(x: Array, y: Array) -> int:
+    """Return the least degree of a polynomial through the points; 0 if none is low."""
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        return 0
+    # An outlier in both columns would fit the others to within a share of the range.
+    spread = np.subtract(*np.quantile(np.unique(y), [0.75, 0.25], method="nearest"))
+    x, y = 2 * (x - x[0]) / (x[-1] - x[0]) - 1, y - y.mean()
+    for degree in range(2, min(_MAX_DEGREE, len(x) - 2) + 1):
+        powers = np.polynomial.chebyshev.chebvander(x, degree)
+        errors = np.abs(y - powers @ np.linalg.lstsq(powers, y, rcond=None)[0])
+        if errors.max() <= ROUNDING * np.ptp(y) and (
+            np.median(errors) <= ROUNDING * spread
+        ):
+            return degree
+    return 0

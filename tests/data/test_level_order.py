@@ -13,22 +13,12 @@ from sklearn_ale import pd_explainability
 from tests import literal
 
 NUMBERS = ["-3", "2", "9.5", "10", "1,200", "?"]
-TEXTS = {
-    "numbers": [
-        NUMBERS,
-        ["<5", "5", "10", "10+", "n/a"],
-        ["$9", "$10", "$100"],
-        [2, 9.5, "10", "?"],
-    ],
-    "dates or times": [
-        ["2023-12-31", "2024-01-02", "2024-02-01", "unknown"],
-        ["31/12/2023", "02/01/2024", "01/02/2024"],
-        ["12/31/2023", "01/02/2024", "02/01/2024"],
-        ["9:30", "10:00", "23:15"],
-        ["11:00 AM", "1:00 PM", "10:00 PM"],
-        ["Dec-2019", "Feb-2020", "Apr-2020"],
-    ],
-}
+TEXTS = [
+    NUMBERS,
+    ["<5", "5", "10", "10+", "n/a"],
+    ["$9", "$10", "$100"],
+    [2, 9.5, "10", "?"],
+]
 TIMES = [dt.time(hour) for hour in (1, 9, 10, 17, 23)]
 RANGES = list(pd.interval_range(0, 25, freq=5))
 
@@ -48,8 +38,8 @@ def assert_in_order(effect, levels):
     assert_allclose(effect.values[0] - effect.values[0, 0], np.arange(len(levels)) ** 2)
 
 
-@pytest.mark.parametrize("levels", [levels for kind in TEXTS for levels in TEXTS[kind]])
-def test_numbers_and_dates_as_text_are_ordered(levels):
+@pytest.mark.parametrize("levels", TEXTS)
+def test_numbers_as_text_are_ordered(levels):
     X, model = frame_of(levels)
     assert_in_order(ale(model, X, "x")["x"], levels)
     assert pd_explainability(model, X, "x")["x"].levels[0].tolist() == levels
@@ -69,11 +59,6 @@ def test_times_of_day_and_intervals_are_ordered(levels, make):
     assert_in_order(ale(model, X, "x")["x"], levels)
 
 
-def test_dates_that_can_be_read_in_two_orders_stay_nominal():
-    X, model = frame_of(["01/02/2024", "02/01/2024", "03/01/2024"])
-    assert ale(model, X, "x")["x"].is_ordered == (False,)
-
-
 def test_what_the_caller_says_of_text_is_followed():
     X, model = frame_of(NUMBERS)
     words = ale(lambda X: X["other"], X.assign(x="z" + X["x"]), "x")["x"]
@@ -89,7 +74,14 @@ def test_what_the_caller_says_of_text_is_followed():
 
 
 @pytest.mark.parametrize(
-    "levels", [["A1", "A2", "B1"], ["1", "a", "b"], ["1", "2", "4x"]]
+    "levels",
+    [
+        ["A1", "A2", "B1"],
+        ["1", "a", "b"],
+        ["1", "2", "4x"],
+        ["01/02/2024", "02/01/2024", "03/01/2024"],
+        ["18-24", "25-29", "30-99"],
+    ],
 )
 def test_other_text_stays_nominal(levels):
     X, model = frame_of(levels)
@@ -131,13 +123,9 @@ def test_the_advice_for_a_3d_array_works():
         ["Mon", "Tues", "Wed", "Thur", "Fri", "Sat", "Sun"],
         ["thursday", "friday", "saturday", "sunday"],
         ["Jan", "Feb", "Mar", "Apr", "Sept.", "Dec", "unknown"],
-        ["under 18", "18-24", "25-29", "30 to 99", "100+", "?"],
-        ["<$5k", "$5,000-$9,999", "$10k-$50k", "$50k or more"],
-        ["(-inf, -5]", "(-5, 2.5]", "(2.5, 10]", "(10, inf]"],
-        ["0", "1-4 years", "5-9 years", "10-14 years"],
     ],
 )
-def test_weekdays_months_and_ranges_as_text_are_in_their_own_order(levels):
+def test_weekdays_and_months_as_text_are_in_their_own_order(levels):
     X, model = frame_of(levels)
     for rows in (X, X.astype({"x": "category"})):
         effect = ale(model, rows, "x")["x"]

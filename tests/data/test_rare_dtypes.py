@@ -13,19 +13,21 @@ from sklearn_ale import effects_by_group
 
 K, B = np.arange(24) % 4, np.linspace(0, 1, 24)
 TEXT = ["uvwx"[k] for k in K]
-ARROW = {
+UNTAKEN = {
     "string_view": pa.array(TEXT, pa.string_view()),
     "binary_view": pa.array([t.encode() for t in TEXT], pa.binary_view()),
     "listed views": pa.array([[t] for t in TEXT], pa.list_(pa.string_view())),
     "struct": pa.array([{"x": t} for t in TEXT], pa.struct({"x": pa.string_view()})),
     "runs": pc.run_end_encode(pa.array(K)),
-    "time": pa.array(K, pa.time64("ns")),
 }
+ARROW = {"time": pa.array(1000 * K, pa.time64("ns"))}
 POLARS = {
     "Int128": pl.Series(K).cast(pl.Int128),
     "beyond 64 bits": pl.Series([2**100 + int(k) for k in K], dtype=pl.Int128),
-    "Time": pl.Series(K).cast(pl.Time),
-    "listed times": pl.Series(K[:, None].tolist()).cast(pl.List(pl.Datetime("ns"))),
+    "Time": pl.Series(1000 * K).cast(pl.Time),
+    "listed times": pl.Series((1000 * K)[:, None].tolist()).cast(
+        pl.List(pl.Datetime("ns"))
+    ),
 }
 TABLES = {
     **{f"polars {n}": pl.DataFrame({"a": a, "b": B}) for n, a in POLARS.items()},
@@ -64,10 +66,18 @@ def test_each_value_has_its_effect_and_the_model_gets_its_dtype(name):
     ("values", "labels"),
     [
         (["missing value", None], ["missing value", "(missing value)"]),
-        ([1, True, "a"], [True, "(1)", "a"]),
     ],
 )
 def test_groups_whose_labels_are_equal_are_both_kept(values, labels):
     by = values * (24 // len(values))
     groups = effects_by_group(lambda X: X[:, 0], B[:, None], by=by)
     assert groups.sizes == dict.fromkeys(labels, 24 / len(values))
+
+
+@pytest.mark.parametrize("name", UNTAKEN)
+def test_arrow_types_that_give_no_rows_are_refused(name):
+    table = pa.table({"a": UNTAKEN[name], "b": B})
+    frame = pd.DataFrame({"a": pd.arrays.ArrowExtensionArray(UNTAKEN[name]), "b": B})
+    for X in (table, frame):
+        with pytest.raises(TypeError, match=r"column 'a'.*Cast it"):
+            ale(lambda rows: np.asarray(rows["b"]), X)

@@ -20,7 +20,7 @@ from numpy.testing import assert_array_equal
 import sklearn_ale as sa
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import load_json
-from sklearn_ale._data.cells import object_array
+from sklearn_ale._data.column import object_array
 from tests.helpers import interacting, mixed_frame
 from tests.released import program_2, test_format_1, test_format_2
 

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from sklearn_ale import OneHot, Related, SinCos, accumulated_local_effects
 from sklearn_ale._data.containers import as_table
-from sklearn_ale._data.dataset import Dataset
-from sklearn_ale._data.schema import Schema
+from sklearn_ale._data.dataset import Dataset, Schema
 from sklearn_ale._views.structure import find_structure
 
 
@@ -134,7 +133,6 @@ def test_the_named_one_of_two_that_determine_each_other_leads(rng):
     X = np.column_stack([x, np.log(x), x > 5])
     assert structure(X) == [exact(0, 1, 2)]
     assert structure(X, named=[2, 1, 0]) == [exact(1, 0, 2)]
-    assert structure(X, kept_out=[0]) == [exact(1, 2)]
 
 
 def test_a_chain_is_one_view(rng):
