@@ -1,0 +1,90 @@
+"""Numbers, shares, a feature's values and lists, as a reader sees them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .stats import Array
+
+_ROUNDING = 1e-9  # of a share, within which it is all or nothing
+
+
+def rounded(value: float, digits: int) -> float:
+    """Return a number rounded to so many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
+def number(value: float, digits: int = 4, *, minus: str = "-") -> str:
+    """Return a number with so many significant digits, or with all its whole units.
+
+    With two digits: "0.012", "3.1", "2024" and "31,416". Commas start at 10,000, so
+    that years have none. Only the very small and the very large get an exponent.
+    """
+    size = abs(float(value))
+    if 10 ** (digits - 1) <= size < 1e15:
+        text = f"{size:,.0f}" if size >= 1e4 else f"{size:.0f}"
+    else:
+        text = f"{size:.{digits}g}"
+    return minus + text if value < 0 else text
+
+
+def distinct_numbers(values: Iterable[float], digits: int = 3) -> list[str]:
+    """Return numbers with ``digits`` digits, or as many more as tell them apart."""
+    numbers = [float(value) + 0.0 for value in values]  # which turns -0 into 0
+    while digits < 17 and len({rounded(x, digits) for x in numbers}) < len({*numbers}):
+        digits += 1
+    return [repr(rounded(x, digits)).removesuffix(".0") for x in numbers]
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """Return a share as "42%", but never as all or nothing unless it is so.
+
+    What would round to those is "under 1%" or "over 99%", to the same ``decimals``.
+    """
+    step = 10.0 ** -(decimals + 2)
+    if _ROUNDING < share < step / 2:
+        return f"under {step:.{decimals}%}"
+    if 1 - step / 2 <= share < 1 - _ROUNDING:
+        return f"over {1 - step:.{decimals}%}"
+    return f"{share:z.{decimals}%}"
+
+
+def exact_value(value: Any, time_zone: str | None = None) -> str:
+    """Return a feature's value with all that it takes to reproduce it.
+
+    Text is in quotes. A time of a column with a ``time_zone`` is held, and so written,
+    in UTC.
+    """
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto")) + " UTC" * bool(time_zone)
+    return repr(str(value)) if isinstance(value, str) else str(value)
+
+
+def distinct_values(values: Array) -> list[str]:
+    """Return a feature's values or times as the shortest texts that tell them apart."""
+    if values.dtype.kind == "M":
+        return np.datetime_as_string(values, unit="auto").tolist()
+    if values.dtype.kind == "f":
+        return distinct_numbers(values)
+    if values.dtype.kind == "m":
+        spans = values.astype("m8[us]").tolist()
+        if len(set(spans)) == len(set(values)):
+            return [str(span).removesuffix(", 0:00:00") for span in spans]
+    return list(map(str, values))
+
+
+def counted(n: int, noun: str) -> str:
+    """Return a count with its noun: "1 row", or "1,200 rows"."""
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def listed(
+    items: Iterable[str], conjunction: str = "and", *, most: int | None = None
+) -> str:
+    """Return items as "a, b and c" or, beyond the ``most``, as "a, b and 5 more"."""
+    texts = list(items)
+    if most is not None and len(texts) > most:
+        texts[most:] = [f"{len(texts) - most:,} more"]
+    *first, last = texts
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
