@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import combinations
 from numbers import Real
 from typing import Any
@@ -27,7 +28,8 @@ from .._base.params import (
     Views,
     call_with,
 )
-from .._base.stats import Array, response_variance
+from .._base.stats import Array, count_distinct, mean_square, r2, response_variance
+from .._data.dataset import Dataset
 from .._data.terms import (
     Term,
     distinct_columns,
@@ -35,31 +37,35 @@ from .._data.terms import (
     resolve_columns,
     resolve_terms,
 )
+from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
-from .dependence import explainability
-from .explainability_result import (
-    Explainabilities,
-    Explainability,
-    Packed,
-    pack_repeats,
-)
-from .methods import TermDependence, row_dependence
+from .._trees.tree_backend import TreeBackend
+from .dependence import Dependence, exact_dependence, sampled_dependence
+from .explainability_result import Explainabilities, Explainability, pack_repeats
 
-# A whole explainability call: given terms, a growing set, or all pairs.
-
-
+SETS_A_PASS = 32  # they share a pass through the trees, and are in memory together
+_MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
 _TIE = 1e-12  # rounding must not settle a tie, or the methods would disagree
 
 
 @dataclass(frozen=True)
 class PDCall:
-    """Checked inputs of an explainability call."""
+    """Checked inputs of a call that rests on partial dependence."""
 
     inputs: Inputs
     terms: list[Term]
     params: PDParams
     all_features: bool = False  # the caller named no terms
+
+    def warn_of_constants(self, run: Run, consequence: str) -> None:
+        """Give the run a warning for each constant feature that the caller named."""
+        data = run.predictor.data
+        run.warnings.extend(
+            f"{data.label(feature)!r} is constant or wholly missing, so {consequence}."
+            for feature in features_of(self.terms)
+            if not self.all_features and data.is_constant(feature)
+        )
 
 
 def prepare_pd(
@@ -136,20 +142,24 @@ class _Scorer:
         self.run, self.call = run, call
         self.data, self.baseline = run.predictor.data, run.predictor.baseline
         self.spread = response_variance(self.baseline, self.data.weights)
-        self._values: dict[int, Array | Packed] = {}  # shared by a feature's terms
+        self._values: dict[int, Any] = {}  # packed, and shared by a feature's terms
         if not self.spread.all():
             which = "An output of the model" if self.spread.any() else "The response"
             run.warnings.append(f"{which} is constant on X, so its score is NaN.")
-        run.warnings.extend(
-            f"{self.data.label(feature)!r} is constant or wholly missing, so it shows "
-            "nothing."
-            for feature in features_of(call.terms)
-            if not call.all_features and self.data.is_constant(feature)
-        )
+        call.warn_of_constants(run, "it shows nothing")
 
     def score(self, terms: Sequence[Term], label: str) -> list[Explainability]:
         """Return each term's score and partial dependence, in order."""
-        computed = row_dependence(self.run, terms, self.call.params, label)
+        run, data, limit = self.run, self.data, self.call.params.max_evaluations
+        n_draws = max(_MIN_DRAWS, limit // data.n_rows)
+        sizes = {"n_sampled": n_draws * data.n_rows, "max_exact": limit}
+        need = partial(run.need, pass_share=1 / SETS_A_PASS, **sizes)
+        plan = run.plan([need(t, cache(partial(_count_exact, data, t))) for t in terms])
+        items = [
+            (term.features, n_draws if choice.method == "sample" else None)
+            for term, choice in zip(terms, plan.choices, strict=True)
+        ]
+        computed = run.execute(plan, terms, items, _compute, run.inputs.seed, label)
         # Each is packed as it comes, since all of them together may not fit densely.
         found = {i: self._wrap(terms[i], dependence) for i, dependence in computed}
         return [found[i] for i in range(len(terms))]
@@ -165,32 +175,79 @@ class _Scorer:
             **self.run.result_fields(),
         )
 
-    def _wrap(self, term: Term, found: TermDependence) -> Explainability:
-        """Return a term's result: its score, dependence and features' values."""
-        data = self.data
-        score, output_scores, std_error = explainability(
-            found.dependence, self.baseline, self.spread, data.weights
-        )
+    def _wrap(self, term: Term, found: Dependence) -> Explainability:
+        """Return a term's result: its score, dependence and features' values.
+
+        Pooling sums the outputs' squared errors and variances. What sampling adds to
+        the squared error is taken off first.
+        """
+        data, spread = self.data, self.spread
+        error = mean_square(self.baseline - found.values, data.weights) - found.excess
         columns = [data.column(feature) for feature in term.features]
         for feature, column in zip(term.features, columns, strict=True):
             if feature not in self._values:
                 self._values[feature] = pack_repeats(column.labels())
         return Explainability(
             features=tuple(map(data.name, term.features)),
-            feature_values=tuple(self._values[feature] for feature in term.features),  # type: ignore[misc]
+            feature_values=tuple(self._values[feature] for feature in term.features),
             levels=tuple(
                 None if c.levels is None else c.levels[np.unique(data.known_numbers(f))]
                 for f, c in zip(term.features, columns, strict=True)
             ),
             time_zones=tuple(column.time_zone for column in columns),
-            score=score,
-            output_scores=output_scores,
-            std_error=std_error,
-            partial_dependence=pack_repeats(found.dependence.values),  # type: ignore[arg-type]
+            score=float(r2(error.sum(), spread.sum())),
+            output_scores=r2(error, spread),
+            std_error=float(found.error / spread.sum()) if spread.any() else 0.0,
+            partial_dependence=pack_repeats(found.values),  # type: ignore[arg-type]
             method=found.method,
             n_draws=found.n_draws,
             _meanings=tuple(data.schema.features[f].meaning for f in term.features),
         )
+
+
+def _count_exact(data: Dataset, term: Term) -> int:
+    """Return the number of predictions that a term's exact dependence takes.
+
+    Each distinct value of the term is put into each distinct rest of a row.
+    """
+    keys = data.fingerprints(term.features)
+    return count_distinct(keys) * count_distinct(data.row_fingerprints - keys)
+
+
+def dependence_by_predictions(
+    predictor: Predictor, features: tuple[int, ...], rows: Array, weights: Array
+) -> tuple[Array, Array]:
+    """Return the ``exact_dependence`` of a model on some features, and on the rest."""
+    # Hashing the rows again keeps arrays of the table's length out of the job.
+    keys = predictor.data.fingerprints(features)[rows]
+    rest = predictor.data.row_fingerprints[rows] - keys
+    mix = partial(predictor.mix, features)
+    return exact_dependence(mix, rows, keys, rest, weights, len(predictor.baseline))
+
+
+def _compute(
+    items: list[tuple[tuple[int, ...], int | None]],
+    trees: TreeBackend | None,
+    predictor: Predictor,
+    seed: int,
+) -> list[Dependence]:
+    """Return each item's partial dependence.
+
+    An item is a term's features, and its number of draws for each row, or None if it is
+    not sampled. Without ``trees`` there must be only one.
+    """
+    if trees is not None:
+        found = trees.row_dependence([features for features, _ in items])
+        return [Dependence(values, "tree") for values in found]
+    data, ((features, n_draws),) = predictor.data, items
+    if n_draws is None:
+        rows = np.arange(data.n_rows)
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        on_set, _ = dependence_by_predictions(predictor, features, rows, weights[None])
+        return [Dependence(on_set[0], "brute")]
+    mix, baseline = partial(predictor.mix, features), predictor.baseline
+    order = data.content_order
+    return [sampled_dependence(mix, baseline, order, data.weights, n_draws, seed)]
 
 
 @document

@@ -11,9 +11,6 @@ from .._data.features import AxisMeaning, WithAxes
 from .._results.base import Results, Stored, set_label
 from .._results.tables import Columns, stack
 
-# Arrays in which most rows hold one value, stored as that value and the rest.
-
-
 _MIN_ROWS = 256  # a shorter array is hardly larger than its packing
 _MAX_OTHERS = 1 / 4  # of the rows; with more, their positions eat the saving
 _PROBED = 63  # rows, among which the usual value is looked for
@@ -53,19 +50,6 @@ def pack_repeats(values: Array) -> Array | Packed:
         return values
     rows = np.flatnonzero(differs).astype(np.min_scalar_type(n_rows))
     return Packed(n_rows, values[..., [usual]], rows, values[..., rows])
-
-
-class Unpacked:
-    """A descriptor for a field that may store ``Packed`` arrays, and reads whole."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, result: object, owner: type | None = None) -> Any:
-        return _unpack(self if result is None else vars(result)[self.name])
-
-    def __set__(self, result: object, value: Any) -> None:
-        vars(result)[self.name] = value
 
 
 def _unpack(value: Any) -> Any:
@@ -135,6 +119,11 @@ class Explainability(WithAxes, Stored):
     n_draws: int | None
     _meanings: tuple[AxisMeaning, ...] = ()
 
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        may_be_packed = name in ("feature_values", "partial_dependence")
+        return _unpack(value) if may_be_packed else value
+
     @property
     def name(self) -> str:
         """The term in words, such as ``"lstat, rm"``."""
@@ -149,12 +138,6 @@ class Explainability(WithAxes, Stored):
             f"Explainability({self.label!r}: score {self.score:.4g}{error}, by "
             f"{self.method})"
         )
-
-
-# These two may be stored packed. Their descriptors are set after the class is made,
-# or the dataclass would take them for the fields' defaults.
-for _name in ("feature_values", "partial_dependence"):
-    setattr(Explainability, _name, Unpacked(_name))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -228,29 +211,16 @@ class Explainabilities(Results[Explainability]):
 
     def _long_form(self) -> Columns:
         """Return ``to_frame()``'s table: a row for each term, output and data row."""
-        parts = []
         rows = np.arange(self.predictions.shape[1]) if self.rows is None else self.rows
-        for result in self.values():
-            points = {f"grid_{k}": v for k, v in enumerate(result.feature_values)}
-            parts += [
-                {
-                    "term": result.label,
-                    "output": output,
-                    "row": rows,
-                    **points,
-                    "partial_dependence": dependence,
-                    "predictions": predictions,
-                }
-                for output, dependence, predictions in zip(
-                    self.output_names,
-                    result.partial_dependence,
-                    self.predictions,
-                    strict=True,
-                )
-            ]
+        parts = [
+            {"term": result.label, "output": self.output_names[i], "row": rows}
+            | {f"grid_{k}": values for k, values in enumerate(feature_values)}
+            | {"partial_dependence": dependence, "predictions": self.predictions[i]}
+            for result in self.values()
+            for feature_values in [result.feature_values]  # unpacked once
+            for i, dependence in enumerate(result.partial_dependence)
+        ]
         n_axes = max(2, *(len(result.features) for result in self.values()))
         grids = [f"grid_{k}" for k in range(n_axes)]
-        return stack(
-            parts,
-            ["term", "output", "row", *grids, "partial_dependence", "predictions"],
-        )
+        names = ["term", "output", "row", *grids, "partial_dependence", "predictions"]
+        return stack(parts, names)

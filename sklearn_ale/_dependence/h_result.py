@@ -1,6 +1,6 @@
 """H statistics: how much of a model is interaction, and whose."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, TypeVar
@@ -122,7 +122,8 @@ class HPair(Stored):
     @property
     def name(self) -> str:
         """The pair in words, such as ``"age × (latitude, longitude)"``."""
-        return pair_name(self.features)
+        texts = (f"({', '.join(n)})" if len(n) > 1 else n[0] for n in self.features)
+        return " × ".join(texts)
 
     @property
     def label(self) -> str:
@@ -163,14 +164,18 @@ class _OnRows(Results[_T]):
     def _shown(self) -> Columns:
         return self._summary()  # which has no row for each output
 
-    def _with_errors(self, names: Sequence[str]) -> list[str]:
-        """Return the statistics' names and, for a sample, those of their errors."""
-        has_errors = self.sampled_weights is not None
-        return [*names, *(f"{name}_std" for name in names if has_errors)]
+    def _shown_columns(self) -> list[str]:
+        return list(self._summary())[1:]
 
-    def _wide(self, parts: Sequence[Any], by_output: bool = False) -> Columns:
-        """Return a row for each part or, ``by_output``, for each part and output."""
-        names = self._with_errors(self._shown_columns())
+    def _wide(
+        self, parts: Collection[Any], names: Sequence[str], by_output: bool
+    ) -> Columns:
+        """Return a row for each part or, ``by_output``, for each part and output.
+
+        The columns are the statistics ``names`` and, for a sample, their errors.
+        """
+        if self.sampled_weights is not None:
+            names = [*names, *(f"{name}_std" for name in names)]
         if not by_output:
             rows = [{"term": part.label, **vars(part)} for part in parts]
             return stack(rows, ["term", *names])
@@ -180,34 +185,31 @@ class _OnRows(Results[_T]):
                 "have them by output."
             )
         rows = [
-            {"term": part.label, "output": output}
+            {"term": getattr(part, "label", None), "output": output}
             | {name: part.by_output[name][i] for name in names}
             for part in parts
             for i, output in enumerate(self.output_names)
         ]
         return stack(rows, ["term", "output", *names])
 
-    def _long(
-        self, parts: Iterable[Any], names: Sequence[str], **more: str
-    ) -> list[dict[str, Any]]:
-        """Return a row for each part and statistic, with each output's own value."""
-        rows = []
-        for part, name in product(parts, names):
-            row = more | {
-                "term": getattr(part, "label", None),
-                "statistic": name,
-                "value": getattr(part, name),
-                "std_error": getattr(part, f"{name}_std"),
-            }
-            if len(self.output_names) > 1 and part.by_output is not None:
-                own = zip(self.output_names, part.by_output[name], strict=True)
-                row |= {f"value: {output}": value for output, value in own}
-            rows.append(row)
-        return rows
+    def _long(self, **kinds: tuple[Iterable[Any], Sequence[str]]) -> Columns:
+        """Return a row for each kind's parts and statistics, with each output's value.
 
-    def _stack_long(self, rows: list[dict[str, Any]], *first: str) -> Columns:
-        """Return the long table, with errors and outputs' values where they apply."""
-        names = [*first, "term", "statistic", "value"]
+        The columns of kinds, errors and outputs are there only where they apply.
+        """
+        rows = []
+        for kind, (parts, statistics) in kinds.items():
+            for part, name in product(parts, statistics):
+                row: dict[str, Any] = {
+                    "kind": kind,
+                    "term": getattr(part, "label", None),
+                }
+                row |= {"statistic": name, "value": getattr(part, name)}
+                if len(self.output_names) > 1 and part.by_output is not None:
+                    own = zip(self.output_names, part.by_output[name], strict=True)
+                    row |= {f"value: {output}": value for output, value in own}
+                rows.append(row | {"std_error": getattr(part, f"{name}_std")})
+        names = [*["kind"] * (len(kinds) > 1), "term", "statistic", "value"]
         names += ["std_error"] * any(row["std_error"] > 0 for row in rows)
         names += [name for row in rows[:1] for name in row if name.startswith("value:")]
         return stack(rows, names)
@@ -270,18 +272,14 @@ class HPairs(_OnRows[HPair]):
         return as_frame(self._with_scale(self._long_form()), self._library)
 
     def _title(self) -> str:
-        return f"Interactions of pairs on the {self._subject}" + (
-            self._sample if self else ": none"
-        )
-
-    def _shown_columns(self) -> list[str]:
-        return list(_OF_PAIRS)
+        rows = self._sample if self else ": none"
+        return f"Interactions of pairs on the {self._subject}{rows}"
 
     def _summary(self, by_output: bool = False) -> Columns:
-        return self._wide(list(self.values()), by_output)
+        return self._wide(self.values(), _OF_PAIRS, by_output)
 
     def _long_form(self) -> Columns:
-        return self._stack_long(self._long(self.values(), _OF_PAIRS))
+        return self._long(pair=(self.values(), _OF_PAIRS))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -384,12 +382,8 @@ class HStatistics(_OnRows[HTerm]):
         """Return the table of each output's overall ``h2``; empty for one output."""
         if self.by_output is None or len(self.output_names) == 1:
             return {}
-        names = self._with_errors(["h2"])
-        rows = [
-            {"output": output} | {name: self.by_output[name][i] for name in names}
-            for i, output in enumerate(self.output_names)
-        ]
-        return stack(rows, ["output", *names])
+        table = self._wide([self], ["h2"], by_output=True)
+        return {name: column for name, column in table.items() if name != "term"}
 
     def _title(self) -> str:
         error = f" ± {self.h2_std:.3f}" * (self.sampled_weights is not None)
@@ -397,25 +391,14 @@ class HStatistics(_OnRows[HTerm]):
         facts = f"h2 = {self.h2:.3f}{error}{pooled}{self._sample}"
         return f"H statistics of the {self._subject} ({facts})"
 
-    def _shown_columns(self) -> list[str]:
-        return list(_OF_TERMS)
-
     def _summary(self, by_output: bool = False) -> Columns:
         terms = sorted(self.values(), key=lambda term: -term.total_importance)
-        return self._wide(terms, by_output)
+        return self._wide(terms, _OF_TERMS, by_output)
 
     def _long_form(self) -> Columns:
         """Return the table of ``to_frame()``: the overall H², the terms, the pairs."""
-        rows = [
-            *self._long([self], ["h2"], kind="overall"),
-            *self._long(self.values(), _OF_TERMS, kind="term"),
-            *self._long(self.pairs.values(), _OF_PAIRS, kind="pair"),
-        ]
-        return self._stack_long(rows, "kind")
-
-
-def pair_name(terms: Iterable[tuple[str, ...]]) -> str:
-    """Return the words for a pair of terms, given the names of each one's features."""
-    return " × ".join(
-        names[0] if len(names) == 1 else f"({', '.join(names)})" for names in terms
-    )
+        return self._long(
+            overall=([self], ["h2"]),
+            term=(self.values(), _OF_TERMS),
+            pair=(self.pairs.values(), _OF_PAIRS),
+        )

@@ -1,8 +1,8 @@
 """How much of a model is interaction, for which features and which pairs."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
+from math import comb, isqrt
 from typing import Any, Literal
 
 import numpy as np
@@ -24,24 +24,26 @@ from .._base.params import (
     Views,
     call_with,
 )
-from .._base.stats import Array
+from .._base.stats import Array, count_distinct, ratio
 from .._data.dataset import Dataset
-from .._data.features import AxisMeaning
-from .._data.terms import Term, features_of, resolve_terms
+from .._data.row_sample import random_keys, sample_rows
+from .._data.terms import Term, resolve_terms
+from .._model.predictor import Predictor
+from .._run.planning import Plan
 from .._run.start import Run, start_run
-from .dependence import Variances, std_error
-from .explainability import PDCall, prepare_pd
+from .._trees.tree_backend import TreeBackend
+from .dependence import variance_by_weighting, with_replicates
+from .explainability import SETS_A_PASS, PDCall, dependence_by_predictions, prepare_pd
 from .h_result import HPair, HPairs, HStatistics, HTerm
-from .methods import ChosenRows, choose_rows, dependences
-
-# A whole call for H statistics: the terms, the model as a whole, then the pairs.
-
 
 Pair = tuple[Term, Term]
+Pairs = (
+    Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
+)
 
+_MIN_EVALUATIONS = 4  # a sample of one row has no variance
 _TOP_TERMS = 5  # whose ten pairs "auto" takes when all of them would cost too much
 _CHEAP_PAIRS = 10  # in units of `max_evaluations`: what those ten may cost anyway
-_TREE_COST = 1  # of a pair on one row, in predictions
 
 
 def read_pairs(pairs: Any, terms: Sequence[Term], data: Dataset) -> list[Pair] | None:
@@ -88,168 +90,205 @@ def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
 
 def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     """Return the statistics of the call's terms, and of ``pairs``; None is "auto"."""
-    counted = call.inputs.data.counted_rows
     (inputs,) = with_related_views([call.inputs], call.params)
-    inputs, params = inputs.on_rows(counted), call.params
+    inputs = inputs.on_rows(inputs.data.counted_rows)
     columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
-    with start_run(inputs, call.terms, params.method) as run:
-        rows_for = partial(choose_rows, run, params=params, seed=inputs.seed)
-        measure = _Measure(run, rows_for(_distinct([*call.terms, *columns])))
-        measure.warn_of_constants([] if call.all_features else call.terms)
+    with start_run(inputs, call.terms, call.params.method) as run:
+        measure = _Measure(run, call, [*call.terms, *columns])
+        if not measure.total[0, 0]:
+            where = "the sample" if measure.method == "sample" else "X"
+            run.warnings.append(
+                f"The response is constant on {where}, so its shares are all 0."
+            )
+        call.warn_of_constants(run, "its statistics are 0")
         terms = measure.terms(call.terms)
-        if pairs is None:
-            pairs = _auto_pairs(terms, measure.rows, params.max_evaluations, rows_for)
-        of_pairs = measure
-        if measure.rows.method == "tree":  # which may serve single features only
-            rows = rows_for(_sets_of(pairs))
-            of_pairs = measure if rows.method == "tree" else _Measure(run, rows)
+        pairs = _auto_pairs(terms, measure) if pairs is None else pairs
+        of_pairs = measure.for_pairs(pairs)
         return HStatistics(
             _terms={term.key: statistics for term, statistics in terms.items()},
-            **_statistics(h2=measure.overall(columns)),
-            pairs=HPairs(_terms=of_pairs.pairs(pairs), **of_pairs.fields(counted)),
-            **measure.fields(counted),
+            **_statistics(measure.total, h2=measure.beyond_main_effects(columns)),
+            pairs=HPairs(_terms=of_pairs.pairs(pairs), **of_pairs.fields()),
+            **measure.fields(),
         )
 
 
-def _statistics(**found: Array) -> dict[str, Any]:
-    """Return a result's fields for statistics of weightings × (1 + outputs).
+def _statistics(whole: Array, **variances: Array) -> dict[str, Any]:
+    """Return a result's fields for variances, all of weightings × (1 + outputs).
 
-    Each gives its pooled value, its standard error, and their entries in ``by_output``.
+    Every statistic takes this step. A ``strength`` is its variance's root, and any
+    other is its share of ``whole``, or 0 if that is. Each gives its pooled value, its
+    standard deviation over any replicates, and their entries in ``by_output``.
     """
-    values = {name: statistic[0] for name, statistic in found.items()}
-    values |= {f"{name}_std": std_error(statistic) for name, statistic in found.items()}
+    values, errors = {}, {}
+    for name, variance in variances.items():
+        scaled = np.sqrt(variance) if name == "strength" else ratio(variance, whole)
+        values[name] = scaled[0]
+        errors[f"{name}_std"] = (
+            scaled[1:].std(axis=0, ddof=1) if len(scaled) > 1 else 0 * scaled[0]
+        )
+    values |= errors
     pooled = {name: float(value[0]) for name, value in values.items()}
     return pooled | {"by_output": {name: value[1:] for name, value in values.items()}}
 
 
-def _sets_of(pairs: Sequence[Pair]) -> list[Term]:
-    """Return the sets whose dependence the pairs need: each term, and each union."""
-    return _distinct(term for a, b in pairs for term in (a, b, a.paired(b)))
-
-
-def _auto_pairs(
-    terms: dict[Term, HTerm],
-    rows: ChosenRows,
-    budget: int,
-    rows_for: Callable[[Sequence[Term]], ChosenRows],
-) -> list[Pair]:
+def _auto_pairs(terms: dict[Term, HTerm], measure: "_Measure") -> list[Pair]:
     """Return the pairs of all terms that interact if cheap, else of the top five."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
     top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
     few = _all_pairs([term for term in active if term in top])
-    if rows.method == "tree":
-        rows = rows_for(_sets_of(few[:1]))
-    n_rows, n_pairs = len(rows.positions), len(active) * (len(active) - 1) // 2
-    cost = n_rows * (_TREE_COST if rows.method == "tree" else n_rows)
-    return _all_pairs(active) if n_pairs * cost <= _CHEAP_PAIRS * budget else few
+    measure = measure.for_pairs(few[:1])
+    # By the trees, a pair on one row costs about as much as one prediction.
+    cost = len(measure.rows) ** (1 if measure.method == "tree" else 2)
+    is_cheap = comb(len(active), 2) * cost <= _CHEAP_PAIRS * measure.limit
+    return _all_pairs(active) if is_cheap else few
 
 
 class _Measure:
-    """Computes the statistics of one run, and each term's dependence once."""
+    """Computes statistics on one choice of rows, and each term's dependence once.
 
-    def __init__(self, run: Run, rows: ChosenRows) -> None:
-        self.run, self.rows, self.data = run, rows, run.predictor.data
-        self.response = run.predictor.baseline[:, rows.positions]
-        self.variances = Variances(
-            self.response, rows.weights, run.predictor.typical_rounding
-        )
+    The ``rows`` are all of them if the trees serve ``sets`` or the call allows, and
+    else a sample. Their ``weights`` are weightings × rows.
+    """
+
+    def __init__(self, run: Run, call: PDCall, sets: Iterable[Term]) -> None:
+        self.run, self.call, self.limit = run, call, call.params.max_evaluations
+        self.data = data = run.predictor.data
+        baseline, seed = run.predictor.baseline, run.inputs.seed
+        size = isqrt(self.limit)
+        self.rows = np.arange(data.n_rows)
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        self.weights = weights[None]
+        if (run.has_trees or run.method == "tree") and all(
+            choice.method == "tree"
+            for choice in self._plan(_distinct(sets), self.limit).choices
+        ):
+            self.method = "tree"
+        elif (
+            run.method == "brute"
+            or data.n_rows <= size
+            or (run.method == "auto" and count_distinct(data.row_fingerprints) <= size)
+        ):
+            self.method = "brute"
+        else:
+            self.method = "sample"
+            self.rows, weights, chances = sample_rows(data, baseline, size, seed)
+            signs = random_keys(data, seed, "signs")[self.rows]
+            self.weights = with_replicates(weights / data.weight_unit, chances, signs)
+        self.response = baseline[:, self.rows][None]
+        self.total = self._variance(self.response)
         self._known: dict[frozenset[int], Array] = {}  # weightings × outputs × rows
 
-    def warn_of_constants(self, terms: Sequence[Term]) -> None:
-        if not self.variances.total[0, 0]:
-            where = "the sample" if self.rows.method == "sample" else "X"
-            self.run.warnings.append(
-                f"The response is constant on {where}, so its shares are all 0."
-            )
-        self.run.warnings.extend(
-            f"{self.data.label(feature)!r} is constant or wholly missing, so its "
-            "statistics are 0."
-            for feature in features_of(terms)
-            if self.data.is_constant(feature)
-        )
+    def for_pairs(self, pairs: Sequence[Pair]) -> "_Measure":
+        """Return this measure, or another if the trees serve single features only."""
+        if self.method != "tree":
+            return self
+        sets = (term for a, b in pairs for term in (a, b, a.paired(b)))
+        other = _Measure(self.run, self.call, sets)
+        return self if other.method == "tree" else other
 
     def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
         """Return each term's statistics."""
-        found, share = {}, self.variances.share
-        computed = dependences(self.run, self.rows, terms, "Terms", rest=True)
-        for term, (on_set, on_rest) in zip(terms, computed, strict=True):
-            assert on_rest is not None
+        found = {}
+        for term, (on_set, on_rest) in self._dependences(terms, "Terms", rest=True):
             self._known[_columns(term)], lost = on_set, self.response - on_rest
-            found[term] = HTerm(
-                features=self._names(term),
-                _meanings=self._meanings(term),
-                **_statistics(
-                    h2=share(lost - on_set),
-                    main_importance=share(on_set),
-                    total_importance=share(lost),
-                ),
+            statistics = _statistics(
+                self.total,
+                h2=self._variance(lost - on_set),
+                main_importance=self._variance(on_set),
+                total_importance=self._variance(lost),
             )
+            names, meanings = self._describe(term)
+            found[term] = HTerm(features=names, _meanings=meanings, **statistics)
         return found
 
-    def overall(self, columns: Sequence[Term]) -> Array:
-        """Return the share that all main effects leave: weightings × (1 + outputs)."""
-        residual = np.repeat(self.response[None], len(self.rows.weights), axis=0)
+    def beyond_main_effects(self, columns: Sequence[Term]) -> Array:
+        """Return the variance that all main effects leave, as ``_variance`` does."""
+        residual = np.repeat(self.response, len(self.weights), axis=0)
         unknown = []
         for term in columns:
             if (known := self._known.get(_columns(term))) is not None:
                 residual -= known
             elif not self.data.is_constant(term.features[0]):
                 unknown.append(term)
-        for found in dependences(
-            self.run, self.rows, unknown, "Other columns", rest=False
-        ):
-            residual -= found.on_set
-        return self.variances.share(residual)
+        for _, (on_set, *_) in self._dependences(unknown, "Other columns"):
+            residual -= on_set
+        return self._variance(residual)
 
     def pairs(self, pairs: Sequence[Pair]) -> dict[Any, HPair]:
-        """Return each pair's statistics by its key, strongest first."""
-        new = _distinct(t for p in pairs for t in p if _columns(t) not in self._known)
-        computed = dependences(self.run, self.rows, new, "Terms", rest=False)
-        self._known |= {
-            _columns(term): both.on_set
-            for term, both in zip(new, computed, strict=True)
-        }
-        joint = [a.paired(b) for a, b in pairs]
-        computed = dependences(self.run, self.rows, joint, "Pairs", rest=False)
-        found = {}
-        for (a, b), both in zip(pairs, computed, strict=True):
-            h2, strength = self.variances.pair(
-                both.on_set, self._known[_columns(a)], self._known[_columns(b)]
-            )
+        """Return each pair's statistics by its key, strongest first.
+
+        The interaction is the partial dependence on both terms, less those on each.
+        """
+        known, found = self._known, {}
+        new = _distinct(t for pair in pairs for t in pair if _columns(t) not in known)
+        known |= {_columns(t): both[0] for t, both in self._dependences(new, "Terms")}
+        joints = self._dependences([a.paired(b) for a, b in pairs], "Pairs")
+        for (a, b), (_, (joint, *_)) in zip(pairs, joints, strict=True):
+            own = self._variance(joint - known[_columns(a)] - known[_columns(b)])
+            statistics = _statistics(self._variance(joint), strength=own, h2=own)
+            names, meanings = zip(self._describe(a), self._describe(b), strict=True)
             found[a.key, b.key] = HPair(
-                features=(self._names(a), self._names(b)),
-                _meanings=(self._meanings(a), self._meanings(b)),
-                **_statistics(strength=strength, h2=h2),
+                features=names, _meanings=meanings, **statistics
             )
         return dict(sorted(found.items(), key=lambda item: -item[1].strength))
 
-    def fields(self, counted: Array | None) -> dict[str, Any]:
-        """Return a result's common fields. ``counted`` are the run's rows in ``X``."""
-        positions, weights, method = self.rows
-        in_table = positions if counted is None else counted[positions]
-        is_sample = method == "sample"
+    def fields(self) -> dict[str, Any]:
+        """Return the fields that a result shares with its pairs."""
+        counted, is_sample = self.call.inputs.data.counted_rows, self.method == "sample"
+        in_table = self.rows if counted is None else counted[self.rows]
+        weights = self.weights[0] * self.data.weight_unit
         return self.run.result_fields() | {
-            "method": method,
-            "n_samples": len(positions),
+            "method": self.method,
+            "n_samples": len(self.rows),
             "n_rows": self.data.n_rows,
             "sampled_rows": in_table if is_sample else None,
-            "sampled_weights": weights[0] * self.data.weight_unit
-            if is_sample
-            else None,
+            "sampled_weights": weights if is_sample else None,
         }
 
-    def _names(self, term: Term) -> tuple[str, ...]:
-        return tuple(map(self.data.name, term.features))
+    def _variance(self, values: Array) -> Array:
+        """Return a function's variance over the rows: weightings × (1 + outputs)."""
+        rounding = self.run.predictor.typical_rounding
+        return variance_by_weighting(values, self.weights, rounding)
 
-    def _meanings(self, term: Term) -> tuple[AxisMeaning, ...]:
-        return tuple(self.data.schema.features[f].meaning for f in term.features)
+    def _describe(self, term: Term) -> tuple[Any, Any]:
+        """Return the names of a term's features, and their meanings."""
+        meanings = tuple(self.data.schema.features[f].meaning for f in term.features)
+        return tuple(map(self.data.name, term.features)), meanings
+
+    def _plan(self, terms: Sequence[Term], limit: int, method: Any = None) -> Plan:
+        """Return the plan for terms that may take ``limit`` predictions each."""
+        sizes = {"n_sampled": limit, "max_exact": limit, "pass_share": 1 / SETS_A_PASS}
+        needs = [self.run.need(t, lambda: len(self.rows) ** 2, **sizes) for t in terms]
+        return self.run.plan(needs, method)
+
+    def _dependences(
+        self, terms: Sequence[Term], label: str, *, rest: bool = False
+    ) -> Iterator[tuple[Term, Sequence[Array]]]:
+        """Yield each term, in order, with what ``_compute`` returns for it."""
+        plan = self._plan(terms, len(self.rows) ** 2, self.method)
+        sets, shared = [t.features for t in terms], (self.rows, self.weights, rest)
+        for i, found in self.run.execute(plan, terms, sets, _compute, shared, label):
+            yield terms[i], found
 
 
-Pairs = (
-    Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
-)
+def _compute(
+    sets: list[tuple[int, ...]],
+    trees: TreeBackend | None,
+    predictor: Predictor,
+    shared: tuple[Array, Array, bool],
+) -> list[Any]:
+    """Return the dependence on each set of one pass, or on one set by predictions.
 
-_MIN_EVALUATIONS = 4  # a sample of one row has no variance
+    Each is weightings × outputs × rows, and is followed by the dependence on all other
+    features. The trees give that only if it is asked for.
+    """
+    rows, weights, wants_rest = shared
+    if trees is None:
+        return [dependence_by_predictions(predictor, sets[0], rows, weights)]
+    if wants_rest:
+        return [both[:, None] for both in trees.both_dependences(sets)]
+    return [[own[None]] for own in trees.row_dependence(sets)]
+
 
 H_PARAMETERS = {
     "h_options": """\
