@@ -5,6 +5,7 @@ from ._ale.collection import EffectsCollection
 from ._ale.effects import Effect, Effects
 from ._ale.function import accumulated_local_effects
 from ._ale.groups import effects_by_fold, effects_by_group
+from ._ale.view_choice import suggest_views
 from ._base.view_types import Cyclic, DateParts, OneHot, Related, SinCos
 from ._compare.function import compare_models
 from ._compare.result import ModelComparison
@@ -26,7 +27,6 @@ from ._stored.json_format import load_json
 from ._subgroups.region_result import RegionalEffect, RegionalEffects
 from ._subgroups.regions import find_regions
 from ._subgroups.segments import Segment, Segments, find_segments
-from ._suggest.function import suggest_views
 from ._workflow.scorers import make_ale_scorer, make_pd_scorer
 from ._workflow.transformer import ALETransformer
 

@@ -24,9 +24,8 @@ from .effects import Effects
 from .main_effect import surrogate_r2
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner
-from .related_choice import TRUE_R2, share_limit
 from .term import TermEffect, term_effect, with_joint_rests
-from .view_choice import read_viewed_inputs, with_related_views
+from .view_choice import TRUE_R2, read_viewed_inputs, share_limit, with_related_views
 
 # Telling when the caller's ``window`` or ``n_bins`` has spoilt an effect.
 #

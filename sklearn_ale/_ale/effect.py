@@ -13,8 +13,8 @@ from .._base.stats import Array, ratio
 from .._data.column import Column
 from .._data.features import AxisMeaning, WithAxes
 from .._results.base import Stored
-from .grids import place
 from .mean_response import Rests
+from .plan import place
 
 # Bands and tests from the spread of an effect over refits of its model.
 

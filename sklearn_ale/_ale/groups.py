@@ -45,7 +45,7 @@ from .._run.inputs import Inputs, bind_model
 from .call import ALECall, compute_effects, prepare_ale
 from .coarser import without_needless_levels
 from .collection import EffectsCollection, MemberKind
-from .grids import level_grid, numeric_grid
+from .plan import level_grid, numeric_grid
 
 # The ``by`` argument: a column as a few labelled groups of rows.
 

@@ -17,9 +17,8 @@ from .._model.predictor import EdgePredictions, Moves, Predictor
 from .._run.planning import Need
 from .._run.start import Run
 from .._trees.tree_backend import TreeBackend
-from .grids import Grid, place
 from .main_effect import N_REFERENCES, LocalEffects
-from .plan import TermPlan
+from .plan import Grid, TermPlan, place
 from .surface import interval_centres, places
 
 

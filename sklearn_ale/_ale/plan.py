@@ -1,17 +1,441 @@
 """Each term's grids, and all else that is settled before anything is predicted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
+from typing import Any, NamedTuple
 
-from .._base.params import ALEParams
-from .._base.quantiles import MAIN_EFFECT_BINS, automatic_window, pair_bins
-from .._base.stats import Array
-from .._data.column import MAX_LEVELS
+import numpy as np
+
+from .._base.axis import Axis, cyclic_axis, numeric_axis
+from .._base.params import ALEParams, Reference
+from .._base.quantiles import (
+    MAIN_EFFECT_BINS,
+    PERCENTILES,
+    Distribution,
+    automatic_window,
+    pair_bins,
+)
+from .._base.stats import Array, pick, totals
+from .._data.column import (
+    MAX_LEVELS,
+    Column,
+    as_numbers,
+    match_levels,
+    object_array,
+    read_array,
+    read_codes,
+)
 from .._data.dataset import Dataset
+from .._data.devices import is_device_array, on_host, to_numpy
+from .._data.features import Feature
+from .._data.level_order import order_levels
+from .._data.table import Edit
 from .._data.terms import Term, features_of
-from . import grids
-from .grids import Grid, Origin, find_origin, read_references
+
+# A feature's grid in the caller's terms, and the rows' places on it.
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The grid of one feature in one term."""
+
+    feature: int
+    labels: Array  # what the result shows
+    points: Array  # the same as 64-bit numbers, or as the column's codes
+    deciles: Array = field(default_factory=lambda: np.zeros(0))
+    custom: bool = False  # its points need not occur in the column
+    ordered: bool = True
+    note: str | None = None  # what the caller should be warned of
+    # Only where cells of one value differ, as a stored zero does from an absent one:
+    donors: Array | None = None  # the row whose cell each point is, or -1
+    stores_zero: bool = True  # for a custom point at 0 in a sparse matrix
+    cyclic: bool = False  # its last point is its first, one period on
+    percentiles: Array = field(default_factory=lambda: np.zeros(0))  # at PERCENTILES
+
+    def axis(
+        self, column: Column, rows: Array | None, *, midpoint: bool = False
+    ) -> Axis:
+        """Return the places on this grid of some rows, which all have the feature."""
+        if column.levels is None:
+            locate = cyclic_axis if self.cyclic else numeric_axis
+            axis = locate(self.points, column.numbers(rows), midpoint=midpoint)
+        else:
+            place = np.zeros(len(column.levels), dtype=np.intp)
+            place[self.points] = np.arange(len(self.points))
+            axis = Axis(len(self.points), place[column.numbers(rows)])
+        if self.donors is None or (variants := column.variant) is None:
+            return axis
+        (standing, points), unlike = axis.own_points(), np.zeros(len(axis.index), bool)
+        own = variants[standing if rows is None else rows[standing]]
+        # A custom point is a new cell, which may be like none of the rows'.
+        unlike[standing] = self.custom | (own != variants[self.donors[points]])
+        return replace(axis, unlike=unlike) if unlike.any() else axis
+
+    def pool(self, axis: Axis, rows: Array | None) -> Edit:
+        """Return an edit with one cell for each grid point, in order.
+
+        A row is moved to a point by taking that cell. Unless the grid is custom, it is
+        copied from one of ``rows`` that stands there, so its dtype stays intact.
+        """
+        points = np.arange(axis.size)
+        if self.custom:
+            values = _closed(self.labels[:-1]) if self.cyclic else self.labels
+            return Edit(points, values, stores_zero=self.stores_zero)
+        if self.donors is not None:
+            return Edit(points, donors=self.donors)
+        donors = np.zeros(axis.size, dtype=np.intp)
+        if axis.off_grid is None:
+            donors[axis.index] = np.arange(len(axis.index))
+        else:
+            on_upper = np.flatnonzero(~axis.off_grid[1])
+            donors[axis.index[on_upper] + 1] = on_upper
+            donors[0] = donors[-1] if self.cyclic else np.argmin(axis.off_grid[0])
+        return Edit(points, donors=donors if rows is None else rows[donors])
+
+
+def empty_grid(feature: int) -> Grid:
+    """Return the grid of a feature that no row has."""
+    return Grid(feature, np.array([np.nan]), np.zeros(1, dtype=np.intp))
+
+
+def numeric_grid(
+    data: Dataset,
+    feature: int,
+    rows: Array | None,
+    n_bins: int,
+    *,
+    past_ties: bool,
+    tails: bool = False,
+) -> Grid:
+    """Return the grid at a numeric feature's quantiles over some rows.
+
+    ``past_ties`` and ``tails`` are as for ``Distribution.grid``.
+    """
+    column, period = data.column(feature), data.period(feature)
+    distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
+    points = distribution.grid(n_bins, past_ties=past_ties, tails=tails and not period)
+    donors, dtype = data.usual_rows(feature, rows, points), column.values.dtype
+    if cyclic := period is not None and len(points) > 1:
+        points = np.append(points, points[0] + period)
+        donors = None if donors is None else _closed(donors)
+    return Grid(
+        feature,
+        points.astype(dtype),
+        points,
+        distribution.deciles().astype(dtype),
+        donors=donors,
+        cyclic=cyclic,
+        percentiles=distribution.quantiles(PERCENTILES).astype(dtype),
+    )
+
+
+def _closed(values: Array) -> Array:
+    """Return values on a cycle's points, with the first repeated at the end."""
+    return np.append(values, values[:1])
+
+
+def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -> Grid:
+    """Return the grid at the caller's edges, which ``read_edges`` has checked."""
+    column = data.column(feature)
+    distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
+    if (period := data.period(feature)) is None:
+        points, n_empty = distribution.fit_edges(as_numbers(edges))
+    else:
+        points, n_empty = distribution.fit_cyclic_edges(as_numbers(edges), period)
+    note = (
+        f"custom_values leaves {n_empty} empty interval(s) in {data.name(feature)!r}; "
+        "each was merged with a neighbour."
+    )
+    labels = _narrow(points, column.values.dtype)
+    deciles = distribution.deciles().astype(column.values.dtype)
+    points = as_numbers(labels)
+    donors = data.usual_rows(feature, rows, points)
+    return Grid(
+        feature,
+        labels,
+        points,
+        deciles,
+        True,
+        note=note if n_empty else None,
+        donors=donors,
+        stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
+        cyclic=period is not None and len(points) > 1,
+        percentiles=distribution.quantiles(PERCENTILES).astype(column.values.dtype),
+    )
+
+
+def _stores_zero(data: Dataset, feature: int, rows: Array | None) -> bool:
+    """Tell whether a sparse column's zeros, if it has any, are mostly stored."""
+    column = data.column(feature)
+    usual = data.usual_rows(feature, rows, np.zeros(1))
+    if usual is None or column.variant is None:
+        return bool(column.numbers(rows).all())
+    return bool(usual[0] < 0 or column.variant[usual[0]])
+
+
+def _narrow(numbers: Array, dtype: np.dtype) -> Array:
+    """Return numbers in a column's dtype, or in float64 if it cannot hold them."""
+    if dtype.kind not in "iu":
+        return numbers.astype(dtype)
+    limits = np.iinfo(dtype)
+    in_range = limits.min <= numbers.min() and numbers.max() <= limits.max
+    return numbers.astype(dtype if in_range and not (numbers % 1).any() else float)
+
+
+def read_edges(values: Any, column: Column, argument: str) -> Array:
+    """Return the caller's points on a numeric feature, checked, in its dtype."""
+    dtype = column.values.dtype
+    given = read_array(_as_list(values, argument))
+    if dtype.kind == "M" and given.levels is not None:
+        given = read_array(np.array(given.labels(), dtype="datetime64"))
+    wanted = {"M": "dates", "m": "durations"}.get(dtype.kind, "finite numbers")
+    fits = given.values.dtype.kind in (dtype.kind if dtype.kind in "mM" else "iuf")
+    if (
+        given.levels is not None
+        or not fits
+        or given.absence is not None
+        or np.isinf(given.values).any()
+    ):
+        raise ValueError(f"{argument} must hold {wanted}; got {values!r}.")
+    if (given.time_zone is None) != (column.time_zone is None) and column.time_zone:
+        raise ValueError(
+            f"{argument} needs a time zone, as the column is in {column.time_zone}."
+        )
+    edges = _narrow(given.values, dtype)
+    if not (edges[1:] > edges[:-1]).all():
+        raise ValueError(
+            f"{argument} must be sorted in strictly increasing order, at the column's "
+            f"precision ({dtype}); got {values!r}."
+        )
+    return edges
+
+
+def check_view_edges(edges: Array, feature: Feature, argument: str) -> None:
+    """Refuse custom points that a view could not turn into real rows."""
+    meaning, cause = feature.meaning, None
+    if meaning.kind == "lead" and len(feature.positions) > 1:
+        raise ValueError(
+            f"{argument} cannot be used with scale='exact': the followers are copied "
+            "from rows, and are unknown at other values. Set n_bins instead, or pass "
+            "views=None to move the column alone."
+        )
+    if meaning.kind == "week" and not np.is_busday(edges, weekmask="Mon").all():
+        cause = "Mondays, since a week is named by its Monday"
+    elif meaning.kind == "month" and (edges != edges.astype("M8[M]")).any():
+        cause = "the first days of months"
+    elif meaning.kind == "day" and not np.isin(edges, np.arange(1, 32)).all():
+        cause = "whole numbers from 1 to 31"
+    elif meaning.kind == "weekday" and (edges % 1).any():
+        cause = "whole numbers, from 0 for Monday"
+    elif meaning.kind in ("weekday", "hour") and (
+        edges[0] < 0 or edges[-1] > meaning.period
+    ):
+        cause = f"values from 0 to {meaning.period}"
+    elif meaning.period is not None and edges[-1] - edges[0] > meaning.period:
+        cause = f"values within one period, {meaning.period}"
+    if cause:
+        raise ValueError(f"{argument} must hold {cause}; got {edges.tolist()}.")
+
+
+def read_level_order(
+    values: Any, data: Dataset, feature: int
+) -> tuple[Array, str | None]:
+    """Return the caller's order of levels, checked, and any warning of unused ones."""
+    argument = f"custom_values[{data.name(feature)!r}]"
+    order, levels = _as_list(values, argument), data.column(feature).levels
+    assert levels is not None
+    observed = levels[np.unique(data.known_numbers(feature))]
+    if len(set(match_levels(order, order))) < len(order):
+        raise ValueError(f"{argument} repeats a level. List each level once.")
+    if len(lacking := observed[match_levels(observed, order) < 0]):
+        raise ValueError(
+            f"{argument} misses the observed levels {lacking[:10].tolist()}. It must "
+            "list every level, in the order wanted."
+        )
+    unused = order[match_levels(order, observed) < 0].tolist()
+    note = f"{argument} lists levels that no row has, which are left out: {unused}."
+    return order, note if unused else None
+
+
+def _as_list(values: Any, argument: str) -> Array:
+    """Return one entry of ``custom_values`` as a 1-D array that is not empty."""
+    values = on_host(values)
+    if isinstance(values, str) or np.ndim(values) != 1 or not len(values):
+        raise ValueError(
+            f"{argument} must be a list of edges or levels; got {values!r}."
+        )
+    if isinstance(values, np.ndarray):
+        return values
+    return object_array(list(values))
+
+
+def level_grid(
+    data: Dataset, feature: int, rows: Array | None, order: Array | None
+) -> Grid:
+    """Return the grid of the levels that some rows have.
+
+    They are in the ``order`` given, or else the dtype's, or else that of their names,
+    as for weekdays, or else by similarity.
+    """
+    column = data.column(feature)
+    assert column.levels is not None
+    codes = column.numbers(rows)
+    is_present = np.bincount(codes, minlength=len(column.levels)) > 0
+    points = np.flatnonzero(is_present)
+    is_ordered = column.ordered or column.order_is_inferred
+    if order is not None:
+        points = points[np.argsort(match_levels(column.levels[points], order))]
+        if column.order_is_inferred:
+            is_ordered = bool((np.diff(points) > 0).all())
+    elif not is_ordered and 2 < len(points) <= MAX_LEVELS:
+        levels = (np.cumsum(is_present) - 1)[codes]
+        others = data.other_profiles(feature, rows)
+        points = points[
+            order_levels(levels, len(points), others, pick(data.weights, rows))
+        ]
+    return Grid(
+        feature,
+        column.levels[points],
+        points,
+        ordered=is_ordered,
+        donors=data.usual_rows(feature, rows, points),
+    )
+
+
+def place(
+    column: Column, labels: Array, *, categorical: bool, name: str, cyclic: bool = False
+) -> tuple[Axis, Array]:
+    """Return the axis of any rows on a finished grid, and who has a place on it.
+
+    ``labels`` are the grid's points. The second result is a mask, (n_rows,), that is
+    false for a missing value or an unseen level. A number beyond the grid is placed at
+    its end.
+    """
+    n_rows = len(column.values)
+    known = np.ones(n_rows, dtype=bool) if column.observed is None else column.observed
+    if not known.any() or (len(labels) == 1 and not categorical):
+        return Axis(len(labels), np.zeros(n_rows, dtype=np.intp)), known
+    if categorical:
+        column = column.as_categorical()
+        assert column.levels is not None
+        places = match_levels(column.levels, labels)
+        if column.contents is not None and (places < 0).any():
+            # Results stored by 0.1 name such a column's cells by their `repr`.
+            texts = object_array(list(map(repr, column.contents)))
+            places = np.where(places < 0, match_levels(texts, labels), places)
+        index = places[column.values]
+        return Axis(len(labels), np.maximum(index, 0)), known & (index >= 0)
+    values = column.values
+    if (
+        column.levels is not None
+        and (levels := read_array(column.levels)).levels is None
+    ):
+        values = levels.values[values]
+    elif column.levels is not None or _kind(values) != _kind(labels):
+        raise ValueError(
+            f"Column {name!r} held {_kind(labels)} when the effects were computed, but "
+            "does not now. Pass it as it was."
+        )
+    dtype = np.result_type(values, labels)
+    grid = as_numbers(labels.astype(dtype))
+    numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
+    if cyclic:  # a grid of some rows may begin after the period does
+        numbers = np.where(numbers < grid[0], numbers + (grid[-1] - grid[0]), numbers)
+    return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
+
+
+def _kind(values: Array) -> str:
+    return {"M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")
+
+
+# The ``reference`` argument: the value or level at which each curve is zero.
+
+
+_SHOWN_LEVELS = 20
+
+
+class Origin(NamedTuple):
+    """The value or level at which a curve is zero, and where it lies on the grid."""
+
+    value: Array  # of one item, as the caller knows it
+    position: Array  # its share on each grid point
+
+
+def read_references(
+    reference: Reference, data: Dataset, features: Iterable[int]
+) -> dict[int, Array]:
+    """Return each feature's reference as an array of one item, by feature index.
+
+    The caller's values are checked against all rows. ``"typical"`` gives one for each
+    of ``features`` that has any value.
+    """
+    if reference is None:
+        return {}
+    if isinstance(reference, str):
+        return {f: _typical(data, f) for f in features if len(data.known_numbers(f))}
+    found = {}
+    for column, value in reference.items():
+        feature = data.schema.find(column, "reference")
+        value = to_numpy(value)[()] if is_device_array(value) else value
+        found[feature] = _checked(data, feature, value)
+    return found
+
+
+def _typical(data: Dataset, feature: int) -> Array:
+    """Return a feature's median, or its commonest level, as an array of one item."""
+    column, rows = data.column(feature), data.observed_rows([feature])
+    numbers, weights = column.numbers(rows), pick(data.weights, rows)
+    if column.levels is not None:
+        return column.levels[[np.argmax(totals(numbers, len(column.levels), weights))]]
+    median = Distribution(numbers, weights).quantiles(np.array([0.5]))
+    return median.astype(column.values.dtype)
+
+
+def _checked(data: Dataset, feature: int, value: object) -> Array:
+    """Return the caller's reference as an array of one item, if rows reach it."""
+    column, known = data.column(feature), data.known_numbers(feature)
+    argument = f"reference[{data.name(feature)!r}]"
+    if not len(known):
+        raise ValueError(f"{argument} cannot be placed: no row has that feature.")
+    if np.ndim(value):  # type: ignore[arg-type]
+        raise ValueError(f"{argument} must be one value or level; got {value!r}.")
+    if column.levels is not None:
+        levels = column.levels[np.unique(known)]
+        if (found := match_levels(object_array([value]), levels)[0]) < 0:
+            more = " …" * (len(levels) > _SHOWN_LEVELS)
+            raise ValueError(
+                f"{argument} is {value!r}, a level that no row has. Choose one of "
+                f"{levels[:_SHOWN_LEVELS].tolist()}{more}."
+            )
+        return levels[[found]]
+    point = read_edges([value], column, argument)
+    if data.period(feature) is None and not known.min() <= point[0] <= known.max():
+        raise ValueError(
+            f"{argument} is {value!r}, which lies outside the data. Choose a value "
+            f"from {known.min()} to {known.max()}."
+        )
+    return point
+
+
+def find_origin(value: Array, grid: Grid, *, categorical: bool) -> Origin | None:
+    """Return a reference with its place on a grid; ``None`` if it is off the grid.
+
+    That happens where the grid is of a group of rows that does not reach the reference.
+    A cycle reaches every value.
+    """
+    if categorical:
+        column = read_codes(np.zeros(1, dtype=np.intp), value, ordered=True)
+    elif grid.cyclic:
+        start, end = grid.labels[[0, -1]].astype(float)
+        column = read_array(start + (value - start) % (end - start))
+    elif grid.labels[0] <= value[0] <= grid.labels[-1]:
+        column = read_array(value)
+    else:
+        return None
+    axis, known = place(column, grid.labels, categorical=categorical, name="")
+    return Origin(value, axis.spread(None)) if known[0] else None
+
 
 MAX_CELLS = 2_000_000
 
@@ -58,7 +482,7 @@ class Planner:
         if rows is not None and not len(rows):
             which = " and ".join(map(repr, names))
             warning = f"No row has a value for {which}, so the effect is zero."
-            empty = tuple(map(grids.empty_grid, term.features))
+            empty = tuple(map(empty_grid, term.features))
             return TermPlan(term, empty, self.params, self.seed, [warning] * is_named)
         built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
         warnings = [grid.note for grid in built if grid.note]
@@ -99,18 +523,18 @@ class Planner:
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
             order = self.level_orders.get(feature, custom)
-            return grids.level_grid(data, feature, rows, order)
+            return level_grid(data, feature, rows, order)
         if custom is not None:
-            return grids.custom_grid(data, feature, rows, custom)
+            return custom_grid(data, feature, rows, custom)
         if n_bins == "auto":
             n_rows = data.n_rows if rows is None else len(rows)
             n_bins = MAIN_EFFECT_BINS if n_axes == 1 else pair_bins(n_rows)
         elif self.params.window is None:  # Apley's rule has his grid: bare quantiles
-            return grids.numeric_grid(data, feature, rows, int(n_bins), past_ties=False)
+            return numeric_grid(data, feature, rows, int(n_bins), past_ties=False)
         # A weekday that was left out would be read as half way between its neighbours.
         least = 7 if data.schema.features[feature].meaning.kind == "weekday" else 1
         n_bins = max(int(n_bins), least)
-        return grids.numeric_grid(
+        return numeric_grid(
             data, feature, rows, n_bins, past_ties=True, tails=n_axes == 1
         )
 
@@ -148,12 +572,10 @@ def read_planner(
         feature = data.schema.find(column, "custom_values")
         if data.column(feature).levels is None:
             argument = f"custom_values[{data.name(feature)!r}]"
-            custom[feature] = grids.read_edges(values, data.column(feature), argument)
-            grids.check_view_edges(
-                custom[feature], data.schema.features[feature], argument
-            )
+            custom[feature] = read_edges(values, data.column(feature), argument)
+            check_view_edges(custom[feature], data.schema.features[feature], argument)
         else:
-            custom[feature], unused = grids.read_level_order(values, data, feature)
+            custom[feature], unused = read_level_order(values, data, feature)
             warnings += [unused] if unused else []
     references = read_references(params.reference, data, features_of(terms))
     return Planner(params, seed, custom, references, tuple(warnings))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.grids import read_references
+from .._ale.plan import read_references
 from .._base.checks import check_count
 from .._base.docs import document
 from .._base.params import (

@@ -1,1 +1,0 @@
-"""The views that ``views="auto"`` takes, as a list for the caller."""
