@@ -1,21 +1,24 @@
 """The conditions that make up the rule of a region or a segment.
 
 Each is about one feature. It can test the rows of any table, and write itself as text.
+The searches know only bins and masks. Regions and segments both get their candidates
+here, and bring their splits back, so that their rules read alike.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from .._base.quantiles import Distribution
 from .._base.stats import Array, pick, totals
 from .._data.column import Column, match_levels, read_array
 from .._data.dataset import Dataset
 from .._data.features import WEEKDAYS, Feature, Layout
 from .._data.table import Table
-from .searches import Node
-from .splits import Candidate, Split, bin_levels, bin_numbers
+from .splits import MAX_BINS, Candidate, Split
 
 _LISTED_LEVELS = 5  # more make a rule too long to read
 
@@ -44,32 +47,24 @@ class Range:
             takes_missing=self.takes_missing and inner.takes_missing,
         )
 
-    def as_written(self) -> "Range":
-        """Return the condition less any missing values that its text does not name."""
-        return replace(self, takes_missing=self.takes_missing and self.names_missing)
-
-    def holds(self, column: Column) -> Array:
-        """Return a mask of the column's rows that meet the condition: (n_rows,)."""
-        result = np.full(len(column.values), self.takes_values)
-        has_values = column.observed is None or column.observed.any()
-        for bound, compare in ((self.low, np.greater), (self.high, np.less_equal)):
-            if bound is not None and has_values:
-                result &= compare(self._values(column, bound), bound)
-        return _with_missing(result, column, self.takes_missing)
-
-    def _values(self, column: Column, bound: Any) -> Array:
-        """Return the column as numbers or times, (n_rows,); raise if unlike the bound.
+    def takes(self, column: Column) -> Array:
+        """Return a mask of the column's values that meet the condition: (n_rows,).
 
         New rows may hold as levels what were numbers, as a pandas category does.
         """
         known = column if column.levels is None else read_array(column.levels)
-        kinds = {known.values.dtype.kind, np.asarray(bound).dtype.kind}
-        if known.levels is not None or not (len(kinds) == 1 or kinds <= set("iuf")):
-            raise ValueError(
-                f"Column {self.feature.name!r} cannot be compared with {bound}, as it "
-                "could when the rule was found. Pass it as it was."
-            )
-        return known.values if column.levels is None else known.values[column.values]
+        result = np.full(len(known.values), self.takes_values)
+        for bound, compare in ((self.low, np.greater), (self.high, np.less_equal)):
+            if bound is None:
+                continue
+            kinds = {known.values.dtype.kind, np.asarray(bound).dtype.kind}
+            if known.levels is not None or not (len(kinds) == 1 or kinds <= set("iuf")):
+                raise ValueError(
+                    f"Column {self.feature.name!r} cannot be compared with {bound}, as "
+                    "it could when the rule was found. Pass it as it was."
+                )
+            result &= compare(known.values, bound)
+        return result if column.levels is None else result[column.values]
 
     def text(self, name: str, *, alone: bool) -> str:
         """Return the condition in words, such as "age > 42 or missing".
@@ -117,26 +112,12 @@ class Levels:
             takes_missing=self.takes_missing and inner.takes_missing,
         )
 
-    def as_written(self) -> "Levels":
-        """Return the condition less any cells that its text does not take in.
-
-        A list takes in no new level, and missing values must be named.
-        """
-        return replace(
-            self,
-            takes_unseen=self._words()[1],
-            takes_missing=self.takes_missing and self.names_missing,
-        )
-
-    def holds(self, column: Column) -> Array:
-        """Return a mask of the column's rows that meet the condition: (n_rows,)."""
-        if column.observed is not None and not column.observed.any():
-            return np.full(len(column.values), self.takes_missing)
+    def takes(self, column: Column) -> Array:
+        """Return a mask of the column's values that meet the condition: (n_rows,)."""
         column = column.as_categorical()
         assert column.levels is not None
         flags = np.append(self.taken, self.takes_unseen)
-        result = flags[match_levels(column.levels, self.levels)][column.values]
-        return _with_missing(result, column, self.takes_missing)
+        return flags[match_levels(column.levels, self.levels)][column.values]
 
     def text(self, name: str, *, alone: bool) -> str:
         """Return the condition in words, such as "plan is gold or silver".
@@ -178,6 +159,17 @@ def add_condition(
     return tuple(by_feature.values())
 
 
+def as_written(condition: Condition) -> Condition:
+    """Return a condition less any cells that its text does not take in.
+
+    A list takes in no new level, and missing values must be named.
+    """
+    if isinstance(condition, Levels):
+        condition = replace(condition, takes_unseen=condition._words()[1])
+    takes_missing = condition.takes_missing and condition.names_missing
+    return replace(condition, takes_missing=takes_missing)
+
+
 def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> str:
     """Return conditions joined by "and", or "all rows" for none.
 
@@ -192,7 +184,10 @@ def meet_rule(conditions: Sequence[Condition], layout: Layout, table: Table) -> 
     """Return a mask of the rows of a raw table that meet all of the conditions."""
     inside = np.ones(table.shape[0], dtype=bool)
     for condition in conditions:
-        inside &= condition.holds(layout.read(condition.feature, table))
+        column = layout.read(condition.feature, table)
+        observed = np.ones_like(inside) if column.observed is None else column.observed
+        is_taken = observed.any() and condition.takes(column)
+        inside &= np.where(observed, is_taken, condition.takes_missing)
     return inside
 
 
@@ -205,12 +200,6 @@ def _subject(feature: Feature, labels: Mapping[Any, str]) -> str:
     if meaning.kind == "lead":  # its values are its own, whatever follows it
         return labels.get(meaning.column, meaning.column)
     return f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
-
-
-def _with_missing(result: Array, column: Column, takes_missing: bool) -> Array:
-    """Return a mask of rows, set to ``takes_missing`` where a value is lacking."""
-    observed = column.observed
-    return result if observed is None else np.where(observed, result, takes_missing)
 
 
 def _level_words(levels: Array) -> list[str]:
@@ -239,141 +228,78 @@ def _list_words(words: list[str], conjunction: str) -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
-# From columns to the binned candidates of a search, and from its splits to conditions.
-#
-# The searches in ``_core/`` know only bins and masks. Regions and segments both come
-# through here, so that their rules read alike.
+def read_candidates(data: Dataset, features: Iterable[int]) -> dict[int, Candidate]:
+    """Return, in bins, each of the features that is no constant and no identifier.
 
-
-class Region(NamedTuple):
-    """A leaf of a tree of splits: its rows, and the conditions that they meet."""
-
-    inside: Array  # a mask over all rows
-    conditions: tuple[Condition, ...]
-
-
-class NamedSplit(NamedTuple):
-    """A split in the caller's terms, as ``RegionalEffect.splits`` shows it."""
-
-    column: str
-    at: Any  # a threshold, a tuple of levels, or ``None`` for "is missing"
-    gain: float
-
-
-class SplitConditions(NamedTuple):
-    """The two sides of a split as conditions."""
-
-    at: Any  # as in ``NamedSplit``
-    # By whether it is the split's first side, in the order in which to list them.
-    sides: dict[bool, Condition]
-
-
-def read_candidate(data: Dataset, feature: int) -> Candidate:
-    """Return a feature that is not constant in bins: of quantiles, or one a level."""
-    column = _split_column(data, feature)
-    if column.levels is None:
-        return bin_numbers(
-            column.values, column.numbers(), column.observed, data.weights
-        )
-    present = _present_codes(column)
-    codes = np.searchsorted(present, column.values)
-    return bin_levels(codes, len(present), column.observed)
-
-
-def read_tree(
-    node: Node,
-    data: Dataset,
-    candidates: Sequence[int],
-    conditions: tuple[Condition, ...] = (),
-) -> Iterator[Region | NamedSplit]:
-    """Yield the splits and regions of a tree, each split before all that is below it.
-
-    ``candidates`` holds the feature of each of the search's candidates, and
-    ``conditions`` are those that lead to ``node``.
+    Numbers get at most ``MAX_BINS`` bins of quantiles, and levels one each.
     """
-    if node.split is None:
-        yield Region(node.inside, conditions)
-        return
-    feature = candidates[node.split.candidate]
-    at, sides = read_split(node.split, node.inside, data, feature)
-    yield NamedSplit(data.name(feature), at, node.gain)
-    for is_first, condition in sides.items():
-        side = node.sides[not is_first]
-        yield from read_tree(
-            side, data, candidates, add_condition(conditions, condition)
-        )
+    candidates = {}
+    for feature in features:
+        if data.is_constant(feature) or data.is_identifier(feature):
+            continue
+        column = _split_column(data, feature)
+        observed, values = column.observed, None
+        if column.levels is None:
+            known = Distribution(column.numbers(observed), pick(data.weights, observed))
+            grid = known.grid(MAX_BINS - 1, past_ties=True)
+            codes, values = np.searchsorted(grid, column.numbers()), column.values
+        else:
+            grid = np.unique(column.numbers(observed))
+            codes = np.searchsorted(grid, column.values)
+        if observed is not None:
+            codes = np.where(observed, codes, len(grid))
+        codes = codes.astype(np.min_scalar_type(len(grid)))
+        candidates[feature] = Candidate(codes, len(grid), values)
+    return candidates
 
 
 def read_split(
-    split: Split, inside: Array, data: Dataset, feature: int
-) -> SplitConditions:
-    """Return conditions that part the rows marked by ``inside`` as a split does."""
-    column = _split_column(data, feature)
-    has_missing = column.absence is not None and bool(column.absence[inside].any())
-    shared = {"feature": data.schema.features[feature], "names_missing": has_missing}
-    if column.levels is None:
-        return _read_threshold(split, is_zoned=column.time_zone is not None, **shared)
-    rows = np.flatnonzero(inside)
-    mass = totals(split.first[rows], 2, pick(data.weights, rows))
-    return _read_levels(split, column, inside, mass, **shared)
+    split: Split, inside: Array, data: Dataset
+) -> tuple[Any, Mapping[bool, Condition]]:
+    """Return where a split lies, and conditions that part the rows ``inside`` alike.
 
-
-def _read_threshold(split: Split, **shared: Any) -> SplitConditions:
-    """Return the two sides of a split of numbers, with ``shared`` as their fields."""
-    if split.threshold is None:
-        is_missing = Range(takes_values=False, takes_missing=True, **shared)
-        return SplitConditions(
-            None, {False: is_missing, True: Range(takes_missing=False, **shared)}
-        )
-    at, missing_below = split.threshold, bool(split.first_bins[-1])
-    lower = Range(high=at, takes_missing=missing_below, **shared)
-    upper = Range(low=at, takes_missing=not missing_below, **shared)
-    return SplitConditions(at, {True: lower, False: upper})
-
-
-def _read_levels(
-    split: Split, column: Column, inside: Array, mass: Array, **shared: Any
-) -> SplitConditions:
-    """Return the two sides of a split of levels, with ``shared`` as their fields.
-
-    ``mass`` is the weight of the second side and of the first. The side with fewer
-    levels, or else fewer rows, lists its levels, and the other takes all the rest.
+    It lies at a threshold, a tuple of levels, or ``None`` for "is missing". A condition
+    is under whether it is the first side, and they are in the order in which to list
+    them. Of levels, the side with fewer, or else with fewer rows, lists its own, and
+    the other takes all the rest.
     """
-    assert column.levels is not None
-    present = _present_codes(column)
+    column, missing_first = _split_column(data, split.feature), split.first_bins[-1]
+    has_missing = column.absence is not None and bool(column.absence[inside].any())
+    feature = data.schema.features[split.feature]
+    shared: dict[str, Any] = {"feature": feature, "names_missing": has_missing}
+    if column.levels is None:
+        side = partial(Range, is_zoned=column.time_zone is not None, **shared)
+        if (at := split.threshold) is None:
+            is_missing = side(takes_values=False, takes_missing=True)
+            return None, {False: is_missing, True: side(takes_missing=False)}
+        lower = side(high=at, takes_missing=bool(missing_first))
+        return at, {True: lower, False: side(low=at, takes_missing=not missing_first)}
+
+    mass = totals(split.first[inside], 2, pick(data.weights, inside))
+    if not has_missing:  # a new row that is missing goes with the larger side
+        missing_first = mass[1] >= mass[0]
+    present = np.unique(column.numbers(column.observed))
     known = inside if column.observed is None else inside & column.observed
     flags = {
         is_first: np.isin(present, column.values[known & (split.first == is_first)])
         for is_first in (True, False)
     }
-    listed = min(flags, key=lambda side: (flags[side].sum(), mass[int(side)]))
-    # Where no row is missing, a new row that is goes with the larger side.
-    missing_side = (
-        split.first_bins[-1] if shared["names_missing"] else mass[1] >= mass[0]
-    )
-    levels = column.levels[present]
-    sides: dict[bool, Condition] = {
-        side: Levels(
-            levels=levels,
-            taken=flags[listed] == (side == listed),
-            takes_unseen=side != listed,
-            takes_missing=bool(side == missing_side),
+    listed = min(flags, key=lambda first: (flags[first].sum(), mass[int(first)]))
+    sides = {
+        is_first: Levels(
+            levels=column.levels[present],
+            taken=flags[listed] == (is_first == listed),
+            takes_unseen=is_first != listed,
+            takes_missing=bool(is_first == missing_first),
             **shared,
         )
-        for side in (listed, not listed)
+        for is_first in (listed, not listed)
     }
-    named = levels[flags[listed]]
-    at = tuple(named if named.dtype.kind in "mM" else named.tolist())
-    return SplitConditions(at or None, sides)
+    named = column.levels[present[flags[listed]]]
+    return tuple(named if named.dtype.kind in "mM" else named.tolist()) or None, sides
 
 
 def _split_column(data: Dataset, feature: int) -> Column:
     """Return a feature as it is split: a weekday as levels, which have names."""
     is_weekday = data.schema.features[feature].meaning.kind == "weekday"
     return data.column(feature).as_categorical() if is_weekday else data.column(feature)
-
-
-def _present_codes(column: Column) -> Array:
-    """Return the sorted codes of the levels that some row has."""
-    known = column.observed
-    return np.unique(column.values if known is None else column.values[known])

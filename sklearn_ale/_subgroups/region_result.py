@@ -154,7 +154,7 @@ class RegionalEffect(Stored, Printed):
         frame : dataframe
             The regions' tables, one below the other, with a column ``rule``.
         """
-        table = stack_all(self._curves(**options))
+        table = stack_all(self.effects._tables("rule", **options))
         return as_frame(table, self.effects._library)
 
     def _title(self) -> str:
@@ -168,15 +168,9 @@ class RegionalEffect(Stored, Printed):
         """Return the summary's row for each region."""
         return [
             {"rule": rule, "share": share, "importance": pooled_importance(effect)}
-            for (rule, member), share in zip(
-                self.effects.items(), self.shares, strict=True
-            )
-            for effect in member.values()
+            for rule, share in zip(self.rules, self.shares, strict=True)
+            for effect in self.effects[rule].values()
         ]
-
-    def _curves(self, **options: Any) -> list[dict[str, Array]]:
-        """Return each region's long table, after a column that holds its rule."""
-        return self.effects._tables("rule", **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -270,4 +264,5 @@ class RegionalEffects(Results[RegionalEffect]):
         return stack(rows, ["term", *self._shown_columns()])
 
     def _long_form(self, **options: Any) -> Columns:
-        return stack_all([part for r in self.values() for part in r._curves(**options)])
+        tables = (r.effects._tables("rule", **options) for r in self.values())
+        return stack_all([table for of_regions in tables for table in of_regions])

@@ -1,15 +1,20 @@
-"""Searching for rules under which the mean of a per-row number is unusual.
+"""The two searches over binned candidates: for segments, and for regions.
 
+Segments are rules under which the mean of a per-row number is unusual.
 A rule is a few cuts, each one side of a split. Rules grow a cut at a time, and the best
 few of each length are grown further (a beam search). A rule's score is its squared
 difference from the other rows, in standard errors, less what each of its cuts would
 gain by chance. Once the best rule is chosen its mean is taken off the values, and the
-search starts again, so that the next rule has something else to say.
+search starts again, so that the next rule has something else to say. Only the values of
+the ``searched`` rows are read, which leaves the others to test on.
 
-Only the values of the ``searched`` rows are read, which leaves the others to test on.
+Regions are the leaves of a tree, in which one feature acts differently. One half of the
+rows chooses each split, and fits a curve on either side of it. The split is kept only
+if those two curves fit the other half better than their parent's does, by more than
+chance.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -20,8 +25,17 @@ from scipy.special import betaln
 from .._base.axis import Axis, interpolate
 from .._base.stats import Array, Weights, accumulate, mean, pick, ratio, totals
 from .contrasts import Sample
-from .splits import Candidate, Histogram, Split, SplitFinder, Steps, first_best
+from .splits import (
+    Candidate,
+    Histogram,
+    Split,
+    SplitFinder,
+    Steps,
+    best_cut,
+    first_best,
+)
 
+# Of segments.
 _BEAM = 6  # the rules of each length that are grown further
 _COLUMNS = 6  # whose best cuts are scored exactly, for each of those rules
 _FINALISTS = 3  # the rules whose cuts are placed again, each given the others
@@ -34,18 +48,21 @@ _MIN_LEFT_OUT = 0.25  # of a rule's excess size, for rows beside it to belong to
 _PAST_DOUBT = 2  # times what chance gains
 _ROUNDING = 1e-12  # of the values' size: a smaller spread is none
 
+# Of regions.
+_NO_GAIN = 1e-12  # a smaller gain counts as zero
+# Squared deviations favour a spike in one interval over a slope across all of them,
+# though the slope shows more of the model. So the best few columns compete by gain.
+_RIVALS = 4
+_LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
+
 
 class Cut(NamedTuple):
     """One side of a split."""
 
     split: Split
     is_first: bool
+    inside: Array  # a mask, over all rows, of those on this side
     cost: float  # about the most that a useless cut adds to a score by chance
-
-    @property
-    def inside(self) -> Array:
-        """The mask, over all rows, of those on this side."""
-        return self.split.first if self.is_first else ~self.split.first
 
 
 class Rule(NamedTuple):
@@ -77,7 +94,7 @@ def beyond_rules(values: Array, weights: Array, masks: Sequence[Array]) -> Array
 class SegmentSearch:
     """One search. Its arrays are over all rows, and its weights are positive."""
 
-    candidates: Sequence[Candidate]
+    candidates: Mapping[int, Candidate]  # by feature
     values: Array
     weights: Array
     units: Array | None  # each row's group, numbered from 0
@@ -107,9 +124,9 @@ class SegmentSearch:
         return Sample(self.values[self.rows], self.weights[self.rows], units)
 
     @cached_property
-    def columns(self) -> list[Candidate]:
+    def columns(self) -> dict[int, Candidate]:
         """The candidates, with each categorical one's rare levels in a new bin 0."""
-        return [c if c.values is not None else self._pool(c) for c in self.candidates]
+        return {feature: self._pool(c) for feature, c in self.candidates.items()}
 
     def _pool(self, candidate: Candidate) -> Candidate:
         """Return the candidate with its rare levels merged into one bin, the first.
@@ -118,6 +135,8 @@ class SegmentSearch:
         0 is there even if none is. The others follow in their order, and missing values
         last.
         """
+        if candidate.values is not None:
+            return candidate
         # The level of one row or group, as of an identifier, would fit any values and
         # say nothing of the other half.
         codes, n_bins = candidate.codes[self.rows], candidate.size + 1
@@ -134,7 +153,7 @@ class SegmentSearch:
 
     def is_large_enough(self, cuts: Sequence[Cut], inside: Array) -> bool:
         """Tell whether a rule's rows, ``inside``, hold the share that its cuts need."""
-        is_list = [self.candidates[c.split.candidate].values is None for c in cuts]
+        is_list = [self.candidates[c.split.feature].values is None for c in cuts]
         least = self.min_list_share if is_list == [True] else self.min_share
         return self.share(inside) >= least * (1 - 1e-9)
 
@@ -148,9 +167,8 @@ class _Round:
         masks = [rule.inside[rows] for rule in earlier]
         rest = beyond_rules(whole.values, whole.weights, masks)
         self.sample = Sample(rest, whole.weights, whole.units)
-        self.steps = Steps(
-            rows, np.zeros_like(rows), 1, (rest * whole.weights)[None], whole.weights
-        )
+        deviations = (rest * whole.weights)[None]
+        self.steps = Steps(rows, np.zeros_like(rows), 1, deviations, whole.weights)
 
     def best(self) -> Rule | None:
         """Return the best rule that ``_is_new`` and scores above zero, else ``None``.
@@ -217,28 +235,25 @@ class _Round:
             inside &= cut.inside
         return inside
 
-    def _finder(self, inside: Array) -> "_SideFinder":
-        """Return a finder of splits among the rows of a mask."""
-        return _SideFinder(self.steps.within(inside), inside, self.search, self.sample)
-
     def _narrow(
-        self, cuts: tuple[Cut, ...], columns: Sequence[Candidate | None]
+        self, cuts: tuple[Cut, ...], columns: Mapping[int, Candidate]
     ) -> Iterator[Rule]:
         """Yield the rules of ``cuts`` and one more: each side of the best splits.
 
-        There is a split for each of up to ``_COLUMNS`` of the ``columns``, among which
-        ``None`` is passed over. A rule that is not large enough is left out.
+        There is a split for each of up to ``_COLUMNS`` of the ``columns``. A rule that
+        is not large enough is left out.
         """
         search, inside = self.search, self._inside(cuts)
-        for split in self._finder(inside).best(columns, _COLUMNS):
-            column = search.columns[split.candidate]
+        for split in _SideFinder(self, inside).best(columns, _COLUMNS):
+            column = search.columns[split.feature]
             # The largest of m squared standard normal draws is about 2 log m.
-            cost = 2 * np.log(len(columns)) + (
-                _listing_cost(column.size, split.first_bins.sum())
-                if column.values is None
-                else 2 * np.log(min(column.size, _THRESHOLDS))
-            )
-            for cut in (Cut(split, True, cost), Cut(split, False, cost)):
+            cost = 2 * np.log(len(search.columns))
+            if column.values is None:
+                cost += _listing_cost(column.size, split.first_bins.sum())
+            else:
+                cost += 2 * np.log(min(column.size, _THRESHOLDS))
+            for is_first in (True, False):
+                cut = Cut(split, is_first, split.first == is_first, cost)
                 if search.is_large_enough((*cuts, cut), inside & cut.inside):
                     yield self._rule((*cuts, cut))
 
@@ -251,13 +266,11 @@ class _Round:
         """
         for cut in rule.cuts:
             others = tuple(other for other in rule.cuts if other is not cut)
-            own = [
-                column if i == cut.split.candidate else None
-                for i, column in enumerate(self.search.columns)
-            ]
+            own = {cut.split.feature: self.search.columns[cut.split.feature]}
             options = [rule, self._rule(others), *self._narrow(others, own)]
             # The other side of a lone cut scores the same, but may be a majority.
-            rule = min(filter(self._is_minority, options), key=self._rank)
+            few = (r for r in options if self.search.share(r.inside) <= _MAX_SHARE)
+            rule = min(few, key=self._rank)
         return rule
 
     def _widen(self, rule: Rule) -> Rule:
@@ -293,19 +306,15 @@ class _Round:
         """
         cuts = list(rule.cuts)
         for i, cut in enumerate(rule.cuts):
-            column = self.search.columns[cut.split.candidate]
+            column = self.search.columns[cut.split.feature]
             inside = self._inside(cuts[:i] + cuts[i + 1 :])
             known = inside & self.search.searched & (column.codes < column.size)
             if len(np.unique(cut.split.first[known])) < 2:
                 inside = self._inside(())  # the other cuts leave no value on one side
-            finder = self._finder(inside)
+            finder = _SideFinder(self, inside)
             split = finder.sharpen(cut.split, column, finder.steps)
-            cuts[i] = cut._replace(split=split)
+            cuts[i] = cut._replace(split=split, inside=split.first == cut.is_first)
         return self._rule(tuple(cuts))
-
-    def _is_minority(self, rule: Rule) -> bool:
-        """Return whether a rule holds at most ``_MAX_SHARE`` of the weight."""
-        return self.search.share(rule.inside) <= _MAX_SHARE
 
     def _is_new(self, rule: Rule) -> bool:
         """Return whether a rule marks a minority that no earlier rule stands for.
@@ -334,18 +343,15 @@ class _Round:
 class _SideFinder(SplitFinder):
     """Finds the split of a rule's rows of which one side differs most from all others.
 
-    ``steps`` hold weighted deviations from the mean of all searched rows, of which
-    ``sample`` is made. A score over ``noise`` is a squared difference in pooled
-    standard errors.
+    Its ``steps`` hold weighted deviations from the mean of all searched rows. A score
+    over ``noise`` is a squared difference in pooled standard errors.
     """
 
-    def __init__(
-        self, steps: Steps, inside: Array, search: SegmentSearch, sample: Sample
-    ) -> None:
+    def __init__(self, turn: _Round, inside: Array) -> None:
+        search, sample = turn.search, turn.sample
         self.total_size = search.weights.sum()
-        super().__init__(
-            steps, inside, search.weights, search.min_share * self.total_size
-        )
+        min_size = search.min_share * self.total_size
+        super().__init__(turn.steps.within(inside), inside, search.weights, min_size)
         self.total_mass = sample.weights.sum()
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
 
@@ -394,24 +400,22 @@ class _SideFinder(SplitFinder):
         mask all false.
         """
         mass, deviation = histogram.mass.ravel(), histogram.deviation.ravel()
-        best, listed = 0.0, np.zeros(len(mass), dtype=bool)
         seen = np.flatnonzero(mass[1:]) + 1  # bin 0 holds the rare levels
         if not len(seen):
-            return best, listed
+            return 0.0, np.zeros(len(mass), dtype=bool)
         others = np.setdiff1d(np.arange(len(mass)), seen)
         lengths = np.arange(1, (len(seen) + 3) // 2)
         costs = self.noise * _listing_cost(len(mass) - 1, lengths)
         means = deviation[seen] / mass[seen] - deviation.sum() / mass.sum()
         # By their means alone, small levels would crowd both ends by chance.
-        for key in (means, -means, *(s * means * mass[seen] ** 0.5 for s in (1, -1))):
-            order = np.append(seen[np.argsort(key, kind="stable")], others)
+        keys = (means, -means, *(s * means * mass[seen] ** 0.5 for s in (1, -1)))
+        orders = [np.append(seen[np.argsort(k, kind="stable")], others) for k in keys]
+
+        def scores(histogram: Histogram, order: Array) -> Array:
             # A least size would be reached by listing levels that are not unusual.
-            scores = self._scores(histogram, order, any_size=True)
-            scores = scores[: len(lengths)] - costs
-            if scores.max() > best * (1 + 1e-9):
-                best, listed[:] = float(scores.max()), False
-                listed[order[: first_best(scores) + 1]] = True
-        return best, listed
+            return self._scores(histogram, order, any_size=True)[: len(lengths)] - costs
+
+        return best_cut(histogram, orders, scores)
 
 
 def _listing_cost(n_levels: int, n_listed: Array) -> Array:
@@ -420,20 +424,6 @@ def _listing_cost(n_levels: int, n_listed: Array) -> Array:
     That is about what the best of all lists of so many levels gains by chance.
     """
     return -2 * (betaln(n_levels - n_listed + 1, n_listed + 1) + np.log(n_levels + 1))
-
-
-# Growing the tree of regions of one feature.
-#
-# One half of the rows chooses each split, and fits a curve on either side of it. The
-# split is kept only if those two curves fit the other half better than their parent's
-# does, by more than chance.
-
-
-_NO_GAIN = 1e-12  # a smaller gain counts as zero
-# Squared deviations favour a spike in one interval over a slope across all of them,
-# though the slope shows more of the model. So the best few columns compete by gain.
-_RIVALS = 4
-_LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
 
 
 @dataclass(frozen=True)
@@ -477,14 +467,14 @@ class Node(NamedTuple):
     inside: Array  # a mask over all rows
     split: Split | None = None
     gain: float = 0.0
-    sides: tuple["Node", ...] = ()
+    sides: Sequence["Node"] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class RegionSearch:
     """The columns, rows and limits that the searches of all features share."""
 
-    candidates: Sequence[Candidate]
+    candidates: Mapping[int, Candidate]  # by feature
     weights: Weights
     units: Array | None  # a number for each row, which its copies share
     held_out: Array  # a mask over all rows
@@ -493,82 +483,67 @@ class RegionSearch:
     min_gain: float
     min_share: float
 
-    def grow(self, curves: Curves, unexplained: Array, own: int | None) -> Node:
+    def grow(self, curves: Curves, unexplained: Array, own: int) -> Node:
         """Return the root of one feature's tree of regions; a leaf if no split is kept.
 
         A split is kept if its gain on the held-out rows reaches ``min_gain``, is
         significant, and each side has ``min_share`` of the whole table's weight.
         ``unexplained`` (n_outputs, n_rows) is the response less all other main effects,
-        which the regions' curves are to fit. ``own`` is the feature's position among
-        the candidates, if it is one: it may not split its own curve.
+        which the regions' curves are to fit. ``own`` is the feature, which may not
+        split its own curve.
         """
+        others = {f: c for f, c in self.candidates.items() if f != own}
+        fitting, everything = ~self.held_out, np.ones(len(self.held_out), dtype=bool)
+        min_size = self.min_share * self._mass(everything)
+
+        def finder(steps: Steps, inside: Array) -> SplitFinder:
+            return SplitFinder(steps.deviations(), inside, self.weights, min_size)
+
+        def falls(inside: Array, split: Split, means: Array, parent: Array) -> Array:
+            """Return how a split lowers each row's squared error: (n_rows,).
+
+            The error is ``unexplained`` less the curve, of which each side gets its
+            own. It is centred within each side and half, since a curve is only known up
+            to a constant. A fall is a share of the response's variance. All are 0 if a
+            side has no rows in one half, or the response is constant.
+
+            ``means`` are the steps of the curve of the region ``inside``, and
+            ``parent`` is that curve at every row.
+            """
+            found = np.zeros(len(inside))
+            for side in (inside & split.first, inside & ~split.first):
+                fit, judged = side & fitting, side & self.held_out
+                if not (fit.any() and judged.any() and self.response_variance):
+                    return np.zeros(len(inside))
+                child = curves.at_rows(curves.steps.within(fit).means(means), fit)
+                for rows in map(np.flatnonzero, (fit, judged)):
+                    target, weights = unexplained[:, rows], pick(self.weights, rows)
+                    errors = (target - curve[:, rows] for curve in (parent, child))
+                    before, after = (e - mean(e, weights)[:, None] for e in errors)
+                    found[rows] = (before**2 - after**2).sum(axis=0)
+            return found / self.response_variance
 
         def grow(inside: Array, fallback: Array, depth: int) -> Node:
             if depth == self.max_depth or self._mass(inside) < 2 * min_size:
                 return Node(inside)
-            steps = curves.steps.within(inside & ~self.held_out)
-            finder = SplitFinder(steps.deviations(), inside, self.weights, min_size)
-            if not (splits := finder.best(others, _RIVALS)):
+            steps = curves.steps.within(inside & fitting)
+            if not (splits := finder(steps, inside).best(others, _RIVALS)):
                 return Node(inside)
             means = steps.means(fallback)
-            parent = curves.at_rows(means, inside & ~self.held_out)
-            falls = [
-                self._falls(curves, unexplained, inside, s, means, parent)
-                for s in splits
-            ]
-            best = first_best(np.array([self._gain(f, ~self.held_out) for f in falls]))
-            split, gain = splits[best], self._gain(falls[best], self.held_out)
-            if gain < max(self.min_gain, _NO_GAIN) or self._is_chance(
-                falls[best], inside
-            ):
+            parent = curves.at_rows(means, inside & fitting)
+            rivals = [falls(inside, split, means, parent) for split in splits]
+            best = first_best(np.array([self._gain(f, fitting) for f in rivals]))
+            split, gain = splits[best], self._gain(rivals[best], self.held_out)
+            is_small = gain < max(self.min_gain, _NO_GAIN)
+            if is_small or self._is_chance(rivals[best], inside):
                 return Node(inside)
             # The gain is settled, so all rows may now help to place the threshold.
-            finder = SplitFinder(
-                curves.steps.within(inside).deviations(), inside, self.weights, min_size
-            )
-            split = finder.sharpen(split, self.candidates[split.candidate], steps)
+            by_all_rows = finder(curves.steps.within(inside), inside)
+            split = by_all_rows.sharpen(split, others[split.feature], steps)
             sides = (inside & split.first, inside & ~split.first)
-            return Node(
-                inside, split, gain, tuple(grow(s, means, depth + 1) for s in sides)
-            )
+            return Node(inside, split, gain, [grow(s, means, depth + 1) for s in sides])
 
-        others = [None if i == own else c for i, c in enumerate(self.candidates)]
-        everything = np.ones(len(self.held_out), dtype=bool)
-        min_size = self.min_share * self._mass(everything)
         return grow(everything, curves.steps.means(), 0)
-
-    def _falls(
-        self,
-        curves: Curves,
-        unexplained: Array,
-        inside: Array,
-        split: Split,
-        means: Array,
-        parent: Array,
-    ) -> Array:
-        """Return how a split lowers each row's squared error: (n_rows,).
-
-        The error is ``unexplained`` less the curve, of which each side gets its own. It
-        is centred within each side and half, since a curve is only known up to a
-        constant. A fall is a share of the response's variance. All are 0 if a side has
-        no rows in one half, or the response is constant.
-
-        ``means`` are the steps of the curve of the region ``inside``, and ``parent`` is
-        that curve at every row.
-        """
-        halves, falls = (~self.held_out, self.held_out), np.zeros(len(inside))
-        for side in (inside & split.first, inside & ~split.first):
-            fitted_on, judged_on = (side & half for half in halves)
-            if not (fitted_on.any() and judged_on.any() and self.response_variance):
-                return np.zeros(len(inside))
-            own = curves.at_rows(curves.steps.within(fitted_on).means(means), fitted_on)
-            for marked in (fitted_on, judged_on):
-                rows = np.flatnonzero(marked)
-                target, weights = unexplained[:, rows], pick(self.weights, rows)
-                errors = (target - curve[:, rows] for curve in (parent, own))
-                before, after = ((e - mean(e, weights)[:, None]) ** 2 for e in errors)
-                falls[rows] = (before - after).sum(axis=0)
-        return falls / self.response_variance
 
     def _gain(self, falls: Array, half: Array) -> float:
         """Return the mean fall over a whole half: a small region gains little."""

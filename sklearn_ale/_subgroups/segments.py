@@ -1,4 +1,7 @@
-"""The rules under which a per-row number is unusual."""
+"""Segments: the rules under which a per-row number is unusual.
+
+One half of the rows is searched for them, and the other half confirms them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,20 +24,12 @@ from .._data.row_sample import number_copies, number_inputs, random_half
 from .._data.terms import features_of, resolve_columns
 from .._results.base import Stored
 from .._results.tables import Printed, as_frame, format_cell, stack
-from .conditions import (
-    Condition,
-    add_condition,
-    meet_rule,
-    read_candidate,
-    read_split,
-    write_rule,
-)
-from .contrasts import Contrast, Sample, holm
+from . import conditions
+from .contrasts import Sample, holm
 from .searches import Rule, SegmentSearch, beyond_rules
 
-# Segments: the rules under which a per-row number is unusual.
-
-
+_MIN_UNITS = 8  # two on each side of a rule, in each half
+_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
 _SHOWN = ["rule", "share", "mean", "mean_elsewhere", "p_value"]
 
 
@@ -85,7 +80,7 @@ class Segment(Stored):
     std_error: float
     p_value: float
     n_samples: int
-    _conditions: tuple[Condition, ...]
+    _conditions: tuple[conditions.Condition, ...]
     _layout: Layout
 
     @property
@@ -111,7 +106,7 @@ class Segment(Stored):
         rule : str
             The rows in words.
         """
-        return write_rule(self._conditions, labels or {})
+        return conditions.write_rule(self._conditions, labels or {})
 
     def mask(self, X: Any) -> Array:
         """Find the rows that meet the rule.
@@ -129,7 +124,7 @@ class Segment(Stored):
         inside : ndarray of bool, of shape (n_samples,)
             Whether each row is in the segment.
         """
-        return meet_rule(self._conditions, self._layout, as_table(X))
+        return conditions.meet_rule(self._conditions, self._layout, as_table(X))
 
     def __repr__(self) -> str:
         return (
@@ -224,13 +219,6 @@ class Segments(Stored, Printed, Sequence[Segment]):
         return stack([{name: getattr(s, name) for name in names} for s in self], names)
 
 
-# A whole call for segments: search one half of the rows, and confirm on the other.
-
-
-_MIN_UNITS = 8  # two on each side of a rule, in each half
-_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
-
-
 @dataclass(frozen=True, kw_only=True)
 class SegmentParams:
     """Which rules to look for, and how sure to be of them."""
@@ -275,10 +263,10 @@ def compute_segments(
     data: Dataset,
     values: Array,
     seed: int,
-    *,
     units: Array | None = None,
     features: Sequence[int] | None = None,
     params: SegmentParams | None = None,
+    *,
     is_response: bool = False,
 ) -> Segments:
     """Return the confirmed segments of ``values``, which has a float for each row.
@@ -296,15 +284,11 @@ def compute_segments(
         units = number_inputs(data) if is_response else number_copies(data, values)
     if features is None:
         features = range(len(data.schema.features))
-    features = [
-        f for f in features if not (data.is_constant(f) or data.is_identifier(f))
-    ]
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     # A power of two rounds nothing, and keeps the values' squares in range.
     scale = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
-    candidates = [read_candidate(data, feature) for feature in features]
     search = SegmentSearch(
-        candidates=candidates,
+        candidates=conditions.read_candidates(data, features),
         values=values / scale,
         weights=weights,
         units=units,
@@ -316,7 +300,6 @@ def compute_segments(
     )
     n_units = data.n_rows if units is None else int(units.max()) + 1
     rules = search.rules(params.max_segments) if n_units >= _MIN_UNITS else []
-    contrasts, p_values = _confirm(search, rules)
     segments = [
         Segment(
             share=search.share(rule.inside),
@@ -328,9 +311,7 @@ def compute_segments(
             _conditions=_read_rule(rule, data, features),
             _layout=data.schema.layout,
         )
-        for rule, contrast, p_value in sorted(
-            zip(rules, contrasts, p_values, strict=True), key=lambda r: -abs(r[1].z)
-        )
+        for rule, contrast, p_value in _confirm(search, rules)
         if p_value <= params.level
     ]
     return Segments(
@@ -345,10 +326,10 @@ def compute_segments(
     )
 
 
-def _confirm(
-    search: SegmentSearch, rules: Sequence[Rule]
-) -> tuple[list[Contrast], Array]:
-    """Return each rule's contrast on the unsearched rows, and its corrected p-value.
+def _confirm(search: SegmentSearch, rules: list[Rule]) -> list[tuple[Any, ...]]:
+    """Return each rule, its contrast on the unsearched rows and its corrected p-value.
+
+    The strongest comes first.
 
     A rule must differ there in the direction that the search found, both as it stands
     and beyond the rules before it, with which it may merely overlap.
@@ -368,20 +349,19 @@ def _confirm(
         error = within.contrast(masks[i]).std_error
         contrasts.append(both[0]._replace(std_error=error))
         p_values.append(max(contrast.p_value for contrast in both) if agrees else 1.0)
-    return contrasts, holm(np.array(p_values))
+    tested = zip(rules, contrasts, holm(np.array(p_values)), strict=True)
+    return sorted(tested, key=lambda found: -abs(found[1].z))
 
 
-def _read_rule(
-    rule: Rule, data: Dataset, features: Sequence[int]
-) -> tuple[Condition, ...]:
+def _read_rule(rule: Rule, data: Dataset, features: Sequence[int]) -> tuple[Any, ...]:
     """Return a rule's cuts as conditions: one for each feature, in their order."""
-    conditions: tuple[Condition, ...] = ()
+    found: tuple[conditions.Condition, ...] = ()
     everyone = np.ones(data.n_rows, dtype=bool)
-    for split, is_first, _ in sorted(rule.cuts, key=lambda cut: cut.split.candidate):
-        sides = read_split(split, everyone, data, features[split.candidate]).sides
-        conditions = add_condition(conditions, sides[is_first])
+    for cut in sorted(rule.cuts, key=lambda cut: features.index(cut.split.feature)):
+        _, sides = conditions.read_split(cut.split, everyone, data)
+        found = conditions.add_condition(found, sides[cut.is_first])
     # Regions must place every new row somewhere. A segment need not.
-    return tuple(condition.as_written() for condition in conditions)
+    return tuple(map(conditions.as_written, found))
 
 
 @document
@@ -463,24 +443,13 @@ def find_segments(
     ['x0 > 6 and x2 <= 3']
     """
     params = call_with(SegmentParams, locals())
-    common = CommonParams(
-        sample_weight=sample_weight,
-        feature_names=feature_names,
-        categorical_features=categorical_features,
-        views=views,
-    )
+    common = call_with(CommonParams, locals())
     data, features = read_dataset(X, common), None
     if common.finds_views:  # with no model to ask, that is the table's structure
         data = data.with_views(structure_views(data, None, candidates))
     if candidates is not None:
         features = features_of(resolve_columns(candidates, data, "candidates"))
-    return without_needless_levels(
-        compute_segments(
-            data,
-            read_values(values, data),
-            draw_seed(random_state),
-            units=None if groups is None else read_groups(groups, data.n_rows),
-            features=features,
-            params=params,
-        )
-    )
+    numbers, seed = read_values(values, data), draw_seed(random_state)
+    units = None if groups is None else read_groups(groups, data.n_rows)
+    found = compute_segments(data, numbers, seed, units, features, params)
+    return without_needless_levels(found)

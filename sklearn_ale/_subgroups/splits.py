@@ -9,20 +9,25 @@ outputs. Only the chosen split gets an exact threshold.
 The search for segments uses the same code, with one interval and another score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.quantiles import Distribution
 from .._base.stats import Array, Weights, pick, ratio, sums, totals, weigh
 
-# Thresholds that a person can read.
-
-
 _TIME_UNITS = ("Y", "M", "D", "h", "m", "s", "ms", "us")
+MAX_BINS = 255  # of a numeric column, so that a bin's number fits in one byte
+# Scores this close, relatively, are tied. If rounding chose between them, the same
+# model would get other splits in other units, or by another method.
+_TIE = 1e-9
+_REACH = 2  # the bins on each side of a cut in which its threshold is placed
+# A cut is as good as the best if its score is within this many residual variances of
+# it, which is two standard errors.
+_SLACK = 4
+_POWER_STEPS = 8  # the direction only orders levels, so it need not be exact
 
 
 def roundest_threshold(low: Any, high: Any) -> Any:
@@ -60,17 +65,6 @@ def roundest_threshold(low: Any, high: Any) -> Any:
         if first <= last and low <= (value := kind((first + last) // 2 * step)) < high:
             return value
     return low.item()
-
-
-MAX_BINS = 255  # of a numeric column, so that a bin's number fits in one byte
-# Scores this close, relatively, are tied. If rounding chose between them, the same
-# model would get other splits in other units, or by another method.
-_TIE = 1e-9
-_REACH = 2  # the bins on each side of a cut in which its threshold is placed
-# A cut is as good as the best if its score is within this many residual variances of
-# it, which is two standard errors.
-_SLACK = 4
-_POWER_STEPS = 8  # the direction only orders levels, so it need not be exact
 
 
 @dataclass(frozen=True)
@@ -118,36 +112,10 @@ class Candidate(NamedTuple):
     values: Array | None = None  # in the column's dtype; ``None`` for levels
 
 
-def bin_numbers(
-    values: Array, numbers: Array, observed: Array | None, weights: Weights
-) -> Candidate:
-    """Return a numeric column as a candidate, in at most ``MAX_BINS`` quantile bins.
-
-    All arrays are (n_rows,). ``values`` are in the column's dtype and ``numbers`` the
-    same in 64 bits. ``observed`` marks the rows that have a value, of which there must
-    be one; ``None`` is all.
-    """
-    known = numbers if observed is None else numbers[observed]
-    distribution = Distribution(known, pick(weights, observed))
-    grid = distribution.grid(MAX_BINS - 1, past_ties=True)
-    codes = np.searchsorted(grid, numbers)
-    return bin_levels(codes, len(grid), observed)._replace(values=values)
-
-
-def bin_levels(codes: Array, size: int, observed: Array | None) -> Candidate:
-    """Return a categorical candidate, whose bins are the rows' ``codes``.
-
-    These are below ``size``. Rows outside the mask ``observed`` go in a last bin,
-    ``size``, for missing values; ``None`` means that there are no such rows.
-    """
-    codes = codes if observed is None else np.where(observed, codes, size)
-    return Candidate(codes.astype(np.min_scalar_type(size)), size)
-
-
 class Split(NamedTuple):
     """A division of the rows in two. Lower numbers are on the first side."""
 
-    candidate: int  # its position among the search's candidates
+    feature: int  # its key among the search's candidates
     first_bins: Array  # a flag for each of the candidate's bins, the missing one last
     first: Array  # the same for each row
     threshold: Any = None  # once it has been placed exactly
@@ -176,27 +144,23 @@ class SplitFinder:
         self.steps, self.rows = steps, np.flatnonzero(inside)
         self.weights, self.min_size = pick(weights, self.rows), min_size * (1 - _TIE)
 
-    def best(self, candidates: Sequence[Candidate | None], limit: int) -> list[Split]:
+    def best(self, candidates: Mapping[int, Candidate], limit: int) -> list[Split]:
         """Return the best split of each of up to ``limit`` best-scoring candidates.
 
         The list is in the order of ``candidates``, not of the scores, and may be empty.
-        A candidate that is ``None``, or has no cut with a positive score, is passed
-        over. The splits lie at the edges of bins, and have no ``threshold`` yet.
+        A candidate that has no cut with a positive score is passed over. The splits lie
+        at the edges of bins, and have no ``threshold`` yet.
         """
         scores, cuts = np.zeros(len(candidates)), {}
-        for i, candidate in enumerate(candidates):
-            if candidate is not None:
-                cut = self._cut_levels if candidate.values is None else self._cut_bins
-                scores[i], cuts[i] = cut(self._histogram(candidate))
+        for i, (feature, candidate) in enumerate(candidates.items()):
+            cut = self._cut_levels if candidate.values is None else self._cut_bins
+            scores[i], cuts[feature] = cut(self._histogram(candidate))
         chosen: list[int] = []
         while len(chosen) < limit and scores.any():
             chosen.append(first_best(scores))
             scores[chosen[-1]] = 0
-        return [
-            Split(i, cuts[i], cuts[i].take(candidate.codes))
-            for i, candidate in enumerate(candidates)
-            if i in chosen and candidate is not None
-        ]
+        features = np.array(list(cuts))[sorted(chosen)].tolist()
+        return [Split(f, cuts[f], cuts[f].take(candidates[f].codes)) for f in features]
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
         """Return the split with a round threshold, among the values near its cut.
@@ -273,22 +237,6 @@ class SplitFinder:
         scores[np.minimum(size, size[-1] - size) < self.min_size] = -1
         return scores[:-1]
 
-    def _best_cut(
-        self, histogram: Histogram, orders: Sequence[Array]
-    ) -> tuple[float, Array]:
-        """Return the best score over several orders of the bins, and its first side.
-
-        The side is a mask of the bins that come before the cut in its order. If no cut
-        gains anything, the score is 0 and the mask all false.
-        """
-        best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
-        for order in orders:
-            scores = self._scores(histogram, order)
-            if len(scores) and scores.max() > best * (1 + _TIE):
-                best, first_bins[:] = float(scores.max()), False
-                first_bins[order[: first_best(scores) + 1]] = True
-        return best, first_bins
-
     def _cut_bins(self, histogram: Histogram) -> tuple[float, Array]:
         """Return a numeric column's best score, and the mask of the first side's bins.
 
@@ -296,12 +244,12 @@ class SplitFinder:
         which are tried below each threshold, above it, and on a side alone. If there
         are none, that bin joins the larger side.
         """
-        order = np.flatnonzero(histogram.size)
+        order, scores = np.flatnonzero(histogram.size), self._scores
         if not histogram.size[-1]:  # no row is missing: a new one joins the larger side
-            score, first = self._best_cut(histogram, [order])
+            score, first = best_cut(histogram, [order], scores)
             first[-1] = 2 * histogram.size[first].sum() >= histogram.size.sum()
             return score, first
-        score, first = self._best_cut(histogram, [order, np.roll(order, 1)])
+        score, first = best_cut(histogram, [order, np.roll(order, 1)], scores)
         sides = first[:-1][histogram.mass[:-1].any(axis=1)]
         if sides.all() or not sides.any():  # no local effect asks for a threshold
             first[:-1], first[-1] = True, False
@@ -327,7 +275,25 @@ class SplitFinder:
                 present[np.argsort(_project(mass, deviation, d), kind="stable")]
                 for d in (np.ones_like(deviation[0]), _main_direction(mass, deviation))
             ]
-        return self._best_cut(histogram, orders)
+        return best_cut(histogram, orders, self._scores)
+
+
+def best_cut(
+    histogram: Histogram, orders: Sequence[Array], score: Callable[..., Array]
+) -> tuple[float, Array]:
+    """Return the best score over several orders of the bins, and its first side.
+
+    ``score(histogram, order)`` scores the cut after each bin. The side is a mask of the
+    bins that come before the cut in its order. If no cut gains anything, the score is 0
+    and the mask all false.
+    """
+    best, first_bins = 0.0, np.zeros(len(histogram.size), dtype=bool)
+    for order in orders:
+        scores = score(histogram, order)
+        if len(scores) and scores.max() > best * (1 + _TIE):
+            best, first_bins[:] = float(scores.max()), False
+            first_bins[order[: first_best(scores) + 1]] = True
+    return best, first_bins
 
 
 def first_best(scores: Array) -> int:
