@@ -10,107 +10,20 @@ import numpy as np
 from .._base.checks import collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, Terms
 from .._base.quantiles import MAX_WINDOW, automatic_window
-from .._base.stats import Array, mean, response_variance, variance
+from .._base.stats import Array, response_variance, variance
 from .._data.containers import take_rows
-from .._data.dataset import Dataset
 from .._data.terms import Term, resolve_terms
 from .._model.fitting import n_items
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
-from .comparisons import as_outputs, check_targets, comparison_warnings
-from .effect import Effect, effect_at, pooled_importance
-from .effects import Effects
-from .main_effect import surrogate_r2
+from .comparisons import as_outputs, check_targets
+from .effect import Effect, effect_on, pooled_importance
+from .effects import Effects, surrogate_fields
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner
 from .term import TermEffect, term_effect, with_joint_rests
 from .view_choice import TRUE_R2, read_viewed_inputs, share_limit, with_related_views
-
-# Telling when the caller's ``window`` or ``n_bins`` has spoilt an effect.
-#
-# Nothing here speaks of the defaults. A default curve that outgrows the response is
-# offset by other columns, which a wider window does not mend, and the result says so.
-
-
-_MAX_SPAN = 1.2  # of a curve, in ranges of the response
-_MAX_INTERVALS = 1000  # beyond which the widest automatic window lets trees drift
-_MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
-# Below this share of a curve's span, the spread of its local effects is taken for
-# rounding: a float32 model whose terms cancel is additive to no more digits.
-_NEGLIGIBLE = 1e-4
-
-
-class ResponseSpread(NamedTuple):
-    """How far the response varies over the rows, for an effect to be judged by."""
-
-    ranges: Array  # of each output, over the rows
-    deviation: float  # pooled over the outputs
-
-    @classmethod
-    def of(cls, predictor: Predictor) -> Self:
-        baseline = predictor.baseline
-        deviation = np.sqrt(variance(baseline, predictor.data.weights).sum())
-        return cls(np.ptp(baseline, axis=1), float(deviation))
-
-
-def doubts(
-    effects: Sequence[Effect], r2: float, spread: ResponseSpread
-) -> Iterator[str]:
-    """Yield the effects' warnings: none if they reproduce the model."""
-    if r2 >= TRUE_R2:
-        return
-    for effect in effects:
-        check = _drift if len(effect.features) == 1 else _pair_noise
-        if message := check(effect, spread):
-            yield message
-
-
-def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
-    """Return a warning if a curve's window is too narrow for its grid, else None."""
-    if effect.local_std is None:  # many levels, which take no steps
-        return None
-    spans, n_intervals = np.ptp(effect.values, axis=1), effect.local_std.shape[1]
-    # An additive model's curve is exact however far it goes, so it gets no warning.
-    noise = _NEGLIGIBLE * spans + effect.rounding * n_intervals
-    interacts = effect.local_std.sum(axis=1) > noise
-    if effect.window == MAX_WINDOW and n_intervals > _MAX_INTERVALS and interacts.any():
-        return (
-            f"The curve of {effect.name!r} has {n_intervals:,} intervals, so that "
-            "neighbouring steps share few rows, and a tree model's spikes add up. Keep "
-            f"to {_MAX_INTERVALS:,} bins, or pass a wider window."
-        )
-    least = 0 if effect.is_categorical[0] else automatic_window(n_intervals + 1)
-    drifts = interacts & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
-    if not drifts.any() or (effect.window is not None and effect.window >= least):
-        return None
-    factor = (spans[drifts] / spread.ranges[drifts]).max()
-    return (
-        f"The curve of {effect.name!r} spans {factor:.1f} times the range of the "
-        f"model's response. With window={effect.window} each step comes from different "
-        "rows, and the steps can add up to a change that no row shows. Pass "
-        "window='auto'."
-    )
-
-
-def _pair_noise(effect: Effect, spread: ResponseSpread) -> str | None:
-    """Return a warning if a pair by Apley's rule is too large or too sparse."""
-    importance = pooled_importance(effect)
-    rounding = np.linalg.norm(effect.rounding) * effect.counts.size
-    is_zero = importance <= rounding + _NEGLIGIBLE * spread.deviation
-    empty = np.mean(effect.counts == 0)
-    # Empty cells borrow from their neighbours, which between levels means nothing.
-    is_sparse = empty > _MAX_EMPTY and not all(effect.is_ordered)
-    is_noisy = is_sparse or importance > spread.deviation
-    if effect.nearest_rows is not None or is_zero or not is_noisy:
-        return None
-    return (
-        f"The pair {effect.features} may be mostly noise: {empty:.0%} of its cells are "
-        f"empty, and its importance is {importance:.3g} where the response's standard "
-        f"deviation is {spread.deviation:.3g}. With window=None the errors of cells "
-        "with few rows add up. Pass window='auto'."
-    )
-
 
 _KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
 # The need for a view is judged on a sample, whose shares differ a little from these.
@@ -232,7 +145,11 @@ def _compute(call: ALECall) -> tuple[Effects, float]:
                 effect = replace(effect, ice_rows=call.inputs.in_X(effect.ice_rows))
                 computed[i] = TermEffect(effect, at_rows)
         effects = assemble_effects(run, call.terms, computed)
-        run.warnings.extend(comparison_warnings(effects, call.planner.params.compare))
+        if call.planner.params.compare and all(len(p.grids) == 2 for p in plans):
+            run.warnings.append(
+                "compare was ignored: it applies to main effects, and every term is a "
+                "pair. Add the single features."
+            )
     spread = response_variance(run.predictor.baseline, call.inputs.data.weights).sum()
     share = max(map(pooled_importance, effects.values())) ** 2 / (spread or np.inf)
     effects = replace(
@@ -260,52 +177,123 @@ def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
     return {frozenset(term.features): i for i, term in enumerate(terms)}
 
 
-def centred_at_rows(data: Dataset, term: Term, effect: Effect, output: int) -> Array:
-    """Return one output's effect at the rows, less its mean: (n_rows,)."""
-    columns = [data.column(feature) for feature in term.features]
-    values = effect_at(effect, columns, slice(output, output + 1))[0]
-    return values - effect.row_mean[output]
-
-
 def assemble_effects(
     run: Run, terms: Sequence[Term], computed: Sequence[TermEffect]
 ) -> Effects:
-    """Return the ``Effects`` of computed terms, with the R² of their sum.
+    """Return the ``Effects`` of computed terms, and add their doubts to the run."""
+    predictor, data = run.predictor, run.predictor.data
+    by_key = {t.key: (t, *found) for t, found in zip(terms, computed, strict=True)}
+    effects = {key: effect for key, (_, effect, _) in by_key.items()}
 
-    That sum is the *surrogate*. Warnings of doubtful effects are added to the run.
-    """
-    data, baseline = run.predictor.data, run.predictor.baseline
-    distinct = distinct_terms(terms)
-    entries = [(terms[i], computed[i]) for i in distinct.values()]
-
-    def row_effect(entry: int, output: int) -> Array:
-        term, (effect, at_rows) = entries[entry]
+    def row_effect(key: Hashable, output: int) -> Array:
+        term, effect, at_rows = by_key[key]
         if at_rows is not None:
             return at_rows[output] - effect.row_mean[output]
-        return centred_at_rows(data, term, effect, output)
+        own = slice(output, output + 1)
+        return effect_on(data, term, effect, own)[0] - effect.row_mean[output]
 
-    importances = np.reshape(
-        [c.effect.importance for _, c in entries], (-1, len(baseline))
+    distinct = [terms[i] for i in distinct_terms(terms).values()]
+    for key, features in terms:
+        if len(features) == 2 and effects[key]._rests:
+            parts = {k: effects[k] for k, own in distinct if {*own} <= {*features}}
+            effects[key] = with_joint_rests(effects[key], parts, row_effect, predictor)
+    named = {key: tuple(data.schema.features[f] for f in own) for key, own in terms}
+    indices, spread = dict(terms), ResponseSpread.of(predictor)
+    fields = surrogate_fields(
+        effects, indices, predictor.baseline, data.weights, row_effect
     )
-    r2, cumulative = surrogate_r2(baseline, data.weights, importances, row_effect)
-    spread = ResponseSpread.of(run.predictor)
-    effects = [(term, c.effect) for term, c in entries]
-    run.warnings.extend(doubts([effect for _, effect in effects], r2, spread))
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    run.warnings.extend(
+        doubts([effects[t.key] for t in distinct], fields["r2"], spread)
+    )
     return Effects(
-        _terms={
-            t.key: with_joint_rests(t, c.effect, effects, row_effect, run.predictor)
-            for t, c in zip(terms, computed, strict=True)
-        },
         _layout=data.schema.layout,
-        _features={
-            t.key: tuple(data.schema.features[f] for f in t.features) for t in terms
-        },
-        mean_prediction=mean(baseline, data.weights),
-        r2=r2,
+        _features=named,
         _response_std=spread.deviation,
-        cumulative_r2={
-            term.key: cumulative_of[frozenset(term.features)] for term in terms
-        },
+        **fields,
         **run.result_fields(),
+    )
+
+
+# Telling when the caller's ``window`` or ``n_bins`` has spoilt an effect.
+#
+# Nothing here speaks of the defaults. A default curve that outgrows the response is
+# offset by other columns, which a wider window does not mend, and the result says so.
+
+
+_MAX_SPAN = 1.2  # of a curve, in ranges of the response
+_MAX_INTERVALS = 1000  # beyond which the widest automatic window lets trees drift
+_MAX_EMPTY = 1 / 3  # of the cells of a pair with a nominal axis
+# Below this share of a curve's span, the spread of its local effects is taken for
+# rounding: a float32 model whose terms cancel is additive to no more digits.
+_NEGLIGIBLE = 1e-4
+
+
+class ResponseSpread(NamedTuple):
+    """How far the response varies over the rows, for an effect to be judged by."""
+
+    ranges: Array  # of each output, over the rows
+    deviation: float  # pooled over the outputs
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> Self:
+        baseline = predictor.baseline
+        deviation = np.sqrt(variance(baseline, predictor.data.weights).sum())
+        return cls(np.ptp(baseline, axis=1), float(deviation))
+
+
+def doubts(
+    effects: Sequence[Effect], r2: float, spread: ResponseSpread
+) -> Iterator[str]:
+    """Yield the effects' warnings: none if they reproduce the model."""
+    if r2 >= TRUE_R2:
+        return
+    for effect in effects:
+        check = _drift if len(effect.features) == 1 else _pair_noise
+        if message := check(effect, spread):
+            yield message
+
+
+def _drift(effect: Effect, spread: ResponseSpread) -> str | None:
+    """Return a warning if a curve's window is too narrow for its grid, else None."""
+    if effect.local_std is None:  # many levels, which take no steps
+        return None
+    spans, n_intervals = np.ptp(effect.values, axis=1), effect.local_std.shape[1]
+    # An additive model's curve is exact however far it goes, so it gets no warning.
+    noise = _NEGLIGIBLE * spans + effect.rounding * n_intervals
+    interacts = effect.local_std.sum(axis=1) > noise
+    if effect.window == MAX_WINDOW and n_intervals > _MAX_INTERVALS and interacts.any():
+        return (
+            f"The curve of {effect.name!r} has {n_intervals:,} intervals, so that "
+            "neighbouring steps share few rows, and a tree model's spikes add up. Keep "
+            f"to {_MAX_INTERVALS:,} bins, or pass a wider window."
+        )
+    least = 0 if effect.is_categorical[0] else automatic_window(n_intervals + 1)
+    drifts = interacts & (spans > _MAX_SPAN * spread.ranges) & (spread.ranges > 0)
+    if not drifts.any() or (effect.window is not None and effect.window >= least):
+        return None
+    factor = (spans[drifts] / spread.ranges[drifts]).max()
+    return (
+        f"The curve of {effect.name!r} spans {factor:.1f} times the range of the "
+        f"model's response. With window={effect.window} each step comes from different "
+        "rows, and the steps can add up to a change that no row shows. Pass "
+        "window='auto'."
+    )
+
+
+def _pair_noise(effect: Effect, spread: ResponseSpread) -> str | None:
+    """Return a warning if a pair by Apley's rule is too large or too sparse."""
+    importance = pooled_importance(effect)
+    rounding = np.linalg.norm(effect.rounding) * effect.counts.size
+    is_zero = importance <= rounding + _NEGLIGIBLE * spread.deviation
+    empty = np.mean(effect.counts == 0)
+    # Empty cells borrow from their neighbours, which between levels means nothing.
+    is_sparse = empty > _MAX_EMPTY and not all(effect.is_ordered)
+    is_noisy = is_sparse or importance > spread.deviation
+    if effect.nearest_rows is not None or is_zero or not is_noisy:
+        return None
+    return (
+        f"The pair {effect.features} may be mostly noise: {empty:.0%} of its cells are "
+        f"empty, and its importance is {importance:.3g} where the response's standard "
+        f"deviation is {spread.deviation:.3g}. With window=None the errors of cells "
+        "with few rows add up. Pass window='auto'."
     )

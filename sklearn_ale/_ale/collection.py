@@ -93,8 +93,7 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
                 f"accumulated_local_effects; got {type(members).__name__}."
             )
         super().__init__(members)
-        self.kind, self.name = kind, name
-        self.note = None
+        self.kind, self.name, self.note = kind, name, None
         self.level_orders = self._merge_level_orders()
         self.deciles = {}
 
@@ -202,10 +201,8 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
 
     def _is_comparable(self) -> bool:
         """Tell whether all members have the same scale and outputs."""
-        return (
-            len({(m._bare_scale, *map(str, m.output_names)) for m in self.values()})
-            == 1
-        )
+        kinds = {(m._bare_scale, *map(str, m.output_names)) for m in self.values()}
+        return len(kinds) == 1
 
     def _title(self) -> str:
         """Return the line above the printed table: the scale, the members, any note."""
@@ -244,12 +241,10 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
 
         The term on which the members disagree most comes first.
         """
-        headers, taken = {}, {"term", "disagreement"}
-        for label in self:
-            headers[label] = _take_name(str(label), taken)
-        missing, shift = (
-            _take_name(n, taken) for n in ("missing_disagreement", "shift")
-        )
+        taken = {"term", "disagreement"}
+        headers = {label: _take_name(str(label), taken) for label in self}
+        missing = _take_name("missing_disagreement", taken)
+        shift = _take_name("shift", taken)
         rows, comparable, gap = [], self._is_comparable(), self._shift()
         for held in self._by_name().values():
             effects = list(held.values())

@@ -1,6 +1,6 @@
 """The other curves that ``compare`` asks for, on a main effect's grid."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -14,7 +14,6 @@ from .._model.estimators import estimator_type
 from .._model.predictor import Predictor
 from .._model.response import Response
 from .._trees.tree_backend import TreeBackend
-from .effects import Effects
 from .main_effect import centre, conditional_error, conditional_mean, grid_dependence
 from .moved import BinnedTerm, MovedTerm
 
@@ -40,6 +39,11 @@ def comparison_fields(
             "compare='observed' needs the scores of all classes. Leave target out, or "
             "pass link='logit' for this class against the rest."
         )
+
+    def mean_by_point(values: Array) -> Array:
+        return conditional_mean(axis, binned.at_observed(values), binned.weights)
+
+    (axis,), unlinked = binned.axes, invert_link(predictor.baseline, link)
     curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
     for name in binned.plan.params.compare:
         if name == "ice":
@@ -47,18 +51,17 @@ def comparison_fields(
         elif name == "pd":
             curves[name], uncentred[name] = _dependence(binned, predictor, trees)
         elif name == "marginal":
-            curves[name] = _mean_by_point(binned, predictor.baseline)
+            curves[name] = mean_by_point(predictor.baseline)
             # Only a mean that is taken before the link compares with the observed one.
-            unlinked = invert_link(predictor.baseline, link)
-            uncentred[name] = _mean_by_point(binned, unlinked)
+            uncentred[name] = mean_by_point(unlinked)
         else:
             assert targets is not None
-            means = uncentred[name] = _mean_by_point(binned, targets)
+            means = uncentred[name] = mean_by_point(targets)
             curves[name] = apply_link(means, link)
             # What the model explains of the rows at a point is no error of their mean.
-            residuals = targets - invert_link(predictor.baseline, link)
+            residuals = binned.at_observed(targets - unlinked)
             fields["_observed_error"] = conditional_error(
-                binned.axes[0], binned.at_observed(residuals), binned.weights
+                axis, residuals, binned.weights
             )
     centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
     return fields | {
@@ -90,11 +93,6 @@ def _dependence(
     return curves[:n_outputs], curves[-n_outputs:]
 
 
-def _mean_by_point(binned: BinnedTerm, values: Array) -> Array:
-    """Return the mean of (n_outputs, n_rows) values near each grid point."""
-    return conditional_mean(binned.axes[0], binned.at_observed(values), binned.weights)
-
-
 def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
     """Return the centred curves of a sample of rows, the rows, and the curves' heights.
 
@@ -115,15 +113,6 @@ def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
         "ice_rows": rows if binned.observed is None else binned.observed[rows],
         "_ice_heights": (curves - centred)[..., 0],
     }
-
-
-def comparison_warnings(effects: Effects, compare: Collection[str]) -> Iterator[str]:
-    """Yield a warning if the compared curves are absent."""
-    if compare and all(len(effect.features) == 2 for effect in effects.values()):
-        yield (
-            "compare was ignored: it applies to main effects, and every term is a "
-            "pair. Add the single features."
-        )
 
 
 # The observed targets, as values that the response estimates.

@@ -75,10 +75,7 @@ def mean_effect(
         known = [_zero_at(effect, None) for effect in known]
     first = known[0]
     grids = tuple(_common_grid(known, axis) for axis in range(len(first.features)))
-    values, covered = map(
-        np.array, zip(*(_on_grids(effect, grids) for effect in known), strict=True)
-    )
-    average = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
+    values, covered, average = _on_grids(known, grids)
     if first.is_categorical == (False,):
         average = _join_slopes(values, covered, average)
     cells = np.sum([_counts_on(effect, grids) for effect in known], axis=0)
@@ -126,10 +123,7 @@ def _with_mean_missing_parts(pair: Effect, members: Sequence[Effect]) -> Effect:
         grid = (pair.grid_values[1 - axis],)
         curves = [c for m in members if (c := missing_curve(m, axis)) is not None]
         if curves:
-            values, covered = map(
-                np.array, zip(*(_on_grids(c, grid) for c in curves), strict=True)
-            )
-            parts[name] = ratio((values * covered).sum(axis=0), covered.sum(axis=0))
+            parts[name] = _on_grids(curves, grid)[2]
             in_bins = np.sum([_counts_on(curve, grid) for curve in curves], axis=0)
             np.moveaxis(counts, axis, 0)[-1, :-1] = in_bins
     if corners := [m.both_missing for m in members if m.both_missing is not None]:
@@ -190,7 +184,7 @@ def on_common_ground(
     if not all(e.n_samples for e in effects) or len(set(map(_axes, effects))) > 1:
         return None
     grids = tuple(_common_grid(effects, i) for i in range(len(effects[0].features)))
-    values, covered = zip(*(_on_grids(e, grids) for e in effects), strict=True)
+    values, covered, _ = _on_grids(effects, grids)
     is_shared = np.all(covered, axis=0)
     return (grids, list(values), is_shared) if is_shared.any() else None
 
@@ -223,16 +217,13 @@ def _pooled_counts(effects: Sequence[Effect], grids: tuple[Array, ...]) -> Array
     """Return the sum of the effects' ``grid_counts``, on grids that hold theirs."""
     counts = np.zeros(tuple(map(len, grids)))
     for effect in effects:
-        places = [
-            match_levels(own, grid)
-            if effect.is_categorical[axis]
-            else np.searchsorted(
-                grid[:-1], _on_circle(own, grid[0], _period(effect, axis))
-            )
-            for axis, (grid, own) in enumerate(
-                zip(grids, effect.grid_values, strict=True)
-            )
-        ]
+        places = []
+        for axis, (grid, own) in enumerate(zip(grids, effect.grid_values, strict=True)):
+            if effect.is_categorical[axis]:
+                places.append(match_levels(own, grid))
+            else:
+                points = _on_circle(own, grid[0], _period(effect, axis))
+                places.append(np.searchsorted(grid[:-1], points))
         np.add.at(counts, np.ix_(*places), effect.grid_counts)
     return counts
 
@@ -249,43 +240,42 @@ def _on_circle(points: Array, start: Any, period: float | None) -> Array:
     return points - period * ((points - float(start)) // period)
 
 
-def _on_grids(effect: Effect, grids: tuple[Array, ...]) -> tuple[Array, Array]:
-    """Return an effect on finer grids, and a mask of the points within its own.
+def _on_grids(
+    effects: Sequence[Effect], grids: tuple[Array, ...]
+) -> tuple[Array, Array, Array]:
+    """Return effects on finer grids, masks of the points within each, and their mean.
 
-    They are (n_outputs, *grid) and (1, *grid).
+    They are (n_effects, n_outputs, *grid), (n_effects, 1, *grid) and
+    (n_outputs, *grid). An effect counts in the mean only within its own grid.
     """
     shape = tuple(map(len, grids))
-    columns, covered = [], np.ones(np.prod(shape), dtype=bool)
+    columns, covered = [], np.ones((len(effects), np.prod(shape)), dtype=bool)
     for axis, index in enumerate(np.indices(shape).reshape(len(shape), -1)):
-        grid, own, categorical = (
-            grids[axis],
-            effect.grid_values[axis],
-            effect.is_categorical[axis],
-        )
+        grid, categorical = grids[axis], effects[0].is_categorical[axis]
         columns.append(as_column(grid, categorical).take(index))
-        inside = (
-            match_levels(grid, own) >= 0
-            if categorical
-            else (own[0] <= grid) & (grid <= own[-1])
-        )
-        if _period(effect, axis) is None:  # a circle has no ends
-            covered &= inside[index]
-    return effect_at(effect, columns).reshape(-1, *shape), covered.reshape(1, *shape)
+        for effect, inside in zip(effects, covered, strict=True):
+            own = effect.grid_values[axis]
+            if categorical:
+                inside &= (match_levels(grid, own) >= 0)[index]
+            elif _period(effect, axis) is None:  # a circle has no ends
+                inside &= ((own[0] <= grid) & (grid <= own[-1]))[index]
+    values = np.array([effect_at(e, columns).reshape(-1, *shape) for e in effects])
+    covered = covered.reshape(-1, 1, *shape)
+    return values, covered, ratio((values * covered).sum(axis=0), covered.sum(axis=0))
 
 
 def _join_slopes(values: Array, covered: Array, average: Array) -> Array:
     """Return the curve whose steps are the curves' mean steps: (n_outputs, n_grid).
 
-    ``values`` and ``covered`` stack what ``_on_grids`` gives for each curve. Their
+    The arguments are what ``_on_grids`` gives for some curves. Their
     plain mean, ``average``, jumps wherever one curve ends. This does not, and equals
     that mean where all of them have rows.
     """
     spans = covered[..., 1:] & covered[..., :-1]
     curve = accumulate(ratio((np.diff(values) * spans).sum(axis=0), spans.sum(axis=0)))
     n_curves = covered.sum(axis=0)[0]
-    return curve + (average - curve)[:, n_curves == n_curves.max()].mean(
-        axis=1, keepdims=True
-    )
+    gaps = (average - curve)[:, n_curves == n_curves.max()]
+    return curve + gaps.mean(axis=1, keepdims=True)
 
 
 def _common_grid(effects: Sequence[Effect], axis: int) -> Array:

@@ -11,70 +11,12 @@ from .._base.axis import Axis, interpolate
 from .._base.checks import check_level
 from .._base.stats import Array, ratio
 from .._data.column import Column
+from .._data.dataset import Dataset
 from .._data.features import AxisMeaning, WithAxes
+from .._data.terms import Term
 from .._results.base import Stored
 from .mean_response import Rests
 from .plan import place
-
-# Bands and tests from the spread of an effect over refits of its model.
-
-
-_N_DRAWS = 10_000  # so that a 95% band's width is settled to about 1%
-_DRAWS_AT_ONCE = 2**22  # numbers
-
-
-def std_error(refits: Array) -> Array:
-    """Return the standard error of the mean of some refits, in the shape of one refit.
-
-    ``refits`` is (n_refits, ...), and the result their standard deviation times
-    ``sqrt(1 + 1 / n_refits)``. Each is fitted on half of the rows. Half-samples vary
-    around the full sample as that varies around the population, so their spread is not
-    divided by their number. The factor adds the error of a mean of finitely many.
-    """
-    return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
-
-
-def degrees_of_freedom(n_refits: int, n_units: int | None) -> int:
-    """Return those of the refits' spread: no number of halves adds to few units."""
-    return min(n_refits, n_units or n_refits) - 1
-
-
-def largest_deviations(refits: Array, n_units: int | None) -> Array:
-    """Return draws of a curve's largest absolute error, in standard errors.
-
-    They are (_N_DRAWS,), unsorted, and from a fixed seed. ``refits`` is refits ×
-    points. Random Gaussian combinations of the refits' deviations from their mean have
-    the same correlations between points as the error does. Each draw is divided by a
-    random factor, as in Student's t, since the spread is itself estimated.
-    """
-    n_refits, rng = len(refits), np.random.default_rng(0)
-    deviations = refits - refits.mean(axis=0)
-    deviations = ratio(deviations, np.linalg.norm(deviations, axis=0))
-    weights = rng.normal(size=(_N_DRAWS, n_refits))
-    largest, step = np.zeros(_N_DRAWS), _DRAWS_AT_ONCE // _N_DRAWS
-    for start in range(0, deviations.shape[1], step):
-        draws = np.abs(weights @ deviations[:, start : start + step])
-        largest = np.maximum(largest, draws.max(axis=1))
-    degrees = degrees_of_freedom(n_refits, n_units)
-    return largest / np.sqrt(rng.chisquare(degrees, _N_DRAWS) / degrees)
-
-
-def p_value(refits: Array, rounding: float, n_units: int) -> float:
-    """Return the p-value for an effect being zero at every point.
-
-    ``refits`` is refits × points. The statistic is the largest absolute mean over
-    refits, in standard errors. The p-value is the share of the draws of
-    ``largest_deviations`` that reach it, with the data as one more draw. Means within
-    ``rounding`` of zero do not count; if all are, the p-value is 1.
-    """
-    means = np.abs(refits.mean(axis=0))
-    scores = ratio(means, std_error(refits), np.inf)[means > rounding]
-    if not len(scores):
-        return 1.0
-    # Counting the data as one more draw keeps a p-value from being exactly zero.
-    n_beyond = np.count_nonzero(largest_deviations(refits, n_units) >= scores.max())
-    return (n_beyond + 1) / (_N_DRAWS + 1)
-
 
 UNUSED = "(unused)"  # the one level that is kept of a column that a model ignores
 APLEYS_RULE = "Apley's rule, with no window"
@@ -323,6 +265,143 @@ def without_comparisons(effect: Effect) -> Effect:
     )
 
 
+# Reading an effect at rows.
+
+
+def effect_at(
+    effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
+) -> Array:
+    """Return an effect at any rows: (n_outputs, n_rows).
+
+    ``columns`` holds the rows' values of each of its features. An unseen level gives
+    0, and so does a missing value that has no effect of its own.
+    """
+    placed = []
+    for axis, (column, meaning) in enumerate(
+        zip(columns, effect.meanings, strict=True)
+    ):
+        grid, is_cyclic = effect.grid_values[axis], meaning.period is not None
+        placed.append(
+            place(column, grid, effect.is_categorical[axis], meaning.name, is_cyclic)
+        )
+    values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
+    for _, known in placed:
+        values[:, ~known] = 0
+    if effect.missing_effect is not None and columns[0].missing is not None:
+        values[:, columns[0].missing] = effect.missing_effect[outputs, None]
+    if effect.counts_with_missing is not None:
+        parts = [getattr(effect, name) for name in MISSING_PARTS]
+        parts = [None if part is None else part[outputs] for part in parts]
+        fill_missing_parts(values, parts, columns, placed)
+    return values
+
+
+def effect_on(
+    data: Dataset, term: Term, effect: Effect, outputs: slice = slice(None)
+) -> Array:
+    """Return a term's effect at the rows of a table: (n_outputs, n_rows)."""
+    return effect_at(effect, list(map(data.column, term.features)), outputs)
+
+
+def fill_missing_parts(
+    at_rows: Array,
+    parts: Sequence[Array | None],
+    columns: Sequence[Column],
+    placed: Sequence[tuple[Axis, Array]],
+) -> None:
+    """Set a pair's effect (n_outputs, n_rows) at the rows that lack a feature.
+
+    ``parts`` are its ``MISSING_PARTS``, and ``placed`` is what ``place`` returns for
+    each of the two ``columns``.
+    """
+    first, second = (column.missing for column in columns)
+    for part, lacks, (axis, has_place) in zip(
+        parts[:2], (first, second), placed[::-1], strict=True
+    ):
+        if part is not None and lacks is not None:
+            rows = np.flatnonzero(lacks & has_place)
+            at_rows[:, rows] = interpolate(part, [axis.take(rows)])
+    if parts[2] is not None and first is not None and second is not None:
+        at_rows[:, first & second] = parts[2][:, None]
+
+
+def with_missing_points(pair: Effect) -> Array:
+    """Return a pair's values, with a last point on each axis that can be missing."""
+    values = pair.values
+    if (row := pair.first_missing) is not None:
+        values = np.concatenate([values, row[:, None]], axis=1)
+    if (column := pair.second_missing) is not None:
+        if pair.both_missing is not None:
+            column = np.column_stack([column, pair.both_missing])
+        values = np.concatenate([values, column[:, :, None]], axis=2)
+    return values
+
+
+def pooled_importance(effect: Effect) -> float:
+    """Return the root of the summed squares of the outputs' importances."""
+    return float(np.linalg.norm(effect.importance))
+
+
+# Bands and tests from the spread of an effect over refits of its model.
+
+
+_N_DRAWS = 10_000  # so that a 95% band's width is settled to about 1%
+_DRAWS_AT_ONCE = 2**22  # numbers
+
+
+def std_error(refits: Array) -> Array:
+    """Return the standard error of the mean of some refits, in the shape of one refit.
+
+    ``refits`` is (n_refits, ...), and the result their standard deviation times
+    ``sqrt(1 + 1 / n_refits)``. Each is fitted on half of the rows. Half-samples vary
+    around the full sample as that varies around the population, so their spread is not
+    divided by their number. The factor adds the error of a mean of finitely many.
+    """
+    return refits.std(axis=0, ddof=1) * np.sqrt(1 + 1 / len(refits))
+
+
+def degrees_of_freedom(n_refits: int, n_units: int | None) -> int:
+    """Return those of the refits' spread: no number of halves adds to few units."""
+    return min(n_refits, n_units or n_refits) - 1
+
+
+def largest_deviations(refits: Array, n_units: int | None) -> Array:
+    """Return draws of a curve's largest absolute error, in standard errors.
+
+    They are (_N_DRAWS,), unsorted, and from a fixed seed. ``refits`` is refits ×
+    points. Random Gaussian combinations of the refits' deviations from their mean have
+    the same correlations between points as the error does. Each draw is divided by a
+    random factor, as in Student's t, since the spread is itself estimated.
+    """
+    n_refits, rng = len(refits), np.random.default_rng(0)
+    deviations = refits - refits.mean(axis=0)
+    deviations = ratio(deviations, np.linalg.norm(deviations, axis=0))
+    weights = rng.normal(size=(_N_DRAWS, n_refits))
+    largest, step = np.zeros(_N_DRAWS), _DRAWS_AT_ONCE // _N_DRAWS
+    for start in range(0, deviations.shape[1], step):
+        draws = np.abs(weights @ deviations[:, start : start + step])
+        largest = np.maximum(largest, draws.max(axis=1))
+    degrees = degrees_of_freedom(n_refits, n_units)
+    return largest / np.sqrt(rng.chisquare(degrees, _N_DRAWS) / degrees)
+
+
+def p_value(refits: Array, rounding: float, n_units: int) -> float:
+    """Return the p-value for an effect being zero at every point.
+
+    ``refits`` is refits × points. The statistic is the largest absolute mean over
+    refits, in standard errors. The p-value is the share of the draws of
+    ``largest_deviations`` that reach it, with the data as one more draw. Means within
+    ``rounding`` of zero do not count; if all are, the p-value is 1.
+    """
+    means = np.abs(refits.mean(axis=0))
+    scores = ratio(means, std_error(refits), np.inf)[means > rounding]
+    if not len(scores):
+        return 1.0
+    # Counting the data as one more draw keeps a p-value from being exactly zero.
+    n_beyond = np.count_nonzero(largest_deviations(refits, n_units) >= scores.max())
+    return (n_beyond + 1) / (_N_DRAWS + 1)
+
+
 def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
     """Return the half width of a band, in standard errors: (n_outputs,).
 
@@ -368,78 +447,3 @@ def tested_points(effect: Effect, output: int) -> Array:
     if effect.refit_missing_effects is None:
         return points
     return np.column_stack([points, effect.refit_missing_effects[:, output]])
-
-
-def effect_at(
-    effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
-) -> Array:
-    """Return an effect at any rows: (n_outputs, n_rows).
-
-    ``columns`` holds the rows' values of each of its features. An unseen level gives
-    0, and so does a missing value that has no effect of its own.
-    """
-    placed = [
-        place(
-            column,
-            labels,
-            categorical=categorical,
-            name=meaning.name,
-            cyclic=meaning.period is not None,
-        )
-        for column, labels, categorical, meaning in zip(
-            columns,
-            effect.grid_values,
-            effect.is_categorical,
-            effect.meanings,
-            strict=True,
-        )
-    ]
-    values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
-    for _, known in placed:
-        values[:, ~known] = 0
-    if effect.missing_effect is not None and columns[0].missing is not None:
-        values[:, columns[0].missing] = effect.missing_effect[outputs, None]
-    if effect.counts_with_missing is not None:
-        parts = [getattr(effect, name) for name in MISSING_PARTS]
-        parts = [None if part is None else part[outputs] for part in parts]
-        fill_missing_parts(values, parts, columns, placed)
-    return values
-
-
-def fill_missing_parts(
-    at_rows: Array,
-    parts: Sequence[Array | None],
-    columns: Sequence[Column],
-    placed: Sequence[tuple[Axis, Array]],
-) -> None:
-    """Set a pair's effect (n_outputs, n_rows) at the rows that lack a feature.
-
-    ``parts`` are its ``MISSING_PARTS``, and ``placed`` is what ``place`` returns for
-    each of the two ``columns``.
-    """
-    first, second = (column.missing for column in columns)
-    for part, lacks, (axis, has_place) in zip(
-        parts[:2], (first, second), placed[::-1], strict=True
-    ):
-        if part is not None and lacks is not None:
-            rows = np.flatnonzero(lacks & has_place)
-            at_rows[:, rows] = interpolate(part, [axis.take(rows)])
-    if parts[2] is not None and first is not None and second is not None:
-        at_rows[:, first & second] = parts[2][:, None]
-
-
-def with_missing_points(pair: Effect) -> Array:
-    """Return a pair's values, with a last point on each axis that can be missing."""
-    values = pair.values
-    if (row := pair.first_missing) is not None:
-        values = np.concatenate([values, row[:, None]], axis=1)
-    if (column := pair.second_missing) is not None:
-        if pair.both_missing is not None:
-            column = np.column_stack([column, pair.both_missing])
-        values = np.concatenate([values, column[:, :, None]], axis=2)
-    return values
-
-
-def pooled_importance(effect: Effect) -> float:
-    """Return the root of the summed squares of the outputs' importances."""
-    return float(np.linalg.norm(effect.importance))

@@ -1,14 +1,15 @@
 """The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._base.numbers import listed
 from .._base.params import Units
-from .._base.stats import Array
+from .._base.stats import Array, Weights, mean
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
 from .._results.base import Results
@@ -22,9 +23,11 @@ from .effect import (
     is_unused,
     pooled_importance,
 )
+from .main_effect import surrogate_r2
 from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
+_BY_TERM = ("missing_count", "n_samples", "method")
 _BY_REFITS = ("importance_std", "p_value")
 _OVERSIZED = 1.25  # an importance, in standard deviations of the response
 
@@ -223,9 +226,9 @@ class Effects(Results[Effect]):
         """Return the phrases that say what is unusual about the effects."""
         facts, limit = [], _OVERSIZED * (self._response_std or np.inf)
         if large := [e.label for e in self.values() if pooled_importance(e) > limit]:
-            facts.append(f"{_some(large)} larger than the response")
+            facts.append(f"{listed(map(repr, large), most=3)} larger than the response")
         if flat := [e.label for e in self.values() if _is_constant(e)]:
-            facts.append(f"{_some(flat)} constant in X")
+            facts.append(f"{listed(map(repr, flat), most=3)} constant in X")
         if by_apley := [e.name for e in self.values() if is_by_apleys_rule(e)]:
             are_all = not any(
                 e.nearest_rows or (e.window is not None and not e.is_categorical[0])
@@ -249,9 +252,7 @@ class Effects(Results[Effect]):
         return facts
 
     def _shown_columns(self) -> list[str]:
-        if self.n_refits is None:
-            return ["importance", "cumulative_r2"]
-        return ["importance", *_BY_REFITS, "cumulative_r2"]
+        return ["importance", *(_BY_REFITS if self.n_refits else ()), "cumulative_r2"]
 
     def _summary(self) -> Columns:
         outputs = range(len(self.output_names))
@@ -262,22 +263,17 @@ class Effects(Results[Effect]):
     def _summary_row(self, term: Hashable, output: int) -> dict[str, Any]:
         """Return the cells of one row of ``summary()``, by their columns' names."""
         effect = self[term]
-        return {
-            "term": effect.label,
-            "output": self.output_names[output],
-            "importance": effect.importance[output],
-            "cumulative_r2": self.cumulative_r2[term][output],
-            **_at_output(effect, _BY_OUTPUT + _BY_REFITS, output),
-            "missing_count": effect.missing_count,
-            "n_samples": effect.n_samples,
-            "method": effect.method,
-        }
+        row = {"term": effect.label, "output": self.output_names[output]}
+        row["cumulative_r2"] = self.cumulative_r2[term][output]
+        for name in ("importance", *_BY_OUTPUT, *_BY_REFITS):
+            if (values := getattr(effect, name)) is not None:
+                row[name] = values[output]
+        return row | {name: getattr(effect, name) for name in _BY_TERM}
 
     def _summary_names(self) -> list[str]:
         """Return the names of the columns of ``summary()``, in order."""
         names = ["term", "output", "importance", "cumulative_r2", *_BY_OUTPUT]
-        names += ["missing_count", "n_samples", "method"]
-        return [*names, *(_BY_REFITS if self.n_refits else ())]
+        return [*names, *_BY_TERM, *(_BY_REFITS if self.n_refits else ())]
 
     def _long_form(
         self,
@@ -300,19 +296,19 @@ class Effects(Results[Effect]):
             # Rows that were not asked for need no converting, nor any warning.
             effect = effect if ice else replace(effect, ice=None)
             shown = in_units(effect, scale, units, confidence_level, simultaneous)
-            # As effects, a table holds the curves as they are stored.
-            curves = effect.comparisons if units == "effect" else shown.comparisons
-            arrays = _point_columns(shown) | curves
-            arrays |= _missing_columns(effect, scale, units)
+            arrays = _value_columns(effect, shown, scale, units)
+            mesh = np.meshgrid(*effect.grid_values, indexing="ij")
+            points = {f"grid_{axis}": grid.ravel() for axis, grid in enumerate(mesh)}
+            points["grid_counts"] = effect.grid_counts.ravel()
             for i, output in enumerate(self.output_names):
-                part = {
-                    "term": effect.label,
-                    "output": output,
-                    **_grid_columns(effect),
-                    "grid_counts": effect.grid_counts.ravel(),
-                    **{name: values[i].ravel() for name, values in arrays.items()},
-                }
-                parts += [part | row for row in _ice_columns(effect, shown, i)]
+                part = {"term": effect.label, "output": output, **points}
+                part |= {name: values[i].ravel() for name, values in arrays.items()}
+                if shown.ice is None:
+                    parts.append(part)
+                    continue
+                for n, curve in enumerate(shown.ice[:, i]):
+                    row = None if effect.ice_rows is None else effect.ice_rows[n]
+                    parts.append(part | {"row": row, "ice": curve})
         compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
         names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]
         names += ["missing_effect", *compared, "grid_counts"]
@@ -323,6 +319,34 @@ class Effects(Results[Effect]):
         names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
+
+
+def surrogate_fields(
+    terms: Mapping[Hashable, Effect],
+    features: Mapping[Hashable, Collection[Hashable]],
+    response: Array,
+    weights: Weights,
+    row_effect: Callable[[Hashable, int], Array],
+) -> dict[str, Any]:
+    """Return the attributes of ``Effects`` that hold its terms and score their sum.
+
+    That sum is the *surrogate* of the ``response``, (n_outputs, n_rows). Terms with one
+    set of ``features``, such as ``(a, b)`` and ``(b, a)``, count once in it.
+    ``row_effect(key, output)`` is a term's effect at the rows, less its mean.
+    """
+    distinct = {frozenset(features[key]): key for key in terms}
+    keys = list(distinct.values())
+    importances = np.reshape([terms[k].importance for k in keys], (-1, len(response)))
+    r2, cumulative = surrogate_r2(
+        response, weights, importances, lambda i, output: row_effect(keys[i], output)
+    )
+    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    return {
+        "_terms": dict(terms),
+        "mean_prediction": mean(response, weights),
+        "r2": r2,
+        "cumulative_r2": {k: cumulative_of[frozenset(features[k])] for k in terms},
+    }
 
 
 def are_read_as_response(results: Collection[Effects]) -> bool:
@@ -338,65 +362,26 @@ def are_read_as_response(results: Collection[Effects]) -> bool:
     )
 
 
-def _ice_columns(
-    effect: Effect, shown: EffectInUnits, output: int
-) -> list[dict[str, Any]]:
-    """Return ``row`` and ``ice`` for each single row's curve; else one empty dict."""
-    if shown.ice is None:
-        return [{}]
-    # Earlier releases did not store which rows they were.
-    rows = [None] * len(shown.ice) if effect.ice_rows is None else effect.ice_rows
-    curves = shown.ice[:, output]
-    return [{"row": row, "ice": c} for row, c in zip(rows, curves, strict=True)]
-
-
-def _point_columns(shown: EffectInUnits) -> dict[str, Array]:
-    """Return an effect's arrays by column name, with outputs on the first axis."""
-    found = {
-        "values": shown.values,
-        "std_error": shown.std_error,
-        "missing_effect": shown.missing_effect,
-    }
+def _value_columns(
+    effect: Effect, shown: EffectInUnits, scale: ResponseScale, units: Units
+) -> dict[str, Array]:
+    """Return the arrays of an effect's table by column name: (n_outputs, ...) each."""
+    names = ("values", "std_error", "missing_effect")
+    found = {name: a for name in names if (a := getattr(shown, name)) is not None}
+    # As effects, a table holds the curves as they are stored.
+    found |= effect.comparisons if units == "effect" else shown.comparisons
     for prefix, band in {"": shown.band, "observed_": shown.observed_band}.items():
         if band is not None:
             found[f"{prefix}low"], found[f"{prefix}high"] = band
-    return {name: values for name, values in found.items() if values is not None}
-
-
-def _missing_columns(
-    effect: Effect, scale: ResponseScale, units: Units
-) -> dict[str, Array]:
-    """Return a pair's values where features are missing, shaped like ``values``."""
-    found, shape = {}, effect.values.shape
     for name, lacking in zip(MISSING_PARTS, [(1,), (2,), (1, 2)], strict=True):
         if (part := getattr(effect, name)) is not None:
-            values = np.broadcast_to(np.expand_dims(part, lacking), shape)
+            values = np.broadcast_to(np.expand_dims(part, lacking), effect.values.shape)
             bare = replace(effect, values=values)
             found[name] = in_units(bare, scale, units, None).values
     return found
-
-
-def _at_output(effect: Effect, names: Sequence[str], output: int) -> dict[str, Any]:
-    """Return one output's value of each named attribute that the effect has."""
-    found = {name: getattr(effect, name) for name in names}
-    return {
-        name: values[output] for name, values in found.items() if values is not None
-    }
-
-
-def _grid_columns(effect: Effect) -> dict[str, Array]:
-    """Return ``grid_0`` and any ``grid_1``, in the order of the flattened values."""
-    mesh = np.meshgrid(*effect.grid_values, indexing="ij")
-    return {f"grid_{axis}": points.ravel() for axis, points in enumerate(mesh)}
 
 
 def _is_constant(effect: Effect) -> bool:
     """Tell whether a term's column has one value in all rows, or none in any."""
     has_one_point = effect.values.shape[1:] == (1,)
     return has_one_point and not (effect.importance.any() or is_unused(effect))
-
-
-def _some(names: list[str]) -> str:
-    """Return the first three names, and the number of the others."""
-    listed = ", ".join(map(repr, names[:3]))
-    return listed + f" and {len(names) - 3} more" * (len(names) > 3)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
 from .._base.docs import document
+from .._base.numbers import distinct_values
 from .._base.params import (
     ALEMethod,
     ALEParams,
@@ -123,10 +124,11 @@ def _ranges(
     cuts = cuts[cuts < known[-1]]
     bounds = [0, *np.searchsorted(known, cuts, side="right"), len(known)]
     ends = np.array([(known[a], known[b - 1]) for a, b in pairwise(bounds)])
-    texts = dict(
-        zip(ends.flat, _distinct_texts(column.levels[ends.ravel()]), strict=True)
-    )
-    labels = [texts[a] if a == b else f"{texts[a]} to {texts[b]}" for a, b in ends]
+    texts = distinct_values(column.levels[ends.ravel()])
+    labels = [
+        low if low == high else f"{low} to {high}"
+        for low, high in zip(texts[::2], texts[1::2], strict=True)
+    ]
     if column.time_zone:
         labels = [f"{label} UTC" for label in labels]
     return np.searchsorted(cuts, np.arange(len(present))), labels
@@ -139,25 +141,6 @@ def _cuts_around_ties(distribution: Distribution) -> Array:
     mass[heaviest] = 0
     median = np.searchsorted(np.cumsum(mass), mass.sum() / 2)
     return np.unique(distribution.values[[max(heaviest - 1, 0), heaviest, median]])
-
-
-def _distinct_texts(values: Array) -> list[str]:
-    """Return values as the shortest texts that keep different ones apart."""
-    if values.dtype.kind == "M":
-        return np.datetime_as_string(values, unit="auto").tolist()
-    if values.dtype.kind == "m":
-        texts = [
-            str(span).removesuffix(", 0:00:00")
-            for span in values.astype("m8[us]").tolist()
-        ]
-        if len(set(texts)) == len(set(values)):
-            return texts
-    if values.dtype.kind == "f":
-        for digits in range(3, 17):
-            texts = [f"{float(f'{value:.{digits}g}'):.16g}" for value in values]
-            if len(set(texts)) == len(set(values)):
-                return texts
-    return list(map(str, values))
 
 
 def _pool_rarest(
@@ -216,9 +199,8 @@ def _without_view(schema: Schema, by: Any, feature: Feature) -> Feature:
 
 def read_folds(cv_results: Any) -> tuple[Sequence[Any], Sequence[Any]]:
     """Return each fold's fitted model, and its held-out rows as they were given."""
-    if not isinstance(cv_results, Mapping) or not {"estimator", "indices"} <= set(
-        cv_results
-    ):
+    keys = cv_results.keys() if isinstance(cv_results, Mapping) else set()
+    if not keys >= {"estimator", "indices"}:
         raise ValueError(
             "cv_results must hold 'estimator' and 'indices'. Call cross_validate with "
             "return_estimator=True and return_indices=True."
@@ -316,8 +298,15 @@ def compute_on_subsets(
 
     ``inputs`` holds a model for each, on all of the rows, if they do not share one.
     """
-    whole, data = call.on_counted_rows(), call.inputs.data
-    orders = _level_orders(whole)
+    data, orders, deciles = call.on_counted_rows().inputs.data, {}, {}
+    for f in features_of(call.terms):
+        rows = data.observed_rows([f])
+        if data.n_levels(f):
+            orders[f] = level_grid(data, f, rows, call.planner.custom.get(f)).labels
+        elif data.column(f).levels is None and len(data.known_numbers(f)):
+            deciles[data.name(f)] = numeric_grid(
+                data, f, rows, 1, past_ties=False
+            ).deciles
     call = replace(call, planner=replace(call.planner, level_orders=orders))
     members = {}
     for i, (label, rows) in enumerate(subsets.items()):
@@ -327,30 +316,8 @@ def compute_on_subsets(
             members[label] = compute_effects(own.on_rows(rows, rows_label=name))
     collection = EffectsCollection(members, kind=kind)
     collection.level_orders = {data.name(f): order for f, order in orders.items()}
-    collection.deciles = _deciles(whole)
+    collection.deciles = deciles
     return collection
-
-
-def _level_orders(call: ALECall) -> dict[int, Array]:
-    """Return the ordered levels of each categorical feature, from all of the rows."""
-    data, custom = call.inputs.data, call.planner.custom
-    return {
-        f: level_grid(data, f, data.observed_rows([f]), custom.get(f)).labels
-        for f in features_of(call.terms)
-        if data.n_levels(f)
-    }
-
-
-def _deciles(call: ALECall) -> dict[str, Array]:
-    """Return the deciles of each numeric feature over all of the rows, by its name."""
-    data = call.inputs.data
-    return {
-        data.name(f): numeric_grid(
-            data, f, data.observed_rows([f]), 1, past_ties=False
-        ).deciles
-        for f in features_of(call.terms)
-        if data.column(f).levels is None and len(data.known_numbers(f))
-    }
 
 
 @document

@@ -1,4 +1,4 @@
-"""One term's rows in the bins of its grids."""
+"""Each term's rows in the bins of its grids, and the response where they move to."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from .._run.start import Run
 from .._trees.tree_backend import TreeBackend
 from .main_effect import N_REFERENCES, LocalEffects
 from .plan import Grid, TermPlan, place
-from .surface import interval_centres, places
+from .surface import places
 
 
 class BinnedTerm:
@@ -107,12 +107,12 @@ class BinnedTerm:
         placed = []
         for grid in self.plan.grids:
             column = self.data.column(grid.feature)
+            is_categorical, name = (
+                column.levels is not None,
+                self.data.name(grid.feature),
+            )
             axis, has_place = place(
-                column,
-                grid.labels,
-                categorical=column.levels is not None,
-                name=self.data.name(grid.feature),
-                cyclic=grid.cyclic,
+                column, grid.labels, is_categorical, name, grid.cyclic
             )
             if grid.cyclic:  # whose first point is counted as its last
                 axis = cyclic_axis(np.arange(axis.size), places(axis))
@@ -126,13 +126,6 @@ class BinnedTerm:
     def at_observed(self, values: Array) -> Array:
         """Return the observed rows' columns of an array of anything × all rows."""
         return values if self.observed is None else values[:, self.observed]
-
-    def centres(self) -> list[Array]:
-        """Return the centres of each grid's intervals, as fractions of its range."""
-        return [
-            interval_centres(grid.points, categorical=axis.fraction is None)
-            for grid, axis in zip(self.plan.grids, self.axes, strict=True)
-        ]
 
 
 # The response at each term's moved rows: ALE's one path to the model.
@@ -196,7 +189,7 @@ def _need(run: Run, plan: TermPlan) -> Need:
         )
     if len(plan.grids) == 1:
         n_points = len(plan.grids[0].points)
-        n_edges = [max(1, min(plan.cost, n_points - 1))]
+        n_edges = [max(1, min(2 + 2 * (plan.window or 0), n_points - 1))]
     else:  # a number goes to both ends of its interval, a level also to its neighbours
         n_points = 0
         n_edges = [

@@ -36,6 +36,7 @@ from .surface import (
     cell_counts,
     cell_sums,
     fill_empty_cells,
+    interval_centres,
     nearest_rows,
     places,
     purify,
@@ -69,7 +70,11 @@ def pair_fields(
     total, mass = cell_sums(binned.used_axes, edges, binned.used_weights)
     means = ratio(total, mass)
     if binned.plan.window is None:
-        fill_empty_cells(means, mass == 0, binned.centres())
+        centres = [
+            interval_centres(grid.points, categorical=axis.fraction is None)
+            for grid, axis in zip(binned.plan.grids, binned.axes, strict=True)
+        ]
+        fill_empty_cells(means, mass == 0, centres)
         surface = accumulate_cells(means, binned.axes)
         return {"values": purify(surface, binned.axes, binned.weights)}
 

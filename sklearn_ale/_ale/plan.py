@@ -1,4 +1,8 @@
-"""Each term's grids, and all else that is settled before anything is predicted."""
+"""Each term's grids, and all else that is settled before anything is predicted.
+
+First come a feature's grid in the caller's terms, and the rows' places on it. Then the
+``reference`` argument, and last the planner, which puts those together for a term.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,8 +36,6 @@ from .._data.features import Feature
 from .._data.level_order import order_levels
 from .._data.table import Edit
 from .._data.terms import Term, features_of
-
-# A feature's grid in the caller's terms, and the rows' places on it.
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,6 @@ class Grid:
             donors[axis.index[on_upper] + 1] = on_upper
             donors[0] = donors[-1] if self.cyclic else np.argmin(axis.off_grid[0])
         return Edit(points, donors=donors if rows is None else rows[donors])
-
-
-def empty_grid(feature: int) -> Grid:
-    """Return the grid of a feature that no row has."""
-    return Grid(feature, np.array([np.nan]), np.zeros(1, dtype=np.intp))
 
 
 def numeric_grid(
@@ -304,7 +301,7 @@ def level_grid(
 
 
 def place(
-    column: Column, labels: Array, *, categorical: bool, name: str, cyclic: bool = False
+    column: Column, labels: Array, categorical: bool, name: str, cyclic: bool = False
 ) -> tuple[Axis, Array]:
     """Return the axis of any rows on a finished grid, and who has a place on it.
 
@@ -418,7 +415,7 @@ def _checked(data: Dataset, feature: int, value: object) -> Array:
     return point
 
 
-def find_origin(value: Array, grid: Grid, *, categorical: bool) -> Origin | None:
+def find_origin(value: Array, grid: Grid, categorical: bool) -> Origin | None:
     """Return a reference with its place on a grid; ``None`` if it is off the grid.
 
     That happens where the grid is of a group of rows that does not reach the reference.
@@ -433,8 +430,11 @@ def find_origin(value: Array, grid: Grid, *, categorical: bool) -> Origin | None
         column = read_array(value)
     else:
         return None
-    axis, known = place(column, grid.labels, categorical=categorical, name="")
+    axis, known = place(column, grid.labels, categorical, name="")
     return Origin(value, axis.spread(None)) if known[0] else None
+
+
+# A term's plan.
 
 
 MAX_CELLS = 2_000_000
@@ -454,11 +454,6 @@ class TermPlan:
     given_orders: tuple[bool, ...] = ()  # by axis: the caller set the grid
     held_out: Array | None = None  # flags the rows to move, where not all are
     has_many_levels: bool = False  # so its rows go to reference levels, not neighbours
-
-    @property
-    def cost(self) -> int:
-        """Roughly, the predictions that a row takes."""
-        return 2 ** len(self.grids) + 2 * (self.window or 0)
 
 
 @dataclass(frozen=True)
@@ -482,7 +477,9 @@ class Planner:
         if rows is not None and not len(rows):
             which = " and ".join(map(repr, names))
             warning = f"No row has a value for {which}, so the effect is zero."
-            empty = tuple(map(empty_grid, term.features))
+            empty = tuple(
+                Grid(f, np.array([np.nan]), np.zeros(1, np.intp)) for f in term.features
+            )
             return TermPlan(term, empty, self.params, self.seed, [warning] * is_named)
         built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
         warnings = [grid.note for grid in built if grid.note]
@@ -497,12 +494,36 @@ class Planner:
             term, built, self.params, self.seed, warnings, given_orders=given
         )
         if len(built) == 2:
-            _check_cells(data, built)
-            return replace(plan, window=None if self.params.window is None else 0)
-        origin = self._origin(data, built[0], plan.warnings)
-        if data.is_thin(built[0].feature):
-            return self._for_many_levels(replace(plan, origin=origin), names[0])
-        return replace(plan, window=self._window(data, built[0]), origin=origin)
+            return self._for_pair(plan, data)
+        (grid,) = built
+        is_categorical = data.column(grid.feature).levels is not None
+        if (value := self.references.get(grid.feature)) is not None:
+            plan = replace(plan, origin=find_origin(value, grid, is_categorical))
+            if plan.origin is None:
+                warnings.append(
+                    f"These rows do not reach {value[0]}, the reference of "
+                    f"{data.name(grid.feature)!r}, so its curve is centred on its mean."
+                )
+        if data.is_thin(grid.feature):
+            return self._for_many_levels(plan, names[0])
+        if (window := self.params.window) != "auto":
+            return replace(plan, window=None if window is None else int(window))
+        window = automatic_window(len(grid.points))
+        # Levels are no finer cut of one range, so more of them call for no more reach.
+        return replace(plan, window=min(window, 1) if is_categorical else window)
+
+    def _for_pair(self, plan: TermPlan, data: Dataset) -> TermPlan:
+        """Return a pair's plan with its rule, unless it has too many cells."""
+        n_cells = prod(
+            len(g.points) - (data.column(g.feature).levels is None) for g in plan.grids
+        )
+        if n_cells > MAX_CELLS:
+            names = tuple(map(data.name, plan.term.features))
+            raise ValueError(
+                f"The pair {names} has {n_cells:,} cells, and the limit is "
+                f"{MAX_CELLS:,}. Lower n_bins, or give a coarser grid in custom_values."
+            )
+        return replace(plan, window=None if self.params.window is None else 0)
 
     def _for_many_levels(self, plan: TermPlan, name: str) -> TermPlan:
         """Return a term's plan under the rule for thin levels."""
@@ -538,30 +559,6 @@ class Planner:
             data, feature, rows, n_bins, past_ties=True, tails=n_axes == 1
         )
 
-    def _window(self, data: Dataset, grid: Grid) -> int | None:
-        """Return a main effect's window, or ``None`` for Apley's rule."""
-        if (window := self.params.window) != "auto":
-            return None if window is None else int(window)
-        window = automatic_window(len(grid.points))
-        # Levels are no finer cut of one range, so more of them call for no more reach.
-        return window if data.column(grid.feature).levels is None else min(window, 1)
-
-    def _origin(self, data: Dataset, grid: Grid, warnings: list[str]) -> Origin | None:
-        """Return where a curve is zero; ``None`` if it is centred on its mean.
-
-        If the grid does not reach the caller's reference, that is added to
-        ``warnings``.
-        """
-        if (value := self.references.get(grid.feature)) is None:
-            return None
-        categorical = data.column(grid.feature).levels is not None
-        if (origin := find_origin(value, grid, categorical=categorical)) is None:
-            warnings.append(
-                f"These rows do not reach {value[0]}, the reference of "
-                f"{data.name(grid.feature)!r}, so its curve is centred on its mean."
-            )
-        return origin
-
 
 def read_planner(
     data: Dataset, params: ALEParams, seed: int, terms: Sequence[Term] = ()
@@ -579,15 +576,3 @@ def read_planner(
             warnings += [unused] if unused else []
     references = read_references(params.reference, data, features_of(terms))
     return Planner(params, seed, custom, references, tuple(warnings))
-
-
-def _check_cells(data: Dataset, pair: tuple[Grid, ...]) -> None:
-    n_cells = prod(
-        len(g.points) - (data.column(g.feature).levels is None) for g in pair
-    )
-    if n_cells > MAX_CELLS:
-        names = tuple(data.name(grid.feature) for grid in pair)
-        raise ValueError(
-            f"The pair {names} has {n_cells:,} cells, and the limit is "
-            f"{MAX_CELLS:,}. Lower n_bins, or give a coarser grid in custom_values."
-        )

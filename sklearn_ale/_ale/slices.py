@@ -35,17 +35,12 @@ def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
         for main, grid in zip(mains, pair.grid_values, strict=True)
     )
     total = _stacked(pair) + first[..., None] + second[:, :, None]
-    lacking = [
-        np.zeros(len(main.values))
-        if main.missing_effect is None
-        else main.missing_effect
-        for main in mains
-    ]
-    added = (
-        lacking[0][:, None] + second[0],
-        first[0] + lacking[1][:, None],
-        lacking[0] + lacking[1],
+    no_first, no_second = (
+        np.zeros(len(m.values)) if m.missing_effect is None else m.missing_effect
+        for m in mains
     )
+    added = [no_first[:, None] + second[0], first[0] + no_second[:, None]]
+    added.append(no_first + no_second)
     parts = {
         name: part + more
         for name, more in zip(MISSING_PARTS, added, strict=True)

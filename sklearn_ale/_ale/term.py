@@ -1,9 +1,6 @@
-"""From the predictions at one term's moved rows to its ``Effect``.
+"""From the predictions at one term's moved rows to its ``Effect``."""
 
-``restricted.py`` builds a curve on some of the rows from the same public pieces.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,79 +8,122 @@ import numpy as np
 
 from .._base.axis import counts, interpolate
 from .._base.stats import Array, mean, on_rows, pick, ratio, variance
-from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._trees.tree_backend import TreeBackend
-from . import main_effect
 from .comparisons import comparison_fields
 from .effect import MISSING_PARTS, Effect, fill_missing_parts
-from .main_effect import centre, draw_references, level_means
+from .main_effect import (
+    LocalEffects,
+    centre,
+    draw_references,
+    level_means,
+    missing_levels,
+)
 from .mean_response import Rests, summarise_rests
 from .moved import BinnedTerm, MovedTerm
 from .pair_term import pair_fields
 from .slices import choose_values, joint_effect, slice_pair
 
-# What an effect keeps of its rows under a link: see ``_core/mean_response.py``.
+Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
 
 
-def rests_of(
-    effect: Effect,
-    at_rows: Array,
+class TermEffect(NamedTuple):
+    """An effect, and its value at each row: (n_outputs, n_rows), if that was kept."""
+
+    effect: Effect
+    at_rows: Array | None
+
+
+def term_effect(
+    moved: MovedTerm,
     predictor: Predictor,
+    trees: TreeBackend | None,
+    *,
+    targets: Array | None = None,
+    keep_rows: bool = False,
+) -> TermEffect:
+    """Return the main effect or the pair that a term's moved rows accumulate to.
+
+    ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
+    """
+    binned, predictions = moved.binned, moved.predictions
+    if binned.is_empty:
+        fields = _zero_effect_fields(binned, len(predictor.baseline))
+    elif len(binned.axes) == 2:
+        assert predictions is not None
+        fields = pair_fields(binned, predictions, predictor, trees)
+    else:
+        origin = binned.plan.origin
+        if binned.data.is_thin(*binned.plan.term.features):
+            fields = many_level_fields(binned, predictor)
+        else:
+            fields = curve_fields(moved, predictor, binned.origin)
+        fields["reference"] = None if origin is None else origin.value[0]
+        if binned.plan.params.compare:
+            fields |= comparison_fields(moved, predictor, trees, targets)
+    at_rows = values_at_rows(binned, fields)
+    cap = binned.plan.params.max_samples_per_bin
+    effect = Effect(
+        **fields,
+        **_grid_fields(binned),
+        **row_fields(binned, at_rows),
+        n_samples=len(binned.used_axes[0].index),
+        max_samples_per_bin=cap if binned.is_sampled else None,
+        rounding=predictor.typical_rounding,
+        method="brute" if predictions is None else predictions.method,
+    )
+    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor))
+    return TermEffect(effect, at_rows if keep_rows else None)
+
+
+def curve_fields(
+    moved: MovedTerm,
+    predictor: Predictor,
+    origin: Array,
     rows: Array | None = None,
-    lines: Sequence[Array] = (),
-) -> tuple[Rests, ...]:
-    """Return an effect's ``_rests``: one summary, or none if there is no link to undo.
+    fallback: Array | None = None,
+) -> Fields:
+    """Return a main effect's curve and its spread, by their names in ``Effect``.
 
-    ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
-    at them: (n_outputs, n_rows). ``lines`` are more values of it that may be drawn.
+    ``values`` and ``std_error`` are (n_outputs, n_grid). ``local_std``,
+    ``share_rising`` and ``share_falling`` are (n_outputs, n_intervals). There is also
+    ``window`` and, if the feature can be missing, ``missing_effect`` and
+    ``missing_std``: (n_outputs,).
+
+    The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
+    positions, among the moved rows, of those to use; ``None`` is all. An interval that
+    none of them reaches takes its step from the curve ``fallback``.
     """
-    link, baseline = predictor.response.link, on_rows(predictor.baseline, rows)
-    # One class's score does not give its probability.
-    if link is None or (link == "softmax" and len(baseline) == 1):
-        return ()
-    parts = [getattr(effect, name) for name in ("missing_effect", *MISSING_PARTS)]
-    parts += [effect.values, *lines, np.zeros(len(baseline))]  # zero is any reference
-    points = np.hstack([p.reshape(len(p), -1) for p in parts if p is not None])
-    level, weights = effect.row_mean[:, None], pick(predictor.data.weights, rows)
-    return (summarise_rests(baseline, at_rows - level, weights, link, points - level),)
+    binned, predictions = moved.binned, moved.predictions
+    assert predictions is not None
+    axis, weights = binned.used_axes[0].take(rows), pick(binned.used_weights, rows)
+    edges = on_rows(predictions.edges, rows)
+    local = LocalEffects(axis, edges, weights)
+    if fallback is not None:
+        steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
+        steps[:, unreached] = np.diff(fallback)[:, unreached]
+        if axis.cyclic and unreached.any():  # close it without bending the rows' part
+            widths = np.diff(binned.plan.grids[0].points) * unreached
+            steps -= steps.sum(axis=1, keepdims=True) * widths / widths.sum()
+    # Spreads are those of the intervals nearest each row, which no window smooths.
+    curve, nearest = local.curve(origin), local.narrowed()
+    rounding = on_rows(binned.at_used(predictor.rounding), rows)
+    fields = {
+        "values": curve,
+        "window": binned.plan.window,
+        "std_error": local.std_error(origin),
+        "local_std": nearest.std(),
+    }
+    fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
+    if predictions.when_missing is not None:
+        when_missing = on_rows(predictions.when_missing, rows)
+        levels = missing_levels(axis, edges, curve, when_missing)
+        fields["missing_effect"] = mean(levels, weights)
+        fields["missing_std"] = np.sqrt(variance(levels, weights))
+    return fields
 
 
-def with_joint_rests(
-    term: Term,
-    effect: Effect,
-    entries: Sequence[tuple[Term, Effect]],
-    row_effect: Callable[[int, int], Array],
-    predictor: Predictor,
-) -> Effect:
-    """Return a pair with its ``_joint_rests``, if its main effects are in ``entries``.
-
-    Any other effect is returned as it is. ``entries`` are a call's distinct terms, and
-    ``row_effect`` takes a position in them and an output to the centred effect at the
-    rows.
-    """
-    if len(term.features) == 1 or not effect._rests:
-        return effect
-    own = set(term.features)
-    parts = [i for i, (other, _) in enumerate(entries) if set(other.features) <= own]
-    if len(parts) < 3:
-        return effect
-    effects = [entries[i][1] for i in parts]
-    joint = joint_effect(effect, effects)
-    slices = slice_pair(effect, effects, choose_values(effect), add_second=True)
-    at_rows = [
-        sum(row_effect(i, output) for i in parts) + level
-        for output, level in enumerate(joint.row_mean)
-    ]
-    lines = [one.effect.values for one in slices]
-    rests = rests_of(joint, np.array(at_rows), predictor, lines=lines)
-    return replace(effect, _joint_rests=rests)
-
-
-# The main effect of a feature of thin levels: see ``_core/many_levels.py``.
-
-
-def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Any]:
+def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
     """Return the curve of a feature of many levels, by the names in ``Effect``.
 
     ``values`` and ``std_error`` are (n_outputs, n_levels). With them come
@@ -123,104 +163,6 @@ def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Any
         found, weights = contrasts(rows), pick(data.weights, rows)
         fields["missing_effect"] = mean(found, weights) - means @ origin
         fields["missing_std"] = np.sqrt(variance(found, weights))
-    return fields
-
-
-Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
-
-
-class TermEffect(NamedTuple):
-    """An effect, and its value at each row: (n_outputs, n_rows), if that was kept."""
-
-    effect: Effect
-    at_rows: Array | None
-
-
-def term_effect(
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-    *,
-    targets: Array | None = None,
-    keep_rows: bool = False,
-) -> TermEffect:
-    """Return the main effect or the pair that a term's moved rows accumulate to.
-
-    ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
-    """
-    binned, predictions = moved.binned, moved.predictions
-    if binned.is_empty:
-        fields = _zero_effect_fields(binned, len(predictor.baseline))
-    elif len(binned.axes) == 2:
-        assert predictions is not None
-        fields = pair_fields(binned, predictions, predictor, trees)
-    else:
-        origin = binned.plan.origin
-        if binned.data.is_thin(*binned.plan.term.features):
-            fields = many_level_fields(binned, predictor)
-        else:
-            fields = curve_fields(moved, predictor, binned.origin)
-        fields["reference"] = None if origin is None else origin.value[0]
-        fields |= comparison_fields(moved, predictor, trees, targets)
-    at_rows = values_at_rows(binned, fields)
-    cap = binned.plan.params.max_samples_per_bin
-    effect = Effect(
-        **fields,
-        **_grid_fields(binned),
-        **row_fields(binned, at_rows),
-        n_samples=len(binned.used_axes[0].index),
-        max_samples_per_bin=cap if binned.is_sampled else None,
-        rounding=predictor.typical_rounding,
-        method="brute" if predictions is None else predictions.method,
-    )
-    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor))
-    return TermEffect(effect, at_rows if keep_rows else None)
-
-
-def curve_fields(
-    moved: MovedTerm,
-    predictor: Predictor,
-    origin: Array,
-    rows: Array | None = None,
-    fallback: Array | None = None,
-) -> Fields:
-    """Return a main effect's curve and its spread, by their names in ``Effect``.
-
-    ``values`` and ``std_error`` are (n_outputs, n_grid). ``local_std``,
-    ``share_rising`` and ``share_falling`` are (n_outputs, n_intervals). There is also
-    ``window`` and, if the feature can be missing, ``missing_effect`` and
-    ``missing_std``: (n_outputs,).
-
-    The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
-    positions, among the moved rows, of those to use; ``None`` is all. An interval that
-    none of them reaches takes its step from the curve ``fallback``.
-    """
-    binned, predictions = moved.binned, moved.predictions
-    assert predictions is not None
-    axis, weights = binned.used_axes[0].take(rows), pick(binned.used_weights, rows)
-    edges = on_rows(predictions.edges, rows)
-    local = main_effect.LocalEffects(axis, edges, weights)
-    if fallback is not None:
-        steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
-        steps[:, unreached] = np.diff(fallback)[:, unreached]
-        if axis.cyclic and unreached.any():  # close it without bending the rows' part
-            widths = np.diff(binned.plan.grids[0].points) * unreached
-            steps -= steps.sum(axis=1, keepdims=True) * widths / widths.sum()
-    # Spreads are those of the intervals nearest each row, which no window smooths.
-    curve, nearest = local.curve(origin), local.narrowed()
-    rounding = on_rows(binned.at_used(predictor.rounding), rows)
-    fields = {
-        "values": curve,
-        "window": binned.plan.window,
-        "std_error": local.std_error(origin),
-        "local_std": nearest.std(),
-    }
-    fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
-    if predictions.when_missing is not None:
-        when_missing = on_rows(predictions.when_missing, rows)
-        levels = main_effect.missing_levels(axis, edges, curve, when_missing)
-        fields["missing_effect"] = mean(levels, weights)
-        fields["missing_std"] = np.sqrt(variance(levels, weights))
     return fields
 
 
@@ -275,10 +217,8 @@ def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) ->
     lacks_term = np.full(data.n_rows, binned.observed is not None)
     if binned.observed is not None:
         lacks_term[binned.observed] = False
-    lacks_term, given_weights = (
-        on_rows(lacks_term, rows),
-        pick(data.sample_weight, rows),
-    )
+    lacks_term = on_rows(lacks_term, rows)
+    given_weights = pick(data.sample_weight, rows)
     left_out = lacks_term if given_weights is None else given_weights[lacks_term]
     return {
         "importance": np.sqrt(variance(at_rows, weights)),
@@ -292,10 +232,11 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
     """Return what each axis is, its grid, and the rows' weight on that grid."""
     data, grids = binned.data, binned.plan.grids
     columns = [data.column(grid.feature) for grid in grids]
+    features = [data.schema.features[grid.feature] for grid in grids]
     return {
         "features": tuple(data.name(grid.feature) for grid in grids),
-        "_meanings": tuple(data.schema.features[g.feature].meaning for g in grids),
-        "_columns": tuple(data.schema.features[g.feature].positions[0] for g in grids),
+        "_meanings": tuple(feature.meaning for feature in features),
+        "_columns": tuple(feature.positions[0] for feature in features),
         "grid_values": tuple(grid.labels for grid in grids),
         "is_categorical": tuple(
             column.levels is not None and not binned.is_empty for column in columns
@@ -308,3 +249,53 @@ def _grid_fields(binned: BinnedTerm) -> Fields:
         "counts": counts(binned.axes, binned.weights) * data.weight_unit,
         "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
     }
+
+
+# What an effect keeps of its rows under a link: see ``mean_response.py``.
+
+
+def rests_of(
+    effect: Effect,
+    at_rows: Array,
+    predictor: Predictor,
+    rows: Array | None = None,
+    lines: Sequence[Array] = (),
+) -> tuple[Rests, ...]:
+    """Return an effect's ``_rests``: one summary, or none if there is no link to undo.
+
+    ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
+    at them: (n_outputs, n_rows). ``lines`` are more values of it that may be drawn.
+    """
+    link, baseline = predictor.response.link, on_rows(predictor.baseline, rows)
+    # One class's score does not give its probability.
+    if link is None or (link == "softmax" and len(baseline) == 1):
+        return ()
+    parts = [getattr(effect, name) for name in ("missing_effect", *MISSING_PARTS)]
+    parts += [effect.values, *lines, np.zeros(len(baseline))]  # zero is any reference
+    points = np.hstack([p.reshape(len(p), -1) for p in parts if p is not None])
+    level, weights = effect.row_mean[:, None], pick(predictor.data.weights, rows)
+    return (summarise_rests(baseline, at_rows - level, weights, link, points - level),)
+
+
+def with_joint_rests(
+    pair: Effect,
+    parts: Mapping[Hashable, Effect],
+    row_effect: Callable[[Hashable, int], Array],
+    predictor: Predictor,
+) -> Effect:
+    """Return a pair with its ``_joint_rests``, if both main effects were computed.
+
+    ``parts`` holds the pair and any of those, and ``row_effect(key, output)`` is one's
+    effect at the rows, less its mean.
+    """
+    if len(parts) < 3:
+        return pair
+    joint = joint_effect(pair, parts.values())
+    slices = slice_pair(pair, parts.values(), choose_values(pair), add_second=True)
+    at_rows = [
+        sum(row_effect(key, output) for key in parts) + level
+        for output, level in enumerate(joint.row_mean)
+    ]
+    lines = [one.effect.values for one in slices]
+    rests = rests_of(joint, np.array(at_rows), predictor, lines=lines)
+    return replace(pair, _joint_rests=rests)

@@ -10,8 +10,7 @@ from scipy.special import ndtri
 from .._base.checks import check_choice, check_level, warn
 from .._base.params import Units
 from .._base.stats import Array, apply_link, invert_link, ratio
-from . import effect as refits
-from .effect import Effect, band_factors
+from .effect import Effect, band_factors, std_error
 from .mean_response import MeanRow, mean_response
 
 Band = tuple[Array, Array]  # its low and high ends
@@ -88,14 +87,12 @@ def in_units(
         assert error is not None
         band = _band(convert, values, (error.T * factors).T)
         if missing is not None and effect.refit_missing_effects is not None:
-            half = factors * refits.std_error(effect.refit_missing_effects)
+            half = factors * std_error(effect.refit_missing_effects)
             half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
             missing_band = _band(convert, missing, half)
     neutral = convert(np.zeros(len(values)))
     if units == "response":
-        flip: Callable[[Array], Array] = np.asarray
-        if mirror:
-            flip = partial(_other_class, scale)
+        flip = partial(_for_class, scale, mirror)
         means, ice = _own_heights(effect, scale)
         comparisons = {name: flip(curve) for name, curve in means.items()}
         ice = None if ice is None else flip(ice)
@@ -107,12 +104,16 @@ def in_units(
         _warn_of_gaps(effect, scale.link)
         comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
         ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
+    converted = convert(values)
+    if error is not None and units == "ratio":  # times the slope: the delta method
+        error = error * converted
+    elif error is not None and units == "response" and scale.link is not None:
+        low, high = _band(convert, values, np.array(_STEP))
+        error = error * ((high - low) / (2 * _STEP))
     return EffectInUnits(
-        values=convert(values),
+        values=converted,
         neutral=neutral,
-        std_error=None
-        if error is None
-        else error * _slope(convert, values, scale, units),
+        std_error=error,
         band=band,
         missing_effect=None if missing is None else convert(missing),
         missing_band=missing_band,
@@ -169,8 +170,7 @@ def _convert(
     if units != "response":
         values = -(values + shifts) if mirror else values + shifts
         return np.exp(values) if units == "ratio" else values
-    response = _response(effect, scale, values, shifts)
-    return _other_class(scale, response) if mirror else response
+    return _for_class(scale, mirror, _response(effect, scale, values, shifts))
 
 
 def _response(
@@ -196,24 +196,11 @@ def _response(
     return response.clip(0, 1) if scale.is_probability else response
 
 
-def _other_class(scale: ResponseScale, response: Array) -> Array:
-    """Return a binary classifier's probability, or score, for its other class."""
+def _for_class(scale: ResponseScale, mirror: bool, response: Array) -> Array:
+    """Return a response or, with ``mirror``, a binary classifier's other class's."""
+    if not mirror:
+        return response
     return 1 - response if scale.is_probability or scale.link == "logit" else -response
-
-
-def _slope(
-    convert: Callable[..., Array], values: Array, scale: ResponseScale, units: Units
-) -> Array | float:
-    """Return the factor that converts a standard error at ``values``.
-
-    It is the derivative of the conversion there (the delta method).
-    """
-    if units == "effect" or scale.link is None:
-        return 1.0
-    if units == "ratio":
-        return convert(values)
-    low, high = _band(convert, values, np.array(_STEP))
-    return (high - low) / (2 * _STEP)
 
 
 def _band(convert: Callable[..., Array], middle: Array, half: Array) -> Band:
