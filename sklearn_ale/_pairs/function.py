@@ -20,6 +20,7 @@ from .._ale.term import TermEffect, term_effect
 from .._ale.view_choice import read_viewed_inputs
 from .._base.checks import check_count
 from .._base.docs import document
+from .._base.numbers import counted
 from .._base.params import (
     ALEMethod,
     ALEParams,
@@ -46,10 +47,13 @@ from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
 from . import screening
 
-# The result of ``rank_interactions``: pairs, in the order of what they add.
-
-
 _SHOWN_DOUBTFUL = 5
+_MIN_SHORTLIST = 30
+_SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
+_KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
+_LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
+
+_NOT_COMPUTED = "the main effects point to other pairs, so it was not computed"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -104,7 +108,7 @@ class RankedPairs(Effects):
         shown = self.doubtful[:_SHOWN_DOUBTFUL]
         lines = [f"Left out {pair!r}: {self.left_out[pair]}." for pair in shown]
         if n_more := len(self.left_out) - len(shown):
-            more = f"{n_more:,}{' more' * bool(shown)} pair{'s' * (n_more > 1)}"
+            more = counted(n_more, "more pair" if shown else "pair")
             lines.append(f"Left out {more}: see left_out.")
         return lines
 
@@ -120,12 +124,8 @@ class RankedPairs(Effects):
     def _shown(self) -> dict[str, Array]:
         """Return the printed table: each pair's gain in R², and its importance."""
         rows = [
-            {
-                "term": effect.label,
-                "r2_gain": self.r2_gain[term],
-                "importance": np.linalg.norm(effect.importance),
-            }
-            for term, effect in self.items()
+            {"term": e.label, "r2_gain": gain, "importance": pooled_importance(e)}
+            for e, gain in zip(self.values(), self.r2_gain.values(), strict=True)
         ]
         return stack(rows, ["term", "r2_gain", "importance"])
 
@@ -137,22 +137,6 @@ class RankedPairs(Effects):
             for output in range(len(self.output_names))
         ]
         return stack(rows, [*self._summary_names(), "r2_gain"])
-
-
-# Ranking pairs: screen the features, compute a shortlist, and measure each pair.
-
-
-_MIN_SHORTLIST = 30
-_SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
-_KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
-_LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
-
-_NOT_COMPUTED = "the main effects point to other pairs, so it was not computed"
-
-
-class _Screened(NamedTuple):
-    effect: Effect  # a feature's main effect
-    variation: screening.Variation
 
 
 class _LeftOut(NamedTuple):
@@ -172,38 +156,27 @@ def strongest_pairs(
     data, terms = call.inputs.data, call.terms
     with start_run(call.inputs, terms, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
-        screened = _screen_features(run, call)
-        promising = [
-            terms[i].paired(terms[j])
-            for i, j in screening.promising_pairs(
-                np.array([s.variation.spread for s in screened]),
-                np.array([s.variation.strengths for s in screened]),
-            )
-        ]
+        main_effects, variations = zip(*_screen_features(run, call), strict=True)
+        positions = screening.promising_pairs(np.array(variations))
+        promising = [terms[i].paired(terms[j]) for i, j in positions]
         shortlist = promising[: max(min_shortlist, _SHORTLIST_A_PAIR * max_pairs)]
         # The screening has already warned of each feature.
-        plans = [
-            replace(p, warnings=[]) for p in replace(call, terms=shortlist).plans()
-        ]
+        plans = replace(call, terms=shortlist).plans()
+        plans = [replace(plan, warnings=[]) for plan in plans]
         has_room = len(plans) * run.predictor.baseline.nbytes <= _KEPT_BYTES
-        compute = partial(_pair_or_reason, keep_rows=has_room)
-        outcomes = dict(
-            zip(shortlist, summarise_terms(run, plans, compute, "Pairs"), strict=True)
-        )
+        compute = partial(_pair_or_reason, has_room)
+        found = summarise_terms(run, plans, compute, "Pairs")
+        outcomes = dict(zip(shortlist, found, strict=True))
         computed = {t: o for t, o in outcomes.items() if isinstance(o, TermEffect)}
 
         residual = run.predictor.baseline.copy()
-        for term, (effect, _) in zip(terms, screened, strict=True):
+        for term, effect in zip(terms, main_effects, strict=True):
             residual -= _at_rows(data, term, TermEffect(effect, None))
         spread = response_variance(run.predictor.baseline, data.weights).sum()
         pairs = list(computed)
-        order, falls = screening.choose_greedily(
-            residual,
-            lambda i: _at_rows(data, pairs[i], computed[pairs[i]]),
-            len(pairs),
-            max_pairs if spread else 0,
-            data.weights,
-        )
+        at_rows = [partial(_at_rows, data, *pair) for pair in computed.items()]
+        limit = max_pairs if spread else 0
+        order, falls = screening.choose_greedily(residual, at_rows, limit, data.weights)
         # With a constant response, a pair can only act on rows that do not exist.
         gains = dict(zip(pairs, falls / (spread or np.inf), strict=True))
         chosen = [pairs[i] for i in order]
@@ -213,7 +186,7 @@ def strongest_pairs(
         term.key: _why_not_chosen(computed[term].effect, gains[term], spread)
         for term in sorted(set(pairs) - set(chosen), key=lambda t: (-gains[t], t[1]))
     }
-    left_out |= _pairs_of_many_levels(data, terms, screened)
+    left_out |= _pairs_of_many_levels(data, terms, main_effects, variations)
     left_out |= {t.key: o for t, o in outcomes.items() if isinstance(o, _LeftOut)}
     uncomputed = (term.key for term in promising[len(shortlist) :])
     left_out |= dict.fromkeys(uncomputed, _LeftOut(_NOT_COMPUTED))
@@ -226,7 +199,7 @@ def strongest_pairs(
     )
 
 
-def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
+def _screen_features(run: Run, call: ALECall) -> list[tuple[Effect, Array]]:
     """Return each candidate's main effect, and how that varies with the others."""
     data, terms = call.inputs.data, call.terms
     # `n_bins` is meant for the pairs, and is usually too coarse for a main effect.
@@ -238,29 +211,24 @@ def _screen_features(run: Run, call: ALECall) -> list[_Screened]:
         replace(plan, has_many_levels=data.n_levels(*plan.term.features) > MAX_LEVELS)
         for plan in replace(call, planner=planner).plans()
     ]
-    return summarise_terms(run, plans, partial(_screen, strata=strata), "Screening")
+    return summarise_terms(run, plans, partial(_screen, strata), "Screening")
 
 
 def _screen(
-    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None, *, strata: Array
-) -> _Screened:
+    strata: Array, moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
+) -> tuple[Effect, Array]:
     """Return one feature's main effect, and its variation by each of ``strata``."""
-    effect = term_effect(moved, predictor, trees).effect
+    effect, binned = term_effect(moved, predictor, trees).effect, moved.binned
     if (predictions := moved.predictions) is None:
-        return _Screened(effect, screening.Variation(0.0, np.zeros(len(strata))))
-    binned = moved.binned
+        return effect, np.zeros(1 + len(strata))
     rounding, strata = negligible(binned, predictor), binned.at_used(strata)
-    spread, strengths = screening.local_variation(
-        moved.local_effects(), rounding, strata
-    )
+    variation = screening.local_variation(moved.local_effects(), rounding, strata)
     if predictions.when_missing is not None:
         axis, edges = binned.used_axes[0], predictions.edges
         levels = missing_levels(axis, edges, effect.values, predictions.when_missing)
-        more = screening.missing_variation(
-            levels, binned.used_weights, rounding, strata
-        )
-        spread, strengths = spread + more.spread, strengths + more.strengths
-    return _Screened(effect, screening.Variation(spread, strengths))
+        weights = binned.used_weights
+        variation += screening.missing_variation(levels, weights, rounding, strata)
+    return effect, variation
 
 
 def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
@@ -274,11 +242,7 @@ def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
 
 
 def _pair_or_reason(
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-    *,
-    keep_rows: bool,
+    keep_rows: bool, moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
 ) -> TermEffect | _LeftOut:
     """Return a pair's effect or, if it has none, why."""
     if moved.predictions is None:
@@ -316,12 +280,15 @@ def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
 
 
 def _pairs_of_many_levels(
-    data: Dataset, terms: Sequence[Term], screened: Sequence[_Screened]
+    data: Dataset, terms: Sequence[Term], effects: Sequence[Effect], variations: Any
 ) -> dict[Hashable, _LeftOut]:
-    """Return, by key, the pairs that have a feature of too many levels for a pair."""
+    """Return, by key, the pairs that have a feature of too many levels for a pair.
+
+    ``effects`` and ``variations`` are what the screening found of each of ``terms``.
+    """
     reasons, may_interact = {}, {}
-    for term, (effect, variation) in zip(terms, screened, strict=True):
-        may_interact[term] = variation.spread > 0
+    for term, effect, variation in zip(terms, effects, variations, strict=True):
+        may_interact[term] = bool(variation[0])
         if (n_levels := data.n_levels(term.features[0])) > MAX_LEVELS:
             may_interact[term] = bool(effect.importance.any())
             reasons[term] = (

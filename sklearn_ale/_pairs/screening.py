@@ -1,7 +1,6 @@
 """Finding the pairs that are worth computing, and choosing among them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -11,13 +10,6 @@ from .._base.stats import Array, Weights, mean, ratio, sums, totals, variance, w
 
 _N_STRATA = 8  # of a feature: coarse enough for each cell to hold many rows
 _MAX_LEVEL_STRATA = 32
-
-
-class Variation(NamedTuple):
-    """How far one feature's effect differs from row to row, in the response's units."""
-
-    spread: float  # 0 if the feature interacts with nothing
-    strengths: Array  # (n_features,): how far it differs by each feature
 
 
 def coarsen(profile: Profile, weights: Weights) -> Array:
@@ -52,79 +44,73 @@ def heterogeneity(local: LocalEffects, rounding: Array) -> float:
     return float(np.linalg.norm(local.std().sum(axis=1)))
 
 
-def local_variation(local: LocalEffects, rounding: Array, strata: Array) -> Variation:
+def local_variation(local: LocalEffects, rounding: Array, strata: Array) -> Array:
     """Return how a feature's local effects vary about their intervals' means.
 
-    The ``spread`` is their ``heterogeneity``; if that is 0, so are all ``strengths``.
-    ``strata`` (features × rows) has every feature's ``coarsen``. A strength is the
-    standard deviation of the mean residual over a coarse table of this feature by that
-    one, less what chance would give, times the number of intervals.
+    That is their *variation*, (1 + n_features,), in the response's units. First comes
+    the *spread*, which is their ``heterogeneity``; if that is 0, so is all the rest.
+    Then comes a *strength* for each row of ``strata`` (features × rows), which has
+    every feature's ``coarsen``: the standard deviation of the mean residual over a
+    coarse table of this feature by that one, beyond chance, times the number of
+    intervals.
     """
     if not (spread := heterogeneity(local, rounding)):
-        return Variation(0.0, np.zeros(len(strata)))
-    weights = local.weights
+        return np.zeros(1 + len(strata))
     width = int(strata.max(initial=0)) + 1
     stretch = local.intervals * _N_STRATA // (local.axis.size + 1) * width
-    weighted = weigh(local.residuals, weights)
+    tables = (stretch + local.repeat(codes) for codes in strata)
     # A row's steps are alike, and mostly fall in one cell.
-    chance = np.square(weighted).sum(axis=0) * (2 * (local.axis.window or 0) + 1)
-    between = [
-        _between_cells(stretch + local.repeat(codes), weighted, chance, weights)
-        for codes in strata
-    ]
-    n_intervals = local.axis.size - 1
-    return Variation(
-        spread, np.sqrt(np.divide(between, local.mass.sum())) * n_intervals
-    )
+    n_alike = 2 * (local.axis.window or 0) + 1
+    between = _between_cells(tables, local.residuals, local.weights, n_alike)
+    return np.append(spread, between * (local.axis.size - 1))
 
 
 def missing_variation(
     levels: Array, weights: Weights, rounding: Array, strata: Array
-) -> Variation:
-    """Return how the effect of a missing value varies over the rows.
+) -> Array:
+    """Return the variation of the effect of a missing value: (1 + n_features,).
 
-    ``levels`` (outputs × rows) is each row's estimate of that effect. The ``spread`` is
+    ``levels`` (outputs × rows) is each row's estimate of that effect. The spread is
     their standard deviation, and a strength the part of it that lies between one
     feature's ``strata``, beyond chance. All are 0 if the estimates differ only within
     ``rounding``. Those two arguments are as for ``local_variation``.
     """
     residuals = levels - mean(levels, weights)[:, None]
     if not (np.abs(residuals) > rounding + mean(rounding, weights)[:, None]).any():
-        return Variation(0.0, np.zeros(len(strata)))
-    weighted = weigh(residuals, weights)
-    chance = np.square(weighted).sum(axis=0)
-    between = [_between_cells(codes, weighted, chance, weights) for codes in strata]
-    total = levels.shape[1] if weights is None else weights.sum()
-    return Variation(
-        float(np.sqrt(variance(levels, weights).sum())),
-        np.sqrt(np.divide(between, total)),
-    )
+        return np.zeros(1 + len(strata))
+    spread = np.sqrt(variance(levels, weights).sum())
+    return np.append(spread, _between_cells(strata, residuals, weights, 1))
 
 
 def _between_cells(
-    cells: Array, weighted: Array, chance: Array, weights: Weights
-) -> float:
-    """Return the sum of squares of residuals that lies between cells, beyond chance.
+    tables: Iterable[Array], residuals: Array, weights: Weights, n_alike: int
+) -> Array:
+    """Return the residuals' standard deviation between each table's cells: (n_tables,).
 
-    It is summed over the outputs, and at least 0. ``cells`` is each item's cell, and
-    ``weighted`` the residuals times their ``weights``, outputs × items. ``chance`` is
-    what each item would add to its cell's squared sum if the cells meant nothing.
+    A table holds each item's cell, and ``residuals`` is outputs × items. The variance
+    is summed over the outputs, and less what it would be if the cells meant nothing
+    and the items came in runs of ``n_alike``.
     """
-    size = int(cells.max()) + 1
-    squares = np.square(sums(cells, size, weighted)).sum(axis=0)
-    squares -= totals(cells, size, chance)
-    return max(float(ratio(squares, totals(cells, size, weights)).sum()), 0.0)
+    weighted, between = weigh(residuals, weights), []
+    chance = np.square(weighted).sum(axis=0) * n_alike
+    for cells in tables:
+        size = int(cells.max()) + 1
+        squares = np.square(sums(cells, size, weighted)).sum(axis=0)
+        squares -= totals(cells, size, chance)
+        mass = totals(cells, size, weights)
+        between.append(ratio(squares, mass).sum() / mass.sum())
+    return np.sqrt(np.maximum(between, 0))
 
 
-def promising_pairs(spreads: Array, strengths: Array) -> list[tuple[int, int]]:
+def promising_pairs(variations: Array) -> list[tuple[int, int]]:
     """Return all pairs of the features whose effects vary, the most promising first.
 
-    A pair is two positions, the lower first. ``spreads`` (n_features,) and
-    ``strengths`` (n_features, n_features) stack the features' ``Variation``. Pairs are
-    ranked by the product of their two strengths, and then by their lesser spread. A
-    true partner shows from both sides, whereas a feature that is only correlated with
-    it shows from one: hence the product.
+    A pair is two positions, the lower first. ``variations`` has a row for each feature:
+    its spread, then its strengths. Pairs are ranked by the product of their two
+    strengths, and then by their lesser spread. A true partner shows from both sides,
+    whereas a feature that is only correlated with it shows from one: hence the product.
     """
+    spreads, strengths = variations[:, 0], variations[:, 1:]
     varying = np.flatnonzero(spreads)
     first, second = varying[np.array(np.triu_indices(len(varying), k=1))]
     bound = np.minimum(spreads[first], spreads[second])
@@ -134,29 +120,26 @@ def promising_pairs(spreads: Array, strengths: Array) -> list[tuple[int, int]]:
 
 
 def choose_greedily(
-    residual: Array,
-    at_rows: Callable[[int], Array],
-    n_terms: int,
-    limit: int,
-    weights: Weights,
+    residual: Array, terms: Sequence[Callable[[], Array]], limit: int, weights: Weights
 ) -> tuple[list[int], Array]:
     """Return the terms that shrink a residual most, in order, and each term's gain.
 
-    ``residual`` and ``at_rows(term)`` are outputs × rows. Each step takes the term
-    whose subtraction lowers the residual's variance most, summed over the outputs,
-    until ``limit`` are taken or none lowers it. The gain, (n_terms,), is that fall:
-    for a term that was not taken, the one that it would give after all that were.
+    ``residual``, and what each of ``terms`` returns, are outputs × rows. Each step
+    takes the term whose subtraction lowers the residual's variance most, summed over
+    the outputs, until ``limit`` are taken or none lowers it. The gain, (n_terms,), is
+    that fall: for a term that was not taken, the one that it would give after all that
+    were.
     """
     chosen: list[int] = []
-    gains, left = np.zeros(n_terms), list(range(n_terms))
+    gains, left = np.zeros(len(terms)), list(range(len(terms)))
     while left:
         before = variance(residual, weights).sum()
         for term in left:
-            gains[term] = before - variance(residual - at_rows(term), weights).sum()
+            gains[term] = before - variance(residual - terms[term](), weights).sum()
         best = left[int(np.argmax(gains[left]))]
         if gains[best] <= 0 or len(chosen) == limit:
             break
-        residual = residual - at_rows(best)
+        residual = residual - terms[best]()
         chosen.append(best)
         left.remove(best)
     return chosen, gains
