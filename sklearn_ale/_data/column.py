@@ -57,8 +57,8 @@ class Column:
     @property
     def has_value(self) -> Array:
         """The mask of rows that are not missing: (n_rows,)."""
-        is_whole = self.absence is None
-        return np.ones(len(self.values), bool) if is_whole else self.absence == 0
+        observed = self.observed
+        return np.ones(len(self.values), bool) if observed is None else observed
 
     @property
     def observed(self) -> Array | None:
@@ -275,7 +275,9 @@ def _read_distinct(distinct: Array) -> Column:
 def _read_levels(distinct: Array, *, ordered: bool) -> Column:
     """Return distinct cells as a column of levels, which are sorted by value."""
     order = _order_by_value(distinct.tolist())
-    levels, codes = _factorize(list(map(_with_one_nan, distinct[order])))
+    levels, codes = distinct[order], np.arange(len(order))
+    if set(map(type, levels)) != {str}:  # equal cells of several types are one level
+        levels, codes = _factorize(list(map(_with_one_nan, levels)))
     return Column(codes[np.argsort(order)], levels=levels, ordered=ordered)
 
 

@@ -8,11 +8,12 @@ Results keep their features, and so can read new rows in the same way.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from .._base.stats import Array, Weights
+from .._base.view_types import DateCycle
 from .column import Column, object_array, read_codes
 from .level_order import in_own_order
 from .table import Table
@@ -29,20 +30,11 @@ WEEKDAYS = (
 )
 _NAMED_FOLLOWERS = 4  # more would make an axis label too long
 
+DateTrend = Literal["month", "week", "date"]
 AxisKind = Literal[
-    "column",
-    "lead",
-    "difference",
-    "ratio",
-    "cycle",
-    "month",
-    "week",
-    "date",
-    "weekday",
-    "day",
-    "hour",
+    "column", "lead", "difference", "ratio", "cycle", DateTrend, DateCycle
 ]
-DATE_TRENDS, DATE_CYCLES = ("month", "week", "date"), ("weekday", "day", "hour")
+DATE_TRENDS, DATE_CYCLES = get_args(DateTrend), get_args(DateCycle)
 
 
 @dataclass(frozen=True)
@@ -74,10 +66,9 @@ class AxisMeaning:
         labels = labels or {}
         column, *others = (labels.get(n, n) for n in (self.column, *self.others))
         if self.kind == "lead":
-            if len(others) > _NAMED_FOLLOWERS:
-                *named, _ = others[:_NAMED_FOLLOWERS]
-                n_more = len(others) - len(named)
-                return f"{column}, with {', '.join(named)} and {n_more} more"
+            n_more = len(others) - (_NAMED_FOLLOWERS - 1)
+            if n_more > 1:
+                return f"{column}, with {', '.join(others[:-n_more])} and {n_more} more"
             return f"{column}, with {', '.join(others)}"
         if self.kind == "difference":
             return f"{column}, less the usual for its {others[0]}"
@@ -109,9 +100,8 @@ class WithAxes:
         """Return ``label``, with any ``labels`` in place of the columns' names."""
         texts = [meaning.label(labels) for meaning in self.meanings]
         if len(texts) > 1:  # a label with a comma would run into the next
-            has_comma = [bool(meaning.others) for meaning in self.meanings]
-            pairs = zip(texts, has_comma, strict=True)
-            texts = [f"({text})" if bracket else text for text, bracket in pairs]
+            pairs = zip(texts, self.meanings, strict=True)
+            texts = [f"({text})" if meaning.others else text for text, meaning in pairs]
         return " × ".join(texts)
 
 

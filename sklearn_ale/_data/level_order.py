@@ -158,8 +158,6 @@ def order_levels(
     mass = totals(levels, n_levels, weights)
     shares = (1.0 if weights is None else weights) / mass[levels]
     distance = np.zeros(n_levels * (n_levels - 1) // 2)
-    tables: list[Array] = []  # of categorical columns, whose distances simply add up
-    n_cells = 0
     for other in others:
         if not other.numeric and n_levels * other.size > _TABLE_CELLS:
             distance += _sparse_distance(levels, n_levels, other, shares)
@@ -170,13 +168,8 @@ def order_levels(
         table = cells.reshape(n_levels, -1)
         if other.numeric:
             distance += pdist(table.cumsum(axis=1), "chebyshev")
-            continue
-        tables.append(table)
-        if (n_cells := n_cells + table.size) > _TABLE_CELLS:
-            distance += pdist(np.hstack(tables), "cityblock") / 2
-            tables, n_cells = [], 0
-    if tables:
-        distance += pdist(np.hstack(tables), "cityblock") / 2
+        else:
+            distance += pdist(table, "cityblock") / 2
     if distance.max() < _TIE:
         return np.arange(n_levels)
     return _sort_with_ties(_first_coordinate(squareform(distance)))

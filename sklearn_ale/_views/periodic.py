@@ -9,9 +9,9 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.stats import Array
-from .._base.view_types import Cyclic, DateParts, SinCos
+from .._base.view_types import Cyclic, DateCycle, DateParts, SinCos
 from .._data.column import UNDEFINED, Column, find_zone, in_microseconds
-from .._data.features import AxisMeaning, Coordinate, Feature
+from .._data.features import AxisMeaning, Coordinate, DateTrend, Feature
 from .._data.table import Edit
 from .._data.view_table import (
     FittedView,
@@ -162,7 +162,7 @@ def restore_sin_cos(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
 # The view ``DateParts``: a time as its trend and its cycles, on the local clock.
 
 
-PartName = Literal["month", "week", "date", "weekday", "day", "hour"]
+PartName = Literal[DateTrend, DateCycle]
 _PERIODS: dict[PartName, int] = {"weekday": 7, "day": 31, "hour": 24}
 _DAY, _HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 _A_MONDAY = np.datetime64("2001-01-01")

@@ -225,8 +225,14 @@ def fit_related(view: Related, named: ViewColumns) -> FittedView:
         kind: AxisKind = "ratio" if is_ratio else "difference"
         meaning = AxisMeaning(kind, follower.name, (lead.name,))
         positions = follower.positions + lead.positions[:1]
-        made = replace(follower, positions=positions, view_meaning=meaning)
-        features.append(replace(made, coordinate=coordinate))
+        features.append(
+            replace(
+                follower,
+                positions=positions,
+                coordinate=coordinate,
+                view_meaning=meaning,
+            )
+        )
     return FittedView(named.positions, tuple(features), restore_related)
 
 

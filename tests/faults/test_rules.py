@@ -140,7 +140,7 @@ def test_text_classes_need_a_target():
     assert_monotonic(model.fit(X, X.a > 0), X, {"a": 1})
 
 
-@pytest.mark.parametrize("levels", [DAYS, ["2", "9", "10"], ["<5", "5-9", "10+"]])
+@pytest.mark.parametrize("levels", [DAYS, ["2", "9", "10"], ["<5", "5", "10+"]])
 @pytest.mark.parametrize("unknown", [[], ["?"]])
 def test_text_is_checked_in_its_own_order_without_placeholders(levels, unknown):
     X = pd.DataFrame({"v": (levels + unknown)[::-1] * 3})

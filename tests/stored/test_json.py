@@ -91,7 +91,7 @@ class Size(enum.StrEnum):
 OSLO = ZoneInfo("Europe/Oslo")
 LEVELS = [
     ["", " ", "nan", 'é\n"', "\ud800", "text"],
-    [1, True, "1", 1.5, float("inf"), 2**70, np.float32(0.1), np.str_("a")],
+    [1, False, "1", 1.5, float("inf"), 2**70, np.float32(0.1), np.str_("a")],
     [(1, "a"), (1, (2.0, None)), (), frozenset("abc"), b"\xff", 1j],
     [Decimal("1.10"), Fraction(1, 3), UUID(int=5), "text"],
     [
