@@ -10,10 +10,11 @@ import numpy as np
 from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect, pooled_importance
 from .._ale.effects import Effects
+from .._base.numbers import counted, listed, number, percent, rounded
 from .._base.stats import Array
 from .._data.containers import make_frame
 from .._results.base import Stored
-from .._results.tables import format_cell, stack
+from .._results.tables import stack
 from .._subgroups.segments import Segments
 
 _NAMED = 3  # the most terms, segments or outputs that a sentence names
@@ -212,7 +213,7 @@ class ModelComparison(Stored):
             return (
                 f"On {rows}, the models' {len(shifts)} outputs differ in {subject} by "
                 f"{_number(self.distance)} (root mean square), most of all for "
-                f"{_list(parts)}."
+                f"{listed(parts)}."
             )
         higher = _higher(self.shift, self.distance)
         if self._is_constant:
@@ -240,8 +241,8 @@ class ModelComparison(Stored):
         if len(parts) > 1:
             opening = "The effects that change most are those"
         r2 = self.effects.r2
-        share = f"{r2:.0%}" if r2 >= 0.005 else "none"
-        yield f"{opening} of {_list(parts)}, by the standard deviation of the change."
+        share = percent(r2) if r2 >= 0.005 else "none"
+        yield f"{opening} of {listed(parts)}, by the standard deviation of the change."
         subject = {1: "It shows", 2: "The two effects together show"}.get(
             len(self.effects), f"All {len(self.effects)} effects together show"
         )
@@ -253,7 +254,7 @@ class ModelComparison(Stored):
         for segment in self.segments[:_NAMED]:
             size = max(abs(segment.mean), abs(segment.mean_elsewhere))
             yield (
-                f"Where {segment.describe(labels)} ({_percent(segment.share)} of the "
+                f"Where {segment.describe(labels)} ({percent(segment.share, 1)} of the "
                 f"rows), {what} is {_number(segment.mean, size)} on average, against "
                 f"{_number(segment.mean_elsewhere, size)} elsewhere."
             )
@@ -267,10 +268,8 @@ class ModelComparison(Stored):
         at = "" if self.threshold is None else f" at a threshold of {self.threshold:g}"
         if not (n_rows := len(self.flipped)):
             return f"No decision flips{at}."
-        text = (
-            f"The decision flips{at} for {n_rows:,} row{'s' * (n_rows > 1)} "
-            f"({_percent(self.flipped_share)})"
-        )
+        share = percent(self.flipped_share, 1)
+        text = f"The decision flips{at} for {counted(n_rows, 'row')} ({share})"
         own = self.curves["new"]
         if len(own.output_names) > 1:
             return f"{text}."
@@ -296,12 +295,10 @@ class ModelComparison(Stored):
         verdict = "which is within chance"
         if better := self._verdict():
             verdict = f"so the new model is {better} here"
-        offset = " at zero offset" * any(
-            e._at_zero_offset for e in self.curves.values()
-        )
+        is_offset = any(e._at_zero_offset for e in self.curves.values())
+        old, new = number(self.old_loss), number(self.new_loss)
         text = (
-            f"The {self.loss}{offset} goes from {format_cell(self.old_loss)} to "
-            f"{format_cell(self.new_loss)}"
+            f"The {self.loss}{' at zero offset' * is_offset} goes from {old} to {new}"
         )
         if np.isnan(error):
             return f"{text}. One row or group cannot tell whether that is chance."
@@ -335,20 +332,11 @@ def _term(effect: Effect, labels: Mapping[Any, str]) -> str:
 
 def _number(value: float, beside: float = 0.0) -> str:
     """Write three digits, and 0 for what is a ten-thousandth of ``beside`` or less."""
-    value = float(f"{value:.3g}") if abs(value) > 1e-4 * beside else 0.0
-    return format_cell(value)
+    return number(rounded(value, 3) if abs(value) > 1e-4 * beside else 0.0)
 
 
 def _higher(shift: float, distance: float) -> str:
     """Write a shift with its direction, such as "0.3 lower"."""
-    if (number := _number(abs(shift), distance)) == "0":
+    if (size := _number(abs(shift), distance)) == "0":
         return "the same"
-    return f"{number} {'higher' if shift > 0 else 'lower'}"
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-
-
-def _list(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"{size} {'higher' if shift > 0 else 'lower'}"

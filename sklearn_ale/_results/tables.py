@@ -37,10 +37,8 @@ class Printed:
 
     def _heading(self) -> str:
         names = ", ".join(map(repr, self.identifiers))
-        return (
-            self._title()
-            + f". Identifiers, with no effect computed: {names}" * bool(names)
-        )
+        note = f". Identifiers, with no effect computed: {names}"
+        return self._title() + note * bool(names)
 
     @abstractmethod
     def _title(self) -> str:
@@ -74,11 +72,11 @@ def as_text(columns: Columns, max_rows: int) -> str:
     return "\n".join(lines + _rest(columns, max_rows))
 
 
-def as_html(columns: Columns, max_rows: int, spec: str = ".4g") -> str:
+def as_html(columns: Columns, max_rows: int) -> str:
     """Return a table's first rows as an HTML table, with all text escaped."""
 
     def row(tag: str, cells: Sequence[Any]) -> str:
-        texts = [escape(format_cell(cell, spec)) for cell in cells]
+        texts = [escape(format_cell(cell)) for cell in cells]
         parts = (
             f'<{tag} style="text-align:{side}">{text}</{tag}>'
             for text, side in zip(texts, sides, strict=True)
@@ -192,11 +190,8 @@ def _as_array(piece: Any) -> Array:
     """Return an array as it is, and a scalar as an array of one item."""
     if isinstance(piece, np.ndarray):
         return piece
-    return (
-        np.array([piece])
-        if isinstance(piece, int | float | np.number)
-        else object_array([piece])
-    )
+    is_number = isinstance(piece, int | float | np.number)
+    return np.array([piece]) if is_number else object_array([piece])
 
 
 def _as_objects(array: Array) -> Array:

@@ -4,6 +4,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 
 from .._ale.function import accumulated_local_effects
+from .._base.numbers import number
 from .._base.stats import Array
 from .._data.containers import as_table
 from .._dependence.explainability import pd_explainability
@@ -91,15 +93,10 @@ def parametrize_with_compatibility_checks(estimators: Iterable[Any]) -> Any:
     """
     import pytest
 
-    cases = [
-        pytest.param(
-            estimator,
-            _alone(check),
-            id=f"{type(estimator).__name__}-{check.__name__[1:]}",
-        )
-        for estimator in estimators
-        for check in _CHECKS
-    ]
+    cases = []
+    for estimator, check in product(estimators, _CHECKS):
+        name = f"{type(estimator).__name__}-{check.__name__[1:]}"
+        cases.append(pytest.param(estimator, _alone(check), id=name))
     return pytest.mark.parametrize("estimator, check", cases)
 
 
@@ -137,28 +134,21 @@ class _Subject:
         with self.must("give a numeric response", "Effects are averages of one."):
             self.method = estimators.choose_method(self.model, "auto")
 
-    def X(self, rows: Array | None = None) -> Any:
-        """Return a new copy of some rows, in the caller's container."""
-        return self.table.take(self.rows if rows is None else rows, {})
+    def X(self) -> Any:
+        """Return a new copy of the rows, in the caller's container."""
+        return self.table.take(self.rows, {})
 
-    def predict(self, rows: Array | None = None, model: Any = None) -> RawOutput:
-        """Return the output at some rows, and the precision that it may be held to."""
-        rows = self.rows if rows is None else rows
+    def predict(self, rows: Array) -> RawOutput:
+        """Return the output at the rows of some positions."""
+        what = (
+            f"return predictions of the right shape for a batch of {len(rows)} row(s)"
+        )
         why = (
             "Edited rows are sent in batches of any size, and matched to predictions "
             "by position."
         )
-        with self.must(
-            f"return predictions of the right shape for a batch of {len(rows)} row(s)",
-            why,
-        ):
-            raw = call(
-                self.model if model is None else model,
-                self.method,
-                self.X(rows),
-                len(rows),
-            )
-        return RawOutput(raw.values, max(raw.eps, self.input_eps))
+        with self.must(what, why):
+            return call(self.model, self.method, self.table.take(rows, {}), len(rows))
 
     @contextmanager
     def must(self, what: str, why: str) -> Iterator[None]:
@@ -172,20 +162,24 @@ class _Subject:
             ) from error
 
     def require_same(
-        self, expected: RawOutput, found: Array, fault: str, why: str
+        self, rows: Array, fault: str, why: str, other: RawOutput | None = None
     ) -> None:
-        """Fail unless ``found``, (n_outputs, n_rows), is ``expected`` to rounding."""
-        # Half the digits: terms that cancel round differently from batch to batch.
-        tolerance = np.sqrt(expected.eps) * np.nanmax(np.abs(expected.values))
-        if found.shape != expected.values.shape:
+        """Fail unless some rows get, to rounding, what they get among all the rows.
+
+        They are predicted as one batch, unless an ``other`` output is given for them.
+        """
+        whole = self.predict(self.rows)
+        expected, found = whole.values[:, rows], (other or self.predict(rows)).values
+        if found.shape != expected.shape:
             raise AssertionError(f"{self.name}'s predictions {fault}, in shape. {why}")
-        if not np.allclose(
-            found, expected.values, rtol=0, atol=tolerance, equal_nan=True
-        ):
-            gap = np.abs(found - expected.values).max()
-            hint = " If this is rounding, predict in float64." * (expected.eps > 1e-9)
+        # Half the digits: terms that cancel round differently from batch to batch.
+        eps = max(whole.eps, self.input_eps)
+        tolerance = np.sqrt(eps) * np.nanmax(np.abs(expected))
+        if not np.allclose(found, expected, rtol=0, atol=tolerance, equal_nan=True):
+            gap = number(np.abs(found - expected).max(), 3)
+            hint = " If this is rounding, predict in float64." * (eps > 1e-9)
             raise AssertionError(
-                f"{self.name}'s predictions {fault} (by up to {gap:.3g}). {why}{hint}"
+                f"{self.name}'s predictions {fault} (by up to {gap}). {why}{hint}"
             )
 
 
@@ -214,7 +208,7 @@ def _make_data(estimator: Any) -> tuple[Array, Array]:
 
 def _check_shape(subject: _Subject) -> None:
     """Fail unless each row gets a finite prediction."""
-    if not np.isfinite(subject.predict().values).all():
+    if not np.isfinite(subject.predict(subject.rows).values).all():
         raise AssertionError(
             f"{subject.name}'s predictions are not finite. One such value would spread "
             "through every average."
@@ -226,14 +220,8 @@ def _check_input_unchanged(subject: _Subject) -> None:
 
     def contents(X: Any) -> tuple[Any, ...]:
         table = as_table(X)
-        return (
-            table.shape,
-            table.labels,
-            [
-                table.read(i).labels().astype(str).tolist()
-                for i in range(table.shape[1])
-            ],
-        )
+        columns = (table.read(i).labels() for i in range(table.shape[1]))
+        return table.shape, table.labels, [c.astype(str).tolist() for c in columns]
 
     X = subject.X()
     before = contents(X)
@@ -250,8 +238,7 @@ def _check_input_unchanged(subject: _Subject) -> None:
 def _check_repeatable(subject: _Subject) -> None:
     """Fail if two calls on the same rows differ."""
     subject.require_same(
-        subject.predict(),
-        subject.predict().values,
+        subject.rows,
         "do not repeat: two calls on the same rows differ",
         "A local effect is the difference of two predictions, so that noise would pass "
         "for an effect. Switch off randomness and state at prediction time.",
@@ -260,15 +247,11 @@ def _check_repeatable(subject: _Subject) -> None:
 
 def _check_rows_independent(subject: _Subject) -> None:
     """Fail if a row's prediction changes when the rows are shuffled or resampled."""
-    rng, expected = np.random.default_rng(0), subject.predict()
-    n_rows = len(subject.rows)
-    for rows in (
-        rng.permutation(n_rows),
-        rng.integers(max(1, n_rows // 4), size=n_rows),
-    ):
+    rng, n_rows = np.random.default_rng(0), len(subject.rows)
+    resampled = rng.integers(max(1, n_rows // 4), size=n_rows)
+    for rows in (rng.permutation(n_rows), resampled):
         subject.require_same(
-            RawOutput(expected.values[:, rows], expected.eps),
-            subject.predict(rows).values,
+            rows,
             "depend on the other rows of the batch, or on their order",
             "Edited rows are predicted in other company, so effects would be wrong. "
             "Learn any statistics in fit.",
@@ -277,16 +260,10 @@ def _check_rows_independent(subject: _Subject) -> None:
 
 def _check_batch_size(subject: _Subject) -> None:
     """Fail if a row's prediction changes in a much smaller or larger batch."""
-    expected = subject.predict()
-    for rows in (
-        subject.rows[:1],
-        subject.rows[:2],
-        subject.rows[:7],
-        np.tile(subject.rows, 8),
-    ):
+    own = subject.rows
+    for rows in (own[:1], own[:2], own[:7], np.tile(own, 8)):
         subject.require_same(
-            RawOutput(expected.values[:, rows], expected.eps),
-            subject.predict(rows).values,
+            rows,
             f"depend on the batch size: they change in a batch of {len(rows)}",
             "Batches vary with the term, memory and n_jobs, and so would the effects.",
         )
@@ -301,18 +278,12 @@ def _check_pickling(subject: _Subject) -> None:
     with subject.must("survive pickling", why):
         restored = pickle.loads(pickle.dumps(subject.model))
         found = call(restored, subject.method, subject.X(), len(subject.rows))
-    subject.require_same(subject.predict(), found.values, "change after pickling", why)
-
-
-_RECOMBINED = "It must accept rows whose values are recombined from several rows."
+    subject.require_same(subject.rows, "change after pickling", why, found)
 
 
 def _check_ale(subject: _Subject) -> None:
     """Fail unless main effects and a pair can be computed and drawn."""
-    with (
-        subject.must("work with accumulated_local_effects and ALEDisplay", _RECOMBINED),
-        _own_figures(),
-    ):
+    with _drawing(subject, "accumulated_local_effects and ALEDisplay"):
         effects = accumulated_local_effects(subject.model, subject.X(), n_bins=4)
         terms: list[Any] = list(effects)[:2]
         ALEDisplay.from_estimator(
@@ -322,29 +293,25 @@ def _check_ale(subject: _Subject) -> None:
 
 def _check_explainability(subject: _Subject) -> None:
     """Fail unless explainability can be computed and drawn."""
-    with (
-        subject.must(
-            "work with pd_explainability and PDExplainabilityDisplay", _RECOMBINED
-        ),
-        _own_figures(),
-    ):
+    with _drawing(subject, "pd_explainability and PDExplainabilityDisplay"):
         results = pd_explainability(subject.model, subject.X(), max_evaluations=10_000)
         PDExplainabilityDisplay(results).plot(kind="bar").figure_.canvas.draw()
 
 
 @contextmanager
-def _own_figures() -> Iterator[None]:
-    """Close the figures opened inside, and keep quiet about the small table."""
+def _drawing(subject: _Subject, tools: str) -> Iterator[None]:
+    """Fail on any error inside, close its figures, and keep quiet about the table."""
     import matplotlib.pyplot as plt
 
+    why = "It must accept rows whose values are recombined from several rows."
     before = set(plt.get_fignums())
     try:
-        with warnings.catch_warnings():
+        with subject.must(f"work with {tools}", why), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(is constant|No row has|Left out)")
             yield
     finally:
-        for number in set(plt.get_fignums()) - before:
-            plt.close(number)
+        for figure in set(plt.get_fignums()) - before:
+            plt.close(figure)
 
 
 _CHECKS = (

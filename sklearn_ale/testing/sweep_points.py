@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from .._base.numbers import exact_value
 from .._base.quantiles import Distribution
-from .._base.stats import Array
+from .._base.stats import Array, pick
 from .._data.column import as_numbers, match_levels, object_array
 from .._data.dataset import Dataset
 from .._data.level_order import ranked_levels
@@ -44,6 +45,12 @@ class Points:
         """Return the points at some sorted positions."""
         known = points[points < len(self.labels)]
         return replace(self, labels=self.labels[known], donors=self.donors[points])
+
+    def text(self, data: Dataset, point: int) -> str:
+        """Return the point at a position, as a failure names it."""
+        if point >= len(self.labels):
+            return "missing"
+        return exact_value(self.labels[point], data.column(self.feature).time_zone)
 
     def with_values(self, values: Array) -> "Points":
         """Return these points of a numeric feature, and more that no row need hold."""
@@ -181,9 +188,8 @@ class Sweep:
     points: Points
     shared: Array  # sorted positions among the points
     is_exhaustive: bool  # the model does nothing in the range that these do not show
-    own: Array | None = (
-        None  # each row's own point, which it visits, and its neighbours
-    )
+    # Each row's own point, which it visits, and its neighbours.
+    own: Array | None = None
     # With trees, a row also visits each point at which it reaches another leaf. Each
     # ensemble comes with the points as ranks: the feature's columns × points.
     trees: Sequence[tuple[BitsetEngine, Array]] = ()
@@ -231,10 +237,7 @@ def grid_sweep(data: Dataset, points: Points, n_bins: int) -> Sweep:
     is_whole = points.labels.dtype.kind in "iuf" and not (points.labels % 1).any()
     if is_whole and n_known <= _CODES_A_BIN * n_bins:
         return Sweep(points, everything, is_exhaustive=False)
-    weights = (
-        data.weights if known is None or data.weights is None else data.weights[known]
-    )
-    distribution = Distribution(column.numbers(known), weights)
+    distribution = Distribution(column.numbers(known), pick(data.weights, known))
     grid = distribution.grid(n_bins, past_ties=True, tails=True)
     # Quantiles leave wide gaps where rows are few, so some points are spread evenly.
     even = np.searchsorted(points.labels, _evenly(points.labels, n_bins // 4))
