@@ -1,6 +1,6 @@
 """A whole ALE call: check its inputs, compute its terms, and add them up."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -10,7 +10,7 @@ import numpy as np
 from .._base.checks import collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, Terms
 from .._base.quantiles import MAX_WINDOW, automatic_window
-from .._base.stats import Array, response_variance, variance
+from .._base.stats import Array, Weights, mean, response_variance, variance
 from .._data.containers import take_rows
 from .._data.terms import Term, resolve_terms
 from .._model.fitting import n_items
@@ -19,7 +19,8 @@ from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .comparisons import as_outputs, check_targets
 from .effect import Effect, effect_on, pooled_importance
-from .effects import Effects, surrogate_fields
+from .effects import Effects
+from .main_effect import surrogate_r2
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner
 from .term import TermEffect, term_effect, with_joint_rests
@@ -175,6 +176,34 @@ def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
     The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
     """
     return {frozenset(term.features): i for i, term in enumerate(terms)}
+
+
+def surrogate_fields(
+    terms: Mapping[Hashable, Effect],
+    features: Mapping[Hashable, Collection[Hashable]],
+    response: Array,
+    weights: Weights,
+    row_effect: Callable[[Hashable, int], Array],
+) -> dict[str, Any]:
+    """Return the attributes of ``Effects`` that hold its terms and score their sum.
+
+    That sum is the *surrogate* of the ``response``, (n_outputs, n_rows). Terms with one
+    set of ``features``, such as ``(a, b)`` and ``(b, a)``, count once in it.
+    ``row_effect(key, output)`` is a term's effect at the rows, less its mean.
+    """
+    distinct = {frozenset(features[key]): key for key in terms}
+    keys = list(distinct.values())
+    importances = np.reshape([terms[k].importance for k in keys], (-1, len(response)))
+    r2, cumulative = surrogate_r2(
+        response, weights, importances, lambda i, output: row_effect(keys[i], output)
+    )
+    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    return {
+        "_terms": dict(terms),
+        "mean_prediction": mean(response, weights),
+        "r2": r2,
+        "cumulative_r2": {k: cumulative_of[frozenset(features[k])] for k in terms},
+    }
 
 
 def assemble_effects(

@@ -1,7 +1,7 @@
 """The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.numbers import listed
 from .._base.params import Units
-from .._base.stats import Array, Weights, mean
+from .._base.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
 from .._results.base import Results
@@ -23,7 +23,6 @@ from .effect import (
     is_unused,
     pooled_importance,
 )
-from .main_effect import surrogate_r2
 from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
@@ -319,34 +318,6 @@ class Effects(Results[Effect]):
         names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
-
-
-def surrogate_fields(
-    terms: Mapping[Hashable, Effect],
-    features: Mapping[Hashable, Collection[Hashable]],
-    response: Array,
-    weights: Weights,
-    row_effect: Callable[[Hashable, int], Array],
-) -> dict[str, Any]:
-    """Return the attributes of ``Effects`` that hold its terms and score their sum.
-
-    That sum is the *surrogate* of the ``response``, (n_outputs, n_rows). Terms with one
-    set of ``features``, such as ``(a, b)`` and ``(b, a)``, count once in it.
-    ``row_effect(key, output)`` is a term's effect at the rows, less its mean.
-    """
-    distinct = {frozenset(features[key]): key for key in terms}
-    keys = list(distinct.values())
-    importances = np.reshape([terms[k].importance for k in keys], (-1, len(response)))
-    r2, cumulative = surrogate_r2(
-        response, weights, importances, lambda i, output: row_effect(keys[i], output)
-    )
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
-    return {
-        "_terms": dict(terms),
-        "mean_prediction": mean(response, weights),
-        "r2": r2,
-        "cumulative_r2": {k: cumulative_of[frozenset(features[k])] for k in terms},
-    }
 
 
 def are_read_as_response(results: Collection[Effects]) -> bool:

@@ -24,7 +24,7 @@ from .._base.stats import (
     sums,
     totals,
 )
-from .._data.dataset import Dataset, content_keys
+from .._data.dataset import content_keys
 from .._data.row_sample import shuffle_among
 from .._data.table import Edit
 from .._model.predictor import EdgePredictions, Predictor
@@ -181,8 +181,9 @@ class _Asker:
         return response
 
 
-def _distinct_rows(data: Dataset, features: Sequence[int], positions: Array) -> _Rows:
+def _distinct_rows(binned: BinnedTerm, positions: Array) -> _Rows:
     """Return some rows with their copies merged, so that a weight acts as copies do."""
+    data, features = binned.data, binned.plan.term.features
     columns = [p for f in features for p in data.schema.features[f].positions]
     keys = content_keys(data.source, columns)[positions]
     # The other columns are read only if the pair's own do not tell the rows apart.
@@ -208,7 +209,7 @@ def _fill_thin_cells(means: Array, binned: BinnedTerm, asker: _Asker) -> int:
     """
     data, shape = binned.data, means.shape[1:]
     used = np.arange(data.n_rows) if binned.used is None else binned.used
-    rows = _distinct_rows(data, binned.plan.term.features, used)
+    rows = _distinct_rows(binned, used)
     n_wanted = _n_wanted(binned, len(rows.among), max(means[0].size, 1))
     axes = [axis.take(rows.among) for axis in binned.used_axes]
     thin = np.flatnonzero(cell_counts(axes) < n_wanted)
@@ -283,9 +284,7 @@ def _strip(
     )
     anchors = _medians(np.reshape(mass, (-1, own.size))[1:-1])
 
-    distinct = _distinct_rows(
-        binned.data, binned.plan.term.features, _rows_to_move(binned, rows, along)
-    )
+    distinct = _rows_to_move(binned, rows, along)
     n_wanted = _n_wanted(binned, len(distinct.among), len(intervals))
     cells, members = nearest_rows([along.take(distinct.positions)], intervals, n_wanted)
     ends = [(anchors, np.full_like(anchors, own.size)), (intervals, intervals + 1)]
@@ -308,10 +307,8 @@ def _corner(
     if not either.any():
         return level
     one_bin = Axis(1, np.zeros(len(both), dtype=np.intp))
-    rows = _rows_to_move(
-        binned, np.flatnonzero(both if both.any() else either), one_bin
-    )
-    distinct = _distinct_rows(binned.data, binned.plan.term.features, rows)
+    rows = np.flatnonzero(both if both.any() else either)
+    distinct = _rows_to_move(binned, rows, one_bin)
     members = np.arange(len(distinct.among))
     ends = [
         (np.array([point]), np.array([axis.size]))
@@ -320,7 +317,7 @@ def _corner(
     return level + asker.cell_means(distinct, members, 0 * members, ends)[:, 0]
 
 
-def _rows_to_move(binned: BinnedTerm, rows: Array, axis: Axis) -> Array:
+def _rows_to_move(binned: BinnedTerm, rows: Array, axis: Axis) -> _Rows:
     """Return those of some incomplete rows that are held out and within the cap."""
     plan = binned.plan
     if plan.held_out is not None and plan.held_out[rows].any():
@@ -329,7 +326,7 @@ def _rows_to_move(binned: BinnedTerm, rows: Array, axis: Axis) -> Array:
         shuffled = shuffle_among(binned.data, rows, plan.seed)
         kept, _ = sample_bins([axis.take(rows)], None, cap, shuffled)
         rows = rows if kept is None else rows[kept]
-    return rows
+    return _distinct_rows(binned, rows)
 
 
 def _points(axis: Axis) -> Array:

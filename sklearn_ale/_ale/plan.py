@@ -116,15 +116,14 @@ def numeric_grid(
     if cyclic := period is not None and len(points) > 1:
         points = np.append(points, points[0] + period)
         donors = None if donors is None else _closed(donors)
-    return Grid(
-        feature,
-        points.astype(dtype),
-        points,
-        distribution.deciles().astype(dtype),
-        donors=donors,
-        cyclic=cyclic,
-        percentiles=distribution.quantiles(PERCENTILES).astype(dtype),
-    )
+    grid = Grid(feature, points.astype(dtype), points, donors=donors, cyclic=cyclic)
+    return _with_quantiles(grid, distribution, dtype)
+
+
+def _with_quantiles(grid: Grid, rows: Distribution, dtype: np.dtype) -> Grid:
+    """Return a numeric grid with its rows' deciles and percentiles."""
+    percentiles = rows.quantiles(PERCENTILES).astype(dtype)
+    return replace(grid, deciles=rows.deciles().astype(dtype), percentiles=percentiles)
 
 
 def _closed(values: Array) -> Array:
@@ -145,21 +144,18 @@ def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -
         "each was merged with a neighbour."
     )
     labels = _narrow(points, column.values.dtype)
-    deciles = distribution.deciles().astype(column.values.dtype)
     points = as_numbers(labels)
-    donors = data.usual_rows(feature, rows, points)
-    return Grid(
+    grid = Grid(
         feature,
         labels,
         points,
-        deciles,
-        True,
+        custom=True,
         note=note if n_empty else None,
-        donors=donors,
+        donors=data.usual_rows(feature, rows, points),
         stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
         cyclic=period is not None and len(points) > 1,
-        percentiles=distribution.quantiles(PERCENTILES).astype(column.values.dtype),
     )
+    return _with_quantiles(grid, distribution, column.values.dtype)
 
 
 def _stores_zero(data: Dataset, feature: int, rows: Array | None) -> bool:
@@ -186,16 +182,12 @@ def read_edges(values: Any, column: Column, argument: str) -> Array:
     given = read_array(_as_list(values, argument))
     if dtype.kind == "M" and given.levels is not None:
         given = read_array(np.array(given.labels(), dtype="datetime64"))
-    wanted = {"M": "dates", "m": "durations"}.get(dtype.kind, "finite numbers")
+    wanted = _kind(column.values).replace("numbers", "finite numbers")
     fits = given.values.dtype.kind in (dtype.kind if dtype.kind in "mM" else "iuf")
-    if (
-        given.levels is not None
-        or not fits
-        or given.absence is not None
-        or np.isinf(given.values).any()
-    ):
+    is_plain = fits and given.levels is None and given.absence is None
+    if not is_plain or np.isinf(given.values).any():
         raise ValueError(f"{argument} must hold {wanted}; got {values!r}.")
-    if (given.time_zone is None) != (column.time_zone is None) and column.time_zone:
+    if column.time_zone and given.time_zone is None:
         raise ValueError(
             f"{argument} needs a time zone, as the column is in {column.time_zone}."
         )
@@ -262,9 +254,7 @@ def _as_list(values: Any, argument: str) -> Array:
         raise ValueError(
             f"{argument} must be a list of edges or levels; got {values!r}."
         )
-    if isinstance(values, np.ndarray):
-        return values
-    return object_array(list(values))
+    return values if isinstance(values, np.ndarray) else object_array(list(values))
 
 
 def level_grid(
@@ -291,13 +281,8 @@ def level_grid(
         points = points[
             order_levels(levels, len(points), others, pick(data.weights, rows))
         ]
-    return Grid(
-        feature,
-        column.levels[points],
-        points,
-        ordered=is_ordered,
-        donors=data.usual_rows(feature, rows, points),
-    )
+    labels, donors = column.levels[points], data.usual_rows(feature, rows, points)
+    return Grid(feature, labels, points, ordered=is_ordered, donors=donors)
 
 
 def place(
@@ -324,12 +309,10 @@ def place(
         index = places[column.values]
         return Axis(len(labels), np.maximum(index, 0)), known & (index >= 0)
     values = column.values
-    if (
-        column.levels is not None
-        and (levels := read_array(column.levels)).levels is None
-    ):
+    levels = None if column.levels is None else read_array(column.levels)
+    if levels is not None and levels.levels is None:  # categories that are numbers
         values = levels.values[values]
-    elif column.levels is not None or _kind(values) != _kind(labels):
+    elif levels is not None or _kind(values) != _kind(labels):
         raise ValueError(
             f"Column {name!r} held {_kind(labels)} when the effects were computed, but "
             "does not now. Pass it as it was."
@@ -343,6 +326,7 @@ def place(
 
 
 def _kind(values: Array) -> str:
+    """Return what some values are, in a word."""
     return {"M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")
 
 
