@@ -7,14 +7,13 @@ model is made of, which responses it has, how to fit it again and what its trees
 
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
+from pkgutil import resolve_name
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
-from .parsed import ParsedEnsemble, Unreadable, guarded
+from .parsed import LINKS, InverseLink, ParsedEnsemble, Unreadable, guarded
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 # What to explain of the kinds of model whose `predict` gives labels, the best first.
@@ -25,6 +24,19 @@ SCORES = {
     "density_estimator": ("score_samples", "predict_proba"),
 }
 
+# By top-level package. A file is imported only for a model of its library.
+_ADAPTERS = {
+    "catboost": "catboost:CatBoost",
+    "category_encoders": "others:CategoryEncoders",
+    "glum": "others:Glum",
+    "imblearn": "others:ImbalancedLearn",
+    "lightgbm": "lightgbm:LightGBM",
+    "sklearn": "sklearn:ScikitLearn",
+    "skrub": "others:Skrub",
+    "statsmodels": "others:StatsModels",
+    "torch": "torch:Torch",
+    "xgboost": "xgboost:XGBoost",
+}
 _THREAD_OPTIONS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 
 
@@ -53,7 +65,7 @@ class Adapter:
     @property
     def is_stock(self) -> bool:
         """Whether its class is a known library's own, rather than a subclass of one."""
-        return _adapter_of(package_of(type(self.model))) is not None
+        return package_of(type(self.model)) in _ADAPTERS
 
     @property
     def overrides_prediction(self) -> bool:
@@ -62,7 +74,7 @@ class Adapter:
         If so, what is known of the library's trees and margins may not hold for it.
         """
         kinds = type(self.model).__mro__
-        foreign = [kind for kind in kinds if _adapter_of(package_of(kind)) is None]
+        foreign = [kind for kind in kinds if package_of(kind) not in _ADAPTERS]
         return any(
             # scikit-learn gives every subclass its own `set_predict_request`.
             ("predict" in name or name == "decision_function")
@@ -251,22 +263,65 @@ class Adapter:
         return None
 
 
+class Boosting(Adapter):
+    """LightGBM or XGBoost: an estimator around a ``Booster``, or a bare one.
+
+    Its objective decides its responses and its link.
+    """
+
+    ignores_names = True  # XGBoost checks those of a pandas frame only
+    label_objectives: tuple[str, ...] = ()  # under which a bare booster gives labels
+
+    @property
+    def is_booster(self) -> bool:
+        """Whether the model is a bare ``Booster``, rather than an estimator."""
+        return not hasattr(self.model, "fit")
+
+    def objective(self) -> str:
+        """Return the objective's name, as the booster saves it."""
+        raise NotImplementedError
+
+    def inverse_link(self) -> InverseLink:
+        """Return the name of the function from the margins to the response."""
+        raise NotImplementedError
+
+    def link(self) -> str | None:
+        return LINKS.get(self.inverse_link())
+
+    def response_methods(self) -> list[str]:
+        """Return the methods to explain: the default, and the margin's.
+
+        A classifier whose objective gives no probabilities has only the margin's,
+        since its ``predict_proba`` returns raw scores or labels.
+        """
+        if self.overrides_prediction:
+            return super().response_methods()
+        gives_labels = self.is_booster and self.objective() in self.label_objectives
+        if not gives_labels and self.estimator_type() != "classifier":
+            return ["predict", "decision_function"]
+        has_probabilities = self.link() in ("logit", "softmax")
+        return ["predict_proba"] * has_probabilities + ["decision_function"]
+
+    def gives_probabilities(self, method: str) -> bool:
+        if method == "predict" and self.is_booster:
+            return self.link() in ("logit", "softmax")
+        return super().gives_probabilities(method)
+
+
 def package_of(kind: type) -> str:
     """Return the name of the top-level package that defines a class."""
     return kind.__module__.partition(".")[0]
 
 
 @cache
-def _adapter_of(package: str) -> type[Adapter] | None:
-    """Return the ``ADAPTER`` of the file that is named after a package, or None."""
-    name = f"{__package__}.{package}"
-    return getattr(import_module(name), "ADAPTER", None) if find_spec(name) else None
+def _adapter_of(package: str) -> type[Adapter]:
+    return resolve_name(f"{__package__}.{_ADAPTERS[package]}")
 
 
 def adapt(model: Any) -> Adapter:
     """Return the adapter of the first known library among a model's classes."""
-    found = (_adapter_of(package_of(kind)) for kind in type(model).__mro__)
-    return next(filter(None, found), Adapter)(model)
+    known = (p for p in map(package_of, type(model).__mro__) if p in _ADAPTERS)
+    return next(map(_adapter_of, known), Adapter)(model)
 
 
 def unwrap(model: Any) -> Any:
@@ -292,7 +347,7 @@ def read_trees(model: Any) -> ParsedEnsemble:
     """Return the trees that a model or a pipeline ends in, or raise ``Unreadable``."""
     steps, final = split_pipeline(model)
     adapter = adapt(final)
-    if (parsed := guarded(adapter.read_trees)) is None:
+    if adapter.is_function or (parsed := guarded(adapter.read_trees)) is None:
         raise Unreadable(f"{adapter.name} is not a tree model that can be read")
     if adapter.overrides_prediction:
         raise Unreadable(f"{adapter.name} overrides its prediction")

@@ -1,4 +1,11 @@
-"""CatBoost's estimators."""
+"""CatBoost's estimators, whose trees are read from the JSON that they are saved as.
+
+CatBoost splits on a category through a hash of it and, mostly, through a *counter*: a
+statistic of the target for that level, which it compares with borders. Neither is
+computed here. Instead one row of each level goes through the model, and the leaves
+that it reaches show which borders it passes. Each counter then becomes a column of
+its own, whose value is the number of borders passed.
+"""
 
 import json
 import re
@@ -20,18 +27,9 @@ from .parsed import (
     ParsedEnsemble,
     Tree,
     Unreadable,
-    boosted_responses,
+    boosted,
     to_float32,
 )
-
-# CatBoost's trees, from the JSON that a model saves itself as.
-#
-# CatBoost splits on a category through a hash of it and, mostly, through a *counter*: a
-# statistic of the target for that level, which it compares with borders. Neither is
-# computed here. Instead one row of each level goes through the model, and the leaves
-# that it reaches show which borders it passes. Each counter then becomes a column of
-# its own, whose value is the number of borders passed.
-
 
 # Under every other loss, the prediction is the raw score.
 INVERSE_LINKS: dict[str | None, InverseLink] = {
@@ -82,14 +80,10 @@ def read(model: Any, loss: str | None) -> ParsedEnsemble:
         Tree(left, right, column[at], threshold[at], missing_left[at], scale * values)
         for left, right, at, values in shapes
     ]
-    margin_map = MarginMap(1.0, INVERSE_LINKS.get(loss, "identity"))
-    return ParsedEnsemble(
-        trees,
-        partial(_encode, model, sources),
-        np.zeros(trees[0].values.shape[1]) + (bias or 0.0),
-        boosted_responses(margin_map, ("predict", "predict_proba")),
-        predict_cost=0.04,
-    )
+    responses = boosted(MarginMap(1.0, INVERSE_LINKS.get(loss, "identity")))
+    encode = partial(_encode, model, sources)
+    intercept = np.zeros(trees[0].values.shape[1]) + (bias or 0.0)
+    return ParsedEnsemble(trees, encode, intercept, responses, predict_cost=0.04)
 
 
 def _read_sources(features: dict[str, Any]) -> list[_Source]:
@@ -102,18 +96,15 @@ def _read_sources(features: dict[str, Any]) -> list[_Source]:
 
     def add(position: int, n_splits: int, *numeric: Any) -> None:
         start = sources[-1].splits[-1] + 1 if sources else 0
-        if n_splits:
-            sources.append(
-                _Source(position, list(range(start, start + n_splits)), *numeric)
-            )
+        if splits := list(range(start, start + n_splits)):
+            sources.append(_Source(position, splits, *numeric))
 
     for number in features.get("float_features", []):
         borders = number.get("borders") or []
         missing_left = number["nan_value_treatment"] != "AsTrue"
         add(number["flat_feature_index"], len(borders), borders, missing_left)
-    categories = {
-        c["feature_index"]: c for c in features.get("categorical_features", [])
-    }
+    listed = features.get("categorical_features", [])
+    categories = {category["feature_index"]: category for category in listed}
     for category in categories.values():
         for _ in category.get("values", []):
             add(category["flat_feature_index"], 1)
@@ -188,12 +179,8 @@ def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
     for node in nodes:  # which grows as it is read
         left.append(len(nodes) if "split" in node else -1)
         nodes += [node["left"], node["right"]] if "split" in node else []
-    splits = np.array(
-        [n["split"]["split_index"] if "split" in n else -1 for n in nodes]
-    )
-    leaves = np.array(
-        [np.ravel(node["value"]) for node in nodes if "split" not in node]
-    )
+    splits = np.array([n.get("split", {}).get("split_index", -1) for n in nodes])
+    leaves = np.array([np.ravel(n["value"]) for n in nodes if "split" not in n])
     values = np.zeros((len(nodes), leaves.shape[1]))
     values[splits < 0] = leaves
     return np.array(left), np.array(left) + (splits >= 0), splits, values
@@ -205,10 +192,8 @@ def _encode(model: Any, sources: list[_Source], X: Any, columns: Array) -> Array
     names, labels = model.feature_names_, [str(label) for label in table.labels or []]
     by_name = set(names) <= set(labels)
     chosen = [sources[column] for column in columns]
-    positions = np.array(
-        [labels.index(names[s.position]) if by_name else s.position for s in chosen],
-        dtype=np.intp,
-    )
+    places = [labels.index(name) for name in names] if by_name else range(len(names))
+    positions = np.array([places[source.position] for source in chosen], dtype=np.intp)
     is_number = np.array([source.borders is not None for source in chosen], dtype=bool)
     values = np.empty((len(chosen), table.shape[0]))
     values[is_number] = to_float32(as_floats(X, positions[is_number]))
@@ -220,9 +205,6 @@ def _encode(model: Any, sources: list[_Source], X: Any, columns: Array) -> Array
             trees, bits = np.transpose(chosen[i].places)
             values[i] = (leaves[:, trees] >> bits & 1).sum(axis=1)[level]
     return values
-
-
-_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 
 
 class CatBoost(Adapter):
@@ -256,7 +238,7 @@ class CatBoost(Adapter):
         return self._loss() if is_applied else None
 
     def link(self) -> str | None:
-        return LINKS.get(INVERSE_LINKS.get(self._applied_loss()))
+        return LINKS.get(INVERSE_LINKS.get(self._applied_loss(), "identity"))
 
     def output_names(self) -> list[Any] | None:
         loss = str(self.model.get_all_params().get("loss_function"))
@@ -265,7 +247,7 @@ class CatBoost(Adapter):
         return None
 
     def is_multilabel(self) -> bool | None:
-        return self._loss() in _MULTILABEL
+        return self._loss() in ("MultiLogloss", "MultiCrossEntropy")
 
     def predict(self, method: str, X: Any) -> Any:
         if method != "decision_function" or hasattr(self.model, method):
@@ -285,10 +267,8 @@ class CatBoost(Adapter):
 
     def open_seed(self) -> str | None:
         options = self.model.get_params()  # which holds only those that were set
-        is_set = any(
-            options.get(n) is not None for n in ("random_seed", "random_state")
-        )
-        return None if is_set else "random_seed"
+        seeds = options.get("random_seed"), options.get("random_state")
+        return "random_seed" if seeds == (None, None) else None
 
     def thread_caps(self, n_threads: int) -> dict[str, int]:
         own = self.model.get_params().get("thread_count") or 0
@@ -360,6 +340,3 @@ def _capped(model: Any, n_threads: int) -> Any:
     twin: Any = object.__new__(type(kind.__name__, (kind,), members))
     vars(twin).update(vars(model))
     return twin
-
-
-ADAPTER = CatBoost

@@ -5,7 +5,7 @@ tree. A model has one margin, or one for each class or target. A ``MarginMap`` t
 margins into a response, such as probabilities.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,11 +16,8 @@ from .._base.stats import Array
 
 InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
 # The link that undoes each.
-LINKS: dict[InverseLink | None, str] = {
-    "sigmoid": "logit",
-    "softmax": "softmax",
-    "exp": "log",
-}
+LINKS = {"sigmoid": "logit", "softmax": "softmax", "exp": "log"}
+_BOTH = ("predict", "predict_proba")
 
 
 class Unreadable(Exception):
@@ -35,9 +32,8 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise Unreadable(
-            f"reading it failed ({type(error).__name__}: {error})"
-        ) from error
+        reason = f"reading it failed ({type(error).__name__}: {error})"
+        raise Unreadable(reason) from error
 
 
 @dataclass
@@ -84,7 +80,9 @@ class MarginMap:
         return values if self.then is None else self.then(values)
 
 
-Responses = Mapping[tuple[str, str | None], MarginMap]  # by (response_method, link)
+# (the model's input, positions) -> those columns × rows, as the trees see them
+Encode = Callable[[Any, Array], Array]
+Responses = dict[tuple[str, str | None], MarginMap]  # by (response_method, link)
 
 
 @dataclass
@@ -92,46 +90,34 @@ class ParsedEnsemble:
     """A model's trees, with all that it takes to predict as the model does."""
 
     trees: list[Tree]
-    # (the model's input, positions) -> those columns × rows, as the trees see them
-    encode: Callable[[Any, Array], Array]
+    encode: Encode
     intercept: Array  # one for each margin
     responses: Responses
-    steps: list[Any] = field(default_factory=list)  # what makes that input of X
     # The time of its own predictions for each split passed, beside scikit-learn's.
     predict_cost: float = 1.0
+    steps: list[Any] = field(default_factory=list)  # what makes its input of X
 
     @property
     def n_margins(self) -> int:
         return len(self.intercept)
 
 
-def responses_of(method: str, margin_map: MarginMap) -> Responses:
-    """Return the maps for one response method, by (method, link).
+def responses_of(margin_map: MarginMap, *methods: str) -> Responses:
+    """Return a model's maps by (method, link), if ``methods`` apply ``margin_map``.
 
-    There is one for no link. Where a link undoes the inverse link, as "logit" does a
-    sigmoid, there is another for it, which is a sum of leaves.
+    Each has one for no link. Where a link undoes the inverse link, as "logit" does a
+    sigmoid, it has another for that, which is a sum of leaves.
     """
-    responses: dict[tuple[str, str | None], MarginMap] = {(method, None): margin_map}
-    link = LINKS.get(margin_map.inverse_link)
-    if link is not None and margin_map.then is None:
-        responses[method, link] = MarginMap(margin_map.factor)
-    return responses
+    by_link: dict[str | None, MarginMap] = {None: margin_map}
+    if margin_map.inverse_link in LINKS and margin_map.then is None:
+        by_link[LINKS[margin_map.inverse_link]] = MarginMap(margin_map.factor)
+    return {(m, link): found for m in methods for link, found in by_link.items()}
 
 
-def boosted_responses(
-    margin_map: MarginMap | None, methods: Iterable[str] = ("predict_proba",)
-) -> Responses:
-    """Return a booster's maps by (method, link), for its margin and ``methods``.
-
-    Each of ``methods`` applies ``margin_map``. If that is None, there is only the
-    margin.
-    """
-    responses: dict[tuple[str, str | None], MarginMap] = {
-        ("decision_function", None): MarginMap()
-    }
-    for method in methods:
-        responses |= {} if margin_map is None else responses_of(method, margin_map)
-    return responses
+def boosted(margin_map: MarginMap, methods: Iterable[str] = _BOTH) -> Responses:
+    """Return ``responses_of`` a booster, whose ``decision_function`` is its margin."""
+    margin = responses_of(MarginMap(), "decision_function")
+    return margin | responses_of(margin_map, *methods)
 
 
 def to_float32(values: Array) -> Array:

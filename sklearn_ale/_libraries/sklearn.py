@@ -187,6 +187,3 @@ def _has_log_link(model: Any) -> bool:
     return isinstance(
         model, linear_model.PoissonRegressor | linear_model.GammaRegressor
     )
-
-
-ADAPTER = ScikitLearn

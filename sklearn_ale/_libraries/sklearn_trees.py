@@ -1,6 +1,5 @@
 """scikit-learn's trees, forests, bagged trees and gradient boosting."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,14 +14,14 @@ from .._base.stats import Array
 from .._data.containers import as_floats
 from .adapter import adapt, read_trees, split_pipeline
 from .parsed import (
-    InverseLink,
+    Encode,
     MarginMap,
     ParsedEnsemble,
     Responses,
     Tree,
     Unreadable,
     bit_positions,
-    boosted_responses,
+    boosted,
     responses_of,
     to_float32,
 )
@@ -41,7 +40,6 @@ _AFFINE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
-_INVERSE_LINKS: dict[str, InverseLink] = {"IdentityLink": "identity", "LogLink": "exp"}
 _FAR = 2.0**40  # from zero, so that a slope measured to there keeps its digits
 _BITSET, _HASH = 1, 2  # the kinds of categorical split, from scikit-learn 1.10
 _BOOSTING = (ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier)
@@ -76,16 +74,9 @@ def _encode_categories(model: Any, X: Any, positions: Array) -> Array:
 
 def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
     """Return a ``Tree`` from an estimator's ``tree_``, and ``values`` (n_nodes, k)."""
-    return Tree(
-        nodes.children_left,
-        nodes.children_right,
-        nodes.feature,
-        nodes.threshold,
-        nodes.missing_go_to_left,
-        values,
-        _subsets(nodes),
-        output,
-    )
+    children = nodes.children_left, nodes.children_right
+    test = nodes.feature, nodes.threshold, nodes.missing_go_to_left
+    return Tree(*children, *test, values, _subsets(nodes), output)
 
 
 def _subsets(nodes: Any) -> dict[int, tuple[Array, bool]]:
@@ -139,21 +130,17 @@ def _leaf_values(member: Any) -> Array:
     return np.hstack([values[:, i, :n] for i, n in enumerate(member.n_classes_)])
 
 
-def _averaged(
-    model: Any, trees: list[Tree], encode: Callable[[Any, Array], Array]
-) -> ParsedEnsemble:
+def _averaged(model: Any, trees: list[Tree], encode: Encode) -> ParsedEnsemble:
     """Return an ensemble whose response is the mean of the trees' leaves."""
     method = "predict_proba" if is_classifier(model) else "predict"
-    responses = responses_of(method, MarginMap(1 / len(trees)))
+    responses = responses_of(MarginMap(1 / len(trees)), method)
     return ParsedEnsemble(trees, encode, np.zeros(trees[0].values.shape[1]), responses)
 
 
 def _read_bagging(model: Any) -> ParsedEnsemble:
     """Return the parsed trees of a bagging model, each on the model's own columns."""
     trees = []
-    for wrapped, columns in zip(
-        model.estimators_, model.estimators_features_, strict=True
-    ):
+    for wrapped, columns in adapt(model).members():
         steps, member = split_pipeline(wrapped)  # imbalanced-learn's have a sampler
         if (
             steps
@@ -185,7 +172,7 @@ def _read_transformed_target(model: Any) -> ParsedEnsemble:
         parsed = replace(parsed, intercept=parsed.intercept + zero / margin_map.factor)
     else:
         margin_map = MarginMap(then=partial(_untransform, inner, transformer))
-    return replace(parsed, responses=responses_of("predict", margin_map))
+    return replace(parsed, responses=responses_of(margin_map, "predict"))
 
 
 def _untransform(inner: MarginMap, transformer: Any, margins: Array) -> Array:
@@ -209,67 +196,42 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
         for output, member in enumerate(stage)
     ]
     intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
-    if not is_classifier(model):
-        return ParsedEnsemble(
-            trees, _encode_float32, intercept, responses_of("predict", MarginMap())
-        )
     factor = 2.0 if model.loss == "exponential" else 1.0
-    return ParsedEnsemble(
-        trees, _encode_float32, intercept, _boosted_classes(n_outputs, factor)
-    )
+    responses = _boosted_responses(model, n_outputs, factor)
+    return ParsedEnsemble(trees, _encode_float32, intercept, responses)
 
 
-def _boosted_classes(n_outputs: int, factor: float = 1.0) -> Responses:
-    """Return a boosted classifier's maps: a sigmoid for one margin, else a softmax."""
-    return boosted_responses(
-        MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
-    )
+def _boosted_responses(model: Any, n_outputs: int, factor: float = 1.0) -> Responses:
+    """Return a boosted model's maps, which for classes are a sigmoid or a softmax."""
+    if is_classifier(model):
+        margin_map = MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
+        return boosted(margin_map, ["predict_proba"])
+    is_log = type(model._loss.link).__name__ == "LogLink"
+    return responses_of(MarginMap(1.0, "exp" if is_log else "identity"), "predict")
 
 
 def _read_histogram(model: Any) -> ParsedEnsemble:
     """Return the parsed trees of a histogram gradient boosting model."""
-    n_outputs = model.n_trees_per_iteration_
+
+    def encode(X: Any, positions: Array) -> Array:
+        # The preprocessor encodes categorical columns, and moves them to the front.
+        step = model._preprocessor
+        return as_floats(X if step is None else step.transform(X), positions)
+
     trees = [
         _read_predictor(predictor, output)
         for stage in model._predictors
         for output, predictor in enumerate(stage)
     ]
-    encode = partial(_encode_histogram, model._preprocessor)
-    intercept = model._baseline_prediction.ravel()
-    if is_classifier(model):
-        responses = _boosted_classes(n_outputs)
-    else:
-        inverse_link = _INVERSE_LINKS[type(model._loss.link).__name__]
-        responses = responses_of("predict", MarginMap(1.0, inverse_link))
-    return ParsedEnsemble(trees, encode, intercept, responses)
-
-
-def _encode_histogram(preprocessor: Any, X: Any, positions: Array) -> Array:
-    """Return some of the preprocessor's columns for ``X``: (n_positions, n_rows)."""
-    # The preprocessor encodes categorical columns, and moves them to the front.
-    return as_floats(
-        X if preprocessor is None else preprocessor.transform(X), positions
-    )
+    responses = _boosted_responses(model, model.n_trees_per_iteration_)
+    return ParsedEnsemble(trees, encode, model._baseline_prediction.ravel(), responses)
 
 
 def _read_predictor(predictor: Any, output: int) -> Tree:
     """Return one tree of a histogram model, which adds to the margin ``output``."""
-    nodes = predictor.nodes
-    is_leaf = nodes["is_leaf"].astype(bool)
-    subsets = {
-        int(i): (
-            bit_positions(predictor.raw_left_cat_bitsets[nodes["bitset_idx"][i]]),
-            True,
-        )
-        for i in np.flatnonzero(nodes["is_categorical"].astype(bool) & ~is_leaf)
-    }
-    return Tree(
-        np.where(is_leaf, -1, nodes["left"].astype(np.intp)),
-        nodes["right"],
-        nodes["feature_idx"],
-        nodes["num_threshold"],
-        nodes["missing_go_to_left"],
-        nodes["value"][:, None],
-        subsets,
-        output,
-    )
+    nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+    left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
+    coded = np.flatnonzero((nodes["is_categorical"] > 0) & (left >= 0)).tolist()
+    subsets = {i: (bit_positions(bitsets[nodes["bitset_idx"][i]]), True) for i in coded}
+    test = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"]
+    return Tree(left, nodes["right"], *test, nodes["value"][:, None], subsets, output)

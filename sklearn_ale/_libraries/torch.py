@@ -225,6 +225,3 @@ def _join(answers: list[Any]) -> Any:
     if isinstance(first, list) and getattr(first[0], "ndim", 0) == 2:  # one a target
         return [_join(list(target)) for target in zip(*answers, strict=True)]
     return np.concatenate(answers)
-
-
-ADAPTER = Torch

@@ -2,20 +2,53 @@
 
 import copy
 import json
+import struct
+from functools import partial
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import logit, softmax
 
-from . import xgboost_trees
-from .adapter import Adapter
-from .parsed import LINKS, ParsedEnsemble
-from .xgboost_trees import loads
+from .._base.stats import Array
+from .._data.column import match_levels, object_array
+from .._data.containers import as_floats, as_table, declared_categories
+from .adapter import Boosting
+from .parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Responses,
+    Tree,
+    Unreadable,
+    boosted,
+    to_float32,
+)
 
-_PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
-_LABELS = ("multi:softmax", "binary:hinge")  # what a Booster predicts under these
+# The type marks of Universal Binary JSON.
+_FORMATS = {"i": ">b", "U": ">B", "I": ">h", "l": ">i", "L": ">q", "d": ">f", "D": ">d"}
+_NUMBERS = {ord(mark): struct.Struct(form) for mark, form in _FORMATS.items()}
+_DTYPES = {ord(mark): np.dtype(form) for mark, form in _FORMATS.items()}
+_CONSTANTS = {ord("T"): True, ord("F"): False, ord("Z"): None}
+_TEXT, _ARRAY, _OBJECT, _END, _TYPED = b"S[{}$"
+
+
+# Under any other objective the response is the margin, which the self-check confirms.
+_INVERSE_LINKS: dict[str, InverseLink] = {
+    "binary:logistic": "sigmoid",
+    "count:poisson": "exp",
+    "multi:softmax": "softmax",
+    "multi:softprob": "softmax",
+    "reg:gamma": "exp",
+    "reg:logistic": "sigmoid",
+    "reg:tweedie": "exp",
+    "survival:aft": "exp",
+    "survival:cox": "exp",
+}
+
+
 _OFFSET_RECORD = "fitted_with_base_margin"  # a booster's attribute: "yes" or "no"
 # The longest first step that is put down to a subsample: a factor of about 2 in the
 # mean, as heavy tails give by chance.
@@ -23,14 +56,9 @@ _CHANCE_STEPS = {"count:poisson": 0.5, "reg:gamma": 0.6, "reg:tweedie": 0.6}
 _CHANCE_GAIN = 4.5  # about three standard errors
 
 
-class XGBoost(Adapter):
-    ignores_names = True  # it checks those of a pandas frame only
+class XGBoost(Boosting):
+    label_objectives = ("multi:softmax", "binary:hinge")
     offset_parameter = "base_margin"
-
-    @property
-    def is_booster(self) -> bool:
-        """Whether the model is a bare ``Booster``, rather than an estimator."""
-        return hasattr(self.model, "inplace_predict")
 
     @property
     def booster(self) -> Any:
@@ -50,32 +78,11 @@ class XGBoost(Adapter):
         """Return the booster's options as nested dicts, whose values are all text."""
         return json.loads(self.booster.save_config())["learner"]
 
-    def _objective(self) -> str:
+    def objective(self) -> str:
         return self._config()["objective"]["name"]
 
-    def response_methods(self) -> list[str]:
-        """Return the methods to explain: the default, and the margin's.
-
-        A classifier whose objective gives no probabilities has only the margin's.
-        """
-        if self.overrides_prediction:
-            return super().response_methods()
-        objective = self._objective()
-        if self.estimator_type() == "classifier" or (
-            self.is_booster and objective in _LABELS
-        ):
-            # Under any other objective, predict_proba returns raw scores or labels.
-            has_probabilities = objective in _PROBABILITIES
-            return ["predict_proba"] * has_probabilities + ["decision_function"]
-        return ["predict", "decision_function"]
-
-    def gives_probabilities(self, method: str) -> bool:
-        if method == "predict" and self.is_booster:
-            return self._objective() in _PROBABILITIES
-        return super().gives_probabilities(method)
-
-    def link(self) -> str | None:
-        return LINKS.get(xgboost_trees.INVERSE_LINKS.get(self._objective()))
+    def inverse_link(self) -> InverseLink:
+        return _INVERSE_LINKS.get(self.objective(), "identity")
 
     def output_names(self) -> list[Any] | None:
         """Return the levels of a quantile or expectile objective; else None."""
@@ -93,23 +100,18 @@ class XGBoost(Adapter):
         ``decision_function`` gives the margin, whether or not the model has that
         method.
         """
-        if not self.is_booster:
+        if not self.is_booster or self.overrides_prediction:
             if method == "decision_function" and not hasattr(self.model, method):
                 return self.model.predict(X, output_margin=True)
             return super().predict(method, X)
-        if self.overrides_prediction:
-            return super().predict(method, X)
-        answer = self._call_booster(X, as_margin=method != "predict")
-        return softmax(answer, axis=1) if method == "predict_proba" else answer
-
-    def _call_booster(self, X: Any, as_margin: bool) -> Any:
-        """Return a bare booster's predictions for ``X``, or its margins."""
         X = sparse.csr_matrix(X) if sparse.issparse(X) else X
+        kind = "value" if method == "predict" else "margin"
         if self._config()["gradient_booster"]["name"] == "gblinear":
             matrix = import_module("xgboost").DMatrix(X)
-            return self.model.predict(matrix, output_margin=as_margin)
-        kind = "margin" if as_margin else "value"
-        return self.model.inplace_predict(X, predict_type=kind)
+            answer = self.model.predict(matrix, output_margin=kind == "margin")
+        else:
+            answer = self.model.inplace_predict(X, predict_type=kind)
+        return softmax(answer, axis=1) if method == "predict_proba" else answer
 
     def has_offset(self) -> bool:
         """Tell whether an offset is on record; raise if one is likely and is not."""
@@ -149,7 +151,8 @@ class XGBoost(Adapter):
         if float(trainer.get("gbtree", trainer)["tree_train_param"]["subsample"]) == 1:
             chance /= 10
         saved = loads(self.booster[:1].save_raw("ubj"))
-        tree = xgboost_trees.forest_of(saved["learner"])["trees"][0]
+        kind = saved["learner"]["gradient_booster"]
+        tree = kind.get("gbtree", kind)["model"]["trees"][0]
         step = abs(tree["base_weights"][0])
         gain = step**2 * tree["sum_hessian"][0]
         return bool(saved["version"][0] >= 3 and step > chance and gain > _CHANCE_GAIN)
@@ -157,8 +160,7 @@ class XGBoost(Adapter):
     def at_zero_offset(self) -> Any:
         """Return a copy that predicts at an offset of zero, and has one on record."""
         # base_score is on the scale of the response, and stands in for base_margin.
-        inverse_link = xgboost_trees.INVERSE_LINKS.get(self._objective(), "identity")
-        start = {"exp": 1, "sigmoid": 0.5}.get(inverse_link, 0)
+        start = {"exp": 1, "sigmoid": 0.5}.get(self.inverse_link(), 0)
         changed = self._copy_with({"base_score": start})
         XGBoost(changed).record_offset(True)
         return changed
@@ -189,9 +191,156 @@ class XGBoost(Adapter):
         return model
 
     def read_trees(self) -> ParsedEnsemble | None:
-        if self.is_booster:  # which, unlike an estimator, predicts with every tree
-            return xgboost_trees.read(self.booster, np.nan, stops_at_best=False)
-        return xgboost_trees.read(self.booster, self.model.missing, stops_at_best=True)
+        saved = loads(self.booster.save_raw("ubj"))
+        learner = saved["learner"]
+        kind, shape = learner["gradient_booster"], learner["learner_model_param"]
+        if kind["name"] == "gblinear":
+            raise Unreadable("its booster is linear")
+        forest = kind.get("gbtree", kind)["model"]  # DART keeps it one level down
+        n_trees, best = len(forest["trees"]), self.booster.attr("best_iteration")
+        if best is not None and not self.is_booster:  # which predicts with every tree
+            n_trees = forest["iteration_indptr"][int(best) + 1]
+        n_outputs = max(int(shape["num_class"]), int(shape["num_target"]))
+        weights = kind.get("weight_drop", forest.get("weight_drop", []))
+        weights = weights if len(weights) else [1.0] * n_trees
+        read = partial(_read_tree, n_outputs)
+        trees = list(map(read, forest["trees"][:n_trees], forest["tree_info"], weights))
+        # The intercept is saved as text, and on the scale of the response.
+        score = to_float32(np.array(shape["base_score"].strip("[]").split(","), float))
+        link = {"sigmoid": logit, "exp": np.log}.get(self.inverse_link(), np.asarray)
+        intercept = np.zeros(n_outputs) + link(score)
+        stored = forest.get("cats", {}).get("enc", [])  # from version 3.1
+        coded = list({int(t.column[node]) for t in trees for node in t.subsets})
+        encode = partial(self._encode, stored, coded)
+        responses = self._responses(n_outputs, list(saved["version"])[:2])
+        return ParsedEnsemble(trees, encode, intercept, responses, 0.35)
+
+    def _responses(self, n_outputs: int, version: list[int]) -> Responses:
+        """Return the objective's maps from margins to responses, by (method, link)."""
+        objective, margin_map = self.objective(), MarginMap(1.0, self.inverse_link())
+        if n_outputs > 1 and objective == "reg:expectileerror":
+            raise Unreadable("each of its expectiles builds on the one before")
+        if n_outputs > 1 and objective == "reg:quantileerror" and version > [3, 2]:
+            if version == [3, 3]:
+                raise Unreadable("it is not known whether XGBoost 3.3 sorts quantiles")
+            margin_map = MarginMap(then=partial(np.sort, axis=0))
+        if objective in self.label_objectives:
+            return boosted(margin_map, ["predict_proba"] if self.link() else [])
+        return boosted(margin_map)
+
+    def _encode(self, stored: Any, coded: Any, X: Any, positions: Array) -> Array:
+        """Return some columns of ``X`` as the trees see them: (n_positions, n_rows).
+
+        ``stored`` has the booster's record of each column's levels, and ``coded`` lists
+        the columns that have categorical splits.
+        """
+        if as_table(X).shape[1] != self.n_columns():
+            raise Unreadable("it does not split on the columns that it is given")
+        own = declared_categories(X)
+        values = to_float32(as_floats(X, positions, own, absent=np.nan))
+        missing = np.nan if self.is_booster else self.model.missing
+        values[values == np.float32(missing)] = np.nan  # before levels are re-coded
+        for row, position in zip(values, positions.tolist(), strict=True):
+            if stored and position in own:
+                known = _training_levels(stored[position], own[position])
+                codes = match_levels(own[position], known)
+                if (codes < 0).any():
+                    raise Unreadable(
+                        "a column has categories that it was not fitted on"
+                    )
+                is_present = ~np.isnan(row)
+                row[is_present] = codes[row[is_present].astype(np.intp)]
+        # In the columns of category codes, XGBoost takes any negative number for no
+        # level, even one such as -0.5 that truncates to level 0.
+        values[np.isin(positions, coded)[:, None] & (values < 0)] = -1
+        return values
 
 
-ADAPTER = XGBoost
+def _read_tree(n_outputs: int, tree: Any, output: int, weight: float) -> Tree:
+    """Return one saved tree, with its leaves multiplied by DART's ``weight``.
+
+    It adds to the margin ``output``, or to all margins if its leaves are vectors.
+    """
+    left = tree["left_children"].astype(np.intp)
+    right = tree["right_children"].astype(np.intp)
+    conditions = tree["split_conditions"].astype(float)
+    if int(tree["tree_param"]["size_leaf_vector"]) <= 1:
+        values = conditions[:, None]  # a leaf's is its value
+    elif "leaf_weights" in tree:
+        values = np.zeros((len(left), n_outputs))
+        values[left < 0] = tree["leaf_weights"].reshape(-1, n_outputs)[right[left < 0]]
+    else:
+        values = tree["base_weights"].reshape(-1, n_outputs).astype(float)
+    if tree["split_type"].max() > 1:
+        raise Unreadable("it has a kind of split that is not known")
+    listed = [tree[f"categories_{k}"].tolist() for k in ("nodes", "segments", "sizes")]
+    subsets = {
+        node: (tree["categories"][start : start + size].astype(np.intp), False)
+        for node, start, size in zip(*listed, strict=True)
+    }
+    threshold = np.nextafter(conditions, -np.inf)  # XGBoost goes left if strictly below
+    test = tree["split_indices"].astype(np.intp), threshold, tree["default_left"] > 0
+    return Tree(left, right, *test, float(weight) * values, subsets, int(output))
+
+
+def _training_levels(stored: dict[str, Any], own: Array) -> Array:
+    """Return a column's levels in the order of the codes that the trees were fitted on.
+
+    ``stored`` is the booster's record of them. ``own`` are the levels of the column at
+    hand, which serve where there is no record.
+    """
+    values = stored["values"]
+    if not len(values):
+        return own
+    if "offsets" not in stored:
+        return object_array(np.asarray(values).tolist())
+    text, offsets = np.asarray(values).astype(np.uint8).tobytes(), stored["offsets"]
+    pieces = [text[a:b] for a, b in pairwise(offsets)]
+    # Before 3.4 offsets count characters, so that levels beyond ASCII are stored and
+    # compared in the wrong pieces. That is harmless if these still tell them apart.
+    is_own = np.diff(offsets).tolist() == [len(level) for level in own]
+    if is_own and "".join(own).encode().startswith(text):
+        if len(set(pieces)) < len(pieces):
+            raise Unreadable("XGBoost before 3.4 confuses categories beyond ASCII")
+        return own
+    return object_array([piece.decode() for piece in pieces])
+
+
+def loads(data: bytes | bytearray) -> Any:
+    """Return a decoded document of Universal Binary JSON, as far as XGBoost writes it.
+
+    Its typed arrays are big-endian views of ``data``. They need no parsing, which
+    makes it quicker to read than JSON.
+    """
+    at = 0
+
+    def value(mark: int | None = None) -> Any:
+        """Return the value at the offset, and move past it. A key has no mark."""
+        nonlocal at
+        if mark is None:
+            mark, at = data[at], at + 1
+        if form := _NUMBERS.get(mark):
+            at += form.size
+            return form.unpack_from(data, at - form.size)[0]
+        if mark == _TEXT:
+            length = value()
+            at += length
+            return data[at - length : at].decode()
+        if mark == _OBJECT:
+            members = {}
+            while data[at] != _END:
+                key = value(_TEXT)
+                members[key] = value()
+            at += 1
+            return members
+        if mark != _ARRAY:
+            return _CONSTANTS[mark]
+        if data[at] != _TYPED:
+            at += 1  # past the "#" before its length
+            return [value() for _ in range(value())]
+        dtype, at = _DTYPES[data[at + 1]], at + 3
+        length = value()
+        at += length * dtype.itemsize
+        return np.frombuffer(data, dtype, length, at - length * dtype.itemsize)
+
+    return value()

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
-from sklearn_ale._libraries import xgboost_trees as ubjson
+from sklearn_ale._libraries import xgboost as ubjson
 from tests.helpers import assert_same
 
 from .common import (
