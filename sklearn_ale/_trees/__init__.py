@@ -1,13 +1,12 @@
 """The response at moved rows, read off a model's trees in place of predictions.
 
-``reading`` gets the trees from ``_libraries``. ``ranked`` joins them into one set of
-arrays, and ``ranked_table`` reduces the table to what their splits can tell apart.
-``node_conditions`` says what each leaf demands of each feature. Two engines then
-compute how the rows' margins change when a feature moves: ``bitset_engine`` with numpy,
-and ``walk`` with numba. ``edges`` and ``averages`` turn those changes into what ALE and
-partial dependence need. ``check`` and ``probes`` compare the trees with the model.
-``model`` holds all of this for one model, and ``tree_backend`` is what the rest of the
-package calls.
+``ranked`` joins the trees that ``_libraries`` has read into one set of arrays, and
+``ranked_table`` reduces the table to what their splits can tell apart.
+``node_conditions`` says what each leaf demands of each feature, and ``boxes`` which
+rows meet that. Two engines then compute how the rows' margins change when a feature
+moves: ``bitset_engine`` with numpy, and ``walk`` with numba. ``check`` compares the
+trees with the model. ``model`` holds all of this for one model, and ``tree_backend``
+turns the changes into what ALE and partial dependence need.
 
 Some words have one meaning here. A *margin* is a raw score before any link: the
 intercept plus one leaf from each tree. A *column* is one of the model's inputs that

@@ -16,18 +16,25 @@ a row lands in one of those if it meets all of the leaf's *other* conditions: 11
 0011, two rows of four each. So the partial dependence at a = 1 is half of leaf 2 plus
 half of leaf 3. Those shares do not depend on the value, so they are counted once,
 64 rows to a word, and serve every value of a.
+
+A *bitset* is an array of 64-bit words for one block of rows: row ``i`` is a member if
+bit ``i % 64`` of word ``i // 64`` is set. Many of them are stored as sets × words.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.stats import Array
-from .bitsets import SplitBitsets
+from .._base.stats import Array, Weights
 from .node_conditions import Conditions, in_generations
+from .ranked import RankedEnsemble
+
+_BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
+_PEELED = 2**15  # words at a time, which then stay in cache
+WORD = np.dtype("<u8")
 
 
 class Leaves(NamedTuple):
@@ -57,10 +64,8 @@ class Boxes:
         nodes = slice(self.first, int(ensemble.starts[trees.stop]))
         output = int(ensemble.outputs[trees.start])
         self.margins = slice(output, output + ensemble.values.shape[1])
-        self.parents, self.features = (
-            conditions.parents[nodes],
-            conditions.features[nodes],
-        )
+        self.parents = conditions.parents[nodes]
+        self.features = conditions.features[nodes]
         self.is_right = conditions.is_right[nodes]
         self.generations = in_generations(conditions.previous[nodes] - self.first)
         leaves = np.flatnonzero(ensemble.is_leaf[nodes])
@@ -71,9 +76,8 @@ class Boxes:
         self.values = ensemble.values[self.leaves]
         self.paths = compact(paths[:, order])  # conditions × leaves, the shorter first
         ends = np.searchsorted(lengths[order], np.arange(lengths.max() + 2))
-        self.by_length = [
-            (k, slice(a, b)) for k, (a, b) in enumerate(pairwise(ends)) if k and b > a
-        ]
+        spans = enumerate(pairwise(ends))
+        self.by_length = [(k, slice(a, b)) for k, (a, b) in spans if k and b > a]
 
     def _last_conditions(self, leaves: Array, gaps: Array) -> Array:
         """Return the nodes on each leaf's path, from the leaf upwards: levels × leaves.
@@ -125,11 +129,10 @@ class Boxes:
         if not len(leaves):
             return None
         paths, marks = self.paths[:, leaves], marks[:, leaves]
-        return Leaves(
-            compact(paths * marks), compact(paths * ~marks), self.values[leaves]
-        )
+        own, others = compact(paths * marks), compact(paths * ~marks)
+        return Leaves(own, others, self.values[leaves])
 
-    def conditions(self, splits: SplitBitsets) -> Array:
+    def conditions(self, splits: "SplitBitsets") -> Array:
         """Return bitsets of the rows that meet each node's condition: nodes × words.
 
         The rows are those of the block of ``splits``. A node's condition is its side of
@@ -141,9 +144,7 @@ class Boxes:
             sets[nodes] &= sets.take(previous, axis=0)
         return sets
 
-    def all_but_one(
-        self, conditions: Array
-    ) -> Iterator[tuple[tuple[slice, slice], Array, Array]]:
+    def all_but_one(self, conditions: Array) -> Iterator[tuple[Any, Array, Array]]:
         """Yield the rows that meet all of a leaf's conditions but one, for each one.
 
         ``conditions`` has each node's bitset: nodes × words. Leaves with the same
@@ -185,3 +186,172 @@ def compact(paths: Array) -> Array:
     """
     length = max(1, np.count_nonzero(paths, axis=0).max(initial=0))
     return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])
+
+
+class SplitBitsets:
+    """For one block of rows, the bitset of the rows on each side of every split.
+
+    Each split is taken alone, whatever lies above it in its tree. ``ranks`` are the
+    block's: columns × rows. Splits that divide the block alike share one bitset.
+    """
+
+    def __init__(self, ensemble: RankedEnsemble, ranks: Array) -> None:
+        self.ensemble, n_rows = ensemble, ranks.shape[1]
+        self.everyone = pack(np.ones(n_rows, dtype=bool))
+        rows = np.arange(n_rows)
+        self._word, self._bit = rows >> 6, np.uint64(1) << (rows & 63).astype(np.uint64)
+        # Entry 0 is the empty set, so that a root, taken as a right side, holds all.
+        tables, size = [np.zeros((1, len(self.everyone)), dtype=WORD)], 1
+        self._entry = np.zeros(len(ensemble.left) + 1, dtype=np.intp)
+        for column, nodes in enumerate(ensemble.splits):
+            if column in ensemble.level_tables:
+                table = pack(ensemble.level_tables[column].take(ranks[column], axis=1))
+                entry = ensemble.cut[nodes]
+            else:
+                table, entry = self._numeric(column, ranks[column])
+            self._entry[nodes] = size + entry
+            tables.append(table)
+            size += len(table)
+        self._table = np.empty((2 * size, len(self.everyone)), dtype=WORD)
+        np.concatenate(tables, out=self._table[:size])
+        np.bitwise_xor(self._table[:size], self.everyone, out=self._table[size:])
+
+    def of(self, parents: Array, is_right: Array) -> Array:
+        """Return bitsets of the rows on one side of some splits: splits × words.
+
+        ``parents`` are the splits' nodes, and ``is_right`` says which side. The parent
+        of a root is -1, and its right side holds every row.
+        """
+        entries = self._entry[parents] + is_right * (len(self._table) // 2)
+        return self._table.take(entries, axis=0)
+
+    def _numeric(self, column: int, ranks: Array) -> tuple[Array, Array]:
+        """Return the bitsets that can go left on a numeric column, and each split's.
+
+        The first is sets × words. The second has an index into it for each split on the
+        column. ``ranks`` is the block's in that column: (rows,). Set ``k`` holds the
+        rows of the ``k`` lowest ranks that occur, so the sets are a running sum. If
+        values are missing, a second copy of them follows with those rows added, for the
+        splits that send them left.
+        """
+        ensemble = self.ensemble
+        nodes, missing = ensemble.splits[column], int(ensemble.missing_rank[column])
+        # One set for each rank that occurs, however many thresholds there are.
+        occurs = np.zeros(missing + 1, dtype=bool)
+        occurs[ranks] = True
+        entry_of_rank = np.cumsum(occurs)
+        n_words = len(self.everyone)
+        table = np.zeros((entry_of_rank[-1] + 1, n_words), dtype=WORD)
+        np.add.at(table.ravel(), entry_of_rank[ranks] * n_words + self._word, self._bit)
+        absent = table[-1].copy()
+        np.cumsum(table, axis=0, out=table)
+        entry = entry_of_rank[ensemble.cut[nodes]]
+        if not occurs[missing]:
+            return table, entry
+        entry += len(table) * ensemble.missing_left[nodes]
+        return np.concatenate([table, table | absent]), entry
+
+
+def pack(flags: Array) -> Array:
+    """Return boolean flags (… × rows) as bitsets (… × words), padded with zeros."""
+    octets = np.packbits(flags, axis=-1, bitorder="little")
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : octets.shape[-1]] = octets
+    return packed.view(WORD)
+
+
+def unpack(sets: Array, n_rows: int) -> Array:
+    """Return bitsets (sets × words) as zeros and ones: sets × rows."""
+    return np.unpackbits(sets.view(np.uint8), axis=-1, count=n_rows, bitorder="little")
+
+
+def weigher(weights: Weights, rows: slice) -> Callable[[Array], Array]:
+    """Return a function for the total weight of each bitset's members.
+
+    The bitsets are of one block of ``rows``, and … × words gives …. Without weights it
+    is their count, as ``uint16``.
+    """
+    if weights is None:
+        return lambda sets: np.einsum("...w->...", np.bitwise_count(sets), dtype="u2")
+    padded = np.pad(weights[rows], (0, -len(weights[rows]) % 64))
+    by_byte = padded.reshape(-1, 8) @ _BITS_OF_BYTE.T  # each byte × each of its values
+
+    def weigh(sets: Array) -> Array:
+        flat = sets.reshape(-1, sets.shape[-1])
+        which, keys = _filled_bytes(flat)
+        mass = np.bincount(which, by_byte.take(keys), minlength=len(flat))
+        return mass.reshape(sets.shape[:-1])
+
+    return weigh
+
+
+def add_to_members(sets: Array, values: Array, target: Array) -> None:
+    """Add each bitset's values to its members, in place.
+
+    ``values`` is sets × k, and ``target`` k × rows. The values are first summed for
+    each distinct byte at each place, and then spread over that byte's eight rows. That
+    suits sets with many members.
+    """
+    which, keys = _filled_bytes(sets)
+    if not len(which):
+        return
+    size = sets.shape[1] * 8 * 256
+    for row, amounts in zip(target, values.T, strict=True):
+        by_byte = np.bincount(keys, amounts.take(which), minlength=size)
+        row += (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).ravel()[: len(row)]
+
+
+def add_to_sparse_members(
+    sets: Array, values: Array, target: Array, minus: Array | None = None
+) -> None:
+    """Add each bitset's values to its members, in place.
+
+    ``values`` is sets × k, and ``target`` k × rows. This takes the members one by one,
+    which suits sets with few. A member that is also in the matching set of ``minus``
+    (sets × words) has the values subtracted instead.
+    """
+    words = (sets != 0).ravel().nonzero()[0]
+    for first in range(0, len(words), _PEELED):
+        some = words[first : first + _PEELED]
+        bits, which = sets.take(some), some // sets.shape[1]
+        first_rows = (some - which * sets.shape[1]) << 6
+        amounts = values.T.take(which, axis=1)
+        if minus is not None:
+            losing = bits & minus.take(some)
+            bits ^= losing
+            _peel(losing, first_rows, -amounts, target)
+        _peel(bits, first_rows, amounts, target)
+
+
+def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None:
+    """Add ``amounts`` (k × words) to ``target`` (k × rows) at every set bit, in place.
+
+    ``bits`` are single words, and may be overwritten. ``first_rows`` has the row of
+    each word's bit 0. Each round takes the lowest set bit off every word that still has
+    one.
+    """
+    while len(left := (bits != 0).nonzero()[0]):
+        if len(left) < len(bits):
+            bits, first_rows = bits.take(left), first_rows.take(left)
+            amounts = amounts.take(left, axis=1)
+        below = bits - np.uint64(1)
+        bits &= below
+        below ^= bits
+        rows = first_rows + np.bitwise_count(below)
+        for row, amount in zip(target, amounts, strict=True):
+            np.add.at(row, rows, amount)
+
+
+def _filled_bytes(sets: Array) -> tuple[Array, Array]:
+    """Return two arrays, with an item for each non-zero byte of some bitsets.
+
+    The first is the index of the byte's set. The second is a key: 256 times the byte's
+    place in its set, plus its value.
+    """
+    octets = sets.view(np.uint8)
+    found = np.flatnonzero(octets != 0)
+    which = found // octets.shape[1]
+    keys = found - which * octets.shape[1]
+    keys <<= 8
+    keys += octets.take(found)
+    return which, keys

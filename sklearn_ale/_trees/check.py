@@ -1,8 +1,14 @@
 """The self-check: what the trees give must be what the model predicts.
 
 The readers lean on the inside of other libraries, which may change. So the trees are
-compared with the model on every row of the table, on the made-up rows of ``probes``,
+compared with the model on every row of the table, on made-up rows called *probes*,
 and on a seeded sample of the rows that each ALE pass has moved.
+
+The table's rows say nothing of a leaf that none of them reaches, yet a moved row may
+land in it. Random moved rows seldom meet any one of them. So each gets a *probe*: a row
+that takes every feature on the leaf's path from a *donor*, a row of the table whose
+value meets the leaf's condition on that feature. A leaf for which some condition has no
+donor is out of reach of all rows made from the table's values.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,6 +35,12 @@ _FLOAT_NOISE = 64 * np.finfo(float).eps  # a spread below this share of the size
 # of its terms, within these bounds.
 _MOVED_SHARE, _MOVED_ROWS, _MOVED_A_TERM = 1 / 16, 1024, (16, 256)
 _TERMS_A_CALL = 32  # each call of a model has a fixed cost, and each edit its memory
+
+_RANDOM_PROBES = 256  # which test thresholds and pipelines more than leaves
+_ROUNDS = 4
+_MAX_DONORS = 2**23  # features × probes
+
+_Batches = Sequence[tuple[Array, dict[int, Edit]]]
 
 
 class SelfCheck:
@@ -116,7 +128,7 @@ class SelfCheck:
                 moved.append((rows, {moves.features[0]: absent}))
         self.compare(np.hstack(found), self.predict(moved), "moved rows")
 
-    def predict(self, moved: Sequence[tuple[Array, dict[int, Edit]]]) -> Array:
+    def predict(self, moved: _Batches) -> Array:
         """Return the model's response at batches of edited rows: outputs × all rows.
 
         Each batch is its rows' positions in the table, and its edits by feature. The
@@ -135,9 +147,7 @@ class SelfCheck:
             found.update(zip(some, parts, strict=True))
         return np.hstack([found[i] for i in range(len(moved))])
 
-    def _predict_together(
-        self, moved: Sequence[tuple[Array, dict[int, Edit]]]
-    ) -> list[Array]:
+    def _predict_together(self, moved: _Batches) -> list[Array]:
         """Return the response at each batch, from one call: outputs × rows each.
 
         All the edits must copy values from rows. A row is its own donor for the
@@ -169,30 +179,14 @@ def _draw_edges(
     of_bins = np.full(first.n_bins, -1)
     of_bins[first.index] = np.arange(len(first.index))
     of_bins = rng.permutation(of_bins[of_bins >= 0])[: size // 2]
-    places = np.append(
-        of_bins, rng.integers(len(first.index), size=size - len(of_bins))
-    )
+    random = rng.integers(len(first.index), size=size - len(of_bins))
+    places = np.append(of_bins, random)
     edges = []
     for axis in (axis.take(places) for axis in moves.axes):
         every = range(len(axis.offsets))
         exists = np.array([axis.exists(edge) for edge in every])
         edges.append(np.argmax(exists + rng.random(exists.shape), axis=0))
     return places, edges
-
-
-# Rows made up to reach the leaves that no row of the table reaches.
-#
-# Comparing the trees with the model on the table's rows says nothing of such a leaf,
-# yet a moved row may land in it. Random moved rows seldom meet any one of them. So each
-# gets a *probe*: a row that takes every feature on the leaf's path from a *donor*, a
-# row of the table whose value meets the leaf's condition on that feature. A leaf for
-# which some condition has no donor is out of reach of all rows made from the table's
-# values.
-
-
-_RANDOM_PROBES = 256  # which test thresholds and pipelines more than leaves
-_ROUNDS = 4
-_MAX_DONORS = 2**23  # features × probes
 
 
 def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
@@ -207,10 +201,10 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
     at most are aimed, and two more for each row of the table. A deep forest on few rows
     may have leaves left over.
     """
-    ensemble, parents = table.ensemble, table.conditions.parents
+    parents, features = table.conditions.parents, table.conditions.features
     rng, n_features = np.random.default_rng(0), len(table.data.schema.features)
     size = min(2048 + 2 * table.data.n_rows, _MAX_DONORS // n_features) // _ROUNDS + 1
-    leaves = np.flatnonzero(ensemble.is_leaf & (parents >= 0) & ~engine.reached)
+    leaves = np.flatnonzero(table.ensemble.is_leaf & (parents >= 0) & ~engine.reached)
     donor_of = _find_donors(table, rng) if len(leaves) else parents
     for nodes in _climb(parents, leaves):
         leaves = np.where(donor_of[nodes] < 0, -1, leaves)
@@ -222,14 +216,10 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
         n_probes = len(aimed) + _RANDOM_PROBES * (not found)
         # The last row stands for NO_FEATURE, and is dropped.
         donors = rng.integers(table.data.n_rows, size=(n_features + 1, n_probes))
-        # From the root down, since a feature's last condition includes its earlier
-        # ones.
+        # From the root down, as a feature's last condition includes its earlier ones.
         for nodes in reversed([*_climb(parents, aimed)]):
-            donors[table.conditions.features[nodes], range(len(aimed))] = donor_of[
-                nodes
-            ]
-        owners = table.conditions.owners
-        ranks = np.take_along_axis(table.ranks, donors[owners], axis=1)
+            donors[features[nodes], range(len(aimed))] = donor_of[nodes]
+        ranks = np.take_along_axis(table.ranks, donors[table.conditions.owners], axis=1)
         found.append((donors[:-1], engine.margins(ranks)))
         leaves = leaves[~engine.reached[leaves]]
     return np.hstack([d for d, _ in found]), np.hstack([m for _, m in found])

@@ -16,6 +16,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 EngineName = Literal["bitsets", "walk"]
+# By feature, margins × edges × rows; and the rows' own margins, or None.
+WindowChanges = tuple[dict[int, Array], Array | None]
+Pools = dict[int, Array]  # by feature
 Features = tuple[int, ...]
 # (a feature, a block of rows, their changes as margins × points × rows) -> anything
 Reduce = Callable[[int, slice, Array], Result]
@@ -37,11 +40,7 @@ class Window(NamedTuple):
     stop: Array
 
 
-class WindowChanges(NamedTuple):
-    """What the rows' margins gain at the edges of their windows."""
-
-    by_feature: dict[int, Array]  # margins × edges × rows
-    margins: Array | None  # of the rows as they are, if they came at no cost
+Windows = Mapping[int, Window]  # by feature
 
 
 class Engine(Protocol):
@@ -61,15 +60,13 @@ class Engine(Protocol):
         ``reached``.
         """
 
-    def window_changes(
-        self, ranks: Array, windows: Mapping[int, Window]
-    ) -> WindowChanges:
+    def window_changes(self, ranks: Array, windows: Windows) -> WindowChanges:
         """Return what each row's margins gain at the edges of each feature's window.
 
         A window's edges are the consecutive values to which a row is moved, one feature
-        at a time. ``by_feature`` maps each feature to margins × edges × rows, with 0
-        outside a row's window. ``margins`` are the rows' own, or None if the engine
-        does not find them on the way. ``windows`` must not be empty.
+        at a time. The first item maps each feature to margins × edges × rows, with 0
+        outside a row's window. The second is the rows' own margins, or None if the
+        engine does not find them on the way. ``windows`` must not be empty.
         """
 
     def reduce_changes(
@@ -83,10 +80,10 @@ class Engine(Protocol):
         hence ``reduce``, which may run on several threads at once.
         """
 
-    def mean_change(self, feature: int, pool: Array, weights: Weights) -> Array:
-        """Return the mean gain in margin as a feature takes each of some values.
+    def mean_changes(self, pools: Pools, weights: Weights) -> Pools:
+        """Return the mean gain in margin as each feature takes each of some values.
 
-        The result is margins × points, and the values are ``pool``: the feature's
+        Each result is margins × points, and the values are the feature's pool: its
         columns × points, as ranks. The mean is over the table's rows, by ``weights``
         (None for equal ones).
         """

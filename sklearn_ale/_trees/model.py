@@ -1,13 +1,14 @@
 """A model's trees on the rows of one table, and the response that they give.
 
 Three objects share the work, so that nothing is done twice. ``KnownTrees`` parses the
-model. ``RankedTrees`` holds the trees and the rows as ranks, whatever the link.
+model. ``RankedTable`` holds the trees and the rows as ranks, whatever the link.
 ``TreeModel`` turns their margins into one response, and checks it against the model.
 """
 
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from math import log2
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +16,23 @@ import numpy as np
 from .._base.stats import Array, less_class_mean
 from .._data.dataset import Dataset
 from .._data.table import Edit
-from .._libraries import adapt, split_pipeline
-from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
+from .._libraries import adapt, read_trees, split_pipeline, unwrap
+from .._libraries.parsed import (
+    InverseLink,
+    MarginMap,
+    ParsedEnsemble,
+    Unreadable,
+    guarded,
+)
 from .._model.predictor import Predictor
+from .._model.response import MARGIN, Response
 from .bitset_engine import BitsetEngine
 from .check import SelfCheck, draw_probes
 from .engine import Engine, EngineName
 from .ranked import RankedEnsemble
 from .ranked_table import RankedTable
-from .reading import MarginResponse, check_column_wise, read_model
 
+_WALK = f"{__package__}.walk:WalkEngine"
 _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
 
 
@@ -50,53 +58,21 @@ class TreeSizes(NamedTuple):
         return 2 + log2(self.n_leaves / self.n_trees)
 
 
-class RankedTrees:
-    """The trees and the rows as ranks, their engines, and the rows' margins."""
-
-    def __init__(self, table: RankedTable) -> None:
-        self.table = table
-        self.margins: Array | None = None  # margins × rows, once they are computed
-        self.is_probed = False  # whether they have passed the check on recombined rows
-        self._engines: dict[EngineName, Engine] = {}
-
-    def engine(self, name: EngineName, n_threads: int) -> Engine:
-        """Return the engine of that name for these trees, built when first asked.
-
-        It is kept, so only the first call's ``n_threads`` counts.
-        """
-        if name not in self._engines:
-            if name == "walk":
-                from .walk import WalkEngine  # which imports numba
-
-                self._engines[name] = WalkEngine(self.table, n_threads)
-            else:
-                self._engines[name] = BitsetEngine(self.table, n_threads)
-        return self._engines[name]
-
-    def on_rows(self, rows: Array, data: Dataset) -> "RankedTrees":
-        """Return a new ``RankedTrees`` for ``data``, which holds these table rows.
-
-        It keeps those rows' ranks and any margins, and ``is_probed``, but no engine.
-        """
-        part = RankedTrees(self.table.on_rows(rows, data))
-        part.margins = None if self.margins is None else self.margins.take(rows, axis=1)
-        part.is_probed = self.is_probed
-        return part
-
-
 class KnownTrees:
     """What has been read of one model's trees, on one table. All of it is lazy."""
 
     def __init__(self, model: Any) -> None:
         self.parse = cache(partial(_parse, model))
         # By the factor and the outputs that are folded into the leaves, if any are.
-        self.ranked: dict[tuple[Any, ...], RankedTrees] = {}
+        self.ranked: dict[tuple[Any, ...], RankedTable] = {}
+        self.engines: dict[tuple[RankedTable, EngineName], Engine] = {}
         self.failure: str | None = None  # why they failed a check, if they did
 
     def on_rows(self, rows: Array, data: Dataset) -> "KnownTrees":
         """Return a new ``KnownTrees`` for ``data``, which holds these table rows.
 
         It shares the parsed model and any failure, and has the ranks cut to the rows.
+        It has no engine yet.
         """
         part = KnownTrees(None)
         part.parse, part.failure = self.parse, self.failure
@@ -115,15 +91,6 @@ class KnownTrees:
             return f"its {method} is no known function of its trees"
         return None
 
-    def sums(self) -> list[tuple[str, str | None]]:
-        """Return each ``(response_method, link)`` that is a sum of leaves.
-
-        The list is empty if the model cannot be parsed.
-        """
-        if isinstance(parsed := self.parse(), str):
-            return []
-        return [key for key, mapping in parsed.responses.items() if mapping.is_sum]
-
     def read(self, predictor: Predictor, n_threads: int) -> "TreeModel | str":
         """Return a new ``TreeModel`` for a predictor's response, or why there is none.
 
@@ -134,33 +101,6 @@ class KnownTrees:
             return reason or TreeModel(self, predictor, n_threads)
         except Unreadable as error:
             return str(error)
-
-
-def _parse(model: Any) -> ParsedEnsemble | str:
-    """Return a model's trees, or the reason that they cannot be read."""
-    try:
-        return read_model(model)
-    except Unreadable as reason:
-        return str(reason)
-
-
-def member_tables(model: Any, data: Dataset, before: list[Any]) -> list[RankedTable]:
-    """Return the trees of each member of a model that only combines its members.
-
-    A calibrated model does, as does a vote. ``before`` are the steps that lead to the
-    model. It raises ``Unreadable`` if any member is not read as trees.
-    """
-    steps, final = split_pipeline(model)
-    for step in steps:
-        guarded(check_column_wise, step)
-    adapter, steps = adapt(final), before + steps
-    members = [member for member, columns in adapter.members() if columns is None]
-    is_whole = adapter.is_stock and not getattr(final, "passthrough", False)
-    if members and is_whole and guarded(adapter.read_trees) is None:
-        return [t for member in members for t in member_tables(member, data, steps)]
-    parsed = read_model(final)
-    ensemble = guarded(_rank_ensemble, parsed, None)
-    return [guarded(RankedTable, data, steps + parsed.steps, parsed.encode, ensemble)]
 
 
 class TreeModel:
@@ -231,8 +171,8 @@ class TreeModel:
         own = self.response.method, self.response.link
         sums = " or ".join(
             f"response_method={method!r} with link={link!r}"
-            for method, link in self.shared.sums()
-            if (method, link) != own
+            for (method, link), margin_map in self.parsed.responses.items()
+            if margin_map.is_sum and (method, link) != own
         )
         return (
             f"its {own[0]} with link={own[1]!r} is not a sum over leaves, so its trees "
@@ -241,51 +181,53 @@ class TreeModel:
         )
 
     @cached_property
-    def ranked(self) -> RankedTrees:
-        """The ranked trees, which responses with the same leaf values share.
+    def table(self) -> RankedTable:
+        """The ranked trees and rows, which responses with the same leaf values share.
 
-        The first use ranks the trees and the table, and may raise ``Unreadable``.
+        The first use ranks them, and may raise ``Unreadable``.
         """
-        parsed, response = self.parsed, self.from_margins
+        parsed, response, tables = self.parsed, self.from_margins, self.shared.ranked
         key = response.factor, response.is_centred, *response.columns
         is_whole = response.factor == 1 and len(response.columns) == parsed.n_margins
         if not self.is_sum or is_whole:
             key = ()
-        if key not in self.shared.ranked:
-            ensemble = guarded(_rank_ensemble, parsed, response if key else None)
-            table = guarded(
-                RankedTable, self.data, parsed.steps, parsed.encode, ensemble
-            )
-            self.shared.ranked[key] = RankedTrees(table)
-        return self.shared.ranked[key]
+        if key not in tables:
+            tables[key] = guarded(_rank, self.data, parsed, response if key else None)
+        return tables[key]
 
-    @property
-    def table(self) -> RankedTable:
-        return self.ranked.table
+    def engine(self, name: EngineName) -> Engine:
+        """Return the engine of that name for the table, built when first asked.
+
+        It is kept, so only the first model's ``n_threads`` counts.
+        """
+        if (key := (self.table, name)) not in self.shared.engines:
+            is_walk = name == "walk"  # which imports numba
+            kind = resolve_name(_WALK) if is_walk else BitsetEngine
+            self.shared.engines[key] = kind(self.table, self.n_threads)
+        return self.shared.engines[key]
 
     def check_rows(self, engine: Engine, margins: Array | None = None) -> None:
         """Raise ``Unreadable`` unless the trees agree with the model.
 
         They are compared on every row and, once for all responses that share
-        ``ranked``, on rows recombined from the table's values. This sets the attributes
+        ``table``, on rows recombined from the table's values. This sets the attributes
         ``margins``, ``at_rows`` and ``check``; after a success, further calls do
         nothing. Pass the ``margins`` of all rows (margins × rows) if the engine has
         just computed them.
         """
         if self.is_checked:
             return
-        ranked, table = self.ranked, self.table
-        if ranked.margins is None:
-            ranked.margins = engine.margins(table.ranks) if margins is None else margins
-        self.margins = ranked.margins
+        table = self.table
+        if table.margins is None:
+            table.margins = engine.margins(table.ranks) if margins is None else margins
+        self.margins = table.margins
         self.at_rows = self._respond_quietly(self.margins)
-        self.check = SelfCheck(
-            self.predictor, table, None if self.is_sum else self.margins
-        )
+        linked = None if self.is_sum else self.margins
+        self.check = SelfCheck(self.predictor, table, linked)
         self.check.compare(self.at_rows, self.baseline, "the rows")
-        if not ranked.is_probed:
+        if not table.is_probed:
             self._check_probes(engine)
-        self.is_checked = ranked.is_probed = True
+        self.is_checked = table.is_probed = True
 
     def _check_probes(self, engine: Engine) -> None:
         """Raise ``Unreadable`` unless the trees agree with the model on the probes.
@@ -363,28 +305,162 @@ class TreeModel:
         return response
 
 
-def _rank_ensemble(
-    parsed: ParsedEnsemble, folded: MarginResponse | None
-) -> RankedEnsemble:
-    """Return the trees as one ensemble, a linear response ``folded`` into its leaves.
+def _parse(model: Any) -> ParsedEnsemble | str:
+    """Return a model's trees, or the reason that they cannot be read."""
+    try:
+        return read_model(model)
+    except Unreadable as reason:
+        return str(reason)
+
+
+def read_model(model: Any) -> ParsedEnsemble:
+    """Return the trees of a model or a pipeline, or raise ``Unreadable``.
+
+    A pipeline is refused too if one of its steps may mix columns.
+    """
+    parsed = read_trees(model)
+    for step in parsed.steps:
+        guarded(check_column_wise, step)
+    return parsed
+
+
+def check_column_wise(step: Any) -> None:
+    """Raise ``Unreadable`` unless a pipeline's step is known to keep columns apart.
+
+    That is, each column that it makes must come from one input column alone.
+    """
+    if step is None or isinstance(step, str):  # "passthrough" or "drop"
+        return
+    adapter = adapt(unwrap(step))
+    if (parts := adapter.parts()) is not None:
+        for part in parts:
+            check_column_wise(part)
+    elif not adapter.is_column_wise():
+        raise Unreadable(f"the pipeline's {adapter.name} may mix columns")
+
+
+def member_tables(model: Any, data: Dataset, before: list[Any]) -> list[RankedTable]:
+    """Return the trees of each member of a model that only combines its members.
+
+    A calibrated model does, as does a vote. ``before`` are the steps that lead to the
+    model. It raises ``Unreadable`` if any member is not read as trees.
+    """
+    steps, final = split_pipeline(model)
+    for step in steps:
+        guarded(check_column_wise, step)
+    adapter, steps = adapt(final), before + steps
+    members = [member for member, columns in adapter.members() if columns is None]
+    is_whole = adapter.is_stock and not getattr(final, "passthrough", False)
+    if members and is_whole and guarded(adapter.read_trees) is None:
+        return [t for member in members for t in member_tables(member, data, steps)]
+    parsed = read_model(final)
+    return [guarded(_rank, data, replace(parsed, steps=steps + parsed.steps), None)]
+
+
+def _rank(data: Dataset, parsed: ParsedEnsemble, folded: Any) -> RankedTable:
+    """Return trees and rows as ranks, a ``MarginResponse`` ``folded`` into the leaves.
 
     The leaves and the intercept then add up to that response's outputs: they are scaled
     by its factor, and other outputs are dropped. With None they stay as parsed. A
     binary forest has two votes a leaf, of which the response takes one, so this halves
     the engines' work.
     """
-    if folded is None:
-        return RankedEnsemble(parsed.trees, np.asarray(parsed.intercept, dtype=float))
-    factor, weights = folded.factor, folded.weights
-    if len(folded.columns) == parsed.n_margins:
-        trees = [replace(t, values=factor * t.values) for t in parsed.trees]
-    else:
-        trees = [
-            replace(
-                t,
-                values=t.values @ weights[t.output : t.output + t.values.shape[1]],
-                output=0,
+    trees, intercept = parsed.trees, np.asarray(parsed.intercept, dtype=float)
+    if folded is not None:
+        weights, width = folded.weights, trees[0].values.shape[1]
+        intercept = intercept @ weights
+        if len(folded.columns) == parsed.n_margins:
+            trees = [replace(t, values=folded.factor * t.values) for t in trees]
+        else:
+            pairs = ((t, t.values @ weights[t.output :][:width]) for t in trees)
+            trees = [replace(t, values=values, output=0) for t, values in pairs]
+    return RankedTable(data, parsed, RankedEnsemble(trees, intercept))
+
+
+class MarginResponse:
+    """Turns the trees' margins into a call's response.
+
+    It applies the model's own inverse link, picks the outputs that are explained, and
+    applies the call's link. Where the two links cancel it applies neither, and the
+    response is a sum of leaves. It raises ``Unreadable`` if the margins do not fit the
+    outputs.
+    """
+
+    def __init__(self, parsed: ParsedEnsemble, response: Response) -> None:
+        self.n_margins, self.columns = parsed.n_margins, response.outputs.columns
+        self.margin_map = parsed.responses[response.method, None]
+        self.response = None if response.link is None else response
+        self.is_centred = response.centres_margins
+        # A link cancels the inverse link only where the response is not clipped.
+        is_clipped = response.link != "log" and response.margin_factor is None
+        if self.is_centred:
+            assert response.margin_factor is not None
+            self.margin_map, self.response = MarginMap(response.margin_factor), None
+        elif not is_clipped and (response.method, response.link) in parsed.responses:
+            self.margin_map = parsed.responses[response.method, response.link]
+            self.response = None
+        if self.n_margins == 1 and response.width == 2:
+            self._choose_one_of_two_classes(response.link)
+        elif self.n_margins != response.width:
+            raise Unreadable(
+                f"its trees have {self.n_margins} outputs, and its response "
+                f"{response.width}"
             )
-            for t in parsed.trees
-        ]
-    return RankedEnsemble(trees, parsed.intercept @ weights)
+        if response.outputs.mirror is not None:
+            if response.method != MARGIN or not self.margin_map.is_sum:
+                raise Unreadable("its trees give only the second of its two classes")
+            self.margin_map = MarginMap(-self.factor)
+
+    def _choose_one_of_two_classes(self, link: str | None) -> None:
+        """Set the map and ``columns`` to give a binary class from the one margin.
+
+        The margin is the second class's, so its sign is flipped for the first. Raise
+        ``Unreadable`` if both are asked for, or if the first is and the response is
+        neither a sigmoid nor log-odds.
+        """
+        inverse = self.margin_map.inverse_link
+        is_log_odds = link == "logit" and self.is_sum
+        if self.columns == [0] and (inverse == "sigmoid" or is_log_odds):
+            self.margin_map = MarginMap(-self.factor, inverse)
+        elif self.columns != [1]:
+            raise Unreadable("its trees give only the second of its two outputs")
+        self.columns = [0]
+
+    @property
+    def factor(self) -> float:
+        return self.margin_map.factor
+
+    @property
+    def inverse_link(self) -> InverseLink | None:
+        """The name of the one function from scaled margins to the response.
+
+        It is None if more follows: a further step of the model's, or the call's link.
+        """
+        is_plain = self.margin_map.then is None and self.response is None
+        return self.margin_map.inverse_link if is_plain else None
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether the response is linear in the leaves."""
+        return self.inverse_link == "identity"
+
+    @property
+    def weights(self) -> Array:
+        """The matrix, margins × outputs, that gives a response that is a sum.
+
+        It has ``factor`` at each explained output's margin, and 0 elsewhere. If the
+        margins are centred, their mean is taken off as well.
+        """
+        shared = self.is_centred / self.n_margins
+        return self.factor * (np.eye(self.n_margins) - shared)[:, self.columns]
+
+    def __call__(self, margins: Array) -> Array:
+        """Return the response (outputs × …) of some margins (margins × …)."""
+        values = self.margin_map(margins)
+        if self.is_centred:
+            return less_class_mean(values)[self.columns]
+        if self.response is not None and self.response.link == "softmax":
+            return self.response.apply_link(values)[self.columns]
+        if len(self.columns) < self.n_margins:
+            values = values[self.columns]
+        return values if self.response is None else self.response.apply_link(values)

@@ -7,7 +7,6 @@ it goes to this node's side of the parent, and also meets the condition of the
 leaf is a box, with one condition for each feature on its path: that of the lowest node.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -73,21 +72,20 @@ class Conditions:
     def __init__(self, ensemble: RankedEnsemble, owners: Array) -> None:
         self.ensemble, self.owners = ensemble, owners
         splits, n_nodes = np.flatnonzero(~ensemble.is_leaf), len(ensemble.left)
-        children = ensemble.left[splits], ensemble.right[splits]
+        children = np.stack([ensemble.left[splits], ensemble.right[splits]])
         self.parents = np.full(n_nodes, -1, dtype=np.int32)
         self.features = np.full(n_nodes, NO_FEATURE, dtype=np.int32)
         self.is_right = np.ones(n_nodes, dtype=bool)
         self.is_right[children[0]] = False
         features = owners[ensemble.column[splits]].astype(np.int32)
-        for nodes in children:
-            self.parents[nodes], self.features[nodes] = splits, features
+        self.parents[children], self.features[children] = splits, features
         self.previous = np.full(n_nodes, -1, dtype=np.int32)
         self.gaps = np.zeros(n_nodes, dtype=np.int32)  # levels up to the previous node
-        previous, gaps = self._climb(splits, features)
-        for nodes in children:
-            self.previous[nodes], self.gaps[nodes] = previous, gaps
+        self.previous[children], self.gaps[children] = self._climb(splits, features)
         owned = np.flatnonzero(self.features != NO_FEATURE)
         self._nodes = group(owned, self.features[owned], owners.max(initial=-1) + 1)
+        owned = np.flatnonzero(owners != NO_FEATURE)
+        self._columns = group(owned, owners[owned], len(self._nodes))
         self.places = np.full(n_nodes + 1, -1)  # of each node, among its feature's
         for nodes in self._nodes:
             self.places[nodes] = np.arange(len(nodes))
@@ -112,12 +110,6 @@ class Conditions:
             seeking, nodes = seeking.take(rest), parents.take(rest)
             features, gap = features.take(rest), gap + 1
         return found, gaps
-
-    @cached_property
-    def _columns(self) -> list[Array]:
-        """For each feature, the indices of the columns that it owns."""
-        owned = np.flatnonzero(self.owners != NO_FEATURE)
-        return group(owned, self.owners[owned], len(self._nodes))
 
     def columns(self, feature: int) -> Array:
         """Return the indices of the trees' columns that are made from a feature.
@@ -157,10 +149,8 @@ class Conditions:
         ensemble, parents = self.ensemble, self.parents[nodes]
         is_right = self.is_right[nodes]
         below = np.cumsum(np.bincount(ranks, minlength=ensemble.missing_rank[column]))
-        cut, n_known = (
-            below[ensemble.cut[parents]],
-            below[ensemble.missing_rank[column] - 1],
-        )
+        cut = below[ensemble.cut[parents]]
+        n_known = below[ensemble.missing_rank[column] - 1]
         start, stop = cut * is_right, np.where(is_right, n_known, cut)
         takes_missing = ensemble.missing_left[parents] != is_right
         for later, earlier in self._chains(nodes):

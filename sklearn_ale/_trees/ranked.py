@@ -79,27 +79,20 @@ class RankedEnsemble:
         each rank goes left. ``thresholds`` has an item for each node. ``subsets`` has,
         by node, each categorical split's codes and whether they go left.
         """
-        # For a numeric split, the highest rank that goes left; else its row of its
-        # column's table in `level_tables`, which is splits × ranks: goes left.
         self.cut = np.zeros(len(thresholds), dtype=np.intp)
         self.cut_points: list[Array] = []
         self.level_tables: dict[int, Array] = {}
         for column, nodes in enumerate(self.splits):
             if int(nodes[0]) not in subsets:
-                points, self.cut[nodes] = np.unique(
-                    thresholds[nodes], return_inverse=True
-                )
+                points, cut = np.unique(thresholds[nodes], return_inverse=True)
             else:
                 listed = [subsets[node] for node in nodes.tolist()]
                 points = np.unique(np.concatenate([codes for codes, _ in listed]))
-                self.cut[nodes] = np.arange(len(nodes))
-                self.level_tables[column] = _level_table(
-                    listed, points, self.missing_left[nodes]
-                )
+                cut, missing_left = np.arange(len(nodes)), self.missing_left[nodes]
+                self.level_tables[column] = _level_table(listed, points, missing_left)
+            self.cut[nodes] = cut
             self.cut_points.append(points)
-        self.missing_rank = np.array(
-            [len(points) + 1 for points in self.cut_points], dtype=np.intp
-        )
+        self.missing_rank = np.array([len(p) + 1 for p in self.cut_points], np.intp)
 
     def rank(self, encoded: Array) -> Array:
         """Return the ranks of values as the trees see them. Both are columns × rows.

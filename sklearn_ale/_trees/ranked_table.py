@@ -1,15 +1,15 @@
 """The rows of one table, as a model's trees see them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._base.stats import Array, scramble
+from .._base.stats import Array, Weights, scramble
 from .._data.dataset import Dataset
 from .._data.table import Edit
-from .._libraries.parsed import Unreadable
+from .._libraries.parsed import ParsedEnsemble, Unreadable
 from .._model.predictor import batch_rows, batches
 from .node_conditions import NO_FEATURE, Conditions
 from .ranked import RankedEnsemble
@@ -28,19 +28,16 @@ class Distinct(NamedTuple):
 class RankedTable:
     """The rows' ``ranks`` (columns × rows), and the trees' ``conditions`` by feature.
 
-    ``steps`` are the pipeline's, and ``encode`` takes their output to the numbers that
-    the trees test.
+    ``parsed`` has the pipeline's steps, and encodes their output as the numbers that
+    the trees test. ``ensemble`` is its trees, ranked.
     """
 
     def __init__(
-        self,
-        data: Dataset,
-        steps: list[Any],
-        encode: Callable[[Any, Array], Array],
-        ensemble: RankedEnsemble,
+        self, data: Dataset, parsed: ParsedEnsemble, ensemble: RankedEnsemble
     ) -> None:
-        self.data, self.steps, self.encode = data, steps, encode
-        self.ensemble = ensemble
+        self.data, self.parsed, self.ensemble = data, parsed, ensemble
+        self.margins: Array | None = None  # margins × rows, once they are computed
+        self.is_probed = False  # whether they have passed the check on recombined rows
         n_cells = len(ensemble.positions) * data.n_rows
         if n_cells > max(_MAX_RANKS, data.n_rows * data.table.row_bytes):
             raise Unreadable(
@@ -53,11 +50,18 @@ class RankedTable:
     def on_rows(self, rows: Array, data: Dataset) -> "RankedTable":
         """Return a shallow copy for ``data``, which holds these rows of this table.
 
-        The ranks are cut to those rows, and nothing is computed again.
+        The ranks and margins are cut to those rows, and nothing is computed again.
         """
         table = copy(self)
         table.data, table.ranks = data, self.ranks.take(rows, axis=1)
+        if self.margins is not None:
+            table.margins = self.margins.take(rows, axis=1)
         return table
+
+    def shares(self, weights: Weights) -> Array:
+        """Return each row's share of the total weight: (n_rows,)."""
+        weights = np.ones(self.data.n_rows) if weights is None else weights
+        return weights / weights.sum()
 
     def uses(self, feature: int) -> bool:
         """Tell whether some split reads a column that is made from this feature.
@@ -110,9 +114,9 @@ class RankedTable:
         """
         parts = []
         for batch, n_rows in batches(self.data.table, rows, edits):
-            for step in self.steps:
+            for step in self.parsed.steps:
                 batch = step.transform(batch)
-            encoded = self.encode(batch, self.ensemble.positions)
+            encoded = self.parsed.encode(batch, self.ensemble.positions)
             parts.append(self.ensemble.rank(encoded[:, :n_rows]))
         return np.concatenate(parts, axis=1)
 
@@ -126,7 +130,7 @@ class RankedTable:
         row gives one bit of the owner's index. One partner serves all the columns in
         which it differs.
         """
-        partners = _partners(self.ranks)
+        partners = np.array([np.argmax(r != r[0]) for r in self.ranks], dtype=np.intp)
         owners = np.where(partners > 0, 0, NO_FEATURE)
         n_features = len(self.data.schema.features)
         bits = np.arange((n_features - 1).bit_length())
@@ -141,14 +145,8 @@ class RankedTable:
             edits = self.data.column_edits(enumerate(map(Edit, donors)))
             probed = self.rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
             columns = np.flatnonzero(np.isin(partners, some))
-            probes = (
-                np.searchsorted(some, partners[columns])[:, None] * len(bits) + bits
-            )
+            starts = np.searchsorted(some, partners[columns]) * len(bits)
+            probes = starts[:, None] + bits
             is_changed = probed[columns[:, None], probes] != self.ranks[columns, :1]
             owners[columns] = (is_changed << bits).sum(axis=1)
         return np.where(owners < n_features, owners, NO_FEATURE)
-
-
-def _partners(ranks: Array) -> Array:
-    """Return, for each column, the first row that differs from row 0, or else 0."""
-    return np.array([np.argmax(column != column[0]) for column in ranks], dtype=np.intp)

@@ -13,8 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
 from sklearn_ale._trees import model as tree_model
-
-from ..helpers import both_functions
+from tests.helpers import both_functions
 
 
 def misread(monkeypatch, leaf, error):
@@ -109,7 +108,7 @@ def _mix(X):
 
 @both_functions
 def test_a_step_that_is_wrongly_taken_to_keep_columns_apart(explain, monkeypatch):
-    monkeypatch.setattr("sklearn_ale._trees.reading.check_column_wise", lambda _: None)
+    monkeypatch.setattr("sklearn_ale._trees.model.check_column_wise", lambda _: None)
     X = np.random.default_rng(0).normal(size=(200, 2))
     model = make_pipeline(FunctionTransformer(_mix), DecisionTreeRegressor(max_depth=5))
     with pytest.raises(ValueError, match="differ from its predictions"):

@@ -15,8 +15,7 @@ from sklearn_ale import pd_explainability
 from sklearn_ale._run import planning
 from sklearn_ale._run.planning import Need, make_plan
 from sklearn_ale._trees.model import TreeSizes
-
-from ..helpers import assert_same, both_functions
+from tests.helpers import assert_same, both_functions
 
 X = np.random.default_rng(0).normal(size=(4000, 6))
 Y = X[:, 0] * X[:, 1] + np.sin(X).sum(axis=1)
@@ -147,9 +146,9 @@ def test_a_numba_that_fails_to_import(explain, tmp_path, monkeypatch):
     expected = explain(boosted(), X, method="tree")
     (tmp_path / "numba.py").write_text("raise OSError('libllvmlite.so is missing')")
     monkeypatch.syspath_prepend(tmp_path)
-    for name in ("numba", "sklearn_ale._trees.kernels", "sklearn_ale._trees.walk"):
+    for name in ("numba", "sklearn_ale._trees.walk"):
         monkeypatch.delitem(sys.modules, name, raising=False)
-    monkeypatch.delattr("sklearn_ale._trees.kernels", raising=False)
+    monkeypatch.delattr("sklearn_ale._trees.walk", raising=False)
     monkeypatch.setattr(planning, "_WORTH_LOADING", 0)
     with pytest.warns(UserWarning, match="numba .* libllvmlite") as caught:
         found = explain(boosted(), X)
@@ -174,7 +173,7 @@ assert "numba" not in sys.modules
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_damaged_cache_costs_one_warning_and_is_mended(suffix, tmp_path, monkeypatch):
     numba = pytest.importorskip("numba")
-    from sklearn_ale._trees import kernels
+    from sklearn_ale._trees import walk as kernels
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(kernels, "_damaged", [])
@@ -201,7 +200,7 @@ def _thrice(x):
 
 def test_compiling_where_no_cache_can_be_written():
     pytest.importorskip("numba")
-    from sklearn_ale._trees import kernels
+    from sklearn_ale._trees import walk as kernels
 
     namespace = {}  # numba finds no place for the cache of code without a file either
     exec("def twice(x): return 2 * x", namespace)

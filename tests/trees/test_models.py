@@ -261,8 +261,8 @@ def test_values_exactly_on_a_threshold_and_unseen_missing_ones(name):
 
 @pytest.mark.slow
 def test_many_blocks_of_rows_and_runs_of_trees(monkeypatch):
-    monkeypatch.setattr("sklearn_ale._trees.changes._block_size", lambda *_: 64)
-    monkeypatch.setattr("sklearn_ale._trees.changes._GROUP_BYTES", 2000)
+    monkeypatch.setattr("sklearn_ale._trees.bitset_engine._block_size", lambda *_: 64)
+    monkeypatch.setattr("sklearn_ale._trees.bitset_engine._GROUP_BYTES", 2000)
     assert_tree_equals_brute(encoded(clone(FOREST), FRAME).fit(FRAME, Y), FRAME)
 
 

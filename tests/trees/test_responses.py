@@ -100,10 +100,10 @@ def test_ranked_pairs_and_wide_windows(engine, call):
 @pytest.mark.parametrize("call", ["ale", "explainability"])
 def test_small_blocks_on_threads(engine, call, monkeypatch):
     small = {
-        "sweep._block_size": lambda *_: 64,
-        "sweep._GROUP_BYTES": 200,
+        "bitset_engine._block_size": lambda *_: 64,
+        "bitset_engine._GROUP_BYTES": 200,
         "node_conditions._CELLS": 50,
-        "edges._LINK_ROWS": 50,
+        "tree_backend._LINK_ROWS": 50,
         "ranked_table._MAX_PROBED": 1,
     }
     if engine == "walk":
