@@ -158,7 +158,6 @@ class Axis:
         The window is cut to one that spans the grid or, on a circle, to the widest that
         takes no row through an interval twice.
         """
-        # On a circle, a wider window would take a row through an interval twice.
         widest = max((self.size - 3) // 2 if self.cyclic else self.size - 2, 0)
         return replace(self, window=None if window is None else min(window, widest))
 
@@ -193,11 +192,9 @@ class Axis:
 
     def mass(self, weights: Weights) -> Array:
         """Return the rows' weight in each interval or level: (n_bins,)."""
-        return (
-            self._n_rows
-            if weights is None
-            else totals(self.index, self.n_bins, weights)
-        )
+        if weights is None:
+            return self._n_rows
+        return totals(self.index, self.n_bins, weights)
 
     @cached_property
     def _n_rows(self) -> Array:

@@ -1,4 +1,7 @@
-"""Weighted summaries of arrays. Weights of ``None`` stand for ones, and save a pass."""
+"""Plain arithmetic on arrays: weighted summaries, blocks that fit in memory, and links.
+
+Weights of ``None`` stand for ones, and save a pass.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -90,6 +93,36 @@ def scramble(keys: Array) -> Array:
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return keys ^ (keys >> np.uint64(31))
+
+
+def weighted_rows(n_rows: int, weights: Weights) -> Array:
+    """Return the positions of the rows of positive weight; all, without weights."""
+    return np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+
+
+def response_variance(baseline: Array, weights: Weights) -> Array:
+    """Return the variance of ``baseline`` (outputs × rows) by output: (n_outputs,).
+
+    It is exactly 0 for an output that varies by rounding alone.
+    """
+    spread = variance(baseline, weights)
+    floor = (4 * np.finfo(float).eps * mean(np.abs(baseline), weights)) ** 2
+    counted = baseline if weights is None else baseline[:, weights > 0]
+    return np.where((spread > floor) & (np.ptp(counted, axis=1) > 0), spread, 0.0)
+
+
+def r2(error: Array, spread: Array) -> Array:
+    """Return ``1 - error / spread``, the R² of a mean squared error and a variance.
+
+    It is taken entry by entry, and is NaN where the variance is zero.
+    """
+    return 1 - ratio(error, spread, np.nan)
+
+
+def count_distinct(keys: Array) -> int:
+    """Return the number of different values in a non-empty array of keys."""
+    ordered = np.sort(keys)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 # Working through many predictions a block at a time, within ``working_memory``.
@@ -190,33 +223,3 @@ def less_class_mean(scores: Array) -> Array:
     A softmax ignores what all classes share, so only this part of them has an effect.
     """
     return scores - scores.mean(axis=0)
-
-
-def weighted_rows(n_rows: int, weights: Weights) -> Array:
-    """Return the positions of the rows of positive weight; all, without weights."""
-    return np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-
-
-def response_variance(baseline: Array, weights: Weights) -> Array:
-    """Return the variance of ``baseline`` (outputs × rows) by output: (n_outputs,).
-
-    It is exactly 0 for an output that varies by rounding alone.
-    """
-    spread = variance(baseline, weights)
-    floor = (4 * np.finfo(float).eps * mean(np.abs(baseline), weights)) ** 2
-    counted = baseline if weights is None else baseline[:, weights > 0]
-    return np.where((spread > floor) & (np.ptp(counted, axis=1) > 0), spread, 0.0)
-
-
-def r2(error: Array, spread: Array) -> Array:
-    """Return ``1 - error / spread``, the R² of a mean squared error and a variance.
-
-    It is taken entry by entry, and is NaN where the variance is zero.
-    """
-    return 1 - ratio(error, spread, np.nan)
-
-
-def count_distinct(keys: Array) -> int:
-    """Return the number of different values in a non-empty array of keys."""
-    ordered = np.sort(keys)
-    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))

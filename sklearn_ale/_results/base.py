@@ -1,4 +1,4 @@
-"""What the results by term share: the mapping, the scale, and their tables."""
+"""The bases of results: what may be stored, its scale, and the mapping by term."""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -15,13 +15,12 @@ from .._data.features import AxisMeaning
 from .._data.terms import by_owners
 from .tables import Columns, Printed, as_frame
 
-# The bases of all that users may store. ``_stored`` does the work.
-#
-# That package knows every class, so these methods import it late.
-
 
 class Versioned:
-    """Pickles its attributes with the number of their format."""
+    """Pickles its attributes with the number of their format.
+
+    ``_stored`` does the work. It knows every class, and so is imported late.
+    """
 
     def __getstate__(self) -> dict[str, Any]:
         from .._stored.upgrades import FORMAT
@@ -87,9 +86,7 @@ class OnScale(Stored, Printed):
     _absorbed: tuple[tuple[Hashable, Hashable], ...] = ()
 
     _response_name: str | None = None  # where the method's usual noun would mislead
-    _at_zero_offset: bool = (
-        False  # where that is not what the model's own predict gives
-    )
+    _at_zero_offset: bool = False  # where the model's own predict differs from that
 
     @property
     def scale(self) -> str:
@@ -202,12 +199,8 @@ class Results(OnScale, Mapping[Hashable, _T]):
     def _shown(self) -> Columns:
         """Return the printed table: some of the columns of ``summary()``."""
         summary = self._summary()
-        names = [
-            "term",
-            *["output"] * (len(self.output_names) > 1),
-            *self._shown_columns(),
-        ]
-        return {name: summary[name] for name in names}
+        keys = ["term", "output"] if len(self.output_names) > 1 else ["term"]
+        return {name: summary[name] for name in keys + self._shown_columns()}
 
     @abstractmethod
     def _shown_columns(self) -> list[str]:

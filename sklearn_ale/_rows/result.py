@@ -7,12 +7,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from .._base.checks import check_choice, check_count
+from .._base.numbers import number
 from .._base.stats import Array
 from .._data.column import find_zone, in_microseconds, is_missing, object_array
 from .._data.containers import make_frame
 from .._data.features import WEEKDAYS, AxisMeaning
 from .._results.base import OnScale
-from .._results.tables import Columns, as_frame, format_cell
+from .._results.tables import Columns, as_frame
 from .._views.periodic import to_local
 
 Direction = Literal["either", "up", "down"]
@@ -159,11 +160,8 @@ class RowExplanations(OnScale):
             text unless all are numbers. The part is in ``values``, which is
             ``from_curves`` plus ``with_others``.
         """
-        n_outputs, n_rows, n_features = self.values.shape
-        row, output, feature = np.indices((n_rows, n_outputs, n_features)).reshape(
-            3, -1
-        )
-        table = self._table(output, row, feature)
+        row, output, feature = np.indices(self.values.swapaxes(0, 1).shape)
+        table = self._table(output.ravel(), row.ravel(), feature.ravel())
         return as_frame(self._with_scale(table), self._library)
 
     def _own_values(self, feature: int) -> Array:
@@ -189,9 +187,8 @@ class RowExplanations(OnScale):
         own = list(map(self._own_values, range(len(self.term_names))))
         if not all(values.dtype.kind in "iuf" for values in own):
             own = [values.astype(object) for values in own]
-        values, curves = (
-            a[output, row, feature] for a in (self.values, self.from_curves)
-        )
+        where = output, row, feature
+        values, curves = self.values[where], self.from_curves[where]
         return {
             "row": row,
             **({} if self.positions is None else {"position": self.positions[row]}),
@@ -199,7 +196,7 @@ class RowExplanations(OnScale):
             "term": object_array(self.term_labels)[feature],
             "own_value": np.stack(own)[feature, row],
             "values": sign * values,
-            "std_error": self.std_error[output, row, feature],
+            "std_error": self.std_error[where],
             "from_curves": sign * curves,
             "with_others": sign * (values - curves),
             "outside": self.outside[row, feature],
@@ -244,7 +241,7 @@ class RowExplanations(OnScale):
         """Return the line above the printed table: the response, and how many rows."""
         facts = []
         if len(self.base) == 1:
-            base, first = map(format_cell, (self.base[0], self.predictions[0, 0]))
+            base, first = map(number, (self.base[0], self.predictions[0, 0]))
             own = f"{first} for this row; " if len(self) == 1 else ""
             facts.append(f"{own}{base} on average")
         if n_outside := np.count_nonzero(self.outside.any(axis=1)):

@@ -35,11 +35,9 @@ def read_positions(rows: Any, table: Table, names: list[Any] | None) -> Array | 
     n_rows = table.shape[0]
     if isinstance(rows, slice):
         rows = range(n_rows)[rows]
-    if _is_record(rows, names) or is_frame(rows) or sparse.issparse(rows):
-        return None
-    if len(getattr(rows, "shape", ())) > 1 or (
-        isinstance(rows, list | tuple) and rows and np.ndim(rows[0])
-    ):
+    is_nested = isinstance(rows, list | tuple) and any(map(np.ndim, rows[:1]))
+    is_table = is_nested or is_frame(rows) or len(getattr(rows, "shape", ())) > 1
+    if is_table or _is_record(rows, names):
         return None
     positions = np.atleast_1d(to_numpy(rows))
     if positions.dtype.kind == "b" and len(positions) == n_rows:
@@ -95,7 +93,12 @@ def stack_rows(table: Table, first: Array, rows: Any, names: list[Any] | None) -
     if not table.is_sparse or not new.is_sparse:
         for position, other in enumerate(order):
             name = position if names is None else names[position]
-            _check_kind(name, table.read(position), new.read(other))
+            old, holds = table.read(position), _kind(new.read(other))
+            if old.levels is None and holds and (held := _kind(old)) and held != holds:
+                raise ValueError(
+                    f"Column {name!r} holds {held} in X, but {holds} in rows. Convert "
+                    "it to what it is in X."
+                )
     if sparse.issparse(rows) and not table.is_sparse:
         rows = rows.toarray()
     if dependencies.is_pandas_dataframe(top):
@@ -133,16 +136,6 @@ def _match_columns(own: list[Any], labels: list[Any]) -> list[int]:
             "are named by feature_names."
         )
     return [places[label] for label in own]
-
-
-def _check_kind(name: Any, old: Column, new: Column) -> None:
-    """Refuse new values that cannot stand in one column with numbers or times."""
-    held, holds = _kind(old), _kind(new)
-    if old.levels is None and None not in (held, holds) and held != holds:
-        raise ValueError(
-            f"Column {name!r} holds {held} in X, but {holds} in rows. Convert it to "
-            "what it is in X."
-        )
 
 
 def _kind(column: Column) -> str | None:
@@ -215,16 +208,13 @@ def _stack_pandas(top: Any, rows: Any, order: list[int]) -> Any:
             seen = pd.Index(new.dropna().astype(object).unique().tolist())
             if len(added := seen[~seen.isin(old.cat.categories)]):
                 old = old.cat.add_categories(added)
-            codes = old.cat.categories.get_indexer(new.astype(object))
-            new = pd.Series(pd.Categorical.from_codes(codes, dtype=old.dtype))
+            new = new.astype(object).astype(old.dtype)
         elif new.dtype != old.dtype:
             new = _pandas_like(new, old.dtype)
             if new.dtype != old.dtype and old.dtype == bool:
                 old = old.astype(new.dtype)
         columns[position] = pd.concat([old, new], ignore_index=True)
-    frame = pd.DataFrame(columns, copy=False)
-    frame.columns = top.columns
-    return frame
+    return pd.DataFrame(columns, copy=False).set_axis(top.columns, axis=1)
 
 
 def _pandas_like(new: Any, dtype: Any) -> Any:
@@ -253,27 +243,21 @@ def _stack_frames(top: Any, rows: Any, order: list[int]) -> Any:
     else:
         cells = _as_objects(rows).T.tolist()
         bottom = [_new_series(column, backend) for column in cells]
-    pairs = [
-        _in_one_type(old, bottom[other].alias(old.name))
-        for old, other in zip(frame.iter_columns(), order, strict=True)
-    ]
-    halves = [
-        half[0].to_frame().with_columns(half) for half in zip(*pairs, strict=True)
-    ]
-    return nw.concat(halves).to_native()
+    columns = []
+    for old, other in zip(frame.iter_columns(), order, strict=True):
+        both = _in_one_type(old, bottom[other].alias(old.name))
+        columns.append(nw.concat([half.to_frame() for half in both]))
+    return nw.concat(columns, how="horizontal").to_native()
 
 
 def _new_series(cells: list[Any], backend: Any) -> Any:
     """Return cells as a series, with null for what is missing but not a float's NaN."""
-    known = [cell for cell in cells if not is_missing(cell)]
-    if any(isinstance(cell, float) for cell in known):
-        cells = [
-            None if is_missing(c) and not isinstance(c, float) else c for c in cells
-        ]
-        cells = [None if cell is None else float(cell) for cell in cells]
-    else:
-        cells = [None if is_missing(cell) else cell for cell in cells]
-    return nw.new_series("", cells, backend=backend)
+    values = [None if is_missing(cell) else cell for cell in cells]
+    if any(isinstance(value, float) for value in values):
+        for i, cell in enumerate(cells):
+            if isinstance(cell, float) or values[i] is not None:
+                values[i] = float(cell)
+    return nw.new_series("", values, backend=backend)
 
 
 def _in_one_type(old: Any, new: Any) -> tuple[Any, Any]:

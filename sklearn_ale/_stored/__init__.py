@@ -1,8 +1,7 @@
 """What users stored: the one place that knows of earlier releases.
 
 - ``paths.py`` says where the classes that old pickles name are today.
-- ``upgrades.py`` turns the state of an old object into today's, and
-  ``old_options.py`` does so for the options of transformers and scorers.
+- ``upgrades.py`` turns the state of an old object into today's.
 - ``json_format.py`` writes and reads JSON, with the keys of ``json_keys.py`` and the
   values of ``json_values.py``.
 

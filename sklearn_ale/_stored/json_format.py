@@ -18,7 +18,7 @@ import narwhals.stable.v2 as nw
 
 from .._results.base import Stored
 from .json_keys import ATTRIBUTES, CLASSES
-from .json_values import Json, is_value_type, read_value, write_value
+from .json_values import VALUE_TYPES, Json, read_value, write_value
 from .upgrades import State, upgrade
 
 FORMAT = 2
@@ -158,7 +158,7 @@ def _read(version: int, item: Json) -> Any:
         return list(map(read, item))
     if not isinstance(item, dict):
         return item
-    if is_value_type(name := item["type"]):
+    if (name := item["type"]) in VALUE_TYPES:
         return read_value(item, read)
     if name not in CLASSES:
         raise _NewerError(f"it holds a {name!r}, which this one does not know")

@@ -13,7 +13,7 @@ from enum import Enum
 from fractions import Fraction
 from importlib import import_module
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -88,57 +88,56 @@ def _pandas() -> Any:
     return import_module("pandas")
 
 
-class _Codec(NamedTuple):
-    """Turns a value into a list of simpler ones, and builds it again from those."""
-
-    kind: Any  # its class, or the name of a class of pandas
-    write: Callable[[Any], list[Any]]
-    read: Callable[..., Any]
-
-
-# The first that fits a value writes it, so subclasses come before their bases.
-_CODECS = {
-    "float": _Codec(float, lambda v: [repr(float(v))], float),  # "nan" or "inf"
-    "tuple": _Codec(tuple, list, lambda *items: items),
-    "frozenset": _Codec(
-        frozenset, lambda v: sorted(v, key=repr), lambda *v: frozenset(v)
+# For each type: its class, or the name of a class of pandas; a function that turns a
+# value into a list of simpler ones; and one that builds it again from those. The first
+# that fits a value writes it, so subclasses come before their bases.
+_CODECS: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] = {
+    "float": (float, lambda v: [repr(float(v))], float),  # "nan" or "inf"
+    "tuple": (tuple, list, lambda *items: items),
+    "frozenset": (frozenset, lambda v: sorted(v, key=repr), lambda *v: frozenset(v)),
+    "bytes": (bytes, lambda v: [v.hex()], bytes.fromhex),
+    "complex": (complex, lambda v: [v.real, v.imag], complex),
+    "decimal": (Decimal, lambda v: [str(v)], Decimal),
+    "fraction": (Fraction, lambda v: [v.numerator, v.denominator], Fraction),
+    "uuid": (UUID, lambda v: [str(v)], UUID),
+    "text": (str, lambda v: [str.__str__(v), str(v)], StoredText),
+    "enum": (Enum | StoredMember, _write_member, StoredMember),
+    "pandas.NA": ("NA", lambda _: [], lambda: _pandas().NA),
+    "pandas.NaT": ("NaT", lambda _: [], lambda: _pandas().NaT),
+    "pandas.Timestamp": (
+        "Timestamp",
+        _write_time,
+        lambda t, zone: _in_zone(_pandas().Timestamp(t), zone),
     ),
-    "bytes": _Codec(bytes, lambda v: [v.hex()], bytes.fromhex),
-    "complex": _Codec(complex, lambda v: [v.real, v.imag], complex),
-    "decimal": _Codec(Decimal, lambda v: [str(v)], Decimal),
-    "fraction": _Codec(Fraction, lambda v: [v.numerator, v.denominator], Fraction),
-    "uuid": _Codec(UUID, lambda v: [str(v)], UUID),
-    "text": _Codec(str, lambda v: [str.__str__(v), str(v)], StoredText),
-    "enum": _Codec(Enum | StoredMember, _write_member, StoredMember),
-    "pandas.NA": _Codec("NA", lambda _: [], lambda: _pandas().NA),
-    "pandas.NaT": _Codec("NaT", lambda _: [], lambda: _pandas().NaT),
-    "pandas.Timestamp": _Codec(
-        "Timestamp", _write_time, lambda t, zone: _in_zone(_pandas().Timestamp(t), zone)
+    "pandas.Timedelta": (
+        "Timedelta",
+        lambda v: [v.to_numpy()],
+        lambda v: _pandas().Timedelta(v),
     ),
-    "pandas.Timedelta": _Codec(
-        "Timedelta", lambda v: [v.to_numpy()], lambda v: _pandas().Timedelta(v)
-    ),
-    "pandas.Interval": _Codec(
+    "pandas.Interval": (
         "Interval",
         lambda v: [v.left, v.right, v.closed],
         lambda *parts: _pandas().Interval(*parts),
     ),
-    "pandas.Period": _Codec(
+    "pandas.Period": (
         "Period",
         lambda v: [v.ordinal, v.freqstr],
         lambda ordinal, freq: _pandas().Period(ordinal=ordinal, freq=freq),
     ),
-    "datetime": _Codec(
+    "datetime": (
         dt.datetime,
         _write_time,
         lambda time, zone: _in_zone(dt.datetime.fromisoformat(time), zone),
     ),
-    "date": _Codec(dt.date, lambda v: [v.isoformat()], dt.date.fromisoformat),
-    "time": _Codec(dt.time, lambda v: [v.isoformat()], dt.time.fromisoformat),
-    "timedelta": _Codec(
-        dt.timedelta, lambda v: [v.days, v.seconds, v.microseconds], dt.timedelta
+    "date": (dt.date, lambda v: [v.isoformat()], dt.date.fromisoformat),
+    "time": (dt.time, lambda v: [v.isoformat()], dt.time.fromisoformat),
+    "timedelta": (
+        dt.timedelta,
+        lambda v: [v.days, v.seconds, v.microseconds],
+        dt.timedelta,
     ),
 }
+VALUE_TYPES = {*_CODECS, "array", "scalar", "dict"}  # which `read_value` reads
 
 
 def write_value(value: Any, write: Callable[[Any], Json]) -> Json:
@@ -158,9 +157,9 @@ def write_value(value: Any, write: Callable[[Any], Json]) -> Json:
         return list(map(write, value))
     if isinstance(value, dict):  # as pairs: the keys have any type, and an order
         return {"type": "dict", "value": [list(map(write, p)) for p in value.items()]}
-    for name, codec in _CODECS.items():
-        if _is_of_kind(value, codec.kind):
-            return {"type": name, "value": list(map(write, codec.write(value)))}
+    for name, (kind, take_apart, _) in _CODECS.items():
+        if _is_of_kind(value, kind):
+            return {"type": name, "value": list(map(write, take_apart(value)))}
     raise TypeError(
         f"This result holds {value!r}, of the class {type(value).__name__}, which JSON "
         "cannot keep, since loading it would run that class's code. Turn such levels "
@@ -169,7 +168,7 @@ def write_value(value: Any, write: Callable[[Any], Json]) -> Json:
 
 
 def _is_of_kind(value: Any, kind: Any) -> bool:
-    """Tell whether a value is of a ``_Codec.kind``, without importing pandas."""
+    """Tell whether a value is of a class in ``_CODECS``, without importing pandas."""
     if not isinstance(kind, str):
         return isinstance(value, kind)
     if (pandas := get_pandas()) is None:  # not imported, so none of its values exist
@@ -187,12 +186,7 @@ def read_value(item: dict[str, Json], read: Callable[[Json], Any]) -> Any:
     if "dtype" in item:
         raise ValueError(f"an array has the type {name!r}")
     parts = list(map(read, item["value"]))
-    return dict(parts) if name == "dict" else _CODECS[name].read(*parts)
-
-
-def is_value_type(name: str) -> bool:
-    """Tell whether ``read_value`` reads the JSON objects of this ``type``."""
-    return name in _CODECS or name in ("array", "scalar", "dict")
+    return dict(parts) if name == "dict" else _CODECS[name][-1](*parts)
 
 
 def _write_array(values: Array | np.generic, write: Callable[[Any], Json]) -> Json:
