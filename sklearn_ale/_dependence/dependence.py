@@ -14,6 +14,9 @@ from .._base.stats import Array, Weights, block_size, check_draws, in_blocks, su
 
 # (rows, donors) -> outputs × rows: the rows with the term's values from the donors
 Mix = Callable[[Array, Array], Array]
+# The positions of the rows to compute at and average over, their weights (weightings ×
+# rows), and whether the dependence on all other features is wanted too.
+Wanted = tuple[Array, Array, bool]
 
 
 _N_REPLICATES = 32  # which settle a standard error to about an eighth
@@ -30,28 +33,24 @@ class Dependence(NamedTuple):
 
 
 def exact_dependence(
-    mix: Mix,
-    rows: Array,
-    keys: Array,
-    rest_keys: Array,
-    weights: Array,
-    n_outputs: int,
-) -> tuple[Array, Array]:
-    """Return the partial dependence on a set of features, and on all the others.
+    mix: Mix, n_outputs: int, keys: Array, rest_keys: Array, wanted: Wanted
+) -> list[Array]:
+    """Return the partial dependence on a set of features, and perhaps on the rest.
 
-    Both are weightings × outputs × ``rows``, and not centred. ``rows`` are positions in
-    the table, and are also the rows averaged over, by ``weights`` of weightings × rows.
-    ``mix(rows, donors)`` is the response with the set's values from the donors.
+    Each is weightings × outputs × the wanted rows, and not centred. ``mix(rows,
+    donors)`` is the response with the features' values from the donors.
 
     The results are the row and the column means of one table, which predicts each
     distinct value of the set against each distinct rest of a row. ``keys`` and
-    ``rest_keys`` tell these apart, with an entry for each of ``rows``.
+    ``rest_keys`` tell these apart, with an entry for each of the wanted rows.
     """
+    rows, weights, with_rest = wanted
     _, donors, value_of = np.unique(keys, return_index=True, return_inverse=True)
     _, rests, rest_of = np.unique(rest_keys, return_index=True, return_inverse=True)
     shares = weights / weights.sum(axis=1, keepdims=True)
     value_shares = sums(value_of, len(donors), shares)
     rest_shares = sums(rest_of, len(rests), shares)
+    donors, rests = rows[donors], rows[rests]
     on_rest = np.zeros((n_outputs, len(weights), len(rests)))
 
     def on_values(block: Array) -> Array:
@@ -59,14 +58,15 @@ def exact_dependence(
 
         It is outputs × weightings × values.
         """
-        table = mix(
-            np.tile(rows[rests], len(block)), np.repeat(rows[donors[block]], len(rests))
-        ).reshape(-1, len(block), len(rests))
-        on_rest[:] += value_shares[:, block] @ table
+        table = mix(np.tile(rests, len(block)), np.repeat(donors[block], len(rests)))
+        table = table.reshape(-1, len(block), len(rests))
+        if with_rest:
+            on_rest[:] += value_shares[:, block] @ table
         return rest_shares @ table.swapaxes(1, 2)
 
     on_set = in_blocks(on_values, np.arange(len(donors)), len(rests), n_outputs)
-    return on_set.swapaxes(0, 1)[..., value_of], on_rest.swapaxes(0, 1)[..., rest_of]
+    found = [(on_set, value_of), (on_rest, rest_of)][: 1 + with_rest]
+    return [values.swapaxes(0, 1)[..., of_rows] for values, of_rows in found]
 
 
 def sampled_dependence(

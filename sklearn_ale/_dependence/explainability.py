@@ -41,7 +41,7 @@ from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
-from .dependence import Dependence, exact_dependence, sampled_dependence
+from .dependence import Dependence, Wanted, exact_dependence, sampled_dependence
 from .explainability_result import Explainabilities, Explainability, pack_repeats
 
 SETS_A_PASS = 32  # they share a pass through the trees, and are in memory together
@@ -152,8 +152,8 @@ class _Scorer:
         """Return each term's score and partial dependence, in order."""
         run, data, limit = self.run, self.data, self.call.params.max_evaluations
         n_draws = max(_MIN_DRAWS, limit // data.n_rows)
-        sizes = {"n_sampled": n_draws * data.n_rows, "max_exact": limit}
-        need = partial(run.need, pass_share=1 / SETS_A_PASS, **sizes)
+        need = partial(run.need, max_exact=limit, pass_share=1 / SETS_A_PASS)
+        need = partial(need, n_sampled=n_draws * data.n_rows)
         plan = run.plan([need(t, cache(partial(_count_exact, data, t))) for t in terms])
         items = [
             (term.features, n_draws if choice.method == "sample" else None)
@@ -182,7 +182,8 @@ class _Scorer:
         the squared error is taken off first.
         """
         data, spread = self.data, self.spread
-        error = mean_square(self.baseline - found.values, data.weights) - found.excess
+        error = mean_square(self.baseline - found.values, data.weights)
+        error -= found.excess
         columns = [data.column(feature) for feature in term.features]
         for feature, column in zip(term.features, columns, strict=True):
             if feature not in self._values:
@@ -215,14 +216,14 @@ def _count_exact(data: Dataset, term: Term) -> int:
 
 
 def dependence_by_predictions(
-    predictor: Predictor, features: tuple[int, ...], rows: Array, weights: Array
-) -> tuple[Array, Array]:
-    """Return the ``exact_dependence`` of a model on some features, and on the rest."""
+    predictor: Predictor, features: tuple[int, ...], wanted: Wanted
+) -> list[Array]:
+    """Return the ``exact_dependence`` of a model on some features."""
     # Hashing the rows again keeps arrays of the table's length out of the job.
-    keys = predictor.data.fingerprints(features)[rows]
-    rest = predictor.data.row_fingerprints[rows] - keys
+    keys = predictor.data.fingerprints(features)[wanted[0]]
+    rest = predictor.data.row_fingerprints[wanted[0]] - keys
     mix = partial(predictor.mix, features)
-    return exact_dependence(mix, rows, keys, rest, weights, len(predictor.baseline))
+    return exact_dependence(mix, len(predictor.baseline), keys, rest, wanted)
 
 
 def _compute(
@@ -241,9 +242,9 @@ def _compute(
         return [Dependence(values, "tree") for values in found]
     data, ((features, n_draws),) = predictor.data, items
     if n_draws is None:
-        rows = np.arange(data.n_rows)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        on_set, _ = dependence_by_predictions(predictor, features, rows, weights[None])
+        wanted = (np.arange(data.n_rows), weights[None], False)
+        (on_set,) = dependence_by_predictions(predictor, features, wanted)
         return [Dependence(on_set[0], "brute")]
     mix, baseline = partial(predictor.mix, features), predictor.baseline
     order = data.content_order

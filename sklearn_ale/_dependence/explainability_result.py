@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.numbers import number
 from .._base.stats import Array
 from .._data.features import AxisMeaning, WithAxes
 from .._results.base import Results, Stored, set_label
@@ -133,11 +134,9 @@ class Explainability(WithAxes, Stored):
         return set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
-        error = f" ± {self.std_error:.2g}" if self.std_error else ""
-        return (
-            f"Explainability({self.label!r}: score {self.score:.4g}{error}, by "
-            f"{self.method})"
-        )
+        score = number(self.score)
+        score += f" ± {number(self.std_error, 2)}" if self.std_error else ""
+        return f"Explainability({self.label!r}: score {score}, by {self.method})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

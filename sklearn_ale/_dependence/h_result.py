@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._base.numbers import number
 from .._base.stats import Array
 from .._data.containers import make_frame
 from .._data.features import AxisMeaning, WithAxes
@@ -75,7 +76,7 @@ class HTerm(WithAxes, Stored):
         return set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name} {getattr(self, name):.4g}" for name in _OF_TERMS)
+        values = ", ".join(f"{name} {number(vars(self)[name])}" for name in _OF_TERMS)
         return f"HTerm({self.name!r}: {values})"
 
 
@@ -143,7 +144,8 @@ class HPair(Stored):
         )
 
     def __repr__(self) -> str:
-        return f"HPair({self.name!r}: strength {self.strength:.4g}, h2 {self.h2:.4g})"
+        values = f"strength {number(self.strength)}, h2 {number(self.h2)}"
+        return f"HPair({self.name!r}: {values})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -32,7 +32,7 @@ from .._model.predictor import Predictor
 from .._run.planning import Plan
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
-from .dependence import variance_by_weighting, with_replicates
+from .dependence import Wanted, variance_by_weighting, with_replicates
 from .explainability import SETS_A_PASS, PDCall, dependence_by_predictions, prepare_pd
 from .h_result import HPair, HPairs, HStatistics, HTerm
 
@@ -210,7 +210,7 @@ class _Measure:
                 residual -= known
             elif not self.data.is_constant(term.features[0]):
                 unknown.append(term)
-        for _, (on_set, *_) in self._dependences(unknown, "Other columns"):
+        for _, (on_set,) in self._dependences(unknown, "Other columns"):
             residual -= on_set
         return self._variance(residual)
 
@@ -223,13 +223,12 @@ class _Measure:
         new = _distinct(t for pair in pairs for t in pair if _columns(t) not in known)
         known |= {_columns(t): both[0] for t, both in self._dependences(new, "Terms")}
         joints = self._dependences([a.paired(b) for a, b in pairs], "Pairs")
-        for (a, b), (_, (joint, *_)) in zip(pairs, joints, strict=True):
+        for (a, b), (_, (joint,)) in zip(pairs, joints, strict=True):
             own = self._variance(joint - known[_columns(a)] - known[_columns(b)])
             statistics = _statistics(self._variance(joint), strength=own, h2=own)
             names, meanings = zip(self._describe(a), self._describe(b), strict=True)
-            found[a.key, b.key] = HPair(
-                features=names, _meanings=meanings, **statistics
-            )
+            pair = HPair(features=names, _meanings=meanings, **statistics)
+            found[a.key, b.key] = pair
         return dict(sorted(found.items(), key=lambda item: -item[1].strength))
 
     def fields(self) -> dict[str, Any]:
@@ -266,8 +265,8 @@ class _Measure:
     ) -> Iterator[tuple[Term, Sequence[Array]]]:
         """Yield each term, in order, with what ``_compute`` returns for it."""
         plan = self._plan(terms, len(self.rows) ** 2, self.method)
-        sets, shared = [t.features for t in terms], (self.rows, self.weights, rest)
-        for i, found in self.run.execute(plan, terms, sets, _compute, shared, label):
+        sets, wanted = [t.features for t in terms], (self.rows, self.weights, rest)
+        for i, found in self.run.execute(plan, terms, sets, _compute, wanted, label):
             yield terms[i], found
 
 
@@ -275,17 +274,16 @@ def _compute(
     sets: list[tuple[int, ...]],
     trees: TreeBackend | None,
     predictor: Predictor,
-    shared: tuple[Array, Array, bool],
+    wanted: Wanted,
 ) -> list[Any]:
     """Return the dependence on each set of one pass, or on one set by predictions.
 
     Each is weightings × outputs × rows, and is followed by the dependence on all other
-    features. The trees give that only if it is asked for.
+    features if that is wanted.
     """
-    rows, weights, wants_rest = shared
     if trees is None:
-        return [dependence_by_predictions(predictor, sets[0], rows, weights)]
-    if wants_rest:
+        return [dependence_by_predictions(predictor, sets[0], wanted)]
+    if wanted[2]:  # the rest
         return [both[:, None] for both in trees.both_dependences(sets)]
     return [[own[None]] for own in trees.row_dependence(sets)]
 

@@ -123,9 +123,10 @@ class RankedPairs(Effects):
 
     def _shown(self) -> dict[str, Array]:
         """Return the printed table: each pair's gain in R², and its importance."""
+        gains = self.r2_gain
         rows = [
-            {"term": e.label, "r2_gain": gain, "importance": pooled_importance(e)}
-            for e, gain in zip(self.values(), self.r2_gain.values(), strict=True)
+            {"term": e.label, "r2_gain": gains[t], "importance": pooled_importance(e)}
+            for t, e in self.items()
         ]
         return stack(rows, ["term", "r2_gain", "importance"])
 

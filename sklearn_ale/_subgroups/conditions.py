@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.numbers import distinct_values, exact_value, listed
 from .._base.quantiles import Distribution
 from .._base.stats import Array, pick, totals
 from .._data.column import Column, match_levels, read_array
@@ -87,8 +88,7 @@ class Range:
     def _write(self, bound: Any) -> str:
         """Return a bound as text, with no needless digits."""
         if isinstance(bound, np.datetime64):
-            text = np.datetime_as_string(bound, unit="auto").replace("T", " ")
-            return text + " UTC" * self.is_zoned
+            return exact_value(bound).replace("T", " ") + " UTC" * self.is_zoned
         return str(bound).removesuffix(".0")
 
 
@@ -125,10 +125,12 @@ class Levels:
         Where that is shorter, it lists the levels left out: "plan is not basic".
         """
         words, are_left_out = self._words()
+        if (n_more := len(words) - _LISTED_LEVELS + 1) > 1:
+            words[-n_more:] = [f"one of {n_more} more"]
         if not are_left_out:
-            return f"{name} is {_list_words(words, 'or')}"
+            return f"{name} is {listed(words, 'or')}"
         negation = "not" if len(words) == 1 else "neither"
-        return f"{name} is {negation} {_list_words(words, 'nor')}"
+        return f"{name} is {negation} {listed(words, 'nor')}"
 
     def _words(self) -> tuple[list[str], bool]:
         """Return the levels that the text lists, and whether they are left out."""
@@ -208,7 +210,7 @@ def _level_words(levels: Array) -> list[str]:
     It is ambiguous if two levels read the same, or one is empty or reads "missing".
     """
     if levels.dtype.kind == "M":
-        return np.datetime_as_string(levels, unit="auto").tolist()
+        return distinct_values(levels)
     words = [
         str(level).removesuffix(".0" * isinstance(level, float | np.floating))
         for level in levels
@@ -216,16 +218,6 @@ def _level_words(levels: Array) -> list[str]:
     if len({*words, "", "missing"}) == len(words) + 2:
         return words
     return list(map(repr, levels.tolist()))
-
-
-def _list_words(words: list[str], conjunction: str) -> str:
-    """Return words as a list such as "a, b or c", which counts the last of too many."""
-    if len(words) > _LISTED_LEVELS:
-        n_more = len(words) - _LISTED_LEVELS + 1
-        words = [*words[: _LISTED_LEVELS - 1], f"one of {n_more} more"]
-    if len(words) == 1:
-        return words[0]
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def read_candidates(data: Dataset, features: Iterable[int]) -> dict[int, Candidate]:
@@ -284,18 +276,18 @@ def read_split(
         is_first: np.isin(present, column.values[known & (split.first == is_first)])
         for is_first in (True, False)
     }
-    listed = min(flags, key=lambda first: (flags[first].sum(), mass[int(first)]))
+    short = min(flags, key=lambda first: (flags[first].sum(), mass[int(first)]))
     sides = {
         is_first: Levels(
             levels=column.levels[present],
-            taken=flags[listed] == (is_first == listed),
-            takes_unseen=is_first != listed,
+            taken=flags[short] == (is_first == short),
+            takes_unseen=is_first != short,
             takes_missing=bool(is_first == missing_first),
             **shared,
         )
-        for is_first in (listed, not listed)
+        for is_first in (short, not short)
     }
-    named = column.levels[present[flags[listed]]]
+    named = column.levels[present[flags[short]]]
     return tuple(named if named.dtype.kind in "mM" else named.tolist()) or None, sides
 
 

@@ -104,14 +104,13 @@ class Sample:
         counts = np.array([1 / _dot(side.shares, side.shares) for side in (own, rest)])
         spread = (parts**2 / (counts - 1)).sum()
         pooled_own = self._pooled(own.row_concentration, own.shares)
+        concentration = own.row_concentration + rest.row_concentration
         return Contrast(
             own.mean,
             rest.mean,
             std_error=max(parts[0], pooled_own) ** 0.5,
             own_variance=variance if spread else 0.0,
-            pooled_variance=self._pooled(
-                own.row_concentration + rest.row_concentration, own.shares - rest.shares
-            ),
+            pooled_variance=self._pooled(concentration, own.shares - rest.shares),
             skewness=_dot(errors**2, errors) / (variance**1.5 or 1),
             degrees_of_freedom=parts.sum() ** 2 / spread if spread else 1.0,
         )
@@ -141,10 +140,8 @@ class Sample:
         shares = self.weights * inside
         shares /= shares.sum()
         mean = _dot(shares, self.values)
-        errors, of_units = (
-            self._by_unit(shares * (self.values - mean)),
-            self._by_unit(shares),
-        )
+        errors = self._by_unit(shares * (self.values - mean))
+        of_units = self._by_unit(shares)
         # A unit pulls the mean toward itself, which hides part of its error. For equal
         # rows, undoing that is dividing by n - 1 in place of n.
         errors /= np.sqrt(1 - np.minimum(of_units, _ALONE))

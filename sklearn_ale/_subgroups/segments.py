@@ -14,6 +14,7 @@ from .._ale.coarser import without_needless_levels
 from .._ale.view_choice import structure_views
 from .._base.checks import check_count, check_level, check_share, draw_seed
 from .._base.docs import document
+from .._base.numbers import counted, number, percent
 from .._base.params import Columns, CommonParams, RandomState, Views, call_with
 from .._base.stats import Array, pick
 from .._base.view_types import View
@@ -23,7 +24,7 @@ from .._data.features import Layout
 from .._data.row_sample import number_copies, number_inputs, random_half
 from .._data.terms import features_of, resolve_columns
 from .._results.base import Stored
-from .._results.tables import Printed, as_frame, format_cell, stack
+from .._results.tables import Printed, as_frame, stack
 from . import conditions
 from .contrasts import Sample, holm
 from .searches import Rule, SegmentSearch, beyond_rules
@@ -127,10 +128,8 @@ class Segment(Stored):
         return conditions.meet_rule(self._conditions, self._layout, as_table(X))
 
     def __repr__(self) -> str:
-        return (
-            f"Segment({self.rule!r}: {self.share:.1%} of the rows, mean "
-            f"{format_cell(self.mean)} against {format_cell(self.mean_elsewhere)})"
-        )
+        means = f"mean {number(self.mean)} against {number(self.mean_elsewhere)}"
+        return f"Segment({self.rule!r}: {percent(self.share, 1)} of the rows, {means})"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -205,9 +204,8 @@ class Segments(Stored, Printed, Sequence[Segment]):
 
     def _title(self) -> str:
         """Return the printed title: how many segments, and on how many rows."""
-        subject = {0: "No segment was", 1: "1 segment was"}.get(
-            len(self), f"{len(self)} segments were"
-        )
+        subject = counted(len(self), "segment") if self else "No segment"
+        subject += " were" if len(self) > 1 else " was"
         groups = "" if self.n_groups is None else f", in {self.n_groups:,} groups,"
         rows = "one row" if self.n_samples == 1 else f"{self.n_samples:,} rows"
         return f"{subject} confirmed on the {rows}{groups} that the search did not see"

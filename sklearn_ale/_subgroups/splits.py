@@ -199,9 +199,8 @@ class SplitFinder:
         steps, best = self.steps, first_best(scores)
         squares = np.square(steps.values).sum(axis=0)
         total = (squares if steps.weights is None else squares / steps.weights).sum()
-        slack = max(
-            _SLACK * (total - scores[best]) / len(self.rows), _TIE * scores[best]
-        )
+        slack = _SLACK * (total - scores[best]) / len(self.rows)
+        slack = max(slack, _TIE * scores[best])
         worse = np.flatnonzero(scores < max(scores[best] - slack, 0))
         first = worse[worse < best].max(initial=-1) + 1
         return int(first), int(worse[worse > best].min(initial=len(scores))) - 1
