@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import ALECall, compute_effects
+from .._ale.call import ALECall, compute_effects, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.collection import EffectsCollection
 from .._ale.comparisons import as_outputs
 from .._ale.effect import MISSING_PARTS, Effect, effect_at, without_comparisons
 from .._ale.effects import Effects
-from .._ale.main_effect import surrogate_r2
 from .._ale.plan import read_planner
 from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import collect_warnings, draw_seed, warn
@@ -527,24 +526,14 @@ def _difference_effects(
         effect = _subtract(old[key], new[key])
         importance = np.sqrt(variance(at_rows(key, effect), data.weights))
         terms[key] = replace(effect, importance=importance)
-    # One term under two spellings counts once.
-    distinct = {frozenset(new._features[key]): key for key in new}
-    keys = list(distinct.values())
 
-    def row_effect(term: int, output: int) -> Array:
-        effect = terms[keys[term]]
-        values = at_rows(keys[term], effect, slice(output, output + 1))[0]
-        return values - effect.row_mean[output]
+    def row_effect(key: object, output: int) -> Array:
+        values = at_rows(key, terms[key], slice(output, output + 1))[0]
+        return values - terms[key].row_mean[output]
 
-    importances = np.reshape([terms[k].importance for k in keys], (-1, len(difference)))
-    r2, cumulative = surrogate_r2(difference, data.weights, importances, row_effect)
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
     return replace(
         new,
-        _terms=terms,
-        mean_prediction=mean(difference, data.weights),
-        r2=r2,
-        cumulative_r2={k: cumulative_of[frozenset(new._features[k])] for k in new},
+        **surrogate_fields(terms, new._features, difference, data.weights, row_effect),
         # A difference is no probability, and has no link to undo. The other class's is
         # its negative, except in logarithms.
         response_method="predict",

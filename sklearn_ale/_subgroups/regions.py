@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import ALECall, assemble_effects
+from .._ale.call import ALECall, assemble_effects, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.collection import EffectsCollection
-from .._ale.effect import Effect, effect_at
+from .._ale.effect import Effect, effect_on
 from .._ale.effects import Effects
-from .._ale.main_effect import surrogate_r2
 from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
 from .._ale.plan import TermPlan, read_planner
 from .._ale.term import (
@@ -46,7 +45,7 @@ from .._base.params import (
     call_with,
 )
 from .._base.quantiles import PERCENTILES, Distribution
-from .._base.stats import Array, mean, pick, response_variance
+from .._base.stats import Array, pick, response_variance
 from .._data.column import MAX_LEVELS
 from .._data.row_sample import number_inputs, random_half
 from .._data.terms import Term, features_of, resolve_columns
@@ -111,7 +110,7 @@ def compute_regions(
         data, baseline = run.predictor.data, run.predictor.baseline
         residual = baseline - effects.mean_prediction[:, None]
         for term in columns:
-            residual -= effect_at(effects[term.key], [data.column(term.features[0])])
+            residual -= effect_on(data, term, effects[term.key])
         features, units = features_of(candidates or columns), number_inputs(data)
         features = [f for f in features if data.n_levels(f) <= MAX_LEVELS]
         search = RegionSearch(
@@ -173,7 +172,7 @@ def _search(
     data, (feature,), (search, residual) = predictor.data, plan.term.features, shared
     binned = BinnedTerm(data, plan, sample=predictions.method == "brute")
     moved = MovedTerm(binned, predictions)
-    unexplained = residual + effect_at(whole, [data.column(feature)])
+    unexplained = residual + effect_on(data, plan.term, whole)
     root = search.grow(_curves(moved, predictor.baseline), unexplained, feature)
     if root.split is None:
         return None
@@ -301,7 +300,7 @@ def _assemble(
     """Return a feature's result. With nothing ``found``, its one region is all rows."""
     data, whole = run.predictor.data, effects[term.key]
     if found is None:
-        at_rows = effect_at(whole, [data.column(term.features[0])])
+        at_rows = effect_on(data, term, whole)
         everything = np.ones(data.n_rows, dtype=bool)
         found = _Found([], [], [((), everything, TermEffect(whole, at_rows))])
     members = {}
@@ -336,20 +335,15 @@ def _member(
     assert at_rows is not None
     response = run.predictor.baseline[:, inside]
     weights = pick(run.predictor.data.weights, inside)
-    r2, cumulative = surrogate_r2(
+    features = {term.key: effects._features[term.key]}
+    fields = surrogate_fields(
+        {term.key: effect},
+        features,
         response,
         weights,
-        effect.importance[None],
         lambda _, output: at_rows[output] - effect.row_mean[output],
     )
-    return replace(
-        effects,
-        _terms={term.key: effect},
-        _features={term.key: effects._features[term.key]},
-        mean_prediction=mean(response, weights),
-        r2=r2,
-        cumulative_r2={term.key: cumulative[0]},
-    )
+    return replace(effects, _features=features, **fields)
 
 
 @document

@@ -38,7 +38,7 @@ def test_no_function_warns_of_a_constant_column_that_nobody_named(name, recwarn)
 
 def test_the_result_names_constant_columns():
     effects = ale(product, DULL)
-    assert "'one', 'none' constant in X" in repr(effects)
+    assert "'one' and 'none' constant in X" in repr(effects)
     assert effects["one"].importance == effects["none"].importance == 0
     assert "constant" not in repr(ale(product, X.assign(ignored=[*"uv"] * 100)))
 
@@ -68,7 +68,7 @@ def test_large_curves_that_reproduce_the_model_are_named_in_the_result(window):
     assert effects.r2 > 0.99
     assert_allclose(np.ptp(effects["b"].values), np.ptp(close["b"]))
     for same in (effects, sa.load_json(effects.to_json())):
-        assert "'a', 'b' larger than the response" in repr(same)
+        assert "'a' and 'b' larger than the response" in repr(same)
     assert "larger" not in repr(ale(model, close))
 
 
