@@ -305,8 +305,8 @@ class Effects(Results[Effect]):
                 if shown.ice is None:
                     parts.append(part)
                     continue
-                for n, curve in enumerate(shown.ice[:, i]):
-                    row = None if effect.ice_rows is None else effect.ice_rows[n]
+                assert effect.ice_rows is not None
+                for row, curve in zip(effect.ice_rows, shown.ice[:, i], strict=True):
                     parts.append(part | {"row": row, "ice": curve})
         compared = dict.fromkeys(name for e in self.values() for name in e.comparisons)
         names = ["term", "output", "grid_0", "grid_1", "values", "std_error"]

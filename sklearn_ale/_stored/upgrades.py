@@ -46,6 +46,13 @@ def _add_grid_shares(state: State) -> State:
     return state | {"grid_shares": ratio(mass, mass.sum()), "uncentred": {}}
 
 
+def _add_ice_rows(state: State) -> State:
+    """An effect that did not keep which rows its single curves are of has None each."""
+    if state.get("ice") is None or state.get("ice_rows") is not None:
+        return state
+    return state | {"ice_rows": np.full(len(state["ice"]), None)}
+
+
 def _add_mean_row(state: State) -> State:
     """Until 0.3 effects kept nothing of their rows under a link, but for the mean."""
     if (link := state["link"]) is None:
@@ -192,6 +199,7 @@ def _with_old_window(options: State, features: Any) -> State:
 # state without a number has format 1.
 _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "Effect", _add_grid_shares),
+    (4, "Effect", _add_ice_rows),
     (4, "Effects", _add_mean_row),
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),

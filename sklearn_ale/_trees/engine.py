@@ -6,6 +6,7 @@ Every feature that an engine is given must be one that the trees read.
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, NamedTuple, Protocol, TypeVar
@@ -106,9 +107,10 @@ class Engine(Protocol):
 class NumbaLoader:
     """Loads the compiled walk when a plan first wants it, and notes if that fails."""
 
-    def __init__(self) -> None:
-        # Importing numba takes longer than a small call, so it is only looked for.
-        self.is_available = bool(sys.modules.get("numba") or find_spec("numba"))
+    @cached_property
+    def is_available(self) -> bool:
+        """Whether numba can be found. Importing it takes longer than a small call."""
+        return bool(sys.modules.get("numba") or find_spec("numba"))
 
     def load(self) -> str | None:
         """Import the walk, numba's engine. Return None, or a warning's text on failure.
