@@ -4,7 +4,6 @@ A finished result is changed in place, once, before its caller gets it.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,8 +11,6 @@ from scipy.sparse import block_diag, csr_array
 
 from .._base.stats import Array, ratio
 from .._data.column import object_array
-from .._dependence.explainability_result import Explainabilities
-from .._subgroups.conditions import Levels
 from .collection import EffectsCollection
 from .effect import UNUSED, Effect
 from .effects import Effects
@@ -108,10 +105,12 @@ def _is_flat(effect: Effect) -> bool:
 def without_needless_levels(result: _T, *, of_all_terms: bool = False) -> _T:
     """Return a result less the levels that none of its effects and rules needs.
 
-    A column that the caller named keeps its levels, unless ``of_all_terms``.
+    A column that the caller named keeps its levels, unless ``of_all_terms``. Parts
+    that are no effects drop their own, in a method ``_drop_needless_levels``.
     """
-    effects, unused = parts_of(result, Effect), set[str]()
-    if of_all_terms or any(e._all_features for e in parts_of(result, Effects)):
+    parts, unused = parts_of(result, object), set[str]()
+    effects = [part for part in parts if isinstance(part, Effect)]
+    if of_all_terms or any(isinstance(p, Effects) and p._all_features for p in parts):
         unused = {
             e.name for e in effects if e.is_categorical == (True,) and len(e.counts) > 1
         } - {name for e in effects if not _is_flat(e) for name in e.features}
@@ -120,23 +119,9 @@ def without_needless_levels(result: _T, *, of_all_terms: bool = False) -> _T:
         if effect.name in unused and effect.is_categorical[0]:
             regrid(effect, 0, pooling(effect, 0, 0 * effect.counts.astype(int), level))
             vars(effect).update(reference_levels=None, n_lone_rows=None)
-    for collection in parts_of(result, EffectsCollection):
-        collection.level_orders |= dict.fromkeys(
-            unused & {*collection.level_orders}, level
-        )
-    for condition in parts_of(result, Levels):
-        # The others go where a new level does, so the rule holds for the same rows.
-        named = condition.taken != condition.takes_unseen
-        short = replace(
-            condition, levels=condition.levels[named], taken=condition.taken[named]
-        )
-        if named.any() and short._words() == condition._words():
-            vars(condition).update(vars(short))
-    for found in parts_of(result, Explainabilities):
-        for term in found.values() if found._all_features else ():
-            spread = np.ptp(term.partial_dependence, axis=1).max()
-            slack = 1e-12 * np.abs(found.predictions).max()
-            if term.levels[0] is not None and len(term.levels) == 1 and spread <= slack:
-                rows = level.repeat(found.predictions.shape[1])
-                vars(term).update(levels=(level,), feature_values=(rows,))
+    for part in parts:
+        if isinstance(part, EffectsCollection):
+            part.level_orders |= dict.fromkeys(unused & {*part.level_orders}, level)
+        if hasattr(part, "_drop_needless_levels"):
+            part._drop_needless_levels()
     return result

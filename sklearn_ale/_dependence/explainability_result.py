@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._ale.effect import UNUSED
 from .._base.numbers import number
 from .._base.stats import Array
+from .._data.column import object_array
 from .._data.features import AxisMeaning, WithAxes
 from .._results.base import Results, Stored, set_label
 from .._results.tables import Columns, stack
@@ -223,3 +225,13 @@ class Explainabilities(Results[Explainability]):
         grids = [f"grid_{k}" for k in range(n_axes)]
         names = ["term", "output", "row", *grids, "partial_dependence", "predictions"]
         return stack(parts, names)
+
+    def _drop_needless_levels(self) -> None:
+        """Forget the levels of each column that the model ignores and nobody named."""
+        level = object_array([UNUSED])
+        for term in self.values() if self._all_features else ():
+            spread = np.ptp(term.partial_dependence, axis=1).max()
+            slack = 1e-12 * np.abs(self.predictions).max()
+            if term.levels[0] is not None and len(term.levels) == 1 and spread <= slack:
+                rows = level.repeat(self.predictions.shape[1])
+                vars(term).update(levels=(level,), feature_values=(rows,))

@@ -147,6 +147,13 @@ class Levels:
             return outside, True
         return inside, False
 
+    def _drop_needless_levels(self) -> None:
+        """Forget the levels that go where a new one does, if the text stays."""
+        named = self.taken != self.takes_unseen
+        short = replace(self, levels=self.levels[named], taken=self.taken[named])
+        if named.any() and short._words() == self._words():
+            vars(self).update(vars(short))
+
 
 Condition = Range | Levels
 
