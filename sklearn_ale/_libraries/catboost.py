@@ -9,7 +9,7 @@ its own, whose value is the number of borders passed.
 
 import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cache, partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,7 @@ from .parsed import (
 )
 
 # Under every other loss, the prediction is the raw score.
-INVERSE_LINKS: dict[str | None, InverseLink] = {
+_INVERSE_LINKS: dict[str | None, InverseLink] = {
     "CrossEntropy": "sigmoid",
     "Logloss": "sigmoid",
     "MultiClass": "softmax",
@@ -42,169 +42,6 @@ INVERSE_LINKS: dict[str | None, InverseLink] = {
     "Poisson": "exp",
     "Tweedie": "exp",
 }
-
-
-@dataclass
-class _Source:
-    """A column that the trees test: a number, a one-hot level or a counter."""
-
-    position: int  # among the model's own columns
-    splits: list[int]  # CatBoost's indices of its splits, by rising border
-    borders: list[float] | None = None  # of a number
-    missing_left: bool = True
-    # For a category, where each split can be watched: a tree, and a bit of its leaf.
-    places: list[tuple[int, int]] = field(default_factory=list)
-
-
-def read(model: Any, loss: str | None) -> ParsedEnsemble:
-    """Return a model's parsed trees. ``loss`` is None if it predicts raw scores."""
-    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise Unreadable("it has text or embedding features")
-    if loss == "RMSEWithUncertainty":
-        raise Unreadable("its mean and its variance have different links")
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
-        saved = json.loads(path.read_bytes())
-    sources = _read_sources(saved["features_info"])
-    if "oblivious_trees" in saved:
-        _find_places(sources, saved["oblivious_trees"])
-        shapes = map(_oblivious_shape, saved["oblivious_trees"])
-    elif any(source.borders is None for source in sources):
-        raise Unreadable("it has categorical features in trees that are not symmetric")
-    else:
-        shapes = map(_nested_shape, saved["trees"])
-    column, threshold, missing_left = _split_table(sources)
-    scale, bias = saved["scale_and_bias"]
-    trees = [
-        Tree(left, right, column[at], threshold[at], missing_left[at], scale * values)
-        for left, right, at, values in shapes
-    ]
-    responses = boosted(MarginMap(1.0, INVERSE_LINKS.get(loss, "identity")))
-    encode = partial(_encode, model, sources)
-    intercept = np.zeros(trees[0].values.shape[1]) + (bias or 0.0)
-    return ParsedEnsemble(trees, encode, intercept, responses, predict_cost=0.04)
-
-
-def _read_sources(features: dict[str, Any]) -> list[_Source]:
-    """Return the columns that have splits, from a saved model's ``features_info``.
-
-    CatBoost numbers all of its splits in one sequence: those of numbers first, then
-    those of one-hot levels, then those of counters. The columns come in that order.
-    """
-    sources: list[_Source] = []
-
-    def add(position: int, n_splits: int, *numeric: Any) -> None:
-        start = sources[-1].splits[-1] + 1 if sources else 0
-        if splits := list(range(start, start + n_splits)):
-            sources.append(_Source(position, splits, *numeric))
-
-    for number in features.get("float_features", []):
-        borders = number.get("borders") or []
-        missing_left = number["nan_value_treatment"] != "AsTrue"
-        add(number["flat_feature_index"], len(borders), borders, missing_left)
-    listed = features.get("categorical_features", [])
-    categories = {category["feature_index"]: category for category in listed}
-    for category in categories.values():
-        for _ in category.get("values", []):
-            add(category["flat_feature_index"], 1)
-    for counter in features.get("ctrs", []):
-        if len(counter["elements"]) > 1:
-            raise Unreadable(
-                "one of its counters combines columns, which max_ctr_complexity=1 "
-                "prevents"
-            )
-        category = categories[counter["elements"][0]["cat_feature_index"]]
-        add(category["flat_feature_index"], len(counter["borders"]))
-    return sources
-
-
-def _find_places(sources: list[_Source], trees: list[dict[str, Any]]) -> None:
-    """Fill in each source's ``places``, and drop categories' unused splits."""
-    places = {
-        split["split_index"]: (i, bit)
-        for i, tree in enumerate(trees)
-        for bit, split in enumerate(tree["splits"] or [])
-    }
-    for source in sources:
-        source.places = [places[split] for split in source.splits if split in places]
-        if source.borders is None:
-            source.splits = [split for split in source.splits if split in places]
-
-
-def _split_table(sources: list[_Source]) -> tuple[Array, Array, Array]:
-    """Return each split's column, threshold and whether NaN goes left.
-
-    Each array is indexed by CatBoost's number of the split. It has one more entry, so
-    that a leaf's split of -1 can index it too.
-    """
-    size = 2 + max((max(s.splits, default=0) for s in sources), default=0)
-    column, threshold = np.zeros(size, dtype=np.intp), np.zeros(size)
-    missing_left = np.zeros(size, dtype=bool)
-    for i, source in enumerate(sources):
-        column[source.splits], missing_left[source.splits] = i, source.missing_left
-        threshold[source.splits] = source.borders or np.arange(len(source.splits))
-    return column, threshold, missing_left
-
-
-@cache
-def _full_tree(depth: int) -> tuple[Array, Array, Array]:
-    """Return the left child, right child and level of each node of a complete tree.
-
-    Each has shape (2 ** (depth + 1) - 1,), and nodes are numbered level by level.
-    """
-    level = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
-    left = np.where(level < depth, 2 * np.arange(len(level)) + 1, -1)
-    return left, np.where(level < depth, left + 1, -1), level
-
-
-def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
-    """Return a symmetric tree's left children, right children, splits and values.
-
-    The first three have shape (n_nodes,) and hold -1 at leaves. The values have shape
-    (n_nodes, n_margins). All nodes of one level of such a tree share a split.
-    """
-    # The first split is the lowest bit of a leaf's number, and so is taken last.
-    splits = [split["split_index"] for split in reversed(tree["splits"] or [])]
-    left, right, level = _full_tree(len(splits))
-    leaves = np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
-    values = np.zeros((len(left), leaves.shape[1]))
-    values[-len(leaves) :] = leaves
-    return left, right, np.array([*splits, -1])[level], values
-
-
-def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
-    """Return what ``_oblivious_shape`` does, for a tree saved as nested dicts."""
-    nodes, left = [root], []
-    for node in nodes:  # which grows as it is read
-        left.append(len(nodes) if "split" in node else -1)
-        nodes += [node["left"], node["right"]] if "split" in node else []
-    splits = np.array([n.get("split", {}).get("split_index", -1) for n in nodes])
-    leaves = np.array([np.ravel(n["value"]) for n in nodes if "split" not in n])
-    values = np.zeros((len(nodes), leaves.shape[1]))
-    values[splits < 0] = leaves
-    return np.array(left), np.array(left) + (splits >= 0), splits, values
-
-
-def _encode(model: Any, sources: list[_Source], X: Any, columns: Array) -> Array:
-    """Return some ``sources``' values at the rows of ``X``: (n_columns, n_rows)."""
-    table = as_table(X)
-    names, labels = model.feature_names_, [str(label) for label in table.labels or []]
-    by_name = set(names) <= set(labels)
-    chosen = [sources[column] for column in columns]
-    places = [labels.index(name) for name in names] if by_name else range(len(names))
-    positions = np.array([places[source.position] for source in chosen], dtype=np.intp)
-    is_number = np.array([source.borders is not None for source in chosen], dtype=bool)
-    values = np.empty((len(chosen), table.shape[0]))
-    values[is_number] = to_float32(as_floats(X, positions[is_number]))
-    for position in np.unique(positions[~is_number]).tolist():
-        codes = table.read(position).as_categorical().values
-        _, rows, level = np.unique(codes, return_index=True, return_inverse=True)
-        leaves = model.calc_leaf_indexes(table.take(rows, {}), thread_count=1)
-        for i in np.flatnonzero(positions == position):
-            trees, bits = np.transpose(chosen[i].places)
-            values[i] = (leaves[:, trees] >> bits & 1).sum(axis=1)[level]
-    return values
 
 
 class CatBoost(Adapter):
@@ -237,8 +74,11 @@ class CatBoost(Adapter):
         is_applied = self._is_a("CatBoostRegressor") or self._is_a("CatBoostClassifier")
         return self._loss() if is_applied else None
 
+    def _inverse_link(self) -> InverseLink:
+        return _INVERSE_LINKS.get(self._applied_loss(), "identity")
+
     def link(self) -> str | None:
-        return LINKS.get(INVERSE_LINKS.get(self._applied_loss(), "identity"))
+        return LINKS.get(self._inverse_link())
 
     def output_names(self) -> list[Any] | None:
         loss = str(self.model.get_all_params().get("loss_function"))
@@ -282,7 +122,136 @@ class CatBoost(Adapter):
         )
 
     def read_trees(self) -> ParsedEnsemble | None:
-        return read(self.model, self._applied_loss())
+        model = self.model
+        if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+            raise Unreadable("it has text or embedding features")
+        if self._applied_loss() == "RMSEWithUncertainty":
+            raise Unreadable("its mean and its variance have different links")
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "model.json")
+            model.save_model(str(path), format="json")
+            saved = json.loads(path.read_bytes())
+        sources = list(_sources(saved["features_info"]))
+        symmetric = saved.get("oblivious_trees", [])
+        if not symmetric and any(n and borders is None for _, n, borders, _ in sources):
+            raise Unreadable("it has categories in trees that are not symmetric")
+        places = {
+            split["split_index"]: (i, bit)
+            for i, tree in enumerate(symmetric)
+            for bit, split in enumerate(tree["splits"] or [])
+        }
+        # By CatBoost's number of a split. A leaf's is -1, hence the spare entry.
+        ends = np.cumsum([0, *(n_splits for _, n_splits, _, _ in sources)]).tolist()
+        column, threshold = np.zeros(ends[-1] + 1, np.intp), np.zeros(ends[-1] + 1)
+        missing_left = np.zeros(len(column), dtype=bool)
+        columns: list[tuple[int, Any]] = []
+        for i, (position, _, borders, is_left) in enumerate(sources):
+            splits, watched = list(range(ends[i], ends[i + 1])), None
+            if borders is None:  # only the splits that some tree takes can be watched
+                splits = [split for split in splits if split in places]
+                borders, watched = range(len(splits)), [places[s] for s in splits]
+            column[splits], threshold[splits] = i, borders
+            missing_left[splits] = is_left
+            columns.append((position, watched))
+        shapes = [*map(_oblivious_shape, symmetric)]
+        shapes += map(_nested_shape, saved.get("trees", []))
+        scale, bias = saved["scale_and_bias"]
+        trees = [
+            Tree(left, right, column[at], threshold[at], missing_left[at], scale * v)
+            for left, right, at, v in shapes
+        ]
+        responses = boosted(MarginMap(1.0, self._inverse_link()))
+        encode = partial(self._encode, columns)
+        intercept = np.zeros(trees[0].values.shape[1]) + (bias or 0.0)
+        return ParsedEnsemble(trees, encode, intercept, responses, predict_cost=0.04)
+
+    def _encode(self, columns: list[tuple[int, Any]], X: Any, chosen: Array) -> Array:
+        """Return the values of the ``chosen`` columns at the rows: (n_chosen, n_rows).
+
+        Each of ``columns`` has its position among the model's own. A category's also
+        has where each of its splits can be watched: a tree, and a bit of its leaf.
+        """
+        table, names = as_table(X), self.model.feature_names_
+        labels = [str(label) for label in table.labels or []]
+        order = labels if set(names) <= set(labels) else names
+        positions = np.array([order.index(names[columns[c][0]]) for c in chosen], int)
+        is_number = np.array([columns[c][1] is None for c in chosen], dtype=bool)
+        values = np.empty((len(chosen), table.shape[0]))
+        values[is_number] = to_float32(as_floats(X, positions[is_number]))
+        for position in np.unique(positions[~is_number]).tolist():
+            codes = table.read(position).as_categorical().values
+            _, rows, level = np.unique(codes, return_index=True, return_inverse=True)
+            leaves = self.model.calc_leaf_indexes(table.take(rows, {}), thread_count=1)
+            for i in np.flatnonzero(positions == position):
+                trees, bits = np.transpose(columns[chosen[i]][1])
+                values[i] = (leaves[:, trees] >> bits & 1).sum(axis=1)[level]
+        return values
+
+
+def _sources(features: dict[str, Any]) -> Iterator[tuple[int, int, Any, bool]]:
+    """Yield each column that trees may test: a number, a one-hot level or a counter.
+
+    An item has its position among the model's own columns, its number of splits, a
+    number's borders, and whether NaN goes left. CatBoost numbers all of its splits in
+    one sequence, and the columns come in that order. ``features`` is a saved model's
+    ``features_info``.
+    """
+    for number in features.get("float_features", []):
+        borders = number.get("borders") or []
+        missing_left = number["nan_value_treatment"] != "AsTrue"
+        yield number["flat_feature_index"], len(borders), borders, missing_left
+    positions = {}
+    for category in features.get("categorical_features", []):
+        positions[category["feature_index"]] = category["flat_feature_index"]
+        for _ in category.get("values", []):
+            yield category["flat_feature_index"], 1, None, True
+    for counter in features.get("ctrs", []):
+        first, *others = counter["elements"]
+        if others:
+            raise Unreadable(
+                "one of its counters combines columns, which max_ctr_complexity=1 "
+                "prevents"
+            )
+        yield positions[first["cat_feature_index"]], len(counter["borders"]), None, True
+
+
+@cache
+def _full_tree(depth: int) -> tuple[Array, Array, Array]:
+    """Return the left child, right child and level of each node of a complete tree.
+
+    Each has shape (2 ** (depth + 1) - 1,), and nodes are numbered level by level.
+    """
+    level = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
+    left = np.where(level < depth, 2 * np.arange(len(level)) + 1, -1)
+    return left, np.where(level < depth, left + 1, -1), level
+
+
+def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+    """Return a symmetric tree's left children, right children, splits and values.
+
+    The first three have shape (n_nodes,) and hold -1 at leaves. The values have shape
+    (n_nodes, n_margins). All nodes of one level of such a tree share a split.
+    """
+    # The first split is the lowest bit of a leaf's number, and so is taken last.
+    splits = [split["split_index"] for split in reversed(tree["splits"] or [])]
+    left, right, level = _full_tree(len(splits))
+    leaves = np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
+    values = np.zeros((len(left), leaves.shape[1]))
+    values[-len(leaves) :] = leaves
+    return left, right, np.array([*splits, -1])[level], values
+
+
+def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+    """Return what ``_oblivious_shape`` does, for a tree saved as nested dicts."""
+    nodes, left = [root], []
+    for node in nodes:  # which grows as it is read
+        left.append(len(nodes) if "split" in node else -1)
+        nodes += [node["left"], node["right"]] if "split" in node else []
+    splits = np.array([n.get("split", {}).get("split_index", -1) for n in nodes])
+    leaves = np.array([np.ravel(n["value"]) for n in nodes if "split" not in n])
+    values = np.zeros((len(nodes), leaves.shape[1]))
+    values[splits < 0] = leaves
+    return np.array(left), np.array(left) + (splits >= 0), splits, values
 
 
 class _Uncopied:

@@ -18,7 +18,6 @@ from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries import adapt, read_trees, split_pipeline, unwrap
 from .._libraries.parsed import (
-    InverseLink,
     MarginMap,
     ParsedEnsemble,
     Unreadable,
@@ -431,18 +430,9 @@ class MarginResponse:
         return self.margin_map.factor
 
     @property
-    def inverse_link(self) -> InverseLink | None:
-        """The name of the one function from scaled margins to the response.
-
-        It is None if more follows: a further step of the model's, or the call's link.
-        """
-        is_plain = self.margin_map.then is None and self.response is None
-        return self.margin_map.inverse_link if is_plain else None
-
-    @property
     def is_sum(self) -> bool:
         """Whether the response is linear in the leaves."""
-        return self.inverse_link == "identity"
+        return self.margin_map.is_sum and self.response is None
 
     @property
     def weights(self) -> Array:
