@@ -1,6 +1,6 @@
 """From an estimator to its response at edited rows, and fitting it again.
 
-``estimators`` chooses a response method, ``output`` calls it, and ``response`` puts its
-answer on the chosen scale. ``predictor`` does all that for edited rows, in ``batches``.
-``fitting`` and ``fit_arguments`` fit the clones that refits need.
+``estimators`` chooses a response method, and ``response`` calls it and puts its answer
+on the chosen scale. ``predictor`` does that for edited rows, in batches. ``columns``
+reads what a model knows of the table, and ``fitting`` fits the clones that refits need.
 """

@@ -1,4 +1,4 @@
-"""Whether a table has the columns that a model needs."""
+"""What a model knows of a table's columns: which it needs, and which are levels."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping

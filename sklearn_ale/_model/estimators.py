@@ -1,9 +1,9 @@
-"""Which response a model has, and how it is called."""
+"""Which response a model has, how it is called, and which models it holds."""
 
 import copy
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from operator import is_
 from types import FunctionType, MethodType, ModuleType
@@ -15,7 +15,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from .._data.devices import call_or_fetch, on_host
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
@@ -45,46 +44,31 @@ def replace_members(model: Any, replacement: Callable[[Any], Any]) -> Any:
 
 def _is_model(item: Any) -> bool:
     """Tell whether an item is an object that fits, predicts or can be called."""
-    is_instance = hasattr(item, "__dict__") and not isinstance(
-        item, type | ModuleType | MethodType
-    )
-    return is_instance and (
-        callable(item)
-        or any(hasattr(type(item), m) for m in ("fit", *RESPONSE_METHODS))
-    )
+    if isinstance(item, type | ModuleType | MethodType | FunctionType):
+        return False
+    methods = ("fit", *RESPONSE_METHODS)
+    acts = callable(item) or any(hasattr(type(item), method) for method in methods)
+    return acts and hasattr(item, "__dict__")
 
 
 def _rebuild(item: Any, visit: Callable[[Any], Any]) -> Any:
     """Return ``item`` itself, or a copy of it if ``visit`` replaces a member."""
     if isinstance(item, MethodType):  # such as `model.predict`
-        owner, name = visit(item.__self__), item.__name__
-        return item if owner is item.__self__ else getattr(owner, name, item)
-    if isinstance(item, partial):
-        function = visit(item.func)
-        return (
-            item
-            if function is item.func
-            else partial(function, *item.args, **item.keywords)
-        )
-    if type(item) in (list, tuple):
-        members = [visit(member) for member in item]
-        return item if all(map(is_, members, item)) else type(item)(members)
-    if type(item) is dict:
-        values = [visit(value) for value in item.values()]
-        return (
-            item
-            if all(map(is_, values, item.values()))
-            else dict(zip(item, values, strict=True))
-        )
-    if (
-        not _is_model(item)
-        or isinstance(item, FunctionType)
-        or (state := visit(vars(item))) is vars(item)
-    ):
-        return item
-    twin = copy.copy(item)
-    vars(twin).update(state)
-    return twin
+        if (owner := visit(item.__self__)) is not item.__self__:
+            return getattr(owner, item.__name__, item)
+    elif isinstance(item, partial):
+        if (function := visit(item.func)) is not item.func:
+            return partial(function, *item.args, **item.keywords)
+    elif type(item) in (list, tuple):
+        if not all(map(is_, members := list(map(visit, item)), item)):
+            return type(item)(members)
+    elif type(item) is dict:
+        if not all(map(is_, values := list(map(visit, item.values())), item.values())):
+            return dict(zip(item, values, strict=True))
+    elif _is_model(item) and (state := visit(vars(item))) is not vars(item):
+        item = copy.copy(item)
+        vars(item).update(state)
+    return item
 
 
 def fresh_clone(estimator: Any) -> Any:
@@ -315,21 +299,3 @@ def at_zero_offset(model: Any) -> Any:
 def is_at_zero_offset(model: Any) -> bool:
     """Tell whether ``at_zero_offset`` found an offset in the model that it returned."""
     return any(adapter.has_offset() for adapter in _offset_takers(model))
-
-
-# Keeping a model's own threads within its worker's share of the cores.
-
-
-def limited_pools(n_threads: int, user_api: str | None) -> AbstractContextManager[Any]:
-    """Return a context in which thread pools have at most ``n_threads``.
-
-    ``user_api`` is "blas", "openmp" or None for both. A smaller pool is left as it is.
-    """
-    pools = [p for p in threadpool_info() if user_api in (None, p["user_api"])]
-    limits = {p["prefix"]: n_threads for p in pools if p["num_threads"] > n_threads}
-    return threadpool_limits(limits) if limits else nullcontext()
-
-
-def with_threads(model: Any, n_threads: int) -> Any:
-    """Return the model, or a copy in which no booster uses more than ``n_threads``."""
-    return replace_members(model, lambda member: adapt(member).with_threads(n_threads))

@@ -1,7 +1,13 @@
-"""Fitting a clone of an estimator on some rows, as ``cross_validate`` would."""
+"""Fitting a clone of an estimator on some rows, as ``cross_validate`` would.
+
+Weights, groups and the caller's ``params`` reach its ``fit`` by scikit-learn's metadata
+routing. If the caller has enabled that, their requests decide. Otherwise the requests
+are set here, on a clone: weights go to whatever predicts or scores, and not to the
+earlier steps of a pipeline. Plain keywords are used where they lose nothing, since not
+every model can be routed to. Whatever would be lost on the way is refused.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from types import MethodType
 from typing import Any, NamedTuple
@@ -9,9 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import sklearn
 from sklearn import config_context, get_config
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor
-from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
@@ -38,59 +41,82 @@ from .estimators import (
     predicts,
 )
 
-# How weights, groups and the caller's ``params`` reach an estimator's ``fit``.
-#
-# There are three ways, and whatever would be lost on the way is refused:
-#
-# 1. The caller has enabled metadata routing. Their requests decide, as they do in
-#    ``cross_validate``.
-# 2. Keywords are enough: ``sample_weight``, or ``ridge__sample_weight`` for a pipeline.
-# 3. Keywords would lose something. A search over a pipeline, for one, fits with
-#    ``ridge__sample_weight`` but scores its candidates without. Then the requests are
-#    set here, on a clone, and that clone is fitted with routing enabled.
-#
-# Unless the caller routes them, weights go to whatever predicts or scores, and not to
-# the earlier steps of a pipeline.
-
-
 WEIGHTS = "sample_weight"
+# These weigh their members themselves, or draw rows by weight.
+_RESAMPLERS = ("AdaBoost", "Bagging")
 _UNWEIGHTED = (
     "refit_effects fits without the weights if given params={'sample_weight': None}."
 )
-# Wrappers that give sample_weight, under that name, to each of their models.
-_HAND_ON = {
-    "StackingClassifier",
-    "StackingRegressor",
-    "VotingClassifier",
-    "VotingRegressor",
-}
-if tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 7):
-    _HAND_ON |= {"BaseSearchCV"}  # which until then scored its candidates without
+# These give sample_weight, under that name, to each of their models.
+_HAND_ON = ("Stacking", "Voting", "TransformedTarget")
+# A search scored its candidates without weights until scikit-learn 1.7.
+_SEARCH_WEIGHS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 7)
 
 
-class FitArguments(NamedTuple):
-    """An estimator, and the keywords with which a clone of it is to be fitted."""
+class Learner(NamedTuple):
+    """An estimator, and what a clone of it is fitted with beside the table."""
 
     estimator: Any
+    y: Any  # in the caller's container, like the parameters
     params: dict[str, Any]
     is_routed: bool  # whether metadata routing must be enabled during the fit
 
+    def row_params(self, n_rows: int) -> dict[str, Any]:
+        """Return the parameters that have an item for each of ``n_rows`` rows."""
+        return {name: v for name, v in self.params.items() if n_items(v) == n_rows}
 
-def fit_arguments(
-    estimator: Any, params: Mapping[str, Any] | None, weights: Any, groups: Any = None
-) -> FitArguments:
-    """Return ``params`` with the weights, and any groups that a splitter needs."""
+    def on_rows(self, rows: Array, n_rows: int) -> "Learner":
+        """Return a learner with the targets and per-row parameters of ``rows``."""
+        taken = {n: take_like(v, rows) for n, v in self.row_params(n_rows).items()}
+        return self._replace(y=take_like(self.y, rows), params=self.params | taken)
+
+    def fit(self, X: Any, seed: int | None = None, n_threads: int | None = None) -> Any:
+        """Return a fitted clone, of which no part has used more than ``n_threads``.
+
+        Its open seeds are drawn from ``seed``, if there is one.
+        """
+        model = fresh_clone(self.estimator)
+        if seed is not None:
+            _draw_seeds(model, np.random.default_rng(seed))
+        for part in all_parts(model):
+            can_set = hasattr(part, "get_params")
+            if n_threads and can_set and (caps := adapt(part).thread_caps(n_threads)):
+                part.set_params(**caps)
+        with config_context(enable_metadata_routing=self.is_routed):
+            call_or_fetch(model.fit, X, self.y, **self.params)
+            # A frozen predictor may be the caller's own, fitted elsewhere.
+            if all(_frozen_predictor(part) is None for part in all_parts(model)):
+                self._record_offsets(model)
+        return model
+
+    def _record_offsets(self, model: Any) -> None:
+        """Let each predictor in a fitted clone know whether it was given an offset."""
+        for adapter in predicting_adapters(model):
+            if (name := adapter.offset_parameter) is None:
+                continue
+            request = requests_of(adapter.model).get(name)
+            keywords = [keyword_for(model, name), name, str(request)]  # or its alias
+            is_given = any(self.params.get(k) is not None for k in keywords)
+            if is_given and request is not False:
+                adapter.record_offset(True)
+            elif adapter.is_stock:  # a subclass may add an offset in its own fit
+                adapter.record_offset(False)
+
+
+def make_learner(
+    estimator: Any, y: Any, params: Any, weights: Any, groups: Any = None
+) -> Learner:
+    """Return a learner with ``params``, the weights, and any groups that it needs."""
     if not isinstance(params, Mapping | None):
         raise TypeError(f"params must be a dict of arguments to fit; got {params!r}.")
     params = dict(params or {})
-    if WEIGHTS in params:
-        weights = params.pop(WEIGHTS)
+    weights = params.pop(WEIGHTS, weights)
     has_groups = any(name.rpartition("__")[2] == "groups" for name in params)
-    if has_groups or not any(map(needs_groups, all_parts(estimator))):
-        groups = params.pop("groups", None)
-    routed = params if groups is None else params | {"groups": groups}
+    is_split = any(map(needs_groups, all_parts(estimator)))
+    if is_split and groups is not None and not has_groups:
+        params["groups"] = groups
     if get_config()["enable_metadata_routing"]:
-        return FitArguments(estimator, _as_requested(estimator, routed, weights), True)
+        return Learner(estimator, y, _as_requested(estimator, params, weights), True)
 
     if (keyword := keyword_for(estimator, WEIGHTS)) in params:
         weights = None  # the caller has given the predictor weights of its own
@@ -100,13 +126,14 @@ def fit_arguments(
             "scikit-learn cannot hand the weights to both the candidates and their "
             f"scores. Put one of the candidates in that step. {_UNWEIGHTED}"
         )
-    keywords = [] if groups is None else _keywords_for_groups(estimator)
-    if keywords is None or not (weights is None or _keeps_weights(estimator)):
-        return _route(fresh_clone(estimator), routed, weights)
-    if groups is not None:
-        params |= dict.fromkeys(keywords or ["groups"], groups)
+    keywords = _keywords_for_groups(estimator) if "groups" in params else []
+    is_routed = keywords is None or not (weights is None or _keeps_weights(estimator))
+    if is_routed:
+        estimator, keyword = _requesting_clone(estimator, params, weights), WEIGHTS
+    elif keywords:
+        params |= dict.fromkeys(keywords, params.pop("groups"))
     weighted = {} if weights is None else {keyword: weights}
-    return FitArguments(estimator, params | weighted, False)
+    return Learner(estimator, y, params | weighted, is_routed)
 
 
 def keyword_for(estimator: Any, name: str) -> str:
@@ -123,6 +150,16 @@ def keyword_for(estimator: Any, name: str) -> str:
     if inner is None or has_fit_parameter(estimator, name):
         return name
     return keyword_for(inner, name) if _takes_any_keyword(estimator) else name
+
+
+def _takes_any_keyword(estimator: Any) -> bool:
+    kinds = [p.kind for p in signature(estimator.fit).parameters.values()]
+    return Parameter.VAR_KEYWORD in kinds
+
+
+def _is_a(estimator: Any, *families: str) -> bool:
+    """Tell whether an estimator's class, or a base of it, is named as a family is."""
+    return any(kind.__name__.startswith(families) for kind in type(estimator).__mro__)
 
 
 def requests_of(estimator: Any, method: str = "fit") -> dict[str, Any]:
@@ -149,29 +186,17 @@ def _predictors_in(estimator: Any) -> list[Any]:
     return sorted(found, key=lambda part: part is not main)
 
 
+def needs_groups(part: Any) -> bool:
+    """Tell whether a part is a splitter such as ``GroupKFold``."""
+    if not hasattr(part, "get_n_splits"):
+        return False
+    return bool(get_routing_for_object(part).consumes("split", ["groups"]))
+
+
 def _searches_an_empty_step(part: Any) -> bool:
     """Tell whether a search's pipeline ends in a placeholder for its candidates."""
     inner = getattr(part, "estimator", None) if hasattr(part, "scoring") else None
     return isinstance(inner, Pipeline) and not hasattr(last_step(inner), "fit")
-
-
-def _takes_any_keyword(estimator: Any) -> bool:
-    kinds = [p.kind for p in signature(estimator.fit).parameters.values()]
-    return Parameter.VAR_KEYWORD in kinds
-
-
-def _class_names(estimator: Any) -> set[str]:
-    return {kind.__name__ for kind in type(estimator).__mro__}
-
-
-def needs_groups(part: Any) -> bool:
-    """Tell whether a part is a splitter such as ``GroupKFold``."""
-    is_splitter = hasattr(part, "get_n_splits") and hasattr(
-        part, "get_metadata_routing"
-    )
-    return is_splitter and bool(
-        part.get_metadata_routing().consumes("split", ["groups"])
-    )
 
 
 def _keywords_for_groups(estimator: Any) -> list[str] | None:
@@ -188,45 +213,32 @@ def _keywords_for_groups(estimator: Any) -> list[str] | None:
         return keywords
     if not (splitters := list(filter(needs_groups, all_parts(estimator)))):
         return []
-    has_keyword = has_fit_parameter(estimator, "groups") or (
-        _class_names(estimator) & {"BaseSearchCV", "RFECV"}
-    )
+    is_search = _is_a(estimator, "BaseSearchCV", "RFECV")
+    has_keyword = is_search or has_fit_parameter(estimator, "groups")
     is_own = splitters == [getattr(estimator, "cv", None)]
     return ["groups"] if has_keyword and is_own else None
 
 
 def _keeps_weights(estimator: Any) -> bool:
     """Tell whether weights, passed by keyword, reach all that predicts or scores."""
-    if isinstance(estimator, FrozenEstimator):
+    last = last_step(estimator)
+    if isinstance(last, FrozenEstimator):
         return True  # it has nothing to fit
-    inner, is_stock = _predictors_in(estimator), adapt(estimator).is_stock
-    is_named = has_fit_parameter(estimator, WEIGHTS)
-    # Another library's **params are taken on trust; most of scikit-learn's are only
-    # for routing.
-    passes_keywords = (
-        type(estimator) is RFE
-        or isinstance(estimator, Pipeline | TransformedTargetRegressor)
-        or (not is_stock and _takes_any_keyword(estimator))
-    )
-    if not inner:
-        return is_named or passes_keywords
-    if is_named and (not is_stock or _resamples(estimator)):
+    if not hasattr(last, "fit"):
+        return False
+    inner, is_stock = _predictors_in(last), adapt(last).is_stock
+    is_named = has_fit_parameter(last, WEIGHTS)
+    if not inner:  # another library's **params are taken on trust
+        return is_named or (not is_stock and _takes_any_keyword(last))
+    if is_named and (not is_stock or _is_a(last, *_RESAMPLERS)):
         return True
-    is_scored = hasattr(estimator, "scoring")
-    if passes_keywords and not is_scored:
-        return _keeps_weights(inner[0])
-    # What is left knows weights only as "sample_weight", which a pipeline refuses.
-    return (
-        bool(is_named or passes_keywords or _class_names(estimator) & _HAND_ON)
-        and all(_keeps_weights(p) and keyword_for(p, WEIGHTS) == WEIGHTS for p in inner)
-        and (not is_scored or _scores_with_weights(estimator))
+    # Other wrappers know weights only as "sample_weight", which a pipeline refuses.
+    hands_on = is_named or _is_a(last, *_HAND_ON)
+    if _is_a(last, "BaseSearchCV"):
+        hands_on = _SEARCH_WEIGHS and _scores_with_weights(last)
+    return hands_on and all(
+        _keeps_weights(p) and keyword_for(p, WEIGHTS) == WEIGHTS for p in inner
     )
-
-
-def _resamples(estimator: Any) -> bool:
-    """Tell whether a wrapper draws rows by weight, for models that take no weights."""
-    is_boosted = type(estimator).__name__ == "AdaBoostRegressor"
-    return is_boosted or isinstance(estimator, BaggingClassifier | BaggingRegressor)
 
 
 def _scores_with_weights(part: Any) -> bool:
@@ -265,30 +277,29 @@ def _as_requested(
     return {WEIGHTS: weights} | params if is_wanted else params
 
 
-def _route(estimator: Any, params: dict[str, Any], weights: Any) -> FitArguments:
-    """Return a clone and its arguments, ready to be fitted with metadata routing.
-
-    ``estimator`` is that clone. Its requests are set in place, so that routing delivers
-    every argument.
-    """
+def _requesting_clone(estimator: Any, params: dict[str, Any], weights: Any) -> Any:
+    """Return a clone whose requests make metadata routing deliver every argument."""
+    estimator = fresh_clone(estimator)
     with config_context(enable_metadata_routing=True):
-        if weights is not None:
-            _request_weights(estimator, is_wanted=True)
-        for keyword in params:
-            if keyword != "groups":
-                _request(estimator, keyword, alias=keyword)
         try:
+            if weights is not None:
+                _request_weights(estimator, is_wanted=True)
+            for keyword in params.keys() - {"groups"}:
+                _request(estimator, keyword, alias=keyword)
             routing = get_routing_for_object(estimator)
         except NotImplementedError as error:  # as for AdaBoost
-            raise _unroutable(str(error)) from None
+            raise ValueError(
+                "The weights or groups need metadata routing to reach every part of "
+                f"this model, but {error} Make the pipeline the outermost estimator, "
+                f"with any search or calibration as its last step. {_UNWEIGHTED}"
+            ) from None
         if "groups" in params and not routing.consumes("fit", ["groups"]):
             raise ValueError(
                 f"This {type(estimator).__name__} holds a splitter that needs groups, "
                 "but scikit-learn cannot hand them to it, even with metadata routing. "
                 "Give it a splitter that needs none, such as KFold."
             )
-    weighted = {} if weights is None else {WEIGHTS: weights}
-    return FitArguments(estimator, params | weighted, True)
+    return estimator
 
 
 def _request_weights(part: Any, is_wanted: bool) -> None:
@@ -326,16 +337,8 @@ def _request(part: Any, keyword: str, alias: str) -> None:
 
 def _set_request(part: Any, name: str, request: bool | str) -> None:
     if not (hasattr(part, "set_fit_request") and has_fit_parameter(part, name)):
-        raise _unroutable(f"{type(part).__name__} cannot request {name}.")
+        raise NotImplementedError(f"{type(part).__name__} cannot request {name}.")
     part.set_fit_request(**{name: request})
-
-
-def _unroutable(cause: str) -> ValueError:
-    return ValueError(
-        "The weights or groups need metadata routing to reach every part of this "
-        f"model, but {cause} Make the pipeline the outermost estimator, with any "
-        f"search or calibration as its last step. {_UNWEIGHTED}"
-    )
 
 
 def _requesting_scorer(part: Any, is_wanted: bool) -> Any:
@@ -414,9 +417,9 @@ def check_refittable(estimator: Any) -> None:
     fresh_clone(estimator)  # its error says what is wrong
 
 
-def check_splittable(arguments: FitArguments, n_rows: int) -> None:
+def check_splittable(learner: Learner, n_rows: int) -> None:
     """Refuse arguments that could not be cut to some rows, or that lack groups."""
-    for name, value in arguments.params.items():
+    for name, value in learner.params.items():
         if name.rpartition("__")[2] in _TRAINED_STARTS and value is not None:
             raise ValueError(
                 f"Every refit would start from params[{name!r}], with all that it has "
@@ -428,8 +431,8 @@ def check_splittable(arguments: FitArguments, n_rows: int) -> None:
                 "of the rows. Use a fit that takes each row's query, as XGBoost's qid "
                 "and CatBoost's group_id do, and pass the queries as groups too."
             )
-    names = [name.rpartition("__")[2] for name in arguments.params]
-    splitters = list(filter(needs_groups, all_parts(arguments.estimator)))
+    names = [name.rpartition("__")[2] for name in learner.params]
+    splitters = list(filter(needs_groups, all_parts(learner.estimator)))
     is_aliased = get_config()["enable_metadata_routing"]  # they may have any name
     if splitters and "groups" not in names and not is_aliased:
         raise ValueError(
@@ -486,61 +489,6 @@ def _learns_from_y(estimator: Any) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Learner:
-    """An estimator, and what it is fitted with beside the table."""
-
-    arguments: FitArguments
-    y: Any  # in the caller's container, like the parameters
-
-    def row_params(self, n_rows: int) -> dict[str, Any]:
-        """Return the parameters that have an item for each of ``n_rows`` rows."""
-        params = self.arguments.params
-        return {name: v for name, v in params.items() if n_items(v) == n_rows}
-
-    def on_rows(self, rows: Array, n_rows: int) -> "Learner":
-        """Return a learner with the targets and per-row parameters of ``rows``."""
-        taken = {n: take_like(v, rows) for n, v in self.row_params(n_rows).items()}
-        arguments = self.arguments._replace(params=self.arguments.params | taken)
-        return Learner(arguments, take_like(self.y, rows))
-
-    def without_index(self) -> "Learner":
-        """Return a learner in which each pandas object's rows are numbered from 0."""
-
-        def reset(value: Any) -> Any:
-            return value.reset_index(drop=True) if hasattr(value, "iloc") else value
-
-        params = {name: reset(v) for name, v in self.arguments.params.items()}
-        arguments = self.arguments._replace(params=params)
-        return replace(self, arguments=arguments, y=reset(self.y))
-
-    def fit(self, X: Any, seed: int, n_threads: int | None) -> Any:
-        """Return a fitted clone, whose open seeds are drawn from ``seed``."""
-        model = fresh_clone(self.arguments.estimator)
-        _draw_seeds(model, np.random.default_rng(seed))
-        if n_threads:
-            _cap_threads(model, n_threads)
-        with config_context(enable_metadata_routing=self.arguments.is_routed):
-            return fit_clone(model, X, self.y, self.arguments.params)
-
-
-def fit_clone(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
-    """Fit a clone in place, record whether it was given an offset, and return it."""
-    call_or_fetch(model.fit, X, y, **params)
-    if any(_frozen_predictor(part) is not None for part in all_parts(model)):
-        return model  # whose predictor may be the caller's own, fitted elsewhere
-    for adapter in predicting_adapters(model):
-        if (name := adapter.offset_parameter) is None:
-            continue
-        request = requests_of(adapter.model).get(name)
-        keywords = [keyword_for(model, name), name, str(request)]  # or its alias
-        if request is not False and any(params.get(k) is not None for k in keywords):
-            adapter.record_offset(True)
-        elif adapter.is_stock:  # a subclass may add an offset in its own fit
-            adapter.record_offset(False)
-    return model
-
-
 def _draw_seeds(model: Any, rng: np.random.Generator) -> None:
     """Set every seed in a clone that is None."""
     seeds = {
@@ -557,13 +505,6 @@ def _draw_seeds(model: Any, rng: np.random.Generator) -> None:
                 part.set_params(**{name: int(rng.integers(_MAX_SEED))})
         elif getattr(part, "random_state", 0) is None:
             part.random_state = int(rng.integers(_MAX_SEED))
-
-
-def _cap_threads(model: Any, n_threads: int) -> None:
-    """Let no part of a clone fit on more than ``n_threads``."""
-    for part in all_parts(model):
-        if hasattr(part, "get_params") and (caps := adapt(part).thread_caps(n_threads)):
-            part.set_params(**caps)
 
 
 def n_items(value: Any) -> int | None:

@@ -1,7 +1,13 @@
-"""The response: a model's chosen outputs, on the chosen scale."""
+"""The response: a model's chosen outputs, on the chosen scale.
 
+``call`` reads whatever a model returns, ``name_outputs`` says which of its columns are
+explained, and a ``Response`` takes those onto the scale of the link.
+"""
+
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,10 +17,8 @@ from scipy.special import expit, logit
 from .._base.stats import Array, apply_link, invert_link, less_class_mean
 from .._data.containers import column_labels
 from .._data.devices import is_device_array, narrow_float_eps, on_host, to_numpy
-from .._libraries import unwrap
+from .._libraries import Adapter, unwrap
 from .estimators import final_adapter, predict
-
-# Calling the model, and reading whatever it returns.
 
 
 class BadPredictions(ValueError):
@@ -34,6 +38,10 @@ class RawOutput:
     eps: float
     labels: list[Any] | None = None
     widths: list[int] | None = None  # if it was a list of arrays, one for each target
+
+    def on_rows(self, rows: Array) -> "RawOutput":
+        """Return the answer for some of these rows."""
+        return replace(self, values=self.values.take(rows, axis=1))
 
 
 @dataclass(frozen=True)
@@ -92,9 +100,7 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
             f"({n_rows}, n_outputs)."
         )
     columns = _as_floats(values, method).reshape(n_rows, -1).T
-    return RawOutput(
-        columns, max(float(eps), float(np.finfo(float).eps)), labels, widths
-    )
+    return RawOutput(columns, max(float(eps), sys.float_info.epsilon), labels, widths)
 
 
 def join(parts: list[RawOutput]) -> RawOutput:
@@ -136,50 +142,33 @@ def name_outputs(model: Any, method: str, raw: RawOutput, positive: int = 1) -> 
     classes = on_host(getattr(unwrap(model), "classes_", None)) if has_classes else None
     if raw.widths is not None:
         return _name_targets(raw.widths, classes)
-    if method in ("predict_proba", "decision_function") and _is_flat(classes):
+    columns = list(range(width))
+    has_one_target = classes is not None and not any(map(np.ndim, classes))
+    if method in ("predict_proba", MARGIN) and has_one_target:
         labels = np.asarray(classes).tolist()
-        if (outputs := _name_classes(model, method, raw, labels, positive)) is not None:
-            return outputs
-    if raw.labels is not None and width > 1:
-        return Outputs(raw.labels, list(range(width)))
+        if len(labels) == 2 and width == 1:
+            mirror = None if positive else float(method == "predict_proba")
+            return Outputs([labels[positive]], [0], labels, mirror)
+        if method == MARGIN and final.scores_pairs():
+            return Outputs([f"{a} vs {b}" for a, b in combinations(labels, 2)], columns)
+        if width == len(labels) and not _is_multilabel(final, method, raw, labels):
+            columns = [positive] if width == 2 else columns
+            return Outputs([labels[i] for i in columns], columns, labels)
     if width == 1:
-        return Outputs(["prediction"], [0])
-    if (names := final.output_names()) is not None and len(names) == width:
-        return Outputs(names, list(range(width)))
-    return Outputs([f"output {i}" for i in range(width)], list(range(width)))
+        return Outputs(["prediction"], columns)
+    names = raw.labels or final.output_names()
+    if names is None or len(names) != width:
+        names = [f"output {i}" for i in columns]
+    return Outputs(names, columns)
 
 
-def _is_flat(classes: Any) -> bool:
-    """Tell whether ``classes_`` is one list of labels, rather than one per target."""
-    return classes is not None and all(np.ndim(label) == 0 for label in classes)
-
-
-def _name_classes(
-    model: Any, method: str, raw: RawOutput, labels: list[Any], positive: int
-) -> Outputs | None:
-    """Return the outputs of a classifier with one target; None if multi-label."""
-    width, final = len(raw.values), final_adapter(model)
-    if len(labels) == 2 and width == 1:
-        mirror = None if positive else float(method == "predict_proba")
-        return Outputs([labels[positive]], [0], labels, mirror)
-    if method == "decision_function" and final.scores_pairs():
-        duels = [f"{a} vs {b}" for i, a in enumerate(labels) for b in labels[i + 1 :]]
-        return Outputs(duels, list(range(width)))
-    is_multilabel = final.is_multilabel()
-    if is_multilabel is None:
-        is_multilabel = _looks_multilabel(method, raw, labels)
-    if width != len(labels) or is_multilabel:
-        return None
-    if width == 2:
-        return Outputs([labels[positive]], [positive], labels)
-    return Outputs(labels, list(range(width)), labels)
-
-
-def _looks_multilabel(method: str, raw: RawOutput, labels: list[Any]) -> bool:
-    """Tell from its answer whether a model's columns are separate labels.
+def _is_multilabel(final: Adapter, method: str, raw: RawOutput, labels: Any) -> bool:
+    """Tell whether a model's columns are separate labels, as it declares or answers.
 
     The probabilities of classes sum to 1, and two classes have opposite scores.
     """
+    if (declared := final.is_multilabel()) is not None:
+        return declared
     if method == "predict_proba":
         sums_to_one = (np.abs(raw.values.sum(axis=0) - 1) <= 1e-4).all()
         return labels == list(range(len(labels))) and not sums_to_one
@@ -205,6 +194,8 @@ def _name_targets(widths: list[int], classes: Any) -> Outputs:
 
 
 MARGIN = "decision_function"  # which stays exact where probabilities saturate
+OF_PROBABILITIES = ("logit", "softmax")  # the links that margins may undo
+_PROBABILITY_SLACK = 1e-5  # for the rounding of a mean in float32
 _COARSE = -float(logit(1e-6))
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
 _CANCELLATION = 1e3  # how much larger than a response the terms inside it may be
@@ -287,13 +278,77 @@ class Response:
     def apply_link(self, values: Array) -> Array:
         """Return predictions or probabilities on the scale of the link.
 
-        The softmax needs the probabilities of all classes.
+        The softmax needs the probabilities of all classes. Log-odds are kept within
+        ``limits``, and ``clipped`` notes whether that changed any.
         """
         if self.link is None:
             return values
+        if self.link == "log":
+            if n_bad := np.count_nonzero(values <= 0):
+                raise BadPredictions(
+                    f"link='log' needs positive predictions, but {n_bad} of "
+                    f"{values.size} are not positive. Use link=None."
+                )
+            return np.log(values)
+        slack = 4 * self.eps  # an average of probabilities can round past 1
+        if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
+            raise BadPredictions(
+                f"link={self.link!r} needs probabilities, but {n_bad} values of "
+                f"{self.method} lie outside [0, 1]. Use link=None."
+            )
+        values, (low, high) = np.clip(values, 0, 1), self.limits
         if self.link == "softmax":
-            return less_class_mean(self._log_probabilities(values))
-        return _log(values) if self.link == "log" else self._logit(values)
+            # The limit is a rounded probability.
+            self.clipped |= bool(values.min() < expit(low) * (1 - 1e-9))
+            return less_class_mean(np.log(np.maximum(values, expit(low))))
+        odds = logit(values)
+        self.clipped |= bool(odds.min() < low or odds.max() > high)
+        return np.clip(odds, low, high)
+
+    def check(self, raw: RawOutput) -> None:
+        """Raise if ``method``'s output should be probabilities, and is not."""
+        values = raw.values
+        if self.link == "softmax":
+            is_partial = len(self.outputs.columns) < max(self.width, 2)
+            if is_partial or (np.abs(values.sum(axis=0) - 1) > 0.01).any():
+                raise BadPredictions(
+                    "link='softmax' needs the probabilities of three or more classes, "
+                    "which add up to 1. For two classes or separate labels, use "
+                    "link='logit'."
+                )
+        elif self.method == "predict_proba" and self.link != "logit":
+            low, high = values.min(), values.max()
+            if low < -_PROBABILITY_SLACK or high > 1 + _PROBABILITY_SLACK:
+                raise ValueError(
+                    f"predict_proba returns values from {low:.3g} to {high:.3g}, which "
+                    "are no probabilities. Explain the model's decision_function, or "
+                    "pass a function of X."
+                )
+
+    def take_margins(self, raw: RawOutput, margin: RawOutput) -> bool:
+        """Take the margins as the response if a factor makes them that; tell if so.
+
+        ``raw`` holds the probabilities of the same rows. The factor is 1 for most
+        models, 2 under an exponential loss, and negative for the first of two classes.
+        """
+        link, columns, margins = self.link, self.outputs.columns, margin.values
+        assert link is not None
+        # Two classes may have a margin each too. The log-odds are their difference.
+        is_each = len(margins) == self.width
+        if is_centred := is_each and (link == "softmax" or len(columns) < self.width):
+            margins = less_class_mean(margins)[columns]
+        if margins.shape != (probabilities := self.outputs.pick(raw.values)).shape:
+            return False
+        is_clear = (probabilities > 1e-6) & (probabilities < 1 - 1e-6)
+        linked = apply_link(np.where(is_clear, probabilities, 0.0), link)
+        usable = np.isfinite(linked) & (np.abs(margins) > 1e-3)
+        fitted = [np.median(linked[usable] / margins[usable])] if usable.any() else []
+        for factor in (1.0, -1.0, 2.0, -2.0, *fitted):
+            expected = invert_link(factor * margins, link)
+            if np.allclose(expected, probabilities, 1e3 * raw.eps, 4 * raw.eps):
+                self.margin_factor, self.centres_margins = float(factor), is_centred
+                return True
+        return False
 
     def calibrate(self, raw: RawOutput) -> None:
         """Set ``limits``, at which the log-odds are clipped, from some probabilities.
@@ -333,59 +388,3 @@ class Response:
             f"{expit(low):.3g} and 1 - {expit(-high):.3g}. Effects near them depend on "
             "that bound; link=None avoids it."
         )
-
-    def _logit(self, values: Array) -> Array:
-        """Return the log-odds within ``limits``, and note if any were clipped."""
-        odds = logit(self._as_probabilities(values))
-        if odds.min() < self.limits[0] or odds.max() > self.limits[1]:
-            self.clipped = True
-        return np.clip(odds, *self.limits)
-
-    def _log_probabilities(self, values: Array) -> Array:
-        """Return logarithms down to the lower limit, and note if any were clipped."""
-        values, least = self._as_probabilities(values), expit(self.limits[0])
-        if values.min() < least * (1 - 1e-9):  # the limit is a rounded probability
-            self.clipped = True
-        return np.log(np.maximum(values, least))
-
-    def _as_probabilities(self, values: Array) -> Array:
-        """Return values within 0 to 1, or raise if more than rounding takes any out."""
-        slack = 4 * self.eps  # an average of probabilities can round past 1
-        if n_bad := np.count_nonzero((values < -slack) | (values > 1 + slack)):
-            raise BadPredictions(
-                f"link={self.link!r} needs probabilities, but {n_bad} values of "
-                f"{self.method} lie outside [0, 1]. Use link=None."
-            )
-        return np.clip(values, 0, 1)
-
-
-def _log(values: Array) -> Array:
-    """Return the logarithms of predictions, or raise if any is not positive."""
-    if n_bad := np.count_nonzero(values <= 0):
-        raise BadPredictions(
-            f"link='log' needs positive predictions, but {n_bad} of {values.size} are "
-            "not positive. Use link=None."
-        )
-    return np.log(values)
-
-
-def margin_factor(
-    margins: Array, probabilities: Array, link: str, eps: float
-) -> float | None:
-    """Return the factor that takes margins to a link's scale; None if none does.
-
-    It is 1 for most models, 2 under an exponential loss, and negative for the first of
-    two classes. Both arrays have shape (n_outputs, n_rows), and ``eps`` is their
-    precision. The link is "logit" or, for centred margins, "softmax".
-    """
-    if margins.shape != probabilities.shape:
-        return None
-    is_clear = (probabilities > 1e-6) & (probabilities < 1 - 1e-6)
-    linked = apply_link(np.where(is_clear, probabilities, 0.0), link)
-    usable = np.isfinite(linked) & (np.abs(margins) > 1e-3)
-    fitted = [np.median(linked[usable] / margins[usable])] if usable.any() else []
-    for factor in (1.0, -1.0, 2.0, -2.0, *fitted):
-        expected = invert_link(factor * margins, link)
-        if np.allclose(expected, probabilities, rtol=1e3 * eps, atol=4 * eps):
-            return float(factor)
-    return None

@@ -38,10 +38,7 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, mean, variance
-from .refitting import FailedRefit, Refit, RefitCall, prepare_refits, run_refits
-
-# The mean of the refits' effects, with the uncertainty that their spread shows.
-
+from .refitting import Refit, RefitCall, prepare_refits, run_refits
 
 MIN_REFITS = 2  # for a spread
 _AVERAGED = (
@@ -51,154 +48,6 @@ _AVERAGED = (
     "missing_std",
     *MISSING_PARTS,
 )
-
-
-def combine_refits(call: RefitCall, outcomes: Sequence[Refit | FailedRefit]) -> Effects:
-    """Return the mean effects of the refits that worked, and raise their warnings."""
-    refits, errors = _successes(outcomes)
-    terms = {
-        plan.term.key: _mean_effect(
-            call, plan, [r.effects[plan.term.key] for r in refits]
-        )
-        for plan in call.plans
-    }
-    distinct = distinct_terms(call.terms)
-    counted = [terms[call.terms[i].key] for i in distinct.values()]
-    # With each row's mirror image the means are zero, as they were in every refit.
-    rows = np.concatenate([refit.condensed for refit in refits], axis=2)
-    rows = np.concatenate([rows, -rows], axis=2)
-    pooled, cumulative = surrogate_r2(
-        rows[:, 0],
-        None,
-        np.array([effect.importance for effect in counted]),
-        lambda term, output: rows[output, 1 + term],
-    )
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
-    spread = ResponseSpread(
-        np.mean([refit.spread.ranges for refit in refits], axis=0),
-        float(np.mean([refit.spread.deviation for refit in refits])),
-    )
-    messages = [message for refit in refits for message in refit.warnings]
-    messages += doubts(counted, pooled, spread)
-    for message in dict.fromkeys(messages):
-        warn(message)
-    return replace(
-        refits[0].effects,
-        _terms=terms,
-        _all_features=call.all_features,
-        mean_prediction=np.mean([refit.mean_prediction for refit in refits], axis=0),
-        r2=pooled,
-        _response_std=spread.deviation,
-        cumulative_r2={t.key: cumulative_of[frozenset(t.features)] for t in call.terms},
-        n_refits=len(refits),
-        refit_errors=errors,
-    )
-
-
-def _successes(
-    outcomes: Sequence[Refit | FailedRefit],
-) -> tuple[list[Refit], tuple[str, ...]]:
-    """Return the refits that worked, and the others' errors as text.
-
-    A refit with other outputs than most have counts as failed. If fewer than two are
-    left, the first error is raised.
-    """
-    refits = [outcome for outcome in outcomes if isinstance(outcome, Refit)]
-    errors = [outcome.error for outcome in outcomes if isinstance(outcome, FailedRefit)]
-    if refits:
-        outputs = Counter(tuple(r.effects.output_names) for r in refits)
-        usual = list(outputs.most_common(1)[0][0])
-        errors += [
-            ValueError(f"Its outputs are {r.effects.output_names}, not {usual}.")
-            for r in refits
-            if r.effects.output_names != usual
-        ]
-        refits = [refit for refit in refits if refit.effects.output_names == usual]
-    count = f"{len(errors)} of {len(outcomes)} refits failed"
-    if len(refits) < MIN_REFITS:
-        errors[0].add_note(f"{count} in sklearn_ale.refit_effects; this was the first.")
-        raise errors[0]
-    reasons = tuple(f"{type(error).__name__}: {error}" for error in errors)
-    if reasons:
-        warn(
-            f"{count}, and the effects rest on the other {len(refits)}, which may not "
-            f"be typical. See refit_errors; the first is {reasons[0]}"
-        )
-    return refits, reasons
-
-
-def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effect:
-    """Return one term's mean over the refits, with its standard errors and p-values."""
-    first, data = refits[0], call.data
-
-    def stacked(name: str) -> Array | None:
-        """Return a field of all refits along a new first axis; None if it is unset."""
-        found = [getattr(refit, name) for refit in refits]
-        return None if found[0] is None else np.array(found)
-
-    values, missing = np.array([r.values for r in refits]), stacked("missing_effect")
-    std_error = spread_of.std_error(values)
-    lone = _lone_levels(call, plan, first)
-    if has_no_bands := plan.origin is not None and plan.origin.position[lone].any():
-        lone[:] = True  # every point is a contrast to that level
-        warn(
-            f"Only one row or group has {first.reference!r}, the reference of "
-            f"{first.name!r}, so its contrasts have no bands and no p-value. Choose a "
-            "commoner level."
-        )
-    std_error[:, lone] = np.nan
-    averages: dict[str, Any] = {
-        n: a.mean(axis=0) for n in _AVERAGED if (a := stacked(n)) is not None
-    }
-    effect = replace(
-        first,
-        **averages,
-        **pooled_rests(refits),
-        values=values.mean(axis=0),
-        std_error=std_error,
-        refit_values=values,
-        _n_units=call.halves.n_units,
-        missing_effect=None if missing is None else missing.mean(axis=0),
-        refit_missing_effects=missing,
-        importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
-        n_samples=data.n_rows - first.n_missing,
-        max_samples_per_bin=max(r.max_samples_per_bin or 0 for r in refits) or None,
-        rounding=np.max([refit.rounding for refit in refits], axis=0),
-    )
-    at_rows = effect_at(effect, [data.column(f) for f in plan.term.features])
-    p_values = [
-        spread_of.p_value(
-            tested_points(effect, output),
-            rounding * effect.counts.size,
-            call.halves.n_units,
-        )
-        for output, rounding in enumerate(effect.rounding)
-    ]
-    return replace(
-        effect,
-        importance=np.sqrt(variance(at_rows, data.weights)),
-        row_mean=mean(at_rows, data.weights),
-        p_value=np.where(has_no_bands, np.nan, p_values),
-    )
-
-
-def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
-    """Return a mask over the grid, of the nominal levels in only one row or group.
-
-    Halving cannot show how such a level would vary, so it gets no standard error.
-    """
-    lone = np.zeros(effect.values.shape[1:], dtype=bool)
-    if all(effect.is_ordered):
-        return lone
-    binned = BinnedTerm(call.data, plan, sample=False)
-    units = binned.at_observed(call.halves.units[None])[0]
-    for i, axis in enumerate(binned.axes):
-        if not effect.is_ordered[i] and axis.size > 1:
-            some_unit = np.zeros(axis.size, dtype=units.dtype)
-            some_unit[axis.index] = units
-            has_more = np.bincount(axis.index, units != some_unit[axis.index]) > 0
-            np.moveaxis(lone, i, 0)[~has_more] = True
-    return lone
 
 
 @document
@@ -304,6 +153,153 @@ def refit_effects(
     ale_params = call_with(ALEParams, locals())
     common = call_with(CommonParams, locals())
     call = prepare_refits(estimator, X, y, features, groups, params, ale_params, common)
-    return without_needless_levels(
-        combine_refits(call, run_refits(call, n_refits, n_jobs, verbose))
+    outcomes = run_refits(call, n_refits, n_jobs, verbose)
+    return without_needless_levels(combine_refits(call, outcomes))
+
+
+def combine_refits(call: RefitCall, outcomes: Sequence[Refit | Exception]) -> Effects:
+    """Return the mean effects of the refits that worked, and raise their warnings."""
+    refits, errors = _successes(outcomes)
+    terms = {
+        plan.term.key: _mean_effect(
+            call, plan, [r.effects[plan.term.key] for r in refits]
+        )
+        for plan in call.plans
+    }
+    distinct = distinct_terms(call.terms)
+    counted = [terms[call.terms[i].key] for i in distinct.values()]
+    # With each row's mirror image the means are zero, as they were in every refit.
+    rows = np.concatenate([refit.condensed for refit in refits], axis=2)
+    rows = np.concatenate([rows, -rows], axis=2)
+    pooled, cumulative = surrogate_r2(
+        rows[:, 0],
+        None,
+        np.array([effect.importance for effect in counted]),
+        lambda term, output: rows[output, 1 + term],
     )
+    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    spread = ResponseSpread(
+        np.mean([refit.spread.ranges for refit in refits], axis=0),
+        float(np.mean([refit.spread.deviation for refit in refits])),
+    )
+    messages = [message for refit in refits for message in refit.warnings]
+    messages += doubts(counted, pooled, spread)
+    for message in dict.fromkeys(messages):
+        warn(message)
+    return replace(
+        refits[0].effects,
+        _terms=terms,
+        _all_features=call.all_features,
+        mean_prediction=np.mean([refit.mean_prediction for refit in refits], axis=0),
+        r2=pooled,
+        _response_std=spread.deviation,
+        cumulative_r2={t.key: cumulative_of[frozenset(t.features)] for t in call.terms},
+        n_refits=len(refits),
+        refit_errors=errors,
+    )
+
+
+def _successes(
+    outcomes: Sequence[Refit | Exception],
+) -> tuple[list[Refit], tuple[str, ...]]:
+    """Return the refits that worked, and the others' errors as text.
+
+    A refit with other outputs than most have counts as failed. If fewer than two are
+    left, the first error is raised.
+    """
+    refits = [outcome for outcome in outcomes if isinstance(outcome, Refit)]
+    errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
+    if refits:
+        outputs = Counter(tuple(r.effects.output_names) for r in refits)
+        usual = list(outputs.most_common(1)[0][0])
+        errors += [
+            ValueError(f"Its outputs are {r.effects.output_names}, not {usual}.")
+            for r in refits
+            if r.effects.output_names != usual
+        ]
+        refits = [refit for refit in refits if refit.effects.output_names == usual]
+    count = f"{len(errors)} of {len(outcomes)} refits failed"
+    if len(refits) < MIN_REFITS:
+        errors[0].add_note(f"{count} in sklearn_ale.refit_effects; this was the first.")
+        raise errors[0]
+    reasons = tuple(f"{type(error).__name__}: {error}" for error in errors)
+    if reasons:
+        warn(
+            f"{count}, and the effects rest on the other {len(refits)}, which may not "
+            f"be typical. See refit_errors; the first is {reasons[0]}"
+        )
+    return refits, reasons
+
+
+def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effect:
+    """Return one term's mean over the refits, with its standard errors and p-values."""
+    first, data = refits[0], call.data
+
+    def stacked(name: str) -> Array | None:
+        """Return a field of all refits along a new first axis; None if it is unset."""
+        found = [getattr(refit, name) for refit in refits]
+        return None if found[0] is None else np.array(found)
+
+    values, missing = np.array([r.values for r in refits]), stacked("missing_effect")
+    std_error = spread_of.std_error(values)
+    lone = _lone_levels(call, plan, first)
+    if has_no_bands := plan.origin is not None and plan.origin.position[lone].any():
+        lone[:] = True  # every point is a contrast to that level
+        warn(
+            f"Only one row or group has {first.reference!r}, the reference of "
+            f"{first.name!r}, so its contrasts have no bands and no p-value. Choose a "
+            "commoner level."
+        )
+    std_error[:, lone] = np.nan
+    averages: dict[str, Any] = {
+        n: a.mean(axis=0) for n in _AVERAGED if (a := stacked(n)) is not None
+    }
+    effect = replace(
+        first,
+        **averages,
+        **pooled_rests(refits),
+        values=values.mean(axis=0),
+        std_error=std_error,
+        refit_values=values,
+        _n_units=call.halves.n_units,
+        missing_effect=None if missing is None else missing.mean(axis=0),
+        refit_missing_effects=missing,
+        importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
+        n_samples=data.n_rows - first.n_missing,
+        max_samples_per_bin=max(r.max_samples_per_bin or 0 for r in refits) or None,
+        rounding=np.max([refit.rounding for refit in refits], axis=0),
+    )
+    at_rows = effect_at(effect, [data.column(f) for f in plan.term.features])
+    p_values = [
+        spread_of.p_value(
+            tested_points(effect, output),
+            rounding * effect.counts.size,
+            call.halves.n_units,
+        )
+        for output, rounding in enumerate(effect.rounding)
+    ]
+    return replace(
+        effect,
+        importance=np.sqrt(variance(at_rows, data.weights)),
+        row_mean=mean(at_rows, data.weights),
+        p_value=np.where(has_no_bands, np.nan, p_values),
+    )
+
+
+def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
+    """Return a mask over the grid, of the nominal levels in only one row or group.
+
+    Halving cannot show how such a level would vary, so it gets no standard error.
+    """
+    lone = np.zeros(effect.values.shape[1:], dtype=bool)
+    if all(effect.is_ordered):
+        return lone
+    binned = BinnedTerm(call.data, plan, sample=False)
+    units = binned.at_observed(call.halves.units[None])[0]
+    for i, axis in enumerate(binned.axes):
+        if not effect.is_ordered[i] and axis.size > 1:
+            some_unit = np.zeros(axis.size, dtype=units.dtype)
+            some_unit[axis.index] = units
+            has_more = np.bincount(axis.index, units != some_unit[axis.index]) > 0
+            np.moveaxis(lone, i, 0)[~has_more] = True
+    return lone

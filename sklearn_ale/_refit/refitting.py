@@ -37,22 +37,19 @@ from .._data.devices import is_device_array, is_on_cpu
 from .._data.row_sample import number_copies, shuffle_rows
 from .._data.terms import Term, resolve_terms
 from .._model.columns import may_declare, with_declared_levels
-from .._model.estimators import choose_method, estimator_type
+from .._model.estimators import estimator_type
 from .._model.fitting import (
     Learner,
     check_refittable,
     check_splittable,
-    fit_arguments,
+    make_learner,
     n_items,
     reads_time_order,
 )
-from .._model.predictor import may_see_index, reads_index
+from .._model.predictor import check_ignores_index
 from .._run.inputs import Inputs, bind_model
 from .._run.start import Progress, start_run
 from .._run.workers import Workers, held_device_arrays
-
-# Splitting the rows at random into halves, for a model to be refitted on one.
-
 
 # A column whose values could only all be fitted on by moving more than this share
 # of the held-out units holds numbers or identifiers, which a model must cope with.
@@ -153,12 +150,6 @@ class Refit(NamedTuple):
     warnings: list[str]
 
 
-class FailedRefit(NamedTuple):
-    """The error that one refit raised."""
-
-    error: Exception
-
-
 def prepare_refits(
     estimator: Any,
     X: Any,
@@ -186,11 +177,10 @@ def prepare_refits(
     units = everyone if groups is None else read_groups(groups, data.n_rows)
     given = common.sample_weight
     weights = given if is_device_array(given) else data.sample_weight
-    arguments = fit_arguments(estimator, fit_params, weights, groups)
-    check_splittable(arguments, data.n_rows)
     # A fit that does arithmetic on its targets could not on a list.
     take = take_rows if isinstance(y, list | tuple) else take_like
-    learner = Learner(arguments, take(y, everyone))
+    learner = make_learner(estimator, take(y, everyone), fit_params, weights, groups)
+    check_splittable(learner, data.n_rows)
     if (rows := data.counted_rows) is not None:
         learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
         units = np.unique(units[rows], return_inverse=True)[1]
@@ -240,7 +230,7 @@ def _fitting_order(
     rows' contents. It is random, lest copies of a row all fall in one fold. But rankers
     need their queries sorted, and to some learners the caller's order is that of time.
     """
-    if reads_time_order(learner.arguments.estimator):
+    if reads_time_order(learner.estimator):
         return np.arange(data.n_rows)
     params = learner.row_params(data.n_rows)
     blocks = [] if groups is None else [groups]
@@ -279,7 +269,7 @@ def _read_classes(estimator: Any, y: Any, n_rows: int) -> Array | None:
 
 def run_refits(
     call: RefitCall, n_refits: int, n_jobs: int | None, verbose: int
-) -> list[Refit | FailedRefit]:
+) -> list[Refit | Exception]:
     """Return the outcome of each refit, in order. A failure stops no other.
 
     A search may choose models that declare different links. Their curves have no mean,
@@ -294,12 +284,12 @@ def run_refits(
         Workers(n_jobs) as workers,
         Progress("Refits", [1] * n_refits, verbose) as progress,
     ):
-        if workers.count == 1:  # the model then keeps all of its own threads
-            outcomes = (_refit(call, i, None) for i in range(n_refits))
-        else:
+        # With one worker, the model keeps all of its own threads.
+        outcomes: Iterable[Any] = (_refit(call, i, None) for i in range(n_refits))
+        if workers.count > 1:
             shared = workers.share(call)
             tasks = ((shared, i, workers.n_threads) for i in range(n_refits))
-            outcomes = (outcome for outcome in workers.map(_refit, tasks))
+            outcomes = workers.map(_refit, tasks)
         for outcome in outcomes:
             results.append(outcome)
             progress.finish_job()
@@ -309,7 +299,7 @@ def run_refits(
     return results
 
 
-def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | FailedRefit:
+def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | Exception:
     """Return the outcome of refit number ``index``.
 
     Its half and its seeds follow from that number, whichever worker it runs on.
@@ -320,7 +310,7 @@ def _refit(call: RefitCall, index: int, n_threads: int | None) -> Refit | Failed
     try:
         return attempt(is_fitted)
     except Exception as error:
-        failure = FailedRefit(error.with_traceback(None))  # whose frames hold the model
+        failure = error.with_traceback(None)  # whose frames hold the model
     # Many encoders refuse a level that they were not fitted on. Only a model that
     # fails gets every level, since a level that is always there seems too certain.
     columns = map(call.data.column, range(len(call.data.schema.features)))
@@ -349,27 +339,14 @@ def _fit(
 ) -> Inputs:
     """Return a clone that is fitted on some rows, bound to the whole table.
 
-    The caller's own code gets the rows' index labels, as from ``cross_validate``, since
-    no prediction shows that ``fit`` looked something up by them. If it fails on them or
-    they change its predictions, it is fitted again on rows that are numbered from 0.
+    The rows keep their index labels, as in ``cross_validate``. So even pandas' default
+    labels are out of place, and a model that aligns on them was fitted on wrong cells.
     """
-    part, failure = learner.on_rows(rows, data.n_rows), None
-    if may_see_index(learner.arguments.estimator, data):
-        try:
-            X = data.source.take_labelled(rows)
-            model = part.fit(X, seed, n_threads)
-        except Exception as error:
-            failure = error
-        else:
-            method = choose_method(model, common.response_method)
-            if not reads_index(model, method, data):
-                return bind_model(model, data, common)
-    try:
-        X = data.source.take(rows, {})
-        model = part.without_index().fit(X, seed, n_threads)
-    except Exception as error:
-        raise failure or error from None
-    return bind_model(model, data, common)
+    X = data.source.take_labelled(rows)
+    model = learner.on_rows(rows, data.n_rows).fit(X, seed, n_threads)
+    inputs = bind_model(model, data, common)
+    check_ignores_index(model, inputs.response_method, data)
+    return inputs
 
 
 def _fit_and_explain(

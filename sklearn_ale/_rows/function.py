@@ -183,12 +183,12 @@ def _run_walks(
     starts, n_steps = shared.walks.starts, shared.walks.orders.size
     pairs, explained = np.arange(len(starts)), np.arange(len(starts), stack.n_rows)
     at_starts = run.predictor.baseline[:, starts]
-    runner = run.jobs.on_other_rows(stack.subset(pairs), at_starts)
+    runner = run.on_other_rows(stack.subset(pairs), at_starts)
     shared = shared._replace(walks=shared.walks._replace(starts=pairs))
 
     # Each job has a table of its own, so that a worker is sent only the rows it needs.
     job_rows = max(len(starts), _rows_at_once(shared))
-    n_jobs = max(-(-len(explained) // job_rows), runner.workers.count)
+    n_jobs = max(-(-len(explained) // job_rows), runner.n_workers)
     parts = even_slices(len(explained), n_jobs)
     jobs = [
         Job(

@@ -7,9 +7,8 @@ table stay the same, as with another link, and ``on_rows`` cuts it to some rows.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from .._base.checks import draw_seed, target_position
 from .._base.params import CommonParams, Target
@@ -19,11 +18,10 @@ from .._model import estimators
 from .._model.columns import check_columns, with_declared_levels
 from .._model.predictor import (
     BatchCaller,
-    Edits,
     Predictor,
     check_ignores_index,
     computing,
-    make_predictor,
+    learn_response,
 )
 from .._model.response import RawOutput, Response, name_outputs
 from .._trees.engine import NumbaLoader
@@ -43,47 +41,29 @@ class Known:
     outputs: dict[str, RawOutput] = field(default_factory=dict)
     # The response and its baseline (outputs × rows), by method, link and positive
     # class.
-    baselines: dict[tuple[Any, ...], tuple[Response, Array]] = field(
-        default_factory=dict
-    )
+    baselines: dict[Any, tuple[Response, Array]] = field(default_factory=dict)
     is_row_wise: bool = False  # set once some predictions have repeated
+
+    def unedited(self, caller: BatchCaller, method: str, rows: Array) -> RawOutput:
+        """Return the output for ascending rows as they are. That for all is kept."""
+        if len(rows) == self.data.n_rows and method not in self.outputs:
+            self.outputs[method] = caller(method, rows, {})
+        if (raw := self.outputs.get(method)) is None:
+            return caller(method, rows, {})
+        return raw if len(rows) == self.data.n_rows else raw.on_rows(rows)
 
     def on_rows(self, rows: Array, data: Dataset) -> "Known":
         """Return a new ``Known`` for ``data``, which holds these rows of the table.
 
         The outputs, baselines and trees are cut to those rows.
         """
-        outputs = {
-            method: replace(raw, values=raw.values.take(rows, axis=1))
-            for method, raw in self.outputs.items()
-        }
+        outputs = {method: raw.on_rows(rows) for method, raw in self.outputs.items()}
         baselines = {
             key: (response, baseline.take(rows, axis=1))
             for key, (response, baseline) in self.baselines.items()
         }
         trees = self.trees.on_rows(rows, data)
         return Known(self.model, data, trees, outputs, baselines, self.is_row_wise)
-
-
-class _RememberingCaller(BatchCaller):
-    """Predicts unedited rows through another caller, unless their output is known."""
-
-    def __init__(self, caller: BatchCaller, known: Known) -> None:
-        super().__init__(caller.model, caller.data)
-        self.caller, self.outputs = caller, known.outputs
-
-    def __call__(self, method: str, rows: Array, edits: Edits) -> RawOutput:
-        """Return the raw output of the model's ``method`` at rows, after any edits.
-
-        Unedited rows are read from the stored output, if there is one. The output for
-        the whole unedited table is stored.
-        """
-        if not edits and (raw := self.outputs.get(method)) is not None:
-            return replace(raw, values=raw.values.take(rows, axis=1))
-        raw = self.caller(method, rows, edits)
-        if not edits and np.array_equal(rows, np.arange(self.data.n_rows)):
-            self.outputs[method] = raw
-        return raw
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,8 +128,9 @@ class Inputs:
         """
         key = self.response_method, self.link, self.positive_class
         if key not in self.known.baselines:
-            first = make_predictor(_RememberingCaller(caller, self.known), *key)
-            self.known.baselines[key] = first.response, first.baseline
+            unedited = partial(self.known.unedited, caller)
+            learnt = learn_response(self.model, unedited, self.data.n_rows, *key)
+            self.known.baselines[key] = learnt
         response, baseline = self.known.baselines[key]
         if (k := self.output) is not None:
             one = response.outputs.only(k)
@@ -175,8 +156,10 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     with an offset is replaced by a copy at offset zero.
     """
     response_method = estimators.choose_method(model, common.response_method)
-    check_ignores_index(model, response_method, data)
     check_columns(model, response_method, data.table, data.schema.names)
+    # pandas' default labels are the rows' places, which `check_row_wise` changes.
+    if [getattr(data.source.index, n, None) for n in ("start", "step")] != [0, 1]:
+        check_ignores_index(model, response_method, data)
     inputs = Inputs(
         model=estimators.at_zero_offset(model),
         data=data,

@@ -2,41 +2,31 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from joblib import cpu_count
+from joblib import cpu_count, effective_n_jobs
 
 from .._base.checks import warn
 from .._base.stats import Array
 from .._data.dataset import Dataset
 from .._data.terms import Term, describe
-from .._model.estimators import final_adapter, is_at_zero_offset, with_threads
+from .._model.estimators import final_adapter, is_at_zero_offset
 from .._model.predictor import (
     BatchCaller,
-    Edits,
     InPlaceCaller,
     Predictor,
-    Scratch,
     check_row_wise,
     computing,
-    cut,
-    even_slices,
 )
-from .._model.response import RawOutput, Response, join
+from .._model.response import Response
 from .._trees.model import TreeModel
 from .._trees.tree_backend import TreeBackend, refusal
 from .inputs import Inputs
 from .planning import Need, Plan, make_plan
-from .workers import Workers
-
-# Running a call's jobs, in this process or on its workers.
-
-
-# Progress on standard error, with the time left.
-
+from .workers import ParallelCaller, Workers
 
 _LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
 
@@ -70,106 +60,12 @@ class Progress(ExitStack):
         self.job, self.partial = self.job + 1, 0
 
 
-_MIN_ROWS_A_WORKER = 16  # fewer are not worth sending
-
-
 class Job(NamedTuple):
     """A small piece of a call, which must pickle if it is to run on a worker."""
 
     run: Callable[[Predictor, Any], Any]  # of the predictor, and what all jobs share
     terms: Sequence[Term]  # what it computes, for an error to name
     cost: int = 1  # for the progress bar: the rows that it predicts, if it does
-
-
-class ParallelCaller(BatchCaller):
-    """Calls the model on the workers, with a share of the rows for each."""
-
-    def __init__(self, model: Any, data: Dataset, workers: Workers) -> None:
-        super().__init__(model, data)
-        self.workers = workers
-
-    @cached_property
-    def for_workers(self) -> Any:
-        """A plain caller to send: the table, and the model with capped threads.
-
-        On a Dask cluster it is a handle for that caller, which the workers already
-        hold.
-        """
-        model = with_threads(self.model, self.workers.n_threads)
-        return self.workers.share(BatchCaller(model, self.data))
-
-    def __call__(self, method: str, rows: Array, edits: Edits) -> RawOutput:
-        """Return the raw output of the model's ``method`` at edited rows, in order.
-
-        The rows are divided evenly between the workers, unless they are too few to be
-        worth sending.
-        """
-        if len(rows) < _MIN_ROWS_A_WORKER * self.workers.count:
-            return super().__call__(method, rows, edits)
-        tasks = (
-            (self.for_workers, method, rows[part], cut(edits, part))
-            for part in even_slices(len(rows), self.workers.count)
-        )
-        raw = join(list(self.workers.map(BatchCaller.__call__, tasks)))
-        self.on_batch(len(rows))
-        return raw
-
-
-class JobRunner:
-    """Runs jobs with one predictor, and shows their progress."""
-
-    def __init__(self, predictor: Predictor, workers: Workers, verbose: int) -> None:
-        self.predictor, self.workers, self.verbose = predictor, workers, verbose
-
-    def on_other_rows(self, data: Dataset, baseline: Array) -> "JobRunner":
-        """Return a runner with the same model and workers, for other rows.
-
-        ``baseline`` is the response at them: outputs × rows.
-        """
-        model = self.predictor.caller.model
-        caller = BatchCaller(model, data)
-        if self.workers.count > 1:
-            caller = ParallelCaller(model, data, self.workers)
-        predictor = Predictor(caller, self.predictor.response, baseline)
-        return JobRunner(predictor, self.workers, self.verbose)
-
-    def run(self, jobs: Sequence[Any], shared: Any, label: str) -> list[Any]:
-        """Return the list of each ``job.run(predictor, shared)``, in order.
-
-        ``label`` is the progress bar's.
-        """
-        return list(self.stream(jobs, shared, label))
-
-    def stream(
-        self, jobs: Sequence[Job], shared: Any, label: str, *, here: bool = False
-    ) -> Iterator[Any]:
-        """Yield each ``job.run(predictor, shared)``, in order.
-
-        ``shared`` holds what is large, and ``label`` is the progress bar's. The jobs
-        run in this process if ``here`` is set, if there is one worker, or if they are
-        fewer than the workers. The rows that they predict are then divided between any
-        workers instead.
-        """
-        if not jobs:
-            return
-        caller, response = self.predictor.caller, self.predictor.response
-        if here or not 1 < self.workers.count <= len(jobs):
-            outcomes: Iterator[tuple[Any, bool]] = (
-                _run_job(job, self.predictor, shared) for job in jobs
-            )
-        else:
-            assert isinstance(caller, ParallelCaller)
-            baseline, sent = map(self.workers.share, (self.predictor.baseline, shared))
-            tasks = ((j, caller.for_workers, response, baseline, sent) for j in jobs)
-            outcomes = self.workers.map(_run_on_worker, tasks)
-        with (
-            Progress(label, [job.cost for job in jobs], self.verbose) as progress,
-            caller.reporting(progress.advance),
-        ):
-            for result, clipped in outcomes:
-                response.clipped |= clipped
-                yield result
-                progress.finish_job()
 
 
 def _run_job(job: Job, predictor: Predictor, shared: Any) -> tuple[Any, bool]:
@@ -209,7 +105,7 @@ class Run:
     method: str  # the caller's option
     predictor: Predictor
     trees: TreeModel | str  # or the reason that there are none to use
-    jobs: JobRunner
+    workers: Workers | None  # if there are several
     # Gathered, so that each is raised once, in the caller's process.
     warnings: list[str] = field(default_factory=list)
 
@@ -299,9 +195,49 @@ class Run:
                 for k, positions in enumerate(batches)
             ]
             # The trees stay in this process, where they use threads.
-            results = self.jobs.stream(jobs, shared, label, here=by_trees)
+            results = self.stream(jobs, shared, label, here=by_trees)
             for positions, found in zip(batches, results, strict=True):
                 yield from zip(positions, found, strict=True)
+
+    @property
+    def n_workers(self) -> int:
+        return 1 if self.workers is None else self.workers.count
+
+    def stream(
+        self, jobs: Sequence[Job], shared: Any, label: str, *, here: bool = False
+    ) -> Iterator[Any]:
+        """Yield each ``job.run(predictor, shared)``, in order.
+
+        ``shared`` holds what is large, and ``label`` is the progress bar's. The jobs
+        run in this process if ``here`` is set, if there is one worker, or if they are
+        fewer than the workers. The rows that they predict are then divided between any
+        workers instead.
+        """
+        if not jobs:
+            return
+        predictor, caller = self.predictor, self.predictor.caller
+        outcomes: Iterator[Any] = (_run_job(job, predictor, shared) for job in jobs)
+        stay = here or len(jobs) < self.n_workers
+        if isinstance(caller, ParallelCaller) and not stay:
+            baseline, sent = map(caller.workers.share, (predictor.baseline, shared))
+            common = caller.for_workers, predictor.response, baseline, sent
+            outcomes = caller.workers.map(_run_on_worker, ((j, *common) for j in jobs))
+        with Progress(label, [job.cost for job in jobs], self.inputs.verbose) as bar:
+            bar.callback(setattr, caller, "on_batch", None)
+            caller.on_batch = bar.advance
+            for result, clipped in outcomes:
+                predictor.response.clipped |= clipped
+                yield result
+                bar.finish_job()
+
+    def on_other_rows(self, data: Dataset, baseline: Array) -> "Run":
+        """Return a run that streams jobs on other rows, with this model and workers.
+
+        ``baseline`` is the response at them: outputs × rows.
+        """
+        caller = _make_caller(self.inputs.model, data, self.workers)
+        predictor = Predictor(caller, self.predictor.response, baseline)
+        return replace(self, predictor=predictor, trees="they know other rows")
 
     def _backend(self, plan: Plan, number: int) -> TreeBackend:
         """Return a new ``TreeBackend`` with the engine of a plan's pass ``number``.
@@ -366,16 +302,18 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
     """
     known = inputs.known
     check_method(inputs, method)
-    with Workers(inputs.n_jobs, (inputs.data.source, inputs.model)) as workers:
+    workers = None
+    if effective_n_jobs(inputs.n_jobs) > 1:
+        workers = Workers(inputs.n_jobs, (inputs.data.source, inputs.model))
+    with workers or nullcontext():
+        caller = _make_caller(inputs.model, inputs.data, workers)
         with computing(f"the baseline predictions for {describe(inputs.data, terms)}"):
-            predictor = inputs.predictor(_make_caller(inputs, workers))
-        trees: TreeModel | str = "predictions were asked for"
+            predictor = inputs.predictor(caller)
+        run = Run(inputs, method, predictor, "predictions were asked for", workers)
         if method in ("tree", "auto"):
-            trees = known.trees.read(predictor, min(workers.count, cpu_count()))
-        jobs = JobRunner(predictor, workers, inputs.verbose)
-        run = Run(inputs, method, predictor, trees, jobs)
+            run.trees = known.trees.read(predictor, min(run.n_workers, cpu_count()))
         # A model of trees is a function of a row.
-        if isinstance(trees, str) and not known.is_row_wise:
+        if isinstance(run.trees, str) and not known.is_row_wise:
             check_row_wise(predictor)
             known.is_row_wise = True
         yield run
@@ -384,14 +322,9 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         warn(prefix + message)
 
 
-def _make_caller(inputs: Inputs, workers: Workers) -> BatchCaller:
-    """Return the quickest way to call this model on this table, with these workers.
-
-    That is a ``ParallelCaller`` for several workers, else an ``InPlaceCaller`` if the
-    model may safely see one working copy of the table, else a ``BatchCaller``.
-    """
-    if workers.count > 1:
-        return ParallelCaller(inputs.model, inputs.data, workers)
-    if Scratch.suits(inputs.model, inputs.data.table):
-        return InPlaceCaller(inputs.model, inputs.data)
-    return BatchCaller(inputs.model, inputs.data)
+def _make_caller(model: Any, data: Dataset, workers: Workers | None) -> BatchCaller:
+    """Return the quickest way to call this model on this table, with any workers."""
+    if workers is not None:
+        return ParallelCaller(model, data, workers)
+    kind = InPlaceCaller if InPlaceCaller.suits(model, data.table) else BatchCaller
+    return kind(model, data)

@@ -4,18 +4,24 @@ import gc
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cached_property, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from joblib import cpu_count, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from .._base.stats import Array
+from .._data.dataset import Dataset
 from .._data.devices import is_device_array, is_on_cpu
+from .._libraries import adapt
 from .._libraries.adapter import package_of
-from .._model.estimators import limited_pools
+from .._model.estimators import replace_members
+from .._model.predictor import BatchCaller, Edits, cut, even_slices
+from .._model.response import RawOutput
 
 # Finding the device arrays that a model holds, and that pickling it would copy.
 
@@ -70,6 +76,9 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for inner in nested for name in _names(inner))]
 
 
+_MIN_ROWS_A_WORKER = 16  # fewer are not worth sending
+
+
 class Workers(ExitStack):
     """The workers of one call. Leaving the context frees what they were sent.
 
@@ -82,7 +91,11 @@ class Workers(ExitStack):
         self.n_jobs, self.count = n_jobs, effective_n_jobs(n_jobs)
         self.backend = get_active_backend()[0]
         self.backend_name = None  # set where it is not the caller's choice
-        if self.count > 1 and self._needs_threads(payload):
+        # A cluster's cores are worth a copy of arrays that lie in main memory.
+        is_cluster = hasattr(self.backend, "client")
+        if self.count > 1 and any(
+            not (is_cluster and is_on_cpu(a)) for a in held_device_arrays(payload)
+        ):
             self.backend_name = "threading"
             with parallel_config(backend=self.backend_name):
                 self.count = effective_n_jobs(n_jobs or self.count)
@@ -90,17 +103,7 @@ class Workers(ExitStack):
         self.client: Any = getattr(self.backend, "client", None)  # Dask's
         # A Dask worker runs one task on each of its threads.
         self.n_threads = 1 if self.client else max(1, cpu_count() // self.count)
-        self._shared: dict[int, tuple[Any, _Resident]] = {}
-
-    def _needs_threads(self, payload: Any) -> bool:
-        """Tell whether the payload has device arrays, so workers must be threads.
-
-        On a Dask cluster, those that lie in main memory do not count.
-        """
-        arrays = held_device_arrays(payload)
-        if hasattr(self.backend, "client"):  # a cluster's cores are worth a copy
-            return not all(map(is_on_cpu, arrays))
-        return any(True for _ in arrays)
+        self._shared: dict[int, _Resident] = {}
 
     def share(self, payload: Any) -> Any:
         """Return what to pass to jobs in place of a large object that they all need.
@@ -112,22 +115,16 @@ class Workers(ExitStack):
         if self.client is None or payload is None:
             return payload
         if id(payload) not in self._shared:
-            self._shared[id(payload)] = (payload, self._install(payload))
-        return self._shared[id(payload)][1]
+            from distributed import WorkerPlugin
 
-    def _install(self, payload: Any) -> "_Resident":
-        """Send an object to every Dask worker, and return a handle for it.
-
-        The workers drop it when this context is left.
-        """
-        # Scattered data dies with the worker that holds it. A plugin is kept by the
-        # scheduler, and reaches each worker once, including those that join later.
-        from .dask_plugin import Payload
-
-        name = f"sklearn-ale-{uuid.uuid4().hex}"
-        self.client.register_plugin(Payload(payload), name=name)
-        self.callback(self.client.unregister_worker_plugin, name)
-        return _Resident(name, payload)
+            # Scattered data dies with the worker that holds it. A plugin is kept by the
+            # scheduler, and reaches each worker once, including those that join later.
+            plugin: Any = WorkerPlugin()
+            plugin.payload, name = payload, f"sklearn-ale-{uuid.uuid4().hex}"
+            self.client.register_plugin(plugin, name=name)
+            self.callback(self.client.unregister_worker_plugin, name)
+            self._shared[id(payload)] = _Resident(name, payload)
+        return self._shared[id(payload)]
 
     def map(
         self, function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]
@@ -145,16 +142,36 @@ class Workers(ExitStack):
             batch_size=1,
         )
         # BLAS has one setting for a process, which concurrent tasks would each restore.
-        in_process = (
-            getattr(self.backend, "uses_threads", False) or self.client is not None
-        )
-        with ExitStack() as stack:
-            if in_process:
-                stack.enter_context(limited_pools(self.n_threads, "blas"))
-            pools = "openmp" if in_process else None
+        is_threaded = getattr(self.backend, "uses_threads", False) or self.client
+        pools = "openmp" if is_threaded else None
+        with limited_pools(self.n_threads, "blas") if is_threaded else nullcontext():
             yield from parallel(
                 delayed(_run)(function, job, self.n_threads, pools) for job in jobs
             )
+
+
+class ParallelCaller(BatchCaller):
+    """Calls the model on the workers, with a share of the rows for each."""
+
+    def __init__(self, model: Any, data: Dataset, workers: Workers) -> None:
+        super().__init__(model, data)
+        self.workers = workers
+
+    @cached_property
+    def for_workers(self) -> Any:
+        """A plain caller to send, or its handle: the table, and the capped model."""
+        model = with_threads(self.model, self.workers.n_threads)
+        return self.workers.share(BatchCaller(model, self.data))
+
+    def _outputs(self, method: str, rows: Array, edits: Edits) -> Iterator[RawOutput]:
+        """Yield the output for each worker's share, unless the rows are too few."""
+        if len(rows) < _MIN_ROWS_A_WORKER * self.workers.count:
+            return super()._outputs(method, rows, edits)
+        tasks = (
+            (self.for_workers, method, rows[part], cut(edits, part))
+            for part in even_slices(len(rows), self.workers.count)
+        )
+        return self.workers.map(BatchCaller.__call__, tasks)
 
 
 class _Resident:
@@ -192,3 +209,18 @@ def _run(
     # A forest's own joblib loop then runs in line.
     with limited_pools(n_threads, pools), parallel_config(backend="sequential"):
         return function(*arguments)
+
+
+def limited_pools(n_threads: int, user_api: str | None) -> AbstractContextManager[Any]:
+    """Return a context in which thread pools have at most ``n_threads``.
+
+    ``user_api`` is "blas", "openmp" or None for both. A smaller pool is left as it is.
+    """
+    pools = [p for p in threadpool_info() if user_api in (None, p["user_api"])]
+    limits = {p["prefix"]: n_threads for p in pools if p["num_threads"] > n_threads}
+    return threadpool_limits(limits) if limits else nullcontext()
+
+
+def with_threads(model: Any, n_threads: int) -> Any:
+    """Return the model, or a copy in which no booster uses more than ``n_threads``."""
+    return replace_members(model, lambda member: adapt(member).with_threads(n_threads))

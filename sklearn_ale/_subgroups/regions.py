@@ -126,7 +126,7 @@ def compute_regions(
             for plan, ((whole, _), predictions) in zip(plans, mains, strict=True)
             if predictions is not None
         }
-        results = run.jobs.run(list(jobs.values()), (search, residual), "Regions")
+        results = run.stream(list(jobs.values()), (search, residual), "Regions")
         found = dict(zip(jobs, results, strict=True))
         terms = {t.key: _assemble(run, effects, t, found.get(t)) for t in call.terms}
         return RegionalEffects(

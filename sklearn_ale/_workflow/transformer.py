@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import config_context, get_config
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
@@ -42,14 +42,8 @@ from .._base.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._data.devices import is_device_array
 from .._data.features import Feature
-from .._model.estimators import fresh_clone, predict
-from .._model.fitting import (
-    WEIGHTS,
-    FitArguments,
-    fit_arguments,
-    fit_clone,
-    keyword_for,
-)
+from .._model.estimators import predict
+from .._model.fitting import WEIGHTS, Learner, keyword_for, make_learner
 from .._results.base import Versioned
 from .._views.periodic import Angle
 
@@ -186,14 +180,10 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator  # whose own fit knows only estimators
         else:
-            template, params, is_routed = self._fit_arguments(sample_weight, params)
-            with config_context(enable_metadata_routing=is_routed):
-                self.estimator_ = fit_clone(fresh_clone(template), X, y, params)
+            self.estimator_ = self._learner(y, sample_weight, params).fit(X)
         options = self.get_params(deep=False) | {"sample_weight": sample_weight}
-        ale_params, common = (
-            call_with(ALEParams, options),
-            call_with(CommonParams, options),
-        )
+        ale_params = call_with(ALEParams, options)
+        common = call_with(CommonParams, options)
         call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
         self.effects_ = without_needless_levels(compute_effects(call))
         return self
@@ -213,7 +203,12 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         """
         check_is_fitted(self, "effects_")
         X = self._validate(X, reset=False)
-        self._refuse_what_the_model_would(X)
+        # A pipeline's tags cannot tell whether it takes NaN or infinity. So such rows
+        # are tried, for the model to raise its own error.
+        table, takes_nan = as_table(X), get_tags(self).input_tags.allow_nan
+        if not takes_nan and len(rows := undefined_rows(table)):
+            method = self.effects_.response_method
+            predict(self.estimator_, method, table.take(rows, {}))
         return self.effects_.transform(X)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
@@ -235,11 +230,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         outputs, names = self.effects_.output_names, []
         for features in self.effects_._features.values():
             term = ":".join(_name_out(feature, given) for feature in features)
-            names += (
-                [term]
-                if len(outputs) == 1
-                else [f"{term}_{output}" for output in outputs]
-            )
+            names += [f"{term}_{o}" for o in outputs] if len(outputs) > 1 else [term]
         return np.array(names, dtype=object)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -262,10 +253,8 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
     __metadata_request__fit = {"sample_weight": True}  # noqa: RUF012
 
     def __sklearn_tags__(self) -> Tags:
-        tags, is_frozen = (
-            super().__sklearn_tags__(),
-            isinstance(self.estimator, FrozenEstimator),
-        )
+        tags = super().__sklearn_tags__()
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
         if is_frozen and not hasattr(self.estimator.estimator, "__sklearn_tags__"):
             # A booster or a statsmodels result, which will itself refuse what it must.
             tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -297,14 +286,12 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         is_kept = is_frame(X) or is_device_array(X)
         return validate_data(self, X, reset=reset, skip_check_array=is_kept, **checks)
 
-    def _fit_arguments(
-        self, sample_weight: ArrayLike | None, params: dict[str, Any]
-    ) -> FitArguments:
-        """Return the estimator to clone, and the keywords for its ``fit``."""
+    def _learner(self, y: Any, sample_weight: Any, params: dict[str, Any]) -> Learner:
+        """Return the estimator to clone, with the arguments for its ``fit``."""
         if get_config()["enable_metadata_routing"]:
             weights = {} if sample_weight is None else {WEIGHTS: sample_weight}
             routed = process_routing(self, "fit", **params | weights)
-            return FitArguments(self.estimator, routed["estimator"]["fit"], True)
+            return Learner(self.estimator, y, routed["estimator"]["fit"], True)
         keyword = keyword_for(self.estimator, WEIGHTS)
         if sample_weight is not None and keyword not in (WEIGHTS, *params):
             raise ValueError(
@@ -312,19 +299,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
                 "Enable metadata routing, and say with set_fit_request which steps "
                 "are to get it."
             )
-        return fit_arguments(self.estimator, params, sample_weight)
-
-    def _refuse_what_the_model_would(self, X: Any) -> None:
-        """Raise the model's own error if ``X`` has NaN or infinity that it cannot take.
-
-        A pipeline's tags cannot tell whether it takes them, so such rows are tried.
-        """
-        table = as_table(X)
-        if not get_tags(self).input_tags.allow_nan and len(
-            rows := undefined_rows(table)
-        ):
-            method = self.effects_.response_method
-            predict(self.estimator_, method, table.take(rows, {}))
+        return make_learner(self.estimator, y, params, sample_weight)
 
     def _check_input_features(
         self, input_features: ArrayLike | None

@@ -330,7 +330,7 @@ def _assert_rules(
             check = _Check(sweep, rule, words, tolerance, reason is None, why)
             jobs.append(Job(check.run, [term], data.n_rows * len(sweep.shared)))
         # The trees stay in this process, and the rows are divided between any workers.
-        messages = list(run.jobs.stream(jobs, positions, "Rules", here=True))
+        messages = list(run.stream(jobs, positions, "Rules", here=True))
     if any(messages):
         raise AssertionError("\n\n".join(filter(None, messages)))
 

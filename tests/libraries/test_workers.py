@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._model.estimators import with_threads
+from sklearn_ale._run.workers import with_threads
 from tests.helpers import assert_same, interacting, mixed_frame
 
 from .common import BINARY, CLASSES, X, Y, booster, fit_quietly, native

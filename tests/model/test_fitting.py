@@ -38,7 +38,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 
 from sklearn_ale import ALETransformer, refit_effects
-from sklearn_ale._model.fitting import Learner, fit_arguments
+from sklearn_ale._model.fitting import make_learner
 from tests.helpers import assert_same
 from tests.libraries.common import booster
 
@@ -211,7 +211,7 @@ def test_frozen_steps_are_kept_unless_they_learnt_from_y():
 
 
 def fitted(estimator, seed, n_threads=None):
-    return Learner(fit_arguments(estimator, None, None), Y).fit(X, seed, n_threads)
+    return make_learner(estimator, Y, None, None).fit(X, seed, n_threads)
 
 
 def test_splitters_and_candidates_are_seeded_and_capped():

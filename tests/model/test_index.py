@@ -82,7 +82,19 @@ def test_code_that_aligns_on_the_index_gets_rows_numbered_from_zero(align):
     learner = HistGradientBoostingRegressor(max_iter=20, learning_rate=1)  # takes NaN
     model, y = make_pipeline(FunctionTransformer(align), learner), 2.0 * X["flag"]
     assert_allclose(step(ale(model.fit(X, y), X, ["flag"])), 2)
-    assert_allclose(step(refit_effects(model, X, y, ["flag"], n_refits=2)), 2)
+
+
+def test_a_refit_is_right_or_refused_if_it_aligns_on_the_index():
+    learner = HistGradientBoostingRegressor(max_iter=20, learning_rate=1)
+    longer, misplaced, joined = (
+        make_pipeline(FunctionTransformer(align), learner) for align in ALIGNERS
+    )
+    y = 2.0 * X["flag"]
+    assert_allclose(step(refit_effects(joined, X, y, ["flag"], n_refits=2)), 2)
+    with pytest.raises(ValueError, match="aligns on the index"):
+        refit_effects(misplaced, X, y, ["flag"], n_refits=2)
+    with pytest.raises(ValueError, match="inconsistent numbers"):  # as cross_validate
+        refit_effects(longer, X, y, ["flag"], n_refits=2)
 
 
 @both_functions

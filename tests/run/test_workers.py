@@ -17,7 +17,7 @@ from sklearn_ale import (
     rank_interactions,
     refit_effects,
 )
-from sklearn_ale._model.estimators import with_threads
+from sklearn_ale._run.workers import with_threads
 from tests.helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 
 X = mixed_frame(150, missing=0.1)
