@@ -24,8 +24,7 @@ from .._model.predictor import (
     learn_response,
 )
 from .._model.response import RawOutput, Response, name_outputs
-from .._trees.engine import NumbaLoader
-from .._trees.model import KnownTrees
+from .._trees.model import KnownTrees, NumbaLoader
 
 _PROBED_ROWS = 16  # enough to learn the names of the outputs
 

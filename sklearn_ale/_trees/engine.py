@@ -3,12 +3,8 @@
 Every feature that an engine is given must be one that the trees read.
 """
 
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from .._base.stats import Array, Weights
@@ -102,32 +98,6 @@ class Engine(Protocol):
         There is an array of margins × rows for each set: the partial dependence on all
         other features, less the row's own margin. Means use the table's weights.
         """
-
-
-class NumbaLoader:
-    """Loads the compiled walk when a plan first wants it, and notes if that fails."""
-
-    @cached_property
-    def is_available(self) -> bool:
-        """Whether numba can be found. Importing it takes longer than a small call."""
-        return bool(sys.modules.get("numba") or find_spec("numba"))
-
-    def load(self) -> str | None:
-        """Import the walk, numba's engine. Return None, or a warning's text on failure.
-
-        A failure also sets ``is_available`` to False.
-        """
-        try:
-            import_module(".walk", __package__)
-        except Exception as error:  # a broken installation can raise anything
-            self.is_available = False
-            return (
-                f"numba is installed but does not work ({type(error).__name__}: "
-                f"{error}), so this call ran without it. Tree models may take longer, "
-                "and a score may be sampled that would have been exact. Reinstall or "
-                "remove numba."
-            )
-        return None
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

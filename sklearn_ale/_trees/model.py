@@ -5,8 +5,10 @@ model. ``RankedTable`` holds the trees and the rows as ranks, whatever the link.
 ``TreeModel`` turns their margins into one response, and checks it against the model.
 """
 
+import sys
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from importlib.util import find_spec
 from math import log2
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -17,12 +19,7 @@ from .._base.stats import Array, less_class_mean
 from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries import adapt, read_trees, split_pipeline, unwrap
-from .._libraries.parsed import (
-    MarginMap,
-    ParsedEnsemble,
-    Unreadable,
-    guarded,
-)
+from .._libraries.parsed import MarginMap, ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import Predictor
 from .._model.response import MARGIN, Response
 from .bitset_engine import BitsetEngine
@@ -33,6 +30,32 @@ from .ranked_table import RankedTable
 
 _WALK = f"{__package__}.walk:WalkEngine"
 _CANCELLED = 1e-13  # of the leaves' size: what is left where they cancel
+
+
+class NumbaLoader:
+    """Loads the compiled walk when a plan first wants it, and notes if that fails."""
+
+    @cached_property
+    def is_available(self) -> bool:
+        """Whether numba can be found. Importing it takes longer than a small call."""
+        return bool(sys.modules.get("numba") or find_spec("numba"))
+
+    def load(self) -> str | None:
+        """Import the walk, numba's engine. Return None, or a warning's text on failure.
+
+        A failure also sets ``is_available`` to False.
+        """
+        try:
+            resolve_name(_WALK)
+        except Exception as error:  # a broken installation can raise anything
+            self.is_available = False
+            return (
+                f"numba is installed but does not work ({type(error).__name__}: "
+                f"{error}), so this call ran without it. Tree models may take longer, "
+                "and a score may be sampled that would have been exact. Reinstall or "
+                "remove numba."
+            )
+        return None
 
 
 class TreeSizes(NamedTuple):
