@@ -1,9 +1,9 @@
 """Accumulated local effects and explainability for scikit-learn models."""
 
 from . import _stored  # noqa: F401  (first: it sees to the imports of old pickles)
+from ._ale.call import accumulated_local_effects
 from ._ale.collection import EffectsCollection
 from ._ale.effects import Effect, Effects
-from ._ale.function import accumulated_local_effects
 from ._ale.groups import effects_by_fold, effects_by_group
 from ._ale.view_choice import suggest_views
 from ._base.view_types import Cyclic, DateParts, OneHot, Related, SinCos

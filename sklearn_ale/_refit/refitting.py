@@ -9,11 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from .._ale.call import ResponseSpread, assemble_effects, distinct_terms
-from .._ale.comparisons import refuse_dates
 from .._ale.effects import Effects
 from .._ale.moved import summarise_terms
 from .._ale.plan import TermPlan, read_planner
-from .._ale.term import term_effect
+from .._ale.term import refuse_dates, term_effect
 from .._ale.view_choice import (
     asks_model,
     possible_codes,

@@ -18,7 +18,7 @@ GONE = "_stored.paths:Gone"
 # "module" stands for all its classes, and "module:name" for one class or function. The
 # new place is "module", or "module:name" after a change of name.
 MOVED = {
-    "_ale:accumulated_local_effects": "_ale.function",
+    "_ale:accumulated_local_effects": "_ale.call",
     "_data.conditions": "_subgroups.conditions",
     "_data.date_parts": "_views.periodic",
     "_data.periodic": "_views.periodic",

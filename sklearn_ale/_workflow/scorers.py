@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._ale.function import accumulated_local_effects
+from .._ale.call import accumulated_local_effects
 from .._base.params import ALEParams, CommonParams, PDParams, Terms
 from .._data.terms import refuse_bare_tuple
 from .._dependence.explainability import pd_explainability

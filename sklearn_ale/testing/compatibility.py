@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 
-from .._ale.function import accumulated_local_effects
+from .._ale.call import accumulated_local_effects
 from .._base.numbers import number
 from .._base.stats import Array
 from .._data.containers import as_table
