@@ -1,4 +1,8 @@
-"""From the predictions at one term's moved rows to its ``Effect``."""
+"""From the predictions at one term's moved rows to its ``Effect``.
+
+``term_effect`` gathers the attributes. After it come those of a curve, those of a pair,
+what is kept of the rows under a link, and the curves that ``compare`` asks for.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -60,176 +64,6 @@ from .surface import (
     purify,
     rows_a_cell,
 )
-
-# The other curves that ``compare`` asks for, on a main effect's grid.
-
-
-_ICE_ROWS = 50  # more would hide each other
-
-
-def comparison_fields(
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-    targets: Array | None,
-) -> dict[str, Any]:
-    """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
-
-    Each curve is kept twice: after the link and centred as the effect is, in
-    ``comparisons``, and as a plain mean of the response, in ``uncentred``.
-    ``targets`` is ``y`` as (n_outputs, n_rows).
-    """
-    binned, link = moved.binned, predictor.response.invertible_link
-    has_means = link == predictor.response.link
-    if not has_means and "observed" in binned.plan.params.compare:
-        raise ValueError(
-            "compare='observed' needs the scores of all classes. Leave target out, or "
-            "pass link='logit' for this class against the rest."
-        )
-
-    def mean_by_point(values: Array) -> Array:
-        return conditional_mean(axis, binned.at_observed(values), binned.weights)
-
-    (axis,), unlinked = binned.axes, invert_link(predictor.baseline, link)
-    curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
-    for name in binned.plan.params.compare:
-        if name == "ice":
-            fields |= _ice_fields(binned, predictor)
-        elif name == "pd":
-            curves[name], uncentred[name] = _dependence(binned, predictor, trees)
-        elif name == "marginal":
-            curves[name] = mean_by_point(predictor.baseline)
-            # Only a mean that is taken before the link compares with the observed one.
-            uncentred[name] = mean_by_point(unlinked)
-        else:
-            assert targets is not None
-            means = uncentred[name] = mean_by_point(targets)
-            curves[name] = apply_link(means, link)
-            # What the model explains of the rows at a point is no error of their mean.
-            residuals = binned.at_observed(targets - unlinked)
-            fields["_observed_error"] = conditional_error(
-                axis, residuals, binned.weights
-            )
-    centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
-    return fields | {
-        "comparisons": centred,
-        "uncentred": uncentred if has_means else {},
-    }
-
-
-def _dependence(
-    binned: BinnedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> tuple[Array, Array]:
-    """Return the partial dependence after the link and before it: (n_outputs, n_grid).
-
-    The mean of the rows' probabilities is not the probability of their mean log-odds,
-    so under a link both means are taken, from the same predictions.
-    """
-    moves, weights = binned.moves, binned.used_weights
-    link = predictor.response.invertible_link
-
-    def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
-        linked = predictor.at_points(moves, rows, points)
-        return np.concatenate([linked, invert_link(linked, link)]) if link else linked
-
-    n_outputs = len(predictor.baseline)
-    curves = None if trees is None else trees.grid_dependence(moves, weights)
-    if curves is None:
-        n_means = n_outputs * (2 if link else 1)
-        curves = grid_dependence(on_both_scales, moves.axes[0], weights, n_means)
-    return curves[:n_outputs], curves[-n_outputs:]
-
-
-def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
-    """Return the centred curves of a sample of rows, the rows, and the curves' heights.
-
-    The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
-    gives back each row's own predictions.
-    """
-    (axis,) = binned.axes
-    rows = draw_by_weight(binned.data, binned.observed, _ICE_ROWS, binned.plan.seed)
-    response = predictor.at_points(
-        binned.moves._replace(rows=binned.observed),
-        np.repeat(rows, axis.size),
-        [np.tile(np.arange(axis.size), len(rows))],
-    )
-    curves = response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
-    centred = centre(curves, binned.origin)
-    return {
-        "ice": centred,
-        "ice_rows": rows if binned.observed is None else binned.observed[rows],
-        "_ice_heights": (curves - centred)[..., 0],
-    }
-
-
-# The observed targets, as values that the response estimates.
-
-
-_TIMES = (date, timedelta, np.datetime64, np.timedelta64)
-
-
-def check_targets(y: Any, n_rows: int, method: str) -> None:
-    """Raise unless ``y`` has a target for each row, on the scale of ``method``."""
-    if y is None:
-        raise ValueError("compare='observed' needs the targets. Pass them as y.")
-    if np.shape(y)[:1] != (n_rows,) or np.ndim(y) > 2:
-        raise ValueError(
-            f"y has shape {np.shape(y)}, but X has {n_rows} rows. Its length must "
-            "match."
-        )
-    if method not in ("predict", "predict_proba"):
-        raise ValueError(
-            f"compare='observed' needs a response on the scale of y, which {method} is "
-            "not. Use predict or predict_proba, or leave 'observed' out."
-        )
-
-
-def refuse_dates(y: Any, model: Any = None) -> None:
-    """Raise if ``y`` holds dates or durations, but for a classifier's labels."""
-    cells = to_numpy(y).ravel()
-    if model is not None and estimator_type(model) == "classifier":
-        return
-    if cells.dtype.kind in "mM" or (
-        cells.dtype == object and any(isinstance(cell, _TIMES) for cell in cells)
-    ):
-        raise ValueError(
-            "y holds dates or durations, but predictions are numbers, of an unknown "
-            "unit. Pass y as numbers in the model's unit, such as (y - start).dt.days."
-        )
-
-
-def as_outputs(y: Array, response: Response) -> Array:
-    """Return what the response estimates at each row: (n_outputs, n_rows).
-
-    That is ``y`` itself or, for a classifier, 1 where a row has an output's class.
-    """
-    outputs, y = response.outputs, y.reshape(len(y), -1)
-    if outputs.classes is not None and y.shape[1] == 1:
-        column = read_array(y[:, 0]).as_categorical()
-        assert column.levels is not None
-        found = match_levels(column.levels, object_array(outputs.classes))
-        if column.absence is not None or (found < 0).any():
-            raise ValueError(
-                f"y must hold only the model's classes, {outputs.classes}."
-            )
-        shown = [[outputs.classes.index(name)] for name in outputs.names]
-        return (found[column.values] == shown).astype(float)
-    refuse_dates(y)
-    if outputs.chosen is not None and y.shape[1] == outputs.chosen[1]:
-        y = y[:, [outputs.chosen[0]]]
-    columns = [read_array(column) for column in y.T]
-    if len(columns) != len(outputs.names) or not all(
-        c.absence is None
-        and np.isfinite(c.values).all()
-        and (c.levels is None or c.levels.dtype == bool)
-        for c in columns
-    ):
-        raise ValueError(
-            f"y must hold a finite number for each row and each of the model's "
-            f"{len(outputs.names)} output(s)."
-        )
-    return np.array([column.values for column in columns], dtype=float)
-
 
 Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
 
@@ -815,3 +649,173 @@ def with_joint_rests(
     lines = [one.effect.values for one in slices]
     rests = rests_of(joint, np.array(at_rows), predictor, lines=lines)
     return replace(pair, _joint_rests=rests)
+
+
+# The other curves that ``compare`` asks for, on a main effect's grid.
+
+
+_ICE_ROWS = 50  # more would hide each other
+
+
+def comparison_fields(
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    targets: Array | None,
+) -> Fields:
+    """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
+
+    Each curve is kept twice: after the link and centred as the effect is, in
+    ``comparisons``, and as a plain mean of the response, in ``uncentred``.
+    ``targets`` is ``y`` as (n_outputs, n_rows).
+    """
+    binned, link = moved.binned, predictor.response.invertible_link
+    has_means = link == predictor.response.link
+    if not has_means and "observed" in binned.plan.params.compare:
+        raise ValueError(
+            "compare='observed' needs the scores of all classes. Leave target out, or "
+            "pass link='logit' for this class against the rest."
+        )
+
+    def mean_by_point(values: Array) -> Array:
+        return conditional_mean(axis, binned.at_observed(values), binned.weights)
+
+    (axis,), unlinked = binned.axes, invert_link(predictor.baseline, link)
+    curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
+    for name in binned.plan.params.compare:
+        if name == "ice":
+            fields |= _ice_fields(binned, predictor)
+        elif name == "pd":
+            curves[name], uncentred[name] = _dependence(binned, predictor, trees)
+        elif name == "marginal":
+            curves[name] = mean_by_point(predictor.baseline)
+            # Only a mean that is taken before the link compares with the observed one.
+            uncentred[name] = mean_by_point(unlinked)
+        else:
+            assert targets is not None
+            means = uncentred[name] = mean_by_point(targets)
+            curves[name] = apply_link(means, link)
+            # What the model explains of the rows at a point is no error of their mean.
+            residuals = binned.at_observed(targets - unlinked)
+            fields["_observed_error"] = conditional_error(
+                axis, residuals, binned.weights
+            )
+    centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
+    return fields | {
+        "comparisons": centred,
+        "uncentred": uncentred if has_means else {},
+    }
+
+
+def _dependence(
+    binned: BinnedTerm, predictor: Predictor, trees: TreeBackend | None
+) -> tuple[Array, Array]:
+    """Return the partial dependence after the link and before it: (n_outputs, n_grid).
+
+    The mean of the rows' probabilities is not the probability of their mean log-odds,
+    so under a link both means are taken, from the same predictions.
+    """
+    moves, weights = binned.moves, binned.used_weights
+    link = predictor.response.invertible_link
+
+    def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
+        linked = predictor.at_points(moves, rows, points)
+        return np.concatenate([linked, invert_link(linked, link)]) if link else linked
+
+    n_outputs = len(predictor.baseline)
+    curves = None if trees is None else trees.grid_dependence(moves, weights)
+    if curves is None:
+        n_means = n_outputs * (2 if link else 1)
+        curves = grid_dependence(on_both_scales, moves.axes[0], weights, n_means)
+    return curves[:n_outputs], curves[-n_outputs:]
+
+
+def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
+    """Return the centred curves of a sample of rows, the rows, and the curves' heights.
+
+    The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
+    gives back each row's own predictions.
+    """
+    (axis,) = binned.axes
+    rows = draw_by_weight(binned.data, binned.observed, _ICE_ROWS, binned.plan.seed)
+    response = predictor.at_points(
+        binned.moves._replace(rows=binned.observed),
+        np.repeat(rows, axis.size),
+        [np.tile(np.arange(axis.size), len(rows))],
+    )
+    curves = response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
+    centred = centre(curves, binned.origin)
+    return {
+        "ice": centred,
+        "ice_rows": rows if binned.observed is None else binned.observed[rows],
+        "_ice_heights": (curves - centred)[..., 0],
+    }
+
+
+# The observed targets, as values that the response estimates.
+
+
+_TIMES = (date, timedelta, np.datetime64, np.timedelta64)
+
+
+def check_targets(y: Any, n_rows: int, method: str) -> None:
+    """Raise unless ``y`` has a target for each row, on the scale of ``method``."""
+    if y is None:
+        raise ValueError("compare='observed' needs the targets. Pass them as y.")
+    if np.shape(y)[:1] != (n_rows,) or np.ndim(y) > 2:
+        raise ValueError(
+            f"y has shape {np.shape(y)}, but X has {n_rows} rows. Its length must "
+            "match."
+        )
+    if method not in ("predict", "predict_proba"):
+        raise ValueError(
+            f"compare='observed' needs a response on the scale of y, which {method} is "
+            "not. Use predict or predict_proba, or leave 'observed' out."
+        )
+
+
+def refuse_dates(y: Any, model: Any = None) -> None:
+    """Raise if ``y`` holds dates or durations, but for a classifier's labels."""
+    cells = to_numpy(y).ravel()
+    if model is not None and estimator_type(model) == "classifier":
+        return
+    if cells.dtype.kind in "mM" or (
+        cells.dtype == object and any(isinstance(cell, _TIMES) for cell in cells)
+    ):
+        raise ValueError(
+            "y holds dates or durations, but predictions are numbers, of an unknown "
+            "unit. Pass y as numbers in the model's unit, such as (y - start).dt.days."
+        )
+
+
+def as_outputs(y: Array, response: Response) -> Array:
+    """Return what the response estimates at each row: (n_outputs, n_rows).
+
+    That is ``y`` itself or, for a classifier, 1 where a row has an output's class.
+    """
+    outputs, y = response.outputs, y.reshape(len(y), -1)
+    if outputs.classes is not None and y.shape[1] == 1:
+        column = read_array(y[:, 0]).as_categorical()
+        assert column.levels is not None
+        found = match_levels(column.levels, object_array(outputs.classes))
+        if column.absence is not None or (found < 0).any():
+            raise ValueError(
+                f"y must hold only the model's classes, {outputs.classes}."
+            )
+        shown = [[outputs.classes.index(name)] for name in outputs.names]
+        return (found[column.values] == shown).astype(float)
+    refuse_dates(y)
+    if outputs.chosen is not None and y.shape[1] == outputs.chosen[1]:
+        y = y[:, [outputs.chosen[0]]]
+    columns = [read_array(column) for column in y.T]
+    if len(columns) != len(outputs.names) or not all(
+        c.absence is None
+        and np.isfinite(c.values).all()
+        and (c.levels is None or c.levels.dtype == bool)
+        for c in columns
+    ):
+        raise ValueError(
+            f"y must hold a finite number for each row and each of the model's "
+            f"{len(outputs.names)} output(s)."
+        )
+    return np.array([column.values for column in columns], dtype=float)

@@ -11,7 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.call import ALECall, assemble_effects
-from .._ale.effect import Effect, effect_at, pooled_importance, with_missing_points
+from .._ale.effect import (
+    Effect,
+    effect_on,
+    pooled_importance,
+    with_missing_points,
+)
 from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
 from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
@@ -261,7 +266,7 @@ def _at_rows(data: Dataset, term: Term, computed: TermEffect) -> Array:
     """Return a term's effect at the rows: outputs × rows."""
     if computed.at_rows is not None:
         return computed.at_rows
-    return effect_at(computed.effect, [data.column(f) for f in term.features])
+    return effect_on(data, term, computed.effect)
 
 
 def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:

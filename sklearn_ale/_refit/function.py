@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale import effect as spread_of
-from .._ale.call import ResponseSpread, distinct_terms, doubts
+from .._ale.call import ResponseSpread, distinct_terms, doubts, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.derived import pooled_rests
-from .._ale.effect import MISSING_PARTS, Effect, effect_at, tested_points
+from .._ale.effect import MISSING_PARTS, Effect, effect_on, tested_points
 from .._ale.effects import Effects
-from .._ale.main_effect import surrogate_r2
 from .._ale.moved import BinnedTerm
 from .._ale.plan import TermPlan
 from .._base.checks import check_count, warn
@@ -166,34 +165,31 @@ def combine_refits(call: RefitCall, outcomes: Sequence[Refit | Exception]) -> Ef
         )
         for plan in call.plans
     }
-    distinct = distinct_terms(call.terms)
-    counted = [terms[call.terms[i].key] for i in distinct.values()]
+    counted = [call.terms[i].key for i in distinct_terms(call.terms).values()]
     # With each row's mirror image the means are zero, as they were in every refit.
     rows = np.concatenate([refit.condensed for refit in refits], axis=2)
     rows = np.concatenate([rows, -rows], axis=2)
-    pooled, cumulative = surrogate_r2(
+    fields = surrogate_fields(
+        terms,
+        dict(call.terms),
         rows[:, 0],
         None,
-        np.array([effect.importance for effect in counted]),
-        lambda term, output: rows[output, 1 + term],
+        lambda key, output: rows[output, 1 + counted.index(key)],
     )
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    fields["mean_prediction"] = np.mean([r.mean_prediction for r in refits], axis=0)
     spread = ResponseSpread(
         np.mean([refit.spread.ranges for refit in refits], axis=0),
         float(np.mean([refit.spread.deviation for refit in refits])),
     )
     messages = [message for refit in refits for message in refit.warnings]
-    messages += doubts(counted, pooled, spread)
+    messages += doubts([terms[key] for key in counted], fields["r2"], spread)
     for message in dict.fromkeys(messages):
         warn(message)
     return replace(
         refits[0].effects,
-        _terms=terms,
+        **fields,
         _all_features=call.all_features,
-        mean_prediction=np.mean([refit.mean_prediction for refit in refits], axis=0),
-        r2=pooled,
         _response_std=spread.deviation,
-        cumulative_r2={t.key: cumulative_of[frozenset(t.features)] for t in call.terms},
         n_refits=len(refits),
         refit_errors=errors,
     )
@@ -269,7 +265,7 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
         max_samples_per_bin=max(r.max_samples_per_bin or 0 for r in refits) or None,
         rounding=np.max([refit.rounding for refit in refits], axis=0),
     )
-    at_rows = effect_at(effect, [data.column(f) for f in plan.term.features])
+    at_rows = effect_on(data, plan.term, effect)
     p_values = [
         spread_of.p_value(
             tested_points(effect, output),

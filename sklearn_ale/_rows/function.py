@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.call import ALECall, assemble_effects, prepare_ale
-from .._ale.effect import Effect, effect_at
+from .._ale.effect import Effect, effect_on
 from .._ale.moved import summarise_terms
 from .._ale.term import term_effect
 from .._base.checks import check_count
@@ -165,8 +165,8 @@ def _centred_curves(
     n_outputs, n_features = len(effects[0].values), len(data.schema.features)
     curves = np.zeros((n_outputs, data.n_rows, n_features))
     variances = np.zeros((n_outputs, n_features))
-    for (_, (feature,)), effect in zip(terms, effects, strict=True):
-        at_rows = effect_at(effect, [data.column(feature)])
+    for term, effect in zip(terms, effects, strict=True):
+        (feature,), at_rows = term.features, effect_on(data, term, effect)
         curves[..., feature] = at_rows - effect.row_mean[:, None]
         variances[:, feature] = effect.importance**2
     return curves, variances
