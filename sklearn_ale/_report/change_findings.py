@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._ale.effect import Effect, pooled_importance
+from .._base.numbers import listed
 from .._compare.result import ModelComparison
 from .claims import Finding, Section
 from .content import ReportContent, models_by_scale, shown_labels, term_label
@@ -12,7 +13,6 @@ from .curve_findings import describe, model_curve
 from .words import (
     amount,
     capitalized,
-    listed,
     number,
     of_the_rows,
     output_name,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._ale.effects import Effects
+from .._base.numbers import listed
 from .claims import Change, Finding
 from .content import ReportContent, models_by_scale, opening, term_label
 from .shapes import RARE_LEVEL, Curve, find_shape, never_turns, read_curve, steep_part
@@ -15,7 +16,6 @@ from .words import (
     grid_point,
     is_probability,
     large_share,
-    listed,
     of_the_rows,
     stated,
     strongest_output,

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects
+from .._base.numbers import listed
 from .claims import Finding, Section
 from .content import ReportContent, model_name, shown_labels, term_label
 from .residuals import Fit, Group
@@ -15,7 +16,6 @@ from .words import (
     capitalized,
     grid_point,
     level,
-    listed,
     number,
     of_the_rows,
     output_name,

@@ -8,6 +8,7 @@ pickled has them too. This file holds those about a model as a whole; the files 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
+from .._base.numbers import listed
 from .change_findings import change_findings
 from .claims import SECTIONS, Finding, Section
 from .content import (
@@ -26,14 +27,7 @@ from .error_findings import error_findings
 from .joint_findings import joint_findings
 from .shares import Share, feature_shares, leading_terms, shown_terms
 from .view_findings import view_findings
-from .words import (
-    capitalized,
-    is_probability,
-    listed,
-    number,
-    rounded_share,
-    scale_name,
-)
+from .words import capitalized, is_probability, number, rounded_share, scale_name
 
 _AHEAD = 1.3  # the ratio of two shares from which one feature clearly leads the other
 _FAR_AHEAD = 6

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects
+from .._base.numbers import listed
 from .._pairs.function import RankedPairs
 from .claims import Change, Finding, Section
 from .content import ReportContent, opening, shown_labels, term_label, varying_models
@@ -18,7 +19,6 @@ from .shares import Share, unexplained
 from .words import (
     amount,
     grid_point,
-    listed,
     rounded_share,
     stated,
     strongest_output,

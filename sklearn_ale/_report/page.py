@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._ale.effects import Effects, are_read_as_response
+from .._base.numbers import counted
 from . import pictures
 from .claims import Finding, Section
 from .content import (
@@ -24,7 +25,6 @@ from .pictures import Picture, Style
 from .shares import OVER_ALL, Share, feature_shares, shown_terms
 from .words import (
     amount,
-    counted,
     large_share,
     level,
     number,

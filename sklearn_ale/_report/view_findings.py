@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from .._base.numbers import listed
 from .._base.view_types import Cyclic, DateParts, Related, SinCos, View, columns_of
 from .claims import Finding, Section
 from .content import ReportContent
-from .words import listed, number
+from .words import number
 
 _NAMED_COLUMNS = 6  # of a view, in its sentence
 

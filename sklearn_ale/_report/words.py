@@ -1,12 +1,12 @@
 """Numbers, grid points and responses as a reader would say them."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects
+from .._base.numbers import percent, rounded
 from .._data.column import in_microseconds
 from .claims import Change
 
@@ -23,19 +23,9 @@ _WEEKDAYS = [
 _HUGE_FACTOR = 1e6  # beyond which the digits of a ratio mean nothing
 
 
-def listed(items: Iterable[str], conjunction: str = "and") -> str:
-    """Join items as "a, b and c"."""
-    *most, last = items
-    return f"{', '.join(most)} {conjunction} {last}" if most else last
-
-
 def capitalized(text: str) -> str:
     """Start a sentence, and leave the case of the names in it alone."""
     return text[0].upper() + text[1:]
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -55,14 +45,12 @@ def number(value: float, digits: int = 2) -> str:
 
 def rounded_share(share: float) -> str:
     """Round a share, but never to all or nothing unless it is so."""
-    if 1e-9 < share < 0.005:
-        return "under 1%"
-    return "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{max(share, 0):.0%}"
+    return percent(max(share, 0))
 
 
 def large_share(share: float) -> str:
     """Write a share of over 1, to go before a noun: "250% of", or "40 times"."""
-    return f"{share:.0%} of" if share < 10 else f"{number(float(f'{share:.2g}'))} times"
+    return f"{share:.0%} of" if share < 10 else f"{number(rounded(share, 2))} times"
 
 
 def of_the_rows(share: float) -> str:
@@ -116,12 +104,12 @@ def amount(effects: Effects, change: float) -> str:
         return f"{points} percentage point{'s' * (points != '1')}"
     if effects.link in (None, "softmax"):
         size = abs(change)  # whose digits beyond the third would be chance
-        return number(float(f"{size:.3g}") if size >= 1000 else size)
+        return number(rounded(size, 3) if size >= 1000 else size)
     if abs(change) > np.log(_HUGE_FACTOR):
         return "a factor of over a million"
     factor = np.exp(abs(change))
     digits = 3 if factor < 2 else 2
-    return f"a factor of {number(float(f'{factor:.{digits}g}'), digits)}"
+    return f"a factor of {number(rounded(factor, digits), digits)}"
 
 
 def stated(effects: Effects, change: Change) -> str:

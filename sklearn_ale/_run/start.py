@@ -148,7 +148,8 @@ class Run:
         sizes = trees if isinstance(trees, str) else trees.shared.failure or trees.sizes
         if self.method == "tree" and isinstance(sizes, str):
             raise refusal(sizes)
-        plan = make_plan(needs, sizes, method or self.method, numba.is_available)
+        has_numba = not isinstance(sizes, str) and numba.is_available
+        plan = make_plan(needs, sizes, method or self.method, has_numba)
         engines = [plan.choices[positions[0]].engine for positions in plan.passes]
         if "walk" in engines and (message := numba.load()):
             self.warnings.append(message)
