@@ -44,7 +44,7 @@ from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.table import Edit
 from .._data.terms import Term, features_of
-from .._model.predictor import BatchCaller, Predictor
+from .._model.predictor import BatchCaller, Predictor, check_row_wise
 from .._run.inputs import Inputs, read_inputs
 from .._run.start import check_method, start_run
 from .._trees.tree_backend import TreeBackend
@@ -114,8 +114,13 @@ def suggest_views(
     """
     common = call_with(CommonParams, locals())
     common = replace(common, views=[*common.given_views, "auto"])
-    inputs = read_viewed_inputs(estimator, X, common)
-    return list(with_related_views([inputs], ALEParams())[0].data.schema.views)
+    inputs = read_inputs(estimator, X, common)
+    if free_dates(inputs.data) or possible_codes(inputs.data):
+        # The model is asked about those outside a run, which would check this.
+        (sample,) = on_sample([inputs])
+        check_row_wise(sample.predictor(BatchCaller(sample.model, sample.data)))
+    models = with_auto_views([inputs], common)
+    return list(with_related_views(models, ALEParams())[0].data.schema.views)
 
 
 def read_viewed_inputs(

@@ -123,9 +123,6 @@ def _parts_in(value: Any) -> Iterator[Any]:
         yield value
 
 
-# Keeping a model's networks in evaluation mode, whoever calls them.
-
-
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Put PyTorch modules in evaluation mode, and afterwards back as they were.
@@ -141,6 +138,9 @@ def evaluating(model: Any) -> Iterator[None]:
 
                     stack.enter_context(torch.evaluating(part))
         yield
+
+
+# Choosing a response, and calling the model for it.
 
 
 def final_adapter(model: Any) -> Adapter:

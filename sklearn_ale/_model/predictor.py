@@ -107,33 +107,6 @@ _MIN_ROWS = 10_000
 _MIN_SHARE = 0.9
 
 
-# The one question that ALE asks of a model: its response at moved rows.
-#
-# ``Predictor`` answers by calling the model, and ``TreeBackend`` from its trees.
-
-
-class Moves(NamedTuple):
-    """The rows of one term, and the grid points to which they are to be moved."""
-
-    features: tuple[int, ...]
-    rows: Array | None  # of the dataset; ``None`` for all of them
-    axes: tuple[Axis, ...]  # where those rows stand, and the edges that they visit
-    pools: tuple[Edit, ...]  # each feature's grid points, in order
-    missing_donor: int | None = None  # a row that lacks the one feature, if any does
-
-
-class EdgePredictions(NamedTuple):
-    """The response of a term's rows at the edges of their own intervals or cells."""
-
-    # outputs × edges [× edges] × rows; the baseline where an edge does not exist
-    edges: Array
-    when_missing: Array | None  # outputs × rows, if there is a ``missing_donor``
-    method: Literal["brute", "tree"]
-
-
-_PROBED_ROWS = 500  # on which a margin must give the probabilities, digit for digit
-
-
 class BatchCaller:
     """Calls a model on edited rows of a table, in fresh batches."""
 
@@ -219,6 +192,33 @@ class InPlaceCaller(BatchCaller):
                 for position, column in saved.items():
                     block[:, position] = column
             yield raw if is_whole else raw.on_rows(wanted)
+
+
+# The one question that ALE asks of a model: its response at moved rows.
+#
+# ``Predictor`` answers by calling the model, and ``TreeBackend`` from its trees.
+
+
+class Moves(NamedTuple):
+    """The rows of one term, and the grid points to which they are to be moved."""
+
+    features: tuple[int, ...]
+    rows: Array | None  # of the dataset; ``None`` for all of them
+    axes: tuple[Axis, ...]  # where those rows stand, and the edges that they visit
+    pools: tuple[Edit, ...]  # each feature's grid points, in order
+    missing_donor: int | None = None  # a row that lacks the one feature, if any does
+
+
+class EdgePredictions(NamedTuple):
+    """The response of a term's rows at the edges of their own intervals or cells."""
+
+    # outputs × edges [× edges] × rows; the baseline where an edge does not exist
+    edges: Array
+    when_missing: Array | None  # outputs × rows, if there is a ``missing_donor``
+    method: Literal["brute", "tree"]
+
+
+_PROBED_ROWS = 500  # on which a margin must give the probabilities, digit for digit
 
 
 class Predictor:
@@ -326,6 +326,8 @@ def computing(label: str) -> Iterator[None]:
         error.add_note(f"Raised while sklearn_ale was computing {label}.")
         raise
 
+
+# Refusing a model whose prediction for a row depends on more than that row's cells.
 
 _REPEATED_ROWS = 64
 _LABELLED_ROWS = 1000

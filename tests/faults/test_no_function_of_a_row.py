@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale import explain_rows, model_report
+from sklearn_ale import explain_rows, model_report, suggest_views
 
 from ..every_function import CALLS, Learner, make_setting
 from ..helpers import both_functions
@@ -59,6 +59,14 @@ def test_the_refusal_comes_first_and_its_remedy_works():
 
 # The first keeps a model's error, and the second suggests from the table alone here.
 OTHERWISE = ("model_report", "suggest_views")
+
+
+@pytest.mark.parametrize(
+    "column", [np.arange(1000) % 150, pd.date_range("2020", periods=1000)]
+)
+def test_suggestions_refuse_before_they_ask_about_codes_or_dates(column):
+    with pytest.raises(ValueError, match="do not repeat"):
+        suggest_views(MODELS["centred"], X.assign(c=column))
 
 
 def test_a_report_names_the_model_as_failed():
