@@ -43,6 +43,7 @@ Edits = Mapping[int, Edit]  # by the position of a column in the table
 # Larger batches are no faster: they leave the cache, and the allocator maps fresh
 # pages for each. Pipelines also multiply a batch's size when they encode it.
 _BATCH_MIB = 16
+_HUGE = 1000  # times the size that nine in ten responses stay within
 # A GPU idles on fewer rows than this, however wide they are.
 _DEVICE_ROWS = 2**16
 
@@ -240,8 +241,17 @@ class Predictor:
 
     @cached_property
     def typical_rounding(self) -> Array:
-        """The median of ``rounding`` over the rows: (n_outputs,)."""
-        return np.median(self.rounding, axis=1)
+        """The median of ``rounding`` over the rows: (n_outputs,).
+
+        That bound grows with the mean and the spread of all rows. So a few huge
+        responses are first cut down, lest they make a real effect pass for rounding.
+        """
+        size = np.abs(self.baseline)
+        usual = np.quantile(size, 0.9, axis=1, keepdims=True, method="lower")
+        limit = np.where(usual > 0, _HUGE * usual, np.inf)
+        if (size <= limit).all():
+            return np.median(self.rounding, axis=1)
+        return np.median(self.response.rounding(self.baseline.clip(-limit, limit)), 1)
 
     def predict(self, rows: Array, edits: Edits) -> Array:
         """Return the response at the edited rows: (n_outputs, len(rows))."""
