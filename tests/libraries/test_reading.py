@@ -295,9 +295,12 @@ def test_skrubs_pipeline(estimator):
     skrub = pytest.importorskip("skrub")
     frame = FRAME.assign(
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(X[:, 2] * 90, "D"),
-        text=[f"item {round(y * 9)}" for y in Y],
+        text=[f"item {round(y)}" for y in Y],
     ).drop(columns="h")
-    model = skrub.tabular_pipeline(clone(estimator)).fit(frame, Y)
+    # The text is encoded as text, yet has few enough levels to be read off the trees.
+    model = skrub.tabular_pipeline(clone(estimator))
+    model.set_params(tablevectorizer__cardinality_threshold=5)
+    fit_quietly(model, frame, Y)
     assert_read(model, frame, model.predict)
 
 
