@@ -6,8 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .._base.axis import Axis
-from .._base.moves import Predict
+from .._base.axis import Axis, Predict
 from .._base.stats import (
     Array,
     Weights,

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._base.axis import Axis, bins_of, cyclic_axis, grid_counts
-from .._base.moves import sample_bins
+from .._base.axis import Axis, bins_of, cyclic_axis, grid_counts, sample_bins
 from .._base.stats import Array, pick
 from .._data.dataset import Dataset
 from .._data.row_sample import shuffle_among

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.axis import Axis, counts, interpolate
-from .._base.moves import sample_bins
+from .._base.axis import Axis, counts, interpolate, sample_bins
 from .._base.stats import (
     Array,
     Weights,

@@ -19,8 +19,7 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import FunctionTransformer
 
-from .._base.axis import Axis
-from .._base.moves import predict_edges
+from .._base.axis import Axis, predict_edges
 from .._base.stats import Array, weighted_rows
 from .._data.dataset import Dataset
 from .._data.devices import is_out_of_memory
