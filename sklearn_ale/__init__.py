@@ -14,10 +14,10 @@ from ._dependence.explainability_result import Explainabilities, Explainability
 from ._dependence.h_result import HPair, HPairs, HStatistics, HTerm
 from ._dependence.h_statistics import h_statistics
 from ._pairs.function import RankedPairs, rank_interactions
-from ._plot.effects.ale_display import ALEDisplay
-from ._plot.h.h_display import HStatisticsDisplay
-from ._plot.pd.pd_display import PDExplainabilityDisplay
-from ._plot.row.row_display import RowDisplay
+from ._plot.ale_display import ALEDisplay
+from ._plot.h_display import HStatisticsDisplay
+from ._plot.pd_display import PDExplainabilityDisplay
+from ._plot.row_display import RowDisplay
 from ._refit.function import refit_effects
 from ._report.claims import Finding
 from ._report.report import ModelReport, model_report

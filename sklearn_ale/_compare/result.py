@@ -180,7 +180,7 @@ class ModelComparison(Stored):
             The display of ``effects``. Its ``segments_ax_`` holds the segments' Axes,
             or ``None``.
         """
-        from .._plot.comparison_figure import draw_comparison  # which needs matplotlib
+        from .._plot.comparison import draw_comparison  # which needs matplotlib
 
         return draw_comparison(self, max_terms, options)
 

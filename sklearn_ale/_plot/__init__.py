@@ -1,13 +1,14 @@
 """The displays. They only draw: every statistic comes from the layers below.
 
-Each display has a folder, and goes the same way through it:
+A figure is made in four steps, of which the first two import no matplotlib:
 
-1. ``*_display.py`` has the public class. It does not import matplotlib.
-2. ``*_options.py`` checks the arguments, before anything is computed or drawn.
-3. ``*_figure.py`` decides on the panels, opens a grid of Axes for them with
-   ``common.subplots.open_grid``, and has a ``Panel`` subclass draw in each.
-4. Leaving ``open_grid`` writes the legend and the caption that the panels asked for.
+1. ``series`` says which results and outputs are shown, and names them.
+2. A ``*_sheet`` function lays them out as a ``sheet.Sheet``: plain records of panels,
+   their axes and their marks.
+3. ``draw`` puts any sheet on Axes, in one pass.
+4. ``notes`` writes its legend and its caption.
 
-A ``Panel`` stays attached to its Axes, and the grid to its panels. That is how a later
-display, given the same Axes, finds the levels, colours and legend to add to.
+``*_display`` has the public classes. A new kind of plot is a function that returns a
+sheet, and needs nothing of steps 3 and 4. No object is kept on an Axes: for an overlay,
+``draw.read_canvas`` reads the Axes' own artists, ticks and limits.
 """

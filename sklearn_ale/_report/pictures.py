@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects, are_read_as_response
-from .._plot.effects.ale_display import ALEDisplay
+from .._plot.ale_display import ALEDisplay
 from .words import output_name, scale_name
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Style(NamedTuple):
 
 def styles(n: int, *, for_regions: bool = False) -> list[Style]:
     """Return the looks of ``n`` models or regions, as a display draws them."""
-    from .._plot.common.style import series_style
+    from .._plot.style import series_style
 
     colors = _COLORS[::-1] if for_regions else _COLORS
     found = []
@@ -79,7 +79,7 @@ def curves(
         what = f"Mean {replace(first, link=None).scale}"
     ax.set_ylabel(f"{what}\n{of}".strip(), parse_math=False)
     display = ALEDisplay(members)
-    display._colors = tuple(style.color for style in styles)
+    display._extras = {"colors": [s.color for s in styles], "is_one_of_many": True}
     display.plot(
         features=[term],
         ax=ax,
@@ -139,13 +139,9 @@ def _new_axes(extra_height: float) -> "Axes":
     import matplotlib as mpl
     from matplotlib.figure import Figure
 
-    from .._plot.common.panel_axes import PanelAxes
-
     zoom = mpl.rcParams["font.size"] / _FONT_POINTS
     size = (zoom * _INCHES[0], zoom * (_INCHES[1] + extra_height))
-    ax = Figure(figsize=size, dpi=_DPI / zoom, layout="constrained").add_subplot(
-        axes_class=PanelAxes
-    )
+    ax = Figure(figsize=size, dpi=_DPI / zoom, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -22,7 +22,7 @@ def draw_trade_off(table: Columns, scoring: str, ax: "Axes | None") -> Any:
     import matplotlib.pyplot as plt
     from matplotlib.lines import Line2D
 
-    from .._plot.common.style import DASHES
+    from .._plot.style import DASHES
 
     kept = np.flatnonzero([not isinstance(error, str) for error in table["error"]])
     if not len(kept):

@@ -19,8 +19,8 @@ from .._data.containers import as_table
 from .._dependence.explainability import pd_explainability
 from .._model import estimators
 from .._model.response import RawOutput, call
-from .._plot.effects.ale_display import ALEDisplay
-from .._plot.pd.pd_display import PDExplainabilityDisplay
+from .._plot.ale_display import ALEDisplay
+from .._plot.pd_display import PDExplainabilityDisplay
 
 _MAX_ROWS = 200
 

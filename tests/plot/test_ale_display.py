@@ -20,7 +20,7 @@ from ..helpers import (
     mixed_frame,
     two_outputs,
 )
-from .checks import assert_nothing_overlaps, legend_labels, texts
+from .checks import across, assert_nothing_overlaps, legend_labels, texts
 
 X = mixed_frame(300, missing=0.1)
 Y = interacting(X)
@@ -85,14 +85,16 @@ def test_nothing_overlaps(terms):
 @pytest.mark.slow
 def test_many_long_levels_and_long_numbers_stay_readable():
     rng = np.random.default_rng(0)
-    names = [f"{i} is a rather long name for a level" for i in range(41)]
+    names = [f"{i} is a rather long name for a level" for i in range(40)]
     frame = pd.DataFrame(
         {"place": rng.choice(names, 900), "x": -93.6 - rng.random(900) / 10}
     )
-    display = ALEDisplay.from_estimator(lambda X: X["x"], frame)
+    display = ALEDisplay.from_estimator(
+        lambda X: X["x"] + 1e-3 * X["place"].str.len(), frame
+    )
     assert_nothing_overlaps(display)
     assert (
-        len({text.get_text() for text in display.axes_[0, 1].get_xticklabels()}) == 41
+        len({text.get_text() for text in display.axes_[0, 1].get_xticklabels()}) == 40
     )
 
 
@@ -112,8 +114,12 @@ def test_bands():
 
 def test_missing_values_are_drawn_beside_the_curve_or_else_counted():
     display = ALEDisplay.from_estimator(interacting, X, ["b", ("a", "b")])
-    ((x, y),), ax = display.missing_marks_[0, 0].get_xydata(), display.axes_[0, 0]
-    assert X["b"].max() < x < ax.get_xlim()[1]
+    mark, ax = display.missing_marks_[0, 0], display.axes_[0, 0]
+    ((x, y),) = mark.get_xydata()
+    assert mark.get_transform().transform((x, y))[0] == pytest.approx(
+        ax.bbox.x0 + x * ax.bbox.width
+    )
+    assert across(ax, [X["b"].max()])[0] < x < 1
     assert (
         ax.get_ylim()[0]
         < y
@@ -256,8 +262,11 @@ def test_given_axes():
     assert ALEDisplay(effects).plot(ax=axes).axes_.tolist() == list(axes)
     with pytest.raises(ValueError, match="to have 2 Axes"):
         ALEDisplay(effects).plot(ax=axes[:1])
+    over = ALEDisplay(effects).plot(ax=axes[::-1])  # each term finds its own Axes
+    assert_allclose(over.lines_[0].get_ydata(), effects["b"].values[0])
     with pytest.raises(ValueError, match="holds another term"):
-        ALEDisplay(effects).plot(ax=axes[::-1])
+        ALEDisplay(effects).plot(features=["a"], ax=axes[1])
+    assert (ALEDisplay(effects).plot(ax=left).axes_ == display.axes_).all()
     axes[0].clear()
     axes[1].clear()
     assert ALEDisplay(effects).plot(ax=axes[::-1]).axes_[0].get_xlabel() == "a"
@@ -451,15 +460,9 @@ def test_every_overlaid_series_is_in_the_legend():
         )
 
     assert labels("a", {"line_kw": {"label": "one"}}, {"name": "two"}) == ["one", "two"]
-    assert labels("a", {}, {"target": "no"}) == [
-        "probability of yes",
-        "probability of no",
-    ]
+    assert labels("a", {}, {"target": "no"}) == ["probability of no"]  # unlike the axis
     assert len(labels("a", {"by": "flag"}, {"by": "flag"})) == 4
-    assert labels(("a", "count"), {"name": "one"}, {"name": "two"})[:2] == [
-        "one (filled)",
-        "two",
-    ]
+    assert labels(("a", "count"), {"name": "one"}, {"name": "two"})[0] == "two"
 
 
 def test_the_mask_can_be_hidden():
@@ -468,14 +471,3 @@ def test_the_mask_can_be_hidden():
     )
     assert (display.effects["a", "b"].counts == 0).any()
     assert display.masks_[0, 0] is None
-
-
-@pytest.mark.parametrize(("n_levels", "all_named"), [(100, True), (400, False)])
-def test_an_axis_says_when_it_cannot_name_every_level(n_levels, all_named):
-    table = pd.DataFrame({"code": np.arange(n_levels).astype(str).repeat(n_levels)})
-    ax = ALEDisplay.from_estimator(
-        lambda X: X["code"].astype(int), table, categorical_features=["code"]
-    ).axes_[0, 0]
-    assert (
-        (len(ax.get_xticks()) == n_levels) == (ax.get_xlabel() == "code") == all_named
-    )

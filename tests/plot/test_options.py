@@ -97,7 +97,11 @@ def test_a_cut_curve_does_not_run_into_the_strip_for_missing_values():
     table = X.assign(even=X["even"].mask(X["code"] == 1))
     display = show(lambda X: X["even"].fillna(0), table, "even", percentiles=(0, 0.5))
     ax, line = display.axes_[0, 0], display.lines_[0, 0]
-    end = ax.transData.inverted().transform(line.get_clip_box().max)[0]
+    (strip,) = (c for c in ax.collections if c.get_gid() == "missing x")
+    assert strip.get_facecolor()[0, 3] == 1
+    assert strip.zorder > line.zorder
+    start = strip.get_transform().transform(strip.get_paths()[0].vertices).min(axis=0)
+    end = ax.transData.inverted().transform(start)[0]
     assert end == pytest.approx(table["even"].median(), abs=0.01)
 
 

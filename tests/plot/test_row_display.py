@@ -83,7 +83,7 @@ def test_rows_side_by_side_but_never_overlaid(parts):
     assert axes[0].get_xlabel() == "mine"
     assert axes[0].patches[0].get_facecolor() == (0, 0, 0, 1)
     assert any(name.startswith("Age = ") for name in names(axes[1]))
-    assert all(name in display.caption_.get_text() for name in ("Ann:", "Bo:"))
+    assert {"Ann:", "Bo:"} <= {text.split()[0] for text in texts(display)}
     with pytest.raises(ValueError, match="cannot be overlaid"):
         RowDisplay(parts).plot(1, ax=axes[0])
 

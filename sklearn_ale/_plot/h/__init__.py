@@ -1,1 +1,0 @@
-"""Drawing H statistics."""

@@ -1,0 +1,299 @@
+"""The display of H statistics, and its layout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any, Literal, Self, cast, get_args
+
+from numpy.typing import ArrayLike
+
+from .._base.checks import check_choice, check_count
+from .._base.docs import documenter
+from .._base.numbers import percent
+from .._base.params import (
+    Columns,
+    Link,
+    PDMethod,
+    RandomState,
+    ResponseMethod,
+    Target,
+    Terms,
+    Views,
+    call_with,
+)
+from .._dependence.h_result import HStatistics
+from .._dependence.h_statistics import H_PARAMETERS, Pairs, h_statistics
+from .bars import Bars, bar_panel
+from .options import AxesLike, BaseOptions, ColumnOptions, Keywords, Labels
+from .sheet import Z_95, Canvas, Look, Sheet
+from .text import distinct
+
+_WIDTH_IN_A_ROW = 3.5  # inches, of a panel that stands beside others
+_INTERVAL = "95% interval (over samples of rows)"
+
+# Each panel's series: the field that it shows, and its entry in the legend.
+_SERIES = {
+    "importance": {
+        "total_importance": "total: with its interactions",
+        "main_importance": "main effect alone",
+    },
+    "interaction": {"h2": "interaction"},
+    "pairs": {"strength": "interaction"},
+}
+_WORDS = {  # each panel's title and label
+    "importance": ("Importance", "Share of the variance"),
+    "interaction": ("Interaction, H²", "Share of the variance"),
+    "pairs": ("Strength of pairs", "Standard deviation"),
+}
+
+document = documenter(
+    H_PARAMETERS
+    | {
+        "h_plot": """\
+ax : Axes or array-like of Axes, default=None
+    One Axes is divided into panels, and an array is used as given, an Axes a
+    panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
+    figure of a fitting size.
+n_cols : int, default=3
+    The most panels in a row, unless ``ax`` is an array.
+kind : {"auto", "importance", "interaction", "pairs"} or list, default="auto"
+    The panels: each term's total and main importance, each term's ``h2``, and
+    the pairs' ``strength``. ``"auto"`` is all three, or two if there are no pairs.
+max_bars : int or None, default=12
+    The most terms or pairs in a panel. Its title says if there are more.
+name : str, default=None
+    The label of this result in the legend and the caption.
+labels : dict, default=None
+    Maps a column to the text to show for it.
+legend, caption : bool, default=True
+    Whether to draw them. The caption gives the overall ``h2``, and any sample.
+bar_kw : dict, default=None
+    Passed to matplotlib for the bars."""
+    }
+)
+
+
+Kind = Literal["importance", "interaction", "pairs"]
+Kinds = Literal["auto"] | Kind | Sequence[Kind]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HPlotOptions(BaseOptions):
+    """The checked arguments of ``HStatisticsDisplay.plot``."""
+
+    kind: Kinds
+    max_bars: int | None
+    bar_kw: Keywords
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.max_bars, "max_bars", also=[None])
+        if not (isinstance(self.kind, str) and self.kind == "auto"):
+            for kind in self.kinds(has_pairs=True):
+                check_choice(kind, "Unless it is 'auto', kind", get_args(Kind))
+
+    def kinds(self, *, has_pairs: bool) -> list[Kind]:
+        """Return the kind of each panel; "auto" shows pairs only if there are any."""
+        if isinstance(self.kind, list | tuple) and self.kind:
+            return list(self.kind)
+        if self.kind == "auto":
+            return [kind for kind in get_args(Kind) if has_pairs or kind != "pairs"]
+        return [cast(Kind, self.kind)]
+
+
+class HStatisticsDisplay:
+    """Bar charts of how much of a model is interaction, and whose.
+
+    Use :meth:`from_estimator` to compute and plot in one step. The constructor only
+    stores its argument.
+
+    Read more in the :ref:`User Guide <h_statistics>`.
+
+    Parameters
+    ----------
+    statistics : HStatistics
+        A result of :func:`h_statistics`.
+
+    Attributes
+    ----------
+    figure_ : Figure
+        The figure that holds the panels.
+    axes_ : ndarray of Axes
+        The panels, as rows × columns with ``None`` in unused places, or in the shape
+        of the array given as ``ax``.
+    bounding_ax_ : Axes or None
+        The Axes that was divided into panels, if any.
+    bars_ : ndarray of BarContainer
+        The bars, in the shape of ``axes_``. With a panel of importance there is one
+        more axis, for total and main, and ``None`` where a panel has one series.
+    legend_ : Legend or None
+        The one legend.
+    caption_ : Text or None
+        The statement of the overall ``h2``.
+
+    See Also
+    --------
+    h_statistics : Compute the statistics without plotting them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.ensemble import GradientBoostingRegressor
+    >>> from sklearn_ale import HStatisticsDisplay
+    >>> X, y = make_friedman1(n_features=5, random_state=0)
+    >>> model = GradientBoostingRegressor(random_state=0).fit(X, y)
+    >>> HStatisticsDisplay.from_estimator(model, X).axes_.shape
+    (1, 3)
+    """
+
+    def __init__(self, statistics: HStatistics) -> None:
+        self.statistics = statistics
+
+    @document
+    def plot(
+        self,
+        *,
+        ax: AxesLike = None,
+        n_cols: int = 3,
+        kind: Kinds = "auto",
+        max_bars: int | None = 12,
+        name: str | None = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        bar_kw: Keywords = None,
+    ) -> Self:
+        """Draw the stored statistics.
+
+        Parameters
+        ----------
+        {h_plot}
+
+        Returns
+        -------
+        display : HStatisticsDisplay
+            This display, with its figure and artists.
+        """
+        return self._draw(call_with(HPlotOptions, locals()))
+
+    def _draw(self, options: HPlotOptions) -> Self:
+        """Draw the statistics, store the figure, Axes and artists, and return self."""
+        from .draw import draw  # which imports matplotlib
+
+        lay_out = partial(h_sheet, self.statistics, options)
+        vars(self).update(draw(lay_out, options, ["bars_"]))
+        return self
+
+    @classmethod
+    @document
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        features: Terms = None,
+        *,
+        pairs: Pairs = "auto",
+        method: PDMethod = "auto",
+        max_evaluations: int = 250_000,
+        sample_weight: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+        categorical_features: Columns = None,
+        views: Views = "auto",
+        target: Target = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: RandomState = 0,
+        ax: AxesLike = None,
+        n_cols: int = 3,
+        kind: Kinds = "auto",
+        max_bars: int | None = 12,
+        name: str | None = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        bar_kw: Keywords = None,
+    ) -> Self:
+        """Compute and plot the H statistics of a fitted model.
+
+        Parameters
+        ----------
+        {estimator}
+        {X}
+        {h_options}
+        {sample_weight}
+        {columns}
+        {views}
+        {target}
+        {response_method}
+        {link}
+        {running}
+        {h_plot}
+
+        Returns
+        -------
+        display : HStatisticsDisplay
+            The display, with the result in ``statistics``.
+        """
+        options = call_with(HPlotOptions, locals())
+        return cls(call_with(h_statistics, locals()))._draw(options)
+
+
+def h_sheet(result: HStatistics, options: HPlotOptions, canvas: Canvas) -> Sheet:
+    """Lay out a panel of bars for each kind, with its strongest terms or pairs."""
+    if not isinstance(result, HStatistics):
+        raise TypeError(
+            "HStatisticsDisplay draws a result of h_statistics; got "
+            f"{type(result).__name__}. For a model, use from_estimator."
+        )
+    kinds = options.kinds(has_pairs=bool(result.pairs))
+    if "pairs" in kinds and not result.pairs:
+        raise ValueError(
+            "kind='pairs' has nothing to draw: either no two terms interact, or no "
+            "pairs were computed. Pass pairs='all' to h_statistics, or another kind."
+        )
+    labels, panels = ColumnOptions.of(options, result.items()).labels, []
+    entries = list(dict.fromkeys(e for kind in kinds for e in _SERIES[kind].values()))
+    for i, kind in enumerate(kinds):
+        every: list[Any] = [*(result.pairs if kind == "pairs" else result).values()]
+        every.sort(key=attrgetter(next(iter(_SERIES[kind]))), reverse=True)
+        parts, series = every[: options.max_bars], []
+        texts = distinct([part._label(labels) for part in parts])
+        for field, entry in _SERIES[kind].items():
+            name = entry if options.name is None else f"{options.name}, {entry}"
+            look = Look(canvas.n_series + entries.index(entry))
+            series.append(bars := Bars({}, look, name, options.bar_kw, {}, _INTERVAL))
+            for text, part in zip(texts, parts, strict=True):
+                bars.values[text] = value = getattr(part, field)
+                if (half := Z_95 * getattr(part, f"{field}_std")) > 0:
+                    bars.intervals[text] = max(0, value - half), value + half
+        title, label = _WORDS[kind]
+        panels.append(
+            panel := bar_panel(kind, series, label, canvas.at(i), canvas.is_grey)
+        )
+        panel.title = title + f": top {len(parts)} of {len(every)}" * (parts != every)
+        if min(len(kinds), options.n_cols) > 1:
+            panel.size = panel.size._replace(width=_WIDTH_IN_A_ROW)
+    return Sheet(panels, [_caption(result, options.name, "pairs" in kinds)])
+
+
+def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
+    """Return the sentence on the overall H², and on the sample that it comes from.
+
+    It starts with ``name``, if there is one. With ``shows_pairs``, a second sentence
+    gives the pairs' sample, if that differs.
+    """
+    half = Z_95 * result.h2_std
+    error = f" (± {half:.0%})" if half >= 0.005 else ""
+    text = (
+        f"Interactions are {percent(result.h2)}{error} of the variance of the "
+        f"{result._subject}"
+    )
+    if (n_outputs := len(result.output_names)) > 1:
+        text += f", pooled over {n_outputs} outputs"
+    text += result._sample
+    if shows_pairs and result.pairs._sample != result._sample:
+        text += f". The pairs are{result.pairs._sample.lstrip(',')}"
+    return text if name is None else f"{name}: {text}"

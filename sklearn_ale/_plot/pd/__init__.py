@@ -1,1 +1,0 @@
-"""The figures of explainability by partial dependence."""

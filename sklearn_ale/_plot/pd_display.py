@@ -1,0 +1,203 @@
+"""The display of explainability."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike
+
+from .._ale.coarser import without_needless_levels
+from .._base.params import (
+    Columns,
+    CommonParams,
+    Link,
+    PDMethod,
+    PDParams,
+    RandomState,
+    ResponseMethod,
+    Target,
+    Terms,
+    Views,
+    call_with,
+)
+from .._dependence.explainability import (
+    compute_explainability,
+    prepare_pd,
+    select_forward,
+    with_matrix_terms,
+)
+from .._dependence.explainability_result import Explainabilities
+from .options import AxesLike, Keywords, Labels, Percentiles, Scales, document
+from .pd_sheet import Kind, PDPlotOptions, check_terms, pd_sheet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ARTISTS = ("scatters_", "lines_", "contours_", "colorbars_", "bars_", "images_")
+
+
+class PDExplainabilityDisplay:
+    """Plots of how much of a model its partial dependence functions show.
+
+    Use :meth:`from_estimator` to compute and plot in one step. The constructor only
+    stores its argument.
+
+    Read more in the :ref:`User Guide <explainability>`.
+
+    Parameters
+    ----------
+    explainabilities : Explainabilities
+        A result of :func:`pd_explainability` or :func:`pd_forward_selection`.
+
+    Attributes
+    ----------
+    figure_ : Figure
+        The figure that holds the panels.
+    axes_ : ndarray of Axes
+        The panels, as rows × columns with ``None`` in unused places, or in the shape
+        of the array given as ``ax``.
+    bounding_ax_ : Axes or None
+        The Axes that was divided into panels, if any.
+    scatters_, lines_, contours_, colorbars_, bars_, images_ : ndarray of artists
+        The rows, the curves (or the diagonal), the surfaces, their colour bars, the
+        bars and the matrix. Each has the shape of ``axes_``, with one more axis if a
+        panel holds several, and ``None`` where it has none.
+    legend_ : Legend or None
+        The one legend.
+    caption_ : Text or None
+        The statement of what is sampled or left out, if anything.
+
+    See Also
+    --------
+    pd_explainability : Compute the scores without a figure.
+    ALEDisplay : Plots of accumulated local effects.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.ensemble import GradientBoostingRegressor
+    >>> from sklearn_ale import PDExplainabilityDisplay
+    >>> X, y = make_friedman1(random_state=0)
+    >>> model = GradientBoostingRegressor(random_state=0).fit(X, y)
+    >>> PDExplainabilityDisplay.from_estimator(model, X, [3, (0, 1)]).axes_.shape
+    (1, 2)
+    """
+
+    figure_: "Figure"
+
+    def __init__(self, explainabilities: Explainabilities) -> None:
+        self.explainabilities = explainabilities
+
+    @document
+    def plot(
+        self,
+        *,
+        target: Target = None,
+        ax: AxesLike = None,
+        n_cols: int = 3,
+        kind: Kind = "match",
+        name: str | None = None,
+        subsample: int | None = 1000,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        scatter_kw: Keywords = None,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
+    ) -> Self:
+        """Draw the stored results.
+
+        Parameters
+        ----------
+        {shown_target}
+        {ax}
+        {pd_plot}
+
+        Returns
+        -------
+        display : PDExplainabilityDisplay
+            This display, with its figure and artists.
+        """
+        return self._draw(call_with(PDPlotOptions, locals()))
+
+    def _draw(self, options: PDPlotOptions) -> Self:
+        """Draw with checked options, set the public attributes, and return self."""
+        from .draw import draw  # which imports matplotlib
+
+        lay_out = partial(pd_sheet, self.explainabilities, options)
+        vars(self).update(draw(lay_out, options, _ARTISTS))
+        return self
+
+    @classmethod
+    @document
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        features: Terms = None,
+        *,
+        method: PDMethod = "auto",
+        max_evaluations: int = 2_000_000,
+        sample_weight: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+        categorical_features: Columns = None,
+        views: Views = "auto",
+        target: Target = None,
+        response_method: ResponseMethod = "auto",
+        link: Link = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: RandomState = 0,
+        ax: AxesLike = None,
+        n_cols: int = 3,
+        kind: Kind = "match",
+        name: str | None = None,
+        subsample: int | None = 1000,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        max_panels: int | None = 24,
+        scatter_kw: Keywords = None,
+        line_kw: Keywords = None,
+        contour_kw: Keywords = None,
+        bar_kw: Keywords = None,
+    ) -> Self:
+        """Compute and plot the explainability of a fitted model.
+
+        If ``features`` holds only single columns, ``kind="matrix"`` also computes all
+        their pairs, and ``kind="path"`` runs :func:`pd_forward_selection` on them.
+        ``kind="matrix"`` always adds the single features that its diagonal needs.
+
+        Parameters
+        ----------
+        {estimator}
+        {X}
+        {pd_features}
+        {pd_method}
+        {common_no_link}
+        {ax}
+        {pd_plot}
+
+        Returns
+        -------
+        display : PDExplainabilityDisplay
+            The display, with the results in ``explainabilities``.
+        """
+        # All that `target` leaves is drawn.
+        options = call_with(PDPlotOptions, locals() | {"target": None})
+        params = call_with(PDParams, locals())
+        common = call_with(CommonParams, locals())
+        call = prepare_pd(estimator, X, features, params, common)
+        if kind == "path" and all(len(term.features) == 1 for term in call.terms):
+            return cls(select_forward(call))._draw(options)
+        name_of = call.inputs.data.name
+        check_terms(kind, [tuple(map(name_of, term.features)) for term in call.terms])
+        if kind == "matrix":
+            call = with_matrix_terms(call)
+        return cls(without_needless_levels(compute_explainability(call)))._draw(options)

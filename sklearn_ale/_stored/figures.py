@@ -1,0 +1,21 @@
+"""Stand-ins for the matplotlib subclasses that stored figures name."""
+
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator
+from matplotlib.ticker import AutoLocator
+
+__all__ = ["Artist", "AutoDateLocator", "Axes", "OldLocator"]
+
+
+class OldLocator(AutoLocator):
+    """Gives the ticks that a stored locator last chose, or else matplotlib's own."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        AutoLocator.__init__(self)
+        self.axis, self._last = state.get("axis"), state.get("_last", ((), []))
+
+    def __call__(self) -> Any:
+        return self._last[1] or super().__call__()
