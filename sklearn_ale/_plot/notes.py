@@ -39,6 +39,9 @@ Entries = dict[tuple[Section, str], Any]  # a legend's handles, by section and l
 # More series than this are counted, not named: below a figure, and within a panel.
 _MAX_SERIES_BELOW, _MAX_SERIES_WITHIN = 24, 10
 _LABEL_WIDTH = 30  # in font sizes
+# A legend within a panel gets this much more room than it needs before the layout has
+# run, and at most this share of the panel.
+_LEGEND_SLACK, _MAX_LEGEND = 1.15, 0.45
 _LEGEND, _CAPTION = "legend", "caption"  # as `gid`
 
 
@@ -72,13 +75,13 @@ def _handle(artist: Any) -> Any:
         handle.set(color=artist.cmap(0), linewidth=0)
     elif isinstance(artist, LineCollection | ContourSet):
         handle = Line2D(
-            [], [], color=np.asarray(artist.get_edgecolor())[0], linewidth=1
+            [], [], color=tuple(np.asarray(artist.get_edgecolor())[0]), linewidth=1
         )
     elif isinstance(artist, PathCollection):
         handle = Line2D(
             [],
             [],
-            color=np.asarray(artist.get_facecolor())[0, :3],
+            color=tuple(np.asarray(artist.get_facecolor())[0, :3]),
             marker="o",
             ms=4,
             ls="none",
@@ -121,11 +124,12 @@ def write_notes(
     width = 0.95 * figure.bbox.width * POINTS_PER_INCH / figure.dpi
     legend = caption = None
     if options.legend:
-        title, earlier = sheet.legend_title, {}
+        title, earlier, taken = sheet.legend_title, {}, 0.0
         for old in _earlier(figure, first, _LEGEND):
             texts, title = old.get_texts(), title or old.get_title().get_text()
             keys = [(Section[text.get_gid()], text.get_label()) for text in texts]
             earlier = dict(zip(keys, old.legend_handles, strict=True))
+            taken = _share(old, first)
             old.remove()
         for (section, label), handle in entries.items():
             while section == Section.SERIES and (section, label) in earlier:
@@ -138,12 +142,14 @@ def write_notes(
             lowest = min(axes, key=lambda ax: ax.get_position().y0)
             lowest.add_artist(_LegendRoom(legend))
         elif earlier:
-            legend = _legend(
-                first,
-                earlier,
-                title,
-                loc="lower right" if sheet.panels[0].legend_title else "best",
-            )
+            panel = sheet.panels[0]
+            place = "lower right" if panel.legend_title else "best"
+            legend = _legend(first, earlier, title, loc=place)
+            if panel.grid == "y" and not panel.legend_title:  # curves make room for it
+                legend.set_loc("upper left")
+                stretch = (1 - taken) / (1 - _share(legend, first))
+                for ax, other in zip(axes, sheet.panels, strict=True):
+                    _raise_top(ax, stretch if other.grid == "y" else 1)
         if legend is not None:
             legend.set_gid(_LEGEND)
     if options.caption:
@@ -161,6 +167,22 @@ def write_notes(
         ]
         figure.figure.set_figheight((figure.bbox.height + sum(heights)) / figure.dpi)
     return {"legend_": legend, "caption_": caption}
+
+
+def _share(legend: Legend, ax: Axes) -> float:
+    """Return the share of an Axes' height to keep free for a legend within it."""
+    share = _LEGEND_SLACK * legend.get_window_extent().height / ax.bbox.height
+    return min(share, _MAX_LEGEND)
+
+
+def _raise_top(ax: Axes, stretch: float) -> None:
+    """Make a y axis ``stretch`` times as long, unless the caller has set its limits."""
+    if stretch > 1:
+        scale = ax.yaxis.get_transform()
+        low, high = scale.transform(np.array(ax.dataLim.intervaly))
+        ends = np.array([low, low + stretch * (high - low)])
+        ax.dataLim.intervaly = tuple(scale.inverted().transform(ends))
+        ax.autoscale_view()
 
 
 def _take_layout(figure: Any, axes: list[Axes]) -> bool:

@@ -63,7 +63,7 @@ _MAX_MATRIX = 14  # inches
 _MATRIX_CHARACTERS = 28  # of a feature's name
 _MAX_VERTICES = 20_000  # more than a picture can resolve
 _TITLE_HEIGHT = 0.4  # inches
-_DOTS = {"s": 10, "linewidth": 0}
+_DOTS: Style = {"s": 10, "linewidth": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -471,7 +471,7 @@ def _padded(values: Sequence[Array], found: FoundAxis) -> Axis:
 
 def _match(panel: Panel, rows: _Rows) -> None:
     """Fill a panel with the partial dependence against the predictions."""
-    options, every = rows.options, []
+    options, every = rows.options, list[Array]()
     for output, look in rows.looks.items():
         every += (data := tuple(values[rows.shown] for values in rows.values(output)))
         style = _DOTS | {"alpha": 0.5, "marker": True}
@@ -488,11 +488,16 @@ def _match(panel: Panel, rows: _Rows) -> None:
         )
     panel.x, panel.y = _padded(every, rows.found.x), _padded(every, rows.found.y)
     panel.x.label, panel.y.label = f"Model's {rows.quantity}", "Partial dependence"
-    style = {"color": DARK, "lw": 1, "ls": "--"}
+    dashed = {"color": DARK, "lw": 1, "ls": "--"}
     entry = Section.MARKS, "perfect match"
     panel.marks.append(
         Mark(
-            "plot", (panel.x.limits,) * 2, style, "lines_", entry, given=options.line_kw
+            "plot",
+            (panel.x.limits,) * 2,
+            dashed,
+            "lines_",
+            entry,
+            given=options.line_kw,
         )
     )
     panel.size = Size(below=_TITLE_HEIGHT)

@@ -61,7 +61,10 @@ def test_dependence_is_a_curve_over_the_predictions_or_a_surface():
         display.lines_[0, 0].get_xydata().T,
         [X["a"].iloc[order], results["a"].partial_dependence[0, order]],
     )
-    assert_allclose(display.scatters_[0, 1].get_offsets()[:, 1], interacting(X))
+    known, in_strip = display.axes_[0, 1].collections[:2]
+    assert known is display.scatters_[0, 1]
+    assert_allclose(known.get_offsets()[:, 1], interacting(X)[X["b"].notna()])
+    assert_allclose(in_strip.get_offsets()[:, 1], interacting(X)[X["b"].isna()])
     assert_allclose(
         display.contours_[0, 2].zmax,
         results["a", "b"].partial_dependence[0, X["b"].notna()].max(),
