@@ -19,6 +19,8 @@ from .mean_response import Rests
 from .plan import place
 
 UNUSED = "(unused)"  # the one level that is kept of a column that a model ignores
+Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
+
 APLEYS_RULE = "Apley's rule, with no window"
 # The fields of a pair for rows that lack its first feature, its second, or both.
 MISSING_PARTS = ("first_missing", "second_missing", "both_missing")

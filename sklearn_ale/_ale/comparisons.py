@@ -1,0 +1,120 @@
+"""The other curves that ``compare`` asks for, on a main effect's grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.stats import (
+    Array,
+    apply_link,
+    invert_link,
+)
+from .._data.row_sample import draw_by_weight
+from .._model.predictor import Predictor
+from .._trees.tree_backend import TreeBackend
+from .effect import Fields
+from .main_effect import (
+    centre,
+    conditional_error,
+    conditional_mean,
+    grid_dependence,
+)
+from .moved import BinnedTerm, MovedTerm
+
+_ICE_ROWS = 50  # more would hide each other
+
+
+def comparison_fields(
+    moved: MovedTerm,
+    predictor: Predictor,
+    trees: TreeBackend | None,
+    targets: Array | None,
+) -> Fields:
+    """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
+
+    Each curve is kept twice: after the link and centred as the effect is, in
+    ``comparisons``, and as a plain mean of the response, in ``uncentred``.
+    ``targets`` is ``y`` as (n_outputs, n_rows).
+    """
+    binned, link = moved.binned, predictor.response.invertible_link
+    has_means = link == predictor.response.link
+    if not has_means and "observed" in binned.plan.params.compare:
+        raise ValueError(
+            "compare='observed' needs the scores of all classes. Leave target out, or "
+            "pass link='logit' for this class against the rest."
+        )
+
+    def mean_by_point(values: Array) -> Array:
+        return conditional_mean(axis, binned.at_observed(values), binned.weights)
+
+    (axis,), unlinked = binned.axes, invert_link(predictor.baseline, link)
+    curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
+    for name in binned.plan.params.compare:
+        if name == "ice":
+            fields |= _ice_fields(binned, predictor)
+        elif name == "pd":
+            curves[name], uncentred[name] = _dependence(binned, predictor, trees)
+        elif name == "marginal":
+            curves[name] = mean_by_point(predictor.baseline)
+            # Only a mean that is taken before the link compares with the observed one.
+            uncentred[name] = mean_by_point(unlinked)
+        else:
+            assert targets is not None
+            means = uncentred[name] = mean_by_point(targets)
+            curves[name] = apply_link(means, link)
+            # What the model explains of the rows at a point is no error of their mean.
+            residuals = binned.at_observed(targets - unlinked)
+            fields["_observed_error"] = conditional_error(
+                axis, residuals, binned.weights
+            )
+    centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
+    return fields | {
+        "comparisons": centred,
+        "uncentred": uncentred if has_means else {},
+    }
+
+
+def _dependence(
+    binned: BinnedTerm, predictor: Predictor, trees: TreeBackend | None
+) -> tuple[Array, Array]:
+    """Return the partial dependence after the link and before it: (n_outputs, n_grid).
+
+    The mean of the rows' probabilities is not the probability of their mean log-odds,
+    so under a link both means are taken, from the same predictions.
+    """
+    moves, weights = binned.moves, binned.used_weights
+    link = predictor.response.invertible_link
+
+    def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
+        linked = predictor.at_points(moves, rows, points)
+        return np.concatenate([linked, invert_link(linked, link)]) if link else linked
+
+    n_outputs = len(predictor.baseline)
+    curves = None if trees is None else trees.grid_dependence(moves, weights)
+    if curves is None:
+        n_means = n_outputs * (2 if link else 1)
+        curves = grid_dependence(on_both_scales, moves.axes[0], weights, n_means)
+    return curves[:n_outputs], curves[-n_outputs:]
+
+
+def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
+    """Return the centred curves of a sample of rows, the rows, and the curves' heights.
+
+    The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
+    gives back each row's own predictions.
+    """
+    (axis,) = binned.axes
+    rows = draw_by_weight(binned.data, binned.observed, _ICE_ROWS, binned.plan.seed)
+    response = predictor.at_points(
+        binned.moves._replace(rows=binned.observed),
+        np.repeat(rows, axis.size),
+        [np.tile(np.arange(axis.size), len(rows))],
+    )
+    curves = response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
+    centred = centre(curves, binned.origin)
+    return {
+        "ice": centred,
+        "ice_rows": rows if binned.observed is None else binned.observed[rows],
+        "_ice_heights": (curves - centred)[..., 0],
+    }
