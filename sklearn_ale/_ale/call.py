@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.axis import MAX_WINDOW, automatic_window
 from .._base.checks import collect_warnings, warn
 from .._base.docs import document
 from .._base.params import (
@@ -29,7 +30,6 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.quantiles import MAX_WINDOW, automatic_window
 from .._base.stats import Array, Weights, mean, response_variance, variance
 from .._data.containers import take_rows
 from .._data.terms import Term, resolve_terms

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
+from .._base.axis import Distribution
 from .._base.docs import document
 from .._base.numbers import distinct_values
 from .._base.params import (
@@ -33,7 +34,6 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.quantiles import Distribution
 from .._base.stats import Array, Weights, pick, totals
 from .._data.column import Column, read_codes
 from .._data.containers import read_vector

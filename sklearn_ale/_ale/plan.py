@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.axis import Axis, cyclic_axis, numeric_axis
-from .._base.params import ALEParams, Reference
-from .._base.quantiles import (
+from .._base.axis import (
     MAIN_EFFECT_BINS,
     PERCENTILES,
+    Axis,
     Distribution,
     automatic_window,
+    cyclic_axis,
+    numeric_axis,
     pair_bins,
 )
+from .._base.params import ALEParams, Reference
 from .._base.stats import Array, pick, totals
 from .._data.column import (
     MAX_LEVELS,

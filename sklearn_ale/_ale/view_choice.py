@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from .._base.axis import interpolate
+from .._base.axis import MAIN_EFFECT_BINS, interpolate
 from .._base.checks import collect_warnings
 from .._base.docs import document
 from .._base.params import (
@@ -29,7 +29,6 @@ from .._base.params import (
     Target,
     call_with,
 )
-from .._base.quantiles import MAIN_EFFECT_BINS
 from .._base.stats import (
     Array,
     mean,

@@ -18,8 +18,8 @@ import numpy as np
 from narwhals.dependencies import is_pandas_index
 from scipy import sparse
 
+from .._base.axis import Profile
 from .._base.params import CommonParams
-from .._base.quantiles import Profile
 from .._base.stats import Array, Weights, count_distinct, pick, scramble
 from .._base.view_types import OneHot, Related, View, columns_of
 from .column import MAX_LEVELS, UNDEFINED, Column, number_bits, object_array

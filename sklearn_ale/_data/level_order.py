@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from .._base.quantiles import Distribution, Profile
+from .._base.axis import Distribution, Profile
 from .._base.stats import Array, Weights, pick, totals
 from .column import MAX_LEVELS, Column
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from .._ale.main_effect import LocalEffects
-from .._base.quantiles import Profile
+from .._base.axis import Profile
 from .._base.stats import Array, Weights, mean, ratio, sums, totals, variance, weigh
 
 _N_STRATA = 8  # of a feature: coarse enough for each cell to hold many rows

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._ale.effect import Effect
-from .._base.quantiles import PERCENTILES
+from .._base.axis import PERCENTILES
 from .._base.stats import Array
 from .._data.column import find_zone, in_microseconds, match_levels
 from .options import ColumnOptions, Percentiles

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base.axis import Distribution
 from .._base.numbers import distinct_values, exact_value, listed
-from .._base.quantiles import Distribution
 from .._base.stats import Array, pick, totals
 from .._data.column import Column, match_levels, read_array
 from .._data.dataset import Dataset

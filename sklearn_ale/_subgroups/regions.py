@@ -24,7 +24,7 @@ from .._ale.term import (
     values_at_rows,
 )
 from .._ale.view_choice import read_viewed_inputs
-from .._base.axis import Axis
+from .._base.axis import PERCENTILES, Axis, Distribution
 from .._base.checks import check_count, check_share
 from .._base.docs import document
 from .._base.params import (
@@ -44,7 +44,6 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.quantiles import PERCENTILES, Distribution
 from .._base.stats import Array, pick, response_variance
 from .._data.column import MAX_LEVELS
 from .._data.row_sample import number_inputs, random_half

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.quantiles import Distribution
+from .._base.axis import Distribution
 from .._base.stats import Array, Weights, pick, totals
 from .._base.view_types import Related
 from .._data.column import UNDEFINED, Column

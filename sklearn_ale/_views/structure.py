@@ -26,7 +26,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln, logsumexp
 
-from .._base.quantiles import MAIN_EFFECT_BINS
+from .._base.axis import MAIN_EFFECT_BINS
 from .._base.stats import Array
 from .._base.view_types import OneHot, Related, SinCos, View, columns_of
 from .._data.column import Column

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base.axis import Distribution
 from .._base.numbers import exact_value
-from .._base.quantiles import Distribution
 from .._base.stats import Array, pick
 from .._data.column import as_numbers, match_levels, object_array
 from .._data.dataset import Dataset

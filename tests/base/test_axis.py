@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sklearn_ale._base.axis import numeric_axis
-from sklearn_ale._base.quantiles import Distribution, Profile, pair_bins
+from sklearn_ale._base.axis import Distribution, Profile, numeric_axis, pair_bins
 from sklearn_ale._data.level_order import order_levels
 
 RNG = np.random.default_rng(0)
