@@ -1,9 +1,9 @@
 """What changes between two models: as numbers, and in sentences."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,13 @@ from .._base.stats import Array
 from .._data.containers import make_frame
 from .._results.base import Stored
 from .._results.tables import stack
-from .._subgroups.segments import Segments
+from .._subgroups.segments import Segment, Segments
 
-_NAMED = 3  # the most terms, segments or outputs that a sentence names
+_NAMED = 3  # the most terms or segments that are named
 _WEAK = 0.2  # of the strongest term's importance, below which a term is not named
+_SLIGHT = 0.01  # of the difference that it is set beside, up to which one is not told
+_LITTLE = 0.05  # the difference's r2, below which its effects are not worth naming
+_MOST = 0.8  # and below which the reader is told that they leave much out
 _LEVEL = 0.05  # the p-value up to which a change in loss is not put down to chance
 
 
@@ -78,7 +81,7 @@ class ModelComparison(Stored):
     >>> from sklearn_ale import compare_models
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> compare_models(lambda X: X @ [2, 1], lambda X: X @ [2, 1] + 50, X)
-    The new model's prediction is 50 higher on every one of the 200 rows.
+    On all 200 rows, the prediction is 50 higher in the new model than in the old model.
     """
 
     shift: float
@@ -113,15 +116,7 @@ class ModelComparison(Stored):
         sentences : list of str
             Those that it prints.
         """
-        sentences = [self._size_sentence()]
-        if not self._is_constant:
-            sentences += self._segment_sentences(labels)
-            sentences += self._curve_sentences(labels or {})
-        if self.flipped is not None and (self.distance or len(self.flipped)):
-            sentences.append(self._decision_sentence())
-        if self.loss is not None and (self.distance or self.loss_change):
-            sentences.append(self._loss_sentence())
-        return sentences
+        return [sentence.text for sentence in write_sentences(self, labels=labels)]
 
     def summary(self) -> Any:
         """Tabulate the terms and outputs, those that change most first.
@@ -195,91 +190,7 @@ class ModelComparison(Stored):
         return sorted(self.effects, key=lambda k: -pooled_importance(self.effects[k]))
 
     def _size_sentence(self) -> str:
-        """Return how far the responses are apart, on average and row by row."""
-        subject, shifts = self.curves["new"]._subject, self.effects.mean_prediction
-        rows = f"{self.n_samples:,} rows"
-        if not self.distance:
-            return f"The two models give the same {subject} on all {rows}."
-        if len(shifts) > 1:
-            order = np.argsort(-self.distances, kind="stable")[:_NAMED]
-            own = self.curves["new"]
-            names = [f"{'class ' * bool(own.classes)}{n!r}" for n in own.output_names]
-            parts = [
-                f"{names[i]} ({_number(self.distances[i])}; "
-                f"{_higher(shifts[i], self.distances[i])} on average)"
-                for i in order
-                if self.distances[i]
-            ]
-            return (
-                f"On {rows}, the models' {len(shifts)} outputs differ in {subject} by "
-                f"{_number(self.distance)} (root mean square), most of all for "
-                f"{listed(parts)}."
-            )
-        higher = _higher(self.shift, self.distance)
-        if self._is_constant:
-            return f"The new model's {subject} is {higher} on every one of the {rows}."
-        return (
-            f"On {rows}, the new model's {subject} is {higher} on average, and differs "
-            f"from the old one's by {_number(self.distance)} (root mean square)."
-        )
-
-    def _curve_sentences(self, labels: Mapping[Any, str]) -> Iterator[str]:
-        """Yield which effects change most, and how much of the difference they show."""
-        effects = [self.effects[key] for key in self._ranked_terms()[:_NAMED]]
-        if not effects or not (most := pooled_importance(effects[0])):
-            yield "None of the effects that were computed changes."
-            return
-        parts = []
-        for effect in effects:
-            if (importance := pooled_importance(effect)) >= _WEAK * most:
-                is_missing = _is_about_missing(effect, self.effects.total_weight)
-                where = ", mostly where it is missing" * is_missing
-                # A mean over the outputs, as the distance is, and not their sum.
-                size = _number(importance / len(self.distances) ** 0.5)
-                parts.append(f"{_term(effect, labels)} ({size}{where})")
-        opening = "The effect that changes most is that"
-        if len(parts) > 1:
-            opening = "The effects that change most are those"
-        r2 = self.effects.r2
-        share = percent(r2) if r2 >= 0.005 else "none"
-        yield f"{opening} of {listed(parts)}, by the standard deviation of the change."
-        subject = {1: "It shows", 2: "The two effects together show"}.get(
-            len(self.effects), f"All {len(self.effects)} effects together show"
-        )
-        yield f"{subject} {share} of the variance of the difference."
-
-    def _segment_sentences(self, labels: Mapping[Any, str] | None) -> Iterator[str]:
-        """Yield a sentence for each of the strongest segments."""
-        what = "new less old" if len(self.distances) == 1 else "a row's distance"
-        for segment in self.segments[:_NAMED]:
-            size = max(abs(segment.mean), abs(segment.mean_elsewhere))
-            yield (
-                f"Where {segment.describe(labels)} ({percent(segment.share, 1)} of the "
-                f"rows), {what} is {_number(segment.mean, size)} on average, against "
-                f"{_number(segment.mean_elsewhere, size)} elsewhere."
-            )
-        if not self.segments:
-            yield "No segment was confirmed in which the difference is unusual."
-
-    def _decision_sentence(self) -> str:
-        """Return how many decisions flip and, of two classes, in which direction."""
-        assert self.flipped is not None and self.flipped_share is not None
-        assert self._n_gained is not None
-        at = "" if self.threshold is None else f" at a threshold of {self.threshold:g}"
-        if not (n_rows := len(self.flipped)):
-            return f"No decision flips{at}."
-        share = percent(self.flipped_share, 1)
-        text = f"The decision flips{at} for {counted(n_rows, 'row')} ({share})"
-        own = self.curves["new"]
-        if len(own.output_names) > 1:
-            return f"{text}."
-        low, high = "downward", "upward"
-        if own.classes:
-            others = [name for name in own.classes if name != own.output_names[0]]
-            low = f"to {others[0]!r}" if len(others) == 1 else "to another class"
-            high = f"to {own.output_names[0]!r}"
-        n_up = int(self._n_gained[0])
-        return f"{text}: {n_up:,} {high}, and {n_rows - n_up:,} {low}."
+        return self.describe()[0]
 
     def _verdict(self) -> str | None:
         """Return "better" or "worse", of the new model; None if it may be chance."""
@@ -287,25 +198,189 @@ class ModelComparison(Stored):
         word = "worse" if self.loss_change > 0 else "better"
         return word if self.loss_p_value <= _LEVEL else None
 
-    def _loss_sentence(self) -> str:
-        """Return how the loss changes, and whether chance could account for it."""
-        change, error = self.loss_change, self.loss_change_std
-        assert change is not None and error is not None
-        assert self.old_loss is not None and self.new_loss is not None
-        verdict = "which is within chance"
-        if better := self._verdict():
-            verdict = f"so the new model is {better} here"
-        is_offset = any(e._at_zero_offset for e in self.curves.values())
-        old, new = number(self.old_loss), number(self.new_loss)
+
+class Sentence(NamedTuple):
+    """One statement of a comparison, with what it is about and what it rests on."""
+
+    kind: str
+    text: str
+    numbers: dict[str, float]  # unrounded, and in the response's scale
+    output: Any = None  # its name, if the sentence is about one
+    features: tuple[str, ...] = ()
+    rule: str | None = None
+
+
+def write_sentences(
+    found: ModelComparison,
+    old: str = "the old model",
+    new: str = "the new model",
+    *,
+    labels: Mapping[Any, str] | None = None,
+    subject: str | None = None,
+) -> list[Sentence]:
+    """Return a comparison's sentences, each of which can stand alone.
+
+    ``old`` and ``new`` are the words for the models, and ``subject`` those for what
+    they give, such as "predicted price".
+    """
+    writer = _Writer(
+        found, old, new, labels or {}, subject or found.curves["new"]._subject
+    )
+    sentences = [writer.difference()]
+    if not found._is_constant:
+        sentences += map(writer.segment, found.segments[:_NAMED])
+        sentences += writer.effects()
+    if found.flipped is not None and (found.distance or len(found.flipped)):
+        sentences.append(writer.decisions())
+    if found.loss is not None and (found.distance or found.loss_change):
+        sentences.append(writer.loss())
+    return [s._replace(text=s.text[0].upper() + s.text[1:]) for s in sentences]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """A comparison, with the words for its models, columns and response."""
+
+    found: ModelComparison
+    old: str
+    new: str
+    labels: Mapping[Any, str]
+    subject: str
+
+    def difference(self) -> Sentence:
+        """Return how far the responses are apart, in the output that changes most."""
+        found, old, new, subject = self.found, self.old, self.new, self.subject
+        own, i = found.curves["new"], int(found.distances.argmax())
+        distance, shift = found.distances[i], found.effects.mean_prediction[i]
+        output, rows = own.output_names[i], counted(found.n_samples, "row")
+        if len(found.distances) > 1 and distance:
+            subject += f" of {'class ' * bool(own.classes)}{output!r}"
+            subject += ", which changes most," * bool(np.ptp(found.distances))
+        (higher,) = self._shifts([shift], distance)
+        if not distance:
+            text = f"{old} and {new} give the same {subject} on all {rows}."
+        elif found._is_constant:
+            text = f"on all {rows}, the {subject} is {higher} in {new} than in {old}."
+        else:
+            text = (
+                f"from {old} to {new}, the {subject} moves up or down by "
+                f"{self._sizes([distance])[0]} (root mean square). On average it is "
+                f"{higher}."
+            )
+        numbers = {"distance": float(distance), "shift": float(shift)}
+        return Sentence("difference", text, numbers, output)
+
+    def segment(self, segment: Segment) -> Sentence:
+        """Return the difference under a rule, beside that in all other rows."""
+        gaps, output = [segment.mean, segment.mean_elsewhere], None
+        if len(self.found.distances) > 1:
+            inside, rest = self._sizes(gaps)
+            claim = f"{self.old} and {self.new} differ by {inside} on average"
+            claim += f"; elsewhere by {rest}"
+        else:
+            inside, rest = self._shifts(gaps, max(map(abs, gaps)))
+            claim = f"the {self.subject} is on average {inside} in {self.new}"
+            claim += f"; elsewhere it is {rest}"
+            output = self.found.effects.output_names[0]
+        rule, share = segment.describe(self.labels), _of_the_rows(segment.share)
+        return Sentence(
+            "difference_segment",
+            f"where {rule} ({share}), {claim}.",
+            {"share": segment.share, "gap": gaps[0], "gap_elsewhere": gaps[1]},
+            output,
+            segment.features,
+            segment.rule,
+        )
+
+    def effects(self) -> Iterator[Sentence]:
+        """Yield which effects change most, unless they show none of the difference."""
+        effects = self.found.effects
+        ranked = [effects[key] for key in self.found._ranked_terms()[:_NAMED]]
+        if not ranked or not (most := pooled_importance(ranked[0])):
+            return
+        if not effects.r2 >= _LITTLE:
+            return
+        named = [e for e in ranked if pooled_importance(e) >= _WEAK * most]
+        parts = listed(
+            _term(effect, self.labels)
+            + " (mostly where it is missing)"
+            * _is_about_missing(effect, effects.total_weight)
+            for effect in named
+        )
+        text = f"the effect that changes most in {self.new} is that of {parts}."
+        if len(named) > 1:
+            text = f"the effects that change most in {self.new} are those of {parts}."
+        if effects.r2 < _MOST:
+            text += (
+                f" All effects together explain only {percent(effects.r2)} of how the "
+                "change varies from row to row."
+            )
+        features = tuple(dict.fromkeys(name for e in named for name in e.features))
+        numbers = {"importance": float(most), "r2": float(effects.r2)}
+        yield Sentence("difference_effects", text, numbers, features=features)
+
+    def decisions(self) -> Sentence:
+        """Return how many decisions flip and, of two classes, in which direction."""
+        found, own = self.found, self.found.curves["new"]
+        assert found.flipped is not None and found.flipped_share is not None
+        assert found._n_gained is not None
+        n_rows, n_up = len(found.flipped), int(found._n_gained[0])
         text = (
-            f"The {self.loss}{' at zero offset' * is_offset} goes from {old} to {new}"
+            f"the decision flips in {self.new} for {counted(n_rows, 'row')} "
+            f"({percent(found.flipped_share, 1)})"
         )
-        if np.isnan(error):
-            return f"{text}. One row or group cannot tell whether that is chance."
-        return (
-            f"{text}: a change of {'+' * (change > 0)}{_number(change)} with a "
-            f"standard error of {_number(error)}, {verdict}."
-        )
+        if not n_rows:
+            text = f"no decision flips in {self.new}"
+        elif len(own.output_names) == 1:
+            low, high = "downward", "upward"
+            if own.classes:
+                others = [name for name in own.classes if name != own.output_names[0]]
+                low = f"to {others[0]!r}" if len(others) == 1 else "to another class"
+                high = f"to {own.output_names[0]!r}"
+            text += f": {n_up:,} {high}, and {n_rows - n_up:,} {low}"
+        if found.threshold is not None:
+            text = f"at a threshold of {100 * found.threshold:g}%, {text}"
+        numbers = {"n_flipped": n_rows, "flipped_share": found.flipped_share}
+        return Sentence("decisions", f"{text}.", numbers)
+
+    def loss(self) -> Sentence:
+        """Return how the loss changes, and whether chance could account for it."""
+        found, name = self.found, self.found.loss
+        fields = ["old_loss", "new_loss", "loss_change", "loss_change_std"]
+        numbers = {key: float(getattr(found, key)) for key in [*fields, "loss_p_value"]}
+        losses = np.array([found.old_loss, found.new_loss])
+        if name == "mean squared error":  # whose root is in the response's units
+            name, losses = "root mean squared error", np.sqrt(losses)
+        before, after = _apart(losses)
+        at = " at zero offset" * any(e._at_zero_offset for e in found.curves.values())
+        change = f"the {name}{at} goes from {before} to {after}"
+        if verdict := found._verdict():
+            text = f"{self.new} predicts {verdict} than {self.old}: {change}."
+        else:
+            why = "which is within chance"
+            if np.isnan(numbers["loss_change_std"]):
+                why = "but one row or group cannot rule out chance"
+            text = (
+                f"neither {self.old} nor {self.new} is clearly better: {change}, {why}."
+            )
+        return Sentence("loss_change", text, numbers)
+
+    def _sizes(self, values: Sequence[float]) -> list[str]:
+        """Return differences without their signs; of probabilities, in points."""
+        if self.found.curves["new"]._bare_scale != "probability":
+            return _apart(np.abs(values))
+        points = _apart(100 * np.abs(values))
+        return [f"{n} percentage point{'s' * (n != '1')}" for n in points]
+
+    def _shifts(self, values: Sequence[float], beside: float) -> list[str]:
+        """Return differences as "0.3 lower", or in words if slight ``beside`` one."""
+        texts = []
+        for value, size in zip(values, self._sizes(values), strict=True):
+            if abs(value) > _SLIGHT * beside:
+                texts.append(f"{size} {'higher' if value > 0 else 'lower'}")
+            else:
+                texts.append("about " * bool(value) + "the same")
+        return texts
 
 
 def _at_missing(effect: Effect) -> Array:
@@ -330,13 +405,14 @@ def _term(effect: Effect, labels: Mapping[Any, str]) -> str:
     return f'"{label}"' if "," in label else label
 
 
-def _number(value: float, beside: float = 0.0) -> str:
-    """Write three digits, and 0 for what is a ten-thousandth of ``beside`` or less."""
-    return number(rounded(value, 3) if abs(value) > 1e-4 * beside else 0.0)
+def _of_the_rows(share: float) -> str:
+    """Return a share of the rows, with a decimal only where it is small."""
+    return f"{percent(share, int(share < 0.095))} of the rows"
 
 
-def _higher(shift: float, distance: float) -> str:
-    """Write a shift with its direction, such as "0.3 lower"."""
-    if (size := _number(abs(shift), distance)) == "0":
-        return "the same"
-    return f"{size} {'higher' if shift > 0 else 'lower'}"
+def _apart(values: Array) -> list[str]:
+    """Return numbers with three digits, or up to six if that tells them apart."""
+    for digits in range(3, 7):
+        if len({rounded(value, digits) for value in values}) == len(values):
+            return [number(rounded(value, digits), digits) for value in values]
+    return [number(rounded(value, 3), 3) for value in values]

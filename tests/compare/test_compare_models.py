@@ -47,7 +47,8 @@ def test_a_constant_difference(X):
     found = compare_models(interacting, lambda X: interacting(X) + 50, X)
     assert_allclose([found.shift, found.distance], 50)
     assert repr(found) == (
-        "The new model's prediction is 50 higher on every one of the 600 rows."
+        "On all 600 rows, the prediction is 50 higher in the new model than in the old "
+        "model."
     )
     assert not found.segments
     assert not any(effect.values.any() for effect in found.effects.values())
@@ -62,7 +63,9 @@ def test_a_constant_difference(X):
 def test_the_same_model(X):
     found = compare_models(interacting, interacting, X, additive(X))
     assert found.shift == found.distance == found.loss_change == 0
-    assert repr(found) == "The two models give the same prediction on all 600 rows."
+    assert repr(found) == (
+        "The old model and the new model give the same prediction on all 600 rows."
+    )
 
 
 def test_a_difference_in_missing_values(X):
@@ -222,7 +225,7 @@ def test_corrupted_labels_are_traced_to_women_over_50():
     found = compare_models(old, new, X, y)
     assert found.segments[0].rule == "age > 50 and sex is Female"
     assert truth[found.flipped].mean() > 0.5  # of 6% of the rows
-    assert repr(found).endswith("so the new model is worse here.")
+    assert found.describe()[-1].startswith("The new model predicts worse than the old")
 
 
 def test_it_is_stored_and_drawn(X):

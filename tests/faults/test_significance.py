@@ -111,7 +111,7 @@ def test_a_report_and_its_comparison_give_one_verdict(z, is_better):
     report = ale.model_report({"old": second, "new": first}, X, y, **CHEAP)
     (text,) = (f.text for f in report.findings if f.kind == "loss_change")
     assert ("predicts better than" in text) == is_better
-    assert ("is better here" in repr(report.comparisons["old", "new"])) == is_better
+    assert ("predicts better" in repr(report.comparisons["old", "new"])) == is_better
 
 
 @pytest.mark.parametrize("seed", range(3))
