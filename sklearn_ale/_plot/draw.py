@@ -278,6 +278,9 @@ def _fill(figure: Any, spec: Any, n_panels: int) -> Array:
     axes = np.full(spec.get_geometry(), None, dtype=object)
     for i in range(n_panels):
         axes.flat[i] = figure.add_subplot(spec[i])
+        # Spines lie on the panel's edge, and measuring one sets up all its ticks again.
+        for spine in axes.flat[i].spines.values():
+            spine.set_in_layout(False)
     return axes
 
 
