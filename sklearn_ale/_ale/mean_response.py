@@ -22,6 +22,7 @@ from scipy.special import expit, logit, logsumexp, softmax
 from .._base.stats import Array, invert_link, mean, ratio
 
 _BIN_WIDTH = 0.25  # in log-odds, at which the mean probability is right to 1e-6
+_NARROW = 1 / 32  # at which it is right to 1e-10
 _WIDE = 32  # log-odds beyond which bins widen, so that there are never very many
 _MAX_ANCHORS, _N_NEAREST = 2048, 4
 _BLOCK = 2**18  # numbers at a time
@@ -130,14 +131,33 @@ def mean_response(
     return np.mean(each, axis=0).reshape(effects.shape)
 
 
-def _logit_nodes(rests: Array, shares: Array) -> Array:
+def exact_mean_response(rests: Array, shares: Array, link: str, points: Array) -> Array:
+    """Return the mean response at each of many ``points``: (n_outputs, n_points).
+
+    ``rests`` is (n_outputs, n_rows), and the rows' ``shares`` add up to 1. Under the
+    logit, narrow bins of rests make the cost a sum of rows and points, not a product.
+    """
+    if link == "log":
+        return np.exp(points + logsumexp(rests, axis=1, b=shares, keepdims=True))
+    found, step = np.empty_like(points), _MAX_ANCHORS // 8
+    nodes = [_logit_nodes(own, shares, _NARROW) for own in rests if link == "logit"]
+    for start in range(0, points.shape[1], step):
+        part = slice(start, start + step)
+        if link == "softmax":
+            found[:, part] = _softmax_means(rests, shares, points[:, part])[0]
+        for k, (at, weights) in enumerate(nodes):
+            found[k, part] = expit(points[k, part, None] + at) @ weights
+    return found
+
+
+def _logit_nodes(rests: Array, shares: Array, width: float = _BIN_WIDTH) -> Array:
     """Return the nodes and the weights that stand for one output's rests: (2, n_nodes).
 
     The rests are binned. Each bin gets the two nodes that have its weight, mean,
     variance and skewness (Gauss's rule), so the error is of the fourth order.
     """
     # The offset keeps the edges off round numbers, where rounding would pick the bin.
-    bins = np.floor(np.arcsinh(rests / _WIDE) * (_WIDE / _BIN_WIDTH) + 1 / np.e)
+    bins = np.floor(np.arcsinh(rests / _WIDE) * (_WIDE / width) + 1 / np.e)
     bins = (bins - bins.min()).astype(np.intp)
     mass = np.bincount(bins, shares)
     middle = ratio(np.bincount(bins, shares * rests), mass)

@@ -91,7 +91,9 @@ method : {"auto", "tree", "brute", "sample"}, default="auto"
     unbiased estimate with a standard error. ``"auto"`` is exact where that stays
     within ``max_evaluations``, or where trees give it for at most about twice the
     cost of sampling. Where the response is no sum of leaves, as a boosted
-    classifier's probabilities are not, trees serve single features only.
+    classifier's probabilities are not, trees serve single features only. A model
+    that adds up on its link's scale, as a linear one does, is exact from its
+    components, at one prediction for each distinct value.
 max_evaluations : int, default=2_000_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each term.
     Sampling takes at least four for each row.""",

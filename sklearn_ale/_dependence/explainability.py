@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
+from .._ale.mean_response import exact_mean_response
 from .._ale.view_choice import read_viewed_inputs, with_related_views
 from .._base.checks import check_count
 from .._base.docs import document
@@ -28,16 +29,25 @@ from .._base.params import (
     Views,
     call_with,
 )
-from .._base.stats import Array, count_distinct, mean_square, r2, response_variance
+from .._base.stats import (
+    Array,
+    count_distinct,
+    mean,
+    mean_square,
+    r2,
+    response_variance,
+)
 from .._data.dataset import Dataset
 from .._data.terms import (
     Term,
+    describe,
     distinct_columns,
     features_of,
     resolve_columns,
     resolve_terms,
 )
-from .._model.predictor import Predictor
+from .._model.predictor import Predictor, computing
+from .._run.components import Components
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
@@ -46,6 +56,8 @@ from .explainability_result import Explainabilities, Explainability, pack_repeat
 
 SETS_A_PASS = 32  # they share a pass through the trees, and are in memory together
 _MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
+# Under a softmax each row meets each value, which is far quicker than a prediction.
+_MEETINGS_A_PREDICTION = 100
 _TIE = 1e-12  # rounding must not settle a tie, or the methods would disagree
 
 
@@ -154,15 +166,40 @@ class _Scorer:
         n_draws = max(_MIN_DRAWS, limit // data.n_rows)
         need = partial(run.need, max_exact=limit, pass_share=1 / SETS_A_PASS)
         need = partial(need, n_sampled=n_draws * data.n_rows)
-        plan = run.plan([need(t, cache(partial(_count_exact, data, t))) for t in terms])
+        needs = {t: need(t, cache(partial(_count_exact, data, t))) for t in terms}
+        plan = run.plan(list(needs.values()))
+        # Each is packed as it comes, since all of them together may not fit densely.
+        found = {}
+        for term, choice in zip(needs, plan.choices, strict=True):
+            budget = limit if choice.method == "sample" else 0
+            if (values := self._by_components(term, budget)) is not None:
+                found[term] = self._wrap(term, Dependence(values, "additive"))
+        if len(left := [term for term in needs if term not in found]) < len(needs):
+            plan = run.plan([needs[term] for term in left])
         items = [
             (term.features, n_draws if choice.method == "sample" else None)
-            for term, choice in zip(terms, plan.choices, strict=True)
+            for term, choice in zip(left, plan.choices, strict=True)
         ]
-        computed = run.execute(plan, terms, items, _compute, run.inputs.seed, label)
-        # Each is packed as it comes, since all of them together may not fit densely.
-        found = {i: self._wrap(terms[i], dependence) for i, dependence in computed}
-        return [found[i] for i in range(len(terms))]
+        computed = run.execute(plan, left, items, _compute, run.inputs.seed, label)
+        found |= {left[i]: self._wrap(left[i], values) for i, values in computed}
+        return [found[term] for term in terms]
+
+    def _by_components(self, term: Term, budget: int) -> Array | None:
+        """Return a term's dependence if the model adds up: outputs × rows.
+
+        ``budget`` is what may be spent on finding that out, in predictions.
+        """
+        inputs, data = self.run.inputs, self.data
+        if self.run.method != "auto" or any(map(data.is_viewed, term.features)):
+            return None
+        if (components := inputs.components(budget)) is None:
+            return None
+        if components.link == "softmax" and inputs.link is None:
+            n_meetings = data.n_rows * count_distinct(data.fingerprints(term.features))
+            if n_meetings > _MEETINGS_A_PREDICTION * self.call.params.max_evaluations:
+                return None
+        with computing(describe(data, [term])):
+            return dependence_by_components(components, term.features, inputs)
 
     def assemble(self, results: dict[Term, Explainability]) -> Explainabilities:
         """Return the call's result, which holds these terms."""
@@ -224,6 +261,28 @@ def dependence_by_predictions(
     rest = predictor.data.row_fingerprints[wanted[0]] - keys
     mix = partial(predictor.mix, features)
     return exact_dependence(mix, len(predictor.baseline), keys, rest, wanted)
+
+
+def dependence_by_components(
+    components: Components, features: tuple[int, ...], inputs: Inputs
+) -> Array:
+    """Return the partial dependence of a model that adds up: outputs × rows.
+
+    It is on the scale of ``inputs``, which is that of the components or the response.
+    """
+    own, data = components.of(features), inputs.data
+    rests, link = components.baseline - own, components.link
+    if link is None or link == inputs.link:
+        values = own + mean(rests, data.weights)[:, None]
+    else:
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        keys = data.fingerprints(features)
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        values = exact_mean_response(
+            rests, weights / weights.sum(), link, own[:, first]
+        )
+        values = values.take(codes, axis=1)
+    return values if inputs.output is None else values[[inputs.output]]
 
 
 def _compute(

@@ -87,7 +87,7 @@ class Explainability(WithAxes, Stored):
         The Monte Carlo standard error of ``score``; 0 where it is exact.
     partial_dependence : ndarray of shape (n_outputs, n_samples)
         The partial dependence at each row, not centred.
-    method : {"tree", "brute", "sample"}
+    method : {"tree", "additive", "brute", "sample"}
         How it was computed. Only ``"sample"`` is not exact.
     n_draws : int or None
         The rows drawn for each row, if sampled.

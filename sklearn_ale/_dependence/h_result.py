@@ -301,8 +301,10 @@ class HStatistics(_OnRows[HTerm]):
         ``h2`` and ``h2_std`` for each output apart.
     pairs : HPairs
         Maps pairs of terms to their :class:`HPair`, strongest first.
-    method : {"tree", "brute", "sample"}
-        How the statistics were computed. Only ``"sample"`` leaves rows out.
+    method : {"tree", "additive", "brute", "sample"}
+        How the statistics were computed. Only ``"sample"`` leaves rows out. Beside
+        terms that need predictions, those that the trees or the components of an
+        additive model serve are still exact, with standard errors of 0.
     n_samples : int
         The number of rows that they were computed on.
     n_rows : int

@@ -1,9 +1,10 @@
 """How much of a model is interaction, for which features and which pairs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations
 from math import comb, isqrt
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,15 +28,22 @@ from .._base.params import (
 from .._base.stats import Array, count_distinct, ratio
 from .._data.dataset import Dataset
 from .._data.row_sample import random_keys, sample_rows
-from .._data.terms import Term, resolve_terms
-from .._model.predictor import Predictor
+from .._data.terms import Term, describe, resolve_terms
+from .._model.predictor import Predictor, computing
 from .._run.planning import Plan
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
 from .dependence import Wanted, variance_by_weighting, with_replicates
-from .explainability import SETS_A_PASS, PDCall, dependence_by_predictions, prepare_pd
+from .explainability import (
+    SETS_A_PASS,
+    PDCall,
+    dependence_by_components,
+    dependence_by_predictions,
+    prepare_pd,
+)
 from .h_result import HPair, HPairs, HStatistics, HTerm
 
+_T = TypeVar("_T")
 Pair = tuple[Term, Term]
 Pairs = (
     Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
@@ -94,20 +102,20 @@ def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     inputs = inputs.on_rows(inputs.data.counted_rows)
     columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
     with start_run(inputs, call.terms, call.params.method) as run:
-        measure = _Measure(run, call, [*call.terms, *columns])
+        measures = _Measures(run, call)
+        measure = measures.of([*call.terms, *columns])
         if not measure.total[0, 0]:
             where = "the sample" if measure.method == "sample" else "X"
             run.warnings.append(
                 f"The response is constant on {where}, so its shares are all 0."
             )
         call.warn_of_constants(run, "its statistics are 0")
-        terms = measure.terms(call.terms)
-        pairs = _auto_pairs(terms, measure) if pairs is None else pairs
-        of_pairs = measure.for_pairs(pairs)
+        terms = measures.terms(call.terms)
+        pairs = _auto_pairs(terms, measures) if pairs is None else pairs
         return HStatistics(
-            _terms={term.key: statistics for term, statistics in terms.items()},
-            **_statistics(measure.total, h2=measure.beyond_main_effects(columns)),
-            pairs=HPairs(_terms=of_pairs.pairs(pairs), **of_pairs.fields()),
+            _terms={term.key: terms[term] for term in call.terms},
+            **_statistics(measure.total, h2=measures.beyond(columns, measure)),
+            pairs=measures.pairs(pairs, measure),
             **measure.fields(),
         )
 
@@ -131,60 +139,130 @@ def _statistics(whole: Array, **variances: Array) -> dict[str, Any]:
     return pooled | {"by_output": {name: value[1:] for name, value in values.items()}}
 
 
-def _auto_pairs(terms: dict[Term, HTerm], measure: "_Measure") -> list[Pair]:
+def _auto_pairs(terms: dict[Term, HTerm], measures: "_Measures") -> list[Pair]:
     """Return the pairs of all terms that interact if cheap, else of the top five."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
     top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
     few = _all_pairs([term for term in active if term in top])
-    measure = measure.for_pairs(few[:1])
+    measure = measures.of([*active, *(a.paired(b) for a, b in few[:1])])
     # By the trees, a pair on one row costs about as much as one prediction.
-    cost = len(measure.rows) ** (1 if measure.method == "tree" else 2)
+    cost = len(measure.rows) ** (1 if measure is measures.exact else 2)
     is_cheap = comb(len(active), 2) * cost <= _CHEAP_PAIRS * measure.limit
     return _all_pairs(active) if is_cheap else few
 
 
-class _Measure:
-    """Computes statistics on one choice of rows, and each term's dependence once.
+class _Measures:
+    """Shares out the terms between an ``exact`` measure and one by predictions.
 
-    The ``rows`` are all of them if the trees serve ``sets`` or the call allows, and
-    else a sample. Their ``weights`` are weightings × rows.
+    The first goes by the trees or the components, and is None if there are neither.
     """
 
-    def __init__(self, run: Run, call: PDCall, sets: Iterable[Term]) -> None:
+    def __init__(self, run: Run, call: PDCall) -> None:
+        self.run, self.call = run, call
+        self.exact: _Measure | None = None
+        self._served: dict[frozenset[int], bool] = {}  # by it, as settled once
+        inputs, limit = run.inputs, call.params.max_evaluations
+        if run.has_trees or run.method == "tree":
+            self.exact = _Measure(run, call, "tree")
+        elif run.method == "auto":
+            is_sampled = _method_by_predictions(run, limit) == "sample"
+            found = inputs.components(
+                is_sampled * limit * len(inputs.data.schema.features)
+            )
+            if found is not None and found.link == inputs.link:
+                self.exact = _Measure(run, call, "additive")
+
+    @cached_property
+    def predicted(self) -> "_Measure":
+        limit = self.call.params.max_evaluations
+        return _Measure(self.run, self.call, _method_by_predictions(self.run, limit))
+
+    def of(self, sets: Sequence[Term]) -> "_Measure":
+        """Return the exact measure if it serves all of the sets, and else the other."""
+        return next(iter(self._share({None: sets})))
+
+    def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
+        """Return each term's statistics, in order."""
+        found: dict[Term, HTerm] = {}
+        for measure, own in self._share({term: [term] for term in terms}).items():
+            found |= measure.terms(own)
+        return {term: found[term] for term in terms}
+
+    def beyond(self, columns: Sequence[Term], on: "_Measure") -> Array:
+        """Return the variance that all main effects leave, at the rows of ``on``."""
+        residual = np.repeat(on.response, len(on.weights), axis=0)
+        if on.method == "additive":
+            return on.variance(0 * residual)
+        for measure, own in self._share({term: [term] for term in columns}).items():
+            for values in measure.main_effects(own):
+                residual -= values if measure is on else values[..., on.rows]
+        return on.variance(residual)
+
+    def pairs(self, pairs: Sequence[Pair], usual: "_Measure") -> HPairs:
+        """Return the pairs' statistics, strongest first.
+
+        Their fields are those of the ``usual`` measure, unless some need predictions.
+        """
+        found: dict[Any, HPair] = {}
+        shares = self._share({(a, b): [a, b, a.paired(b)] for a, b in pairs})
+        for measure, own in shares.items():
+            found |= measure.pairs(own)
+            usual = usual if measure is self.exact else measure
+        found = dict(sorted(found.items(), key=lambda item: -item[1].strength))
+        return HPairs(_terms=found, **usual.fields())
+
+    def _share(self, needs: Mapping[_T, Sequence[Term]]) -> dict["_Measure", list[_T]]:
+        """Return each measure's items, given the sets on which each item rests."""
+        sets = _distinct(term for own in needs.values() for term in own)
+        if new := [term for term in sets if _columns(term) not in self._served]:
+            found = self.exact.serves(new) if self.exact else [False] * len(new)
+            self._served |= zip(map(_columns, new), found, strict=True)
+        shares: dict[_Measure, list[_T]] = {}
+        for item, own in needs.items():
+            exact = self.exact if all(self._served[_columns(t)] for t in own) else None
+            shares.setdefault(exact or self.predicted, []).append(item)
+        return shares
+
+
+def _method_by_predictions(run: Run, limit: int) -> str:
+    """Return "brute" if the call asks for it or all rows fit its limit, or "sample"."""
+    data, size = run.predictor.data, isqrt(limit)
+    is_exact = (
+        run.method == "brute"
+        or data.n_rows <= size
+        or (run.method == "auto" and count_distinct(data.row_fingerprints) <= size)
+    )
+    return "brute" if is_exact else "sample"
+
+
+class _Measure:
+    """Computes statistics by one method, and each term's dependence once.
+
+    The ``rows`` are all of them, or a sample. Their ``weights`` are weightings × rows.
+    """
+
+    def __init__(self, run: Run, call: PDCall, method: str) -> None:
+        self.method = method
         self.run, self.call, self.limit = run, call, call.params.max_evaluations
         self.data = data = run.predictor.data
         baseline, seed = run.predictor.baseline, run.inputs.seed
-        size = isqrt(self.limit)
         self.rows = np.arange(data.n_rows)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
         self.weights = weights[None]
-        if (run.has_trees or run.method == "tree") and all(
-            choice.method == "tree"
-            for choice in self._plan(_distinct(sets), self.limit).choices
-        ):
-            self.method = "tree"
-        elif (
-            run.method == "brute"
-            or data.n_rows <= size
-            or (run.method == "auto" and count_distinct(data.row_fingerprints) <= size)
-        ):
-            self.method = "brute"
-        else:
-            self.method = "sample"
+        if method == "sample":
+            size = isqrt(self.limit)
             self.rows, weights, chances = sample_rows(data, baseline, size, seed)
             signs = random_keys(data, seed, "signs")[self.rows]
             self.weights = with_replicates(weights / data.weight_unit, chances, signs)
         self.response = baseline[:, self.rows][None]
-        self.total = self._variance(self.response)
+        self.total = self.variance(self.response)
         self._known: dict[frozenset[int], Array] = {}  # weightings × outputs × rows
 
-    def for_pairs(self, pairs: Sequence[Pair]) -> "_Measure":
-        """Return this measure, or another if the trees serve single features only."""
-        if self.method != "tree":
-            return self
-        sets = (term for a, b in pairs for term in (a, b, a.paired(b)))
-        other = _Measure(self.run, self.call, sets)
-        return self if other.method == "tree" else other
+    def serves(self, sets: Sequence[Term]) -> list[bool]:
+        """Tell for each distinct set whether the trees, or the components, serve it."""
+        if self.method == "additive":
+            return [not any(map(self.data.is_viewed, term.features)) for term in sets]
+        return [c.method == "tree" for c in self._plan(sets, self.limit).choices]
 
     def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
         """Return each term's statistics."""
@@ -193,29 +271,27 @@ class _Measure:
             self._known[_columns(term)], lost = on_set, self.response - on_rest
             statistics = _statistics(
                 self.total,
-                h2=self._variance(lost - on_set),
-                main_importance=self._variance(on_set),
-                total_importance=self._variance(lost),
+                h2=self.variance(lost - on_set),
+                main_importance=self.variance(on_set),
+                total_importance=self.variance(lost),
             )
             names, meanings = self._describe(term)
             found[term] = HTerm(features=names, _meanings=meanings, **statistics)
         return found
 
-    def beyond_main_effects(self, columns: Sequence[Term]) -> Array:
-        """Return the variance that all main effects leave, as ``_variance`` does."""
-        residual = np.repeat(self.response, len(self.weights), axis=0)
+    def main_effects(self, columns: Sequence[Term]) -> Iterator[Array]:
+        """Yield the dependence on each of the columns that varies, in any order."""
         unknown = []
         for term in columns:
             if (known := self._known.get(_columns(term))) is not None:
-                residual -= known
+                yield known
             elif not self.data.is_constant(term.features[0]):
                 unknown.append(term)
         for _, (on_set,) in self._dependences(unknown, "Other columns"):
-            residual -= on_set
-        return self._variance(residual)
+            yield on_set
 
     def pairs(self, pairs: Sequence[Pair]) -> dict[Any, HPair]:
-        """Return each pair's statistics by its key, strongest first.
+        """Return each pair's statistics by its key.
 
         The interaction is the partial dependence on both terms, less those on each.
         """
@@ -224,12 +300,12 @@ class _Measure:
         known |= {_columns(t): both[0] for t, both in self._dependences(new, "Terms")}
         joints = self._dependences([a.paired(b) for a, b in pairs], "Pairs")
         for (a, b), (_, (joint,)) in zip(pairs, joints, strict=True):
-            own = self._variance(joint - known[_columns(a)] - known[_columns(b)])
-            statistics = _statistics(self._variance(joint), strength=own, h2=own)
+            own = self.variance(joint - known[_columns(a)] - known[_columns(b)])
+            statistics = _statistics(self.variance(joint), strength=own, h2=own)
             names, meanings = zip(self._describe(a), self._describe(b), strict=True)
             pair = HPair(features=names, _meanings=meanings, **statistics)
             found[a.key, b.key] = pair
-        return dict(sorted(found.items(), key=lambda item: -item[1].strength))
+        return found
 
     def fields(self) -> dict[str, Any]:
         """Return the fields that a result shares with its pairs."""
@@ -244,7 +320,7 @@ class _Measure:
             "sampled_weights": weights if is_sample else None,
         }
 
-    def _variance(self, values: Array) -> Array:
+    def variance(self, values: Array) -> Array:
         """Return a function's variance over the rows: weightings × (1 + outputs)."""
         rounding = self.run.predictor.typical_rounding
         return variance_by_weighting(values, self.weights, rounding)
@@ -264,10 +340,22 @@ class _Measure:
         self, terms: Sequence[Term], label: str, *, rest: bool = False
     ) -> Iterator[tuple[Term, Sequence[Array]]]:
         """Yield each term, in order, with what ``_compute`` returns for it."""
+        if self.method == "additive":
+            yield from ((term, self._by_components(term, rest)) for term in terms)
+            return
         plan = self._plan(terms, len(self.rows) ** 2, self.method)
         sets, wanted = [t.features for t in terms], (self.rows, self.weights, rest)
         for i, found in self.run.execute(plan, terms, sets, _compute, wanted, label):
             yield terms[i], found
+
+    def _by_components(self, term: Term, rest: bool) -> list[Array]:
+        """Return what ``_compute`` does, but for constants, of a model that adds up."""
+        inputs = self.run.inputs
+        components = inputs.components()
+        assert components is not None
+        with computing(describe(self.data, [term])):
+            own = dependence_by_components(components, term.features, inputs)[None]
+        return [own, self.response - own][: 1 + rest]
 
 
 def _compute(
@@ -303,6 +391,7 @@ method : {"auto", "tree", "brute", "sample"}, default="auto"
     pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn by
     weight and so as to take in rare ones, and gives standard errors. ``"auto"``
     takes the first of those that applies and stays within ``max_evaluations``.
+    It is also exact for a model that adds up, from its components.
 max_evaluations : int, default=250_000
     The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
     term and pair.""",

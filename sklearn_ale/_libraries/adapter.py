@@ -108,6 +108,10 @@ class Adapter:
         """Tell whether each column that a transformer makes depends on just one."""
         return False
 
+    def is_linear(self) -> bool:
+        """Tell whether its scores are weighted sums of its input's columns."""
+        return False
+
     def members(self) -> list[tuple[Any, Any]]:
         """Return the fitted parts that get its input side by side, as in a stack.
 

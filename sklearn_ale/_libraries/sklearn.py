@@ -13,6 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
+from sklearn.svm import LinearSVC, LinearSVR
 
 from . import sklearn_trees
 from .adapter import Adapter, adapt, split_pipeline
@@ -28,6 +29,7 @@ _MULTINOMIAL = (
     linear_model.LogisticRegressionCV,
     LinearDiscriminantAnalysis,
 )
+_LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
 _ENCODERS = (
     preprocessing.OneHotEncoder,
     preprocessing.OrdinalEncoder,
@@ -119,6 +121,13 @@ class ScikitLearn(Adapter):
             return step.func is None or isinstance(step.func, np.ufunc)
         is_selector = isinstance(step, SelectorMixin) and self.is_stock
         return is_selector or type(step) in _COLUMN_WISE
+
+    def is_linear(self) -> bool:
+        kind = type(self.model)
+        is_known = (
+            kind.__module__.startswith("sklearn.linear_model.") or kind in _LINEAR
+        )
+        return is_known and hasattr(self.model, "coef_")
 
     def declared_type(self) -> str | None:
         """Return the kind that the model or the one it wraps declares, or None."""

@@ -1,13 +1,16 @@
 """The model and the table of one call: checked against each other, and prepared once.
 
-``Inputs`` remembers what runs learn of its model on its table: the baseline, and the
-trees as parsed, ranked and checked. So several analyses of one model, as in the report,
-pay for those once. ``dataclasses.replace`` keeps that knowledge while the model and the
-table stay the same, as with another link, and ``on_rows`` cuts it to some rows.
+``Inputs`` remembers what runs learn of its model on its table: the baseline, the
+trees as parsed, ranked and checked, and whether it adds up. So several analyses of one
+model, as in the report, pay for those once. ``dataclasses.replace`` keeps that
+knowledge while the model and the table stay the same, as with another link, and
+``on_rows`` cuts it to some rows.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from typing import Any
 
 from .._base.checks import draw_seed, target_position
@@ -23,8 +26,9 @@ from .._model.predictor import (
     computing,
     learn_response,
 )
-from .._model.response import RawOutput, Response, name_outputs
+from .._model.response import MARGIN, RawOutput, Response, name_outputs
 from .._trees.model import KnownTrees, NumbaLoader
+from .components import MADE_UP_ROWS, Components, is_linear
 
 _PROBED_ROWS = 16  # enough to learn the names of the outputs
 
@@ -42,6 +46,8 @@ class Known:
     # class.
     baselines: dict[Any, tuple[Response, Array]] = field(default_factory=dict)
     is_row_wise: bool = False  # set once some predictions have repeated
+    # By the keys of `baselines`; None where the response has been found not to add up.
+    components: dict[Any, Components | None] = field(default_factory=dict)
 
     def unedited(self, caller: BatchCaller, method: str, rows: Array) -> RawOutput:
         """Return the output for ascending rows as they are. That for all is kept."""
@@ -116,7 +122,7 @@ class Inputs:
         """
         trees = KnownTrees(self.model)
         trees.parse = self.known.trees.parse  # but the ranks go by feature
-        known = replace(self.known, data=data, trees=trees)
+        known = replace(self.known, data=data, trees=trees, components={})
         return replace(self, data=data, known=known)
 
     def predictor(self, caller: BatchCaller) -> Predictor:
@@ -135,6 +141,42 @@ class Inputs:
             one = response.outputs.only(k)
             response, baseline = replace(response, outputs=one), baseline[[k]]
         return Predictor(caller, response, baseline)
+
+    def components(self, limit: float = inf) -> Components | None:
+        """Return the components of all outputs if the model adds up, and else None.
+
+        They are on the scale of ``link`` or, without one, of the model's own. A model
+        that is not linear is tried only if that is sure to take at most ``limit``
+        predictions. The answer is remembered.
+        """
+        model, method, known = self.model, self.response_method, self.known
+        declared = estimators.resolve_link([model], "auto", method)
+        link = self.link or declared
+        if (key := (method, link, self.positive_class)) in known.components:
+            return known.components[key]
+        is_known = link == declared and is_linear(model)
+        cost = self.data.n_rows * len(self.data.schema.features) + MADE_UP_ROWS
+        if not is_known and cost > limit:
+            return None
+        known.components[key] = None
+        # A model may refuse the link or a made-up row, and yet serve all other ways.
+        with suppress(Exception):
+            whole = replace(self, link=link, output=None)
+            predictor = whole.predictor(BatchCaller(model, self.data))
+            # A copy, so that a clipped probability here leaves no warning for a run.
+            response = predictor.response = replace(predictor.response)
+            is_score = response.called_method == MARGIN or (
+                method == "predict" and estimators.estimator_type(model) == "regressor"
+            )
+            found = Components(predictor)
+            if (is_known and is_score) or (
+                cost <= limit
+                and not response.is_half
+                and found.are_confirmed(self.seed)
+                and not response.clipped
+            ):
+                known.components[key] = found
+        return known.components[key]
 
 
 def read_inputs(model: Any, X: Any, common: CommonParams) -> Inputs:

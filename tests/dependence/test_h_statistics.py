@@ -233,7 +233,7 @@ def test_a_sample_finds_a_rare_flag_in_every_seed():
     X[:, 2] = np.arange(3000) % 350 == 0
     share = np.var(45 * X[:, 2]) / np.var(X @ [1, 1, 45])
     for seed in range(40):
-        options = {"max_evaluations": 10_000, "random_state": seed}
+        options = {"method": "sample", "max_evaluations": 10_000, "random_state": seed}
         flag = h_statistics(lambda X: X @ [1, 1, 45], X, 2, **options)[2]
         assert 0 < flag.total_importance_std < 0.05
         assert abs(flag.total_importance - share) < 4 * flag.total_importance_std
