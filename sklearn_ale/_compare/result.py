@@ -189,9 +189,6 @@ class ModelComparison(Stored):
         """Return the terms' keys, from that whose effect changes most."""
         return sorted(self.effects, key=lambda k: -pooled_importance(self.effects[k]))
 
-    def _size_sentence(self) -> str:
-        return self.describe()[0]
-
     def _verdict(self) -> str | None:
         """Return "better" or "worse", of the new model; None if it may be chance."""
         assert self.loss_change is not None and self.loss_p_value is not None
@@ -369,7 +366,7 @@ class _Writer:
         """Return differences without their signs; of probabilities, in points."""
         if self.found.curves["new"]._bare_scale != "probability":
             return _apart(np.abs(values))
-        points = _apart(100 * np.abs(values))
+        points = _apart(100 * np.abs(values), 2)
         return [f"{n} percentage point{'s' * (n != '1')}" for n in points]
 
     def _shifts(self, values: Sequence[float], beside: float) -> list[str]:
@@ -410,9 +407,9 @@ def _of_the_rows(share: float) -> str:
     return f"{percent(share, int(share < 0.095))} of the rows"
 
 
-def _apart(values: Array) -> list[str]:
-    """Return numbers with three digits, or up to six if that tells them apart."""
-    for digits in range(3, 7):
+def _apart(values: Array, least: int = 3) -> list[str]:
+    """Return numbers with the ``least`` digits, or up to six to tell them apart."""
+    for digits in range(least, 7):
         if len({rounded(value, digits) for value in values}) == len(values):
             return [number(rounded(value, digits), digits) for value in values]
-    return [number(rounded(value, 3), 3) for value in values]
+    return [number(rounded(value, least), least) for value in values]

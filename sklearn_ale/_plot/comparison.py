@@ -1,16 +1,20 @@
-"""The figure of a ``ModelComparison``: its segments, above its strongest effects."""
+"""The bars of ``Segments``: alone, or above the effects of a ``ModelComparison``."""
 
+import re
 import textwrap
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.axes import Axes
 
 from .._ale.effect import pooled_importance
 from .._base.checks import check_count
 from .._base.numbers import percent
 from .._compare.result import ModelComparison
+from .._subgroups.segments import Segments
 from .ale_display import ALEDisplay
 from .bars import named_rows
 from .draw import draw
@@ -21,6 +25,7 @@ from .text import distinct
 
 # In inches: a rule with its bar, the bars' axis and title, and a caption and legend.
 _SEGMENT_HEIGHT, _AXIS_HEIGHT, _NOTES_HEIGHT = 0.5, 0.9, 0.6
+_LINE_HEIGHT = 0.17  # of a rule's text
 _TICKS_HEIGHT = 0.5  # more for each row of panels, whose levels' names may be slanted
 _MIN_WIDTH = 7.8
 _RULE_CHARACTERS = 5  # on a line, for each inch of the figure's width
@@ -45,7 +50,7 @@ def draw_comparison(
         if comparison._is_constant and (caption := vars(display)["caption_"]):
             # Centred curves are flat whatever the shift, so only words can show it.
             room = (caption.axes or caption.figure).bbox.width / caption.figure.dpi
-            text, font = comparison._size_sentence(), caption.get_fontsize()
+            text, font = comparison.describe()[0], caption.get_fontsize()
             caption.set_text(wrap(text, 0.9 * room * POINTS_PER_INCH, font))
         return display
 
@@ -60,6 +65,10 @@ def draw_comparison(
         _AXIS_HEIGHT + _SEGMENT_HEIGHT * len(comparison.segments),
         _NOTES_HEIGHT + (Size().height + _TICKS_HEIGHT) * -(-n_panels // n_cols),
     ]
+    subject = comparison.curves["new"]._subject
+    label = f"Mean change in {subject}, new less old"
+    if len(comparison.distances) > 1:
+        label = f"Mean distance in {subject}, over all outputs"
     figure = plt.figure(
         figsize=(zoom * width, zoom * sum(heights)), layout="constrained"
     )
@@ -67,25 +76,43 @@ def draw_comparison(
         spec = figure.add_gridspec(2, height_ratios=heights)
         upper, lower = (figure.add_subfigure(spec[i]) for i in range(2))
         display.plot(**{**options, "ax": lower.add_subplot()})
-        sheet = Sheet([_segments(comparison, options.get("labels"), width)])
-        bare = BaseOptions(
-            ax=upper.add_subplot(), labels=None, legend=False, caption=False
+        ax = draw_segments(
+            comparison.segments, upper.add_subplot(), options.get("labels"), label
         )
-        draw(lambda canvas: sheet, bare)
     except BaseException:
         plt.close(figure)
         raise
-    vars(display).update(figure_=figure, segments_ax_=bare.ax)
+    vars(display).update(figure_=figure, segments_ax_=ax)
     return display
 
 
-def _segments(comparison: ModelComparison, labels: Any, width: float) -> Panel:
+def draw_segments(segments: Segments, ax: Any, labels: Any, label: str) -> Any:
+    """Draw the segments' bars on ``ax`` or in a new figure, and return their Axes.
+
+    ``label`` says what the bars measure.
+    """
+    options = BaseOptions(ax=ax, labels=labels, legend=False, caption=False)
+    if not isinstance(ax, Axes | None):
+        raise TypeError(f"ax must be a matplotlib Axes; got {type(ax).__name__}.")
+    width = _MIN_WIDTH
+    if ax is not None:  # the room of its column, in inches at the default font size
+        n_columns = spec.ncols if (spec := ax.get_gridspec()) else 1
+        width = ax.figure.bbox.width / ax.figure.dpi / n_columns * 10 / font_points()
+    panel = Panel(
+        "segments", x=Axis(names=[]), y=Axis(names=[]), title=segments._title()
+    )
+    if segments:
+        panel = _bars(segments, labels, label, width)
+    return draw(lambda canvas: Sheet([panel]), options)["axes_"].item()
+
+
+def _bars(segments: Segments, labels: Any, label: str, width: float) -> Panel:
     """Return a bar for each segment's mean, with a ring at the mean of the other rows.
 
     Each bar has a 95% interval, and is named by its rule and its share of the rows.
-    ``width`` is the figure's, in inches.
+    ``width`` is the room for both, in inches.
     """
-    segments, y = comparison.segments, np.arange(len(comparison.segments))
+    y = np.arange(len(segments))
     means, errors, elsewhere = np.transpose(
         [(s.mean, s.std_error, s.mean_elsewhere) for s in segments]
     )
@@ -100,18 +127,12 @@ def _segments(comparison: ModelComparison, labels: Any, width: float) -> Panel:
         ),
         Mark("axvline", (0,), {"color": DARK, "lw": 0.8}),
     ]
-    rules = [
-        textwrap.fill(s.describe(labels), int(_RULE_CHARACTERS * width))
-        for s in segments
-    ]
+    rules = [_in_lines(s.describe(labels), width) for s in segments]
     names = [
-        f"{rule}\n{percent(s.share)} of the rows"
+        f"{rule}\n({percent(s.share, int(s.share < 0.095))} of the rows)"
         for rule, s in zip(rules, segments, strict=True)
     ]
-    subject = comparison.curves["new"]._subject
-    label = f"Mean change in {subject}, new less old"
-    if len(comparison.distances) > 1:
-        label = f"Mean distance in {subject}, over all outputs"
+    n_lines = max(name.count("\n") + 1 for name in names)
     reach = np.hstack([0, means, *ends, elsewhere])
     low, high = np.nanmin(reach), np.nanmax(reach)
     x = Axis(label, (low - 0.05 * (high - low), high + 0.05 * (high - low)))
@@ -122,5 +143,13 @@ def _segments(comparison: ModelComparison, labels: Any, width: float) -> Panel:
         y=named_rows(distinct(names)),
         marks=marks,
         title=title,
+        size=Size(width, _AXIS_HEIGHT + _LINE_HEIGHT * (n_lines + 1) * len(names)),
         grid="x",
     )
+
+
+def _in_lines(rule: str, width: float) -> str:
+    """Return a rule in the fewest lines that fit; at best, a condition on each."""
+    fill = partial(textwrap.fill, width=max(12, int(_RULE_CHARACTERS * width)))
+    by_condition = "\n".join(map(fill, re.split(r" (?=and \S+ )", rule)))
+    return min(by_condition, fill(rule), key=lambda text: text.count("\n"))

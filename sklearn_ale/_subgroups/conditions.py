@@ -5,6 +5,7 @@ The searches know only bins and masks. Regions and segments both get their candi
 here, and bring their splits back, so that their rules read alike.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,13 +16,16 @@ import numpy as np
 from .._base.axis import Distribution
 from .._base.numbers import distinct_values, exact_value, listed
 from .._base.stats import Array, pick, totals
-from .._data.column import Column, match_levels, read_array
+from .._data.column import Column, match_levels, object_array, read_array
 from .._data.dataset import Dataset
 from .._data.features import WEEKDAYS, Feature, Layout
 from .._data.table import Table
 from .splits import MAX_BINS, Candidate, Split
 
-_LISTED_LEVELS = 5  # more make a rule too long to read
+_LISTED_LEVELS = 8  # more make a rule too long to read
+_EXAMPLES = 3  # that stand for a longer list
+# What follows a feature's name in a dummy's: "job_cook", "job: cook", "job[T.cook]".
+_DUMMY_LEVEL = r"\[T\.(.+)\]|(?:_+|[=:|. -] ?|(?=[A-Z]))(.+)"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,17 +129,20 @@ class Levels:
         Where that is shorter, it lists the levels left out: "plan is not basic".
         """
         words, are_left_out = self._words()
-        if (n_more := len(words) - _LISTED_LEVELS + 1) > 1:
-            words[-n_more:] = [f"one of {n_more} more"]
-        if not are_left_out:
-            return f"{name} is {listed(words, 'or')}"
-        negation = "not" if len(words) == 1 else "neither"
-        return f"{name} is {negation} {listed(words, 'nor')}"
+        if len(words) > _LISTED_LEVELS:
+            shown = words[:_EXAMPLES] + ["missing"] * (words[-1] == "missing")
+            which = f"{len(words):,} values ({', '.join(shown)} and others)"
+            return f"{name} is {'none' if are_left_out else 'one'} of {which}"
+        if are_left_out and len(words) == 2:
+            return f"{name} is neither {listed(words, 'nor')}"
+        return f"{name} is {'not ' * are_left_out}{listed(words, 'or')}"
 
     def _words(self) -> tuple[list[str], bool]:
         """Return the levels that the text lists, and whether they are left out."""
         if self.feature.meaning.kind == "weekday":
             words = [WEEKDAYS[day] for day in self.levels]
+        elif self.feature.members:
+            words = _level_words(_without_prefix(self.levels, self.feature))
         else:
             words = _level_words(self.levels)
         words += ["missing"] * self.names_missing
@@ -209,6 +216,18 @@ def _subject(feature: Feature, labels: Mapping[Any, str]) -> str:
     if meaning.kind == "lead":  # its values are its own, whatever follows it
         return labels.get(meaning.column, meaning.column)
     return f"({meaning.label(labels)})" if meaning.others else meaning.label(labels)
+
+
+def _without_prefix(levels: Array, group: Feature) -> Array:
+    """Return the levels of dummies less their group's name, if all begin with it."""
+    pattern, short = f"{re.escape(group.name)}(?:{_DUMMY_LEVEL})", {}
+    for member in group.members:
+        if not (found := re.fullmatch(pattern, member)):
+            return levels
+        short[member] = found[1] or found[2]
+    if len(set(short.values())) < len(short):
+        return levels
+    return object_array([short.get(level, level) for level in levels])
 
 
 def _level_words(levels: Array) -> list[str]:

@@ -202,6 +202,25 @@ class Segments(Stored, Printed, Sequence[Segment]):
         table = self._table([*_SHOWN, "std_error", "n_samples"])
         return as_frame(table, self._library)
 
+    def plot(self, ax: Any = None, *, labels: Mapping[Any, str] | None = None) -> Any:
+        """Draw each segment's mean as a bar, and that of the other rows as a ring.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. ``None`` makes a new figure.
+        labels : dict, default=None
+            Maps a column, by name or position, to the text to show.
+
+        Returns
+        -------
+        ax : matplotlib Axes
+            The Axes with the bars. Without segments, its title says so.
+        """
+        from .._plot.comparison import draw_segments  # which needs matplotlib
+
+        return draw_segments(self, ax, labels, "Mean value")
+
     def _title(self) -> str:
         """Return the printed title: how many segments, and on how many rows."""
         subject = counted(len(self), "segment") if self else "No segment"

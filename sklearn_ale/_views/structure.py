@@ -262,7 +262,7 @@ def _add_dummies(cells: Cells, features: Array) -> None:
     for group in sorted(
         map(sorted, named + _gather(runs, flags, cells.n_rows, needed))
     ):
-        if sum(len(flags[feature]) > 0 for feature in group) < 2:
+        if len(group) < 2 or not any(len(flags[feature]) for feature in group):
             continue
         levels = np.zeros(cells.n_rows)
         for level, feature in enumerate(group, 1):

@@ -267,3 +267,44 @@ def test_the_result_prints_and_pickles(X):
 def test_bad_input(X, options, message):
     with pytest.raises(ValueError, match=message):
         find_segments(X, **{"values": X.a, **options})
+
+
+@pytest.mark.parametrize("library", [lambda X: X, pl.from_pandas])
+@pytest.mark.parametrize("dtype", ["float", "Int64", "str", "category", "M8[s]"])
+def test_missing_is_a_segment_like_any_other(library, dtype):
+    rng = np.random.default_rng(0)
+    is_missing, income = rng.random(2000) < 0.05, pd.Series(rng.integers(9, size=2000))
+    income = income.astype(str if dtype == "category" else dtype).astype(dtype)
+    X = pd.DataFrame({"age": rng.normal(size=2000), "income": income.mask(is_missing)})
+    (found,) = find_segments(library(X), rng.normal(size=2000) + 2 * is_missing)
+    assert found.rule == "income is missing"
+    assert (found.mask(library(X)) == is_missing).all()
+
+
+@pytest.mark.parametrize(
+    ("n_high", "rule"),
+    [
+        (6, "shop is a, b, c, d, e or f"),
+        (9, "shop is one of 9 values (a, b, c and others)"),
+    ],
+)
+@pytest.mark.parametrize("pattern", [None, "shop_{}", "shop: {}", "shop[T.{}]"])
+def test_the_words_for_levels(n_high, rule, pattern):
+    codes = np.arange(4000) % 26
+    X = pd.DataFrame({"shop": [chr(ord("a") + code) for code in codes]})
+    if pattern:
+        X = pd.get_dummies(X.shop).rename(columns=pattern.format)
+    noise = np.random.default_rng(0).normal(size=4000)
+    assert find_segments(X, noise + 9 * (codes < n_high))[0].rule == rule
+
+
+def test_the_plot_shows_each_mean():
+    X = pd.DataFrame({"a": np.arange(1000) % 10, "b": np.arange(1000) // 10})
+    found = find_segments(X, 1 + 3.0 * (X.a > 7))
+    ax = found.plot(labels={"a": "age"})
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([4])
+    assert ax.lines[0].get_xdata() == pytest.approx([1])
+    assert ax.get_yticklabels()[0].get_text() == "age > 7\n(20% of the rows)"
+    other = ax.figure.add_subplot(2, 1, 2)
+    assert find_segments(X, np.ones(1000)).plot(other) is other
+    assert other.get_title().startswith("No segment") and not other.patches

@@ -9,6 +9,7 @@ from sklearn_ale import OneHot, Related, SinCos, accumulated_local_effects
 from sklearn_ale._data.containers import as_table
 from sklearn_ale._data.dataset import Dataset, Schema
 from sklearn_ale._views.structure import find_structure
+from sklearn_ale.testing import assert_no_effect
 
 
 def structure(X, weights=None, **options):
@@ -216,3 +217,13 @@ def test_digits_beyond_a_float_are_not_lost(rng):
     level = rng.integers(5, size=100)
     X = np.column_stack([level, 2**60 + 2**20 * level + rng.integers(2, size=100)])
     assert structure(X) == []
+
+
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_a_dummy_that_no_row_sets_stays_with_its_only_sibling(rng, dtype):
+    job = pd.Categorical(rng.choice(["a", "b"], 50), ["a", "b", "c"])
+    X = pd.get_dummies(pd.DataFrame({"job": job}), drop_first=True, dtype=dtype)
+    assert structure(X) == [OneHot("job", ["job_b", "job_c"])]
+    assert_no_effect(lambda X: 1.0 * X.job_b * X.job_c, X, ["job_c"])
+    with pytest.raises(AssertionError):
+        assert_no_effect(lambda X: 1.0 * X.job_c, X, ["job_c"])
