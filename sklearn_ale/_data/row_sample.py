@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.stats import Array, mean, on_rows, response_variance, totals
-from .dataset import Dataset
+from .column import Column
+from .dataset import Dataset, content_keys
 
 _MANY_CODES = 50  # of a numeric profile, which then describes a continuous column
 
@@ -58,13 +59,13 @@ def shuffle_among(data: Dataset, rows: Array | None, seed: int) -> Array:
 def number_copies(data: Dataset, values: Array) -> Array | None:
     """Return a number from 0 for each row, which its copies share; None if none do.
 
-    Copies are equal in every column and in ``values``, and count as one draw. But
+    Copies have equal ``_draw_keys`` and ``values``, and count as one draw. But
     with few levels and a yes or no, separate draws are equal too. That is taken to be
     so if most rows share their columns with a row of another value, and the values
     are few: they recur with other columns, or are two, as residuals of a class are.
     """
     cells, kinds = (
-        np.unique(keys, return_inverse=True)[1] for keys in (data.content_keys, values)
+        np.unique(keys, return_inverse=True)[1] for keys in (_draw_keys(data), values)
     )
     _, first, units = np.unique(
         cells * data.n_rows + kinds, return_index=True, return_inverse=True
@@ -72,6 +73,36 @@ def number_copies(data: Dataset, values: Array) -> Array | None:
     n_values, n_cells = (np.bincount(codes[first])[codes] for codes in (cells, kinds))
     is_coarse = np.mean((n_values == 2) | (n_values > 2) & (n_cells > 1)) > 0.5
     return None if is_coarse or len(first) == data.n_rows else units
+
+
+def _draw_keys(data: Dataset) -> Array:
+    """Return a key for each row's cells, less those that only name or number the rows.
+
+    A join or an oversampler gives each copy a number of its own. But where the other
+    columns make only a few kinds of row, that number is all that tells draws apart.
+    """
+    if data.source.is_sparse:
+        return data.content_keys
+    features = data.schema.features
+    names = {f.positions[0] for f in features if f.key in data.schema.identifiers}
+    kept = [
+        position
+        for position in range(data.source.shape[1])
+        if position not in names and not _numbers_rows(data.source.read(position))
+    ]
+    if len(kept) == data.source.shape[1]:
+        return data.content_keys
+    keys = content_keys(data.source, kept)
+    return keys if len(np.unique(keys)) > _MANY_CODES else data.content_keys
+
+
+def _numbers_rows(column: Column) -> bool:
+    """Tell whether a column holds consecutive integers, one a row, in any order."""
+    values = column.values
+    if column.levels is not None or values.dtype.kind not in "iuf":
+        return False
+    is_span = float(values.max()) - float(values.min()) == len(values) - 1
+    return is_span and bool((np.diff(np.sort(values)) == 1).all())
 
 
 def number_inputs(data: Dataset) -> Array | None:

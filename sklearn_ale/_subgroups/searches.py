@@ -101,7 +101,7 @@ class SegmentSearch:
     searched: Array  # a mask of the rows whose values may be read
     max_depth: int
     min_share: float
-    min_list_share: float  # in its place, for a rule that only lists levels
+    min_list_share: float  # in its place, for a lone list of levels, or "is missing"
     # Whether a rule takes in neighbouring rows whose values are large, of either sign.
     by_size: bool = False
 
@@ -153,7 +153,11 @@ class SegmentSearch:
 
     def is_large_enough(self, cuts: Sequence[Cut], inside: Array) -> bool:
         """Tell whether a rule's rows, ``inside``, hold the share that its cuts need."""
-        is_list = [self.candidates[c.split.feature].values is None for c in cuts]
+        is_list = [
+            self.candidates[c.split.feature].values is None
+            or bool(c.split.first_bins[:-1].all())  # it parts only the missing values
+            for c in cuts
+        ]
         least = self.min_list_share if is_list == [True] else self.min_share
         return self.share(inside) >= least * (1 - 1e-9)
 
@@ -353,6 +357,7 @@ class _SideFinder(SplitFinder):
         min_size = search.min_share * self.total_size
         super().__init__(turn.steps.within(inside), inside, search.weights, min_size)
         self.total_mass = sample.weights.sum()
+        self.few_rows = _MIN_UNITS * sample.weights.mean()  # as a weight
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
 
     def _scores(
@@ -382,9 +387,12 @@ class _SideFinder(SplitFinder):
         better.
         """
         score, first = super()._cut_bins(histogram)
-        if score and histogram.size[-1]:
-            # Beside the missing values, some threshold adds a few rows by chance.
-            alone = self._scores(histogram, np.flatnonzero(histogram.size))[-1]
+        if histogram.size[-1] and histogram.size[:-1].any():
+            # Beside the missing values, some threshold adds a few rows by chance, or
+            # to reach the least size. Like a level, they need not have that.
+            order = np.flatnonzero(histogram.size)
+            any_size = histogram.mass[-1].sum() >= self.few_rows
+            alone = self._scores(histogram, order, any_size=any_size)[-1]
             if alone > max(score - 2 * np.log(_THRESHOLDS) * self.noise, 0):
                 return alone, np.arange(len(first)) < len(first) - 1
         # A cut outlives the rows that chose it, so the empty bins need their side too.

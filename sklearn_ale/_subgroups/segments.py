@@ -423,7 +423,8 @@ def find_segments(
         The most conditions in a rule. A range with two ends counts as two.
     min_share : float, default=None
         The share of all rows, by weight, that a segment must hold. ``None`` means 2%,
-        and any share for a rule that only lists levels, such as one shop of many.
+        and any share for a rule that only lists levels, such as one shop of many, or
+        says that a value is missing.
     max_segments : int, default=5
         The most rules that are tested.
     level : float, default=0.05

@@ -45,6 +45,24 @@ def test_copies_confirm_no_segment(kind):
     assert n_found <= 1
 
 
+@pytest.mark.parametrize("write", [int, "r{}".format])
+def test_copies_that_have_a_number_each_confirm_no_segment(write):
+    n_found = 0
+    for seed in range(5):
+        X, values = noise(seed, copies=10)
+        numbers = np.random.default_rng(seed).permutation(len(X))
+        X = pd.DataFrame(X).assign(row=list(map(write, numbers)))
+        n_found += bool(ale.find_segments(X, values, views=None))
+    assert n_found <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_range_is_added_to_missing_values_to_reach_a_share(seed):
+    X, values = noise(seed, 10_000)
+    X[:50, 1], values[:50] = np.nan, values[:50] + 5
+    assert [s.rule for s in ale.find_segments(X, values)] == ["x1 is missing"]
+
+
 def test_copies_add_no_evidence_and_hide_no_segment():
     X, values = noise(0, 400)
     values += 2 * (X[:, 0] > 0.5)
