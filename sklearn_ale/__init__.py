@@ -19,7 +19,7 @@ from ._plot.h_display import HStatisticsDisplay
 from ._plot.pd_display import PDExplainabilityDisplay
 from ._plot.row_display import RowDisplay
 from ._refit.function import refit_effects
-from ._report.claims import Finding
+from ._report.content import Finding
 from ._report.report import ModelReport, model_report
 from ._rows.function import explain_rows
 from ._rows.result import RowExplanations

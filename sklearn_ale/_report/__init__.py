@@ -1,1 +1,7 @@
-"""The model report: computing it, putting it into words, and rendering it."""
+"""The model report, in three steps.
+
+1. ``examine.py`` computes all that needs the model or the rows, with ``measures.py``
+   and ``metric.py``, into the classes of ``content.py``. ``sending.py`` drops the rows.
+2. ``findings.py`` chooses what to say of those numbers.
+3. ``page.py`` renders it.
+"""

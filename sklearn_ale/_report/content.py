@@ -1,42 +1,147 @@
-"""The numbers that a report holds, and the choices that its sections share."""
+"""What a report holds: its results, its table of numbers and its findings."""
 
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._ale.effects import Effects
-from .._base.stats import Array
 from .._base.view_types import View
 from .._compare.result import ModelComparison
 from .._dependence.explainability_result import Explainabilities
 from .._dependence.h_result import HStatistics
-from .._results.base import Versioned
+from .._results.base import Stored, Versioned
 from .._results.tables import Columns, stack
 from .._subgroups.region_result import RegionalEffects
 from .._subgroups.segments import Segments
-from .residuals import Fit
-from .words import capitalized
 
 DEFAULT_TITLE = "Model report"
-MIXED_SCORES = "score"  # the name for each model's own score, where their kinds differ
-SEARCH_NOTE = "In the search for interactions: "  # how the notes from there begin
-_COLUMNS = (
-    "model",
-    "score",
-    "r2",
-    "best_feature",
-    "explainability",
-    "std_error",
-    "scale",
-    "error",
-)
+MIN_ROWS = 5  # that a level, a bin or the end of an axis stands for in a report
+MIN_GAIN = 0.01  # of the variance, below which an interaction is not told
+MIN_SHARE = 0.005  # of a feature, below which its curve would show only noise
+N_SHOWN = 6  # the leading features, whose curves are drawn and whose steps are tried
+_COLUMNS = "model score r2 best_feature explainability std_error scale error"
+
+
+class Change(NamedTuple):
+    """A claim that, all else equal, moving a feature changes the response by so much.
+
+    :class:`Finding` describes the fields.
+    """
+
+    start: Any
+    end: Any
+    size: float
+    uncertainty: float
+    rule: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding(Versioned):
+    """One statement of a :class:`ModelReport`, and the numbers that it claims.
+
+    Attributes
+    ----------
+    kind : str
+        What it states, such as ``"importance"``, ``"curve"`` or ``"pair"``. The
+        :ref:`User Guide <report>` lists the kinds.
+    features : tuple of str
+        The names of the features that it is about, the most important first.
+    text : str
+        The statement.
+    section : str
+        The heading under which it stands.
+    model : str
+        The name of the model that it is about.
+    compared_with : str or None
+        In a comparison, the model that is subtracted from it.
+    output : scalar or None
+        The class or output that it is about; ``None`` for all of them together.
+    scale : str or None
+        What its numbers measure, such as ``"probability"`` or ``"log-odds"``.
+    numbers : dict of str to float
+        The figures that it states, by name and not rounded.
+    changes : tuple of named tuples
+        Each says that moving the first feature from ``start`` to ``end`` changes the
+        response by ``size``, on average over the rows that lie in that step and meet
+        ``rule``, if there is one. An ``end`` of ``None`` is a missing value.
+        ``uncertainty`` is two standard errors, or 0 if all those rows were moved.
+    rule : str or None
+        The rows that ``numbers`` describe; ``None`` for all rows.
+
+    See Also
+    --------
+    model_report : Its result holds them, as ``findings``.
+
+    Examples
+    --------
+    >>> from sklearn_ale import model_report
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
+    >>> report = model_report(lambda X: [2 * a + b for a, b in X], X)
+    >>> finding = report.findings[1]
+    >>> finding.kind, finding.features, finding.changes[0].size
+    ('curve', ('x0',), 2.0)
+    >>> print(finding)
+    Changing x0 from 0 to 1 raises the prediction by 2.
+    """
+
+    kind: str
+    features: tuple[str, ...] = ()
+    text: str
+    section: str
+    model: str
+    compared_with: str | None = None
+    output: Any = None
+    scale: str | None = None
+    numbers: dict[str, float] = field(default_factory=dict, hash=False)
+    changes: tuple[Change, ...] = ()
+    rule: str | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Step(Versioned):
+    """A move of one feature that rows take, and the model's answer to it."""
+
+    start: Any
+    end: Any  # None for a missing value
+    size: float
+    uncertainty: float
+    share: float  # of the rows, that lie within it
+    turns: bool = False  # whether the curve goes the other way elsewhere
+    region: int | None = None  # to whose rows it is limited
+
+
+@dataclass(frozen=True)
+class Measure(Versioned):
+    """One feature's row in a model's table of numbers."""
+
+    output: int  # the one that it moves most
+    typical: float  # how far its curve moves a row's response: a standard deviation
+    share: float  # of all that the features do, alone and together
+    joint: float  # the part of that share that it has together with others
+    step: Step | None = None
+    regional_steps: tuple[Step, ...] = ()  # in the two regions that differ most
+
+
+@dataclass(frozen=True)
+class Quality(Versioned):
+    """A model's predictions against the targets."""
+
+    scores: dict[str, float]  # the numbers of the finding "score"
+    output: int  # the one that varies most, which the rest is about
+    deviation: float  # of the targets
+    actual: float
+    expected: float
+    std_error: float  # of the difference of those two means
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ReportContent(Versioned):
+class ReportContent(Stored):
     """The attributes of :class:`ModelReport`, which describes them."""
 
     names: list[str]
@@ -45,14 +150,11 @@ class ReportContent(Versioned):
     n_search_rows: int | None = None
     max_evaluations: int
     max_samples_per_bin: int | None
-    _library: str
-    _has_reference: bool = False
-    _is_weighted: bool = False
     title: str = DEFAULT_TITLE
     labels: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     effects: dict[str, Effects] = field(default_factory=dict)
-    response_effects: dict[str, Effects] = field(default_factory=dict)
     interactions: dict[str, Effects] = field(default_factory=dict)
     explainabilities: dict[str, Explainabilities] = field(default_factory=dict)
     h_statistics: dict[str, HStatistics] = field(default_factory=dict)
@@ -62,62 +164,38 @@ class ReportContent(Versioned):
     views: list[View] = field(default_factory=list)
     error_segments: dict[str, Segments] = field(default_factory=dict)
     comparisons: dict[tuple[str, str], ModelComparison] = field(default_factory=dict)
+    _library: str
+    _is_weighted: bool = False
+    _n_left_out: int = 0  # features that the caller did not ask about
     _y_name: str | None = None
-    _column_names: dict[Any, str] = field(default_factory=dict)  # by position
-    # By model, what only the model or y could tell: the variance of each output that
-    # `response_effects` explain, the scale on which it is additive if there is one,
-    # and its predictions against y.
-    _variances: dict[str, Array] = field(default_factory=dict)
+    _caveat: str | None = None  # on what the page cannot show or promise
+    # By model. Only one that varies has measures, the greatest share first.
+    _measures: dict[str, dict[Hashable, Measure]] = field(default_factory=dict)
+    _qualities: dict[str, Quality] = field(default_factory=dict)
     _additive_in: dict[str, str] = field(default_factory=dict)
-    _fits: dict[str, Fit] = field(default_factory=dict)
 
 
 def summary_table(report: ReportContent) -> Columns:
     """Return the columns of ``ModelReport.summary``, with a row for each model."""
     rows = []
     for name in report.names:
-        row: dict[str, Any] = {
-            "model": name,
-            "score": report.scores.get(name),
-            "error": report.errors.get(name),
-        }
-        if name in varying_models(report):
+        row: dict[str, Any] = {"model": name, "score": report.scores.get(name)}
+        row["error"] = report.errors.get(name)
+        if name in report._measures:
             best = max(report.explainabilities[name].values(), key=lambda r: r.score)
             row |= {"r2": report.effects[name].r2, "best_feature": best.name}
             row |= {"explainability": best.score, "std_error": best.std_error}
             row["scale"] = report.effects[name].scale
         rows.append(row)
-    return stack(rows, _COLUMNS)
+    return stack(rows, tuple(_COLUMNS.split()))
 
 
-def varying_models(report: ReportContent) -> list[str]:
-    """Name the models that have something to explain, as a constant one has not."""
-    return [name for name, found in report.effects.items() if not np.isnan(found.r2)]
-
-
-def has_comparable_scores(report: ReportContent) -> bool:
-    scores = report.scores.values()
-    return report.scoring != MIXED_SCORES and all(map(np.isfinite, scores))
-
-
-def leading_model(report: ReportContent) -> str:
-    """Name the model whose figures are quoted: the best, or else the first."""
-    names = varying_models(report)
-    if not has_comparable_scores(report):
-        return names[0]
-    return max(names, key=lambda name: report.scores.get(name, -np.inf))
-
-
-def models_by_scale(report: ReportContent) -> list[list[str]]:
-    """Return the models' names, in groups whose curves measure the same thing.
-
-    The curves of a group can share an axis.
-    """
-    groups: dict[tuple[str, ...], list[str]] = {}
-    for name in varying_models(report):
-        found = report.response_effects[name]
-        groups.setdefault((found.scale, *map(str, found.output_names)), []).append(name)
-    return list(groups.values())
+def unexplained(report: ReportContent, name: str) -> float:
+    """Return the share, from 0 to 1, that the curves of all columns leave."""
+    effects, regions = report.effects[name], report.regions.get(name)
+    if regions is not None and len(regions.main_effects) > len(effects):
+        effects = regions.main_effects  # the report covers only some of the columns
+    return float(np.clip(1 - effects.r2, 0, 1))
 
 
 def shown_labels(report: ReportContent) -> dict[Any, str]:
@@ -135,35 +213,3 @@ def shown_labels(report: ReportContent) -> dict[Any, str]:
             labels[term] = f"{text} (column {term + 1})"
             labels.pop(effect.name, None)
     return labels
-
-
-def term_heading(report: ReportContent, term: Hashable) -> str:
-    """Return the text for a single feature's term, which says what its axis is."""
-    effect, labels = next(iter(report.effects.values()))[term], shown_labels(report)
-    if isinstance(term, int) and term in labels:
-        labels[effect.name] = labels[term]
-    return effect._label(labels)
-
-
-def term_label(report: ReportContent, term: Hashable) -> str:
-    """Return the same for a sentence: in quotes, if a view made a phrase of it."""
-    meaning = next(iter(report.effects.values()))[term].meanings[0]
-    is_phrase = meaning.kind not in ("column", "cycle")
-    return (
-        f"“{term_heading(report, term)}”" if is_phrase else term_heading(report, term)
-    )
-
-
-def in_model(report: ReportContent, name: str) -> str:
-    """Return " in “name”" where there are several models, else nothing."""
-    return f" in “{name}”" if len(report.names) > 1 else ""
-
-
-def opening(report: ReportContent, name: str, text: str) -> str:
-    """Make a sentence of a clause, led by the model's name where there are several."""
-    return f"In “{name}”, {text}" if len(report.names) > 1 else capitalized(text)
-
-
-def model_name(report: ReportContent, name: str) -> str:
-    """Return "the model", or its name in quotes where there are several."""
-    return f"“{name}”" if len(report.names) > 1 else "the model"

@@ -1,19 +1,21 @@
-"""Computing a report's results: every part of a model from one prepared model."""
+"""The first step of a report: computing all that needs the models or the rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from .._ale.call import ALECall
+from .._ale.call import ALECall, compute_effects
+from .._ale.effects import Effects
 from .._ale.plan import read_planner
 from .._ale.term import as_outputs, refuse_dates
 from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import check_count, collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, PDParams, Terms
-from .._base.stats import Array, invert_link, variance
+from .._base.stats import Array, invert_link
 from .._compare.function import compute_comparison, pair_models
 from .._data.containers import take_rows
 from .._data.dataset import Dataset, argument_keys
@@ -22,21 +24,16 @@ from .._data.terms import Term, resolve_columns
 from .._dependence.explainability import PDCall, compute_explainability
 from .._dependence.h_statistics import compute_h_statistics
 from .._libraries import split_pipeline
-from .._model.estimators import check_fitted
-from .._model.predictor import Predictor
+from .._model.estimators import check_fitted, estimator_type
+from .._model.predictor import BatchCaller, Predictor, computing
 from .._pairs.function import strongest_pairs
 from .._run.inputs import Inputs, bind_model, with_target
 from .._subgroups.regions import RegionParams, compute_regions
 from .._subgroups.segments import compute_segments
-from .content import SEARCH_NOTE, ReportContent, models_by_scale, varying_models
-from .metric import Metric, check_takes_weights, score
-from .residuals import Residuals
-from .scales import Scales, adds_up, check_predicts, effects_on_both, read_scales
+from .content import MIN_GAIN, MIN_SHARE, N_SHOWN, ReportContent, unexplained
+from .measures import measure_features, measure_quality, with_step
+from .metric import Scoring, check_takes_weights, score
 from .sending import BECAUSE, error_text, pool_rare_values
-from .shares import feature_shares, leading_terms
-
-_T = TypeVar("_T")
-_Key = TypeVar("_Key")
 
 _MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the shares are noise
 # The searches for interactions cost many times the curves, and find what is worth a
@@ -47,13 +44,14 @@ _SHORTLIST = 15  # pairs that are computed, to find the few that a page has room
 _REGIONS = RegionParams(max_depth=2, min_gain=0.005, min_share=0.05)
 # Trying every column on every other would cost the square of their number.
 _SPLITTING_COLUMNS = 12
+_PROBED_ROWS = 200  # which show that a model predicts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportParams:
     """What a report computes for each model, and within which budgets."""
 
-    metric: Metric
+    scoring: Scoring
     max_pairs: int
     max_evaluations: int
     samples_searches: bool  # whether a large table's interactions come from a sample
@@ -84,7 +82,9 @@ def examine(
         with _examining(report, name):
             check_fitted(model)
             bound = bind_model(model, data, replace(params.common, target=None))
-            check_predicts(bound)
+            with computing("the model's outputs"):  # so as to fail before any work
+                rows = np.arange(min(data.n_rows, _PROBED_ROWS))
+                _predictor(replace(bound, link=None).on_rows(rows))
             inputs[name] = bound
     if not inputs:
         return pool_rare_values(report, data)
@@ -93,32 +93,25 @@ def examine(
     if y is not None:  # and so are these
         for name in inputs:
             refuse_dates(y, models[name])
-            check_takes_weights(models[name], data, y, params.metric.scoring)
+            check_takes_weights(models[name], data, y, params.scoring)
     terms = resolve_columns(features, data, "features")
     data, terms = _with_auto_views(report, inputs, terms, params)
-    report.views, drawn = list(data.schema.views), {}
+    n_features = len(data.schema.features) - len(data.identifiers)
+    report._n_left_out = max(n_features - len(terms), 0)
+    report.views, calls = list(data.schema.views), {}
     for name, plain in inputs.items():
         with _examining(report, name):
-            scales = read_scales(
-                plain if plain.data is data else plain.with_data(data),
-                is_automatic=params.common.link == "auto",
-            )
-            call, predictor = _add_effects(report, name, scales, terms, params)
-        if name in report.errors:
-            continue
-        drawn[name] = scales.drawn
-        with _examining(report, name, SEARCH_NOTE):
-            _add_searches(report, name, call, predictor.baseline, params)
-        if y is not None:
-            with _examining(report, name):
-                _add_score(report, name, models[name], data, y, params.metric)
-                if name in varying_models(report):
-                    _add_errors(report, name, scales.drawn, terms, predictor, y)
-    for old, *others in models_by_scale(report):
-        for new in others:
-            with _examining(report, new):
-                _add_comparison(report, (old, new), drawn, y)
+            viewed = plain if plain.data is data else plain.with_data(data)
+            calls[name] = _add_model(report, name, viewed, terms, y, params)
+    if y is not None and params.scoring is None:
+        kinds = {_usual_metric(call.inputs)[0] for call in calls.values()}
+        report.scoring = " or ".join(sorted(kinds))
+    _add_comparisons(report, {name: calls[name] for name in report._measures}, y)
     pool_rare_values(report, data)
+
+
+def _predictor(inputs: Inputs) -> Predictor:
+    return inputs.predictor(BatchCaller(inputs.model, inputs.data))
 
 
 def _with_auto_views(
@@ -130,15 +123,11 @@ def _with_auto_views(
     """Return the table under the views that suit all models, and its terms."""
     first, plain = next(iter(inputs)), next(iter(inputs.values())).data
     models, keys = list(inputs.values()), [term.key for term in terms]
-    found: dict[str, Dataset] = {}
-
-    def choose() -> Dataset:
-        viewed = with_auto_views(models, params.common, params.ale, keys)
-        return with_related_views(viewed, params.ale)[0].data
-
-    with _examining(report, first):
-        _attempt("views", found, first, choose)
-    if (data := found.get(first, plain)) is plain:
+    data = plain
+    with _examining(report, first), _attempt("views"):
+        chosen = with_auto_views(models, params.common, params.ale, keys)
+        data = with_related_views(chosen, params.ale)[0].data
+    if data is plain:
         return plain, terms
     # A feature keeps its key as the caller wrote it. Those that a view adds follow
     # the column that they come from.
@@ -165,35 +154,42 @@ def _examining(report: ReportContent, name: str, prefix: str = "") -> Iterator[N
     notes += [prefix + text for text in dict.fromkeys(messages) if text not in notes]
 
 
-def _add_effects(
+def _add_model(
     report: ReportContent,
     name: str,
-    scales: Scales,
+    inputs: Inputs,
     terms: list[Term],
+    y: Any,
     params: ReportParams,
-) -> tuple[ALECall, Predictor]:
-    """Store what is computed on all rows: the main effects and the explainabilities.
-
-    Return the call on the measured scale, and the predictor of the drawn response.
-    """
-    inputs, ale = scales.measured, params.ale
+) -> ALECall:
+    """Store one model's results and measures, and return the call of its effects."""
+    if inputs.link == "softmax":  # one class's probability depends on every score
+        is_one_class = inputs.output is not None and params.common.link == "auto"
+        link, output = (None, inputs.output) if is_one_class else (inputs.link, None)
+        inputs = replace(inputs, link=link, output=output)
+    data, ale = inputs.data, params.ale
     if _is_boosted(inputs):  # its trees give all rows' effects for less than a sample's
         ale = replace(ale, max_samples_per_bin=None)
-    call = ALECall(inputs, terms, read_planner(inputs.data, ale, inputs.seed, terms))
-    effects, drawn, predictor = effects_on_both(call, scales)
-    report.notes.setdefault(name, []).extend(
-        f"{column!r} is left out as an identifier: most rows are alone in their level."
-        for column in effects.identifiers
-    )
+    call = ALECall(inputs, terms, read_planner(data, ale, inputs.seed, terms))
+    effects, predictor = compute_effects(call), _predictor(inputs)
+    for column in effects.identifiers:
+        warn(
+            f"{column!r} is left out as an identifier: most rows are alone in their "
+            "level."
+        )
     budget = PDParams(max_evaluations=params.max_evaluations)
-    report.explainabilities[name] = compute_explainability(
-        PDCall(inputs, terms, budget)
-    )
-    report.effects[name], report.response_effects[name] = effects, drawn
-    report._variances[name] = variance(predictor.baseline, inputs.data.weights)
-    if adds_up(inputs):
-        report._additive_in[name] = effects._bare_scale
-    return call, predictor
+    scores = compute_explainability(PDCall(inputs, terms, budget))
+    report.effects[name], report.explainabilities[name] = effects, scores
+    if y is not None:
+        _add_quality(report, name, inputs, predictor, y, params.scoring)
+    if np.isnan(effects.r2):  # a constant model has nothing to explain
+        return call
+    if (components := inputs.components()) is not None:
+        report._additive_in[name] = replace(effects, link=components.link)._bare_scale
+    with _examining(report, name, "In the search for interactions: "):
+        _add_searches(report, name, call, predictor.baseline, params)
+    _add_measures(report, name, call, predictor)
+    return call
 
 
 def _is_boosted(inputs: Inputs) -> bool:
@@ -209,137 +205,146 @@ def _add_searches(
     response: Array,
     params: ReportParams,
 ) -> None:
-    """Store the H statistics, the pairs and the regions: of a sample, if it is due."""
+    """Store the H statistics, the pairs and the regions, all of one sample of rows."""
     inputs, terms, ale = call.inputs, call.terms, call.planner.params
     if size := params.n_search_rows(inputs.data):
         rows, weights, _ = sample_rows(inputs.data, response, size, inputs.seed)
         inputs = inputs.on_rows(rows, weights)
-    # H statistics take every column, however few are reported on.
-    budget = params.max_evaluations * len(terms) // len(inputs.data.schema.features)
-    h_call = PDCall(
-        inputs, terms, PDParams(max_evaluations=max(budget, _MIN_H_EVALUATIONS))
-    )
 
     def ale_call(**changes: Any) -> ALECall:
         options = replace(ale, reference=None, **changes)
-        return ALECall(
-            inputs, terms, read_planner(inputs.data, options, inputs.seed, terms)
-        )
+        planner = read_planner(inputs.data, options, inputs.seed, terms)
+        return ALECall(inputs, terms, planner)
 
-    cap = (ale if params.samples_searches else params.ale).max_samples_per_bin
+    # H statistics take every column, however few are reported on.
+    budget = params.max_evaluations * len(terms) // len(inputs.data.schema.features)
+    h_params = PDParams(max_evaluations=max(budget, _MIN_H_EVALUATIONS))
+    with _attempt("H statistics"):
+        h_call = PDCall(inputs, terms, h_params)
+        report.h_statistics[name] = compute_h_statistics(h_call, [])
     if len(terms) > 1:
-        pair_call = ale_call(n_bins="auto", max_samples_per_bin=cap)
-        _attempt(
-            "interactions",
-            report.interactions,
-            name,
-            lambda: strongest_pairs(
-                pair_call, params.max_pairs, min_shortlist=_SHORTLIST
-            ),
-        )
-    if name in varying_models(report):
-        _attempt(
-            "H statistics",
-            report.h_statistics,
-            name,
-            lambda: compute_h_statistics(h_call, []),
-        )
-        splitting = _splitting_columns(report, name, terms)
-        _attempt(
-            "regions",
-            report.regions,
-            name,
-            lambda: compute_regions(ale_call(), splitting, _REGIONS),
-        )
+        cap = (ale if params.samples_searches else params.ale).max_samples_per_bin
+        with _attempt("interactions"):
+            report.interactions[name] = strongest_pairs(
+                ale_call(n_bins="auto", max_samples_per_bin=cap),
+                params.max_pairs,
+                min_shortlist=_SHORTLIST,
+            )
+    splitting, statistics = None, report.h_statistics.get(name)
+    if statistics is not None and len(terms) > _SPLITTING_COLUMNS:
+        ranked = sorted(terms, key=lambda term: -statistics[term.key].h2)
+        splitting = ranked[:_SPLITTING_COLUMNS]
+    with _attempt("regions"):
+        report.regions[name] = compute_regions(ale_call(), splitting, _REGIONS)
 
 
-def _splitting_columns(
-    report: ReportContent, name: str, terms: list[Term]
-) -> list[Term] | None:
-    """Return the terms that interact most, if there are many; ``None`` for all."""
-    if len(terms) <= _SPLITTING_COLUMNS or name not in report.h_statistics:
-        return None
-    statistics = report.h_statistics[name]
-    return sorted(terms, key=lambda term: -statistics[term.key].h2)[:_SPLITTING_COLUMNS]
-
-
-def _add_score(
-    report: ReportContent, name: str, model: Any, data: Dataset, y: Any, metric: Metric
+def _add_measures(
+    report: ReportContent, name: str, call: ALECall, predictor: Predictor
 ) -> None:
-    """Store a model's score, or a note of why it has none."""
-    X = data.table.take(np.arange(data.n_rows), {})
-    _attempt(
-        "score",
-        report.scores,
-        name,
-        lambda: score(model, X, y, metric.scoring, data.sample_weight),
-    )
+    """Store a model's table of numbers, with the steps that findings may quote."""
+    effects, left = report.effects[name], unexplained(report, name)
+    features = {term.key: term.features[0] for term in call.terms}
+    joint, regions = {}, {}
+    if name not in report._additive_in:
+        # H statistics mix rows that are unlike the real ones, and may overstate.
+        statistics = report.h_statistics.get(name, {})
+        joint = {term: min(found.h2, left) for term, found in statistics.items()}
+        regions = {
+            term: found
+            for term, found in report.regions.get(name, {}).items()
+            if min(found.gain, left) >= MIN_GAIN
+        }
+    measures = measure_features(effects, features, predictor, joint)
+    split = sorted(regions, key=lambda term: -regions[term].gain)[:2]
+    leading = [term for term in measures if measures[term].share >= MIN_SHARE]
+    for term in dict.fromkeys([*leading[:N_SHOWN], *split]):
+        with _attempt(f"size for {effects[term].name!r}"):
+            measures[term] = with_step(
+                measures[term],
+                effects,
+                term,
+                features[term],
+                predictor,
+                regions.get(term),
+                call.inputs.seed,
+            )
+    report._measures[name] = measures
 
 
-def _add_errors(
+def _usual_metric(inputs: Inputs) -> tuple[str, str, str]:
+    """Return a model's default metric: its name, key in ``Quality``, and scorer."""
+    is_classifier = estimator_type(inputs.model) == "classifier"
+    if is_classifier or inputs.response_method == "predict_proba":
+        return "AUC", "auc", "roc_auc"
+    return "R²", "r2", "r2"
+
+
+def _add_quality(
     report: ReportContent,
     name: str,
-    drawn: Inputs,
-    terms: list[Term],
+    inputs: Inputs,
     predictor: Predictor,
     y: Any,
+    scoring: Scoring,
 ) -> None:
-    """Store actual against expected, and the segments in which the two differ."""
-    effects, data = report.response_effects[name], drawn.data
-    if (
-        effects.response_method not in ("predict", "predict_proba")
-        or effects._at_zero_offset
-    ):
-        return  # it is no estimate of y
-    try:
-        y = take_rows(y, np.arange(drawn.data.n_rows))
-        targets = as_outputs(y, predictor.response)
-    except (ValueError, TypeError, IndexError) as error:
-        if name in report.scores:  # or else the score's own note has said why
-            warn(f"Its predictions were not compared with y: {error}")
+    """Store a model's score, its predictions against y, and its segments of errors."""
+    effects, data = report.effects[name], inputs.data
+    is_estimate = effects.response_method in ("predict", "predict_proba")
+    known: dict[str, float] = {}
+    if is_estimate and not effects._at_zero_offset:
+        with _attempt("comparison with y"):
+            y = take_rows(y, np.arange(data.n_rows))
+            actual = as_outputs(y, predictor.response)
+            expected = invert_link(predictor.baseline, effects.link)
+            units = number_copies(data, argument_keys(y))
+            quality = measure_quality(effects, actual, expected, data.weights, units)
+            report._qualities[name], known = quality, quality.scores
+            if not np.isnan(effects.r2):
+                errors = (actual - expected)[quality.output]
+                found = compute_segments(data, errors, inputs.seed)
+                report.error_segments[name] = found
+    _, key, scorer = _usual_metric(inputs)
+    if scoring is None and key in known:
+        report.scores[name] = known[key]
         return
-    residuals = Residuals(
-        targets,
-        invert_link(predictor.baseline, effects.link),
-        data.weights,
-        are_flags=effects.response_method == "predict_proba",
-        units=number_copies(data, argument_keys(y)),
-    )
-    leading = leading_terms(feature_shares(report, name))
-    features = {term.key: term.features[0] for term in terms}
-    report._fits[name] = residuals.fit(
-        {key: data.column(features[key]) for key in leading}
-    )
-    _attempt(
-        "segments of errors",
-        report.error_segments,
-        name,
-        lambda: compute_segments(data, residuals.values, drawn.seed),
-    )
+    with _attempt("score"):
+        X = data.table.take(np.arange(data.n_rows), {})
+        weights = data.sample_weight
+        report.scores[name] = score(inputs.model, X, y, scoring or scorer, weights)
 
 
-def _add_comparison(
-    report: ReportContent, names: tuple[str, str], drawn: dict[str, Inputs], y: Any
-) -> None:
-    """Store the comparison of an old and a new model, from the curves at hand."""
-    old, new = (report.response_effects[name] for name in names)
-    has_targets = all(name in report._fits for name in names)
-    y = y if has_targets else None
-    _attempt(
-        f"comparison with {names[0]!r}",
-        report.comparisons,
-        names,
-        lambda: compute_comparison(
-            pair_models(*(drawn[name] for name in names)), old, new, y=y
-        ),
-    )
+def _add_comparisons(report: ReportContent, calls: dict[str, ALECall], y: Any) -> None:
+    """Store each model's comparison with the first whose outputs are of its kind.
+
+    Models may differ in their links, so they are compared in the response's own units.
+    """
+
+    @cache
+    def without_link(name: str) -> tuple[Inputs, Effects]:
+        inputs = replace(calls[name].inputs, link=None)
+        if report.effects[name].link is None:
+            return inputs, report.effects[name]
+        with collect_warnings():  # which the model's own effects have given
+            return inputs, compute_effects(replace(calls[name], inputs=inputs))
+
+    firsts: dict[tuple[str, ...], str] = {}
+    for new in calls:
+        effects = replace(report.effects[new], link=None)
+        old = firsts.setdefault((effects.scale, *map(str, effects.output_names)), new)
+        if old == new:
+            continue
+        has_targets = {old, new} <= report._qualities.keys()
+        with _examining(report, new), _attempt(f"comparison with {old!r}"):
+            inputs, curves = zip(*map(without_link, (old, new)), strict=True)
+            report.comparisons[old, new] = compute_comparison(
+                pair_models(*inputs), *curves, y=y if has_targets else None
+            )
 
 
-def _attempt(
-    part: str, store: dict[_Key, _T], name: _Key, compute: Callable[[], _T]
-) -> None:
-    """Store a part without which a model's effects are still worth having."""
+@contextmanager
+def _attempt(part: str) -> Iterator[None]:
+    """Warn of the failure of a part without which the rest is still worth having."""
     try:
-        store[name] = compute()
+        yield
     except Exception as error:
         warn(f"It has no {part}{BECAUSE}{error_text(error)}")

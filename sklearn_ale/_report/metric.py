@@ -1,32 +1,28 @@
-"""A model's score on the targets, for models that are not scikit-learn's too."""
+"""A scorer's value, for models that are not scikit-learn's too."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
-from sklearn.metrics import accuracy_score, get_scorer, r2_score
+from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 
 from .._base.checks import collect_warnings
 from .._base.stats import Array
 from .._data.containers import take_rows
 from .._data.dataset import Dataset
-from .._data.devices import call_or_fetch, is_device_array, on_host, to_device, to_numpy
-from .._libraries import split_pipeline
+from .._data.devices import call_or_fetch, on_host
 from .._libraries.adapter import RESPONSE_METHODS
 from .._model.estimators import estimator_type, evaluating
 from .._model.response import call
 from .._run.workers import held_device_arrays
-from .content import MIXED_SCORES
 
 Scoring = str | Callable[..., float] | None
 
 _PROBED_ROWS = 16
-_OWN_SCORE = "the model's own score method"
 
 
 def check_scoring(scoring: Scoring) -> None:
@@ -37,51 +33,9 @@ def check_scoring(scoring: Scoring) -> None:
         raise ValueError("scoring must be one scorer: a name, a callable or None.")
 
 
-class Metric(NamedTuple):
-    """The one measure by which a report scores all of its models."""
-
-    name: str
-    scoring: Scoring  # ``None`` for each model's own ``score`` method
-
-
-def choose_metric(scoring: Scoring, models: Mapping[str, Any]) -> Metric:
-    """Return the caller's metric, or else one that suits all the models.
-
-    ``score`` methods differ: that of a Poisson regression is D², not R². So only a
-    lone model is left to its own, and then the metric is not given another's name.
-    """
-    if isinstance(scoring, str):
-        return Metric(scoring, scoring)
-    if scoring is not None:
-        return Metric(getattr(scoring, "__name__", repr(scoring)), scoring)
-    if len(models) == 1:
-        final = split_pipeline(*models.values())[1]
-        if isinstance(final, PoissonRegressor | GammaRegressor | TweedieRegressor):
-            return Metric("D², the share of deviance explained", None)
-        own = getattr(type(final), "score", None)
-        if own not in (None, RegressorMixin.score, ClassifierMixin.score):
-            return Metric(_OWN_SCORE, None)
-    kinds = {estimator_type(model) or "regressor" for model in models.values()}
-    if kinds == {"classifier"}:
-        return Metric("accuracy", _accuracy)
-    return (
-        Metric("R² on y", _r2) if kinds == {"regressor"} else Metric(MIXED_SCORES, None)
-    )
-
-
-# scikit-learn's own scorers would refuse a model that has no tags.
-def _accuracy(model: Any, X: Any, y: Any, **weights: Any) -> float:
-    labels = to_numpy(call_or_fetch(model.predict, X))
-    return float(accuracy_score(y, labels, **weights))
-
-
-def _r2(model: Any, X: Any, y: Any, **weights: Any) -> float:
-    return float(r2_score(y, _predictions(model, X), **weights))
-
-
 def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> None:
     """Raise if there are weights, and the scorer refuses them on a few rows."""
-    if data.sample_weight is None:
+    if data.sample_weight is None or scoring is None:
         return
     rows = np.arange(min(data.n_rows, _PROBED_ROWS))
     X, weights = data.table.take(rows, {}), data.sample_weight[rows]
@@ -111,13 +65,6 @@ def _score(
     y = on_host(y)
     _check_classes(model, y)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    if scoring is None:
-        if not hasattr(model, "score"):
-            raise TypeError("it has no score method. Name a metric in scoring.")
-        if is_device_array(X):  # the model's own code expects all in one place
-            y = to_device(np.asarray(y), X)
-            weights = {name: to_device(np.asarray(w), X) for name, w in weights.items()}
-        return float(call_or_fetch(model.score, X, y, **weights))
     if estimator_type(model) and any(True for _ in held_device_arrays((X, model))):
         model = _OnHost(model)
     scorer = get_scorer(scoring)

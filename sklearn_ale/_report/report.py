@@ -32,15 +32,12 @@ from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import features_of, resolve_columns
 from .._model.columns import with_declared_levels
-from .._results.tables import as_text
-from .claims import Finding
 from .content import DEFAULT_TITLE, ReportContent, summary_table
 from .examine import AUTOMATIC_CAP, ReportParams, examine
 from .findings import find
-from .metric import Scoring, check_scoring, choose_metric
-from .page import render
+from .metric import Scoring, check_scoring
+from .page import draw_trade_off, render
 from .sending import drop_rows
-from .trade_off import draw_trade_off
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,15 +45,14 @@ if TYPE_CHECKING:
 
 
 class ModelReport(ReportContent):
-    """What :func:`model_report` found. It holds no model and no row, and pickles.
+    """What :func:`model_report` found. It holds no model and no row, and can be stored.
 
     Its results lack their arrays by row, and :ref:`rare values <what_holds_rows>`.
 
     Attributes
     ----------
     findings : list of Finding
-        All that the report states, in order. The page and the printed form are made
-        from them.
+        What the report states, in order: at most twelve.
     names : list of str
         All the models, those that failed included.
     title : str
@@ -67,9 +63,6 @@ class ModelReport(ReportContent):
         The views under which every model was explained.
     scores : dict of str to float
         Each model's score, if ``y`` was given and the model could be scored.
-    response_effects : dict of str to Effects
-        The main effects that sentences quote. With ``link="auto"`` they are in the
-        response's own units, such as probabilities; otherwise they are ``effects``.
     effects, interactions : dict of str to Effects
         Each model's main effects, and its strongest pairs, under its link.
         Their ``scale`` names it.
@@ -109,23 +102,12 @@ class ModelReport(ReportContent):
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5
     >>> model_report({"sum": lambda X: [2 * a + b for a, b in X]}, X)
     Model report on 20 rows
-    model  score  r2  best_feature  explainability  std_error  scale
-    sum        -   1  x0                       0.8          0  prediction
     <BLANKLINE>
     What matters most
-    - The most important feature is x0, followed by x1.
-    - All else equal, the prediction is higher by 2 where x0 is 1 rather than 0.
+    - The model relies most on x0 (80%) and x1 (20%).
+    - Changing x0 from 0 to 1 raises the prediction by 2.
     ...
     """
-
-    _findings: list[Finding] | None = None
-
-    @property
-    def findings(self) -> list[Finding]:
-        """All that the report states, in order."""
-        if self._findings is None:
-            self._findings = find(self)
-        return self._findings
 
     def summary(self) -> Any:
         """Tabulate the models.
@@ -168,24 +150,20 @@ class ModelReport(ReportContent):
         html : str
             The page.
         """
-        page = render(self, self.findings, is_whole_page=True)
+        page = render(self, is_whole_page=True)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
 
     def _repr_html_(self) -> str:
-        return render(self, self.findings, is_whole_page=False)
+        return render(self, is_whole_page=False)
 
     def __repr__(self) -> str:
-        table = {
-            k: v for k, v in summary_table(self).items() if k != "error" or self.errors
-        }
-        title = f"Model report on {self.n_samples:,} rows"
-        title += f" (score: {self.scoring})" * bool(self.scores)
-        lines = [title, as_text(table, len(self.names))]
+        lines = [f"{self.title} on {self.n_samples:,} rows"]
         for section, findings in groupby(self.findings, lambda found: found.section):
             lines += ["", section, *(f"- {finding.text}" for finding in findings)]
-        return "\n".join(lines)
+        notes = [f"- {name}: {n}" for name, own in self.notes.items() for n in own]
+        return "\n".join(lines + ["", "Notes", *notes] * bool(notes))
 
 
 @document
@@ -217,10 +195,10 @@ def model_report(
 ) -> ModelReport:
     """Report what fitted models do, for a reader who has never heard of ALE.
 
-    The page opens with findings in plain sentences. Then come each feature's curve
-    and importance, the regions, the pairs, the errors, and the method. Nothing is
-    fitted, so give it held-out rows. A model that fails is reported as failed, with
-    the reason, and the others are kept.
+    The page opens with at most twelve findings: how well the model predicts, what
+    matters most, where it is wrong and what changed. Figures and tables follow.
+    Nothing is fitted, so give it held-out rows. A model that fails is reported as
+    failed, with the reason, and the others are kept.
 
     Read more in the :ref:`User Guide <report>`.
 
@@ -228,13 +206,14 @@ def model_report(
     ----------
     models : estimator or dict of str to estimator
         One fitted model, or several by name. A search counts as its best estimator.
+        Of several, the findings are about the last, and set it against the first.
     {X}
     y : array-like, default=None
         The targets. With them the models get a score, and the report says where each
         is wrong.
     scoring : str or callable, default=None
-        One scikit-learn scorer. ``None`` is a lone model's ``score`` method. For
-        several it is accuracy or R², so that all have the same metric.
+        One scikit-learn scorer, for ``scores``. ``None`` is the AUC of a classifier,
+        and the R² of any other model.
     features : list of {int, str}, default=None
         The columns to report on. ``None`` means every column.
     title : str, default="Model report"
@@ -264,9 +243,8 @@ def model_report(
     {target}
     {response_method}
     link : {"auto", "logit", "softmax", "log"} or None, default="auto"
-        ``"auto"`` judges each model's interactions under the :ref:`link that it
-        declares <links>`, and gives sizes in the response's own units. Any other
-        value holds for all models.
+        The scale of the effects and interactions. ``"auto"`` is the :ref:`link that
+        each model declares <links>`. Sizes are in the response's own units.
     {running}
 
     Returns
@@ -296,7 +274,7 @@ def model_report(
     check_scoring(scoring)
     named = _name_models(models)
     params = ReportParams(
-        metric=choose_metric(scoring, named),
+        scoring=scoring,
         samples_searches=max_samples_per_bin == "auto",
         max_pairs=max_pairs,
         max_evaluations=max_evaluations,
@@ -317,20 +295,18 @@ def model_report(
         names=list(named),
         title=str(title),
         labels=_read_labels(labels, data),
-        scoring=params.metric.name,
+        scoring=getattr(scoring, "__name__", str(scoring or "score")),
         n_samples=n_samples,
         n_search_rows=params.n_search_rows(data),
         max_evaluations=max_evaluations,
         max_samples_per_bin=cap,
         _library=data.table.library,
         _is_weighted=sample_weight is not None,
-        _has_reference=reference is not None,
         _y_name=y_name if isinstance(y_name, str) else None,
-        _column_names=dict(enumerate(data.schema.names)),
     )
     examine(report, named, data, y, features, params)
-    report._findings = find(report)  # while it has the rows that they are read from
     drop_rows(report)
+    report.findings = find(report)
     return report
 
 

@@ -29,8 +29,7 @@ from .._dependence.h_result import HStatistics
 from .._subgroups.conditions import Levels
 from .._subgroups.region_result import RegionalEffect
 from .._views.related import Relative
-from .content import ReportContent
-from .residuals import MIN_ROWS
+from .content import MIN_ROWS, ReportContent
 
 RARE = "(rare levels)"
 BECAUSE = ", because of "  # what comes before an error's text in a note

@@ -15,6 +15,8 @@ from .._data.features import AxisMeaning, Feature, Layout
 from .._dependence.explainability_result import Explainabilities, Explainability, Packed
 from .._dependence.h_result import HPair, HPairs, HStatistics, HTerm
 from .._pairs.function import RankedPairs
+from .._report.content import Finding, Measure, Quality, Step
+from .._report.report import ModelReport
 from .._rows.result import RowExplanations
 from .._subgroups.conditions import Levels, Range
 from .._subgroups.region_result import RegionalEffect, RegionalEffects
@@ -67,6 +69,12 @@ _KEYS: dict[type, str] = {
     RowExplanations: f"""{_SCALE} values from_curves std_error base predictions
         term_names row_values time_zones outside positions n_permutations
         term_keys=_keys meanings=_meanings""",
+    ModelReport: """title names labels findings scoring scores n_samples n_search_rows
+        max_evaluations max_samples_per_bin errors notes views library=_library
+        is_weighted=_is_weighted y_name=_y_name caveat=_caveat measures=_measures
+        qualities=_qualities additive_in=_additive_in n_left_out=_n_left_out effects
+        interactions explainabilities h_statistics regions error_segments
+        comparisons""",
     # Views
     Cyclic: "column period",
     DateParts: "column parts",
@@ -81,14 +89,19 @@ _KEYS: dict[type, str] = {
     DatePart: "name part time_zone takes_missing",
     ExactLead: "",
     Feature: "name key positions categorical members coordinate view_meaning",
+    Finding: """kind features text section model compared_with output scale numbers
+        changes rule""",
     Layout: "labels n_columns",
     Levels: "feature levels taken takes_unseen takes_missing names_missing",
     MeanRow: "overall rests weights",
+    Measure: "output typical share joint step regional_steps",
     Nodes: "overall rests weights",
     Packed: "n_rows usual rows others",
+    Quality: "scores output deviation actual expected std_error",
     Range: "feature low high takes_values takes_missing names_missing is_zoned",
     Relative: "ruler lead_ruler lead_knots knots bounds is_whole",
     Ruler: "name dtype origin log",
+    Step: "start end size uncertainty share turns region",
 }
 
 # The class of each type, and for each class the attribute of each key.

@@ -21,6 +21,7 @@ from narwhals.dependencies import get_pandas
 
 from .._base.stats import Array
 from .._data.column import find_zone, name_zone, object_array
+from .._report.content import Change
 
 Json = Any  # None, bool, int, float, str, or a list or dict of those
 
@@ -93,6 +94,7 @@ def _pandas() -> Any:
 # that fits a value writes it, so subclasses come before their bases.
 _CODECS: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] = {
     "float": (float, lambda v: [repr(float(v))], float),  # "nan" or "inf"
+    "change": (Change, list, Change),
     "tuple": (tuple, list, lambda *items: items),
     "frozenset": (frozenset, lambda v: sorted(v, key=repr), lambda *v: frozenset(v)),
     "bytes": (bytes, lambda v: [v.hex()], bytes.fromhex),

@@ -81,6 +81,8 @@ MOVED = {
     "_plot.row.row_display": "_plot.row_display",
     "_plot.row.row_figure": GONE,
     "_plot.ruler": GONE,
+    "_report.claims": "_report.content",
+    "_report.residuals": GONE,
     "_results.collection": "_ale.collection",
     "_results.effect": "_ale.effect",
     "_results.effects": "_ale.effects",
@@ -109,7 +111,7 @@ _FOLDERS = {
 
 
 class Gone:
-    """Stands in for a class that only held a drawing's state, so that figures open."""
+    """Stands in for a class that only held what was drawn, so that its holder opens."""
 
     def __new__(cls, *fields: Any) -> "Gone":  # a named tuple passes its fields
         return super().__new__(cls)

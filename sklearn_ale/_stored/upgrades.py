@@ -19,6 +19,9 @@ from .._ale.mean_response import MeanRow
 from .._base.stats import invert_link, ratio, variance
 from .._base.view_types import OneHot, View
 from .._model.estimators import choose_method, final_adapter
+from .._report.content import ReportContent
+from .._report.findings import find
+from .._report.measures import rank_features
 
 State = dict[str, Any]
 
@@ -100,13 +103,35 @@ def _add_analyses_of_0_3(state: State) -> State:
     return state | {"_variances": variances}
 
 
-def _rename_class_scores(state: State) -> State:
-    """0.3 had its own word for the scale on which a multinomial model adds up."""
-    scales = {
+def _add_measures(state: State) -> State:
+    """A report from before 0.4 has results and, if they were read, its sentences.
+
+    It has no model to ask, so it can get no sizes of steps. Its ``response_effects``
+    stay among its attributes.
+    """
+    said, variances = state.pop("_findings", None), state.pop("_variances")
+    state.pop("_fits")
+    measures = {}
+    for name, effects in state["response_effects"].items():
+        if not np.isnan(r2 := state["effects"][name].r2):
+            spreads = {term: effect.importance**2 for term, effect in effects.items()}
+            statistics = state["h_statistics"].get(name, {})
+            joint = {t: np.clip(1 - r2, 0, h.h2) for t, h in statistics.items()}
+            measures[name] = rank_features(spreads, variances[name].sum(), joint)
+    state |= {"_measures": measures, "_qualities": {}}
+    state["_additive_in"] = {
         name: "class score" if scale == "centred scores" else scale
         for name, scale in state["_additive_in"].items()
     }
-    return state | {"_additive_in": scales}
+    state["_caveat"] = "An earlier release stored this report. " + (
+        "The findings are in its words, and their sizes were read off the curves."
+        if said
+        else "It kept no sentences, so the findings are written from its results, and "
+        "state no sizes: those need the model."
+    )
+    report = ReportContent.__new__(ReportContent)
+    vars(report).update(state)
+    return state | {"findings": said or find(report)}
 
 
 def _add_loss_p_value(state: State) -> State:
@@ -204,7 +229,7 @@ _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),
     (3, "ModelReport", _add_analyses_of_0_3),
-    (4, "ModelReport", _rename_class_scores),
+    (4, "ModelReport", _add_measures),
     (4, "ModelComparison", _add_loss_p_value),
     (4, "ALETransformer", _upgrade_transformer),
     (4, "Scorer", _upgrade_scorer),

@@ -15,7 +15,7 @@ import sklearn_ale as sa
 from sklearn_ale import ALEDisplay
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale._ale.mean_response import mean_response, summarise_rests
-from sklearn_ale._report import pictures
+from sklearn_ale._report import page
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 3)), columns=list("abc"))
@@ -194,9 +194,9 @@ def test_a_reports_curves_are_mean_probabilities(name, monkeypatch):
         model = RandomForestClassifier(10, random_state=0).fit(rows, y)
     else:
         model, y = fitted(name, rows)[0], MODELS[name][1]
-    drawn, as_picture = [], pictures._as_picture
+    drawn, card = [], page._card
     monkeypatch.setattr(
-        pictures, "_as_picture", lambda ax: drawn.append(ax) or as_picture(ax)
+        page, "_card", lambda ax, *texts: drawn.append(ax) or card(ax, *texts)
     )
     sa.model_report({"model": model}, rows, y, views=None).to_html()
     curves = [ax for ax in drawn if ax.get_ylabel().startswith("Mean probability")]

@@ -9,10 +9,9 @@ from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
-from sklearn.metrics import r2_score
+from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 from sklearn_ale import Cyclic, model_report
-from sklearn_ale._report.words import number, rounded_share
 
 X = pd.DataFrame(
     list(product(range(11), [-1, 1], ["red", "green", "blue"])) * 4,
@@ -28,7 +27,7 @@ def normal(n_rows, columns="ab", seed=0):
 def report_on(models, rows=X, y=None, **options):
     report = model_report(models, rows, y, max_evaluations=20_000, **options)
     assert not report.errors
-    assert "It has no" not in repr(report)
+    assert "It has no" not in repr(report) and len(report.findings) <= 12
     return report
 
 
@@ -42,7 +41,7 @@ def of_kind(report, kind, feature=None):
 
 def sentence(model, feature="dose", rows=X, **options):
     report = report_on(model, rows, features=[feature], **options)
-    return of_kind(report, "curve")[0].text.removeprefix("All else equal, ")
+    return of_kind(report, "curve")[0].text
 
 
 # One curve
@@ -51,90 +50,73 @@ def sentence(model, feature="dose", rows=X, **options):
 @pytest.mark.parametrize(
     ("curve", "words"),
     [
-        (lambda x: 3 * x, "rises by 30."),
-        (lambda x: -x / 8, "falls by 1.2."),
-        (lambda x: x - 2 * (x == 5), "rises, on the whole, by 10."),
-        (lambda x: -((x - 6) ** 2), "rises by 36 to a peak near 6, then falls by 16."),
-        (lambda x: 4 * (x > 6), "rises by 4. Most of that comes between 6 and 7."),
-        (lambda x: abs(x - 3), "falls by 3 to a low near 3, then rises by 7."),
+        (lambda x: 3 * x, "2 to 8 raises the prediction by 18."),
+        (lambda x: -x / 8, "2 to 8 lowers the prediction by 0.75."),
+        (lambda x: 4 * (x > 8), "8 to 9 raises the prediction by 4."),
+        (
+            lambda x: -((x - 5.1) ** 2),
+            "0 to 5 raises the prediction by 26. Elsewhere its curve goes the other "
+            "way.",
+        ),
     ],
 )
-def test_a_numeric_curve(curve, words):
-    found = sentence(lambda X: curve(X["dose"]))
-    assert found == f"as dose goes from 0 to 10, the prediction {words}"
+def test_a_step_is_between_the_quartiles_or_where_the_curve_moves(curve, words):
+    assert sentence(lambda X: curve(X["dose"])) == f"Changing dose from {words}"
+
+
+@pytest.mark.parametrize("n_rows", [600, 6000])
+def test_a_size_is_the_models_answer_for_the_rows_within_the_step(n_rows):
+    rows, weights = normal(n_rows), 1.0 + np.arange(n_rows) % 3
+    rows["b"] += rows["a"]
+
+    def model(X):
+        return X["a"] * (X["b"] ** 2 + 1)
+
+    report = report_on(model, rows, views=None, sample_weight=weights)
+    (finding,) = of_kind(report, "curve", "a")
+    start, end, size, uncertainty, _ = finding.changes[0]
+    within = rows["a"].between(start, end)
+    changes = model(rows.assign(a=end)) - model(rows.assign(a=start))
+    expected = np.average(changes[within], weights=weights[within])
+    assert size == pytest.approx(expected, abs=uncertainty + 1e-9)
+    assert (uncertainty > 0) == (within.sum() > 2000)
+    assert finding.numbers["share"] == pytest.approx(
+        np.average(within, weights=weights)
+    )
 
 
 def test_the_prediction_is_called_by_the_name_of_y():
     report = report_on(lambda X: X["dose"], y=X["dose"].rename("price"))
-    assert "the prediction of price rises by 10" in of_kind(report, "curve")[0].text
+    assert "raises the predicted price by 6" in of_kind(report, "curve")[0].text
 
 
-def test_a_curve_that_goes_up_and_down():
-    assert sentence(lambda X: X["dose"] % 4 + (X["dose"] == 7) - (X["dose"] == 4)) == (
-        "the prediction is higher by 5 where dose is 7 rather than 4. Over its range, "
-        "the curve goes up and down."
-    )
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_direction_is_claimed_only_where_the_curve_has_one(seed):
-    rng = np.random.default_rng(seed)
-    walk = np.cumsum(rng.normal(rng.normal(), size=11))
-    steps = [b - a for i, a in enumerate(walk) for b in walk[i + 1 :]]
-    text = sentence(lambda X: walk[X["dose"]])
-    has_one_way = "then" not in text
-    assert (has_one_way and "rises" in text) == (min(steps) >= -np.ptp(walk) / 5)
-    assert (has_one_way and "falls" in text) == (max(steps) <= np.ptp(walk) / 5)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_a_flat_curve_gets_no_shape_from_its_noise(seed):
-    text = sentence(
-        lambda X: np.sign(X["b"]) * X["a"] ** 2, "a", normal(600, seed=seed)
-    )
-    assert text.startswith("On its own, a has no clear effect")
-
-
-def test_a_long_tail_is_told_apart_from_the_bulk():
-    rows = np.exp(normal(2000))
-    report = report_on(lambda X: 2 * X["a"] + X["b"] / 9, rows)
-    (finding,) = of_kind(report, "curve", "a")
-    bulk, tail = finding.changes
-    assert 0.02 <= (rows["a"] >= bulk.end).mean() < 0.05
-    assert tail.start == bulk.end and 5 <= (rows["a"] >= tail.end).sum() < 20
-    assert tail.size == pytest.approx(2 * (tail.end - tail.start))
-    assert "of the rows lie above" in finding.text
-
-
-def test_levels_and_rare_ones():
+def test_a_level_of_one_row_is_not_quoted():
     rows = X.assign(colour=X["colour"].where(X.index > 0, "pink"))
-
-    def with_pink_at(height):
-        heights = {"red": 1, "green": 5, "blue": 2, "pink": height}
-        return sentence(lambda X: X["colour"].map(heights), "colour", rows)
-
-    assert with_pink_at(6) == (
-        "the prediction is higher by 4 where colour is “green” rather than “red”. "
-        "Other common values lie between."
+    heights = {"red": 1, "green": 5, "blue": 2, "pink": 30}
+    assert sentence(lambda X: X["colour"].map(heights), "colour", rows) == (
+        "Changing colour from “green” to “red” lowers the prediction by 4."
     )
-    assert with_pink_at(30).endswith("It is “(rare levels)” in only 0.4% of the rows.")
 
 
-def test_a_cycle_has_extremes_and_no_direction():
+def test_dummies_are_not_called_by_their_features_name_twice():
+    rows = pd.get_dummies(X, columns=["colour"], dtype=float)
+    report = report_on(lambda X: 5 * X["colour_red"] - X["colour_blue"], rows)
+    text = of_kind(report, "curve")[0].text
+    assert "“red”" in text and "“blue”" in text and "colour_" not in text
+
+
+def test_a_cycle_has_a_step_too():
     text = sentence(lambda X: X["dose"], views=[Cyclic("dose", 11)])
-    assert text == (
-        "the prediction is higher by 10 where dose is 10 rather than 0. Other values "
-        "lie between."
-    )
+    assert text.startswith("Changing dose from 2 to 8 raises the prediction by 6.")
 
 
-def test_units_and_missing_values():
-    assert "by a factor of 2.7." in sentence(
-        lambda X: np.exp(X["dose"] / 10), link="log"
-    )
+def test_sizes_ignore_the_link_and_a_missing_value_is_a_step():
+    text = sentence(lambda X: 2.0 ** X["dose"] + 1000, link="log")
+    start, end = (int(word) for word in text.split()[3:6:2])
+    assert text.endswith(f"by {round(2**end - 2**start, -1)}.")
     rows = X.assign(dose=X["dose"].where(X["sign"] > 0))
-    assert "missing (50% of the rows), the prediction is lower by 25 than" in sentence(
-        lambda X: X["dose"].fillna(-20), rows=rows
+    assert sentence(lambda X: X["dose"].fillna(-20), rows=rows) == (
+        "Changing dose from 5 to missing lowers the prediction by 25."
     )
 
 
@@ -148,26 +130,27 @@ class Logistic:
 
 @pytest.mark.parametrize(
     ("target", "words"),
-    [(None, "“yes” rises"), ("yes", "“yes” rises"), ("no", "“no” falls")],
+    [
+        (None, "raises the probability of “yes”"),
+        ("yes", "raises the probability of “yes”"),
+        ("no", "lowers the probability of “no”"),
+    ],
 )
 def test_a_classifier_is_told_of_in_points_of_probability(target, words):
-    points = 100 * (expit(3) - expit(-2))
+    points = 100 * (expit(2) - expit(-1))
     assert sentence(Logistic(), target=target) == (
-        f"as dose goes from 0 to 10, the probability of {words} by {points:.0f} "
-        "percentage points."
+        f"Changing dose from 2 to 8 {words} by {points:.0f} percentage points."
     )
 
 
-def test_an_effect_is_said_to_hold_all_else_equal():
+def test_a_size_holds_all_else_equal():
     rows = normal(500, ["severity"])
     rows["treated"] = np.where(rows["severity"] > 0, "yes", "no")
     report = report_on(
         lambda X: 2 * X["severity"] - (X["treated"] == "yes"), rows, views=None
     )
-    assert of_kind(report, "curve", "treated")[0].text == (
-        "All else equal, the prediction is higher by 1 where treated is “no” rather "
-        "than “yes”."
-    )
+    change = of_kind(report, "curve", "treated")[0].changes[0]
+    assert change.size == pytest.approx(1 if change.end == "no" else -1)
 
 
 # What matters most
@@ -178,9 +161,9 @@ def test_a_rare_flag_leads(n_rows):
     rows = normal(n_rows).assign(flag=np.arange(n_rows) % 1000 < 3)
     report = report_on(lambda X: X["a"] + X["b"] + 45 * X["flag"], rows)
     first, curve = report.findings[:2]
-    assert first.text.startswith("The most important feature is flag, ")
+    assert first.text.startswith("The model relies most on flag ")
     assert first.numbers["flag"] == pytest.approx(0.75, abs=0.03)
-    assert "higher by 45" in curve.text and "only 0.3% of the rows" in curve.text
+    assert curve.text.endswith("raises the prediction by 45.")
 
 
 def test_a_column_of_very_many_levels_is_ranked():
@@ -190,8 +173,6 @@ def test_a_column_of_very_many_levels_is_ranked():
     report = report_on(lambda X: X["shop"].map(heights) + X["a"], rows)
     assert report.findings[0].features == ("shop", "a")
     change = of_kind(report, "curve", "shop")[0].changes[0]
-    is_rare = rows["shop"].map(rows["shop"].value_counts()) < 5
-    heights["(rare levels)"] = rows["shop"][is_rare].map(heights).mean()
     assert change.size == pytest.approx(heights[change.end] - heights[change.start])
 
 
@@ -200,35 +181,21 @@ def test_features_that_act_only_together_come_first():
         lambda X: (X["dose"] - 5) * X["sign"] + (X["colour"] == "red") / 10
     )
     assert set(report.findings[0].features) == {"dose", "sign"}
-    assert repr(report).count("It acts mostly together") == 2
-    (shown,) = of_kind(report, "shown")
-    assert abs(shown.numbers["r2"]) < 0.01  # on either side of 0, by the sample
-    assert "reproduce under 1%" in shown.text or "reproduce none" in shown.text
+    assert not of_kind(report, "curve")
     assert of_kind(report, "pair")[0].numbers["gain"] > 0.99
 
 
-def test_a_product_that_its_curves_show_does_not_act_mostly_together():
-    rows = normal(2000)
-    rows = np.exp(rows.assign(b=0.7 * rows["a"] + 0.714 * rows["b"]) / 2)
-    report = report_on(lambda X: X["a"] * X["b"] - 1, rows)
-    assert report.effects["<lambda>"].r2 > 0.85
-    assert "mostly together" not in repr(report)
-
-
-def test_a_share_over_all_comes_with_what_offsets_it():
+def test_shares_add_up_to_all_where_features_offset_each_other():
     rows = normal(1000)
     rows["b"] = rows["b"].where(rows.index % 10 == 0, rows["a"])
-    report = report_on(lambda X: X["a"] - X["b"], rows, views=None)
-    (finding,) = of_kind(report, "curve", "a")
-    assert finding.features == ("a", "b") and finding.numbers["own_share"] > 3
-    assert "because that of b offsets it" in finding.text
+    shares = report_on(lambda X: X["a"] - X["b"], rows, views=None).findings[0].numbers
+    assert shares == pytest.approx({"a": 0.5, "b": 0.5}, abs=0.03)
 
 
 def test_features_that_were_left_out_are_not_taken_for_interactions():
     report = report_on(lambda X: X["dose"] + X["sign"], features=["dose"])
-    text = of_kind(report, "shown")[0].text
-    assert text.endswith("1 of the data's 3 features.")
-    assert "91%" in text  # variances of 10 and 1
+    assert report.findings[0].text.startswith("Of the features in this report")
+    assert of_kind(report, "additive")
 
 
 def test_related_columns_are_read_together_and_the_report_says_so():
@@ -241,11 +208,7 @@ def test_related_columns_are_read_together_and_the_report_says_so():
     report = report_on(models, rows, labels={"left": "departure"})
     assert [view.lead for view in report.views] == ["planned"]
     assert all(found.views == tuple(report.views) for found in report.effects.values())
-    assert (
-        "feature is “departure, less the usual for its planned”"
-        in report.findings[0].text
-    )
-    assert "planned and departure move together" in of_kind(report, "view")[0].text
+    assert "on departure (less the usual for its planned)" in report.findings[0].text
     assert report_on(models, rows, reference={"left": 0.0}).views[0].lead == "left"
 
 
@@ -262,8 +225,8 @@ def test_a_column_that_a_view_absorbs_still_finds_its_effect():
 def test_a_region_is_contrasted_with_another_over_the_same_move():
     report = report_on(lambda X: X["dose"] * np.where(X["colour"] == "red", 3, 1))
     assert of_kind(report, "region", "dose")[0].text.startswith(
-        "All else equal, as dose goes from 0 to 10, the prediction rises by 30 where "
-        "colour is red, but only by 10 where colour is"
+        "Where colour is red, changing dose from 2 to 8 raises the prediction by 18. "
+        "Where colour is"
     )
 
 
@@ -282,7 +245,8 @@ def test_regions_that_differ_at_a_missing_value_are_not_contrasted_by_their_slop
         lambda X: (X["a"] * (1 + (X["b"] > 0) / 20)).fillna(3 * np.sign(X["b"])), rows
     )
     assert report.regions["<lambda>"]["a"].gain > 0.3
-    assert not of_kind(report, "region", "a")
+    for finding in of_kind(report, "region", "a"):
+        assert finding.changes[0].end is None
 
 
 def test_a_region_is_not_stronger_because_its_rows_spread_more():
@@ -290,10 +254,11 @@ def test_a_region_is_not_stronger_because_its_rows_spread_more():
     group = rng.integers(0, 2, 2000)
     dose = rng.random(2000) < np.where(group, 0.1, 0.5)
     report = report_on(
-        lambda X: X[:, 0] * (1 + X[:, 1]), np.column_stack([dose, group])
+        lambda X: X[:, 0] * (1 + 2 * X[:, 1]), np.column_stack([dose, group])
     )
-    changes = of_kind(report, "region", "x0")[0].changes
-    assert [(c.size, c.rule) for c in changes] == [(2, "x1 > 0"), (1, "x1 <= 0")]
+    (finding,) = of_kind(report, "region")
+    other = "x1" if finding.features[0] == "x0" else "x0"
+    assert finding.changes[0].rule == f"{other} > 0"
 
 
 def test_a_table_of_two_categories_is_the_first_pair():
@@ -312,8 +277,8 @@ def test_missingness_takes_part_in_an_interaction():
     rows = normal(1000)
     rows.loc[::3, "a"] = np.nan
     report = report_on(lambda X: 3 * X["a"].isna() * X["b"], rows)
-    assert "mostly through whether a is missing" in of_kind(report, "pair")[0].text
-    assert "where a is missing" in of_kind(report, "region", "b")[0].text
+    assert set(of_kind(report, "pair")[0].features) == {"a", "b"}
+    assert "missing" in of_kind(report, "region")[0].text
 
 
 def test_three_features_together_are_neither_denied_nor_called_a_pair():
@@ -323,7 +288,7 @@ def test_three_features_together_are_neither_denied_nor_called_a_pair():
     )
     assert set(report.findings[0].features) == {"a", "b", "c"}
     assert all(pair.numbers["gain"] < 0.05 for pair in of_kind(report, "pair"))
-    assert "hardly act together" not in repr(report)
+    assert not of_kind(report, "additive")
 
 
 def test_a_gain_is_never_over_what_was_left():
@@ -346,10 +311,18 @@ def classes():
 @pytest.mark.parametrize(
     ("model", "targets", "words"),
     [
-        (LogisticRegression(), lambda z: z > 0, "additive in log-odds"),
-        (LogisticRegression(), lambda z: np.digitize(z, [-2, 2]), "in class scores"),
-        (PoissonRegressor(), lambda z: np.exp(z / 4).round(), "additive in logarithms"),
-        (LinearRegression(), lambda z: z, "is additive: each feature adds"),
+        (LogisticRegression(), lambda z: z > 0, "multiplies the odds by"),
+        (
+            LogisticRegression(),
+            lambda z: np.digitize(z, [-2, 2]),
+            "of one class against",
+        ),
+        (
+            PoissonRegressor(),
+            lambda z: np.exp(z / 4).round(),
+            "multiplies the prediction",
+        ),
+        (LinearRegression(), lambda z: z, "adds its own amount"),
     ],
 )
 def test_a_linear_model_is_additive_on_its_own_scale(classes, model, targets, words):
@@ -357,9 +330,8 @@ def test_a_linear_model_is_additive_on_its_own_scale(classes, model, targets, wo
     report = report_on({"m": model.fit(rows, targets(latent))}, rows)
     assert words in of_kind(report, "additive")[0].text
     assert report.effects["m"].r2 == pytest.approx(1)
-    assert report.response_effects["m"].link is None
     assert not report.interactions["m"]
-    assert not of_kind(report, "region") and "The rest is what" not in repr(report)
+    assert not of_kind(report, "region")
 
 
 def test_an_interaction_in_a_few_rows_is_not_called_additive():
@@ -381,7 +353,6 @@ def test_a_model_without_a_margin_is_measured_in_probabilities(classes, model):
     report = report_on({"m": model.fit(rows, latent > 0)}, normal(600, rows.columns, 2))
     assert report.effects["m"].scale == "probability"
     assert report.findings[0].features[:2] == ("a", "b")
-    assert "mostly together" not in of_kind(report, "curve", "a")[0].text
     assert "clipped" not in repr(report)
 
 
@@ -389,10 +360,8 @@ def test_boosted_counts_are_measured_in_logarithms(classes):
     rows, latent = classes
     model = HistGradientBoostingRegressor(loss="poisson", max_iter=5)
     report = report_on({"m": model.fit(rows, np.exp(latent / 4))}, rows)
-    assert (report.effects["m"].link, report.response_effects["m"].link) == (
-        "log",
-        None,
-    )
+    assert report.effects["m"].link == "log"
+    assert of_kind(report, "curve")[0].scale == "prediction"
 
 
 def test_a_target_picks_one_of_several_classes_or_outputs(classes):
@@ -400,8 +369,8 @@ def test_a_target_picks_one_of_several_classes_or_outputs(classes):
     labels = np.array(["low", "middle", "high"])[np.digitize(latent, [-2, 2])]
     model = LogisticRegression().fit(rows, labels)
     report = report_on({"m": model}, rows, labels, target="middle")
-    assert "probability of “middle” rises" in of_kind(report, "curve", "a")[0].text
-    assert report.response_effects["m"].mean_prediction == pytest.approx(
+    assert "probability of “middle”" in of_kind(report, "curve", "a")[0].text
+    assert report.effects["m"].mean_prediction == pytest.approx(
         [model.predict_proba(rows)[:, 2].mean()]
     )
     report = report_on(
@@ -421,16 +390,36 @@ def test_all_models_have_one_metric_under_its_true_name(classes):
         "ols": LinearRegression().fit(rows, y),
     }
     report = report_on(models, rows, y)
-    assert report.scoring == "R² on y"
-    assert report.scores["glm"] == r2_score(y, models["glm"].predict(rows))
-    alone = report_on({"glm": models["glm"]}, rows, y)
-    assert alone.scoring.startswith("D²")
-    assert alone.scores["glm"] == models["glm"].score(rows, y)
+    assert report.scoring == "R²"
+    assert report.scores["glm"] == pytest.approx(
+        r2_score(y, models["glm"].predict(rows))
+    )
+
+
+@pytest.mark.parametrize("edges", [[0], [-2, 2]])
+def test_a_classifier_is_scored_beside_a_trivial_one(classes, edges):
+    rows, latent = classes
+    y, weights = np.digitize(latent, edges), 1.0 + np.arange(600) % 3
+    model = LogisticRegression().fit(rows, y)
+    found = report_on(model, rows, y, sample_weight=weights).findings[0].numbers
+    given, shares = model.predict_proba(rows), np.bincount(y, weights) / weights.sum()
+    areas = [
+        roc_auc_score(y == k, column, sample_weight=weights)
+        for k, column in enumerate(given.T)
+    ]
+    assert found == pytest.approx(
+        {
+            "auc": np.mean(areas),
+            "log_loss": log_loss(y, given, sample_weight=weights),
+            "trivial_log_loss": -shares @ np.log(shares),
+        }
+    )
 
 
 def test_a_model_that_is_worse_than_the_mean_is_said_so_first():
     first = report_on(lambda X: -X["dose"], y=X["dose"] - 10).findings[0]
-    assert (first.kind, first.numbers["r2"]) == ("worse_than_mean", pytest.approx(-3))
+    assert (first.kind, first.numbers["r2"]) == ("score", pytest.approx(-3))
+    assert "worse than no model" in first.text
 
 
 def test_where_a_model_is_wrong():
@@ -450,26 +439,21 @@ def test_where_a_model_is_wrong():
     assert set(segment.features) == {"a", "c"}
     assert segment.numbers["gap"] == pytest.approx(2, abs=0.3)
     assert segment.rule == wrong.error_segments["m"][0].rule
-    (along,) = of_kind(wrong, "miscalibration")
-    assert along.bounds[1] == rows["a"].nlargest(5).min()
-    assert along.numbers["gap"] == pytest.approx(1, abs=0.2)
+    biased = report_on({"m": model}, rows, y + 1)
+    assert of_kind(biased, "bias")[0].text.endswith("on average 1 too low.")
 
 
 # Several models
 
 
-def test_the_best_model_is_quoted_and_a_contrary_one_named():
+def test_the_last_model_is_the_subject_and_the_first_the_baseline():
     models = {
         "wrong": lambda X: X["dose"] - 2 * X["sign"],
         "right": lambda X: X["dose"] + 2 * X["sign"],
     }
     report = report_on(models, y=models["right"](X), scoring="r2")
-    assert of_kind(report, "importance")[0].text.startswith("In “right”")
-    assert (
-        "it goes the other way in “wrong”" in of_kind(report, "curve", "sign")[0].text
-    )
-    assert repr(report).count("other way") == 1
-    assert of_kind(report, "difference_curve")[0].changes[0].size == pytest.approx(8)
+    assert {finding.model for finding in report.findings} == {"right"}
+    assert of_kind(report, "difference_effects")[0].features == ("sign",)
     assert of_kind(report, "loss_change")[0].text.startswith("“right” predicts better")
     assert list(report.comparisons) == [("wrong", "right")]
 
@@ -482,23 +466,20 @@ def test_models_that_differ_only_where_a_value_is_missing():
         "new": lambda X: X["a"].fillna(-3) + X["b"],
     }
     report = report_on(models, rows)
-    assert of_kind(report, "difference_curve")[0].text.startswith(
-        "All else equal, where a is missing (30% of the rows), the difference (“new” "
-        "less “old”) is lower by 6"
-    )
-    assert "same predictions" not in repr(report)
+    (segment,) = of_kind(report, "difference_segment")
+    assert (segment.rule, segment.numbers["gap"]) == ("a is missing", pytest.approx(-6))
 
 
 @pytest.mark.parametrize(
     ("shift", "text"),
     [
-        (0, "“old” and “new” make the same predictions on these rows."),
-        (50, "On every row, the prediction is higher by 50 in “new” than in “old”."),
+        (0, "“old” and “new” give the same prediction on all 264 rows."),
+        (50, "On all 264 rows, the prediction is 50 higher in “new” than in “old”."),
     ],
 )
 def test_models_that_differ_by_a_constant(shift, text):
     report = report_on({"old": lambda X: X["dose"], "new": lambda X: X["dose"] + shift})
-    assert [f.text for f in report.findings if f.section == "What changes"] == [text]
+    assert [f.text for f in report.findings if f.section == "What changed"] == [text]
 
 
 def test_models_on_different_scales_are_not_compared():
@@ -506,22 +487,15 @@ def test_models_on_different_scales_are_not_compared():
     assert of_kind(report, "not_comparable") and not report.comparisons
 
 
-def test_rounding():
-    values = [0, 0.012345, -2.54, 99.6, 1987, 123456.7, 2.5e-7]
-    assert [*map(number, values)] == [
-        "0",
-        "0.012",
-        "−2.5",
-        "100",
-        "1987",
-        "123,457",
-        "2.5e-07",
-    ]
-    shares = [-0.2, 0.001, 0.254, 0.999, 1 - 1e-12]
-    assert [*map(rounded_share, shares)] == [
-        "0%",
-        "under 1%",
-        "25%",
-        "over 99%",
-        "100%",
-    ]
+def test_many_models_and_failures_share_twelve_findings():
+    rows = normal(2000, "abcde")
+
+    def new(X):
+        return X.sum(axis=1) + X["a"] * X["b"] + X["c"] * X["d"]
+
+    models = {"unfitted": LinearRegression(), "flat": lambda X: 0 * X["a"]}
+    models |= {"old": lambda X: X["a"], "new": new}
+    y = new(rows) + 1 + 3 * (rows["e"] > 1)
+    kinds = [f.kind for f in model_report(models, rows, y).findings]
+    assert len(kinds) == 12
+    assert {"failure", "importance", "curve", "pair", "error_segment"} < set(kinds)

@@ -15,7 +15,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_ale import accumulated_local_effects, model_report, pd_explainability
+from sklearn_ale import (
+    accumulated_local_effects,
+    load_json,
+    model_report,
+    pd_explainability,
+)
 from sklearn_ale._model import predictor as output
 from sklearn_ale._trees import model as trees
 from tests.helpers import encoded, interacting, mixed_frame, two_outputs
@@ -67,7 +72,9 @@ def test_the_table(models, report):
     shown = pd_explainability(best, X[TEST], link="logit").summary().iloc[0]
     row = summary.loc[SCRIPT]
     assert list(summary.index) == list(models)
-    assert_allclose(row["score"], best.score(X[TEST], Y[TEST]))
+    assert_allclose(
+        row["score"], roc_auc_score(Y[TEST], best.predict_proba(X[TEST])[:, 1])
+    )
     assert_allclose(
         row["r2"], accumulated_local_effects(best, X[TEST], link="logit").r2
     )
@@ -97,14 +104,13 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(report, tmp_path):
     html = report.to_html(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "link", "iframe"}
-    assert len(page.sources) >= X.shape[1] + 1
+    assert len(page.sources) >= 2
     assert "url(" not in html and "@import" not in html
     assert all(source.startswith("data:image/png") for source in page.sources)
     for text in (
         SCRIPT,
         "<img src=a>",
         "broken failed",
-        "200,000 evaluations",
         "at most 200 rows",
     ):
         assert text in page.text
@@ -159,7 +165,7 @@ def test_the_callers_mistakes_are_not_the_models_failures(models, options):
 def test_a_constant_baseline_has_a_score_but_no_best_feature():
     report = model_report(DummyClassifier().fit(X, Y), X, Y)
     row = report.summary().iloc[0]
-    assert row["score"] == max(Y.mean(), 1 - Y.mean())
+    assert row["score"] == 0.5
     assert row[["r2", "best_feature"]].isna().all()
     assert "nan" not in Page(report.to_html()).text.split()
 
@@ -171,20 +177,17 @@ def test_a_model_that_cannot_be_scored_keeps_its_effects(models):
 
 
 @pytest.mark.parametrize("link", ["auto", "logit", None])
-def test_only_the_automatic_link_draws_another_scale(models, link):
+def test_the_effects_are_those_of_a_direct_call(models, link):
     model, options = (
         models["linear"],
         {"window": 2, "reference": {"b": X["b"].median()}},
     )
     report = model_report({"m": model}, X, features=["b"], link=link, **options)
-    for found, expected in (
-        (report.effects, link),
-        (report.response_effects, None if link == "auto" else link),
-    ):
-        direct = accumulated_local_effects(model, X, ["b"], link=expected, **options)
-        assert found["m"].scale == direct.scale
-        kept = np.isin(direct["b"].grid_values[0], found["m"]["b"].grid_values[0])
-        assert_allclose(found["m"]["b"].values, direct["b"].values[:, kept])
+    found = report.effects["m"]
+    direct = accumulated_local_effects(model, X, ["b"], link=link, **options)
+    assert found.scale == direct.scale
+    kept = np.isin(direct["b"].grid_values[0], found["b"].grid_values[0])
+    assert_allclose(found["b"].values, direct["b"].values[:, kept])
     assert_allclose(report.h_statistics["m"].h2 > 1e-9, link is None)
 
 
@@ -202,14 +205,8 @@ def test_the_title_and_labels_are_text_and_the_sections_are_in_order():
     assert page.text.count(f"</title>{SCRIPT}") == 2
     assert f"{SCRIPT} > 2" in page.text and "<b>dose</b>" in page.text
     assert "x0" not in page.text and "x1" not in page.text
-    headings = [
-        "Findings",
-        "What each",
-        "How much each",
-        "Where a feature",
-        "Features that",
-    ]
-    places = [page.text.index(heading) for heading in [*headings, "Method and budgets"]]
+    headings = ["What matters", "How much each", "What the leading", "Method"]
+    places = [page.text.index(heading) for heading in headings]
     assert places == sorted(places)
 
 
@@ -268,7 +265,7 @@ def test_a_classifier_that_gives_raw_scores(binary):
     report = model_report({"m": model.fit(rows, y)}, rows, y, scoring="roc_auc")
     margin = model.predict(rows, output_margin=True)
     assert_allclose(report.scores["m"], roc_auc_score(y, margin))
-    assert_allclose(report.response_effects["m"].mean_prediction, margin.mean(), 1e-4)
+    assert_allclose(report.effects["m"].mean_prediction, margin.mean(), 1e-4)
     assert "percentage point" not in Page(report.to_html()).text
 
 
@@ -293,15 +290,13 @@ def test_a_large_table_is_searched_on_a_sample_and_says_so(monkeypatch):
     assert "a random sample of 100 rows" in sampled.to_html()
 
 
-def test_both_scales_agree_with_two_calls(models, report):
-    plain = accumulated_local_effects(models[SCRIPT], X[TEST], link=None)
-    for term, expected in plain.items():
-        found = report.response_effects[SCRIPT][term]
-        kept = np.isin(expected.grid_values[0], found.grid_values[0])
-        for name in ("values", "std_error", "importance", "missing_effect"):
-            if (array := getattr(expected, name)) is not None:
-                array = array[:, kept] if array.ndim == 2 else array
-                assert_allclose(getattr(found, name), array, atol=1e-12)
+def test_a_report_comes_back_from_json(report):
+    text = report.to_json()
+    loaded = load_json(text)
+    assert loaded.findings == report.findings and repr(loaded) == repr(report)
+    assert loaded.summary().equals(report.summary()) and loaded.to_json() == text
+    (curve, *_) = (finding for finding in loaded.findings if finding.changes)
+    assert curve.changes[0].size == curve.changes[0][2]
 
 
 def test_recoded_targets_give_no_score_and_weights_are_announced():
@@ -312,7 +307,7 @@ def test_recoded_targets_give_no_score_and_weights_are_announced():
         {"m": model}, rows, labels == "bad", scoring="roc_auc", sample_weight=2.0
     )
     assert not report.scores
-    assert "the model's classes are ['bad', 'good']" in report.notes["m"][0]
+    assert "the model's classes are ['bad', 'good']" in report.notes["m"][-1]
     assert "Rows count by their weights" in report.to_html()
 
 
@@ -391,5 +386,5 @@ def test_huge_integers_tuples_and_repeated_names_reach_the_page():
     report = model_report({"m": model, "n": lambda X: model(X) * 2}, rows, y)
     assert not report.errors and "It has no" not in repr(report)
     text = Page(report.to_html()).text
-    assert f"from {2**60:,} to {2**60 + 3:,}" in text and "“('t', 3)”" in text
+    assert f"from {2**60 + 1:,} to " in text and "“('t', 3)”" in text
     assert "twin (column 3)" in text and "twin (column 4)" in text
