@@ -5,6 +5,7 @@ model is made of, which responses it has, how to fit it again and what its trees
 ``split_pipeline`` looks through wrappers to the model that predicts.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pkgutil import resolve_name
@@ -126,6 +127,11 @@ class Adapter:
     def categorical_columns(self) -> list[Any]:
         """Return the names or positions of the columns that it takes as levels."""
         return list(range(self.n_columns() or 0)) if self.is_encoder() else []
+
+    def known_levels(self, rows: Callable[[], Any]) -> dict[int, Any]:
+        """Return the levels of its fit, by position. ``rows()`` is its input."""
+        listed = getattr(self.model, "categories_", ())
+        return {position: own.tolist() for position, own in enumerate(listed)}
 
     def column_names(self) -> list[Any] | None:
         """Return the names of the columns that it was fitted on; None if unknown."""

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -53,6 +54,12 @@ class LightGBM(Boosting):
         text = self.booster.model_to_string(num_iteration=1)
         infos = re.findall(r"^feature_infos=(.*)", text, re.MULTILINE)[0].split()
         return [i for i, info in enumerate(infos) if info[0] not in "[n"]
+
+    def known_levels(self, rows: Callable[[], Any]) -> dict[int, Any]:
+        known = self.booster.pandas_categorical
+        return (
+            dict(zip(declared_categories(rows()), known, strict=False)) if known else {}
+        )
 
     def inverse_link(self) -> InverseLink:
         return _INVERSE_LINKS.get(self.objective(), "identity")

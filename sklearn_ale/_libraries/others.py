@@ -1,5 +1,6 @@
 """The libraries of which little needs to be known."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .adapter import Adapter
@@ -61,6 +62,14 @@ class CategoryEncoders(Adapter):
         columns = list(getattr(self.model, "cols", None) or ())
         names = self.column_names() or columns  # a frame's labels may be integers
         return [c if isinstance(c, str) else names.index(c) for c in columns]
+
+    def known_levels(self, rows: Callable[[], Any]) -> dict[int, Any]:
+        # Most encoders number the levels first, with an OrdinalEncoder of their own.
+        ordinal = getattr(self.model, "ordinal_encoder", self.model)
+        listed, names = getattr(ordinal, "mapping", None), self.column_names()
+        if not (isinstance(listed, list) and names):
+            return {}
+        return {names.index(own["col"]): list(own["mapping"].keys()) for own in listed}
 
     def is_column_wise(self) -> bool:
         # HashingEncoder adds up the hashes of all of its columns.

@@ -1,5 +1,6 @@
 """scikit-learn's estimators, pipelines and wrappers."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,12 @@ class ScikitLearn(Adapter):
         if (flags := getattr(self.model, "is_categorical_", None)) is None:
             return super().categorical_columns()
         return np.flatnonzero(flags).tolist()
+
+    def known_levels(self, rows: Callable[[], Any]) -> dict[int, Any]:
+        if getattr(self.model, "is_categorical_", None) is None:
+            return super().known_levels(rows)
+        levels = sklearn_trees.histogram_levels(self.model)
+        return dict(zip(self.categorical_columns(), levels, strict=True))
 
     def is_column_wise(self) -> bool:
         step = self.model

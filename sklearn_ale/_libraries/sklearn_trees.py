@@ -227,6 +227,12 @@ def _read_histogram(model: Any) -> ParsedEnsemble:
     return ParsedEnsemble(trees, encode, model._baseline_prediction.ravel(), responses)
 
 
+def histogram_levels(model: Any) -> list[list[Any]]:
+    """Return the levels of each categorical column of a histogram booster."""
+    encoder = model._preprocessor.named_transformers_["encoder"]
+    return [levels.tolist() for levels in encoder.categories_]
+
+
 def _read_predictor(predictor: Any, output: int) -> Tree:
     """Return one tree of a histogram model, which adds to the margin ``output``."""
     nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets

@@ -121,8 +121,8 @@ def _declared(model: Any, data: Dataset) -> set[int]:
     read, found = cache(lambda position: table.read(position).take(counted)), set()
     # Rows that a transformer refuses are reported when the model is asked to predict.
     with suppress(Exception):
-        for *_, label, column in _inputs(
-            model, rows, lambda a: a.categorical_columns()
+        for _, label, column in _inputs(
+            model, rows, lambda part, _: dict.fromkeys(part.categorical_columns())
         ):
             if column.levels is not None:  # numbers may have been cast to text
                 with suppress(TypeError, ValueError):
@@ -139,7 +139,7 @@ def _declared(model: Any, data: Dataset) -> set[int]:
 def declared_values(
     model: Any, data: Dataset, feature: int
 ) -> tuple[list[Any], list[Any]]:
-    """Return what a model's imputers and encoders know of a feature's own column.
+    """Return what a model's parts know of a feature's own column.
 
     That is the numbers, such as -999, that they take as missing, and their levels.
     """
@@ -147,23 +147,20 @@ def declared_values(
     source = data.source.read(data.schema.features[feature].positions[0])
     sentinels, levels = [], []
     with suppress(Exception):
-        for part, position, _, column in _inputs(model, rows, _knowing_columns):
+        for (markers, own), _, column in _inputs(model, rows, _known_values):
             known = slice(None) if source.observed is None else source.observed
             if np.array_equal(source.labels()[known], column.labels()[known]):
-                if hasattr(part, "categories_"):
-                    levels += part.categories_[position].tolist()
-                else:
-                    sentinels.append(part.missing_values)
+                sentinels += markers
+                levels += own
     return sentinels, [level for level in levels if not is_missing(level)]
 
 
-def _knowing_columns(adapter: Adapter) -> list[Any]:
-    """Return the columns of a part that lists levels, or takes a number for missing."""
+def _known_values(adapter: Adapter, rows: Callable[[], Any]) -> dict[int, Any]:
+    """Return a part's markers of missing values and its levels, by column."""
     marker = getattr(adapter.model, "missing_values", None)
-    knows = hasattr(adapter.model, "categories_") or (
-        isinstance(marker, Real) and not is_missing(marker)
-    )
-    return list(range(adapter.n_columns() or 0)) if knows else []
+    if isinstance(marker, Real) and not is_missing(marker):
+        return dict.fromkeys(range(adapter.n_columns() or 0), ([marker], []))
+    return {i: ([], list(own)) for i, own in adapter.known_levels(rows).items()}
 
 
 def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
@@ -183,10 +180,11 @@ def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
 
 
 def _inputs(
-    model: Any, rows: Callable[[], Any], ask: Callable[[Adapter], list[Any]]
-) -> Iterator[tuple[Any, int, Any, Column]]:
-    """Yield each input that ``ask`` lists: its part, position, label and values.
+    model: Any, rows: Callable[[], Any], ask: Callable[..., Mapping[Any, Any]]
+) -> Iterator[tuple[Any, Any, Column]]:
+    """Yield each input of a part that ``ask`` tells of: the answer, label and values.
 
+    ``ask`` takes a part's adapter and its ``rows``, and answers by column.
     ``rows`` returns the model's input. It is called only where a part declares some.
     """
     adapter = adapt(unwrap(getattr(model, "__self__", model)))
@@ -198,11 +196,11 @@ def _inputs(
         rows = cache(partial(lambda step, rows: step.transform(rows()), step, rows))
     for member, columns in adapter.members():
         yield from _inputs(member, cache(partial(_select, rows, columns)), ask)
-    if columns := ask(adapter):
-        table = as_table(_select(rows, columns))
-        for position in range(table.shape[1]):
+    if answers := ask(adapter, rows):
+        table = as_table(_select(rows, list(answers)))
+        for position, answer in enumerate(answers.values()):
             label = table.labels and table.labels[position]
-            yield adapter.model, position, label, table.read(position)
+            yield answer, label, table.read(position)
 
 
 def _select(rows: Callable[[], Any], columns: Any) -> Any:

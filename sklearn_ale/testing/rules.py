@@ -205,7 +205,7 @@ def assert_no_effect(
 ) -> None:
     """Check that no row's response changes with a feature.
 
-    Each row gets every level that ``X``, its dtype or the model's encoder knows, and a
+    Each row gets every level that ``X``, its dtype or the model knows, and a
     missing value if ``X`` has one, with its other values held. For numbers, a tree
     model is asked between every two of its thresholds, and any other on a grid. A dummy
     moves with its group, and an exact follower with its lead. A model that passes may

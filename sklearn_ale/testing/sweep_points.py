@@ -151,10 +151,17 @@ def _declared_levels(
                 f"from the lowest, in custom_values={{{own.name!r}: [...]}}."
             )
         return levels[order]
-    if is_closed or own.meaning.others:
+    if own.members or own.meaning.others:
         return levels
     more = object_array(list(dict.fromkeys(encoded)))
-    return np.append(levels, more[match_levels(more, levels) < 0].astype(levels.dtype))
+    more = more[match_levels(more, levels) < 0]
+    if is_closed and len(more):
+        raise ValueError(
+            f"The model knows the levels {more[:10].tolist()} of {own.name!r}, which "
+            "its dtype cannot hold, so they cannot be checked. Give the column the "
+            "categories of the fit, or list the levels to check in custom_values."
+        )
+    return np.append(levels, more.astype(levels.dtype)) if len(more) else levels
 
 
 def _with_levels(predictor: Predictor, held: Points, levels: Array) -> Points:

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -122,6 +122,32 @@ def test_a_level_that_only_the_encoder_knows(levels, convert):
         rows = convert({"a": [1, 2, 2, 1], "v": levels[:2] * 2})
         assert f"v = {levels[2]!r}: 1" in failure(assert_no_effect, model, rows, "v")
         assert_no_effect(model, rows, "a", tolerance=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["encoder", "histogram", "lightgbm", "other encoder"])
+def test_a_level_of_the_fit_is_checked_or_asked_for(kind):
+    X = pd.DataFrame(
+        {"a": np.arange(90) % 2, "v": pd.Categorical(["f", "m", "x"] * 30)}
+    )
+    if kind == "histogram":
+        model = HistGradientBoostingRegressor(max_iter=2)
+    elif kind == "lightgbm":
+        model = pytest.importorskip("lightgbm").LGBMRegressor(
+            n_estimators=2, verbose=-1
+        )
+    elif kind == "encoder":
+        model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor())
+    else:
+        encoder = pytest.importorskip("category_encoders").OneHotEncoder()
+        model = make_pipeline(encoder, DecisionTreeRegressor())
+    model.fit(X, 1.0 * (X.v == "x"))
+    text = X[X.v != "x"].astype({"v": str})
+    narrow = text.astype({"v": "category"})
+    with pytest.raises(ValueError, match=r"knows the levels \['x'\] of 'v'"):
+        assert_no_effect(model, narrow, "v")
+    assert_no_effect(model, narrow, "v", custom_values={"v": ["f", "m"]})
+    if kind != "lightgbm":  # which takes no text
+        assert "v = 'x'" in failure(assert_no_effect, model, text, "v")
 
 
 def test_an_unused_level_of_a_lead_is_refused():
