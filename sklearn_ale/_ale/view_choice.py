@@ -320,6 +320,9 @@ def _is_rough(inputs: Inputs, feature: int) -> bool:
     The mean squared step is twice the variance for unrelated codes, and a small part of
     it along a curve or a random walk.
     """
+    # Trees split a number by its order, even if they learn each age by heart.
+    if not inputs.known.trees.why_not(inputs.response_method):
+        return False
     try:
         walks = _walk(inputs, feature)
     except Exception:  # of any kind: if it matters, the effect itself will raise it
@@ -328,10 +331,7 @@ def _is_rough(inputs: Inputs, feature: int) -> bool:
     roughness, along = np.square(steps).mean(axis=(1, 2)), walks.var(axis=2).mean(1)
     floor = np.maximum(along, _MIN_SHARE * walks.var(axis=(1, 2)))
     is_changing = steps.any(axis=1).mean(axis=1) > _MIN_CHANGING
-    if not (is_changing & (roughness > floor)).any():
-        return False
-    # Trees split a number by its order, even if they learn each age by heart.
-    return bool(inputs.known.trees.why_not(inputs.response_method))
+    return bool((is_changing & (roughness > floor)).any())
 
 
 def _walk(inputs: Inputs, feature: int) -> Array:
