@@ -35,7 +35,6 @@ from .._data.column import (
 from .._data.dataset import Dataset
 from .._data.devices import is_device_array, on_host, to_numpy
 from .._data.features import Feature
-from .._data.level_order import order_levels
 from .._data.table import Edit
 from .._data.terms import Term, features_of
 
@@ -278,11 +277,7 @@ def level_grid(
         if column.order_is_inferred:
             is_ordered = bool((np.diff(points) > 0).all())
     elif not is_ordered and 2 < len(points) <= MAX_LEVELS:
-        levels = (np.cumsum(is_present) - 1)[codes]
-        others = data.other_profiles(feature, rows)
-        points = points[
-            order_levels(levels, len(points), others, pick(data.weights, rows))
-        ]
+        points = points[data.similar_order(feature, rows)]
     labels, donors = column.levels[points], data.usual_rows(feature, rows, points)
     return Grid(feature, labels, points, ordered=is_ordered, donors=donors)
 

@@ -26,7 +26,7 @@ from .column import MAX_LEVELS, UNDEFINED, Column, number_bits, object_array
 from .containers import as_table, is_frame
 from .devices import on_host, to_numpy
 from .features import DATE_TRENDS, Feature, Layout
-from .level_order import numeric_profile
+from .level_order import numeric_profile, order_levels
 from .table import Edit, Table
 from .view_table import FittedView, ViewColumns, ViewTable, fit_view
 
@@ -343,6 +343,7 @@ class Dataset:
             self.weights = sample_weight / self.weight_unit
         self._columns: dict[int, Column] = {}
         self._profiles: dict[int, Profile] = {}
+        self._orders: dict[tuple[int, int], Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dataset, (self.source, self.schema, self.sample_weight)
@@ -575,6 +576,24 @@ class Dataset:
             return np.argsort(self.content_keys)
         keys = [self.content_keys, self.weights, *beside, self.copy_keys]
         return np.lexsort([key for key in reversed(keys) if key is not None])
+
+    def similar_order(self, feature: int, rows: Array | None) -> Array:
+        """Return the ``order_levels`` of the levels that some rows have.
+
+        It is remembered, since each analysis and each pair asks again.
+        """
+        key = feature, hash(rows if rows is None else rows.tobytes())
+        if key not in self._orders:
+            codes = self.column(feature).numbers(rows)
+            places = np.cumsum(np.bincount(codes) > 0) - 1
+            others, weights = (
+                self.other_profiles(feature, rows),
+                pick(self.weights, rows),
+            )
+            self._orders[key] = order_levels(
+                places[codes], int(places[-1]) + 1, others, weights
+            )
+        return self._orders[key]
 
     def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
         """Yield the profile of every other feature at some rows, to order levels by.
