@@ -3,8 +3,10 @@
 import copy
 import json
 import struct
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
@@ -73,6 +75,14 @@ class XGBoost(Boosting):
     def categorical_columns(self) -> list[Any]:
         kinds = self.booster.feature_types or ()
         return [i for i, kind in enumerate(kinds) if kind == "c"]
+
+    def known_levels(self, rows: Callable[[], Any]) -> dict[int, Any]:
+        # XGBoost keeps them from 3.1 on, and hands them out only through pyarrow.
+        if not (hasattr(self.booster, "get_categories") and find_spec("pyarrow")):
+            return {}
+        stored = self.booster.get_categories(export_to_arrow=True)
+        listed = enumerate(() if stored.empty() else stored.to_arrow())
+        return {i: own.to_pylist() for i, (_, own) in listed if own is not None}
 
     def _config(self) -> dict[str, Any]:
         """Return the booster's options as nested dicts, whose values are all text."""

@@ -151,7 +151,13 @@ def declared_values(
             known = slice(None) if source.observed is None else source.observed
             if np.array_equal(source.labels()[known], column.labels()[known]):
                 sentinels += markers
-                levels += own
+                # What an imputer put in is reached by a missing value, and is no level.
+                filled = (
+                    set()
+                    if source.observed is None
+                    else {*column.labels()[~source.observed]}
+                )
+                levels += [level for level in own if level not in filled]
     return sentinels, [level for level in levels if not is_missing(level)]
 
 

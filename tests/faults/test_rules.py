@@ -124,7 +124,9 @@ def test_a_level_that_only_the_encoder_knows(levels, convert):
         assert_no_effect(model, rows, "a", tolerance=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["encoder", "histogram", "lightgbm", "other encoder"])
+@pytest.mark.parametrize(
+    "kind", ["encoder", "histogram", "lightgbm", "xgboost", "other encoder"]
+)
 def test_a_level_of_the_fit_is_checked_or_asked_for(kind):
     X = pd.DataFrame(
         {"a": np.arange(90) % 2, "v": pd.Categorical(["f", "m", "x"] * 30)}
@@ -135,6 +137,9 @@ def test_a_level_of_the_fit_is_checked_or_asked_for(kind):
         model = pytest.importorskip("lightgbm").LGBMRegressor(
             n_estimators=2, verbose=-1
         )
+    elif kind == "xgboost":
+        xgboost = pytest.importorskip("xgboost", minversion="3.1")
+        model = xgboost.XGBRegressor(n_estimators=2, enable_categorical=True)
     elif kind == "encoder":
         model = make_pipeline(OneHotEncoder(), DecisionTreeRegressor())
     else:
@@ -146,8 +151,16 @@ def test_a_level_of_the_fit_is_checked_or_asked_for(kind):
     with pytest.raises(ValueError, match=r"knows the levels \['x'\] of 'v'"):
         assert_no_effect(model, narrow, "v")
     assert_no_effect(model, narrow, "v", custom_values={"v": ["f", "m"]})
-    if kind != "lightgbm":  # which takes no text
+    if kind not in ("lightgbm", "xgboost"):  # which take no text
         assert "v = 'x'" in failure(assert_no_effect, model, text, "v")
+
+
+def test_what_an_imputer_fills_in_is_not_asked_for():
+    X = pd.DataFrame({"v": pd.Categorical(["f", "m", None] * 10)})
+    imputer = SimpleImputer(strategy="constant", fill_value="none")
+    model = make_pipeline(imputer, OneHotEncoder(), DecisionTreeRegressor())
+    assert_no_effect(model.fit(X, np.ones(30)), X, "v")
+    failure(assert_no_effect, model.fit(X, X.v.isna()), X, "v")
 
 
 def test_an_unused_level_of_a_lead_is_refused():
