@@ -237,8 +237,9 @@ class Effects(Results[Effect]):
                 f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
             )
         facts += [
-            f"{e.name} against {len(e.reference_levels)} reference levels with "
-            f"{e.n_lone_rows:,} rows alone in theirs"
+            f"{e.name} against {len(e.reference_levels)} reference levels"
+            + f" with {e.n_lone_rows:,} rows alone in theirs"
+            * ((e.n_lone_rows or 0) > 1)
             for e in self.values()
             if e.reference_levels is not None
         ]

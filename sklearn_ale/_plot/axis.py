@@ -147,10 +147,12 @@ class FeatureAxis:
         least = min(_WELL_FILLED, np.sort(n_rows)[-2 * _N_EXTREMES])
         filled = np.flatnonzero(n_rows >= (int(least) or least))
         ranked = filled[np.argsort(means[filled], kind="stable")]
-        among = f"the {len(filled):,} with {int(least)} rows or more, of "
+        among = ""
+        if len(filled) < len(means) and least >= 2:
+            among = f"the {len(filled):,} with {int(least)} rows or more, of "
         self.selection = (
             f"the {_N_EXTREMES} lowest and {_N_EXTREMES} highest of "
-            f"{among * (len(filled) < len(means) and least >= 2)}{len(means):,} levels"
+            f"{among}{len(means):,} levels"
         )
         self.levels = self.levels[np.r_[ranked[:_N_EXTREMES], ranked[-_N_EXTREMES:]]]
 
