@@ -116,7 +116,7 @@ def fails_on_edits(X):
 
 def test_an_error_on_a_worker_names_the_term():
     with pytest.raises(ZeroDivisionError) as caught:
-        ale(fails_on_edits, X, ["a", "a", 0], n_jobs=2)
+        ale(fails_on_edits, X, ["a", "a", 0], n_jobs=2, views=None)
     assert "the term 'a'" in caught.value.__notes__[-1]
 
 
