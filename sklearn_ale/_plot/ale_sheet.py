@@ -21,7 +21,7 @@ from .._data.level_order import named_order
 from .._subgroups.region_result import RegionalEffect, RegionalEffects
 from .axis import MAX_SHOWN_LEVELS, FeatureAxis, summed_to
 from .bars import Bars, bar_panel
-from .curves import MAX_ZOOM, RARE, Curve, CurvePanel, curve_panel, fit_heights
+from .curves import RARE, Curve, CurvePanel, curve_panel, fit_heights
 from .options import ALEPlotOptions, ColumnOptions, LevelOrder
 from .series import (
     MAX_OUTPUTS,
@@ -243,8 +243,7 @@ def _add_panels(
                 lines.append(f"{pair.n_missing:,} rows with a missing value left out")
             panel.title = "\n".join(filter(None, lines))
 
-    least = _least_span(shown.members[0], terms[0]) if options.is_one_of_many else 0
-    fit_heights(list(with_curves.values()), options.share_y, least)
+    fit_heights(list(with_curves.values()), options.share_y)
     for i, one_panel in with_curves.items():
         if i % options.n_cols == 0 or i - 1 not in with_curves or canvas.n_axes:
             one_panel.panel.y.label = (
@@ -254,13 +253,6 @@ def _add_panels(
             )
     for is_hint, sentence in _explain_curves(shown, list(with_curves.values())):
         (sheet.hints if is_hint else sheet.caption).append(sentence)
-
-
-def _least_span(member: Member, term: Hashable) -> float:
-    """Return how many times its own range keeps a curve within ``MAX_ZOOM`` of all."""
-    i = member.outputs[0].index
-    spans = {t: np.nan_to_num(e.importance[i]) for t, e in member.terms.items()}
-    return float(max(spans.values()) / spans[term] / MAX_ZOOM) if spans.get(term) else 0
 
 
 def _main_effect(

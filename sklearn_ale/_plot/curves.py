@@ -485,15 +485,12 @@ class _Tracer:
         )
 
 
-def fit_heights(
-    panels: list[CurvePanel], share_y: ShareY, least_span: float = 0
-) -> None:
+def fit_heights(panels: list[CurvePanel], share_y: ShareY) -> None:
     """Set the panels' y limits: one scale for all, one each, or by "auto".
 
     With "auto", curves too weak to be read beside the strongest share a finer scale,
     at most ``MAX_ZOOM`` times finer. Those that could not be read even there stay on
-    the common one, since they would only show noise. No scale is narrower than
-    ``least_span`` times its curves.
+    the common one, since they would only show noise.
     """
     largest = max((one.span for one in panels), default=0)
     weak = [
@@ -506,7 +503,7 @@ def fit_heights(
     for tier in filter(None, tiers if share_y else [[one] for one in panels]):
         heights = np.concatenate([one.heights for one in tier])
         low, high = (heights.min(), heights.max()) if len(heights) else (0, 0)
-        span = max(1, least_span) * (high - low)
+        span = high - low
         if span <= max(curve.rounding for one in tier for curve in one.curves):
             span = 1  # mere rounding must not fill the panel
         counts = COUNTS_HEIGHT * tier[0].curves[0].series.options.show_counts

@@ -101,7 +101,6 @@ class ALEPlotOptions(FigureOptions):
     contour_kw: Keywords
     bar_kw: Keywords
     colors: Sequence[str] | None = None  # of the series; None for the style's
-    is_one_of_many: bool = False  # its y scale is kept near that of the strongest term
     keeps_interactions: bool = False  # on the effect's scale, whatever the `units`
 
     def __post_init__(self) -> None:

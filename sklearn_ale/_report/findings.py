@@ -28,7 +28,8 @@ _N_LEADING, _N_CURVES = 3, 4  # as many features as a reader keeps in mind
 _MINOR = 0.02  # a feature's share, below which it is not among the findings
 _MATERIAL = 0.03  # of a deviation, below which a gap or a change is not worth telling
 _LEAST_POINTS = 0.005  # and the same for a probability
-_CLEAR = 2.58  # standard errors, beyond which a bias is not put down to chance
+_CLEAR = 3.5  # standard errors, beyond which a bias is not put down to chance
+_FEW = 0.1  # of the rows, under which a step's sentence says how many take it
 _LEVEL = 0.005  # the p-value up to which a segment is told: few readers will check it
 _LOOSE = 0.15  # an uncertainty over this share of its change is stated with it
 _ALIKE = 0.5  # of one region's change, over which another's is no contrast
@@ -50,24 +51,24 @@ _ERRORS, _CHANGES = "Where it is wrong", "What changed"
 def find(report: ReportContent) -> list[Finding]:
     """Return the findings on the last model, and on how it differs from the first.
 
-    Each subject gives its own, the weightiest first. While they are too many, the
-    subject that has the most gives up its last.
+    Each subject gives its own, the weightiest first. While they are too many, the last
+    of one is given up: that of the subject which has the most beyond its due.
     """
-    subjects = [[*_without_curves(report)]]
+    subjects = [([*_without_curves(report)], 2)]
     if report._measures:
         name, baseline = subject_and_baseline(report)
         words = Words(report, name)
         subjects += [
-            [*_score(words)],
-            [*_importance(words), *islice(_curves(words), _N_CURVES)],
-            [*_together(words)],
-            [*_errors(words)],
-            [*_changes(words, baseline)],
+            ([*_score(words)], 1),
+            ([*_importance(words), *islice(_curves(words), _N_CURVES)], 3),
+            ([*_together(words)], 1),
+            ([*_errors(words)], 2),
+            ([*_changes(words, baseline)], 4),
         ]
-    while sum(map(len, subjects)) > MAX_FINDINGS:
-        # The finding that ranks the features is not one of their curves.
-        max(subjects, key=lambda own: sum(f.kind != "importance" for f in own)).pop()
-    return [finding for own in subjects for finding in own]
+    while sum(len(own) for own, _ in subjects) > MAX_FINDINGS:
+        # A tie goes against the last subject, which has the most to begin with.
+        max(subjects[::-1], key=lambda subject: len(subject[0]) - subject[1])[0].pop()
+    return [finding for own, _ in subjects for finding in own]
 
 
 def subject_and_baseline(report: ReportContent) -> tuple[str, str]:
@@ -106,6 +107,8 @@ class Words:
         if not has_classes and name == "prediction":
             return None
         is_bare = has_classes and not isinstance(name, str)
+        if is_bare and self.report._y_name:
+            return f"{self.report._y_name} = {name}"
         return f"class {name}" if is_bare else f"“{name}”"
 
     def response(self, output: int | None) -> str:
@@ -178,7 +181,13 @@ class Words:
             return None
         change = self.change(step, f"the {self.response(measure.output)}")
         text = f"C{self.move(term, step)[1:]} {change}."
+        if step.share < _FEW:
+            text += f" That concerns {_of_the_rows(step.share)}."
         return text + " Elsewhere its curve goes the other way." * step.turns
+
+
+def _of_the_rows(share: float) -> str:
+    return f"{percent(share, int(share < 0.01))} of the rows"
 
 
 def _levels(levels: list[Any], name: str, grid: Any) -> list[str]:
@@ -260,6 +269,7 @@ def _importance(words: Words) -> Iterator[Finding]:
         return
     terms[1:] = [term for term in terms[1:] if measures[term].share >= _MINOR]
     named = listed(f"{words.label(t)} ({percent(measures[t].share)})" for t in terms)
+    named = named.replace(") (", "; ")  # a view's words and the share go together
     text = f"{words.model} relies most on {named}."
     if words.report._n_left_out:
         text = f"of the features in this report, {text}"
@@ -388,15 +398,17 @@ def _errors(words: Words) -> Iterator[Finding]:
     segments, found = report.error_segments.get(words.name), []
     for segment in segments or ():
         gap, rest = segment.mean, segment.mean_elsewhere
-        if abs(gap - rest) < least or segment.p_value > _LEVEL:
+        is_told = any({*f.features} == {*segment.features} for f in found)
+        is_worse = abs(gap) > abs(rest) and abs(gap - rest) >= least
+        if is_told or not is_worse or segment.p_value > _LEVEL:
             continue
-        share = percent(segment.share, int(segment.share < 0.01))
+        rule = segment.describe(shown_labels(report))
         found.append(
             words.finding(
                 "error_segment",
                 _ERRORS,
-                f"where {segment.describe(shown_labels(report))} ({share} of the "
-                f"rows), the {what} is on average {off(gap)}; elsewhere it is "
+                f"where {rule} ({_of_the_rows(segment.share)}), the {what} is on "
+                f"average {off(gap)}; elsewhere it is "
                 f"{off(rest) if abs(rest) > least else 'about right'}.",
                 quality.output,
                 features=tuple(segment.features),
@@ -409,8 +421,9 @@ def _errors(words: Words) -> Iterator[Finding]:
         text = f"over all rows, the {what} is on average {off(gap)}."
         numbers = {"actual": quality.actual, "expected": quality.expected, "gap": gap}
         numbers["std_error"] = quality.std_error
-        bias = words.finding("bias", _ERRORS, text, quality.output, numbers=numbers)
-        found.insert(1, bias)
+        found.append(
+            words.finding("bias", _ERRORS, text, quality.output, numbers=numbers)
+        )
     yield from found
     if segments is not None and not found:
         text = (

@@ -21,8 +21,8 @@ _MAX_MOVED = 2000  # rows of a step, whose mean is then good to a few percent
 _MIN_REGION_ROWS = 20  # in a step, with fewer of which a region is not quoted
 _MAX_LEVELS = 200  # the weightiest, among which a step is sought
 _JUMP = 4  # times the contrast of the quartiles, from which another step is quoted
-_TURN = 0.15  # of a step's contrast, from which one in the other direction is told
-_LEAST = 1e-15  # the probability at which the log loss is cut off
+_TURN = 0.25  # of a step's contrast, from which one in the other direction is told
+_LEAST = np.finfo(float).eps  # the probability at which the log loss is cut off
 
 
 def measure_features(
@@ -103,7 +103,7 @@ def with_step(
 
     def average(taken: Array, region: int | None = None) -> Step:
         changes, own = (after - before)[taken], weights[taken] / weights[taken].sum()
-        size = changes @ own
+        size = np.average(changes, weights=weights[taken])
         error = np.linalg.norm(own * (changes - size)) * (len(rows) < n_within)
         part = float(share * weights[taken].sum() / weights.sum())
         return Step(start, end, float(size), float(2 * error), part, turns, region)

@@ -128,17 +128,18 @@ def _legend(names: list[str]) -> list[tuple[str, str, str]]:
 def _curves(
     words: Words, members: Mapping[str, Effects], terms: list[Hashable]
 ) -> list[Card]:
-    """Return a card for each term's curves, all with the same vertical span."""
+    """Return a card for each term's curves, all on one vertical axis."""
     as_response = are_read_as_response(members.values())
     measures, drawn = words.report._measures[words.name], {}
     for term in terms:
         output = measures[term].output
         ax = drawn[term] = _new_axes(_room_for_levels(words.effects[term]))
-        what = words.response(output) if as_response else words.effects.scale
+        is_plain = as_response or words.effects.link is None
+        what = words.response(output) if is_plain else words.effects.scale
         what = f"{'Mean' if as_response else 'Change in'} {what}"
         ax.set_ylabel(_plain(what))
         display = ALEDisplay(members)
-        display._extras = {"colors": list(_COLORS), "is_one_of_many": True}
+        display._extras = {"colors": list(_COLORS)}
         display.plot(
             features=[term],
             ax=ax,
@@ -150,12 +151,9 @@ def _curves(
         )
         if as_response and words.is_probability:
             ax.yaxis.set_major_formatter(lambda p, _: f"{round(100 * p, 9) + 0:.9g}%")
-    span = max((float(np.ptp(ax.get_ylim())) for ax in drawn.values()), default=0)
+    limits = [limit for ax in drawn.values() for limit in ax.get_ylim()]
     for ax in drawn.values():
-        low = float(np.mean(ax.get_ylim())) - span / 2
-        if as_response and words.is_probability:
-            low = max(low, min(ax.get_ylim()[0], 0))
-        ax.set_ylim(low, low + span)
+        ax.set_ylim(min(limits), max(limits))
     return [_card(drawn[t], words.heading(t), _caption(words, t)) for t in terms]
 
 

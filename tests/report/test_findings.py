@@ -115,7 +115,7 @@ def test_sizes_ignore_the_link_and_a_missing_value_is_a_step():
     start, end = (int(word) for word in text.split()[3:6:2])
     assert text.endswith(f"by {round(2**end - 2**start, -1)}.")
     rows = X.assign(dose=X["dose"].where(X["sign"] > 0))
-    assert sentence(lambda X: X["dose"].fillna(-20), rows=rows) == (
+    assert sentence(lambda X: X["dose"].fillna(-20), rows=rows, views=None) == (
         "Changing dose from 5 to missing lowers the prediction by 25."
     )
 
@@ -208,7 +208,7 @@ def test_related_columns_are_read_together_and_the_report_says_so():
     report = report_on(models, rows, labels={"left": "departure"})
     assert [view.lead for view in report.views] == ["planned"]
     assert all(found.views == tuple(report.views) for found in report.effects.values())
-    assert "on departure (less the usual for its planned)" in report.findings[0].text
+    assert "on departure (less the usual for its planned; " in report.findings[0].text
     assert report_on(models, rows, reference={"left": 0.0}).views[0].lead == "left"
 
 

@@ -1,8 +1,10 @@
+import lzma
 import pickle
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -22,6 +24,7 @@ from sklearn_ale import (
     pd_explainability,
 )
 from sklearn_ale._model import predictor as output
+from sklearn_ale._stored import upgrades
 from sklearn_ale._trees import model as trees
 from tests.helpers import encoded, interacting, mixed_frame, two_outputs
 from tests.libraries.common import booster
@@ -388,3 +391,23 @@ def test_huge_integers_tuples_and_repeated_names_reach_the_page():
     text = Page(report.to_html()).text
     assert f"from {2**60 + 1:,} to " in text and "“('t', 3)”" in text
     assert "twin (column 3)" in text and "twin (column 4)" in text
+
+
+@pytest.mark.parametrize("was_read", [True, False])
+def test_a_report_of_0_3_says_what_it_kept(was_read, monkeypatch):
+    upgrade, said = upgrades.upgrade, []
+
+    def as_stored(kind, state, version):
+        if kind.__name__ == "ModelReport":
+            said.append(state["_findings"])
+            state = state if was_read else state | {"_findings": None}
+        return upgrade(kind, state, version)
+
+    monkeypatch.setattr(upgrades, "upgrade", as_stored)
+    path = Path(__file__).parents[1] / "released" / "format_3" / "objects.pickle.xz"
+    report = pickle.loads(lzma.decompress(path.read_bytes()))["plain report"]
+    assert any(report.findings is own for own in said) == was_read
+    assert any(finding.changes for finding in report.findings) == was_read
+    assert "importance" in {finding.kind for finding in report.findings}
+    assert ("It kept no sentences" in report._caveat) != was_read
+    assert repr(load_json(report.to_json())) == repr(report)
