@@ -171,20 +171,21 @@ def _add_model(
     if _is_boosted(inputs):  # its trees give all rows' effects for less than a sample's
         ale = replace(ale, max_samples_per_bin=None)
     call = ALECall(inputs, terms, read_planner(data, ale, inputs.seed, terms))
+    components = inputs.components()  # first, so that they spare the predictions
     effects, predictor = compute_effects(call), _predictor(inputs)
     for column in effects.identifiers:
         warn(
             f"{column!r} is left out as an identifier: most rows are alone in their "
             "level."
         )
-    budget = PDParams(max_evaluations=params.max_evaluations)
+    budget = _budget(inputs, params.max_evaluations)
     scores = compute_explainability(PDCall(inputs, terms, budget))
     report.effects[name], report.explainabilities[name] = effects, scores
     if y is not None:
         _add_quality(report, name, inputs, predictor, y, params.scoring)
     if np.isnan(effects.r2):  # a constant model has nothing to explain
         return call
-    if (components := inputs.components()) is not None:
+    if components is not None:
         report._additive_in[name] = replace(effects, link=components.link)._bare_scale
     with _examining(report, name, "In the search for interactions: "):
         _add_searches(report, name, call, predictor.baseline, params)
@@ -196,6 +197,16 @@ def _is_boosted(inputs: Inputs) -> bool:
     """Tell whether a model's trees can be read, and are no forest's many leaves."""
     is_forest = hasattr(split_pipeline(inputs.model)[1], "bootstrap")
     return not (is_forest or inputs.known.trees.why_not(inputs.response_method))
+
+
+def _budget(inputs: Inputs, max_evaluations: int) -> PDParams:
+    """Return what a sampled term may take: little, if only views need any sampling."""
+    data, components = inputs.data, inputs.components(0)
+    adds_up = components is not None and components.link == inputs.link
+    has_views = any(map(data.is_viewed, range(len(data.schema.features))))
+    if has_views and (adds_up or _is_boosted(inputs)):
+        max_evaluations = min(max_evaluations, _MIN_H_EVALUATIONS)
+    return PDParams(max_evaluations=max_evaluations)
 
 
 def _add_searches(
@@ -210,6 +221,8 @@ def _add_searches(
     if size := params.n_search_rows(inputs.data):
         rows, weights, _ = sample_rows(inputs.data, response, size, inputs.seed)
         inputs = inputs.on_rows(rows, weights)
+        if name in report._additive_in:
+            inputs.components()  # of these rows
 
     def ale_call(**changes: Any) -> ALECall:
         options = replace(ale, reference=None, **changes)
@@ -218,7 +231,7 @@ def _add_searches(
 
     # H statistics take every column, however few are reported on.
     budget = params.max_evaluations * len(terms) // len(inputs.data.schema.features)
-    h_params = PDParams(max_evaluations=max(budget, _MIN_H_EVALUATIONS))
+    h_params = _budget(inputs, max(budget, _MIN_H_EVALUATIONS))
     with _attempt("H statistics"):
         h_call = PDCall(inputs, terms, h_params)
         report.h_statistics[name] = compute_h_statistics(h_call, [])

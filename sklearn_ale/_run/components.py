@@ -14,7 +14,7 @@ from .._base.stats import Array
 from .._data.table import Edit
 from .._libraries import adapt, split_pipeline
 from .._libraries.parsed import Unreadable
-from .._model.predictor import Predictor
+from .._model.predictor import Edits, Predictor
 from .._trees.model import check_column_wise
 
 _FIRST_ROWS = 100  # on which most models fail, so they never pay for the rest
@@ -101,6 +101,33 @@ class Components:
         spread = self.baseline.std(axis=1, keepdims=True)
         rounding = np.sqrt(1 + n_terms) * response.rounding(values)
         return rounding + response.cancellation * spread
+
+
+class ComponentPredictor(Predictor):
+    """A predictor that reads copied values off the components, on their own scale.
+
+    ``outputs`` picks its own from theirs. Any other edit goes to the model.
+    """
+
+    def __init__(self, plain: Predictor, components: Components, outputs: Any) -> None:
+        super().__init__(plain.caller, plain.response, plain.baseline)
+        self.components, self.outputs = components, outputs
+
+    def predict(self, rows: Array, edits: Edits) -> Array:
+        features = enumerate(self.data.schema.features)
+        moved = {
+            i: edits[f.positions[0]] for i, f in features if f.positions[0] in edits
+        }
+        whole = self.data.edits(moved.items())
+        if whole.keys() != edits.keys() or any(
+            edit.values is not None or edit is not whole[p] for p, edit in edits.items()
+        ):
+            return super().predict(rows, edits)
+        response = self.baseline.take(rows, axis=1)
+        for feature, edit in moved.items():
+            own = self.components.of([feature])[self.outputs]
+            response += own.take(edit.sources, axis=1) - own.take(rows, axis=1)
+        return response
 
 
 def is_linear(model: Any) -> bool:

@@ -24,6 +24,7 @@ from .._model.predictor import (
 from .._model.response import Response
 from .._trees.model import TreeModel
 from .._trees.tree_backend import TreeBackend, refusal
+from .components import ComponentPredictor
 from .inputs import Inputs
 from .planning import Need, Plan, make_plan
 from .workers import ParallelCaller, Workers
@@ -298,8 +299,9 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
     The trees are read under "tree" and "auto", and "tree" raises ``ValueError`` at once
     if the model has none that give its response method. A run without trees is checked
     by ``check_row_wise``. ``terms`` are only for an error to name. What ``inputs``
-    already knows is not computed again. As the block ends, the workers are freed and,
-    unless it failed, the run's warnings are raised.
+    already knows is not computed again, and under "auto" known components stand in for
+    the model. As the block ends, the workers are freed and, unless it failed, the run's
+    warnings are raised.
     """
     known = inputs.known
     check_method(inputs, method)
@@ -317,6 +319,10 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         if isinstance(run.trees, str) and not known.is_row_wise:
             check_row_wise(predictor)
             known.is_row_wise = True
+        key = inputs.response_method, inputs.link, inputs.positive_class
+        if method == "auto" and (components := known.components.get(key)):
+            outputs = slice(None) if inputs.output is None else [inputs.output]
+            run.predictor = ComponentPredictor(predictor, components, outputs)
         yield run
     prefix = "" if inputs.rows_label is None else f"In {inputs.rows_label}: "
     for message in run.take_warnings():
