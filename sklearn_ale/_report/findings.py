@@ -97,9 +97,9 @@ class Words:
     ) -> Finding:
         """Return a finding on this model."""
         name = None if output is None else self.effects.output_names[output]
-        fields = {"model": self.name, "scale": self.scale, "output": name} | more
+        more = {"model": self.name, "scale": self.scale, "output": name} | more
         text = text[0].upper() + text[1:]
-        return Finding(kind=kind, section=section, text=text, **fields)
+        return Finding(kind=kind, section=section, text=text, **more)
 
     def output(self, output: int) -> str | None:
         """Return a class's or output's name; None for a plain prediction."""
@@ -395,7 +395,7 @@ def _errors(words: Words) -> Iterator[Finding]:
     def off(gap: float) -> str:  # a gap is actual less expected
         return f"{words.amount(gap)} too {'low' if gap > 0 else 'high'}"
 
-    segments, found = report.error_segments.get(words.name), []
+    segments, found = report.error_segments.get(words.name), list[Finding]()
     for segment in segments or ():
         gap, rest = segment.mean, segment.mean_elsewhere
         is_told = any({*f.features} == {*segment.features} for f in found)
@@ -457,7 +457,7 @@ def _changes(words: Words, baseline: str) -> Iterator[Finding]:
         comparison, *names, labels=shown_labels(report), subject=what
     ):
         if found.rule is None or found.rule in larger:
-            fields = found._asdict() | {"features": tuple(found.features)}
+            fields = found._replace(features=tuple(found.features))._asdict()
             finding = Finding(
                 section=_CHANGES,
                 model=words.name,

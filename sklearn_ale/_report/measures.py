@@ -20,6 +20,7 @@ from .content import MIN_ROWS, Measure, Quality, Step
 _MAX_MOVED = 2000  # rows of a step, whose mean is then good to a few percent
 _MIN_REGION_ROWS = 20  # in a step, with fewer of which a region is not quoted
 _MAX_LEVELS = 200  # the weightiest, among which a step is sought
+_TAIL, _MANY_POINTS = 0.01, 5  # no step ends in such a tail, if so many points do not
 _JUMP = 4  # times the contrast of the quartiles, from which another step is quoted
 _TURN = 0.25  # of a step's contrast, from which one in the other direction is told
 _LEAST = np.finfo(float).eps  # the probability at which the log loss is cut off
@@ -205,7 +206,11 @@ def _points(
     at, points = np.unique(nearest, return_index=True)
     reach = np.minimum(np.cumsum(counts), np.cumsum(counts[::-1])[::-1])
     points, at = points[reach[at] >= MIN_ROWS], at[reach[at] >= MIN_ROWS]
-    return points, places[at], np.cumsum(mass)[at], np.cumsum(mass[::-1])[::-1][at]
+    below, above = np.cumsum(mass), np.cumsum(mass[::-1])[::-1]
+    is_common = np.minimum(below, above)[at] >= _TAIL
+    if is_common.sum() >= _MANY_POINTS:  # but a rare flag has nothing but its tail
+        points, at = points[is_common], at[is_common]
+    return points, places[at], below[at], above[at]
 
 
 def measure_quality(

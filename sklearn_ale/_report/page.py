@@ -126,7 +126,7 @@ def _legend(names: list[str]) -> list[tuple[str, str, str]]:
 
 
 def _curves(
-    words: Words, members: Mapping[str, Effects], terms: list[Hashable]
+    words: Words, members: Mapping[str, Effects], terms: list[Any]
 ) -> list[Card]:
     """Return a card for each term's curves, all on one vertical axis."""
     as_response = are_read_as_response(members.values())
@@ -167,7 +167,7 @@ def _caption(words: Words, term: Hashable) -> str:
     return words.step_sentence(term) or ""
 
 
-def _map(words: Words, term: tuple[Hashable, ...]) -> Card:
+def _map(words: Words, term: Any) -> Card:
     """Return the card of what a pair does together, in its strongest output."""
     pairs, labels = words.report.interactions[words.name], shown_labels(words.report)
     longest = max(len(meaning.label(labels)) for meaning in pairs[term].meanings)
