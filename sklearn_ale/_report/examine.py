@@ -102,7 +102,15 @@ def examine(
     for name, plain in inputs.items():
         with _examining(report, name):
             viewed = plain if plain.data is data else plain.with_data(data)
-            calls[name] = _add_model(report, name, viewed, terms, y, params)
+            calls[name], predictor = _add_effects(
+                report, name, viewed, terms, y, params
+            )
+        if name in report.errors or np.isnan(report.effects[name].r2):
+            continue  # a constant model has nothing to explain
+        with _examining(report, name, "In the search for interactions: "):
+            _add_searches(report, name, calls[name], predictor.baseline, params)
+        with _examining(report, name):
+            _add_measures(report, name, calls[name], predictor)
     if y is not None and params.scoring is None:
         kinds = {_usual_metric(call.inputs)[0] for call in calls.values()}
         report.scoring = " or ".join(sorted(kinds))
@@ -151,18 +159,22 @@ def _examining(report: ReportContent, name: str, prefix: str = "") -> Iterator[N
         except Exception as error:
             report.errors[name] = error_text(error)
     notes = report.notes.setdefault(name, [])
-    notes += [prefix + text for text in dict.fromkeys(messages) if text not in notes]
+    for text in messages:
+        # Each analysis has its own words for a constant column.
+        gist = "".join(text.partition(" is constant")[:2])
+        if not any(gist in note for note in notes):
+            notes.append(prefix + text)
 
 
-def _add_model(
+def _add_effects(
     report: ReportContent,
     name: str,
     inputs: Inputs,
     terms: list[Term],
     y: Any,
     params: ReportParams,
-) -> ALECall:
-    """Store one model's results and measures, and return the call of its effects."""
+) -> tuple[ALECall, Predictor]:
+    """Store what is computed on all rows, and return its call and predictor."""
     if inputs.link == "softmax":  # one class's probability depends on every score
         is_one_class = inputs.output is not None and params.common.link == "auto"
         link, output = (None, inputs.output) if is_one_class else (inputs.link, None)
@@ -183,14 +195,9 @@ def _add_model(
     report.effects[name], report.explainabilities[name] = effects, scores
     if y is not None:
         _add_quality(report, name, inputs, predictor, y, params.scoring)
-    if np.isnan(effects.r2):  # a constant model has nothing to explain
-        return call
     if components is not None:
         report._additive_in[name] = replace(effects, link=components.link)._bare_scale
-    with _examining(report, name, "In the search for interactions: "):
-        _add_searches(report, name, call, predictor.baseline, params)
-    _add_measures(report, name, call, predictor)
-    return call
+    return call, predictor
 
 
 def _is_boosted(inputs: Inputs) -> bool:
@@ -260,7 +267,7 @@ def _add_measures(
     joint, regions = {}, {}
     if name not in report._additive_in:
         # H statistics mix rows that are unlike the real ones, and may overstate.
-        statistics = report.h_statistics.get(name, {})
+        statistics: Mapping[Any, Any] = report.h_statistics.get(name, {})
         joint = {term: min(found.h2, left) for term, found in statistics.items()}
         regions = {
             term: found
