@@ -52,6 +52,14 @@ def choose(rng, chances):
     return list(chances)[rng.choice(len(chances), p=list(chances.values()))]
 
 
+def weak_segment(X):
+    return ((X["b"] > 0.5) & (X["group"] == "p")).to_numpy()
+
+
+def changed_segment(X):
+    return ((X["a"] > 0) & (X["group"] == "q")).to_numpy()
+
+
 class World:
     """A population of rows, and the formula behind their targets."""
 
@@ -84,7 +92,7 @@ class World:
         }
         self.centre = sum(self.factors[p] * parts[p].mean() for p in self.factors)
         # A shift of the targets in one segment, which no model has seen.
-        self.flaw = self.task == "regression" and rng.random() < 0.3
+        self.flaw = self.task == "regression" and rng.random() < 0.6
 
     def rows(self, rng, n):
         a, other, odd = rng.normal(size=(3, n))
@@ -153,8 +161,8 @@ class World:
         if self.task == "counts":
             return rng.poisson(mean)
         if self.task == "regression":
-            flaw = 8 * (X["b"] > 0.5) * (X["group"] == "p") * (flawed and self.flaw)
-            return mean + rng.normal(0, 5, len(X)) + flaw.to_numpy()
+            flaw = 8 * weak_segment(X) * (flawed and self.flaw)
+            return mean + rng.normal(0, 5, len(X)) + flaw
         drawn = (rng.random((len(X), 1)) > mean.cumsum(axis=1)[:, :-1]).sum(axis=1)
         return CLASSES[drawn]
 
@@ -168,19 +176,25 @@ class World:
 
 
 class Formula:
-    """The world's own formula as a regressor, with a change that may be planted."""
+    """The world's own formula as a regressor."""
 
-    def __init__(self, world, change=None):
-        self.world, self.change = world, change
+    def __init__(self, world):
+        self.predict = world.mean
+
+
+class Changed:
+    """A regressor with a planted change."""
+
+    def __init__(self, model, change):
+        self.model, self.change = model, change
 
     def predict(self, X):
         extra = {
-            None: lambda: 0,
-            "shift": lambda: 7,
-            "slope": lambda: 4 * X["noise"].to_numpy(),
-            "segment": lambda: 9 * ((X["a"] > 0) & (X["group"] == "q")).to_numpy(),
+            "shift": 7,
+            "slope": 4 * X["noise"].to_numpy(),
+            "segment": 9 * changed_segment(X),
         }
-        return self.world.mean(X) + extra[self.change]()
+        return self.model.predict(X) + extra[self.change]
 
 
 class FormulaClassifier:
@@ -202,7 +216,7 @@ def fit(learner, world, rng):
     is_classifier = world.task in ("binary", "classes")
     if learner == "formula":
         return FormulaClassifier(world) if is_classifier else Formula(world)
-    X = world.rows(rng, 1500)
+    X = world.rows(rng, 1000)
     y = world.targets(rng, X, flawed=False)
     if learner == "boosting":
         options = {"max_iter": 25, "learning_rate": 0.2, "max_leaf_nodes": 10}
@@ -249,6 +263,7 @@ class Case:
     models: dict
     seen: Sample
     fresh: Sample
+    change: str | None
     options: dict
 
     def __str__(self):
@@ -264,14 +279,14 @@ def make_case(seed):
     rng = np.random.default_rng([21, seed])
     world, learner = World(rng), choose(rng, LEARNERS)
     models = {learner: fit(learner, world, rng)}
-    if rng.random() < 0.25:
-        if learner == "formula" and world.task == "regression":
-            change = rng.choice(["shift", "slope", "segment"])
-            models[f"with a {change}"] = Formula(world, change)
-        else:
-            other = "boosting" if learner == "linear" else "linear"
-            models[other] = fit(other, world, rng)
-    sizes = [400, 1000, 2500] + [9000] * (learner in ("formula", "boosting"))
+    change = None
+    if world.task == "regression" and rng.random() < 0.5:
+        change = str(rng.choice(["shift", "slope", "segment"]))
+        models[f"with a {change}"] = Changed(models[learner], change)
+    elif rng.random() < 0.15:
+        other = "boosting" if learner == "linear" else "linear"
+        models[other] = fit(other, world, rng)
+    sizes = [400, 600, 1000] + [5000] * (learner == "formula")
 
     def sample(n):
         X = world.rows(rng, n)
@@ -280,8 +295,8 @@ def make_case(seed):
     seen, fresh = sample(rng.choice(sizes)), sample(4000)
     options = {
         "sample_weight": seen.weights,
-        "y": seen.y if rng.random() < 0.7 else None,
+        "y": seen.y if rng.random() < 0.85 else None,
     }
     if world.task in ("binary", "classes") and rng.random() < 0.3:
         options["target"] = "high"
-    return Case(world, models, seen, fresh, options)
+    return Case(world, models, seen, fresh, change, options)

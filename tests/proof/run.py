@@ -10,16 +10,12 @@ from sklearn_ale._report.sending import pool_rare_values
 from .checker import Checker
 from .generator import make_case
 
-# These pass on a message of the library, and claim no number of their own.
-UNCHECKED = ("warning", "other_pairs")
-
 
 class Verdict(NamedTuple):
     case: str
-    kinds: list[str]  # of the findings that were checked
+    kinds: list[str]  # of the findings
     false: list[tuple[str, str]]  # a finding's kind, and its text with the reasons
-    missed: list[str]
-    has_pair: bool  # a planted pair was strong enough that it had to be found
+    planted: dict[str, bool]  # what had to be said, and whether it is
 
 
 def report_on(case):
@@ -43,18 +39,10 @@ def judge(seed):
     case = make_case(seed)
     report = report_on(case)
     checker = Checker(case, report)
-    findings = [found for found in report.findings if found.kind not in UNCHECKED]
     false = [
         (finding.kind, f"{finding.text} BUT {'; '.join(faults)}")
-        for finding in findings
+        for finding in report.findings
         if (faults := checker.faults(finding))
     ]
-    # A part that could not be computed is left out with a note, which is a miss here.
-    missed = [f.text for f in report.findings if "It has no " in f.text]
-    return Verdict(
-        str(case),
-        [finding.kind for finding in findings],
-        false,
-        missed + checker.misses(),
-        any(map(checker.planted_pair, report.effects)),
-    )
+    kinds = [finding.kind for finding in report.findings]
+    return Verdict(str(case), kinds, false, checker.planted())

@@ -6,10 +6,16 @@ second differences between random rows.
 """
 
 from functools import cache, cached_property
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
+
+INVERSE_LINKS = {
+    "log-odds": expit,
+    "class score": lambda scores: softmax(scores, axis=1),
+    "log prediction": np.exp,
+}
 
 
 def average(values, weights):
@@ -29,8 +35,6 @@ def quantiles(values, weights, shares):
 
 def respond(model, X, scale):
     """Return a model's response as rows × outputs, with a column for every class."""
-    if scale == "decision function":
-        return model.decision_function(X)
     if scale in ("prediction", "log prediction"):
         values = np.asarray(model.predict(X), dtype=float)[:, None]
         return values if scale == "prediction" else np.log(values)
@@ -81,126 +85,106 @@ class Follower:
         return X.assign(**{self.name: real.clip(*self.limits)})
 
 
-class Rows:
-    """The rows of positive weight of some samples, in the report's coordinates."""
+class Truth:
+    """One model on one scale, at some rows. ``X`` has them as any views read them."""
 
-    def __init__(self, samples, followers, having=None):
-        raw = pd.concat([sample.X for sample in samples], ignore_index=True)
-        weights = np.concatenate(
-            [np.ones(len(s.X)) if s.weights is None else s.weights for s in samples]
-        )
-        kept = (weights > 0) & (having is None or raw[having].notna().to_numpy())
-        self.raw, self.weights = raw[kept].reset_index(drop=True), weights[kept]
-        self.y, self.X = np.concatenate([s.y for s in samples])[kept], self.raw
+    def __init__(self, model, scale, raw, weights, followers, columns):
+        """Shares of the variance are of the ``columns`` that the report explains."""
+        self.model, self.scale, self.followers = model, scale, followers
+        self.X, self.weights, self.columns = raw, weights, columns
         for follower in followers:
             self.X = follower.read(self.X)
-
-
-class Truth:
-    """One model on one scale. ``outputs`` are the columns that the report explains."""
-
-    def __init__(self, model, scale, outputs, seen, many, followers):
-        """Shares are of the ``seen`` rows; curves come from the ``many``."""
-        self.model, self.scale, self.outputs = model, scale, outputs
-        self.seen, self.many, self.followers = seen, many, followers
-        self.response = respond(model, seen.raw, scale)[:, outputs]
-        self.variance = variance(self.response, seen.weights)
+        self.response = respond(model, raw, scale)
+        self.variance = self.spread(self.response)
         self.curve, self.joint_share = cache(self._curve), cache(self._joint_share)
-        self.pair_share = cache(self._pair_share)
 
-    def __call__(self, X):
+    def spread(self, values):
+        return variance(values[:, self.columns], self.weights)
+
+    def each(self, frames):
+        """Return the response at several frames of one length, from one call."""
+        X = pd.concat(frames, ignore_index=True)
         for follower in self.followers:
             X = follower.undo(X)
-        return respond(self.model, X, self.scale)[:, self.outputs]
+        return np.split(respond(self.model, X, self.scale), len(frames))
 
-    def at(self, X, feature, *values):
-        """Return the response with the feature set to each of some values in turn."""
-        is_levels = isinstance(X[feature].dtype, pd.CategoricalDtype)
-        dtype = X[feature].dtype if is_levels else float
+    def at(self, rows, feature, *values):
+        """Return some rows' response, with a feature set to each value in turn."""
+        X = self.X.iloc[rows].reset_index(drop=True)
+        dtype = X[feature].dtype if self.has_levels(feature) else float
         columns = [pd.Series(value, index=X.index, dtype=dtype) for value in values]
         return self.each([X.assign(**{feature: column}) for column in columns])
 
-    def change(self, feature, start, end, inside=None):
-        """Return each output's change, all else equal, from one value to another."""
-        X, weights = self.many.X, self.many.weights
-        kept = X[feature].notna().to_numpy() & (True if inside is None else inside)
-        X, weights = X[kept], weights[kept]
-        is_levels = isinstance(X[feature].dtype, pd.CategoricalDtype)
-        if start is None or is_levels or X[feature].nunique() < 3:
-            X, weights = X[:3000], weights[:3000]
-            ends = (np.nan, X[feature]) if start is None else (end, start)
-            return average(np.subtract(*self.at(X, feature, *ends)), weights)
-        low, high = sorted([start, end])
-        values = X[feature].to_numpy()
-        between = (low <= values) & (values <= high)
-        inner = []
-        if between.sum() >= 240:
-            inner = quantiles(values[between], weights[between], np.arange(1, 12) / 12)
-        edges = np.unique([low, *inner, high])
-        return self._steps(feature, X, weights, edges).sum(axis=0) * (
-            1 if start < end else -1
-        )
+    def has_levels(self, feature):
+        return isinstance(self.X[feature].dtype, pd.CategoricalDtype)
 
-    def _steps(self, feature, X, weights, edges):
-        """Return the mean change over each interval, from the rows in or nearest it."""
-        values, members = X[feature].to_numpy(), []
-        for low, high in pairwise(edges):
-            distance = np.maximum(low - values, values - high).clip(0)
-            members.append(
-                np.flatnonzero(distance <= np.sort(distance)[:20].max())[:400]
-            )
-        rows = np.concatenate(members)
-        interval = np.repeat(np.arange(len(members)), list(map(len, members)))
-        moved = X.iloc[rows].reset_index(drop=True)
-        steps = np.subtract(
-            *self.at(moved, feature, edges[interval + 1], edges[interval])
-        )
-        return np.array(
-            [
-                average(steps[interval == k], weights[own])
-                for k, own in enumerate(members)
-            ]
-        )
+    def moved_rows(self, feature, start, end):
+        """Return which rows lie within a step. An ``end`` of None is "missing"."""
+        column = self.X[feature]
+        if end is None:
+            return column.isna().to_numpy()
+        if self.has_levels(feature):
+            return column.isin([start, end]).to_numpy()
+        return column.between(*sorted([start, end])).to_numpy()
+
+    def change(self, rows, feature, start, end):
+        """Return each output's mean change when some rows go from start to end."""
+        steps = np.subtract(*self.at(rows, feature, end, start))
+        return average(steps, self.weights[rows])
 
     def _curve(self, feature):
-        """Return a feature's main effect at the seen rows, as rows × outputs."""
-        column, X, weights = self.seen.X[feature], self.many.X, self.many.weights
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            X, weights, levels = X[:800], weights[:800], column.cat.categories
-            means = [average(part, weights) for part in self.at(X, feature, *levels)]
-            return np.array(means)[column.cat.codes]
-        known, values = X[feature].notna().to_numpy(), column.to_numpy(float)
-        distinct = np.unique(X[feature][known])
-        shares = [0, 0.002, 0.01, *np.arange(1, 30) / 30, 0.99, 0.998, 1]
-        edges = np.unique(quantiles(distinct, np.ones(len(distinct)), shares))
-        steps = self._steps(feature, X[known], weights[known], edges)
-        heights = np.vstack([0 * steps[:1], steps.cumsum(axis=0)])
-        curve = np.column_stack([np.interp(values, edges, h) for h in heights.T])
-        if (is_missing := np.isnan(values)).any():
-            usual = average(curve[~is_missing], self.seen.weights[~is_missing])
-            curve[is_missing] = usual + self.change(feature, None, None)
-        return curve
+        """Return a feature's centred main effect, as rows × outputs."""
+        column, known = self.X[feature], self.X[feature].notna().to_numpy()
+        if self.has_levels(feature):
+            parts = self.at(known, feature, *column.cat.categories)
+            curve = np.array([average(part, self.weights) for part in parts])
+            curve = curve[column.cat.codes]
+        else:
+            values, weights = column.to_numpy(float), self.weights[known]
+            distinct = np.unique(values[known])
+            edges = distinct[np.linspace(0, len(distinct) - 1, 31).astype(int)]
+            edges = np.unique([*edges, *distinct[:3], *distinct[-3:]])
+            heights = np.cumsum([0 * self.response[0], *self._steps(feature, edges)], 0)
+            curve = np.column_stack([np.interp(values, edges, h) for h in heights.T])
+            if not known.all():
+                gap = self.change(known, feature, values[known], None)
+                curve[~known] = average(curve[known], weights) + gap
+        return curve - average(curve, self.weights)
+
+    def _steps(self, feature, edges):
+        """Return the mean change over each interval, of the rows in or nearest it."""
+        if len(edges) == 1:
+            return []
+        values = self.X[feature].to_numpy(float)[:, None]
+        distances = np.maximum(edges[:-1] - values, values - edges[1:]).clip(0)
+        rows, interval = np.nonzero(distances <= np.sort(distances, axis=0)[30])
+        steps = np.subtract(
+            *self.at(rows, feature, edges[interval + 1], edges[interval])
+        )
+        return [
+            average(steps[interval == k], self.weights[rows[interval == k]])
+            for k in range(len(edges) - 1)
+        ]
 
     def own_share(self, feature):
-        return variance(self.curve(feature), self.seen.weights) / self.variance
+        """Return the share of the response's variance that goes with one curve."""
+        undo = INVERSE_LINKS.get(self.scale, lambda values: values)
+        whole, rest = undo(self.response), undo(self.response - self.curve(feature))
+        return self.spread(whole - rest) / self.spread(whole)
 
     @cached_property
     def left(self):
         """The share of the variance that the curves of all columns leave."""
-        residual = self.response - sum(map(self.curve, self.seen.X))
-        return min(variance(residual, self.seen.weights) / self.variance, 1)
+        residual = self.response - sum(map(self.curve, self.X))
+        return min(self.spread(residual) / self.variance, 1)
 
     @cached_property
     def _draws(self):
-        """Two sets of the seen rows, drawn by weight, and the response at each."""
-        rng, weights = np.random.default_rng(0), self.seen.weights
+        """Two sets of the rows, drawn by weight, and the response at each."""
+        rng, weights = np.random.default_rng(0), self.weights
         drawn = rng.choice(len(weights), (2, 2000), p=weights / weights.sum())
-        rows = [self.seen.X.iloc[some].reset_index(drop=True) for some in drawn]
+        rows = [self.X.iloc[some].reset_index(drop=True) for some in drawn]
         return *rows, *self.response[drawn]
-
-    def each(self, frames):
-        """Return the response at several frames of one length, from one call."""
-        return np.split(self(pd.concat(frames, ignore_index=True)), len(frames))
 
     def _joint_share(self, feature):
         """Return the share that is interaction of a feature with all the others."""
@@ -208,7 +192,7 @@ class Truth:
         crossed = [one.assign(**other[[feature]]), other.assign(**one[[feature]])]
         return self._share(sum(own) - sum(self.each(crossed)))
 
-    def _pair_share(self, first, second):
+    def pair_share(self, first, second):
         """Return the share that is interaction of two features, with any others."""
         one, other, own, _ = self._draws
         moved = [one.assign(**other[c]) for c in ([first, second], [first], [second])]
@@ -231,8 +215,10 @@ class Truth:
                 ]
             )
             differences.append(sum(corners[:2]) - sum(corners[2:]))
-        return np.mean(np.multiply(*differences), axis=0).sum() / 4 / self.variance
+        common = np.multiply(*differences).mean(axis=0)
+        return common[self.columns].sum() / 4 / self.variance
 
     def _share(self, second_differences):
         """Each holds four values of an interaction, so has four times its variance."""
-        return np.mean(second_differences**2, axis=0).sum() / 4 / self.variance
+        squares = np.mean(second_differences**2, axis=0)
+        return squares[self.columns].sum() / 4 / self.variance
