@@ -89,9 +89,10 @@ def report(rng, **design):
     models = {"old": lambda X: 1e-3 * X[:, 0], "new": lambda X: 1e-3 * X[:, 1]}
     findings = ale.model_report(models, X, y, **CHEAP).findings
     kinds = {finding.kind for finding in findings if finding.model == "new"}
+    (change,) = (finding for finding in findings if finding.kind == "loss_change")
     return {
-        "an error": bool(kinds & {"bias", "miscalibration", "error_segment"}),
-        "a verdict": any("by more than chance" in f.text for f in findings),
+        "an error": bool(kinds & {"bias", "error_segment"}),
+        "a verdict": "within chance" not in change.text,
     }
 
 

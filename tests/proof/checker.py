@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from .generator import INTERACTIONS, changed_segment, weak_segment
+from .generator import FLAW, INTERACTIONS, changed_segment, weak_segment
 from .truth import Follower, Truth, average, respond, variance
 
 EPSILON = np.finfo(float).eps  # at which scikit-learn cuts off the log loss
@@ -127,9 +127,11 @@ class Checker:
         if pair and min(self.linked.pure_pair_share(*pair), self.linked.left) > 0.1:
             said["interaction"] = names(pair, "pair", "region")
         if world.flaw and self.case.options["y"] is not None:
-            # It is the model's weak spot unless other errors drown it.
-            residuals = self.residuals(self.model, self.fresh)[1]
-            if np.corrcoef(residuals[:, 0], weak_segment(self.fresh[0]))[0, 1] > 0.3:
+            # It is the model's weak spot if it makes half of its systematic error.
+            X = self.fresh[0]
+            flaw = FLAW * weak_segment(X)
+            errors = world.mean(X) + flaw - self.model.predict(X)
+            if flaw.var() > errors.var() / 2:
                 said["weak segment"] = points_at(weak_segment, "error_segment")
         if self.case.change:
             said["change"] = {
@@ -154,8 +156,10 @@ class Checker:
             share, claimed = shares.pop(feature), finding.numbers[feature]
             if share < 0.7 * max(shares.values()) - 0.02 or not is_near(claimed, share):
                 yield f"{feature} has {share:.3f}, another {max(shares.values()):.3f}"
-            if feature not in finding.text:
-                yield f"{feature} is not in the text"
+            if feature not in finding.text or not share_is_written(
+                claimed, finding.text
+            ):
+                yield f"{feature} is not in the text with its share"
 
     def changes(self, finding, regions):
         """Check each size by setting the feature and predicting, and its words."""
@@ -168,6 +172,14 @@ class Checker:
             if not rows.any():
                 yield "no row takes the step"
                 continue
+            ends = [end for end in step[1:] if end is not None]
+            if not all(
+                end in finding.text
+                if isinstance(end, str)
+                else is_written(end, finding.text)
+                for end in ends
+            ):
+                yield "the step is not in the text"
             size = self.truth.change(rows, *step)[column]
             slack = 1e-3 * abs(size) + 1e-9 + 2 * change.uncertainty
             if any(feature in (f.name, f.lead) for f in self.followers):
@@ -219,6 +231,8 @@ class Checker:
             for n in (place, place + 1)
         )
         added = min(before, 1) - min(after, 1)
+        if not share_is_written(gain, finding.text):
+            yield "the gain is not in the text"
         if abs(gain - added) > 0.01 + 0.25 * added:
             yield f"its surface adds {added:.3f}"
 
@@ -264,7 +278,7 @@ class Checker:
         )
         if self.scale == "prediction":
             true = {"error": loss**0.5, "trivial_error": trivial**0.5}
-            yield from self.exactly(finding, r2=1 - loss / trivial)
+            true["r2"] = 1 - loss / trivial
         else:
             pair = (values[:, self.columns] for values in (actual, self.truth.response))
             auc = roc_auc_score(*pair, sample_weight=weights)

@@ -45,6 +45,7 @@ INTERACTIONS = {
 TASKS = {"regression": 0.5, "binary": 0.28, "classes": 0.12, "counts": 0.1}
 LEARNERS = {"formula": 0.35, "linear": 0.15, "boosting": 0.25, "forest": 0.13}
 LEARNERS |= {"network": 0.06, "calibrated": 0.06}
+FLAW = 8  # by which the targets of the weak segment are higher; their noise is 5
 CLASSES = np.array(["high", "low", "middle"])
 
 
@@ -161,7 +162,7 @@ class World:
         if self.task == "counts":
             return rng.poisson(mean)
         if self.task == "regression":
-            flaw = 8 * weak_segment(X) * (flawed and self.flaw)
+            flaw = FLAW * weak_segment(X) * (flawed and self.flaw)
             return mean + rng.normal(0, 5, len(X)) + flaw
         drawn = (rng.random((len(X), 1)) > mean.cumsum(axis=1)[:, :-1]).sum(axis=1)
         return CLASSES[drawn]
@@ -280,7 +281,7 @@ def make_case(seed):
     world, learner = World(rng), choose(rng, LEARNERS)
     models = {learner: fit(learner, world, rng)}
     change = None
-    if world.task == "regression" and rng.random() < 0.5:
+    if world.task == "regression" and rng.random() < (0.2 if world.flaw else 0.8):
         change = str(rng.choice(["shift", "slope", "segment"]))
         models[f"with a {change}"] = Changed(models[learner], change)
     elif rng.random() < 0.15:

@@ -101,6 +101,6 @@ def test_the_checker_catches_a_falsified_finding(kind, spoil):
 def test_the_checker_notices_what_is_not_said(monkeypatch):
     unsaid = set()
     for checker in map(checker_of, SEEDS):
-        monkeypatch.setattr(checker.report, "_findings", [])
+        monkeypatch.setattr(checker.report, "findings", [])
         unsaid |= {what for what, is_said in checker.planted().items() if not is_said}
     assert unsaid == {"feature", "interaction", "weak segment", "change"}
