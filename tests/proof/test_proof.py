@@ -13,7 +13,7 @@ from .generator import make_case
 from .run import report_on
 
 # Between them, these seeds have every kind of finding that claims something.
-SEEDS = [2, 10, 19, 33]
+SEEDS = [7, 10, 19, 61]
 
 
 @cache
