@@ -79,7 +79,8 @@ def subject_and_baseline(report: ReportContent) -> tuple[str, str]:
 
 def figure(value: float, digits: int = 2) -> str:
     """Return a number as text; beyond three digits, those of a size would be chance."""
-    return number(rounded(value, max(digits, 3)), digits, minus="−")
+    value = rounded(value, max(digits, 3)) if abs(value) >= 1000 else value
+    return number(value, digits, minus="−")
 
 
 class Words:
