@@ -152,6 +152,8 @@ class Checker:
 
     def importance(self, finding):
         shares = dict(self.shares())
+        if (np.diff([finding.numbers[f] for f in finding.features]) > 0).any():
+            yield "the features are out of order"
         for feature in finding.features:
             share, claimed = shares.pop(feature), finding.numbers[feature]
             if share < 0.7 * max(shares.values()) - 0.02 or not is_near(claimed, share):
@@ -298,11 +300,13 @@ class Checker:
         return self.residuals(self.model, self.fresh)[1][:, self.column(finding)]
 
     def gap_in_words(self, finding):
-        gap, side = finding.numbers["gap"], re.search(r"too (low|high)", finding.text)
-        if (side[1] == "low") != (gap > 0) or not is_written(
-            self.unit * gap, finding.text
-        ):
-            yield "the text states another gap"
+        """Check a gap in the text, and the gap elsewhere unless it is "about right"."""
+        gaps = [finding.numbers["gap"], finding.numbers.get("gap_elsewhere")]
+        sides = re.findall(r"too (low|high)", finding.text) or [None]
+        for gap, side in zip(gaps, sides, strict=False):
+            is_stated = is_written(self.unit * gap, finding.text)
+            if side != ("low" if gap > 0 else "high") or not is_stated:
+                yield f"the text does not state the gap {gap:.4g}"
 
     def bias(self, finding):
         actual, gap = (
