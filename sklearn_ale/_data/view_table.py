@@ -172,17 +172,18 @@ class ViewTable(Table):
         return self.source.pad(batch)
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
-        """Return the edited rows as the model takes them, in a container like ``X``.
+        """Return the edited rows as the model takes them, in a container like ``X``."""
+        return self.source.take(rows, self.real_edits(rows, edits))
 
-        Edits of a view's features are first turned into edits of the real columns.
-        """
+    def real_edits(self, rows: Array, edits: Mapping[int, Edit]) -> dict[int, Edit]:
+        """Return the edits, with those of a view's features as the real columns'."""
         real = {p: edit for p, edit in edits.items() if p < self.shape[1]}
         moved = [self._views[slot] for slot in edits if slot not in real]
         for view in {id(view): view for view in moved}.values():
             parts = [self._part(feature, edits) for feature in view.features]
             assert view.restore is not None
             real |= view.restore(parts, rows)
-        return self.source.take(rows, real)
+        return real
 
     def _part(self, feature: Feature, edits: Mapping[int, Edit]) -> Part:
         if (slot := self.slots[feature]) not in self._parts:

@@ -23,7 +23,7 @@ from .._model.predictor import (
 )
 from .._model.response import Response
 from .._trees.model import TreeModel
-from .._trees.tree_backend import TreeBackend, refusal
+from .._trees.tree_backend import TreeBackend, ViewPredictor, refusal
 from .components import ComponentPredictor
 from .inputs import Inputs
 from .planning import Need, Plan, make_plan
@@ -319,6 +319,12 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         if isinstance(run.trees, str) and not known.is_row_wise:
             check_row_wise(predictor)
             known.is_row_wise = True
+        if (
+            method == "auto"
+            and not isinstance(run.trees, str)
+            and run.trees.parsed.steps
+        ):
+            run.predictor = ViewPredictor(run.trees)
         key = inputs.response_method, inputs.link, inputs.positive_class
         if method == "auto" and (components := known.components.get(key)):
             outputs = slice(None) if inputs.output is None else [inputs.output]

@@ -16,8 +16,10 @@ import numpy as np
 
 from .._base.axis import Axis
 from .._base.stats import Array, Weights, invert_link, mean, on_rows
+from .._data.table import Edit
+from .._data.view_table import ViewTable
 from .._libraries.parsed import Unreadable, guarded
-from .._model.predictor import EdgePredictions, Moves
+from .._model.predictor import EdgePredictions, Edits, Moves, Predictor
 from .engine import (
     Engine,
     EngineName,
@@ -115,17 +117,11 @@ class TreeBackend:
         rows = rows if moves.rows is None else moves.rows[rows]
         response = model.baseline.take(rows, axis=1)
         for part in row_blocks(len(rows), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
-            before = table.ranks.take(rows[part], axis=1)
-            after = before.copy()
-            for i, f in enumerate(moves.features):
-                after[table.columns(f)] = ranked.pools[i].take(points[i][part], axis=1)
-            # A row that crosses no split keeps its baseline, to the last digit.
-            if len(moved := np.flatnonzero((after != before).any(axis=0))):
-                own = rows[part][moved]
-                changes = self.engine.margins(after.take(moved, axis=1))
-                changes -= model.margins.take(own, axis=1)
-                gains = model.gains(changes[:, None], own)
-                response[:, part.start + moved] += gains[:, 0]
+            new = {
+                feature: ranked.pools[i].take(points[i][part], axis=1)
+                for i, feature in enumerate(moves.features)
+            }
+            _add_gains(model, self.engine, rows[part], new, response[:, part])
         return response
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
@@ -248,6 +244,75 @@ class TreeBackend:
             self.model.shared.failure = str(reason)
             if self.required:
                 raise refusal(reason) from None
+
+
+class ViewPredictor(Predictor):
+    """A predictor that spares a pipeline most of the rows that a view moves.
+
+    The steps keep the columns apart, so they need see only each distinct new value
+    once. The trees then route the rows, if they have passed their check by then.
+    """
+
+    def __init__(self, model: TreeModel) -> None:
+        super().__init__(model.predictor.caller, model.response, model.baseline)
+        self.model = model
+
+    def predict(self, rows: Array, edits: Edits) -> Array:
+        model, viewed = self.model, self.data.table
+        is_trusted = model.is_checked and not model.shared.failure
+        if not (is_trusted and isinstance(viewed, ViewTable)):
+            return super().predict(rows, edits)
+        table, real = model.table, viewed.real_edits(rows, edits)
+        moved = {}
+        for feature in range(len(self.data.schema.features)):
+            own = [real.get(p) for p in self.data.schema.owned_positions(feature)]
+            if any(own):
+                is_whole = all(edit is own[0] for edit in own)
+                if not is_whole or (ranks := self._ranks(feature, own[0])) is None:
+                    return super().predict(rows, edits)
+                moved[feature] = ranks
+        engine = next(e for (t, _), e in model.shared.engines.items() if t is table)
+        response = self.baseline.take(rows, axis=1)
+        for part in row_blocks(len(rows), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
+            new = {feature: pool[:, part] for feature, pool in moved.items()}
+            _add_gains(model, engine, rows[part], new, response[:, part])
+        return response
+
+    def _ranks(self, feature: int, edit: Any) -> Array | None:
+        """Return an edit of a feature's own columns as ranks; None if it has none."""
+        table = self.model.table
+        if edit.values is not None and edit.patched is None:
+            return None
+        ranks = table.pool(feature, Edit(edit.sources))
+        if ranks is None or edit.values is None:
+            return ranks
+        values, codes = np.unique(edit.values, return_inverse=True)
+        once = Edit(np.arange(len(values)), values, stores_zero=edit.stores_zero)
+        rows = np.zeros(len(values), dtype=np.intp)
+        try:
+            found = guarded(table.rank, rows, self.data.column_edits([(feature, once)]))
+        except Unreadable:  # the model itself may yet take them, or say why not
+            return None
+        columns = table.columns(feature)
+        if np.delete(found != table.ranks[:, :1], columns, axis=0).any():
+            return None
+        ranks[:, edit.patched] = found[columns].take(codes, axis=1)
+        return ranks
+
+
+def _add_gains(
+    model: TreeModel, engine: Engine, rows: Array, new: Pools, response: Array
+) -> None:
+    """Add to ``response`` (outputs × rows) what ``new`` ranks of some features gain."""
+    before = model.table.ranks.take(rows, axis=1)
+    after = before.copy()
+    for feature, ranks in new.items():
+        after[model.table.columns(feature)] = ranks
+    # A row that crosses no split keeps its baseline, to the last digit.
+    if len(moved := np.flatnonzero((after != before).any(axis=0))):
+        changes = engine.margins(after.take(moved, axis=1))
+        changes -= model.margins.take(rows[moved], axis=1)
+        response[:, moved] += model.gains(changes[:, None], rows[moved])[:, 0]
 
 
 def main_edges(

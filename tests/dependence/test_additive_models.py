@@ -8,9 +8,21 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, SplineTransformer
+from sklearn.preprocessing import (
+    OneHotEncoder,
+    PolynomialFeatures,
+    SplineTransformer,
+    StandardScaler,
+)
 
-from sklearn_ale import Related, h_statistics, pd_explainability
+from sklearn_ale import (
+    Related,
+    accumulated_local_effects,
+    h_statistics,
+    model_report,
+    pd_explainability,
+)
+from sklearn_ale._model import predictor
 
 TERMS = ["a", "kind", ("b", "kind")]
 
@@ -112,3 +124,37 @@ def test_terms_beside_a_view_stay_exact(model):
         assert_allclose(found[term].h2, exact[term].h2, atol=1e-9)
     assert_allclose(found.pairs[2, 3].strength, exact.pairs[2, 3].strength, atol=1e-6)
     assert abs(found.h2 - exact.h2) <= 4 * found.h2_std + 1e-3
+
+
+@pytest.mark.parametrize("scale", ["difference", "ratio"])
+def test_a_pipeline_is_spared_the_rows_that_a_view_moves(scale, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(20, 60, (400, 3)), columns=["a", "b", "c"])
+    X["b"] += X["a"]
+    X["kind"] = rng.choice(list("uvw"), len(X))
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["kind"]), remainder=StandardScaler()
+    )
+    model = make_pipeline(encode, GradientBoostingRegressor(n_estimators=30))
+    model.fit(X, X.a * X.c + X.b**2 * (X.kind == "u"))
+    options = {"views": [Related("a", ["b"], scale=scale)], "pairs": [("b", "kind")]}
+    exact = h_statistics(model, X, method="brute", **options)
+
+    n_rows, call = [], predictor.call
+    monkeypatch.setattr(predictor, "call", lambda *a: n_rows.append(a[3]) or call(*a))
+    found = h_statistics(model, X, **options)
+    assert sum(n_rows) < 5 * len(X)
+    for name in X:
+        assert_allclose(found[name].h2, exact[name].h2, atol=1e-9)
+        assert_allclose(found[name].total_importance, exact[name].total_importance)
+    assert_allclose(found.pairs["b", "kind"].h2, exact.pairs["b", "kind"].h2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_report_reads_the_same_curves_off_the_components(n_classes):
+    model, X, _ = fit(LogisticRegression(), n_classes)
+    found = model_report({"m": model}, X).effects["m"]
+    for name, effect in accumulated_local_effects(model, X, method="brute").items():
+        # A report leaves out the ends of a grid, where few rows are.
+        kept = np.isin(effect.grid_values[0], found[name].grid_values[0])
+        assert_allclose(found[name].values, effect.values[:, kept], atol=1e-12)
