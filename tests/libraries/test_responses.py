@@ -139,9 +139,11 @@ def test_columns_that_a_transformer_drops_may_come_and_go(explain):
     model = make_pipeline(kept, Ridge()).fit(FRAME, Y)
     table = FRAME.drop(columns="c")
     expected = explain(
-        lambda X: X[["a", "b"]] @ model[-1].coef_ + model[-1].intercept_, table
+        lambda X: X[["a", "b"]] @ model[-1].coef_ + model[-1].intercept_,
+        table,
+        method="brute",
     )
-    assert_same(expected, explain(model, table))
+    assert_same(expected, explain(model, table, method="brute"))
     wider = ale(model, FRAME.assign(y=Y), ["a", "y"], window=0)
     assert wider["y"].importance == 0
     assert_allclose(np.diff(wider["a"].values), model[-1].coef_[0] / 2)

@@ -23,6 +23,7 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     SplineTransformer,
 )
+from sklearn.svm import SVR
 
 from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
@@ -305,7 +306,7 @@ class Shifted(tree.DecisionTreeRegressor):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (Ridge(), "Ridge is not a tree model"),
+        (SVR(), "SVR is not a tree model"),
         (Shifted(), "overrides its prediction"),
         (make_pipeline(PCA(), FOREST), "PCA may mix columns"),
         (
