@@ -228,7 +228,8 @@ def model_report(
         The most interactions to show for each model.
     max_evaluations : int, default=200_000
         The predictions that each feature's explainability, and its H statistics,
-        may take.
+        may take. Where only the features of views need sampling, as with boosted
+        trees, it is at most 10,000.
     max_samples_per_bin : int, "auto" or None, default="auto"
         The most rows to predict in each interval, level or cell of an effect. Main
         effects that are read from boosted trees are not capped. ``"auto"`` is 200
