@@ -1,5 +1,6 @@
 """scikit-learn's estimators, pipelines and wrappers."""
 
+from collections import UserList
 from collections.abc import Callable
 from typing import Any
 
@@ -105,6 +106,8 @@ class ScikitLearn(Adapter):
 
         if isinstance(key, slice):  # one of names includes its end
             return columns[position(key.start) : position(key.stop, 1) : key.step]
+        if isinstance(key, UserList):  # scikit-learn 1.6 warns whoever iterates over it
+            key = key.data
         keys = [position(item) for item in np.atleast_1d(key)]
         return [columns[i] for i in np.arange(len(columns))[keys]]
 

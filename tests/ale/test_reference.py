@@ -133,7 +133,7 @@ def claims():
 
 def test_a_rating_table_holds_the_exponentials_of_the_coefficients(claims):
     glm, frame, _, exposure, effects = claims
-    table = effects.to_frame(units="ratio").set_index(["term", "level_0"])
+    table = effects.to_frame(units="ratio").set_index(["term", "level_0"]).sort_index()
     b, c, slope = glm[-1].coef_
     assert_allclose(table.loc["zone", "values"][list("abc")], np.exp([0, b, c]))
     assert_allclose(
