@@ -260,6 +260,8 @@ CALLS = {
         ),
         lambda report: [report.summary(), *tables(report.effects["new"])],
         lambda report: report.to_html() and report.plot(),
+        # Its curves end short of the last five rows, whatever those weigh.
+        whole=lambda report: [e.importance for e in report.effects["new"].values()],
     ),
     "suggest_views": Call(suggested, kinds_of_views),
     "compare_models": Call(
