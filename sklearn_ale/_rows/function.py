@@ -36,7 +36,7 @@ from .._model.predictor import BatchCaller, Predictor, even_slices
 from .._run.start import Job, Run, start_run
 from . import shapley
 from .result import RowExplanations
-from .stacking import read_positions, stack_rows
+from .stacking import read_labels, read_positions, stack_rows
 
 # The steps of ``explain_rows``: the curves, and then the walks to each row.
 #
@@ -100,6 +100,16 @@ def compute_rows(call: ALECall, rows: Any, n_permutations: int) -> RowExplanatio
         predictions=predictions,
         positions=positions,
         n_permutations=2 * n_pairs,
+        effects=tuple(
+            map(
+                {
+                    t.features[0]: c.effect
+                    for t, c in zip(call.terms, computed, strict=True)
+                }.get,
+                range(n_features),
+            )
+        ),
+        _labels=read_labels(rows, whole.source, positions),
         **described,
         **run.result_fields(),
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from .._ale.effect import Effect
 from .._base.checks import check_choice, check_count
 from .._base.numbers import number
 from .._base.stats import Array
@@ -33,8 +34,8 @@ class RowExplanations(OnScale):
     from_curves : ndarray of shape (n_outputs, n_rows, n_features)
         What the feature's main effect says at the row, less its mean over ``X``.
     std_error : ndarray of shape (n_outputs, n_rows, n_features)
-        The standard error of ``values``, from sampling the walks. The model and ``X``
-        are held fixed.
+        The standard error of ``values``, from sampling the walks; 0 where a part is
+        exact. The model and ``X`` are held fixed.
     base : ndarray of shape (n_outputs,)
         The mean response over ``X``.
     predictions : ndarray of shape (n_outputs, n_rows)
@@ -43,7 +44,7 @@ class RowExplanations(OnScale):
         The features, in the order of the last axis.
     row_values : tuple of ndarray of shape (n_rows,)
         Each feature's value in the rows; under a view, in its coordinates. Times with
-        a zone are in UTC.
+        a zone are in UTC. A group of several features has ``None``.
     time_zones : tuple of (str or None)
         Each feature's time zone.
     outside : ndarray of bool of shape (n_rows, n_features)
@@ -51,8 +52,12 @@ class RowExplanations(OnScale):
         though none of ``X`` is. Under a view, that is asked of the real columns.
     positions : ndarray of shape (n_rows,) or None
         The rows' positions in ``X``; ``None`` if they were given as a table.
+    method : {"tree", "brute", "sample"}
+        How the parts were computed. The first two are exact.
     n_permutations : int
-        The number of walks to each row.
+        The number of walks to each row; 0 if the parts are exact.
+    effects : tuple of (Effect or None)
+        Each feature's main effect. A group or an identifier has none.
     output_names : list
         A classifier's class labels, or a name for each output.
     classes : list or None
@@ -94,6 +99,16 @@ class RowExplanations(OnScale):
     n_permutations: int
     _keys: tuple[Hashable, ...]  # as other results name the features
     _meanings: tuple[AxisMeaning, ...]
+    method: str = "sample"
+    effects: tuple[Effect | None, ...] = ()
+    _labels: Array | None = None  # of the rows, if they came from a pandas frame
+
+    @property
+    def index(self) -> Array:
+        """The rows' labels in pandas; else their positions in ``X``, or 0, 1, 2, …."""
+        if self._labels is not None:
+            return self._labels
+        return np.arange(len(self)) if self.positions is None else self.positions
 
     @property
     def with_others(self) -> Array:

@@ -57,6 +57,20 @@ def read_positions(rows: Any, table: Table, names: list[Any] | None) -> Array | 
     return positions.astype(np.intp) % n_rows
 
 
+def read_labels(rows: Any, table: Table, positions: Array | None) -> Array | None:
+    """Return the pandas index labels of ``rows``, or ``None`` if they have none.
+
+    If they are ``positions`` in a table, the labels are the table's.
+    """
+    if positions is not None:
+        index = None if table.index is None else table.index[positions]
+    elif dependencies.is_pandas_series(rows):
+        return None if rows.name is None else object_array([rows.name])
+    else:
+        index = rows.index if dependencies.is_pandas_dataframe(rows) else None
+    return None if index is None else index.to_numpy(copy=True)
+
+
 def _is_record(rows: Any, names: list[Any] | None) -> bool:
     """Tell whether ``rows`` is one row by column: a dict, or ``frame.iloc[i]``."""
     if not dependencies.is_pandas_series(rows):

@@ -68,7 +68,7 @@ _KEYS: dict[type, str] = {
         is_constant=_is_constant n_gained=_n_gained effects curves segments""",
     RowExplanations: f"""{_SCALE} values from_curves std_error base predictions
         term_names row_values time_zones outside positions n_permutations
-        term_keys=_keys meanings=_meanings""",
+        method effects index=_labels term_keys=_keys meanings=_meanings""",
     ModelReport: """title names labels findings scoring scores n_samples n_search_rows
         max_evaluations max_samples_per_bin errors notes views library=_library
         is_weighted=_is_weighted y_name=_y_name caveat=_caveat measures=_measures
