@@ -20,7 +20,7 @@ MAX_FALSE = 1 / 500
 MIN_FOUND = 0.95
 
 
-def main(n_reports: int = 300, first_seed: int = 20_000) -> None:
+def main(n_reports: int = 400, first_seed: int = 20_000) -> None:
     checked, false, planted, found = (Counter[str]() for _ in range(4))
     for seed in range(first_seed, first_seed + n_reports):
         verdict = judge(seed)

@@ -128,10 +128,11 @@ class Checker:
             said["interaction"] = names(pair, "pair", "region")
         if world.flaw and self.case.options["y"] is not None:
             # It is the model's weak spot if it makes half of its systematic error.
+            # But a planted shift cancels the flaw, so that all other rows are worse.
             X = self.fresh[0]
             flaw = FLAW * weak_segment(X)
             errors = world.mean(X) + flaw - self.model.predict(X)
-            if flaw.var() > errors.var() / 2:
+            if flaw.var() > errors.var() / 2 and self.case.change != "shift":
                 said["weak segment"] = points_at(weak_segment, "error_segment")
         if self.case.change:
             said["change"] = {
