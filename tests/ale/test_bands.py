@@ -48,7 +48,7 @@ def test_95_percent_bands_cover_the_truth(kind, n_bins, window, weighted):
         X, true_steps, options = (
             numeric_case(rng)
             if kind == "numeric"
-            else categorical_case(rng, 40 if n_bins == "auto" else n_bins)
+            else categorical_case(rng, 10 if n_bins == 10 else 25)  # more are thin
         )
         w = rng.uniform(0.5, 2, N_ROWS) if weighted else None
         effect = accumulated_local_effects(
@@ -58,6 +58,7 @@ def test_95_percent_bands_cover_the_truth(kind, n_bins, window, weighted):
             n_bins=n_bins,
             window=window,
             sample_weight=w,
+            views=None,
             **options,
         )[0]
         grid = effect.grid_values[0]

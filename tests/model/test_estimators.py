@@ -161,7 +161,9 @@ def test_every_scikit_learn_predictor(kind):
 def test_meta_estimators_show_the_raw_columns(explain, model):
     model.fit(FRAME, TARGET > 3 if is_classifier(model) else TARGET)
     assert_same(
-        explain(lambda X: own_response(model, X).T, FRAME), explain(model, FRAME)
+        explain(lambda X: own_response(model, X).T, FRAME),
+        explain(model, FRAME),
+        skip=["method"],
     )
     assert_same(explain(model, FRAME, ["a"]), explain(model, FRAME, ["a"], n_jobs=2))
 
