@@ -266,10 +266,7 @@ def _has_room(run: Run, n_terms: int) -> bool:
 
     The surrogate's R² needs them. If they do not fit, they are interpolated again.
     """
-    data = run.predictor.data
-    # Trees hold a copy of the table already; predictions leave room for one.
-    spare = 0 if run.has_trees else data.n_rows * data.table.row_bytes
-    return n_terms * run.predictor.baseline.nbytes <= max(_KEPT_BYTES, spare)
+    return n_terms * run.predictor.baseline.nbytes <= _KEPT_BYTES
 
 
 def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:

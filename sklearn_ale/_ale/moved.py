@@ -134,7 +134,7 @@ Summary = TypeVar("Summary")
 
 # The terms of one pass through the trees share its work, but are in memory together.
 _PASS_BYTES = 2**27
-_PASS_TABLES = 1.9  # or so many sizes of the table, which leaves one for the statistics
+_PASS_TABLES = 1.5  # or so many sizes of the table, which leaves one for the statistics
 _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 
 

@@ -349,6 +349,8 @@ def interpolate(values: Array, axes: Sequence[Axis]) -> Array:
 
 # (rows, one array of grid points for each axis) -> outputs × rows
 Predict = Callable[[Array, Sequence[Array]], Array]
+# A call takes no further sweep once it has so many rows, each with several indices.
+_ROWS_A_CALL = 2**19
 
 
 def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
@@ -452,7 +454,7 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
     """Return the response at a window's edges: (n_outputs, n_edges, n_rows).
 
     An edge on which a row stands, or which it lacks, holds its ``baseline``. One call
-    of ``predict`` holds several sweeps through the rows. Sweep k moves each row to the
+    of ``predict`` holds whole sweeps through the rows. Sweep k moves each row to the
     kth edge that it needs, so nearly every sweep holds nearly every row, in order.
     """
     n_rows, offsets = len(axis.index), axis.offsets
@@ -464,17 +466,19 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
         stands, own = on_upper | ~axis.off_grid[0], axis.index + on_upper
         top = own + offsets[-2]
     point, top = np.maximum(axis.index + offsets[0], 0), np.minimum(top, axis.size - 1)
-    sweeps = []
-    for _ in offsets[1:]:
-        point += stands & (point == own)
-        rows = np.flatnonzero(point <= top)
-        sweeps.append((rows, point.take(rows)))
-        point += 1
-    rows, points = map(np.concatenate, zip(*sweeps, strict=True))
-    if len(rows):
-        places = (points - axis.index.take(rows) - offsets[0]) * n_rows + rows
-        for target, response in zip(result, predict(rows, [points]), strict=True):
-            target.put(places, response)
+    n_sweeps, n_together = len(offsets) - 1, -(-_ROWS_A_CALL // max(n_rows, 1))
+    for first in range(0, n_sweeps, n_together):
+        sweeps = []
+        for _ in range(min(n_together, n_sweeps - first)):
+            point += stands & (point == own)
+            rows = np.flatnonzero(point <= top)
+            sweeps.append((rows, point.take(rows)))
+            point += 1
+        rows, points = map(np.concatenate, zip(*sweeps, strict=True))
+        if len(rows):
+            places = (points - axis.index.take(rows) - offsets[0]) * n_rows + rows
+            for target, response in zip(result, predict(rows, [points]), strict=True):
+                target.put(places, response)
     return result
 
 

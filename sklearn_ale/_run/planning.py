@@ -1,7 +1,7 @@
 """The plan of a call: which method and which engine compute each term.
 
 ``make_plan`` is the only place where they are chosen. It is a pure function of sizes,
-options and whether numba is there: nothing is timed, and nothing is remembered.
+options, and whether numba and its compiled code are there: nothing is timed.
 
 The ways are compared by counting *steps*. A step is one row passing one split in
 scikit-learn's own ``predict``, which takes some nanoseconds. The counts only need to
@@ -25,6 +25,8 @@ _SMALL_WORK = 4e6
 # Loading numba and the compiled walk takes over half a second, once in a process. So
 # the walk must save half of that beside the bitsets, and small calls never wait for it.
 _WORTH_LOADING = 4e7
+# Compiling it takes a few seconds, once after installing. It must save most of that.
+_WORTH_COMPILING = 2e8
 # An exact score is worth several seconds, or else twice the time of a sampled one.
 _WORTH_EXACT, _EXACT_FACTOR = 7e8, 2
 # To rank the trees, numpy goes over their nodes a hundred times and more. To rank a
@@ -76,6 +78,11 @@ class Plan(NamedTuple):
     choices: list[Choice]
     passes: list[list[int]]  # positions in ``choices``
 
+    @property
+    def engines(self) -> set[EngineName]:
+        """The engines that the passes through the trees use."""
+        return {choice.engine for choice in self.choices if choice.engine is not None}
+
     def __str__(self) -> str:
         """Return an indented line for each method, engine and reason, with its terms.
 
@@ -98,7 +105,11 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    needs: Sequence[Need], trees: TreeSizes | str, method: str, has_numba: bool
+    needs: Sequence[Need],
+    trees: TreeSizes | str,
+    method: str,
+    has_numba: bool,
+    must_compile: bool = False,
 ) -> Plan:
     """Return the plan for some terms: a choice for each, and the trees' passes.
 
@@ -110,7 +121,8 @@ def make_plan(
     Whether a term is exact or sampled changes its value. So that is settled for each
     term as if it were the only one, and numba can only turn it towards exact. The other
     choices change nothing but time and rounding, so the terms that can share a pass
-    through the trees make them together.
+    through the trees make them together. ``must_compile`` says that the walk's code is
+    not cached. That can change the engine, but never a method or a pass.
     """
     reasons: dict[int, str] = {}  # for the terms that go by predictions
     kinds: dict[int, list[int]] = {}  # the others: dependence, main effects, pairs
@@ -133,9 +145,11 @@ def make_plan(
         reason = "as asked" if method == "tree" else _case_for(group, trees, by_trees)
         if reason is None:
             reasons |= dict.fromkeys(kind, "predictions are as quick as the trees")
-        else:
-            choices |= {i: Choice(needs[i].name, "tree", engine, reason) for i in kind}
-            passes += _fill_passes(needs, kind)
+            continue
+        if must_compile:
+            engine, _ = _quicker_engine(group, trees, has_numba, _WORTH_COMPILING)
+        choices |= {i: Choice(needs[i].name, "tree", engine, reason) for i in kind}
+        passes += _fill_passes(needs, kind)
     choices |= {i: _by_predictions(needs[i], method, why) for i, why in reasons.items()}
     return Plan([choices[i] for i in range(len(needs))], passes)
 
@@ -207,14 +221,14 @@ def _prediction_steps(trees: TreeSizes, n_rows: float, n_calls: int) -> float:
 
 
 def _quicker_engine(
-    group: Sequence[Need], trees: TreeSizes, has_numba: bool
+    group: Sequence[Need], trees: TreeSizes, has_numba: bool, wait: float = 0
 ) -> tuple[EngineName, float]:
     """Return "walk" or "bitsets" for terms of one kind, and its estimated steps.
 
     A kind is partial dependence, ALE's main effects or its pairs. A step is the time of
     one row at one split, and the count includes ranking and checking the trees. "walk"
-    needs numba, must save more than ``_WORTH_LOADING`` steps, and cannot do partial
-    dependence on several features.
+    needs numba, must save more than ``_WORTH_LOADING`` steps and the ``wait`` for the
+    compiler, and cannot do partial dependence on several features.
     """
     n_axes, depth = len(group[0].n_edges), trees.depth
     n_edges = fmean(n for need in group for n in need.n_edges) if n_axes else 1.0
@@ -253,7 +267,7 @@ def _quicker_engine(
     shared = trees.n_leaves * _STEPS_A_LEAF + _prediction_steps(trees, 1024, 2)
     shared += trees.n_columns * (trees.n_rows * _STEPS_A_CELL + _STEPS_A_CALL)
     shared += trees.n_rows * n_values * trees.n_margins
-    if has_numba and walk + _WORTH_LOADING < bitsets:
+    if has_numba and walk + _WORTH_LOADING + wait < bitsets:
         return "walk", shared + walk
     return "bitsets", shared + bitsets
 

@@ -150,14 +150,16 @@ class Run:
         if self.method == "tree" and isinstance(sizes, str):
             raise refusal(sizes)
         has_numba = not isinstance(sizes, str) and numba.is_available
-        plan = make_plan(needs, sizes, method or self.method, has_numba)
-        engines = [plan.choices[positions[0]].engine for positions in plan.passes]
-        if "walk" in engines and (message := numba.load()):
+        planned = partial(make_plan, needs, sizes, method or self.method, has_numba)
+        plan = planned()
+        if "walk" in plan.engines and numba.must_compile():
+            plan = planned(must_compile=True)
+        if "walk" in plan.engines and (message := numba.load()):
             self.warnings.append(message)
             return self.plan(needs, method)
         # ALE checks the trees on its way, since its first pass gives their margins.
         if (
-            engines
+            plan.engines
             and not needs[0].n_edges
             and not self._backend(plan, 0).passes_check()
         ):

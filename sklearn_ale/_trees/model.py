@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from math import log2
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -39,6 +40,26 @@ class NumbaLoader:
     def is_available(self) -> bool:
         """Whether numba can be found. Importing it takes longer than a small call."""
         return bool(sys.modules.get("numba") or find_spec("numba"))
+
+    def must_compile(self, module: str = "walk") -> bool:
+        """Tell whether importing a module of this folder would run the compiler.
+
+        It would unless numba's cache has an index for it, made by this version of
+        Python since the source was written. A wrong answer costs only time.
+        """
+        if f"{__package__}.{module}" in sys.modules:
+            return False
+        try:
+            # A folder's functions share one cache, and this one is never compiled.
+            lazy = resolve_name("numba:njit")(cache=True)(_rank)
+            written = Path(__file__).with_stem(module).stat().st_mtime
+            pattern = "{}.*.py{}{}*.nbi".format(module, *sys.version_info)
+            indices = Path(lazy.stats.cache_path).glob(pattern)
+            return not any(index.stat().st_mtime >= written for index in indices)
+        except RuntimeError:  # the cache cannot be written anywhere
+            return True
+        except Exception:  # a broken installation, which ``load`` reports
+            return False
 
     def load(self) -> str | None:
         """Import the walk, numba's engine. Return None, or a warning's text on failure.

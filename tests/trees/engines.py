@@ -14,7 +14,7 @@ def forced(engine):
 
     quicker = planning._quicker_engine
 
-    def choose(group, trees, has_numba):
+    def choose(group, trees, has_numba, wait=0):
         has_sets = any(len(n.features) > 1 and not n.n_edges for n in group)
         return "bitsets" if has_sets else engine, quicker(group, trees, has_numba)[1]
 
