@@ -33,10 +33,9 @@ class LocalEffects:
     ``predict_edges``. A row has a local effect, or *step*, in each interval to which it
     belongs: the difference between two consecutive edges.
 
-    ``steps`` and ``residuals`` (each less its interval's mean) are outputs × steps, and
-    ``intervals`` and ``weights`` are over steps. ``means``, ``mass`` and ``n_rows`` are
-    over intervals, counted from 1: their first and last entries gather the steps that
-    would leave the grid, which are zero.
+    ``steps`` is outputs × steps, and ``intervals`` and ``weights`` are over steps.
+    ``means``, ``mass`` and ``n_rows`` are over intervals, counted from 1: their first
+    and last entries gather the steps that would leave the grid, which are zero.
     """
 
     def __init__(self, axis: Axis, edges: Array, weights: Weights) -> None:
@@ -56,7 +55,11 @@ class LocalEffects:
         self.n_rows = self._count(None)
         self.mass = self.n_rows if weights is None else self._count(weights)
         self.means = ratio(self._sum(self.steps, self.weights), self.mass)
-        self.residuals = self.steps - self.means.take(self.intervals, axis=1)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Each step less its interval's mean: outputs × steps."""
+        return self.steps - self.means.take(self.intervals, axis=1)
 
     def repeat(self, values: Array) -> Array:
         """Return values of the rows as values of their steps: (..., n_steps).

@@ -122,13 +122,10 @@ def curve_fields(
     # Spreads are those of the intervals nearest each row, which no window smooths.
     curve, nearest = local.curve(origin), local.narrowed()
     rounding = on_rows(binned.at_used(predictor.rounding), rows)
-    fields = {
-        "values": curve,
-        "window": binned.plan.window,
-        "std_error": local.std_error(origin),
-        "local_std": nearest.std(),
-    }
+    fields = {"values": curve, "window": binned.plan.window, "local_std": nearest.std()}
     fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
+    del nearest  # or its steps would be in memory beside the residuals
+    fields["std_error"] = local.std_error(origin)
     if predictions.when_missing is not None:
         when_missing = on_rows(predictions.when_missing, rows)
         levels = missing_levels(axis, edges, curve, when_missing)
