@@ -108,7 +108,8 @@ class Words:
         if not has_classes and name == "prediction":
             return None
         is_bare = has_classes and not isinstance(name, str)
-        if is_bare and self.report._y_name:
+        is_answer = has_classes and str(name).lower() in ("yes", "no")
+        if (is_bare or is_answer) and self.report._y_name:  # which alone say nothing
             return f"{self.report._y_name} = {name}"
         return f"class {name}" if is_bare else f"“{name}”"
 
