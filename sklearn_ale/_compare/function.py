@@ -41,6 +41,7 @@ from .._data.dataset import Dataset, argument_keys, read_dataset
 from .._data.devices import call_or_fetch, to_numpy
 from .._data.row_sample import number_copies
 from .._data.terms import Term, resolve_terms
+from .._libraries import split_pipeline
 from .._model.columns import with_declared_levels
 from .._model.estimators import (
     check_fitted,
@@ -306,6 +307,9 @@ def _compute_both(pair: Pair, call: ALECall) -> list[Effects]:
     """
     effects, notes = [], {}
     for name, inputs in (("old", pair.old), ("new", pair.new)):
+        # A linear model's components spare its pipeline the moved rows.
+        if call.planner.params.method == "auto" and split_pipeline(inputs.model)[0]:
+            inputs.components(0)
         with collect_warnings() as notes[name]:
             effects.append(compute_effects(replace(call, inputs=inputs)))
     for message in dict.fromkeys(notes["old"] + notes["new"]):

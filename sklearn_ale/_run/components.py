@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.stats import Array
+from .._base.stats import Array, invert_link
 from .._data.table import Edit
 from .._libraries import adapt, split_pipeline
 from .._libraries.parsed import Unreadable
@@ -34,7 +34,7 @@ class Components:
         self.predictor, self.data = predictor, predictor.data
         self.baseline, self.link = predictor.baseline, predictor.response.link
         # A middling row, since an extreme one would cost the components their digits.
-        self._origin = int(np.argsort(self.baseline[0])[self.data.n_rows // 2])
+        self.origin = int(np.argsort(self.baseline[0])[self.data.n_rows // 2])
         self._values: dict[int, Array] = {}  # outputs × a feature's distinct cells
 
     def of(self, features: Iterable[int]) -> Array:
@@ -46,9 +46,9 @@ class Components:
         for feature in features:
             donors, codes = self._distinct(feature)
             if feature not in self._values:
-                rows = np.full(len(donors), self._origin)
+                rows = np.full(len(donors), self.origin)
                 found = self._predict(rows, {feature: donors})
-                self._values[feature] = found - found[:, codes[[self._origin]]]
+                self._values[feature] = found - found[:, codes[[self.origin]]]
             total += self._values[feature].take(codes, axis=1)
         return total
 
@@ -69,7 +69,7 @@ class Components:
 
         rows, donors = rng.choice(order, MADE_UP_ROWS), {}
         everyone = np.concatenate([np.arange(data.n_rows), rows])
-        expected = np.repeat(self.baseline[:, [self._origin]], len(everyone), axis=1)
+        expected = np.repeat(self.baseline[:, [self.origin]], len(everyone), axis=1)
         for feature in features:
             pool = self._distinct(feature)[0]
             pool = pool[np.argsort(data.column(feature).numbers(pool), kind="stable")]
@@ -104,9 +104,10 @@ class Components:
 
 
 class ComponentPredictor(Predictor):
-    """A predictor that reads copied values off the components, on their own scale.
+    """A predictor that reads copied values off the components.
 
-    ``outputs`` picks its own from theirs. Any other edit goes to the model.
+    Its link is theirs, or None. ``outputs`` picks its own from theirs. Any other
+    edit goes to the model.
     """
 
     def __init__(self, plain: Predictor, components: Components, outputs: Any) -> None:
@@ -123,11 +124,16 @@ class ComponentPredictor(Predictor):
             edit.values is not None or edit is not whole[p] for p, edit in edits.items()
         ):
             return super().predict(rows, edits)
-        response = self.baseline.take(rows, axis=1)
+        components, baseline = self.components, self.baseline.take(rows, axis=1)
+        change = np.zeros((len(components.baseline), len(rows)))
         for feature, edit in moved.items():
-            own = self.components.of([feature])[self.outputs]
-            response += own.take(edit.sources, axis=1) - own.take(rows, axis=1)
-        return response
+            own = components.of([feature])
+            change += own.take(edit.sources, axis=1) - own.take(rows, axis=1)
+        if self.response.link == components.link:
+            return baseline + change[self.outputs]
+        scores = components.baseline.take(rows, axis=1) + change
+        response = invert_link(scores, components.link)[self.outputs]
+        return np.where(change.any(axis=0), response, baseline)  # to the last digit
 
 
 def is_linear(model: Any) -> bool:

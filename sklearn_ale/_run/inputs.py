@@ -142,6 +142,13 @@ class Inputs:
             response, baseline = replace(response, outputs=one), baseline[[k]]
         return Predictor(caller, response, baseline)
 
+    @property
+    def components_key(self) -> tuple[str, str | None, int]:
+        """The key of ``Known.components``: its link is ``link``, or the model's own."""
+        method = self.response_method
+        link = self.link or estimators.resolve_link([self.model], "auto", method)
+        return method, link, self.positive_class
+
     def components(self, limit: float = inf) -> Components | None:
         """Return the components of all outputs if the model adds up, and else None.
 
@@ -149,11 +156,11 @@ class Inputs:
         that is not linear is tried only if that is sure to take at most ``limit``
         predictions. The answer is remembered.
         """
-        model, method, known = self.model, self.response_method, self.known
-        declared = estimators.resolve_link([model], "auto", method)
-        link = self.link or declared
-        if (key := (method, link, self.positive_class)) in known.components:
+        model, known = self.model, self.known
+        method, link, _ = key = self.components_key
+        if key in known.components:
             return known.components[key]
+        declared = estimators.resolve_link([model], "auto", method)
         is_known = link == declared and is_linear(model)
         cost = self.data.n_rows * len(self.data.schema.features) + MADE_UP_ROWS
         if not is_known and cost > limit:

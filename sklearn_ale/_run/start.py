@@ -327,8 +327,8 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
             and run.trees.parsed.steps
         ):
             run.predictor = ViewPredictor(run.trees)
-        key = inputs.response_method, inputs.link, inputs.positive_class
-        if method == "auto" and (components := known.components.get(key)):
+        components = known.components and known.components.get(inputs.components_key)
+        if method == "auto" and components:
             outputs = slice(None) if inputs.output is None else [inputs.output]
             run.predictor = ComponentPredictor(predictor, components, outputs)
         yield run

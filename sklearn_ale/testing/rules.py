@@ -39,18 +39,18 @@ from .._model.predictor import Predictor
 from .._results.base import OnScale
 from .._run.inputs import Inputs, read_inputs
 from .._run.start import Job, Run, start_run
-from .._trees.bitset_engine import BitsetEngine
 from .._trees.model import member_tables
+from .._trees.ranked_table import RankedTable
 from .._trees.tree_backend import TreeBackend, refusal
 from .closeness import check_tolerance
-from .sweep_points import Sweep, grid_sweep, tree_sweep, valid_points
+from .sweep_points import Sweep, grid_sweep, spare_points, tree_sweep, valid_points
 
 __tracebackhide__ = True  # so that pytest points at the caller's test
 
 Rule = Literal["increasing", "decreasing", "constant"]
 
 _SUMMED = 1e-13  # of a prediction: threads may add up a forest's trees in any order
-_ALWAYS = 9  # points that every row visits, whatever checked trees say of it
+_ALWAYS = 9  # points that every row visits, whatever the model's build says of it
 _TIED_BITS = 26  # in which two breaches agree if only rounding tells them apart
 _VERBS = {"increasing": "falls", "decreasing": "rises", "constant": "changes"}
 # The numbers are those of scikit-learn's `monotonic_cst`.
@@ -308,9 +308,9 @@ def _assert_rules(
         trees, reason = _read_trees(run)
         jobs = []
         for term, rule in rules.items():
-            (feature,) = term.features
+            (feature,), in_order = term.features, rule != "constant"
             points = valid_points(
-                run.predictor, feature, custom.get(feature), in_order=rule != "constant"
+                run.predictor, feature, custom.get(feature), in_order=in_order
             )
             if len(points.donors) < 2:
                 raise ValueError(
@@ -323,6 +323,8 @@ def _assert_rules(
                 why = "the pipeline does not keep its values in order"
             else:
                 sweep = grid_sweep(data, points, n_bins)
+                if params.method == "auto":
+                    sweep = spare_points(sweep, inputs, _ALWAYS, in_order=in_order)
             if data.is_viewed(feature) or data.schema.features[feature].meaning.others:
                 why = "a view moves it"
             if params.method == "tree" and not sweep.is_exhaustive:
@@ -335,7 +337,7 @@ def _assert_rules(
         raise AssertionError("\n\n".join(filter(None, messages)))
 
 
-def _read_trees(run: Run) -> tuple[list[BitsetEngine], str | None]:
+def _read_trees(run: Run) -> tuple[list[RankedTable], str | None]:
     """Return the trees, and the reason if they do not give the model's response.
 
     Those of a calibrated model, or of a vote, still say where it can change.
@@ -345,9 +347,9 @@ def _read_trees(run: Run) -> tuple[list[BitsetEngine], str | None]:
         if run.method != "brute":
             with suppress(Unreadable):
                 tables = member_tables(run.inputs.model, run.inputs.data, [])
-        return [BitsetEngine(table, 1) for table in tables], run.trees
+        return tables, run.trees
     if TreeBackend(run.trees, "bitsets", required=run.method == "tree").passes_check():
-        return [BitsetEngine(run.trees.table, run.trees.n_threads)], None
+        return [run.trees.table], None
     return [], run.trees.shared.failure
 
 

@@ -2,7 +2,8 @@
 
 A tree model is constant between its thresholds, so one value between each two shows all
 that it can do. The trees only choose those values: the model itself is then asked.
-Any other model is tried on a grid, and may do anything between its points.
+Any other model is tried on a grid, and may do anything between its points. Of those,
+the ones are spared that can show nothing more, by the way the model is built.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import numpy as np
+from scipy import sparse
 
 from .._base.axis import Distribution
 from .._base.numbers import exact_value
@@ -19,14 +22,17 @@ from .._data.column import as_numbers, match_levels, object_array
 from .._data.dataset import Dataset
 from .._data.level_order import ranked_levels
 from .._data.table import Edit
+from .._libraries import split_pipeline
 from .._libraries.parsed import Unreadable, guarded
 from .._model.columns import declared_values
 from .._model.predictor import Predictor
-from .._trees.bitset_engine import BitsetEngine
+from .._run.inputs import Inputs
 from .._trees.engine import row_blocks
+from .._trees.model import check_column_wise
 from .._trees.ranked_table import RankedTable
 
 _BLOCK_CELLS = 2**19  # outputs × rows × points that are held at once
+_PATHS = 2**16  # of a row in a tree, that are followed at once
 _PROBES = 256  # evenly spaced, to notice a pipeline's step that is not monotonic
 _HALVINGS = 128  # of a gap between two values: more than 64-bit numbers need, but at 0
 _CODES_A_BIN = 20  # whole numbers may be codes, so all are tried up to so many a bin
@@ -198,8 +204,9 @@ class Sweep:
     # Each row's own point, which it visits, and its neighbours.
     own: Array | None = None
     # With trees, a row also visits each point at which it reaches another leaf. Each
-    # ensemble comes with the points as ranks: the feature's columns × points.
-    trees: Sequence[tuple[BitsetEngine, Array]] = ()
+    # ensemble comes with the points at which its conditions on the feature begin to
+    # hold: conditions × points.
+    trees: Sequence[tuple[RankedTable, sparse.csr_array]] = ()
 
     def blocks(self, n_rows: int, n_outputs: int) -> Iterator[tuple[slice, Array]]:
         """Yield the rows in blocks, with their sorted points: (n_block_rows, n_visits).
@@ -218,21 +225,69 @@ class Sweep:
 
     def _with_steps(self, rows: slice) -> Iterator[tuple[slice, Array]]:
         """Yield some rows in blocks, with the shared points and their own steps."""
-        is_visited = np.zeros((rows.stop - rows.start, len(self.points.donors)), bool)
+        n_points, feature = len(self.points.donors), self.points.feature
+        is_visited = np.zeros((rows.stop - rows.start, n_points), bool)
         is_visited[:, self.shared] = True
-
-        def mark(feature: int, some: slice, changes: Array) -> None:
-            is_visited[some, 1:] |= (changes[:, 1:] != changes[:, :-1]).any(axis=0).T
-
-        for engine, pool in self.trees:
-            pools = {self.points.feature: pool}
-            list(engine.reduce_changes(engine.table.ranks[:, rows], pools, mark))
-        counts = is_visited.sum(axis=1, keepdims=True)
+        for table, entries in self.trees:
+            for own, conditions in _within_reach(table, feature, entries, rows):
+                which, points = entries[conditions].nonzero()
+                is_visited[own[which] - rows.start, points] = True
+        counts = np.array([[np.count_nonzero(row)] for row in is_visited])
         for some in row_blocks(len(counts), 1 + _BLOCK_CELLS // counts.max()):
             starts = np.cumsum(counts[some])[:, None] - counts[some]
             places = starts + np.minimum(np.arange(counts.max()), counts[some] - 1)
             block = slice(rows.start + some.start, rows.start + some.stop)
-            yield block, is_visited[some].nonzero()[1][places]
+            yield block, np.flatnonzero(is_visited[some])[places] % n_points
+
+
+def _within_reach(
+    table: RankedTable, feature: int, entries: sparse.csr_array, rows: slice
+) -> Iterator[tuple[Array, Array]]:
+    """Yield the leaves that rows can enter as a feature moves, in parts.
+
+    A part has a row, and the leaf's condition on the feature, for each such meeting.
+    The conditions are positions in ``entries``, as of ``Sweep.trees``. Each row goes
+    down each tree, and both ways at a split on the feature, so the work grows with the
+    leaves that it can reach and not with all of them.
+    """
+    ensemble, conditions = table.ensemble, table.conditions
+    is_met = np.diff(entries.indptr) > 0
+    own, roots = np.meshgrid(np.arange(rows.start, rows.stop), ensemble.starts[:-1])
+    waiting = [(own.ravel(), roots.ravel(), np.full(own.size, -1))]
+    while waiting:
+        own, nodes, last = paths = waiting.pop()
+        if len(own) > _PATHS:
+            waiting += zip(*(np.array_split(part, 2) for part in paths), strict=True)
+            continue
+        is_leaf = ensemble.is_leaf[nodes]
+        if len(ended := np.flatnonzero(is_leaf & (last >= 0))):
+            yield own[ended], last[ended]
+        if not len(going := np.flatnonzero(~is_leaf)):
+            continue
+        own, nodes, last = own[going], nodes[going], last[going]
+        left, right = ensemble.left[nodes], ensemble.right[nodes]
+        forks = np.flatnonzero(conditions.features[left] == feature)
+        goes_left = _goes_left(table, own, nodes)
+        goes_left[forks] = True
+        nodes = np.append(np.where(goes_left, left, right), right[forks])
+        own, last = np.append(own, own[forks]), np.append(last, last[forks])
+        forked = np.append(forks, np.arange(len(left), len(nodes)))
+        last[forked] = conditions.places[nodes[forked]]
+        kept = np.flatnonzero((last < 0) | is_met[last])
+        waiting.append((own[kept], nodes[kept], last[kept]))
+
+
+def _goes_left(table: RankedTable, rows: Array, splits: Array) -> Array:
+    """Return whether each of some rows goes left at a split of its own."""
+    ensemble = table.ensemble
+    columns, cuts = ensemble.column[splits], ensemble.cut[splits]
+    ranks = table.ranks[columns, rows]
+    is_missing = ranks == ensemble.missing_rank[columns]
+    goes_left = np.where(is_missing, ensemble.missing_left[splits], ranks <= cuts)
+    for column, levels in ensemble.level_tables.items():
+        places = np.flatnonzero(columns == column)
+        goes_left[places] = levels[cuts[places], ranks[places]]
+    return goes_left
 
 
 def grid_sweep(data: Dataset, points: Points, n_bins: int) -> Sweep:
@@ -255,14 +310,64 @@ def grid_sweep(data: Dataset, points: Points, n_bins: int) -> Sweep:
     return Sweep(points, shared, is_exhaustive=False, own=own)
 
 
-def tree_sweep(trees: Sequence[BitsetEngine], points: Points, n_always: int) -> Sweep:
+def spare_points(
+    sweep: Sweep, inputs: Inputs, n_always: int, *, in_order: bool
+) -> Sweep:
+    """Return a grid's sweep, less the points that a model's build shows to add nothing.
+
+    A pipeline may drop the feature. And in a linear model every row's response rises
+    and falls where one row's score does, so its largest breach of a direction lies
+    between two points at which that turns. Without ``in_order``, the two extremes do.
+    """
+    points, data = sweep.points, inputs.data
+    everything = np.arange(len(points.donors))
+    shared = _spread(len(everything), n_always)
+    has_others = data.schema.features[points.feature].meaning.others
+    if len(sweep.shared) <= n_always or has_others or data.is_viewed(points.feature):
+        return sweep
+    if not _is_dropped(inputs.model, data, points):
+        components = inputs.components(0)
+        # One class's probability need not follow its score.
+        if not components or (components.link, inputs.link) == ("softmax", None):
+            return sweep
+        rows = np.full(len(everything), components.origin)
+        scores = points.predict(components.predictor, rows, everything)
+        turns = 1 + np.diff(np.sign(np.diff(scores))).any(axis=0).nonzero()[0]
+        extremes = np.append(scores.argmin(axis=1), scores.argmax(axis=1))
+        shared = np.union1d(shared, turns if in_order else extremes)
+    is_fewer = len(shared) < len(sweep.shared)
+    return replace(sweep, shared=shared, own=None) if is_fewer else sweep
+
+
+def _is_dropped(model: Any, data: Dataset, points: Points) -> bool:
+    """Tell whether a pipeline's step gives the same at all points, for every row.
+
+    One row shows that, as long as the steps keep the columns apart.
+    """
+    steps = split_pipeline(model)[0]
+    for places, edits in points.edits(data, np.arange(len(points.donors))):
+        rows = np.zeros_like(places)
+        tables = [data.table.take(rows, own) for own in (edits, {})] if steps else []
+        for step in steps:
+            try:
+                check_column_wise(step)
+                tables = [guarded(step.transform, table) for table in tables]
+            except Unreadable:
+                return False
+            if joblib.hash(tables[0]) == joblib.hash(tables[1]):
+                break
+        else:
+            return False
+    return True
+
+
+def tree_sweep(tables: Sequence[RankedTable], points: Points, n_always: int) -> Sweep:
     """Return the sweep of tree models: a point in each gap between their thresholds."""
-    data, feature = trees[0].table.data, points.feature
+    data, feature = tables[0].data, points.feature
     is_numeric = data.column(feature).levels is None and len(points.labels) > 1
     # A lead's followers are known only at the values that rows hold.
     has_gaps = is_numeric and not data.schema.features[feature].meaning.others
     is_exhaustive = has_gaps or not is_numeric
-    tables = [engine.table for engine in trees]
     if is_numeric:
         points = _thin(tables, points, n_always)
     try:
@@ -271,8 +376,8 @@ def tree_sweep(trees: Sequence[BitsetEngine], points: Points, n_always: int) -> 
     except Unreadable:  # an encoder refuses values that it was not fitted on
         is_exhaustive = False
     shared, stepping = _spread(len(points.donors), n_always), []
-    for engine in trees:
-        ranks, columns = _rank(engine.table, points), engine.table.columns(feature)
+    for table in tables:
+        ranks, columns = _rank(table, points), table.columns(feature)
         # Where a pipeline's step goes up and down, a gap could hide a way out and back.
         steps = np.diff(ranks[:, : len(points.labels)].astype(np.int32))
         if is_numeric and ((steps > 0).any(axis=1) & (steps < 0).any(axis=1)).any():
@@ -281,7 +386,10 @@ def tree_sweep(trees: Sequence[BitsetEngine], points: Points, n_always: int) -> 
         if not np.isin(varying, columns).all():  # a split that no row reaches
             shared = np.arange(len(points.donors))
         elif len(varying):
-            stepping.append((engine, ranks[columns]))
+            runs = table.conditions.intervals(feature, ranks[columns])
+            cells = np.ones(len(runs.which), bool), (runs.which, runs.start)
+            shape = len(runs.nodes), runs.n_points
+            stepping.append((table, sparse.csr_array(cells, shape)))
     return Sweep(points, shared, is_exhaustive, trees=stepping)
 
 
