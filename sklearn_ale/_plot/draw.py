@@ -373,7 +373,7 @@ def _draw_mark(
         for part in artist if method == "barh" else [artist]:
             part.set_gid(f"{_SERIES}{mark.look.place}")
     if mark.colorbar is not None:
-        drawn["colorbars_"] = [_add_colorbar(ax, artist, mark.colorbar, extend)]
+        drawn["colorbars_"] = [_add_colorbar(ax, artist, mark, extend)]
     return artist
 
 
@@ -427,18 +427,22 @@ def _keywords(mark: Mark, colors: Colors, drawn: dict[str, list[Any]]) -> Style:
     return look | normalize_kwargs(style, kind) | normalize_kwargs(given, kind)
 
 
-def _add_colorbar(ax: Axes, mappable: Any, label: str, extend: str | None) -> Any:
+def _add_colorbar(ax: Axes, mappable: Any, mark: Mark, extend: str | None) -> Any:
     """Return a new colour bar at the right of ``ax``, with its label wrapped to fit."""
     options: Style = {"extend": extend} if extend else {}
     # An inset belongs to its panel, so the other panels of the column keep their width.
     colorbar = ax.figure.colorbar(
         mappable, cax=ax.inset_axes(_COLORBAR_BOX), ticks=MaxNLocator(6), **options
     )
+    if ticks := mark.color_ticks:
+        colorbar.solids.set_alpha(1)
+        colorbar.set_ticks(list(ticks), labels=list(ticks.values()), **PLAIN)
+        colorbar.ax.set_ylim(0, 1)
     if isinstance(mappable.norm, BoundaryNorm):
         steps = np.asarray(mappable.norm.boundaries)
         colorbar.set_ticks(round_ticks(quantile_scale(steps), steps[0], steps[-1]))
         colorbar.formatter, colorbar.minorlocator = PlainFormatter(), NullLocator()
-    height = axes_points(ax)[1]
+    height, label = axes_points(ax)[1], mark.colorbar or ""
     if text_width(label, "small") > height:  # break it where it makes sense
         label = label.replace(": ", ":\n", 1)
     colorbar.set_label(wrap(label, height, "small"), fontsize="small", **PLAIN)

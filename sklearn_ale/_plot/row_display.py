@@ -1,19 +1,15 @@
-"""The display of one row's parts."""
+"""The display of rows' parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._ale.call import prepare_ale
 from .._base.docs import documenter
 from .._base.params import (
-    ALEMethod,
-    ALEParams,
     Bins,
     Columns,
-    CommonParams,
     Link,
     RandomState,
     ResponseMethod,
@@ -22,46 +18,63 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._rows.function import ROW_PARAMETERS, compute_rows
+from .._rows.function import ROW_PARAMETERS, RowMethod, explain_rows
 from .._rows.result import RowExplanations
-from .options import SHOWN_TARGET, AxesLike, Keywords, Labels
+from .options import (
+    SHOWN_TARGET,
+    AxesLike,
+    BaseOptions,
+    Keywords,
+    Labels,
+    Percentiles,
+    Scales,
+)
+from .parts_sheet import (
+    DependenceOptions,
+    SummaryOptions,
+    dependence_sheet,
+    summary_sheet,
+)
 from .row_sheet import RowPlotOptions, row_sheet
+from .sheet import Sheet
 
 document = documenter(
     ROW_PARAMETERS
     | {
-        "row": """\
-row : int, default=0
-    Which of the explained rows to draw, counted from 0.""",
         "shown_target": SHOWN_TARGET,
-        "row_plot": """\
+        "row_axes": """\
 ax : Axes or array-like of Axes, default=None
     One Axes is divided into panels, and an array is used as given, an Axes a
     panel. Their labels, titles and limits are kept. ``None`` makes a new figure
-    of a fitting size. Waterfalls cannot be overlaid: draw them side by side.
+    of a fitting size. These plots cannot be overlaid: draw them side by side.
 n_cols : int, default=2
-    The most panels in a row, unless ``ax`` is an array.
+    The most panels in a row, unless ``ax`` is an array.""",
+        "waterfall": """\
 max_bars : int or None, default=10
     The most bars. The last then pools the smallest parts.
 confidence_level : float or None, default=0.95
     The level of the error bars, which show the error of sampling the walks.
-    ``None`` hides them.
+    ``None`` hides them, and exact parts have none.
 show_curves : bool, default=True
     Mark where each bar would end by the feature's curve alone.
 name : str, default=None
     What the caption calls the row.
+bar_kw : dict, default=None
+    Passed to matplotlib for the bars.""",
+        "row_notes": """\
 labels : dict, default=None
     Maps a column to the text to show for it.
 legend, caption : bool, default=True
-    Whether to draw them.
-bar_kw : dict, default=None
-    Passed to matplotlib for the bars.""",
+    Whether to draw them.""",
     }
 )
 
 
 class RowDisplay:
-    """A waterfall from the mean prediction to one row's, a feature at a time.
+    """Rows' parts: a waterfall for one row, and dots for many.
+
+    :meth:`plot` draws one row, :meth:`plot_summary` all features of all rows, and
+    :meth:`plot_dependence` one feature of all rows.
 
     Use :meth:`from_estimator` to compute and plot in one step. The constructor only
     stores its argument.
@@ -83,13 +96,19 @@ class RowDisplay:
     bounding_ax_ : Axes or None
         The Axes that was divided into panels, if any.
     bars_ : ndarray of BarContainer
-        Each panel's bars from the top, in the shape of ``axes_``.
+        Each waterfall's bars from the top, in the shape of ``axes_``.
     error_bars_ : ndarray of LineCollection
         Each panel's error bars, or ``None``, likewise.
+    scatters_ : ndarray of PathCollection
+        Each panel's dots, likewise, with one more axis if they are of several kinds.
+    lines_ : ndarray of Line2D
+        Each panel's ALE curve in :meth:`plot_dependence`, or ``None``.
+    colorbars_ : ndarray of Colorbar
+        Each panel's colour bar, or ``None``.
     legend_ : Legend or None
         The one legend.
     caption_ : Text or None
-        The statement of the row's prediction.
+        The statement of what is drawn.
 
     See Also
     --------
@@ -126,27 +145,125 @@ class RowDisplay:
         caption: bool = True,
         bar_kw: Keywords = None,
     ) -> Self:
-        """Draw one of the stored rows.
+        """Draw a waterfall from the mean prediction to one row's, a feature at a time.
+
+        On log-odds or class scores, its two ends are also given as probabilities. That
+        of the average log-odds is not the average probability.
 
         Parameters
         ----------
-        {row}
+        row : int, default=0
+            Which of the explained rows to draw, counted from 0.
         {shown_target}
-        {row_plot}
+        {row_axes}
+        {waterfall}
+        {row_notes}
 
         Returns
         -------
         display : RowDisplay
             This display, with its figure and artists.
         """
-        return self._draw(call_with(RowPlotOptions, locals()))
+        return self._draw(row_sheet, call_with(RowPlotOptions, locals()))
 
-    def _draw(self, options: RowPlotOptions) -> Self:
-        """Draw one row, store the figure, Axes and artists, and return self."""
+    @document
+    def plot_summary(
+        self,
+        ax: AxesLike = None,
+        *,
+        target: Target = None,
+        n_cols: int = 2,
+        max_features: int | None = 12,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        scatter_kw: Keywords = None,
+    ) -> Self:
+        """Draw every row's parts, in a swarm of dots for each feature.
+
+        The features of largest mean absolute part come first. Numbers, times and
+        ordered levels are coloured by rank, and missing values are crosses. Of other
+        levels, the two that lower and raise the predictions most in all are coloured
+        and named. The rest, and groups of features, are grey.
+
+        Where dots would hide each other, a random choice of them is drawn, and the
+        caption says so. A swarm's shape still counts every row, each alike.
+
+        Parameters
+        ----------
+        {row_axes}
+        {shown_target}
+        max_features : int or None, default=12
+            The most lines. The last then sums the weakest features' parts.
+        {row_notes}
+        scatter_kw : dict, default=None
+            Passed to matplotlib for the dots.
+
+        Returns
+        -------
+        display : RowDisplay
+            This display, with its figure and artists.
+        """
+        return self._draw(summary_sheet, call_with(SummaryOptions, locals()))
+
+    @document
+    def plot_dependence(
+        self,
+        feature: Any,
+        ax: AxesLike = None,
+        *,
+        color_by: Any = None,
+        target: Target = None,
+        n_cols: int = 2,
+        show_curve: bool = True,
+        x_scale: Scales = "auto",
+        percentiles: Percentiles = None,
+        labels: Labels = None,
+        legend: bool = True,
+        caption: bool = True,
+        scatter_kw: Keywords = None,
+        line_kw: Keywords = None,
+    ) -> Self:
+        """Draw one feature's parts against its values, over its ALE curve.
+
+        Dots leave the curve where the feature acts together with others. Those of
+        levels, or of a few distinct numbers, are moved apart sideways. Missing values
+        have a strip at the right.
+
+        Parameters
+        ----------
+        feature : str or int
+            Its name, or its position. A group of features has no values to draw.
+        {row_axes}
+        color_by : str, int or "auto", default=None
+            Another feature, whose values colour the dots. ``"auto"`` takes the one
+            that best explains their scatter about the curve.
+        {shown_target}
+        show_curve : bool, default=True
+            Whether to draw the main effect, less its mean over ``X``.
+        x_scale : {"auto", "linear", "log", "quantile"}, default="auto"
+            The scale of a numeric feature, as in :meth:`ALEDisplay.plot`.
+        percentiles : tuple of two floats, default=None
+            The shares of the explained rows between which a numeric feature is shown.
+        {row_notes}
+        scatter_kw, line_kw : dict, default=None
+            Passed to matplotlib for the dots, and for the curve.
+
+        Returns
+        -------
+        display : RowDisplay
+            This display, with its figure and artists.
+        """
+        options = call_with(DependenceOptions, locals() | {"max_panels": None})
+        return self._draw(dependence_sheet, options)
+
+    def _draw(self, sheet: Callable[..., Sheet], options: BaseOptions) -> Self:
+        """Draw a sheet, store the figure, Axes and artists, and return self."""
         from .draw import draw  # which imports matplotlib
 
-        lay_out = partial(row_sheet, self.explanations, options)
-        vars(self).update(draw(lay_out, options, ["bars_", "error_bars_"]))
+        artists = ["bars_", "error_bars_", "scatters_", "lines_", "colorbars_"]
+        lay_out = partial(sheet, self.explanations, options)
+        vars(self).update(draw(lay_out, options, artists))
         return self
 
     @classmethod
@@ -155,12 +272,13 @@ class RowDisplay:
         cls,
         estimator: Any,
         X: Any,
-        rows: Any,
+        rows: Any = None,
         *,
+        method: RowMethod = "auto",
+        feature_groups: Mapping[str, Sequence[str | int]] | None = None,
         n_permutations: int = 256,
         n_bins: Bins = "auto",
         window: Window = "auto",
-        method: ALEMethod = "auto",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
@@ -172,7 +290,7 @@ class RowDisplay:
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: RandomState = 0,
-        row: int = 0,
+        row: int | None = None,
         ax: AxesLike = None,
         n_cols: int = 2,
         max_bars: int | None = 10,
@@ -184,27 +302,35 @@ class RowDisplay:
         caption: bool = True,
         bar_kw: Keywords = None,
     ) -> Self:
-        """Explain some rows of a fitted model, and draw one of them.
+        """Explain rows of a fitted model, and draw their parts.
+
+        One row gets a waterfall, and several get :meth:`plot_summary`, with
+        ``max_bars`` lines at most.
 
         Parameters
         ----------
         {estimator}
         {row_options}
         {common}
-        {row}
-        {row_plot}
+        row : int, default=None
+            Draw the waterfall of this explained row, counted from 0, among several.
+        {row_axes}
+        {waterfall}
+        {row_notes}
 
         Returns
         -------
         display : RowDisplay
-            The display, with the result in ``explanations``. Its :meth:`plot` draws
-            the other rows.
+            The display, with the result in ``explanations``. Its methods draw
+            the other plots without computing again.
         """
         # All that `target` leaves is drawn.
-        options = call_with(RowPlotOptions, locals() | {"target": None})
-        params, common = (
-            call_with(ALEParams, locals()),
-            call_with(CommonParams, locals()),
+        shown = locals() | {"target": None, "max_features": max_bars}
+        waterfall = call_with(
+            RowPlotOptions, shown | {"row": 0 if row is None else row}
         )
-        call = prepare_ale(estimator, X, None, params, common)
-        return cls(compute_rows(call, rows, n_permutations))._draw(options)
+        display = cls(call_with(explain_rows, locals()))
+        if row is not None or len(display.explanations) == 1:
+            return display._draw(row_sheet, waterfall)
+        summary = call_with(SummaryOptions, shown | {"scatter_kw": None})
+        return display._draw(summary_sheet, summary)

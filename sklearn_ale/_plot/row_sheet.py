@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._base.checks import check_count, check_level
-from .._base.stats import Array
+from .._base.numbers import percent
+from .._base.stats import Array, invert_link
 from .._data.column import is_missing
 from .._results.tables import format_cell
 from .._rows.result import RowExplanations
@@ -84,6 +85,7 @@ class _Waterfall(NamedTuple):
     std_error: Array
     base: float
     prediction: float
+    probabilities: list[str]  # of those two, if they are log-odds or class scores
 
     @property
     def ends(self) -> Array:
@@ -95,17 +97,8 @@ def row_sheet(
     result: RowExplanations, options: RowPlotOptions, canvas: Canvas
 ) -> Sheet:
     """Lay out the waterfalls of one explained row."""
-    if not isinstance(result, RowExplanations):
-        raise TypeError(
-            f"RowDisplay draws a result of explain_rows; got {type(result).__name__}. "
-            "For a model, use from_estimator."
-        )
+    check_drawable(result, canvas)
     options.check_row(len(result))
-    if any(found.term for found in canvas.found):
-        raise ValueError(
-            "These Axes hold a plot already, and a waterfall cannot be overlaid. Draw "
-            "each on Axes of its own."
-        )
     row, outputs = options.row % len(result), choose_outputs(result, options.target)
     outputs = strongest_outputs(outputs, np.abs(result.values[:, row]).sum(axis=1))
     texts = _feature_texts(result, row, options)
@@ -119,6 +112,27 @@ def row_sheet(
     )
     sentence = _caption(result, row, outputs, falls[0], options.name)
     return Sheet(panels, [sentence, left_out_outputs(result, outputs), outside])
+
+
+def check_drawable(result: Any, canvas: Canvas) -> None:
+    """Refuse what holds no parts, and Axes that hold a display's plot already."""
+    if not isinstance(result, RowExplanations):
+        raise TypeError(
+            f"RowDisplay draws a result of explain_rows; got {type(result).__name__}. "
+            "For a model, use from_estimator."
+        )
+    if any(found.term for found in canvas.found):
+        raise ValueError(
+            "These Axes hold a plot already, and rows' parts cannot be overlaid. Draw "
+            "each plot on Axes of its own."
+        )
+
+
+def padded(values: Any) -> tuple[float, float]:
+    """Return the limits of an axis that reaches a little beyond some numbers."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    pad = 0.05 * (high - low or abs(high) or 1)
+    return low - pad, high + pad
 
 
 def _feature_texts(
@@ -141,7 +155,9 @@ def _feature_texts(
         name, value = short[feature], _value_text(result, feature, row)
         others = ", ".join(visible(str(given.get(n, n))) for n in meaning.others)
         others, value = (shorten([t], _VALUE_CHARACTERS)[0] for t in (others, value))
-        if meaning.kind == "lead":
+        if _is_group(result, feature):
+            lines = name, ""
+        elif meaning.kind == "lead":
             lines = f"{name} = {value},", f"with {others}"
         elif meaning.kind == "difference" and value != "missing":
             sign = "−" if value.startswith("−") else "+"
@@ -151,8 +167,17 @@ def _feature_texts(
         else:
             lines = name, f"= {value}"
         joint = " " if sum(map(len, lines)) < _LINE_CHARACTERS else "\n"
-        texts.append(joint.join(lines) + _OUTSIDE * bool(result.outside[row, feature]))
+        texts.append(
+            joint.join(filter(None, lines))
+            + _OUTSIDE * bool(result.outside[row, feature])
+        )
     return texts
+
+
+def _is_group(result: RowExplanations, feature: int) -> bool:
+    """Tell whether a feature stands for several, and so has no value or curve."""
+    has_no_curve = bool(result.effects) and result.effects[feature] is None
+    return has_no_curve and result.row_values[feature][0] is None
 
 
 def _value_text(result: RowExplanations, feature: int, row: int) -> str:
@@ -205,8 +230,15 @@ def _waterfall(
     if len(pooled) > 1:  # the parts' sum is exact, so these err as the others' sum does
         variances[-1] = min(variances[-1], variances[:-1].sum())
     base, prediction = output.level(result.base), output.level(result.predictions)[row]
+    ends = np.stack([result.base, result.predictions[:, row]], axis=1)
+    shares = []
+    if result.link == "logit":
+        shares = list(invert_link(output.level(ends), "logit"))
+    elif result.link == "softmax" and len(ends) == len(result.classes or ()):
+        shares = list(invert_link(ends, "softmax")[output.index])
+    texts = [percent(share, int(not 0.1 <= share <= 0.9)) for share in shares]
     return _Waterfall(
-        shown, values, curves, np.sqrt(variances), float(base), prediction
+        shown, values, curves, np.sqrt(variances), float(base), prediction, texts
     )
 
 
@@ -220,9 +252,11 @@ def _caption(
     """Return the sentence that names the row and, for one output, its prediction.
 
     ``first`` is the waterfall of ``outputs[0]``. If ``name`` is ``None``, the row is
-    called by its position in X, or else among the explained rows.
+    called by its label, or its position in X, or else among the explained rows.
     """
-    if name is None and result.positions is not None:
+    if name is None and result._labels is not None:
+        name = f"Row {result.index[row]}"
+    elif name is None and result.positions is not None:
         name = f"Row {result.positions[row]:,} of X"
     elif name is None:
         name = "This row" if len(result) == 1 else f"Row {row:,}"
@@ -237,6 +271,17 @@ def _caption(
 def _numbers(values: list[float], fall: _Waterfall, sign: str = "") -> list[str]:
     """Return ``values`` with the decimals that give the longest bar three digits."""
     return aligned(values, np.abs(fall.values).max() or abs(fall.base), sign)
+
+
+def _number_column(numbers: list[str], bold: list[int]) -> list[Mark]:
+    """Return a column of texts at the right of a panel, one for each of its lines."""
+    offset = 8 + 5.5 * max(map(len, numbers)), 0
+    style: Style = {"ha": "right", "va": "center", "in_layout": True}
+    weights = ["bold" if i in bold else "normal" for i in range(len(numbers))]
+    return [
+        text_mark(number, (1, i), offset, "x", weight=weights[i], **style)
+        for i, number in enumerate(numbers)
+    ]
 
 
 def _panel(
@@ -279,7 +324,7 @@ def _panel(
                 )
             )
     reach, level = [starts, ends], options.confidence_level
-    if level is not None and np.isfinite(fall.std_error).all():
+    if level is not None and 0 < fall.std_error.sum() < np.inf:
         half = ndtri(0.5 + level / 2) * fall.std_error
         reach += [ends - half, ends + half]
         entry = Section.UNCERTAINTY, f"sampling error ({100 * level:g}%)"
@@ -307,29 +352,13 @@ def _panel(
 
     base, own = _numbers([fall.base, fall.prediction], fall)
     numbers = [base, *_numbers(fall.values.tolist(), fall, "+"), own]
-    for i, number in enumerate(numbers):  # in a column at the right
-        weight, offset = (
-            "normal" if 0 < i <= n_bars else "bold",
-            (8 + 5.5 * max(map(len, numbers)), 0),
-        )
-        marks.append(
-            text_mark(
-                number,
-                (1, i),
-                offset,
-                "x",
-                ha="right",
-                va="center",
-                weight=weight,
-                in_layout=True,
-            )
-        )
-    low, high = np.nanmin(reach), np.nanmax(reach)
-    pad = 0.05 * (high - low or abs(high) or 1)
-    x, names = (
-        Axis(capitalise(words), (low - pad, high + pad)),
-        distinct(["average", *fall.texts, "this row"]),
-    )
+    marks += _number_column(numbers, bold=[0, n_bars + 1])
+    x = Axis(capitalise(words), padded(reach))
+    first, last = "average", "this row"
+    if fall.probabilities:
+        first += f" (as a probability, {fall.probabilities[0]})"
+        last += f" (as a probability, {fall.probabilities[1]})"
+    names = distinct([first, *fall.texts, last])
     size = Size(
         _BARS_WIDTH,
         min(_MAX_HEIGHT, 0.8 + _PITCH * len(names)),

@@ -72,6 +72,7 @@ class Mark:
     shares: str = ""  # "x", "y" or "xy": what is in shares of the panel, not in data
     shift: float = 0.0  # sideways, so that marks at one level stand apart
     colorbar: str | None = None  # its label
+    color_ticks: dict[float, str] | None = None  # its texts, if it runs from 0 to 1
     steps: Array | None = None  # uneven bounds of the colours, around no effect
 
 
