@@ -82,7 +82,7 @@ def _handle(artist: Any) -> Any:
             [],
             [],
             color=tuple(np.asarray(artist.get_facecolor())[0, :3]),
-            marker="o",
+            marker=artist.get_paths()[0],
             ms=4,
             ls="none",
         )

@@ -37,6 +37,7 @@ from .sheet import (
     Look,
     Mark,
     Panel,
+    Range,
     Scale,
     Section,
     Sheet,
@@ -58,12 +59,15 @@ _NAME_CHARACTERS = 40
 _WIDTH, _PITCH, _MAX_HEIGHT, _COLORBAR = 6.0, 0.42, 20, 0.8  # inches
 # A swarm is piled up in columns about a dot wide. More dots in one hide each other.
 _N_COLUMNS, _FULL_COLUMN = 150, 120
-_REACH, _DOT_STEP = 0.36, 0.06  # from a swarm's line, and between its dots; in lines
+# In lines: a swarm's half height, the step between dots, and where missing ones lie.
+_REACH, _DOT_STEP, _BELOW = 0.33, 0.06, 0.43
 _FEW_VALUES, _N_QUANTILES = 25, 41
+_SEED = 7_294_001  # not 0, or the jitter would follow data that were drawn with that
 _MANY_DOTS = 5000  # beyond which a PDF or SVG holds them as an image
 # It has no pale stretch, which would hide the middle values, and neither end is the
 # colour of a named level.
 _VALUE_COLORS, _LEVEL_COLORS = "plasma", ("#00879b", "#4d8f00")
+_LEVEL_GREYS, _OTHER_LEVELS = ("#000000", "#606060"), "#b0b0b0"
 _N_NAMED = 6  # levels with a colour of their own
 _MISSING: Style = {"color": DARK, "marker": "x", "lw": 0.6}
 
@@ -181,7 +185,7 @@ def summary_sheet(
     panels, are_thinned = zip(*drawn, strict=True)
     caption = [
         f"The parts of {counted(len(result), 'row')}, a dot each",
-        "In brackets is their mean size",
+        "Brackets give the mean absolute part",
         "Dots that others would hide are left out" * any(are_thinned),
         left_out_outputs(result, outputs),
     ]
@@ -210,37 +214,13 @@ def _summary_panel(
     limits = padded([0, *(end for x, _ in lines for end in (x.min(), x.max()))])
 
     marks = [Mark("axvline", (0,), {"color": MEDIUM, "lw": 0.8})]
-    size, is_thinned, colored = {"s": max(_dot_size(len(result)), 7)}, False, None
     for line, (x, values) in enumerate(lines):
-        rows, offsets = _swarm((x - limits[0]) / np.ptp(limits))
-        is_thinned |= len(rows) < len(x)
-        is_missing = np.zeros(len(x), bool) if values is None else np.isnan(values.at)
-        style: Style = {"color": MEDIUM}
-        kinds = [(~is_missing, style, None)]
-        if values is not None and values.is_ordered:
-            ranks = values.ranks[rows[~is_missing[rows]]]
-            kinds = [(~is_missing, _by_rank(ranks, is_grey), None)]
-        elif values is not None:
-            for end, level in _telling_levels(values, x).items():
-                style = {"color": (FULL, DARK)[end] if is_grey else _LEVEL_COLORS[end]}
-                kinds[0][0][values.at == level] = False
-                kinds.append((values.at == level, style, None))
-                name = values.axis.names[level]
-                place = style | {"ha": ("left", "right")[end], "va": "bottom"}
-                marks.append(
-                    text_mark(name, (end, line), (4 - 8 * end, 3), "x", **place)
-                )
-        kinds.append((is_missing, _MISSING, "value missing"))
-        for is_kind, style, text in kinds:
-            if (own := is_kind[rows]).any():
-                dots = x[rows[own]], line + offsets[own], size | style
-                marks.append(
-                    _dots(*dots, options.scatter_kw, entry=(Section.MARKS, text))
-                )
-                colored = marks[-1] if "c" in style else colored
-    if colored is not None and options.legend and not _sets_color(options.scatter_kw):
-        colored.colorbar = "The feature's value, by rank"
-        colored.color_ticks = {0: "low", 1: "high"}
+        marks += _swarm_marks(x, values, line, limits, options.scatter_kw, is_grey)
+    colored = [mark for mark in marks if "c" in mark.style]
+    if colored and options.legend and not _sets_color(options.scatter_kw):
+        colored[0].colorbar = "The feature's value, by rank"
+        colored[0].color_ticks = {0: "low", 1: "high"}
+    n_dots = sum(len(mark.data[0]) for mark in marks if mark.method == "scatter")
 
     sizes = [float(np.abs(x).mean()) for x, _ in lines]
     names = [
@@ -254,7 +234,45 @@ def _summary_panel(
     panel.x, panel.y = Axis(f"Part of the {words}", limits), named_rows(names)
     height = min(_MAX_HEIGHT, 0.9 + _PITCH * max(n_lines, 4))
     panel.size = Size(_WIDTH, height, _COLORBAR + names_width(names))
-    return panel, is_thinned
+    return panel, n_dots < n_lines * len(result)
+
+
+def _swarm_marks(
+    parts: Array,
+    values: _Values | None,
+    line: int,
+    limits: Range,
+    given: Keywords,
+    is_grey: bool,
+) -> list[Mark]:
+    """Return one line's dots, and the names of its levels that tell most.
+
+    Missing values lie below the swarm, where they hide none of its colours.
+    """
+    shares = (parts - limits[0]) / np.ptp(limits)
+    size, marks = {"s": max(_dot_size(len(parts)), 7)}, []
+    is_missing = np.zeros(len(parts), bool) if values is None else np.isnan(values.at)
+    if is_missing.any():
+        rows, offsets = _swarm(shares, np.flatnonzero(is_missing))
+        dots = parts[rows], line + _BELOW + offsets / 6, size | _MISSING
+        marks.append(_dots(*dots, given, entry=(Section.MARKS, "value missing")))
+    rows, offsets = _swarm(shares, np.flatnonzero(~is_missing))
+    x, y = parts[rows], line + offsets
+    if values is None:
+        return [_dots(x, y, size | {"color": MEDIUM}, given)]
+    if values.is_ordered:
+        return [
+            _dots(x, y, size | _by_rank(values.ranks[rows], is_grey), given),
+            *marks,
+        ]
+    colors = np.full(len(rows), _OTHER_LEVELS)
+    for end, level in _telling_levels(values, parts).items():
+        color = _LEVEL_GREYS[end] if is_grey else _LEVEL_COLORS[end]
+        colors[values.at[rows] == level] = color
+        place = {"color": color, "ha": ("left", "right")[end], "va": "bottom"}
+        name = values.axis.names[level]
+        marks.append(text_mark(name, (end, line), (4 - 8 * end, 3), "x", **place))
+    return [_dots(x, y, size | {"color": colors}, given), *marks]
 
 
 def _sets_color(keywords: Keywords) -> bool:
@@ -262,22 +280,22 @@ def _sets_color(keywords: Keywords) -> bool:
     return bool({"c", "color", "facecolor", "facecolors"} & set(keywords or ()))
 
 
-def _swarm(shares: Array) -> tuple[Array, Array]:
-    """Return the rows to draw, in random order, and their offsets from the line.
+def _swarm(shares: Array, rows: Array) -> tuple[Array, Array]:
+    """Return those of ``rows`` to draw, shuffled, and their offsets from the line.
 
-    ``shares`` (n_rows,) are their places along it, from 0 to 1. The rows of a column
+    ``shares`` (n_rows,) are all rows' places along it, from 0 to 1. A column's rows
     are spread evenly, as far as the root of their number, so that a few stay visible
     beside a great many. A full column keeps a random choice of its rows.
     """
     columns = (shares * _N_COLUMNS).astype(np.int16)
-    rows = np.random.default_rng(0).permutation(len(shares))
+    rows = np.random.default_rng(_SEED).permutation(rows)
     rows = rows[np.argsort(columns[rows], kind="stable")]
-    counts = np.bincount(columns)
+    counts = np.bincount(columns[rows])
     turns = np.arange(len(rows)) - (counts.cumsum() - counts)[columns[rows]]
     n_drawn = np.minimum(counts, _FULL_COLUMN)
     reach = np.minimum(_REACH * np.sqrt(counts / counts.max()), _DOT_STEP * n_drawn / 2)
     kept = np.flatnonzero(turns < _FULL_COLUMN)
-    kept = np.random.default_rng(1).permutation(kept)
+    kept = np.random.default_rng(_SEED + 1).permutation(kept)
     own = columns[rows[kept]]
     return rows[kept], reach[own] * ((2 * turns[kept] + 1) / n_drawn[own] - 1)
 
@@ -354,7 +372,10 @@ def _dependence_panel(
     axis, at, effect = values.axis, values.at, values.effect
     axis.found, is_missing = canvas.at(index).x, np.isnan(at)
     known, window = at[np.isfinite(at)], None
-    if len(points := np.unique(known)) > _N_QUANTILES:
+    points = distinct_values = np.unique(known)
+    if effect is not None:  # whose grid has the points of the ALE plot's own axis
+        points = np.append(axis.place(effect.grid_values[0]), points[[0, -1]])
+    elif len(points) > _N_QUANTILES:
         shares = np.linspace(0, 1, _N_QUANTILES)
         points = np.quantile(known, shares, method="inverted_cdf")
     if options.percentiles and axis.levels is None:
@@ -365,12 +386,12 @@ def _dependence_panel(
     x_axis = axis.lay_out(points, scale, window, bool(is_missing.any()))
 
     # Rows of one value are moved apart, or they would be one line.
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(_SEED)
     noise, x = rng.uniform(-0.3, 0.3, len(at)), at
     if axis.levels is not None:
         x = at + noise
-    elif window is None and 1 < len(np.unique(known)) <= _FEW_VALUES:
-        scaled = scale.forward(points)
+    elif window is None and 1 < len(distinct_values) <= _FEW_VALUES:
+        scaled = scale.forward(distinct_values)
         step = min(np.diff(scaled).min(), np.ptp(scaled) / 10)
         x = scale.inverse(scale.forward(at) + step * noise)
     x = np.where(is_missing, 1 - STRIP * (0.5 + noise), x)
@@ -383,7 +404,9 @@ def _dependence_panel(
     for is_kind, style, look, text in kinds:
         for in_strip in (False, True):
             if len(rows := order[(is_kind & (is_missing == in_strip))[order]]):
-                own = size | style | {"zorder": 2.35 if in_strip else 2}
+                # The rarest kind lies on top.
+                layer = 2.0 + 0.35 * in_strip - 0.04 * is_kind.mean()
+                own = size | style | {"zorder": layer}
                 own |= {"c": style["c"][rows]} if "c" in style else {}
                 mark = _dots(x[rows], parts[rows], own, options.scatter_kw, look=look)
                 mark.shares, mark.entry = "x" * in_strip, (Section.SERIES, text)
@@ -476,12 +499,13 @@ def _colors(
     names = _words(axis, places)
     named = np.sort(np.argsort(-counts, kind="stable")[:_N_NAMED])
     rest = ~np.isnan(at) & ~np.isin(at, places[named])
-    kinds.append(_Kind(rest, {"color": LIGHT}, text=f"{axis.label}: other"))
-    for look, k in sorted(enumerate(named), key=lambda pair: -counts[pair[1]]):
-        style = {"marker": True} if is_grey else {}
-        text = f"{axis.label} = {names[k]}"
-        kinds.append(_Kind(at == places[k], style, Look(look), text))
-    return kinds, None
+    kinds.insert(0, _Kind(rest, {"color": LIGHT}, text=f"{axis.label}: other"))
+    style = {"marker": True} if is_grey else {}
+    own_kinds = [
+        _Kind(at == places[k], style, Look(look), f"{axis.label} = {names[k]}")
+        for look, k in enumerate(named)
+    ]
+    return own_kinds + kinds, None
 
 
 def _words(axis: FeatureAxis, places: Array) -> list[str]:

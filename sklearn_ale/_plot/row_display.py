@@ -1,6 +1,6 @@
 """The display of rows' parts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base.docs import documenter
 from .._base.params import (
+    ALEMethod,
     Bins,
     Columns,
     Link,
@@ -18,7 +19,7 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._rows.function import ROW_PARAMETERS, RowMethod, explain_rows
+from .._rows.function import ROW_PARAMETERS, explain_rows
 from .._rows.result import RowExplanations
 from .options import (
     SHOWN_TARGET,
@@ -272,10 +273,9 @@ class RowDisplay:
         cls,
         estimator: Any,
         X: Any,
-        rows: Any = None,
+        rows: Any,
         *,
-        method: RowMethod = "auto",
-        feature_groups: Mapping[str, Sequence[str | int]] | None = None,
+        method: ALEMethod = "auto",
         n_permutations: int = 256,
         n_bins: Bins = "auto",
         window: Window = "auto",

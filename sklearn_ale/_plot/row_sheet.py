@@ -254,10 +254,11 @@ def _caption(
     ``first`` is the waterfall of ``outputs[0]``. If ``name`` is ``None``, the row is
     called by its label, or its position in X, or else among the explained rows.
     """
-    if name is None and result._labels is not None:
+    position = row if result.positions is None else result.positions[row]
+    if name is None and str(result.index[row]) != str(position):
         name = f"Row {result.index[row]}"
     elif name is None and result.positions is not None:
-        name = f"Row {result.positions[row]:,} of X"
+        name = f"Row {position:,} of X"
     elif name is None:
         name = "This row" if len(result) == 1 else f"Row {row:,}"
     if len(outputs) > 1:
@@ -356,8 +357,8 @@ def _panel(
     x = Axis(capitalise(words), padded(reach))
     first, last = "average", "this row"
     if fall.probabilities:
-        first += f" (as a probability, {fall.probabilities[0]})"
-        last += f" (as a probability, {fall.probabilities[1]})"
+        first += f" {words.split(' of ')[0]}\n(probability {fall.probabilities[0]})"
+        last += f"\n(probability {fall.probabilities[1]})"
     names = distinct([first, *fall.texts, last])
     size = Size(
         _BARS_WIDTH,

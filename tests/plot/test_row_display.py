@@ -1,4 +1,4 @@
-"""The waterfall of one row."""
+"""The waterfall of one row, and the dots of many."""
 
 import pickle
 
@@ -151,3 +151,151 @@ def test_bad_options_leave_no_figure(parts, options, message):
 def test_only_explanations_are_drawn():
     with pytest.raises(TypeError, match="use from_estimator"):
         RowDisplay(interacting).plot()
+
+
+def dots(display, panel=0):
+    """Return the collections of a panel's dots."""
+    shape = display.axes_.size, -1
+    return [c for c in display.scatters_.reshape(shape)[panel] if c is not None]
+
+
+def places(display, panel=0):
+    return np.concatenate([c.get_offsets().data for c in dots(display, panel)]).T
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, n = np.random.default_rng(0), 120
+    return pd.DataFrame(
+        {
+            "a": rng.normal(size=n),
+            "gaps": np.where(rng.random(n) < 0.2, np.nan, rng.random(n)),
+            "town": rng.choice(["north", "east", "south"], n),
+            "z": rng.normal(size=n),
+            "day": pd.date_range("2020-01-01", periods=n),
+        }
+    )
+
+
+def priced(X):
+    town = X["town"].map({"north": 2.0, "east": 0.0, "south": -2.0}).astype(float)
+    return 5 * X["a"] + X["a"] * X["z"] + town + X["gaps"].fillna(-1)
+
+
+@pytest.fixture(scope="module")
+def many(table):
+    return explain_rows(priced, table, slice(None), views=None)
+
+
+def test_a_summary_has_every_part_on_its_feature_s_line(table, many):
+    display = RowDisplay(many).plot_summary()
+    ax, (x, y) = display.axes_[0, 0], places(display)
+    sizes = np.abs(many.values[0]).mean(axis=0)
+    for line, feature in enumerate(np.argsort(-sizes)):
+        name = f"{table.columns[feature]}  ({sizes[feature]:.2f})"
+        assert names(ax)[line] == name
+        expected = np.sort(many.values[0, :, feature])
+        assert_allclose(np.sort(x[np.round(y) == line]), expected)
+    first = dots(display)[0]
+    rows = [many.values[0, :, 0].tolist().index(p) for p in first.get_offsets()[:, 0]]
+    assert_allclose(first.get_array(), (table["a"].rank()[rows] - 1) / (len(table) - 1))
+    assert {t.get_text(): t.xy[0] for t in ax.texts} == {"south": 0, "north": 1}
+    assert legend_labels(display) == ["value missing"]
+    assert "left out" not in display.caption_.get_text()
+    assert_nothing_overlaps(display)
+
+
+def test_a_summary_pools_the_weakest_features(many):
+    display = RowDisplay(many).plot_summary(max_features=2)
+    assert names(display.axes_[0, 0])[1].startswith("4 other features")
+    x, y = places(display)
+    assert_allclose(np.sort(x[y > 0.5]), np.sort(many.values[0, :, 1:].sum(axis=1)))
+
+
+def test_a_crowded_swarm_keeps_its_outliers_and_says_that_it_is_thinned():
+    rows = np.r_[np.zeros(2000), 5.0, 9.0][:, None]
+    display = RowDisplay.from_estimator(lambda X: X[:, 0], rows, slice(None))
+    x, _ = places(display)
+    assert len(x) < 200
+    assert_allclose(np.sort(x)[-2:], np.array([5, 9]) - rows.mean())
+    assert "left out" in display.caption_.get_text().replace("\n", " ")
+
+
+def test_the_dots_of_a_model_that_adds_up_lie_on_the_curve(table):
+    rows = table[["a", "z"]]
+    parts = explain_rows(lambda X: 3 * X["a"] + X["z"], rows, slice(None))
+    display = RowDisplay(parts).plot_dependence("a")
+    for x, y in (places(display), display.lines_[0, 0].get_data()):
+        assert_allclose(y, 3 * (x - rows["a"].mean()), atol=1e-8)
+    assert_allclose(np.sort(places(display)[0]), np.sort(rows["a"]))
+
+
+def test_levels_rise_by_their_parts(many):
+    display = RowDisplay(many).plot_dependence("town")
+    labels = [label.get_text() for label in display.axes_[0, 0].get_xticklabels()]
+    assert labels == ["south", "east", "north"]
+    x, y = places(display)
+    assert np.ptp(y - 2 * np.round(x)) < 1e-8
+
+
+@pytest.mark.parametrize("color_by", [None, "a"])
+def test_missing_values_are_drawn_in_the_strip(table, many, color_by):
+    display = RowDisplay(many).plot_dependence("gaps", color_by=color_by)
+    ax, (known, missing) = display.axes_[0, 0], dots(display)
+    assert len(known.get_offsets()) == table["gaps"].count()
+    pixels = missing.get_offset_transform().transform(missing.get_offsets())
+    shares = ax.transAxes.inverted().transform(pixels)[:, 0]
+    assert len(shares) == table["gaps"].isna().sum()
+    assert 0.87 < shares.min() < shares.max() - 0.03 < 0.97
+
+
+def test_the_colour_is_that_of_the_feature_that_interacts(many):
+    display = RowDisplay(many).plot_dependence("a", color_by="auto")
+    assert display.colorbars_[0, 0].ax.get_ylabel() == "z"
+    ticks = display.plot_dependence("a", color_by="day").colorbars_[0, 0].ax
+    assert all(t.get_text().startswith("2020") for t in ticks.get_yticklabels())
+    assert "town = east" in legend_labels(display.plot_dependence(0, color_by="town"))
+
+
+@pytest.mark.parametrize("style", ["default", "grayscale", "dark_background"])
+@pytest.mark.parametrize("rows", [[4], slice(None)])
+def test_every_kind_of_column_is_drawn(style, rows):
+    parts = explain_rows(two_outputs, X, rows, n_permutations=8)
+    with plt.style.context(style):
+        display = RowDisplay(parts).plot_summary()
+        assert display.axes_.shape == (1, 2)
+        for name, other in zip(X, np.roll(X.columns, 1), strict=True):
+            display.plot_dependence(name, color_by=other, target=1)
+            expected = parts.values[1, :, parts.term_names.index(name)]
+            assert_allclose(np.sort(places(display)[1]), np.sort(expected))
+            plt.close("all")
+
+
+def test_a_waterfall_on_log_odds_names_two_probabilities():
+    rows = X[["a", "b"]]
+    model = LogisticRegression().fit(rows, X["a"] > np.roll(X["b"], 1))
+    row = int(np.abs(model.predict_proba(rows)[:, 1] - 0.7).argmin())
+    parts = explain_rows(model, rows, [row])
+    base = 1 / (1 + np.exp(-model.decision_function(rows).mean()))
+    own = model.predict_proba(rows)[row, 1]
+    for target, ends in {True: (base, own), False: (1 - base, 1 - own)}.items():
+        shown = names(RowDisplay(parts).plot(target=target).axes_[0, 0])
+        assert shown[0] == f"average log-odds (probability {ends[0]:.0%})"
+        assert shown[-1] == f"this row (probability {ends[1]:.0%})"
+
+
+def test_several_rows_get_a_summary_unless_one_is_named():
+    display = RowDisplay.from_estimator(interacting, X, [3, 9])
+    assert display.bars_[0, 0] is None
+    assert places(display).shape == (2, 12)
+    assert (
+        len(RowDisplay.from_estimator(interacting, X, [3, 9], row=1).bars_[0, 0]) == 6
+    )
+
+
+def test_an_unknown_feature_is_refused(many):
+    with pytest.raises(ValueError, match="feature='twon' is none .*'town'"):
+        RowDisplay(many).plot_dependence("twon")
+    with pytest.raises(ValueError, match="color_by='b' is none"):
+        RowDisplay(many).plot_dependence("a", color_by="b")
+    assert not plt.get_fignums()
