@@ -11,7 +11,7 @@ from .._ale.effect import Effect
 from .._base.checks import check_count
 from .._base.numbers import counted
 from .._base.stats import Array
-from .._data.column import read_array
+from .._data.column import match_levels, read_array
 from .._rows.result import RowExplanations
 from .ale_sheet import sort_levels
 from .axis import MAX_SHOWN_LEVELS, FeatureAxis, panel_size, points_in, round_ticks
@@ -61,7 +61,8 @@ _WIDTH, _PITCH, _MAX_HEIGHT, _COLORBAR = 6.0, 0.42, 20, 0.8  # inches
 _N_COLUMNS, _FULL_COLUMN = 150, 120
 # In lines: a swarm's half height, the step between dots, and where missing ones lie.
 _REACH, _DOT_STEP, _BELOW = 0.33, 0.06, 0.43
-_FEW_VALUES, _N_QUANTILES = 25, 41
+_N_QUANTILES = 41
+_TIED = 3  # rows to a distinct value, from which they are moved apart
 _SEED = 7_294_001  # not 0, or the jitter would follow data that were drawn with that
 _MANY_DOTS = 5000  # beyond which a PDF or SVG holds them as an image
 # It has no pale stretch, which would hide the middle values, and neither end is the
@@ -138,7 +139,9 @@ def _read_values(
     axis = FeatureAxis(name, levels, levels, zone, columns)
     is_ordered = effect is not None and effect.is_ordered[0]
     if effect is not None and is_ordered:
-        axis.levels = effect.grid_values[0]
+        grid = effect.grid_values[0]
+        unseen = levels[match_levels(levels, grid) < 0]
+        axis.levels = np.array([*grid, *unseen], object) if len(unseen) else grid
     elif len(levels) > MAX_SHOWN_LEVELS:
         axis.keep_extremes(means, n_rows)
     else:
@@ -390,7 +393,7 @@ def _dependence_panel(
     noise, x = rng.uniform(-0.3, 0.3, len(at)), at
     if axis.levels is not None:
         x = at + noise
-    elif window is None and 1 < len(distinct_values) <= _FEW_VALUES:
+    elif window is None and 1 < len(distinct_values) <= len(known) / _TIED:
         scaled = scale.forward(distinct_values)
         step = min(np.diff(scaled).min(), np.ptp(scaled) / 10)
         x = scale.inverse(scale.forward(at) + step * noise)
@@ -404,8 +407,9 @@ def _dependence_panel(
     for is_kind, style, look, text in kinds:
         for in_strip in (False, True):
             if len(rows := order[(is_kind & (is_missing == in_strip))[order]]):
-                # The rarest kind lies on top.
-                layer = 2.0 + 0.35 * in_strip - 0.04 * is_kind.mean()
+                # The rarest colour lies on top, and rows that have none beneath all.
+                depth = is_kind.mean() if look or "c" in style else 1.2
+                layer = 2.0 + 0.35 * in_strip - 0.04 * depth
                 own = size | style | {"zorder": layer}
                 own |= {"c": style["c"][rows]} if "c" in style else {}
                 mark = _dots(x[rows], parts[rows], own, options.scatter_kw, look=look)

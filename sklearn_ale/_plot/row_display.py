@@ -228,8 +228,8 @@ class RowDisplay:
         """Draw one feature's parts against its values, over its ALE curve.
 
         Dots leave the curve where the feature acts together with others. Those of
-        levels, or of a few distinct numbers, are moved apart sideways. Missing values
-        have a strip at the right.
+        levels, or of numbers that often repeat, are moved apart sideways. Missing
+        values have a strip at the right.
 
         Parameters
         ----------

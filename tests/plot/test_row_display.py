@@ -294,7 +294,7 @@ def test_several_rows_get_a_summary_unless_one_is_named():
 
 
 def test_an_unknown_feature_is_refused(many):
-    with pytest.raises(ValueError, match="feature='twon' is none .*'town'"):
+    with pytest.raises(ValueError, match=r"feature='twon' is none .*'town'"):
         RowDisplay(many).plot_dependence("twon")
     with pytest.raises(ValueError, match="color_by='b' is none"):
         RowDisplay(many).plot_dependence("a", color_by="b")
