@@ -434,7 +434,7 @@ def _add_colorbar(ax: Axes, mappable: Any, mark: Mark, extend: str | None) -> An
     colorbar = ax.figure.colorbar(
         mappable, cax=ax.inset_axes(_COLORBAR_BOX), ticks=MaxNLocator(6), **options
     )
-    if ticks := mark.color_ticks:
+    if (ticks := mark.color_ticks) and colorbar.solids is not None:
         colorbar.solids.set_alpha(1)
         colorbar.set_ticks(list(ticks), labels=list(ticks.values()), **PLAIN)
         colorbar.ax.set_ylim(0, 1)

@@ -129,7 +129,10 @@ def _read_values(
         column = column.as_categorical()
     name, zone = result.term_names[feature], result.time_zones[feature]
     if column.levels is None:
-        axis = FeatureAxis(name, column.values[known], None, zone, columns)
+        sample = column.values[known]
+        if effect is not None and effect.n_samples:  # with NaN, integers became floats
+            sample = effect.grid_values[0]
+        axis = FeatureAxis(name, sample, None, zone, columns)
         return _Values(
             axis, np.where(known, axis.place(column.values), np.nan), True, effect
         )
@@ -272,7 +275,8 @@ def _swarm_marks(
     for end, level in _telling_levels(values, parts).items():
         color = _LEVEL_GREYS[end] if is_grey else _LEVEL_COLORS[end]
         colors[values.at[rows] == level] = color
-        place = {"color": color, "ha": ("left", "right")[end], "va": "bottom"}
+        place: Style = {"color": color, "ha": ("left", "right")[end], "va": "bottom"}
+        place["bbox"] = {"facecolor": PAPER, "alpha": 0.8, "linewidth": 0, "pad": 0.5}
         name = values.axis.names[level]
         marks.append(text_mark(name, (end, line), (4 - 8 * end, 3), "x", **place))
     return [_dots(x, y, size | {"color": colors}, given), *marks]
@@ -338,7 +342,7 @@ def _find_feature(result: RowExplanations, wanted: Any, argument: str) -> int:
     for names in (result._keys, result.term_names, result.term_labels):
         for name in (wanted, owner):
             if name is not None and name in names:
-                return names.index(name)
+                return [*names].index(name)
     if isinstance(wanted, int | np.integer) and 0 <= wanted < len(result.term_names):
         return int(wanted)
     nearest = get_close_matches(str(wanted), result.term_names, cutoff=0)
@@ -496,7 +500,7 @@ def _colors(
         scale = Scale(
             "", lambda x: np.interp(x, places, own), lambda r: np.interp(r, own, places)
         )
-        ticks = np.array(round_ticks(scale, *places[[0, -1]], axis.kind in "iuM"))
+        ticks = np.array(round_ticks(scale, places[0], places[-1], axis.kind in "iuM"))
         texts = _words(axis, ticks)
         label = with_notes(axis.label, axis.units)
         return kinds, (label, dict(zip(scale.forward(ticks), texts, strict=True)))
