@@ -49,6 +49,7 @@ from .._data.terms import (
 from .._model.predictor import Predictor, computing
 from .._run.components import Components
 from .._run.inputs import Inputs
+from .._run.planning import Need
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
 from .dependence import Dependence, Wanted, exact_dependence, sampled_dependence
@@ -58,6 +59,9 @@ SETS_A_PASS = 32  # they share a pass through the trees, and are in memory toget
 _MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
 # Under a softmax each row meets each value, which is far quicker than a prediction.
 _MEETINGS_A_PREDICTION = 100
+# A candidate's trial has a sixteenth of the draws, if those suffice to know its error.
+_DRAWS_A_TRIAL_DRAW, _MIN_TRIAL_DRAWS = 16, 16
+_TRIAL_ERRORS = 4  # the standard errors by which each trial's score may be off
 _TIE = 1e-12  # rounding must not settle a tie, or the methods would disagree
 
 
@@ -92,8 +96,7 @@ def prepare_pd(
 def compute_explainability(call: PDCall) -> Explainabilities:
     """Return the score and the partial dependence of each of the call's terms."""
     with _start_scoring(call) as scorer:
-        results = scorer.score(call.terms, "Explainability")
-        return scorer.assemble(dict(zip(call.terms, results, strict=True)))
+        return scorer.assemble(scorer.score(call.terms, "Explainability"))
 
 
 def select_forward(
@@ -111,10 +114,11 @@ def select_forward(
     with _start_scoring(call) as scorer:
         while left and len(path) != max_features:
             grown = [Term((*keys, term.key), features + term.features) for term in left]
-            results = scorer.score(grown, f"Step {len(path) + 1}")
-            values = np.array([result.score for result in results])
+            results = scorer.score(grown, f"Step {len(path) + 1}", only_best=True)
+            scores = {term: result.score for term, result in results.items()}
+            values = np.array([scores.get(term, -np.inf) for term in grown])
             best = int(np.argmax(values >= values.max() - _TIE))
-            path[grown[best]] = results[best]
+            path[grown[best]] = results[grown[best]]
             keys, features = (*keys, left.pop(best).key), grown[best].features
             is_enough = min_score is not None and values[best] >= min_score - _TIE
             if is_enough or np.isnan(values[best]):
@@ -160,8 +164,13 @@ class _Scorer:
             run.warnings.append(f"{which} is constant on X, so its score is NaN.")
         call.warn_of_constants(run, "it shows nothing")
 
-    def score(self, terms: Sequence[Term], label: str) -> list[Explainability]:
-        """Return each term's score and partial dependence, in order."""
+    def score(
+        self, terms: Sequence[Term], label: str, *, only_best: bool = False
+    ) -> dict[Term, Explainability]:
+        """Return each term's score and partial dependence, in order.
+
+        With ``only_best``, sampled terms that a trial shows to be beaten are left out.
+        """
         run, data, limit = self.run, self.data, self.call.params.max_evaluations
         n_draws = max(_MIN_DRAWS, limit // data.n_rows)
         need = partial(run.need, max_exact=limit, pass_share=1 / SETS_A_PASS)
@@ -174,7 +183,13 @@ class _Scorer:
             budget = limit if choice.method == "sample" else 0
             if (values := self._by_components(term, budget)) is not None:
                 found[term] = self._wrap(term, Dependence(values, "additive"))
-        if len(left := [term for term in needs if term not in found]) < len(needs):
+        left = [term for term in needs if term not in found]
+        if only_best:
+            ways = zip(needs.items(), plan.choices, strict=True)
+            sampled = {t: n for (t, n), c in ways if c.method == "sample" and t in left}
+            beaten = self._beaten(sampled, n_draws // _DRAWS_A_TRIAL_DRAW, label)
+            left = [term for term in left if term not in beaten]
+        if len(left) < len(needs):
             plan = run.plan([needs[term] for term in left])
         items = [
             (term.features, n_draws if choice.method == "sample" else None)
@@ -182,7 +197,24 @@ class _Scorer:
         ]
         computed = run.execute(plan, left, items, _compute, run.inputs.seed, label)
         found |= {left[i]: self._wrap(left[i], values) for i, values in computed}
-        return [found[term] for term in terms]
+        return {term: found[term] for term in terms if term in found}
+
+    def _beaten(self, needs: dict[Term, Need], n_draws: int, label: str) -> set[Term]:
+        """Return the terms that ``n_draws`` a row show to score less than another."""
+        if len(needs) < 2 or n_draws < _MIN_TRIAL_DRAWS or not self.spread.any():
+            return set()
+        run, terms, n_sampled = self.run, list(needs), n_draws * self.data.n_rows
+        trials = [need._replace(n_sampled=n_sampled) for need in needs.values()]
+        plan, items = run.plan(trials, "sample"), [(t.features, n_draws) for t in terms]
+        seed, lows, highs = run.inputs.seed, [], {}
+        for i, found in run.execute(
+            plan, terms, items, _compute, seed, f"{label} trial"
+        ):
+            result = self._wrap(terms[i], found)
+            margin = _TRIAL_ERRORS * result.std_error + _TIE
+            lows.append(result.score - margin)
+            highs[terms[i]] = result.score + margin
+        return {term for term, high in highs.items() if high < max(lows)}
 
     def _by_components(self, term: Term, budget: int) -> Array | None:
         """Return a term's dependence if the model adds up: outputs × rows.
@@ -398,6 +430,9 @@ def pd_forward_selection(
     random_state: RandomState = 0,
 ) -> Explainabilities:
     """Grow a set of features, adding at each step the one that shows the most.
+
+    Where scores are sampled, a small sample first rules out the candidates that are
+    clearly behind. The scores of the result always have the whole sample.
 
     Read more in the :ref:`User Guide <explainability>`.
 
