@@ -244,7 +244,8 @@ def extremes():
 def seconds(work, *arguments):
     """Return the best time of some work, which may be a rule that fails."""
     runs = []
-    while len(runs) < MAX_RUNS and sum(runs) < ENOUGH_SECONDS:
+    # At least two, since the first may load numba's code.
+    while len(runs) < 2 or (len(runs) < MAX_RUNS and sum(runs) < ENOUGH_SECONDS):
         start = time.process_time()
         with suppress(AssertionError):
             work(*arguments)

@@ -38,6 +38,7 @@ from .._libraries.parsed import Unreadable
 from .._model.predictor import Predictor
 from .._results.base import OnScale
 from .._run.inputs import Inputs, read_inputs
+from .._run.planning import Need
 from .._run.start import Job, Run, start_run
 from .._trees.model import member_tables
 from .._trees.ranked_table import RankedTable
@@ -77,8 +78,8 @@ custom_values : dict, default=None
     categorical one to all of its levels in order.
 method : {"auto", "brute", "tree"}, default="auto"
     ``"auto"`` tries every threshold if the model's trees can be read, and else
-    the grid. ``"tree"`` raises where it could not try every threshold.
-    ``"brute"`` takes the grid.
+    the grid, less what a linear model or a dropped column makes needless. ``"tree"``
+    raises where it could not try every threshold. ``"brute"`` takes the whole grid.
 sample_weight : array-like of shape (n_samples,), default=None
     Weights for the grid and the share that fails. Rows of weight 0 are left out.""",
         "workers": """\
@@ -348,7 +349,9 @@ def _read_trees(run: Run) -> tuple[list[RankedTable], str | None]:
             with suppress(Unreadable):
                 tables = member_tables(run.inputs.model, run.inputs.data, [])
         return tables, run.trees
-    if TreeBackend(run.trees, "bitsets", required=run.method == "tree").passes_check():
+    # The check is one pass of all rows, as for a main effect.
+    (engine,) = run.plan([Need("", (0,), lambda: 0, n_edges=(1,))], "tree").engines
+    if TreeBackend(run.trees, engine, required=run.method == "tree").passes_check():
         return [run.trees.table], None
     return [], run.trees.shared.failure
 

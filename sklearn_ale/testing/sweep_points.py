@@ -2,8 +2,8 @@
 
 A tree model is constant between its thresholds, so one value between each two shows all
 that it can do. The trees only choose those values: the model itself is then asked.
-Any other model is tried on a grid, and may do anything between its points. Of those,
-the ones are spared that can show nothing more, by the way the model is built.
+Any other model is tried on a grid, and may do anything between its points. Points
+are left out only where the model's build shows that they can add nothing.
 """
 
 from collections.abc import Iterator, Sequence
