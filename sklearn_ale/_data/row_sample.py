@@ -185,13 +185,21 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
     if len(rows) < data.n_rows:
         data, response = data.subset(rows), response[:, rows]
 
-    prominence = np.maximum(_squared_deviation(response, weights), _rarity(data))
-    claims = weights * np.maximum(prominence, 1)
+    claims = weights * prominence(data, response)
     priority = claims / _uniform(random_keys(data, seed, "priority"))
     order = np.argpartition(-priority, size)
     drawn, threshold = np.sort(order[:size]), priority[order[size]]
     chances = np.minimum(claims[drawn] / threshold, 1)
     return RowSample(rows[drawn], weights[drawn] * unit / chances, chances)
+
+
+def prominence(data: Dataset, response: Array) -> Array:
+    """Return how far each row stands out, from 1 up: (n_rows,).
+
+    That is by its ``response`` (outputs × rows), or by a rare value in some column.
+    """
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights
+    return np.maximum(_squared_deviation(response, weights), _rarity(data)).clip(1)
 
 
 def _squared_deviation(response: Array, weights: Array) -> Array:

@@ -17,7 +17,9 @@ from .._results.base import OnScale
 from .._results.tables import Columns, as_frame
 from .._views.periodic import to_local
 
-Direction = Literal["either", "up", "down"]
+Direction = Literal["auto", "up", "down", "either"]
+_CLEAR_ERRORS = 2  # how many standard errors from zero a reason must be
+_ROUNDING = 1e-12  # of a row's largest part
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,12 +54,13 @@ class RowExplanations(OnScale):
         though none of ``X`` is. Under a view, that is asked of the real columns.
     positions : ndarray of shape (n_rows,) or None
         The rows' positions in ``X``; ``None`` if they were given as a table.
-    method : {"tree", "brute", "sample"}
-        How the parts were computed. The first two are exact.
+    method : {"tree", "additive", "brute", "sample"}
+        How the parts were computed. All but the last are exact.
     n_permutations : int
         The number of walks to each row; 0 if the parts are exact.
     effects : tuple of (Effect or None)
-        Each feature's main effect. A group or an identifier has none.
+        Each feature's main effect. A group or an identifier has none. Beside parts from
+        trees it is of at most 5,000 rows, as its ``n_samples`` says.
     output_names : list
         A classifier's class labels, or a name for each output.
     classes : list or None
@@ -124,17 +127,21 @@ class RowExplanations(OnScale):
         return self.values.shape[1]
 
     def reasons(
-        self, n: int = 4, *, direction: Direction = "either", target: Any = None
+        self, n: int = 4, *, direction: Direction = "auto", target: Any = None
     ) -> Any:
         """Tabulate each row's largest parts, as reason codes.
+
+        A part within two standard errors of zero is no reason, and nor is one of the
+        other direction. So a row may have fewer than ``n``.
 
         Parameters
         ----------
         n : int, default=4
             The most reasons for each row and output.
-        direction : {"either", "up", "down"}, default="either"
-            ``"up"`` takes only parts that raise the prediction, and ``"down"`` only
-            those that lower it, so a row may have fewer than ``n``.
+        direction : {"auto", "up", "down", "either"}, default="auto"
+            ``"up"`` takes the parts that raise the prediction, and ``"down"`` those
+            that lower it. ``"auto"`` is up for a row that is predicted above ``base``,
+            and down for one below. ``"either"`` takes both kinds.
         target : label, str or int, default=None
             The one output to explain: a class label for an ordinary classifier, and
             otherwise an output's name or position. ``None`` takes every output.
@@ -169,11 +176,11 @@ class RowExplanations(OnScale):
         -------
         frame : dataframe
             A row for each explained row, output and feature, in the library of ``X``
-            (pandas for an array). ``row`` counts the explained rows from 0, and
-            ``position`` is their place in ``X``, if they were given so. ``own_value``
-            is the row's value of the feature, a time by its own zone's clock; it is
-            text unless all are numbers. The part is in ``values``, which is
-            ``from_curves`` plus ``with_others``.
+            (pandas for an array). ``row`` counts the explained rows from 0, ``index``
+            has their labels, and ``position`` their place in ``X``, if they were given
+            so. ``own_value`` is the row's value of the feature, a time by its own
+            zone's clock; it is text unless all are numbers. The part is in ``values``,
+            which is ``from_curves`` plus ``with_others``.
         """
         row, output, feature = np.indices(self.values.swapaxes(0, 1).shape)
         table = self._table(output.ravel(), row.ravel(), feature.ravel())
@@ -202,12 +209,16 @@ class RowExplanations(OnScale):
         own = list(map(self._own_values, range(len(self.term_names))))
         if not all(values.dtype.kind in "iuf" for values in own):
             own = [values.astype(object) for values in own]
+        outputs = object_array(self.output_names)
+        if {type(name) for name in self.output_names} in ({int}, {float}, {bool}):
+            outputs = np.array(self.output_names)  # which a frame takes at once
         where = output, row, feature
         values, curves = self.values[where], self.from_curves[where]
         return {
             "row": row,
+            "index": self.index[row],
             **({} if self.positions is None else {"position": self.positions[row]}),
-            "output": object_array(self.output_names)[output],
+            "output": outputs[output],
             "term": object_array(self.term_labels)[feature],
             "own_value": np.stack(own)[feature, row],
             "values": sign * values,
@@ -225,12 +236,16 @@ class RowExplanations(OnScale):
             outputs = np.array([position])
             sign = 1.0 if target == self.output_names[position] else -1.0
         parts = sign * self.values[outputs].swapaxes(0, 1)  # rows × outputs × features
-        sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
+        if direction == "auto":
+            sizes = parts * np.sign(parts.sum(axis=2, keepdims=True))
+        else:
+            sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
+        # A part of the size of its error, or of rounding, may have either sign.
+        doubt = _CLEAR_ERRORS * self.std_error[outputs].swapaxes(0, 1)
+        doubt += _ROUNDING * np.abs(parts).max(axis=2, keepdims=True)
+        sizes = np.where(sizes > doubt, sizes, 0)
         ranked = np.argsort(-sizes, axis=2, kind="stable")[..., :n]
-        # A part of the size of rounding raises or lowers nothing.
-        least = 1e-12 * np.abs(parts).max(axis=2, keepdims=True)
-        is_kept = np.take_along_axis(sizes, ranked, axis=2) > least
-        row, output, rank = np.nonzero(is_kept | (direction == "either"))
+        row, output, rank = np.nonzero(np.take_along_axis(sizes, ranked, axis=2))
         table = self._table(outputs[output], row, ranked[row, output, rank], sign)
         if sign < 0:
             table["output"] = object_array([target]).repeat(len(row))
@@ -261,6 +276,8 @@ class RowExplanations(OnScale):
             facts.append(f"{own}{base} on average")
         if n_outside := np.count_nonzero(self.outside.any(axis=1)):
             facts.append(f"{n_outside:,} " * (len(self) > 1) + "outside the range of X")
+        if self.method != "sample":
+            facts.append("exact")
         rows = "one row" if len(self) == 1 else f"{len(self):,} rows"
         listed = f" ({'; '.join(facts)})" if facts else ""
         return f"Parts of the {self._subject} for {rows}{listed}"
@@ -268,10 +285,14 @@ class RowExplanations(OnScale):
     def _shown(self) -> Columns:
         """Return one row's parts, or for several rows their summary."""
         if len(self) == 1:
-            table = self._reasons(len(self.term_names), "either", None)
+            order = np.argsort(-np.abs(self.values[:, 0]), axis=1, kind="stable")
+            output = np.indices(order.shape)[0].ravel()
+            table = self._table(output, np.zeros_like(output), order.ravel())
         else:
             table = self._summary()
-        hidden = ["row", "position", "rank", *["output"] * (len(self.base) == 1)]
+        hidden = ["row", "index", "position", *["output"] * (len(self.base) == 1)]
+        if self.method != "sample":
+            hidden += ["std_error", "mean_std_error"]
         if not self.outside.any():
             hidden += ["outside", "n_outside"]
         return {name: column for name, column in table.items() if name not in hidden}

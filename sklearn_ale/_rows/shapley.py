@@ -1,4 +1,4 @@
-"""A row's Shapley values, from walks that lead to it from background rows.
+"""A row's Shapley values from predictions: by enumeration, or by sampled walks.
 
 A *walk* starts at a background row, and gives it the explained row's values one
 feature at a time, in a random order. The change of the response at a feature's turn is
@@ -15,8 +15,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import comb
 
-from .._base.stats import Array, Weights, ratio
+from .._base.stats import Array, Weights, mean, ratio, variance
 
 # Cells of the rows that are predicted at once, each of which takes a donor's number.
 _MAX_CELLS = 2**22
@@ -25,6 +26,9 @@ _PRIOR_PAIRS = 4
 # A gap of more standard errors than this comes from rows that no pair started at.
 _PLAUSIBLE_GAP = 3
 _ROUNDING = 1e-12  # a ratio of squares, below which the smaller is taken for 0
+# Prominence that is overlooked, since unequal chances among ordinary rows add noise.
+_ORDINARY = 5
+_LAST_DIGITS = 1e-14  # of a mean, which depend on the order of its terms
 
 
 class Walks(NamedTuple):
@@ -32,26 +36,72 @@ class Walks(NamedTuple):
 
     starts: Array  # (n_pairs,): each pair's background row
     orders: Array  # (2 n_pairs, n_features): the features, in the order of their turns
+    weights: Array  # (n_pairs,): what each pair counts for; their mean is 1
 
 
 def draw_walks(
-    by_content: Array, weights: Weights, n_features: int, n_pairs: int, seed: int
+    by_content: Array,
+    weights: Weights,
+    prominence: Array,
+    n_features: int,
+    n_pairs: int,
+    seed: int,
 ) -> Walks:
     """Return ``n_pairs`` pairs of walks: a start, and a random order and its reverse.
 
-    ``starts``, (n_pairs,), are background rows, drawn by weight with replacement.
-    ``orders``, (2 n_pairs, n_features), lists the features by turn. ``by_content``
-    lists the rows in an order that depends only on what they hold. So shuffling the
-    table, or repeating a row in place of a weight, changes no draw.
+    Starts are drawn with replacement, by weight times ``prominence``, so that rare rows
+    are met; each then counts that much less. ``by_content`` lists the rows in an order
+    that depends only on what they hold. So shuffling the table, or repeating a row in
+    place of a weight, changes no draw.
     """
     rng = np.random.default_rng(seed)
-    mass = np.cumsum(
-        np.ones(len(by_content)) if weights is None else weights[by_content]
-    )
+    prominence = np.maximum(prominence - _ORDINARY, 1)
+    claims = prominence if weights is None else prominence * weights
+    mass = np.cumsum(claims[by_content])
     starts = by_content[np.searchsorted(mass / mass[-1], rng.random(n_pairs), "right")]
     forward = rng.permuted(np.tile(np.arange(n_features), (n_pairs, 1)), axis=1)
     orders = np.stack([forward, forward[:, ::-1]], axis=1).reshape(-1, n_features)
-    return Walks(starts, orders)
+    counts = 1 / prominence[starts]
+    return Walks(starts, orders, counts / counts.mean())
+
+
+def enumerate_parts(
+    predict: Callable[[Array, Array], Array],
+    weights: Array,
+    rows: Array,
+    n_features: int,
+    responses: tuple[Array, Array],
+) -> Array:
+    """Return the exact Shapley values of some rows: outputs × rows × features.
+
+    ``predict`` and ``responses`` are as in ``mean_steps``. The background rows are 0,
+    1, …, one for each of the ``weights``, which sum to 1. A *coalition* is a set of
+    features, as the bits of a number. Its *worth* is the mean response of the
+    background rows when they take those features from the explained row.
+    """
+    (at_starts, at_rows), starts = responses, np.arange(len(weights))
+    coalitions = np.arange(2**n_features)
+    members = (coalitions >> np.arange(n_features)[:, None] & 1).astype(bool)
+    worths = np.empty((*at_rows.shape, len(coalitions)))
+    worths[..., 0], worths[..., -1] = (at_starts @ weights)[:, None], at_rows
+
+    row, coalition = np.indices((len(rows), len(coalitions)))[..., 1:-1].reshape(2, -1)
+    size = max(1, _MAX_CELLS // (n_features * len(starts)))
+    for first in range(0, len(row), size):
+        some, own = row[first : first + size], coalition[first : first + size]
+        donors = np.where(members[:, own, None], rows[some, None], starts)
+        answers = predict(np.tile(starts, len(some)), donors.reshape(n_features, -1))
+        worths[:, some, own] = answers.reshape(-1, len(some), len(starts)) @ weights
+
+    parts = np.empty((*at_rows.shape, n_features))
+    # The chance that a given coalition is all that comes before a feature's turn.
+    chances = 1 / (n_features * comb(n_features - 1, np.arange(n_features)))
+    sizes = members.sum(axis=0)
+    for feature, holds in enumerate(members):
+        steps = worths[..., holds] - worths[..., ~holds]
+        parts[..., feature] = steps @ chances[sizes[~holds]]
+    parts[np.abs(parts) < _LAST_DIGITS * np.abs(worths).max(axis=2, keepdims=True)] = 0
+    return parts
 
 
 def mean_steps(
@@ -104,13 +154,13 @@ def mean_steps(
 
 
 def estimate_parts(
-    steps: Array, curves: Array, curve_variances: Array, totals: Array
+    steps: Array, weights: Array, curves: Array, curve_variances: Array, totals: Array
 ) -> tuple[Array, Array]:
     """Return the Shapley values and their standard errors: outputs × rows × features.
 
     With a single pair the errors are NaN. ``steps`` are outputs × rows × features ×
-    pairs, as from ``mean_steps``. Two things that are known take the noise out of their
-    means:
+    pairs, as from ``mean_steps``, and ``weights`` are the pairs'. Two things that are
+    known take the noise out of their means:
 
     - ``curves`` (outputs × features × pairs) are the main effects at the pairs' starts.
       Over all background rows they have mean 0, and ``curve_variances`` (outputs ×
@@ -120,9 +170,9 @@ def estimate_parts(
     """
     n_pairs, curve_variances = steps.shape[-1], curve_variances[:, None]
     curves = curves[:, None]
-    draws = steps + _slopes(steps, curves, curve_variances[..., None]) * curves
-    means = draws.mean(axis=-1)
-    draws -= means[..., None]
+    draws = steps + _slopes(steps, weights, curves, curve_variances[..., None]) * curves
+    means = mean(draws, weights)
+    draws = weights * (draws - means[..., None])  # what each pair adds to the error
     sums = draws.sum(axis=2, keepdims=True)
     gap = totals[..., None] - means.sum(axis=2, keepdims=True)
     covariances, sum_variance = (draws * sums).mean(axis=-1), (sums**2).mean(axis=-1)
@@ -138,7 +188,7 @@ def estimate_parts(
         return parts, np.full(parts.shape, np.nan)
 
     residuals = draws - shares[..., None] * sums
-    variances = _variances(residuals, curves.var(axis=-1), curve_variances)
+    variances = _variances(residuals, variance(curves, weights), curve_variances)
     # The shares are a regression on the sum, whose error grows away from its mean.
     variances *= 1 + ratio(gap**2, sum_variance + gap**2)
     return parts, np.sqrt(variances + unexplained * is_read * (1 - equal_shares))
@@ -168,7 +218,9 @@ def _variances(residuals: Array, drawn: Array, whole: Array) -> Array:
     return (widened + np.where(is_exact, 0, unseen * rate)) / n_pairs
 
 
-def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
+def _slopes(
+    steps: Array, weights: Array, curves: Array, curve_variances: Array
+) -> Array:
     """Return the multiple of the curve to add to each step, in the shape of ``steps``.
 
     ``curves`` are the main effects at the pairs' starts, and ``curve_variances`` their
@@ -182,14 +234,20 @@ def _slopes(steps: Array, curves: Array, curve_variances: Array) -> Array:
     n_pairs = steps.shape[-1]
     if n_pairs == 1:
         return np.ones(steps.shape)
-    curves = curves - curves.mean(axis=-1, keepdims=True)
-    steps = steps - steps.mean(axis=-1, keepdims=True)
+    curves = curves - mean(curves, weights)[..., None]
+    # The prior is worth as many pairs like those that make the curve vary.
+    squares = weights * curves**2
+    typical = ratio(squares @ weights, squares.sum(axis=-1), empty=1.0)[..., None]
+    curves, steps = (
+        weights * curves,
+        weights * (steps - mean(steps, weights)[..., None]),
+    )
 
     def of_the_others(products: Array) -> Array:
         """Return, for each pair, the sum of centred products with it left out."""
         return products.sum(axis=-1, keepdims=True) - products * n_pairs / (n_pairs - 1)
 
-    prior = _PRIOR_PAIRS * curve_variances
+    prior = _PRIOR_PAIRS * typical * curve_variances
     return ratio(
         prior - of_the_others(steps * curves), prior + of_the_others(curves**2)
     )

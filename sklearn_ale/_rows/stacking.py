@@ -34,7 +34,7 @@ def read_positions(rows: Any, table: Table, names: list[Any] | None) -> Array | 
     """
     n_rows = table.shape[0]
     if isinstance(rows, slice):
-        rows = range(n_rows)[rows]
+        rows = np.arange(n_rows)[rows]
     is_nested = isinstance(rows, list | tuple) and any(map(np.ndim, rows[:1]))
     is_table = is_nested or is_frame(rows) or len(getattr(rows, "shape", ())) > 1
     if is_table or _is_record(rows, names):

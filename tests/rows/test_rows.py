@@ -1,6 +1,7 @@
 """The parts of single rows, against Shapley values by enumeration."""
 
 import pickle
+from functools import partial
 from itertools import combinations
 from math import comb
 
@@ -25,6 +26,8 @@ from sklearn_ale import (
 from sklearn_ale._rows import function as row_parts
 from sklearn_ale._rows import shapley
 from tests.helpers import encoded, interacting, mixed_frame
+
+sampled = partial(explain_rows, method="sample")
 
 
 def normal(n_rows=200, n_columns=4, seed=0):
@@ -78,9 +81,7 @@ def assert_alike(first, second):
 def test_parts_are_the_shapley_values(weighted):
     X = normal(60)
     weights = np.random.default_rng(1).exponential(size=60) if weighted else None
-    parts = explain_rows(
-        tangled, X, [3, 8], n_permutations=20_000, sample_weight=weights
-    )
+    parts = sampled(tangled, X, [3, 8], n_permutations=24_000, sample_weight=weights)
     exact = np.array([enumerated(tangled, X, X[i], weights) for i in (3, 8)])
     assert (np.abs(parts.values[0] - exact) < 4 * parts.std_error[0]).all()
     assert parts.std_error.max() < 0.01 < np.abs(exact).mean() / 10
@@ -90,7 +91,7 @@ def test_parts_are_the_shapley_values(weighted):
 
 def test_parts_of_a_frame_with_levels_and_missing_values():
     X = mixed_frame(40, missing=0.15)
-    parts = explain_rows(interacting, X, [5], n_permutations=4000)
+    parts = sampled(interacting, X, [5], n_permutations=4000)
     exact = enumerated(interacting, X, X.iloc[[5]])
     assert (np.abs(parts.values[0, 0] - exact) < 4 * parts.std_error[0, 0] + 1e-9).all()
 
@@ -98,7 +99,10 @@ def test_parts_of_a_frame_with_levels_and_missing_values():
 def test_steps_are_those_of_literal_walks(monkeypatch):
     monkeypatch.setattr(shapley, "_MAX_CELLS", 30)
     X = np.random.default_rng(0).integers(0, 2, (12, 4)).astype(float)  # many ties
-    walks, rows = shapley.draw_walks(np.arange(12), None, 4, 9, 0), np.arange(12)
+    walks, rows = (
+        shapley.draw_walks(np.arange(12), None, np.ones(12), 4, 9, 0),
+        np.arange(12),
+    )
     steps = shapley.mean_steps(
         lambda _, donors: tangled(X[donors.T, np.arange(4)])[None],
         walks,
@@ -122,7 +126,7 @@ def test_a_linear_model_is_exact(n_permutations):
     X, slopes = normal(), np.array([3.0, -2.0, 0.5, 0.0])
     X[:, 1] -= X[:, 0]
     model = LinearRegression().fit(X, X @ slopes + 7)
-    parts = explain_rows(model, X, range(5), n_permutations=n_permutations)
+    parts = sampled(model, X, range(5), n_permutations=n_permutations)
     assert_allclose(parts.values[0], slopes * (X[:5] - X.mean(axis=0)), atol=1e-10)
     assert_allclose(parts.with_others, 0, atol=1e-10)
     if n_permutations == 1:
@@ -134,28 +138,28 @@ def test_a_linear_model_is_exact(n_permutations):
 def test_standard_errors_cover():
     X = normal(150)
     exact = np.array([enumerated(tangled, X, row) for row in X[:12]])
-    runs = [explain_rows(tangled, X, range(12), random_state=s) for s in range(40)]
+    runs = [sampled(tangled, X, range(12), random_state=s) for s in range(40)]
     z = np.array([(r.values[0] - exact) / r.std_error[0] for r in runs])
     assert 0.92 < (np.abs(z) < 1.96).mean() < 0.98
     errors = np.array([run.values[0] - exact for run in runs])
     assert np.abs(errors.mean(axis=0) / errors.std(axis=0)).max() < 4 / np.sqrt(40)
 
 
-def test_a_rare_row_that_no_walk_starts_at_shows_in_the_error():
+def test_a_single_rare_row_is_within_the_error():
     X = np.column_stack([normal(3000, 1), np.zeros((3000, 2))])
     X[0, 1:] = 1
 
     def model(X):
         return X[:, 0] + 900 * X[:, 1] * X[:, 2]
 
-    parts = explain_rows(model, X, [1])
+    parts = sampled(model, X, [1])
     gaps = np.abs(parts.values[0, 0] - enumerated(model, X, X[1]))
     assert (gaps <= 2 * parts.std_error[0, 0] + 1e-9).all()
     assert_adds_up(parts)
 
 
 def test_an_unread_feature_gets_nothing():
-    parts = explain_rows(tangled, normal(n_columns=5), range(20))
+    parts = sampled(tangled, normal(n_columns=5), range(20))
     assert not parts.values[..., 4].any()
     assert not parts.std_error[..., 4].any()
 
@@ -179,10 +183,10 @@ def test_from_curves_is_what_the_plots_show():
 
 def test_a_row_does_not_depend_on_the_others_asked_for(monkeypatch):
     X = mixed_frame(missing=0.1)
-    alone = explain_rows(interacting, X, 7)
-    assert_alike(alone, explain_rows(interacting, X, X.iloc[[7]]))
+    alone = sampled(interacting, X, 7)
+    assert_alike(alone, sampled(interacting, X, X.iloc[[7]]))
     monkeypatch.setattr(row_parts, "_MAX_STEPS", 5000)  # three rows at once
-    together = explain_rows(interacting, X, slice(None, 20))
+    together = sampled(interacting, X, slice(None, 20))
     for name in ("values", "from_curves", "std_error"):
         assert_allclose(
             getattr(together, name)[:, [7]], getattr(alone, name), atol=1e-12
@@ -193,9 +197,9 @@ def test_weights_are_repeated_rows_in_any_order():
     X, rng = normal(80).round(1), np.random.default_rng(0)
     weights = rng.integers(0, 4, 80)
     rows, options = X[weights > 0][:3], {"n_bins": 8, "window": None}
-    weighted = explain_rows(tangled, X, rows, sample_weight=weights, **options)
+    weighted = sampled(tangled, X, rows, sample_weight=weights, **options)
     repeated = rng.permutation(X.repeat(weights, axis=0))
-    assert_alike(weighted, explain_rows(tangled, repeated, rows, **options))
+    assert_alike(weighted, sampled(tangled, repeated, rows, **options))
 
 
 def test_a_row_of_no_weight_can_be_explained():
@@ -240,14 +244,14 @@ def test_each_output_is_explained_as_if_alone():
 def test_workers_change_no_value(backend, rows):
     X = mixed_frame()
     with parallel_config(backend):
-        parts = explain_rows(interacting, X, rows, n_jobs=2)
-    assert_alike(parts, explain_rows(interacting, X, rows))
+        parts = sampled(interacting, X, rows, n_jobs=2)
+    assert_alike(parts, sampled(interacting, X, rows))
 
 
 def test_many_rows_show_progress_and_go_in_bounded_batches(capsys, monkeypatch):
     monkeypatch.setattr(row_parts, "_MAX_STEPS", 2**14)
     sizes = []
-    explain_rows(
+    sampled(
         lambda X: sizes.append(len(X)) or tangled(X), normal(), range(200), verbose=1
     )
     assert max(sizes) <= 2**14 < sum(sizes) / 8
@@ -278,14 +282,14 @@ def test_standard_errors_cover_a_long_tail():
         return np.tanh(X[:, 0] + X[:, 0] * X[:, 1] + 2 * X[:, 2])
 
     exact = np.array([enumerated(model, X, row) for row in X[:8]])
-    runs = [explain_rows(model, X, range(8), random_state=s) for s in range(40)]
+    runs = [sampled(model, X, range(8), random_state=s) for s in range(40)]
     z = np.array([(r.values[0] - exact) / r.std_error[0] for r in runs])
     assert (np.abs(z) < 1.96).mean(axis=(0, 1)).min() > 0.9
 
 
 def test_an_additive_feature_is_exact_beside_an_interaction():
     X = normal(n_columns=5)
-    parts = explain_rows(lambda X: tangled(X) + 2 * X[:, 4], X, [0, 1])
+    parts = sampled(lambda X: tangled(X) + 2 * X[:, 4], X, [0, 1])
     assert_allclose(parts.values[0, :, 4], 2 * (X[:2, 4] - X[:, 4].mean()), atol=1e-12)
     assert parts.std_error[..., 4].max() < 1e-12 < parts.std_error[..., :4].min()
 
@@ -356,7 +360,15 @@ def test_reasons():
         return X["debt"] - X["age"] / 10 + 6 * (X["job"] == "b")
 
     parts = explain_rows(risk, X, [2, 1])
-    table = parts.reasons(2)
+    assert parts.reasons()["term"].tolist() == [
+        "age",
+        "debt",
+        "job",
+        "debt",
+        "job",
+        "age",
+    ]
+    table = parts.reasons(2, direction="either")
     assert table["row"].tolist() == [0, 0, 1, 1]
     assert table["position"].tolist() == [2, 2, 1, 1]
     assert table["rank"].tolist() == [1, 2, 1, 2]
@@ -405,7 +417,7 @@ def test_n_permutations_is_checked():
 def test_an_unread_feature_with_missing_values_gets_exactly_zero():
     X = normal()
     X[::5, 1] = np.nan
-    found = explain_rows(lambda X: np.sin(X[:, 0]) * X[:, 2], X, [0, 1])
+    found = sampled(lambda X: np.sin(X[:, 0]) * X[:, 2], X, [0, 1])
     assert not found.values[..., 1].any()
     assert not found.from_curves[..., 1].any()
 

@@ -184,7 +184,6 @@ def test_positions_in_every_spelling():
         ([6], "Position 6 in rows is out of range"),
         ([0.5, 1.0], r"neither integers nor a flag .* X\[\[i\]\]"),
         ([True, False], "neither integers nor a flag for each of the 6 rows"),
-        (None, "neither integers"),
         ([[1, "red", 2]], "rows has 3 columns, but X has 2"),
         (pd.DataFrame(OLD)[:0], "rows cannot be read .* no rows"),
         ({"n": 1}, r"rows lacks \['colour'\]"),
