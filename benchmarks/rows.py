@@ -3,8 +3,9 @@
     python benchmarks/rows.py [times] [errors | shap]
 
 The model is a pipeline of a one-hot encoder and gradient boosting. Its probabilities
-are explained against all 30,162 complete rows. Errors are measured against 32,768
-walks, whose own is a tenth of the default's. Times are the process's, on one thread.
+are no sum of leaves, so they are sampled, against all 30,162 complete rows. Errors are
+measured against 32,768 walks, whose own is a tenth of the default's. Times are the
+process's, on one thread.
 """
 
 import os

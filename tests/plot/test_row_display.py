@@ -19,7 +19,7 @@ X = mixed_frame()
 
 @pytest.fixture(scope="module")
 def parts():
-    return explain_rows(interacting, X, [3, 9])
+    return explain_rows(interacting, X, [3, 9], method="sample")
 
 
 def names(ax):
