@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from .._base.docs import documenter
 from .._base.params import (
-    ALEMethod,
     Bins,
     Columns,
     Link,
@@ -19,7 +18,7 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._rows.function import ROW_PARAMETERS, explain_rows
+from .._rows.function import ROW_PARAMETERS, FeatureGroups, RowMethod, explain_rows
 from .._rows.result import RowExplanations
 from .options import (
     SHOWN_TARGET,
@@ -273,9 +272,10 @@ class RowDisplay:
         cls,
         estimator: Any,
         X: Any,
-        rows: Any,
+        rows: Any = None,
         *,
-        method: ALEMethod = "auto",
+        method: RowMethod = "auto",
+        feature_groups: FeatureGroups = None,
         n_permutations: int = 256,
         n_bins: Bins = "auto",
         window: Window = "auto",

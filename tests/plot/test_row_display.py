@@ -299,3 +299,22 @@ def test_an_unknown_feature_is_refused(many):
     with pytest.raises(ValueError, match="color_by='b' is none"):
         RowDisplay(many).plot_dependence("a", color_by="b")
     assert not plt.get_fignums()
+
+
+def test_a_group_has_a_line_and_a_bar_but_no_values(table):
+    groups = {"both": ["a", "z"]}
+    display = RowDisplay.from_estimator(priced, table, feature_groups=groups)
+    assert len(display.explanations) == len(table)
+    assert names(display.axes_[0, 0])[0].startswith("both  (")
+    assert dots(display)[0].get_array() is None
+    assert "both" in names(display.plot().axes_[0, 0])
+    assert display.error_bars_[0, 0] is None  # the parts are exact
+    with pytest.raises(ValueError, match="'both' has no values to draw"):
+        display.plot_dependence("both")
+
+
+def test_a_row_is_called_by_its_label(table):
+    labelled = table.set_axis([f"loan {i}" for i in table.index])
+    display = RowDisplay.from_estimator(priced, labelled, [7], method="sample")
+    assert display.explanations.method == "sample"
+    assert display.caption_.get_text().startswith("Row loan 7: ")
