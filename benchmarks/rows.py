@@ -1,11 +1,15 @@
-"""Time ``explain_rows`` on Adult, and shap's ``PermutationExplainer`` at equal error.
+"""Time ``explain_rows`` beside other packages. Times are the process's, on one thread.
 
-    python benchmarks/rows.py [times] [errors | shap]
+    python benchmarks/rows.py [trees] [times] [errors | shap]
 
+``trees`` times the exact parts of all rows against all rows, beside woodelf's and
+LightGBM's own ``pred_contrib``. The table has 20 continuous columns, and the models are
+fitted to its first 10,000 rows.
+
+The others time sampling on Adult, and shap's ``PermutationExplainer`` at equal error.
 The model is a pipeline of a one-hot encoder and gradient boosting. Its probabilities
-are no sum of leaves, so they are sampled, against all 30,162 complete rows. Errors are
-measured against 32,768 walks, whose own is a tenth of the default's. Times are the
-process's, on one thread.
+are explained against all 30,162 complete rows. Errors are measured against 32,768
+walks, whose own is a tenth of the default's.
 """
 
 import os
@@ -16,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
@@ -40,19 +44,65 @@ class Clock:
     def __enter__(self):
         self.original = predict = Pipeline.predict_proba
 
-        def timed(model, X):
+        def counted(model, X):
             start = time.process_time()
             answer = predict(model, X)
             self.seconds += time.process_time() - start
             self.n_rows += len(X)
             return answer
 
-        Pipeline.predict_proba, self.start = timed, time.process_time()
+        Pipeline.predict_proba, self.start = counted, time.process_time()
         return self
 
     def __exit__(self, *_):
         self.total = time.process_time() - self.start
         Pipeline.predict_proba = self.original
+
+
+def timed(function, *args, **options):
+    start = time.process_time()
+    return function(*args, **options), time.process_time() - start
+
+
+def trees():
+    from lightgbm import LGBMRegressor
+    from woodelf import WoodelfExplainer
+    from xgboost import XGBRegressor
+
+    def by_woodelf(model, X):
+        return WoodelfExplainer(model, X).shap_values(X, verbose=False)
+
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(100_000, 20)).astype(np.float32).astype(float)
+    y = Z @ np.arange(1, 21) ** -0.5 + Z[:, 0] * Z[:, 1] + np.sin(2 * Z[:, 2]) * Z[:, 3]
+    X, y = pd.DataFrame(Z).add_prefix("x"), y + rng.normal(size=len(Z))
+    models = {
+        "LightGBM, 100 trees of depth 6": LGBMRegressor(
+            max_depth=6, num_leaves=64, n_jobs=1, verbose=-1
+        ),
+        "XGBoost, 100 trees of depth 6": XGBRegressor(max_depth=6, n_jobs=1),
+        "A forest, 5 trees of depth 12": RandomForestRegressor(
+            5, max_depth=12, random_state=0
+        ),
+    }
+    for model in models.values():
+        model.fit(X[:10_000], y[:10_000])
+    explain_rows(model, X[:30_000], slice(None))  # which loads numba's code
+    for name, model in models.items():
+        for n_rows in (10_000, 100_000):
+            some = X[:n_rows]
+            ours, seconds = timed(explain_rows, model, some, slice(None))
+            theirs, peer = timed(by_woodelf, model, some)
+            gap = np.abs(ours.values[0] - theirs).max()
+            line = (
+                f"{name}, {n_rows:,} rows: {seconds:.2f} s by {ours.method!r}, curves "
+                f"included; woodelf {peer:.1f} s, {peer / seconds:.1f} times as long, "
+                f"and at most {gap:.0e} apart"
+            )
+            if isinstance(model, LGBMRegressor):
+                _, own = timed(model.predict, some, pred_contrib=True)
+                line += f"; pred_contrib {own:.1f} s"
+            print(line, flush=True)
 
 
 def fit():
@@ -140,8 +190,11 @@ def errors(model, X, shap_settings=()):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        model, X = fit()
-        for name in sys.argv[1:] or ["times", "shap"]:
+        for name in sys.argv[1:] or ["trees", "times", "shap"]:
+            if name == "trees":
+                trees()
+                continue
+            model, X = fit()
             if name == "times":
                 times(model, X)
             else:

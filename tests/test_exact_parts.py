@@ -29,11 +29,11 @@ from sklearn_ale._trees import parts
 def engine(request, monkeypatch):
     if request.param == "numba":
         pytest.importorskip("numba")
-        assert parts._compiled() is not None
+        assert parts._compiled(np.dtype("u2")) is not None
     monkeypatch.setattr(parts, "_SMALL_WORK", 0 if request.param == "numba" else np.inf)
 
 
-def exact(model, X, rows, players=None, **options):
+def exact(model, X, rows, players=None, n_sampled=np.inf, **options):
     call = prepare_ale(model, X, None, ALEParams(), CommonParams(**options))
     data = call.inputs.data
     players = players or [[j] for j in range(X.shape[1])]
@@ -41,7 +41,7 @@ def exact(model, X, rows, players=None, **options):
         table = stack_rows(data.source, np.array([0]), rows, data.schema.labels)
         rows = Dataset(table, data.schema, None)
     with start_run(call.inputs, call.terms, "auto") as run:
-        return parts.exact_parts(run.trees, rows, players, True)
+        return parts.exact_parts(run.trees, rows, players, True, n_sampled)
 
 
 def enumerated(predict, X, rows, players=None, weights=None):
@@ -124,6 +124,15 @@ def test_new_rows_may_differ_where_the_background_is_constant(engine):
 def test_a_tree_without_splits_gives_nothing(engine):
     X, _ = table(20)
     assert not exact(DecisionTreeRegressor().fit(X, np.ones(20)), X, np.arange(3)).any()
+
+
+def test_long_work_is_declined_only_if_a_sample_is_far_quicker(monkeypatch):
+    X, y = table(100)
+    model, rows = DecisionTreeRegressor().fit(X, y), np.arange(100)
+    assert exact(model, X, rows, n_sampled=1).shape == (1, 100, 4)
+    monkeypatch.setattr(parts, "_LONG_WORK", 0)
+    assert "too long" in exact(model, X, rows, n_sampled=1)
+    assert exact(model, X, rows, n_sampled=1e9).shape == (1, 100, 4)
 
 
 def test_long_paths(engine):

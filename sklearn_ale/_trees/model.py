@@ -42,12 +42,12 @@ class NumbaLoader:
         return bool(sys.modules.get("numba") or find_spec("numba"))
 
     def must_compile(self, module: str = "walk") -> bool:
-        """Tell whether importing a module of this folder would run the compiler.
+        """Tell whether the kernels of a module of this folder need the compiler.
 
-        It would unless numba's cache has an index for it, made by this version of
+        They do unless numba's cache has an index for it, made by this version of
         Python since the source was written. A wrong answer costs only time.
         """
-        if f"{__package__}.{module}" in sys.modules:
+        if module == "walk" and f"{__package__}.walk" in sys.modules:  # so compiled
             return False
         try:
             # A folder's functions share one cache, and this one is never compiled.

@@ -14,18 +14,19 @@ patterns, and the cost grows with the sum of the two numbers of rows, not their 
 after it are compiled by numba, when a job is first large enough to gain by it.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import beta
+from scipy.special import beta, roots_sh_legendre
 
 from .._base.stats import Array
 from .._data.dataset import Dataset
 from .._libraries.parsed import Unreadable, guarded
 from .engine import in_threads, row_blocks
-from .model import TreeModel
+from .model import NumbaLoader, TreeModel
 from .node_conditions import Conditions, in_generations
 from .ranked import RankedEnsemble
 from .ranked_table import RankedTable
@@ -33,9 +34,10 @@ from .ranked_table import RankedTable
 _MAX_SLOTS = 62  # and one bit for a split, in a signed 64-bit integer
 _N_BATCHES = 8  # of trees, whatever the threads, or the sums would round otherwise
 _PAIRS = 2**20  # of patterns, that numpy holds at once
-# NumPy's work is leaves × rows, and a leaf's fixed cost is that of so many rows. Small
-# work is over sooner than numba is loaded.
-_ROWS_A_LEAF, _SMALL_WORK = 2000, 1.5e7
+# In seconds, as ``_seconds`` guesses them. Small work is over before numba is loaded.
+_SMALL_WORK, _LONG_WORK = 0.5, 60
+_COMPILING = 8  # times as long as loading, once after installing
+_SECONDS_A_SPLIT = 4e-9  # of a row, in a prediction
 _MAX_TWIG = 15  # splits
 _FEW_EXPLAINED = 256  # with more, few background rows can be dropped on the way down
 _N_POINTS = 8  # of Gauss's rule, which is then exact for twice as many slots
@@ -52,6 +54,15 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # spreads keys over a hash table
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
 _EXPONENTS = np.argsort((_DE_BRUIJN << np.arange(64, dtype=_U)) >> _U(58)).astype(_U)
 
+_COUNTS = np.arange(_MAX_SLOTS + 1)[:, None]
+# At [q, p], (p - 1)! q! / (p + q)!, and 0 where p is 0.
+_GAINS = np.pad(beta(_COUNTS[1:].T, _COUNTS + 1), ((0, 0), (1, 0)))
+# The points t of Gauss's rule from 0 to 1: at [p], t ** (p - 1), or 0 where p is 0; and
+# at [q], (1 - t) ** q times the points' weights.
+_T, _T_WEIGHTS = roots_sh_legendre(_N_POINTS)
+_RISING = _T ** (_COUNTS - 1) * (_COUNTS > 0)
+_FALLING = (1 - _T) ** _COUNTS * _T_WEIGHTS
+
 
 class _Job(NamedTuple):
     """The trees and the rows. The explained rows come first, and may have no share."""
@@ -61,9 +72,6 @@ class _Job(NamedTuple):
     values: Array  # nodes × k
     ranks: Array  # columns × rows
     shares: Array  # of each row in the background's weight
-    gains: Array  # at [q, p], (p - 1)! q! / (p + q)!, and 0 where p is 0
-    rising: Array  # at [p], t ** (p - 1) at the points t of Gauss's rule, or 0
-    falling: Array  # at [q], (1 - t) ** q times the points' weights
 
 
 def exact_parts(
@@ -71,18 +79,19 @@ def exact_parts(
     explained: Array | Dataset,
     players: Sequence[Sequence[int]],
     has_numba: bool,
+    n_sampled: float = np.inf,
 ) -> Array | str:
     """Return the parts, outputs × rows × players, or why the trees cannot give them.
 
     ``explained`` has positions in the trees' table. Or it is a table whose first row is
     one of those, and whose other rows are explained. ``players`` lists the features of
-    each. The background is the trees' table, with its weights.
+    each, and no two may read one column. The background is the trees' table, with its
+    weights. Work of over a minute is declined if it takes far longer than
+    ``n_sampled`` predictions.
     """
     if not trees.is_sum:
         method, link = trees.response.method, trees.response.link
         return f"its {method} with link={link!r} is not a sum over leaves"
-    if any(map(trees.data.is_viewed, range(len(trees.data.schema.features)))):
-        return "a view moves several columns at once"
     try:
         if trees.shared.failure is None:
             engines = trees.shared.engines
@@ -98,8 +107,16 @@ def exact_parts(
         return str(reason)
 
     ensemble = trees.table.ensemble
-    work = ensemble.is_leaf.sum() * (len(job.shares) + _ROWS_A_LEAF)
-    add = (has_numba and work > _SMALL_WORK and _compiled()) or _add_by_numpy
+    by_numpy, by_numba = _seconds(job, n_rows, len(ensemble.outputs))
+    sampling = n_sampled * trees.sizes.n_trees * trees.sizes.depth * _SECONDS_A_SPLIT
+    if (by_numba if has_numba else by_numpy) > max(_LONG_WORK, 2 * sampling):
+        return "its trees would take too long"
+    add = _add_by_numpy
+    if has_numba and by_numpy > _SMALL_WORK:
+        is_loaded = _compiled.cache_info().currsize > 0
+        is_worth_compiling = by_numpy > _COMPILING * _SMALL_WORK
+        if is_loaded or is_worth_compiling or not NumbaLoader().must_compile("parts"):
+            add = _compiled(job.ranks.dtype) or add
     roots, width = ensemble.starts[:-1], ensemble.values.shape[1]
 
     def of_batch(batch: slice) -> Array:
@@ -139,17 +156,9 @@ def _prepare(
     nodes, levels = _lay_out(table.ensemble, player_of[owners])
     if nodes[:, WIDTH].max() > _MAX_SLOTS:
         raise Unreadable(f"a path in its trees reads over {_MAX_SLOTS} features")
-
-    counts = np.arange(_MAX_SLOTS + 1)[:, None]
-    gains = np.pad(beta(counts[1:].T, counts + 1), ((0, 0), (1, 0)))
-    points, weights = np.polynomial.legendre.leggauss(_N_POINTS)
-    points, weights = (points + 1) / 2, weights / 2
-    rule = points ** (counts - 1) * (counts > 0), (1 - points) ** counts * weights
     # One type for nearly all models, so that numba compiles once.
     ranks = np.ascontiguousarray(ranks, np.promote_types(ranks.dtype, np.uint16))
-    return _Job(
-        nodes, levels, table.ensemble.values, ranks, shares, gains, *rule
-    ), n_rows
+    return _Job(nodes, levels, table.ensemble.values, ranks, shares), n_rows
 
 
 def _lay_out(ensemble: RankedEnsemble, owners: Array) -> tuple[Array, Array]:
@@ -182,6 +191,18 @@ def _lay_out(ensemble: RankedEnsemble, owners: Array) -> tuple[Array, Array]:
     return nodes, np.concatenate(levels)
 
 
+def _seconds(job: _Job, n_rows: int, n_trees: int) -> tuple[float, float]:
+    """Return the time of a job by numpy and by numba, guessed from its sizes alone."""
+    widths, n_all = job.nodes[job.nodes[:, LEFT] < 0, WIDTH], len(job.shares)
+    n_pairs = np.minimum(n_rows, 2.0**widths) @ np.minimum(n_all, 2.0**widths)
+    by_numpy = len(widths) * (5e-5 + 1e-8 * n_all) + 3e-9 * n_pairs
+    by_numba = 1e-9 * n_all * np.clip(2 ** (widths / 2 - 3), 1, 50).sum()
+    if n_rows <= _FEW_EXPLAINED:
+        # Two rows' mixtures reach about the square root of a tree's leaves.
+        by_numba = min(by_numba, 1e-8 * n_all * n_rows * np.sqrt(n_trees * len(widths)))
+    return by_numpy, by_numba
+
+
 def _add_by_numpy(job: _Job, root: int, parts: Array) -> None:
     """Add one tree's parts to ``parts``: k × players × explained rows."""
     n_rows = parts.shape[2]
@@ -212,27 +233,34 @@ def _add_by_numpy(job: _Job, root: int, parts: Array) -> None:
         for block in row_blocks(len(wanted), 1 + _PAIRS // len(distinct)):
             own = wanted[block]
             pairs = (distinct[own, None] & distinct == 0) * mass
-            gains = pairs * job.gains[counts[own]].take(counts, axis=1)
-            losses = pairs * job.gains.T[counts[own]].take(counts, axis=1)
+            gains = pairs * _GAINS[counts[own]].take(counts, axis=1)
+            losses = pairs * _GAINS.T[counts[own]].take(counts, axis=1)
             table[:, own] = misses @ gains.T - misses[:, own] * losses.sum(axis=1)
         at_rows = table.take(index[:n_rows], axis=1)
         parts[:, players] += job.values[node, :, None, None] * at_rows
 
 
 @cache
-def _compiled() -> Callable[[_Job, int, Array], None] | None:
-    """Return ``_add_by_twigs``, compiled; or None if numba does not work."""
+def _compiled(rank_type: Any) -> Any:
+    """Return ``_add_by_twigs`` compiled for such ranks; None if numba does not work."""
     try:
         import numba
         from numba.extending import register_jitable
 
+        options = {"no_cfunc_wrapper": True, "error_model": "numpy"}
         steps = _mark, _descend, _tally, _add_twig, _by_subsets, _by_pairs, _lowest
         for function in steps:
-            register_jitable(function)
+            register_jitable(**options)(function)
+        jit = partial(numba.njit, nogil=True, **options)
+        kinds = (2, np.int32), (1, bool), (2, float), (2, rank_type), (1, float)
+        job = _Job(*(np.zeros((1,) * n_axes, dtype) for n_axes, dtype in kinds))
+        types = numba.typeof(job), numba.int64, numba.float64[:, :, ::1]
         try:
-            return numba.njit(nogil=True, cache=True)(_add_by_twigs)
-        except RuntimeError:  # the cache cannot be written anywhere
-            return numba.njit(nogil=True)(_add_by_twigs)
+            return jit(types, cache=True)(_add_by_twigs)
+        except Exception:  # a cache that is damaged, or cannot be written
+            with suppress(RuntimeError, OSError):
+                jit(cache=True)(_add_by_twigs).recompile()  # which empties it
+            return jit(types)(_add_by_twigs)
     except Exception:  # a broken installation can raise anything
         return None
 
@@ -417,10 +445,10 @@ def _add_twig(
         )
         table = np.empty((n_slots, n_own), np.float64)
         is_small = n_slots <= 2 * _N_POINTS
-        if is_small and 8 << n_slots < n_own * len(distinct) * 0.7**n_slots * 4:
-            _by_subsets(job, distinct, totals, table)
+        if is_small and 2 * 2.86**n_slots < n_own * len(distinct):
+            _by_subsets(distinct, totals, table)
         else:
-            _by_pairs(job, distinct, totals, table)
+            _by_pairs(distinct, totals, table)
         split = np.int64(nodes[node, PARENT])
         while split >= 0:
             slot_players[nodes[split, SLOT]] = nodes[split, PLAYER]
@@ -444,7 +472,7 @@ def _add_twig(
                 target[i] += source[class_of[i]]
 
 
-def _by_pairs(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
+def _by_pairs(patterns: Array, mass: Array, table: Array) -> None:
     """Fill ``table``, slots × the first patterns, with their parts of a leaf of 1.
 
     Each slot has a bitset of the background's patterns that meet it. Those of the slots
@@ -478,8 +506,8 @@ def _by_pairs(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
             bits = left[word]
             while bits:
                 other, bits = _U(64 * word) + _lowest(bits), bits & (bits - 1)
-                loss += mass[other] * job.gains[counts[other], q]
-                gain, slots = mass[other] * job.gains[q, counts[other]], patterns[other]
+                loss += mass[other] * _GAINS[counts[other], q]
+                gain, slots = mass[other] * _GAINS[q, counts[other]], patterns[other]
                 while slots:
                     own[_lowest(slots)] += gain
                     slots &= slots - 1
@@ -487,7 +515,7 @@ def _by_pairs(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
             table[slot, i] = -loss if patterns[i] >> slot & 1 else own[slot]
 
 
-def _by_subsets(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
+def _by_subsets(patterns: Array, mass: Array, table: Array) -> None:
     """Fill ``table`` as ``_by_pairs`` does, for patterns so many that sums are quicker.
 
     ``(p - 1)! q! / (p + q)!`` is the integral of ``t ** (p - 1) * (1 - t) ** q`` from 0
@@ -508,7 +536,7 @@ def _by_subsets(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
         nothing_missed += weight * (pattern == 0)
         p = counts[_U(pattern)]
         for t in range(_N_POINTS):
-            sums[_U(pattern * _N_POINTS + t)] = weight * job.rising[p, t]
+            sums[_U(pattern * _N_POINTS + t)] = weight * _RISING[p, t]
     for slot in range(n_slots):
         half = _N_POINTS << slot
         for first in range(0, len(sums), 2 * half):
@@ -519,8 +547,8 @@ def _by_subsets(job: _Job, patterns: Array, mass: Array, table: Array) -> None:
     for i in range(n_sets):
         q, own, other = n_slots - counts[i], 0.0, 0.0
         for t in range(_N_POINTS):
-            own += sums[_U(i * _N_POINTS + t)] * job.falling[_U(q), t]
-            other += sums[_U(i * _N_POINTS + t)] * job.falling[_U(max(q - 1, 0)), t]
+            own += sums[_U(i * _N_POINTS + t)] * _FALLING[_U(q), t]
+            other += sums[_U(i * _N_POINTS + t)] * _FALLING[_U(max(q - 1, 0)), t]
         sums[_U(2 * i)], sums[_U(2 * i + 1)] = own, other
     for i in range(n_own):
         met, q = n_sets - 1 - patterns[i], counts[_U(patterns[i])]
