@@ -140,10 +140,10 @@ class RowDisplay:
         confidence_level: float | None = 0.95,
         show_curves: bool = True,
         name: str | None = None,
+        bar_kw: Keywords = None,
         labels: Labels = None,
         legend: bool = True,
         caption: bool = True,
-        bar_kw: Keywords = None,
     ) -> Self:
         """Draw a waterfall from the mean prediction to one row's, a feature at a time.
 
@@ -171,8 +171,8 @@ class RowDisplay:
         self,
         ax: AxesLike = None,
         *,
-        target: Target = None,
         n_cols: int = 2,
+        target: Target = None,
         max_features: int | None = 12,
         labels: Labels = None,
         legend: bool = True,
@@ -212,9 +212,9 @@ class RowDisplay:
         feature: Any,
         ax: AxesLike = None,
         *,
+        n_cols: int = 2,
         color_by: Any = None,
         target: Target = None,
-        n_cols: int = 2,
         show_curve: bool = True,
         x_scale: Scales = "auto",
         percentiles: Percentiles = None,
@@ -297,10 +297,10 @@ class RowDisplay:
         confidence_level: float | None = 0.95,
         show_curves: bool = True,
         name: str | None = None,
+        bar_kw: Keywords = None,
         labels: Labels = None,
         legend: bool = True,
         caption: bool = True,
-        bar_kw: Keywords = None,
     ) -> Self:
         """Explain rows of a fitted model, and draw their parts.
 
