@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.call import ALECall, prepare_ale
+from .._ale.coarser import without_needless_levels
 from .._ale.effect import Effect, effect_at
 from .._ale.moved import summarise_terms
 from .._ale.term import term_effect
@@ -146,7 +147,7 @@ def _explain(call: ALECall, request: _Request, *, by_trees: bool) -> Any:
         effects = _main_effects(run, call, sample=by_trees)
         parts = parts or _by_predictions(run, call, request, groups, effects)
     is_exact = parts.std_error is None
-    return RowExplanations(
+    result = RowExplanations(
         method=parts.method,
         values=parts.values,
         from_curves=_centred_curves(effects, groups, stack)[:, 1:],
@@ -163,6 +164,7 @@ def _explain(call: ALECall, request: _Request, *, by_trees: bool) -> Any:
         **_describe_rows(data, groups, stack),
         **run.result_fields(),
     )
+    return without_needless_levels(result, of_all_terms=True)
 
 
 def _read_groups(given: FeatureGroups, data: Dataset) -> list[_Group]:
