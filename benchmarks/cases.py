@@ -147,7 +147,7 @@ def scaling():
     (small, y), (large, _) = table(), table(10 * N_ROWS)
     linear, trees = Ridge().fit(small, y), boosted_trees()
     for label, work in {
-        "ALE, Ridge": lambda X: ale(linear, X),
+        "ALE, Ridge": lambda X: accumulated_local_effects(linear, X),
         "sampled, Ridge": lambda X: pd_explainability(
             linear, X, method="sample", max_evaluations=4 * len(X)
         ),
@@ -157,9 +157,9 @@ def scaling():
         times = best_of(1, partial(work, large))[0], best_of(2, partial(work, small))[0]
         report(f"{label}: 1,000,000 / 100,000 rows", *times, "<= 13")
         extra = extra_memory(partial(work, large))
-        report(
-            f"{label}: memory / X", extra / 2**20, large.nbytes / 2**20, "<= 3", "MiB"
-        )
+        sizes = extra / 2**20, large.nbytes / 2**20
+        target = "<= 2.5" if label.startswith("ALE") else "<= 3"
+        report(f"{label}: memory / X", *sizes, target, "MiB")
 
 
 def workers():
