@@ -191,7 +191,10 @@ FORCED = {
 )
 def test_shuffled_rows_with_copies_give_the_same_numbers(name, weighted):
     call, s = (CALLS | FORCED)[name], setting(weighted)
-    assert_same_frames(call.read(call.run(shuffled(s))), call.read(call.run(s)))
+    found, expected = call.read(call.run(shuffled(s))), call.read(call.run(s))
+    # The shuffled rows are labelled anew, and explained rows carry their labels.
+    by_row = name in ("explain_rows", "RowDisplay.from_estimator")
+    assert_same_frames(found, expected, varies="index" if by_row else None)
 
 
 @pytest.mark.parametrize(("term", "cap"), [("a", 5), (("a", "c"), None)])
