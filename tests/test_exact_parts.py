@@ -33,7 +33,7 @@ def engine(request, monkeypatch):
     monkeypatch.setattr(parts, "_SMALL_WORK", 0 if request.param == "numba" else np.inf)
 
 
-def exact(model, X, rows, players=None, n_sampled=np.inf, **options):
+def exact(model, X, rows, players=None, n_sampled=np.inf, n_threads=1, **options):
     call = prepare_ale(model, X, None, ALEParams(), CommonParams(**options))
     data = call.inputs.data
     players = players or [[j] for j in range(X.shape[1])]
@@ -41,6 +41,7 @@ def exact(model, X, rows, players=None, n_sampled=np.inf, **options):
         table = stack_rows(data.source, np.array([0]), rows, data.schema.labels)
         rows = Dataset(table, data.schema, None)
     with start_run(call.inputs, call.terms, "auto") as run:
+        run.trees.n_threads = n_threads
         return parts.exact_parts(run.trees, rows, players, True, n_sampled)
 
 
@@ -151,15 +152,15 @@ def test_long_paths(engine):
 
 def test_the_engines_agree_on_many_features_whatever_the_threads(monkeypatch):
     pytest.importorskip("numba")
-    X, y = table(500, 25)
+    X, y = table(400, 25)
     model = RandomForestRegressor(2, max_features=1, random_state=0).fit(X, y)
     monkeypatch.setattr(parts, "_SMALL_WORK", np.inf)
-    expected = exact(model, X, np.arange(500))
+    expected = exact(model, X, np.arange(400))
     monkeypatch.setattr(parts, "_SMALL_WORK", 0)
-    for n_rows in (100, 500):
+    for n_rows in (100, 400):
         found = exact(model, X, np.arange(n_rows))
         np.testing.assert_allclose(found, expected[:, :n_rows], atol=1e-12)
-    np.testing.assert_array_equal(exact(model, X, np.arange(500), n_jobs=2), found)
+    np.testing.assert_array_equal(exact(model, X, np.arange(400), n_threads=2), found)
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@
 rows meet that. Two engines then compute how the rows' margins change when a feature
 moves: ``bitset_engine`` with numpy, and ``walk`` with numba. ``check`` compares the
 trees with the model. ``model`` holds all of this for one model, and ``tree_backend``
-turns the changes into what ALE and partial dependence need.
+turns the changes into what ALE and partial dependence need. ``parts`` gives the exact
+Shapley values of rows.
 
 Some words have one meaning here. A *margin* is a raw score before any link: the
 intercept plus one leaf from each tree. A *column* is one of the model's inputs that

@@ -49,6 +49,7 @@ _N_POINTS = 8  # of Gauss's rule, which is then exact for twice as many slots
 LEFT, RIGHT, COLUMN, CUT, MISSING, SLOT, PLAYER, PARENT, WIDTH, SIZE = range(10)
 
 _U: Any = np.uint64
+_I: Any = np.int64
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # spreads keys over a hash table
 # The top six bits of this number times 2**i differ for each i, and so tell i.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
@@ -217,7 +218,7 @@ def _add_by_numpy(job: _Job, root: int, parts: Array) -> None:
             else:
                 goes_left = (ranks <= cut) | (ranks == missing)
             players = players if slot < len(players) else [*players, player]
-            bit = np.int64(1 << slot)
+            bit = _I(1 << slot)
             stack.append((left, patterns | ~goes_left * bit, players))
             stack.append((right, patterns | goes_left * bit, players))
             continue
@@ -302,7 +303,7 @@ def _add_by_twigs(job: _Job, root: int, parts: Array) -> None:
         is_left = (nodes[left, SIZE] <= nodes[right, SIZE]) != (is_half_done > 0)
         for i in range(n):
             keys[i] = own[i]
-        _mark(job, node, is_left, np.int64(nodes[node, SLOT]), rows[level, :n], keys)
+        _mark(job, node, is_left, _I(nodes[node, SLOT]), rows[level, :n], keys)
         below, bit = level + 1 - is_half_done, 1 << nodes[node, SLOT]
         n = _descend(rows, patterns, partners, level, below, keys[:n], bit, parts)
         stack[level, 2] = 1
@@ -358,7 +359,7 @@ def _descend(
         kept = before[i] & (meeting if keys[i] & bit else -1)
         new[n], own[n], after[n] = old[i], keys[i], kept
         n += _U(kept != 0)
-    return np.int64(n)  # type: ignore[return-value]
+    return _I(n)
 
 
 def _tally(
@@ -403,7 +404,7 @@ def _add_twig(
     *class*. The leaves' parts are summed by class, and only then given to the rows.
     """
     nodes, (k, n_players, n_rows) = job.nodes, parts.shape
-    width, size = np.int64(nodes[top, WIDTH]), nodes[top, SIZE]
+    width, size = _I(nodes[top, WIDTH]), nodes[top, SIZE]
     # The twig's nodes. The children of its i-th split are at 2 i + 1 and 2 i + 2.
     twig, above = np.empty(2 * size + 1, np.int64), np.empty(size, np.int64)
     twig[0], n_splits = top, 0
@@ -428,7 +429,7 @@ def _add_twig(
     players, n_lines = np.empty(len(sums), np.int64), 0
     slot_players = np.empty(width + size, np.int64)
     for leaf in range(len(twig)):
-        node, n_slots = twig[leaf], np.int64(nodes[twig[leaf], WIDTH])
+        node, n_slots = twig[leaf], _I(nodes[twig[leaf], WIDTH])
         if nodes[node, LEFT] >= 0:
             continue
         for i in range(len(classes)):
@@ -449,7 +450,7 @@ def _add_twig(
             _by_subsets(distinct, totals, table)
         else:
             _by_pairs(distinct, totals, table)
-        split = np.int64(nodes[node, PARENT])
+        split = _I(nodes[node, PARENT])
         while split >= 0:
             slot_players[nodes[split, SLOT]] = nodes[split, PLAYER]
             split = nodes[split, PARENT]
