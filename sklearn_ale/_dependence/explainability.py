@@ -205,7 +205,9 @@ class _Scorer:
             return set()
         run, terms, n_sampled = self.run, list(needs), n_draws * self.data.n_rows
         trials = [need._replace(n_sampled=n_sampled) for need in needs.values()]
-        plan, items = run.plan(trials, "sample"), [(t.features, n_draws) for t in terms]
+        plan = run.plan(trials, "sample")
+        items: list[tuple[tuple[int, ...], int | None]]
+        items = [(term.features, n_draws) for term in terms]
         seed, lows, highs = run.inputs.seed, [], {}
         for i, found in run.execute(
             plan, terms, items, _compute, seed, f"{label} trial"
