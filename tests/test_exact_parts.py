@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
+from sklearn_ale import explain_rows
 from sklearn_ale._ale.call import prepare_ale
 from sklearn_ale._base.params import ALEParams, CommonParams
 from sklearn_ale._data.dataset import Dataset
@@ -33,7 +34,7 @@ def engine(request, monkeypatch):
     monkeypatch.setattr(parts, "_SMALL_WORK", 0 if request.param == "numba" else np.inf)
 
 
-def exact(model, X, rows, players=None, n_sampled=np.inf, n_threads=1, **options):
+def exact(model, X, rows, players=None, n_threads=1, **options):
     call = prepare_ale(model, X, None, ALEParams(), CommonParams(**options))
     data = call.inputs.data
     players = players or [[j] for j in range(X.shape[1])]
@@ -42,7 +43,7 @@ def exact(model, X, rows, players=None, n_sampled=np.inf, n_threads=1, **options
         rows = Dataset(table, data.schema, None)
     with start_run(call.inputs, call.terms, "auto") as run:
         run.trees.n_threads = n_threads
-        return parts.exact_parts(run.trees, rows, players, True, n_sampled)
+        return parts.exact_parts(run.trees, rows, players, True)
 
 
 def enumerated(predict, X, rows, players=None, weights=None):
@@ -129,11 +130,12 @@ def test_a_tree_without_splits_gives_nothing(engine):
 
 def test_long_work_is_declined_only_if_a_sample_is_far_quicker(monkeypatch):
     X, y = table(100)
-    model, rows = DecisionTreeRegressor().fit(X, y), np.arange(100)
-    assert exact(model, X, rows, n_sampled=1).shape == (1, 100, 4)
+    model = DecisionTreeRegressor().fit(X, y)
+    assert explain_rows(model, X, 0, n_permutations=2).method == "tree"
     monkeypatch.setattr(parts, "_LONG_WORK", 0)
-    assert "too long" in exact(model, X, rows, n_sampled=1)
-    assert exact(model, X, rows, n_sampled=1e9).shape == (1, 100, 4)
+    assert explain_rows(model, X, 0, n_permutations=2).method != "tree"
+    assert explain_rows(model, X, 0, n_permutations=2, method="tree").method == "tree"
+    assert explain_rows(model, X, 0, n_permutations=10**6).method == "tree"
 
 
 def test_long_paths(engine):

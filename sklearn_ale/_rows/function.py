@@ -248,7 +248,14 @@ def _by_trees(
         )
     explained = stack if request.known is None else request.known
     players = [group.features for group in groups]
-    values = exact_parts(trees, explained, players, run.inputs.numba.is_available)
+    n_sampled = (stack.n_rows - 1) * 2 * request.n_pairs * len(groups)
+    values = exact_parts(
+        trees,
+        explained,
+        players,
+        run.inputs.numba.is_available,
+        n_sampled if request.method == "auto" else inf,
+    )
     if isinstance(values, str):
         return values
     predictions = _own_predictions(run, request, stack)
