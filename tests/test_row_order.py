@@ -161,6 +161,11 @@ FORCED = {
     "sampled scorer": Call(
         lambda s: sa.make_pd_scorer(0, **SAMPLED)(s.model, s.X, None, s.weights), plain
     ),
+    "sampled parts": Call(
+        lambda s: sa.explain_rows(
+            s.model, s.X, s.two_rows, method="sample", **s.options
+        )
+    ),
     "sampled scores": Call(on_model(sa.pd_explainability, TERMS, **SAMPLED), sampled),
     "sampled selection": Call(
         on_model(sa.pd_forward_selection, max_features=2, **SAMPLED), sampled
@@ -193,7 +198,7 @@ def test_shuffled_rows_with_copies_give_the_same_numbers(name, weighted):
     call, s = (CALLS | FORCED)[name], setting(weighted)
     found, expected = call.read(call.run(shuffled(s))), call.read(call.run(s))
     # The shuffled rows are labelled anew, and explained rows carry their labels.
-    by_row = name in ("explain_rows", "RowDisplay.from_estimator")
+    by_row = name in ("explain_rows", "RowDisplay.from_estimator", "sampled parts")
     assert_same_frames(found, expected, varies="index" if by_row else None)
 
 

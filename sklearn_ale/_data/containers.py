@@ -150,9 +150,8 @@ def _one_type(values: Array) -> Any:
     if str in kinds and kinds <= {str, int, float, bool, type(None)}:
         # The same as below, several times as fast.
         texts = np.fromiter(map(str, values), object, len(values))
-        return np.where(
-            (values != values) | np.equal(values, None), None, texts
-        ).tolist()  # type: ignore[call-overload]
+        texts[(values != values) | (values == np.array(None))] = None
+        return texts.tolist()
     items = [None if is_missing(value) else value for value in values]
     items = [v.item() if isinstance(v, np.number | np.bool_) else v for v in items]
     kinds = {type(item) for item in items if item is not None}

@@ -123,7 +123,9 @@ class _Shared(NamedTuple):
         return max(1, _MAX_STEPS // (len(self.base) * self.n_steps))
 
 
-def _explain(call: ALECall, request: _Request, *, by_trees: bool) -> Any:
+def _explain(
+    call: ALECall, request: _Request, *, by_trees: bool
+) -> RowExplanations | str:
     """Return the ``RowExplanations``, or if trees cannot give them the reason."""
     call = call.on_counted_rows()
     inputs, data = call.inputs, call.inputs.data
@@ -139,23 +141,23 @@ def _explain(call: ALECall, request: _Request, *, by_trees: bool) -> Any:
     with start_run(inputs, call.terms, call.planner.params.method) as run:
         parts = None
         if by_trees:
-            parts = _by_trees(run, request, groups, stack)
-            if isinstance(parts, str):
-                return parts
+            if isinstance(found := _by_trees(run, request, groups, stack), str):
+                return found
+            parts = found
         elif components is not None and components.link == inputs.link:
             parts = _by_components(run, request, groups, stack, components)
-        effects = _main_effects(run, call, sample=by_trees)
-        parts = parts or _by_predictions(run, call, request, groups, effects)
-    is_exact = parts.std_error is None
+        effects, n_rows = _main_effects(run, call, sample=by_trees), stack.n_rows - 1
+        parts = parts or _by_predictions(run, call, request, groups, effects, n_rows)
+    errors = parts.std_error
     result = RowExplanations(
         method=parts.method,
         values=parts.values,
         from_curves=_centred_curves(effects, groups, stack)[:, 1:],
-        std_error=np.zeros(parts.values.shape) if is_exact else parts.std_error,
+        std_error=np.zeros(parts.values.shape) if errors is None else errors,
         base=mean(run.predictor.baseline, data.weights),
         predictions=parts.predictions,
         positions=request.positions,
-        n_permutations=0 if is_exact else 2 * request.n_pairs,
+        n_permutations=0 if errors is None else 2 * request.n_pairs,
         effects=tuple(
             effects.get(group.features[0]) if len(group.features) == 1 else None
             for group in groups
@@ -312,6 +314,7 @@ def _by_predictions(
     request: _Request,
     groups: list[_Group],
     effects: dict[int, Effect],
+    n_rows: int,
 ) -> _Parts:
     """Return the parts by enumeration if that is asked for or cheap, else by walks."""
     data, baseline = run.inputs.data, run.predictor.baseline
@@ -324,7 +327,6 @@ def _by_predictions(
         )
     keys = scramble(data.content_keys) + data.copy_keys + data.row_fingerprints
     _, starts, copies = np.unique(keys, return_index=True, return_inverse=True)
-    n_rows = request.under(data, starts[:1]).n_rows - 1
     budget = max(2 * request.n_pairs * (len(groups) - 1), _FEW_PREDICTIONS // n_rows)
     is_cheap = (2 ** len(groups) - 2) * len(starts) <= budget
     if request.method == "brute" or (request.method == "auto" and is_cheap):
@@ -626,10 +628,12 @@ def explain_rows(
 
     # Trees move one column at a time, so they are tried before related ones are joined.
     if method in ("auto", "tree"):
-        found = call.inputs.known.trees.why_not(call.inputs.response_method)
-        found = found or _explain(call, request, by_trees=True)
+        reason = call.inputs.known.trees.why_not(call.inputs.response_method)
+        found = reason or _explain(call, request, by_trees=True)
         if isinstance(found, RowExplanations):
             return found
         if method == "tree":
             raise refusal(found)
-    return _explain(call.with_related(), request, by_trees=False)
+    found = _explain(call.with_related(), request, by_trees=False)
+    assert isinstance(found, RowExplanations)
+    return found
