@@ -36,7 +36,9 @@ _N_BATCHES = 8  # of trees, whatever the threads, or the sums would round otherw
 _PAIRS = 2**20  # of patterns, that numpy holds at once
 # In seconds, as ``_seconds`` guesses them. Small work is over before numba is loaded.
 _SMALL_WORK, _LONG_WORK = 0.5, 60
-_COMPILING = 8  # times as long as loading, once after installing
+# Compiling takes ten times as long as loading, but only once after installing. So work
+# of less than that waits for it too, or repeated calls would stay slow for good.
+_COMPILING = 4
 _SECONDS_A_SPLIT = 4e-9  # of a row, in a prediction
 _MAX_TWIG = 15  # splits
 _FEW_EXPLAINED = 256  # with more, few background rows can be dropped on the way down
