@@ -143,9 +143,11 @@ def write_notes(
             lowest.add_artist(_LegendRoom(legend))
         elif earlier:
             panel = sheet.panels[0]
-            place = "lower right" if panel.legend_title else "best"
+            # The shortest lines of a ranking are its last.
+            is_ranking = panel.legend_title or panel.kind == "summary"
+            place = "lower right" if is_ranking else "best"
             legend = _legend(first, earlier, title, loc=place)
-            if panel.grid == "y" and not panel.legend_title:  # curves make room for it
+            if panel.grid == "y" and not is_ranking:  # curves make room for it
                 legend.set_loc("upper left")
                 stretch = (1 - taken) / (1 - _share(legend, first))
                 for ax, other in zip(axes, sheet.panels, strict=True):

@@ -318,3 +318,14 @@ def test_a_row_is_called_by_its_label(table):
     display = RowDisplay.from_estimator(priced, labelled, [7], method="sample")
     assert display.explanations.method == "sample"
     assert display.caption_.get_text().startswith("Row loan 7: ")
+
+
+def test_a_summarys_legend_leaves_the_strongest_feature_in_sight():
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(60, 3)), columns=[*"abc"]
+    )
+    table.loc[:9, "a"] = np.nan
+    parts = explain_rows(lambda X: X.fillna(0) @ [9, 1, 0.1], table, None)
+    _, (ax, _) = plt.subplots(1, 2)
+    legend = RowDisplay(parts).plot_summary(ax=ax).legend_
+    assert legend.get_window_extent().y1 < ax.bbox.y0 + ax.bbox.height / 3
