@@ -230,8 +230,9 @@ def test_the_dots_of_a_model_that_adds_up_lie_on_the_curve(table):
     assert_allclose(np.sort(places(display)[0]), np.sort(rows["a"]))
 
 
-def test_levels_rise_by_their_parts(many):
-    display = RowDisplay(many).plot_dependence("town")
+def test_levels_rise_by_their_parts(table):
+    exact = explain_rows(priced, table, None, views=None, method="brute")
+    display = RowDisplay(exact).plot_dependence("town")
     labels = [label.get_text() for label in display.axes_[0, 0].get_xticklabels()]
     assert labels == ["south", "east", "north"]
     x, y = places(display)
