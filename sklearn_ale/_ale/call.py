@@ -30,7 +30,7 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.stats import Array, Weights, mean, response_variance, variance
+from .._base.stats import Array, Weights, mean, variance
 from .._data.containers import take_rows
 from .._data.terms import Term, resolve_terms
 from .._model.fitting import n_items
@@ -220,20 +220,28 @@ def compute_effects(call: ALECall) -> Effects:
     n_curves = len({term.features for term in call.terms if len(term.features) == 1})
     n_curves += len(call.inputs.data.identifiers)
     if not call.inputs.may_relate or n_curves < len(call.inputs.data.schema.features):
-        return _compute(call.with_related())[0]
+        return _compute(call.with_related())
     with collect_warnings() as messages:
-        effects, share = _compute(call)
-    if share > _SAMPLE_MARGIN * share_limit(effects.r2):
+        effects = _compute(call)
+    if _may_cancel(effects):
         related = call.with_related()
         if related.inputs.data is not call.inputs.data:
-            return _compute(related)[0]
+            return _compute(related)
     for message in messages:
         warn(message)
     return effects
 
 
-def _compute(call: ALECall) -> tuple[Effects, float]:
-    """Return the effects, and the largest variance of one over that of the response."""
+def _may_cancel(effects: Effects) -> bool:
+    """Tell whether an effect is about large enough, beside the response, for a view."""
+    if not effects._response_std or np.isnan(effects.r2):  # the response is constant
+        return False
+    share = (max(map(pooled_importance, effects.values())) / effects._response_std) ** 2
+    return bool(share > _SAMPLE_MARGIN * share_limit(effects.r2))
+
+
+def _compute(call: ALECall) -> Effects:
+    """Return the effects under the call's views as they stand."""
     call = call.on_counted_rows()
     plans = call.plans()  # first, so that a grid that is too large costs nothing
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
@@ -253,12 +261,7 @@ def _compute(call: ALECall) -> tuple[Effects, float]:
                 "compare was ignored: it applies to main effects, and every term is a "
                 "pair. Add the single features."
             )
-    spread = response_variance(run.predictor.baseline, call.inputs.data.weights).sum()
-    share = max(map(pooled_importance, effects.values())) ** 2 / (spread or np.inf)
-    effects = replace(
-        effects, _all_features=call.all_features, _auxiliary=call.auxiliary
-    )
-    return effects, float(share)
+    return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)
 
 
 def _has_room(run: Run, n_terms: int) -> bool:

@@ -292,7 +292,7 @@ def place(
     its end.
     """
     n_rows = len(column.values)
-    known = np.ones(n_rows, dtype=bool) if column.observed is None else column.observed
+    known = column.has_value
     if not known.any() or (len(labels) == 1 and not categorical):
         return Axis(len(labels), np.zeros(n_rows, dtype=np.intp)), known
     if categorical:

@@ -111,14 +111,6 @@ class Schema:
         schema.views, schema.fitted_views = (), ()
         return schema.with_views(table, weights, self.views)
 
-    def without_views(self, table: Table, views: Sequence[View]) -> "Schema":
-        """Return a schema that lacks some of the views, and keeps the others' fit."""
-        kept = [i for i, view in enumerate(self.views) if view not in views]
-        schema = copy(self)
-        schema.views = tuple(self.views[i] for i in kept)
-        schema.fitted_views = tuple(self.fitted_views[i] for i in kept)
-        return schema.with_views(table, None, [])
-
     def find(self, column: Any, argument: str = "features") -> int:
         """Return the index of the feature that a name or position refers to.
 

@@ -233,6 +233,6 @@ def _arrives(source: Column, arrived: Column) -> bool:
     # An imputer fills missing values, and a cast to categories may lose unknown ones.
     known = np.ones(len(source.values), dtype=bool)
     for column in (source, arrived):
-        known &= True if column.observed is None else column.observed
+        known &= column.has_value
     is_same = np.array_equal(source.values[known], arrived.values[known])
     return is_same and bool(known.any())

@@ -201,7 +201,7 @@ def meet_rule(conditions: Sequence[Condition], layout: Layout, table: Table) -> 
     inside = np.ones(table.shape[0], dtype=bool)
     for condition in conditions:
         column = layout.read(condition.feature, table)
-        observed = np.ones_like(inside) if column.observed is None else column.observed
+        observed = column.has_value
         is_taken = observed.any() and condition.takes(column)
         inside &= np.where(observed, is_taken, condition.takes_missing)
     return inside
@@ -297,7 +297,7 @@ def read_split(
     if not has_missing:  # a new row that is missing goes with the larger side
         missing_first = mass[1] >= mass[0]
     present = np.unique(column.numbers(column.observed))
-    known = inside if column.observed is None else inside & column.observed
+    known = inside & column.has_value
     flags = {
         is_first: np.isin(present, column.values[known & (split.first == is_first)])
         for is_first in (True, False)
