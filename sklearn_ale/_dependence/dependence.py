@@ -10,23 +10,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.stats import Array, Weights, block_size, check_draws, in_blocks, sums
+from .._base.stats import Array, block_size, check_draws, in_blocks, sums
 
 # (rows, donors) -> outputs × rows: the rows with the term's values from the donors
 Mix = Callable[[Array, Array], Array]
-# The positions of the rows to compute at and average over, their weights (weightings ×
-# rows), and whether the dependence on all other features is wanted too.
-Wanted = tuple[Array, Array, bool]
-
 
 _N_REPLICATES = 32  # which settle a standard error to about an eighth
 
 
-class Dependence(NamedTuple):
-    """Partial dependence at the rows (outputs × rows), and any sampling noise."""
+class Wanted(NamedTuple):
+    """The rows at which to compute partial dependence, and over which it averages."""
 
-    values: Array
+    rows: Array
+    weights: Array  # weightings × rows
+    with_rest: bool = False  # whether that on all other features is wanted too
+    n_draws: int | None = None  # for each row, if it may be averaged over a sample
+    seed: int = 0  # of those draws
+
+
+class Dependence(NamedTuple):
+    """Partial dependence on a set of features, not centred, and any sampling noise."""
+
     method: str
+    values: Array  # weightings × outputs × rows
+    on_rest: Array | None = None  # likewise, on all other features
     n_draws: int | None = None  # for each row, if it was sampled
     excess: Array | float = 0.0  # per output: what the draws add to the mean square
     error: float = 0.0  # standard error of the mean square, summed over outputs
@@ -34,61 +41,56 @@ class Dependence(NamedTuple):
 
 def exact_dependence(
     mix: Mix, n_outputs: int, keys: Array, rest_keys: Array, wanted: Wanted
-) -> list[Array]:
+) -> Dependence:
     """Return the partial dependence on a set of features, and perhaps on the rest.
 
-    Each is weightings × outputs × the wanted rows, and not centred. ``mix(rows,
-    donors)`` is the response with the features' values from the donors.
-
-    The results are the row and the column means of one table, which predicts each
-    distinct value of the set against each distinct rest of a row. ``keys`` and
-    ``rest_keys`` tell these apart, with an entry for each of the wanted rows.
+    The two are the row and the column means of one table, which predicts each distinct
+    value of the set against each distinct rest of a row. ``keys`` and ``rest_keys``
+    tell these apart, with an entry for each of the wanted rows.
     """
-    rows, weights, with_rest = wanted
     _, donors, value_of = np.unique(keys, return_index=True, return_inverse=True)
     _, rests, rest_of = np.unique(rest_keys, return_index=True, return_inverse=True)
-    shares = weights / weights.sum(axis=1, keepdims=True)
+    shares = wanted.weights / wanted.weights.sum(axis=1, keepdims=True)
     value_shares = sums(value_of, len(donors), shares)
     rest_shares = sums(rest_of, len(rests), shares)
-    donors, rests = rows[donors], rows[rests]
-    on_rest = np.zeros((n_outputs, len(weights), len(rests)))
+    donors, rests = wanted.rows[donors], wanted.rows[rests]
+    on_rests = np.zeros((n_outputs, len(shares), len(rests)))
 
     def on_values(block: Array) -> Array:
-        """Return the dependence at some of the set's values, and add to ``on_rest``.
+        """Return the dependence at some of the set's values, and add to ``on_rests``.
 
         It is outputs × weightings × values.
         """
         table = mix(np.tile(rests, len(block)), np.repeat(donors[block], len(rests)))
         table = table.reshape(-1, len(block), len(rests))
-        if with_rest:
-            on_rest[:] += value_shares[:, block] @ table
+        if wanted.with_rest:
+            on_rests[:] += value_shares[:, block] @ table
         return rest_shares @ table.swapaxes(1, 2)
 
     on_set = in_blocks(on_values, np.arange(len(donors)), len(rests), n_outputs)
-    found = [(on_set, value_of), (on_rest, rest_of)][: 1 + with_rest]
-    return [values.swapaxes(0, 1)[..., of_rows] for values, of_rows in found]
+    on_rest = on_rests.swapaxes(0, 1)[..., rest_of] if wanted.with_rest else None
+    return Dependence("brute", on_set.swapaxes(0, 1)[..., value_of], on_rest)
 
 
 def sampled_dependence(
-    mix: Mix, baseline: Array, order: Array, weights: Weights, n_draws: int, seed: int
+    mix: Mix, baseline: Array, order: Array, wanted: Wanted
 ) -> Dependence:
     """Return an estimate of the partial dependence at every row, and its noise.
 
-    ``baseline`` is the response, (n_outputs, n_rows), which is also the shape of the
-    ``values``. The noise (``excess`` and ``error``) is that of the mean squared gap
-    between the two. ``mix`` is as for ``exact_dependence``.
+    ``baseline`` is the response: outputs × rows. The noise (``excess`` and ``error``)
+    is that of the mean squared gap between the two.
 
     Each row's values of the set are predicted with the other features of ``n_draws``
     rows, drawn by weight. The draws are fresh for each row, so the rows' errors are
     independent, and what they add to the mean squared error can be taken off. The
     rows draw, and are drawn, in the given ``order`` of their positions.
     """
-    n_outputs, n_rows = baseline.shape
+    (n_outputs, n_rows), (weights,) = baseline.shape, wanted.weights
+    n_draws, rng = wanted.n_draws or 1, np.random.default_rng(wanted.seed)
     check_draws(n_draws, n_outputs)
-    rng = np.random.default_rng(seed)
-    cumulative = None if weights is None else np.cumsum(weights[order])
-
-    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    # Equal weights need no search.
+    cumulative = np.cumsum(weights[order]) if np.ptp(weights) else None
+    shares = weights / weights.sum()
     values, excess, noise = np.empty_like(baseline), np.zeros(n_outputs), 0.0
     step = block_size(n_draws, n_outputs)
     for start in range(0, n_rows, step):
@@ -103,9 +105,8 @@ def sampled_dependence(
         values[:, block], variances, noises = _summarise(draws, baseline[:, block])
         excess += variances @ shares[block]
         noise += float(noises @ shares[block] ** 2)
-    return Dependence(
-        values, "sample", n_draws, excess, float(np.sqrt(max(noise, 0.0)))
-    )
+    error = max(noise, 0.0) ** 0.5
+    return Dependence("sample", values[None], None, n_draws, excess, error)
 
 
 def _summarise(draws: Array, baseline: Array) -> tuple[Array, Array, Array]:
@@ -124,9 +125,7 @@ def _summarise(draws: Array, baseline: Array) -> tuple[Array, Array, Array]:
         trace, along_gap = spread[0] ** 2, gap[0] ** 2 * spread[0]
     else:
         # tr(C²) is the same from the covariance of the outputs or of the draws.
-        by_row = (
-            draws.transpose(1, 0, 2) if len(draws) <= m else draws.transpose(1, 2, 0)
-        )
+        by_row = draws.transpose((1, 0, 2) if len(draws) <= m else (1, 2, 0))
         trace = np.square(by_row @ by_row.swapaxes(1, 2) / (m - 1)).sum(axis=(1, 2))
         along_gap = np.square(np.einsum("or,orm->rm", gap, draws)).sum(axis=1) / (m - 1)
     noise = 4 * (along_gap - trace / m) / m + 2 * trace / (m * (m - 1))
@@ -143,9 +142,8 @@ def with_replicates(weights: Array, chances: Array, signs: Array) -> Array:
     weight.
     """
     bits = signs >> np.arange(_N_REPLICATES, dtype=np.uint64)[:, None] & np.uint64(1)
-    return weights * np.vstack(
-        [np.ones(len(weights)), 1 + (2.0 * bits - 1) * np.sqrt(1 - chances)]
-    )
+    factors = 1 + (2.0 * bits - 1) * np.sqrt(1 - chances)
+    return np.vstack([weights, weights * factors])
 
 
 def variance_by_weighting(values: Array, weights: Array, rounding: Array) -> Array:

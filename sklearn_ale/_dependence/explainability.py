@@ -1,8 +1,7 @@
 """How much of a model its partial dependence functions show."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations
 from numbers import Real
@@ -12,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
-from .._ale.mean_response import exact_mean_response
-from .._ale.view_choice import read_viewed_inputs, with_related_views
+from .._ale.view_choice import read_viewed_inputs
 from .._base.checks import check_count
 from .._base.docs import document
 from .._base.params import (
@@ -30,9 +28,7 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import (
-    Array,
     count_distinct,
-    mean,
     mean_square,
     r2,
     response_variance,
@@ -40,62 +36,29 @@ from .._base.stats import (
 from .._data.dataset import Dataset
 from .._data.terms import (
     Term,
-    describe,
     distinct_columns,
-    features_of,
     resolve_columns,
-    resolve_terms,
 )
-from .._model.predictor import Predictor, computing
-from .._run.components import Components
-from .._run.inputs import Inputs
-from .._run.planning import Need
-from .._run.start import Run, start_run
-from .._trees.tree_backend import TreeBackend
-from .dependence import Dependence, Wanted, exact_dependence, sampled_dependence
+from .._run.planning import Plan
+from .._run.start import Run
+from .call import PDCall, by_components, by_plan, plan_terms, prepare_pd, term_fields
+from .dependence import Dependence, Wanted
 from .explainability_result import Explainabilities, Explainability, pack_repeats
 
-SETS_A_PASS = 32  # they share a pass through the trees, and are in memory together
 _MIN_DRAWS = 4  # with fewer, a row's draws say too little of their own variance
 # Under a softmax each row meets each value, which is far quicker than a prediction.
 _MEETINGS_A_PREDICTION = 100
 # A candidate's trial has a sixteenth of the draws, if those suffice to know its error.
 _DRAWS_A_TRIAL_DRAW, _MIN_TRIAL_DRAWS = 16, 16
 _TRIAL_ERRORS = 4  # the standard errors by which each trial's score may be off
+_IF_CONSTANT = "it shows nothing"
 _TIE = 1e-12  # rounding must not settle a tie, or the methods would disagree
-
-
-@dataclass(frozen=True)
-class PDCall:
-    """Checked inputs of a call that rests on partial dependence."""
-
-    inputs: Inputs
-    terms: list[Term]
-    params: PDParams
-    all_features: bool = False  # the caller named no terms
-
-    def warn_of_constants(self, run: Run, consequence: str) -> None:
-        """Give the run a warning for each constant feature that the caller named."""
-        data = run.predictor.data
-        run.warnings.extend(
-            f"{data.label(feature)!r} is constant or wholly missing, so {consequence}."
-            for feature in features_of(self.terms)
-            if not self.all_features and data.is_constant(feature)
-        )
-
-
-def prepare_pd(
-    estimator: Any, X: Any, features: Terms, params: PDParams, common: CommonParams
-) -> PDCall:
-    """Return the call, checked as far as that can be done without predicting."""
-    inputs = read_viewed_inputs(estimator, X, common, features=features)
-    terms = resolve_terms(features, inputs.data, max_size=None)
-    return PDCall(inputs, terms, params, all_features=features is None)
 
 
 def compute_explainability(call: PDCall) -> Explainabilities:
     """Return the score and the partial dependence of each of the call's terms."""
-    with _start_scoring(call) as scorer:
+    with call.start(call.terms, _IF_CONSTANT) as run:
+        scorer = _Scorer(run, call)
         return scorer.assemble(scorer.score(call.terms, "Explainability"))
 
 
@@ -108,20 +71,21 @@ def select_forward(
     The steps end at ``max_features``, at ``min_score``, or when no column is left.
     """
     left = distinct_columns(call.terms)
-    keys: tuple[Any, ...] = ()
-    features: tuple[int, ...] = ()
+    chosen: Any = Term((), ())
     path: dict[Term, Explainability] = {}
-    with _start_scoring(call) as scorer:
+    with call.start(call.terms, _IF_CONSTANT) as run:
+        scorer = _Scorer(run, call)
         while left and len(path) != max_features:
-            grown = [Term((*keys, term.key), features + term.features) for term in left]
-            results = scorer.score(grown, f"Step {len(path) + 1}", only_best=True)
-            scores = {term: result.score for term, result in results.items()}
-            values = np.array([scores.get(term, -np.inf) for term in grown])
-            best = int(np.argmax(values >= values.max() - _TIE))
-            path[grown[best]] = results[grown[best]]
-            keys, features = (*keys, left.pop(best).key), grown[best].features
-            is_enough = min_score is not None and values[best] >= min_score - _TIE
-            if is_enough or np.isnan(values[best]):
+            grown = {
+                Term((*chosen.key, t.key), chosen.features + t.features): t
+                for t in left
+            }
+            results = scorer.score(list(grown), f"Step {len(path) + 1}", only_best=True)
+            top = max(result.score for result in results.values())
+            chosen = next(t for t in results if not results[t].score < top - _TIE)
+            path[chosen] = results[chosen]
+            left.remove(grown[chosen])
+            if np.isnan(top) or (min_score is not None and top >= min_score - _TIE):
                 break
         return replace(scorer.assemble(path), _all_features=False)
 
@@ -142,27 +106,19 @@ def with_matrix_terms(call: PDCall) -> PDCall:
     return replace(call, terms=list(terms.values()))
 
 
-@contextmanager
-def _start_scoring(call: PDCall) -> Iterator["_Scorer"]:
-    """Yield a scorer, within a run on the rows of positive weight."""
-    (inputs,) = with_related_views([call.inputs], call.params, call.terms)
-    inputs = inputs.on_rows(inputs.data.counted_rows)
-    with start_run(inputs, call.terms, call.params.method) as run:
-        yield _Scorer(run, call)
-
-
 class _Scorer:
-    """Scores any terms in one run. Making it notes the warnings of constant inputs."""
+    """Scores any terms in one run. Making it notes a constant response's warning."""
 
     def __init__(self, run: Run, call: PDCall) -> None:
-        self.run, self.call = run, call
-        self.data, self.baseline = run.predictor.data, run.predictor.baseline
-        self.spread = response_variance(self.baseline, self.data.weights)
-        self._values: dict[int, Any] = {}  # packed, and shared by a feature's terms
+        self.run, self.call, self.limit = run, call, call.params.max_evaluations
+        self.data = data = run.predictor.data
+        self.spread = response_variance(run.predictor.baseline, data.weights)
+        self._count_exact = cache(partial(_count_exact, data))
+        # The terms of a feature share its values.
+        self._values = cache(lambda f: pack_repeats(data.column(f).labels()))
         if not self.spread.all():
             which = "An output of the model" if self.spread.any() else "The response"
             run.warnings.append(f"{which} is constant on X, so its score is NaN.")
-        call.warn_of_constants(run, "it shows nothing")
 
     def score(
         self, terms: Sequence[Term], label: str, *, only_best: bool = False
@@ -171,80 +127,68 @@ class _Scorer:
 
         With ``only_best``, sampled terms that a trial shows to be beaten are left out.
         """
-        run, data, limit = self.run, self.data, self.call.params.max_evaluations
-        n_draws = max(_MIN_DRAWS, limit // data.n_rows)
-        need = partial(run.need, max_exact=limit, pass_share=1 / SETS_A_PASS)
-        need = partial(need, n_sampled=n_draws * data.n_rows)
-        needs = {t: need(t, cache(partial(_count_exact, data, t))) for t in terms}
-        plan = run.plan(list(needs.values()))
-        # Each is packed as it comes, since all of them together may not fit densely.
-        found = {}
-        for term, choice in zip(needs, plan.choices, strict=True):
-            budget = limit if choice.method == "sample" else 0
-            if (values := self._by_components(term, budget)) is not None:
-                found[term] = self._wrap(term, Dependence(values, "additive"))
-        left = [term for term in needs if term not in found]
-        if only_best:
-            ways = zip(needs.items(), plan.choices, strict=True)
-            sampled = {t: n for (t, n), c in ways if c.method == "sample" and t in left}
-            beaten = self._beaten(sampled, n_draws // _DRAWS_A_TRIAL_DRAW, label)
-            left = [term for term in left if term not in beaten]
-        if len(left) < len(needs):
-            plan = run.plan([needs[term] for term in left])
-        items = [
-            (term.features, n_draws if choice.method == "sample" else None)
-            for term, choice in zip(left, plan.choices, strict=True)
-        ]
-        computed = run.execute(plan, left, items, _compute, run.inputs.seed, label)
-        found |= {left[i]: self._wrap(left[i], values) for i, values in computed}
+        n_draws = max(_MIN_DRAWS, self.limit // self.data.n_rows)
+        found, sampled = {}, []
+        for term, choice in zip(terms, self._plan(terms, n_draws).choices, strict=True):
+            if self._adds_up(term, self.limit if choice.method == "sample" else 0):
+                found[term] = self._wrap(term, by_components(self.run.inputs, term))
+            elif only_best and choice.method == "sample":
+                sampled.append(term)
+        beaten = self._beaten(sampled, n_draws // _DRAWS_A_TRIAL_DRAW, f"{label} trial")
+        left = [term for term in terms if term not in found and term not in beaten]
+        found |= self._compute(left, n_draws, label)
         return {term: found[term] for term in terms if term in found}
-
-    def _beaten(self, needs: dict[Term, Need], n_draws: int, label: str) -> set[Term]:
-        """Return the terms that ``n_draws`` a row show to score less than another."""
-        if len(needs) < 2 or n_draws < _MIN_TRIAL_DRAWS or not self.spread.any():
-            return set()
-        run, terms, n_sampled = self.run, list(needs), n_draws * self.data.n_rows
-        trials = [need._replace(n_sampled=n_sampled) for need in needs.values()]
-        plan = run.plan(trials, "sample")
-        items: list[tuple[tuple[int, ...], int | None]]
-        items = [(term.features, n_draws) for term in terms]
-        seed, lows, highs = run.inputs.seed, [], {}
-        for i, found in run.execute(
-            plan, terms, items, _compute, seed, f"{label} trial"
-        ):
-            result = self._wrap(terms[i], found)
-            margin = _TRIAL_ERRORS * result.std_error + _TIE
-            lows.append(result.score - margin)
-            highs[terms[i]] = result.score + margin
-        return {term for term, high in highs.items() if high < max(lows)}
-
-    def _by_components(self, term: Term, budget: int) -> Array | None:
-        """Return a term's dependence if the model adds up: outputs × rows.
-
-        ``budget`` is what may be spent on finding that out, in predictions.
-        """
-        inputs, data = self.run.inputs, self.data
-        if self.run.method != "auto" or any(map(data.is_viewed, term.features)):
-            return None
-        if (components := inputs.components(budget)) is None:
-            return None
-        if components.link == "softmax" and inputs.link is None:
-            n_meetings = data.n_rows * count_distinct(data.fingerprints(term.features))
-            if n_meetings > _MEETINGS_A_PREDICTION * self.call.params.max_evaluations:
-                return None
-        with computing(describe(data, [term])):
-            return dependence_by_components(components, term.features, inputs)
 
     def assemble(self, results: dict[Term, Explainability]) -> Explainabilities:
         """Return the call's result, which holds these terms."""
         return Explainabilities(
             _terms={term.key: result for term, result in results.items()},
             _all_features=self.call.all_features,
-            predictions=self.baseline,
+            predictions=self.run.predictor.baseline,
             sample_weight=self.data.sample_weight,
             rows=self.call.inputs.data.counted_rows,
             **self.run.result_fields(),
         )
+
+    def _adds_up(self, term: Term, budget: int) -> bool:
+        """Tell whether the components of a model that adds up serve a term.
+
+        ``budget`` is what may be spent on finding that out, in predictions.
+        """
+        inputs, data = self.run.inputs, self.data
+        if self.run.method != "auto" or any(map(data.is_viewed, term.features)):
+            return False
+        components = inputs.components(budget)
+        if components and components.link == "softmax" and inputs.link is None:
+            n_meetings = data.n_rows * count_distinct(data.fingerprints(term.features))
+            return n_meetings <= _MEETINGS_A_PREDICTION * self.limit
+        return components is not None
+
+    def _beaten(self, terms: list[Term], n_draws: int, label: str) -> set[Term]:
+        """Return the terms that ``n_draws`` a row show to score less than another."""
+        if len(terms) < 2 or n_draws < _MIN_TRIAL_DRAWS or not self.spread.any():
+            return set()
+        trials = self._compute(terms, n_draws, label, "sample")
+        margins = {t: _TRIAL_ERRORS * trials[t].std_error + _TIE for t in terms}
+        floor = max(trials[term].score - margins[term] for term in terms)
+        return {term for term in terms if trials[term].score + margins[term] < floor}
+
+    def _plan(self, terms: Sequence[Term], n_draws: int, method: Any = None) -> Plan:
+        count, n_sampled = self._count_exact, n_draws * self.data.n_rows
+        return plan_terms(self.run, terms, count, self.limit, n_sampled, method)
+
+    def _compute(
+        self, terms: Sequence[Term], n_draws: int, label: str, method: Any = None
+    ) -> dict[Term, Explainability]:
+        """Return the terms' results by the trees or by predictions, in any order."""
+        run, data, plan = self.run, self.data, self._plan(terms, n_draws, method)
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        wanted = Wanted(
+            np.arange(data.n_rows), weights[None], False, n_draws, run.inputs.seed
+        )
+        # Each is packed as it comes, since all of them together may not fit densely.
+        computed = by_plan(run, terms, plan, wanted, label)
+        return {term: self._wrap(term, found) for term, found in computed}
 
     def _wrap(self, term: Term, found: Dependence) -> Explainability:
         """Return a term's result: its score, dependence and features' values.
@@ -252,16 +196,13 @@ class _Scorer:
         Pooling sums the outputs' squared errors and variances. What sampling adds to
         the squared error is taken off first.
         """
-        data, spread = self.data, self.spread
-        error = mean_square(self.baseline - found.values, data.weights)
+        data, spread, (values,) = self.data, self.spread, found.values
+        error = mean_square(self.run.predictor.baseline - values, data.weights)
         error -= found.excess
         columns = [data.column(feature) for feature in term.features]
-        for feature, column in zip(term.features, columns, strict=True):
-            if feature not in self._values:
-                self._values[feature] = pack_repeats(column.labels())
         return Explainability(
-            features=tuple(map(data.name, term.features)),
-            feature_values=tuple(self._values[feature] for feature in term.features),
+            **term_fields(data, term),
+            feature_values=tuple(map(self._values, term.features)),  # type: ignore[arg-type]
             levels=tuple(
                 None if c.levels is None else c.levels[np.unique(data.known_numbers(f))]
                 for f, c in zip(term.features, columns, strict=True)
@@ -270,10 +211,9 @@ class _Scorer:
             score=float(r2(error.sum(), spread.sum())),
             output_scores=r2(error, spread),
             std_error=float(found.error / spread.sum()) if spread.any() else 0.0,
-            partial_dependence=pack_repeats(found.values),  # type: ignore[arg-type]
+            partial_dependence=pack_repeats(values),  # type: ignore[arg-type]
             method=found.method,
             n_draws=found.n_draws,
-            _meanings=tuple(data.schema.features[f].meaning for f in term.features),
         )
 
 
@@ -284,64 +224,6 @@ def _count_exact(data: Dataset, term: Term) -> int:
     """
     keys = data.fingerprints(term.features)
     return count_distinct(keys) * count_distinct(data.row_fingerprints - keys)
-
-
-def dependence_by_predictions(
-    predictor: Predictor, features: tuple[int, ...], wanted: Wanted
-) -> list[Array]:
-    """Return the ``exact_dependence`` of a model on some features."""
-    # Hashing the rows again keeps arrays of the table's length out of the job.
-    keys = predictor.data.fingerprints(features)[wanted[0]]
-    rest = predictor.data.row_fingerprints[wanted[0]] - keys
-    mix = partial(predictor.mix, features)
-    return exact_dependence(mix, len(predictor.baseline), keys, rest, wanted)
-
-
-def dependence_by_components(
-    components: Components, features: tuple[int, ...], inputs: Inputs
-) -> Array:
-    """Return the partial dependence of a model that adds up: outputs × rows.
-
-    It is on the scale of ``inputs``, which is that of the components or the response.
-    """
-    own, data = components.of(features), inputs.data
-    rests, link = components.baseline - own, components.link
-    if link is None or link == inputs.link:
-        values = own + mean(rests, data.weights)[:, None]
-    else:
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        keys = data.fingerprints(features)
-        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
-        values = exact_mean_response(
-            rests, weights / weights.sum(), link, own[:, first]
-        )
-        values = values.take(codes, axis=1)
-    return values if inputs.output is None else values[[inputs.output]]
-
-
-def _compute(
-    items: list[tuple[tuple[int, ...], int | None]],
-    trees: TreeBackend | None,
-    predictor: Predictor,
-    seed: int,
-) -> list[Dependence]:
-    """Return each item's partial dependence.
-
-    An item is a term's features, and its number of draws for each row, or None if it is
-    not sampled. Without ``trees`` there must be only one.
-    """
-    if trees is not None:
-        found = trees.row_dependence([features for features, _ in items])
-        return [Dependence(values, "tree") for values in found]
-    data, ((features, n_draws),) = predictor.data, items
-    if n_draws is None:
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        wanted = (np.arange(data.n_rows), weights[None], False)
-        (on_set,) = dependence_by_predictions(predictor, features, wanted)
-        return [Dependence(on_set[0], "brute")]
-    mix, baseline = partial(predictor.mix, features), predictor.baseline
-    order = data.content_order
-    return [sampled_dependence(mix, baseline, order, data.weights, n_draws, seed)]
 
 
 @document
@@ -403,11 +285,9 @@ def pd_explainability(
     >>> result[0].score, result[0, 1].score, result[0].method
     (0.8, 1.0, 'tree')
     """
-    params = PDParams(method=method, max_evaluations=max_evaluations)
-    common = call_with(CommonParams, locals())
-    return without_needless_levels(
-        compute_explainability(prepare_pd(estimator, X, features, params, common))
-    )
+    params, common = call_with(PDParams, locals()), call_with(CommonParams, locals())
+    call = prepare_pd(estimator, X, features, params, common)
+    return without_needless_levels(compute_explainability(call))
 
 
 @document
@@ -472,8 +352,7 @@ def pd_forward_selection(
         raise ValueError(
             f"min_score must be None or a number up to 1; got {min_score!r}."
         )
-    params = PDParams(method=method, max_evaluations=max_evaluations)
-    common = call_with(CommonParams, locals())
+    params, common = call_with(PDParams, locals()), call_with(CommonParams, locals())
     inputs = read_viewed_inputs(estimator, X, common, features=candidates)
     columns = resolve_columns(candidates, inputs.data, "candidates")
     call = PDCall(inputs, columns, params, all_features=candidates is None)

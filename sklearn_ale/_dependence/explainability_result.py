@@ -62,8 +62,20 @@ def _unpack(value: Any) -> Any:
     return value.unpack() if isinstance(value, Packed) else value
 
 
+class OfSet(WithAxes, Stored):
+    """The result of some features that act as one."""
+
+    @property
+    def name(self) -> str:
+        """The term in words, such as ``"latitude, longitude"``."""
+        return ", ".join(self.features)
+
+    def _label(self, labels: Mapping[Any, str]) -> str:
+        return set_label(self.meanings, labels)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Explainability(WithAxes, Stored):
+class Explainability(OfSet):
     """How much of a model the partial dependence on a set of features shows.
 
     Attributes
@@ -126,14 +138,6 @@ class Explainability(WithAxes, Stored):
         value = super().__getattribute__(name)
         may_be_packed = name in ("feature_values", "partial_dependence")
         return _unpack(value) if may_be_packed else value
-
-    @property
-    def name(self) -> str:
-        """The term in words, such as ``"lstat, rm"``."""
-        return ", ".join(self.features)
-
-    def _label(self, labels: Mapping[Any, str]) -> str:
-        return set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
         score = number(self.score)

@@ -3,16 +3,17 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from .._base.numbers import number
 from .._base.stats import Array
 from .._data.containers import make_frame
-from .._data.features import AxisMeaning, WithAxes
+from .._data.features import AxisMeaning
 from .._results.base import Results, Stored, set_label
-from .._results.tables import Columns, as_frame, as_html, as_text, stack
+from .._results.tables import Columns, as_html, as_text, stack
+from .explainability_result import OfSet
 
 _T = TypeVar("_T")
 
@@ -22,7 +23,7 @@ _SHOWN_OUTPUTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class HTerm(WithAxes, Stored):
+class HTerm(OfSet):
     """The H statistics of one feature, or of a group that acts as one.
 
     Each is a share of the response's variance, pooled over the outputs.
@@ -66,14 +67,6 @@ class HTerm(WithAxes, Stored):
     total_importance_std: float = np.nan
     by_output: dict[str, Array] | None = None
     _meanings: tuple[AxisMeaning, ...] = ()
-
-    @property
-    def name(self) -> str:
-        """The term in words, such as ``"latitude, longitude"``."""
-        return ", ".join(self.features)
-
-    def _label(self, labels: Mapping[Any, str]) -> str:
-        return set_label(self.meanings, labels)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} {number(vars(self)[name])}" for name in _OF_TERMS)
@@ -152,11 +145,43 @@ class HPair(Stored):
 class _OnRows(Results[_T]):
     """Statistics that say which rows they were computed on."""
 
+    _statistics: ClassVar[tuple[str, ...]]  # of each part; the first ranks them
+
     method: str
     n_samples: int
     n_rows: int
     sampled_rows: Array | None
     sampled_weights: Array | None = None
+
+    def summary(self, *, by_output: bool = False) -> Any:
+        """Tabulate the terms by falling total importance, or the pairs by strength.
+
+        Parameters
+        ----------
+        by_output : bool, default=False
+            Give a row for each ``output`` too, in place of the pooled statistics.
+
+        Returns
+        -------
+        frame : dataframe
+            A row for each ``term``, with its ``total_importance``,
+            ``main_importance`` and ``h2``; for pairs, their ``strength`` and ``h2``. A
+            sample adds their standard errors.
+        """
+        return make_frame(self._with_scale(self._summary(by_output)), self._library)
+
+    def to_frame(self) -> Any:
+        """Return every statistic in tidy, long form.
+
+        Returns
+        -------
+        frame : dataframe
+            The columns ``term``, ``statistic`` and ``value``. Unless it holds pairs
+            alone, ``kind`` is ``"overall"``, ``"term"`` or ``"pair"``. A sample adds
+            ``std_error``. Several outputs are pooled in ``value``, and each has a
+            column such as ``"value: setosa"``.
+        """
+        return super().to_frame()
 
     @property
     def _sample(self) -> str:
@@ -168,6 +193,11 @@ class _OnRows(Results[_T]):
 
     def _shown_columns(self) -> list[str]:
         return list(self._summary())[1:]
+
+    def _summary(self, by_output: bool = False) -> Columns:
+        first = self._statistics[0]
+        parts = sorted(self.values(), key=lambda part: -getattr(part, first))
+        return self._wide(parts, self._statistics, by_output)
 
     def _wide(
         self, parts: Collection[Any], names: Sequence[str], by_output: bool
@@ -199,22 +229,17 @@ class _OnRows(Results[_T]):
 
         The columns of kinds, errors and outputs are there only where they apply.
         """
-        rows = []
+        rows, outputs = [], [f"value: {output}" for output in self.output_names]
         for kind, (parts, statistics) in kinds.items():
             for part, name in product(parts, statistics):
-                row: dict[str, Any] = {
-                    "kind": kind,
-                    "term": getattr(part, "label", None),
-                }
+                row = {"kind": kind, "term": getattr(part, "label", None)}
                 row |= {"statistic": name, "value": getattr(part, name)}
-                if len(self.output_names) > 1 and part.by_output is not None:
-                    own = zip(self.output_names, part.by_output[name], strict=True)
-                    row |= {f"value: {output}": value for output, value in own}
+                if len(outputs) > 1 and part.by_output is not None:
+                    row |= zip(outputs, part.by_output[name], strict=True)
                 rows.append(row | {"std_error": getattr(part, f"{name}_std")})
         names = [*["kind"] * (len(kinds) > 1), "term", "statistic", "value"]
         names += ["std_error"] * any(row["std_error"] > 0 for row in rows)
-        names += [name for row in rows[:1] for name in row if name.startswith("value:")]
-        return stack(rows, names)
+        return stack(rows, names + outputs * any(outputs[0] in row for row in rows))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -242,43 +267,16 @@ class HPairs(_OnRows[HPair]):
     x0 × x1         1  0.5
     """
 
-    def __getitem__(self, term: Hashable) -> HPair:
-        if isinstance(term, tuple) and term not in self._terms:
-            term = term[::-1] if term[::-1] in self._terms else term
-        return super().__getitem__(term)
+    _statistics = _OF_PAIRS
 
-    def summary(self, *, by_output: bool = False) -> Any:
-        """Tabulate the pairs, strongest first.
-
-        Parameters
-        ----------
-        by_output : bool, default=False
-            Give a row for each ``output`` too, in place of the pooled statistics.
-
-        Returns
-        -------
-        frame : dataframe
-            A row for each pair (``term``), with its ``strength`` and ``h2``. A
-            sample adds their standard errors.
-        """
-        return make_frame(self._with_scale(self._summary(by_output)), self._library)
-
-    def to_frame(self) -> Any:
-        """Return the statistics in tidy, long form.
-
-        Returns
-        -------
-        frame : dataframe
-            The columns of :meth:`HStatistics.to_frame`, without ``kind``.
-        """
-        return as_frame(self._with_scale(self._long_form()), self._library)
+    def _own_key(self, term: Any) -> Hashable:
+        key = super()._own_key(term)
+        is_turned = key not in self._terms and isinstance(term, tuple)
+        return super()._own_key(term[::-1]) if is_turned else key
 
     def _title(self) -> str:
         rows = self._sample if self else ": none"
         return f"Interactions of pairs on the {self._subject}{rows}"
-
-    def _summary(self, by_output: bool = False) -> Columns:
-        return self._wide(self.values(), _OF_PAIRS, by_output)
 
     def _long_form(self) -> Columns:
         return self._long(pair=(self.values(), _OF_PAIRS))
@@ -336,39 +334,12 @@ class HStatistics(_OnRows[HTerm]):
     (0.5, 0.5, 1.0)
     """
 
+    _statistics = _OF_TERMS
+
     h2: float
     pairs: HPairs
     h2_std: float = np.nan
     by_output: dict[str, Array] | None = None
-
-    def summary(self, *, by_output: bool = False) -> Any:
-        """Tabulate the terms, by falling total importance.
-
-        Parameters
-        ----------
-        by_output : bool, default=False
-            Give a row for each ``output`` too, in place of the pooled statistics.
-
-        Returns
-        -------
-        frame : dataframe
-            A row for each ``term``, with its ``total_importance``,
-            ``main_importance`` and ``h2``. A sample adds their standard errors.
-            ``pairs.summary()`` has the pairs.
-        """
-        return make_frame(self._with_scale(self._summary(by_output)), self._library)
-
-    def to_frame(self) -> Any:
-        """Return every statistic in tidy, long form.
-
-        Returns
-        -------
-        frame : dataframe
-            The columns ``kind`` (``"overall"``, ``"term"`` or ``"pair"``), ``term``,
-            ``statistic`` and ``value``. A sample adds ``std_error``. Several outputs
-            are pooled in ``value``, and each has a column such as ``"value: setosa"``.
-        """
-        return as_frame(self._with_scale(self._long_form()), self._library)
 
     def __repr__(self) -> str:
         parts = [super().__repr__()]
@@ -394,10 +365,6 @@ class HStatistics(_OnRows[HTerm]):
         pooled = " pooled over the outputs" * (len(self.output_names) > 1)
         facts = f"h2 = {self.h2:.3f}{error}{pooled}{self._sample}"
         return f"H statistics of the {self._subject} ({facts})"
-
-    def _summary(self, by_output: bool = False) -> Columns:
-        terms = sorted(self.values(), key=lambda term: -term.total_importance)
-        return self._wide(terms, _OF_TERMS, by_output)
 
     def _long_form(self) -> Columns:
         """Return the table of ``to_frame()``: the overall H², the terms, the pairs."""

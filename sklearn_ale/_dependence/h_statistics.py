@@ -1,15 +1,14 @@
 """How much of a model is interaction, for which features and which pairs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import combinations
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain, combinations, compress
 from math import comb, isqrt
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.view_choice import with_related_views
 from .._base.docs import documenter
 from .._base.params import (
     ColumnKey,
@@ -28,22 +27,12 @@ from .._base.params import (
 from .._base.stats import Array, count_distinct, ratio
 from .._data.dataset import Dataset
 from .._data.row_sample import random_keys, sample_rows
-from .._data.terms import Term, describe, resolve_terms
-from .._model.predictor import Predictor, computing
-from .._run.planning import Plan
-from .._run.start import Run, start_run
-from .._trees.tree_backend import TreeBackend
-from .dependence import Wanted, variance_by_weighting, with_replicates
-from .explainability import (
-    SETS_A_PASS,
-    PDCall,
-    dependence_by_components,
-    dependence_by_predictions,
-    prepare_pd,
-)
+from .._data.terms import Term, resolve_terms
+from .._run.start import Run
+from .call import PDCall, by_components, by_plan, plan_terms, prepare_pd, term_fields
+from .dependence import Dependence, Wanted, variance_by_weighting, with_replicates
 from .h_result import HPair, HPairs, HStatistics, HTerm
 
-_T = TypeVar("_T")
 Pair = tuple[Term, Term]
 Pairs = (
     Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
@@ -54,7 +43,7 @@ _TOP_TERMS = 5  # whose ten pairs "auto" takes when all of them would cost too m
 _CHEAP_PAIRS = 10  # in units of `max_evaluations`: what those ten may cost anyway
 
 
-def read_pairs(pairs: Any, terms: Sequence[Term], data: Dataset) -> list[Pair] | None:
+def _read_pairs(pairs: Any, terms: Sequence[Term], data: Dataset) -> list[Pair] | None:
     """Return the pairs of terms that the ``pairs`` argument lists; None for "auto"."""
     if pairs is None:
         return []
@@ -98,25 +87,27 @@ def _all_pairs(terms: Sequence[Term]) -> list[Pair]:
 
 def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     """Return the statistics of the call's terms, and of ``pairs``; None is "auto"."""
-    (inputs,) = with_related_views([call.inputs], call.params)
-    inputs = inputs.on_rows(inputs.data.counted_rows)
-    columns = [Term(f.key, (i,)) for i, f in enumerate(inputs.data.schema.features)]
-    with start_run(inputs, call.terms, call.params.method) as run:
-        measures = _Measures(run, call)
-        measure = measures.of([*call.terms, *columns])
-        if not measure.total[0, 0]:
-            where = "the sample" if measure.method == "sample" else "X"
+    with call.start(None, "its statistics are 0") as run:
+        measures = _Measures(run, call.params.max_evaluations)
+        columns = [
+            Term(f.key, (i,)) for i, f in enumerate(run.inputs.data.schema.features)
+        ]
+        *_, whole = measures.share(_distinct([*call.terms, *columns]))
+        if not whole.total[0, 0]:
+            where = "the sample" if whole.method == "sample" else "X"
             run.warnings.append(
                 f"The response is constant on {where}, so its shares are all 0."
             )
-        call.warn_of_constants(run, "its statistics are 0")
-        terms = measures.terms(call.terms)
+        terms: dict[Term, HTerm] = {}
+        for measure, own in measures.share(call.terms).items():
+            terms |= measure.terms(own)
+        terms = {term: terms[term] for term in call.terms}
         pairs = _auto_pairs(terms, measures) if pairs is None else pairs
         return HStatistics(
-            _terms={term.key: terms[term] for term in call.terms},
-            **_statistics(measure.total, h2=measures.beyond(columns, measure)),
-            pairs=measures.pairs(pairs, measure),
-            **measure.fields(),
+            _terms={term.key: found for term, found in terms.items()},
+            **_statistics(whole.total, h2=_beyond(columns, measures, whole)),
+            pairs=_of_pairs(pairs, measures, whole),
+            **whole.fields(),
         )
 
 
@@ -139,100 +130,79 @@ def _statistics(whole: Array, **variances: Array) -> dict[str, Any]:
     return pooled | {"by_output": {name: value[1:] for name, value in values.items()}}
 
 
+def _beyond(columns: list[Term], measures: "_Measures", whole: "_Measure") -> Array:
+    """Return the variance that all main effects leave, at the rows of ``whole``."""
+    if whole.method == "additive":
+        return 0 * whole.total
+    residual = np.repeat(whole.response, len(whole.weights), axis=0)
+    for measure, own in measures.share(columns).items():
+        varying = (term for term in own if not whole.data.is_constant(*term.features))
+        for _, values in measure.each(varying, "Other columns"):
+            residual -= values if measure is whole else values[..., whole.rows]
+    return whole.variance(residual)
+
+
 def _auto_pairs(terms: dict[Term, HTerm], measures: "_Measures") -> list[Pair]:
     """Return the pairs of all terms that interact if cheap, else of the top five."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
     top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
     few = _all_pairs([term for term in active if term in top])
-    measure = measures.of([*active, *(a.paired(b) for a, b in few[:1])])
+    if not active:
+        return []
+    *_, measure = measures.share([*active, *(a.paired(b) for a, b in few[:1])])
     # By the trees, a pair on one row costs about as much as one prediction.
-    cost = len(measure.rows) ** (1 if measure is measures.exact else 2)
-    is_cheap = comb(len(active), 2) * cost <= _CHEAP_PAIRS * measure.limit
+    cost = len(measure.rows) ** (1 if measure.method == "tree" else 2)
+    is_cheap = comb(len(active), 2) * cost <= _CHEAP_PAIRS * measures.limit
     return _all_pairs(active) if is_cheap else few
 
 
-class _Measures:
-    """Shares out the terms between an ``exact`` measure and one by predictions.
+def _of_pairs(pairs: list[Pair], measures: "_Measures", whole: "_Measure") -> HPairs:
+    """Return the pairs' statistics, strongest first, and in a tie as given.
 
-    The first goes by the trees or the components, and is None if there are neither.
+    Their method and rows are those of ``whole``, unless some pair needs predictions.
     """
+    found: dict[Any, HPair] = {}
+    joints = {a.paired(b): (a, b) for a, b in pairs}
+    for measure, own in measures.share(list(joints)).items():
+        found |= measure.pairs({joint: joints[joint] for joint in own})
+        whole = measure if measure.method in ("brute", "sample") else whole
+    ranked = sorted((t.key for t in joints), key=lambda key: -found[key].strength)
+    return HPairs(_terms={key: found[key] for key in ranked}, **whole.fields())
 
-    def __init__(self, run: Run, call: PDCall) -> None:
-        self.run, self.call = run, call
-        self.exact: _Measure | None = None
-        self._served: dict[frozenset[int], bool] = {}  # by it, as settled once
-        inputs, limit = run.inputs, call.params.max_evaluations
+
+class _Measures:
+    """Gives each set of features its measure: by trees, components or predictions."""
+
+    def __init__(self, run: Run, limit: int) -> None:
+        self.run, self.limit = run, limit
+        self._by = cache(partial(_Measure, run, limit))
+
+    def share(self, sets: Sequence[Term]) -> dict["_Measure", list[Term]]:
+        """Return each measure's sets. Any measure by predictions comes last."""
+        methods = self._methods(sets)
+        return {
+            self._by(method): list(compress(sets, (m == method for m in methods)))
+            for method in ("tree", "additive", "brute", "sample")
+            if method in methods
+        }
+
+    def _methods(self, sets: Sequence[Term]) -> list[str]:
+        """Return each set's method. Predictions take all rows if the limit allows."""
+        run, data, limit = self.run, self.run.inputs.data, self.limit
+        n_rows = data.n_rows
+        if run.method == "auto" and n_rows**2 > limit:
+            n_rows = count_distinct(data.row_fingerprints)
+        other = "brute" if run.method == "brute" or n_rows**2 <= limit else "sample"
         if run.has_trees or run.method == "tree":
-            self.exact = _Measure(run, call, "tree")
-        elif run.method == "auto":
-            is_sampled = _method_by_predictions(run, limit) == "sample"
-            found = inputs.components(
-                is_sampled * limit * len(inputs.data.schema.features)
-            )
-            if found is not None and found.link == inputs.link:
-                self.exact = _Measure(run, call, "additive")
-
-    @cached_property
-    def predicted(self) -> "_Measure":
-        limit = self.call.params.max_evaluations
-        return _Measure(self.run, self.call, _method_by_predictions(self.run, limit))
-
-    def of(self, sets: Sequence[Term]) -> "_Measure":
-        """Return the exact measure if it serves all of the sets, and else the other."""
-        return next(iter(self._share({None: sets})))
-
-    def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
-        """Return each term's statistics, in order."""
-        found: dict[Term, HTerm] = {}
-        for measure, own in self._share({term: [term] for term in terms}).items():
-            found |= measure.terms(own)
-        return {term: found[term] for term in terms}
-
-    def beyond(self, columns: Sequence[Term], on: "_Measure") -> Array:
-        """Return the variance that all main effects leave, at the rows of ``on``."""
-        residual = np.repeat(on.response, len(on.weights), axis=0)
-        if on.method == "additive":
-            return on.variance(0 * residual)
-        for measure, own in self._share({term: [term] for term in columns}).items():
-            for values in measure.main_effects(own):
-                residual -= values if measure is on else values[..., on.rows]
-        return on.variance(residual)
-
-    def pairs(self, pairs: Sequence[Pair], usual: "_Measure") -> HPairs:
-        """Return the pairs' statistics, strongest first.
-
-        Their fields are those of the ``usual`` measure, unless some need predictions.
-        """
-        found: dict[Any, HPair] = {}
-        shares = self._share({(a, b): [a, b, a.paired(b)] for a, b in pairs})
-        for measure, own in shares.items():
-            found |= measure.pairs(own)
-            usual = usual if measure is self.exact else measure
-        found = dict(sorted(found.items(), key=lambda item: -item[1].strength))
-        return HPairs(_terms=found, **usual.fields())
-
-    def _share(self, needs: Mapping[_T, Sequence[Term]]) -> dict["_Measure", list[_T]]:
-        """Return each measure's items, given the sets on which each item rests."""
-        sets = _distinct(term for own in needs.values() for term in own)
-        if new := [term for term in sets if _columns(term) not in self._served]:
-            found = self.exact.serves(new) if self.exact else [False] * len(new)
-            self._served |= zip(map(_columns, new), found, strict=True)
-        shares: dict[_Measure, list[_T]] = {}
-        for item, own in needs.items():
-            exact = self.exact if all(self._served[_columns(t)] for t in own) else None
-            shares.setdefault(exact or self.predicted, []).append(item)
-        return shares
-
-
-def _method_by_predictions(run: Run, limit: int) -> str:
-    """Return "brute" if the call asks for it or all rows fit its limit, or "sample"."""
-    data, size = run.predictor.data, isqrt(limit)
-    is_exact = (
-        run.method == "brute"
-        or data.n_rows <= size
-        or (run.method == "auto" and count_distinct(data.row_fingerprints) <= size)
-    )
-    return "brute" if is_exact else "sample"
+            plan = plan_terms(run, sets, lambda _: data.n_rows**2, limit, limit)
+            return ["tree" if c.method == "tree" else other for c in plan.choices]
+        budget = limit * len(data.schema.features) if other == "sample" else 0
+        components = run.inputs.components(budget) if run.method == "auto" else None
+        adds_up = components is not None and components.link == run.inputs.link
+        viewed = (any(map(data.is_viewed, term.features)) for term in sets)
+        return [
+            "additive" if adds_up and not is_viewed else other for is_viewed in viewed
+        ]
 
 
 class _Measure:
@@ -241,82 +211,67 @@ class _Measure:
     The ``rows`` are all of them, or a sample. Their ``weights`` are weightings × rows.
     """
 
-    def __init__(self, run: Run, call: PDCall, method: str) -> None:
-        self.method = method
-        self.run, self.call, self.limit = run, call, call.params.max_evaluations
+    def __init__(self, run: Run, limit: int, method: str) -> None:
+        self.run, self.method = run, method
         self.data = data = run.predictor.data
         baseline, seed = run.predictor.baseline, run.inputs.seed
-        self.rows = np.arange(data.n_rows)
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        self.weights = weights[None]
         if method == "sample":
-            size = isqrt(self.limit)
-            self.rows, weights, chances = sample_rows(data, baseline, size, seed)
+            self.rows, weights, chances = sample_rows(
+                data, baseline, isqrt(limit), seed
+            )
             signs = random_keys(data, seed, "signs")[self.rows]
             self.weights = with_replicates(weights / data.weight_unit, chances, signs)
+        else:
+            weights = np.ones(data.n_rows) if data.weights is None else data.weights
+            self.rows, self.weights = np.arange(data.n_rows), weights[None]
         self.response = baseline[:, self.rows][None]
         self.total = self.variance(self.response)
         self._known: dict[frozenset[int], Array] = {}  # weightings × outputs × rows
 
-    def serves(self, sets: Sequence[Term]) -> list[bool]:
-        """Tell for each distinct set whether the trees, or the components, serve it."""
-        if self.method == "additive":
-            return [not any(map(self.data.is_viewed, term.features)) for term in sets]
-        return [c.method == "tree" for c in self._plan(sets, self.limit).choices]
-
-    def terms(self, terms: Sequence[Term]) -> dict[Term, HTerm]:
-        """Return each term's statistics."""
-        found = {}
-        for term, (on_set, on_rest) in self._dependences(terms, "Terms", rest=True):
-            self._known[_columns(term)], lost = on_set, self.response - on_rest
+    def terms(self, terms: Sequence[Term]) -> Iterator[tuple[Term, HTerm]]:
+        """Yield each term with its statistics."""
+        for term, found in self._dependences(terms, "Terms", with_rest=True):
+            own = self._known[_columns(term)] = found.values
+            # What a model that adds up loses without a term is that term's own part.
+            lost = own if found.on_rest is None else self.response - found.on_rest
             statistics = _statistics(
                 self.total,
-                h2=self.variance(lost - on_set),
-                main_importance=self.variance(on_set),
+                h2=self.variance(lost - own),
+                main_importance=self.variance(own),
                 total_importance=self.variance(lost),
             )
-            names, meanings = self._describe(term)
-            found[term] = HTerm(features=names, _meanings=meanings, **statistics)
-        return found
+            yield term, HTerm(**term_fields(self.data, term), **statistics)
 
-    def main_effects(self, columns: Sequence[Term]) -> Iterator[Array]:
-        """Yield the dependence on each of the columns that varies, in any order."""
-        unknown = []
-        for term in columns:
-            if (known := self._known.get(_columns(term))) is not None:
-                yield known
-            elif not self.data.is_constant(term.features[0]):
-                unknown.append(term)
-        for _, (on_set,) in self._dependences(unknown, "Other columns"):
-            yield on_set
+    def each(self, terms: Iterable[Term], label: str) -> Iterator[tuple[Any, Array]]:
+        """Yield each term's columns and dependence, the known ones first."""
+        sets = {_columns(term): term for term in terms}
+        yield from ((own, self._known[own]) for own in sets if own in self._known)
+        new = [term for own, term in sets.items() if own not in self._known]
+        yield from ((_columns(t), d.values) for t, d in self._dependences(new, label))
 
-    def pairs(self, pairs: Sequence[Pair]) -> dict[Any, HPair]:
-        """Return each pair's statistics by its key.
+    def pairs(self, pairs: Mapping[Term, Pair]) -> Iterator[tuple[Hashable, HPair]]:
+        """Yield each pair's key and statistics. Each is under its joint term.
 
         The interaction is the partial dependence on both terms, less those on each.
         """
-        known, found = self._known, {}
-        new = _distinct(t for pair in pairs for t in pair if _columns(t) not in known)
-        known |= {_columns(t): both[0] for t, both in self._dependences(new, "Terms")}
-        joints = self._dependences([a.paired(b) for a, b in pairs], "Pairs")
-        for (a, b), (_, (joint,)) in zip(pairs, joints, strict=True):
-            own = self.variance(joint - known[_columns(a)] - known[_columns(b)])
-            statistics = _statistics(self.variance(joint), strength=own, h2=own)
-            names, meanings = zip(self._describe(a), self._describe(b), strict=True)
-            pair = HPair(features=names, _meanings=meanings, **statistics)
-            found[a.key, b.key] = pair
-        return found
+        alone = dict(self.each(chain(*pairs.values()), "Terms"))
+        for joint, found in self._dependences(list(pairs), "Pairs"):
+            a, b = pairs[joint]
+            own = self.variance(found.values - alone[_columns(a)] - alone[_columns(b)])
+            statistics = _statistics(self.variance(found.values), strength=own, h2=own)
+            first, second = term_fields(self.data, a), term_fields(self.data, b)
+            names = {name: (first[name], second[name]) for name in first}
+            yield joint.key, HPair(**names, **statistics)
 
     def fields(self) -> dict[str, Any]:
         """Return the fields that a result shares with its pairs."""
-        counted, is_sample = self.call.inputs.data.counted_rows, self.method == "sample"
-        in_table = self.rows if counted is None else counted[self.rows]
+        is_sample = self.method == "sample"
         weights = self.weights[0] * self.data.weight_unit
         return self.run.result_fields() | {
             "method": self.method,
             "n_samples": len(self.rows),
             "n_rows": self.data.n_rows,
-            "sampled_rows": in_table if is_sample else None,
+            "sampled_rows": self.run.inputs.in_X(self.rows) if is_sample else None,
             "sampled_weights": weights if is_sample else None,
         }
 
@@ -325,55 +280,17 @@ class _Measure:
         rounding = self.run.predictor.typical_rounding
         return variance_by_weighting(values, self.weights, rounding)
 
-    def _describe(self, term: Term) -> tuple[Any, Any]:
-        """Return the names of a term's features, and their meanings."""
-        meanings = tuple(self.data.schema.features[f].meaning for f in term.features)
-        return tuple(map(self.data.name, term.features)), meanings
-
-    def _plan(self, terms: Sequence[Term], limit: int, method: Any = None) -> Plan:
-        """Return the plan for terms that may take ``limit`` predictions each."""
-        sizes = {"n_sampled": limit, "max_exact": limit, "pass_share": 1 / SETS_A_PASS}
-        needs = [self.run.need(t, lambda: len(self.rows) ** 2, **sizes) for t in terms]
-        return self.run.plan(needs, method)
-
     def _dependences(
-        self, terms: Sequence[Term], label: str, *, rest: bool = False
-    ) -> Iterator[tuple[Term, Sequence[Array]]]:
-        """Yield each term, in order, with what ``_compute`` returns for it."""
+        self, terms: Sequence[Term], label: str, *, with_rest: bool = False
+    ) -> Iterator[tuple[Term, Dependence]]:
+        """Yield each term with its dependence, which is exact on the measure's rows."""
+        run, cost = self.run, len(self.rows) ** 2
         if self.method == "additive":
-            yield from ((term, self._by_components(term, rest)) for term in terms)
-            return
-        plan = self._plan(terms, len(self.rows) ** 2, self.method)
-        sets, wanted = [t.features for t in terms], (self.rows, self.weights, rest)
-        for i, found in self.run.execute(plan, terms, sets, _compute, wanted, label):
-            yield terms[i], found
-
-    def _by_components(self, term: Term, rest: bool) -> list[Array]:
-        """Return what ``_compute`` does, but for constants, of a model that adds up."""
-        inputs = self.run.inputs
-        components = inputs.components()
-        assert components is not None
-        with computing(describe(self.data, [term])):
-            own = dependence_by_components(components, term.features, inputs)[None]
-        return [own, self.response - own][: 1 + rest]
-
-
-def _compute(
-    sets: list[tuple[int, ...]],
-    trees: TreeBackend | None,
-    predictor: Predictor,
-    wanted: Wanted,
-) -> list[Any]:
-    """Return the dependence on each set of one pass, or on one set by predictions.
-
-    Each is weightings × outputs × rows, and is followed by the dependence on all other
-    features if that is wanted.
-    """
-    if trees is None:
-        return [dependence_by_predictions(predictor, sets[0], wanted)]
-    if wanted[2]:  # the rest
-        return [both[:, None] for both in trees.both_dependences(sets)]
-    return [[own[None]] for own in trees.row_dependence(sets)]
+            return ((term, by_components(run.inputs, term)) for term in terms)
+        plan = plan_terms(run, terms, lambda _: cost, cost, cost, self.method)
+        return by_plan(
+            run, terms, plan, Wanted(self.rows, self.weights, with_rest), label
+        )
 
 
 H_PARAMETERS = {
@@ -478,13 +395,11 @@ def h_statistics(
     term     strength  h2
     x0 × x1         2   1
     """
-    params = PDParams(method=method, max_evaluations=max_evaluations)
+    params, common = call_with(PDParams, locals()), call_with(CommonParams, locals())
     if max_evaluations < _MIN_EVALUATIONS:
         raise ValueError(
             f"max_evaluations must be at least {_MIN_EVALUATIONS}, for a sample of two "
             f"rows; got {max_evaluations}."
         )
-    common = call_with(CommonParams, locals())
     call = prepare_pd(estimator, X, features, params, common)
-    wanted = read_pairs(pairs, call.terms, call.inputs.data)
-    return compute_h_statistics(call, wanted)
+    return compute_h_statistics(call, _read_pairs(pairs, call.terms, call.inputs.data))

@@ -20,9 +20,9 @@ from .._base.params import (
     Views,
     call_with,
 )
+from .._dependence.call import prepare_pd
 from .._dependence.explainability import (
     compute_explainability,
-    prepare_pd,
     select_forward,
     with_matrix_terms,
 )

@@ -21,7 +21,8 @@ from .._data.containers import take_rows
 from .._data.dataset import Dataset, argument_keys
 from .._data.row_sample import number_copies, sample_rows
 from .._data.terms import Term, resolve_columns
-from .._dependence.explainability import PDCall, compute_explainability
+from .._dependence.call import PDCall
+from .._dependence.explainability import compute_explainability
 from .._dependence.h_statistics import compute_h_statistics
 from .._libraries import split_pipeline
 from .._model.estimators import check_fitted, estimator_type

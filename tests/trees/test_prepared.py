@@ -14,7 +14,8 @@ from sklearn_ale._ale.call import ALECall, compute_effects
 from sklearn_ale._ale.plan import read_planner
 from sklearn_ale._base.params import ALEParams, CommonParams, PDParams
 from sklearn_ale._data.terms import resolve_terms
-from sklearn_ale._dependence.explainability import PDCall, compute_explainability
+from sklearn_ale._dependence.call import PDCall
+from sklearn_ale._dependence.explainability import compute_explainability
 from sklearn_ale._model import predictor as output
 from sklearn_ale._run.inputs import read_inputs
 from sklearn_ale._trees import model as tree_model
