@@ -18,7 +18,8 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._rows.function import ROW_PARAMETERS, FeatureGroups, RowMethod, explain_rows
+from .._rows.function import ROW_PARAMETERS, explain_rows
+from .._rows.request import FeatureGroups, RowMethod
 from .._rows.result import RowExplanations
 from .options import (
     SHOWN_TARGET,

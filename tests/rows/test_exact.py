@@ -16,7 +16,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from sklearn_ale import DateParts, Related, SinCos, explain_rows, load_json
-from sklearn_ale._rows import function, shapley
+from sklearn_ale._rows import function, shapley, ways
 from tests.helpers import encoded, interacting, mixed_frame
 from tests.rows.test_rows import assert_adds_up, enumerated, normal, tangled
 
@@ -87,9 +87,9 @@ def test_a_boosters_probabilities_are_no_sum_of_leaves():
 
 
 def test_parts_from_trees_that_do_not_add_up_are_not_returned(monkeypatch):
-    X, real = normal(60), function.exact_parts
+    X, real = normal(60), ways.exact_parts
     model = forest(X, tangled(X))
-    monkeypatch.setattr(function, "exact_parts", lambda *args: 1.001 * real(*args))
+    monkeypatch.setattr(ways, "exact_parts", lambda *args: 1.001 * real(*args))
     assert_exact(
         explain_rows(model, X, 0), "brute", [enumerated(model.predict, X, X[0])]
     )

@@ -23,8 +23,7 @@ from sklearn_ale import (
     explain_rows,
     load_json,
 )
-from sklearn_ale._rows import function as row_parts
-from sklearn_ale._rows import shapley
+from sklearn_ale._rows import shapley, ways
 from tests.helpers import encoded, interacting, mixed_frame
 
 sampled = partial(explain_rows, method="sample")
@@ -99,17 +98,15 @@ def test_parts_of_a_frame_with_levels_and_missing_values():
 def test_steps_are_those_of_literal_walks(monkeypatch):
     monkeypatch.setattr(shapley, "_MAX_CELLS", 30)
     X = np.random.default_rng(0).integers(0, 2, (12, 4)).astype(float)  # many ties
-    walks, rows = (
-        shapley.draw_walks(np.arange(12), None, np.ones(12), 4, 9, 0),
-        np.arange(12),
+    walks = shapley.draw_walks(np.arange(12), None, np.ones(12), X.T[:, None], 9, 0)
+    rows, table = np.arange(12), np.vstack([X[walks.starts], X])
+    game = shapley.Game(
+        lambda _, donors: tangled(table[donors.T, np.arange(4)])[None],
+        tangled(table)[None],
+        table,
+        9 + rows,
     )
-    steps = shapley.mean_steps(
-        lambda _, donors: tangled(X[donors.T, np.arange(4)])[None],
-        walks,
-        rows,
-        X[:, None] != X[walks.starts],
-        (tangled(X[walks.starts])[None], tangled(X)[None]),
-    )
+    steps = shapley.mean_steps(walks.orders, game)
     literal = np.zeros((12, 4, 9))
     for row in rows:
         for walk, order in enumerate(walks.orders):
@@ -185,7 +182,7 @@ def test_a_row_does_not_depend_on_the_others_asked_for(monkeypatch):
     X = mixed_frame(missing=0.1)
     alone = sampled(interacting, X, 7)
     assert_alike(alone, sampled(interacting, X, X.iloc[[7]]))
-    monkeypatch.setattr(row_parts, "_MAX_STEPS", 5000)  # three rows at once
+    monkeypatch.setattr(ways, "_MAX_STEPS", 5000)  # three rows at once
     together = sampled(interacting, X, slice(None, 20))
     for name in ("values", "from_curves", "std_error"):
         assert_allclose(
@@ -249,7 +246,7 @@ def test_workers_change_no_value(backend, rows):
 
 
 def test_many_rows_show_progress_and_go_in_bounded_batches(capsys, monkeypatch):
-    monkeypatch.setattr(row_parts, "_MAX_STEPS", 2**14)
+    monkeypatch.setattr(ways, "_MAX_STEPS", 2**14)
     sizes = []
     sampled(
         lambda X: sizes.append(len(X)) or tangled(X), normal(), range(200), verbose=1
