@@ -76,7 +76,7 @@ def measure(model, X, codes):
     ours = accumulated_local_effects(
         model, X, categorical_features=codes, compare="pd", link=None
     )
-    dependence = {t: replace(e, values=e.comparisons["pd"]) for t, e in ours.items()}
+    dependence = {t: replace(e, _values=e.comparisons["pd"]) for t, e in ours.items()}
     with warnings.catch_warnings(action="ignore"):  # of drift, and effector's guesses
         apley = accumulated_local_effects(
             model,

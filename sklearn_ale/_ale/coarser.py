@@ -4,6 +4,7 @@ A finished result is changed in place, once, before its caller gets it.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,18 +13,18 @@ from scipy.sparse import block_diag, csr_array
 from .._base.stats import Array, ratio
 from .._data.column import object_array
 from .collection import EffectsCollection
-from .effect import UNUSED, Effect
+from .effect import UNUSED, Effect, EffectAxis
 from .effects import Effects
 
 _T = TypeVar("_T")
 
-_ON_GRID = ("values", "std_error", "refit_values")
+_ON_GRID = ("_values", "std_error", "refit_values")
 
 
 class Regrid(NamedTuple):
     """A coarser axis. Each matrix is new × old, of points or of bins."""
 
-    points: Array
+    axis: EffectAxis
     reading: csr_array  # gives the values at the new points
     point_sums: csr_array
     bin_sums: csr_array
@@ -60,39 +61,41 @@ def pooling(effect: Effect, axis: int, groups: Array, levels: Array) -> Regrid:
     shares = np.moveaxis(effect.grid_shares, axis, 0).reshape(len(groups), -1).sum(1)
     adding = sums(groups, len(levels))
     weights = ratio(shares, (adding @ shares)[groups], 1.0)
-    return Regrid(levels, sums(groups, len(levels), weights), adding, adding)
+    pooled = replace(effect._axes[axis], points=levels)
+    return Regrid(pooled, sums(groups, len(levels), weights), adding, adding)
 
 
 def regrid(effect: Effect, axis: int, new: Regrid) -> None:
     """Put an effect on a coarser axis. Its importance stays that of all rows."""
     fields, n_axes = vars(effect), len(effect.features)
 
-    def apply(matrix: Any, name: str, position: int = axis - n_axes) -> None:
+    def apply(matrix: Any, name: str) -> None:
         if fields[name] is not None:
-            old = np.moveaxis(fields[name], position, 0)
+            old = np.moveaxis(fields[name], axis - n_axes, 0)
+            if len(old) > matrix.shape[1]:  # the position for a missing value stays
+                matrix = block_diag([matrix, [[1]]], format="csr")
             product = (matrix @ old.reshape(len(old), -1)).reshape(-1, *old.shape[1:])
-            fields[name] = np.moveaxis(product, 0, position)
+            fields[name] = np.moveaxis(product, 0, axis - n_axes)
 
     for name in _ON_GRID:
         apply(new.reading, name)
-    apply(new.reading, ("second_missing", "first_missing")[axis], -1)
     apply(new.point_sums, "grid_shares")
     apply(new.bin_sums, "counts")
-    apply(block_diag([new.bin_sums, [[1]]], format="csr"), "counts_with_missing")
+    apply(new.bin_sums, "counts_with_missing")
     if effect.local_std is not None:  # known only of a step that is an old one
         at = new.reading.argmax(axis=1).ravel()
         is_old = np.diff(new.reading.indptr) == 1
         steps = np.where((np.diff(at) == 1) & is_old[1:] & is_old[:-1], at[:-1], -1)
         padded = np.pad(effect.local_std, [(0, 0), (0, 1)], constant_values=np.nan)
         fields["local_std"] = padded[:, steps]
-    grids = list(effect.grid_values)
-    grids[axis] = new.points
-    fields["grid_values"] = tuple(grids)
+    axes = list(effect._axes)
+    axes[axis] = new.axis
+    fields["_axes"] = tuple(axes)
 
 
 def _is_flat(effect: Effect) -> bool:
     """Tell whether no prediction moved, and nothing else was asked for by level."""
-    names = (*_ON_GRID, "local_std", "missing_effect", "missing_std")
+    names = (*_ON_GRID, "local_std", "missing_std")
     arrays = [array for name in names if (array := getattr(effect, name)) is not None]
     return (
         len(effect.features) == 1

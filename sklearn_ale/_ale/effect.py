@@ -7,23 +7,98 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from .._base.axis import Axis, interpolate
+from .._base.axis import Axis, interpolate, numeric_axis
 from .._base.checks import check_level
 from .._base.stats import Array, ratio
-from .._data.column import Column
+from .._data.column import (
+    Column,
+    as_numbers,
+    match_levels,
+    object_array,
+    read_array,
+    read_codes,
+)
 from .._data.dataset import Dataset
 from .._data.features import AxisMeaning, WithAxes
 from .._data.terms import Term
 from .._results.base import Stored
 from .mean_response import Rests
-from .plan import place
 
 UNUSED = "(unused)"  # the one level that is kept of a column that a model ignores
 Fields = dict[str, Any]  # some of an ``Effect``'s attributes, by name
 
 APLEYS_RULE = "Apley's rule, with no window"
-# The fields of a pair for rows that lack its first feature, its second, or both.
-MISSING_PARTS = ("first_missing", "second_missing", "both_missing")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EffectAxis:
+    """One feature of an effect: what its values are, and the points of its grid."""
+
+    meaning: AxisMeaning
+    points: Array  # numbers, times or levels
+    position: int | None = None  # of its column in X, as names may repeat
+    is_categorical: bool = False
+    is_ordered: bool = True
+    has_given_order: bool = False  # custom_values ordered the levels
+    time_zone: str | None = None
+    deciles: Array = field(default_factory=lambda: np.zeros(0))
+    # The rows' quantiles at `PERCENTILES`. Levels have none, nor has a mean of effects.
+    percentiles: Array = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def period(self) -> float | None:
+        """The period of a grid that closes on itself; ``None`` for any other."""
+        closes = len(self.points) > 1 and not self.is_categorical
+        return self.meaning.period if closes else None
+
+    def as_column(self, points: Array) -> Column:
+        """Return values of this feature as a column, at which to read an effect."""
+        if not self.is_categorical:
+            return read_array(points)
+        codes = match_levels(points, points)  # a level may repeat
+        first, codes = np.unique(codes, return_inverse=True)
+        return read_codes(codes, points[first], ordered=True)
+
+    def place(self, column: Column) -> tuple[Axis, Array]:
+        """Return the places of any rows on this grid, and a mask of those with one.
+
+        The mask is (n_rows,), and false for a missing value or an unseen level. A
+        number beyond the grid is placed at its end.
+        """
+        points, values, known = self.points, column.values, column.has_value
+        if not known.any() or (len(points) == 1 and not self.is_categorical):
+            return Axis(len(points), np.zeros(len(values), dtype=np.intp)), known
+        if self.is_categorical:
+            column = column.as_categorical()
+            assert column.levels is not None
+            places = match_levels(column.levels, points)
+            if column.contents is not None and (places < 0).any():
+                # Results stored by 0.1 name such a column's cells by their `repr`.
+                texts = object_array(list(map(repr, column.contents)))
+                places = np.where(places < 0, match_levels(texts, points), places)
+            index = places[column.values]
+            return Axis(len(points), np.maximum(index, 0)), known & (index >= 0)
+        levels = None if column.levels is None else read_array(column.levels)
+        if levels is not None and levels.levels is None:  # categories that are numbers
+            values = levels.values[values]
+        elif levels is not None or kind_of(values) != kind_of(points):
+            raise ValueError(
+                f"Column {self.meaning.name!r} held {kind_of(points)} when the effects "
+                "were computed, but does not now. Pass it as it was."
+            )
+        dtype = np.result_type(values, points)
+        grid = as_numbers(points.astype(dtype))
+        numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
+        if self.period:  # a grid of some rows may begin after the period does
+            numbers = np.where(
+                numbers < grid[0], numbers + (grid[-1] - grid[0]), numbers
+            )
+        return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
+
+
+def kind_of(values: Array) -> str:
+    """Return what some values are, in a word."""
+    return {"M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -139,13 +214,10 @@ class Effect(WithAxes, Stored):
     ((array([0, 1]),), array([[-1.,  1.]]), array([1., 1.]))
     """
 
-    features: tuple[str, ...]
-    grid_values: tuple[Array, ...]
-    is_categorical: tuple[bool, ...]
-    is_ordered: tuple[bool, ...]
-    time_zones: tuple[str | None, ...]
-    deciles: tuple[Array, ...]
-    values: Array
+    _axes: tuple[EffectAxis, ...]
+    # `values`, with one more position, the last, on each axis along which a missing
+    # value has an effect. Sums, means and changes of units then need no case for it.
+    _values: Array
     counts: Array
     grid_shares: Array
     n_samples: int
@@ -160,7 +232,6 @@ class Effect(WithAxes, Stored):
     local_std: Array | None = None
     share_rising: Array | None = None
     share_falling: Array | None = None
-    missing_effect: Array | None = None
     missing_std: Array | None = None
     comparisons: dict[str, Array] = field(default_factory=dict)
     window: int | None = None
@@ -175,16 +246,8 @@ class Effect(WithAxes, Stored):
     reference_levels: Array | None = None
     n_lone_rows: int | None = None
     nearest_rows: int | None = None
-    first_missing: Array | None = None
-    second_missing: Array | None = None
-    both_missing: Array | None = None
     counts_with_missing: Array | None = None
     _n_units: int | None = None  # the rows or groups that refits halved
-    _meanings: tuple[AxisMeaning, ...] = ()
-    _columns: tuple[int, ...] = ()  # by axis: its position in X, as names may repeat
-    # Each numeric axis's quantiles at `PERCENTILES`. Means and old results have none.
-    _percentiles: tuple[Array, ...] = ()
-    _has_given_order: tuple[bool, ...] = ()  # by axis: custom_values ordered the levels
     # The observed means' standard errors, and the effective rows at each grid point.
     _observed_error: tuple[Array, Array] | None = None
     _ice_heights: Array | None = None  # (n_rows, n_outputs): what centring took off
@@ -193,6 +256,66 @@ class Effect(WithAxes, Stored):
     # effects, if those were computed with it.
     _rests: tuple[Rests, ...] = ()
     _joint_rests: tuple[Rests, ...] = ()
+
+    @property
+    def meanings(self) -> tuple[AxisMeaning, ...]:
+        """What the values of each feature are."""
+        return tuple(axis.meaning for axis in self._axes)
+
+    @property
+    def features(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The name of each axis."""
+        return tuple(axis.meaning.name for axis in self._axes)
+
+    @property
+    def grid_values(self) -> tuple[Array, ...]:
+        """Each axis's grid points or levels."""
+        return tuple(axis.points for axis in self._axes)
+
+    @property
+    def is_categorical(self) -> tuple[bool, ...]:
+        """Whether each axis holds levels."""
+        return tuple(axis.is_categorical for axis in self._axes)
+
+    @property
+    def is_ordered(self) -> tuple[bool, ...]:
+        """Whether each axis has an order of its own."""
+        return tuple(axis.is_ordered for axis in self._axes)
+
+    @property
+    def time_zones(self) -> tuple[str | None, ...]:
+        """Each axis's time zone."""
+        return tuple(axis.time_zone for axis in self._axes)
+
+    @property
+    def deciles(self) -> tuple[Array, ...]:
+        """The nine deciles of each numeric axis."""
+        return tuple(axis.deciles for axis in self._axes)
+
+    @property
+    def values(self) -> Array:
+        """The effect at the grid points."""
+        return on_grid(self._values, self._axes)
+
+    @property
+    def missing_effect(self) -> Array | None:
+        """The effect of a missing value."""
+        return where_missing(self._values, self._axes, (True,))
+
+    @property
+    def first_missing(self) -> Array | None:
+        """A pair's effect where its first feature is missing."""
+        return where_missing(self._values, self._axes, (True, False))
+
+    @property
+    def second_missing(self) -> Array | None:
+        """A pair's effect where its second feature is missing."""
+        return where_missing(self._values, self._axes, (False, True))
+
+    @property
+    def both_missing(self) -> Array | None:
+        """A pair's effect where both of its features are missing."""
+        return where_missing(self._values, self._axes, (True, True))
 
     @property
     def name(self) -> str:
@@ -267,35 +390,59 @@ def without_comparisons(effect: Effect) -> Effect:
     )
 
 
-# Reading an effect at rows.
+# Reading an effect. ``values`` are like ``Effect._values``: outputs first, and then
+# each axis's grid points and perhaps a last position for a missing value.
+
+
+def on_grid(values: Array, axes: Sequence[EffectAxis]) -> Array:
+    """Return values without the positions for a missing value."""
+    index: Any = (..., *(slice(len(axis.points)) for axis in axes))
+    return values[index]
+
+
+def where_missing(
+    values: Array, axes: Sequence[EffectAxis], lacks: Sequence[bool]
+) -> Array | None:
+    """Return the values where the features flagged in ``lacks`` are missing, or None.
+
+    They run along the grid of any other feature.
+    """
+    if len(lacks) != len(axes):
+        return None
+    index: list[int | slice] = []
+    for axis, size, is_missing in zip(axes, values.shape[1:], lacks, strict=True):
+        if is_missing and size == len(axis.points):
+            return None
+        index.append(-1 if is_missing else slice(len(axis.points)))
+    return values[:, *index]
+
+
+def values_at(
+    values: Array, axes: Sequence[EffectAxis], columns: Sequence[Column]
+) -> Array:
+    """Return values at any rows: (n_outputs, n_rows).
+
+    ``columns`` holds the rows' values of each feature. An unseen level gives 0, and so
+    does a missing value that has no effect of its own.
+    """
+    # After the grid come a position for a missing value, and an interval of zeros.
+    padded = np.zeros((len(values), *(len(axis.points) + 3 for axis in axes)))
+    padded[*map(slice, values.shape)] = values
+    places = []
+    for axis, column in zip(axes, columns, strict=True):
+        rows, has_place = axis.place(column)
+        rows.index[~has_place] = rows.size + 1
+        if (missing := column.missing) is not None:
+            rows.index[missing] = rows.size  # at the lower end of that interval
+        places.append(replace(rows, size=rows.size + 3))
+    return interpolate(padded, places)
 
 
 def effect_at(
     effect: Effect, columns: Sequence[Column], outputs: slice = slice(None)
 ) -> Array:
-    """Return an effect at any rows: (n_outputs, n_rows).
-
-    ``columns`` holds the rows' values of each of its features. An unseen level gives
-    0, and so does a missing value that has no effect of its own.
-    """
-    placed = []
-    for axis, (column, meaning) in enumerate(
-        zip(columns, effect.meanings, strict=True)
-    ):
-        grid, is_cyclic = effect.grid_values[axis], meaning.period is not None
-        placed.append(
-            place(column, grid, effect.is_categorical[axis], meaning.name, is_cyclic)
-        )
-    values = interpolate(effect.values[outputs], [axis for axis, _ in placed])
-    for _, known in placed:
-        values[:, ~known] = 0
-    if effect.missing_effect is not None and columns[0].missing is not None:
-        values[:, columns[0].missing] = effect.missing_effect[outputs, None]
-    if effect.counts_with_missing is not None:
-        parts = [getattr(effect, name) for name in MISSING_PARTS]
-        parts = [None if part is None else part[outputs] for part in parts]
-        fill_missing_parts(values, parts, columns, placed)
-    return values
+    """Return an effect at rows with these values of its features: outputs × rows."""
+    return values_at(effect._values[outputs], effect._axes, columns)
 
 
 def effect_on(
@@ -305,38 +452,17 @@ def effect_on(
     return effect_at(effect, list(map(data.column, term.features)), outputs)
 
 
-def fill_missing_parts(
-    at_rows: Array,
-    parts: Sequence[Array | None],
-    columns: Sequence[Column],
-    placed: Sequence[tuple[Axis, Array]],
-) -> None:
-    """Set a pair's effect (n_outputs, n_rows) at the rows that lack a feature.
+def mesh(axes: Sequence[EffectAxis], shape: Sequence[int]) -> list[Column]:
+    """Return a column for each axis, with a row for each position of a table.
 
-    ``parts`` are its ``MISSING_PARTS``, and ``placed`` is what ``place`` returns for
-    each of the two ``columns``.
+    Where its ``shape`` is longer than a grid, the last position is a missing value.
     """
-    first, second = (column.missing for column in columns)
-    for part, lacks, (axis, has_place) in zip(
-        parts[:2], (first, second), placed[::-1], strict=True
-    ):
-        if part is not None and lacks is not None:
-            rows = np.flatnonzero(lacks & has_place)
-            at_rows[:, rows] = interpolate(part, [axis.take(rows)])
-    if parts[2] is not None and first is not None and second is not None:
-        at_rows[:, first & second] = parts[2][:, None]
-
-
-def with_missing_points(pair: Effect) -> Array:
-    """Return a pair's values, with a last point on each axis that can be missing."""
-    values = pair.values
-    if (row := pair.first_missing) is not None:
-        values = np.concatenate([values, row[:, None]], axis=1)
-    if (column := pair.second_missing) is not None:
-        if pair.both_missing is not None:
-            column = np.column_stack([column, pair.both_missing])
-        values = np.concatenate([values, column[:, :, None]], axis=2)
-    return values
+    columns = []
+    for axis, index in zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True):
+        is_missing = index == len(axis.points)
+        column = axis.as_column(axis.points).take(index - is_missing)
+        columns.append(replace(column, absence=is_missing.astype(np.uint8)))
+    return columns
 
 
 def pooled_importance(effect: Effect) -> float:

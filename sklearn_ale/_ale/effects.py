@@ -16,18 +16,23 @@ from .._results.base import Results
 from .._results.tables import Columns, as_frame, stack
 from .effect import (
     APLEYS_RULE,
-    MISSING_PARTS,
     Effect,
     effect_at,
     is_by_apleys_rule,
     is_unused,
     pooled_importance,
+    where_missing,
 )
 from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 _BY_TERM = ("missing_count", "n_samples", "method")
 _BY_REFITS = ("importance_std", "p_value")
+_MISSING_PARTS = {  # of a pair, and which of its features they lack
+    "first_missing": (True, False),
+    "second_missing": (False, True),
+    "both_missing": (True, True),
+}
 _OVERSIZED = 1.25  # an importance, in standard deviations of the response
 
 
@@ -296,7 +301,7 @@ class Effects(Results[Effect]):
             # Rows that were not asked for need no converting, nor any warning.
             effect = effect if ice else replace(effect, ice=None)
             shown = in_units(effect, scale, units, confidence_level, simultaneous)
-            arrays = _value_columns(effect, shown, scale, units)
+            arrays = _value_columns(effect, shown, units)
             mesh = np.meshgrid(*effect.grid_values, indexing="ij")
             points = {f"grid_{axis}": grid.ravel() for axis, grid in enumerate(mesh)}
             points["grid_counts"] = effect.grid_counts.ravel()
@@ -316,7 +321,7 @@ class Effects(Results[Effect]):
             names += ["low", "high"]
             if units == "response" and "observed" in compared:
                 names += ["observed_low", "observed_high"]
-        names += [name for name in MISSING_PARTS if any(name in p for p in parts)]
+        names += [name for name in _MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
 
@@ -335,7 +340,7 @@ def are_read_as_response(results: Collection[Effects]) -> bool:
 
 
 def _value_columns(
-    effect: Effect, shown: EffectInUnits, scale: ResponseScale, units: Units
+    effect: Effect, shown: EffectInUnits, units: Units
 ) -> dict[str, Array]:
     """Return the arrays of an effect's table by column name: (n_outputs, ...) each."""
     names = ("values", "std_error", "missing_effect")
@@ -345,11 +350,10 @@ def _value_columns(
     for prefix, band in {"": shown.band, "observed_": shown.observed_band}.items():
         if band is not None:
             found[f"{prefix}low"], found[f"{prefix}high"] = band
-    for name, lacking in zip(MISSING_PARTS, [(1,), (2,), (1, 2)], strict=True):
-        if (part := getattr(effect, name)) is not None:
-            values = np.broadcast_to(np.expand_dims(part, lacking), effect.values.shape)
-            bare = replace(effect, values=values)
-            found[name] = in_units(bare, scale, units, None).values
+    for name, lacks in _MISSING_PARTS.items():
+        if (part := where_missing(effect._values, effect._axes, lacks)) is not None:
+            part = np.expand_dims(shown.convert(part), tuple(1 + np.flatnonzero(lacks)))
+            found[name] = np.broadcast_to(part, shown.values.shape)
     return found
 
 

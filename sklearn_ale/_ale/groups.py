@@ -302,11 +302,13 @@ def compute_on_subsets(
     for f in features_of(call.terms):
         rows = data.observed_rows([f])
         if data.n_levels(f):
-            orders[f] = level_grid(data, f, rows, call.planner.custom.get(f)).labels
+            orders[f] = level_grid(
+                data, f, rows, call.planner.custom.get(f)
+            ).shown.points
         elif data.column(f).levels is None and len(data.known_numbers(f)):
             deciles[data.name(f)] = numeric_grid(
                 data, f, rows, 1, past_ties=False
-            ).deciles
+            ).shown.deciles
     call = replace(call, planner=replace(call.planner, level_orders=orders))
     members = {}
     for i, (label, rows) in enumerate(subsets.items()):

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._base.axis import Axis, bins_of, cyclic_axis, grid_counts, sample_bins
+from .._base.axis import Axis, bins_of, grid_counts, sample_bins
 from .._base.stats import Array, pick
 from .._data.dataset import Dataset
 from .._data.row_sample import shuffle_among
@@ -17,8 +17,7 @@ from .._run.planning import Need
 from .._run.start import Run
 from .._trees.tree_backend import TreeBackend
 from .main_effect import N_REFERENCES, LocalEffects
-from .plan import Grid, TermPlan, place
-from .surface import places
+from .plan import Grid, TermPlan
 
 
 class BinnedTerm:
@@ -96,28 +95,6 @@ class BinnedTerm:
         donor = self.data.missing_donor(features[0]) if len(features) == 1 else None
         return Moves(features, self.used, self.used_axes, pools, donor)
 
-    @cached_property
-    def placed(self) -> list[tuple[Axis, Array]]:
-        """For each feature, its axis over all rows and a mask of those placed on it.
-
-        Incomplete rows are included. The grids span the observed rows only. So another
-        row's number may be moved to the grid's end, and its level may have no place.
-        """
-        placed = []
-        for grid in self.plan.grids:
-            column = self.data.column(grid.feature)
-            is_categorical, name = (
-                column.levels is not None,
-                self.data.name(grid.feature),
-            )
-            axis, has_place = place(
-                column, grid.labels, is_categorical, name, grid.cyclic
-            )
-            if grid.cyclic:  # whose first point is counted as its last
-                axis = cyclic_axis(np.arange(axis.size), places(axis))
-            placed.append((axis, has_place))
-        return placed
-
     def at_used(self, values: Array) -> Array:
         """Return the used rows' columns of an array of anything × all rows."""
         return values if self.used is None else values[:, self.used]
@@ -192,7 +169,7 @@ def _need(run: Run, plan: TermPlan) -> Need:
     else:  # a number goes to both ends of its interval, a level also to its neighbours
         n_points = 0
         n_edges = [
-            min(2 if data.column(grid.feature).levels is None else 3, len(grid.points))
+            min(3 if grid.shown.is_categorical else 2, len(grid.points))
             for grid in plan.grids
         ]
     n_points *= "pd" in params.compare

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.axis import Axis, sample_bins
+from .._base.axis import Axis, cross, cyclic_axis, sample_bins
 from .._base.stats import (
     Array,
     Weights,
@@ -33,7 +33,7 @@ from .moved import BinnedTerm
 from .surface import (
     accumulate_along,
     accumulate_cells,
-    cell_counts,
+    cell_mass,
     cell_sums,
     fill_empty_cells,
     interval_centres,
@@ -62,9 +62,8 @@ def pair_fields(
 ) -> Fields:
     """Return a pair's surface and what goes with it, by their names in ``Effect``.
 
-    ``values`` is the pure interaction: (n_outputs, n_grid_0, n_grid_1). Unless Apley's
-    rule is used there is also ``nearest_rows``, and the fields of
-    ``_with_missing_points`` if a feature can be missing.
+    ``_values`` is the pure interaction. Unless Apley's rule is used there is also
+    ``nearest_rows``, and ``counts_with_missing`` if a feature can be missing.
     """
     edges = predictions.edges
     total, mass = cell_sums(binned.used_axes, edges, binned.used_weights)
@@ -76,13 +75,13 @@ def pair_fields(
         ]
         fill_empty_cells(means, mass == 0, centres)
         surface = accumulate_cells(means, binned.axes)
-        return {"values": purify(surface, binned.axes, binned.weights)}
+        return {"_values": purify(surface, binned.axes, binned.weights)}
 
     asker = _Asker(binned, edges, predictor, trees)
     fields: Fields = {"nearest_rows": _fill_thin_cells(means, binned, asker)}
     surface = accumulate_cells(means, binned.axes)
     if all(donor is None for donor in asker.missing_donors):
-        return fields | {"values": purify(surface, binned.axes, binned.weights)}
+        return fields | {"_values": purify(surface, binned.axes, binned.weights)}
     return fields | _with_missing_points(surface, binned, asker)
 
 
@@ -212,7 +211,7 @@ def _fill_thin_cells(means: Array, binned: BinnedTerm, asker: _Asker) -> int:
     rows = _distinct_rows(binned, used)
     n_wanted = _n_wanted(binned, len(rows.among), max(means[0].size, 1))
     axes = [axis.take(rows.among) for axis in binned.used_axes]
-    thin = np.flatnonzero(cell_counts(axes) < n_wanted)
+    thin = np.flatnonzero(cell_mass(axes, None) < n_wanted)
     if len(thin):
         cells, members = nearest_rows(axes, thin, n_wanted)
         i, j = np.unravel_index(thin, shape)
@@ -231,7 +230,11 @@ def _with_missing_points(surface: Array, binned: BinnedTerm, asker: _Asker) -> F
     data, sizes = binned.data, surface.shape[1:]
     missing = [data.column(feature).missing for feature in binned.plan.term.features]
     axes, has_place = [], np.ones(data.n_rows, dtype=bool)
-    for (axis, is_known), is_missing in zip(binned.placed, missing, strict=True):
+    # The grids span the complete rows only, so another row's level may have no place.
+    for grid, is_missing in zip(binned.plan.grids, missing, strict=True):
+        axis, is_known = grid.shown.place(data.column(grid.feature))
+        if grid.cyclic:  # whose first point is counted as its last
+            axis = cyclic_axis(np.arange(axis.size), places(axis))
         axes.append(axis)
         has_place &= is_known if is_missing is None else is_known | is_missing
     padded = np.pad(surface, [(0, 0), *((0, int(m is not None)) for m in missing)])
@@ -248,20 +251,14 @@ def _with_missing_points(surface: Array, binned: BinnedTerm, asker: _Asker) -> F
     placed = np.flatnonzero(has_place)
     axes, weights = [axis.take(placed) for axis in axes], pick(data.weights, placed)
     missing = [pick(m, placed) for m in missing]
-    padded = purify(padded, axes, weights, missing)
     first, second = (
-        axis.index if m is None else np.where(m, axis.n_bins, axis.index)
+        [(axis.index if m is None else np.where(m, axis.n_bins, axis.index), None)]
         for axis, m in zip(axes, missing, strict=True)
     )
-    shape = (axes[0].n_bins + 1, axes[1].n_bins + 1)
-    counts = totals(first * shape[1] + second, shape[0] * shape[1], weights)
-    lacks_first, lacks_second = (m is not None for m in missing)
+    counts = cross(first, second, [axis.n_bins + 1 for axis in axes], weights)
     return {
-        "values": padded[:, : sizes[0], : sizes[1]].copy(),
-        "first_missing": padded[:, -1, : sizes[1]].copy() if lacks_first else None,
-        "second_missing": padded[:, : sizes[0], -1].copy() if lacks_second else None,
-        "both_missing": padded[:, -1, -1] if lacks_first and lacks_second else None,
-        "counts_with_missing": counts.reshape(shape) * data.weight_unit,
+        "_values": purify(padded, axes, weights, missing),
+        "counts_with_missing": counts * data.weight_unit,
     }
 
 
@@ -276,11 +273,11 @@ def _strip(
     """
     own, other = binned.axes[i], binned.axes[1 - i].with_window(None)
     intervals = np.arange(along.size - 1)
-    mass = sum(
-        totals(m * own.size + _points(own), (other.size + 1) * own.size, binned.weights)
-        for m in other.memberships()
+    crossed = [(index, None) for index in other.memberships()]
+    shape = (other.size + 1, own.size)
+    anchors = _medians(
+        cross(crossed, [(_points(own), None)], shape, binned.weights)[1:-1]
     )
-    anchors = _medians(np.reshape(mass, (-1, own.size))[1:-1])
 
     distinct = _rows_to_move(binned, rows, along)
     n_wanted = _n_wanted(binned, len(distinct.among), len(intervals))

@@ -1,7 +1,7 @@
 """Each term's grids, and all else that is settled before anything is predicted.
 
-First come a feature's grid in the caller's terms, and the rows' places on it. Then the
-``reference`` argument, and last the planner, which puts those together for a term.
+First comes a feature's grid, then the ``reference`` argument, and last the planner,
+which puts those together for a term.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.axis import (
+    DECILES,
     MAIN_EFFECT_BINS,
     PERCENTILES,
     Axis,
@@ -30,13 +31,13 @@ from .._data.column import (
     match_levels,
     object_array,
     read_array,
-    read_codes,
 )
 from .._data.dataset import Dataset
 from .._data.devices import is_device_array, on_host, to_numpy
 from .._data.features import Feature
 from .._data.table import Edit
 from .._data.terms import Term, features_of
+from .effect import EffectAxis, kind_of
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,18 @@ class Grid:
     """The grid of one feature in one term."""
 
     feature: int
-    labels: Array  # what the result shows
-    points: Array  # the same as 64-bit numbers, or as the column's codes
-    deciles: Array = field(default_factory=lambda: np.zeros(0))
-    custom: bool = False  # its points need not occur in the column
-    ordered: bool = True
+    shown: EffectAxis  # what the result keeps
+    points: Array  # its points as 64-bit numbers, or as the column's codes
+    custom: bool = False  # they need not occur in the column
     note: str | None = None  # what the caller should be warned of
     # Only where cells of one value differ, as a stored zero does from an absent one:
     donors: Array | None = None  # the row whose cell each point is, or -1
     stores_zero: bool = True  # for a custom point at 0 in a sparse matrix
-    cyclic: bool = False  # its last point is its first, one period on
-    percentiles: Array = field(default_factory=lambda: np.zeros(0))  # at PERCENTILES
+
+    @property
+    def cyclic(self) -> bool:
+        """Whether the last point is the first, one period on."""
+        return self.shown.period is not None
 
     def axis(
         self, column: Column, rows: Array | None, *, midpoint: bool = False
@@ -83,7 +85,8 @@ class Grid:
         """
         points = np.arange(axis.size)
         if self.custom:
-            values = _closed(self.labels[:-1]) if self.cyclic else self.labels
+            labels = self.shown.points
+            values = _closed(labels[:-1]) if self.cyclic else labels
             return Edit(points, values, stores_zero=self.stores_zero)
         if self.donors is not None:
             return Edit(points, donors=self.donors)
@@ -113,18 +116,34 @@ def numeric_grid(
     column, period = data.column(feature), data.period(feature)
     distribution = Distribution(column.numbers(rows), pick(data.weights, rows))
     points = distribution.grid(n_bins, past_ties=past_ties, tails=tails and not period)
-    donors, dtype = data.usual_rows(feature, rows, points), column.values.dtype
-    if cyclic := period is not None and len(points) > 1:
+    donors = data.usual_rows(feature, rows, points)
+    if period is not None and len(points) > 1:
         points = np.append(points, points[0] + period)
         donors = None if donors is None else _closed(donors)
-    grid = Grid(feature, points.astype(dtype), points, donors=donors, cyclic=cyclic)
-    return _with_quantiles(grid, distribution, dtype)
+    shown = _effect_axis(data, feature, points.astype(column.values.dtype))
+    shown = with_quantiles(shown, distribution, column)
+    return Grid(feature, shown, points, donors=donors)
 
 
-def _with_quantiles(grid: Grid, rows: Distribution, dtype: np.dtype) -> Grid:
-    """Return a numeric grid with its rows' deciles and percentiles."""
-    percentiles = rows.quantiles(PERCENTILES).astype(dtype)
-    return replace(grid, deciles=rows.deciles().astype(dtype), percentiles=percentiles)
+def _effect_axis(data: Dataset, feature: int, points: Array, **more: Any) -> EffectAxis:
+    """Return the axis of a feature with these grid points, and any ``more`` fields."""
+    own = data.schema.features[feature]
+    return EffectAxis(
+        meaning=own.meaning,
+        points=points,
+        position=own.positions[0],
+        time_zone=data.column(feature).time_zone,
+        **more,
+    )
+
+
+def with_quantiles(axis: EffectAxis, rows: Distribution, column: Column) -> EffectAxis:
+    """Return a numeric axis with the deciles and percentiles of a column's rows."""
+    deciles, percentiles = (
+        rows.quantiles(shares).astype(column.values.dtype)
+        for shares in (DECILES, PERCENTILES)
+    )
+    return replace(axis, deciles=deciles, percentiles=percentiles)
 
 
 def _closed(values: Array) -> Array:
@@ -146,17 +165,15 @@ def custom_grid(data: Dataset, feature: int, rows: Array | None, edges: Array) -
     )
     labels = _narrow(points, column.values.dtype)
     points = as_numbers(labels)
-    grid = Grid(
+    return Grid(
         feature,
-        labels,
+        with_quantiles(_effect_axis(data, feature, labels), distribution, column),
         points,
         custom=True,
         note=note if n_empty else None,
         donors=data.usual_rows(feature, rows, points),
         stores_zero=not data.table.is_sparse or _stores_zero(data, feature, rows),
-        cyclic=period is not None and len(points) > 1,
     )
-    return _with_quantiles(grid, distribution, column.values.dtype)
 
 
 def _stores_zero(data: Dataset, feature: int, rows: Array | None) -> bool:
@@ -183,7 +200,7 @@ def read_edges(values: Any, column: Column, argument: str) -> Array:
     given = read_array(_as_list(values, argument))
     if dtype.kind == "M" and given.levels is not None:
         given = read_array(np.array(given.labels(), dtype="datetime64"))
-    wanted = _kind(column.values).replace("numbers", "finite numbers")
+    wanted = kind_of(column.values).replace("numbers", "finite numbers")
     fits = given.values.dtype.kind in (dtype.kind if dtype.kind in "mM" else "iuf")
     is_plain = fits and given.levels is None and given.absence is None
     if not is_plain or np.isinf(given.values).any():
@@ -278,53 +295,10 @@ def level_grid(
             is_ordered = bool((np.diff(points) > 0).all())
     elif not is_ordered and 2 < len(points) <= MAX_LEVELS:
         points = points[data.similar_order(feature, rows)]
-    labels, donors = column.levels[points], data.usual_rows(feature, rows, points)
-    return Grid(feature, labels, points, ordered=is_ordered, donors=donors)
-
-
-def place(
-    column: Column, labels: Array, categorical: bool, name: str, cyclic: bool = False
-) -> tuple[Axis, Array]:
-    """Return the axis of any rows on a finished grid, and who has a place on it.
-
-    ``labels`` are the grid's points. The second result is a mask, (n_rows,), that is
-    false for a missing value or an unseen level. A number beyond the grid is placed at
-    its end.
-    """
-    n_rows = len(column.values)
-    known = column.has_value
-    if not known.any() or (len(labels) == 1 and not categorical):
-        return Axis(len(labels), np.zeros(n_rows, dtype=np.intp)), known
-    if categorical:
-        column = column.as_categorical()
-        assert column.levels is not None
-        places = match_levels(column.levels, labels)
-        if column.contents is not None and (places < 0).any():
-            # Results stored by 0.1 name such a column's cells by their `repr`.
-            texts = object_array(list(map(repr, column.contents)))
-            places = np.where(places < 0, match_levels(texts, labels), places)
-        index = places[column.values]
-        return Axis(len(labels), np.maximum(index, 0)), known & (index >= 0)
-    values = column.values
-    levels = None if column.levels is None else read_array(column.levels)
-    if levels is not None and levels.levels is None:  # categories that are numbers
-        values = levels.values[values]
-    elif levels is not None or _kind(values) != _kind(labels):
-        raise ValueError(
-            f"Column {name!r} held {_kind(labels)} when the effects were computed, but "
-            "does not now. Pass it as it was."
-        )
-    dtype = np.result_type(values, labels)
-    grid = as_numbers(labels.astype(dtype))
-    numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
-    if cyclic:  # a grid of some rows may begin after the period does
-        numbers = np.where(numbers < grid[0], numbers + (grid[-1] - grid[0]), numbers)
-    return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
-
-
-def _kind(values: Array) -> str:
-    """Return what some values are, in a word."""
-    return {"M": "dates", "m": "durations"}.get(values.dtype.kind, "numbers")
+    shown = _effect_axis(
+        data, feature, column.levels[points], is_categorical=True, is_ordered=is_ordered
+    )
+    return Grid(feature, shown, points, donors=data.usual_rows(feature, rows, points))
 
 
 # The ``reference`` argument: the value or level at which each curve is zero.
@@ -396,23 +370,20 @@ def _checked(data: Dataset, feature: int, value: object) -> Array:
     return point
 
 
-def find_origin(value: Array, grid: Grid, categorical: bool) -> Origin | None:
+def find_origin(value: Array, axis: EffectAxis) -> Origin | None:
     """Return a reference with its place on a grid; ``None`` if it is off the grid.
 
     That happens where the grid is of a group of rows that does not reach the reference.
     A cycle reaches every value.
     """
-    if categorical:
-        column = read_codes(np.zeros(1, dtype=np.intp), value, ordered=True)
-    elif grid.cyclic:
-        start, end = grid.labels[[0, -1]].astype(float)
-        column = read_array(start + (value - start) % (end - start))
-    elif grid.labels[0] <= value[0] <= grid.labels[-1]:
-        column = read_array(value)
-    else:
+    point = value
+    if axis.period:
+        start, end = axis.points[[0, -1]].astype(float)
+        point = start + (value - start) % (end - start)
+    elif not (axis.is_categorical or axis.points[0] <= value[0] <= axis.points[-1]):
         return None
-    axis, known = place(column, grid.labels, categorical, name="")
-    return Origin(value, axis.spread(None)) if known[0] else None
+    place, has_place = axis.place(axis.as_column(point))
+    return Origin(value, place.spread(None)) if has_place[0] else None
 
 
 # A term's plan.
@@ -432,7 +403,6 @@ class TermPlan:
     warnings: list[str]
     window: int | None = None  # as resolved; 0 for a pair from the nearest rows
     origin: Origin | None = None  # where the curve is zero, if not on average
-    given_orders: tuple[bool, ...] = ()  # by axis: the caller set the grid
     held_out: Array | None = None  # flags the rows to move, where not all are
     has_many_levels: bool = False  # so its rows go to reference levels, not neighbours
 
@@ -459,7 +429,8 @@ class Planner:
             which = " and ".join(map(repr, names))
             warning = f"No row has a value for {which}, so the effect is zero."
             empty = tuple(
-                Grid(f, np.array([np.nan]), np.zeros(1, np.intp)) for f in term.features
+                Grid(f, _effect_axis(data, f, np.array([np.nan])), np.zeros(1, np.intp))
+                for f in term.features
             )
             return TermPlan(term, empty, self.params, self.seed, [warning] * is_named)
         built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
@@ -470,16 +441,12 @@ class Planner:
             for name, grid in zip(names, built, strict=True)
             if is_named and len(grid.points) == 1
         ]
-        given = tuple(feature in self.custom for feature in term.features)
-        plan = TermPlan(
-            term, built, self.params, self.seed, warnings, given_orders=given
-        )
+        plan = TermPlan(term, built, self.params, self.seed, warnings)
         if len(built) == 2:
             return self._for_pair(plan, data)
         (grid,) = built
-        is_categorical = data.column(grid.feature).levels is not None
         if (value := self.references.get(grid.feature)) is not None:
-            plan = replace(plan, origin=find_origin(value, grid, is_categorical))
+            plan = replace(plan, origin=find_origin(value, grid.shown))
             if plan.origin is None:
                 warnings.append(
                     f"These rows do not reach {value[0]}, the reference of "
@@ -491,13 +458,12 @@ class Planner:
             return replace(plan, window=None if window is None else int(window))
         window = automatic_window(len(grid.points))
         # Levels are no finer cut of one range, so more of them call for no more reach.
-        return replace(plan, window=min(window, 1) if is_categorical else window)
+        window = min(window, 1) if grid.shown.is_categorical else window
+        return replace(plan, window=window)
 
     def _for_pair(self, plan: TermPlan, data: Dataset) -> TermPlan:
         """Return a pair's plan with its rule, unless it has too many cells."""
-        n_cells = prod(
-            len(g.points) - (data.column(g.feature).levels is None) for g in plan.grids
-        )
+        n_cells = prod(len(g.points) - (not g.shown.is_categorical) for g in plan.grids)
         if n_cells > MAX_CELLS:
             names = tuple(map(data.name, plan.term.features))
             raise ValueError(
@@ -524,8 +490,11 @@ class Planner:
         """Return a feature's grid over ``rows``, for a term of ``n_axes`` features."""
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
-            order = self.level_orders.get(feature, custom)
-            return level_grid(data, feature, rows, order)
+            grid = level_grid(
+                data, feature, rows, self.level_orders.get(feature, custom)
+            )
+            shown = replace(grid.shown, has_given_order=custom is not None)
+            return replace(grid, shown=shown)
         if custom is not None:
             return custom_grid(data, feature, rows, custom)
         if n_bins == "auto":

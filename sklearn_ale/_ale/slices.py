@@ -1,15 +1,22 @@
 """A pair together with its main effects: the joint effect, and slices through it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.stats import Array
-from .._data.column import match_levels, object_array
-from .derived import as_column
-from .effect import MISSING_PARTS, Effect, effect_at, std_error, without_comparisons
+from .._data.column import Column, match_levels, object_array
+from .effect import (
+    Effect,
+    effect_at,
+    mesh,
+    on_grid,
+    std_error,
+    values_at,
+    without_comparisons,
+)
 
 MAX_SLICES = 6
 _SLICED_DECILES = [0, 2, 4, 6, 8]  # the 10th to the 90th percentile
@@ -30,24 +37,9 @@ def joint_effect(pair: Effect, effects: Collection[Effect]) -> Effect:
     mains = [_main_effect(pair, axis, effects) for axis in range(2)]
     if not pair.n_samples:
         return pair
-    first, second = (
-        _read(main, [grid], like=pair)
-        for main, grid in zip(mains, pair.grid_values, strict=True)
-    )
-    total = _stacked(pair) + first[..., None] + second[:, :, None]
-    no_first, no_second = (
-        np.zeros(len(m.values)) if m.missing_effect is None else m.missing_effect
-        for m in mains
-    )
-    added = [no_first[:, None] + second[0], first[0] + no_second[:, None]]
-    added.append(no_first + no_second)
-    parts = {
-        name: part + more
-        for name, more in zip(MISSING_PARTS, added, strict=True)
-        if (part := getattr(pair, name)) is not None
-    }
-    joint = replace(pair, **parts, _rests=pair._joint_rests)
-    return _with_values(joint, total, [pair, *mains])
+    first, second = mesh(pair._axes, pair._values.shape[1:])
+    parts = {pair: [first, second], mains[0]: [first], mains[1]: [second]}
+    return _sum_of(parts, like=replace(pair, _rests=pair._joint_rests))
 
 
 def slice_pair(
@@ -61,20 +53,20 @@ def slice_pair(
     mains = [_main_effect(pair, axis, effects) for axis in range(1 + add_second)]
     bare = replace(
         without_comparisons(mains[0]),
-        missing_effect=None,
+        _values=mains[0].values,
         refit_missing_effects=None,
         reference=None,
         _rests=pair._joint_rests if add_second else (),
     )
-    grid, slices = bare.grid_values[0], []
+    (along,), slices = bare._axes, []
+    first = along.as_column(along.points)
     for i in range(len(values)):
-        fixed = values[np.full(len(grid), i)]
-        total = _read(bare, [grid], like=pair)
-        if pair.n_samples:
-            total = total + _read(pair, [grid, fixed], like=pair)
-            total = total + (_read(mains[1], [fixed], like=pair) if add_second else 0)
-        effect = _with_values(bare, total, [pair, *mains])
-        slices.append(Slice(effect, _is_empty(pair, grid, fixed[:1])))
+        second = pair._axes[1].as_column(values[np.full(len(along.points), i)])
+        parts = {bare: [first], pair: [first, second]}
+        if add_second and pair.n_samples:
+            parts[mains[1]] = [second]
+        is_empty = _is_empty(pair, along.points, values[[i]])
+        slices.append(Slice(_sum_of(parts, like=bare), is_empty))
     return slices
 
 
@@ -125,8 +117,10 @@ def _check_values(pair: Effect, given: Sequence[Any]) -> Array:
 
 def _main_effect(pair: Effect, axis: int, effects: Collection[Effect]) -> Effect:
     """Return the main effect, among ``effects``, of one of a pair's features."""
-    name, column = pair.features[axis], pair._columns[axis : axis + 1]
-    found = (e for e in effects if e.features == (name,) and e._columns == column)
+    name, position = pair.features[axis], pair._axes[axis].position
+    found = (
+        e for e in effects if (e.features, e._axes[0].position) == ((name,), position)
+    )
     if (main := next(found, None)) is None:
         raise ValueError(
             f"add_main_effects and pair_kind='lines' need the main effect of {name!r}, "
@@ -136,38 +130,27 @@ def _main_effect(pair: Effect, axis: int, effects: Collection[Effect]) -> Effect
     return main
 
 
-def _stacked(effect: Effect) -> Array:
-    """Return the values, then each refit's: (1 + n_refits, n_outputs, *grid)."""
-    if effect.refit_values is None:
-        return effect.values[None]
-    return np.concatenate([effect.values[None], effect.refit_values])
+def _sum_of(parts: Mapping[Effect, Sequence[Column]], *, like: Effect) -> Effect:
+    """Return a copy of ``like`` that holds a sum of effects, each read at its columns.
 
-
-def _read(effect: Effect, points: Sequence[Array], *, like: Effect) -> Array:
-    """Return an effect, then each refit's, at points: (1 + n_refits, n_outputs, n).
-
-    ``points`` has ``n`` values for each of its axes. There are as many refits as the
-    effect ``like`` has.
-    """
-    stacked = _stacked(effect)[: len(_stacked(like))]
-    columns = list(map(as_column, points, effect.is_categorical))
-    flat = replace(effect, values=np.concatenate(stacked), missing_effect=None)
-    return effect_at(flat, columns).reshape(*stacked.shape[:2], -1)
-
-
-def _with_values(effect: Effect, stacked: Array, parts: Sequence[Effect]) -> Effect:
-    """Return a copy of an effect that holds the sum of ``parts``.
-
-    ``stacked`` is that sum, laid out as ``_stacked`` does. The parts' errors are
+    Those have a row for each position of ``like._values``. The parts' errors are
     correlated, so only refits give the sum a standard error.
     """
-    each = stacked[1:] if len(stacked) > 1 else None
+    shape, refits = like._values.shape, None
+    total = np.sum([effect_at(part, at) for part, at in parts.items()], axis=0)
+    each = [
+        values_at(np.concatenate(part.refit_values), part._axes, at)
+        for part, at in parts.items()
+        if part.refit_values is not None
+    ]
+    if each:
+        refits = on_grid(np.sum(each, axis=0).reshape(-1, *shape), like._axes)
     return replace(
-        effect,
-        values=stacked[0],
+        like,
+        _values=total.reshape(shape),
         row_mean=np.sum([part.row_mean for part in parts], axis=0),
-        refit_values=each,
-        std_error=None if each is None else std_error(each),
+        refit_values=refits,
+        std_error=None if refits is None else std_error(refits),
     )
 
 

@@ -6,16 +6,14 @@ its two features moved to the cell's corners. The cells' mean differences are su
 to a *surface* on the grid, from which the main effects are then removed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from .._base.axis import Axis, span
-from .._base.stats import Array, Weights, accumulate, ratio, sums, times, totals
-
-_Parts = Sequence[tuple[Array, Weights]]  # (each row's index, its share there)
+from .._base.axis import Axis, Parts, cross, span
+from .._base.stats import Array, Weights, accumulate, ratio, sums
 
 
 def cell_sums(
@@ -29,44 +27,28 @@ def cell_sums(
     """
     shape = (axes[0].size + 1, axes[1].size + 1)
     steps = np.diff(np.diff(edges, axis=1), axis=2)
-    mass = np.zeros(np.prod(shape))
-    total = np.zeros((len(edges), len(mass)))
-    for a, b, cells in _own_cells(axes):
-        mass += totals(cells, len(mass), weights)
-        total += sums(cells, len(mass), steps[:, a, b], weights)
-    return total.reshape(-1, *shape)[:, 1:-1, 1:-1], mass.reshape(shape)[1:-1, 1:-1]
+    total = np.zeros((len(edges), shape[0] * shape[1]))
+    for (a, i), (b, j) in product(*(enumerate(_crossed(axis)) for axis in axes)):
+        total += sums(i * shape[1] + j, total.shape[1], steps[:, a, b], weights)
+    return total.reshape(-1, *shape)[:, 1:-1, 1:-1], cell_mass(axes, weights)
 
 
-def cell_counts(axes: Sequence[Axis]) -> Array:
-    """Return the number of rows that belong to each cell: intervals × intervals.
+def cell_mass(axes: Sequence[Axis], weights: Weights) -> Array:
+    """Return the weight of the rows that belong to each cell: intervals × intervals.
 
     As in ``cell_sums``, a row may belong to several.
     """
-    shape = (axes[0].size + 1, axes[1].size + 1)
-    counts = np.zeros(np.prod(shape))
-    for _, _, cells in _own_cells(axes):
-        counts += totals(cells, len(counts), None)
-    return counts.reshape(shape)[1:-1, 1:-1]
+    first, second = ([(i, None) for i in _crossed(axis)] for axis in axes)
+    return cross(first, second, [axis.size + 1 for axis in axes], weights)[1:-1, 1:-1]
 
 
-def _own_cells(axes: Sequence[Axis]) -> Iterator[tuple[int, int, Array]]:
-    """Yield ``(a, b, cells)`` for step ``a`` of the first axis and ``b`` of the second.
-
-    A step is from one of a row's edges to the next. ``cells`` is (n_rows,): the cell
-    that each row crosses in those two steps, as a position in a flattened table of
-    (size + 1, size + 1). The table's border collects the rows that lack a step.
-    """
-    first, second = (
-        [
-            intervals if rows is None else intervals * axis.exists(step + 1)
-            for step, (intervals, rows) in enumerate(
-                zip(axis.memberships(), axis.members(), strict=True)
-            )
-        ]
-        for axis in axes
-    )
-    for (a, i), (b, j) in product(enumerate(first), enumerate(second)):
-        yield a, b, i * (axes[1].size + 1) + j
+def _crossed(axis: Axis) -> list[Array]:
+    """Return ``axis.memberships()``, with 0 for the rows that do not take a step."""
+    steps = zip(axis.memberships(), axis.members(), strict=True)
+    return [
+        intervals if rows is None else intervals * axis.exists(step + 1)
+        for step, (intervals, rows) in enumerate(steps)
+    ]
 
 
 def interval_centres(grid: Array, *, categorical: bool) -> Array:
@@ -144,7 +126,7 @@ def purify(
     """
     axes = [axis.with_window(None) for axis in axes]
     places = list(map(_places, axes, missing))
-    mass = _cross(places[0], places[1], surface.shape[1:], weights)
+    mass = cross(places[0], places[1], surface.shape[1:], weights)
     first = _main_effect(surface, axes[0], missing[0], places[1], mass, weights)
     second = _main_effect(
         surface.swapaxes(1, 2), axes[1], missing[1], places[0], mass.T, weights
@@ -153,23 +135,22 @@ def purify(
     return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
 
 
-def _places(axis: Axis, missing: Array | None) -> _Parts:
+def _places(axis: Axis, missing: Array | None) -> Parts:
     """Return a list of (each row's grid point, its share there), for one axis.
 
     There are two entries for a number, and one for levels, whose shares are ``None``
     for all 1. Rows in the mask ``missing`` stand at an extra point, ``axis.size``.
     """
-    parts = [(axis.index + offset, share) for offset, share in axis.position()]
     if missing is None:
-        return parts
-    return [(np.where(missing, axis.size, points), share) for points, share in parts]
+        return axis.parts()
+    return [(np.where(missing, axis.size, at), share) for at, share in axis.parts()]
 
 
 def _main_effect(
     surface: Array,
     axis: Axis,
     missing: Array | None,
-    other_places: _Parts,
+    other_places: Parts,
     mass: Array,
     weights: Weights,
 ) -> Array:
@@ -184,7 +165,7 @@ def _main_effect(
     has_value = None if missing is None else 1.0 * ~missing
     members = [(intervals, has_value) for intervals in axis.memberships()]
     shape = (axis.size + 1, surface.shape[2])
-    in_intervals = _cross(members, other_places, shape, weights)[1:-1]
+    in_intervals = cross(members, other_places, shape, weights)[1:-1]
     steps = (np.diff(known, axis=1) * in_intervals).sum(axis=2)
     curve = accumulate_along(ratio(steps, in_intervals.sum(axis=1)), axis)
     if missing is None:
@@ -192,22 +173,6 @@ def _main_effect(
     # Where the rows that have a value put a missing one on that curve.
     levels = surface[:, -1:] - known + curve[:, :, None]
     return np.column_stack([curve, (levels * mass[:-1]).sum((1, 2)) / mass[:-1].sum()])
-
-
-def _cross(
-    first: _Parts, second: _Parts, shape: tuple[int, ...], weights: Weights
-) -> Array:
-    """Return the rows' total weight at each pair of indices, in ``shape``.
-
-    ``first`` and ``second`` spread the rows along the table's two axes, as *parts*:
-    (each row's index, its share there). A row adds its weight times both its shares.
-    """
-    table = np.zeros(shape[0] * shape[1])
-    for (i, share), (j, other) in product(first, second):
-        table += totals(
-            i * shape[1] + j, len(table), times(times(share, other), weights)
-        )
-    return table.reshape(shape)
 
 
 # Finding the rows nearest to each cell of a pair's grid.

@@ -27,7 +27,7 @@ from .._model.predictor import Predictor
 from .._model.response import Response
 from .._trees.tree_backend import TreeBackend
 from .comparisons import comparison_fields
-from .effect import MISSING_PARTS, Effect, Fields, fill_missing_parts
+from .effect import Effect, Fields, values_at
 from .main_effect import (
     LocalEffects,
     centre,
@@ -75,12 +75,14 @@ def term_effect(
         fields["reference"] = None if origin is None else origin.value[0]
         if binned.plan.params.compare:
             fields |= comparison_fields(moved, predictor, trees, targets)
-    at_rows = values_at_rows(binned, fields)
+    at_rows = values_at_rows(binned, fields["_values"])
     cap = binned.plan.params.max_samples_per_bin
     effect = Effect(
         **fields,
-        **_grid_fields(binned),
         **row_fields(binned, at_rows),
+        _axes=tuple(grid.shown for grid in binned.plan.grids),
+        counts=counts(binned.axes, binned.weights) * binned.data.weight_unit,
+        grid_shares=ratio(binned.grid_weights, binned.grid_weights.sum()),
         n_samples=len(binned.used_axes[0].index),
         max_samples_per_bin=cap if binned.is_sampled else None,
         rounding=predictor.typical_rounding,
@@ -98,11 +100,6 @@ def curve_fields(
     fallback: Array | None = None,
 ) -> Fields:
     """Return a main effect's curve and its spread, by their names in ``Effect``.
-
-    ``values`` and ``std_error`` are (n_outputs, n_grid). ``local_std``,
-    ``share_rising`` and ``share_falling`` are (n_outputs, n_intervals). There is also
-    ``window`` and, if the feature can be missing, ``missing_effect`` and
-    ``missing_std``: (n_outputs,).
 
     The curve averages zero under the weights ``origin``, (n_grid,). ``rows`` are the
     positions, among the moved rows, of those to use; ``None`` is all. An interval that
@@ -122,25 +119,24 @@ def curve_fields(
     # Spreads are those of the intervals nearest each row, which no window smooths.
     curve, nearest = local.curve(origin), local.narrowed()
     rounding = on_rows(binned.at_used(predictor.rounding), rows)
-    fields = {"values": curve, "window": binned.plan.window, "local_std": nearest.std()}
+    fields = {
+        "_values": curve,
+        "window": binned.plan.window,
+        "local_std": nearest.std(),
+    }
     fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
     del nearest  # or its steps would be in memory beside the residuals
     fields["std_error"] = local.std_error(origin)
     if predictions.when_missing is not None:
         when_missing = on_rows(predictions.when_missing, rows)
         levels = missing_levels(axis, edges, curve, when_missing)
-        fields["missing_effect"] = mean(levels, weights)
+        fields["_values"] = np.column_stack([curve, mean(levels, weights)])
         fields["missing_std"] = np.sqrt(variance(levels, weights))
     return fields
 
 
 def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
-    """Return the curve of a feature of many levels, by the names in ``Effect``.
-
-    ``values`` and ``std_error`` are (n_outputs, n_levels). With them come
-    ``reference_levels``, ``n_lone_rows`` and, if the feature can be missing,
-    ``missing_effect`` and ``missing_std``: (n_outputs,).
-    """
+    """Return the curve of a feature of many levels, by the names in ``Effect``."""
     data, (grid,), (axis,) = binned.data, binned.plan.grids, binned.axes
     references = draw_references(binned.grid_weights, binned.plan.seed)
     donors = grid.pool(axis, binned.observed).sources[references]
@@ -164,15 +160,16 @@ def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
     # Each mean is also a part of the level that is subtracted from it.
     variances = variances * (1 - 2 * origin) + (variances @ origin**2)[:, None]
     fields = {
-        "values": centre(means, origin),
+        "_values": centre(means, origin),
         "std_error": np.sqrt(variances.clip(0)),
-        "reference_levels": grid.labels[references],
+        "reference_levels": grid.shown.points[references],
         "n_lone_rows": int(np.count_nonzero(axis.mass(None) == 1)),
     }
     if (missing := data.column(grid.feature).missing) is not None:
         rows = np.flatnonzero(missing)
         found, weights = contrasts(rows), pick(data.weights, rows)
-        fields["missing_effect"] = mean(found, weights) - means @ origin
+        when_missing = mean(found, weights) - means @ origin
+        fields["_values"] = np.column_stack([fields["_values"], when_missing])
         fields["missing_std"] = np.sqrt(variance(found, weights))
     return fields
 
@@ -180,10 +177,10 @@ def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
 def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
     """Return the arrays of a term that no row has: zeros, on a grid of one point."""
     if len(binned.axes) == 2:
-        return {"values": np.zeros((n_outputs, 1, 1))}
-    names = ("share_rising", "share_falling", "missing_effect", "missing_std")
+        return {"_values": np.zeros((n_outputs, 1, 1))}
+    names = ("share_rising", "share_falling", "missing_std")
     return {name: np.zeros(n_outputs) for name in names} | {
-        "values": np.zeros((n_outputs, 1)),
+        "_values": np.zeros((n_outputs, 2)),  # there, and for a missing value
         "std_error": np.zeros((n_outputs, 1)),
         "local_std": np.zeros((n_outputs, 0)),
         "comparisons": {
@@ -194,24 +191,13 @@ def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
     }
 
 
-def values_at_rows(binned: BinnedTerm, fields: Fields) -> Array:
-    """Return an effect at every row of the table: (n_outputs, n_rows).
-
-    ``fields`` hold its ``values`` on the whole grid, and any for missing values.
-    """
-    at_observed = interpolate(fields["values"], binned.axes)
-    if binned.observed is None:
-        return at_observed
-    at_rows = np.zeros((len(at_observed), binned.data.n_rows))
-    columns = list(map(binned.data.column, binned.plan.term.features))
-    if (missing_effect := fields.get("missing_effect")) is not None:
-        if columns[0].missing is not None:
-            at_rows[:, columns[0].missing] = missing_effect[:, None]
-    elif fields.get("counts_with_missing") is not None:
-        parts = [fields[name] for name in MISSING_PARTS]
-        fill_missing_parts(at_rows, parts, columns, binned.placed)
-    at_rows[:, binned.observed] = at_observed
-    return at_rows
+def values_at_rows(binned: BinnedTerm, values: Array) -> Array:
+    """Return an effect's ``_values`` at every row of the table: (n_outputs, n_rows)."""
+    data, grids = binned.data, binned.plan.grids
+    if binned.observed is None:  # whose places are known already
+        return interpolate(values, binned.axes)
+    columns = [data.column(grid.feature) for grid in grids]
+    return values_at(values, [grid.shown for grid in grids], columns)
 
 
 def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
@@ -239,29 +225,6 @@ def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) ->
     }
 
 
-def _grid_fields(binned: BinnedTerm) -> Fields:
-    """Return what each axis is, its grid, and the rows' weight on that grid."""
-    data, grids = binned.data, binned.plan.grids
-    columns = [data.column(grid.feature) for grid in grids]
-    features = [data.schema.features[grid.feature] for grid in grids]
-    return {
-        "features": tuple(data.name(grid.feature) for grid in grids),
-        "_meanings": tuple(feature.meaning for feature in features),
-        "_columns": tuple(feature.positions[0] for feature in features),
-        "grid_values": tuple(grid.labels for grid in grids),
-        "is_categorical": tuple(
-            column.levels is not None and not binned.is_empty for column in columns
-        ),
-        "is_ordered": tuple(grid.ordered for grid in grids),
-        "_has_given_order": binned.plan.given_orders,
-        "time_zones": tuple(column.time_zone for column in columns),
-        "deciles": tuple(grid.deciles for grid in grids),
-        "_percentiles": tuple(grid.percentiles for grid in grids),
-        "counts": counts(binned.axes, binned.weights) * data.weight_unit,
-        "grid_shares": ratio(binned.grid_weights, binned.grid_weights.sum()),
-    }
-
-
 def rests_of(
     effect: Effect,
     at_rows: Array,
@@ -278,9 +241,8 @@ def rests_of(
     # One class's score does not give its probability.
     if link is None or (link == "softmax" and len(baseline) == 1):
         return ()
-    parts = [getattr(effect, name) for name in ("missing_effect", *MISSING_PARTS)]
-    parts += [effect.values, *lines, np.zeros(len(baseline))]  # zero is any reference
-    points = np.hstack([p.reshape(len(p), -1) for p in parts if p is not None])
+    parts = [effect._values, *lines, np.zeros(len(baseline))]  # zero is any reference
+    points = np.hstack([part.reshape(len(part), -1) for part in parts])
     level, weights = effect.row_mean[:, None], pick(predictor.data.weights, rows)
     return (summarise_rests(baseline, at_rows - level, weights, link, points - level),)
 

@@ -38,6 +38,7 @@ class EffectInUnits(NamedTuple):
     comparisons: dict[str, Array]
     observed_band: Band | None  # only in the response's units
     ice: Array | None
+    convert: Callable[[Array], Array]  # does the same to any values: (n_outputs, ...)
 
 
 def check_units(units: Units, link: str | None) -> None:
@@ -120,6 +121,7 @@ def in_units(
         comparisons=comparisons,
         observed_band=observed_band,
         ice=ice,
+        convert=convert,
     )
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from .stats import Array, Weights, pick, ratio, times, totals, weigh
 
 _BUCKETS = 4096
+# Rows spread over a table: each row's index, and its share there (None for all 1).
+Parts = Sequence[tuple[Array, Weights]]
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,10 @@ class Axis:
             upper = np.full(len(upper), 0.5)
         return [(0, 1 - upper), (1, upper)]
 
+    def parts(self) -> Parts:
+        """Return what ``position`` does, with each row's grid point for an offset."""
+        return [(self.index + offset, share) for offset, share in self.position()]
+
     def spread(self, weights: Weights) -> Array:
         """Return the rows' weight at each grid point: (size,).
 
@@ -298,6 +304,19 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
     return totals(bins, int(np.prod(shape)), weights).reshape(shape)
 
 
+def cross(first: Parts, second: Parts, shape: Sequence[int], weights: Weights) -> Array:
+    """Return the rows' total weight at each pair of indices, in ``shape``.
+
+    ``first`` and ``second`` spread the rows along the table's two axes. A row adds its
+    weight times both its shares.
+    """
+    table = np.zeros(shape[0] * shape[1])
+    for (i, share), (j, other) in product(first, second):
+        mass = times(times(share, other), weights)
+        table += totals(i * shape[1] + j, len(table), mass)
+    return table.reshape(shape)
+
+
 def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
     """Return the rows' weight at each grid point: (size,), or (size, size) for a pair.
 
@@ -307,11 +326,7 @@ def grid_counts(axes: Sequence[Axis], weights: Weights) -> Array:
     if len(axes) == 1:
         return axes[0].spread(weights)
     first, second = axes
-    mass = np.zeros(first.size * second.size)
-    for (i, share), (j, other) in product(first.position(), second.position()):
-        points = (first.index + i) * second.size + second.index + j
-        mass += totals(points, len(mass), times(times(share, other), weights))
-    table = mass.reshape(first.size, second.size)
+    table = cross(first.parts(), second.parts(), (first.size, second.size), weights)
     for axis, along in zip(axes, (table, table.T), strict=True):
         if axis.cyclic:  # the closing point's rows are counted at the first
             along[0], along[-1] = along[0] + along[-1], 0
@@ -534,7 +549,7 @@ _MIN_TAIL_ROWS = 5  # beyond a tail point
 _LONG_TAIL = 0.1  # of the range: a stretch that one straight piece should not cover
 _LONG_BINS = 4  # and in bins of the mean width
 _MANY_BINS = 10**6  # beyond which the shares are not worth listing
-_DECILES = np.arange(1, 10) / 10
+DECILES = np.arange(1, 10) / 10
 # The shares at which a plot can end its axis exactly: finer in the tails.
 _LOW_THOUSANDTHS = np.r_[0:10, 10:50:5, 50:500:10]
 PERCENTILES = np.r_[_LOW_THOUSANDTHS, 500, 1000 - _LOW_THOUSANDTHS[::-1]] / 1000
@@ -575,10 +590,6 @@ class Distribution:
     def quantiles(self, shares: Array) -> Array:
         """Return the smallest values at which the weight reaches each share."""
         return self._reach(self.cumulative, shares)
-
-    def deciles(self) -> Array:
-        """Return the nine quantiles at 0.1, …, 0.9, which may repeat."""
-        return self.quantiles(_DECILES)
 
     def grid(self, n_bins: int, *, past_ties: bool, tails: bool = False) -> Array:
         """Return sorted, distinct values of the column that cut it in ``n_bins`` bins.

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._ale.call import ALECall, compute_effects, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.collection import EffectsCollection
-from .._ale.effect import MISSING_PARTS, Effect, effect_at, without_comparisons
+from .._ale.effect import Effect, effect_at, without_comparisons
 from .._ale.effects import Effects
 from .._ale.plan import read_planner
 from .._ale.term import as_outputs
@@ -58,7 +58,7 @@ from .._subgroups.contrasts import Sample
 from .._subgroups.segments import SegmentParams, compute_segments
 from .result import ModelComparison
 
-_LINEAR = ("values", "row_mean", "missing_effect", *MISSING_PARTS)
+_LINEAR = ("_values", "row_mean")
 # What rests on each row's own local effects, and so does not follow from two means.
 _BY_ROW = ("std_error", "local_std", "share_rising", "share_falling", "missing_std")
 _EVEN = 0.5  # the threshold of a model that makes no decisions of its own

@@ -15,7 +15,6 @@ from .._ale.effect import (
     Effect,
     effect_on,
     pooled_importance,
-    with_missing_points,
 )
 from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
@@ -255,7 +254,7 @@ def _pair_or_reason(
         return _LeftOut("no row has a value for both features", is_doubtful=True)
     computed = term_effect(moved, predictor, trees, keep_rows=keep_rows)
     # Neither accumulating nor purifying changes the cells' second differences.
-    cells = np.diff(np.diff(with_missing_points(computed.effect), axis=1), axis=2)
+    cells = np.diff(np.diff(computed.effect._values, axis=1), axis=2)
     bound = 2 * negligible(moved.binned, predictor).max(axis=1)
     if (np.abs(cells) <= bound[:, None, None]).all():
         return _LeftOut("the two features do not interact")

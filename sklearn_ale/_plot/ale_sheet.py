@@ -373,9 +373,7 @@ def _feature_axis(
         for effect in member.computed
         if effect.features == (name,) and effect.is_categorical[0]
     ]
-    is_ordered = all(
-        e.is_ordered[i] or any(e._has_given_order[i : i + 1]) for e in effects
-    )
+    is_ordered = all(e.is_ordered[i] or e._axes[i].has_given_order for e in effects)
     if len(levels) > (_MAX_ORDERED if is_ordered else MAX_SHOWN_LEVELS):
         # The mean of the folds would count each row a second time.
         rows = (mains or own)[: -1 if holders[0].is_fold else None]

@@ -486,7 +486,10 @@ def view_window(
     points = np.unique(np.concatenate([at for at, _ in parts]))
     if len(points) < 2:
         return None
-    steps = all(effect._percentiles or is_discrete(effect, axis) for effect in known)
+    steps = all(
+        len(effect._axes[axis].percentiles) or is_discrete(effect, axis)
+        for effect in known
+    )
     below = np.sum([np.interp(points, *part, left=0) for part in parts], axis=0)
     targets = np.multiply(shares, below[-1])
     after = np.searchsorted(below, targets * (1 - 1e-9)).clip(max=len(points) - 1)
@@ -504,8 +507,8 @@ def _weight_up_to(
 
     They are the effect's percentiles, or its grid points if it kept none.
     """
-    if effect._percentiles:
-        at = feature.place(effect._percentiles[axis])
+    if len(percentiles := effect._axes[axis].percentiles):
+        at = feature.place(percentiles)
         is_last = np.append(np.diff(at) > 0, True)  # of the shares that one value spans
         return at[is_last], PERCENTILES[is_last] * effect.counts.sum()
     at = feature.place(effect.grid_values[axis])

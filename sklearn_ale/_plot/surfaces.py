@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from .._ale.effect import Effect
+from .._ale.units import EffectInUnits
 from .._base.stats import Array
 from .axis import FeatureAxis, is_discrete, panel_size, points_in, view_window
 from .series import Series, quantity
@@ -51,8 +53,11 @@ class Surface:
 
     def convert(self, values: Array) -> Array:
         """Return the drawn output of ``values`` (n_outputs, ...), in ``units``."""
-        effect = replace(self.effect, values=values, std_error=None)
-        return self.series.in_units(effect).values[self.series.output.index]
+        return self._numbers.convert(values)[self.series.output.index]
+
+    @cached_property
+    def _numbers(self) -> EffectInUnits:
+        return self.series.in_units(replace(self.effect, std_error=None))
 
     @property
     def neutral(self) -> float:

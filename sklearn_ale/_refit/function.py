@@ -12,7 +12,7 @@ from .._ale import effect as spread_of
 from .._ale.call import ResponseSpread, distinct_terms, doubts, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.derived import pooled_rests
-from .._ale.effect import MISSING_PARTS, Effect, effect_on, tested_points
+from .._ale.effect import Effect, effect_on, tested_points
 from .._ale.effects import Effects
 from .._ale.moved import BinnedTerm
 from .._ale.plan import TermPlan
@@ -40,13 +40,7 @@ from .._base.stats import Array, mean, variance
 from .refitting import Refit, RefitCall, prepare_refits, run_refits
 
 MIN_REFITS = 2  # for a spread
-_AVERAGED = (
-    "local_std",
-    "share_rising",
-    "share_falling",
-    "missing_std",
-    *MISSING_PARTS,
-)
+_AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std", "_values")
 
 
 @document
@@ -254,11 +248,9 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
         first,
         **averages,
         **pooled_rests(refits),
-        values=values.mean(axis=0),
         std_error=std_error,
         refit_values=values,
         _n_units=call.halves.n_units,
-        missing_effect=None if missing is None else missing.mean(axis=0),
         refit_missing_effects=missing,
         importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
         n_samples=data.n_rows - first.n_missing,

@@ -18,7 +18,7 @@ from .._ale.coarser import (
     without_needless_levels,
 )
 from .._ale.collection import EffectsCollection
-from .._ale.effect import Effect, is_unused
+from .._ale.effect import Effect, EffectAxis, is_unused
 from .._ale.effects import Effects
 from .._base.axis import interpolate, numeric_axis
 from .._base.stats import Array
@@ -148,24 +148,16 @@ def _pool_axis(effect: Effect, axis: int, column: Column) -> None:
         known = np.sort(
             column.values if column.observed is None else column.values[column.observed]
         )
-        new = _inner_axis(grid, known)
-        regrid(effect, axis, new)
-        # Any other quantile would be one more row's value.
-        for name in ("_percentiles", "deciles"):
-            if quantiles := list(fields[name]):
-                own = quantiles[axis].clip(new.points[0], new.points[-1])
-                if name == "_percentiles" or len(known) < 10 * MIN_ROWS:
-                    own = new.points[np.searchsorted(new.points[:-1], own)]
-                quantiles[axis] = own
-                fields[name] = tuple(quantiles)
+        regrid(effect, axis, _inner_axis(effect._axes[axis], known))
 
 
-def _inner_axis(grid: Array, known: Array) -> Regrid:
+def _inner_axis(axis: EffectAxis, known: Array) -> Regrid:
     """Return an axis with enough of the sorted rows in each bin, and at each end.
 
-    It has points of ``grid``. Where the outermost of those would leave too many rows
-    beyond it, as on a coarse grid, the outer bin is cut short instead of dropped.
+    It has points of the old grid. Where the outermost of those would leave too many
+    rows beyond it, as on a coarse grid, the outer bin is cut short instead of dropped.
     """
+    grid = axis.points
     nth = min(MIN_ROWS, (len(known) + 1) // 2) - 1
     ends = known[[nth, max(nth, len(known) - MIN_ROWS)]].clip(grid[0], grid[-1])
     inner = grid[(grid >= ends[0]) & (grid <= ends[1])]
@@ -180,8 +172,13 @@ def _inner_axis(grid: Array, known: Array) -> Regrid:
     points = candidates[kept]
     # The rows beyond the ends count in the outer bins.
     bins = np.searchsorted(points[1:-1], grid[1:])
+    # Any other quantile would be one more row's value.
+    deciles = axis.deciles.clip(points[0], points[-1])
+    if len(known) < 10 * MIN_ROWS:
+        deciles = points[np.searchsorted(points[:-1], deciles)]
+    percentiles = points[np.searchsorted(points[:-1], axis.percentiles)]
     return Regrid(
-        points,
+        replace(axis, points=points, deciles=deciles, percentiles=percentiles),
         _interpolation(grid, points),
         csr_array(_interpolation(points, grid.clip(points[0], points[-1])).T),
         sums(bins, max(len(points) - 1, 1)),

@@ -16,10 +16,11 @@ from typing import Any, get_origin
 
 import narwhals.stable.v2 as nw
 
+from .._ale.effect import Effect
 from .._results.base import Stored
 from .json_keys import ATTRIBUTES, CLASSES
 from .json_values import VALUE_TYPES, Json, read_value, write_value
-from .upgrades import State, upgrade
+from .upgrades import AXIS_FIELDS, State, upgrade
 
 FORMAT = 2
 _STATE_FORMAT = 4  # of `upgrades.py`, whose attributes the keys name
@@ -144,6 +145,11 @@ def _write(value: Any) -> Json:
         return write_value(value, _write)
     record: Json = {"type": kind.__name__}
     held = vars(value)  # with large arrays as they are stored, packed
+    if isinstance(value, Effect):
+        held = held | {
+            name: tuple(getattr(axis, field) for axis in value._axes)
+            for field, name in AXIS_FIELDS.items()
+        }
     for key, name in ATTRIBUTES[kind].items():
         record[key] = _write(held[name] if name in held else getattr(value, name))
     if isinstance(value, dict):

@@ -14,10 +14,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._ale.collection import EffectsCollection
+from .._ale.effect import EffectAxis
 from .._ale.effects import Effects
 from .._ale.mean_response import MeanRow
 from .._base.stats import invert_link, ratio, variance
 from .._base.view_types import OneHot, View
+from .._data.features import AxisMeaning
 from .._model.estimators import choose_method, final_adapter
 from .._report.content import ReportContent
 from .._report.findings import find
@@ -54,6 +56,43 @@ def _add_ice_rows(state: State) -> State:
     if state.get("ice") is None or state.get("ice_rows") is not None:
         return state
     return state | {"ice_rows": np.full(len(state["ice"]), None)}
+
+
+# The fields of an `EffectAxis`, and the tuples in which format 4 and JSON have them.
+AXIS_FIELDS = {
+    "meaning": "_meanings",
+    "points": "grid_values",
+    "position": "_columns",
+    "is_categorical": "is_categorical",
+    "is_ordered": "is_ordered",
+    "has_given_order": "_has_given_order",
+    "time_zone": "time_zones",
+    "deciles": "deciles",
+    "percentiles": "_percentiles",
+}
+MISSING_PARTS = ("missing_effect", "first_missing", "second_missing", "both_missing")
+
+
+def _gather_axes(state: State) -> State:
+    """Format 4 has a tuple for each trait of the axes, and missing values apart."""
+    names, values = state.pop("features"), state.pop("values")
+    if not state.get("_meanings"):
+        state["_meanings"] = [AxisMeaning("column", name) for name in names]
+    traits = {field: state.pop(name, ()) for field, name in AXIS_FIELDS.items()}
+    axes = [
+        EffectAxis(**{field: own[i] for field, own in traits.items() if len(own)})
+        for i in range(len(names))
+    ]
+    alone, first, second, both = (state.pop(name, None) for name in MISSING_PARTS)
+    if (last := first if alone is None else alone) is not None:
+        values = np.concatenate([values, last[:, None]], axis=1)
+    if second is not None:
+        if first is not None:
+            second = np.column_stack(
+                [second, 0 * first[:, 0] if both is None else both]
+            )
+        values = np.concatenate([values, second[:, :, None]], axis=2)
+    return state | {"_axes": tuple(axes), "_values": values}
 
 
 def _add_mean_row(state: State) -> State:
@@ -225,6 +264,7 @@ def _with_old_window(options: State, features: Any) -> State:
 _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (2, "Effect", _add_grid_shares),
     (4, "Effect", _add_ice_rows),
+    (5, "Effect", _gather_axes),
     (4, "Effects", _add_mean_row),
     (2, "ALEDisplay", _move_origin_to_effects),
     (2, "ModelReport", _add_analyses_of_0_2),
@@ -234,4 +274,4 @@ _STEPS: list[tuple[int, str, Callable[[State], State]]] = [
     (4, "ALETransformer", _upgrade_transformer),
     (4, "Scorer", _upgrade_scorer),
 ]
-FORMAT = 4
+FORMAT = 5

@@ -14,7 +14,7 @@ from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect, effect_on
 from .._ale.effects import Effects
 from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
-from .._ale.plan import TermPlan, read_planner
+from .._ale.plan import TermPlan, read_planner, with_quantiles
 from .._ale.term import (
     TermEffect,
     curve_fields,
@@ -24,7 +24,7 @@ from .._ale.term import (
     values_at_rows,
 )
 from .._ale.view_choice import read_viewed_inputs
-from .._base.axis import PERCENTILES, Axis, Distribution
+from .._base.axis import Axis, Distribution
 from .._base.checks import check_count, check_share
 from .._base.docs import document
 from .._base.params import (
@@ -237,33 +237,30 @@ def restrict(
     used = np.flatnonzero(binned.at_used(inside[None])[0])
     fields = curve_fields(moved, predictor, origin, used, fallback=whole.values)
     rows = np.flatnonzero(inside)
-    at_rows = values_at_rows(binned, fields)[:, rows]
+    at_rows = values_at_rows(binned, fields["_values"])[:, rows]
     fields |= row_fields(binned, at_rows, rows)
-    if not fields["n_missing"]:
-        fields |= {"missing_effect": None, "missing_std": None}
+    has_missing = fields["n_missing"] > 0 and "missing_std" in fields
+    if not has_missing:
+        fields["missing_std"] = None
 
     # Cut the arrays to the kept points. The steps between two kept levels add up, and
     # different rows take them, so their variances add too.
     variances = fields["local_std"][:, : kept[-1]] ** 2
     fields |= {
-        "values": fields["values"][:, kept],
+        "_values": fields["_values"][:, [*kept, -1] if has_missing else kept],
         "std_error": fields["std_error"][:, kept],
         "local_std": np.sqrt(np.add.reduceat(variances, kept[:-1], axis=1)),
     }
-    deciles = percentiles = whole.deciles[0]
-    if len(deciles):
+    shown = replace(whole._axes[0], points=whole.grid_values[0][kept])
+    if not shown.is_categorical:
         column = data.column(binned.plan.term.features[0])
         numbers = column.numbers(binned.observed)[observed]
-        distribution = Distribution(numbers, weights)
-        deciles = distribution.deciles().astype(deciles.dtype)
-        percentiles = distribution.quantiles(PERCENTILES).astype(deciles.dtype)
+        shown = with_quantiles(shown, Distribution(numbers, weights), column)
     effect = replace(
         whole,
         **fields,
         reference=whole.reference if has_reference else None,
-        grid_values=(whole.grid_values[0][kept],),
-        deciles=(deciles,),
-        _percentiles=(percentiles,),
+        _axes=(shown,),
         counts=_counts(axis, axis.mass(weights), kept) * data.weight_unit,
         grid_shares=grid_weights[kept] / grid_weights.sum(),
         n_samples=len(used),

@@ -180,7 +180,8 @@ def _grid_gaps(
             line = f"{what} has no values in common, or is of another kind or view"
             yield np.inf, line
         return
-    grids, values, is_shared = ground
+    axes, values, is_shared = ground
+    grids = [axis.points for axis in axes]
     places = [
         [exact_value(point, zone) for point in grid]
         for zone, grid in zip(own.time_zones, grids, strict=True)

@@ -9,7 +9,6 @@ from sklearn.model_selection import cross_validate
 
 import sklearn_ale as sa
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._ale.effect import with_missing_points
 from sklearn_ale._ale.surface import nearest_rows, places, rows_a_cell
 from sklearn_ale._base.axis import Axis, cyclic_axis, numeric_axis
 from sklearn_ale._data.containers import as_table
@@ -26,6 +25,18 @@ from tests.helpers import (
 from tests.literal_pairs import default_pair
 
 PAIRS = [("a", "b"), ("colour", "count"), ("b", "colour"), ("size", "flag")]
+
+
+def with_missing_points(pair):
+    """Return a pair's values, with a last point on each axis that can be missing."""
+    values = pair.values
+    if (row := pair.first_missing) is not None:
+        values = np.concatenate([values, row[:, None]], axis=1)
+    if (column := pair.second_missing) is not None:
+        if pair.both_missing is not None:
+            column = np.column_stack([column, pair.both_missing])
+        values = np.concatenate([values, column[:, :, None]], axis=2)
+    return values
 
 
 def three_way(X):

@@ -95,6 +95,9 @@ def test_every_public_result_has_keys():
 @pytest.mark.parametrize("kind", ATTRIBUTES, ids=lambda kind: kind.__name__)
 def test_every_field_has_a_key_that_is_documented(kind):
     names = [field.name for field in fields(kind)]
+    if kind is sa.Effect:  # whose axes and values are written in parts
+        names = {*names} - {"_axes", "_values"} | {*upgrades.AXIS_FIELDS.values()}
+        names |= {"features", "values", *upgrades.MISSING_PARTS}
     assert sorted(ATTRIBUTES[kind].values()) == sorted(names), "see json_keys.py"
     guide = HERE.parents[1] / "doc" / "guide" / "storing.rst"
     if not guide.exists():
