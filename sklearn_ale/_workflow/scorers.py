@@ -1,7 +1,6 @@
 """Scorers that reward a model for being explainable."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from inspect import signature
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._ale.call import accumulated_local_effects
-from .._base.params import ALEParams, CommonParams, PDParams, Terms
+from .._base.params import ALEParams, CommonParams, PDParams, Terms, call_with
 from .._data.terms import refuse_bare_tuple
 from .._dependence.explainability import pd_explainability
 from .._results.base import Versioned
@@ -115,11 +114,9 @@ class Scorer(Versioned):
             raise TypeError(
                 f"A scorer cannot take {unknown}. Its options are {allowed}."
             )
-        shared = {field.name for field in fields(CommonParams)}
-        CommonParams(**{k: v for k, v in options.items() if k in shared})
         self.kind = "pd" if function is pd_explainability else "ale"
-        own = PDParams if self.kind == "pd" else ALEParams
-        own(**{k: v for k, v in options.items() if k not in shared})
+        call_with(CommonParams, options)
+        call_with(PDParams if self.kind == "pd" else ALEParams, options)
         self.function, self.features, self.options = function, features, options
         self.weight_request: bool | str | None = None
 

@@ -7,7 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    MetaEstimatorMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import (
@@ -17,16 +22,13 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._ale.call import compute_effects, prepare_ale
-from .._ale.coarser import without_needless_levels
+from .._ale.call import accumulated_local_effects
 from .._base.docs import document
 from .._base.params import (
     ALEMethod,
-    ALEParams,
     Bins,
     Centering,
     Columns,
-    CommonParams,
     CustomValues,
     Link,
     RandomState,
@@ -36,7 +38,6 @@ from .._base.params import (
     Terms,
     Views,
     Window,
-    call_with,
 )
 from .._base.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
@@ -181,11 +182,9 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             self.estimator_ = self.estimator  # whose own fit knows only estimators
         else:
             self.estimator_ = self._learner(y, sample_weight, params).fit(X)
-        options = self.get_params(deep=False) | {"sample_weight": sample_weight}
-        ale_params = call_with(ALEParams, options)
-        common = call_with(CommonParams, options)
-        call = prepare_ale(self.estimator_, X, self.features, ale_params, common)
-        self.effects_ = without_needless_levels(compute_effects(call))
+        given = {"estimator": self.estimator_, "X": X, "sample_weight": sample_weight}
+        options = self.get_params(deep=False) | given
+        self.effects_ = accumulated_local_effects(**options)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -226,7 +225,10 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             One for each term and output.
         """
         check_is_fitted(self, "effects_")
-        given = self._check_input_features(input_features)
+        # scikit-learn's own check of the names, which it returns.
+        given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        if input_features is None or self.feature_names is not None:
+            given = None
         outputs, names = self.effects_.output_names, []
         for features in self.effects_._features.values():
             term = ":".join(_name_out(feature, given) for feature in features)
@@ -260,15 +262,9 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             tags.input_tags.allow_nan = tags.input_tags.sparse = True
             return tags
         inner = get_tags(self.estimator)
-        for name in (
-            "allow_nan",
-            "sparse",
-            "string",
-            "categorical",
-            "positive_only",
-            "pairwise",
-        ):
-            setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+        # It takes what its estimator takes, but always as a table.
+        shapes = {"one_d_array": False, "two_d_array": True, "three_d_array": False}
+        tags.input_tags = replace(inner.input_tags, dict=False, **shapes)
         tags.target_tags.required = inner.target_tags.required and not is_frozen
         tags.target_tags.multi_output = inner.target_tags.multi_output
         tags.target_tags.positive_only = inner.target_tags.positive_only
@@ -301,25 +297,9 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
             )
         return make_learner(self.estimator, y, params, sample_weight)
 
-    def _check_input_features(
-        self, input_features: ArrayLike | None
-    ) -> list[str] | None:
-        """Return the checked names of the input columns; None for those of the fit."""
-        if input_features is None:
-            return None
-        given = np.asarray(input_features, dtype=object)
-        if not np.array_equal(getattr(self, "feature_names_in_", given), given):
-            raise ValueError("input_features is not equal to feature_names_in_")
-        if len(given) != self.n_features_in_:
-            raise ValueError(
-                "input_features should have length equal to number of features "
-                f"({self.n_features_in_}), got {len(given)}"
-            )
-        return None if self.feature_names is not None else [str(name) for name in given]
 
-
-def _name_out(feature: Feature, given: list[str] | None) -> str:
+def _name_out(feature: Feature, given: Array | None) -> str:
     """Return a feature's name, from the ``given`` names of the columns if there are."""
     if given is None or feature.members or isinstance(feature.coordinate, Angle):
         return feature.name
-    return replace(feature.meaning, column=given[feature.positions[0]]).name
+    return replace(feature.meaning, column=str(given[feature.positions[0]])).name

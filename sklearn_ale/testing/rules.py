@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +32,6 @@ from .._base.params import (
 )
 from .._base.stats import Array, mean
 from .._base.view_types import OneHot, Related, SinCos
-from .._data.dataset import Dataset
 from .._data.terms import Term, distinct_columns, resolve_terms
 from .._libraries.parsed import Unreadable
 from .._model.predictor import Predictor
@@ -44,23 +43,32 @@ from .._trees.model import member_tables
 from .._trees.ranked_table import RankedTable
 from .._trees.tree_backend import TreeBackend, refusal
 from .closeness import check_tolerance
-from .sweep_points import Sweep, grid_sweep, spare_points, tree_sweep, valid_points
+from .sweep_points import (
+    ALWAYS,
+    Sweep,
+    grid_sweep,
+    spare_points,
+    tree_sweep,
+    valid_points,
+)
 
 __tracebackhide__ = True  # so that pytest points at the caller's test
 
-Rule = Literal["increasing", "decreasing", "constant"]
-
 _SUMMED = 1e-13  # of a prediction: threads may add up a forest's trees in any order
-_ALWAYS = 9  # points that every row visits, whatever the model's build says of it
-_TIED_BITS = 26  # in which two breaches agree if only rounding tells them apart
-_VERBS = {"increasing": "falls", "decreasing": "rises", "constant": "changes"}
-# The numbers are those of scikit-learn's `monotonic_cst`.
-_DIRECTIONS: dict[Any, Rule] = {
-    "increasing": "increasing",
-    "decreasing": "decreasing",
-    1: "increasing",
-    -1: "decreasing",
-}
+_TIED = 1e-8  # of a breach, within which only rounding tells another from it
+
+
+class _Rule(NamedTuple):
+    """What a row's response must be along a feature."""
+
+    name: str
+    breach: str  # what a row does that breaks it
+    signs: tuple[int, ...]  # times each of which the response must never fall
+
+
+_INCREASING = _Rule("increasing", "falls", (1,))
+_DECREASING = _Rule("decreasing", "rises", (-1,))
+_CONSTANT = _Rule("constant", "changes", (1, -1))
 
 document = documenter(
     {
@@ -166,21 +174,26 @@ def assert_monotonic(
     Every row was checked at every threshold of the trees, from 1 to 4.
     """
     common, params = call_with(CommonParams, locals()), call_with(ALEParams, locals())
-    known = list(_DIRECTIONS)
-    if not (
-        isinstance(directions, Mapping)
-        and directions
-        and all(direction in known for direction in directions.values())
-    ):
+    given = list(directions.values()) if isinstance(directions, Mapping) else []
+    # The numbers are those of scikit-learn's `monotonic_cst`.
+    if not given or any(d not in ("increasing", "decreasing", 1, -1) for d in given):
         raise ValueError(
             "directions must be a dict that maps each column to 'increasing' or "
             f"'decreasing'; got {directions!r}."
         )
     inputs = _under_valid_views(estimator, X, common, params, directions)
-    rules: dict[Term, Rule] = {
-        _ordered_term(column, inputs): _DIRECTIONS[direction]
-        for column, direction in directions.items()
-    }
+    rules, schema = {}, inputs.data.schema
+    for column, direction in directions.items():
+        (term,) = resolve_terms(
+            [column], inputs.data, 1, "directions", identifiers=True
+        )
+        name = column if isinstance(column, str) else schema.names[column]
+        if name != (lead := inputs.data.name(*term.features)):
+            raise ValueError(
+                f"{name!r} cannot move without {lead!r}, which sets it. State the "
+                f"direction of {lead!r}, or pass views=None to move it alone."
+            )
+        rules[term] = _INCREASING if direction in ("increasing", 1) else _DECREASING
     _assert_rules(inputs, rules, params, tolerance)
 
 
@@ -257,7 +270,7 @@ def assert_no_effect(
     common, params = call_with(CommonParams, locals()), call_with(ALEParams, locals())
     inputs = _under_valid_views(estimator, X, common, params, features)
     terms = distinct_columns(resolve_terms(features, inputs.data, 1, identifiers=True))
-    _assert_rules(inputs, dict.fromkeys(terms, "constant"), params, tolerance)
+    _assert_rules(inputs, dict.fromkeys(terms, _CONSTANT), params, tolerance)
 
 
 def _under_valid_views(
@@ -279,63 +292,39 @@ def _under_valid_views(
     return inputs.with_data(inputs.data.with_views(found)) if found else inputs
 
 
-def _ordered_term(column: Any, inputs: Inputs) -> Term:
-    """Return the term of a column, unless it can move only with another."""
-    (term,) = resolve_terms([column], inputs.data, 1, "directions", identifiers=True)
-    schema = inputs.data.schema
-    feature = schema.features[term.features[0]]
-    name = column if isinstance(column, str) else schema.names[column]
-    if name != feature.name:
-        raise ValueError(
-            f"{name!r} cannot move without {feature.name!r}, which sets it. State "
-            f"the direction of {feature.name!r}, or pass views=None to move it alone."
-        )
-    return term
-
-
 def _assert_rules(
-    inputs: Inputs, rules: Mapping[Term, Rule], params: ALEParams, tolerance: float
+    inputs: Inputs, rules: Mapping[Term, _Rule], params: ALEParams, tolerance: float
 ) -> None:
     """Fail, with a message for each feature whose rule some row breaks."""
     check_tolerance(tolerance)
     check_count(params.n_bins, "n_bins")
-    counted = inputs.data.counted_rows
-    positions = np.arange(inputs.data.n_rows) if counted is None else counted
-    inputs = inputs.on_rows(counted)
-    data, n_bins = inputs.data, int(params.n_bins)
+    inputs, in_order = (
+        inputs.on_rows(inputs.data.counted_rows),
+        _CONSTANT not in rules.values(),
+    )
+    data, n_bins, jobs = inputs.data, int(params.n_bins), []
     custom = read_planner(data, params, inputs.seed).custom
     with start_run(inputs, list(rules), params.method) as run:
-        words = _output_words(run, is_monotonic="constant" not in rules.values())
-        trees, reason = _read_trees(run)
-        jobs = []
+        words, (trees, reason) = _output_words(run, in_order), _read_trees(run)
         for term, rule in rules.items():
-            (feature,), in_order = term.features, rule != "constant"
-            points = valid_points(
-                run.predictor, feature, custom.get(feature), in_order=in_order
-            )
-            if len(points.donors) < 2:
-                raise ValueError(
-                    f"{data.name(feature)!r} is constant in X, so no row could break "
-                    "the rule. Pass rows that span its range, or more custom_values."
-                )
-            why = reason
+            (feature,), why = term.features, reason
+            points = valid_points(run.predictor, feature, custom.get(feature), in_order)
             if trees and not data.is_viewed(feature):
-                sweep = tree_sweep(trees, points, n_bins + 1 if reason else _ALWAYS)
+                sweep = tree_sweep(trees, points, n_bins + 1 if reason else ALWAYS)
                 why = "the pipeline does not keep its values in order"
             else:
-                sweep = grid_sweep(data, points, n_bins)
+                sweep = grid_sweep(points, n_bins)
                 if params.method == "auto":
-                    sweep = spare_points(sweep, inputs, _ALWAYS, in_order=in_order)
-            if data.is_viewed(feature) or data.schema.features[feature].meaning.others:
-                why = "a view moves it"
+                    sweep = spare_points(sweep, inputs, in_order)
+            why = "a view moves it" if points.is_in_view else why
             if params.method == "tree" and not sweep.is_exhaustive:
                 raise refusal(f"for {data.name(feature)!r}, {why}")
             check = _Check(sweep, rule, words, tolerance, reason is None, why)
             jobs.append(Job(check.run, [term], data.n_rows * len(sweep.shared)))
         # The trees stay in this process, and the rows are divided between any workers.
-        messages = list(run.stream(jobs, positions, "Rules", here=True))
-    if any(messages):
-        raise AssertionError("\n\n".join(filter(None, messages)))
+        messages = list(filter(None, run.stream(jobs, inputs, "Rules", here=True)))
+    if messages:
+        raise AssertionError("\n\n".join(messages))
 
 
 def _read_trees(run: Run) -> tuple[list[RankedTable], str | None]:
@@ -344,11 +333,10 @@ def _read_trees(run: Run) -> tuple[list[RankedTable], str | None]:
     Those of a calibrated model, or of a vote, still say where it can change.
     """
     if isinstance(run.trees, str):
-        tables = []
-        if run.method != "brute":
-            with suppress(Unreadable):
-                tables = member_tables(run.inputs.model, run.inputs.data, [])
-        return tables, run.trees
+        with suppress(Unreadable):
+            if run.method != "brute":
+                return member_tables(run.inputs.model, run.inputs.data, []), run.trees
+        return [], run.trees
     # The check is one pass of all rows, as for a main effect.
     (engine,) = run.plan([Need("", (0,), lambda: 0, n_edges=(1,))], "tree").engines
     if TreeBackend(run.trees, engine, required=run.method == "tree").passes_check():
@@ -356,7 +344,7 @@ def _read_trees(run: Run) -> tuple[list[RankedTable], str | None]:
     return [], run.trees.shared.failure
 
 
-def _output_words(run: Run, *, is_monotonic: bool) -> list[str]:
+def _output_words(run: Run, is_monotonic: bool) -> list[str]:
     """Return the words for each output. Refuse a direction of an unclear class."""
     result = OnScale(**run.result_fields())  # type: ignore[abstract]
     names, classes = result.output_names, result.classes
@@ -376,130 +364,99 @@ class _Check:
     """One rule about one feature."""
 
     sweep: Sweep
-    rule: Rule
+    rule: _Rule
     words: list[str]  # for each output
     tolerance: float
     has_trees: bool
     reason: str | None  # why the sweep is not exhaustive, if it is not
 
-    def run(self, predictor: Predictor, positions: Array) -> str | None:
-        """Return the message of a failure, or ``None`` if every row keeps the rule.
-
-        ``positions`` are those of the rows in the caller's table.
-        """
-        data, points, found = predictor.data, self.sweep.points, []
-        fails = np.zeros(data.n_rows, dtype=bool)
-        for rows, visits in self.sweep.blocks(data.n_rows, len(predictor.baseline)):
-            is_new = np.diff(visits, prepend=-1) > 0  # a row may repeat its last
-            own = rows.start + is_new.nonzero()[0]
-            response = points.predict(predictor, own, visits[is_new])
-            response = response[:, np.cumsum(is_new).reshape(visits.shape) - 1]
-            sizes = self._breaches(response)
-            sizes[sizes <= self.tolerance + self._rounding(predictor, response)] = 0
-            fails[rows] = sizes.any(axis=(0, 2))
-            if fails[rows].any():
-                badness, row = _worst_row(sizes, data.content_keys[rows])
-                at = response[:, row], sizes[:, row], visits[row]
-                position = positions[rows][row]
-                found.append((badness, self._describe_row(data, position, *at)))
-        if not found:
-            return None
-        _, (title, *worst) = max(found, key=lambda block: block[0])
-        share = number(100 * float(mean(1.0 * fails, data.weights)), 3)
-        count = (
-            f"Rows that fail: {np.count_nonzero(fails):,} / {data.n_rows:,} "
-            f"({share}%{' by weight' * (data.weights is not None)})"
-        )
-        return "\n".join([title, count, *worst, self._coverage(data)])
-
-    def _breaches(self, shown: Array) -> Array:
-        """Return by how much each visit breaks the rule, against any earlier one.
-
-        ``shown`` is the response at the visits, and the result has its shape: outputs ×
-        rows × visits.
-
-        Comparing neighbours alone would let many small steps pass a tolerance.
-        """
-        fall = np.maximum.accumulate(shown, axis=-1) - shown
-        rise = shown - np.minimum.accumulate(shown, axis=-1)
-        if self.rule == "constant":
-            return np.maximum(fall, rise)
-        return fall if self.rule == "increasing" else rise
-
-    def _rounding(self, predictor: Predictor, response: Array) -> Array:
-        """Return the allowance for rounding: outputs × rows × visits.
-
-        ``response`` has that shape: each row at each point that it is moved to. Only
-        a visit's own size and the rows' median count, so a huge value excuses no other.
-        """
-
-        def alone(values: Array) -> Array:
-            if self.has_trees and predictor.response.link is None:
-                # The same leaves give the same sum, so even a small step is a real one.
-                return np.abs(values) * max(predictor.response.eps, _SUMMED)
-            single = predictor.response.rounding(values.reshape(-1, 1))
-            return single.reshape(values.shape) / 2
-
-        baseline = predictor.baseline
-        usual = alone(baseline)
+    def run(self, predictor: Predictor, inputs: Inputs) -> str | None:
+        """Return the message of a failure, or ``None`` if every row keeps the rule."""
+        data, baseline = predictor.data, predictor.baseline
+        usual = self._rounding(predictor, baseline)
         if not self.has_trees:  # large terms may cancel inside the model
             usual += 1e-10 * np.abs(baseline - np.median(baseline, 1, keepdims=True))
-        return alone(response) + np.median(usual, axis=1)[:, None, None]
-
-    def _describe_row(
-        self, data: Dataset, position: int, shown: Array, sizes: Array, visits: Array
-    ) -> list[str]:
-        """Return a failure's title, and the lines on one row's largest breach.
-
-        ``shown`` and ``sizes`` are its responses and breaches: outputs × visits. The
-        breach is told from the last visit that shows all of it.
-        """
-        output, later = np.unravel_index(sizes.argmax(), sizes.shape)
-        own = shown[output, : later + 1]
-        gaps = {"increasing": own - own[-1], "decreasing": own[-1] - own}.get(
-            self.rule, np.abs(own - own[-1])
+        # Only this median and a visit's own size count: a huge value excuses no other.
+        slack = self.tolerance + np.median(usual, axis=1)[:, None, None]
+        worst = np.zeros(data.n_rows)
+        for rows in self.sweep.blocks(len(baseline)):
+            worst[rows] = self._visit(predictor, rows, slack)[2].max(axis=(0, 2))
+        if not worst.any():
+            return None
+        # Of rows that are equally bad, the one shown must not depend on their order.
+        tied = np.flatnonzero(worst >= (1 - _TIED) * worst.max())
+        row = tied[[data.content_keys[tied].argmax()]]
+        title, breach = self._describe(*self._visit(predictor, row, slack))
+        share = number(100 * float(mean(1.0 * (worst > 0), data.weights)), 3)
+        return (
+            f"{title} (tolerance={self.tolerance:g}).\n"
+            f"Rows that fail: {np.count_nonzero(worst):,} / {data.n_rows:,} "
+            f"({share}%{' by weight' * (data.weights is not None)})\n"
+            f"Worst row: position {inputs.in_X(row)[0]} in X, where it {breach}\n"
+            f"Every row was checked {self._coverage()}."
         )
+
+    def _visit(
+        self, predictor: Predictor, rows: Array, slack: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return some rows' visits, their responses, and their breaches of the rule.
+
+        The first is rows × visits, and the others have the outputs in front. A breach
+        is against any earlier visit, lest small steps pass. Within ``slack`` it is 0.
+        """
+        visits = self.sweep.visits(rows)
+        is_new = np.diff(visits, prepend=-1) > 0
+        moved = rows[is_new.nonzero()[0]]
+        response = self.sweep.points.predict(predictor, moved, visits[is_new])
+        response = response[:, np.cumsum(is_new).reshape(visits.shape) - 1]
+        signed = [sign * response for sign in self.rule.signs]
+        sizes = np.max([np.maximum.accumulate(x, axis=-1) - x for x in signed], axis=0)
+        sizes[sizes <= slack + self._rounding(predictor, response)] = 0
+        return visits, response, sizes
+
+    def _rounding(self, predictor: Predictor, values: Array) -> Array:
+        """Return the allowance for the rounding of each response by itself."""
+        if self.has_trees and predictor.response.link is None:
+            # The same leaves give the same sum, so even a small step is a real one.
+            return np.abs(values) * max(predictor.response.eps, _SUMMED)
+        return (
+            predictor.response.rounding(values.reshape(-1, 1)).reshape(values.shape) / 2
+        )
+
+    def _describe(
+        self, visits: Array, response: Array, sizes: Array
+    ) -> tuple[str, str]:
+        """Return a failure's title, and the largest breach of one row, from ``_visit``.
+
+        The breach is told from the last visit that shows all of it.
+        """
+        output, _, later = np.unravel_index(sizes.argmax(), sizes.shape)
+        own = response[output, 0, : later + 1]
+        gaps = np.outer(self.rule.signs, own - own[-1]).max(axis=0)
         pair = [later - gaps[::-1].argmax(), later]
         points, subject = self.sweep.points, self.words[output]
-        label = data.label(points.feature)
-        title = f"The {subject} is not {self.rule} in {label!r}"
-        if self.rule == "constant":
+        label = points.data.label(points.feature)
+        title = f"The {subject} is not {self.rule.name} in {label!r}"
+        if self.rule is _CONSTANT:
             title = f"{label!r} has an effect on the {subject}"
-        lines = [
-            f"{title} (tolerance={self.tolerance:g}).",
-            f"Worst row: position {position} in X, where it {_VERBS[self.rule]} by "
-            f"{number(gaps.max())}",
-        ]
-        for i, text in zip(visits[pair], distinct_numbers(own[pair], 6), strict=True):
-            lines.append(f"  at {label} = {points.text(data, i)}: {text}")
-        return lines
+        breach = f"{self.rule.breach} by {number(gaps.max())}"
+        for i, text in zip(
+            visits[0, pair], distinct_numbers(own[pair], 6), strict=True
+        ):
+            breach += f"\n  at {label} = {points.text(i)}: {text}"
+        return title, breach
 
-    def _coverage(self, data: Dataset) -> str:
-        """Return the sentence that says at which values the rows were checked."""
+    def _coverage(self) -> str:
+        """Return the words for the values at which the rows were checked."""
         sweep, points = self.sweep, self.sweep.points
         n_points = len(points.labels)
         missing = ", and at a missing value" * (len(points.donors) > n_points)
-        if data.column(points.feature).levels is not None or not n_points:
-            return f"Every row was checked at all {n_points:,} levels{missing}."
-        low, high = points.text(data, 0), points.text(data, n_points - 1)
-        span = f"from {low} to {high}{missing}"
+        if points.data.column(points.feature).levels is not None or not n_points:
+            return f"at all {n_points:,} levels{missing}"
+        span = f"from {points.text(0)} to {points.text(n_points - 1)}{missing}"
         if sweep.is_exhaustive:
-            return f"Every row was checked at every threshold of the trees, {span}."
+            return f"at every threshold of the trees, {span}"
         if sweep.own is not None:
             n_points = int(np.count_nonzero(sweep.shared < n_points))
-        return (
-            f"Every row was checked on a grid of {n_points:,} values, {span}, "
-            f"and not between them: {self.reason}."
-        )
-
-
-def _worst_row(sizes: Array, keys: Array) -> tuple[tuple[float, int], int]:
-    """Return how bad a block's worst row is, to compare blocks by, and its position.
-
-    ``sizes`` are the breaches: outputs × rows × visits. Of rows that only rounding
-    tells apart, the worst has the highest of ``keys``, whatever the rows' order.
-    """
-    mantissas, exponents = np.frexp(sizes.max(axis=(0, 2)))
-    by_row = np.ldexp(np.round(mantissas * 2**_TIED_BITS), exponents - _TIED_BITS)
-    row = int(np.lexsort([keys, by_row])[-1])
-    return (float(by_row[row]), int(keys[row])), row
+        grid = f"a grid of {n_points:,} values"
+        return f"on {grid}, {span}, and not between them: {self.reason}"

@@ -27,10 +27,10 @@ from .._libraries.parsed import Unreadable, guarded
 from .._model.columns import declared_values
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
-from .._trees.engine import row_blocks
 from .._trees.model import check_column_wise
 from .._trees.ranked_table import RankedTable
 
+ALWAYS = 9  # points that every row visits, whatever the model's build says of it
 _BLOCK_CELLS = 2**19  # outputs × rows × points that are held at once
 _PATHS = 2**16  # of a row in a tree, that are followed at once
 _PROBES = 256  # evenly spaced, to notice a pipeline's step that is not monotonic
@@ -42,52 +42,59 @@ _CODES_A_BIN = 20  # whole numbers may be codes, so all are tried up to so many 
 class Points:
     """Values of one feature, in order. Any markers of a missing value come last."""
 
+    data: Dataset
     feature: int
     labels: Array  # of the points that are not missing, as the caller knows them
     donors: Array  # for each point, a row that holds it, or -1
     sentinels: Sequence[Any] = ()  # numbers that the model takes as missing
+
+    @property
+    def everything(self) -> Array:
+        """The positions of all the points."""
+        return np.arange(len(self.donors))
+
+    @property
+    def is_in_view(self) -> bool:
+        """Whether other columns move with the feature, to values that rows hold."""
+        followers = self.data.schema.features[self.feature].meaning.others
+        return self.data.is_viewed(self.feature) or bool(followers)
 
     def take(self, points: Array) -> "Points":
         """Return the points at some sorted positions."""
         known = points[points < len(self.labels)]
         return replace(self, labels=self.labels[known], donors=self.donors[points])
 
-    def text(self, data: Dataset, point: int) -> str:
+    def text(self, point: int) -> str:
         """Return the point at a position, as a failure names it."""
         if point >= len(self.labels):
             return "missing"
-        return exact_value(self.labels[point], data.column(self.feature).time_zone)
+        return exact_value(self.labels[point], self.data.column(self.feature).time_zone)
 
     def with_values(self, values: Array) -> "Points":
         """Return these points of a numeric feature, and more that no row need hold."""
-        n_known = len(self.labels)
         if self.sentinels:
-            after = (
-                np.nextafter(values, np.inf) if values.dtype.kind == "f" else values + 1
-            )
+            is_float = values.dtype.kind == "f"
+            after = np.nextafter(values, np.inf) if is_float else values + 1
             values = np.where(np.isin(values, self.sentinels), after, values)
+        known, missing = np.split(self.donors, [len(self.labels)])
         labels, first = np.unique(np.append(self.labels, values), return_index=True)
-        donors = np.append(self.donors[:n_known], np.full(len(values), -1))[first]
-        donors = np.append(donors, self.donors[n_known:])
-        return replace(self, labels=labels, donors=donors)
+        donors = np.append(known, np.full(len(values), -1))[first]
+        return replace(self, labels=labels, donors=np.append(donors, missing))
 
-    def edits(
-        self, data: Dataset, points: Array
-    ) -> Iterator[tuple[Array, dict[int, Edit]]]:
+    def edits(self, points: Array) -> Iterator[tuple[Array, dict[int, Edit]]]:
         """Yield positions in ``points``, with the edits that set the feature to those.
 
         A value that a row holds is copied from it, which keeps any dtype.
         """
-        is_held, own = self.donors[points] >= 0, data.schema.features[self.feature]
-        if len(places := np.flatnonzero(is_held)):
-            edit = Edit(self.donors[points[places]])
-            yield places, data.edits([(self.feature, edit)])
-        if len(places := np.flatnonzero(~is_held)):
+        data, feature, donors = self.data, self.feature, self.donors[points]
+        if len(places := np.flatnonzero(donors >= 0)):
+            yield places, data.edits([(feature, Edit(donors[places]))])
+        if len(places := np.flatnonzero(donors < 0)):
             used, index = np.unique(points[places], return_inverse=True)
-            edits = data.edits([(self.feature, Edit(index, self.labels[used]))])
+            edits = data.edits([(feature, Edit(index, self.labels[used]))])
+            own = data.schema.features[feature]
             for name, position in zip(own.members, own.positions, strict=False):
-                dummy = data.table.read(position)
-                dtype = (dummy.values if dummy.levels is None else dummy.levels).dtype
+                dtype = data.table.read(position).labels().dtype  # of a dummy
                 flags = (self.labels[used] == name).astype(dtype)
                 edits[position] = Edit(index, flags, stores_zero=False)
             yield places, edits
@@ -95,59 +102,67 @@ class Points:
     def predict(self, predictor: Predictor, rows: Array, points: Array) -> Array:
         """Return the response of each row at its point: (n_outputs, len(rows))."""
         response = np.empty((len(predictor.baseline), len(rows)))
-        for places, edits in self.edits(predictor.data, points):
+        for places, edits in self.edits(points):
             response[:, places] = predictor.predict(rows[places], edits)
         return response
 
+    def rank(self, table: RankedTable) -> Array:
+        """Return the ranks of one row at each point: the trees' columns × points."""
+        ranks = np.empty((len(table.ranks), len(self.donors)), dtype=np.int32)
+        for places, edits in self.edits(self.everything):
+            ranks[:, places] = table.rank(np.zeros_like(places), edits)
+        return ranks
+
 
 def valid_points(
-    predictor: Predictor, feature: int, custom: Array | None, *, in_order: bool
+    predictor: Predictor, feature: int, custom: Array | None, in_order: bool
 ) -> Points:
     """Return the values that a feature can take, or ``in_order`` those with a place.
 
     ``custom`` holds more values of a numeric feature, or else all levels in order.
     """
-    data = predictor.data
-    column = data.column(feature)
-    known = data.observed_rows([feature])
-    known = np.arange(data.n_rows) if known is None else known
+    data, column = predictor.data, predictor.data.column(feature)
+    known = np.flatnonzero(column.has_value)
     values, first = np.unique(column.values[known], return_index=True)
     labels = values if column.levels is None else column.levels[values]
     markers, encoded = declared_values(predictor.caller.model, data, feature)
-    is_marker = match_levels(labels, np.array(markers)) >= 0
-    points = Points(feature, labels[~is_marker], known[first[~is_marker]], markers)
+    is_value, donors = match_levels(labels, np.array(markers)) < 0, known[first]
+    points = Points(data, feature, labels[is_value], donors[is_value], markers)
     if column.levels is not None:
-        levels = _declared_levels(data, feature, custom, encoded, in_order)
+        levels = _declared_levels(points, custom, encoded, in_order)
         points = _with_levels(predictor, points, levels)
     elif custom is not None:
         points = points.with_values(custom)
-    if in_order:
-        return points
-    missing = known[first[is_marker]]
+    missing = donors[~is_value]
     if column.absence is not None and column.missing is not None:
         rows = np.flatnonzero(column.missing)  # an encoder may tell None from NaN
         first = np.unique(column.absence[rows], return_index=True)[1]
         missing = np.append(missing, rows[first])
-    return replace(points, donors=np.append(points.donors, missing))
+    if not in_order:
+        points = replace(points, donors=np.append(points.donors, missing))
+    if len(points.donors) < 2:
+        raise ValueError(
+            f"{data.name(feature)!r} is constant in X, so no row could break the rule. "
+            "Pass rows that span its range, or more custom_values."
+        )
+    return points
 
 
 def _declared_levels(
-    data: Dataset,
-    feature: int,
-    custom: Array | None,
-    encoded: list[Any],
-    in_order: bool,
+    held: Points, custom: Array | None, encoded: list[Any], in_order: bool
 ) -> Array:
     """Return the levels of ``custom``, or else of the column and its encoder."""
-    column, own = data.column(feature), data.schema.features[feature]
+    column, own = (
+        held.data.column(held.feature),
+        held.data.schema.features[held.feature],
+    )
     assert column.levels is not None
     levels, is_closed = column.levels, own.members or column.declared is not None
     if custom is not None:
-        places = match_levels(custom, levels)
-        if (places < 0).any() and is_closed:
+        if is_closed and len(more := custom[match_levels(custom, levels) < 0]):
             raise ValueError(
-                f"custom_values lists {custom[places < 0].tolist()}, which "
-                f"{own.name!r} cannot hold. Add them to its categories, or drop them."
+                f"custom_values lists {more.tolist()}, which {own.name!r} cannot hold. "
+                "Add them to its categories, or drop them."
             )
         return custom.astype(levels.dtype)
     if in_order:
@@ -157,26 +172,24 @@ def _declared_levels(
                 f"from the lowest, in custom_values={{{own.name!r}: [...]}}."
             )
         return levels[order]
-    if own.members or own.meaning.others:
-        return levels
-    more = object_array(list(dict.fromkeys(encoded)))
-    more = more[match_levels(more, levels) < 0]
-    if is_closed and len(more):
+    more = object_array(
+        dict.fromkeys(() if own.members or held.is_in_view else encoded)
+    )
+    if len(more := more[match_levels(more, levels) < 0]) and is_closed:
         raise ValueError(
             f"The model knows the levels {more[:10].tolist()} of {own.name!r}, which "
             "its dtype cannot hold, so they cannot be checked. Give the column the "
             "categories of the fit, or list the levels to check in custom_values."
         )
-    return np.append(levels, more.astype(levels.dtype)) if len(more) else levels
+    return np.append(levels, more.astype(levels.dtype))
 
 
 def _with_levels(predictor: Predictor, held: Points, levels: Array) -> Points:
     """Return those of ``levels`` that rows hold, or that the model answers for."""
-    data, feature = predictor.data, held.feature
-    own, rows = data.schema.features[feature], np.zeros(2, np.intp)
+    own, rows = held.data.schema.features[held.feature], np.zeros(2, np.intp)
     levels = levels[match_levels(levels, np.array(held.sentinels)) < 0]
     donors = np.append(held.donors, -1)[match_levels(levels, held.labels)]
-    points, is_valid = Points(feature, levels, donors), donors >= 0
+    points, is_valid = replace(held, labels=levels, donors=donors), donors >= 0
     for point in np.flatnonzero(donors < 0):
         if own.meaning.others:
             raise ValueError(
@@ -185,8 +198,8 @@ def _with_levels(predictor: Predictor, held: Points, levels: Array) -> Points:
                 "the category, or pass views=None to move the column alone."
             )
         if not own.members or levels[point] in own.members:
-            ((_, edits),) = points.edits(data, rows + point)
-            data.table.take(rows, edits)  # whose errors are not the model's
+            ((_, edits),) = points.edits(rows + point)
+            held.data.table.take(rows, edits)  # whose errors are not the model's
             # A level that the model refuses, as an encoder may, is in no valid row.
             with suppress(Exception):
                 predictor.predict(rows, edits)
@@ -196,85 +209,79 @@ def _with_levels(predictor: Predictor, held: Points, levels: Array) -> Points:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The points of one feature, and those of them that every row visits."""
+    """The points of one feature, and those of them that each row visits."""
 
     points: Points
-    shared: Array  # sorted positions among the points
+    shared: Array  # the sorted positions of those that every row visits; 0 is one
     is_exhaustive: bool  # the model does nothing in the range that these do not show
-    # Each row's own point, which it visits, and its neighbours.
-    own: Array | None = None
+    own: Array | None = (
+        None  # each row's own point, which it visits with its neighbours
+    )
     # With trees, a row also visits each point at which it reaches another leaf. Each
-    # ensemble comes with the points at which its conditions on the feature begin to
-    # hold: conditions × points.
+    # ensemble comes with the points at which its nodes' conditions on the feature
+    # begin to hold: nodes × points.
     trees: Sequence[tuple[RankedTable, sparse.csr_array]] = ()
 
-    def blocks(self, n_rows: int, n_outputs: int) -> Iterator[tuple[slice, Array]]:
-        """Yield the rows in blocks, with their sorted points: (n_block_rows, n_visits).
+    def blocks(self, n_outputs: int) -> list[Array]:
+        """Return the positions of all rows, in blocks whose visits fit in memory."""
+        rows = np.arange(self.points.data.n_rows)
+        width = n_outputs * self.visits(rows[_spread(len(rows), ALWAYS)]).shape[1]
+        if self.trees:  # a flag for each point, which is far less than a visit
+            width += len(self.points.donors) // 32
+        return np.split(rows, rows[:: 1 + _BLOCK_CELLS // width][1:])
 
-        A row with fewer points than others repeats its last.
-        """
-        n_points = len(self.points.donors)
-        width = n_points // 32 if self.trees else 0  # a flag is far less than a visit
-        size = 1 + _BLOCK_CELLS // (n_outputs * (len(self.shared) + 3) + width)
-        for rows in row_blocks(n_rows, size):
-            visits = np.tile(self.shared, (rows.stop - rows.start, 1))
-            if self.own is not None:
-                near = np.clip(self.own[rows, None] + [-1, 0, 1], 0, n_points - 1)
-                visits = np.sort(np.column_stack([visits, near]))
-            yield from self._with_steps(rows) if self.trees else [(rows, visits)]
-
-    def _with_steps(self, rows: slice) -> Iterator[tuple[slice, Array]]:
-        """Yield some rows in blocks, with the shared points and their own steps."""
-        n_points, feature = len(self.points.donors), self.points.feature
-        is_visited = np.zeros((rows.stop - rows.start, n_points), bool)
-        is_visited[:, self.shared] = True
-        for table, entries in self.trees:
-            for own, conditions in _within_reach(table, feature, entries, rows):
-                which, points = entries[conditions].nonzero()
-                is_visited[own[which] - rows.start, points] = True
-        counts = np.array([[np.count_nonzero(row)] for row in is_visited])
-        for some in row_blocks(len(counts), 1 + _BLOCK_CELLS // counts.max()):
-            starts = np.cumsum(counts[some])[:, None] - counts[some]
-            places = starts + np.minimum(np.arange(counts.max()), counts[some] - 1)
-            block = slice(rows.start + some.start, rows.start + some.stop)
-            yield block, np.flatnonzero(is_visited[some])[places] % n_points
+    def visits(self, rows: Array) -> Array:
+        """Return each row's sorted points, which may repeat: (len(rows), n_visits)."""
+        n_points, found = (
+            len(self.points.donors),
+            [np.tile(self.shared, (len(rows), 1))],
+        )
+        if self.own is not None:
+            found.append(np.clip(self.own[rows, None] + [-1, 0, 1], 0, n_points - 1))
+        if self.trees:
+            is_step = np.zeros((len(rows), n_points), bool)
+            for table, entries in self.trees:
+                for places, nodes in _forks(table, self.points.feature, entries, rows):
+                    which, points = entries[nodes].nonzero()
+                    is_step[places[which], points] = True
+            places, points = np.divmod(np.flatnonzero(is_step), n_points)
+            counts = np.bincount(places, minlength=len(rows))
+            found.append(np.zeros((len(rows), counts.max()), np.intp))
+            found[-1][np.arange(counts.max()) < counts[:, None]] = points
+        return np.sort(np.hstack(found))
 
 
-def _within_reach(
-    table: RankedTable, feature: int, entries: sparse.csr_array, rows: slice
+def _forks(
+    table: RankedTable, feature: int, entries: sparse.csr_array, rows: Array
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the leaves that rows can enter as a feature moves, in parts.
+    """Yield places in ``rows``, each with a node that it can enter as a feature moves.
 
-    A part has a row, and the leaf's condition on the feature, for each such meeting.
-    The conditions are positions in ``entries``, as of ``Sweep.trees``. Each row goes
-    down each tree, and both ways at a split on the feature, so the work grows with the
-    leaves that it can reach and not with all of them.
+    ``entries`` are as in ``Sweep.trees``. Each row goes down each tree, and at a split
+    on the feature both ways, as far as some point leads there. So the work grows with
+    the leaves that a row can reach, and not with all of them.
     """
-    ensemble, conditions = table.ensemble, table.conditions
-    is_met = np.diff(entries.indptr) > 0
-    own, roots = np.meshgrid(np.arange(rows.start, rows.stop), ensemble.starts[:-1])
-    waiting = [(own.ravel(), roots.ravel(), np.full(own.size, -1))]
+    ensemble, is_entered = table.ensemble, np.diff(entries.indptr) > 0
+    places, roots = np.meshgrid(np.arange(len(rows)), ensemble.starts[:-1])
+    waiting = [(places.ravel(), roots.ravel())]
     while waiting:
-        own, nodes, last = paths = waiting.pop()
-        if len(own) > _PATHS:
+        places, nodes = paths = waiting.pop()
+        if len(places) > _PATHS:
             waiting += zip(*(np.array_split(part, 2) for part in paths), strict=True)
-            continue
-        is_leaf = ensemble.is_leaf[nodes]
-        if len(ended := np.flatnonzero(is_leaf & (last >= 0))):
-            yield own[ended], last[ended]
-        if not len(going := np.flatnonzero(~is_leaf)):
-            continue
-        own, nodes, last = own[going], nodes[going], last[going]
-        left, right = ensemble.left[nodes], ensemble.right[nodes]
-        forks = np.flatnonzero(conditions.features[left] == feature)
-        goes_left = _goes_left(table, own, nodes)
-        goes_left[forks] = True
-        nodes = np.append(np.where(goes_left, left, right), right[forks])
-        own, last = np.append(own, own[forks]), np.append(last, last[forks])
-        forked = np.append(forks, np.arange(len(left), len(nodes)))
-        last[forked] = conditions.places[nodes[forked]]
-        kept = np.flatnonzero((last < 0) | is_met[last])
-        waiting.append((own[kept], nodes[kept], last[kept]))
+        elif len(going := np.flatnonzero(~ensemble.is_leaf[nodes])):
+            places, nodes = places[going], nodes[going]
+            left, right = ensemble.left[nodes], ensemble.right[nodes]
+            nodes = np.where(_goes_left(table, rows[places], nodes), left, right)
+            is_fork = table.conditions.features[left] == feature
+            forks, others = np.flatnonzero(is_fork), np.flatnonzero(~is_fork)
+            sides = np.append(left[forks], right[forks])
+            forks, sides = (
+                np.tile(forks, 2)[is_entered[sides]],
+                sides[is_entered[sides]],
+            )
+            yield places[forks], sides
+            waiting.append(
+                (places[np.append(others, forks)], np.append(nodes[others], sides))
+            )
 
 
 def _goes_left(table: RankedTable, rows: Array, splits: Array) -> Array:
@@ -290,48 +297,46 @@ def _goes_left(table: RankedTable, rows: Array, splits: Array) -> Array:
     return goes_left
 
 
-def grid_sweep(data: Dataset, points: Points, n_bins: int) -> Sweep:
+def grid_sweep(points: Points, n_bins: int) -> Sweep:
     """Return the sweep of any model: all levels, or quantiles and each row's value."""
-    column, everything = data.column(points.feature), np.arange(len(points.donors))
-    if column.levels is not None or not len(points.labels):
+    data, labels, everything = points.data, points.labels, points.everything
+    column, known = data.column(points.feature), data.observed_rows([points.feature])
+    if column.levels is not None or not len(labels):
         return Sweep(points, everything, is_exhaustive=True)
-    n_known, known = len(points.labels), data.observed_rows([points.feature])
-    is_whole = points.labels.dtype.kind in "iuf" and not (points.labels % 1).any()
-    if is_whole and n_known <= _CODES_A_BIN * n_bins:
+    is_whole = labels.dtype.kind in "iuf" and not (labels % 1).any()
+    if is_whole and len(labels) <= _CODES_A_BIN * n_bins:
         return Sweep(points, everything, is_exhaustive=False)
     distribution = Distribution(column.numbers(known), pick(data.weights, known))
     grid = distribution.grid(n_bins, past_ties=True, tails=True)
     # Quantiles leave wide gaps where rows are few, so some points are spread evenly.
-    even = np.searchsorted(points.labels, _evenly(points.labels, n_bins // 4))
-    on_grid = np.searchsorted(points.labels[:-1], grid.astype(column.values.dtype))
-    others = everything[(points.donors < 0) | (everything >= n_known)]
-    shared = np.unique(np.concatenate([on_grid, np.minimum(even, n_known - 1), others]))
-    own = np.minimum(np.searchsorted(points.labels, column.values), n_known - 1)
+    parts = (
+        grid.astype(column.values.dtype),
+        _evenly(labels, n_bins // 4),
+        column.values,
+    )
+    on_grid, even, own = (np.searchsorted(labels[:-1], values) for values in parts)
+    others = everything[(points.donors < 0) | (everything >= len(labels))]
+    shared = np.unique(np.concatenate([on_grid, even, others]))
     return Sweep(points, shared, is_exhaustive=False, own=own)
 
 
-def spare_points(
-    sweep: Sweep, inputs: Inputs, n_always: int, *, in_order: bool
-) -> Sweep:
+def spare_points(sweep: Sweep, inputs: Inputs, in_order: bool) -> Sweep:
     """Return a grid's sweep, less the points that a model's build shows to add nothing.
 
     A pipeline may drop the feature. And in a linear model every row's response rises
     and falls where one row's score does, so its largest breach of a direction lies
     between two points at which that turns. Without ``in_order``, the two extremes do.
     """
-    points, data = sweep.points, inputs.data
-    everything = np.arange(len(points.donors))
-    shared = _spread(len(everything), n_always)
-    has_others = data.schema.features[points.feature].meaning.others
-    if len(sweep.shared) <= n_always or has_others or data.is_viewed(points.feature):
+    points, shared = sweep.points, _spread(len(sweep.points.donors), ALWAYS)
+    if len(sweep.shared) <= ALWAYS or points.is_in_view:
         return sweep
-    if not _is_dropped(inputs.model, data, points):
+    if not all(_is_dropped(inputs, *part) for part in points.edits(points.everything)):
         components = inputs.components(0)
         # One class's probability need not follow its score.
         if not components or (components.link, inputs.link) == ("softmax", None):
             return sweep
-        rows = np.full(len(everything), components.origin)
-        scores = points.predict(components.predictor, rows, everything)
+        rows = np.full(len(points.donors), components.origin)
+        scores = points.predict(components.predictor, rows, points.everything)
         turns = 1 + np.diff(np.sign(np.diff(scores))).any(axis=0).nonzero()[0]
         extremes = np.append(scores.argmin(axis=1), scores.argmax(axis=1))
         shared = np.union1d(shared, turns if in_order else extremes)
@@ -339,56 +344,49 @@ def spare_points(
     return replace(sweep, shared=shared, own=None) if is_fewer else sweep
 
 
-def _is_dropped(model: Any, data: Dataset, points: Points) -> bool:
-    """Tell whether a pipeline's step gives the same at all points, for every row.
+def _is_dropped(inputs: Inputs, places: Array, edits: dict[int, Edit]) -> bool:
+    """Tell whether a pipeline's step gives the same with some edits as without.
 
-    One row shows that, as long as the steps keep the columns apart.
+    One row shows that for all, as long as the steps keep the columns apart.
     """
-    steps = split_pipeline(model)[0]
-    for places, edits in points.edits(data, np.arange(len(points.donors))):
-        rows = np.zeros_like(places)
-        tables = [data.table.take(rows, own) for own in (edits, {})] if steps else []
-        for step in steps:
-            try:
-                check_column_wise(step)
-                tables = [guarded(step.transform, table) for table in tables]
-            except Unreadable:
-                return False
+    tables = [inputs.data.table.take(0 * places, own) for own in (edits, {})]
+    with suppress(Unreadable):
+        for step in split_pipeline(inputs.model)[0]:
+            check_column_wise(step)
+            tables = [guarded(step.transform, table) for table in tables]
             if joblib.hash(tables[0]) == joblib.hash(tables[1]):
-                break
-        else:
-            return False
-    return True
+                return True
+    return False
 
 
 def tree_sweep(tables: Sequence[RankedTable], points: Points, n_always: int) -> Sweep:
     """Return the sweep of tree models: a point in each gap between their thresholds."""
-    data, feature = tables[0].data, points.feature
-    is_numeric = data.column(feature).levels is None and len(points.labels) > 1
-    # A lead's followers are known only at the values that rows hold.
-    has_gaps = is_numeric and not data.schema.features[feature].meaning.others
-    is_exhaustive = has_gaps or not is_numeric
-    if is_numeric:
-        points = _thin(tables, points, n_always)
-    try:
-        for table in tables if has_gaps else ():
-            points = guarded(_fill_gaps, table, points)
-    except Unreadable:  # an encoder refuses values that it was not fitted on
-        is_exhaustive = False
+    feature, is_exhaustive = points.feature, True
+    if (
+        is_numeric := points.data.column(feature).levels is None
+        and len(points.labels) > 1
+    ):
+        # A lead's followers are known only at the values that rows hold.
+        points, is_exhaustive = _thin(tables, points, n_always), not points.is_in_view
+        try:
+            for table in tables if is_exhaustive else ():
+                points = guarded(_fill_gaps, table, points)
+        except Unreadable:  # an encoder refuses values that it was not fitted on
+            is_exhaustive = False
     shared, stepping = _spread(len(points.donors), n_always), []
     for table in tables:
-        ranks, columns = _rank(table, points), table.columns(feature)
+        ranks, columns = points.rank(table), table.columns(feature)
         # Where a pipeline's step goes up and down, a gap could hide a way out and back.
-        steps = np.diff(ranks[:, : len(points.labels)].astype(np.int32))
+        steps = np.diff(ranks[:, : len(points.labels)])
         if is_numeric and ((steps > 0).any(axis=1) & (steps < 0).any(axis=1)).any():
             is_exhaustive = False
-        varying = np.flatnonzero((ranks != ranks[:, :1]).any(axis=1))
+        varying = np.flatnonzero(np.ptp(ranks, axis=1))
         if not np.isin(varying, columns).all():  # a split that no row reaches
-            shared = np.arange(len(points.donors))
+            shared = points.everything
         elif len(varying):
             runs = table.conditions.intervals(feature, ranks[columns])
-            cells = np.ones(len(runs.which), bool), (runs.which, runs.start)
-            shape = len(runs.nodes), runs.n_points
+            cells = np.ones(len(runs.which), bool), (runs.nodes[runs.which], runs.start)
+            shape = len(table.ensemble.left), runs.n_points
             stepping.append((table, sparse.csr_array(cells, shape)))
     return Sweep(points, shared, is_exhaustive, trees=stepping)
 
@@ -408,14 +406,6 @@ def _spread(n_points: int, n_wanted: int) -> Array:
     return np.unique(np.linspace(0, n_points - 1, n_wanted).round().astype(np.intp))
 
 
-def _rank(table: RankedTable, points: Points) -> Array:
-    """Return the ranks of one row at each point: all the trees' columns × points."""
-    ranks = np.empty((len(table.ranks), len(points.donors)), dtype=table.ranks.dtype)
-    for places, edits in points.edits(table.data, np.arange(len(points.donors))):
-        ranks[:, places] = table.rank(np.zeros_like(places), edits)
-    return ranks
-
-
 def _fill_gaps(table: RankedTable, points: Points) -> Points:
     """Return points with at most one threshold between neighbours.
 
@@ -428,9 +418,8 @@ def _fill_gaps(table: RankedTable, points: Points) -> Points:
         more = np.append(more, np.zeros_like(low))  # which some trees set apart
     for _ in range(_HALVINGS):
         points = points.with_values(more)
-        ranks = _rank(table, points)
-        known = ranks[(ranks != ranks[:, :1]).any(axis=1), : len(points.labels)]
-        gaps = np.flatnonzero(np.abs(np.diff(known.astype(np.int32))).sum(axis=0) > 1)
+        ranks = points.rank(table)[:, : len(points.labels)]
+        gaps = np.flatnonzero(np.abs(np.diff(ranks)).sum(axis=0) > 1)
         low, high = points.labels[gaps], points.labels[gaps + 1]
         more = _between(low, high, np.full(len(gaps), 0.5))
         if not len(more := more[(low < more) & (more < high)]):
