@@ -55,7 +55,8 @@ from .._model.response import Outputs
 from .._run.inputs import Inputs, bind_model
 from .._run.start import start_run
 from .._subgroups.contrasts import Sample
-from .._subgroups.segments import SegmentParams, compute_segments
+from .._subgroups.searches import SegmentParams
+from .._subgroups.segments import compute_segments
 from .result import ModelComparison
 
 _LINEAR = ("_values", "row_mean")
@@ -482,8 +483,7 @@ def _loss_fields(pair: Pair, y: Array, units: Array | None) -> dict[str, Any]:
     data, (name, (old, new)) = pair.new.data, _losses(pair, _read_targets(pair, y))
     if units is None:
         units = number_copies(data, argument_keys(y))
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    error, p_value = Sample(new - old, weights, units).against_zero()
+    error, p_value = Sample(new - old, data.weights, units).against_zero()
     return {
         "loss": name,
         "old_loss": float(mean(old, data.weights)),

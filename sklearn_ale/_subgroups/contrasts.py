@@ -10,14 +10,16 @@ than they are. So a difference must pass three tests, and gets the largest p-val
 - one that gives both sides the variance of all rows, large values included.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from .._base.stats import Array, totals
+from .._base.stats import Array, Weights, pick, ratio, totals
 
 _ALONE = 1 - 1e-9  # a unit with this share of a side's weight is all of it
+_ROUNDING = 1e-12  # of the values' size: a smaller spread is none
 
 
 class Contrast(NamedTuple):
@@ -62,7 +64,7 @@ class _Side(NamedTuple):
     mean: float
     shares: Array  # of the side's weight
     errors: Array  # what each unit adds to the error of the mean
-    row_concentration: float  # the sum of the rows' squared shares
+    row_crowding: float  # the sum of the rows' squared shares
 
 
 class Sample:
@@ -73,7 +75,8 @@ class Sample:
     makes several independent rows of it.
     """
 
-    def __init__(self, values: Array, weights: Array, units: Array | None) -> None:
+    def __init__(self, values: Array, weights: Weights, units: Array | None) -> None:
+        weights = np.ones(len(values)) if weights is None else weights
         self.values, self.weights, self.units = values, weights, units
         weighted = weights * values
         deviations = weighted - weights * (weighted.sum() / weights.sum())
@@ -86,59 +89,76 @@ class Sample:
                 products = _dot(sums, sums) - squares
                 self.covariance = min(max(products / pairs, 0), self.variance)
 
+    def take(self, rows: Array) -> "Sample":
+        """Return the sample of some of the rows."""
+        return Sample(self.values[rows], self.weights[rows], pick(self.units, rows))
+
+    def beyond(self, masks: Sequence[Array]) -> "Sample":
+        """Return the values less the mean of the rows that are in the same masks.
+
+        Without masks that is the mean of all rows. If only rounding is left, all are 0.
+        """
+        rest, weights = self.values, self.weights
+        cells = np.zeros(len(rest), dtype=np.intp)
+        for mask in masks:
+            cells = np.unique(2 * cells + mask, return_inverse=True)[1]
+        for _ in range(2):  # the second pass takes off the first one's rounding
+            means = ratio(totals(cells, 0, weights * rest), totals(cells, 0, weights))
+            rest = rest - means[cells]
+        is_left = np.abs(rest).max() > _ROUNDING * np.abs(self.values).max()
+        return Sample(rest * is_left, weights, self.units)
+
     def contrast(self, inside: Array) -> Contrast:
         """Return the weighted means inside a mask and outside it, with their errors.
 
         The variances are infinite unless each side has at least two units. If a side
         has no rows, both means are also 0.
         """
-        if inside.all() or not inside.any():
-            return Contrast(0.0, 0.0)
-        own, rest = self._side(inside), self._side(~inside)
-        if max(own.shares.max(), rest.shares.max()) > _ALONE:
-            return Contrast(own.mean, rest.mean)
-        errors = own.errors - rest.errors
-        variance = _dot(errors, errors)
-        # Welch and Satterthwaite, with each side's effective number of units.
-        parts = np.array([_dot(side.errors, side.errors) for side in (own, rest)])
-        counts = np.array([1 / _dot(side.shares, side.shares) for side in (own, rest)])
-        spread = (parts**2 / (counts - 1)).sum()
-        pooled_own = self._pooled(own.row_concentration, own.shares)
-        concentration = own.row_concentration + rest.row_concentration
-        return Contrast(
-            own.mean,
-            rest.mean,
-            std_error=max(parts[0], pooled_own) ** 0.5,
-            own_variance=variance if spread else 0.0,
-            pooled_variance=self._pooled(concentration, own.shares - rest.shares),
-            skewness=_dot(errors**2, errors) / (variance**1.5 or 1),
-            degrees_of_freedom=parts.sum() ** 2 / spread if spread else 1.0,
-        )
+        has_sides = inside.any() and not inside.all()
+        return self._compare(inside) if has_sides else Contrast(0.0, 0.0)
 
     def against_zero(self) -> tuple[float, float]:
         """Return the standard error of all rows' mean, and the p-value of its being 0.
 
         Both are NaN for one unit. Student's t counts the units by their shares.
         """
-        side = self._side(np.ones(len(self.values), dtype=bool))
-        if side.shares.max() > _ALONE:
+        found = self._compare(np.ones(len(self.values), dtype=bool))
+        if np.isinf(found.own_variance):
             return np.nan, np.nan
-        variance = _dot(side.errors, side.errors)
-        if not (pooled := self._pooled(side.row_concentration, side.shares)):
-            return 0.0, float(not side.mean)  # every row has the same value
-        return variance**0.5, Contrast(
-            side.mean,
-            0.0,
-            own_variance=variance,
-            pooled_variance=pooled,
-            skewness=_dot(side.errors**2, side.errors) / (variance**1.5 or 1),
-            degrees_of_freedom=1 / _dot(side.shares, side.shares) - 1,
-        ).p_value
+        if not found.pooled_variance:  # every row has the same value
+            return 0.0, float(not found.mean)
+        return found.own_variance**0.5, found.p_value
+
+    def _compare(self, inside: Array) -> Contrast:
+        """Return ``contrast``. A side without rows has the mean 0, beyond doubt."""
+        own, rest = self._side(inside), self._side(~inside)
+        if max(own.shares.max(), rest.shares.max()) > _ALONE:
+            return Contrast(own.mean, rest.mean)
+        errors = own.errors - rest.errors
+        variance = _dot(errors, errors)
+        # Welch and Satterthwaite, with 1 / crowding for a side's number of units.
+        parts = np.array([_dot(side.errors, side.errors) for side in (own, rest)])
+        crowding = np.array([_dot(side.shares, side.shares) for side in (own, rest)])
+        spread = (parts**2 * crowding / (1 - crowding)).sum()
+        # If all rows varied alike, each would have the whole sample's variance, and two
+        # rows of one unit its covariance.
+        alone, gaps = self.variance - self.covariance, own.shares - rest.shares
+        pooled_own = alone * own.row_crowding + self.covariance * crowding[0]
+        pooled = alone * (own.row_crowding + rest.row_crowding)
+        return Contrast(
+            own.mean,
+            rest.mean,
+            std_error=max(parts[0], pooled_own) ** 0.5,
+            own_variance=variance if spread else 0.0,
+            pooled_variance=pooled + self.covariance * _dot(gaps, gaps),
+            skewness=_dot(errors**2, errors) / (variance**1.5 or 1),
+            degrees_of_freedom=parts.sum() ** 2 / spread if spread else 1.0,
+        )
 
     def _side(self, inside: Array) -> _Side:
         """Return the weighted mean of a mask's rows, and each unit's part in it."""
         shares = self.weights * inside
-        shares /= shares.sum()
+        shares /= shares.sum() or 1
         mean = _dot(shares, self.values)
         errors = self._by_unit(shares * (self.values - mean))
         of_units = self._by_unit(shares)
@@ -146,16 +166,6 @@ class Sample:
         # rows, undoing that is dividing by n - 1 in place of n.
         errors /= np.sqrt(1 - np.minimum(of_units, _ALONE))
         return _Side(mean, of_units, errors, _dot(shares, shares))
-
-    def _pooled(self, row_concentration: float, of_units: Array) -> float:
-        """Return the variance of a weighted sum of rows, if all rows varied alike.
-
-        ``row_concentration`` is the sum of the rows' squared weights in that sum, and
-        ``of_units`` each unit's total weight in it. Every row is given the whole
-        sample's ``variance``, and two rows of one unit its ``covariance``.
-        """
-        alone = self.variance - self.covariance
-        return alone * row_concentration + self.covariance * _dot(of_units, of_units)
 
     def _by_unit(self, values: Array) -> Array:
         """Return the sum of the rows' values in each unit; themselves without units."""

@@ -16,13 +16,13 @@ chance.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln
 
 from .._base.axis import Axis, interpolate
+from .._base.checks import check_count, check_level, check_share
 from .._base.stats import Array, Weights, accumulate, mean, pick, ratio, totals
 from .contrasts import Sample
 from .splits import (
@@ -46,7 +46,7 @@ _MAX_SHARE = 0.55  # beyond which it is the other rows that are unusual
 _MIN_OWN = 1 / 3  # of a rule's difference, which the earlier rules must leave to it
 _MIN_LEFT_OUT = 0.25  # of a rule's excess size, for rows beside it to belong to it
 _PAST_DOUBT = 2  # times what chance gains
-_ROUNDING = 1e-12  # of the values' size: a smaller spread is none
+_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
 
 # Of regions.
 _NO_GAIN = 1e-12  # a smaller gain counts as zero
@@ -56,12 +56,30 @@ _RIVALS = 4
 _LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
 
 
+@dataclass(frozen=True, kw_only=True)
+class SegmentParams:
+    """Which rules to look for, and how sure to be of them."""
+
+    max_depth: int = 3
+    min_share: float | None = None
+    max_segments: int = 5
+    level: float = 0.05
+    # Whether a rule takes in neighbouring rows whose values are large, of either sign.
+    by_size: bool = False
+
+    def __post_init__(self) -> None:
+        check_count(self.max_depth, "max_depth")
+        if self.min_share is not None:
+            check_share(self.min_share, "min_share", "rows", 0.5)
+        check_count(self.max_segments, "max_segments")
+        check_level(self.level, "level")
+
+
 class Cut(NamedTuple):
     """One side of a split."""
 
     split: Split
     is_first: bool
-    inside: Array  # a mask, over all rows, of those on this side
     cost: float  # about the most that a useless cut adds to a score by chance
 
 
@@ -74,59 +92,36 @@ class Rule(NamedTuple):
     is_higher: bool = False  # than the other rows
 
 
-def beyond_rules(values: Array, weights: Array, masks: Sequence[Array]) -> Array:
-    """Return the values less the weighted mean of the rows that meet the same rules.
-
-    All arrays are of shape (n_rows,), with a mask for each rule. Without masks that is
-    the mean of all rows. The result is all zeros if only rounding is left.
-    """
-    cells = np.zeros(len(values), dtype=np.intp)
-    for mask in masks:
-        cells = np.unique(2 * cells + mask, return_inverse=True)[1]
-    rest = values
-    for _ in range(2):  # the second pass takes off the first one's rounding
-        means = ratio(totals(cells, 0, weights * rest), totals(cells, 0, weights))
-        rest = rest - means[cells]
-    return rest * (np.abs(rest).max() > _ROUNDING * np.abs(values).max())
-
-
-@dataclass(frozen=True, kw_only=True)
 class SegmentSearch:
-    """One search. Its arrays are over all rows, and its weights are positive."""
+    """One search, of the ``searched`` rows (a mask) of a sample of positive weights.
 
-    candidates: Mapping[int, Candidate]  # by feature
-    values: Array
-    weights: Array
-    units: Array | None  # each row's group, numbered from 0
-    searched: Array  # a mask of the rows whose values may be read
-    max_depth: int
-    min_share: float
-    min_list_share: float  # in its place, for a lone list of levels, or "is missing"
-    # Whether a rule takes in neighbouring rows whose values are large, of either sign.
-    by_size: bool = False
+    ``sample`` has their values, and ``rest`` what the rules ``found`` leave of those.
+    """
 
-    def rules(self, limit: int) -> list[Rule]:
-        """Return up to ``limit`` rules that beat chance, in the order found."""
-        found: list[Rule] = []
-        while len(found) < limit and (rule := _Round(self, found).best()):
-            found.append(rule)
-        return found
+    def __init__(
+        self,
+        candidates: Mapping[int, Candidate],
+        whole: Sample,
+        searched: Array,
+        params: SegmentParams,
+    ) -> None:
+        self.weights, self.params = whole.weights, params
+        self.rows, self.sample = np.flatnonzero(searched), whole.take(searched)
+        self.rest = self.sample.beyond([])
+        self.columns = {feature: self._pool(c) for feature, c in candidates.items()}
+        self.min_share = _MIN_SHARE if params.min_share is None else params.min_share
+        self.found: list[Rule] = []
 
-    @cached_property
-    def rows(self) -> Array:
-        """The positions of the searched rows."""
-        return np.flatnonzero(self.searched)
+    def rules(self) -> list[Rule]:
+        """Return up to ``max_segments`` rules that beat chance, in the order found."""
+        while len(self.found) < self.params.max_segments and (rule := self._best()):
+            self.found.append(rule)
+            self.rest = self.sample.beyond([r.inside[self.rows] for r in self.found])
+        return self.found
 
-    @cached_property
-    def sample(self) -> Sample:
-        """The searched rows' values."""
-        units = None if self.units is None else self.units[self.rows]
-        return Sample(self.values[self.rows], self.weights[self.rows], units)
-
-    @cached_property
-    def columns(self) -> dict[int, Candidate]:
-        """The candidates, with each categorical one's rare levels in a new bin 0."""
-        return {feature: self._pool(c) for feature, c in self.candidates.items()}
+    def share(self, inside: Array) -> float:
+        """Return a mask's share of the weight of all rows, searched or not."""
+        return float((self.weights * inside).sum() / self.weights.sum())
 
     def _pool(self, candidate: Candidate) -> Candidate:
         """Return the candidate with its rare levels merged into one bin, the first.
@@ -140,53 +135,26 @@ class SegmentSearch:
         # The level of one row or group, as of an identifier, would fit any values and
         # say nothing of the other half.
         codes, n_bins = candidate.codes[self.rows], candidate.size + 1
-        if self.units is not None:
-            codes = np.unique(self.units[self.rows] * n_bins + codes) % n_bins
+        if self.sample.units is not None:
+            codes = np.unique(self.sample.units * n_bins + codes) % n_bins
         is_kept = np.bincount(codes, minlength=n_bins) >= _MIN_UNITS
         is_kept[-1] = True  # the missing values keep the last bin
         bins = np.cumsum(is_kept) * is_kept
         return Candidate(bins[candidate.codes], int(bins[-1]))
 
-    def share(self, inside: Array) -> float:
-        """Return a mask's share of the weight of all rows, searched or not."""
-        return float((self.weights * inside).sum() / self.weights.sum())
-
-    def is_large_enough(self, cuts: Sequence[Cut], inside: Array) -> bool:
-        """Tell whether a rule's rows, ``inside``, hold the share that its cuts need."""
-        is_list = [
-            self.candidates[c.split.feature].values is None
-            or bool(c.split.first_bins[:-1].all())  # it parts only the missing values
-            for c in cuts
-        ]
-        least = self.min_list_share if is_list == [True] else self.min_share
-        return self.share(inside) >= least * (1 - 1e-9)
-
-
-class _Round:
-    """The search for one more rule, in what the ``earlier`` ones leave unexplained."""
-
-    def __init__(self, search: SegmentSearch, earlier: Sequence[Rule]) -> None:
-        self.search, self.earlier = search, earlier
-        whole, rows = search.sample, search.rows
-        masks = [rule.inside[rows] for rule in earlier]
-        rest = beyond_rules(whole.values, whole.weights, masks)
-        self.sample = Sample(rest, whole.weights, whole.units)
-        deviations = (rest * whole.weights)[None]
-        self.steps = Steps(rows, np.zeros_like(rows), 1, deviations, whole.weights)
-
-    def best(self) -> Rule | None:
+    def _best(self) -> Rule | None:
         """Return the best rule that ``_is_new`` and scores above zero, else ``None``.
 
         The beam search's few best rules are refined and given exact thresholds.
         """
-        if not self.sample.variance:
+        if not self.rest.variance:
             return None
         beam, grown = [self._rule(())], list[Rule]()
-        for _ in range(self.search.max_depth):
+        for _ in range(self.params.max_depth):
             longer = {
                 np.packbits(rule.inside).tobytes(): rule  # each set of rows once
                 for parent in beam
-                for rule in self._narrow(parent.cuts, self.search.columns)
+                for rule in self._narrow(parent.cuts, self.columns)
                 if rule.score > parent.score
             }
             ranked = sorted(longer.values(), key=self._rank)
@@ -207,7 +175,7 @@ class _Round:
         It is (minus the score, a flag). Of tied rules, the flag puts first the one that
         differs from the other rows in the direction of the overall mean's sign.
         """
-        whole = self.search.sample
+        whole = self.sample
         # The two sides of a lone split tie, but for rounding.
         is_outer = rule.is_higher == ((whole.values * whole.weights).sum() >= 0)
         return -float(np.float32(rule.score)), not is_outer
@@ -223,7 +191,7 @@ class _Round:
         inside = self._inside(cuts)
         if not cuts:
             return Rule(cuts, inside)
-        contrast = self.sample.contrast(inside[self.search.rows])
+        contrast = self.rest.contrast(inside[self.rows])
         square, cost = contrast.z**2, sum(cut.cost for cut in cuts)
         # A rule's own spread guards against one that rests on a few outliers. Past
         # doubt it would only favour the most uniform part of a segment over the whole.
@@ -234,9 +202,9 @@ class _Round:
 
     def _inside(self, cuts: Sequence[Cut]) -> Array:
         """Return the mask of the rows inside every cut: all rows, if there is none."""
-        inside = np.ones(len(self.search.values), dtype=bool)
+        inside = np.ones(len(self.weights), dtype=bool)
         for cut in cuts:
-            inside &= cut.inside
+            inside &= cut.split.first == cut.is_first
         return inside
 
     def _narrow(
@@ -247,19 +215,30 @@ class _Round:
         There is a split for each of up to ``_COLUMNS`` of the ``columns``. A rule that
         is not large enough is left out.
         """
-        search, inside = self.search, self._inside(cuts)
-        for split in _SideFinder(self, inside).best(columns, _COLUMNS):
-            column = search.columns[split.feature]
+        for split in _SideFinder(self, self._inside(cuts)).best(columns, _COLUMNS):
+            column = columns[split.feature]
             # The largest of m squared standard normal draws is about 2 log m.
-            cost = 2 * np.log(len(search.columns))
+            cost = 2 * np.log(len(self.columns))
             if column.values is None:
                 cost += _listing_cost(column.size, split.first_bins.sum())
             else:
                 cost += 2 * np.log(min(column.size, _THRESHOLDS))
-            for is_first in (True, False):
-                cut = Cut(split, is_first, split.first == is_first, cost)
-                if search.is_large_enough((*cuts, cut), inside & cut.inside):
-                    yield self._rule((*cuts, cut))
+            sides = (self._rule((*cuts, Cut(split, s, cost))) for s in (True, False))
+            yield from filter(self._is_large_enough, sides)
+
+    def _is_large_enough(self, rule: Rule) -> bool:
+        """Tell whether a rule holds its least share.
+
+        By default, a lone list of levels has none, and nor has "is missing".
+        """
+        if self.params.min_share is None and len(rule.cuts) == 1:
+            split = rule.cuts[0].split
+            if (
+                self.columns[split.feature].values is None
+                or split.first_bins[:-1].all()
+            ):
+                return True
+        return self.share(rule.inside) >= self.min_share * (1 - 1e-9)
 
     def _polish(self, rule: Rule) -> Rule:
         """Return the rule with each cut in turn kept, dropped or placed again.
@@ -270,10 +249,10 @@ class _Round:
         """
         for cut in rule.cuts:
             others = tuple(other for other in rule.cuts if other is not cut)
-            own = {cut.split.feature: self.search.columns[cut.split.feature]}
+            own = {cut.split.feature: self.columns[cut.split.feature]}
             options = [rule, self._rule(others), *self._narrow(others, own)]
             # The other side of a lone cut scores the same, but may be a majority.
-            few = (r for r in options if self.search.share(r.inside) <= _MAX_SHARE)
+            few = (r for r in options if self.share(r.inside) <= _MAX_SHARE)
             rule = min(few, key=self._rank)
         return rule
 
@@ -287,9 +266,9 @@ class _Round:
         Where two models differ in one group, some part of it often moves less, or both
         ways. Leaving that out raises the mean, but the difference lies there too.
         """
-        if not self.search.by_size:
+        if not self.params.by_size:
             return rule
-        own, rows, least = self.sample, self.search.rows, rule.score / 2
+        own, rows, least = self.rest, self.rows, rule.score / 2
         sizes = np.abs(own.values - np.median(own.values))
         for cut in rule.cuts:
             wider = self._rule(tuple(other for other in rule.cuts if other is not cut))
@@ -310,14 +289,15 @@ class _Round:
         """
         cuts = list(rule.cuts)
         for i, cut in enumerate(rule.cuts):
-            column = self.search.columns[cut.split.feature]
+            column = self.columns[cut.split.feature]
             inside = self._inside(cuts[:i] + cuts[i + 1 :])
-            known = inside & self.search.searched & (column.codes < column.size)
+            known = self.rows[(inside & (column.codes < column.size))[self.rows]]
             if len(np.unique(cut.split.first[known])) < 2:
                 inside = self._inside(())  # the other cuts leave no value on one side
             finder = _SideFinder(self, inside)
-            split = finder.sharpen(cut.split, column, finder.steps)
-            cuts[i] = cut._replace(split=split, inside=split.first == cut.is_first)
+            cuts[i] = cut._replace(
+                split=finder.sharpen(cut.split, column, finder.steps)
+            )
         return self._rule(tuple(cuts))
 
     def _is_new(self, rule: Rule) -> bool:
@@ -328,19 +308,15 @@ class _Round:
         the earlier rules' means taken off, its difference from the other rows must keep
         its sign, and ``_MIN_OWN`` of its size.
         """
-        search = self.search
-        share = search.share(rule.inside)
-        if share > _MAX_SHARE or not search.is_large_enough(rule.cuts, rule.inside):
+        share, inside = self.share(rule.inside), rule.inside[self.rows]
+        if share > _MAX_SHARE or not self._is_large_enough(rule):
             return False
-        for other in self.earlier:
+        for other in self.found:
             # A small part of an earlier segment may stand out further, and is news.
-            shared = search.share(rule.inside & other.inside)
-            if shared > share / 2 and shared > search.share(other.inside) / 4:
+            shared = self.share(rule.inside & other.inside)
+            if shared > share / 2 and shared > self.share(other.inside) / 4:
                 return False
-        plain, own = (
-            sample.contrast(rule.inside[search.rows]).difference
-            for sample in (search.sample, self.sample)
-        )
+        plain, own = (s.contrast(inside).difference for s in (self.sample, self.rest))
         return plain * own > 0 and abs(own) >= _MIN_OWN * abs(plain)
 
 
@@ -351,11 +327,14 @@ class _SideFinder(SplitFinder):
     over ``noise`` is a squared difference in pooled standard errors.
     """
 
-    def __init__(self, turn: _Round, inside: Array) -> None:
-        search, sample = turn.search, turn.sample
+    def __init__(self, search: SegmentSearch, inside: Array) -> None:
+        sample, kept = search.rest, np.flatnonzero(inside[search.rows])
+        rows, weights = search.rows[kept], sample.weights[kept]
+        steps = Steps(rows, 0 * rows, 1, weights * sample.values[None, kept], weights)
         self.total_size = search.weights.sum()
-        min_size = search.min_share * self.total_size
-        super().__init__(turn.steps.within(inside), inside, search.weights, min_size)
+        super().__init__(
+            steps, inside, search.weights, search.min_share * self.total_size
+        )
         self.total_mass = sample.weights.sum()
         self.few_rows = _MIN_UNITS * sample.weights.mean()  # as a weight
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass

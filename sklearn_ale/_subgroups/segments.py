@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
 from .._ale.view_choice import structure_views
-from .._base.checks import check_count, check_level, check_share, draw_seed
+from .._base.checks import draw_seed
 from .._base.docs import document
 from .._base.numbers import counted, number, percent
 from .._base.params import Columns, CommonParams, RandomState, Views, call_with
-from .._base.stats import Array, pick
+from .._base.stats import Array, mean, pick
 from .._base.view_types import View
 from .._data.containers import as_table, make_frame, read_groups, read_vector, take_rows
 from .._data.dataset import Dataset, read_dataset
@@ -27,10 +27,9 @@ from .._results.base import Stored
 from .._results.tables import Printed, as_frame, stack
 from . import conditions
 from .contrasts import Sample, holm
-from .searches import Rule, SegmentSearch, beyond_rules
+from .searches import Rule, SegmentParams, SegmentSearch
 
 _MIN_UNITS = 8  # two on each side of a rule, in each half
-_MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
 _SHOWN = ["rule", "share", "mean", "mean_elsewhere", "p_value"]
 
 
@@ -236,25 +235,7 @@ class Segments(Stored, Printed, Sequence[Segment]):
         return stack([{name: getattr(s, name) for name in names} for s in self], names)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SegmentParams:
-    """Which rules to look for, and how sure to be of them."""
-
-    max_depth: int = 3
-    min_share: float | None = None
-    max_segments: int = 5
-    level: float = 0.05
-    by_size: bool = False  # as in ``SegmentSearch``
-
-    def __post_init__(self) -> None:
-        check_count(self.max_depth, "max_depth")
-        if self.min_share is not None:
-            check_share(self.min_share, "min_share", "rows", 0.5)
-        check_count(self.max_segments, "max_segments")
-        check_level(self.level, "level")
-
-
-def read_values(values: Any, data: Dataset) -> Array:
+def _read_values(values: Any, data: Dataset) -> Array:
     """Return a finite float for each row, and 0 for a row that weighs nothing."""
     if np.shape(values)[1:] == (1,):
         values = take_rows(values, np.arange(np.shape(values)[0]))[:, 0]
@@ -281,7 +262,7 @@ def compute_segments(
     values: Array,
     seed: int,
     units: Array | None = None,
-    features: Sequence[int] | None = None,
+    features: Sequence[int] = (),
     params: SegmentParams | None = None,
     *,
     is_response: bool = False,
@@ -289,52 +270,43 @@ def compute_segments(
     """Return the confirmed segments of ``values``, which has a float for each row.
 
     ``units`` holds the number of each row's group, and ``features`` are those that a
-    rule may name; ``None`` is all of them. ``is_response`` says that the columns
+    rule may name, if not all. ``is_response`` says that the columns
     determine the values. Nothing is predicted, and nothing warns.
     """
     params = params or SegmentParams()
+    features = features or range(len(data.schema.features))
     if (rows := data.counted_rows) is not None:
         data, values, units = data.subset(rows), values[rows], pick(units, rows)
     if has_groups := units is not None:
         units = np.unique(units, return_inverse=True)[1]
     else:
         units = number_inputs(data) if is_response else number_copies(data, values)
-    if features is None:
-        features = range(len(data.schema.features))
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
     # A power of two rounds nothing, and keeps the values' squares in range.
     scale = 2.0 ** (int(np.frexp(np.abs(values).max())[1]) - 1)
-    search = SegmentSearch(
-        candidates=conditions.read_candidates(data, features),
-        values=values / scale,
-        weights=weights,
-        units=units,
-        searched=random_half(data, seed, units, beside=[values]),
-        max_depth=params.max_depth,
-        min_share=_MIN_SHARE if params.min_share is None else params.min_share,
-        min_list_share=params.min_share or 0.0,
-        by_size=params.by_size,
-    )
-    n_units = data.n_rows if units is None else int(units.max()) + 1
-    rules = search.rules(params.max_segments) if n_units >= _MIN_UNITS else []
+    whole = Sample(values / scale, data.weights, units)
+    candidates = conditions.read_candidates(data, features)
+    unseen = ~random_half(data, seed, units, beside=[values])
+    n_units, rules = data.n_rows if units is None else int(units.max()) + 1, []
+    if n_units >= _MIN_UNITS:
+        rules = SegmentSearch(candidates, whole, ~unseen, params).rules()
     segments = [
         Segment(
-            share=search.share(rule.inside),
+            share=float(mean(rule.inside, data.weights)),
             mean=contrast.mean * scale,
             mean_elsewhere=contrast.mean_elsewhere * scale,
             std_error=float(contrast.std_error * scale),
             p_value=float(p_value),
-            n_samples=int(np.count_nonzero(rule.inside & ~search.searched)),
+            n_samples=int(np.count_nonzero(rule.inside & unseen)),
             _conditions=_read_rule(rule, data, features),
             _layout=data.schema.layout,
         )
-        for rule, contrast, p_value in _confirm(search, rules)
+        for rule, contrast, p_value in _confirm(rules, whole, unseen)
         if p_value <= params.level
     ]
     return Segments(
         _segments=tuple(segments),
         n_tested=len(rules),
-        n_samples=int(np.count_nonzero(~search.searched)),
+        n_samples=int(np.count_nonzero(unseen)),
         n_groups=n_units - n_units // 2 if has_groups else None,
         level=float(params.level),
         views=data.schema.views,
@@ -343,29 +315,23 @@ def compute_segments(
     )
 
 
-def _confirm(search: SegmentSearch, rules: list[Rule]) -> list[tuple[Any, ...]]:
-    """Return each rule, its contrast on the unsearched rows and its corrected p-value.
+def _confirm(rules: list[Rule], whole: Sample, unseen: Array) -> list[tuple[Any, ...]]:
+    """Return each rule, its contrast on the ``unseen`` rows and its corrected p-value.
 
     The strongest comes first.
 
     A rule must differ there in the direction that the search found, both as it stands
     and beyond the rules before it, with which it may merely overlap.
     """
-    rows = np.flatnonzero(~search.searched)
-    values, weights = search.values[rows], search.weights[rows]
-    units, masks = pick(search.units, rows), [rule.inside[rows] for rule in rules]
+    sample, masks = whole.take(unseen), [rule.inside[unseen] for rule in rules]
     contrasts, p_values = [], []
-    for i, rule in enumerate(rules):
-        both = [
-            Sample(shown, weights, units).contrast(masks[i])
-            for shown in (values, beyond_rules(values, weights, masks[:i]))
-        ]
+    for i, (rule, mask) in enumerate(zip(rules, masks, strict=True)):
+        both = [sample.contrast(mask), sample.beyond(masks[:i]).contrast(mask)]
         agrees = all((contrast.difference > 0) == rule.is_higher for contrast in both)
-        # The gap between the two means is no error of either.
-        within = Sample(beyond_rules(values, weights, [masks[i]]), weights, units)
-        error = within.contrast(masks[i]).std_error
-        contrasts.append(both[0]._replace(std_error=error))
         p_values.append(max(contrast.p_value for contrast in both) if agrees else 1.0)
+        # The gap between the two means is no error of either.
+        error = sample.beyond([mask]).contrast(mask).std_error
+        contrasts.append(both[0]._replace(std_error=error))
     tested = zip(rules, contrasts, holm(np.array(p_values)), strict=True)
     return sorted(tested, key=lambda found: -abs(found[1].z))
 
@@ -462,12 +428,12 @@ def find_segments(
     """
     params = call_with(SegmentParams, locals())
     common = call_with(CommonParams, locals())
-    data, features = read_dataset(X, common), None
+    data, features = read_dataset(X, common), []
     if common.finds_views:  # with no model to ask, that is the table's structure
         data = data.with_views(structure_views(data, None, candidates))
     if candidates is not None:
         features = features_of(resolve_columns(candidates, data, "candidates"))
-    numbers, seed = read_values(values, data), draw_seed(random_state)
+    numbers, seed = _read_values(values, data), draw_seed(random_state)
     units = None if groups is None else read_groups(groups, data.n_rows)
     found = compute_segments(data, numbers, seed, units, features, params)
     return without_needless_levels(found)

@@ -12,6 +12,7 @@ The search for segments uses the same code, with one interval and another score.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Decimal
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,13 +81,9 @@ class Steps:
     def within(self, inside: Array) -> "Steps":
         """Return the entries of the rows that a mask over all rows marks."""
         kept = np.flatnonzero(inside.take(self.rows))
-        return Steps(
-            self.rows.take(kept),
-            self.intervals.take(kept),
-            self.n_intervals,
-            self.values.take(kept, axis=1),
-            pick(self.weights, kept),
-        )
+        rows, intervals = self.rows.take(kept), self.intervals.take(kept)
+        values, weights = self.values.take(kept, axis=1), pick(self.weights, kept)
+        return Steps(rows, intervals, self.n_intervals, values, weights)
 
     def means(self, fallback: Array | float = 0.0) -> Array:
         """Return the weighted mean in each interval: (n_outputs, n_intervals).
@@ -151,16 +148,16 @@ class SplitFinder:
         A candidate that has no cut with a positive score is passed over. The splits lie
         at the edges of bins, and have no ``threshold`` yet.
         """
-        scores, cuts = np.zeros(len(candidates)), {}
+        scores, cuts = np.zeros(len(candidates)), []
         for i, (feature, candidate) in enumerate(candidates.items()):
             cut = self._cut_levels if candidate.values is None else self._cut_bins
-            scores[i], cuts[feature] = cut(self._histogram(candidate))
-        chosen: list[int] = []
-        while len(chosen) < limit and scores.any():
-            chosen.append(first_best(scores))
-            scores[chosen[-1]] = 0
-        features = np.array(list(cuts))[sorted(chosen)].tolist()
-        return [Split(f, cuts[f], cuts[f].take(candidates[f].codes)) for f in features]
+            scores[i], first_bins = cut(self._histogram(candidate))
+            cuts.append((feature, first_bins))
+        is_chosen = np.zeros(len(cuts), dtype=bool)
+        for _ in range(min(limit, np.count_nonzero(scores))):
+            is_chosen[first_best(scores * ~is_chosen)] = True
+        chosen = compress(cuts, is_chosen)
+        return [Split(f, bins, bins.take(candidates[f].codes)) for f, bins in chosen]
 
     def sharpen(self, split: Split, candidate: Candidate, chosen_by: Steps) -> Split:
         """Return the split with a round threshold, among the values near its cut.
