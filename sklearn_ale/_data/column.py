@@ -57,8 +57,8 @@ class Column:
     @property
     def has_value(self) -> Array:
         """The mask of rows that are not missing: (n_rows,)."""
-        observed = self.observed
-        return np.ones(len(self.values), bool) if observed is None else observed
+        is_whole = self.absence is None
+        return np.ones(len(self.values), bool) if is_whole else self.absence == 0
 
     @property
     def observed(self) -> Array | None:
@@ -73,35 +73,33 @@ class Column:
         missing = (self.absence > 0) & (self.absence != UNDEFINED)
         return missing if missing.any() else None
 
+    @property
+    def known(self) -> Array:
+        """The values, or codes, of the rows that have one."""
+        return self.values if self.absence is None else self.values[self.absence == 0]
+
     def numbers(self, rows: Array | None = None) -> Array:
         """Return the values, or codes, of some rows as 64-bit numbers."""
         return as_numbers(self.values if rows is None else self.values[rows])
 
-    def take(self, rows: Array) -> "Column":
-        """Return the column of some rows, with all of its levels."""
-        return replace(
-            self,
-            values=self.values[rows],
-            absence=pick(self.absence, rows),
-            variant=pick(self.variant, rows),
-        )
+    def take(self, rows: Array | None) -> "Column":
+        """Return the column of some rows, with all of its levels; all for ``None``."""
+        if rows is None:
+            return self
+        absence, variant = pick(self.absence, rows), pick(self.variant, rows)
+        return replace(self, values=self.values[rows], absence=absence, variant=variant)
 
     def labels(self) -> Array:
         """Return each row's value or level, or NaN, NaT or None if it is missing."""
-        values = self.values if self.levels is None else self.levels
-        if self.levels is not None:
-            values = (
-                values[self.values] if len(values) else np.full(len(self.values), None)
-            )
+        values, levels = self.values, self.levels
         if self.absence is None:
-            return values.copy()
-        if self.levels is not None:
-            values, marker = values.astype(object), None
-        elif values.dtype.kind in "mM":
-            values, marker = values.copy(), "NaT"
-        else:
-            values, marker = values.astype(np.result_type(values, np.float32)), "nan"
-        values[self.absence > 0] = marker
+            return values.copy() if levels is None else levels[values]
+        if levels is not None:
+            with_none = np.append(levels.astype(object), np.array(None))
+            return with_none[np.where(self.absence, -1, values)]
+        is_time = values.dtype.kind in "mM"
+        values = values.astype(values.dtype if is_time else np.result_type(values, "f"))
+        values[self.absence > 0] = "NaT" if is_time else "nan"
         return values
 
     def bits(self) -> Array:
@@ -111,8 +109,7 @@ class Column:
         """
         values, observed = self.values, self.observed
         if self.levels is not None:
-            known = values if observed is None else values[observed]
-            is_used = np.bincount(known, minlength=len(self.levels) + 1) > 0
+            is_used = np.bincount(self.known, minlength=len(self.levels) + 1) > 0
             values = (np.cumsum(is_used) - 1)[values]
         bits = number_bits(self.numbers() if values.dtype.kind in "mM" else values)
         return bits if observed is None else np.where(observed, bits, _MISSING)
@@ -138,7 +135,7 @@ class Column:
         """Return the column as codes, with its distinct values as the levels."""
         if self.levels is not None:
             return self
-        levels = np.unique(self.values[self.has_value])
+        levels = np.unique(self.known)
         codes = np.searchsorted(levels[:-1], self.values)
         return replace(self, values=codes, levels=levels)
 
@@ -221,17 +218,13 @@ def _read_objects(items: list[Any]) -> Column:
     is_mixed = len(kinds - {str, type(None)}) > 1
     distinct, codes = _factorize(items, by_type=is_mixed)
     gone = np.array([is_missing(value) for value in distinct], dtype=bool)
-    known = _read_distinct(distinct[~gone])
-    if not gone.any():
-        return known.take(codes)
     # scikit-learn's encoders give None and NaN a column each, so they must stay apart.
     markers = np.zeros(len(distinct), dtype=np.uint8)
     names = [type(value).__name__ for value in distinct[gone]]
     markers[gone] = 1 + np.unique(names, return_inverse=True)[1]
-    if gone.all():
-        return Column(np.zeros(len(codes)), markers[codes])
-    column = known.take(np.maximum(np.cumsum(~gone) - 1, 0)[codes])
-    return replace(column, absence=markers[codes])
+    places = np.maximum(np.cumsum(~gone) - 1, 0)
+    column = _read_distinct(distinct[~gone]).take(places[codes])
+    return replace(column, absence=markers[codes] if gone.any() else None)
 
 
 def _factorize(items: list[Any], *, by_type: bool = False) -> tuple[Array, Array]:
@@ -250,8 +243,8 @@ def _read_distinct(distinct: Array) -> Column:
         return all(issubclass(kind, types) for kind in kinds)
 
     kinds = set(map(type, distinct))
-    if not kinds:
-        return Column(np.zeros(0))
+    if not kinds:  # all rows are missing, and need some value to stand there
+        return Column(np.zeros(1))
     if all_are(bool, np.bool_):
         return read_array(distinct.astype(bool))
     if all_are(dt.date, np.datetime64) or all_are(dt.timedelta, np.timedelta64):

@@ -5,7 +5,7 @@ they are called. A ``Dataset`` reads them. ``read_dataset`` makes both from a ca
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from difflib import get_close_matches
@@ -26,90 +26,91 @@ from .column import MAX_LEVELS, UNDEFINED, Column, number_bits, object_array
 from .containers import as_table, is_frame
 from .devices import on_host, to_numpy
 from .features import DATE_TRENDS, Feature, Layout
-from .level_order import numeric_profile, order_levels
+from .level_order import order_levels, read_profile
 from .table import Edit, Table
-from .view_table import FittedView, ViewColumns, ViewTable, fit_view
+from .view_table import Part, ViewColumns, fit_view, restore
 
 _FEW_LEVELS = 20  # whose steps add up to little error, however small the table
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit
-_SPARSE_PROFILE_BYTES = 2**27
+_PROFILE_CELLS = 2**27  # that are remembered
 
 
 class Schema:
     """The features of a table, and how the caller may refer to them.
 
-    ``features`` are in the order of their columns. ``views`` are the caller's, and
-    ``fitted_views`` the same as fitted to the table. ``thin`` and ``identifiers`` hold
-    keys of features, as judged on the whole table, so that its parts follow one rule.
+    ``features`` are in the order of their columns, and ``fitted`` has those that each
+    view makes. ``thin`` and ``identifiers`` hold keys of the features that have been
+    ``judged``. That is done on the whole table, so that its parts follow one rule.
     """
 
+    judged: frozenset[Feature] = frozenset()
     thin: frozenset[int | str] = frozenset()
     identifiers: frozenset[int | str] = frozenset()
 
-    def __init__(
-        self,
-        table: Table,
-        feature_names: Any = None,
-        categorical_features: Any = None,
-        views: Sequence[View] = (),
-        weights: Weights = None,
-    ) -> None:
-        given = _given_names(table, feature_names)
+    def __init__(self, table: Table, common: CommonParams) -> None:
+        given = _given_names(table, common.feature_names)
         self.labels, self.n_columns = table.labels or given, table.shape[1]
         self.layout = Layout(self.labels, self.n_columns)
-        labels = self.labels or []
+        self.names = [str(n) for n in given or map("x{}".format, range(self.n_columns))]
         # The integers that are one column's position, and another's label.
         self._ambiguous = {
             int(label)
-            for label in labels
+            for label in self.labels or ()
             if isinstance(label, Integral)
             and 0 <= int(label) < self.n_columns
-            and str(labels[int(label)]) != str(label)
+            and str(self.labels[int(label)]) != str(label)
         }
-        self.names = (
-            [f"x{i}" for i in range(self.n_columns)]
-            if given is None
-            else [str(name) for name in given]
-        )
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             self._positions.setdefault(name, []).append(position)
         self._new_names: dict[str, int] = {}  # of features that are no column
-        one_hot_names = {v.name for v in views if isinstance(v, OneHot)}
-        declared = self._read_declared(categorical_features, one_hot_names)
+        declared = self._read_declared(common)
         self._columns = [
             Feature(name, self._key(given, i), (i,), i in declared)
             for i, name in enumerate(self.names)
         ]
-        self.views: tuple[View, ...] = ()
-        self.fitted_views: tuple[FittedView, ...] = ()
-        self._add_views(table, weights, views)
+        self.fitted: dict[View, list[Feature]] = {}
+        self._list_features()
 
-    def with_views(
-        self, table: Table, weights: Weights, views: Sequence[View]
-    ) -> "Schema":
-        """Return a schema with more views. Those that it has are not fitted again."""
-        schema = copy(self)
-        schema._add_views(table, weights, views)
+    @property
+    def views(self) -> tuple[View, ...]:
+        return tuple(self.fitted)
+
+    def with_views(self, views: Sequence[View], data: "Dataset") -> "Schema":
+        """Return a schema with more views, which are fitted to ``data``."""
+        schema, taken = copy(self), set(self.taken)
+        schema.fitted = dict(self.fitted)
+        for view in views:
+            columns = [self._columns[p] for p in self._positions_in(view)]
+            lead = schema._exact_lead(view, columns[0])
+            for column in columns[1:] if lead else columns:
+                if column.positions[0] in taken:
+                    raise ValueError(
+                        f"{view!r} repeats a column, {column.name!r}. A column can be "
+                        "in only one view, and only once."
+                    )
+                taken.update(column.positions)
+            schema.fitted[view] = _fit(view, [lead or columns[0], *columns[1:]], data)
+        if views:
+            schema._list_features()
         return schema
 
-    def with_levels(
-        self, table: Table, weights: Weights, positions: set[int]
-    ) -> "Schema":
-        """Return a schema in which more columns are categorical.
+    def with_levels(self, positions: set[int]) -> "Schema":
+        """Return a schema in which more columns are categorical, and without views.
 
         Those that a view takes as quantities, such as a cyclic hour, stay as they are.
         """
         for view in self.views:
-            if getattr(view, "scale", None) != "exact":
-                positions -= {self._position(c, repr(view)) for c in columns_of(view)}
+            if not _is_exact(view):
+                positions = positions.difference(self._positions_in(view))
         schema = copy(self)
         schema._columns = [
             replace(column, categorical=True) if position in positions else column
             for position, column in enumerate(self._columns)
         ]
-        schema.views, schema.fitted_views = (), ()
-        return schema.with_views(table, weights, self.views)
+        schema.fitted = {}
+        schema._list_features()
+        return schema
 
     def find(self, column: Any, argument: str = "features") -> int:
         """Return the index of the feature that a name or position refers to.
@@ -147,44 +148,37 @@ class Schema:
 
         Those are the columns that a view absorbs, and the label of a time's trend.
         """
-        keys = (
-            (column.key, self.features[self._owners[position]].key)
-            for position, column in enumerate(self._columns)
-        )
-        labels = ((name, self.features[i].key) for name, i in self._new_names.items())
-        return tuple((name, key) for name, key in (*keys, *labels) if name != key)
+        owners = [(c.key, self._owners[p]) for p, c in enumerate(self._columns)]
+        owners += self._new_names.items()
+        keys = ((name, self.features[feature].key) for name, feature in owners)
+        return tuple((name, key) for name, key in keys if name != key)
 
     def owned_positions(self, feature: int) -> list[int]:
         """Return the real columns that belong to a feature, and so to no other."""
         positions = self.features[feature].positions
         return [p for p in positions if self._owners[p] == feature]
 
-    def _add_views(self, table: Table, weights: Weights, views: Sequence[View]) -> None:
-        """Fit views, and list their features beside those of the other columns."""
-        taken = {p for fitted in self.fitted_views for p in fitted.positions}
-        for view in views:
-            positions = [self._position(c, repr(view)) for c in columns_of(view)]
-            columns = [self._columns[position] for position in positions]
-            if (lead := self._exact_lead(view, positions[0])) is not None:
-                columns[0], positions = lead, positions[1:]
-            for position in positions:
-                if position in taken:
-                    raise ValueError(
-                        f"{view!r} repeats a column, {self.names[position]!r}. A "
-                        "column can be in only one view, and only once."
-                    )
-                taken.add(position)
-            fitted = fit_view(view, ViewColumns(view, columns, table, weights))
-            self.views += (view,)
-            self.fitted_views += (fitted,)
+    def _list_features(self) -> None:
+        """List the views' features beside those of the other columns, and index them.
+
+        ``taken`` are the positions of the columns in views. ``restored`` has the view
+        of each feature that is not moved by copying its columns from another row.
+        """
         # A later view's lead takes the place of the exact lead that it is made from.
         made = {
-            (feature.key, feature.positions[0]): feature
-            for fitted in self.fitted_views
-            for feature in fitted.features
+            (feature.key, feature.positions[0]): (feature, view)
+            for view, features in self.fitted.items()
+            for feature in features
         }
-        plain = [f for i, f in enumerate(self._columns) if i not in taken]
-        self.features = sorted([*plain, *made.values()], key=_first_column)
+        view_of = dict(made.values())
+        self.taken = {position for f in view_of for position in f.positions}
+        plain = [f for i, f in enumerate(self._columns) if i not in self.taken]
+        self.features = sorted([*plain, *view_of], key=_first_column)
+        self.restored = {
+            i: view_of[feature]
+            for i, feature in enumerate(self.features)
+            if feature.view_meaning and not _is_exact(view_of[feature])
+        }
         # A column belongs to the first feature that is its own, as a follower is;
         # failing that, to the first that reads it.
         self._owners: dict[int, int] = {}
@@ -201,15 +195,15 @@ class Schema:
             if feature.meaning.kind in DATE_TRENDS and label not in self._positions:
                 self._new_names.setdefault(label, i)
 
-    def _exact_lead(self, view: View, position: int) -> Feature | None:
-        """Return the exact lead at ``position``, if ``view`` adds followers to it."""
-        if not isinstance(view, Related) or view.scale == "exact":
-            return None
-        holding = [fit for fit in self.fitted_views if position in fit.positions]
-        if len(holding) != 1 or holding[0].positions[0] != position:
-            return None
-        lead = holding[0].features[0]
-        return lead if lead.meaning.kind == "lead" and lead.coordinate else None
+    def _exact_lead(self, view: View, column: Feature) -> Feature | None:
+        """Return the exact lead in a column, if ``view`` adds followers to it."""
+        earlier = [v for v, f in self.fitted.items() if f[0].key == column.key]
+        if isinstance(view, Related) and not _is_exact(view) and len(earlier) == 1:
+            return self.fitted[earlier[0]][0] if _is_exact(earlier[0]) else None
+        return None
+
+    def _positions_in(self, view: View) -> list[int]:
+        return [self._position(column, repr(view)) for column in columns_of(view)]
 
     def _add_name(self, feature: Feature, index: int) -> None:
         others = set(self._positions.get(feature.name, ())) - set(feature.positions)
@@ -275,11 +269,10 @@ class Schema:
             )
         return positions[0]
 
-    def _read_declared(self, declared: Any, one_hot_names: set[str]) -> set[int]:
+    def _read_declared(self, common: CommonParams) -> set[int]:
         """Return the positions of the columns in ``categorical_features``."""
-        if declared is None:
+        if (declared := self.from_labels(common.categorical_features)) is None:
             return set()
-        declared = self.from_labels(declared)
         items = [declared] if isinstance(declared, str | Integral) else list(declared)
         if items and all(isinstance(item, bool | np.bool_) for item in items):
             if len(items) != self.n_columns:
@@ -288,8 +281,24 @@ class Schema:
                     f"{self.n_columns} columns. Give one flag for each column."
                 )
             return {i for i, flag in enumerate(items) if flag}
-        columns = [item for item in items if item not in one_hot_names]
+        groups = {view.name for view in common.given_views if isinstance(view, OneHot)}
+        columns = [item for item in items if item not in groups]
         return {self._position(item, "categorical_features") for item in columns}
+
+
+def _is_exact(view: View) -> bool:
+    return isinstance(view, Related) and view.scale == "exact"
+
+
+def _fit(view: View, features: list[Feature], data: "Dataset") -> list[Feature]:
+    """Return the features that a view makes of those that it names."""
+    positions, rows = tuple(f.positions[0] for f in features), data.counted_rows
+    if isinstance(view, OneHot):
+        names = tuple(feature.name for feature in features)
+        return [Feature(view.name, view.name, positions, True, names)]
+    columns = [data.table.read(position).take(rows) for position in positions]
+    named = ViewColumns(view, features, columns, pick(data.weights, rows))
+    return fit_view(view, named)
 
 
 def _first_column(feature: Feature) -> int:
@@ -311,69 +320,60 @@ def _given_names(table: Table, feature_names: Any) -> list[Any] | None:
 class Dataset:
     """The rows of one call, by feature.
 
-    ``source`` is the caller's table. ``table`` is the same, but also takes edits of
-    the features that views make. Columns are read when first needed, and again in
-    each worker process.
+    Columns are read when first needed, and again in each worker process.
     """
 
     def __init__(self, table: Table, schema: Schema, sample_weight: Weights) -> None:
-        self.source, self.schema, self.n_rows = table, schema, table.shape[0]
-        self.table = table
-        # Where `edits` files the edit of a viewed feature: after the real columns.
-        self._slots: dict[int, int] = {}
-        if views := [view for view in schema.fitted_views if view.restore]:
-            self.table = ViewTable(table, views)
-            self._slots = {
-                i: self.table.slots[feature]
-                for i, feature in enumerate(schema.features)
-                if feature in self.table.slots
-            }
+        self.table, self.schema, self.n_rows = table, schema, table.shape[0]
+        self.source = table
         self.sample_weight, self.weights, self.weight_unit = sample_weight, None, 1.0
         if sample_weight is not None:
             # A power of two rounds nothing, and keeps squared weights in range.
             self.weight_unit = 2.0 ** (int(np.frexp(sample_weight.max())[1]) - 1)
             self.weights = sample_weight / self.weight_unit
         self._columns: dict[int, Column] = {}
+        self._parts: dict[Feature, tuple[Column, Column]] = {}
         self._profiles: dict[int, Profile] = {}
         self._orders: dict[tuple[int, int], Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.source, self.schema, self.sample_weight)
+        return Dataset, (self.table, self.schema, self.sample_weight)
 
     def with_views(self, views: Sequence[View]) -> "Dataset":
         """Return the same rows under more views, which are fitted to them."""
-        schema = self.schema.with_views(self.source, self.weights, views)
-        return Dataset(self.source, schema, self.sample_weight)._judge_levels(self)
+        schema = self.schema.with_views(views, self)
+        data = Dataset(self.table, schema, self.sample_weight)
+        data._judge_levels()
+        return data
 
     def with_levels(self, positions: set[int]) -> "Dataset":
         """Return the same rows, with the numeric columns at ``positions`` as levels."""
         if not positions:
             return self
-        schema = self.schema.with_levels(self.source, self.weights, positions)
-        return Dataset(self.source, schema, self.sample_weight)._judge_levels(self)
+        schema, views = self.schema.with_levels(positions), self.schema.views
+        return Dataset(self.table, schema, self.sample_weight).with_views(views)
 
-    def _judge_levels(self, before: "Dataset | None" = None) -> "Dataset":
-        """Return these rows, with the thin features and identifiers in their schema.
-
-        The features of ``before`` have been judged already.
-        """
-        schema, table = self.schema, self.source
-        judged = set(before.schema.features if before else ())
+    def _judge_levels(self) -> None:
+        """Enter the thin features and identifiers in the schema, if they are new."""
+        schema, table = self.schema, self.table
         all_numeric = table.is_sparse or table.is_on_device or table.numbers is not None
-        for i, feature in enumerate(schema.features):
-            if feature in judged or (all_numeric and not feature.categorical):
-                continue
+        features = {
+            feature: i
+            for i, feature in enumerate(schema.features)
+            if (feature.categorical or not all_numeric) and feature not in schema.judged
+        }
+        schema.judged = schema.judged.union(features)
+        for feature, i in features.items():
             try:
                 column = self.column(i)
             except (TypeError, ValueError):  # which is raised again if it is needed
                 continue
             if column.levels is not None:
                 counts = np.bincount(self.known_numbers(i))
-                if are_thin(column, counts[counts > 0]):
+                if _are_thin(column, counts[counts > 0]):
                     schema.thin |= {feature.key}
                     if 2 * np.count_nonzero(counts == 1) > counts.sum():
                         schema.identifiers |= {feature.key}
-        return self
 
     def is_thin(self, feature: int) -> bool:
         """Tell whether a feature's levels are too many to accumulate along."""
@@ -391,7 +391,7 @@ class Dataset:
 
     def is_viewed(self, feature: int) -> bool:
         """Tell whether a feature is a view's coordinate, which trees cannot move."""
-        return feature in self._slots
+        return feature in self.schema.restored
 
     def name(self, feature: int) -> str:
         return self.schema.features[feature].name
@@ -414,7 +414,7 @@ class Dataset:
         return column
 
     def subset(self, rows: Array) -> "Dataset":
-        table = as_table(self.source.take_labelled(rows))
+        table = as_table(self.table.take_labelled(rows))
         return Dataset(table, self.schema, pick(self.sample_weight, rows))
 
     @cached_property
@@ -423,6 +423,11 @@ class Dataset:
         if self.weights is None or self.weights.all():
             return None
         return np.flatnonzero(self.weights)
+
+    @property
+    def row_weights(self) -> Array:
+        """The ``weights``, or ones if there are none: (n_rows,)."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     def observed_rows(self, features: Iterable[int]) -> Array | None:
         """Return the positions of the rows that have all the features, or ``None``.
@@ -434,10 +439,7 @@ class Dataset:
 
     def known_numbers(self, feature: int) -> Array:
         """Return the observed values, or codes, of the rows of positive weight."""
-        column, rows = self.column(feature), self.counted_rows
-        observed = pick(column.observed, rows)
-        values = column.values if rows is None else column.values[rows]
-        return values if observed is None else values[observed]
+        return self.column(feature).take(self.counted_rows).known
 
     def n_levels(self, feature: int) -> int:
         """Return the number of levels that rows have; 0 for a numeric feature."""
@@ -453,11 +455,10 @@ class Dataset:
 
     def is_constant(self, feature: int) -> bool:
         """Tell whether all counted rows hold one value, or all lack it."""
-        known = self.known_numbers(feature)
-        n_counted = self.n_rows if self.counted_rows is None else len(self.counted_rows)
-        if len(known) < n_counted or known.min() != known.max():
+        column = self.column(feature).take(self.counted_rows)
+        known, variants = column.known, column.variant
+        if len(known) < len(column.values) or known.min() != known.max():
             return not len(known)
-        variants = pick(self.column(feature).variant, self.counted_rows)
         return variants is None or bool(variants.min() == variants.max())
 
     def missing_donor(self, feature: int) -> int | None:
@@ -502,14 +503,31 @@ class Dataset:
         return int(rows[np.argmax(column.variant[rows] == usual)])
 
     def edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
-        """Return the edits for ``table.take``, from pairs of a feature and its edit."""
+        """Return the edits for a ``Predictor``, from pairs of a feature and its edit.
+
+        They are filed by the positions of real columns or, if a view must restore
+        those, under ``~feature``, which is negative.
+        """
         edits = {}
         for feature, edit in changes:
-            if feature in self._slots:
-                edits[self._slots[feature]] = edit
-            else:
-                edits |= dict.fromkeys(self.schema.features[feature].positions, edit)
+            own = self.schema.features[feature].positions
+            edits |= dict.fromkeys([~feature] if self.is_viewed(feature) else own, edit)
         return edits
+
+    def real_edits(self, rows: Array, edits: Mapping[int, Edit]) -> dict[int, Edit]:
+        """Return a batch's ``edits``, with those of views as the real columns'."""
+        schema, real = self.schema, {p: edit for p, edit in edits.items() if p >= 0}
+        moved = {schema.features[~key]: edit for key, edit in edits.items() if key < 0}
+        for view in {schema.restored[~key] for key in edits if key < 0}:
+            parts = [self._part(f, moved.get(f)) for f in schema.fitted[view]]
+            real |= restore(view, parts, rows)
+        return real
+
+    def _part(self, feature: Feature, edit: Edit | None) -> Part:
+        if feature not in self._parts:
+            real = self.table.read(feature.positions[0])
+            self._parts[feature] = real, feature.read(self.table)
+        return Part(feature, *self._parts[feature], edit)
 
     def column_edits(self, changes: Iterable[tuple[int, Edit]]) -> dict[int, Edit]:
         """Return edits of the real columns that each feature owns, by position.
@@ -538,7 +556,7 @@ class Dataset:
     @cached_property
     def content_keys(self) -> Array:
         """A key for each whole row, by which to choose among rows: (n_rows,)."""
-        return content_keys(self.source)
+        return content_keys(self.table)
 
     @cached_property
     def copy_keys(self) -> Array:
@@ -547,7 +565,7 @@ class Dataset:
         That is the ``marks`` of its cells.
         """
         keys = np.zeros(self.n_rows, dtype=np.uint64)
-        for feature in range(0 if self.source.is_sparse else len(self.schema.features)):
+        for feature in range(0 if self.table.is_sparse else len(self.schema.features)):
             for mark in self.column(feature).marks:
                 keys = scramble(keys + mark)
         return keys
@@ -578,58 +596,34 @@ class Dataset:
         if key not in self._orders:
             codes = self.column(feature).numbers(rows)
             places = np.cumsum(np.bincount(codes) > 0) - 1
-            others, weights = (
-                self.other_profiles(feature, rows),
-                pick(self.weights, rows),
-            )
-            self._orders[key] = order_levels(
-                places[codes], int(places[-1]) + 1, others, weights
-            )
+            others = (f for f in range(len(self.schema.features)) if f != feature)
+            profiles = (self.profile(other, rows) for other in others)
+            n_levels, weights = int(places[-1]) + 1, pick(self.weights, rows)
+            self._orders[key] = order_levels(places[codes], n_levels, profiles, weights)
         return self._orders[key]
 
-    def other_profiles(self, feature: int, rows: Array | None) -> Iterator[Profile]:
-        """Yield the profile of every other feature at some rows, to order levels by.
-
-        Related columns count as themselves, so that the order does not depend on
-        whether a call needed their view.
-        """
-        for other in range(len(self.schema.features)):
-            if other == feature:
-                continue
-            if (whole := self._profiles.get(other)) is None:
-                whole = self.profile(other, None)
-                if (
-                    not self.table.is_sparse
-                    or len(self._profiles) * self.n_rows < _SPARSE_PROFILE_BYTES
-                ):
-                    self._profiles[other] = whole
-            if rows is None:
-                yield whole
-            elif whole.numeric:  # its quantiles are those of these rows
-                yield self.profile(other, rows)
-            else:
-                yield Profile(whole.codes[rows], whole.size, False)
-
     def profile(self, feature: int, rows: Array | None) -> Profile:
-        """Return a feature at some rows as small codes, with one for missing."""
+        """Return a feature at some rows as small codes, with one for missing.
+
+        A follower counts as its own column, so that an order of levels does not depend
+        on whether a call needed the view.
+        """
+        if rows is None and feature in self._profiles:
+            return self._profiles[feature]
         column, own = self.column(feature), self.schema.features[feature]
-        if own.meaning.usual is not None:  # a follower
+        if own.meaning.usual is not None:
             column = self.table.read(own.positions[0])
-        numbers, observed = column.numbers(rows), pick(column.observed, rows)
-        if column.levels is None:
-            return numeric_profile(numbers, observed, pick(self.weights, rows))
-        size = len(column.levels)
-        codes = numbers if observed is None else np.where(observed, numbers, size)
-        return Profile(codes, size + 1, False)
+        profile = read_profile(column.take(rows), pick(self.weights, rows))
+        if rows is None and len(self._profiles) * self.n_rows < _PROFILE_CELLS:
+            self._profiles[feature] = profile
+        return profile
 
 
 def read_dataset(X: Any, common: CommonParams) -> Dataset:
     """Return the rows under the caller's views. Those of ``"auto"`` come later."""
     table = as_table(X)
     weights = _read_weights(common.sample_weight, table.shape[0])
-    names, declared = common.feature_names, common.categorical_features
-    schema = Schema(table, names, declared, common.given_views, weights)
-    return Dataset(table, schema, weights)._judge_levels()
+    return Dataset(table, Schema(table, common), weights).with_views(common.given_views)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Weights:
@@ -710,7 +704,7 @@ def argument_keys(values: Any) -> Array:
     return content_keys(as_table(values))
 
 
-def are_thin(column: Column, counts: Array) -> bool:
+def _are_thin(column: Column, counts: Array) -> bool:
     """Tell whether levels outnumber the rows of a typical one, given their counts.
 
     Each step has the error of a mean over a level's rows, and a curve adds up one step

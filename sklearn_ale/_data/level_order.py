@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from .._base.axis import Distribution, Profile
 from .._base.stats import Array, Weights, pick, totals
-from .column import MAX_LEVELS, Column
+from .column import MAX_LEVELS, Column, as_numbers
 
 _ORDERED_TYPES = ("Interval", "Period")  # of pandas
 _MAX_PLACEHOLDERS = 3  # words such as "?" and "n/a"; with more, the column is text
@@ -31,10 +32,7 @@ _CALENDARS = (
 )
 _TIE = 1e-9
 _SHARES = np.linspace(0, 1, 100)
-_TABLE_CELLS = 2**16  # of shares compared in one step, which then stay in the cache
-# A value that under this share of the levels hold is cheaper to compare pair by pair.
-_RARE = 1 / 8
-_PAIRS = 2**20  # held at once
+_TABLE_CELLS = 2**16  # of levels × values, which are quick to compare however empty
 
 
 def in_own_order(column: Column, *, read_numbers: bool) -> Column:
@@ -125,23 +123,22 @@ def _number_places(levels: Array) -> list[int]:
     return sorted(keys, key=keys.__getitem__) if is_numbers else []
 
 
-def numeric_profile(
-    numbers: Array, observed: Array | None, weights: Weights
-) -> Profile:
-    """Return a numeric column's profile: how many percentiles each row exceeds.
+def read_profile(column: Column, weights: Weights) -> Profile:
+    """Return a column's profile: each row's level, or how many percentiles it exceeds.
 
-    Percentiles that tie count once. ``observed`` is a mask of the rows that have a
-    value, or ``None`` for all. A missing value exceeds every percentile, so the last
-    code is for those alone.
+    Percentiles that tie count once. The last code is for missing values alone.
     """
-    known = numbers if observed is None else numbers[observed]
-    if not len(known):
-        return Profile(np.zeros(len(numbers), dtype=np.uint8), 1, True)
-    cuts = np.unique(Distribution(known, pick(weights, observed)).quantiles(_SHARES))
-    codes = np.searchsorted(cuts, numbers).astype(np.uint8)
-    if observed is not None:
-        codes[~observed] = len(cuts)
-    return Profile(codes, len(cuts) + 1, True)
+    codes, observed = column.numbers(), column.observed
+    if column.levels is not None:
+        size = len(column.levels)
+    else:
+        cuts = known = as_numbers(column.known)
+        if len(known):
+            cuts = Distribution(known, pick(weights, observed)).quantiles(_SHARES)
+        cuts = np.unique(cuts)
+        codes, size = np.searchsorted(cuts, codes).astype(np.uint8), len(cuts)
+    codes = codes if observed is None else np.where(observed, codes, size)
+    return Profile(codes, size + 1, column.levels is None)
 
 
 def order_levels(
@@ -158,14 +155,13 @@ def order_levels(
     mass = totals(levels, n_levels, weights)
     shares = (1.0 if weights is None else weights) / mass[levels]
     distance = np.zeros(n_levels * (n_levels - 1) // 2)
+    most_cells = max(_TABLE_CELLS, 4 * len(levels))  # beyond which most are empty
     for other in others:
-        if not other.numeric and n_levels * other.size > _TABLE_CELLS:
+        if not other.numeric and n_levels * other.size > most_cells:
             distance += _sparse_distance(levels, n_levels, other, shares)
             continue
-        cells = np.bincount(
-            levels * other.size + other.codes, shares, n_levels * other.size
-        )
-        table = cells.reshape(n_levels, -1)
+        cells = levels * other.size + other.codes
+        table = np.bincount(cells, shares, n_levels * other.size).reshape(n_levels, -1)
         if other.numeric:
             distance += pdist(table.cumsum(axis=1), "chebyshev")
         else:
@@ -184,43 +180,17 @@ def _sparse_distance(
     of the values of ``other``. ``levels`` is each row's level, and ``shares`` the row's
     share of that level's weight.
 
-    As ``|a - b| = a + b - 2 min(a, b)``, a rare value needs only the pairs of levels
-    that both hold it. A column of identifiers then costs no more than its rows.
+    As ``|a - b| = a + b - 2 min(a, b)``, and shares sum to 1, two levels need only the
+    values that both hold. A column of identifiers then costs no more than its rows.
     """
-    table = sparse.csc_array((shares, (levels, other.codes)), (n_levels, other.size))
-    table.sum_duplicates()
-    is_rare = np.diff(table.indptr) <= max(1, _RARE * n_levels)
-    mass = table @ is_rare.astype(float)
-    overlap = _overlap(table[:, np.flatnonzero(is_rare)].sorted_indices())
-    distance = squareform(mass[:, None] + mass - 2 * overlap, checks=False)
-    common, step = np.flatnonzero(~is_rare), max(64, _TABLE_CELLS // n_levels)
-    for start in range(0, len(common), step):
-        part = table[:, common[start : start + step]].toarray(order="C")
-        distance += pdist(part, "cityblock")
-    return distance / 2
-
-
-def _overlap(table: sparse.csc_array) -> Array:
-    """Return, for each two levels, the sum over values of the lesser of their shares.
-
-    ``table`` is (n_levels, n_values). The result is (n_levels, n_levels), and is filled
-    only above the diagonal.
-    """
-    n_levels, sizes = table.shape[0], np.diff(table.indptr)
-    n_later = np.repeat(table.indptr[1:], sizes) - np.arange(table.nnz) - 1
-    overlap, levels = np.zeros(n_levels**2), table.indices.astype(np.intp)
-    ends = np.flatnonzero(np.diff(np.cumsum(n_later) // _PAIRS)) + 1
-    for entries in np.split(np.arange(table.nnz), ends):
-        counts = n_later[entries]
-        first = np.repeat(entries, counts)
-        second = np.repeat(entries + 1 - np.cumsum(counts) + counts, counts)
-        second += np.arange(len(second))
-        overlap += np.bincount(
-            levels[first] * n_levels + levels[second],
-            np.minimum(table.data[first], table.data[second]),
-            len(overlap),
-        )
-    return overlap.reshape(n_levels, n_levels)
+    table = sparse.csr_array((shares, (levels, other.codes)), (n_levels, other.size))
+    by_value, distances = table.tocsc(), []
+    for level, (start, end) in enumerate(pairwise(table.indptr)):
+        held = by_value[:, table.indices[start:end]]
+        own = np.repeat(table.data[start:end], np.diff(held.indptr))
+        overlap = np.bincount(held.indices, np.minimum(held.data, own), n_levels)
+        distances.append(1 - overlap[level + 1 :])
+    return np.concatenate(distances)
 
 
 def _first_coordinate(distance: Array) -> Array:

@@ -37,7 +37,7 @@ from .response import (
     name_outputs,
 )
 
-Edits = Mapping[int, Edit]  # by the position of a column in the table
+Edits = Mapping[int, Edit]  # as from `Dataset.edits`
 
 # Larger batches are no faster: they leave the cache, and the allocator maps fresh
 # pages for each. Pipelines also multiply a batch's size when they encode it.
@@ -89,6 +89,10 @@ def even_slices(n_rows: int, n_parts: int) -> list[slice]:
     ]
 
 
+def _batch_slices(table: Table, n_rows: int) -> list[slice]:
+    return even_slices(n_rows, -(-n_rows // batch_rows(table)))
+
+
 def cut(edits: Edits, part: slice) -> dict[int, Edit]:
     """Return the edits for one slice of the edited rows."""
     return {position: edit.part(part) for position, edit in edits.items()}
@@ -96,7 +100,7 @@ def cut(edits: Edits, part: slice) -> dict[int, Edit]:
 
 def batches(table: Table, rows: Array, edits: Edits) -> Iterator[tuple[Any, int]]:
     """Yield the edited rows as tables of even size, each with its length."""
-    for part in even_slices(len(rows), -(-len(rows) // batch_rows(table))):
+    for part in _batch_slices(table, len(rows)):
         yield table.take(rows[part], cut(edits, part)), part.stop - part.start
 
 
@@ -126,8 +130,11 @@ class BatchCaller:
 
     def _outputs(self, method: str, rows: Array, edits: Edits) -> Iterator[RawOutput]:
         """Yield the output for the edited rows, a batch at a time."""
-        for batch, n_rows in batches(self.data.table, rows, edits):
-            batch, n_spare = self.data.table.pad(batch)
+        table = self.data.table
+        for part in _batch_slices(table, len(rows)):
+            n_rows, moved = len(rows[part]), cut(edits, part)
+            batch = table.take(rows[part], self.data.real_edits(rows[part], moved))
+            batch, n_spare = table.pad(batch)
             raw = call(self.model, method, batch, n_rows + n_spare)
             del batch  # or two would be alive while the next is built
             yield replace(raw, values=raw.values[:, :n_rows])
@@ -154,9 +161,9 @@ class InPlaceCaller(BatchCaller):
     @cached_property
     def blocks(self) -> list[tuple[slice, Array]]:
         """The working copy: each batch's rows, and their numbers."""
-        table, n_rows = self.data.table, self.data.n_rows
+        table = self.data.table
         assert table.numbers is not None
-        parts = even_slices(n_rows, -(-n_rows // batch_rows(table)))
+        parts = _batch_slices(table, self.data.n_rows)
         return [(part, table.numbers[part].copy(order="F")) for part in parts]
 
     def _outputs(self, method: str, rows: Array, edits: Edits) -> Iterator[RawOutput]:
@@ -166,7 +173,7 @@ class InPlaceCaller(BatchCaller):
         """
         starts = 1 + np.flatnonzero(rows[1:] <= rows[:-1])
         is_swept = len(rows) >= _MIN_SHARE * self.data.n_rows * (len(starts) + 1)
-        if not is_swept or any(edit.values is not None for edit in edits.values()):
+        if not is_swept or any(p < 0 or e.values is not None for p, e in edits.items()):
             yield from super()._outputs(method, rows, edits)
             return
         for sweep in starmap(slice, pairwise([0, *starts, len(rows)])):

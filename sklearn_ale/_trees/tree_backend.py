@@ -17,7 +17,6 @@ import numpy as np
 from .._base.axis import Axis
 from .._base.stats import Array, Weights, invert_link, mean, on_rows
 from .._data.table import Edit
-from .._data.view_table import ViewTable
 from .._libraries.parsed import Unreadable, guarded
 from .._model.predictor import EdgePredictions, Edits, Moves, Predictor
 from .engine import (
@@ -258,11 +257,11 @@ class ViewPredictor(Predictor):
         self.model = model
 
     def predict(self, rows: Array, edits: Edits) -> Array:
-        model, viewed = self.model, self.data.table
+        model = self.model
         is_trusted = model.is_checked and not model.shared.failure
-        if not (is_trusted and isinstance(viewed, ViewTable)):
+        if not (is_trusted and self.data.schema.restored):
             return super().predict(rows, edits)
-        table, real = model.table, viewed.real_edits(rows, edits)
+        table, real = model.table, self.data.real_edits(rows, edits)
         moved = {}
         for feature in range(len(self.data.schema.features)):
             own = [real.get(p) for p in self.data.schema.owned_positions(feature)]

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,14 +12,7 @@ from .._base.view_types import Cyclic, DateCycle, DateParts, SinCos
 from .._data.column import UNDEFINED, Column, find_zone, in_microseconds
 from .._data.features import AxisMeaning, Coordinate, DateTrend, Feature
 from .._data.table import Edit
-from .._data.view_table import (
-    FittedView,
-    Part,
-    ViewColumns,
-    as_quantity,
-    fit_view,
-    patch,
-)
+from .._data.view_table import Part, ViewColumns, as_quantity, fit_view, patch, restore
 
 CIRCLE_TOLERANCE = 0.02  # of the squares' sum; a sine of two decimals stays within it
 # An angle is rounded to this many decimals of its turn. That merges the angles that
@@ -79,20 +71,17 @@ class Angle(Coordinate):
         keys = sin.fingerprints(0) + cos.fingerprints(1)
         cells, variant = np.unique(keys, return_inverse=True)
         has_variants = len(cells) > len(np.unique(angles[known])) + (not known.all())
-        return Column(
-            angles,
-            None if known.all() else (~known).view(np.uint8),
-            variant=variant if has_variants else None,
-        )
+        absence = None if known.all() else (~known).view(np.uint8)
+        return Column(angles, absence, variant=variant if has_variants else None)
 
 
 @fit_view.register
-def fit_cyclic(view: Cyclic, named: ViewColumns) -> FittedView:
+def fit_cyclic(view: Cyclic, named: ViewColumns) -> list[Feature]:
     """Return the view of one column whose values lie within one period."""
     period = view.period
     named.check_kinds("iuf", "numbers", "For times, use DateParts.")
     (feature,), (column,) = named.features, named.columns
-    known = column.values[column.has_value]
+    known = column.known
     low, high = (known.min().item(), known.max().item()) if len(known) else (0, 0)
     # In float32, the angles from -π to π span a little more than 2π.
     rounding = float(np.finfo(known.dtype).eps) if known.dtype.kind == "f" else 0
@@ -101,15 +90,13 @@ def fit_cyclic(view: Cyclic, named: ViewColumns) -> FittedView:
             f"{feature.name!r} has values outside one period: they run from {low:g} "
             f"to {high:g}. Give the true period, or take the column modulo {period}."
         )
-    feature = replace(
-        feature,
-        coordinate=Cycle(feature.name, low, period),
-        view_meaning=AxisMeaning("cycle", feature.name, period=period),
-    )
-    return FittedView(named.positions, (feature,), restore_cyclic)
+    cycle = Cycle(feature.name, low, period)
+    meaning = AxisMeaning("cycle", feature.name, period=period)
+    return [replace(feature, coordinate=cycle, view_meaning=meaning)]
 
 
-def restore_cyclic(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
+@restore.register
+def restore_cyclic(view: Cyclic, parts: list[Part], rows: Array) -> dict[int, Edit]:
     """Return the edit of a cyclic column. Custom points take its dtype if they can."""
     ((feature, real, _, edit),) = parts
     assert edit is not None
@@ -121,7 +108,7 @@ def restore_cyclic(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
 
 
 @fit_view.register
-def fit_sin_cos(view: SinCos, named: ViewColumns) -> FittedView:
+def fit_sin_cos(view: SinCos, named: ViewColumns) -> list[Feature]:
     """Return the view of a sine and a cosine as one feature."""
     name, period = view.name, view.period
     named.check_kinds("iuf", "numbers", "Name a sine and a cosine.")
@@ -134,24 +121,19 @@ def fit_sin_cos(view: SinCos, named: ViewColumns) -> FittedView:
             "and a cosine before any scaling."
         )
     meaning = AxisMeaning("cycle", name, period=period)
-    feature = Feature(
-        name,
-        name,
-        named.positions,
-        coordinate=Angle(name, period),
-        view_meaning=meaning,
-    )
-    return FittedView(named.positions, (feature,), restore_sin_cos)
+    sine, cosine = named.features
+    feature = Feature(name, name, sine.positions + cosine.positions)
+    return [replace(feature, coordinate=Angle(name, period), view_meaning=meaning)]
 
 
-def restore_sin_cos(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
+@restore.register
+def restore_angle(view: SinCos, parts: list[Part], rows: Array) -> dict[int, Edit]:
     """Return the edits of a sine and a cosine: copies, or those of custom angles."""
     ((feature, real, _, edit),) = parts
     assert edit is not None
     if edit.values is None:
         return dict.fromkeys(feature.positions, edit)
-    assert isinstance(feature.coordinate, Angle)
-    radians = 2 * np.pi * edit.values / feature.coordinate.period
+    radians = 2 * np.pi * edit.values / view.period
     dtype = real.values.dtype if real.values.dtype.kind == "f" else float
     return {
         position: replace(edit, values=function(radians).astype(dtype))
@@ -164,6 +146,7 @@ def restore_sin_cos(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
 
 PartName = Literal[DateTrend, DateCycle]
 _PERIODS: dict[PartName, int] = {"weekday": 7, "day": 31, "hour": 24}
+_TRENDS: dict[PartName, PartName] = {"day": "month", "weekday": "week"}
 _DAY, _HOUR = np.timedelta64(1, "D"), np.timedelta64(1, "h")
 _A_MONDAY = np.datetime64("2001-01-01")
 _DAY_SECONDS = 86_400
@@ -217,12 +200,11 @@ def _weekdays(dates: Array) -> Array:
 
 
 @fit_view.register
-def fit_date_parts(view: DateParts, named: ViewColumns) -> FittedView:
+def fit_date_parts(view: DateParts, named: ViewColumns) -> list[Feature]:
     """Return the view of a column of times, with a feature for each varying part.
 
     The first is the trend: what is left of a time once ``parts`` are split off.
     """
-    parts = view.parts
     named.check_kinds("M", "dates", "Convert it to dates before fitting the model.")
     (whole,), (column,) = named.features, named.columns
     zone = column.time_zone
@@ -231,7 +213,7 @@ def fit_date_parts(view: DateParts, named: ViewColumns) -> FittedView:
             f"the time zone {zone} is unknown. Convert the column to one zone, with a "
             "name such as 'Europe/Paris'."
         )
-    known = column.values[column.has_value]
+    known = column.known
     # Moving a part shifts a date by up to a year or two, for which there must be room.
     is_fine = np.datetime_data(known.dtype)[0] == "ns"
     first, last = np.array(["1680", "2260"] if is_fine else ["0003", "9997"], "M8[us]")
@@ -240,75 +222,53 @@ def fit_date_parts(view: DateParts, named: ViewColumns) -> FittedView:
             "some dates lie at the end of what their type can hold, and cannot be "
             "moved. Make such placeholders missing, or leave the view out."
         )
-    trend: PartName = (
-        "month" if "day" in parts else "week" if "weekday" in parts else "date"
-    )
-    split = split_times(known, zone)
-    varying = [p for p in (trend, *parts) if (split[p] != split[p][:1]).any()]
-    features = []
+    trend = next((_TRENDS[part] for part in _TRENDS if part in view.parts), "date")
+    split, features = split_times(known, zone), []
+    varying = [p for p in (trend, *view.parts) if (split[p] != split[p][:1]).any()]
     for i, part in enumerate(varying or [trend]):
         meaning = AxisMeaning(part, whole.name, period=_PERIODS.get(part))
-        features.append(
-            replace(
-                whole,
-                name=meaning.name,
-                key=whole.key if part == trend else meaning.name,
-                coordinate=DatePart(whole.name, part, zone, takes_missing=i == 0),
-                view_meaning=meaning,
-            )
-        )
-    restore = partial(restore_date_parts, split_off=tuple(parts))
-    return FittedView(named.positions, tuple(features), restore)
+        key = whole.key if part == trend else meaning.name
+        feature = Feature(meaning.name, key, whole.positions, view_meaning=meaning)
+        coordinate = DatePart(whole.name, part, zone, takes_missing=i == 0)
+        features.append(replace(feature, coordinate=coordinate))
+    return features
 
 
-def restore_date_parts(
-    parts: Sequence[Part], rows: Array, split_off: Sequence[str]
-) -> dict[int, Edit]:
+@restore.register
+def restore_time(view: DateParts, parts: list[Part], rows: Array) -> dict[int, Edit]:
     """Return the edit of a column of times for a batch in which some parts are moved.
 
     Each row starts from the time of the row that gives its first part, which also
-    decides whether it is missing, and is shifted on the local clock by the changes in
-    the parts. So a row whose parts are all one row's gets that row's own cell.
+    decides whether it is missing, and then takes the other parts on the local clock.
+    So a row whose parts are all one row's gets that row's own cell.
     """
     first, real = parts[0], parts[0].real
     assert isinstance(first.feature.coordinate, DatePart)
-    zone = first.feature.coordinate.time_zone
-    starts = first.sources(rows)
+    starts, zone = first.in_batch(rows)[0], first.feature.coordinate.time_zone
     starts = np.where(starts < 0, rows, starts)
-    is_moved, changes = np.zeros(len(rows), dtype=bool), {}
+    is_moved, wanted = np.zeros(len(rows), dtype=bool), dict[Any, Array]()
     for part in parts:
-        values, known = part.values(rows)
-        change = np.where(known, values, own := part.column.values[starts]) - own
-        changes[part.feature.meaning.kind] = change.astype(float)  # days, or hours
-        is_moved |= change.astype(bool)
-    is_moved &= real.has_value[starts]
+        column, at_start = part.in_batch(rows)[1], part.column.values[starts]
+        values = np.where(column.has_value, column.values, at_start)
+        wanted[part.feature.meaning.kind] = values
+        is_moved |= (values != at_start) & real.has_value[starts]
     local = to_local(real.values[starts[is_moved]], zone)
-    dates = local.astype("M8[D]")
+    own = split_times(local, None)
+    new = own | {kind: values[is_moved] for kind, values in wanted.items()}
 
-    def change_in(*kinds: str) -> Array:
-        return sum((changes[k] for k in kinds if k in changes), np.zeros(len(rows)))
-
+    # The clock is shifted, since an hour as a float could not hold its nanoseconds.
     unit: Any = np.datetime_data(real.values.dtype)[0]
     tick = np.timedelta64(1, unit)
-    n_ticks = np.rint(change_in("hour")[is_moved] * (_HOUR / tick)).astype(np.int64)
-    clock = (local - dates) + n_ticks * tick
-
-    def days_in(*kinds: str) -> Array:
-        return change_in(*kinds)[is_moved].astype(np.int64)
-
-    if "day" in split_off:
-        own_months = dates.astype("M8[M]")
-        months = (own_months + days_in("month") * _DAY).astype("M8[M]")
-        days = (dates - own_months) // _DAY + 1 + days_in("day")
+    n_ticks = np.rint((new["hour"] - own["hour"]) * (_HOUR / tick)).astype(np.int64)
+    clock = (local - own["date"]) + n_ticks * tick
+    if "day" in view.parts:
         edited = {part.feature.meaning.kind for part in parts if part.edit is not None}
         # A month and a day leave no choice of weekday.
-        holds_weekday = "weekday" in split_off and edited - {"hour"} != {"month"}
-        weekdays = (
-            _weekdays(dates + days_in("weekday") * _DAY) if holds_weekday else None
-        )
-        times = _nearest_times(months, days, weekdays, clock, zone)
+        holds_weekday = "weekday" in view.parts and edited - {"hour"} != {"month"}
+        times = _nearest_times(new, holds_weekday, clock, zone)
     else:
-        local = dates + days_in("week", "date", "weekday") * _DAY + clock
+        in_week = new["week"] + new["weekday"].astype(np.int64) * _DAY
+        local = (in_week if "weekday" in view.parts else new["date"]) + clock
         times, exists = from_local(local, zone)
         # A clock change skips an hour. That weekday and hour exist a week earlier, and
         # of the parts it is the trend that changes a model most slowly.
@@ -318,22 +278,23 @@ def restore_date_parts(
 
 
 def _nearest_times(
-    months: Array, days: Array, weekdays: Array | None, clock: Array, zone: str | None
+    parts: dict[PartName, Array], holds_weekday: bool, clock: Array, zone: str | None
 ) -> Array:
-    """Return times in UTC on given days of the month, weekdays and times of day.
+    """Return times in UTC with the day of the month in ``parts``, at a time of day.
 
-    All are (n_rows,). Each is in the month nearest to that in ``months`` which has such
+    All are (n_rows,). Each is in the month nearest to that in ``parts`` which has such
     a time: April has no 31st, and in only one month of seven is the 13th a Friday. Of
     two as near, the earlier is taken.
     """
-    times = months.astype("M8[D]") + clock
+    times, months = parts["month"] + clock, parts["month"].astype("M8[M]")
+    days = (parts["day"].astype(np.int64) - 1) % _PERIODS["day"] * _DAY
     left, offset = np.arange(len(months)), 0
     while len(left):
         month = months[left] + np.timedelta64(offset, "M")
-        dates = month.astype("M8[D]") + (days[left] - 1) % _PERIODS["day"] * _DAY
+        dates = month + days[left]
         fits = dates.astype("M8[M]") == month
-        if weekdays is not None:
-            fits &= _weekdays(dates) == weekdays[left]
+        if holds_weekday:
+            fits &= _weekdays(dates) == parts["weekday"][left].astype(np.int64) % 7
         times[left[fits]], exists = from_local(dates[fits] + clock[left[fits]], zone)
         fits[fits] = exists
         left, offset = left[~fits], -offset - (offset >= 0)
@@ -352,8 +313,7 @@ def from_local(local: Array, zone: str | None) -> tuple[Array, Array]:
     """
     if zone is None:
         return local, np.ones(len(local), dtype=bool)
-    day = np.timedelta64(1, "D")
-    before, after = (local - _offsets(local + side, zone) for side in (-day, day))
+    before, after = (local - _offsets(local + side, zone) for side in (-_DAY, _DAY))
     times = np.where(to_local(before, zone) == local, before, after)
     return times, to_local(times, zone) == local
 

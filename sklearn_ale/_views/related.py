@@ -8,17 +8,10 @@ import numpy as np
 from .._base.axis import Distribution
 from .._base.stats import Array, Weights, pick, totals
 from .._base.view_types import Related
-from .._data.column import UNDEFINED, Column
-from .._data.features import AxisKind, AxisMeaning, Coordinate
+from .._data.column import UNDEFINED, Column, as_numbers
+from .._data.features import AxisMeaning, Coordinate, Feature
 from .._data.table import Edit
-from .._data.view_table import (
-    FittedView,
-    Part,
-    ViewColumns,
-    as_quantity,
-    fit_view,
-    patch,
-)
+from .._data.view_table import Part, ViewColumns, as_quantity, fit_view, patch, restore
 
 _ROWS_A_BIN, _MIN_BINS, _MAX_BINS = 100, 3, 20
 _CORRECTIONS = 4  # each removes over half of what is left of a knot's error
@@ -48,9 +41,8 @@ def median_line(lead: Array, follower: Array, weights: Weights) -> tuple[Array, 
     # Where the follower keeps very close to the lead, as an end does to its start, both
     # medians come from one row, whose own departure would pass for the usual.
     for _ in range(_CORRECTIONS):
-        knots += _medians(
-            follower - follow_line(lead_knots, knots, lead), bins, weights
-        )
+        departures = follower - follow_line(lead_knots, knots, lead)
+        knots += _medians(departures, bins, weights)
     return lead_knots, knots
 
 
@@ -191,82 +183,59 @@ class ExactLead(Coordinate):
         # Rows without a lead may differ in their followers, as cells of one value can.
         keys = sum(column.fingerprints(i) for i, column in enumerate(followers))
         kinds = np.unique(np.where(lead.absence, keys, 0), return_inverse=True)[1]
-        return replace(
-            lead, variant=kinds + (0 if lead.variant is None else lead.variant)
-        )
+        variant = kinds if lead.variant is None else kinds + lead.variant
+        return replace(lead, variant=variant)
 
 
 @fit_view.register
-def fit_related(view: Related, named: ViewColumns) -> FittedView:
-    """Return the view of a lead, which is the first column, and its followers."""
-    scale = view.scale
+def fit_related(view: Related, named: ViewColumns) -> list[Feature]:
+    """Return a lead, which is the first column, and its followers unless exact."""
     lead, *followers = named.features
     names = (*lead.meaning.others, *(follower.name for follower in followers))
     lead = replace(lead, view_meaning=AxisMeaning("lead", lead.name, names))
-    if scale == "exact":
+    if view.scale == "exact":
         _check_functions(named)
-        lead = replace(lead, positions=named.positions, coordinate=ExactLead())
-        return FittedView(named.positions, (lead,))
-    is_ratio = scale == "ratio"
-    if is_ratio:
+        positions = tuple(feature.positions[0] for feature in named.features)
+        return [replace(lead, positions=positions, coordinate=ExactLead())]
+    if view.scale == "ratio":
         named.check_kinds("iuf", "numbers", "For times, pass scale='difference'.")
         _check_positive(named)
     else:
         named.check_kinds("iufmM", "numbers or times", _EXACTLY)
     features = [lead]
-    for follower, column in zip(followers, named.columns[1:], strict=True):
-        rows = np.flatnonzero(column.has_value & named.columns[0].has_value)
-        if not len(rows):
-            raise named.error(
-                f"no row has both {lead.name!r} and {follower.name!r}. Leave the "
-                "follower out of the view."
-            )
-        coordinate = _fit_relative(named, follower.name, column, rows, log=is_ratio)
-        kind: AxisKind = "ratio" if is_ratio else "difference"
-        meaning = AxisMeaning(kind, follower.name, (lead.name,))
-        positions = follower.positions + lead.positions[:1]
-        features.append(
-            replace(
-                follower,
-                positions=positions,
-                coordinate=coordinate,
-                view_meaning=meaning,
-            )
+    for i, follower in enumerate(followers, 1):
+        coordinate = _fit_relative(named, i, log=view.scale == "ratio")
+        meaning = AxisMeaning(view.scale, follower.name, (lead.name,))
+        follower = replace(follower, positions=follower.positions + lead.positions[:1])
+        features.append(replace(follower, coordinate=coordinate, view_meaning=meaning))
+    return features
+
+
+def _ruler(named: ViewColumns, place: int, log: bool) -> Ruler:
+    known = named.columns[place].known
+    origin = 0 if known.dtype.kind == "f" or log else int(as_numbers(known).min())
+    return Ruler(named.features[place].name, known.dtype.str, origin, log)
+
+
+def _fit_relative(named: ViewColumns, place: int, *, log: bool) -> Relative:
+    """Return the coordinate of the follower at a place among a view's columns."""
+    lead, follower = named.columns[0], named.columns[place]
+    if not len(rows := np.flatnonzero(lead.has_value & follower.has_value)):
+        raise named.error(
+            f"no row has both {named.features[0].name!r} and "
+            f"{named.features[place].name!r}. Leave the follower out of the view."
         )
-    return FittedView(named.positions, tuple(features), restore_related)
+    lead_ruler, ruler = _ruler(named, 0, log), _ruler(named, place, log)
+    x, y = lead_ruler.measure(lead.values[rows]), ruler.measure(follower.values[rows])
+    line = median_line(x, y, pick(named.weights, rows))
+    lead_knots, knots = (tuple(values.tolist()) for values in line)
+    known = replace(ruler, log=False).measure(follower.known)
+    bounds, is_whole = (float(known.min()), float(known.max())), not (known % 1).any()
+    return Relative(ruler, lead_ruler, lead_knots, knots, bounds, is_whole)
 
 
-def _ruler(name: str, column: Column, log: bool) -> Ruler:
-    dtype, origin = column.values.dtype, 0
-    if dtype.kind != "f" and not log:
-        origin = int(column.numbers()[column.has_value].min())
-    return Ruler(name, dtype.str, origin, log)
-
-
-def _fit_relative(
-    named: ViewColumns, name: str, follower: Column, rows: Array, *, log: bool
-) -> Relative:
-    """Return a follower's coordinate, fitted on the ``rows`` that have both columns."""
-    lead = named.columns[0]
-    ruler = _ruler(name, follower, log)
-    lead_ruler = _ruler(named.features[0].name, lead, log)
-    lead_knots, knots = median_line(
-        lead_ruler.measure(lead.values[rows]),
-        ruler.measure(follower.values[rows]),
-        pick(named.weights, rows),
-    )
-    known = replace(ruler, log=False).measure(follower.values[follower.has_value])
-    return Relative(
-        ruler,
-        lead_ruler,
-        tuple(lead_knots.tolist()),
-        tuple(knots.tolist()),
-        bounds=(float(known.min()), float(known.max())),
-        is_whole=not (known % 1).any(),
-    )
-
-
-def restore_related(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
+@restore.register
+def restore_related(view: Related, parts: list[Part], rows: Array) -> dict[int, Edit]:
     """Return the edits of the real columns for a batch with a moved lead or follower.
 
     A follower is computed from its relative value and the lead's value. Where those
@@ -274,34 +243,27 @@ def restore_related(parts: Sequence[Part], rows: Array) -> dict[int, Edit]:
     stays untouched. Where either is lacking, the follower keeps its value.
     """
     lead, *followers = parts
-    edits = (
-        {} if lead.edit is None else dict.fromkeys(lead.feature.positions, lead.edit)
-    )
-    lead_sources, (lead_values, has_lead) = lead.sources(rows), lead.values(rows)
-    for part in followers:
-        if lead.edit is None and part.edit is None:
-            continue
-        sources, (relative, has_relative) = part.sources(rows), part.values(rows)
-        is_computed = has_lead & has_relative
+    edits = dict.fromkeys(lead.feature.positions, lead.edit) if lead.edit else {}
+    lead_sources, leads = lead.in_batch(rows)
+    for part in (part for part in followers if lead.edit or part.edit):
+        sources, relative = part.in_batch(rows)
+        has_both = leads.has_value & relative.has_value
         is_copied = (sources >= 0) & (
             (sources == lead_sources)
             | ~part.real.has_value[sources]
-            | is_computed & (lead.real.values[sources] == lead_values)
+            | has_both & (lead.real.values[sources] == leads.values)
         )
-        is_computed &= ~is_copied
-        coordinate = part.feature.coordinate
+        is_new, coordinate = has_both & ~is_copied, part.feature.coordinate
         assert isinstance(coordinate, Relative)
-        edits[part.feature.positions[0]] = patch(
-            np.where(is_copied, sources, rows),
-            is_computed,
-            coordinate.follower(relative[is_computed], lead_values[is_computed]),
-        )
+        values = coordinate.follower(relative.values[is_new], leads.values[is_new])
+        copied = np.where(is_copied, sources, rows)
+        edits[part.feature.positions[0]] = patch(copied, is_new, values)
     return edits
 
 
 def _check_positive(named: ViewColumns) -> None:
     for feature, column in zip(named.features, named.columns, strict=True):
-        if n_bad := np.count_nonzero(column.values[column.has_value] <= 0):
+        if n_bad := np.count_nonzero(column.known <= 0):
             raise named.error(
                 f"a ratio needs positive values, but {n_bad} of {feature.name!r} are "
                 "not positive. Pass scale='difference'."

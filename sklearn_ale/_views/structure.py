@@ -2,8 +2,7 @@
 
 It is found from the table alone, in three steps:
 
-1. *Dummies* are flags, columns of 0 and 1, of which no row sets two. Rare flags may
-   never meet by chance, so a group needs names that say so, or too many rows set.
+1. *Dummies* are flags of which no row sets two, as ``dummies.py`` groups them.
 2. A *sine and its cosine* have squares that sum to 1.
 3. A *follower* has one value for each value of its lead, a missing one included. That
    is true of every column where the lead never repeats. So the function must also be
@@ -19,22 +18,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from os.path import commonprefix
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import gammaln, logsumexp
+from sklearn.utils import gen_batches
 
 from .._base.axis import MAIN_EFFECT_BINS
 from .._base.stats import Array
 from .._base.view_types import OneHot, Related, SinCos, View, columns_of
 from .._data.column import Column
 from .._data.dataset import Dataset
+from .dummies import group_flags, group_name
 from .periodic import CIRCLE_TOLERANCE, Angle
 from .related import ROUNDING, is_same, rounding_of
 
-Flags = dict[int, Array]  # a flag's feature -> the rows that set it
 Relation = Literal["formula", "levels"]
 Relations = dict[int, dict[int, Relation]]  # lead -> follower -> how it follows
 
@@ -47,15 +46,6 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _MAX_DENSE = 500  # flags, or columns of a sparse table, whose pairs are all screened
 _BLOCK_CELLS = 2**21
 _MIN_COPIED = 0.25  # of the distinct rows; in a bootstrap sample it is 0.42
-_SEPARATOR = re.compile(r"(?<=[^\W_])[\W_]+(?=.)")
-# Prefixes that flags share without being one feature. A step of a ColumnTransformer,
-# which ends in two underscores, is another.
-_GENERIC_PREFIX = re.compile(
-    r".*__|(.*[\W_])?(is|has|had|was|can|no|flag|word|token|feature|feat|col|column|"
-    r"var|[fvwx])[\W_]+",
-    flags=re.IGNORECASE,
-)
-_MIN_SEED_SHARE = 0.05  # of the rows, for a flag to gather others from afar
 _MIN_ANGLES = 4
 _MIN_SINE_RANGE = 0.5  # a column of signs is on the circle with any column near 0
 # A curve passes over some values of a longer column of numbers, and so would miss what
@@ -75,24 +65,22 @@ class Group(NamedTuple):
 
 
 class Cells:
-    """Some rows of a table as floats: a level is its code, and a missing value NaN.
+    """A table's cells as floats: a level is its code, and a missing value NaN.
 
     Its *items* are the plain features, and then the groups that have been found. Which
     rows are "a few" depends on their order, so they only rule out what all would.
     """
 
-    def __init__(self, data: Dataset, rows: Array | None) -> None:
-        self.data, self.features = data, data.schema.features
-        self.rows = slice(None) if rows is None else rows
-        self.n_rows = data.n_rows if rows is None else len(rows)
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.features, self.n_rows = data, data.schema.features, data.n_rows
         self.positions = np.array([feature.positions[0] for feature in self.features])
         self.groups: dict[int, Group] = {}
         self.names = {*data.schema.names, *(feature.name for feature in self.features)}
         # The log of the chance to allow one pair, of all that the table has.
         self.log_chance = np.log(_MAX_CHANCE / math.perm(len(self.features), 2))
         self.stored: Any = None  # a sparse table by columns, without its stored zeros
-        if data.source.is_sparse:
-            taken = data.source.take(np.arange(data.n_rows)[self.rows], {})
+        if data.table.is_sparse:
+            taken = data.table.take(np.arange(data.n_rows), {})
             self.stored = sparse.csc_array(taken)[:, self.positions]
             self.stored.eliminate_zeros()
 
@@ -105,24 +93,19 @@ class Cells:
     def at(self, items: Array, rows: Array) -> Array:
         """Return some items, in increasing order, at some rows: (n_items, n_rows)."""
         features = items[items < len(self.features)]
-        own = rows if isinstance(self.rows, slice) else self.rows[rows]
         if self.stored is not None:
             plain = self.stored[:, features][rows].toarray().T
-        elif (numbers := self.data.source.numbers) is not None:
-            plain = numbers[own].T[self.positions[features]]
+        elif (numbers := self.data.table.numbers) is not None:
+            plain = numbers[rows].T[self.positions[features]]
         else:
-            plain = [_as_floats(self.data.column(f), own) for f in features]
+            plain = [_as_floats(self.data.column(f).take(rows)) for f in features]
         grouped = [self.groups[item].values[rows] for item in items[len(features) :]]
-        cells = np.array([*plain, *grouped] if grouped else plain, dtype=float)
-        return cells.reshape(len(items), len(rows))
+        return np.array([*plain, *grouped], dtype=float).reshape(len(items), len(rows))
 
     def whole(self, item: int) -> Array:
         """Return one item at all rows: (n_rows,)."""
-        if item in self.groups:
-            return self.groups[item].values
-        if (numbers := self.data.source.numbers) is not None:
-            return numbers[self.rows, self.positions[item]].astype(float)
-        return _as_floats(self.data.column(item), self.rows)
+        group = self.groups.get(item)
+        return group.values if group else _as_floats(self.data.column(item))
 
     def nonzero(self, feature: int) -> tuple[Array, Array]:
         """Return the rows in which a feature is not 0, and its values there."""
@@ -137,7 +120,7 @@ class Cells:
         """Tell whether an item is a categorical feature, by dtype or as declared."""
         if item in self.groups:
             return False
-        if self.stored is not None or self.data.source.numbers is not None:
+        if self.stored is not None or self.data.table.numbers is not None:
             return self.features[item].categorical
         return self.data.column(item).levels is not None
 
@@ -160,20 +143,18 @@ class Cells:
         self.names.add(view.name)
         self.groups[len(self.features) + len(self.groups)] = group._replace(view=view)
 
-    def is_loose(self, features: Array) -> Array:
-        """Return the mask of the features that are in no group."""
-        grouped = {f for group in self.groups.values() for f in group.features}
-        return np.array([f not in grouped for f in features.tolist()], dtype=bool)
+    def loose(self, features: Array) -> Array:
+        """Return those of some features that are in no group."""
+        grouped = [f for group in self.groups.values() for f in group.features]
+        return features[~np.isin(features, grouped)]
 
 
-def _as_floats(column: Column, rows: Array | slice) -> Array:
-    """Return a column's numbers or codes at some rows. Levels that are numbers stay."""
-    values = column.values[rows]
-    if column.levels is not None and column.levels.dtype.kind in "biuf":
-        values = column.levels[values] if len(column.levels) else values
-    floats = values.astype(float)
+def _as_floats(column: Column) -> Array:
+    """Return a column's numbers or codes as floats. Levels that are numbers stay."""
+    are_numbers = column.levels is not None and column.levels.dtype.kind in "biuf"
+    floats = (column.labels() if are_numbers else column.values).astype(float)
     if column.absence is not None:
-        floats[column.absence[rows] > 0] = np.nan
+        floats[column.absence > 0] = np.nan
     return floats
 
 
@@ -184,18 +165,19 @@ def find_structure(data: Dataset, named: Sequence[int] = ()) -> list[View]:
     first in ``named`` leads, else the first in the table. Rows of zero weight and the
     order of the rows change nothing.
     """
-    taken = {p for view in data.schema.fitted_views for p in view.positions}
-    free = np.flatnonzero([f.positions[0] not in taken for f in data.schema.features])
+    features, taken = data.schema.features, data.schema.taken
+    free = np.flatnonzero([feature.positions[0] not in taken for feature in features])
     if len(free) < 2:
         return []
-    views = _find(cells := Cells(data, data.counted_rows), free, named)
+    cells = Cells(data if data.counted_rows is None else data.subset(data.counted_rows))
+    views = _find(cells, free, named, data)
     if views and (rows := _without_copies(cells, free, views)) is not None:
-        return _find(Cells(data, rows), free, named)
+        return _find(Cells(cells.data.subset(rows)), free, named, data)
     return views
 
 
-def _find(cells: Cells, free: Array, named: Sequence[int]) -> list[View]:
-    """Return the structure of the ``free`` features, in the rows that are read."""
+def _find(cells: Cells, free: Array, named: Sequence[int], data: Dataset) -> list[View]:
+    """Return views of the ``free`` features that ``cells`` show and ``data`` fits."""
     if cells.n_rows < 2:
         return []
     dense, rare = cells.split_off_rare(free)
@@ -204,18 +186,17 @@ def _find(cells: Cells, free: Array, named: Sequence[int]) -> list[View]:
         is_flag = ((few == 0) | (few == 1) | np.isnan(few)).all(axis=1)
         _add_dummies(cells, np.union1d(dense[is_flag], rare))
         is_small = ~(np.abs(few) > 1 + CIRCLE_TOLERANCE).any(axis=1)
-        _add_circles(cells, dense[is_small & cells.is_loose(dense)])
-        items = np.array([*dense[cells.is_loose(dense)], *cells.groups], dtype=np.intp)
-        families = _families(cells, items, named, screen=True)
-        for alike in _stored_alike(cells, rare[cells.is_loose(rare)]):
-            families += _families(cells, alike, named, screen=False)
+        _add_circles(cells, cells.loose(dense[is_small]))
+        items = np.array([*cells.loose(dense), *cells.groups], dtype=np.intp)
+        sets = [items, *_stored_alike(cells, cells.loose(rare))]
+        families = [family for some in sets for family in _families(cells, some, named)]
     exact, absorbed = [], set()
     for lead, followers in sorted(families):
         keys = [cells.features[follower].key for follower in followers]
         view = Related(cells.features[lead].key, keys, scale="exact")
         # Fitting sees digits that the search does not, such as nanoseconds.
         with suppress(ValueError):
-            cells.data.with_views([view])
+            data.schema.with_views([view], data)
             exact.append(view)
             absorbed.update(followers)
     groups = cells.groups.values()
@@ -238,11 +219,10 @@ def _without_copies(cells: Cells, features: Array, views: list[View]) -> Array |
             n_values = max(n_values, len(np.unique(cells.whole(feature))))
     if n_values in (0, cells.n_rows):
         return None
-    rows = np.arange(cells.data.n_rows)[cells.rows]
-    keys = cells.data.fingerprints(features.tolist())[rows]
+    keys = cells.data.fingerprints(features.tolist())
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     are_copies = len(firsts) == n_values and np.mean(counts > 1) >= _MIN_COPIED
-    return rows[firsts] if are_copies else None
+    return firsts if are_copies else None
 
 
 # Dummies
@@ -254,168 +234,37 @@ def _add_dummies(cells: Cells, features: Array) -> None:
         return
     names = {feature: cells.data.name(feature) for feature in flags}
     # Every run of adjacent columns, or every pair of columns, is one more try.
-    needed = np.log(len(cells.features) ** 2 / 2 / _MAX_CHANCE)
-    named = _groups_by_name(flags, names, 0)
-    taken = {feature for group in named for feature in group}
-    rest = {feature: rows for feature, rows in flags.items() if feature not in taken}
-    runs = _adjacent_runs(rest, cells.n_rows, needed)
-    for group in sorted(
-        map(sorted, named + _gather(runs, flags, cells.n_rows, needed))
-    ):
-        if len(group) < 2 or not any(len(flags[feature]) for feature in group):
-            continue
+    log_chance = np.log(2 * _MAX_CHANCE / len(cells.features) ** 2)
+    for group in group_flags(flags, names, cells.n_rows, log_chance):
         levels = np.zeros(cells.n_rows)
         for level, feature in enumerate(group, 1):
             rows, values = cells.nonzero(feature)
             levels[rows] += level * values
         keys = [cells.features[feature].key for feature in group]
-        view = OneHot(_group_name([names[feature] for feature in group]), keys)
+        view = OneHot(group_name([names[feature] for feature in group]), keys)
         cells.add(Group(view, group, levels), "one-hot")
 
 
-def _read_flags(cells: Cells, features: Array) -> Flags:
-    """Return the flags among some features, or none if every two of them meet."""
+def _read_flags(cells: Cells, features: Array) -> dict[int, Array]:
+    """Return the rows that set each flag among features; none if every two meet."""
     if 1 < len(features) <= _MAX_DENSE:
-        is_set = cells.at(features, cells.spread_rows(_MORE_ROWS)) == 1
-        counts = is_set.astype(np.float32)
-        never_meet = counts @ counts.T == 0
-        if not np.triu(never_meet, 1).any():
+        is_set = 1.0 * (cells.at(features, cells.spread_rows(_MORE_ROWS)) == 1)
+        if (is_set @ is_set.T).all():
             return {}
     flags = {}
     for feature in features.tolist():
         rows, values = cells.nonzero(feature)
-        is_set = values == 1
-        if (is_set | np.isnan(values)).all() and (
-            cells.stored is not None or _holds_numbers(cells.data.column(feature))
-        ):
-            flags[feature] = rows[is_set]
+        is_flag = ((values == 1) | np.isnan(values)).all()
+        if is_flag and (cells.stored is not None or _holds_numbers(cells, feature)):
+            flags[feature] = rows[values == 1]
     return flags
 
 
-def _holds_numbers(column: Column) -> bool:
-    """Tell whether a column's 0 and 1 are its values, and not codes or times."""
+def _holds_numbers(cells: Cells, feature: int) -> bool:
+    """Tell whether a feature's 0 and 1 are its values, and not codes or times."""
+    column = cells.data.column(feature)
     values = column.values if column.levels is None else column.levels
     return values.dtype.kind in "biuf"
-
-
-def _never_meet(flags: Flags, group: Sequence[int]) -> bool:
-    rows = np.concatenate([flags[feature] for feature in group])
-    return bool(np.bincount(rows).max(initial=0) <= 1)
-
-
-def _groups_by_name(flags: Flags, names: dict[int, str], start: int) -> list[list[int]]:
-    """Return the groups of flags that share a prefix and never meet.
-
-    All ``names`` share their first ``start`` characters. If some of them meet, as those
-    of ``home_`` do where ``home_type_`` is among them, longer prefixes are tried. The
-    flags that are left are a group too, with any of the others that they never meet.
-    """
-    prefix = next(iter(names.values()))[:start]
-    is_telling = start > 0 and not _GENERIC_PREFIX.fullmatch(prefix)
-    if is_telling and _never_meet(flags, list(names)):
-        return [list(names)]
-    by_prefix: dict[str, dict[int, str]] = {}
-    for feature, name in names.items():
-        if found := _SEPARATOR.search(name, start):
-            by_prefix.setdefault(name[: found.end()], {})[feature] = name
-    groups = [
-        group
-        for longer, some in by_prefix.items()
-        if len(some) > 1
-        for group in _groups_by_name(flags, some, len(longer))
-    ]
-    taken = {feature for group in groups for feature in group}
-    left = [feature for feature in names if feature not in taken]
-    if not (is_telling and left and _never_meet(flags, left)):
-        return groups
-    others = []
-    for group in groups:
-        if _never_meet(flags, left + group):
-            left += group
-        else:
-            others.append(group)
-    return [*others, left] if len(left) > 1 else others
-
-
-def _log_placings(counts: Array, n_rows: int) -> Array:
-    """Return the log of the ways to put so many things in different rows."""
-    return gammaln(n_rows + 1) - gammaln(n_rows - counts + 1)
-
-
-def _adjacent_runs(flags: Flags, n_rows: int, needed: float) -> list[list[int]]:
-    """Return all flags in pieces: runs of adjacent ones that never meet, or lone ones.
-
-    A run's evidence is minus the log of the chance that its flags, each shuffled on its
-    own, would never meet. It must be over ``needed``. Of the ways to cut the flags into
-    runs, the one with the most evidence is taken, which tells adjacent groups apart.
-    """
-    features = list(flags)
-    counts = np.array([len(rows) for rows in flags.values()], dtype=np.intp)
-    n_set = np.append(0, np.cumsum(counts))
-    apart = np.append(0, np.cumsum(_log_placings(counts, n_rows)))
-    # The best cut of the first i flags: its evidence, and where its last piece begins.
-    best, begins = np.zeros(len(features) + 1), np.arange(-1, len(features))
-    last_setter, first = np.full(n_rows, -1), 0
-
-    def evidence(begin: Array | int, end: int) -> Array:
-        together = _log_placings(n_set[end] - n_set[begin], n_rows)
-        return apart[end] - apart[begin] - together
-
-    for i, (feature, rows) in enumerate(flags.items()):
-        if features[i - 1] != feature - 1:
-            first = i
-        first = max(first, last_setter[rows].max(initial=-1) + 1)
-        last_setter[rows] = i
-        best[i + 1] = best[i]
-        if first < i and evidence(first, i + 1) > needed:
-            totals = best[first:i] + evidence(np.arange(first, i), i + 1) - needed
-            if totals.max() > best[i]:
-                best[i + 1], begins[i + 1] = totals.max(), first + totals.argmax()
-    pieces, end = [], len(features)
-    while end:
-        pieces.append(features[begins[end] : end])
-        end = begins[end]
-    return pieces[::-1]
-
-
-def _gather(
-    pieces: list[list[int]], flags: Flags, n_rows: int, needed: float
-) -> list[list[int]]:
-    """Return the pieces, with those joined that chance could not have kept apart.
-
-    This finds dummies that are not adjacent. The commonest pieces choose first.
-    """
-    rows = [np.concatenate([flags[feature] for feature in p]) for p in pieces]
-    free = dict.fromkeys(sorted(range(len(pieces)), key=lambda i: -len(rows[i])))
-    groups = []
-    while free:
-        del free[seed := next(iter(free))]
-        groups.append(pieces[seed])
-        if (n_set := len(rows[seed])) < _MIN_SEED_SHARE * n_rows:
-            continue
-        is_set = np.bincount(rows[seed], minlength=n_rows) > 0
-        for other in list(free):
-            if is_set[rows[other][:_FEW_ROWS]].any() or is_set[rows[other]].any():
-                continue
-            sizes = np.array([n_set, len(rows[other]), n_set + len(rows[other])])
-            if _log_placings(sizes, n_rows) @ [1, 1, -1] <= needed:
-                break
-            groups[-1] += pieces[other]
-            is_set[rows[other]], n_set = True, sizes[2]
-            del free[other]
-    return groups
-
-
-def _group_name(names: list[str]) -> str:
-    """Return the words that all names begin with, else the first and the last name."""
-    shared = commonprefix(names)  # noqa: RUF071 (of names, not of paths)
-    ends = [found.start() for found in _SEPARATOR.finditer(shared + " ")]
-    if ends and not _GENERIC_PREFIX.fullmatch(shared):
-        name = shared[: ends[-1]].removesuffix("[T").removesuffix(")[T")
-        return name + ")" * (name.count("(") - name.count(")"))
-    if len(shared) > 2 and shared.isalpha() and names[0][len(shared) :][:1].isupper():
-        return shared  # as in "colourRed"
-    return f"{names[0]} {'or' if len(names) == 2 else 'to'} {names[-1]}"
 
 
 # Sines and cosines
@@ -508,10 +357,10 @@ def _stored_alike(cells: Cells, features: Array) -> list[Array]:
 
 
 def _families(
-    cells: Cells, items: Array, named: Sequence[int], *, screen: bool
+    cells: Cells, items: Array, named: Sequence[int]
 ) -> list[tuple[int, list[int]]]:
     """Return each lead among ``items`` with its followers, and theirs, as features."""
-    relations = _relations(cells, items, screen=screen)
+    relations = _relations(cells, items)
     direct = {
         lead: set(ways) - _key_attributes(cells, lead, relations, len(items))
         for lead, ways in relations.items()
@@ -545,11 +394,10 @@ def _key_attributes(
     leads by its levels only a hierarchy of labels, such as town and region.
     """
     items = [item for item, way in relations[lead].items() if way == "levels"]
-    is_key = bool(items) and (
-        len(relations[lead]) == n_items - 1 > 2
-        or len(np.unique(cells.whole(lead))) > _FEW_LEVELS
-    )
-    if not is_key:
+    if not items:
+        return set()
+    determines_all = len(relations[lead]) == n_items - 1 > 2
+    if not determines_all and len(np.unique(cells.whole(lead))) <= _FEW_LEVELS:
         return set()
     values = {item: np.unique(cells.whole(item)) for item in items}
     items.sort(key=lambda item: -len(values[item]))
@@ -563,10 +411,10 @@ def _key_attributes(
     return set() if are_labels and is_chain else set(items)
 
 
-def _relations(cells: Cells, items: Array, *, screen: bool) -> Relations:
+def _relations(cells: Cells, items: Array) -> Relations:
     """Return each item that leads, with how each of its followers does follow."""
     relations: Relations = {}
-    for item, candidates in _candidates(cells, items, screen=screen):
+    for item, candidates in _candidates(cells, items):
         lead = Lead(cells.whole(item), cells.has_levels(item))
         found: dict[int, Relation] = {}
         for other in (other for other in candidates if other not in found):
@@ -583,26 +431,27 @@ def _relations(cells: Cells, items: Array, *, screen: bool) -> Relations:
     return relations
 
 
-def _candidates(
-    cells: Cells, items: Array, *, screen: bool
-) -> Iterator[tuple[int, list[int]]]:
+def _candidates(cells: Cells, items: Array) -> Iterator[tuple[int, list[int]]]:
     """Yield each item that may lead, with those that some rows allow to follow."""
     is_open = ~np.eye(len(items), dtype=bool) & (items < len(cells.features))[:, None]
+    if not is_open.any():
+        return
     has_levels = np.array([cells.has_levels(item) for item in items.tolist()])
-    if screen and is_open.any():
-        few = cells.at(items, cells.spread_rows(_FEW_ROWS))
-        is_open = _possible_pairs(few, has_levels, is_open)
+    few = cells.at(items, cells.spread_rows(_FEW_ROWS))
+    is_open &= _possible_pairs(few, has_levels)
     if not (kept := is_open.any(axis=0) | is_open.any(axis=1)).any():
         return
-    items, has_levels = items[kept], has_levels[kept]
-    values = _more_rows(cells, items)
+    values = _more_rows(cells, items := items[kept])
     varies = (values != values[:, :1]).any(axis=1) & ~np.isnan(values).all(axis=1)
     is_open = is_open[np.ix_(kept, kept)] & varies & varies[:, None]
-    is_open = _possible_pairs(values, has_levels, is_open)
+    is_open &= _possible_pairs(values, has_levels[kept])
+    spans = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
     for i in np.flatnonzero(is_open.any(axis=1)):
+        # A follower hardly varies within any one value, wherever its rows stand.
+        _, first, same = np.unique(values[i], return_index=True, return_inverse=True)
         others = np.flatnonzero(is_open[i])
-        others = others[Lead(values[i], has_levels[i]).may_determine(values[others])]
-        if len(others):
+        gaps = np.abs(values[others] - values[others].take(first[same], axis=1))
+        if len(others := others[~(gaps > ROUNDING * spans[others, None]).any(axis=1)]):
             yield int(items[i]), items[others].tolist()
 
 
@@ -624,16 +473,15 @@ def _more_rows(cells: Cells, items: Array) -> Array:
     return np.hstack([values, cells.at(items, in_turn)]) if len(rare) else values
 
 
-def _possible_pairs(values: Array, has_levels: Array, is_open: Array) -> Array:
+def _possible_pairs(values: Array, has_levels: Array) -> Array:
     """Return which features may follow which, by some rows: (n_leads, n_followers).
 
-    ``values`` are (n_features, n_rows), and ``is_open`` are the pairs to look at. Each
-    row is compared with the one before. Wherever a follower changes its lead must, and
-    for a monotone follower always the same way or always the other way. Products of
-    matrices count those changes for all pairs at once.
+    ``values`` are (n_features, n_rows). Each row is compared with the one before.
+    Wherever a follower changes its lead must, and for a monotone follower always the
+    same way or always the other way. Products of matrices count those changes for all
+    pairs at once.
     """
-    is_unknown = ~np.isfinite(values)
-    values = np.where(is_unknown, np.nan, values)
+    values = np.where(np.isfinite(values), values, np.nan)
     ordered = np.sort(values, axis=1)
     n_values = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
     spans = np.fmax.reduce(values, axis=1) - ordered[:, 0]
@@ -644,31 +492,25 @@ def _possible_pairs(values: Array, has_levels: Array, is_open: Array) -> Array:
     known = (~np.isnan(steps)).astype(np.float32)
     may_have_levels = has_levels | (n_values <= _MAX_NUMERIC_LEVELS)
     size = max(1, _BLOCK_CELLS // len(values))
-    found = is_open.copy()
-    for leads in (slice(i, i + size) for i in range(0, len(values), size)):
-        is_monotone = np.abs(lead_steps[leads] @ follower_steps.T) == (
-            known[leads] @ changes.T
-        )
+    blocks = []
+    for leads in gen_batches(len(values), size):
+        agreement = np.abs(lead_steps[leads] @ follower_steps.T)
+        is_monotone = agreement == known[leads] @ changes.T
         # A polynomial takes a value no more often than its degree.
         is_curved = n_values[leads, None] <= _MAX_DEGREE * n_values
         if values.shape[1] <= _FEW_ROWS:  # beyond which it costs more than it saves
             is_curved &= _near_polynomials(values[leads], values)
-        is_function = ties[leads] @ changes.T == 0
-        found[leads] &= is_function & (
-            is_monotone | is_curved | may_have_levels[leads, None]
-        )
-    return found
+        may_follow = is_monotone | is_curved | may_have_levels[leads, None]
+        blocks.append(may_follow & (ties[leads] @ changes.T == 0))
+    return np.vstack(blocks)
 
 
 def _near_polynomials(leads: Array, followers: Array) -> Array:
     """Return if each follower is close to a polynomial of each lead, in some rows."""
-    is_known = ~np.isnan(leads)
+    is_known = ~np.isnan(leads)[..., None]
     x, y = _standardised(leads), _standardised(followers)
-    powers = np.empty((_MAX_DEGREE + 2, *x.shape))
-    powers[0], powers[1] = ~is_known, is_known
-    for degree in range(2, _MAX_DEGREE + 2):
-        powers[degree] = powers[degree - 1] * x
-    bases = np.linalg.qr(powers.transpose(1, 2, 0))[0].transpose(2, 0, 1)
+    powers = np.polynomial.polynomial.polyvander(x, _MAX_DEGREE) * is_known
+    bases = np.linalg.qr(np.dstack([~is_known, powers]))[0].transpose(2, 0, 1)
     fitted = sum(np.square(basis @ y.T) for basis in bases)
     return fitted >= 0.999 * np.square(y).sum(axis=1)
 
@@ -692,14 +534,6 @@ class Lead:
         self.values = ordered[self.starts]
         self.sizes = np.diff(self.starts, append=len(values))
 
-    def may_determine(self, followers: Array) -> Array:
-        """Return which of (n_followers, n_rows) hardly vary within any one value."""
-        firsts = np.empty_like(self.order)
-        firsts[self.order] = np.repeat(self.order[self.starts], self.sizes)
-        spans = np.fmax.reduce(followers, axis=1) - np.fmin.reduce(followers, axis=1)
-        gaps = np.abs(followers - followers[:, firsts])
-        return ~(gaps > ROUNDING * spans[:, None]).any(axis=1)
-
     def relations(
         self, follower: Array, rounding: float
     ) -> Iterator[tuple[Relation, float]]:
@@ -719,13 +553,11 @@ class Lead:
             return
         n_rows = len(follower)
         log_orders = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
-        if not self.has_levels and (
-            log_ways := self._log_formulas(values, len(counts))
-        ):
+        log_ways = 0.0 if self.has_levels else self._log_formulas(values, len(counts))
+        if log_ways:
             yield "formula", log_ways - log_orders
-        if (self.has_levels or len(self.values) <= _MAX_NUMERIC_LEVELS) and (
-            n_rows >= _MIN_ROWS_A_LEVEL * len(self.values)
-        ):
+        has_few = self.has_levels or len(self.values) <= _MAX_NUMERIC_LEVELS
+        if has_few and n_rows >= _MIN_ROWS_A_LEVEL * len(self.values):
             yield "levels", self._log_level_ways(counts) - log_orders
 
     def _log_formulas(self, values: Array, n_distinct: int) -> float:
@@ -777,8 +609,6 @@ def _degree(x: Array, y: Array) -> int:
     for degree in range(2, min(_MAX_DEGREE, len(x) - 2) + 1):
         powers = np.polynomial.chebyshev.chebvander(x, degree)
         errors = np.abs(y - powers @ np.linalg.lstsq(powers, y, rcond=None)[0])
-        if errors.max() <= ROUNDING * np.ptp(y) and (
-            np.median(errors) <= ROUNDING * spread
-        ):
+        if max(errors.max() / np.ptp(y), np.median(errors) / spread) <= ROUNDING:
             return degree
     return 0

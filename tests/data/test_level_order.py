@@ -88,10 +88,9 @@ def test_other_text_stays_nominal(levels):
     assert ale(model, X, "x")["x"].is_ordered == (False,)
 
 
-@pytest.mark.parametrize("cells", [16, 400, 2**16])
+@pytest.mark.parametrize("cells", [16, 2**16])
 def test_similarity_beside_identifiers_and_missing_values(cells, monkeypatch):
     monkeypatch.setattr("sklearn_ale._data.level_order._TABLE_CELLS", cells)
-    monkeypatch.setattr("sklearn_ale._data.level_order._PAIRS", 50)
     rng = np.random.default_rng(0)
     codes, weights = rng.integers(40, size=400), rng.integers(1, 4, 400)
     X = pd.DataFrame({"x": [f"level {code:02}" for code in codes]})

@@ -6,20 +6,19 @@ import pytest
 from scipy import sparse
 
 from sklearn_ale import OneHot, Related, SinCos, accumulated_local_effects
-from sklearn_ale._data.containers import as_table
-from sklearn_ale._data.dataset import Dataset, Schema
+from sklearn_ale._base.params import CommonParams
+from sklearn_ale._data.dataset import read_dataset
 from sklearn_ale._views.structure import find_structure
 from sklearn_ale.testing import assert_no_effect
 
 
 def structure(X, weights=None, **options):
     """Return the views that are found, once each has been fitted and read."""
-    table = as_table(X)
-    data = Dataset(table, Schema(table, weights=weights), weights)
+    data = read_dataset(X, CommonParams(sample_weight=weights))
     views = find_structure(data, **options)
     viewed = data.with_views(views)
-    for view in viewed.schema.fitted_views:
-        viewed.column(viewed.schema.features.index(view.features[0]))
+    for features in viewed.schema.fitted.values():
+        viewed.column(viewed.schema.features.index(features[0]))
     return views
 
 
