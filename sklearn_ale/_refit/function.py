@@ -1,6 +1,5 @@
 """Effects with bands that include refitting the model."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,14 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale import effect as spread_of
-from .._ale.call import ResponseSpread, distinct_terms, doubts, surrogate_fields
+from .._ale.call import (
+    ResponseSpread,
+    distinct_terms,
+    doubts,
+    surrogate_fields,
+)
 from .._ale.coarser import without_needless_levels
 from .._ale.derived import pooled_rests
-from .._ale.effect import Effect, effect_on, tested_points
+from .._ale.effect import Effect, effect_on, p_value, std_error, tested_points
 from .._ale.effects import Effects
-from .._ale.moved import BinnedTerm
 from .._ale.plan import TermPlan
+from .._ale.term import refuse_dates
 from .._base.checks import check_count, warn
 from .._base.docs import document
 from .._base.params import (
@@ -36,8 +39,22 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.stats import Array, mean, variance
-from .refitting import Refit, RefitCall, prepare_refits, run_refits
+from .._base.stats import Array, mean, on_rows, variance
+from .._data.containers import (
+    read_groups,
+    take_like,
+    take_rows,
+)
+from .._data.dataset import read_dataset
+from .._data.devices import is_device_array
+from .._data.terms import Term
+from .._model.fitting import (
+    check_refittable,
+    check_splittable,
+    make_learner,
+    n_items,
+)
+from .refitting import Refit, Refitter
 
 MIN_REFITS = 2  # for a spread
 _AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std", "_values")
@@ -145,75 +162,73 @@ def refit_effects(
     check_count(n_refits, "n_refits", least=MIN_REFITS)
     ale_params = call_with(ALEParams, locals())
     common = call_with(CommonParams, locals())
-    call = prepare_refits(estimator, X, y, features, groups, params, ale_params, common)
-    outcomes = run_refits(call, n_refits, n_jobs, verbose)
-    return without_needless_levels(combine_refits(call, outcomes))
-
-
-def combine_refits(call: RefitCall, outcomes: Sequence[Refit | Exception]) -> Effects:
-    """Return the mean effects of the refits that worked, and raise their warnings."""
-    refits, errors = _successes(outcomes)
-    terms = {
-        plan.term.key: _mean_effect(
-            call, plan, [r.effects[plan.term.key] for r in refits]
+    check_refittable(estimator)
+    data = read_dataset(X, common)
+    refuse_dates(y, estimator)
+    if y is not None and n_items(y) != data.n_rows:
+        raise ValueError(
+            f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
+            "argument is the targets, and the features come fourth."
         )
-        for plan in call.plans
+    units = None if groups is None else read_groups(groups, data.n_rows)
+    weights = sample_weight if is_device_array(sample_weight) else data.sample_weight
+    # A fit that does arithmetic on its targets could not on a list.
+    take = take_rows if isinstance(y, list | tuple) else take_like
+    targets = take(y, np.arange(data.n_rows))
+    learner = make_learner(estimator, targets, params, weights, groups)
+    check_splittable(learner, data.n_rows)
+    refitter = Refitter(learner, data, units, common)
+    refitter.plan(features, ale_params, common)
+    effects = _mean_effects(refitter, refitter.run(n_refits, n_jobs, verbose))
+    return without_needless_levels(replace(effects, _all_features=features is None))
+
+
+def _mean_effects(refitter: Refitter, outcomes: list[Refit | Exception]) -> Effects:
+    """Return the mean effects of the refits that worked, and raise their warnings."""
+    terms, (refits, errors) = refitter.terms, _successes(outcomes)
+    means = {
+        plan.term.key: _mean_effect(refitter, plan, refits) for plan in refitter.plans
     }
-    counted = [call.terms[i].key for i in distinct_terms(call.terms).values()]
     # With each row's mirror image the means are zero, as they were in every refit.
-    rows = np.concatenate([refit.condensed for refit in refits], axis=2)
-    rows = np.concatenate([rows, -rows], axis=2)
+    rows = np.dstack([sign * refit.condensed for sign in (1, -1) for refit in refits])
+    at_rows = dict(zip(means, rows.swapaxes(0, 1)[1:], strict=True))
     fields = surrogate_fields(
-        terms,
-        dict(call.terms),
-        rows[:, 0],
-        None,
-        lambda key, output: rows[output, 1 + counted.index(key)],
+        means, dict(terms), rows[:, 0], None, lambda key, output: at_rows[key][output]
     )
     fields["mean_prediction"] = np.mean([r.mean_prediction for r in refits], axis=0)
-    spread = ResponseSpread(
-        np.mean([refit.spread.ranges for refit in refits], axis=0),
-        float(np.mean([refit.spread.deviation for refit in refits])),
-    )
+    fields["_response_std"] = float(np.mean([r.spread.deviation for r in refits]))
+    ranges = np.mean([refit.spread.ranges for refit in refits], axis=0)
+    spread = ResponseSpread(ranges, fields["_response_std"])
+    distinct = [means[terms[i].key] for i in distinct_terms(terms).values()]
     messages = [message for refit in refits for message in refit.warnings]
-    messages += doubts([terms[key] for key in counted], fields["r2"], spread)
-    for message in dict.fromkeys(messages):
+    for message in dict.fromkeys([*messages, *doubts(distinct, fields["r2"], spread)]):
         warn(message)
     return replace(
-        refits[0].effects,
-        **fields,
-        _all_features=call.all_features,
-        _response_std=spread.deviation,
-        n_refits=len(refits),
-        refit_errors=errors,
+        refits[0].effects, **fields, n_refits=len(refits), refit_errors=errors
     )
 
 
 def _successes(
-    outcomes: Sequence[Refit | Exception],
+    outcomes: list[Refit | Exception],
 ) -> tuple[list[Refit], tuple[str, ...]]:
     """Return the refits that worked, and the others' errors as text.
 
     A refit with other outputs than most have counts as failed. If fewer than two are
     left, the first error is raised.
     """
-    refits = [outcome for outcome in outcomes if isinstance(outcome, Refit)]
-    errors = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-    if refits:
-        outputs = Counter(tuple(r.effects.output_names) for r in refits)
-        usual = list(outputs.most_common(1)[0][0])
-        errors += [
-            ValueError(f"Its outputs are {r.effects.output_names}, not {usual}.")
-            for r in refits
-            if r.effects.output_names != usual
-        ]
-        refits = [refit for refit in refits if refit.effects.output_names == usual]
+    refits, errors = [], [error for error in outcomes if isinstance(error, Exception)]
+    fitted = [refit for refit in outcomes if isinstance(refit, Refit)]
+    names = [refit.effects.output_names for refit in fitted]
+    for refit, own in zip(fitted, names, strict=True):
+        if own == (usual := max(names, key=names.count)):
+            refits.append(refit)
+        else:
+            errors.append(ValueError(f"Its outputs are {own}, not {usual}."))
     count = f"{len(errors)} of {len(outcomes)} refits failed"
     if len(refits) < MIN_REFITS:
         errors[0].add_note(f"{count} in sklearn_ale.refit_effects; this was the first.")
         raise errors[0]
-    reasons = tuple(f"{type(error).__name__}: {error}" for error in errors)
-    if reasons:
+    if reasons := tuple(f"{type(error).__name__}: {error}" for error in errors):
         warn(
             f"{count}, and the effects rest on the other {len(refits)}, which may not "
             f"be typical. See refit_errors; the first is {reasons[0]}"
@@ -221,18 +236,17 @@ def _successes(
     return refits, reasons
 
 
-def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effect:
+def _mean_effect(refitter: Refitter, plan: TermPlan, refits: list[Refit]) -> Effect:
     """Return one term's mean over the refits, with its standard errors and p-values."""
-    first, data = refits[0], call.data
-
-    def stacked(name: str) -> Array | None:
-        """Return a field of all refits along a new first axis; None if it is unset."""
-        found = [getattr(refit, name) for refit in refits]
-        return None if found[0] is None else np.array(found)
-
-    values, missing = np.array([r.values for r in refits]), stacked("missing_effect")
-    std_error = spread_of.std_error(values)
-    lone = _lone_levels(call, plan, first)
+    effects = [refit.effects[plan.term.key] for refit in refits]
+    first, data, n_units = effects[0], refitter.data, refitter.halves.n_units
+    # Each attribute that the effects have, with the refits along a new first axis.
+    stacks = {
+        name: np.array([getattr(effect, name) for effect in effects])
+        for name in (*_AVERAGED, "values", "missing_effect", "importance", "rounding")
+        if getattr(first, name) is not None
+    }
+    lone = _lone_levels(refitter, plan.term, first)
     if has_no_bands := plan.origin is not None and plan.origin.position[lone].any():
         lone[:] = True  # every point is a contrast to that level
         warn(
@@ -240,30 +254,22 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
             f"{first.name!r}, so its contrasts have no bands and no p-value. Choose a "
             "commoner level."
         )
-    std_error[:, lone] = np.nan
-    averages: dict[str, Any] = {
-        n: a.mean(axis=0) for n in _AVERAGED if (a := stacked(n)) is not None
-    }
     effect = replace(
         first,
-        **averages,
-        **pooled_rests(refits),
-        std_error=std_error,
-        refit_values=values,
-        _n_units=call.halves.n_units,
-        refit_missing_effects=missing,
-        importance_std=spread_of.std_error(np.array([r.importance for r in refits])),
+        **{name: stacks[name].mean(axis=0) for name in _AVERAGED if name in stacks},
+        **pooled_rests(effects),
+        std_error=np.where(lone, np.nan, std_error(stacks["values"])),
+        refit_values=stacks["values"],
+        _n_units=n_units,
+        refit_missing_effects=stacks.get("missing_effect"),
+        importance_std=std_error(stacks["importance"]),
         n_samples=data.n_rows - first.n_missing,
-        max_samples_per_bin=max(r.max_samples_per_bin or 0 for r in refits) or None,
-        rounding=np.max([refit.rounding for refit in refits], axis=0),
+        max_samples_per_bin=max(e.max_samples_per_bin or 0 for e in effects) or None,
+        rounding=stacks["rounding"].max(axis=0),
     )
     at_rows = effect_on(data, plan.term, effect)
     p_values = [
-        spread_of.p_value(
-            tested_points(effect, output),
-            rounding * effect.counts.size,
-            call.halves.n_units,
-        )
+        p_value(tested_points(effect, output), rounding * effect.counts.size, n_units)
         for output, rounding in enumerate(effect.rounding)
     ]
     return replace(
@@ -274,20 +280,16 @@ def _mean_effect(call: RefitCall, plan: TermPlan, refits: list[Effect]) -> Effec
     )
 
 
-def _lone_levels(call: RefitCall, plan: TermPlan, effect: Effect) -> Array:
+def _lone_levels(refitter: Refitter, term: Term, effect: Effect) -> Array:
     """Return a mask over the grid, of the nominal levels in only one row or group.
 
     Halving cannot show how such a level would vary, so it gets no standard error.
     """
-    lone = np.zeros(effect.values.shape[1:], dtype=bool)
-    if all(effect.is_ordered):
-        return lone
-    binned = BinnedTerm(call.data, plan, sample=False)
-    units = binned.at_observed(call.halves.units[None])[0]
-    for i, axis in enumerate(binned.axes):
-        if not effect.is_ordered[i] and axis.size > 1:
-            some_unit = np.zeros(axis.size, dtype=units.dtype)
-            some_unit[axis.index] = units
-            has_more = np.bincount(axis.index, units != some_unit[axis.index]) > 0
-            np.moveaxis(lone, i, 0)[~has_more] = True
+    data, lone = refitter.data, np.zeros(effect.values.shape[1:], dtype=bool)
+    for i, axis in enumerate(effect._axes):
+        if not axis.is_ordered and (size := len(axis.points)) > 1:
+            levels = axis.place(data.column(term.features[i]))[0].index
+            cells = refitter.halves.units * size + levels
+            distinct = np.unique(on_rows(cells, data.observed_rows(term.features)))
+            np.moveaxis(lone, i, 0)[np.bincount(distinct % size) < 2] = True
     return lone

@@ -1,7 +1,6 @@
 """The rule that effects stay close to stored ones, for a test suite."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Sequence
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -20,9 +19,6 @@ __tracebackhide__ = True  # so that pytest points at the caller's test
 
 _LISTED = 10  # of a failure's lines, the largest gaps first
 _SUMMED = 1e-13  # of a value: the rounding of one that a huge prediction has made large
-
-Gap = tuple[float, str]  # its size, which is infinite if it has none, and its line
-Compare = Callable[..., Iterator[Gap]]  # `_largest_gap`, given its first two arguments
 
 
 def assert_effects_close(
@@ -77,8 +73,32 @@ def assert_effects_close(
                 f"{name} must be a result of accumulated_local_effects; got "
                 f"{type(result).__name__}."
             )
-    if message := _describe_gaps(effects, stored, tolerance):
-        raise AssertionError(message)
+    title = f"The effects are not close to the baseline (tolerance={tolerance:g})."
+    now, before = (f"{e.scale} of {e.output_names}" for e in (effects, stored))
+    if now != before:
+        raise AssertionError(
+            f"{title}\nThey are of the {now}, and it is of the {before}."
+        )
+    ours, theirs = (
+        {name: result[term] for term, name in result.term_names().items()}
+        for result in (effects, stored)
+    )
+    roundings = [effect.rounding for effect in (*ours.values(), *theirs.values())]
+    rounding = np.max([0 * effects.mean_prediction, *roundings], axis=0)
+    gaps, n_failed = _Gaps(effects.output_names, tolerance or rounding), 0
+    gaps.compare("The mean response", effects.mean_prediction, stored.mean_prediction)
+    for name, effect in (ours | theirs).items():
+        n_before = len(gaps.found)
+        if name in ours and name in theirs:
+            gaps.compare_terms(ours[name], theirs[name])
+        else:
+            gaps.add(f"{effect.label!r} is in only one of the two")
+        n_failed += len(gaps.found) > n_before
+    if lines := [line for _, line in sorted(gaps.found, key=lambda gap: -gap[0])]:
+        if (n_more := len(lines) - _LISTED) > 0:
+            lines[_LISTED:] = [f"... and {n_more} more"]
+        count = f"{title}\nTerms that fail: {n_failed} / {len(ours | theirs)}"
+        raise AssertionError("\n  ".join([count, *lines]))
 
 
 def check_tolerance(tolerance: Any) -> None:
@@ -86,109 +106,82 @@ def check_tolerance(tolerance: Any) -> None:
         raise ValueError(f"tolerance must be a number from 0; got {tolerance!r}.")
 
 
-def _describe_gaps(effects: Effects, baseline: Effects, tolerance: float) -> str | None:
-    """Return a failure's message, or ``None`` if the results are within tolerance."""
-    title = f"The effects are not close to the baseline (tolerance={tolerance:g})."
-    kinds = [f"{e.scale} of {e.output_names}" for e in (effects, baseline)]
-    if kinds[0] != kinds[1]:
-        return f"{title}\nThey are of the {kinds[0]}, and it is of the {kinds[1]}."
-    own, stored = (
-        {name: result[term] for term, name in result.term_names().items()}
-        for result in (effects, baseline)
-    )
-    both = [*own.values(), *stored.values()]
-    rounding = np.max([0 * effects.mean_prediction, *(e.rounding for e in both)], 0)
-    compare = partial(_largest_gap, effects.output_names, tolerance or rounding)
-    gaps = [
-        *compare("The mean response", effects.mean_prediction, baseline.mean_prediction)
-    ]
-    n_failed = 0
-    for name, effect in (own | stored).items():
-        found: list[Gap] = [(np.inf, f"{effect.label!r} is in only one of the two")]
-        if name in own and name in stored:
-            found = list(_term_gaps(own[name], stored[name], compare))
-        gaps, n_failed = gaps + found, n_failed + bool(found)
-    if not gaps:
-        return None
-    lines = [line for _, line in sorted(gaps, key=lambda gap: -gap[0])]
-    if (n_more := len(lines) - _LISTED) > 0:
-        lines[_LISTED:] = [f"... and {n_more} more"]
-    count = f"Terms that fail: {n_failed} / {len(own | stored)}"
-    return "\n".join([title, count, *(f"  {line}" for line in lines)])
+class _Gaps:
+    """Gathers what differs between two results, by more than each output's slack."""
 
+    def __init__(self, output_names: list[Any], slack: Array | float) -> None:
+        self.output_names, self.slack = output_names, slack
+        self.found: list[tuple[float, str]] = []  # each gap's size, and its line
 
-def _largest_gap(
-    names: list[Any],
-    slack: Array | float,
-    what: str,
-    own: Array,
-    stored: Array,
-    places: list[list[str]] | None = None,
-) -> Iterator[Gap]:
-    """Yield the largest gap between two arrays, if it is beyond its output's slack.
+    def add(self, line: str, size: float = np.inf) -> None:
+        self.found.append((size, line))
 
-    Both have the outputs, of these ``names``, on their first axis. ``places`` names the
-    points of each further one.
-    """
-    sizes = np.abs(own - stored)
-    is_beyond = ~(slack + _SUMMED * np.abs(stored.T) >= sizes.T).T  # as a NaN is
-    if not is_beyond.any():
-        return
-    sizes = np.where(is_beyond, np.nan_to_num(sizes, nan=np.inf), 0)
-    worst = output, *point = np.unravel_index(sizes.argmax(), sizes.shape)
-    if len(names) > 1:
-        what += f", for {names[output]!r},"
-    now, before = distinct_numbers([own[worst], stored[worst]], 6)
-    line = f"{what} differs by {number(sizes.max())}: {now}, against {before} stored"
-    if places:
-        at = ", ".join(axis[i] for axis, i in zip(places, point, strict=True))
-        n_points = np.count_nonzero(is_beyond.any(axis=0))
-        line += f", at {at} ({n_points} / {is_beyond[0].size} points fail)"
-    yield float(sizes.max()), line
+    def compare(
+        self, what: str, own: Array, stored: Array, places: Sequence[list[str]] = ()
+    ) -> None:
+        """Add the largest gap between two arrays, if it is beyond the slack.
 
+        Both have the outputs on their first axis. ``places`` names the points of each
+        further one.
+        """
+        sizes = np.abs(own - stored)
+        is_beyond = ~(self.slack + _SUMMED * np.abs(stored.T) >= sizes.T).T  # as NaN is
+        if not is_beyond.any():
+            return
+        sizes = np.where(is_beyond, np.nan_to_num(sizes, nan=np.inf), 0)
+        worst = output, *point = np.unravel_index(sizes.argmax(), sizes.shape)
+        if len(self.output_names) > 1:
+            what += f", for {self.output_names[output]!r},"
+        now, before = distinct_numbers([own[worst], stored[worst]], 6)
+        line = (
+            f"{what} differs by {number(sizes.max())}: {now}, against {before} stored"
+        )
+        if places:
+            at = ", ".join(axis[i] for axis, i in zip(places, point, strict=True))
+            n_points = np.count_nonzero(is_beyond.any(axis=0))
+            line += f", at {at} ({n_points} / {is_beyond[0].size} points fail)"
+        self.add(line, sizes.max())
 
-def _term_gaps(own: Effect, stored: Effect, compare: Compare) -> Iterator[Gap]:
-    """Yield what differs in one term: its values, its levels and its missing values."""
-    label = repr(own.label)
-    if is_unused(own) or is_unused(stored):  # which is zero at any level
-        ours, theirs = (np.abs(effect.values).max(axis=1) for effect in (own, stored))
-        yield from compare(f"{label}, which one of the two does not use,", ours, theirs)
-    else:
-        yield from _grid_gaps(label, own, stored, compare)
-    # The words for each place where something is missing, and both effects there.
-    parts: dict[str, list[Any]] = {"it is": [e.missing_effect for e in (own, stored)]}
-    if len(own.features) == 2:
-        parts = {"both are": [e.both_missing for e in (own, stored)]}
-        for axis, name in enumerate(own.features):
-            parts[f"{name} is"] = [missing_curve(e, axis) for e in (own, stored)]
-    for where, (now, before) in parts.items():
-        what = f"{label}, where {where} missing,"
-        if (now is None) != (before is None):
-            yield np.inf, f"{what} has an effect in only one of the two"
-        elif isinstance(now, Effect):
-            yield from _grid_gaps(what, now, before, compare)
-        elif now is not None:
-            yield from compare(what, now, before)
+    def compare_terms(self, own: Effect, stored: Effect) -> None:
+        """Add what differs in one term: its values, levels and missing values."""
+        label, both = repr(own.label), (own, stored)
+        if any(map(is_unused, both)):  # which is zero at any level
+            now, before = (np.abs(effect.values).max(axis=1) for effect in both)
+            self.compare(f"{label}, which one of the two does not use,", now, before)
+        else:
+            self._compare_grids(label, own, stored)
+        # The words for each place where something is missing, and both effects there.
+        parts: dict[str, list[Any]] = {"it is": [e.missing_effect for e in both]}
+        if len(own.features) == 2:
+            parts = {"both are": [e.both_missing for e in both]}
+            for axis, name in enumerate(own.features):
+                parts[f"{name} is"] = [missing_curve(e, axis) for e in both]
+        for where, (now, before) in parts.items():
+            what = f"{label}, where {where} missing,"
+            if (now is None) != (before is None):
+                self.add(f"{what} has an effect in only one of the two")
+            elif isinstance(now, Effect):
+                self._compare_grids(what, now, before)
+            elif now is not None:
+                self.compare(what, now, before)
 
-
-def _grid_gaps(
-    what: str, own: Effect, stored: Effect, compare: Compare
-) -> Iterator[Gap]:
-    """Yield the largest gap at the points that both cover, and any lone levels."""
-    if (ground := on_common_ground([own, stored])) is None:
-        if own.n_samples or stored.n_samples:
-            line = f"{what} has no values in common, or is of another kind or view"
-            yield np.inf, line
-        return
-    axes, values, is_shared = ground
-    grids = [axis.points for axis in axes]
-    places = [
-        [exact_value(point, zone) for point in grid]
-        for zone, grid in zip(own.time_zones, grids, strict=True)
-    ]
-    yield from compare(what, values[0] * is_shared, values[1] * is_shared, places)
-    for axis in np.flatnonzero(own.is_categorical):
-        found = [match_levels(grids[axis], e.grid_values[axis]) for e in (own, stored)]
-        if len(lone := np.flatnonzero(np.min(found, axis=0) < 0)):
-            levels = ", ".join(places[axis][i] for i in lone[:_LISTED])
-            yield np.inf, f"{what} has levels in only one of the two: {levels}"
+    def _compare_grids(self, what: str, own: Effect, stored: Effect) -> None:
+        """Add the largest gap at the points that both cover, and any lone levels."""
+        if (ground := on_common_ground([own, stored])) is None:
+            if own.n_samples or stored.n_samples:
+                self.add(
+                    f"{what} has no values in common, or is of another kind or view"
+                )
+            return
+        axes, (now, before), is_shared = ground
+        places = [
+            [exact_value(x, axis.time_zone) for x in axis.points] for axis in axes
+        ]
+        self.compare(what, now * is_shared, before * is_shared, places)
+        for i in np.flatnonzero(own.is_categorical):
+            found = [
+                match_levels(axes[i].points, e.grid_values[i]) for e in (own, stored)
+            ]
+            if len(lone := np.flatnonzero(np.min(found, axis=0) < 0)):
+                levels = ", ".join(places[i][level] for level in lone[:_LISTED])
+                self.add(f"{what} has levels in only one of the two: {levels}")
