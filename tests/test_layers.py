@@ -27,7 +27,7 @@ MATHEMATICS = {
     "_pairs.screening",
     "_dependence.dependence",
     "_subgroups.splits",
-    "_subgroups.searches",
+    "_subgroups.segment_search",
     "_subgroups.contrasts",
     "_rows.shapley",
 }

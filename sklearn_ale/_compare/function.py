@@ -55,7 +55,7 @@ from .._model.response import Outputs
 from .._run.inputs import Inputs, bind_model
 from .._run.start import start_run
 from .._subgroups.contrasts import Sample
-from .._subgroups.searches import SegmentParams
+from .._subgroups.segment_search import SegmentParams
 from .._subgroups.segments import compute_segments
 from .result import ModelComparison
 

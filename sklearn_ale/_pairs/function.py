@@ -1,6 +1,6 @@
 """The strongest interactions, without computing every pair."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from html import escape
@@ -174,9 +174,7 @@ def strongest_pairs(
         outcomes = dict(zip(shortlist, found, strict=True))
         computed = {t: o for t, o in outcomes.items() if isinstance(o, TermEffect)}
 
-        residual = run.predictor.baseline.copy()
-        for term, effect in zip(terms, main_effects, strict=True):
-            residual -= _at_rows(data, term, TermEffect(effect, None))
+        residual = less_effects(run.predictor, terms, main_effects)
         spread = response_variance(run.predictor.baseline, data.weights).sum()
         pairs = list(computed)
         at_rows = [partial(_at_rows, data, *pair) for pair in computed.items()]
@@ -234,6 +232,14 @@ def _screen(
         weights = binned.used_weights
         variation += screening.missing_variation(levels, weights, rounding, strata)
     return effect, variation
+
+
+def less_effects(
+    predictor: Predictor, terms: Iterable[Term], effects: Iterable[Effect]
+) -> Array:
+    """Return the response less some terms' effects: outputs × rows."""
+    at_rows = map(partial(effect_on, predictor.data), terms, effects)
+    return predictor.baseline - sum(at_rows)
 
 
 def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:

@@ -6,7 +6,7 @@ here, and bring their splits back, so that their rules read alike.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -163,11 +163,10 @@ class Levels:
 
 
 Condition = Range | Levels
+Conditions = tuple[Condition, ...]  # of one rule, each on another feature
 
 
-def add_condition(
-    conditions: Sequence[Condition], new: Condition
-) -> tuple[Condition, ...]:
+def add_condition(conditions: Conditions, new: Condition) -> Conditions:
     """Return the conditions with one more, merged into any on the same feature."""
     by_feature: dict[Feature, Any] = {c.feature: c for c in conditions}
     old = by_feature.get(new.feature)
@@ -186,7 +185,7 @@ def as_written(condition: Condition) -> Condition:
     return replace(condition, takes_missing=takes_missing)
 
 
-def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> str:
+def write_rule(conditions: Conditions, labels: Mapping[Any, str]) -> str:
     """Return conditions joined by "and", or "all rows" for none.
 
     ``labels`` maps columns, by name or position, to words to use for them.
@@ -196,7 +195,7 @@ def write_rule(conditions: Sequence[Condition], labels: Mapping[Any, str]) -> st
     return " and ".join(texts) or "all rows"
 
 
-def meet_rule(conditions: Sequence[Condition], layout: Layout, table: Table) -> Array:
+def meet_rule(conditions: Conditions, layout: Layout, table: Table) -> Array:
     """Return a mask of the rows of a raw table that meet all of the conditions."""
     inside = np.ones(table.shape[0], dtype=bool)
     for condition in conditions:

@@ -1,20 +1,27 @@
-"""Regions: the groups of rows in which a feature acts differently."""
+"""The result of ``find_regions``, and how a feature's effect is cut to a region."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._ale.call import surrogate_fields
 from .._ale.collection import EffectsCollection
-from .._ale.effect import pooled_importance
+from .._ale.effect import Effect, effect_on, pooled_importance
 from .._ale.effects import Effects
-from .._base.stats import Array
+from .._ale.moved import MovedTerm
+from .._ale.plan import with_quantiles
+from .._ale.term import curve_fields, rests_of, row_fields, values_at_rows
+from .._base.axis import Axis, Distribution
+from .._base.stats import Array, on_rows, pick
 from .._data.containers import as_table, make_frame
 from .._data.features import Layout
+from .._data.terms import Term
+from .._model.predictor import Predictor
 from .._results.base import Results, Stored
 from .._results.tables import Columns, Printed, as_frame, stack, stack_all
-from .conditions import Condition, meet_rule, write_rule
+from .conditions import Conditions, meet_rule, write_rule
 
 _OF_REGIONS = ["rule", "share", "importance"]
 
@@ -68,7 +75,7 @@ class RegionalEffect(Stored, Printed):
     split_gains: list[float]
     effects: EffectsCollection
     _layout: Layout
-    _conditions: list[tuple[Condition, ...]]  # of each region
+    _conditions: list[Conditions]  # of each region
 
     @property
     def label(self) -> str:
@@ -266,3 +273,121 @@ class RegionalEffects(Results[RegionalEffect]):
     def _long_form(self, **options: Any) -> Columns:
         tables = (r.effects._tables("rule", **options) for r in self.values())
         return stack_all([table for of_regions in tables for table in of_regions])
+
+
+class Region(NamedTuple):
+    """Some rows, and a feature's effect on them."""
+
+    conditions: Conditions
+    inside: Array  # a mask over all rows
+    effect: Effect
+
+
+def assemble(
+    predictor: Predictor, effects: Effects, term: Term, regions: Sequence[Region] = ()
+) -> RegionalEffect:
+    """Return a feature's result, as yet without splits. No ``regions`` is all rows."""
+    data, whole = predictor.data, effects[term.key]
+    regions = regions or [Region((), np.ones(data.n_rows, dtype=bool), whole)]
+    members = {
+        write_rule(r.conditions, {}): _member(effects, term, predictor, r)
+        for r in regions
+    }
+    collection = EffectsCollection(members, kind="regions")
+    if whole.is_categorical[0]:
+        collection.level_orders = {whole.name: whole.grid_values[0]}
+    elif whole.n_samples:
+        collection.deciles = {whole.name: whole.deciles[0]}
+    return RegionalEffect(
+        name=whole.name,
+        splits=[],
+        split_gains=[],
+        effects=collection,
+        _layout=data.schema.layout,
+        _conditions=[region.conditions for region in regions],
+    )
+
+
+def _member(
+    effects: Effects, term: Term, predictor: Predictor, region: Region
+) -> Effects:
+    """Return a region's curve as an ``Effects``, scored on its own rows."""
+    (_, inside, effect), data = region, predictor.data
+    at_rows = effect_on(data, term, effect)[:, inside] - effect.row_mean[:, None]
+    features = {term.key: effects._features[term.key]}
+    response, weights = predictor.baseline[:, inside], pick(data.weights, inside)
+    fields = surrogate_fields(
+        {term.key: effect}, features, response, weights, lambda _, i: at_rows[i]
+    )
+    return replace(effects, _features=features, **fields)
+
+
+def restrict(
+    whole: Effect, moved: MovedTerm, predictor: Predictor, inside: Array
+) -> Effect:
+    """Return the effect on the rows of the mask ``inside``.
+
+    ``whole`` is the effect on all rows. The result keeps the part of its grid that the
+    rows span, and takes its step across any interval that none of them reaches.
+    """
+    binned, data = moved.binned, predictor.data
+    observed = np.flatnonzero(on_rows(inside, binned.observed))
+    axis, weights = binned.axes[0].take(observed), pick(binned.weights, observed)
+    grid_weights = axis.spread(weights)
+    kept = _spanned_points(axis, grid_weights)
+
+    # Rows that do not reach the reference are centred on their own mean.
+    reference = None if np.delete(binned.origin, kept).any() else whole.reference
+    origin = grid_weights if reference is None else binned.origin
+    used = np.flatnonzero(on_rows(inside, binned.used))
+    fields = curve_fields(moved, predictor, origin, used, fallback=whole.values)
+    rows = np.flatnonzero(inside)
+    at_rows = values_at_rows(binned, fields["_values"])[:, rows]
+    fields |= row_fields(binned, at_rows, rows)
+
+    # Cut the arrays to the kept points. The steps between two kept levels add up, and
+    # different rows take them, so their variances add too.
+    has_missing = fields["n_missing"] > 0 and "missing_std" in fields
+    variances = fields["local_std"][:, : kept[-1]] ** 2
+    fields |= {
+        "_values": fields["_values"][:, [*kept, -1] if has_missing else kept],
+        "std_error": fields["std_error"][:, kept],
+        "local_std": np.sqrt(np.add.reduceat(variances, kept[:-1], axis=1)),
+        "missing_std": fields["missing_std"] if has_missing else None,
+    }
+    shown = replace(whole._axes[0], points=whole.grid_values[0][kept])
+    if not shown.is_categorical:
+        column = data.column(binned.plan.term.features[0])
+        numbers = column.numbers(binned.observed)[observed]
+        shown = with_quantiles(shown, Distribution(numbers, weights), column)
+    effect = replace(
+        whole,
+        **fields,
+        reference=reference,
+        _axes=(shown,),
+        counts=_counts(axis, axis.mass(weights), kept) * data.weight_unit,
+        grid_shares=grid_weights[kept] / grid_weights.sum(),
+        n_samples=len(used),
+    )
+    return replace(effect, _rests=rests_of(effect, at_rows, predictor, rows))
+
+
+def _spanned_points(axis: Axis, grid_weights: Array) -> Array:
+    """Return the positions on the grid of the rows' levels, or of their whole range."""
+    if axis.cyclic:  # a part of a circle would not close
+        return np.arange(axis.size)
+    filled = np.flatnonzero(grid_weights)
+    return filled if axis.fraction is None else np.arange(filled[0], filled[-1] + 1)
+
+
+def _counts(axis: Axis, mass: Array, kept: Array) -> Array:
+    """Return the weight in each level or interval of the ``kept`` points.
+
+    ``mass`` is the weight in each level or interval of the whole grid.
+    """
+    if axis.fraction is None:
+        return mass[kept]
+    # Rows on the first kept point stood at the top of the interval below it.
+    counts = mass[kept[:-1]] if len(kept) > 1 else np.zeros(1)
+    counts[0] += mass.sum() - counts.sum()
+    return counts

@@ -1,30 +1,28 @@
-"""The groups of rows in which a feature acts differently."""
+"""The groups of rows in which a feature acts differently.
+
+Regions are the leaves of a tree, in which one feature acts differently. One half of the
+rows chooses each split, and fits a curve on either side of it. The split is kept only
+if those two curves fit the other half better than their parent's does, by more than
+chance.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import ALECall, assemble_effects, surrogate_fields
+from .._ale.call import ALECall, assemble_effects
 from .._ale.coarser import without_needless_levels
-from .._ale.collection import EffectsCollection
-from .._ale.effect import Effect, effect_on
+from .._ale.effect import effect_on
 from .._ale.effects import Effects
 from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
-from .._ale.plan import TermPlan, read_planner, with_quantiles
-from .._ale.term import (
-    TermEffect,
-    curve_fields,
-    rests_of,
-    row_fields,
-    term_effect,
-    values_at_rows,
-)
+from .._ale.plan import TermPlan, read_planner
+from .._ale.term import TermEffect, term_effect
 from .._ale.view_choice import read_viewed_inputs
-from .._base.axis import Axis, Distribution
+from .._base.axis import interpolate
 from .._base.checks import check_count, check_share
 from .._base.docs import document
 from .._base.params import (
@@ -44,19 +42,25 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.stats import Array, pick, response_variance
+from .._base.stats import Array, accumulate, mean, pick, response_variance, weigh
 from .._data.column import MAX_LEVELS
 from .._data.row_sample import number_inputs, random_half
 from .._data.terms import Term, features_of, resolve_columns
 from .._model.predictor import EdgePredictions, Predictor
-from .._pairs import screening
-from .._pairs.function import negligible
+from .._pairs.function import less_effects, negligible
+from .._pairs.screening import heterogeneity
 from .._run.start import Job, Run, start_run
 from .._trees.tree_backend import TreeBackend
-from .conditions import add_condition, read_candidates, read_split, write_rule
-from .region_result import RegionalEffect, RegionalEffects
-from .searches import Curves, Node, RegionSearch
-from .splits import Steps
+from .conditions import Conditions, add_condition, read_candidates, read_split
+from .contrasts import Sample
+from .region_result import Region, RegionalEffect, RegionalEffects, assemble, restrict
+from .splits import Split, SplitFinder, Steps, first_best
+
+_NO_GAIN = 1e-12  # a smaller gain counts as zero
+# Squared deviations favour a spike in one interval over a slope across all of them,
+# though the slope shows more of the model. So the best few columns compete by gain.
+_RIVALS = 4
+_LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,15 +75,6 @@ class RegionParams:
         check_count(self.max_depth, "max_depth")
         check_share(self.min_gain, "min_gain", "response's variance", 1)
         check_share(self.min_share, "min_share", "rows", 0.5)
-
-
-class _Found(NamedTuple):
-    """One feature's splits, each before all that is below it, and its regions."""
-
-    splits: list[tuple[str, Any]]  # as in ``RegionalEffect``, like their gains
-    gains: list[float]
-    # Each region's conditions, the mask of its rows, and the effect on them.
-    regions: list[tuple[tuple[Any, ...], Array, TermEffect]]
 
 
 def compute_regions(
@@ -106,33 +101,25 @@ def compute_regions(
         run.warnings.extend(call.planner.warnings)
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [computed for computed, _ in mains])
-        data, baseline = run.predictor.data, run.predictor.baseline
-        residual = baseline - effects.mean_prediction[:, None]
-        for term in columns:
-            residual -= effect_on(data, term, effects[term.key])
-        features, units = features_of(candidates or columns), number_inputs(data)
-        features = [f for f in features if data.n_levels(f) <= MAX_LEVELS]
-        search = RegionSearch(
-            candidates=read_candidates(data, features),
-            weights=data.weights,
-            units=units,
-            held_out=random_half(data, call.inputs.seed, units),
-            response_variance=float(response_variance(baseline, data.weights).sum()),
-            **vars(params),
-        )
-        jobs = {
-            plan.term: Job(partial(_search, plan, whole, predictions), [plan.term])
-            for plan, ((whole, _), predictions) in zip(plans, mains, strict=True)
+        effects = replace(effects, _all_features=True)
+        residual = less_effects(run.predictor, columns, effects.values())
+        search = _Search(run, residual, features_of(candidates or columns), params)
+        jobs = [
+            Job(partial(_grow, plan, predictions), [plan.term])
+            for plan, (_, predictions) in zip(plans, mains, strict=True)
             if predictions is not None
-        }
-        results = run.stream(list(jobs.values()), (search, residual), "Regions")
-        found = dict(zip(jobs, results, strict=True))
-        terms = {t.key: _assemble(run, effects, t, found.get(t)) for t in call.terms}
-        return RegionalEffects(
-            _terms=terms,
-            main_effects=replace(effects, _all_features=True),
-            **run.result_fields(),
+        ]
+        found = dict(run.stream(jobs, (search, effects), "Regions"))
+        whole = partial(assemble, run.predictor, effects)
+        terms = {term.key: found.get(term) or whole(term) for term in call.terms}
+        run.warnings.extend(
+            f"The rows where {rule} do not reach the reference of {regional.name!r}, "
+            f"{effects[key].reference}, so their curve is centred on its mean instead."
+            for key, regional in terms.items()
+            for rule, own in regional.effects.items()
+            if own[key].reference is None and effects[key].reference is not None
         )
+    return RegionalEffects(_terms=terms, main_effects=effects, **run.result_fields())
 
 
 def _main_effect(
@@ -146,200 +133,165 @@ def _main_effect(
     It is if its features are in ``wanted`` and its local effects differ between rows.
     Otherwise no split could gain, and the predictions are dropped to save memory.
     """
-    varies = (
-        moved.binned.plan.term.features in wanted
-        and moved.predictions is not None
-        and screening.heterogeneity(
-            moved.local_effects(), negligible(moved.binned, predictor)
-        )
-    )
+    varies = False
+    if moved.binned.plan.term.features in wanted and moved.predictions is not None:
+        rounding = negligible(moved.binned, predictor)
+        varies = heterogeneity(moved.local_effects(), rounding) > 0
     return term_effect(moved, predictor, trees), moved.predictions if varies else None
 
 
-def _search(
+class _Curves:
+    """One feature's local effects, from which any rows' curve is computed.
+
+    The curves are to fit ``unexplained``, the response less all other main effects:
+    outputs × rows. The ``steps`` are those that stay on the grid.
+    """
+
+    def __init__(self, moved: MovedTerm, baseline: Array, unexplained: Array) -> None:
+        binned, local = moved.binned, moved.local_effects()
+        self.binned, self.unexplained = binned, unexplained
+        (self.feature,), size = binned.plan.term.features, local.axis.size - 1
+        rows = np.arange(binned.data.n_rows) if binned.used is None else binned.used
+        rows, intervals = local.repeat(rows), local.intervals - 1
+        steps = Steps(rows, intervals, size, local.steps, local.weights)
+        self.steps = steps.take(np.flatnonzero((intervals >= 0) & (intervals < size)))
+        self.to_missing = None  # the moved rows' change as the feature goes missing
+        if moved.predictions and moved.predictions.when_missing is not None:
+            self.to_missing = moved.predictions.when_missing - binned.at_used(baseline)
+
+    def at_rows(self, means: Array, fitted_on: Array) -> Array:
+        """Return the curve of the steps ``means`` at every row: outputs × rows.
+
+        It starts at 0. Rows that lack the feature get the effect of a missing value.
+        That is estimated from the rows that the mask ``fitted_on`` marks, or from all
+        if none of those has the feature.
+        """
+        binned = self.binned
+        known = interpolate(accumulate(means), binned.axes)
+        if binned.observed is None:
+            return known
+        # A row whose coordinate is undefined under a view is neither observed nor
+        # missing, and stands at the curve's mean.
+        values = np.repeat(known.mean(axis=1, keepdims=True), len(fitted_on), axis=1)
+        values[:, binned.observed] = known
+        if self.to_missing is not None:
+            levels = binned.at_used(values) + self.to_missing
+            counts = fitted_on[binned.used]
+            weights = weigh(counts if counts.any() else ~counts, binned.used_weights)
+            missing = binned.data.column(self.feature).missing
+            values[:, missing] = mean(levels, weights)[:, None]
+        return values
+
+
+class _Search:
+    """What the searches of all features share, and how they choose and judge a split.
+
+    ``residual`` is what all main effects leave of the response: outputs × rows. A rule
+    may name the ``features``. ``units`` numbers the rows, and copies alike.
+    """
+
+    def __init__(
+        self, run: Run, residual: Array, features: list[int], params: RegionParams
+    ) -> None:
+        data, baseline = run.predictor.data, run.predictor.baseline
+        self.residual, self.params, self.weights = residual, params, data.weights
+        self.spread = response_variance(baseline, data.weights).sum()
+        usable = (f for f in features if data.n_levels(f) <= MAX_LEVELS)
+        self.candidates, self.units = read_candidates(data, usable), number_inputs(data)
+        self.held_out = random_half(data, run.inputs.seed, self.units)
+        total = data.n_rows if data.weights is None else data.weights.sum()
+        self.min_size = params.min_share * total
+
+    def best_split(
+        self, curves: _Curves, inside: Array, fallback: Array
+    ) -> tuple[Split, float, Array] | None:
+        """Return a region's best split, its gain, and the steps of the region's curve.
+
+        It is None unless the gain on the held-out rows reaches ``min_gain`` and is
+        significant, and each side has ``min_share`` of the whole table's weight.
+        ``fallback`` has the steps of the parent's curve: outputs × intervals.
+        """
+        others = {f: c for f, c in self.candidates.items() if f != curves.feature}
+        steps = curves.steps.within(inside & ~self.held_out)
+        finder = SplitFinder(steps.deviations(), inside, self.weights, self.min_size)
+        if not (splits := finder.best(others, _RIVALS)):
+            return None
+        means = steps.means(fallback)
+        parent = curves.at_rows(means, inside & ~self.held_out)
+        falls = [self._falls(curves, inside, split, means, parent) for split in splits]
+        # A gain is the mean fall over a whole half, so a small region gains little.
+        best = first_best(mean(np.array(falls), weigh(~self.held_out, self.weights)))
+        gain = float(mean(falls[best], weigh(self.held_out, self.weights)))
+        if gain < max(self.params.min_gain, _NO_GAIN):
+            return None
+        sample = Sample(falls[best], self.weights, self.units)
+        _, p_value = sample.take(inside & self.held_out).against_zero()
+        if not p_value <= _LEVEL:  # which is NaN for one unit
+            return None
+        # The gain is settled, so all rows may now help to place the threshold.
+        deviations, split = curves.steps.within(inside).deviations(), splits[best]
+        finder = SplitFinder(deviations, inside, self.weights, self.min_size)
+        return finder.sharpen(split, others[split.feature], steps), gain, means
+
+    def _falls(
+        self, curves: _Curves, inside: Array, split: Split, means: Array, parent: Array
+    ) -> Array:
+        """Return how a split lowers each row's squared error: (n_rows,).
+
+        The error is ``unexplained`` less the curve, of which each side gets its own. It
+        is centred within each side and half, since a curve is only known up to a
+        constant. A fall is a share of the response's variance. All are 0 if a side has
+        no rows in one half, or the response is constant.
+
+        ``means`` are the steps of the curve of the region ``inside``, and ``parent`` is
+        that curve at every row.
+        """
+        found = np.zeros(len(inside))
+        for side in (inside & split.first, inside & ~split.first):
+            fit, judged = side & ~self.held_out, side & self.held_out
+            if not (fit.any() and judged.any() and self.spread):
+                return np.zeros(len(inside))
+            child = curves.at_rows(curves.steps.within(fit).means(means), fit)
+            for rows in map(np.flatnonzero, (fit, judged)):
+                target, weights = curves.unexplained[:, rows], pick(self.weights, rows)
+                errors = (target - curve[:, rows] for curve in (parent, child))
+                before, after = (e - mean(e, weights)[:, None] for e in errors)
+                found[rows] = (before**2 - after**2).sum(axis=0)
+        return found / self.spread
+
+
+def _grow(
     plan: TermPlan,
-    whole: Effect,
     predictions: EdgePredictions,
     predictor: Predictor,
-    shared: tuple[RegionSearch, Array],
-) -> _Found | None:
-    """Return one feature's splits and regions; ``None`` if no split is kept.
-
-    ``whole`` is its effect on all rows, from ``predictions``. With the search comes the
-    residual of the surrogate of all main effects: outputs × rows.
-    """
-    data, (feature,), (search, residual) = predictor.data, plan.term.features, shared
+    shared: tuple[_Search, Effects],
+) -> tuple[Term, RegionalEffect]:
+    """Return a feature's term and its regions."""
+    data, (search, effects) = predictor.data, shared
+    whole = effects[plan.term.key]
     binned = BinnedTerm(data, plan, sample=predictions.method == "brute")
     moved = MovedTerm(binned, predictions)
-    unexplained = residual + effect_on(data, plan.term, whole)
-    root = search.grow(_curves(moved, predictor.baseline), unexplained, feature)
-    if root.split is None:
-        return None
-    found = _Found([], [], [])
-    unread: list[tuple[Node, tuple[Any, ...]]] = [(root, ())]
-    while unread:
-        (inside, split, gain, parts), rule = unread.pop()
-        if split is None:
-            computed = restrict(whole, moved, predictor, inside)
-            found.regions.append((rule, inside, computed))
-            continue
-        at, sides = read_split(split, inside, data)
-        found.splits.append((data.name(split.feature), at))
-        found.gains.append(gain)
-        for is_first, condition in reversed(list(sides.items())):
-            unread.append((parts[not is_first], add_condition(rule, condition)))
-    return found
+    unexplained = search.residual + effect_on(data, plan.term, whole)
+    curves = _Curves(moved, predictor.baseline, unexplained)
+    splits, gains, regions = [], [], []
 
+    def divide(inside: Array, rule: Conditions, fallback: Array, depth: int) -> None:
+        can_split = depth < search.params.max_depth
+        if can_split and (best := search.best_split(curves, inside, fallback)):
+            split, gain, means = best
+            at, sides = read_split(split, inside, data)
+            splits.append((data.name(split.feature), at))
+            gains.append(gain)
+            for is_first, condition in sides.items():
+                side = inside & (split.first == is_first)
+                divide(side, add_condition(rule, condition), means, depth + 1)
+        elif rule:  # all rows keep the effect that they have
+            effect = restrict(whole, moved, predictor, inside)
+            regions.append(Region(rule, inside, effect))
 
-def _curves(moved: MovedTerm, baseline: Array) -> Curves:
-    """Return a feature's local effects as the search takes them, from its moved rows.
-
-    The steps that a window takes beyond either end of the grid are left out.
-    """
-    binned, local, predictions = moved.binned, moved.local_effects(), moved.predictions
-    assert predictions is not None
-    rows = np.arange(binned.data.n_rows) if binned.used is None else binned.used
-    axis, to_missing = binned.axes[0], None
-    on_grid = np.flatnonzero((local.intervals > 0) & (local.intervals < axis.size))
-    steps = Steps(
-        local.repeat(rows).take(on_grid),
-        local.intervals.take(on_grid) - 1,
-        axis.size - 1,
-        local.steps.take(on_grid, axis=1),
-        pick(local.weights, on_grid),
-    )
-    if predictions.when_missing is not None:
-        changes = predictions.when_missing - binned.at_used(baseline)
-        to_missing = Steps(rows, np.zeros_like(rows), 1, changes, binned.used_weights)
-    missing = binned.data.column(binned.plan.term.features[0]).missing
-    return Curves(axis, binned.observed, steps, missing, to_missing)
-
-
-def restrict(
-    whole: Effect, moved: MovedTerm, predictor: Predictor, inside: Array
-) -> TermEffect:
-    """Return the effect on the rows of the mask ``inside``, and its values at them.
-
-    ``whole`` is the effect on all rows. The result keeps the part of its grid that the
-    rows span, and takes its step across any interval that none of them reaches.
-    """
-    binned, data = moved.binned, predictor.data
-    observed = np.flatnonzero(binned.at_observed(inside[None])[0])
-    axis, weights = binned.axes[0].take(observed), pick(binned.weights, observed)
-    grid_weights = axis.spread(weights)
-    kept = _spanned_points(axis, grid_weights)
-
-    # Rows that do not reach the reference are centred on their own mean.
-    has_reference = (
-        whole.reference is not None and not np.delete(binned.origin, kept).any()
-    )
-    origin = binned.origin if has_reference else grid_weights
-    used = np.flatnonzero(binned.at_used(inside[None])[0])
-    fields = curve_fields(moved, predictor, origin, used, fallback=whole.values)
-    rows = np.flatnonzero(inside)
-    at_rows = values_at_rows(binned, fields["_values"])[:, rows]
-    fields |= row_fields(binned, at_rows, rows)
-    has_missing = fields["n_missing"] > 0 and "missing_std" in fields
-    if not has_missing:
-        fields["missing_std"] = None
-
-    # Cut the arrays to the kept points. The steps between two kept levels add up, and
-    # different rows take them, so their variances add too.
-    variances = fields["local_std"][:, : kept[-1]] ** 2
-    fields |= {
-        "_values": fields["_values"][:, [*kept, -1] if has_missing else kept],
-        "std_error": fields["std_error"][:, kept],
-        "local_std": np.sqrt(np.add.reduceat(variances, kept[:-1], axis=1)),
-    }
-    shown = replace(whole._axes[0], points=whole.grid_values[0][kept])
-    if not shown.is_categorical:
-        column = data.column(binned.plan.term.features[0])
-        numbers = column.numbers(binned.observed)[observed]
-        shown = with_quantiles(shown, Distribution(numbers, weights), column)
-    effect = replace(
-        whole,
-        **fields,
-        reference=whole.reference if has_reference else None,
-        _axes=(shown,),
-        counts=_counts(axis, axis.mass(weights), kept) * data.weight_unit,
-        grid_shares=grid_weights[kept] / grid_weights.sum(),
-        n_samples=len(used),
-    )
-    effect = replace(effect, _rests=rests_of(effect, at_rows, predictor, rows))
-    return TermEffect(effect, at_rows)
-
-
-def _spanned_points(axis: Axis, grid_weights: Array) -> Array:
-    """Return the positions on the grid of the rows' levels, or of their whole range."""
-    if axis.cyclic:  # a part of a circle would not close
-        return np.arange(axis.size)
-    filled = np.flatnonzero(grid_weights)
-    return filled if axis.fraction is None else np.arange(filled[0], filled[-1] + 1)
-
-
-def _counts(axis: Axis, mass: Array, kept: Array) -> Array:
-    """Return the weight in each level or interval of the ``kept`` points.
-
-    ``mass`` is the weight in each level or interval of the whole grid.
-    """
-    if axis.fraction is None:
-        return mass[kept]
-    # Rows on the first kept point stood at the top of the interval below it.
-    counts = mass[kept[:-1]] if len(kept) > 1 else np.zeros(1)
-    counts[0] += mass.sum() - counts.sum()
-    return counts
-
-
-def _assemble(
-    run: Run, effects: Effects, term: Term, found: _Found | None
-) -> RegionalEffect:
-    """Return a feature's result. With nothing ``found``, its one region is all rows."""
-    data, whole = run.predictor.data, effects[term.key]
-    if found is None:
-        at_rows = effect_on(data, term, whole)
-        everything = np.ones(data.n_rows, dtype=bool)
-        found = _Found([], [], [((), everything, TermEffect(whole, at_rows))])
-    members = {}
-    for conditions, inside, computed in found.regions:
-        rule = write_rule(conditions, {})
-        members[rule] = _member(run, effects, term, inside, computed)
-        if whole.reference is not None and computed.effect.reference is None:
-            run.warnings.append(
-                f"The rows where {rule} do not reach the reference of {whole.name!r}, "
-                f"{whole.reference}, so their curve is centred on its mean instead."
-            )
-    collection = EffectsCollection(members, kind="regions")
-    if whole.is_categorical[0]:
-        collection.level_orders = {whole.name: whole.grid_values[0]}
-    elif whole.n_samples:
-        collection.deciles = {whole.name: whole.deciles[0]}
-    return RegionalEffect(
-        name=whole.name,
-        splits=found.splits,
-        split_gains=found.gains,
-        effects=collection,
-        _layout=data.schema.layout,
-        _conditions=[conditions for conditions, *_ in found.regions],
-    )
-
-
-def _member(
-    run: Run, effects: Effects, term: Term, inside: Array, computed: TermEffect
-) -> Effects:
-    """Return a region's curve as an ``Effects``, scored on the rows ``inside``."""
-    effect, at_rows = computed
-    assert at_rows is not None
-    response = run.predictor.baseline[:, inside]
-    weights = pick(run.predictor.data.weights, inside)
-    features = {term.key: effects._features[term.key]}
-    fields = surrogate_fields(
-        {term.key: effect},
-        features,
-        response,
-        weights,
-        lambda _, output: at_rows[output] - effect.row_mean[output],
-    )
-    return replace(effects, _features=features, **fields)
+    divide(np.ones(data.n_rows, dtype=bool), (), curves.steps.means(), 0)
+    found = assemble(predictor, effects, plan.term, regions)
+    return plan.term, replace(found, splits=splits, split_gains=gains)
 
 
 @document
@@ -444,6 +396,5 @@ def find_regions(
         chosen = resolve_columns(candidates, inputs.data, "candidates")
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
-    return without_needless_levels(
-        compute_regions(call.with_related(of_all=True), chosen, limits)
-    )
+    regions = compute_regions(call.with_related(of_all=True), chosen, limits)
+    return without_needless_levels(regions)

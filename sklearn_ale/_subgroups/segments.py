@@ -27,7 +27,7 @@ from .._results.base import Stored
 from .._results.tables import Printed, as_frame, stack
 from . import conditions
 from .contrasts import Sample, holm
-from .searches import Rule, SegmentParams, SegmentSearch
+from .segment_search import Rule, SegmentParams, SegmentSearch
 
 _MIN_UNITS = 8  # two on each side of a rule, in each half
 _SHOWN = ["rule", "share", "mean", "mean_elsewhere", "p_value"]
@@ -80,7 +80,7 @@ class Segment(Stored):
     std_error: float
     p_value: float
     n_samples: int
-    _conditions: tuple[conditions.Condition, ...]
+    _conditions: conditions.Conditions
     _layout: Layout
 
     @property
@@ -338,7 +338,7 @@ def _confirm(rules: list[Rule], whole: Sample, unseen: Array) -> list[tuple[Any,
 
 def _read_rule(rule: Rule, data: Dataset, features: Sequence[int]) -> tuple[Any, ...]:
     """Return a rule's cuts as conditions: one for each feature, in their order."""
-    found: tuple[conditions.Condition, ...] = ()
+    found: conditions.Conditions = ()
     everyone = np.ones(data.n_rows, dtype=bool)
     for cut in sorted(rule.cuts, key=lambda cut: features.index(cut.split.feature)):
         _, sides = conditions.read_split(cut.split, everyone, data)

@@ -80,7 +80,10 @@ class Steps:
 
     def within(self, inside: Array) -> "Steps":
         """Return the entries of the rows that a mask over all rows marks."""
-        kept = np.flatnonzero(inside.take(self.rows))
+        return self.take(np.flatnonzero(inside.take(self.rows)))
+
+    def take(self, kept: Array) -> "Steps":
+        """Return the entries at some positions."""
         rows, intervals = self.rows.take(kept), self.intervals.take(kept)
         values, weights = self.values.take(kept, axis=1), pick(self.weights, kept)
         return Steps(rows, intervals, self.n_intervals, values, weights)

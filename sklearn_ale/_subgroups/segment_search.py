@@ -1,17 +1,11 @@
-"""The two searches over binned candidates: for segments, and for regions.
+"""The search for rules under which the mean of a per-row number is unusual.
 
-Segments are rules under which the mean of a per-row number is unusual.
 A rule is a few cuts, each one side of a split. Rules grow a cut at a time, and the best
 few of each length are grown further (a beam search). A rule's score is its squared
 difference from the other rows, in standard errors, less what each of its cuts would
 gain by chance. Once the best rule is chosen its mean is taken off the values, and the
 search starts again, so that the next rule has something else to say. Only the values of
 the ``searched`` rows are read, which leaves the others to test on.
-
-Regions are the leaves of a tree, in which one feature acts differently. One half of the
-rows chooses each split, and fits a curve on either side of it. The split is kept only
-if those two curves fit the other half better than their parent's does, by more than
-chance.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,9 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from .._base.axis import Axis, interpolate
 from .._base.checks import check_count, check_level, check_share
-from .._base.stats import Array, Weights, accumulate, mean, pick, ratio, totals
+from .._base.stats import Array, ratio, totals
 from .contrasts import Sample
 from .splits import (
     Candidate,
@@ -32,10 +25,8 @@ from .splits import (
     SplitFinder,
     Steps,
     best_cut,
-    first_best,
 )
 
-# Of segments.
 _BEAM = 6  # the rules of each length that are grown further
 _COLUMNS = 6  # whose best cuts are scored exactly, for each of those rules
 _FINALISTS = 3  # the rules whose cuts are placed again, each given the others
@@ -47,13 +38,6 @@ _MIN_OWN = 1 / 3  # of a rule's difference, which the earlier rules must leave t
 _MIN_LEFT_OUT = 0.25  # of a rule's excess size, for rows beside it to belong to it
 _PAST_DOUBT = 2  # times what chance gains
 _MIN_SHARE = 0.02  # by default, of a rule that is more than a list of levels
-
-# Of regions.
-_NO_GAIN = 1e-12  # a smaller gain counts as zero
-# Squared deviations favour a spike in one interval over a slope across all of them,
-# though the slope shows more of the model. So the best few columns compete by gain.
-_RIVALS = 4
-_LEVEL = 0.1  # two-sided, and only a gain counts: 5% of useless splits pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -411,139 +395,3 @@ def _listing_cost(n_levels: int, n_listed: Array) -> Array:
     That is about what the best of all lists of so many levels gains by chance.
     """
     return -2 * (betaln(n_levels - n_listed + 1, n_listed + 1) + np.log(n_levels + 1))
-
-
-@dataclass(frozen=True)
-class Curves:
-    """One feature's local effects, from which any rows' curve is computed."""
-
-    axis: Axis  # of the rows that have the feature
-    observed: Array | None  # those rows; ``None`` if it is all of them
-    steps: Steps
-    missing: Array | None = None  # a mask of the rows that get a missing value's effect
-    # How much each observed row's response changes if the feature goes missing.
-    to_missing: Steps | None = None
-
-    def at_rows(self, means: Array, fitted_on: Array) -> Array:
-        """Return the curve of the steps ``means`` at every row: (n_outputs, n_rows).
-
-        ``means`` is (n_outputs, n_intervals), and the curve starts at 0. Rows that lack
-        the feature get the effect of a missing value. That is estimated from the rows
-        that the mask ``fitted_on`` marks, or from all if none of those has the feature.
-        Any other row without a place on the curve gets its mean.
-        """
-        known = interpolate(accumulate(means), [self.axis])
-        if self.observed is None:
-            return known
-        # A row whose coordinate is undefined under a view is neither observed nor
-        # missing, and stands at the curve's mean.
-        values = np.repeat(known.mean(axis=1, keepdims=True), len(fitted_on), axis=1)
-        values[:, self.observed] = known
-        if self.to_missing is None:
-            return values
-        moves = self.to_missing.within(fitted_on)
-        moves = moves if len(moves.rows) else self.to_missing
-        level = mean(values[:, moves.rows] + moves.values, moves.weights)
-        values[:, self.missing] = level[:, None]
-        return values
-
-
-class Node(NamedTuple):
-    """A region. Unless it is a leaf, ``sides`` holds its first and second part."""
-
-    inside: Array  # a mask over all rows
-    split: Split | None = None
-    gain: float = 0.0
-    sides: Sequence["Node"] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class RegionSearch:
-    """The columns, rows and limits that the searches of all features share."""
-
-    candidates: Mapping[int, Candidate]  # by feature
-    weights: Weights
-    units: Array | None  # a number for each row, which its copies share
-    held_out: Array  # a mask over all rows
-    response_variance: float  # summed over the outputs
-    max_depth: int
-    min_gain: float
-    min_share: float
-
-    def grow(self, curves: Curves, unexplained: Array, own: int) -> Node:
-        """Return the root of one feature's tree of regions; a leaf if no split is kept.
-
-        A split is kept if its gain on the held-out rows reaches ``min_gain``, is
-        significant, and each side has ``min_share`` of the whole table's weight.
-        ``unexplained`` (n_outputs, n_rows) is the response less all other main effects,
-        which the regions' curves are to fit. ``own`` is the feature, which may not
-        split its own curve.
-        """
-        others = {f: c for f, c in self.candidates.items() if f != own}
-        fitting, everything = ~self.held_out, np.ones(len(self.held_out), dtype=bool)
-        min_size = self.min_share * self._mass(everything)
-
-        def finder(steps: Steps, inside: Array) -> SplitFinder:
-            return SplitFinder(steps.deviations(), inside, self.weights, min_size)
-
-        def falls(inside: Array, split: Split, means: Array, parent: Array) -> Array:
-            """Return how a split lowers each row's squared error: (n_rows,).
-
-            The error is ``unexplained`` less the curve, of which each side gets its
-            own. It is centred within each side and half, since a curve is only known up
-            to a constant. A fall is a share of the response's variance. All are 0 if a
-            side has no rows in one half, or the response is constant.
-
-            ``means`` are the steps of the curve of the region ``inside``, and
-            ``parent`` is that curve at every row.
-            """
-            found = np.zeros(len(inside))
-            for side in (inside & split.first, inside & ~split.first):
-                fit, judged = side & fitting, side & self.held_out
-                if not (fit.any() and judged.any() and self.response_variance):
-                    return np.zeros(len(inside))
-                child = curves.at_rows(curves.steps.within(fit).means(means), fit)
-                for rows in map(np.flatnonzero, (fit, judged)):
-                    target, weights = unexplained[:, rows], pick(self.weights, rows)
-                    errors = (target - curve[:, rows] for curve in (parent, child))
-                    before, after = (e - mean(e, weights)[:, None] for e in errors)
-                    found[rows] = (before**2 - after**2).sum(axis=0)
-            return found / self.response_variance
-
-        def grow(inside: Array, fallback: Array, depth: int) -> Node:
-            if depth == self.max_depth or self._mass(inside) < 2 * min_size:
-                return Node(inside)
-            steps = curves.steps.within(inside & fitting)
-            if not (splits := finder(steps, inside).best(others, _RIVALS)):
-                return Node(inside)
-            means = steps.means(fallback)
-            parent = curves.at_rows(means, inside & fitting)
-            rivals = [falls(inside, split, means, parent) for split in splits]
-            best = first_best(np.array([self._gain(f, fitting) for f in rivals]))
-            split, gain = splits[best], self._gain(rivals[best], self.held_out)
-            is_small = gain < max(self.min_gain, _NO_GAIN)
-            if is_small or self._is_chance(rivals[best], inside):
-                return Node(inside)
-            # The gain is settled, so all rows may now help to place the threshold.
-            by_all_rows = finder(curves.steps.within(inside), inside)
-            split = by_all_rows.sharpen(split, others[split.feature], steps)
-            sides = (inside & split.first, inside & ~split.first)
-            return Node(inside, split, gain, [grow(s, means, depth + 1) for s in sides])
-
-        return grow(everything, curves.steps.means(), 0)
-
-    def _gain(self, falls: Array, half: Array) -> float:
-        """Return the mean fall over a whole half: a small region gains little."""
-        rows = np.flatnonzero(half)
-        return float(mean(falls[rows], pick(self.weights, rows)))
-
-    def _is_chance(self, falls: Array, inside: Array) -> bool:
-        """Tell whether the mean fall of a region's held-out rows may well be zero."""
-        rows = np.flatnonzero(inside & self.held_out)
-        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
-        _, p_value = Sample(falls[rows], weights, pick(self.units, rows)).against_zero()
-        return not p_value <= _LEVEL  # which is NaN for one unit
-
-    def _mass(self, inside: Array) -> float:
-        """Return the total weight of the rows that a mask marks."""
-        return float(totals(inside.view(np.uint8), 2, self.weights)[1])
