@@ -38,13 +38,15 @@ from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
 from .coarser import without_needless_levels
+from .comparisons import as_outputs, check_targets
 from .effect import Effect, effect_on, pooled_importance
-from .effects import Effects
+from .effects import Effects, distinct_terms
 from .main_effect import surrogate_r2
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner
-from .term import TermEffect, as_outputs, check_targets, term_effect, with_joint_rests
-from .view_choice import TRUE_R2, read_viewed_inputs, share_limit, with_related_views
+from .term import TermEffect, term_effect, with_joint_rests
+from .view_choice import read_viewed_inputs, with_related_views
+from .view_search import TRUE_R2, share_limit
 
 _KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolated again
 # The need for a view is judged on a sample, whose shares differ a little from these.
@@ -272,14 +274,6 @@ def _has_room(run: Run, n_terms: int) -> bool:
     return n_terms * run.predictor.baseline.nbytes <= _KEPT_BYTES
 
 
-def distinct_terms(terms: Sequence[Term]) -> dict[frozenset[int], int]:
-    """Return, for each distinct set of features, a position in ``terms`` that has it.
-
-    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
-    """
-    return {frozenset(term.features): i for i, term in enumerate(terms)}
-
-
 def surrogate_fields(
     terms: Mapping[Hashable, Effect],
     features: Mapping[Hashable, Collection[Hashable]],
@@ -289,17 +283,17 @@ def surrogate_fields(
 ) -> dict[str, Any]:
     """Return the attributes of ``Effects`` that hold its terms and score their sum.
 
-    That sum is the *surrogate* of the ``response``, (n_outputs, n_rows). Terms with one
-    set of ``features``, such as ``(a, b)`` and ``(b, a)``, count once in it.
+    That sum is the *surrogate* of the ``response``, (n_outputs, n_rows), and counts
+    only the ``distinct_terms`` of ``features``.
     ``row_effect(key, output)`` is a term's effect at the rows, less its mean.
     """
-    distinct = {frozenset(features[key]): key for key in terms}
-    keys = list(distinct.values())
+    keys = distinct_terms(features)
     importances = np.reshape([terms[k].importance for k in keys], (-1, len(response)))
     r2, cumulative = surrogate_r2(
         response, weights, importances, lambda i, output: row_effect(keys[i], output)
     )
-    cumulative_of = dict(zip(distinct, cumulative, strict=True))
+    sets = (frozenset(features[key]) for key in keys)
+    cumulative_of = dict(zip(sets, cumulative, strict=True))
     return {
         "_terms": dict(terms),
         "mean_prediction": mean(response, weights),
@@ -323,19 +317,18 @@ def assemble_effects(
         own = slice(output, output + 1)
         return effect_on(data, term, effect, own)[0] - effect.row_mean[output]
 
-    distinct = [terms[i] for i in distinct_terms(terms).values()]
+    indices = dict(terms)
+    distinct = {key: effects[key] for key in distinct_terms(indices)}
     for key, features in terms:
         if len(features) == 2 and effects[key]._rests:
-            parts = {k: effects[k] for k, own in distinct if {*own} <= {*features}}
+            parts = {k: e for k, e in distinct.items() if {*indices[k]} <= {*features}}
             effects[key] = with_joint_rests(effects[key], parts, row_effect, predictor)
     named = {key: tuple(data.schema.features[f] for f in own) for key, own in terms}
-    indices, spread = dict(terms), ResponseSpread.of(predictor)
+    spread = ResponseSpread.of(predictor)
     fields = surrogate_fields(
         effects, indices, predictor.baseline, data.weights, row_effect
     )
-    run.warnings.extend(
-        doubts([effects[t.key] for t in distinct], fields["r2"], spread)
-    )
+    run.warnings.extend(doubts([*distinct.values()], fields["r2"], spread))
     return Effects(
         _layout=data.schema.layout,
         _features=named,

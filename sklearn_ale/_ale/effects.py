@@ -1,7 +1,7 @@
 """The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from .._base.params import Units
 from .._base.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
+from .._data.table import Table
 from .._results.base import Results
 from .._results.tables import Columns, as_frame, stack
 from .effect import (
@@ -135,12 +136,16 @@ class Effects(Results[Effect]):
         effects : ndarray of shape (n_samples, n_terms * n_outputs)
             The terms in order, with each term's outputs side by side.
         """
-        table, width = as_table(X), len(self.output_names)
-        result = np.empty((table.shape[0], len(self) * width))
-        for i, (term, effect) in enumerate(self.items()):
-            columns = [self._layout.read(f, table) for f in self._features[term]]
-            result[:, i * width : (i + 1) * width] = effect_at(effect, columns).T
-        return result
+        table = as_table(X)
+        result = np.empty((table.shape[0], len(self), len(self.output_names)))
+        for i, term in enumerate(self):
+            result[:, i] = self._at(term, table).T
+        return result.reshape(table.shape[0], -1)
+
+    def _at(self, term: Hashable, table: Table) -> Array:
+        """Return a term's effect at the rows of a table: (n_outputs, n_rows)."""
+        columns = [self._layout.read(f, table) for f in self._features[term]]
+        return effect_at(self[term], columns)
 
     def predict(self, X: Any) -> Array:
         """Evaluate the surrogate: the mean prediction plus the terms' effects.
@@ -155,13 +160,11 @@ class Effects(Results[Effect]):
         response : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             On the scale of ``response_method`` and ``link``.
         """
-        parts, width = self.transform(X), len(self.output_names)
-        total, seen = np.tile(self.mean_prediction, (len(parts), 1)), set()
-        for i, (term, effect) in enumerate(self.items()):
-            if (features := frozenset(self._features[term])) not in seen:
-                seen.add(features)  # one term under two spellings counts once
-                total += parts[:, i * width : (i + 1) * width] - effect.row_mean
-        return total[:, 0] if width == 1 else total
+        table = as_table(X)
+        total = np.tile(self.mean_prediction, (table.shape[0], 1))
+        for term in distinct_terms({term: self._features[term] for term in self}):
+            total += self._at(term, table).T - self[term].row_mean
+        return total[:, 0] if len(self.output_names) == 1 else total
 
     def to_frame(
         self,
@@ -324,6 +327,14 @@ class Effects(Results[Effect]):
         names += [name for name in _MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
+
+
+def distinct_terms(features: Mapping[Hashable, Collection[Hashable]]) -> list[Hashable]:
+    """Return a key for each distinct set among some terms' features.
+
+    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
+    """
+    return list({frozenset(own): key for key, own in features.items()}.values())
 
 
 def are_read_as_response(results: Collection[Effects]) -> bool:

@@ -234,19 +234,13 @@ def _failed(cv_results: Mapping[str, Any], fold: int) -> bool:
 
 def _positions(rows: Any, n_rows: int) -> Array:
     """Return the positions of a fold's rows, which may be given as a boolean mask."""
-    rows = to_numpy(np.arange(n_rows)[rows] if isinstance(rows, slice) else rows)
-    if rows.dtype == bool:
-        if len(rows) == n_rows:
-            return np.flatnonzero(rows)
-        fault = f"has a mask of {len(rows)} rows"
-    elif not len(outside := rows[(rows >= n_rows) | (rows < -n_rows)]):
-        return rows.astype(np.intp) % n_rows
-    else:
-        fault = f"refers to row {outside.max()}"
-    raise ValueError(
-        f"cv_results {fault}, but X has {n_rows} rows. Pass the X that cross_validate "
-        "was given."
-    )
+    try:
+        return np.arange(n_rows)[rows if isinstance(rows, slice) else to_numpy(rows)]
+    except IndexError as error:
+        raise ValueError(
+            f"cv_results refers to other rows ({error}), but X has {n_rows} rows. Pass "
+            "the X that cross_validate was given."
+        ) from None
 
 
 def compute_by_fold(call: ALECall, cv_results: Any) -> EffectsCollection:

@@ -382,32 +382,33 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
     """
     if any(axis.cyclic for axis in axes):
         return _predict_unrolled(predict, axes, baseline)
-    if len(axes) == 1 and axes[0].unlike is not None:
-        baseline = _at_own_points(predict, axes[0], baseline)
-        axes = [replace(axes[0], unlike=None)]
-    if len(axes) == 1 and axes[0].window is not None:
-        return _predict_window(predict, axes[0], baseline)
-    if len(axes) == 1 and axes[0].off_grid is not None:
-        return _predict_ends(predict, axes[0].index, axes[0].off_grid, baseline)
-    shape = [len(axis.offsets) for axis in axes]
-    result = np.empty((len(baseline), *shape, baseline.shape[1]))
-    result[:] = np.expand_dims(baseline, tuple(range(1, 1 + len(axes))))
-    edges = list(product(*map(range, shape)))
-    needed = [_rows_to_predict(axes, edge) for edge in edges]
-    rows = np.concatenate(needed)
-    if not len(rows):
-        return result
-    ends = np.cumsum([len(part) for part in needed])
-    points = [axis.index.take(rows) for axis in axes]
-    parts = [
-        slice(end - len(part), end) for part, end in zip(needed, ends, strict=True)
+    if len(axes) == 2:
+        return _predict_corners(predict, axes, baseline)
+    return _predict_sweeps(predict, axes[0], _at_own_points(predict, axes[0], baseline))
+
+
+def _predict_corners(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
+    """Return the response at a pair's edges: (n_outputs, n_edges, n_edges, n_rows).
+
+    A row is predicted at a corner if it has the edge on both axes, and must be moved to
+    it on at least one. One call of ``predict`` holds all corners.
+    """
+    first, second = axes
+    shape = len(first.offsets), len(second.offsets)
+    result = np.tile(baseline[:, None, None], (1, *shape, 1))
+    is_needed = [
+        first.exists(i) & second.exists(j) & (first.moves(i) | second.moves(j))
+        for i, j in np.ndindex(shape)
     ]
-    for edge, part in zip(edges, parts, strict=True):
-        for axis, axis_points, axis_edge in zip(axes, points, edge, strict=True):
-            axis_points[part] += axis.offsets[axis_edge]
-    for target, response in zip(result, predict(rows, points), strict=True):
-        for edge, part in zip(edges, parts, strict=True):
-            target[edge][rows[part]] = response[part]
+    places = np.flatnonzero(is_needed)
+    if len(places):
+        *edges, rows = np.unravel_index(places, result.shape[1:])
+        points = [
+            axis.index.take(rows) + axis.offsets[0] + edge
+            for axis, edge in zip(axes, edges, strict=True)
+        ]
+        for target, response in zip(result, predict(rows, points), strict=True):
+            target.put(places, response)
     return result
 
 
@@ -426,12 +427,13 @@ def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -
 
 
 def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
-    """Return a copy of the baseline, with the axis's ``unlike`` rows predicted anew.
+    """Return the baseline, or a copy with the axis's ``unlike`` rows predicted anew.
 
     It is (n_outputs, n_rows). Such a row stands on a grid point, but its cell in the
     table is not the one that stands for that point. It is predicted with the latter.
     """
-    assert axis.unlike is not None
+    if axis.unlike is None:
+        return baseline
     rows, points = axis.own_points()
     is_unlike, baseline = axis.unlike[rows], baseline.copy()
     if is_unlike.any():
@@ -439,38 +441,13 @@ def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
     return baseline
 
 
-def _predict_ends(
-    predict: Predict, index: Array, off_grid: Array, baseline: Array
-) -> Array:
-    """Return the response at both ends of each row's interval: (n_outputs, 2, n_rows).
-
-    The lower end is first. ``index`` is each row's interval, and ``off_grid`` (2,
-    n_rows) is false at an end on which the row stands, where its ``baseline`` serves.
-
-    Every row is off one end at least. A first sweep through the rows takes each there,
-    and a second takes those between the ends to the upper one. Sweeps keep the rows in
-    order, which lets a working copy of the table be edited in place.
-    """
-    n_rows, on_lower = len(index), ~off_grid[0]
-    between = np.flatnonzero(off_grid[0] & off_grid[1])
-    rows = np.concatenate([np.arange(n_rows), between])
-    response = predict(
-        rows, [np.concatenate([index + on_lower, index.take(between) + 1])]
-    )
-    result = np.stack([response[:, :n_rows], baseline], axis=1)
-    swapped = np.flatnonzero(on_lower)
-    for (lower, upper), moved, own in zip(result, response, baseline, strict=True):
-        lower[swapped], upper[swapped] = own.take(swapped), moved.take(swapped)
-        upper[between] = moved[n_rows:]
-    return result
-
-
-def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
-    """Return the response at a window's edges: (n_outputs, n_edges, n_rows).
+def _predict_sweeps(predict: Predict, axis: Axis, baseline: Array) -> Array:
+    """Return the response at one axis's edges: (n_outputs, n_edges, n_rows).
 
     An edge on which a row stands, or which it lacks, holds its ``baseline``. One call
     of ``predict`` holds whole sweeps through the rows. Sweep k moves each row to the
-    kth edge that it needs, so nearly every sweep holds nearly every row, in order.
+    kth edge that it needs, so nearly every sweep holds nearly every row, in order. That
+    lets a working copy of the table be edited in place.
     """
     n_rows, offsets = len(axis.index), axis.offsets
     result = np.repeat(baseline[:, None], len(offsets), axis=1)
@@ -479,9 +456,9 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
     else:
         on_upper = ~axis.off_grid[1]
         stands, own = on_upper | ~axis.off_grid[0], axis.index + on_upper
-        top = own + offsets[-2]
+        top = axis.index + 1 if axis.window is None else own + offsets[-2]
     point, top = np.maximum(axis.index + offsets[0], 0), np.minimum(top, axis.size - 1)
-    n_sweeps, n_together = len(offsets) - 1, -(-_ROWS_A_CALL // max(n_rows, 1))
+    n_sweeps, n_together = max(len(offsets) - 1, 2), -(-_ROWS_A_CALL // max(n_rows, 1))
     for first in range(0, n_sweeps, n_together):
         sweeps = []
         for _ in range(min(n_together, n_sweeps - first)):
@@ -495,21 +472,6 @@ def _predict_window(predict: Predict, axis: Axis, baseline: Array) -> Array:
             for target, response in zip(result, predict(rows, [points]), strict=True):
                 target.put(places, response)
     return result
-
-
-def _rows_to_predict(axes: Sequence[Axis], edges: tuple[int, ...]) -> Array:
-    """Return the positions of the rows that need a prediction at an edge or corner.
-
-    ``edges`` has a position in ``offsets`` for each of one or two axes. The rows have
-    that edge on every axis, and must be moved to it on at least one.
-    """
-    exists, moves = axes[0].exists(edges[0]), axes[0].moves(edges[0])
-    if len(axes) == 2:
-        exists, moves = (
-            exists & axes[1].exists(edges[1]),
-            moves | axes[1].moves(edges[1]),
-        )
-    return np.flatnonzero(exists & moves)
 
 
 def sample_bins(
@@ -599,22 +561,14 @@ class Distribution:
         Otherwise that caps each value's weight at one bin's, so that heavy ties leave
         points for the other values. ``tails`` adds points in long tails.
         """
+        if len(self.values) <= n_bins + 1 and (past_ties or n_bins > _MANY_BINS):
+            return self.values
         cumulative = self.cumulative
         if past_ties:
-            if len(self.values) <= n_bins + 1:
-                return self.values
             mass, cap = np.diff(cumulative, prepend=0), cumulative[-1] / n_bins
             if mass.max() > cap:
                 cumulative = np.cumsum(np.minimum(mass, cap))
-        if n_bins > _MANY_BINS:  # ask of each value whether a share falls on it
-            n_passed = (
-                cumulative
-                / (cumulative[-1] * self._slack)
-                * float(min(n_bins, 2**1000))
-            )
-            inner = self.values[np.diff(np.floor(n_passed), prepend=0) > 0]
-        else:
-            inner = self._reach(cumulative, np.arange(1, n_bins) / n_bins)
+        inner = self._reach(cumulative, np.arange(1, n_bins) / n_bins)
         outer = self._tail_points(cumulative, n_bins) if tails else inner[:0]
         return np.unique(np.concatenate([self.values[[0, -1]], inner, outer]))
 
@@ -666,14 +620,10 @@ class Distribution:
         kept = np.concatenate([[start], inner[filled[:-1]], [end]])
         return kept, len(inner) + 2 - len(kept)
 
-    @property
-    def _slack(self) -> float:
-        """A factor just below 1, so that rounding in summed weights moves no edge."""
-        return 1 - self.n_rows * float(np.finfo(float).eps)
-
     def _reach(self, cumulative: Array, shares: Array) -> Array:
         """Return the smallest value whose ``cumulative`` weight reaches each share."""
-        targets = shares * cumulative[-1] * self._slack
+        # Just below each share, so that rounding in summed weights moves no edge.
+        targets = shares * cumulative[-1] * (1 - self.n_rows * np.finfo(float).eps)
         if cumulative.dtype.kind == "i":  # or searchsorted would convert every count
             targets = np.ceil(targets).astype(cumulative.dtype)
         return self.values[np.searchsorted(cumulative, targets)]

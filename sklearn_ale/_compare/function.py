@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from .._ale.call import ALECall, compute_effects, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.collection import EffectsCollection
+from .._ale.comparisons import as_outputs
 from .._ale.effect import Effect, effect_at, without_comparisons
 from .._ale.effects import Effects
 from .._ale.plan import read_planner
-from .._ale.term import as_outputs
 from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import collect_warnings, draw_seed, warn
 from .._base.docs import document

@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike
 
 from .._ale.call import (
     ResponseSpread,
-    distinct_terms,
     doubts,
     surrogate_fields,
 )
 from .._ale.coarser import without_needless_levels
+from .._ale.comparisons import refuse_dates
 from .._ale.derived import pooled_rests
 from .._ale.effect import Effect, effect_on, p_value, std_error, tested_points
-from .._ale.effects import Effects
+from .._ale.effects import Effects, distinct_terms
 from .._ale.plan import TermPlan
-from .._ale.term import refuse_dates
 from .._base.checks import check_count, warn
 from .._base.docs import document
 from .._base.params import (
@@ -199,7 +198,7 @@ def _mean_effects(refitter: Refitter, outcomes: list[Refit | Exception]) -> Effe
     fields["_response_std"] = float(np.mean([r.spread.deviation for r in refits]))
     ranges = np.mean([refit.spread.ranges for refit in refits], axis=0)
     spread = ResponseSpread(ranges, fields["_response_std"])
-    distinct = [means[terms[i].key] for i in distinct_terms(terms).values()]
+    distinct = [means[key] for key in distinct_terms(dict(terms))]
     messages = [message for refit in refits for message in refit.warnings]
     for message in dict.fromkeys([*messages, *doubts(distinct, fields["r2"], spread)]):
         warn(message)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._ale.call import ALECall, compute_effects
+from .._ale.comparisons import as_outputs, refuse_dates
 from .._ale.effects import Effects
 from .._ale.plan import read_planner
-from .._ale.term import as_outputs, refuse_dates
 from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import check_count, collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, PDParams, Terms

@@ -15,8 +15,9 @@ from typing import Any
 
 GONE = "_stored.paths:Gone"
 
-# "module" stands for all its classes, and "module:name" for one class or function. The
-# new place is "module", or "module:name" after a change of name.
+# "module" stands for all its classes, and "module:name" for one class or function.
+# "folder.*" is any module of a folder that is gone. The new place is "module", or
+# "module:name" after a change of name.
 MOVED = {
     "_ale:accumulated_local_effects": "_ale.call",
     "_data.conditions": "_subgroups.conditions",
@@ -25,68 +26,37 @@ MOVED = {
     "_data.related": "_views.related",
     "_effects.rules": "_subgroups.conditions",
     "_explainability:pd_explainability": "_dependence.explainability",
-    "_plot.ale": "_plot.effects.ale_display",
+    "_plot.ale": "_plot.ale_display",
     "_plot.ale_series": GONE,
     "_plot.ale_sources": GONE,
     "_plot.bars": GONE,
     "_plot.board": GONE,
     "_plot.caption": GONE,
-    "_plot.common.bars": GONE,
-    "_plot.common.feature_axis": GONE,
-    "_plot.common.feature_panel": GONE,
-    "_plot.common.feature_panel:_ScaleWatcher": "_stored.figures:Artist",
-    "_plot.common.figure_notes": GONE,
-    "_plot.common.figure_notes:_LegendRoom": "_plot.notes",
-    "_plot.common.figure_options": GONE,
-    "_plot.common.grid": "_plot.common.panel_grid",
-    "_plot.common.grid:Size": "_plot.common.sizes",
-    "_plot.common.notes": "_plot.common.figure_notes",
-    "_plot.common.options": "_plot.common.figure_options",
-    "_plot.common.outputs": "_plot.common.shown_outputs",
-    "_plot.common.panel_axes": "_stored.figures:Axes",
-    "_plot.common.panel_grid": GONE,
-    "_plot.common.shown_outputs": GONE,
-    "_plot.common.sizes": GONE,
+    "_plot.common.*": GONE,
+    "_plot.common.*:PanelAxes": "_stored.figures:Axes",
+    "_plot.common.*:_LegendRoom": "_plot.notes",
+    "_plot.common.*:_ScaleWatcher": "_stored.figures:Artist",
     "_plot.common.ticks": "_plot.style",
     "_plot.common.ticks:DateLocator": "_stored.figures:AutoDateLocator",
     "_plot.common.ticks:NumberLocator": "_stored.figures:OldLocator",
     "_plot.common.ticks:RoundLocator": "_stored.figures:OldLocator",
     "_plot.curves": GONE,
-    "_plot.effects.ale_display": "_plot.ale_display",
-    "_plot.effects.ale_options": GONE,
-    "_plot.effects.caption": GONE,
-    "_plot.effects.count_bars": GONE,
-    "_plot.effects.counts": "_plot.effects.count_bars",
-    "_plot.effects.curve": GONE,
-    "_plot.effects.curve_panel": GONE,
-    "_plot.effects.display": "_plot.effects.ale_display",
-    "_plot.effects.members": "_plot.effects.shown_members",
-    "_plot.effects.missing_strips": GONE,
-    "_plot.effects.options": "_plot.effects.ale_options",
-    "_plot.effects.series": GONE,
-    "_plot.effects.shown_members": GONE,
-    "_plot.effects.surfaces": GONE,
-    "_plot.explainability": "_plot.pd.pd_display",
-    "_plot.h.display": "_plot.h.h_display",
-    "_plot.h.h_display": "_plot.h_display",
+    "_plot.effects.*": GONE,
+    "_plot.effects.*:ALEDisplay": "_plot.ale_display",
+    "_plot.explainability": "_plot.pd_display",
+    "_plot.h.*": "_plot.h_display",
     "_plot.locators": "_plot.common.ticks",
     "_plot.outputs": GONE,
-    "_plot.pd.display": "_plot.pd.pd_display",
-    "_plot.pd.pd_display": "_plot.pd_display",
-    "_plot.pd.planes": GONE,
-    "_plot.pd.rows": "_plot.pd.scatter_panels",
-    "_plot.pd.scatter_panels": GONE,
-    "_plot.pd.score_panels": GONE,
-    "_plot.pd.scores": "_plot.pd.score_panels",
-    "_plot.row.row_display": "_plot.row_display",
-    "_plot.row.row_figure": GONE,
+    "_plot.pd.*": GONE,
+    "_plot.pd.*:PDExplainabilityDisplay": "_plot.pd_display",
+    "_plot.row.*": GONE,
+    "_plot.row.*:RowDisplay": "_plot.row_display",
     "_plot.ruler": GONE,
     "_report.claims": "_report.content",
     "_report.residuals": GONE,
     "_results.collection": "_ale.collection",
     "_results.effect": "_ale.effect",
     "_results.effects": "_ale.effects",
-    "_results.effects:Effect": "_results.effect",
     "_results.explainabilities": "_dependence.explainability_result",
     "_results.h_statistics": "_dependence.h_result",
     "_results.json_values": "_stored.json_values",
@@ -126,7 +96,7 @@ class OldModules(MetaPathFinder, Loader):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in _MODULES and name not in _FOLDERS:
+        if not {name, _any_beside(name)} & (_MODULES | _FOLDERS):
             return None
         # Asking an earlier finder, or this one's twin after a reload, might never end.
         later = sys.meta_path[sys.meta_path.index(self) :]
@@ -151,12 +121,18 @@ class OldModules(MetaPathFinder, Loader):
         vars(module)["__getattr__"] = partial(_moved, spec.name.removeprefix(_ROOT))
 
 
+def _any_beside(module: str) -> str:
+    """Return the pattern for all modules in a module's folder."""
+    return module.rpartition(".")[0] + ".*"
+
+
 def _moved(module: str, name: str) -> Any:
     """Return the class or function that ``module`` held under ``name``."""
     # Tools that search every module for `__file__` or the like must import nothing.
     is_class = name.lstrip("_")[:1].isupper()
-    place = MOVED.get(f"{module}:{name}", MOVED.get(module) if is_class else None)
-    if place is None:
+    old = (module, _any_beside(module))
+    keys = [f"{own}:{name}" for own in old] + [*old] * is_class
+    if (place := next(filter(None, map(MOVED.get, keys)), None)) is None:
         raise AttributeError(f"module {_ROOT + module!r} has no attribute {name!r}")
     new_module, _, new_name = place.partition(":")
     return getattr(import_module(_ROOT + new_module), new_name or name)
