@@ -1,8 +1,8 @@
 """The strongest interactions, without computing every pair."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from html import escape
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -11,11 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.call import ALECall, assemble_effects
-from .._ale.effect import (
-    Effect,
-    effect_on,
-    pooled_importance,
-)
+from .._ale.effect import Effect, effect_on, pooled_importance
 from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
 from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
@@ -56,8 +52,6 @@ _MIN_SHORTLIST = 30
 _SHORTLIST_A_PAIR = 3  # candidates computed for each pair that is asked for
 _KEPT_BYTES = 2**28  # of pairs at the rows, which each greedy step reads again
 _LARGE_SHARE = 0.01  # of the variance: a pair of no gain that large is doubtful
-
-_NOT_COMPUTED = "the main effects point to other pairs, so it was not computed"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -158,47 +152,45 @@ def strongest_pairs(
     ``min_shortlist`` of their pairs are computed, the most promising first.
     """
     call = call.on_counted_rows()
-    data, terms = call.inputs.data, call.terms
+    data, terms, weights = call.inputs.data, call.terms, call.inputs.data.weights
     with start_run(call.inputs, terms, call.planner.params.method) as run:
         run.warnings.extend(call.planner.warnings)
-        main_effects, variations = zip(*_screen_features(run, call), strict=True)
+        mains, variations = zip(*_screen_features(run, call), strict=True)
         positions = screening.promising_pairs(np.array(variations))
         promising = [terms[i].paired(terms[j]) for i, j in positions]
         shortlist = promising[: max(min_shortlist, _SHORTLIST_A_PAIR * max_pairs)]
         # The screening has already warned of each feature.
         plans = replace(call, terms=shortlist).plans()
         plans = [replace(plan, warnings=[]) for plan in plans]
-        has_room = len(plans) * run.predictor.baseline.nbytes <= _KEPT_BYTES
-        compute = partial(_pair_or_reason, has_room)
-        found = summarise_terms(run, plans, compute, "Pairs")
+        found = summarise_terms(run, plans, _pair_or_reason, "Pairs")
         outcomes = dict(zip(shortlist, found, strict=True))
-        computed = {t: o for t, o in outcomes.items() if isinstance(o, TermEffect)}
+        pairs = {term: e for term, e in outcomes.items() if isinstance(e, Effect)}
 
-        residual = less_effects(run.predictor, terms, main_effects)
-        spread = response_variance(run.predictor.baseline, data.weights).sum()
-        pairs = list(computed)
-        at_rows = [partial(_at_rows, data, *pair) for pair in computed.items()]
-        limit = max_pairs if spread else 0
-        order, falls = screening.choose_greedily(residual, at_rows, limit, data.weights)
+        residual = less_effects(run.predictor, terms, mains)
+        spread = response_variance(run.predictor.baseline, weights).sum()
+        at_rows = {t: partial(effect_on, data, t, pair) for t, pair in pairs.items()}
+        if len(pairs) * residual.nbytes <= _KEPT_BYTES:
+            at_rows = {term: cache(read) for term, read in at_rows.items()}
         # With a constant response, a pair can only act on rows that do not exist.
-        gains = dict(zip(pairs, falls / (spread or np.inf), strict=True))
-        chosen = [pairs[i] for i in order]
-        effects = assemble_effects(run, chosen, [computed[term] for term in chosen])
+        limit = max_pairs if spread else 0
+        chosen, falls = screening.choose_greedily(residual, at_rows, limit, weights)
+        computed = [TermEffect(pairs.pop(term), None) for term in chosen]
+        effects = assemble_effects(run, chosen, computed)
 
-    left_out: dict[Hashable, _LeftOut] = {
-        term.key: _why_not_chosen(computed[term].effect, gains[term], spread)
-        for term in sorted(set(pairs) - set(chosen), key=lambda t: (-gains[t], t[1]))
+    left_out = {
+        term: _why_not_chosen(pairs[term], falls[term], spread)
+        for term in sorted(pairs, key=lambda term: (-falls[term], term.features))
     }
-    left_out |= _pairs_of_many_levels(data, terms, main_effects, variations)
-    left_out |= {t.key: o for t, o in outcomes.items() if isinstance(o, _LeftOut)}
-    uncomputed = (term.key for term in promising[len(shortlist) :])
-    left_out |= dict.fromkeys(uncomputed, _LeftOut(_NOT_COMPUTED))
+    left_out |= _pairs_of_many_levels(data, terms, mains, variations)
+    left_out |= {t: why for t, why in outcomes.items() if isinstance(why, _LeftOut)}
+    passed = _LeftOut("the main effects point to other pairs, so it was not computed")
+    left_out |= dict.fromkeys(promising[len(shortlist) :], passed)
     return RankedPairs(
-        **{field.name: getattr(effects, field.name) for field in fields(effects)},
-        r2_gain={term.key: float(gains[term]) for term in chosen},
-        main_effects_r2=float(r2(variance(residual, data.weights).sum(), spread)),
-        left_out={key: why.reason for key, why in left_out.items()},
-        doubtful=tuple(key for key, why in left_out.items() if why.is_doubtful),
+        **vars(effects),
+        r2_gain={term.key: float(falls[term] / spread) for term in chosen},
+        main_effects_r2=float(r2(variance(residual, weights).sum(), spread)),
+        left_out={term.key: why.reason for term, why in left_out.items()},
+        doubtful=tuple(term.key for term, why in left_out.items() if why.is_doubtful),
     )
 
 
@@ -229,8 +221,8 @@ def _screen(
     if predictions.when_missing is not None:
         axis, edges = binned.used_axes[0], predictions.edges
         levels = missing_levels(axis, edges, effect.values, predictions.when_missing)
-        weights = binned.used_weights
-        variation += screening.missing_variation(levels, weights, rounding, strata)
+        to_missing = screening.as_one_step(levels, binned.used_weights)
+        variation += screening.local_variation(to_missing, rounding, strata)
     return effect, variation
 
 
@@ -253,35 +245,30 @@ def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
 
 
 def _pair_or_reason(
-    keep_rows: bool, moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> TermEffect | _LeftOut:
+    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
+) -> Effect | _LeftOut:
     """Return a pair's effect or, if it has none, why."""
     if moved.predictions is None:
         return _LeftOut("no row has a value for both features", is_doubtful=True)
-    computed = term_effect(moved, predictor, trees, keep_rows=keep_rows)
+    effect = term_effect(moved, predictor, trees).effect
     # Neither accumulating nor purifying changes the cells' second differences.
-    cells = np.diff(np.diff(computed.effect._values, axis=1), axis=2)
+    cells = np.diff(np.diff(effect._values, axis=1), axis=2)
     bound = 2 * negligible(moved.binned, predictor).max(axis=1)
     if (np.abs(cells) <= bound[:, None, None]).all():
         return _LeftOut("the two features do not interact")
-    return computed
+    return effect
 
 
-def _at_rows(data: Dataset, term: Term, computed: TermEffect) -> Array:
-    """Return a term's effect at the rows: outputs × rows."""
-    if computed.at_rows is not None:
-        return computed.at_rows
-    return effect_on(data, term, computed.effect)
+def _why_not_chosen(effect: Effect, fall: float, spread: float) -> _LeftOut:
+    """Return why a computed pair is not ranked.
 
-
-def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
-    """Return why a computed pair is not ranked. ``spread`` is the total variance."""
+    ``fall`` is what it would take off the residual's variance, of ``spread`` in all.
+    """
     if not spread:
         return _LeftOut("the response is the same for all rows")
-    if gain > 0:
+    if (gain := fall / spread) > 0:
         return _LeftOut(f"max_pairs was reached; it would raise r2 by {gain:.2g} more")
-    share = pooled_importance(effect) ** 2 / spread
-    if share < _LARGE_SHARE:
+    if pooled_importance(effect) ** 2 / spread < _LARGE_SHARE:
         return _LeftOut("it is weak, and does not raise r2")
     return _LeftOut(
         f"adding its surface would lower r2 by {abs(gain):.2g}, so the two features "
@@ -292,8 +279,8 @@ def _why_not_chosen(effect: Effect, gain: float, spread: float) -> _LeftOut:
 
 def _pairs_of_many_levels(
     data: Dataset, terms: Sequence[Term], effects: Sequence[Effect], variations: Any
-) -> dict[Hashable, _LeftOut]:
-    """Return, by key, the pairs that have a feature of too many levels for a pair.
+) -> dict[Term, _LeftOut]:
+    """Return the pairs that have a feature of too many levels for a pair.
 
     ``effects`` and ``variations`` are what the screening found of each of ``terms``.
     """
@@ -307,7 +294,7 @@ def _pairs_of_many_levels(
                 f"{MAX_LEVELS:,}"
             )
     return {
-        a.paired(b).key: _LeftOut(reason, may_interact[a] and may_interact[b])
+        a.paired(b): _LeftOut(reason, may_interact[a] and may_interact[b])
         for a, b in combinations(terms if reasons else (), 2)
         if (reason := reasons.get(a) or reasons.get(b))
     }

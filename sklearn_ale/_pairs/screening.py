@@ -1,12 +1,15 @@
 """Finding the pairs that are worth computing, and choosing among them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from .._ale.main_effect import LocalEffects
-from .._base.axis import Profile
-from .._base.stats import Array, Weights, mean, ratio, sums, totals, variance, weigh
+from .._base.axis import Profile, numeric_axis
+from .._base.stats import Array, Weights, ratio, sums, totals, variance, weigh
+
+AtRows = Callable[[], Array]  # returns a term's effect: outputs × rows
 
 _N_STRATA = 8  # of a feature: coarse enough for each cell to hold many rows
 _MAX_LEVEL_STRATA = 32
@@ -58,48 +61,24 @@ def local_variation(local: LocalEffects, rounding: Array, strata: Array) -> Arra
         return np.zeros(1 + len(strata))
     width = int(strata.max(initial=0)) + 1
     stretch = local.intervals * _N_STRATA // (local.axis.size + 1) * width
-    tables = (stretch + local.repeat(codes) for codes in strata)
-    # A row's steps are alike, and mostly fall in one cell.
-    n_alike = 2 * (local.axis.window or 0) + 1
-    between = _between_cells(tables, local.residuals, local.weights, n_alike)
-    return np.append(spread, between * (local.axis.size - 1))
+    weighted, between = weigh(local.residuals, local.weights), []
+    # What the cells would show if they meant nothing. A row's steps are alike, and
+    # mostly fall in one cell.
+    chance = np.square(weighted).sum(axis=0) * (2 * (local.axis.window or 0) + 1)
+    for codes in strata:
+        cells = stretch + local.repeat(codes)
+        mass = totals(cells, 0, local.weights)
+        squares = np.square(sums(cells, 0, weighted)).sum(axis=0)
+        between.append(
+            ratio(squares - totals(cells, 0, chance), mass).sum() / mass.sum()
+        )
+    return np.append(spread, np.sqrt(np.maximum(between, 0)) * (local.axis.size - 1))
 
 
-def missing_variation(
-    levels: Array, weights: Weights, rounding: Array, strata: Array
-) -> Array:
-    """Return the variation of the effect of a missing value: (1 + n_features,).
-
-    ``levels`` (outputs × rows) is each row's estimate of that effect. The spread is
-    their standard deviation, and a strength the part of it that lies between one
-    feature's ``strata``, beyond chance. All are 0 if the estimates differ only within
-    ``rounding``. Those two arguments are as for ``local_variation``.
-    """
-    residuals = levels - mean(levels, weights)[:, None]
-    if not (np.abs(residuals) > rounding + mean(rounding, weights)[:, None]).any():
-        return np.zeros(1 + len(strata))
-    spread = np.sqrt(variance(levels, weights).sum())
-    return np.append(spread, _between_cells(strata, residuals, weights, 1))
-
-
-def _between_cells(
-    tables: Iterable[Array], residuals: Array, weights: Weights, n_alike: int
-) -> Array:
-    """Return the residuals' standard deviation between each table's cells: (n_tables,).
-
-    A table holds each item's cell, and ``residuals`` is outputs × items. The variance
-    is summed over the outputs, and less what it would be if the cells meant nothing
-    and the items came in runs of ``n_alike``.
-    """
-    weighted, between = weigh(residuals, weights), []
-    chance = np.square(weighted).sum(axis=0) * n_alike
-    for cells in tables:
-        size = int(cells.max()) + 1
-        squares = np.square(sums(cells, size, weighted)).sum(axis=0)
-        squares -= totals(cells, size, chance)
-        mass = totals(cells, size, weights)
-        between.append(ratio(squares, mass).sum() / mass.sum())
-    return np.sqrt(np.maximum(between, 0))
+def as_one_step(changes: Array, weights: Weights) -> LocalEffects:
+    """Return changes of the response (outputs × rows) as those across one interval."""
+    axis = numeric_axis(np.arange(2), np.zeros(changes.shape[1]))
+    return LocalEffects(axis, np.stack([0 * changes, changes], axis=1), weights)
 
 
 def promising_pairs(variations: Array) -> list[tuple[int, int]]:
@@ -120,26 +99,22 @@ def promising_pairs(variations: Array) -> list[tuple[int, int]]:
 
 
 def choose_greedily(
-    residual: Array, terms: Sequence[Callable[[], Array]], limit: int, weights: Weights
-) -> tuple[list[int], Array]:
-    """Return the terms that shrink a residual most, in order, and each term's gain.
+    residual: Array, terms: Mapping[Any, AtRows], limit: int, weights: Weights
+) -> tuple[list[Any], dict[Any, float]]:
+    """Return the terms that shrink a residual most, in order, and each term's fall.
 
-    ``residual``, and what each of ``terms`` returns, are outputs × rows. Each step
-    takes the term whose subtraction lowers the residual's variance most, summed over
-    the outputs, until ``limit`` are taken or none lowers it. The gain, (n_terms,), is
-    that fall: for a term that was not taken, the one that it would give after all that
-    were.
+    ``residual`` is outputs × rows. Each step takes the term whose subtraction lowers
+    its variance most, summed over the outputs, until ``limit`` are taken or none lowers
+    it. A term that was not taken has the fall that it would give after all that were.
     """
-    chosen: list[int] = []
-    gains, left = np.zeros(len(terms)), list(range(len(terms)))
-    while left:
+    chosen, falls = list[Any](), dict[Any, float]()
+    while left := [term for term in terms if term not in chosen]:
         before = variance(residual, weights).sum()
         for term in left:
-            gains[term] = before - variance(residual - terms[term](), weights).sum()
-        best = left[int(np.argmax(gains[left]))]
-        if gains[best] <= 0 or len(chosen) == limit:
+            falls[term] = before - variance(residual - terms[term](), weights).sum()
+        best = max(left, key=falls.__getitem__)
+        if falls[best] <= 0 or len(chosen) == limit:
             break
         residual = residual - terms[best]()
         chosen.append(best)
-        left.remove(best)
-    return chosen, gains
+    return chosen, falls
