@@ -32,7 +32,7 @@ from .._base.params import (
 )
 from .._base.stats import Array, Weights, mean, variance
 from .._data.containers import take_rows
-from .._data.terms import Term, resolve_terms
+from .._data.terms import Term, distinct_terms, resolve_terms
 from .._model.fitting import n_items
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
@@ -40,7 +40,7 @@ from .._run.start import Run, start_run
 from .coarser import without_needless_levels
 from .comparisons import as_outputs, check_targets
 from .effect import Effect, effect_on, pooled_importance
-from .effects import Effects, distinct_terms
+from .effects import Effects
 from .main_effect import surrogate_r2
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner

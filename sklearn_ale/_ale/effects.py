@@ -1,7 +1,7 @@
 """The effects of one call: their surrogate, and their tables."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._base.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
 from .._data.table import Table
+from .._data.terms import distinct_terms
 from .._results.base import Results
 from .._results.tables import Columns, as_frame, stack
 from .effect import (
@@ -327,14 +328,6 @@ class Effects(Results[Effect]):
         names += [name for name in _MISSING_PARTS if any(name in p for p in parts)]
         table = stack(parts, names + ["row", "ice"] * ice)
         return self._with_scale(table, self._scale_in(units))
-
-
-def distinct_terms(features: Mapping[Hashable, Collection[Hashable]]) -> list[Hashable]:
-    """Return a key for each distinct set among some terms' features.
-
-    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
-    """
-    return list({frozenset(own): key for key, own in features.items()}.values())
 
 
 def are_read_as_response(results: Collection[Effects]) -> bool:

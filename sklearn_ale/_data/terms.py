@@ -110,6 +110,14 @@ def distinct_columns(terms: Iterable[Term]) -> list[Term]:
     return list({term.features: term.single() for term in terms}.values())
 
 
+def distinct_terms(features: Mapping[Hashable, Collection[Hashable]]) -> list[Hashable]:
+    """Return a key for each distinct set among some terms' features.
+
+    The pairs ``(a, b)`` and ``(b, a)`` are one set, and count once in a sum of effects.
+    """
+    return list({frozenset(own): key for key, own in features.items()}.values())
+
+
 def features_of(terms: Iterable[Term]) -> list[int]:
     """Return the index of each feature in some terms, once, in order of appearance."""
     return list(dict.fromkeys(f for term in terms for f in term.features))

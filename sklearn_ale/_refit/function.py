@@ -16,7 +16,7 @@ from .._ale.coarser import without_needless_levels
 from .._ale.comparisons import refuse_dates
 from .._ale.derived import pooled_rests
 from .._ale.effect import Effect, effect_on, p_value, std_error, tested_points
-from .._ale.effects import Effects, distinct_terms
+from .._ale.effects import Effects
 from .._ale.plan import TermPlan
 from .._base.checks import check_count, warn
 from .._base.docs import document
@@ -46,7 +46,7 @@ from .._data.containers import (
 )
 from .._data.dataset import read_dataset
 from .._data.devices import is_device_array
-from .._data.terms import Term
+from .._data.terms import Term, distinct_terms
 from .._model.fitting import (
     check_refittable,
     check_splittable,
