@@ -1,5 +1,6 @@
 """The parameter descriptions that several docstrings share, written once."""
 
+import inspect
 import re
 import textwrap
 from collections.abc import Callable, Mapping
@@ -176,3 +177,11 @@ def documenter(extra: Mapping[str, str]) -> Callable[[_T], _T]:
 def document(target: _T) -> _T:
     """Replace each line ``{key}`` of a docstring with those parameters' text."""
     return documenter({})(target)
+
+
+def parameters_of(function: Callable[..., object]) -> dict[str, str]:
+    """Return the text of each parameter in a function's docstring, by its name."""
+    text = (inspect.getdoc(function) or "").partition("Returns\n---")[0]
+    return {
+        found[1]: found[0] for found in re.finditer(r"(?m)^(\w+) : .*(\n .*)*", text)
+    }

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.docs import documenter
+from .._base.docs import document
 from .._base.params import (
     ColumnKey,
     Columns,
@@ -293,34 +293,7 @@ class _Measure:
         )
 
 
-H_PARAMETERS = {
-    "h_options": """\
-features : list of {int, str, tuple}, default=None
-    The terms: columns, or tuples of columns that act as one. An integer is a
-    position and a string a name. A lone column stands for a list of one, and
-    ``None`` for every column. The overall ``h2`` always uses every column.
-pairs : {"auto", "all"}, list of pairs of terms or None, default="auto"
-    ``"auto"`` takes all pairs of the terms that interact where that is cheap, and
-    otherwise those of the five terms with the largest ``h2``.
-method : {"auto", "tree", "brute", "sample"}, default="auto"
-    ``"tree"`` is exact on every row, from a tree model's structure. ``"brute"``
-    is too, and takes up to ``n_samples ** 2`` predictions a column, term and
-    pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn by
-    weight and so as to take in rare ones, and gives standard errors. ``"auto"``
-    takes the first of those that applies and stays within ``max_evaluations``.
-    It is also exact for a model that adds up, from its components.
-max_evaluations : int, default=250_000
-    The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
-    term and pair.""",
-    "target": """\
-target : label, str or int, default=None
-    The one class or output to measure, by its name or position. ``None`` is the
-    second of two classes, and else pools the outputs, so that those of large
-    variance count most, and gives each one's figures in ``by_output``.""",
-}
-
-
-@documenter(H_PARAMETERS)
+@document
 def h_statistics(
     estimator: Any,
     X: Any,
@@ -353,11 +326,30 @@ def h_statistics(
     ----------
     {estimator}
     {X}
-    {h_options}
+    features : list of {int, str, tuple}, default=None
+        The terms: columns, or tuples of columns that act as one. An integer is a
+        position and a string a name. A lone column stands for a list of one, and
+        ``None`` for every column. The overall ``h2`` always uses every column.
+    pairs : {"auto", "all"}, list of pairs of terms or None, default="auto"
+        ``"auto"`` takes all pairs of the terms that interact where that is cheap, and
+        otherwise those of the five terms with the largest ``h2``.
+    method : {"auto", "tree", "brute", "sample"}, default="auto"
+        ``"tree"`` is exact on every row, from a tree model's structure. ``"brute"``
+        is too, and takes up to ``n_samples ** 2`` predictions a column, term and
+        pair. ``"sample"`` does the same on ``sqrt(max_evaluations)`` rows, drawn by
+        weight and so as to take in rare ones, and gives standard errors. ``"auto"``
+        takes the first of those that applies and stays within ``max_evaluations``.
+        It is also exact for a model that adds up, from its components.
+    max_evaluations : int, default=250_000
+        The predictions that ``"auto"`` and ``"sample"`` may spend on each column,
+        term and pair.
     {sample_weight}
     {columns}
     {views}
-    {target}
+    target : label, str or int, default=None
+        The one class or output to measure, by its name or position. ``None`` is the
+        second of two classes, and else pools the outputs, so that those of large
+        variance count most, and gives each one's figures in ``by_output``.
     {response_method}
     {link}
     {running}

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, cast, get_args
 from numpy.typing import ArrayLike
 
 from .._base.checks import check_choice, check_count
-from .._base.docs import documenter
+from .._base.docs import documenter, parameters_of
 from .._base.numbers import percent
 from .._base.params import (
     Columns,
@@ -23,7 +23,7 @@ from .._base.params import (
     call_with,
 )
 from .._dependence.h_result import HStatistics
-from .._dependence.h_statistics import H_PARAMETERS, Pairs, h_statistics
+from .._dependence.h_statistics import Pairs, h_statistics
 from .bars import Bars, bar_panel
 from .options import AxesLike, BaseOptions, ColumnOptions, Keywords, Labels
 from .sheet import Z_95, Canvas, Look, Sheet
@@ -48,7 +48,7 @@ _WORDS = {  # each panel's title and label
 }
 
 document = documenter(
-    H_PARAMETERS
+    parameters_of(h_statistics)
     | {
         "h_plot": """\
 ax : Axes or array-like of Axes, default=None
@@ -222,7 +222,10 @@ class HStatisticsDisplay:
         ----------
         {estimator}
         {X}
-        {h_options}
+        {features}
+        {pairs}
+        {method}
+        {max_evaluations}
         {sample_weight}
         {columns}
         {views}

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._base.docs import documenter
+from .._base.docs import documenter, parameters_of
 from .._base.params import (
     Bins,
     Columns,
@@ -18,7 +18,7 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._rows.function import ROW_PARAMETERS, explain_rows
+from .._rows.function import explain_rows
 from .._rows.request import FeatureGroups, RowMethod
 from .._rows.result import RowExplanations
 from .options import (
@@ -40,7 +40,7 @@ from .row_sheet import RowPlotOptions, row_sheet
 from .sheet import Sheet
 
 document = documenter(
-    ROW_PARAMETERS
+    parameters_of(explain_rows)
     | {
         "shown_target": SHOWN_TARGET,
         "row_axes": """\
@@ -311,7 +311,14 @@ class RowDisplay:
         Parameters
         ----------
         {estimator}
-        {row_options}
+        {X}
+        {rows}
+        {method}
+        {feature_groups}
+        {n_permutations}
+        {n_bins}
+        {window}
+        {max_samples_per_bin}
         {common}
         row : int, default=None
             Draw the waterfall of this explained row, counted from 0, among several.

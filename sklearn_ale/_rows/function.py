@@ -14,7 +14,7 @@ from .._ale.effect import Effect
 from .._ale.moved import summarise_terms
 from .._ale.term import term_effect
 from .._base.checks import check_choice, check_count
-from .._base.docs import documenter
+from .._base.docs import document
 from .._base.params import (
     ALEParams,
     Bins,
@@ -38,36 +38,8 @@ from .ways import FEW_PREDICTIONS, Parts, by_components, by_predictions, by_tree
 
 _CURVE_ROWS = 5000  # with more, the curves take longer than the parts from trees
 
-ROW_PARAMETERS = {
-    "row_options": """\
-X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
-    The background: the rows that each row is compared with. It is never changed.
-rows : table like ``X``, or int, slice, or array-like of int or bool, default=None
-    The rows to explain: new ones, or positions in ``X``. ``None`` is all of ``X``.
-    A frame's columns are matched by name. One new row may also be a dict, or
-    ``frame.iloc[i]``.
-method : {"auto", "tree", "brute", "sample"}, default="auto"
-    ``"tree"`` reads the exact parts off the model's trees. ``"brute"`` finds them by
-    predicting every set of features with every distinct row of ``X``. ``"sample"``
-    estimates them. ``"auto"`` takes the trees, else the components of a model that
-    adds up, else ``"brute"`` where that is cheap, else a sample.
-feature_groups : dict of {str: list of str or int}, default=None
-    Columns that move together and get one part, by its name, such as
-    ``{"income": ["salary", "bonus"]}``. Any other feature has its own.
-n_permutations : int, default=256
-    For a sample, the walks from a background row to each row, rounded up to an even
-    number. Each takes under one prediction a feature. Four times as many halve the
-    error.
-n_bins : int or "auto", default="auto"
-    For the curves, as in :func:`accumulated_local_effects`.
-window : int, "auto" or None, default="auto"
-    Likewise.
-max_samples_per_bin : int, default=None
-    Likewise. It saves time on a large ``X``, and does not bias the parts."""
-}
 
-
-@documenter(ROW_PARAMETERS)
+@document
 def explain_rows(
     estimator: Any,
     X: Any,
@@ -104,7 +76,30 @@ def explain_rows(
     Parameters
     ----------
     {estimator}
-    {row_options}
+    X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+        The background: the rows that each row is compared with. It is never changed.
+    rows : table like ``X``, or int, slice, or array-like of int or bool, default=None
+        The rows to explain: new ones, or positions in ``X``. ``None`` is all of ``X``.
+        A frame's columns are matched by name. One new row may also be a dict, or
+        ``frame.iloc[i]``.
+    method : {"auto", "tree", "brute", "sample"}, default="auto"
+        ``"tree"`` reads the exact parts off the model's trees. ``"brute"`` finds them
+        by predicting every set of features with every distinct row of ``X``.
+        ``"sample"`` estimates them. ``"auto"`` takes the trees, else the components of
+        a model that adds up, else ``"brute"`` where that is cheap, else a sample.
+    feature_groups : dict of {str: list of str or int}, default=None
+        Columns that move together and get one part, by its name, such as
+        ``{"income": ["salary", "bonus"]}``. Any other feature has its own.
+    n_permutations : int, default=256
+        For a sample, the walks from a background row to each row, rounded up to an even
+        number. Each takes under one prediction a feature. Four times as many halve the
+        error.
+    n_bins : int or "auto", default="auto"
+        For the curves, as in :func:`accumulated_local_effects`.
+    window : int, "auto" or None, default="auto"
+        Likewise.
+    max_samples_per_bin : int, default=None
+        Likewise. It saves time on a large ``X``, and does not bias the parts.
     {common}
 
     Returns
