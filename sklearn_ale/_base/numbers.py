@@ -29,6 +29,12 @@ def number(value: float, digits: int = 4, *, minus: str = "-") -> str:
     return minus + text if value < 0 else text
 
 
+def figure(value: float, digits: int = 2) -> str:
+    """Return a measured size for a sentence: its whole units have only three digits."""
+    value = rounded(value, max(digits, 3)) if abs(value) >= 1000 else value
+    return number(value, digits, minus="−")
+
+
 def distinct_numbers(values: Iterable[float], digits: int = 3) -> list[str]:
     """Return numbers with ``digits`` digits, or as many more as tell them apart."""
     numbers = [float(value) + 0.0 for value in values]  # which turns -0 into 0

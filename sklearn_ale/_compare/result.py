@@ -10,7 +10,7 @@ import numpy as np
 from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect, pooled_importance
 from .._ale.effects import Effects
-from .._base.numbers import counted, listed, number, percent, rounded
+from .._base.numbers import counted, figure, listed, percent
 from .._base.stats import Array
 from .._data.containers import make_frame
 from .._results.base import Stored
@@ -116,7 +116,7 @@ class ModelComparison(Stored):
         sentences : list of str
             Those that it prints.
         """
-        return [sentence.text for sentence in write_sentences(self, labels=labels)]
+        return [sentence.text for sentence in Writer(self, labels or {}).sentences()]
 
     def summary(self) -> Any:
         """Tabulate the terms and outputs, those that change most first.
@@ -129,17 +129,16 @@ class ModelComparison(Stored):
             model and in their difference. ``missing_difference`` is the change in the
             effect of a missing value.
         """
-        rows = [
-            {
-                "term": effect.label,
-                "output": output,
-                **{name: own[key].importance[i] for name, own in self.curves.items()},
-                "difference": effect.importance[i],
-                "missing_difference": _at_missing(effect)[i],
-            }
-            for key, effect in self.effects.items()
-            for i, output in enumerate(self.effects.output_names)
-        ]
+        rows = []
+        for key, effect in self.effects.items():
+            for i, output in enumerate(self.effects.output_names):
+                row = {
+                    name: own[key].importance[i] for name, own in self.curves.items()
+                }
+                if effect.missing_effect is not None:
+                    row["missing_difference"] = effect.missing_effect[i]
+                row["difference"] = effect.importance[i]
+                rows.append(row | {"term": effect.label, "output": output})
         rows.sort(key=lambda row: -row["difference"])
         names = ["term", "output", "old", "new", "difference", "missing_difference"]
         return make_frame(stack(rows, names), self.effects._library)
@@ -189,12 +188,6 @@ class ModelComparison(Stored):
         """Return the terms' keys, from that whose effect changes most."""
         return sorted(self.effects, key=lambda k: -pooled_importance(self.effects[k]))
 
-    def _verdict(self) -> str | None:
-        """Return "better" or "worse", of the new model; None if it may be chance."""
-        assert self.loss_change is not None and self.loss_p_value is not None
-        word = "worse" if self.loss_change > 0 else "better"
-        return word if self.loss_p_value <= _LEVEL else None
-
 
 class Sentence(NamedTuple):
     """One statement of a comparison, with what it is about and what it rests on."""
@@ -207,124 +200,104 @@ class Sentence(NamedTuple):
     rule: str | None = None
 
 
-def write_sentences(
-    found: ModelComparison,
-    old: str = "the old model",
-    new: str = "the new model",
-    *,
-    labels: Mapping[Any, str] | None = None,
-    subject: str | None = None,
-) -> list[Sentence]:
-    """Return a comparison's sentences, each of which can stand alone.
-
-    ``old`` and ``new`` are the words for the models, and ``subject`` those for what
-    they give, such as "predicted price".
-    """
-    writer = _Writer(
-        found, old, new, labels or {}, subject or found.curves["new"]._subject
-    )
-    sentences = [writer.difference()]
-    if not found._is_constant:
-        sentences += map(writer.segment, found.segments[:_NAMED])
-        sentences += writer.effects()
-    if found.flipped is not None and (found.distance or len(found.flipped)):
-        sentences.append(writer.decisions())
-    if found.loss is not None and (found.distance or found.loss_change):
-        sentences.append(writer.loss())
-    return [s._replace(text=s.text[0].upper() + s.text[1:]) for s in sentences]
-
-
 @dataclass(frozen=True)
-class _Writer:
-    """A comparison, with the words for its models, columns and response."""
+class Writer:
+    """The one writer of a comparison's sentences, each of which can stand alone."""
 
     found: ModelComparison
-    old: str
-    new: str
-    labels: Mapping[Any, str]
-    subject: str
+    labels: Mapping[Any, str]  # the text for a column
+    old: str = "the old model"
+    new: str = "the new model"
+    subject: str | None = None  # what the models give, such as "predicted price"
 
-    def difference(self) -> Sentence:
+    def sentences(self) -> list[Sentence]:
+        """Return how much the models differ, for whom, through what, and the loss."""
+        found, subject = self.found, self.subject or self.found.curves["new"]._subject
+        said = [self._difference(subject)]
+        if not found._is_constant:
+            said += [self._segment(one, subject) for one in found.segments[:_NAMED]]
+            said += self._effects()
+        if found.flipped is not None and (found.distance or len(found.flipped)):
+            said.append(self._decisions(len(found.flipped)))
+        if found.loss is not None and (found.distance or found.loss_change):
+            said.append(self._loss())
+        return [s._replace(text=s.text[0].upper() + s.text[1:]) for s in said]
+
+    def _difference(self, subject: str) -> Sentence:
         """Return how far the responses are apart, in the output that changes most."""
-        found, old, new, subject = self.found, self.old, self.new, self.subject
+        found, old, new = self.found, self.old, self.new
         own, i = found.curves["new"], int(found.distances.argmax())
         distance, shift = found.distances[i], found.effects.mean_prediction[i]
         output, rows = own.output_names[i], counted(found.n_samples, "row")
         if len(found.distances) > 1 and distance:
             subject += f" of {'class ' * bool(own.classes)}{output!r}"
             subject += ", which changes most," * bool(np.ptp(found.distances))
-        (higher,) = self._shifts([shift], distance)
+        (size,), (higher,) = self._sizes([distance]), self._shifts([shift], distance)
         if not distance:
             text = f"{old} and {new} give the same {subject} on all {rows}."
         elif found._is_constant:
             text = f"on all {rows}, the {subject} is {higher} in {new} than in {old}."
         else:
-            text = (
-                f"from {old} to {new}, the {subject} moves up or down by "
-                f"{self._sizes([distance])[0]} (root mean square). On average it is "
-                f"{higher}."
-            )
+            text = f"from {old} to {new}, the {subject} moves up or down by {size} "
+            text += f"(root mean square). On average it is {higher}."
         numbers = {"distance": float(distance), "shift": float(shift)}
         return Sentence("difference", text, numbers, output)
 
-    def segment(self, segment: Segment) -> Sentence:
+    def _segment(self, segment: Segment, subject: str) -> Sentence:
         """Return the difference under a rule, beside that in all other rows."""
         gaps, output = [segment.mean, segment.mean_elsewhere], None
+        share = percent(segment.share, int(segment.share < 0.095))
+        text = f"where {segment.describe(self.labels)} ({share} of the rows), "
         if len(self.found.distances) > 1:
             inside, rest = self._sizes(gaps)
-            claim = f"{self.old} and {self.new} differ by {inside} on average"
-            claim += f"; elsewhere by {rest}"
+            text += f"{self.old} and {self.new} differ by {inside} on average"
+            text += f"; elsewhere by {rest}."
         else:
             inside, rest = self._shifts(gaps, max(map(abs, gaps)))
-            claim = f"the {self.subject} is on average {inside} in {self.new}"
-            claim += f"; elsewhere it is {rest}"
+            text += f"the {subject} is on average {inside} in {self.new}"
+            text += f"; elsewhere it is {rest}."
             output = self.found.effects.output_names[0]
-        rule, share = segment.describe(self.labels), _of_the_rows(segment.share)
-        return Sentence(
-            "difference_segment",
-            f"where {rule} ({share}), {claim}.",
-            {"share": segment.share, "gap": gaps[0], "gap_elsewhere": gaps[1]},
-            output,
-            segment.features,
-            segment.rule,
-        )
+        numbers = {"share": segment.share, "gap": gaps[0], "gap_elsewhere": gaps[1]}
+        features, rule = tuple(segment.features), segment.rule
+        return Sentence("difference_segment", text, numbers, output, features, rule)
 
-    def effects(self) -> Iterator[Sentence]:
+    def _effects(self) -> Iterator[Sentence]:
         """Yield which effects change most, unless they show none of the difference."""
         effects = self.found.effects
         ranked = [effects[key] for key in self.found._ranked_terms()[:_NAMED]]
-        if not ranked or not (most := pooled_importance(ranked[0])):
-            return
-        if not effects.r2 >= _LITTLE:
+        most = max(map(pooled_importance, ranked), default=0.0)
+        if not (most and effects.r2 >= _LITTLE):
             return
         named = [e for e in ranked if pooled_importance(e) >= _WEAK * most]
-        parts = listed(
-            _term(effect, self.labels)
-            + " (mostly where it is missing)"
-            * _is_about_missing(effect, effects.total_weight)
-            for effect in named
-        )
-        text = f"the effect that changes most in {self.new} is that of {parts}."
+        terms = listed(map(self._term, named))
+        text = f"the effect that changes most in {self.new} is that of {terms}."
         if len(named) > 1:
-            text = f"the effects that change most in {self.new} are those of {parts}."
+            text = f"the effects that change most in {self.new} are those of {terms}."
         if effects.r2 < _MOST:
-            text += (
-                f" All effects together explain only {percent(effects.r2)} of how the "
-                "change varies from row to row."
-            )
+            text += f" All effects together explain only {percent(effects.r2)} of how "
+            text += "the change varies from row to row."
         features = tuple(dict.fromkeys(name for e in named for name in e.features))
-        numbers = {"importance": float(most), "r2": float(effects.r2)}
+        numbers = {"importance": most, "r2": float(effects.r2)}
         yield Sentence("difference_effects", text, numbers, features=features)
 
-    def decisions(self) -> Sentence:
-        """Return how many decisions flip and, of two classes, in which direction."""
+    def _term(self, effect: Effect) -> str:
+        """Return a term's label, and if missing values make over half its variance."""
+        label = effect._label(self.labels)
+        label = f'"{label}"' if "," in label else label  # or it would run into a list
+        if effect.missing_effect is not None and effect.n_samples:
+            share = effect.missing_count / self.found.effects.total_weight
+            gap = effect.missing_effect - effect.values @ effect.grid_shares
+            if 2 * share * (1 - share) * (gap @ gap) > pooled_importance(effect) ** 2:
+                label += " (mostly where it is missing)"
+        return label
+
+    def _decisions(self, n_rows: int) -> Sentence:
+        """Return that ``n_rows`` flip and, of two classes, in which direction."""
         found, own = self.found, self.found.curves["new"]
-        assert found.flipped is not None and found.flipped_share is not None
-        assert found._n_gained is not None
-        n_rows, n_up = len(found.flipped), int(found._n_gained[0])
+        assert found.flipped_share is not None and found._n_gained is not None
+        n_up, share = int(found._n_gained[0]), percent(found.flipped_share, 1)
         text = (
-            f"the decision flips in {self.new} for {counted(n_rows, 'row')} "
-            f"({percent(found.flipped_share, 1)})"
+            f"the decision flips in {self.new} for {counted(n_rows, 'row')} ({share})"
         )
         if not n_rows:
             text = f"no decision flips in {self.new}"
@@ -340,76 +313,44 @@ class _Writer:
         numbers = {"n_flipped": n_rows, "flipped_share": found.flipped_share}
         return Sentence("decisions", f"{text}.", numbers)
 
-    def loss(self) -> Sentence:
+    def _loss(self) -> Sentence:
         """Return how the loss changes, and whether chance could account for it."""
-        found, name = self.found, self.found.loss
+        found, name, old, new = self.found, self.found.loss, self.old, self.new
         fields = ["old_loss", "new_loss", "loss_change", "loss_change_std"]
         numbers = {key: float(getattr(found, key)) for key in [*fields, "loss_p_value"]}
         losses = np.array([found.old_loss, found.new_loss])
         if name == "mean squared error":  # whose root is in the response's units
             name, losses = "root mean squared error", np.sqrt(losses)
-        before, after = _apart(losses)
+        before, after = _apart(losses, 3)
         at = " at zero offset" * any(e._at_zero_offset for e in found.curves.values())
         change = f"the {name}{at} goes from {before} to {after}"
-        if verdict := found._verdict():
-            text = f"{self.new} predicts {verdict} than {self.old}: {change}."
+        text = f"neither {old} nor {new} is clearly better: {change}, "
+        if numbers["loss_p_value"] <= _LEVEL:
+            verdict = "worse" if numbers["loss_change"] > 0 else "better"
+            text = f"{new} predicts {verdict} than {old}: {change}."
+        elif np.isnan(numbers["loss_change_std"]):
+            text += "but one row or group cannot rule out chance."
         else:
-            why = "which is within chance"
-            if np.isnan(numbers["loss_change_std"]):
-                why = "but one row or group cannot rule out chance"
-            text = (
-                f"neither {self.old} nor {self.new} is clearly better: {change}, {why}."
-            )
+            text += "which is within chance."
         return Sentence("loss_change", text, numbers)
 
     def _sizes(self, values: Sequence[float]) -> list[str]:
         """Return differences without their signs; of probabilities, in points."""
         if self.found.curves["new"]._bare_scale != "probability":
-            return _apart(np.abs(values))
+            return _apart(np.abs(values), 3)
         points = _apart(100 * np.abs(values), 2)
         return [f"{n} percentage point{'s' * (n != '1')}" for n in points]
 
-    def _shifts(self, values: Sequence[float], beside: float) -> list[str]:
-        """Return differences as "0.3 lower", or in words if slight ``beside`` one."""
-        texts = []
+    def _shifts(self, values: Sequence[float], beside: float) -> Iterator[str]:
+        """Yield differences as "0.3 lower", or in words if slight ``beside`` one."""
         for value, size in zip(values, self._sizes(values), strict=True):
             if abs(value) > _SLIGHT * beside:
-                texts.append(f"{size} {'higher' if value > 0 else 'lower'}")
+                yield f"{size} {'higher' if value > 0 else 'lower'}"
             else:
-                texts.append("about " * bool(value) + "the same")
-        return texts
+                yield "about the same" if value else "the same"
 
 
-def _at_missing(effect: Effect) -> Array:
-    """Return the effect of a missing value, or NaN if it has none: (n_outputs,)."""
-    if effect.missing_effect is None:
-        return np.full(len(effect.values), np.nan)
-    return effect.missing_effect
-
-
-def _is_about_missing(effect: Effect, total_weight: float) -> bool:
-    """Tell whether missing values make over half of a main effect's variance."""
-    if effect.missing_effect is None or not effect.n_samples:
-        return False
-    share = effect.missing_count / total_weight
-    gap = effect.missing_effect - effect.values @ effect.grid_shares
-    return bool(2 * share * (1 - share) * (gap @ gap) > pooled_importance(effect) ** 2)
-
-
-def _term(effect: Effect, labels: Mapping[Any, str]) -> str:
-    """Return a term's label, in quotes if its commas would run into a list's."""
-    label = effect._label(labels)
-    return f'"{label}"' if "," in label else label
-
-
-def _of_the_rows(share: float) -> str:
-    """Return a share of the rows, with a decimal only where it is small."""
-    return f"{percent(share, int(share < 0.095))} of the rows"
-
-
-def _apart(values: Array, least: int = 3) -> list[str]:
-    """Return numbers with the ``least`` digits, or up to six to tell them apart."""
-    for digits in range(least, 7):
-        if len({rounded(value, digits) for value in values}) == len(values):
-            return [number(rounded(value, digits), digits) for value in values]
-    return [number(rounded(value, least), least) for value in values]
+def _apart(values: Array, least: int) -> list[str]:
+    """Return figures of the ``least`` digits, or of up to six that tell them apart."""
+    options = [[figure(value, n) for value in values] for n in range(least, 7)]
+    return next((one for one in options if len(set(one)) == len(one)), options[0])

@@ -1,8 +1,7 @@
 """What a report holds: its results, its table of numbers and its findings."""
 
-from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from .._compare.result import ModelComparison
 from .._dependence.explainability_result import Explainabilities
 from .._dependence.h_result import HStatistics
 from .._results.base import Stored, Versioned
-from .._results.tables import Columns, stack
 from .._subgroups.region_result import RegionalEffects
 from .._subgroups.segments import Segments
 
@@ -22,7 +20,6 @@ MIN_ROWS = 5  # that a level, a bin or the end of an axis stands for in a report
 MIN_GAIN = 0.01  # of the variance, below which an interaction is not told
 MIN_SHARE = 0.005  # of a feature, below which its curve would show only noise
 N_SHOWN = 6  # the leading features, whose curves are drawn and whose steps are tried
-_COLUMNS = "model score r2 best_feature explainability std_error scale error"
 
 
 class Change(NamedTuple):
@@ -115,6 +112,10 @@ class Step(Versioned):
     turns: bool = False  # whether the curve goes the other way elsewhere
     region: int | None = None  # to whose rows it is limited
 
+    def claim(self, rule: str | None = None) -> Change:
+        """Return what a finding claims of it, in the region of any ``rule``."""
+        return Change(self.start, self.end, self.size, self.uncertainty, rule)
+
 
 @dataclass(frozen=True)
 class Measure(Versioned):
@@ -175,19 +176,9 @@ class ReportContent(Stored):
     _additive_in: dict[str, str] = field(default_factory=dict)
 
 
-def summary_table(report: ReportContent) -> Columns:
-    """Return the columns of ``ModelReport.summary``, with a row for each model."""
-    rows = []
-    for name in report.names:
-        row: dict[str, Any] = {"model": name, "score": report.scores.get(name)}
-        row["error"] = report.errors.get(name)
-        if name in report._measures:
-            best = max(report.explainabilities[name].values(), key=lambda r: r.score)
-            row |= {"r2": report.effects[name].r2, "best_feature": best.name}
-            row |= {"explainability": best.score, "std_error": best.std_error}
-            row["scale"] = report.effects[name].scale
-        rows.append(row)
-    return stack(rows, tuple(_COLUMNS.split()))
+def kind_of_outputs(effects: Effects) -> tuple[str, ...]:
+    """Return the scale with no link, and the outputs: what models share to compare."""
+    return replace(effects, link=None).scale, *map(str, effects.output_names)
 
 
 def unexplained(report: ReportContent, name: str) -> float:
@@ -196,20 +187,3 @@ def unexplained(report: ReportContent, name: str) -> float:
     if regions is not None and len(regions.main_effects) > len(effects):
         effects = regions.main_effects  # the report covers only some of the columns
     return float(np.clip(1 - effects.r2, 0, 1))
-
-
-def shown_labels(report: ReportContent) -> dict[Any, str]:
-    """Return the text for each column that is not shown by its name.
-
-    The keys are names, but positions for columns that share a name, which the page
-    tells apart by number.
-    """
-    labels: dict[Any, str] = dict(report.labels)
-    effects = next(iter(report.effects.values()))
-    uses = Counter(effect.name for effect in effects.values())
-    for term, effect in effects.items():
-        if uses[effect.name] > 1 and isinstance(term, int):
-            text = report.labels.get(effect.name, effect.name)
-            labels[term] = f"{text} (column {term + 1})"
-            labels.pop(effect.name, None)
-    return labels

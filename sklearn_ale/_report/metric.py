@@ -1,11 +1,12 @@
 """A scorer's value, for models that are not scikit-learn's too."""
 
 from collections.abc import Callable
-from functools import wraps
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
@@ -38,10 +39,9 @@ def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> 
     if data.sample_weight is None or scoring is None:
         return
     rows = np.arange(min(data.n_rows, _PROBED_ROWS))
-    X, weights = data.table.take(rows, {}), data.sample_weight[rows]
     try:
         with collect_warnings():
-            score(model, X, take_rows(y, rows), scoring, weights)
+            score(model, data.subset(rows), take_rows(y, rows), scoring)
     except Exception as error:  # any other is met again, on all rows
         if isinstance(error, TypeError) and "sample_weight" in str(error):
             raise ValueError(
@@ -50,35 +50,22 @@ def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> 
             ) from error
 
 
-def score(
-    model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
-) -> float:
-    """Return a model's score, with any network in it in evaluation mode."""
-    with evaluating(model):
-        return _score(model, X, y, scoring, sample_weight)
-
-
-def _score(
-    model: Any, X: Any, y: Any, scoring: Scoring, sample_weight: ArrayLike | None
-) -> float:
+def score(model: Any, data: Dataset, y: Any, scoring: Scoring) -> float:
     """Return a model's score, whether or not it declares what kind of model it is."""
-    y = on_host(y)
+    X, y = data.table.take(np.arange(data.n_rows), {}), on_host(y)
     _check_classes(model, y)
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    if estimator_type(model) and any(True for _ in held_device_arrays((X, model))):
-        model = _OnHost(model)
-    scorer = get_scorer(scoring)
-    try:
-        return float(scorer(model, X, y, **weights))
-    except (AttributeError, TypeError, ValueError):
-        if estimator_type(model) is not None:
-            raise
-    # A booster, a statsmodels result or a function does not say what it predicts. A
-    # metric for classes refuses a regressor, and then they may be probabilities.
-    try:
-        return float(scorer(_AsRegressor(model), X, y, **weights))
-    except (AttributeError, ValueError):
-        return float(scorer(_AsClassifier(model, y), X, y, **weights))
+    weights = {} if data.weights is None else {"sample_weight": data.sample_weight}
+    scorer = partial(get_scorer(scoring), **weights)
+    with evaluating(model):
+        if estimator_type(model):
+            is_on_device = any(True for _ in held_device_arrays((X, model)))
+            return float(scorer(_OnHost(model) if is_on_device else model, X, y))
+        # A booster, a statsmodels result or a function does not say what it predicts. A
+        # metric for classes refuses a regressor, and then they may be probabilities.
+        for presented in (model, _AsRegressor(model)):
+            with suppress(AttributeError, TypeError, ValueError):
+                return float(scorer(presented, X, y))
+        return float(scorer(_AsClassifier(model, np.unique(y)), X, y))
 
 
 def _check_classes(model: Any, y: Any) -> None:
@@ -95,16 +82,11 @@ def _check_classes(model: Any, y: Any) -> None:
         )
 
 
-def _predictions(model: Any, X: Any) -> Array:
-    """Return the model's predictions as rows × outputs."""
-    return call(model, "predict", X, np.shape(X)[0]).values.T
-
-
+@dataclass
 class _OnHost:
     """Presents an estimator to a scorer, with its device arrays as NumPy arrays."""
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    _model: Any
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._model, name)
@@ -116,41 +98,34 @@ class _OnHost:
         return get_tags(self._model)
 
 
+@dataclass
 class _AsRegressor(RegressorMixin, BaseEstimator):
     """Presents any model to a scorer, as a regressor."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    model: Any
 
     def predict(self, X: Any) -> Array:
-        values = _predictions(self.model, X)
-        return values[:, 0] if values.shape[1] == 1 else values
+        values = call(self.model, "predict", X, np.shape(X)[0]).values
+        return values[0] if len(values) == 1 else values.T
 
 
+@dataclass
 class _AsClassifier(ClassifierMixin, BaseEstimator):
     """Presents a model that predicts probabilities to a scorer, as a classifier."""
 
-    def __init__(self, model: Any, y: Any) -> None:
-        self.model, self.y = model, y
-
-    @property
-    def classes_(self) -> Array:
-        return np.unique(self.y)
+    model: Any
+    classes_: Array
 
     def predict_proba(self, X: Any) -> Array:
         """Return the model's predictions as probabilities: (n_rows, n_classes).
 
         A single column is taken for the second of two classes.
         """
-        values = _predictions(self.model, X)
-        if values.shape[1] == 1:
-            values = np.hstack([1 - values, values])
+        if (values := _AsRegressor(self.model).predict(X)).ndim == 1:
+            values = np.column_stack([1 - values, values])
         # Nothing but their positions ties such a model's columns to labels.
-        if (
-            values.min() < 0
-            or values.max() > 1
-            or self.classes_.tolist() != list(range(values.shape[1]))
-        ):
+        are_positions = self.classes_.tolist() == list(range(values.shape[1]))
+        if values.min() < 0 or values.max() > 1 or not are_positions:
             raise ValueError(
                 "a metric for classes needs a model that predicts probabilities, and "
                 "a y that holds each of their positions: 0, 1 and so on."

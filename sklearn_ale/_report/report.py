@@ -28,20 +28,23 @@ from .._base.params import (
     Window,
     call_with,
 )
+from .._base.stats import Array
 from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
-from .._data.terms import features_of, resolve_columns
+from .._data.terms import resolve_columns
 from .._model.columns import with_declared_levels
-from .content import DEFAULT_TITLE, ReportContent, summary_table
-from .examine import AUTOMATIC_CAP, ReportParams, examine
+from .._results.tables import stack
+from .content import DEFAULT_TITLE, ReportContent
+from .examine import Examiner
 from .findings import find
 from .metric import Scoring, check_scoring
 from .page import draw_trade_off, render
-from .sending import drop_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
+
+_AUTOMATIC_CAP = 200  # rows a bin, whose mean is then good to a few percent
 
 
 class ModelReport(ReportContent):
@@ -120,7 +123,7 @@ class ModelReport(ReportContent):
             ``std_error``, the ``scale`` that those are on, and the ``error`` if it
             failed.
         """
-        return make_frame(summary_table(self), self._library)
+        return make_frame(self._summary(), self._library)
 
     def plot(self, *, ax: "Axes | None" = None) -> "FigureBase":
         """Plot each model's score against how much of it can be seen.
@@ -135,7 +138,7 @@ class ModelReport(ReportContent):
         figure : Figure
             The figure that holds the plot.
         """
-        return draw_trade_off(summary_table(self), self.scoring, ax)
+        return draw_trade_off(self._summary(), self.scoring, ax)
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
         """Render the report as one page that loads nothing from outside.
@@ -154,6 +157,20 @@ class ModelReport(ReportContent):
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
+
+    def _summary(self) -> dict[str, Array]:
+        """Return the columns of ``summary()``, with a row for each model."""
+        rows = []
+        for name in self.names:
+            row: dict[str, Any] = {"model": name, "score": self.scores.get(name)}
+            if name in self._measures:
+                best = max(self.explainabilities[name].values(), key=lambda r: r.score)
+                row |= {"r2": self.effects[name].r2, "scale": self.effects[name].scale}
+                row |= {"explainability": best.score, "std_error": best.std_error}
+                row["best_feature"] = best.name
+            rows.append(row | {"error": self.errors.get(name)})
+        names = ["model", "score", "r2", "best_feature", "explainability", "std_error"]
+        return stack(rows, [*names, "scale", "error"])
 
     def _repr_html_(self) -> str:
         return render(self, is_whole_page=False)
@@ -271,42 +288,35 @@ def model_report(
     """
     common = call_with(CommonParams, locals())
     check_count(max_samples_per_bin, "max_samples_per_bin", also=["auto", None])
-    cap = AUTOMATIC_CAP if max_samples_per_bin == "auto" else max_samples_per_bin
+    check_count(max_pairs, "max_pairs")
+    check_count(max_evaluations, "max_evaluations")
     check_scoring(scoring)
+    cap = _AUTOMATIC_CAP if max_samples_per_bin == "auto" else max_samples_per_bin
+    ale = call_with(ALEParams, locals() | {"max_samples_per_bin": cap})
     named = _name_models(models)
-    params = ReportParams(
-        scoring=scoring,
-        samples_searches=max_samples_per_bin == "auto",
-        max_pairs=max_pairs,
-        max_evaluations=max_evaluations,
-        ale=ALEParams(
-            n_bins=n_bins,
-            window=window,
-            reference=reference,
-            max_samples_per_bin=cap,
-        ),
-        common=common,
-    )
     data = with_declared_levels(named.values(), read_dataset(X, common))
-    n_samples, y_name = data.n_rows, getattr(y, "name", None)
-    _check_against_table(data, y, features, params)
-    if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
-        data, y = data.subset(rows), None if y is None else take_rows(y, rows)
+    # The caller's mistakes are raised here, lest they pass for the models' failures.
+    if y is not None and np.shape(y)[:1] != (data.n_rows,):
+        raise ValueError(f"y has shape {np.shape(y)}, but X has {data.n_rows} rows.")
+    terms = resolve_columns(features, data, "features")
+    read_references(reference, data, ())
     report = ModelReport(
         names=list(named),
         title=str(title),
         labels=_read_labels(labels, data),
         scoring=getattr(scoring, "__name__", str(scoring or "score")),
-        n_samples=n_samples,
-        n_search_rows=params.n_search_rows(data),
+        n_samples=data.n_rows,
         max_evaluations=max_evaluations,
         max_samples_per_bin=cap,
         _library=data.table.library,
         _is_weighted=sample_weight is not None,
-        _y_name=y_name if isinstance(y_name, str) else None,
+        _y_name=y.name if isinstance(getattr(y, "name", None), str) else None,
     )
-    examine(report, named, data, y, features, params)
-    drop_rows(report)
+    if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
+        data, y = data.subset(rows), take_rows(y, rows)
+    is_automatic = max_samples_per_bin == "auto"
+    examiner = Examiner(report, y, scoring, max_pairs, is_automatic, ale, common)
+    examiner.run(named, data, terms)
     report.findings = find(report)
     return report
 
@@ -316,37 +326,19 @@ def _name_models(models: Any) -> dict[str, Any]:
     if isinstance(models, list | tuple) or (isinstance(models, Mapping) and not models):
         raise ValueError("models must be one fitted model, or a dict of {name: model}.")
     if not isinstance(models, Mapping):
-        model = _best(models)
+        model = getattr(models, "best_estimator_", models)
         return {getattr(model, "__name__", type(model).__name__): model}
     if len({str(name) for name in models}) < len(models):
         raise ValueError("Two names in models read the same. Give each model its own.")
-    return {str(name): _best(model) for name, model in models.items()}
+    return {str(name): getattr(m, "best_estimator_", m) for name, m in models.items()}
 
 
-def _best(model: Any) -> Any:
-    return getattr(model, "best_estimator_", model)
-
-
-def _check_against_table(
-    data: Dataset, y: Any, features: Terms, params: ReportParams
-) -> None:
-    """Raise for the caller's mistakes, which must not pass for the models' failures."""
-    if y is not None and np.shape(y)[:1] != (data.n_rows,):
-        raise ValueError(f"y has shape {np.shape(y)}, but X has {data.n_rows} rows.")
-    terms = resolve_columns(features, data, "features")
-    read_references(params.ale.reference, data, features_of(terms))
-
-
-def _read_labels(
-    labels: Mapping[ColumnKey, str] | None, data: Dataset
-) -> dict[str, str]:
+def _read_labels(labels: Any, data: Dataset) -> dict[str, str]:
     """Return the caller's labels by the name of their column or feature."""
     if not isinstance(labels, Mapping | None):
         raise TypeError("labels must be a dict of {column: text}.")
     found = {}
-    for column, text in (labels or {}).items():
-        data.schema.find(column, "labels")
-        found[column if isinstance(column, str) else data.schema.names[column]] = str(
-            text
-        )
+    for key, text in (labels or {}).items():
+        data.schema.find(key, "labels")
+        found[key if isinstance(key, str) else data.schema.names[key]] = str(text)
     return found

@@ -5,6 +5,7 @@ Its results are computed on all rows, and then changed in place.
 
 import re
 from dataclasses import replace
+from traceback import walk_tb
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,8 +25,6 @@ from .._base.axis import interpolate, numeric_axis
 from .._base.stats import Array
 from .._data.column import Column, as_numbers, match_levels, object_array
 from .._data.dataset import Dataset
-from .._data.features import Feature
-from .._dependence.h_result import HStatistics
 from .._subgroups.conditions import Levels
 from .._subgroups.region_result import RegionalEffect
 from .._views.related import Relative
@@ -34,7 +33,8 @@ from .content import MIN_ROWS, ReportContent
 RARE = "(rare levels)"
 BECAUSE = ", because of "  # what comes before an error's text in a note
 _MAX_CUT = 0.03  # of the rows, that may lie beyond the end of an axis
-_PLAIN_WORDS = re.compile(r"(?:[^\W\d]+(?:[-'][^\W\d]+)*[.,:;]*(?:\s+|$))*")
+# The plain words at the start of a text, and a rest that begins with anything else.
+_NOT_PLAIN = re.compile(r"\A((?:[^\W\d]+(?:[-'][^\W\d]+)*[.,:;]*(?:\s+|$))*+).+", re.S)
 
 
 def error_text(error: Exception) -> str:
@@ -43,38 +43,32 @@ def error_text(error: Exception) -> str:
     One that a model raised may quote a row, so it ends at the first number, quote,
     bracket or other word that is not plain.
     """
-    text, trace = str(error), error.__traceback__
-    while trace is not None and trace.tb_next is not None:
-        trace = trace.tb_next
-    module = "" if trace is None else trace.tb_frame.f_globals.get("__name__", "")
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    text, module = str(error), frame.f_globals.get("__name__", "")
     if not module.startswith("sklearn_ale.") or error.__cause__ is not None:
-        plain = _PLAIN_WORDS.match(text)
-        assert plain is not None
-        text = plain[0] + "…" * (plain[0] != text)
+        text = _NOT_PLAIN.sub(r"\1…", text)
     return f"{type(error).__name__}: {text}"
 
 
-def pool_rare_values(report: ReportContent, data: Dataset) -> None:
-    """Take from a report's results and errors each value that too few rows have."""
+def make_fit_to_send(report: ReportContent, data: Dataset) -> None:
+    """Take from a report its arrays by row, and each value that too few rows have."""
     _cut_quotes(report, data)
-    columns = {feature: i for i, feature in enumerate(data.schema.features)}
+    _drop_rows(report)
     without_needless_levels(report, of_all_terms=True)
+    index = {feature: i for i, feature in enumerate(data.schema.features)}
     features = {
-        id(effect): (effect, effects._features[term])
-        for effects in parts_of(report, Effects)
-        for term, effect in effects.items()
+        e: r._features[k] for r in parts_of(report, Effects) for k, e in r.items()
     }
-    for effect, own in features.values():
+    for effect, own in features.items():
         for axis, feature in enumerate(own):
             if effect.n_samples and not is_unused(effect):
-                _pool_axis(effect, axis, data.column(columns[feature]))
+                _pool_axis(effect, axis, data.column(index[feature]))
     for condition in parts_of(report, Levels):
         if condition.feature.meaning.kind != "weekday":
-            _pool_condition(condition, data.column(columns[condition.feature]))
+            _pool_condition(condition, data.column(index[condition.feature]))
     for regional in parts_of(report, RegionalEffect):
-        _rename_regions(regional, columns, data)
+        _rename_regions(regional, data)
     for collection in parts_of(report, EffectsCollection):
-        collection.level_orders = {}
         collection.level_orders = collection._merge_level_orders()
         if data.n_rows < 10 * MIN_ROWS:
             collection.deciles = {}
@@ -82,43 +76,39 @@ def pool_rare_values(report: ReportContent, data: Dataset) -> None:
         _without_extremes(relative)
 
 
-def drop_rows(report: ReportContent) -> None:
+def _drop_rows(report: ReportContent) -> None:
     """Empty the arrays that have an entry for each row."""
     for found in report.explainabilities.values():
         nothing = np.zeros((len(found.output_names), 0))
         vars(found).update(predictions=nothing, sample_weight=None, rows=None)
-        for term in found.values():
-            vars(term).update(
-                feature_values=(np.zeros(0),),
-                levels=(None,),
-                partial_dependence=nothing,
-            )
-    for statistics in parts_of(report, HStatistics):
+        for term in map(vars, found.values()):
+            term.update(feature_values=(np.zeros(0),), levels=(None,))
+            term.update(partial_dependence=nothing)
+    for statistics in report.h_statistics.values():
         for sample in (statistics, statistics.pairs):
             for name in ("sampled_rows", "sampled_weights"):
-                if getattr(sample, name, None) is not None:
-                    vars(sample)[name] = np.zeros(0, getattr(sample, name).dtype)
+                if (values := getattr(sample, name, None)) is not None:
+                    vars(sample)[name] = values[:0].copy()
     for comparison in report.comparisons.values():
         vars(comparison)["flipped"] = None
 
 
-def _rows_with(levels: Array, column: Column) -> Array:
-    """Return how many of a column's rows have each of some levels."""
+def _are_rare(levels: Array, column: Column) -> Array:
+    """Return a mask of those of some levels that too few of a column's rows have."""
     assert column.levels is not None
-    codes = column.values if column.observed is None else column.values[column.observed]
-    counts = np.bincount(codes, minlength=len(column.levels) + 1)
-    return counts[match_levels(levels, column.levels)]
+    counts = np.bincount(
+        column.values[column.has_value], minlength=len(column.levels) + 1
+    )
+    return counts[match_levels(levels, column.levels)] < MIN_ROWS
 
 
 def _cut_quotes(report: ReportContent, data: Dataset) -> None:
     """End each error's text at the first word of a rare level of the table."""
     notes = [note for own in report.notes.values() for note in own if BECAUSE in note]
-    if not (report.errors or notes):
-        return
     words: set[str] = set()
-    for column in map(data.source.read, range(data.source.shape[1])):
-        if column.levels is not None:
-            rare = column.levels[_rows_with(column.levels, column) < MIN_ROWS]
+    for position in range(data.source.shape[1]) if report.errors or notes else ():
+        if (column := data.source.read(position)).levels is not None:
+            rare = column.levels[_are_rare(column.levels, column)]
             words.update(re.findall(r"\w+", " ".join(map(str, rare))))
 
     def cut(text: str, start: int = 0) -> str:
@@ -130,25 +120,24 @@ def _cut_quotes(report: ReportContent, data: Dataset) -> None:
         own[:] = [cut(n, n.index(BECAUSE)) if BECAUSE in n else n for n in own]
 
 
-def _pool_axis(effect: Effect, axis: int, column: Column) -> None:
+def _pool_axis(effect: Effect, position: int, column: Column) -> None:
     """Leave an axis only the levels or points that stand for enough rows."""
-    grid, fields = effect.grid_values[axis], vars(effect)
-    if effect.is_categorical[axis]:
-        if (is_kept := _rows_with(grid, column) >= MIN_ROWS).all():
-            return
-        levels = object_array([*grid[is_kept], RARE])
-        groups = np.where(is_kept, np.cumsum(is_kept) - 1, len(levels) - 1)
-        regrid(effect, axis, pooling(effect, axis, groups, levels))
+    axis = effect._axes[position]
+    if not axis.is_categorical:
+        if axis.period is None and len(axis.points) > 1:
+            known = np.sort(column.values[column.has_value])
+            regrid(effect, position, _inner_axis(axis, known))
+    elif (is_rare := _are_rare(axis.points, column)).any():
+        levels = object_array([*axis.points[~is_rare], RARE])
+        groups = np.where(is_rare, len(levels) - 1, np.cumsum(~is_rare) - 1)
+        regrid(effect, position, pooling(effect, position, groups, levels))
         if (references := effect.reference_levels) is not None:
-            is_rare = _rows_with(references, column) < MIN_ROWS
-            fields["reference_levels"] = np.where(
-                is_rare, RARE, object_array(references)
-            )
-    elif effect.meanings[axis].period is None and len(grid) > 1:
-        known = np.sort(
-            column.values if column.observed is None else column.values[column.observed]
-        )
-        regrid(effect, axis, _inner_axis(effect._axes[axis], known))
+            vars(effect)["reference_levels"] = _hide_rare(references, column)
+
+
+def _hide_rare(levels: Array, column: Column) -> Array:
+    """Return some levels as objects, with ``RARE`` in place of each that is."""
+    return np.where(_are_rare(levels, column), RARE, object_array(levels))
 
 
 def _inner_axis(axis: EffectAxis, known: Array) -> Regrid:
@@ -195,35 +184,25 @@ def _interpolation(grid: Array, points: Array) -> csr_array:
 
 def _pool_condition(condition: Levels, column: Column) -> None:
     """Replace a condition's rare levels by one entry for each side that has any."""
-    is_kept = _rows_with(condition.levels, column) >= MIN_ROWS
-    if sides := np.unique(condition.taken[~is_kept]).tolist():
+    is_rare = _are_rare(condition.levels, column)
+    if sides := np.unique(condition.taken[is_rare]).tolist():
         pools = [RARE, "(other rare levels)"][: len(sides)]
-        vars(condition).update(
-            levels=object_array([*condition.levels[is_kept], *pools]),
-            taken=np.append(condition.taken[is_kept], sides),
-        )
+        vars(condition)["levels"] = object_array([*condition.levels[~is_rare], *pools])
+        vars(condition)["taken"] = np.append(condition.taken[~is_rare], sides)
 
 
-def _rename_regions(
-    regional: RegionalEffect, columns: dict[Feature, int], data: Dataset
-) -> None:
+def _rename_regions(regional: RegionalEffect, data: Dataset) -> None:
     """Write the rules and splits of regions again, from their pooled conditions."""
     members = list(regional.effects.values())
     regional.effects.clear()
     for i, rule in enumerate(regional.describe()):
         name = f"{rule} ({i + 1})" if rule in regional.effects else rule
         regional.effects[name] = members[i]
-    by_name = {feature.name: i for feature, i in columns.items()}
-    splits = []
-    for name, at in regional.splits:
+    index = {feature.name: i for i, feature in enumerate(data.schema.features)}
+    for i, (name, at) in enumerate(regional.splits):
         if isinstance(at, tuple):
-            counts = _rows_with(object_array(at), data.column(by_name[name]))
-            words = (
-                x if n >= MIN_ROWS else RARE for x, n in zip(at, counts, strict=True)
-            )
-            at = tuple(dict.fromkeys(words))
-        splits.append((name, at))
-    vars(regional)["splits"] = type(regional.splits)(splits)
+            levels = _hide_rare(object_array(at), data.column(index[name]))
+            regional.splits[i] = name, tuple(dict.fromkeys(levels))
 
 
 def _without_extremes(relative: Relative) -> None:

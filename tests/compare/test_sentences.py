@@ -5,14 +5,14 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 from sklearn_ale import compare_models
-from sklearn_ale._compare.result import write_sentences
+from sklearn_ale._compare.result import Writer
 
 X = pd.DataFrame({"a": np.arange(2000) % 10, "b": np.arange(2000) // 10})
 
 
 def test_sentences_take_names_and_labels_and_carry_their_numbers():
     found = compare_models(lambda X: X.b, lambda X: X.b + 20_000 * (X.a > 7), X, X.b)
-    sentences = write_sentences(found, "v1", "v2", labels={"a": "age"}, subject="price")
+    sentences = Writer(found, {"a": "age"}, "v1", "v2", "price").sentences()
     assert [s.text for s in sentences] == [
         "From v1 to v2, the price moves up or down by 8940 (root mean square). On "
         "average it is 4000 higher.",

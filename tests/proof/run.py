@@ -5,7 +5,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from sklearn_ale import model_report
-from sklearn_ale._report.sending import pool_rare_values
+from sklearn_ale._report.sending import make_fit_to_send
 
 from .checker import Checker
 from .generator import make_case
@@ -26,10 +26,10 @@ def report_on(case):
 
     def keep_and_pool(report, data):
         uncut.append(deepcopy(report))
-        pool_rare_values(report, data)
+        make_fit_to_send(report, data)
 
     uncut = []
-    with patch("sklearn_ale._report.examine.pool_rare_values", keep_and_pool):
+    with patch("sklearn_ale._report.examine.make_fit_to_send", keep_and_pool):
         report = model_report(case.models, case.seen.X, **case.options)
     report.uncut = uncut[0]
     return report
