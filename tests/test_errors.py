@@ -179,7 +179,7 @@ def test_unfitted_models(explain):
     ("table", "match"),
     [
         (X[["b", "a"]], r"order differs.*\['a', 'b'\]"),
-        (X[["a", "count"]], r"lacks \['b'\] and X adds \['count'\]"),
+        (X[["a", "count"]], r"lacks \['b'\] and adds \['count'\]"),
         (np.ones((4, 3)), "expecting 2 features"),
     ],
 )

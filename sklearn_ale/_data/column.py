@@ -107,12 +107,12 @@ class Column:
 
         They are those of its number, or of its rank among the levels that rows have.
         """
-        values, observed = self.values, self.observed
+        values = self.numbers()
         if self.levels is not None:
             is_used = np.bincount(self.known, minlength=len(self.levels) + 1) > 0
             values = (np.cumsum(is_used) - 1)[values]
-        bits = number_bits(self.numbers() if values.dtype.kind in "mM" else values)
-        return bits if observed is None else np.where(observed, bits, _MISSING)
+        bits = number_bits(values)
+        return bits if self.absence is None else np.where(self.absence, _MISSING, bits)
 
     @property
     def marks(self) -> list[Array]:
@@ -138,6 +138,13 @@ class Column:
         levels = np.unique(self.known)
         codes = np.searchsorted(levels[:-1], self.values)
         return replace(self, values=codes, levels=levels)
+
+    def as_quantities(self) -> "Column":
+        """Return levels that are numbers or times as those; any other as it is."""
+        held = self if self.levels is None else read_array(self.levels)
+        if held is self or held.levels is not None or not len(held.values):
+            return self
+        return replace(held.take(self.values), absence=self.absence)
 
 
 def number_bits(values: Array) -> Array:
@@ -320,13 +327,13 @@ def _comparable(levels: Array) -> list[Any]:
     """Return levels as Python objects, in which all kinds of time compare alike."""
     if levels.dtype.kind in "mM":
         return _comparable_times(levels)
-    times = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
-    return [
-        _comparable_times(np.array([_as_time(v)]))[0]
-        if isinstance(v, times)
-        else _with_one_nan(v)
-        for v in levels.tolist()
-    ]
+    return [_comparable_level(level) for level in levels.tolist()]
+
+
+def _comparable_level(level: Any) -> Any:
+    if isinstance(level, dt.date | dt.timedelta | np.datetime64 | np.timedelta64):
+        return _comparable_times(np.array([_as_time(level)]))[0]
+    return _with_one_nan(level)
 
 
 def _comparable_times(times: Array) -> list[Any]:
@@ -388,12 +395,12 @@ def _is_hashable(cell: Any) -> bool:
 def _spell(cell: Any) -> str:
     """Return text that two cells share only if they have the same contents."""
     kind = type(cell)
-    if kind in _PLAIN or (kind in (list, tuple) and _PLAIN.issuperset(map(type, cell))):
+    is_flat = kind in (list, tuple) and _PLAIN.issuperset(map(type, cell))
+    if is_flat or kind in _PLAIN or isinstance(cell, dt.date | dt.time | dt.timedelta):
         return repr(cell)
-    if kind is list:
-        return f"[{', '.join(map(_spell, cell))}]"
-    if kind is tuple:
-        return f"({', '.join(map(_spell, cell))}{',' * (len(cell) == 1)})"
+    if kind in (list, tuple):
+        items = ", ".join(map(_spell, cell))
+        return f"[{items}]" if kind is list else f"({items}{',' * (len(cell) == 1)})"
     if kind is dict:
         return f"{{{', '.join(f'{_spell(k)}: {_spell(v)}' for k, v in cell.items())}}}"
     if kind is set and cell:
@@ -404,8 +411,6 @@ def _spell(cell: Any) -> str:
         head = ", ".join(map(repr, cell.flat[:_SHOWN].tolist()))
         contents = f"{cell.dtype} {cell.shape}".encode() + cell.tobytes()
         return f"array([{head}{', …' * (cell.size > _SHOWN)}]) #{_digest(contents)}"
-    if isinstance(cell, dt.date | dt.time | dt.timedelta):
-        return repr(cell)
     return f"<{kind.__name__} #{_digest(pickle.dumps(cell, protocol=4))}>"
 
 

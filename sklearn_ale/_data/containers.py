@@ -45,25 +45,29 @@ def as_table(X: Any) -> Table:
 
 def _check_shape(shape: tuple[int, ...]) -> None:
     if shape[:1] == (0,):
-        raise ValueError(
-            f"X has no rows (shape {shape}). At least one row is expected."
-        )
-    if len(shape) > 2:
-        cell = ", ".join(map(str, shape[1:]))
-        raise ValueError(
-            f"Expected a 2-D X of rows × columns, got a {len(shape)}-D one of shape "
-            f"{shape}. Flatten each row, and pass a function that restores it: "
-            f"lambda rows: model.predict(rows.reshape(-1, {cell})) as the model, and "
-            "np.reshape(X, (len(X), -1)) as X."
-        )
+        raise ValueError(f"X has no rows (shape {shape}). At least one is expected.")
     if len(shape) != 2:
+        remedy = (
+            "Flatten each row, and pass a function that restores it: lambda rows: "
+            f"model.predict(rows.reshape{(-1, *shape[1:])}) as the model, and "
+            "np.reshape(X, (len(X), -1)) as X."
+            if len(shape) > 2
+            else "Reshape your data: for a single feature pass X.reshape(-1, 1) or a "
+            "frame of one column, and give every row the same length."
+        )
         raise ValueError(
             f"Expected a 2-D X of rows × columns, got a {len(shape)}-D one of shape "
-            f"{shape}. Reshape your data: for a single feature pass X.reshape(-1, 1) "
-            "or a frame of one column, and give every row the same length."
+            f"{shape}. {remedy}"
         )
     if shape[1] == 0:
         raise ValueError(f"X has no columns (shape {shape}). At least one is expected.")
+
+
+def label_difference(name: str, labels: list[Any], expected: list[Any]) -> str:
+    """Return a phrase on how the columns of the table ``name`` differ from others."""
+    parts = {"lacks": {*expected} - {*labels}, "adds": {*labels} - {*expected}}
+    found = [f"{verb} {sorted(s, key=str)[:10]}" for verb, s in parts.items() if s]
+    return f"{name} {' and '.join(found)}" if found else "their order differs"
 
 
 def undefined_rows(table: Table) -> Array:
@@ -88,11 +92,10 @@ def read_vector(values: Any, name: str, n_rows: int) -> Column:
         )
     if is_series:
         return read_series(values)
-    if isinstance(values, list | tuple):
-        return read_array(object_array(list(values)))
     if type(values).__name__ == "Categorical":
         return read_series(dependencies.get_pandas().Series(values))
-    return read_array(to_numpy(values))
+    is_list = isinstance(values, list | tuple)
+    return read_array(object_array(values) if is_list else to_numpy(values))
 
 
 def take_rows(values: Any, rows: Array) -> Any:
@@ -118,9 +121,7 @@ def take_like(values: Any, rows: Array) -> Any:
         return values.tocsr()[rows]
     if isinstance(values, list | tuple):
         return [values[row] for row in rows]
-    if type(values).__name__ == "Categorical":
-        return values[rows]
-    return take_rows(values, rows)
+    return values[rows] if hasattr(values, "categories") else take_rows(values, rows)
 
 
 def column_labels(response: Any) -> list[Any] | None:
@@ -219,7 +220,5 @@ def as_floats(
 def declared_categories(X: Any) -> dict[int, Array]:
     """Return the levels of each column with a categorical dtype, by its position."""
     table = as_table(X)
-    if table.labels is None:
-        return {}
-    columns = (table.read(position) for position in range(table.shape[1]))
+    columns = map(table.read, range(len(table.labels or ())))
     return {i: c.declared for i, c in enumerate(columns) if c.declared is not None}

@@ -135,8 +135,12 @@ def to_device(values: Array, like: Any) -> Any:
 
 def take_on_device(array: Any, rows: Array) -> Any:
     """Return a copy of some rows of a device array, on its device."""
+    narrow = rows.astype(np.int32 if array.shape[0] < 2**31 else np.int64)  # to send
     with _current_device(array):
-        return _take(array, to_device(_as_index(rows, array), array))
+        # The standard has no `array[index]`, and PyTorch's `take` has no axis.
+        if hasattr(array, "__array_namespace__"):
+            return _namespace(array).take(array, to_device(narrow, array), axis=0)
+        return array[to_device(narrow, array)]
 
 
 def stack_on_device(top: Any, bottom: Array) -> Any:
@@ -162,18 +166,6 @@ def _current_device(array: Any) -> AbstractContextManager[Any]:
     """
     device = array.device
     return device if hasattr(device, "__enter__") else nullcontext()
-
-
-def _as_index(rows: Array, array: Any) -> Array:
-    """Return positions in an array as 32-bit integers if they fit: half to send."""
-    return rows.astype(np.int32 if array.shape[0] < 2**31 else np.int64)
-
-
-def _take(array: Any, index: Any) -> Any:
-    # The standard has no `array[index]`, and PyTorch's `take` has no axis.
-    if hasattr(array, "__array_namespace__"):
-        return _namespace(array).take(array, index, axis=0)
-    return array[index]
 
 
 def _cast(array: Any, dtype: Any) -> Any:
@@ -203,17 +195,8 @@ class DeviceTable(Table):
         # Or each batch would carry a graph that leads back to X.
         self.X = X.detach() if getattr(X, "requires_grad", False) else X
         self.shape = (int(X.shape[0]), int(X.shape[1]))
-        xp = _namespace(X)
-        self.is_float = "float" in str(X.dtype)
-        if "complex" in str(X.dtype):
-            raise TypeError(
-                f"X of dtype {X.dtype} is not supported. Convert it to real numbers."
-            )
-        if "bool" in str(X.dtype):
-            self.row_bytes = self.shape[1]
-        else:
-            bits = (xp.finfo if self.is_float else xp.iinfo)(X.dtype).bits
-            self.row_bytes = self.shape[1] * bits // 8
+        row = to_numpy(take_on_device(self.X, np.arange(1)))
+        self.is_float, self.row_bytes = row.dtype.kind == "f", row.nbytes
 
     def read(self, position: int) -> Column:
         with _current_device(self.X):
@@ -244,15 +227,12 @@ class DeviceTable(Table):
         column = self.X[:, position]
         if edit.values is None:
             return take_on_device(column, edit.sources)
+        # Each cell takes the new value of its rank among the patched, or any other.
+        index = edit.index if edit.patched is None else edit.patched.cumsum() - 1
+        cells = to_device(edit.values[index], column)
+        if self.is_float or edit.values.dtype.kind != "f":
+            cells = _cast(cells, column.dtype)
         if edit.patched is None:
-            return self._as_cells(edit.values[edit.index])
-        values = np.zeros(len(edit.index), dtype=edit.values.dtype)
-        values[edit.patched] = edit.values
-        cells = self._as_cells(values)
+            return cells
         copied = _cast(take_on_device(column, edit.sources), cells.dtype)
         return _namespace(column).where(to_device(edit.patched, column), cells, copied)
-
-    def _as_cells(self, values: Array) -> Any:
-        cells = to_device(values, self.X)
-        is_widened = values.dtype.kind == "f" and not self.is_float
-        return cells if is_widened else _cast(cells, self.X.dtype)

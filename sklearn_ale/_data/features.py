@@ -5,7 +5,6 @@ columns as one feature, or a *coordinate* that is computed from the real columns
 Results keep their features, and so can read new rows in the same way.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
@@ -19,15 +18,7 @@ from .level_order import in_own_order
 from .table import Table
 
 NO_LEVEL_SET = "(other)"
-WEEKDAYS = (
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-)
+WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _NAMED_FOLLOWERS = 4  # more would make an axis label too long
 
 DateTrend = Literal["month", "week", "date"]
@@ -66,14 +57,12 @@ class AxisMeaning:
         labels = labels or {}
         column, *others = (labels.get(n, n) for n in (self.column, *self.others))
         if self.kind == "lead":
-            n_more = len(others) - (_NAMED_FOLLOWERS - 1)
-            if n_more > 1:
+            if (n_more := len(others) - (_NAMED_FOLLOWERS - 1)) > 1:
                 return f"{column}, with {', '.join(others[:-n_more])} and {n_more} more"
             return f"{column}, with {', '.join(others)}"
-        if self.kind == "difference":
-            return f"{column}, less the usual for its {others[0]}"
-        if self.kind == "ratio":
-            return f"{column}, over the usual for its {others[0]}"
+        if self.usual is not None:
+            how = "less" if self.kind == "difference" else "over"
+            return f"{column}, {how} the usual for its {others[0]}"
         if self.kind in DATE_TRENDS + DATE_CYCLES:
             part = "day of the month" if self.kind == "day" else self.kind
             return labels.get(f"{self.column}: {self.kind}", f"{column}: {part}")
@@ -105,12 +94,12 @@ class WithAxes:
         return " × ".join(texts)
 
 
-class Coordinate(ABC):
+class Coordinate:
     """A fitted rule that computes a feature from some real columns."""
 
-    @abstractmethod
     def read(self, columns: Sequence[Column]) -> Column:
         """Return the feature at every row of the columns in ``Feature.positions``."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -141,16 +130,13 @@ class Feature:
             column = self.coordinate.read(columns) if self.coordinate else columns[0]
         if self.categorical:
             column = column.as_categorical()
-        if column.levels is None:
-            return column
         are_codes = self.categorical or column.declared is not None
         return in_own_order(column, read_numbers=not are_codes)
 
     def _read_group(self, table: Table, is_counted: Array | bool) -> Column:
         """Return one-hot columns as one column, whose levels are their names."""
         codes = np.full(table.shape[0], len(self.members))
-        missing = np.zeros(table.shape[0], dtype=bool)
-        variant = np.zeros(table.shape[0], dtype=np.uint64)
+        missing, variant = np.zeros(len(codes), bool), np.zeros(len(codes), np.uint64)
         for level, position in enumerate(self.positions):
             column = table.read(position)
             labels = column.labels()

@@ -6,6 +6,7 @@ repeated labels and cannot promise a copy that a model may write into.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,7 +16,7 @@ from .._base.stats import Array
 from .column import (
     Column,
     as_objects,
-    match_levels,
+    is_missing,
     name_zone,
     object_array,
     read_array,
@@ -87,9 +88,8 @@ def read_series(series: Any) -> Column:
 def _read(series: Any) -> Column:
     """Return a narwhals series as a column."""
     dtype = series.dtype
-    if dtype in _WIDE_INTEGERS:
-        return read_array(object_array(series.to_list()))
-    if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
+    is_number = dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
+    if is_number and dtype not in _WIDE_INTEGERS:
         if not series.null_count():
             return read_array(series.to_numpy())
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
@@ -97,64 +97,56 @@ def _read(series: Any) -> Column:
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         zone = getattr(dtype, "time_zone", None)
         return replace(read_array(series.to_numpy()), time_zone=zone)
-    column = read_array(object_array(series.to_list()))
+    cells = series.to_list()
     if dtype not in (nw.Categorical, nw.Enum):
-        return column
-    column = column.as_categorical()
-    column = replace(column, declared=column.levels)
-    if dtype == nw.Enum:
-        return _in_order(column, list(dtype.categories))
-    if not series.implementation.is_pyarrow():
-        return column
-    levels = series.cat.get_categories().to_list()
-    if nw.is_ordered_categorical(series):
-        return _in_order(column, levels)
-    levels = sorted(set(levels) - {None})  # those that no row has are declared too
-    return replace(_in_order(column, levels), ordered=column.ordered)
+        return read_array(object_array(cells))
+    levels, is_ordered = cells, dtype == nw.Enum
+    if is_ordered:
+        levels = list(dtype.categories)
+    elif series.implementation.is_pyarrow():  # which may declare unused levels too
+        levels = series.cat.get_categories().to_list()
+        is_ordered = nw.is_ordered_categorical(series)
+    levels = [level for level in dict.fromkeys(levels) if not is_missing(level)]
+    places = dict(zip(levels if is_ordered else sorted(levels), count()))
+    codes = np.array([places.get(cell, -1) for cell in cells])
+    return read_codes(codes, object_array(places), ordered=is_ordered)
 
 
-def _in_order(column: Column, order: list[Any]) -> Column:
-    """Return a column of levels, recoded into the order that its dtype declares."""
-    if column.levels is None or not len(column.levels):
-        return column
-    levels = object_array(order)
-    codes = match_levels(column.levels, levels)[column.values]
-    return replace(column, values=codes, levels=levels, ordered=True, declared=levels)
+def cast_like(values: Any, series: Any, *, safe: bool = True) -> Any:
+    """Return a narwhals series under the name, and in the dtype, of another.
+
+    That is done in the library's own terms: narwhals lacks some types, such as Arrow's
+    date64. Unless it is ``safe``, pyarrow may drop digits.
+    """
+    native, own = values.to_native(), series.to_native()
+    is_polars = series.implementation.is_polars()
+    cast = native.cast(own.dtype) if is_polars else native.cast(own.type, safe=safe)
+    return nw.from_native(cast, series_only=True).alias(series.name)
 
 
 def _like(values: Array, series: Any) -> Any:
     """Return new values as a series of a column's dtype, or wider if they need it."""
-    backend = series.implementation
-    if series.dtype.is_integer() or series.dtype.is_float():
-        grid = nw.new_series(series.name, values, backend=backend)
-        is_wide = series.dtype in _WIDE_INTEGERS and values.dtype.kind in "iu"
-        return grid.cast(series.dtype) if is_wide else grid
-    cells: Any = values
-    if series.dtype not in (nw.Datetime, nw.Duration):  # objects would lose nanoseconds
+    dtype, backend = series.dtype, series.implementation
+    cells: Any = values  # as objects, times would lose their nanoseconds
+    is_number = dtype.is_integer() or dtype.is_float()
+    if not is_number and dtype not in (nw.Datetime, nw.Duration):
         cells = as_objects(values, series.drop_nulls()[0]).tolist()
     grid = nw.new_series(series.name, cells, backend=backend)
-    # In the library's own terms: narwhals lacks some types, such as Arrow's date64.
-    native = series.to_native()
-    dtype = native.dtype if backend.is_polars() else native.type
-    if series.dtype == nw.Decimal and dtype.scale < max(
-        -cell.normalize().as_tuple().exponent for cell in cells
-    ):
-        return grid
-    cast = grid.to_native().cast(dtype)
-    return nw.from_native(cast, series_only=True).alias(series.name)
+    if dtype == nw.Decimal:
+        native = series.to_native()
+        scale = (native.dtype if backend.is_polars() else native.type).scale
+        fits = all(-cell.normalize().as_tuple().exponent <= scale for cell in cells)
+    else:
+        fits = not is_number or (dtype in _WIDE_INTEGERS and values.dtype.kind in "iu")
+    return cast_like(grid, series) if fits else grid
 
 
 def _put(cells: Any, mask: Array, values: Any) -> Any:
     """Return a series with its masked cells replaced by ``values``, in its dtype."""
-    native = cells.to_native()
-    if cells.implementation.is_polars():
-        values = values.to_native().cast(native.dtype)
-    else:  # a decimal may have more digits than the column holds
-        values = values.to_native().cast(native.type, safe=False)
     # Each cell takes the new value of its rank among the masked, or any if unmasked.
-    spread = nw.from_native(values, series_only=True)[(mask.cumsum() - 1).clip(0)]
-    is_new = nw.new_series("", mask, backend=cells.implementation)
-    return spread.zip_with(is_new, cells).alias(cells.name)
+    # A decimal may have more digits than the column holds.
+    spread = cast_like(values, cells, safe=False)[(mask.cumsum() - 1).clip(0)]
+    return spread.zip_with(nw.new_series("", mask, backend=cells.implementation), cells)
 
 
 class PandasTable(Table):
@@ -179,11 +171,9 @@ class PandasTable(Table):
         return pd.DataFrame(numbers, columns=self.header, copy=False)
 
     def read(self, position: int) -> Column:
-        return (
-            self.block.read(position)
-            if self.block
-            else _read_pandas(self.arrays[position])
-        )
+        if self.block:
+            return self.block.read(position)
+        return _read_pandas(self.arrays[position])
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         """Return the edited rows as a new frame, numbered from 0."""
@@ -195,11 +185,10 @@ class PandasTable(Table):
         columns = {}
         for position in range(self.shape[1]):
             array = self.block.X[:, position] if self.block else self.arrays[position]
-            taken = (
-                edits[position].gather(array, _like_pandas, _put_pandas)
-                if position in edits
-                else array.take(rows)
-            )
+            if position in edits:
+                taken = edits[position].gather(array, _like_pandas, _put_pandas)
+            else:
+                taken = array.take(rows)
             if _is_numpy(taken.dtype, "O"):  # or pandas would infer another dtype
                 taken = pd.Series(taken, dtype=object, copy=False)
             columns[position] = taken
@@ -247,9 +236,7 @@ def _like_pandas(values: Array, array: Any) -> Any:
     import pandas as pd
 
     dtype = array.dtype
-    if dtype.kind in "iu" and values.dtype.kind == "f":
-        return values
-    if _is_numpy(dtype, "biufmM"):
+    if _is_numpy(dtype, "biufmM") or (dtype.kind in "iu" and values.dtype.kind == "f"):
         return values
     if isinstance(dtype, pd.DatetimeTZDtype):
         return pd.array(values).tz_localize("UTC").astype(dtype)

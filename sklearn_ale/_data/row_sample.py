@@ -64,12 +64,10 @@ def number_copies(data: Dataset, values: Array) -> Array | None:
     so if most rows share their columns with a row of another value, and the values
     are few: they recur with other columns, or are two, as residuals of a class are.
     """
-    cells, kinds = (
-        np.unique(keys, return_inverse=True)[1] for keys in (_draw_keys(data), values)
-    )
-    _, first, units = np.unique(
-        cells * data.n_rows + kinds, return_index=True, return_inverse=True
-    )
+    cells = np.unique(_draw_keys(data), return_inverse=True)[1]
+    kinds = np.unique(values, return_inverse=True)[1]
+    pairs = cells * data.n_rows + kinds
+    _, first, units = np.unique(pairs, return_index=True, return_inverse=True)
     n_values, n_cells = (np.bincount(codes[first])[codes] for codes in (cells, kinds))
     is_coarse = np.mean((n_values == 2) | (n_values > 2) & (n_cells > 1)) > 0.5
     return None if is_coarse or len(first) == data.n_rows else units
@@ -81,18 +79,15 @@ def _draw_keys(data: Dataset) -> Array:
     A join or an oversampler gives each copy a number of its own. But where the other
     columns make only a few kinds of row, that number is all that tells draws apart.
     """
-    if data.source.is_sparse:
+    if data.table.is_sparse:
         return data.content_keys
     features = data.schema.features
     names = {f.positions[0] for f in features if f.key in data.schema.identifiers}
-    kept = [
-        position
-        for position in range(data.source.shape[1])
-        if position not in names and not _numbers_rows(data.source.read(position))
-    ]
-    if len(kept) == data.source.shape[1]:
+    columns = enumerate(map(data.table.read, range(data.table.shape[1])))
+    kept = [p for p, column in columns if p not in names and not _numbers_rows(column)]
+    if len(kept) == data.table.shape[1]:
         return data.content_keys
-    keys = content_keys(data.source, kept)
+    keys = content_keys(data.table, kept)
     return keys if len(np.unique(keys)) > _MANY_CODES else data.content_keys
 
 
@@ -146,14 +141,13 @@ def draw_by_weight(data: Dataset, rows: Array | None, size: int, seed: int) -> A
     if n_rows <= size:
         return np.arange(n_rows)
     # The first to ring of alarm clocks whose rates are the weights.
-    times = -np.log(_uniform(random_keys(data, seed, "by weight")))
-    times = on_rows(times if data.weights is None else times / data.weights, rows)
-    return np.sort(np.argpartition(times, size)[:size])
+    times = -np.log(_uniform(data, seed, "by weight")) / data.row_weights
+    return np.sort(np.argpartition(on_rows(times, rows), size)[:size])
 
 
-def _uniform(keys: Array) -> Array:
-    """Return random 64-bit integers as numbers above 0 and up to 1."""
-    return ((keys >> np.uint64(11)) + np.uint64(1)) / 2.0**53
+def _uniform(data: Dataset, seed: int, use: str) -> Array:
+    """Return a random number above 0 and up to 1 for each row: (n_rows,)."""
+    return ((random_keys(data, seed, use) >> np.uint64(11)) + np.uint64(1)) / 2.0**53
 
 
 class RowSample(NamedTuple):
@@ -176,17 +170,15 @@ def sample_rows(data: Dataset, response: Array, size: int, seed: int) -> RowSamp
     sampling (Duffield, Lund and Thorup, 2007), under which weighted sums are
     unbiased.
     """
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    rows = np.flatnonzero(weights)
-    weights = weights[rows]
-    unit = data.weight_unit
+    rows = np.flatnonzero(data.row_weights)
+    weights, unit = data.row_weights[rows], data.weight_unit
     if len(rows) <= size:
         return RowSample(rows, weights * unit, np.ones(len(rows)))
     if len(rows) < data.n_rows:
         data, response = data.subset(rows), response[:, rows]
 
     claims = weights * prominence(data, response)
-    priority = claims / _uniform(random_keys(data, seed, "priority"))
+    priority = claims / _uniform(data, seed, "priority")
     order = np.argpartition(-priority, size)
     drawn, threshold = np.sort(order[:size]), priority[order[size]]
     chances = np.minimum(claims[drawn] / threshold, 1)
@@ -198,17 +190,13 @@ def prominence(data: Dataset, response: Array) -> Array:
 
     That is by its ``response`` (outputs × rows), or by a rare value in some column.
     """
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
-    return np.maximum(_squared_deviation(response, weights), _rarity(data)).clip(1)
-
-
-def _squared_deviation(response: Array, weights: Array) -> Array:
-    """Return each row's squared z-score, as a mean over the outputs that vary."""
+    weights, rarity = data.row_weights, _rarity(data)
     spread = response_variance(response, weights)
     if not (varies := spread > 0).any():
-        return np.zeros(len(weights))
+        return rarity.clip(1)
     deviations = response[varies] - mean(response[varies], weights)[:, None]
-    return (np.square(deviations) / spread[varies, None]).mean(axis=0)
+    squared_z_scores = np.square(deviations) / spread[varies, None]
+    return np.maximum(squared_z_scores.mean(axis=0), rarity).clip(1)
 
 
 def _rarity(data: Dataset) -> Array:

@@ -106,15 +106,8 @@ def first_observed(values: Any) -> Any:
 
 def _like(values: Array, column: Array) -> Array:
     """Return new values for a column: as Python objects if it holds objects."""
-    return (
-        as_objects(values, first_observed(column)) if column.dtype == object else values
-    )
-
-
-def _common_dtype(dtype: np.dtype, edits: Mapping[int, Edit]) -> np.dtype:
-    """Return the dtype that holds both the table's values and all new ones."""
-    pools = [edit.values for edit in edits.values() if edit.values is not None]
-    return dtype if dtype.kind == "O" else np.result_type(dtype, *pools)
+    is_object = column.dtype == object
+    return as_objects(values, first_observed(column)) if is_object else values
 
 
 class ArrayTable(Table):
@@ -145,9 +138,10 @@ class ArrayTable(Table):
 
         Its dtype is wide enough for the edits' values.
         """
-        batch = self._copy_rows(rows).astype(
-            _common_dtype(self.X.dtype, edits), copy=False
-        )
+        pools = [edit.values for edit in edits.values() if edit.values is not None]
+        batch = self._copy_rows(rows)
+        if batch.dtype != object:
+            batch = batch.astype(np.result_type(batch.dtype, *pools), copy=False)
         for position, edit in edits.items():
             batch[:, position] = edit.gather(self.X[:, position], _like)
         return batch.tolist() if self.as_list else batch
@@ -174,9 +168,8 @@ class SparseTable(Table):
         self.X.sum_duplicates()
         self.shape = X.shape
         # The fullest row, since a batch may repeat it; twice, for the editing.
-        self.row_bytes = (
-            2 * (X.dtype.itemsize + 8) * (int(np.diff(self.X.indptr).max()) + 2)
-        )
+        n_stored = int(np.diff(self.X.indptr).max()) + 2
+        self.row_bytes = 2 * (X.dtype.itemsize + 8) * n_stored
 
     @cached_property
     def _by_column(self) -> Any:

@@ -56,16 +56,24 @@ def resolve_terms(
         _refuse_targets(features, data)
         terms = _parse_terms(features, data.schema, max_size, argument)
     for feature in features_of(terms):
-        _check_finite(data, feature)
+        if n_infinite := data.n_infinite(feature):
+            raise ValueError(
+                f"Column {data.name(feature)!r} holds {n_infinite} infinite values. "
+                "Replace them with NaN or a finite bound, or leave the column out."
+            )
         if data.is_identifier(feature) and not identifiers:
             raise ValueError(
                 f"{data.name(feature)!r} is an identifier, and no feature: most rows "
                 "are alone in their level, so its effect would be all that is peculiar "
                 f"to each. Leave it out of {argument}, or group or convert its values."
             )
-    for term in terms:
-        if len(term.features) == max_size == 2:
-            _check_pair(data, term)
+    for feature in features_of(t for t in terms if len(t.features) == max_size == 2):
+        if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
+            raise ValueError(
+                f"{data.name(feature)!r} has {n_levels:,} levels, and in a pair the "
+                f"limit is {MAX_LEVELS:,}. Group its rare levels, ask for its main "
+                "effect alone, or measure the pair with h_statistics."
+            )
     return terms
 
 
@@ -82,26 +90,6 @@ def _refuse_targets(features: Any, data: Dataset) -> None:
         raise ValueError(
             "features has one item for each row, as y would. The third argument "
             f"lists the features to explain, and no targets are needed. {_HOW}"
-        )
-
-
-def _check_pair(data: Dataset, term: Term) -> None:
-    """Raise if a feature of an ALE pair has too many levels for a grid of cells."""
-    for feature in term.features:
-        if (n_levels := data.n_levels(feature)) > MAX_LEVELS:
-            raise ValueError(
-                f"{data.name(feature)!r} has {n_levels:,} levels, and in a pair the "
-                f"limit is {MAX_LEVELS:,}. Group its rare levels, ask for its main "
-                "effect alone, or measure the pair with h_statistics."
-            )
-
-
-def _check_finite(data: Dataset, feature: int) -> None:
-    name = data.name(feature)
-    if n_infinite := data.n_infinite(feature):
-        raise ValueError(
-            f"Column {name!r} holds {n_infinite} infinite values. Replace them with "
-            "NaN or a finite bound, or leave the column out."
         )
 
 
@@ -133,7 +121,7 @@ def refuse_bare_tuple(features: Any, argument: str) -> None:
 
 
 def _parse_terms(
-    features: Any, schema: Schema, max_size: int | None, argument: str = "features"
+    features: Any, schema: Schema, max_size: int | None, argument: str
 ) -> list[Term]:
     """Return the terms that the caller wrote, each of them once."""
     features = schema.from_labels(features)

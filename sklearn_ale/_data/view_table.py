@@ -5,7 +5,6 @@ itself from the real columns. ``restore`` goes the other way: it turns edits of 
 features into edits of the real columns, so the model never sees a coordinate.
 """
 
-from dataclasses import replace
 from functools import singledispatch
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from .._base.stats import Array, Weights
 from .._base.view_types import View
-from .column import Column, read_array
+from .column import Column
 from .features import Feature
 from .table import Edit
 
@@ -86,9 +85,7 @@ def as_quantity(column: Column, kinds: str, name: str) -> Column:
     if not column.has_value.any():
         dtype = {"M": "M8[s]", "m": "m8[s]"}.get(kinds, "f8")
         return Column(np.zeros(len(column.values), dtype), column.absence)
-    if column.levels is not None:  # a categorical dtype may hold them
-        held = read_array(column.levels).take(column.values)
-        column = replace(column, values=held.values, levels=held.levels)
+    column = column.as_quantities()
     if column.levels is not None or column.values.dtype.kind not in kinds:
         words = {"M": "dates", "m": "durations"}.get(kinds, "numbers")
         raise ValueError(

@@ -95,7 +95,8 @@ class ScikitLearn(Adapter):
         held = [c.estimator for c in state.get("calibrated_classifiers_", ())]
         held += [state[name] for name in ("regressor_", "estimator_") if name in state]
         # Beside `estimators_`, an `estimator_` is only their unfitted template.
-        return [(member, None) for member in state.get("estimators_", held)]
+        members = state.get("estimators_", held)
+        return [(m, None) for m in members] if isinstance(members, list | tuple) else []
 
     def _selected(self, key: Any) -> list[Any]:
         """Return the columns that a ``ColumnTransformer`` selects by a key."""

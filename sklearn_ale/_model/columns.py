@@ -9,16 +9,18 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from .._base.stats import Array, weighted_rows
 from .._data.column import Column, is_missing
-from .._data.containers import as_table
+from .._data.containers import as_table, label_difference
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
-from .estimators import all_parts
+from .estimators import all_parts, check_fitted, options_of
 from .response import call
 
+Rows = Callable[[], Any]  # returns the input of a part of a model, if it is needed
 _TRIED_ROWS = 256  # enough for a column that is read in another's place to show
 
 
@@ -41,13 +43,11 @@ def check_columns(model: Any, method: str, table: Table, names: list[str]) -> No
     if fitted is not None and labels and all(isinstance(n, str) for n in labels):
         # LightGBM stores names with underscores for spaces.
         seen, given = ([re.sub(r"\s", "_", n) for n in some] for some in (own, labels))
-        if seen != given and (
-            by_position or not _selects_by_name(model, method, table, own)
-        ):
+        if seen != given and (by_position or not _selects(model, method, table, own)):
             raise ValueError(
                 f"The columns of X differ from those that {name} was fitted on: "
-                f"{_difference(seen, given)}. Expected these feature names, in this "
-                f"order: {own[:30]}{' …' * (len(own) > 30)}."
+                f"{label_difference('X', given, seen)}. Expected these feature names, "
+                f"in this order: {own[:30]}{' …' * (len(own) > 30)}."
             )
     elif (
         n_fitted
@@ -60,7 +60,7 @@ def check_columns(model: Any, method: str, table: Table, names: list[str]) -> No
         )
 
 
-def _selects_by_name(model: Any, method: str, table: Table, fitted: list[str]) -> bool:
+def _selects(model: Any, method: str, table: Table, fitted: list[str]) -> bool:
     """Tell whether a model finds its ``fitted`` columns by name in this table.
 
     It does if it predicts the same for the table as for just those columns, in order.
@@ -70,8 +70,7 @@ def _selects_by_name(model: Any, method: str, table: Table, fitted: list[str]) -
     if not set(fitted) <= set(table.labels or ()):
         # It ignores what is lacking, unless it takes another column in that place.
         return table.shape[1] < len(fitted)
-    as_fitted = nw.from_native(_some_rows(table), eager_only=True).select(fitted)
-    expected = _try(model, method, as_fitted.to_native())
+    expected = _try(model, method, _select(partial(_some_rows, table), fitted))
     return expected is not None and np.allclose(
         found, expected, rtol=1e-6, atol=0, equal_nan=True
     )
@@ -91,13 +90,6 @@ def _try(model: Any, method: str, X: Any) -> Array | None:
         return None
 
 
-def _difference(seen: list[str], given: list[str]) -> str:
-    """Return a phrase on how the ``given`` names differ from those of the fit."""
-    parts = {"X lacks": set(seen) - set(given), "X adds": set(given) - set(seen)}
-    found = [f"{verb} {sorted(names)[:10]}" for verb, names in parts.items() if names]
-    return " and ".join(found) or "their order differs"
-
-
 # The columns that a model declares to be levels, though they hold numbers.
 #
 # An encoder or a booster says which of its own inputs are categorical. Those may have
@@ -110,30 +102,38 @@ _OPTIONS = ("categorical_feature", "categorical_column", "cat_feature", "feature
 
 def with_declared_levels(models: Iterable[Any], data: Dataset) -> Dataset:
     """Return the rows, with each column as levels that any fitted model takes so."""
-    found = {position for model in models for position in _declared(model, data)}
+    table, counted = data.table, weighted_rows(data.n_rows, data.weights)
+    everyone, parts, found = cache(partial(table.take, counted, {})), [], set()
+    read = cache(lambda position: table.read(position).take(counted))
+    for model in models:
+        with suppress(NotFittedError, TypeError):  # which the call itself reports
+            check_fitted(model)
+            parts += _parts(model, everyone)
+    for part, rows in parts:
+        for _, label, column in _arriving(rows, part.categorical_columns()):
+            column = _text_as_numbers(column)
+            same = [p for p in range(table.shape[1]) if _are_same(read(p), column)]
+            named = [p for p in same if table.labels and table.labels[p] == label]
+            found.update(named or same)
     return data.with_levels(found)
 
 
-def _declared(model: Any, data: Dataset) -> set[int]:
-    """Return the positions of the numeric columns that a model takes as levels."""
-    table, counted = data.source, weighted_rows(data.n_rows, data.weights)
-    rows = cache(lambda: table.take(counted, {}))
-    read, found = cache(lambda position: table.read(position).take(counted)), set()
-    # Rows that a transformer refuses are reported when the model is asked to predict.
-    with suppress(Exception):
-        for _, label, column in _inputs(
-            model, rows, lambda part, _: dict.fromkeys(part.categorical_columns())
-        ):
-            if column.levels is not None:  # numbers may have been cast to text
-                with suppress(TypeError, ValueError):
-                    numbers = column.levels.astype(float)[column.values]
-                    column = Column(numbers, column.absence)
-            if column.levels is not None:
-                continue
-            same = [p for p in range(table.shape[1]) if _arrives(read(p), column)]
-            named = [p for p in same if table.labels and table.labels[p] == label]
-            found.update(named or same)
-    return found
+def _text_as_numbers(column: Column) -> Column:
+    """Return a column of levels as numbers, if it was cast from those."""
+    if column.levels is not None:
+        with suppress(TypeError, ValueError):
+            return Column(column.levels.astype(float)[column.values], column.absence)
+    return column
+
+
+def _are_same(source: Column, arrived: Column) -> bool:
+    """Tell whether a numeric column's known values are the numbers that arrived."""
+    for column in (source, arrived):
+        if column.levels is not None or column.values.dtype.kind in "mM":
+            return False
+    # An imputer fills missing values, and a cast to categories may lose unknown ones.
+    known = source.has_value & arrived.has_value
+    return known.any() and np.array_equal(source.values[known], arrived.values[known])
 
 
 def declared_values(
@@ -143,96 +143,73 @@ def declared_values(
 
     That is the numbers, such as -999, that they take as missing, and their levels.
     """
-    rows = cache(lambda: data.source.take(np.arange(data.n_rows), {}))
-    source = data.source.read(data.schema.features[feature].positions[0])
-    sentinels, levels = [], []
-    with suppress(Exception):
-        for (markers, own), _, column in _inputs(model, rows, _known_values):
-            known = slice(None) if source.observed is None else source.observed
-            if np.array_equal(source.labels()[known], column.labels()[known]):
-                sentinels += markers
+    everyone = cache(partial(data.table.take, np.arange(data.n_rows), {}))
+    source = data.table.read(data.schema.features[feature].positions[0])
+    own, known, markers, levels = source.labels(), source.has_value, [], []
+    for part, rows in _parts(model, everyone):
+        marker = getattr(part.model, "missing_values", None)
+        is_marker = isinstance(marker, Real) and not is_missing(marker)
+        listed = part.known_levels(rows)
+        positions = list(range(part.n_columns() or 0) if is_marker else listed)
+        for position, _, column in _arriving(rows, positions):
+            if np.array_equal(own[known], (arrived := column.labels())[known]):
+                markers += [marker] * is_marker
                 # What an imputer put in is reached by a missing value, and is no level.
-                filled = (
-                    set()
-                    if source.observed is None
-                    else {*column.labels()[~source.observed]}
-                )
-                levels += [level for level in own if level not in filled]
-    return sentinels, [level for level in levels if not is_missing(level)]
-
-
-def _known_values(adapter: Adapter, rows: Callable[[], Any]) -> dict[int, Any]:
-    """Return a part's markers of missing values and its levels, by column."""
-    marker = getattr(adapter.model, "missing_values", None)
-    if isinstance(marker, Real) and not is_missing(marker):
-        return dict.fromkeys(range(adapter.n_columns() or 0), ([marker], []))
-    return {i: ([], list(own)) for i, own in adapter.known_levels(rows).items()}
+                filled = set(arrived[~known])
+                levels += [v for v in listed.get(position, ()) if v not in filled]
+    return markers, [level for level in levels if not is_missing(level)]
 
 
 def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
     """Tell whether an unfitted estimator may take numbers as levels, once fitted."""
-    options = [*(fit_params or {}).items()]
-    for part in all_parts(estimator):
-        if adapt(part).is_encoder() or unwrap(part) is not part:
-            return True
-        if hasattr(part, "get_params"):
-            options += part.get_params(deep=False).items()
-    return any(
+    parts = all_parts(estimator)
+    options = [fit_params or {}, *map(options_of, parts)]
+    return any(adapt(p).is_encoder() or unwrap(p) is not p for p in parts) or any(
         any(option in name for option in _OPTIONS)
         and value is not None
         and not (isinstance(value, str) and value in ("auto", "from_dtype", "warn"))
-        for name, value in options
+        for some in options
+        for name, value in some.items()
     )
 
 
-def _inputs(
-    model: Any, rows: Callable[[], Any], ask: Callable[..., Mapping[Any, Any]]
-) -> Iterator[tuple[Any, Any, Column]]:
-    """Yield each input of a part that ``ask`` tells of: the answer, label and values.
-
-    ``ask`` takes a part's adapter and its ``rows``, and answers by column.
-    ``rows`` returns the model's input. It is called only where a part declares some.
-    """
+def _parts(model: Any, rows: Rows) -> Iterator[tuple[Adapter, Rows]]:
+    """Yield each part of a model, at any depth, with the way to its input."""
     adapter = adapt(unwrap(getattr(model, "__self__", model)))
-    for step in adapter.steps() or ():
-        if step in (None, "passthrough"):
-            continue
-        if step is not adapter.model:  # an RFE is its own first step
-            yield from _inputs(step, rows, ask)
-        rows = cache(partial(lambda step, rows: step.transform(rows()), step, rows))
+    yield adapter, rows
     for member, columns in adapter.members():
-        yield from _inputs(member, cache(partial(_select, rows, columns)), ask)
-    if answers := ask(adapter, rows):
-        table = as_table(_select(rows, list(answers)))
-        for position, answer in enumerate(answers.values()):
-            label = table.labels and table.labels[position]
-            yield answer, label, table.read(position)
+        yield from _parts(member, cache(partial(_select, rows, columns)))
+    for step in adapter.steps() or ():
+        if step not in (None, "passthrough"):
+            if step is not adapter.model:  # an RFE is its own first step
+                yield from _parts(step, rows)
+            rows = cache(partial(lambda step, rows: step.transform(rows()), step, rows))
 
 
-def _select(rows: Callable[[], Any], columns: Any) -> Any:
+def _arriving(rows: Rows, columns: list[Any]) -> list[tuple[Any, Any, Column]]:
+    """Return each of some columns of a part's input, with its label and its values.
+
+    A part declares nothing if its input cannot be made from the table alone, as in a
+    chain of models. If the fault is the table's, the first prediction reports it.
+    """
+    if not columns:
+        return []
+    try:
+        table = as_table(_select(rows, columns))
+    except Exception:  # of the model's own steps, so of any kind
+        return []
+    labels = table.labels or [None] * len(columns)
+    return [(column, labels[i], table.read(i)) for i, column in enumerate(columns)]
+
+
+def _select(rows: Rows, columns: Any) -> Any:
     """Return some columns of ``rows()``, by their names or positions; all for None."""
-    X = rows()
     if columns is None:
-        return X
-    table = as_table(X)
-    labels = table.labels or []
+        return rows()
+    labels = as_table(X := rows()).labels or []
     positions = [labels.index(c) if isinstance(c, str) else int(c) for c in columns]
     if hasattr(X, "iloc"):
         return X.iloc[:, positions]
     if labels:
         return nw.from_native(X, eager_only=True)[:, positions].to_native()
-    return (X.tocsr() if table.is_sparse else np.asarray(X))[:, positions]
-
-
-def _arrives(source: Column, arrived: Column) -> bool:
-    """Tell whether a numeric column's known values are those that arrived."""
-    if source.levels is not None or source.values.dtype.kind in "mM":
-        return False
-    if arrived.values.dtype.kind in "mM":
-        return False
-    # An imputer fills missing values, and a cast to categories may lose unknown ones.
-    known = np.ones(len(source.values), dtype=bool)
-    for column in (source, arrived):
-        known &= column.has_value
-    is_same = np.array_equal(source.values[known], arrived.values[known])
-    return is_same and bool(known.any())
+    return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, positions]

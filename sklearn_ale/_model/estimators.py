@@ -90,9 +90,13 @@ def direct_parts(estimator: Any) -> list[Any]:
     They may lie in lists and dicts, as a pipeline's steps and a search's candidates
     do. A frozen estimator has no parts, since nothing in it is fitted again.
     """
-    if isinstance(estimator, FrozenEstimator) or not hasattr(estimator, "get_params"):
-        return []
-    return list(_parts_in(estimator.get_params(deep=False)))
+    is_frozen = isinstance(estimator, FrozenEstimator)
+    return [] if is_frozen else list(_parts_in(options_of(estimator)))
+
+
+def options_of(part: Any) -> dict[str, Any]:
+    """Return an estimator's own parameters; none for anything else."""
+    return part.get_params(deep=False) if hasattr(part, "get_params") else {}
 
 
 def all_parts(estimator: Any) -> list[Any]:
@@ -211,14 +215,12 @@ def _refuse_labels(final: Adapter) -> None:
     """Raise if a ``predict``, or one passed as a function, belongs to some classes."""
     is_bound = final.is_function and getattr(final.model, "__name__", "") == "predict"
     owner = getattr(final.model, "__self__", None) if is_bound else final.model
-    if final_adapter(owner).declared_type() == "regressor":
-        return
-    classes = on_host(getattr(owner, "classes_", None))
+    is_regressor = final_adapter(owner).declared_type() == "regressor"
+    classes = None if is_regressor else on_host(getattr(owner, "classes_", None))
     labels = [] if classes is None else list(classes)
-    if not labels:
+    # The caller may have asked for the share of class 1, or of each label.
+    if not labels or (is_bound and (np.ndim(labels[0]) or labels == [0, 1])):
         return
-    if is_bound and (np.ndim(labels[0]) or labels == [0, 1]):
-        return  # the caller has asked for the share of class 1, or of each label
     raise ValueError(
         f"{type(owner).__name__} has classes_, so its predict returns labels, which "
         "cannot be averaged. Explain a probability, or pass lambda X: model.predict(X) "
@@ -278,24 +280,18 @@ def predicting_adapters(model: Any) -> list[Adapter]:
     return [adapter for member in members for adapter in predicting_adapters(member)]
 
 
-def _offset_takers(model: Any) -> list[Adapter]:
-    """Return those of ``predicting_adapters`` that may predict at a wrong offset."""
-    return [
-        adapter
-        for adapter in predicting_adapters(model)
-        if adapter.offset_parameter and not adapter.overrides_prediction
-    ]
+def _with_offsets(model: Any) -> list[Adapter]:
+    """Return those of ``predicting_adapters`` that were fitted with an offset."""
+    takers = (a for a in predicting_adapters(model) if a.offset_parameter)
+    return [a for a in takers if not a.overrides_prediction and a.has_offset()]
 
 
 def at_zero_offset(model: Any) -> Any:
     """Return the model or, if it was fitted with an offset, a copy at offset zero."""
-    takers = _offset_takers(model)
-    changed = {id(a.model): a.at_zero_offset() for a in takers if a.has_offset()}
-    if not changed:
-        return model
-    return replace_members(model, lambda member: changed.get(id(member), member))
+    copies = {id(a.model): a.at_zero_offset() for a in _with_offsets(model)}
+    return replace_members(model, lambda m: copies.get(id(m), m)) if copies else model
 
 
 def is_at_zero_offset(model: Any) -> bool:
     """Tell whether ``at_zero_offset`` found an offset in the model that it returned."""
-    return any(adapter.has_offset() for adapter in _offset_takers(model))
+    return bool(_with_offsets(model))

@@ -37,6 +37,7 @@ from .estimators import (
     direct_parts,
     fresh_clone,
     last_step,
+    options_of,
     predicting_adapters,
     predicts,
 )
@@ -96,11 +97,10 @@ class Learner(NamedTuple):
                 continue
             request = requests_of(adapter.model).get(name)
             keywords = [keyword_for(model, name), name, str(request)]  # or its alias
-            is_given = any(self.params.get(k) is not None for k in keywords)
-            if is_given and request is not False:
-                adapter.record_offset(True)
-            elif adapter.is_stock:  # a subclass may add an offset in its own fit
-                adapter.record_offset(False)
+            is_passed = any(self.params.get(k) is not None for k in keywords)
+            is_given = is_passed and request is not False
+            if is_given or adapter.is_stock:  # a subclass may add an offset in its fit
+                adapter.record_offset(is_given)
 
 
 def make_learner(
@@ -120,12 +120,6 @@ def make_learner(
 
     if (keyword := keyword_for(estimator, WEIGHTS)) in params:
         weights = None  # the caller has given the predictor weights of its own
-    if weights is not None and any(map(_searches_an_empty_step, all_parts(estimator))):
-        raise ValueError(
-            "This model searches a pipeline whose last step is left empty, so "
-            "scikit-learn cannot hand the weights to both the candidates and their "
-            f"scores. Put one of the candidates in that step. {_UNWEIGHTED}"
-        )
     keywords = _keywords_for_groups(estimator) if "groups" in params else []
     is_routed = keywords is None or not (weights is None or _keeps_weights(estimator))
     if is_routed:
@@ -181,22 +175,15 @@ def _predictors_in(estimator: Any) -> list[Any]:
     """Return the models that a wrapper fits to predict with, the main one first."""
     if isinstance(estimator, Pipeline):
         return [estimator.steps[-1][1]]
-    found = [p for p in direct_parts(estimator) if predicts(p) and hasattr(p, "fit")]
-    main = getattr(estimator, "estimator", None)
-    return sorted(found, key=lambda part: part is not main)
+    main = getattr(estimator, "estimator", None)  # whose last step a search may fill
+    found = [p for p in direct_parts(estimator) if predicts(p) or p is main]
+    return sorted((p for p in found if hasattr(p, "fit")), key=lambda p: p is not main)
 
 
 def needs_groups(part: Any) -> bool:
     """Tell whether a part is a splitter such as ``GroupKFold``."""
-    if not hasattr(part, "get_n_splits"):
-        return False
-    return bool(get_routing_for_object(part).consumes("split", ["groups"]))
-
-
-def _searches_an_empty_step(part: Any) -> bool:
-    """Tell whether a search's pipeline ends in a placeholder for its candidates."""
-    inner = getattr(part, "estimator", None) if hasattr(part, "scoring") else None
-    return isinstance(inner, Pipeline) and not hasattr(last_step(inner), "fit")
+    routing = get_routing_for_object(part) if hasattr(part, "get_n_splits") else None
+    return routing is not None and bool(routing.consumes("split", ["groups"]))
 
 
 def _keywords_for_groups(estimator: Any) -> list[str] | None:
@@ -205,12 +192,9 @@ def _keywords_for_groups(estimator: Any) -> list[str] | None:
     It is None if there is a splitter that no keyword reaches.
     """
     if isinstance(estimator, Pipeline):
-        keywords = []
-        for name, step in estimator.steps:
-            if (inner := _keywords_for_groups(step)) is None:
-                return None
-            keywords += [f"{name}__{keyword}" for keyword in inner]
-        return keywords
+        steps = {name: _keywords_for_groups(step) for name, step in estimator.steps}
+        found = [f"{name}__{word}" for name in steps for word in steps[name] or ()]
+        return None if None in steps.values() else found
     if not (splitters := list(filter(needs_groups, all_parts(estimator)))):
         return []
     is_search = _is_a(estimator, "BaseSearchCV", "RFECV")
@@ -307,6 +291,12 @@ def _request_weights(part: Any, is_wanted: bool) -> None:
     if isinstance(part, FrozenEstimator):
         return  # which a clone shares with the caller
     inner = _predictors_in(part)
+    if is_wanted and not all(hasattr(member, "fit") for member in inner):
+        raise ValueError(
+            "This model searches a pipeline whose last step is left empty, so "
+            "scikit-learn cannot hand the weights to both the candidates and their "
+            f"scores. Put one of the candidates in that step. {_UNWEIGHTED}"
+        )
     is_named = hasattr(part, "fit") and has_fit_parameter(part, WEIGHTS)
     if is_wanted and not inner and not is_named:
         raise ValueError(
@@ -444,8 +434,7 @@ def check_splittable(learner: Learner, n_rows: int) -> None:
 def reads_time_order(estimator: Any) -> bool:
     """Tell whether a learner declares that it takes the rows' order for time's."""
     return any(
-        isinstance(part, TimeSeriesSplit)
-        or (hasattr(part, "get_params") and part.get_params(deep=False).get("has_time"))
+        isinstance(part, TimeSeriesSplit) or options_of(part).get("has_time")
         for part in all_parts(estimator)
     )
 
@@ -471,8 +460,7 @@ def _trained_start(part: Any) -> str | None:
 
     A clone copies those, and nothing tells whether they have been trained already.
     """
-    options = part.get_params(deep=False) if hasattr(part, "get_params") else {}
-    for name, value in options.items():
+    for name, value in options_of(part).items():
         is_network = hasattr(type(value), "named_parameters")
         if is_network and any(p.requires_grad for p in value.parameters()):
             return name

@@ -63,30 +63,23 @@ def advising_on_memory() -> Iterator[None]:
         yield
     except Exception as error:
         # A worker may have added the advice already.
-        told = [str(error), *getattr(error, "__notes__", ())]
-        if not is_out_of_memory(error) or any("working_memory" in t for t in told):
-            raise
-        setting = get_config()["working_memory"]
-        advice = (
-            "Memory ran out. Batches are bounded by scikit-learn's working_memory, "
-            f"which is {setting:g} MiB. Lower it, as in `with sklearn.config_context("
-            f"working_memory={min(setting, _BATCH_MIB) / 4:g})`, or lower n_jobs."
-        )
-        # It keeps its class, by which callers catch it.
-        if error.args == (str(error),):
-            error.args = (f"{error}\n{advice}",)
-        else:
-            error.add_note(advice)
+        is_told = "working_memory" in str(getattr(error, "__notes__", ""))
+        if is_out_of_memory(error) and not is_told:
+            setting = get_config()["working_memory"]
+            lower = min(setting, _BATCH_MIB) / 4
+            error.add_note(
+                "Memory ran out. Batches are bounded by scikit-learn's working_memory, "
+                f"which is {setting:g} MiB. Lower n_jobs, or that setting, as in `with "
+                f"sklearn.config_context(working_memory={lower:g})`."
+            )
         raise
 
 
 def even_slices(n_rows: int, n_parts: int) -> list[slice]:
     """Return up to ``n_parts`` slices that cover the rows, of nearly equal lengths."""
     n_parts = max(1, min(n_parts, n_rows))
-    return [
-        slice(i * n_rows // n_parts, (i + 1) * n_rows // n_parts)
-        for i in range(n_parts)
-    ]
+    ends = [i * n_rows // n_parts for i in range(n_parts + 1)]
+    return list(starmap(slice, pairwise(ends)))
 
 
 def _batch_slices(table: Table, n_rows: int) -> list[slice]:
@@ -287,10 +280,8 @@ class Predictor:
         ``rows`` are places in ``moves.rows``. ``points`` has an array for each of the
         term's features, which holds each row's position on that grid.
         """
-        edits = self.data.edits(
-            (feature, replace(moves.pools[i], index=points[i]))
-            for i, feature in enumerate(moves.features)
-        )
+        pools = (replace(pool, index=points[i]) for i, pool in enumerate(moves.pools))
+        edits = self.data.edits(zip(moves.features, pools, strict=True))
         return self.predict(rows if moves.rows is None else moves.rows[rows], edits)
 
 
@@ -386,7 +377,7 @@ def check_ignores_index(model: Any, method: str, data: Dataset) -> None:
 
     Only the caller's own code can read an index, so other models are not asked.
     """
-    if data.source.index is None or all(map(_is_stock, all_parts(model))):
+    if data.table.index is None or all(map(_is_stock, all_parts(model))):
         return
     counted = weighted_rows(data.n_rows, data.weights)
     rows = counted[:: -len(counted) // _LABELLED_ROWS]  # backwards, so none is in place

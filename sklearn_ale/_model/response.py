@@ -4,7 +4,6 @@
 explained, and a ``Response`` takes those onto the scale of the link.
 """
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -63,12 +62,9 @@ class Outputs:
 
     def only(self, position: int) -> "Outputs":
         """Return the output at a position, as the only one."""
-        return replace(
-            self,
-            names=[self.names[position]],
-            columns=[self.columns[position]],
-            chosen=(position, len(self.names)),
-        )
+        names, columns = [self.names[position]], [self.columns[position]]
+        chosen = position, len(self.names)
+        return replace(self, names=names, columns=columns, chosen=chosen)
 
 
 def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
@@ -88,7 +84,7 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
         widths = [part.shape[1] for part in answer]
         answer = np.hstack(answer)
     values = answer.toarray() if sparse.issparse(answer) else to_numpy(answer)
-    eps = float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
+    eps = float(np.finfo(values.dtype if values.dtype in ("f2", "f4") else float).eps)
     if is_device_array(first):
         eps = narrow_float_eps(first) or eps
     if n_rows == 1 and values.ndim < 2:  # some models squeeze a lone row
@@ -100,7 +96,7 @@ def call(model: Any, method: str, batch: Any, n_rows: int) -> RawOutput:
             f"({n_rows}, n_outputs)."
         )
     columns = _as_floats(values, method).reshape(n_rows, -1).T
-    return RawOutput(columns, max(float(eps), sys.float_info.epsilon), labels, widths)
+    return RawOutput(columns, eps, labels, widths)
 
 
 def join(parts: list[RawOutput]) -> RawOutput:
@@ -111,7 +107,7 @@ def join(parts: list[RawOutput]) -> RawOutput:
         )
     if len(parts) == 1:
         return parts[0]
-    return replace(parts[0], values=np.concatenate([p.values for p in parts], axis=1))
+    return replace(parts[0], values=np.hstack([part.values for part in parts]))
 
 
 def _as_floats(values: Array, method: str) -> Array:
@@ -251,11 +247,14 @@ class Response:
                 f"The model returned {len(values)} outputs for some rows and "
                 f"{self.width} for others. Their number must not depend on the rows."
             )
-        needs_every_class = self.centres_margins or self.link == "softmax"
-        if not needs_every_class and self.margin_factor is None:
-            values = self.outputs.pick(values)
-        elif not needs_every_class:  # the factor has the sign of a mirror image
-            values = self._explained(values)
+        if self.centres_margins or self.link == "softmax":  # which need every class
+            return self._explained(self._on_scale(values))
+        # The margins' factor has the sign of a mirror image.
+        pick = self.outputs.pick if self.margin_factor is None else self._explained
+        return self._on_scale(pick(values))
+
+    def _on_scale(self, values: Array) -> Array:
+        """Return outputs or margins on the link's scale, if they are all finite."""
         if not np.isfinite(values).all():
             n_bad = np.count_nonzero(~np.isfinite(values).all(axis=0))
             raise BadPredictions(
@@ -264,11 +263,9 @@ class Response:
                 "whose values are recombined."
             )
         if self.margin_factor is None:
-            values = self.apply_link(values)
-        else:
-            margins = less_class_mean(values) if self.centres_margins else values
-            values = self.margin_factor * margins
-        return self._explained(values) if needs_every_class else values
+            return self.apply_link(values)
+        margins = less_class_mean(values) if self.centres_margins else values
+        return self.margin_factor * margins
 
     def _explained(self, values: Array) -> Array:
         """Return those of the model's outputs that are explained."""

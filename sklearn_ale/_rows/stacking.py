@@ -15,9 +15,10 @@ from narwhals import dependencies
 from scipy import sparse
 
 from .._base.stats import Array
-from .._data.column import Column, is_missing, object_array, read_array
-from .._data.containers import as_floats, as_table, is_frame
+from .._data.column import Column, in_microseconds, is_missing, object_array, read_array
+from .._data.containers import as_floats, as_table, is_frame, label_difference
 from .._data.devices import is_device_array, on_host, stack_on_device, to_numpy
+from .._data.frames import cast_like
 from .._data.table import Table
 
 _HOW = (
@@ -94,7 +95,7 @@ def stack_rows(table: Table, first: Array, rows: Any, names: list[Any] | None) -
         own = names or list(range(table.shape[1]))
         rows = [[cells[i] for i in _match_columns(own, list(rows.keys()))]]
     try:
-        new = as_table(on_host(rows))
+        new = as_table(rows := on_host(rows))
     except (TypeError, ValueError) as error:
         raise type(error)(f"rows cannot be read as X would be: {error}") from None
     order = list(range(table.shape[1]))
@@ -137,17 +138,11 @@ def _match_columns(own: list[Any], labels: list[Any]) -> list[int]:
     if labels == own:
         return list(range(len(own)))
     places = {label: i for i, label in enumerate(labels)}
-    differences = {
-        "lacks": [label for label in own if label not in places],
-        "adds": [label for label in labels if label not in set(own)],
-    }
-    found = [f"{verb} {names[:10]}" for verb, names in differences.items() if names]
-    if found or not len(places) == len(labels) == len(own):
+    if places.keys() != set(own) or not len(places) == len(labels) == len(own):
         raise ValueError(
-            "The columns of rows differ from those of X: rows "
-            f"{' and '.join(found) or 'has its repeated names in another order'}. Pass "
-            f"these columns: {own[:30]}{' …' * (len(own) > 30)}. An array's columns "
-            "are named by feature_names."
+            "The columns of rows differ from those of X: "
+            f"{label_difference('rows', labels, own)}. Pass these columns: {own[:30]}"
+            f"{' …' * (len(own) > 30)}. An array's columns are named by feature_names."
         )
     return [places[label] for label in own]
 
@@ -166,16 +161,14 @@ def _kind(column: Column) -> str | None:
 
 def _as_objects(rows: Any) -> Array:
     """Return the cells of any dense table as Python objects: rows × columns."""
-    if not is_frame(rows):
-        rows = on_host(rows)
-        is_time = isinstance(rows, np.ndarray) and rows.dtype.kind in "mM"
-        # Nanoseconds would come out as integers.
-        rows = rows.astype(f"{rows.dtype.kind}8[us]") if is_time else rows
-        return np.array(rows, dtype=object)
     if dependencies.is_pandas_dataframe(rows):
         return rows.astype(object).to_numpy()
-    columns = nw.from_native(rows, eager_only=True).iter_columns()
-    return np.column_stack([object_array(column.to_list()) for column in columns])
+    if is_frame(rows):
+        columns = nw.from_native(rows, eager_only=True).iter_columns()
+        return np.column_stack([object_array(column.to_list()) for column in columns])
+    is_time = isinstance(rows, np.ndarray) and rows.dtype.kind in "mM"
+    # Nanoseconds would come out as integers.
+    return np.array(in_microseconds(rows) if is_time else rows, dtype=object)
 
 
 def _as_array(rows: Any, dtype: np.dtype) -> Array:
@@ -268,26 +261,21 @@ def _new_series(cells: list[Any], backend: Any) -> Any:
     """Return cells as a series, with null for what is missing but not a float's NaN."""
     values = [None if is_missing(cell) else cell for cell in cells]
     if any(isinstance(value, float) for value in values):
-        for i, cell in enumerate(cells):
-            if isinstance(cell, float) or values[i] is not None:
-                values[i] = float(cell)
+        is_null = [is_missing(cell) and not isinstance(cell, float) for cell in cells]
+        values = [None if n else float(c) for c, n in zip(cells, is_null, strict=True)]
     return nw.new_series("", values, backend=backend)
 
 
 def _in_one_type(old: Any, new: Any) -> tuple[Any, Any]:
     """Return two series in the dtype of ``old``, or else in one that holds both."""
-    native = old.to_native()
-    is_polars = old.implementation.is_polars()
-    # In the library's own terms, since narwhals' dtypes leave out some of theirs.
-    dtype = native.dtype if is_polars else native.type
-    if dtype == getattr(new.to_native(), "dtype" if is_polars else "type"):
+    own = "dtype" if old.implementation.is_polars() else "type"
+    if getattr(old.to_native(), own) == getattr(new.to_native(), own):
         return old, new
     if new.dtype in (nw.Categorical, nw.Enum):
         new = _new_series(new.to_list(), old.implementation).alias(old.name)
     with suppress(Exception):  # each library has its own, for a value that does not fit
-        cast = nw.from_native(new.to_native().cast(dtype), series_only=True)
-        if _are_same(cast.to_list(), new.to_list()):
-            return old, cast.alias(old.name)
+        if _are_same((cast := cast_like(new, old)).to_list(), new.to_list()):
+            return old, cast
     wider = new.dtype  # which is right only for a column of nothing but nulls
     if old.dtype == nw.Enum:
         seen = new.drop_nulls().cast(nw.String).unique().sort().to_list()

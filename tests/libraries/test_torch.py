@@ -301,7 +301,7 @@ def test_running_out_of_memory_names_the_setting_at_once():
 
     with pytest.raises(torch.OutOfMemoryError) as caught:
         ale(Wrapped(forward), X)
-    assert "working_memory" in str(caught.value)
+    assert "working_memory" in caught.value.__notes__[0]
     assert len(calls) == 1
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import (
     IsolationForest,
     RandomForestClassifier,
@@ -29,15 +29,19 @@ from sklearn.linear_model import (
 )
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier, RegressorChain
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators, get_tags
 
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
+from sklearn_ale._base.params import CommonParams
+from sklearn_ale._data.dataset import read_dataset
+from sklearn_ale._model.columns import with_declared_levels
 
 from ..helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 
@@ -405,3 +409,16 @@ def test_the_log_odds_of_a_large_table(loss):
     found = pd_explainability(model, rows, 0, link="logit", max_evaluations=1)
     is_clear = np.abs(expected) < 13
     assert_allclose(found.predictions[0, is_clear], expected[is_clear], atol=1e-8)
+
+
+def test_a_part_whose_input_cannot_be_made_declares_nothing():
+    """The second model of a chain gets one more column than the table has."""
+    table = np.column_stack([np.arange(40) % 4 * 10, X[:, 1]])
+    encoder = make_column_transformer((OneHotEncoder(), [0]), remainder="passthrough")
+    chain = RegressorChain(make_pipeline(StandardScaler(), encoder, Ridge()))
+    chain.fit(table, X[:, 1:])
+    plain = make_pipeline(encoder, Ridge()).fit(table, Y)
+    data = read_dataset(table, CommonParams())
+    for models in ([plain, chain], [chain, plain], [Ridge(), plain]):
+        features = with_declared_levels(models, data).schema.features
+        assert [feature.categorical for feature in features] == [True, False]
