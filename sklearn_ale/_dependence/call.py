@@ -109,12 +109,11 @@ def _compute(
     An item is a set's features, and its method.
     """
     sets, data = [features for features, _ in items], predictor.data
+    if trees is not None and wanted.with_rest:
+        both = trees.both_dependences(sets)
+        return [Dependence("tree", own[None], rest[None]) for own, rest in both]
     if trees is not None:
-        if not wanted.with_rest:
-            return [Dependence("tree", own[None]) for own in trees.row_dependence(sets)]
-        return [
-            Dependence("tree", *two[:, None]) for two in trees.both_dependences(sets)
-        ]
+        return [Dependence("tree", own[None]) for own in trees.row_dependence(sets)]
     ((features, method),) = items
     mix, baseline = partial(predictor.mix, features), predictor.baseline
     if method == "sample" and wanted.n_draws:

@@ -27,18 +27,9 @@ from .._base.params import (
     Views,
     call_with,
 )
-from .._base.stats import (
-    count_distinct,
-    mean_square,
-    r2,
-    response_variance,
-)
+from .._base.stats import count_distinct, mean_square, r2, response_variance
 from .._data.dataset import Dataset
-from .._data.terms import (
-    Term,
-    distinct_columns,
-    resolve_columns,
-)
+from .._data.terms import Term, distinct_columns, resolve_columns
 from .._run.planning import Plan
 from .._run.start import Run
 from .call import PDCall, by_components, by_plan, plan_terms, prepare_pd, term_fields
@@ -76,10 +67,8 @@ def select_forward(
     with call.start(call.terms, _IF_CONSTANT) as run:
         scorer = _Scorer(run, call)
         while left and len(path) != max_features:
-            grown = {
-                Term((*chosen.key, t.key), chosen.features + t.features): t
-                for t in left
-            }
+            keys, features = chosen
+            grown = {Term((*keys, t.key), features + t.features): t for t in left}
             results = scorer.score(list(grown), f"Step {len(path) + 1}", only_best=True)
             top = max(result.score for result in results.values())
             chosen = next(t for t in results if not results[t].score < top - _TIE)
@@ -183,9 +172,8 @@ class _Scorer:
         """Return the terms' results by the trees or by predictions, in any order."""
         run, data, plan = self.run, self.data, self._plan(terms, n_draws, method)
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        wanted = Wanted(
-            np.arange(data.n_rows), weights[None], False, n_draws, run.inputs.seed
-        )
+        rows, seed = np.arange(data.n_rows), run.inputs.seed
+        wanted = Wanted(rows, weights[None], n_draws=n_draws, seed=seed)
         # Each is packed as it comes, since all of them together may not fit densely.
         computed = by_plan(run, terms, plan, wanted, label)
         return {term: self._wrap(term, found) for term, found in computed}

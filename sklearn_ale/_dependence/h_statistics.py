@@ -89,22 +89,20 @@ def compute_h_statistics(call: PDCall, pairs: list[Pair] | None) -> HStatistics:
     """Return the statistics of the call's terms, and of ``pairs``; None is "auto"."""
     with call.start(None, "its statistics are 0") as run:
         measures = _Measures(run, call.params.max_evaluations)
-        columns = [
-            Term(f.key, (i,)) for i, f in enumerate(run.inputs.data.schema.features)
-        ]
+        features = run.inputs.data.schema.features
+        columns = [Term(feature.key, (i,)) for i, feature in enumerate(features)]
         *_, whole = measures.share(_distinct([*call.terms, *columns]))
         if not whole.total[0, 0]:
             where = "the sample" if whole.method == "sample" else "X"
             run.warnings.append(
                 f"The response is constant on {where}, so its shares are all 0."
             )
-        terms: dict[Term, HTerm] = {}
-        for measure, own in measures.share(call.terms).items():
-            terms |= measure.terms(own)
-        terms = {term: terms[term] for term in call.terms}
+        shares = measures.share(call.terms).items()
+        found = dict(chain(*(measure.terms(own) for measure, own in shares)))
+        terms = {term: found[term] for term in call.terms}
         pairs = _auto_pairs(terms, measures) if pairs is None else pairs
         return HStatistics(
-            _terms={term.key: found for term, found in terms.items()},
+            _terms={term.key: terms[term] for term in terms},
             **_statistics(whole.total, h2=_beyond(columns, measures, whole)),
             pairs=_of_pairs(pairs, measures, whole),
             **whole.fields(),
@@ -121,10 +119,8 @@ def _statistics(whole: Array, **variances: Array) -> dict[str, Any]:
     values, errors = {}, {}
     for name, variance in variances.items():
         scaled = np.sqrt(variance) if name == "strength" else ratio(variance, whole)
-        values[name] = scaled[0]
-        errors[f"{name}_std"] = (
-            scaled[1:].std(axis=0, ddof=1) if len(scaled) > 1 else 0 * scaled[0]
-        )
+        spread = scaled[1:].std(axis=0, ddof=1) if len(scaled) > 1 else 0 * scaled[0]
+        values[name], errors[f"{name}_std"] = scaled[0], spread
     values |= errors
     pooled = {name: float(value[0]) for name, value in values.items()}
     return pooled | {"by_output": {name: value[1:] for name, value in values.items()}}
@@ -145,10 +141,10 @@ def _beyond(columns: list[Term], measures: "_Measures", whole: "_Measure") -> Ar
 def _auto_pairs(terms: dict[Term, HTerm], measures: "_Measures") -> list[Pair]:
     """Return the pairs of all terms that interact if cheap, else of the top five."""
     active = _distinct(term for term, found in terms.items() if found.h2 > 0)
+    if len(active) <= _TOP_TERMS:
+        return _all_pairs(active)
     top = sorted(active, key=lambda term: -terms[term].h2)[:_TOP_TERMS]
     few = _all_pairs([term for term in active if term in top])
-    if not active:
-        return []
     *_, measure = measures.share([*active, *(a.paired(b) for a, b in few[:1])])
     # By the trees, a pair on one row costs about as much as one prediction.
     cost = len(measure.rows) ** (1 if measure.method == "tree" else 2)
@@ -199,10 +195,8 @@ class _Measures:
         budget = limit * len(data.schema.features) if other == "sample" else 0
         components = run.inputs.components(budget) if run.method == "auto" else None
         adds_up = components is not None and components.link == run.inputs.link
-        viewed = (any(map(data.is_viewed, term.features)) for term in sets)
-        return [
-            "additive" if adds_up and not is_viewed else other for is_viewed in viewed
-        ]
+        plain = "additive" if adds_up else other
+        return [other if any(map(data.is_viewed, t.features)) else plain for t in sets]
 
 
 class _Measure:
@@ -216,9 +210,8 @@ class _Measure:
         self.data = data = run.predictor.data
         baseline, seed = run.predictor.baseline, run.inputs.seed
         if method == "sample":
-            self.rows, weights, chances = sample_rows(
-                data, baseline, isqrt(limit), seed
-            )
+            size = isqrt(limit)
+            self.rows, weights, chances = sample_rows(data, baseline, size, seed)
             signs = random_keys(data, seed, "signs")[self.rows]
             self.weights = with_replicates(weights / data.weight_unit, chances, signs)
         else:
@@ -288,9 +281,8 @@ class _Measure:
         if self.method == "additive":
             return ((term, by_components(run.inputs, term)) for term in terms)
         plan = plan_terms(run, terms, lambda _: cost, cost, cost, self.method)
-        return by_plan(
-            run, terms, plan, Wanted(self.rows, self.weights, with_rest), label
-        )
+        wanted = Wanted(self.rows, self.weights, with_rest)
+        return by_plan(run, terms, plan, wanted, label)
 
 
 @document

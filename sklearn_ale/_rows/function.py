@@ -129,20 +129,17 @@ def explain_rows(
     curve_method = "brute" if method == "brute" else "auto"
     params = call_with(ALEParams, locals() | {"method": curve_method})
     call = prepare_ale(estimator, X, None, params, common)
-    rows, n_pairs = slice(None) if rows is None else rows, -(-n_permutations // 2)
+    asked = rows, feature_groups, method, n_permutations
 
     # Trees move one column at a time, so they are tried before related ones are joined.
     if method in ("auto", "tree"):
         reason = call.inputs.known.trees.why_not(call.inputs.response_method)
-        found = reason or _from_trees(
-            Request(call, rows, feature_groups, method, n_pairs)
-        )
+        found = reason or _from_trees(Request(call, *asked))
         if isinstance(found, RowExplanations):
             return found
         if method == "tree":
             raise refusal(found)
-    request = Request(call.with_related(), rows, feature_groups, method, n_pairs)
-    return _without_trees(request)
+    return _without_trees(Request(call.with_related(), *asked))
 
 
 def _from_trees(request: Request) -> RowExplanations | str:

@@ -42,9 +42,10 @@ class Request:
     """
 
     def __init__(
-        self, call: ALECall, rows: Any, groups: FeatureGroups, method: str, n_pairs: int
+        self, call: ALECall, rows: Any, groups: FeatureGroups, method: str, n_walks: int
     ) -> None:
-        self.call, self.method, self.n_pairs = call.on_counted_rows(), method, n_pairs
+        self.call, self.method = call.on_counted_rows(), method
+        self.n_pairs, rows = -(-n_walks // 2), slice(None) if rows is None else rows
         self.data, whole = self.call.inputs.data, call.inputs.data
         self._rows, self._X = rows, whole.source
         self.positions = read_positions(rows, self._X, whole.schema.labels)
@@ -110,10 +111,8 @@ def _read_groups(given: FeatureGroups, data: Dataset) -> list[Group]:
                 f"{data.name(i)!r} is in the groups {owners[i]!r} and {name!r} of "
                 "feature_groups. A feature can be in only one."
             )
-    features = enumerate(data.schema.features)
-    others = [
-        Group((i,), f.name, f.key, f.meaning) for i, f in features if i not in owners
-    ]
+    left = ((i, f) for i, f in enumerate(data.schema.features) if i not in owners)
+    others = [Group((i,), f.name, f.key, f.meaning) for i, f in left]
     if clashes := {group.name for group in others} & set(owners.values()):
         raise ValueError(
             f"The group {min(clashes)!r} in feature_groups has the name of a feature "

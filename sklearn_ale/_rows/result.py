@@ -154,8 +154,29 @@ class RowExplanations(OnScale):
         """
         check_count(n, "n")
         check_choice(direction, "direction", get_args(Direction))
-        table = self._with_scale(self._reasons(n, direction, target))
-        return make_frame(table, self._library)
+        outputs, sign = np.arange(len(self.output_names)), 1.0
+        if target is not None:
+            position, target = self._find_output(target)
+            outputs = np.array([position])
+            sign = 1.0 if target == self.output_names[position] else -1.0
+        parts = sign * self.values[outputs].swapaxes(0, 1)  # rows × outputs × features
+        if direction == "auto":
+            sizes = parts * np.sign(parts.sum(axis=2, keepdims=True))
+        else:
+            sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
+        # A part of the size of its error, or of rounding, may have either sign.
+        doubt = _CLEAR_ERRORS * self.std_error[outputs].swapaxes(0, 1)
+        doubt += _ROUNDING * np.abs(parts).max(axis=2, keepdims=True)
+        sizes = np.where(sizes > doubt, sizes, 0)
+        ranked = np.argsort(-sizes, axis=2, kind="stable")[..., :n]
+        row, output, rank = np.nonzero(np.take_along_axis(sizes, ranked, axis=2))
+        table = self._table(outputs[output], row, ranked[row, output, rank], sign)
+        if sign < 0:
+            table["output"] = object_array([target]).repeat(len(row))
+        names = list(table)
+        names.insert(names.index("term"), "rank")
+        table = {name: table.get(name, rank + 1) for name in names}
+        return make_frame(self._with_scale(table), self._library)
 
     def summary(self) -> Any:
         """Tabulate the features over all the explained rows, strongest first.
@@ -227,31 +248,6 @@ class RowExplanations(OnScale):
             "with_others": sign * (values - curves),
             "outside": self.outside[row, feature],
         }
-
-    def _reasons(self, n: int, direction: Direction, target: Any) -> dict[str, Array]:
-        """Return the table of ``reasons``: each row's ``n`` largest parts, ranked."""
-        outputs, sign = np.arange(len(self.output_names)), 1.0
-        if target is not None:
-            position, target = self._find_output(target)
-            outputs = np.array([position])
-            sign = 1.0 if target == self.output_names[position] else -1.0
-        parts = sign * self.values[outputs].swapaxes(0, 1)  # rows × outputs × features
-        if direction == "auto":
-            sizes = parts * np.sign(parts.sum(axis=2, keepdims=True))
-        else:
-            sizes = {"either": np.abs(parts), "up": parts, "down": -parts}[direction]
-        # A part of the size of its error, or of rounding, may have either sign.
-        doubt = _CLEAR_ERRORS * self.std_error[outputs].swapaxes(0, 1)
-        doubt += _ROUNDING * np.abs(parts).max(axis=2, keepdims=True)
-        sizes = np.where(sizes > doubt, sizes, 0)
-        ranked = np.argsort(-sizes, axis=2, kind="stable")[..., :n]
-        row, output, rank = np.nonzero(np.take_along_axis(sizes, ranked, axis=2))
-        table = self._table(outputs[output], row, ranked[row, output, rank], sign)
-        if sign < 0:
-            table["output"] = object_array([target]).repeat(len(row))
-        names = list(table)
-        names.insert(names.index("term"), "rank")
-        return {name: table.get(name, rank + 1) for name in names}
 
     def _summary(self) -> dict[str, Array]:
         """Return a row for each feature and output, by falling mean absolute part."""

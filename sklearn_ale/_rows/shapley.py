@@ -75,9 +75,8 @@ def draw_walks(
     mass = np.cumsum(weigh(prominence, weights)[by_content])
     starts = by_content[np.searchsorted(mass / mass[-1], rng.random(n_pairs), "right")]
     summaries = [(curve[:, starts], variance(curve, weights)) for curve in curves]
-    at_starts, variances = (
-        np.stack(own, axis=1)[:, None] for own in zip(*summaries, strict=True)
-    )
+    at_starts = np.stack([values for values, _ in summaries], axis=1)[:, None]
+    variances = np.stack([spread for _, spread in summaries], axis=1)[:, None]
     forward = rng.permuted(np.tile(np.arange(len(summaries)), (n_pairs, 1)), axis=1)
     orders = np.stack([forward, forward[:, ::-1]], axis=1).reshape(2 * n_pairs, -1)
     counts = 1 / prominence[starts]
@@ -103,9 +102,8 @@ def enumerate_parts(weights: Array, game: Game) -> tuple[Array, Array]:
     for first in range(0, len(row), size):
         some, own = row[first : first + size], coalition[first : first + size]
         donors = np.where(members[:, own, None], rows[some, None], starts)
-        answers = game.predict(
-            np.tile(starts, len(some)), donors.reshape(n_features, -1)
-        )
+        donors = donors.reshape(n_features, -1)
+        answers = game.predict(np.tile(starts, len(some)), donors)
         worths[:, some, own] = answers.reshape(-1, len(some), len(starts)) @ weights
 
     parts = np.empty((*at_rows.shape, n_features))
@@ -165,12 +163,8 @@ def estimate_parts(walks: Walks, base: Array, game: Game) -> tuple[Array, Array]
     - The values must sum to the response less ``base``, its mean: (n_outputs,). The gap
       is spread over the features by their covariance with the sum.
     """
-    steps, weights, n_pairs = (
-        mean_steps(walks.orders, game),
-        walks.weights,
-        len(walks.starts),
-    )
-    totals = game.responses[:, game.rows] - base[:, None]
+    steps, weights = mean_steps(walks.orders, game), walks.weights
+    totals, n_pairs = game.responses[:, game.rows] - base[:, None], len(weights)
     draws = steps + _slopes(steps, walks) * walks.curves
     means = mean(draws, weights)
     draws = weights * (draws - means[..., None])  # what each pair adds to the error
@@ -241,6 +235,5 @@ def _slopes(steps: Array, walks: Walks) -> Array:
         products *= weights**2
         return products.sum(axis=-1, keepdims=True) - products * n_pairs / (n_pairs - 1)
 
-    return ratio(
-        prior - of_the_others(steps * curves), prior + of_the_others(curves**2)
-    )
+    covariances, variances = of_the_others(steps * curves), of_the_others(curves**2)
+    return ratio(prior - covariances, prior + variances)

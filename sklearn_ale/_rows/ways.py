@@ -146,14 +146,8 @@ def _solve(
         n_steps, cost = 2 ** len(groups), 2 ** len(groups) * len(starts)
     n_jobs = max(-(-predictions.size * n_steps // _MAX_STEPS), runner.n_workers)
     blocks = np.array_split(np.arange(request.n_rows), min(n_jobs, request.n_rows))
-    jobs = [
-        Job(
-            partial(_solve_some, len(starts) + rows),
-            request.call.terms,
-            cost * len(rows),
-        )
-        for rows in blocks
-    ]
+    terms, first = request.call.terms, len(starts)
+    jobs = [Job(partial(_solve_some, first + b), terms, cost * len(b)) for b in blocks]
     varying = np.flatnonzero((keys != keys[0]).any(axis=0))
     shared = solve, keys, {f: i for i in varying for f in groups[i]}
     found = np.empty((2, *predictions.shape, len(groups)))

@@ -101,7 +101,6 @@ def compute_regions(
         run.warnings.extend(call.planner.warnings)
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [computed for computed, _ in mains])
-        effects = replace(effects, _all_features=True)
         residual = less_effects(run.predictor, columns, effects.values())
         search = _Search(run, residual, features_of(candidates or columns), params)
         jobs = [
@@ -119,6 +118,7 @@ def compute_regions(
             for rule, own in regional.effects.items()
             if own[key].reference is None and effects[key].reference is not None
         )
+    effects = replace(effects, _all_features=True)
     return RegionalEffects(_terms=terms, main_effects=effects, **run.result_fields())
 
 

@@ -18,14 +18,7 @@ from scipy.special import betaln
 from .._base.checks import check_count, check_level, check_share
 from .._base.stats import Array, ratio, totals
 from .contrasts import Sample
-from .splits import (
-    Candidate,
-    Histogram,
-    Split,
-    SplitFinder,
-    Steps,
-    best_cut,
-)
+from .splits import Candidate, Histogram, Split, SplitFinder, Steps, best_cut
 
 _BEAM = 6  # the rules of each length that are grown further
 _COLUMNS = 6  # whose best cuts are scored exactly, for each of those rules
@@ -65,6 +58,7 @@ class Cut(NamedTuple):
     split: Split
     is_first: bool
     cost: float  # about the most that a useless cut adds to a score by chance
+    is_list: bool  # of levels, or it parts only the missing values
 
 
 class Rule(NamedTuple):
@@ -103,7 +97,7 @@ class SegmentSearch:
             self.rest = self.sample.beyond([r.inside[self.rows] for r in self.found])
         return self.found
 
-    def share(self, inside: Array) -> float:
+    def _share(self, inside: Array) -> float:
         """Return a mask's share of the weight of all rows, searched or not."""
         return float((self.weights * inside).sum() / self.weights.sum())
 
@@ -207,7 +201,9 @@ class SegmentSearch:
                 cost += _listing_cost(column.size, split.first_bins.sum())
             else:
                 cost += 2 * np.log(min(column.size, _THRESHOLDS))
-            sides = (self._rule((*cuts, Cut(split, s, cost))) for s in (True, False))
+            is_list = column.values is None or bool(split.first_bins[:-1].all())
+            both = (Cut(split, is_first, cost, is_list) for is_first in (True, False))
+            sides = (self._rule((*cuts, cut)) for cut in both)
             yield from filter(self._is_large_enough, sides)
 
     def _is_large_enough(self, rule: Rule) -> bool:
@@ -215,14 +211,9 @@ class SegmentSearch:
 
         By default, a lone list of levels has none, and nor has "is missing".
         """
-        if self.params.min_share is None and len(rule.cuts) == 1:
-            split = rule.cuts[0].split
-            if (
-                self.columns[split.feature].values is None
-                or split.first_bins[:-1].all()
-            ):
-                return True
-        return self.share(rule.inside) >= self.min_share * (1 - 1e-9)
+        if self.params.min_share is None and [c.is_list for c in rule.cuts] == [True]:
+            return True
+        return self._share(rule.inside) >= self.min_share * (1 - 1e-9)
 
     def _polish(self, rule: Rule) -> Rule:
         """Return the rule with each cut in turn kept, dropped or placed again.
@@ -236,7 +227,7 @@ class SegmentSearch:
             own = {cut.split.feature: self.columns[cut.split.feature]}
             options = [rule, self._rule(others), *self._narrow(others, own)]
             # The other side of a lone cut scores the same, but may be a majority.
-            few = (r for r in options if self.share(r.inside) <= _MAX_SHARE)
+            few = (r for r in options if self._share(r.inside) <= _MAX_SHARE)
             rule = min(few, key=self._rank)
         return rule
 
@@ -279,9 +270,8 @@ class SegmentSearch:
             if len(np.unique(cut.split.first[known])) < 2:
                 inside = self._inside(())  # the other cuts leave no value on one side
             finder = _SideFinder(self, inside)
-            cuts[i] = cut._replace(
-                split=finder.sharpen(cut.split, column, finder.steps)
-            )
+            split = finder.sharpen(cut.split, column, finder.steps)
+            cuts[i] = cut._replace(split=split)
         return self._rule(tuple(cuts))
 
     def _is_new(self, rule: Rule) -> bool:
@@ -292,13 +282,13 @@ class SegmentSearch:
         the earlier rules' means taken off, its difference from the other rows must keep
         its sign, and ``_MIN_OWN`` of its size.
         """
-        share, inside = self.share(rule.inside), rule.inside[self.rows]
+        share, inside = self._share(rule.inside), rule.inside[self.rows]
         if share > _MAX_SHARE or not self._is_large_enough(rule):
             return False
         for other in self.found:
             # A small part of an earlier segment may stand out further, and is news.
-            shared = self.share(rule.inside & other.inside)
-            if shared > share / 2 and shared > self.share(other.inside) / 4:
+            shared = self._share(rule.inside & other.inside)
+            if shared > share / 2 and shared > self._share(other.inside) / 4:
                 return False
         plain, own = (s.contrast(inside).difference for s in (self.sample, self.rest))
         return plain * own > 0 and abs(own) >= _MIN_OWN * abs(plain)
@@ -315,11 +305,9 @@ class _SideFinder(SplitFinder):
         sample, kept = search.rest, np.flatnonzero(inside[search.rows])
         rows, weights = search.rows[kept], sample.weights[kept]
         steps = Steps(rows, 0 * rows, 1, weights * sample.values[None, kept], weights)
-        self.total_size = search.weights.sum()
-        super().__init__(
-            steps, inside, search.weights, search.min_share * self.total_size
-        )
-        self.total_mass = sample.weights.sum()
+        self.total_size, self.total_mass = search.weights.sum(), sample.weights.sum()
+        min_size = search.min_share * self.total_size
+        super().__init__(steps, inside, search.weights, min_size)
         self.few_rows = _MIN_UNITS * sample.weights.mean()  # as a weight
         self.noise = sample.variance * np.square(sample.weights).sum() / self.total_mass
 
