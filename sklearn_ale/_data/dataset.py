@@ -181,11 +181,9 @@ class Schema:
         }
         # A column belongs to the first feature that is its own, as a follower is;
         # failing that, to the first that reads it.
-        self._owners: dict[int, int] = {}
-        for n_read in (1, None):
-            for i, feature in enumerate(self.features):
-                for position in feature.positions[:n_read]:
-                    self._owners.setdefault(position, i)
+        backwards = list(enumerate(self.features))[::-1]
+        self._owners = {p: i for i, feature in backwards for p in feature.positions}
+        self._owners |= {feature.positions[0]: i for i, feature in backwards}
         self._new_names = {}
         for i, feature in enumerate(self.features):
             own = self._columns[feature.positions[0]]
@@ -342,9 +340,7 @@ class Dataset:
     def with_views(self, views: Sequence[View]) -> "Dataset":
         """Return the same rows under more views, which are fitted to them."""
         schema = self.schema.with_views(views, self)
-        data = Dataset(self.table, schema, self.sample_weight)
-        data._judge_levels()
-        return data
+        return Dataset(self.table, schema, self.sample_weight)._judge_levels()
 
     def with_levels(self, positions: set[int]) -> "Dataset":
         """Return the same rows, with the numeric columns at ``positions`` as levels."""
@@ -353,8 +349,8 @@ class Dataset:
         schema, views = self.schema.with_levels(positions), self.schema.views
         return Dataset(self.table, schema, self.sample_weight).with_views(views)
 
-    def _judge_levels(self) -> None:
-        """Enter the thin features and identifiers in the schema, if they are new."""
+    def _judge_levels(self) -> "Dataset":
+        """Return these rows, with any new thin features and identifiers on record."""
         schema, table = self.schema, self.table
         all_numeric = table.is_sparse or table.is_on_device or table.numbers is not None
         features = {
@@ -374,6 +370,7 @@ class Dataset:
                     schema.thin |= {feature.key}
                     if 2 * np.count_nonzero(counts == 1) > counts.sum():
                         schema.identifiers |= {feature.key}
+        return self
 
     def is_thin(self, feature: int) -> bool:
         """Tell whether a feature's levels are too many to accumulate along."""
@@ -448,8 +445,7 @@ class Dataset:
         return int(np.count_nonzero(np.bincount(self.known_numbers(feature))))
 
     def n_infinite(self, feature: int) -> int:
-        column = self.column(feature)
-        if column.finite or column.values.dtype.kind != "f":
+        if self.column(feature).values.dtype.kind != "f":
             return 0
         return int(np.count_nonzero(np.isinf(self.known_numbers(feature))))
 

@@ -8,6 +8,7 @@ their modules have the few functions that are used here.
 passes most tests, but raises on a GPU. Use ``to_numpy``.
 """
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -195,8 +196,9 @@ class DeviceTable(Table):
         # Or each batch would carry a graph that leads back to X.
         self.X = X.detach() if getattr(X, "requires_grad", False) else X
         self.shape = (int(X.shape[0]), int(X.shape[1]))
-        row = to_numpy(take_on_device(self.X, np.arange(1)))
-        self.is_float, self.row_bytes = row.dtype.kind == "f", row.nbytes
+        self.is_float = "float" in str(X.dtype)
+        n_bits = re.search(r"\d+", str(X.dtype))  # as in "int32", but not in "bool"
+        self.row_bytes = self.shape[1] * (int(n_bits[0]) // 8 if n_bits else 1)
 
     def read(self, position: int) -> Column:
         with _current_device(self.X):

@@ -120,18 +120,7 @@ class ArrayTable(Table):
         self.numbers = X if X.dtype.kind in "iuf" else None
 
     def read(self, position: int) -> Column:
-        if self._is_finite:
-            return Column(self.X[:, position], finite=True)
         return read_array(self.X[:, position])
-
-    @cached_property
-    def _is_finite(self) -> bool:
-        """Whether the table is all finite floats, so that no column needs a check.
-
-        One pass in memory order is quicker than a strided pass for each column.
-        """
-        with np.errstate(all="ignore"):
-            return self.X.dtype.kind == "f" and bool(np.isfinite(self.X.sum()))
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         """Return the edited rows as a new array, or as lists if ``X`` was given so.

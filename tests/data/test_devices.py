@@ -241,7 +241,7 @@ def test_each_column_comes_back_once(put, monkeypatch):
         devices, "to_numpy", lambda a: fetched.append(tuple(a.shape)) or to_numpy(a)
     )
     ale.accumulated_local_effects(formula, wide, [0, 2], views=None)
-    assert fetched == [(1, wide.shape[1])] + [(240,)] * wide.shape[1]
+    assert fetched == [(240,)] * wide.shape[1]
 
 
 @everywhere
