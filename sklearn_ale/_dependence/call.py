@@ -20,7 +20,7 @@ from .._data.dataset import Dataset
 from .._data.terms import Term, describe, features_of, resolve_terms
 from .._model.predictor import Predictor, computing
 from .._run.inputs import Inputs
-from .._run.planning import Plan
+from .._run.planning import Method, Plan
 from .._run.start import Run, start_run
 from .._trees.tree_backend import TreeBackend
 from .dependence import Dependence, Wanted, exact_dependence, sampled_dependence
@@ -99,7 +99,7 @@ def by_plan(
 
 
 def _compute(
-    items: list[tuple[tuple[int, ...], str]],
+    items: list[tuple[tuple[int, ...], Method]],
     trees: TreeBackend | None,
     predictor: Predictor,
     wanted: Wanted,

@@ -232,8 +232,11 @@ class _OnRows(Results[_T]):
         rows, outputs = [], [f"value: {output}" for output in self.output_names]
         for kind, (parts, statistics) in kinds.items():
             for part, name in product(parts, statistics):
-                row = {"kind": kind, "term": getattr(part, "label", None)}
-                row |= {"statistic": name, "value": getattr(part, name)}
+                row: dict[str, Any] = {"kind": kind, "statistic": name}
+                row |= {
+                    "term": getattr(part, "label", None),
+                    "value": getattr(part, name),
+                }
                 if len(outputs) > 1 and part.by_output is not None:
                     row |= zip(outputs, part.by_output[name], strict=True)
                 rows.append(row | {"std_error": getattr(part, f"{name}_std")})

@@ -253,7 +253,7 @@ class _Measure:
             own = self.variance(found.values - alone[_columns(a)] - alone[_columns(b)])
             statistics = _statistics(self.variance(found.values), strength=own, h2=own)
             first, second = term_fields(self.data, a), term_fields(self.data, b)
-            names = {name: (first[name], second[name]) for name in first}
+            names: Any = {name: (first[name], second[name]) for name in first}
             yield joint.key, HPair(**names, **statistics)
 
     def fields(self) -> dict[str, Any]:

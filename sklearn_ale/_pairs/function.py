@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from html import escape
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -168,9 +168,9 @@ def strongest_pairs(
 
         residual = less_effects(run.predictor, terms, mains)
         spread = response_variance(run.predictor.baseline, weights).sum()
-        at_rows = {t: partial(effect_on, data, t, pair) for t, pair in pairs.items()}
-        if len(pairs) * residual.nbytes <= _KEPT_BYTES:
-            at_rows = {term: cache(read) for term, read in at_rows.items()}
+        has_room = len(pairs) * residual.nbytes <= _KEPT_BYTES
+        keep = lru_cache(maxsize=1 if has_room else 0)
+        at_rows = {t: keep(partial(effect_on, data, t, e)) for t, e in pairs.items()}
         # With a constant response, a pair can only act on rows that do not exist.
         limit = max_pairs if spread else 0
         chosen, falls = screening.choose_greedily(residual, at_rows, limit, weights)

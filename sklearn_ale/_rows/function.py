@@ -193,7 +193,7 @@ def _assemble(
     ]
     result = RowExplanations(
         **parts._asdict(),
-        from_curves=np.moveaxis([curve[:, 1:] for curve in curves], 0, 2),
+        from_curves=np.moveaxis(np.stack(list(curves)), 0, 2)[:, 1:],
         base=mean(run.predictor.baseline, request.data.weights),
         term_names=list(names),
         row_values=tuple(

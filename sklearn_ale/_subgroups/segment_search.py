@@ -88,6 +88,7 @@ class SegmentSearch:
         self.rest = self.sample.beyond([])
         self.columns = {feature: self._pool(c) for feature, c in candidates.items()}
         self.min_share = _MIN_SHARE if params.min_share is None else params.min_share
+        self.is_positive = (self.sample.values * self.sample.weights).sum() >= 0
         self.found: list[Rule] = []
 
     def rules(self) -> list[Rule]:
@@ -153,9 +154,8 @@ class SegmentSearch:
         It is (minus the score, a flag). Of tied rules, the flag puts first the one that
         differs from the other rows in the direction of the overall mean's sign.
         """
-        whole = self.sample
         # The two sides of a lone split tie, but for rounding.
-        is_outer = rule.is_higher == ((whole.values * whole.weights).sum() >= 0)
+        is_outer = rule.is_higher == self.is_positive
         return -float(np.float32(rule.score)), not is_outer
 
     def _rule(self, cuts: tuple[Cut, ...]) -> Rule:
@@ -202,9 +202,10 @@ class SegmentSearch:
             else:
                 cost += 2 * np.log(min(column.size, _THRESHOLDS))
             is_list = column.values is None or bool(split.first_bins[:-1].all())
-            both = (Cut(split, is_first, cost, is_list) for is_first in (True, False))
-            sides = (self._rule((*cuts, cut)) for cut in both)
-            yield from filter(self._is_large_enough, sides)
+            for is_first in (True, False):
+                longer = (*cuts, Cut(split, is_first, cost, is_list))
+                if self._is_large_enough(Rule(longer, self._inside(longer))):
+                    yield self._rule(longer)
 
     def _is_large_enough(self, rule: Rule) -> bool:
         """Tell whether a rule holds its least share.

@@ -157,7 +157,7 @@ class SplitFinder:
             scores[i], first_bins = cut(self._histogram(candidate))
             cuts.append((feature, first_bins))
         is_chosen = np.zeros(len(cuts), dtype=bool)
-        for _ in range(min(limit, np.count_nonzero(scores))):
+        for _ in range(min(limit, int(np.count_nonzero(scores)))):
             is_chosen[first_best(scores * ~is_chosen)] = True
         chosen = compress(cuts, is_chosen)
         return [Split(f, bins, bins.take(candidates[f].codes)) for f, bins in chosen]
