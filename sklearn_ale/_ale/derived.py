@@ -20,7 +20,6 @@ from .effect import (
     kind_of,
     mesh,
     on_grid,
-    where_missing,
     without_comparisons,
 )
 
@@ -119,14 +118,6 @@ def pooled_rests(effects: Sequence[Effect]) -> dict[str, Any]:
     }
 
 
-def missing_curve(pair: Effect, axis: int) -> Effect | None:
-    """Return a pair where one feature is missing, as a curve along the other."""
-    values = where_missing(pair._values, pair._axes, (axis == 0, axis == 1))
-    if values is None:
-        return None
-    return replace(pair, _axes=(pair._axes[1 - axis],), _values=values)
-
-
 def _is_same(reference: Any, other: Any) -> bool:
     """Tell whether two references are one value or level, or are both ``None``."""
     return bool(match_levels(object_array([reference]), object_array([other]))[0] == 0)
@@ -153,15 +144,16 @@ def on_common_ground(
     """Return one term's effects on the union of their grids; None if they share none.
 
     The three are the axes of that union, the effects' values on them (n_effects,
-    n_outputs, *grid), and a mask of the points at which all have rows, (1, *grid).
+    n_outputs, *positions), and a mask of the positions at which all have rows,
+    (1, *positions). Those include any for a missing value, as in ``_on_axes``.
     """
     kinds = set(map(_kind_of_axes, effects))
     if len(kinds) > 1 or not all(effect.n_samples for effect in effects):
         return None
     axes = _common_axes(effects)
-    values, covered = (on_grid(array, axes) for array in _on_axes(effects, axes))
+    values, covered = _on_axes(effects, axes)
     is_shared = np.all(covered, axis=0)
-    return (axes, values, is_shared) if is_shared.any() else None
+    return (axes, values, is_shared) if on_grid(is_shared, axes).any() else None
 
 
 def disagreement(effects: Sequence[Effect]) -> float:
@@ -173,7 +165,8 @@ def disagreement(effects: Sequence[Effect]) -> float:
     known = [effect for effect in effects if effect.n_samples]
     if len(known) < 2 or (ground := on_common_ground(known)) is None:
         return np.nan
-    axes, values, is_shared = ground
+    axes = ground[0]
+    values, is_shared = (on_grid(array, axes) for array in ground[1:])
     counts = (_pooled_counts(known, axes) * is_shared).ravel()
     if not counts.any():
         return np.nan

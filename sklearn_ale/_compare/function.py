@@ -35,10 +35,7 @@ from .._data.dataset import read_dataset
 from .._data.terms import resolve_terms
 from .._libraries import split_pipeline
 from .._model.columns import with_declared_levels
-from .._model.estimators import (
-    check_fitted,
-    resolve_link,
-)
+from .._model.estimators import check_fitted, resolve_link
 from .._run.inputs import bind_model
 from .pair import ModelPair
 from .result import ModelComparison
@@ -161,7 +158,7 @@ def compare_models(
     terms = resolve_terms(features, models[0].data, max_size=2)
     models = [m.on_rows(data.counted_rows) for m in with_related_views(models, params)]
     planner = read_planner(models[0].data, params, seed, terms)
-    pair = ModelPair(*models, y=take_rows(y, rows), threshold=threshold, units=units)
+    pair = ModelPair(models, take_rows(y, rows), threshold, units)
 
     curves, notes = {}, {}
     for name, inputs in zip(("old", "new"), models, strict=True):

@@ -18,11 +18,7 @@ from .._data.dataset import argument_keys
 from .._data.devices import call_or_fetch, to_numpy
 from .._data.row_sample import number_copies
 from .._data.terms import Term
-from .._model.estimators import (
-    estimator_type,
-    evaluating,
-    final_adapter,
-)
+from .._model.estimators import estimator_type, evaluating, final_adapter
 from .._model.predictor import BatchCaller, Predictor, batches, computing
 from .._model.response import Outputs
 from .._run.inputs import Inputs
@@ -31,9 +27,9 @@ from .._subgroups.segment_search import SegmentParams
 from .._subgroups.segments import compute_segments
 from .result import ModelComparison
 
-_LINEAR = ("_values", "row_mean")
 # What rests on each row's own local effects, and so does not follow from two means.
 _BY_ROW = ("std_error", "local_std", "share_rising", "share_falling", "missing_std")
+_UNNAMED = re.compile(r"prediction|output \d+")  # what a function's outputs are called
 _EVEN = 0.5  # the threshold of a model that makes no decisions of its own
 _SLACK = 1e-5  # for the rounding of a mean of probabilities in float32
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
@@ -47,23 +43,18 @@ class ModelPair:
     """
 
     def __init__(
-        self,
-        old: Inputs,
-        new: Inputs,
-        y: Array | None = None,
-        threshold: float | None = None,
-        units: Array | None = None,
+        self, models: Sequence[Inputs], y: Any, threshold: Any, units: Array | None
     ) -> None:
-        _check_kinds(old, new)
-        self.models, self.data, self.units = (old, new), new.data, units
-        before, after = map(predictor_of, self.models)
+        _check_kinds(*models)
+        self.models, self.data, self.units = models, models[0].data, units
+        before, after = map(predictor_of, models)
         self.outputs = _common_outputs(before.response.outputs, after.response.outputs)
         self.response = replace(after.response, outputs=self.outputs)
         self.difference = _difference(before, after)
         # Decisions and losses are about the responses with no link.
-        self.plain = [predictor_of(replace(m, link=None)) for m in self.models]
+        self.plain = [predictor_of(replace(m, link=None)) for m in models]
         self.values = np.stack([predictor.baseline for predictor in self.plain])
-        self.kind = _kind_of_values(self.models)
+        self.kind = _kind_of_values(models)
         self.is_multiclass = bool(self.outputs.classes) and len(self.difference) > 1
         self.fields = self._flips(threshold) | ({} if y is None else self._loss(y))
 
@@ -87,7 +78,7 @@ class ModelPair:
             shift=float(mean(difference, data.weights).mean()),
             distance=float(np.sqrt(squares.mean())),
             distances=np.sqrt(squares),
-            effects=self._effects_of_difference(terms, old, new),
+            effects=self._subtract(terms, old, new),
             curves=EffectsCollection({"old": old, "new": new}),
             segments=compute_segments(
                 data, by_row, seed, self.units, params=params, is_response=True
@@ -107,9 +98,8 @@ class ModelPair:
         if threshold is not None and not is_valid:
             raise ValueError(f"threshold must be a probability; got {threshold!r}.")
         has_threshold = self.kind == "probability" and not self.is_multiclass
-        if self.kind == "number" and not any(
-            estimator_type(m.model) for m in self.models
-        ):
+        is_untyped = not any(estimator_type(inputs.model) for inputs in self.models)
+        if is_untyped and self.kind == "number":
             is_share = np.abs(self.values - 0.5).max() <= 0.5
             has_threshold = is_share and len(self.difference) == 1
         if threshold is not None and not has_threshold:
@@ -126,14 +116,12 @@ class ModelPair:
             self._cut(inputs, cut) if found is None else found
             for inputs, found in zip(self.models, own, strict=True)
         ]
-        is_flipped, is_cut = (
-            (old != new).any(axis=0),
-            all(found is None for found in own),
-        )
+        is_flipped = (old != new).any(axis=0)
+        is_cut = has_threshold and all(found is None for found in own)
         return {
             "flipped": self.models[1].in_X(np.flatnonzero(is_flipped)),
             "flipped_share": float(mean(1.0 * is_flipped, self.data.weights)),
-            "threshold": cut if is_cut and has_threshold else None,
+            "threshold": cut if is_cut else None,
             "_n_gained": np.count_nonzero(new & ~old, axis=1),
         }
 
@@ -181,39 +169,31 @@ class ModelPair:
         least = min(max(plain.response.eps for plain in self.plain), _SINGLE_EPS)
         return "log loss", log_losses(targets, self.values, self.is_multiclass, least)
 
-    def _effects_of_difference(
-        self, terms: list[Term], old: Effects, new: Effects
-    ) -> Effects:
+    def _subtract(self, terms: list[Term], old: Effects, new: Effects) -> Effects:
         """Return the effects of ``new`` less ``old``.
 
         An effect is linear in the predictions. So on one grid the effect of a
         difference is the difference of the effects, and each model may get its own in
         the quickest way.
         """
-        data, features, changes = self.data, dict(terms), {}
+        data, response, features, changes = self.data, self.difference, dict(terms), {}
         for term in terms:
-            effect = _subtract(old[term.key], new[term.key])
+            effect = _less(new[term.key], old[term.key])
             spread = variance(effect_on(data, term, effect), data.weights)
             changes[term.key] = replace(effect, importance=np.sqrt(spread))
 
-        def row_effect(key: Hashable, output: int) -> Array:
+        def at_rows(key: Hashable, output: int) -> Array:
             term, own = Term(key, features[key]), slice(output, output + 1)
             values = effect_on(data, term, changes[key], own)[0]
             return values - changes[key].row_mean[output]
 
+        fields = surrogate_fields(changes, features, response, data.weights, at_rows)
+        fields["_response_name"] = f"change in {new._bare_scale}"
         # A difference is no probability, and has no link to undo. The other class's is
         # its negative, except in logarithms.
-        is_lone_log = new.link == "log" and len(self.difference) == 1
-        return replace(
-            new,
-            **surrogate_fields(
-                changes, features, self.difference, data.weights, row_effect
-            ),
-            response_method="predict",
-            link=None,
-            classes=None if is_lone_log else new.classes,
-            _response_name=f"change in {new._bare_scale}",
-        )
+        if new.link == "log" and len(response) == 1:
+            fields["classes"] = None
+        return replace(new, **fields, response_method="predict", link=None)
 
 
 def predictor_of(inputs: Inputs) -> Predictor:
@@ -267,7 +247,7 @@ def _common_outputs(old: Outputs, new: Outputs) -> Outputs:
             f"{new.classes} in the new. Fit both to the same labels, or pass functions "
             "of X that return the probabilities of the classes that they share."
         )
-    named = [outputs for outputs in (new, old) if _has_names(outputs)]
+    named = [one for one in (new, old) if not _UNNAMED.fullmatch(str(one.names[0]))]
     if len(old.names) != len(new.names) or (len(named) == 2 and old.names != new.names):
         raise ValueError(
             f"The models have different outputs: {old.names} in the old one, and "
@@ -277,17 +257,12 @@ def _common_outputs(old: Outputs, new: Outputs) -> Outputs:
     return max(named or [new], key=lambda outputs: outputs.classes is not None)
 
 
-def _has_names(outputs: Outputs) -> bool:
-    return not re.fullmatch(r"prediction|output \d+", str(outputs.names[0]))
-
-
 def _kind_of_values(models: Sequence[Inputs]) -> str:
     """Return what the models give with no link: "probability", "score" or "number"."""
-    if any(
-        final_adapter(m.model).gives_probabilities(m.response_method) for m in models
-    ):
+    methods = [(final_adapter(m.model), m.response_method) for m in models]
+    if any(final.gives_probabilities(name) for final, name in methods):
         return "probability"
-    return "number" if all(m.response_method == "predict" for m in models) else "score"
+    return "number" if all(name == "predict" for _, name in methods) else "score"
 
 
 def _difference(old: Predictor, new: Predictor) -> Array:
@@ -322,15 +297,14 @@ def _own_decisions(inputs: Inputs) -> Array | None:
     return decisions == 1 if np.isin(decisions, (0, 1)).all() else None
 
 
-def _subtract(old: Effect, new: Effect) -> Effect:
+def _less(new: Effect, old: Effect) -> Effect:
     """Return ``new`` less ``old``, but still with the importance of ``new``."""
     rounding, fields = old.rounding + new.rounding, dict[str, Any].fromkeys(_BY_ROW)
-    for name in _LINEAR:
-        if getattr(new, name) is not None:
-            values = getattr(new, name) - getattr(old, name)
-            # Two models that agree must not show a curve of their rounding.
-            size = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
-            fields[name] = (values.T * (size > rounding)).T + 0.0
+    for name in ("_values", "row_mean"):
+        values = getattr(new, name) - getattr(old, name)
+        # Two models that agree must not show a curve of their rounding.
+        size = np.abs(values).reshape(len(values), -1).max(axis=1)
+        fields[name] = (values.T * (size > rounding)).T + 0.0
     fields["method"] = new.method if new.method == old.method else "brute"
     bare = without_comparisons(new)
     return replace(bare, **fields, rounding=rounding, _rests=(), _joint_rests=())

@@ -129,15 +129,12 @@ class ModelComparison(Stored):
             model and in their difference. ``missing_difference`` is the change in the
             effect of a missing value.
         """
-        rows = []
+        rows, results = [], {**self.curves, "difference": self.effects}
         for key, effect in self.effects.items():
             for i, output in enumerate(self.effects.output_names):
-                row = {
-                    name: own[key].importance[i] for name, own in self.curves.items()
-                }
+                row = {name: own[key].importance[i] for name, own in results.items()}
                 if effect.missing_effect is not None:
                     row["missing_difference"] = effect.missing_effect[i]
-                row["difference"] = effect.importance[i]
                 rows.append(row | {"term": effect.label, "output": output})
         rows.sort(key=lambda row: -row["difference"])
         names = ["term", "output", "old", "new", "difference", "missing_difference"]
@@ -295,10 +292,9 @@ class Writer:
         """Return that ``n_rows`` flip and, of two classes, in which direction."""
         found, own = self.found, self.found.curves["new"]
         assert found.flipped_share is not None and found._n_gained is not None
-        n_up, share = int(found._n_gained[0]), percent(found.flipped_share, 1)
-        text = (
-            f"the decision flips in {self.new} for {counted(n_rows, 'row')} ({share})"
-        )
+        n_up, rows = int(found._n_gained[0]), counted(n_rows, "row")
+        share = percent(found.flipped_share, 1)
+        text = f"the decision flips in {self.new} for {rows} ({share})"
         if not n_rows:
             text = f"no decision flips in {self.new}"
         elif len(own.output_names) == 1:

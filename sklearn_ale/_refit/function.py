@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import (
-    ResponseSpread,
-    doubts,
-    surrogate_fields,
-)
+from .._ale.call import ResponseSpread, doubts, surrogate_fields
 from .._ale.coarser import without_needless_levels
 from .._ale.comparisons import refuse_dates
 from .._ale.derived import pooled_rests
@@ -39,21 +35,12 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, mean, on_rows, variance
-from .._data.containers import (
-    read_groups,
-    take_like,
-    take_rows,
-)
+from .._data.containers import take_like, take_rows
 from .._data.dataset import read_dataset
 from .._data.devices import is_device_array
 from .._data.terms import Term, distinct_terms
-from .._model.fitting import (
-    check_refittable,
-    check_splittable,
-    make_learner,
-    n_items,
-)
-from .refitting import Refit, Refitter
+from .._model.fitting import check_refittable, check_splittable, make_learner, n_items
+from .refitting import Outcome, Refit, Refitter
 
 MIN_REFITS = 2  # for a spread
 _AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std", "_values")
@@ -169,47 +156,38 @@ def refit_effects(
             f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
             "argument is the targets, and the features come fourth."
         )
-    units = None if groups is None else read_groups(groups, data.n_rows)
     weights = sample_weight if is_device_array(sample_weight) else data.sample_weight
     # A fit that does arithmetic on its targets could not on a list.
     take = take_rows if isinstance(y, list | tuple) else take_like
     targets = take(y, np.arange(data.n_rows))
     learner = make_learner(estimator, targets, params, weights, groups)
     check_splittable(learner, data.n_rows)
-    refitter = Refitter(learner, data, units, common)
+    refitter = Refitter(learner, data, groups, common)
     refitter.plan(features, ale_params, common)
     effects = _mean_effects(refitter, refitter.run(n_refits, n_jobs, verbose))
     return without_needless_levels(replace(effects, _all_features=features is None))
 
 
-def _mean_effects(refitter: Refitter, outcomes: list[Refit | Exception]) -> Effects:
+def _mean_effects(refitter: Refitter, outcomes: list[Outcome]) -> Effects:
     """Return the mean effects of the refits that worked, and raise their warnings."""
-    terms, (refits, errors) = refitter.terms, _successes(outcomes)
-    means = {
-        plan.term.key: _mean_effect(refitter, plan, refits) for plan in refitter.plans
-    }
+    (refits, errors), terms = _successes(outcomes), dict(refitter.terms)
+    means = {p.term.key: _mean_effect(refitter, p, refits) for p in refitter.plans}
     # With each row's mirror image the means are zero, as they were in every refit.
     rows = np.dstack([sign * refit.condensed for sign in (1, -1) for refit in refits])
-    at_rows = dict(zip(means, rows.swapaxes(0, 1)[1:], strict=True))
-    fields = surrogate_fields(
-        means, dict(terms), rows[:, 0], None, lambda key, output: at_rows[key][output]
-    )
+    at = dict(zip(means, rows.swapaxes(0, 1)[1:], strict=True))
+    fields = surrogate_fields(means, terms, rows[:, 0], None, lambda k, i: at[k][i])
     fields["mean_prediction"] = np.mean([r.mean_prediction for r in refits], axis=0)
-    fields["_response_std"] = float(np.mean([r.spread.deviation for r in refits]))
-    ranges = np.mean([refit.spread.ranges for refit in refits], axis=0)
-    spread = ResponseSpread(ranges, fields["_response_std"])
-    distinct = [means[key] for key in distinct_terms(dict(terms))]
+    deviation = float(np.mean([refit.spread.deviation for refit in refits]))
+    spread = ResponseSpread(np.mean([r.spread.ranges for r in refits], 0), deviation)
+    distinct = [means[key] for key in distinct_terms(terms)]
     messages = [message for refit in refits for message in refit.warnings]
     for message in dict.fromkeys([*messages, *doubts(distinct, fields["r2"], spread)]):
         warn(message)
-    return replace(
-        refits[0].effects, **fields, n_refits=len(refits), refit_errors=errors
-    )
+    fields |= {"n_refits": len(refits), "refit_errors": errors}
+    return replace(refits[0].effects, **fields, _response_std=deviation)
 
 
-def _successes(
-    outcomes: list[Refit | Exception],
-) -> tuple[list[Refit], tuple[str, ...]]:
+def _successes(outcomes: list[Outcome]) -> tuple[list[Refit], tuple[str, ...]]:
     """Return the refits that worked, and the others' errors as text.
 
     A refit with other outputs than most have counts as failed. If fewer than two are

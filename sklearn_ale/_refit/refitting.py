@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._ale.call import (
-    ResponseSpread,
-    assemble_effects,
-)
+from .._ale.call import ResponseSpread, assemble_effects
 from .._ale.effects import Effects
 from .._ale.moved import summarise_terms
 from .._ale.plan import read_planner
@@ -24,28 +21,16 @@ from .._ale.view_choice import (
     with_related_views,
 )
 from .._base.checks import collect_warnings, draw_seed, warn
-from .._base.params import (
-    ALEParams,
-    CommonParams,
-    Terms,
-)
+from .._base.params import ALEParams, CommonParams, Terms
 from .._base.stats import Array, mean, pick
-from .._data.containers import (
-    read_groups,
-    read_vector,
-    take_rows,
-    value_codes,
-)
+from .._data.containers import read_groups, read_vector, take_rows, value_codes
 from .._data.dataset import Dataset, argument_keys
 from .._data.devices import is_on_cpu
 from .._data.row_sample import number_copies, shuffle_rows
 from .._data.terms import resolve_terms
 from .._model.columns import may_declare, with_declared_levels
 from .._model.estimators import estimator_type
-from .._model.fitting import (
-    Learner,
-    reads_time_order,
-)
+from .._model.fitting import Learner, reads_time_order
 from .._model.predictor import check_ignores_index
 from .._run.inputs import Inputs, bind_model
 from .._run.start import Progress, start_run
@@ -64,13 +49,14 @@ class Halves:
 
     Halves are made of *units*: single rows, or groups of rows that stay together. The
     draws go by the units' numbers alone, which must follow the rows' contents.
-    ``units`` and ``classes`` have a number from 0 for each row.
+    ``units`` and ``classes`` have a number for each row, the latter from 0.
     """
 
     def __init__(self, units: Array, classes: Array) -> None:
-        self.units, self.classes, self.n_units = units, classes, int(units.max()) + 1
+        distinct, self.units = np.unique(units, return_inverse=True)
+        self.classes, self.n_units = classes, len(distinct)
         table = np.zeros((self.n_units, classes.max() + 1), dtype=np.int32)
-        np.add.at(table, (units, classes), 1)
+        np.add.at(table, (self.units, classes), 1)
         self.commonest_classes = table.argmax(axis=1)  # of each unit
 
     def draw(self, rng: np.random.Generator) -> Array:
@@ -83,9 +69,7 @@ class Halves:
         is_fitted = np.isin(self.units, order[rng.integers(2) :: 2])
         return self._cover(is_fitted, self.classes, rng)
 
-    def with_every_level(
-        self, flags: Array, data: Dataset, rng: np.random.Generator
-    ) -> Array:
+    def widen(self, flags: Array, data: Dataset, rng: np.random.Generator) -> Array:
         """Return the mask ``flags``, widened to hold each column's rare values."""
         limit = _MAX_MOVED * len(np.unique(self.units[~flags]))
         for feature in range(len(data.schema.features)):
@@ -114,30 +98,26 @@ class Refit(NamedTuple):
     warnings: list[str]
 
 
+Outcome = Refit | Exception
+
+
 class Refitter:
     """What all refits share: a learner, its rows of positive weight, and their halves.
 
-    ``groups`` has the number of each row's group, if the rows have any.
+    ``groups`` is the caller's argument.
     """
 
     def __init__(
-        self,
-        learner: Learner,
-        data: Dataset,
-        groups: Array | None,
-        common: CommonParams,
+        self, learner: Learner, data: Dataset, groups: Any, common: CommonParams
     ) -> None:
+        units = None if groups is None else read_groups(groups, data.n_rows)
         if (rows := data.counted_rows) is not None:
             learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)
-            if groups is not None:
-                groups = np.unique(groups[rows], return_inverse=True)[1]
-        self.learner, self.data, self.seed = (
-            learner,
-            data,
-            draw_seed(common.random_state),
-        )
-        self.order = _fitting_order(learner, data, groups, self.seed)
-        units = _units(data, learner.y, self.order) if groups is None else groups
+            units = pick(units, rows)
+        self.learner, self.data = learner, data
+        self.seed = draw_seed(common.random_state)
+        self.order = _fitting_order(learner, data, units, self.seed)
+        units = _units(data, learner.y, self.order) if units is None else units
         self.halves = Halves(units, _read_classes(learner, data.n_rows))
         if (n_units := self.halves.n_units) < _MIN_UNITS:
             raise ValueError(
@@ -158,11 +138,9 @@ class Refitter:
         Where a model must be asked for its levels or its views, one clone is fitted on
         all rows. Every refit then shares its answers.
         """
-        data, learner, is_named = self.data, self.learner, features is not None
-        has_codes = may_declare(learner.estimator, learner.params) or possible_codes(
-            data
-        )
-        if has_codes or (common.finds_views and asks_model(data)):
+        data, learner, estimator = self.data, self.learner, self.learner.estimator
+        has_views = common.finds_views and asks_model(data)
+        if has_views or may_declare(estimator, learner.params) or possible_codes(data):
             whole = replace(self._fit(self.order, self.seed, None), seed=self.seed)
             whole = whole.with_data(with_declared_levels([whole.model], data))
             models = with_auto_views([whole], common, params, features)
@@ -171,9 +149,8 @@ class Refitter:
             data = data.with_views(structure_views(data, params, features))
         self.data, self.terms = data, resolve_terms(features, data, max_size=2)
         planner = read_planner(data, params, self.seed, self.terms)
-        self.plans = [
-            planner.plan(data, term, is_named=is_named) for term in self.terms
-        ]
+        is_named = features is not None
+        self.plans = [planner.plan(data, t, is_named=is_named) for t in self.terms]
         for message in planner.warnings:
             warn(message)
 
@@ -189,9 +166,7 @@ class Refitter:
         check_ignores_index(model, inputs.response_method, self.data)
         return inputs
 
-    def run(
-        self, n_refits: int, n_jobs: int | None, verbose: int
-    ) -> list[Refit | Exception]:
+    def run(self, n_refits: int, n_jobs: int | None, verbose: int) -> list[Outcome]:
         """Return the outcome of each refit, in order. A failure stops no other.
 
         A search may choose models that declare different links. Their curves have no
@@ -201,26 +176,23 @@ class Refitter:
         held, results = held_device_arrays(self.learner), []
         if self.data.source.is_on_device or not all(map(is_on_cpu, held)):
             n_jobs = 1
-        with (
-            Workers(n_jobs) as workers,
-            Progress("Refits", [1] * n_refits, verbose) as bar,
-        ):
+        progress = Progress("Refits", [1] * n_refits, verbose)
+        with progress, Workers(n_jobs) as workers:
             # With one worker, the model keeps all of its own threads.
             outcomes: Iterable[Any] = map(self._refit, range(n_refits))
             if workers.count > 1:
-                jobs = (
-                    (workers.share(self), i, workers.n_threads) for i in range(n_refits)
-                )
+                shared = workers.share(self)
+                jobs = ((shared, i, workers.n_threads) for i in range(n_refits))
                 outcomes = workers.map(Refitter._refit, jobs)
             for outcome in outcomes:
                 results.append(outcome)
-                bar.finish_job()
+                progress.finish_job()
         if len({r.effects.link for r in results if isinstance(r, Refit)}) > 1:
             self.options = replace(self.options, link=None)
             return self.run(n_refits, n_jobs, verbose)
         return results
 
-    def _refit(self, index: int, n_threads: int | None = None) -> Refit | Exception:
+    def _refit(self, index: int, n_threads: int | None = None) -> Outcome:
         """Return the outcome of refit number ``index``.
 
         Its half and its seeds follow from that number, whichever worker it runs on.
@@ -233,7 +205,7 @@ class Refitter:
             failure = error.with_traceback(None)  # whose frames hold the model
         # Many encoders refuse a level that they were not fitted on. Only a model that
         # fails gets every level, since a level that is always there seems too certain.
-        covering = self.halves.with_every_level(is_fitted, self.data, rng)
+        covering = self.halves.widen(is_fitted, self.data, rng)
         with suppress(Exception):
             if (covering != is_fitted).any():
                 refit = self._explain(covering, seed, n_threads)
@@ -249,9 +221,7 @@ class Refitter:
     def _explain(self, is_fitted: Array, seed: int, n_threads: int | None) -> Refit:
         """Return a refit on the rows in a mask, explained on the others."""
         if not len(held_out := np.flatnonzero(~is_fitted)):
-            raise ValueError(
-                "No row is left to hold out, once every class is fitted on."
-            )
+            raise ValueError("No row is left to hold out once each class is fitted on.")
         plans = [replace(plan, held_out=~is_fitted) for plan in self.plans]
         with collect_warnings() as warnings:  # which a worker process would lose
             inputs = self._fit(self.order[is_fitted[self.order]], seed, n_threads)
@@ -306,8 +276,7 @@ def _units(data: Dataset, y: Any, order: Array) -> Array:
         return places
     counts = np.bincount(copies)
     is_frequent = counts > max(_FREQUENT * np.median(counts), len(copies) / 100)
-    units = np.where(is_frequent[copies], len(counts) + places, copies)
-    return np.unique(units, return_inverse=True)[1]
+    return np.where(is_frequent[copies], len(counts) + places, copies)
 
 
 def _read_classes(learner: Learner, n_rows: int) -> Array:

@@ -101,23 +101,6 @@ class Finding(Versioned):
 
 
 @dataclass(frozen=True)
-class Step(Versioned):
-    """A move of one feature that rows take, and the model's answer to it."""
-
-    start: Any
-    end: Any  # None for a missing value
-    size: float
-    uncertainty: float
-    share: float  # of the rows, that lie within it
-    turns: bool = False  # whether the curve goes the other way elsewhere
-    region: int | None = None  # to whose rows it is limited
-
-    def claim(self, rule: str | None = None) -> Change:
-        """Return what a finding claims of it, in the region of any ``rule``."""
-        return Change(self.start, self.end, self.size, self.uncertainty, rule)
-
-
-@dataclass(frozen=True)
 class Measure(Versioned):
     """One feature's row in a model's table of numbers."""
 
@@ -125,8 +108,11 @@ class Measure(Versioned):
     typical: float  # how far its curve moves a row's response: a standard deviation
     share: float  # of all that the features do, alone and together
     joint: float  # the part of that share that it has together with others
-    step: Step | None = None
-    regional_steps: tuple[Step, ...] = ()  # in the two regions that differ most
+    step: Change | None = None  # a move that rows take, and the model's answer to it
+    step_share: float = 0.0  # of the rows, that lie within it
+    turns: bool = False  # whether the curve goes the other way elsewhere
+    # The same move in the two regions that differ most, by their positions.
+    regional_steps: dict[int, Change] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

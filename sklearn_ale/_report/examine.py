@@ -16,7 +16,6 @@ from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, PDParams
 from .._compare.pair import ModelPair, predictor_of
-from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
@@ -37,12 +36,7 @@ from .content import (
     kind_of_outputs,
     unexplained,
 )
-from .measures import (
-    choose_move,
-    measure_features,
-    measure_quality,
-    with_steps,
-)
+from .measures import choose_move, measure_features, measure_quality, with_steps
 from .metric import Scoring, check_takes_weights, score
 from .sending import BECAUSE, error_text, make_fit_to_send
 
@@ -65,9 +59,7 @@ class Examiner:
     y: Any
     scoring: Scoring
     max_pairs: int
-    is_automatic: (
-        bool  # whether max_samples_per_bin is, so that the searches may sample
-    )
+    is_automatic: bool  # max_samples_per_bin is, so that the searches may sample
     ale: ALEParams
     common: CommonParams
     calls: dict[str, ALECall] = field(default_factory=dict)  # of each model's curves
@@ -92,8 +84,8 @@ class Examiner:
                 self._add_searches(name)
             with self._noting(name):
                 self._add_measures(name)
-        if bound and self.y is not None and self.scoring is None:
-            kinds = {_usual_metric(call.inputs)[0] for call in self.calls.values()}
+        if report.effects and self.y is not None and self.scoring is None:
+            kinds = {_usual_metric(bound[name])[0] for name in report.effects}
             report.scoring = " or ".join(sorted(kinds))
         self._add_comparisons()
         make_fit_to_send(report, data)
@@ -132,86 +124,61 @@ class Examiner:
         for key, (feature,) in terms:
             old, owner = plain.schema.features[feature], data.schema.find(key)
             for i, new in enumerate(data.schema.features):
-                if i == owner or new.positions == old.positions:
-                    viewed.setdefault(
-                        i, Term(key if new.key == old.key else new.key, (i,))
-                    )
+                if i not in viewed and (i == owner or new.positions == old.positions):
+                    viewed[i] = Term(key if new.key == old.key else new.key, (i,))
         return data, [term for i, term in viewed.items() if not data.is_identifier(i)]
 
     def _add_effects(self, name: str, inputs: Inputs, terms: list[Term]) -> None:
         """Store what is computed on all rows."""
         report, ale = self.report, self.ale
-        if inputs.link == "softmax":  # one class's probability depends on every score
-            is_one_class = inputs.output is not None and self.common.link == "auto"
-            inputs = (
-                replace(inputs, link=None)
-                if is_one_class
-                else replace(inputs, output=None)
-            )
-        if _is_boosted(
-            inputs
-        ):  # its trees give all rows' effects for less than a sample's
+        if inputs.link == "softmax" and inputs.output is not None:
+            # One class's probability depends on every score, so one of the two must go.
+            dropped: Any = {"link" if self.common.link == "auto" else "output": None}
+            inputs = replace(inputs, **dropped)
+        if _is_boosted(inputs):  # its trees give all rows for less than a sample costs
             ale = replace(ale, max_samples_per_bin=None)
-        call = ALECall(
-            inputs, terms, read_planner(inputs.data, ale, inputs.seed, terms)
-        )
+        self.calls[name] = _ale_call(inputs, terms, ale)
         components = inputs.components()  # first, so that they spare the predictions
-        effects, why = compute_effects(call), "most rows are alone in their level"
+        effects = compute_effects(self.calls[name])
         for column in effects.identifiers:
+            why = "most rows are alone in their level"
             warn(f"{column!r} is left out as an identifier: {why}.")
         scores = compute_explainability(_pd_call(inputs, terms, report.max_evaluations))
         report.effects[name], report.explainabilities[name] = effects, scores
-        self.calls[name] = call
         if self.y is not None:
             self._add_quality(name, inputs)
         if components is not None:
-            report._additive_in[name] = replace(
-                effects, link=components.link
-            )._bare_scale
+            on_their_scale = replace(effects, link=components.link)
+            report._additive_in[name] = on_their_scale._bare_scale
 
     def _add_quality(self, name: str, inputs: Inputs) -> None:
         """Store a model's score, its predictions against y, and where it errs."""
-        report, data, effects = self.report, inputs.data, self.report.effects[name]
-        (_, key, scorer), y, rows = (
-            _usual_metric(inputs),
-            self.y,
-            np.arange(data.n_rows),
-        )
+        report, data, known = self.report, inputs.data, {}
+        effects, (_, key, scorer) = report.effects[name], _usual_metric(inputs)
         is_estimate = effects.response_method in ("predict", "predict_proba")
         if is_estimate and not effects._at_zero_offset:
             with _attempt("comparison with y"):
-                y = take_rows(y, rows)
-                report._qualities[name], errors = measure_quality(
-                    predictor_of(inputs), y
-                )
+                quality, errors = measure_quality(predictor_of(inputs), self.y)
+                report._qualities[name], known = quality, quality.scores
                 if not np.isnan(effects.r2):
-                    report.error_segments[name] = compute_segments(
-                        data, errors, inputs.seed
-                    )
-        known = report._qualities[name].scores if name in report._qualities else {}
-        if self.scoring is None and key in known:
-            report.scores[name] = known[key]
-            return
+                    segments = compute_segments(data, errors, inputs.seed)
+                    report.error_segments[name] = segments
         with _attempt("score"):
-            report.scores[name] = score(inputs.model, data, y, self.scoring or scorer)
+            if self.scoring or (value := known.get(key)) is None:
+                value = score(inputs.model, data, self.y, self.scoring or scorer)
+            report.scores[name] = value
 
     def _add_searches(self, name: str) -> None:
         """Store the H statistics, the pairs and the regions, all of one sample."""
         report, call = self.report, self.calls[name]
-        inputs, terms, ale = call.inputs, call.terms, call.planner.params
+        inputs, terms = call.inputs, call.terms
+        ale = replace(call.planner.params, reference=None)
         if size := report.n_search_rows:
             response = predictor_of(inputs).baseline
             rows, weights, _ = sample_rows(inputs.data, response, size, inputs.seed)
             inputs = inputs.on_rows(rows, weights)
             if name in report._additive_in:
                 inputs.components()  # of these rows
-
-        def ale_call(**changes: Any) -> ALECall:
-            options = replace(ale, reference=None, **changes)
-            return ALECall(
-                inputs, terms, read_planner(inputs.data, options, inputs.seed)
-            )
-
         # H statistics take every column, however few are reported on.
         budget = report.max_evaluations * len(terms) // len(inputs.data.schema.features)
         with _attempt("H statistics"):
@@ -220,25 +187,21 @@ class Examiner:
         if len(terms) > 1:
             cap = (ale if self.is_automatic else self.ale).max_samples_per_bin
             with _attempt("interactions"):
-                pairs = ale_call(n_bins="auto", max_samples_per_bin=cap)
+                options = replace(ale, n_bins="auto", max_samples_per_bin=cap)
+                pairs = _ale_call(inputs, terms, options)
                 found = strongest_pairs(pairs, self.max_pairs, min_shortlist=_SHORTLIST)
                 report.interactions[name] = found
-        splitting, statistics = None, report.h_statistics.get(name)
-        if statistics is not None and len(terms) > _N_SPLITTING:
-            splitting = sorted(terms, key=lambda t: -statistics[t.key].h2)[
-                :_N_SPLITTING
-            ]
+        splitting, h = None, report.h_statistics.get(name)
+        if h is not None and len(terms) > _N_SPLITTING:
+            splitting = sorted(terms, key=lambda term: -h[term.key].h2)[:_N_SPLITTING]
         with _attempt("regions"):
-            report.regions[name] = compute_regions(ale_call(), splitting, _REGIONS)
+            call = _ale_call(inputs, terms, ale)
+            report.regions[name] = compute_regions(call, splitting, _REGIONS)
 
     def _add_measures(self, name: str) -> None:
         """Store a model's table of numbers, with the steps that findings may quote."""
-        report, call, left = (
-            self.report,
-            self.calls[name],
-            unexplained(self.report, name),
-        )
-        effects, terms = report.effects[name], {term.key: term for term in call.terms}
+        report, call = self.report, self.calls[name]
+        effects, left = report.effects[name], unexplained(report, name)
         statistics: Mapping[Any, Any] = report.h_statistics.get(name, {})
         regions: Mapping[Any, Any] = report.regions.get(name, {})
         if name in report._additive_in:
@@ -246,17 +209,15 @@ class Examiner:
         # H statistics mix rows that are unlike the real ones, and may overstate.
         joint = {key: min(found.h2, left) for key, found in statistics.items()}
         regions = {k: r for k, r in regions.items() if min(r.gain, left) >= MIN_GAIN}
-        predictor, seed = predictor_of(call.inputs), call.inputs.seed
-        measures = measure_features(effects, call.terms, predictor, joint)
+        model, seed = predictor_of(call.inputs), call.inputs.seed
+        measures = measure_features(effects, call.terms, model, joint)
         split = sorted(regions, key=lambda key: -regions[key].gain)[:2]
         leading = [key for key in measures if measures[key].share >= MIN_SHARE]
-        for key in dict.fromkeys([*leading[:N_SHOWN], *split]):
-            with _attempt(f"size for {effects[key].name!r}"):
-                own = measures[key]
-                if move := choose_move(effects, terms[key], own.output, predictor.data):
-                    measures[key] = with_steps(
-                        own, move, predictor, regions.get(key), seed
-                    )
+        for term in (t for t in call.terms if t.key in [*leading[:N_SHOWN], *split]):
+            with _attempt(f"size for {effects[term.key].name!r}"):
+                own, regional = measures[term.key], regions.get(term.key)
+                if move := choose_move(effects, term, own.output, model.data):
+                    measures[term.key] = with_steps(own, move, model, regional, seed)
         report._measures[name] = measures
 
     def _add_comparisons(self) -> None:
@@ -275,18 +236,14 @@ class Examiner:
                 return inputs, compute_effects(replace(self.calls[name], inputs=inputs))
 
         for new in report._measures:
-            if (
-                old := firsts.setdefault(kind_of_outputs(report.effects[new]), new)
-            ) != new:
-                with self._noting(new), _attempt(f"comparison with {old!r}"):
-                    inputs, curves = zip(*map(without_link, (old, new)), strict=True)
-                    y = self.y if {old, new} <= report._qualities.keys() else None
-                    pair = ModelPair(
-                        *inputs, y=take_rows(y, np.arange(inputs[0].data.n_rows))
-                    )
-                    report.comparisons[old, new] = pair.compare(
-                        self.calls[new].terms, *curves
-                    )
+            old = firsts.setdefault(kind_of_outputs(report.effects[new]), new)
+            if old == new:
+                continue
+            with self._noting(new), _attempt(f"comparison with {old!r}"):
+                models, curves = zip(*map(without_link, (old, new)), strict=True)
+                y = self.y if {old, new} <= report._qualities.keys() else None
+                pair, terms = ModelPair(models, y, None, None), self.calls[new].terms
+                report.comparisons[old, new] = pair.compare(terms, *curves)
 
     @contextmanager
     def _noting(self, name: str, prefix: str = "") -> Iterator[None]:
@@ -317,6 +274,10 @@ def _is_boosted(inputs: Inputs) -> bool:
     """Tell whether a model's trees can be read, and are no forest's many leaves."""
     is_forest = hasattr(split_pipeline(inputs.model)[1], "bootstrap")
     return not (is_forest or inputs.known.trees.why_not(inputs.response_method))
+
+
+def _ale_call(inputs: Inputs, terms: list[Term], params: ALEParams) -> ALECall:
+    return ALECall(inputs, terms, read_planner(inputs.data, params, inputs.seed, terms))
 
 
 def _pd_call(inputs: Inputs, terms: list[Term], max_evaluations: int) -> PDCall:

@@ -21,9 +21,9 @@ from .._pairs.function import RankedPairs
 from .._subgroups.segments import Segment
 from .content import (
     MIN_GAIN,
+    Change,
     Finding,
     ReportContent,
-    Step,
     kind_of_outputs,
     unexplained,
 )
@@ -38,6 +38,7 @@ _FEW = 0.1  # of the rows, under which a step's sentence says how many take it
 _LEVEL = 0.005  # the p-value up to which a segment is told: few readers will check it
 _LOOSE = 0.15  # an uncertainty over this share of its change is stated with it
 _ALIKE = 0.5  # of one region's change, over which another's is no contrast
+_ADDED_BY_VIEW = re.compile(r", ((?:with|less the|over the) .*)", re.DOTALL)
 # By the scale on which a model is additive: what each feature then does.
 _ADDITIVE = {
     "log-odds": "multiplies the odds by its own factor",
@@ -67,9 +68,7 @@ def find(report: ReportContent) -> list[Finding]:
         # A tie goes against the last subject, which has the most to begin with.
         own, _ = max(reversed(subjects.values()), key=lambda s: len(s[0]) - s[1])
         own.pop()
-    return [
-        replace(f, section=head) for head, (own, _) in subjects.items() for f in own
-    ]
+    return [replace(f, section=key) for key, (own, _) in subjects.items() for f in own]
 
 
 class Words:
@@ -80,10 +79,8 @@ class Words:
 
     def __init__(self, report: ReportContent) -> None:
         self.report, self.name = report, list(report._measures)[-1]
-        self.effects, self.measures = (
-            report.effects[self.name],
-            report._measures[self.name],
-        )
+        self.effects = report.effects[self.name]
+        self.measures = report._measures[self.name]
         self.scale = replace(self.effects, link=None).scale
         self.is_probability = self.scale == "probability"
         self.model = f"“{self.name}”" if len(report.names) > 1 else "the model"
@@ -129,23 +126,15 @@ class Words:
 
     def heading(self, term: Hashable) -> str:
         """Return the text for a feature, which says what its axis is."""
-        effect, is_twin = (
-            self.effects[term],
-            isinstance(term, int) and term in self.labels,
-        )
-        own = {effect.name: self.labels[term]} if is_twin else {}
-        return effect._label(self.labels | own)
+        effect, labels = self.effects[term], dict(self.labels)
+        if isinstance(term, int) and term in labels:
+            labels[effect.name] = labels[term]
+        return effect._label(labels)
 
     def label(self, term: Hashable) -> str:
         """Return the same for a sentence, where what a view adds is in brackets."""
-        if not self.effects[term].meanings[0].others:
-            return self.heading(term)
-        return (
-            re.sub(
-                r", (?=with |less the |over the )", " (", self.heading(term), count=1
-            )
-            + ")"
-        )
+        text, is_related = self.heading(term), self.effects[term].meanings[0].others
+        return _ADDED_BY_VIEW.sub(r" (\1)", text) if is_related else text
 
     def amount(self, change: float) -> str:
         """Return the size of a change, in the response's units and without its sign."""
@@ -154,20 +143,20 @@ class Words:
         points = figure(100 * abs(change))
         return f"{points} percentage point{'s' * (points != '1')}"
 
-    def move(self, term: Hashable, step: Step) -> str:
+    def move(self, term: Hashable, step: Change) -> str:
         """Return a step as "age from 20 to 40"."""
         known = [value for value in (step.start, step.end) if value is not None]
         start, end, *_ = [*_values(known, self.effects[term]._axes[0]), "missing"]
         return f"{self.label(term)} from {start} to {end}"
 
-    def change(self, step: Step, what: str) -> str:
+    def change(self, step: Change, what: str) -> str:
         """Return a step's size as "raises the price by 3"."""
         verb, doubt = "raises" if step.size > 0 else "lowers", ""
         if step.uncertainty > _LOOSE * abs(step.size):
             doubt = f" (give or take {self.amount(step.uncertainty).split()[0]})"
         return f"{verb} {what} by {self.amount(step.size)}{doubt}"
 
-    def is_material(self, step: Step) -> bool:
+    def is_material(self, step: Change) -> bool:
         """Tell whether a step's size is beyond chance, and worth a sentence."""
         typical = max(measure.typical for measure in self.measures.values())
         least = max(_MATERIAL * typical, _LEAST_POINTS * self.is_probability)
@@ -176,13 +165,14 @@ class Words:
 
     def step_sentence(self, term: Hashable) -> str:
         """Return the sentence on a feature's step; empty if there is nothing to say."""
-        if (step := self.measures[term].step) is None or not self.is_material(step):
+        measure = self.measures[term]
+        if (step := measure.step) is None or not self.is_material(step):
             return ""
-        change = self.change(step, f"the {self.response(self.measures[term].output)}")
+        change = self.change(step, f"the {self.response(measure.output)}")
         text = f"Changing {self.move(term, step)} {change}."
-        if step.share < _FEW:
-            text += f" That concerns {_of_the_rows(step.share)}."
-        return text + " Elsewhere its curve goes the other way." * step.turns
+        if measure.step_share < _FEW:
+            text += f" That concerns {_of_the_rows(measure.step_share)}."
+        return text + " Elsewhere its curve goes the other way." * measure.turns
 
 
 def _of_the_rows(share: float) -> str:
@@ -202,9 +192,8 @@ def _values(known: list[Any], axis: EffectAxis) -> list[str]:
     if (values := np.array(known)).dtype.kind == "M":
         if np.ptp(days := values.astype("M8[D]")) > np.timedelta64(30, "D"):
             return [str(day) for day in days]
-        return [
-            re.sub(r"(?<=\d)T", " ", exact_value(x, axis.time_zone)) for x in values
-        ]
+        texts = [exact_value(time, axis.time_zone) for time in values]
+        return [re.sub(r"(?<=\d)T", " ", text) for text in texts]
     if values.dtype.kind == "m":
         spans = values.astype("m8[us]").tolist()
         return ["−" * (span.days < 0) + str(abs(span)) for span in spans]
@@ -260,30 +249,21 @@ def _score(words: Words) -> Iterator[Finding]:
 def _leading(words: Words) -> Iterator[Finding]:
     """Yield the leading features with their shares, and then the step of each."""
     measures, effects = words.measures, words.effects
-    major = [term for term in measures if measures[term].share >= _MINOR]
-    if terms := major[:_N_LEADING] or [
-        t for t in islice(measures, 1) if measures[t].share
-    ]:
-        named = listed(
-            f"{words.label(t)} ({percent(measures[t].share)})" for t in terms
-        )
+    shares = {term: found.share for term, found in measures.items() if found.share}
+    major = [term for term in shares if shares[term] >= _MINOR]
+    if terms := major[:_N_LEADING] or list(shares)[:1]:
+        named = listed(f"{words.label(t)} ({percent(shares[t])})" for t in terms)
         named = named.replace(") (", "; ")  # a view's words and the share go together
         text = "of the features in this report, " * bool(words.report._n_left_out)
         text += f"{words.model} relies most on {named}."
         features = tuple(effects[term].name for term in terms)
-        numbers = {effects[term].name: measures[term].share for term in terms}
+        numbers = {effects[term].name: shares[term] for term in terms}
         yield words.finding("importance", text, features=features, numbers=numbers)
     for term in islice(filter(words.step_sentence, major), _N_CURVES):
-        step, text = measures[term].step, words.step_sentence(term)
-        assert step is not None
-        yield words.finding(
-            "curve",
-            text,
-            measures[term].output,
-            features=effects[term].features,
-            numbers={"share": step.share},
-            changes=(step.claim(),),
-        )
+        measure, text = measures[term], words.step_sentence(term)
+        claims = {"numbers": {"share": measure.step_share}, "changes": (measure.step,)}
+        features = effects[term].features
+        yield words.finding("curve", text, measure.output, features=features, **claims)
 
 
 def pair_gains(report: ReportContent, name: str) -> dict[Any, float]:
@@ -315,10 +295,9 @@ def _together(words: Words) -> Iterator[Finding]:
     finding = partial(words.finding, scale=words.effects.scale)
     of_all = f"of the variation in the {words.effects.scale}"
     for term, gain in islice(pair_gains(report, name).items(), 2):
-        text = (
-            f"the effect of {words.label(term[0])} depends on {words.label(term[1])}."
-        )
-        text += f" That accounts for {percent(gain)} {of_all}."
+        first, second = map(words.label, term)
+        text = f"the effect of {first} depends on {second}. That accounts for "
+        text += f"{percent(gain)} {of_all}."
         features = report.interactions[name][term].features
         found.append(finding("pair", text, features=features, numbers={"gain": gain}))
     found[1:1] = sorted(_regions(words), key=lambda f: -f.numbers["gain"])[:1]
@@ -333,18 +312,14 @@ def _together(words: Words) -> Iterator[Finding]:
 def _regions(words: Words) -> Iterator[Finding]:
     """Yield a finding for each step whose size differs much between two regions."""
     for term, measure in words.measures.items():
-        if not measure.regional_steps:
+        if not (steps := measure.regional_steps):
             continue
-        large, small = sorted(measure.regional_steps, key=lambda s: -abs(s.size))
+        first, second = sorted(steps, key=lambda region: -abs(steps[region].size))
+        large, small = steps[first], steps[second]
         margin = abs(large.size - small.size) - large.uncertainty - small.uncertainty
         if not words.is_material(large) or margin < (1 - _ALIKE) * abs(large.size):
             continue
-        regional, first, second = (
-            words.report.regions[words.name][term],
-            large.region,
-            small.region,
-        )
-        assert first is not None and second is not None
+        regional = words.report.regions[words.name][term]
         shown, rules = regional.describe(words.labels), regional.rules
         is_felt = abs(small.size) > _MATERIAL * abs(large.size)
         other = words.change(small, "it") if is_felt else "hardly changes it"
@@ -357,7 +332,7 @@ def _regions(words: Words) -> Iterator[Finding]:
             measure.output,
             features=tuple(dict.fromkeys([regional.name, *dict(regional.splits)])),
             numbers={"gain": gain, "first": first, "second": second},
-            changes=(large.claim(rules[first]), small.claim(rules[second])),
+            changes=tuple(steps[i]._replace(rule=rules[i]) for i in (first, second)),
         )
 
 
@@ -383,9 +358,8 @@ def _errors(words: Words) -> Iterator[Finding]:
             about = {"features": tuple(segment.features), "rule": segment.rule}
             found.append(finding("error_segment", text, numbers=numbers, **about))
     yield from found
-    if abs(gap := quality.actual - quality.expected) > max(
-        _CLEAR * quality.std_error, least
-    ):
+    gap = quality.actual - quality.expected
+    if abs(gap) > max(_CLEAR * quality.std_error, least):
         text = f"over all rows, the {what} is on average {off(gap)}."
         numbers = {"actual": quality.actual, "expected": quality.expected, "gap": gap}
         yield finding("bias", text, numbers=numbers | {"std_error": quality.std_error})

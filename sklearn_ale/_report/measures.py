@@ -1,7 +1,8 @@
 """The numbers that findings quote, all in the response's own units."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._data.row_sample import number_copies, shuffle_among
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._subgroups.conditions import meet_rule
-from .content import MIN_ROWS, Measure, Quality, Step
+from .content import MIN_ROWS, Change, Measure, Quality
 
 _MAX_MOVED = 2000  # rows of a step, whose mean is then good to a few percent
 _MIN_REGION_ROWS = 20  # in a step, with fewer of which a region is not quoted
@@ -39,7 +40,8 @@ def measure_features(
     """
     data, baseline = model.data, model.baseline
     response, spreads = invert_link(baseline, effects.link), {}
-    for term, effect in zip(terms, effects.values(), strict=True):
+    for term in terms:
+        effect = effects[term.key]
         curve = effect_on(data, term, effect) - effect.row_mean[:, None]
         moved = response - invert_link(baseline - curve, effects.link)
         is_real = effect.importance > effect.rounding
@@ -57,12 +59,9 @@ def rank_features(
     parts = {t: spreads[t].sum() / total + joint.get(t, 0) for t in spreads}
     whole, measures = sum(parts.values()) or 1, {}
     for term in sorted(parts, key=lambda term: -parts[term]):
-        output, typical = (
-            int(spreads[term].argmax()),
-            float(np.sqrt(spreads[term].max())),
-        )
+        output = int(spreads[term].argmax())
         share, together = float(parts[term] / whole), float(joint.get(term, 0) / whole)
-        measures[term] = Measure(output, typical, share, together)
+        measures[term] = Measure(output, sqrt(spreads[term][output]), share, together)
     return measures
 
 
@@ -97,10 +96,9 @@ def choose_move(
     is_level, missing = column.levels is not None, column.missing
     if effect.missing_effect is not None and missing is not None:
         usual = below.argmax() if is_level else abs(below - above).argmin()
-        absent = invert_link(base + effect.missing_effect[:, None], effects.link)[
-            output, 0
-        ]
-        contrast = mean(missing * 1.0, data.weights) * (absent - curve[usual]) ** 2
+        absent = invert_link(base + effect.missing_effect[:, None], effects.link)
+        rise = absent[output, 0] - curve[usual]
+        contrast = mean(missing * 1.0, data.weights) * rise**2
         if missing.sum() >= MIN_ROWS and contrast > 2 * contrasts[a, b]:
             return Move(feature, np.array([donors[usual], missing.argmax()]), missing)
     if len(points) < 2:
@@ -111,10 +109,8 @@ def choose_move(
         ends = donors[[a, b] if below[a] >= below[b] else [b, a]]
         return Move(feature, ends, np.isin(numbers, numbers[ends]) & column.has_value)
 
-    low, high = (
-        np.argmax(below >= 0.25),
-        len(above) - 1 - np.argmax(above[::-1] >= 0.25),
-    )
+    low = np.argmax(below >= 0.25)
+    high = len(above) - 1 - np.argmax(above[::-1] >= 0.25)
     if low < high and contrasts[a, b] <= _JUMP * contrasts[low, high]:
         a, b = low, high
     if a == b:  # a flat curve, whose quartiles are the same
@@ -128,9 +124,7 @@ def choose_move(
     return Move(feature, donors[[a, b]], within & column.has_value, turns)
 
 
-def _points(
-    effect: Effect, output: int, data: Dataset, column: Column
-) -> Sequence[Array]:
+def _points(effect: Effect, output: int, data: Dataset, column: Column) -> list[Array]:
     """Return the grid positions that enough rows have or reach, and three arrays.
 
     For each position, those give a row that holds it, the share of the rows at or below
@@ -147,7 +141,7 @@ def _points(
         at = np.flatnonzero((counts >= MIN_ROWS) & (points >= 0))
         heights = effect.values[output, points[at]] - effect.row_mean[output]
         at = at[np.argsort(-mass[at] * heights**2, kind="stable")[:_MAX_LEVELS]]
-        return points[at], known[first[at]], mass[at], mass[at]
+        return [points[at], known[first[at]], mass[at], mass[at]]
     nearest = np.searchsorted(distinct[:-1], as_numbers(grid))
     at, points = np.unique(nearest, return_index=True)
     below, above = np.cumsum(mass)[at], np.cumsum(mass[::-1])[::-1][at]
@@ -155,7 +149,7 @@ def _points(
     kept = (reach >= MIN_ROWS) & (np.minimum(below, above) >= _TAIL)
     if kept.sum() < _MANY_POINTS:  # as for a rare flag, which has nothing but its tail
         kept = reach >= MIN_ROWS
-    return points[kept], known[first[at[kept]]], below[kept], above[kept]
+    return [points[kept], known[first[at[kept]]], below[kept], above[kept]]
 
 
 def with_steps(
@@ -176,27 +170,27 @@ def with_steps(
     donors = np.append(np.full(len(rows), ends[0]), last)
     both = model.mix([move.feature], np.tile(rows, 2), donors)
     before, after = np.split(invert_link(both, model.response.link)[measure.output], 2)
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    weights = data.row_weights[rows]
     start, end = (
         column.take(np.array([row])).labels()[0] if column.has_value[row] else None
         for row in ends
     )
 
-    def average(taken: Array, region: int | None = None) -> Step:
+    def average(taken: Array | slice) -> Change:
         changes, own = (after - before)[taken], weights[taken] / weights[taken].sum()
         size = float(np.average(changes, weights=weights[taken]))
         error = float(np.linalg.norm(own * (changes - size))) * is_sample
-        part = float(share * weights[taken].sum() / weights.sum())
-        return Step(start, end, size, 2 * error, part, move.turns, region)
+        return Change(start, end, size, 2 * error)
 
-    steps = []
+    steps = {}
     for region, rule in enumerate(() if regional is None else regional._conditions):
-        taken = meet_rule(rule, regional._layout, data.source)[rows]
+        taken = meet_rule(rule, regional._layout, data.table)[rows]
         if taken.sum() >= _MIN_REGION_ROWS:
-            steps.append(average(taken, region))
-    steps.sort(key=lambda step: step.size)
-    extremes = (steps[0], steps[-1]) if len(steps) > 1 else ()
-    return replace(measure, step=average(rows >= 0), regional_steps=extremes)
+            steps[region] = average(taken)
+    ranked = sorted(steps, key=lambda region: steps[region].size)
+    extremes = {r: steps[r] for r in (ranked[0], ranked[-1])} if len(steps) > 1 else {}
+    measure = replace(measure, step=average(slice(None)), regional_steps=extremes)
+    return replace(measure, step_share=float(share), turns=move.turns)
 
 
 def measure_quality(model: Predictor, y: Array) -> tuple[Quality, Array]:

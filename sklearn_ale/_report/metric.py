@@ -13,7 +13,6 @@ from sklearn.utils import Tags, get_tags
 
 from .._base.checks import collect_warnings
 from .._base.stats import Array
-from .._data.containers import take_rows
 from .._data.dataset import Dataset
 from .._data.devices import call_or_fetch, on_host
 from .._libraries.adapter import RESPONSE_METHODS
@@ -41,7 +40,7 @@ def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> 
     rows = np.arange(min(data.n_rows, _PROBED_ROWS))
     try:
         with collect_warnings():
-            score(model, data.subset(rows), take_rows(y, rows), scoring)
+            score(model, data.subset(rows), y[rows], scoring)
     except Exception as error:  # any other is met again, on all rows
         if isinstance(error, TypeError) and "sample_weight" in str(error):
             raise ValueError(
@@ -50,9 +49,9 @@ def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> 
             ) from error
 
 
-def score(model: Any, data: Dataset, y: Any, scoring: Scoring) -> float:
+def score(model: Any, data: Dataset, y: Array, scoring: Scoring) -> float:
     """Return a model's score, whether or not it declares what kind of model it is."""
-    X, y = data.table.take(np.arange(data.n_rows), {}), on_host(y)
+    X = data.table.take(np.arange(data.n_rows), {})
     _check_classes(model, y)
     weights = {} if data.weights is None else {"sample_weight": data.sample_weight}
     scorer = partial(get_scorer(scoring), **weights)
@@ -68,21 +67,19 @@ def score(model: Any, data: Dataset, y: Any, scoring: Scoring) -> float:
         return float(scorer(_AsClassifier(model, np.unique(y)), X, y))
 
 
-def _check_classes(model: Any, y: Any) -> None:
+def _check_classes(model: Any, y: Array) -> None:
     """Refuse recoded targets: a ranking metric would guess which class is which."""
-    classes, labels = on_host(getattr(model, "classes_", None)), np.asarray(y)
+    classes = on_host(getattr(model, "classes_", None))
     # CatBoost's regressor has an empty array of classes.
-    if not isinstance(classes, np.ndarray) or not classes.size or labels.ndim > 1:
-        return
-    found = set(labels.tolist())
-    if not found & set(classes.tolist()):
+    has_classes = isinstance(classes, np.ndarray) and classes.size and y.ndim == 1
+    if has_classes and (found := set(y.tolist())).isdisjoint(classes.tolist()):
         raise ValueError(
             f"y holds {sorted(map(str, found))[:5]}, but the model's classes are "
             f"{classes.tolist()}. Pass y as the model was fitted on it."
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class _OnHost:
     """Presents an estimator to a scorer, with its device arrays as NumPy arrays."""
 
@@ -98,7 +95,7 @@ class _OnHost:
         return get_tags(self._model)
 
 
-@dataclass
+@dataclass(eq=False)
 class _AsRegressor(RegressorMixin, BaseEstimator):
     """Presents any model to a scorer, as a regressor."""
 
@@ -109,7 +106,7 @@ class _AsRegressor(RegressorMixin, BaseEstimator):
         return values[0] if len(values) == 1 else values.T
 
 
-@dataclass
+@dataclass(eq=False)
 class _AsClassifier(ClassifierMixin, BaseEstimator):
     """Presents a model that predicts probabilities to a scorer, as a classifier."""
 

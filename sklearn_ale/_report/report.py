@@ -28,7 +28,7 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.stats import Array
+from .._base.stats import Array, weighted_rows
 from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import resolve_columns
@@ -312,8 +312,9 @@ def model_report(
         _is_weighted=sample_weight is not None,
         _y_name=y.name if isinstance(getattr(y, "name", None), str) else None,
     )
+    y = take_rows(y, weighted_rows(data.n_rows, data.weights))
     if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
-        data, y = data.subset(rows), take_rows(y, rows)
+        data = data.subset(rows)
     is_automatic = max_samples_per_bin == "auto"
     examiner = Examiner(report, y, scoring, max_pairs, is_automatic, ale, common)
     examiner.run(named, data, terms)

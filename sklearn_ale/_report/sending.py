@@ -56,9 +56,8 @@ def make_fit_to_send(report: ReportContent, data: Dataset) -> None:
     _drop_rows(report)
     without_needless_levels(report, of_all_terms=True)
     index = {feature: i for i, feature in enumerate(data.schema.features)}
-    features = {
-        e: r._features[k] for r in parts_of(report, Effects) for k, e in r.items()
-    }
+    results = parts_of(report, Effects)
+    features = {e: one._features[key] for one in results for key, e in one.items()}
     for effect, own in features.items():
         for axis, feature in enumerate(own):
             if effect.n_samples and not is_unused(effect):
@@ -96,9 +95,7 @@ def _drop_rows(report: ReportContent) -> None:
 def _are_rare(levels: Array, column: Column) -> Array:
     """Return a mask of those of some levels that too few of a column's rows have."""
     assert column.levels is not None
-    counts = np.bincount(
-        column.values[column.has_value], minlength=len(column.levels) + 1
-    )
+    counts = np.bincount(column.known, minlength=len(column.levels) + 1)
     return counts[match_levels(levels, column.levels)] < MIN_ROWS
 
 
@@ -125,7 +122,7 @@ def _pool_axis(effect: Effect, position: int, column: Column) -> None:
     axis = effect._axes[position]
     if not axis.is_categorical:
         if axis.period is None and len(axis.points) > 1:
-            known = np.sort(column.values[column.has_value])
+            known = np.sort(column.known)
             regrid(effect, position, _inner_axis(axis, known))
     elif (is_rare := _are_rare(axis.points, column)).any():
         levels = object_array([*axis.points[~is_rare], RARE])

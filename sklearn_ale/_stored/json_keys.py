@@ -15,7 +15,7 @@ from .._data.features import AxisMeaning, Feature, Layout
 from .._dependence.explainability_result import Explainabilities, Explainability, Packed
 from .._dependence.h_result import HPair, HPairs, HStatistics, HTerm
 from .._pairs.function import RankedPairs
-from .._report.content import Finding, Measure, Quality, Step
+from .._report.content import Finding, Measure, Quality
 from .._report.report import ModelReport
 from .._rows.result import RowExplanations
 from .._subgroups.conditions import Levels, Range
@@ -94,14 +94,13 @@ _KEYS: dict[type, str] = {
     Layout: "labels n_columns",
     Levels: "feature levels taken takes_unseen takes_missing names_missing",
     MeanRow: "overall rests weights",
-    Measure: "output typical share joint step regional_steps",
+    Measure: "output typical share joint step step_share turns regional_steps",
     Nodes: "overall rests weights",
     Packed: "n_rows usual rows others",
     Quality: "scores output deviation actual expected std_error",
     Range: "feature low high takes_values takes_missing names_missing is_zoned",
     Relative: "ruler lead_ruler lead_knots knots bounds is_whole",
     Ruler: "name dtype origin log",
-    Step: "start end size uncertainty share turns region",
 }
 
 # The class of each type, and for each class the attribute of each key.

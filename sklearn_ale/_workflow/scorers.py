@@ -127,10 +127,8 @@ class Scorer(Versioned):
         y: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        options = {"link": None} | self.options
-        result = self.function(
-            estimator, X, self.features, sample_weight=sample_weight, **options
-        )
+        options = {"link": None, "sample_weight": sample_weight} | self.options
+        result = self.function(estimator, X, self.features, **options)
         return result[self.features[0]].score if self.kind == "pd" else result.r2
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """A pipeline step that replaces each feature by its effect."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +50,7 @@ from .._views.periodic import Angle
 
 
 @document
+@dataclass(repr=False, eq=False)
 class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     """Replace each feature by its accumulated local effect on a model.
 
@@ -105,46 +106,25 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
     ['x0', 'x1', 'x2', 'x3', 'x4']
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        features: Terms = None,
-        *,
-        n_bins: Bins = "auto",
-        window: Window = "auto",
-        custom_values: CustomValues = None,
-        centering: Centering = "exact",
-        reference: Reference = None,
-        method: ALEMethod = "auto",
-        max_samples_per_bin: int | None = None,
-        feature_names: Sequence[str] | None = None,
-        categorical_features: Columns = None,
-        views: Views = "auto",
-        target: Target = None,
-        response_method: ResponseMethod = "auto",
-        link: Link = "auto",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.features = features
-        self.n_bins = n_bins
-        self.window = window
-        self.custom_values = custom_values
-        self.centering = centering
-        self.reference = reference
-        self.method = method
-        self.max_samples_per_bin = max_samples_per_bin
-        self.feature_names = feature_names
-        self.categorical_features = categorical_features
-        self.views = views
-        self.target = target
-        self.response_method = response_method
-        self.link = link
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    estimator: Any
+    features: Terms = None
+    _: KW_ONLY
+    n_bins: Bins = "auto"
+    window: Window = "auto"
+    custom_values: CustomValues = None
+    centering: Centering = "exact"
+    reference: Reference = None
+    method: ALEMethod = "auto"
+    max_samples_per_bin: int | None = None
+    feature_names: Sequence[str] | None = None
+    categorical_features: Columns = None
+    views: Views = "auto"
+    target: Target = None
+    response_method: ResponseMethod = "auto"
+    link: Link = "auto"
+    n_jobs: int | None = None
+    verbose: int = 0
+    random_state: RandomState = 0
 
     def fit(
         self,

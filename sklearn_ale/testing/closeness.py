@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._ale.derived import missing_curve, on_common_ground
-from .._ale.effect import Effect, is_unused
+from .._ale.derived import on_common_ground
+from .._ale.effect import Effect, EffectAxis, is_unused
 from .._ale.effects import Effects
 from .._base.numbers import distinct_numbers, exact_value, number
 from .._base.stats import Array
@@ -76,9 +76,7 @@ def assert_effects_close(
     title = f"The effects are not close to the baseline (tolerance={tolerance:g})."
     now, before = (f"{e.scale} of {e.output_names}" for e in (effects, stored))
     if now != before:
-        raise AssertionError(
-            f"{title}\nThey are of the {now}, and it is of the {before}."
-        )
+        raise AssertionError(f"{title}\nThey are of the {now}, and it of the {before}.")
     ours, theirs = (
         {name: result[term] for term, name in result.term_names().items()}
         for result in (effects, stored)
@@ -117,12 +115,11 @@ class _Gaps:
         self.found.append((size, line))
 
     def compare(
-        self, what: str, own: Array, stored: Array, places: Sequence[list[str]] = ()
+        self, what: str, own: Array, stored: Array, axes: Sequence[EffectAxis] = ()
     ) -> None:
         """Add the largest gap between two arrays, if it is beyond the slack.
 
-        Both have the outputs on their first axis. ``places`` names the points of each
-        further one.
+        Both have the outputs first, and then the positions on any ``axes``.
         """
         sizes = np.abs(own - stored)
         is_beyond = ~(self.slack + _SUMMED * np.abs(stored.T) >= sizes.T).T  # as NaN is
@@ -133,55 +130,36 @@ class _Gaps:
         if len(self.output_names) > 1:
             what += f", for {self.output_names[output]!r},"
         now, before = distinct_numbers([own[worst], stored[worst]], 6)
-        line = (
-            f"{what} differs by {number(sizes.max())}: {now}, against {before} stored"
-        )
-        if places:
-            at = ", ".join(axis[i] for axis, i in zip(places, point, strict=True))
+        what += f" differs by {number(sizes.max())}: {now}, against {before} stored"
+        if axes:
+            at = ", ".join(map(_point_text, axes, point))
             n_points = np.count_nonzero(is_beyond.any(axis=0))
-            line += f", at {at} ({n_points} / {is_beyond[0].size} points fail)"
-        self.add(line, sizes.max())
+            what += f", at {at} ({n_points} / {is_beyond[0].size} points fail)"
+        self.add(what, sizes.max())
 
     def compare_terms(self, own: Effect, stored: Effect) -> None:
-        """Add what differs in one term: its values, levels and missing values."""
+        """Add what differs in one term: its missing values, its values and levels."""
         label, both = repr(own.label), (own, stored)
+        extra = [np.subtract(e._values.shape, e.values.shape)[1:] for e in both]
+        for name in np.compress(extra[0] != extra[1], own.features):
+            self.add(f"{label} has missing values of {name} in only one of the two")
         if any(map(is_unused, both)):  # which is zero at any level
-            now, before = (np.abs(effect.values).max(axis=1) for effect in both)
+            now, before = (np.abs(effect._values).max(axis=1) for effect in both)
             self.compare(f"{label}, which one of the two does not use,", now, before)
-        else:
-            self._compare_grids(label, own, stored)
-        # The words for each place where something is missing, and both effects there.
-        parts: dict[str, list[Any]] = {"it is": [e.missing_effect for e in both]}
-        if len(own.features) == 2:
-            parts = {"both are": [e.both_missing for e in both]}
-            for axis, name in enumerate(own.features):
-                parts[f"{name} is"] = [missing_curve(e, axis) for e in both]
-        for where, (now, before) in parts.items():
-            what = f"{label}, where {where} missing,"
-            if (now is None) != (before is None):
-                self.add(f"{what} has an effect in only one of the two")
-            elif isinstance(now, Effect):
-                self._compare_grids(what, now, before)
-            elif now is not None:
-                self.compare(what, now, before)
+        elif (ground := on_common_ground(both)) is not None:
+            axes, (now, before), is_shared = ground
+            self.compare(label, now * is_shared, before * is_shared, axes)
+            for i in np.flatnonzero(own.is_categorical):
+                found = [match_levels(axes[i].points, e.grid_values[i]) for e in both]
+                lone = np.flatnonzero(np.min(found, axis=0) < 0)[:_LISTED]
+                if levels := ", ".join(_point_text(axes[i], level) for level in lone):
+                    self.add(f"{label} has levels in only one of the two: {levels}")
+        elif own.n_samples or stored.n_samples:
+            self.add(f"{label} has no values in common, or is of another kind or view")
 
-    def _compare_grids(self, what: str, own: Effect, stored: Effect) -> None:
-        """Add the largest gap at the points that both cover, and any lone levels."""
-        if (ground := on_common_ground([own, stored])) is None:
-            if own.n_samples or stored.n_samples:
-                self.add(
-                    f"{what} has no values in common, or is of another kind or view"
-                )
-            return
-        axes, (now, before), is_shared = ground
-        places = [
-            [exact_value(x, axis.time_zone) for x in axis.points] for axis in axes
-        ]
-        self.compare(what, now * is_shared, before * is_shared, places)
-        for i in np.flatnonzero(own.is_categorical):
-            found = [
-                match_levels(axes[i].points, e.grid_values[i]) for e in (own, stored)
-            ]
-            if len(lone := np.flatnonzero(np.min(found, axis=0) < 0)):
-                levels = ", ".join(places[i][level] for level in lone[:_LISTED])
-                self.add(f"{what} has levels in only one of the two: {levels}")
+
+def _point_text(axis: EffectAxis, position: Any) -> str:
+    """Return the point at a position of an axis, of which the last may be missing."""
+    if position == len(axis.points):
+        return "a missing value"
+    return exact_value(axis.points[position], axis.time_zone)

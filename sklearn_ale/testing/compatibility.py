@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 
 from .._ale.call import accumulated_local_effects
 from .._base.checks import collect_warnings
-from .._base.numbers import number
+from .._base.numbers import counted, number
 from .._base.stats import Array
 from .._data.containers import as_table
 from .._dependence.explainability import pd_explainability
@@ -150,33 +150,26 @@ class _Subject:
 
     def check_repeatable(self) -> None:
         """Fail if two calls on the same rows differ."""
-        fault = "do not repeat: two calls on the same rows differ"
-        why = (
+        self._require_same(
+            self.rows,
+            "do not repeat: two calls on the same rows differ",
             "A local effect is the difference of two predictions, so that noise would "
+            "pass for an effect. Switch off randomness and state at prediction time.",
         )
-        why += "pass for an effect. Switch off randomness and state at prediction time."
-        self._require_same(self.rows, fault, why)
 
     def check_rows_independent(self) -> None:
         """Fail if a row's prediction changes as the rows are resampled or shuffled."""
         fault = "depend on the other rows of the batch, or on their order"
         why = "Edited rows are predicted in other company, so effects would be wrong."
         rng, n_rows = np.random.default_rng(0), len(self.rows)
-        for rows in (
-            rng.integers(max(1, n_rows // 4), size=n_rows),
-            rng.permutation(n_rows),
-        ):
+        resampled = rng.integers(max(1, n_rows // 4), size=n_rows)
+        for rows in (resampled, rng.permutation(n_rows)):
             self._require_same(rows, fault, f"{why} Learn any statistics in fit.")
 
     def check_batch_size(self) -> None:
         """Fail if a row's prediction changes in a much smaller or larger batch."""
         why = "Batches vary with the term, memory and n_jobs, and so would the effects."
-        for rows in (
-            self.rows[:1],
-            self.rows[:2],
-            self.rows[:7],
-            np.tile(self.rows, 8),
-        ):
+        for rows in (*(self.rows[:n] for n in (1, 2, 7)), np.tile(self.rows, 8)):
             fault = f"depend on the batch size: they change in a batch of {len(rows)}"
             self._require_same(rows, fault, why)
 
@@ -192,24 +185,20 @@ class _Subject:
 
     def check_ale(self) -> None:
         """Fail unless main effects and a pair can be computed and drawn."""
-        with self._drawing("accumulated_local_effects and ALEDisplay") as X:
+        with self._drawing("accumulated_local_effects and ALEDisplay") as (X, ax):
             terms: list[Any] = list(accumulated_local_effects(self.model, X, n_bins=4))
             terms[2:] = [tuple(terms[:2])]
-            ALEDisplay.from_estimator(
-                self.model, X, terms, n_bins=4
-            ).figure_.canvas.draw()
+            ALEDisplay.from_estimator(self.model, X, terms, n_bins=4, ax=ax)
 
     def check_explainability(self) -> None:
         """Fail unless explainability can be computed and drawn."""
-        with self._drawing("pd_explainability and PDExplainabilityDisplay") as X:
+        with self._drawing("pd_explainability and PDExplainabilityDisplay") as (X, ax):
             results = pd_explainability(self.model, X, max_evaluations=10_000)
-            PDExplainabilityDisplay(results).plot(kind="bar").figure_.canvas.draw()
+            PDExplainabilityDisplay(results).plot(kind="bar", ax=ax)
 
     def _predict(self, rows: Array) -> RawOutput:
         """Return the output at the rows of some positions."""
-        what = (
-            f"return predictions of the right shape for a batch of {len(rows)} row(s)"
-        )
+        what = f"predict in the right shape for a batch of {counted(len(rows), 'row')}"
         why = "Edited rows are sent in batches of any size, and matched to predictions"
         with self._must(what, f"{why} by position."):
             return call(self.model, self.method, self.table.take(rows, {}), len(rows))
@@ -240,24 +229,18 @@ class _Subject:
         try:
             yield
         except Exception as error:
-            failure = f"but failed with {type(error).__name__}: {error}"
-            raise AssertionError(
-                f"{self.name} must {what}, {failure}\n{why}"
-            ) from error
+            failure = f"but failed with {type(error).__name__}: {error}\n{why}"
+            raise AssertionError(f"{self.name} must {what}, {failure}") from error
 
     @contextmanager
-    def _drawing(self, tools: str) -> Iterator[Any]:
-        """Yield the rows, fail on any error, and leave no figure or warning of ours."""
-        import matplotlib.pyplot as plt
+    def _drawing(self, tools: str) -> Iterator[tuple[Any, Any]]:
+        """Yield the rows and an Axes, and then draw it. Fail on any error."""
+        from matplotlib.figure import Figure
 
         why = "It must accept rows whose values are recombined from several rows."
-        before = set(plt.get_fignums())
-        try:
-            with self._must(f"work with {tools}", why), collect_warnings():
-                yield self.table.take(self.rows, {})
-        finally:
-            for figure in set(plt.get_fignums()) - before:
-                plt.close(figure)
+        with self._must(f"work with {tools}", why), collect_warnings():
+            yield self.table.take(self.rows, {}), (figure := Figure()).add_subplot()
+            figure.draw_without_rendering()
 
 
 _CHECKS = [name for name in vars(_Subject) if name.startswith("check_")]

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from .._ale.plan import read_planner
 from .._ale.view_choice import structure_views
 from .._base.checks import check_count
-from .._base.docs import documenter
+from .._base.docs import document, documenter, parameters_of
 from .._base.numbers import distinct_numbers, number
 from .._base.params import (
     ALEMethod,
@@ -70,34 +70,6 @@ _INCREASING = _Rule("increasing", "falls", (1,))
 _DECREASING = _Rule("decreasing", "rises", (-1,))
 _CONSTANT = _Rule("constant", "changes", (1, -1))
 
-document = documenter(
-    {
-        "rows": """\
-X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
-    The rows to check, which also give each feature's range. It is never changed.""",
-        "sweep": """\
-n_bins : int, default=100
-    The number of quantile intervals in the grid of a model that is not read as
-    trees. A quarter as many points are spread evenly, and each row adds its own.
-    All are values that ``X`` holds, so where it has none, use ``custom_values``.
-    Whole numbers are all tried, up to ``20 * n_bins`` of them.
-custom_values : dict, default=None
-    Maps a numeric column to more values to try, which may widen its range, or a
-    categorical one to all of its levels in order.
-method : {"auto", "brute", "tree"}, default="auto"
-    ``"auto"`` tries every threshold if the model's trees can be read, and else
-    the grid, less what a linear model or a dropped column makes needless. ``"tree"``
-    raises where it could not try every threshold. ``"brute"`` takes the whole grid.
-sample_weight : array-like of shape (n_samples,), default=None
-    Weights for the grid and the share that fails. Rows of weight 0 are left out.""",
-        "workers": """\
-n_jobs : int, default=None
-    The number of joblib workers. It changes no verdict.
-verbose : int, default=0
-    If positive, show progress.""",
-    }
-)
-
 
 @document
 def assert_monotonic(
@@ -132,14 +104,29 @@ def assert_monotonic(
     Parameters
     ----------
     {estimator}
-    {rows}
+    X : {array-like, dataframe, sparse matrix} of shape (n_samples, n_features)
+        The rows to check, which also give each feature's range. It is never changed.
     directions : dict of column to {"increasing", "decreasing"}
         The response must never fall, or never rise, as each column grows. It may stay
         level. 1 and -1 mean the same.
     tolerance : float, default=0
         How far a row may go the wrong way between any two values, in the response's
         units, beyond rounding.
-    {sweep}
+    n_bins : int, default=100
+        The number of quantile intervals in the grid of a model that is not read as
+        trees. A quarter as many points are spread evenly, and each row adds its own.
+        All are values that ``X`` holds, so where it has none, use ``custom_values``.
+        Whole numbers are all tried, up to ``20 * n_bins`` of them.
+    custom_values : dict, default=None
+        Maps a numeric column to more values to try, which may widen its range, or a
+        categorical one to all of its levels in order.
+    method : {"auto", "brute", "tree"}, default="auto"
+        ``"auto"`` tries every threshold if the model's trees can be read, and else
+        the grid, less what a linear model or a dropped column makes needless.
+        ``"tree"`` raises where it could not try every threshold. ``"brute"`` takes the
+        whole grid.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights for the grid and the share that fails. Rows of weight 0 are left out.
     {columns}
     {views}
     target : label, str or int, default=None
@@ -148,7 +135,10 @@ def assert_monotonic(
         need one.
     {response_method}
     {no_link}
-    {workers}
+    n_jobs : int, default=None
+        The number of joblib workers. It changes no verdict.
+    verbose : int, default=0
+        If positive, show progress.
 
     Raises
     ------
@@ -182,13 +172,11 @@ def assert_monotonic(
             f"'decreasing'; got {directions!r}."
         )
     inputs = _under_valid_views(estimator, X, common, params, directions)
-    rules, schema = {}, inputs.data.schema
+    rules, data = {}, inputs.data
     for column, direction in directions.items():
-        (term,) = resolve_terms(
-            [column], inputs.data, 1, "directions", identifiers=True
-        )
-        name = column if isinstance(column, str) else schema.names[column]
-        if name != (lead := inputs.data.name(*term.features)):
+        (term,) = resolve_terms([column], data, 1, "directions", identifiers=True)
+        name = column if isinstance(column, str) else data.schema.names[column]
+        if name != (lead := data.name(*term.features)):
             raise ValueError(
                 f"{name!r} cannot move without {lead!r}, which sets it. State the "
                 f"direction of {lead!r}, or pass views=None to move it alone."
@@ -197,7 +185,7 @@ def assert_monotonic(
     _assert_rules(inputs, rules, params, tolerance)
 
 
-@document
+@documenter(parameters_of(assert_monotonic))
 def assert_no_effect(
     estimator: Any,
     X: Any,
@@ -230,19 +218,25 @@ def assert_no_effect(
     Parameters
     ----------
     {estimator}
-    {rows}
+    {X}
     features : list of {int, str}
         The columns, which are moved one at a time. A lone column stands for a list
         of one.
     tolerance : float, default=0
         How far apart a row's highest and lowest response may be, beyond rounding.
-    {sweep}
+    {n_bins}
+    {custom_values}
+    {method}
+    {sample_weight}
     {columns}
     {views}
-    {target}
+    target : label, str or int, default=None
+        The one class or output to check, by its name or position. ``None`` is the
+        second of two classes, and else every output.
     {response_method}
     {no_link}
-    {workers}
+    {n_jobs}
+    {verbose}
 
     Raises
     ------
@@ -298,10 +292,8 @@ def _assert_rules(
     """Fail, with a message for each feature whose rule some row breaks."""
     check_tolerance(tolerance)
     check_count(params.n_bins, "n_bins")
-    inputs, in_order = (
-        inputs.on_rows(inputs.data.counted_rows),
-        _CONSTANT not in rules.values(),
-    )
+    inputs = inputs.on_rows(inputs.data.counted_rows)
+    in_order = _CONSTANT not in rules.values()
     data, n_bins, jobs = inputs.data, int(params.n_bins), []
     custom = read_planner(data, params, inputs.seed).custom
     with start_run(inputs, list(rules), params.method) as run:
@@ -416,12 +408,11 @@ class _Check:
 
     def _rounding(self, predictor: Predictor, values: Array) -> Array:
         """Return the allowance for the rounding of each response by itself."""
-        if self.has_trees and predictor.response.link is None:
+        response = predictor.response
+        if self.has_trees and response.link is None:
             # The same leaves give the same sum, so even a small step is a real one.
-            return np.abs(values) * max(predictor.response.eps, _SUMMED)
-        return (
-            predictor.response.rounding(values.reshape(-1, 1)).reshape(values.shape) / 2
-        )
+            return np.abs(values) * max(response.eps, _SUMMED)
+        return response.rounding(values.reshape(-1, 1)).reshape(values.shape) / 2
 
     def _describe(
         self, visits: Array, response: Array, sizes: Array
@@ -440,10 +431,8 @@ class _Check:
         if self.rule is _CONSTANT:
             title = f"{label!r} has an effect on the {subject}"
         breach = f"{self.rule.breach} by {number(gaps.max())}"
-        for i, text in zip(
-            visits[0, pair], distinct_numbers(own[pair], 6), strict=True
-        ):
-            breach += f"\n  at {label} = {points.text(i)}: {text}"
+        for i, text in zip(pair, distinct_numbers(own[pair], 6), strict=True):
+            breach += f"\n  at {label} = {points.text(visits[0, i])}: {text}"
         return title, breach
 
     def _coverage(self) -> str:

@@ -152,10 +152,8 @@ def _declared_levels(
     held: Points, custom: Array | None, encoded: list[Any], in_order: bool
 ) -> Array:
     """Return the levels of ``custom``, or else of the column and its encoder."""
-    column, own = (
-        held.data.column(held.feature),
-        held.data.schema.features[held.feature],
-    )
+    column = held.data.column(held.feature)
+    own = held.data.schema.features[held.feature]
     assert column.levels is not None
     levels, is_closed = column.levels, own.members or column.declared is not None
     if custom is not None:
@@ -172,9 +170,8 @@ def _declared_levels(
                 f"from the lowest, in custom_values={{{own.name!r}: [...]}}."
             )
         return levels[order]
-    more = object_array(
-        dict.fromkeys(() if own.members or held.is_in_view else encoded)
-    )
+    is_own = not (own.members or held.is_in_view)
+    more = object_array(dict.fromkeys(encoded if is_own else ()))
     if len(more := more[match_levels(more, levels) < 0]) and is_closed:
         raise ValueError(
             f"The model knows the levels {more[:10].tolist()} of {own.name!r}, which "
@@ -214,9 +211,7 @@ class Sweep:
     points: Points
     shared: Array  # the sorted positions of those that every row visits; 0 is one
     is_exhaustive: bool  # the model does nothing in the range that these do not show
-    own: Array | None = (
-        None  # each row's own point, which it visits with its neighbours
-    )
+    own: Array | None = None  # each row's point, which it visits with its neighbours
     # With trees, a row also visits each point at which it reaches another leaf. Each
     # ensemble comes with the points at which its nodes' conditions on the feature
     # begin to hold: nodes × points.
@@ -232,10 +227,8 @@ class Sweep:
 
     def visits(self, rows: Array) -> Array:
         """Return each row's sorted points, which may repeat: (len(rows), n_visits)."""
-        n_points, found = (
-            len(self.points.donors),
-            [np.tile(self.shared, (len(rows), 1))],
-        )
+        n_points = len(self.points.donors)
+        found = [np.tile(self.shared, (len(rows), 1))]
         if self.own is not None:
             found.append(np.clip(self.own[rows, None] + [-1, 0, 1], 0, n_points - 1))
         if self.trees:
@@ -261,27 +254,25 @@ def _forks(
     the leaves that a row can reach, and not with all of them.
     """
     ensemble, is_entered = table.ensemble, np.diff(entries.indptr) > 0
+    is_fork = table.conditions.features == feature
+    goes_on = ~ensemble.is_leaf & (is_entered | ~is_fork)
     places, roots = np.meshgrid(np.arange(len(rows)), ensemble.starts[:-1])
     waiting = [(places.ravel(), roots.ravel())]
     while waiting:
         places, nodes = paths = waiting.pop()
         if len(places) > _PATHS:
             waiting += zip(*(np.array_split(part, 2) for part in paths), strict=True)
-        elif len(going := np.flatnonzero(~ensemble.is_leaf[nodes])):
+        elif len(going := np.flatnonzero(goes_on[nodes])):
             places, nodes = places[going], nodes[going]
             left, right = ensemble.left[nodes], ensemble.right[nodes]
             nodes = np.where(_goes_left(table, rows[places], nodes), left, right)
-            is_fork = table.conditions.features[left] == feature
-            forks, others = np.flatnonzero(is_fork), np.flatnonzero(~is_fork)
-            sides = np.append(left[forks], right[forks])
-            forks, sides = (
-                np.tile(forks, 2)[is_entered[sides]],
-                sides[is_entered[sides]],
-            )
-            yield places[forks], sides
-            waiting.append(
-                (places[np.append(others, forks)], np.append(nodes[others], sides))
-            )
+            forks = np.flatnonzero(is_fork[left])
+            nodes[forks] = left[forks]
+            places = np.append(places, places[forks])
+            nodes = np.append(nodes, right[forks])
+            entered = np.flatnonzero(is_entered[nodes])
+            yield places[entered], nodes[entered]
+            waiting.append((places, nodes))
 
 
 def _goes_left(table: RankedTable, rows: Array, splits: Array) -> Array:
@@ -309,15 +300,10 @@ def grid_sweep(points: Points, n_bins: int) -> Sweep:
     distribution = Distribution(column.numbers(known), pick(data.weights, known))
     grid = distribution.grid(n_bins, past_ties=True, tails=True)
     # Quantiles leave wide gaps where rows are few, so some points are spread evenly.
-    parts = (
-        grid.astype(column.values.dtype),
-        _evenly(labels, n_bins // 4),
-        column.values,
-    )
-    on_grid, even, own = (np.searchsorted(labels[:-1], values) for values in parts)
+    wanted = np.append(grid.astype(column.values.dtype), _evenly(labels, n_bins // 4))
+    on_grid, own = (np.searchsorted(labels[:-1], x) for x in (wanted, column.values))
     others = everything[(points.donors < 0) | (everything >= len(labels))]
-    shared = np.unique(np.concatenate([on_grid, even, others]))
-    return Sweep(points, shared, is_exhaustive=False, own=own)
+    return Sweep(points, np.union1d(on_grid, others), is_exhaustive=False, own=own)
 
 
 def spare_points(sweep: Sweep, inputs: Inputs, in_order: bool) -> Sweep:
@@ -362,10 +348,8 @@ def _is_dropped(inputs: Inputs, places: Array, edits: dict[int, Edit]) -> bool:
 def tree_sweep(tables: Sequence[RankedTable], points: Points, n_always: int) -> Sweep:
     """Return the sweep of tree models: a point in each gap between their thresholds."""
     feature, is_exhaustive = points.feature, True
-    if (
-        is_numeric := points.data.column(feature).levels is None
-        and len(points.labels) > 1
-    ):
+    is_numeric = points.data.column(feature).levels is None and len(points.labels) > 1
+    if is_numeric:
         # A lead's followers are known only at the values that rows hold.
         points, is_exhaustive = _thin(tables, points, n_always), not points.is_in_view
         try:

@@ -292,14 +292,14 @@ def test_effects_are_compared_in_level_curves_and_missing_values(tmp_path):
         (
             lambda X: 2 * (X.b.isna() - gone),
             2,
-            "'b', where it is missing, differs by 2",
+            "at a missing value (1 / ",
         ),
         (
             lambda X: X["count"] - 2,
             X["count"].max() - X["count"].mean(),
             "'count' differs",
         ),
-        (lambda X: X.a * (X.b.isna() - gone), None, "'a × b', where b is missing,"),
+        (lambda X: X.a * (X.b.isna() - gone), None, ", a missing value ("),
     ]:
         changed = effects(change)
         tolerance = 0.99 * (size or 1)
@@ -311,7 +311,7 @@ def test_effects_are_compared_in_level_curves_and_missing_values(tmp_path):
         (effects(lambda X: 0, terms=terms[1:]), "'a' is in only one"),
         (
             effects(lambda X: 0, X.dropna()),
-            "'b', where it is missing, has an effect in only",
+            "'b' has missing values of b in only",
         ),
         (effects(lambda X: 0, X[X.colour != "red"]), "in only one of the two: 'red'"),
         (effects(lambda X: 0, X.assign(a=X.a + 99)), "'a' has no values in common"),
