@@ -78,10 +78,9 @@ class EffectAxis:
                 places = np.where(places < 0, match_levels(texts, points), places)
             index = places[column.values]
             return Axis(len(points), np.maximum(index, 0)), known & (index >= 0)
-        levels = None if column.levels is None else read_array(column.levels)
-        if levels is not None and levels.levels is None:  # categories that are numbers
-            values = levels.values[values]
-        elif levels is not None or kind_of(values) != kind_of(points):
+        column = column.as_quantities()
+        values = column.values
+        if column.levels is not None or kind_of(values) != kind_of(points):
             raise ValueError(
                 f"Column {self.meaning.name!r} held {kind_of(points)} when the effects "
                 "were computed, but does not now. Pass it as it was."

@@ -185,10 +185,15 @@ def _sparse_distance(
     """
     table = sparse.csr_array((shares, (levels, other.codes)), (n_levels, other.size))
     by_value, distances = table.tocsc(), []
+    starts, ends = by_value.indptr[:-1].copy(), by_value.indptr[1:]
     for level, (start, end) in enumerate(pairwise(table.indptr)):
-        held = by_value[:, table.indices[start:end]]
-        own = np.repeat(table.data[start:end], np.diff(held.indptr))
-        overlap = np.bincount(held.indices, np.minimum(held.data, own), n_levels)
+        # The entries of the later levels, at the values that this one holds.
+        starts[values := table.indices[start:end]] += 1
+        counts = ends[values] - starts[values]
+        held = np.repeat(starts[values] - np.cumsum(counts) + counts, counts)
+        held += np.arange(len(held))
+        lesser = np.minimum(by_value.data[held], table.data[start:end].repeat(counts))
+        overlap = np.bincount(by_value.indices[held], lesser, n_levels)
         distances.append(1 - overlap[level + 1 :])
     return np.concatenate(distances)
 

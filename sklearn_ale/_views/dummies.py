@@ -22,6 +22,7 @@ _GENERIC_PREFIX = re.compile(
     r"var|[fvwx])[\W_]+",
     flags=re.IGNORECASE,
 )
+_FEW_ROWS = 64  # in which most flags that meet at all do
 _MIN_SEED_SHARE = 0.05  # of the rows, for a flag to gather others from afar
 
 
@@ -137,7 +138,7 @@ def _gather(
             continue
         is_set = np.bincount(rows[seed], minlength=n_rows) > 0
         for other in list(free):
-            if is_set[rows[other]].any():
+            if is_set[rows[other][:_FEW_ROWS]].any() or is_set[rows[other]].any():
                 continue
             sizes = np.array([n_set, len(rows[other]), n_set + len(rows[other])])
             if _log_placings(sizes, n_rows) @ [1, 1, -1] <= needed:

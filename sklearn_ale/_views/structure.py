@@ -151,8 +151,10 @@ class Cells:
 
 def _as_floats(column: Column) -> Array:
     """Return a column's numbers or codes as floats. Levels that are numbers stay."""
-    are_numbers = column.levels is not None and column.levels.dtype.kind in "biuf"
-    floats = (column.labels() if are_numbers else column.values).astype(float)
+    values, levels = column.values, column.levels
+    if levels is not None and len(levels) and levels.dtype.kind in "biuf":
+        values = levels[values]
+    floats = values.astype(float)
     if column.absence is not None:
         floats[column.absence > 0] = np.nan
     return floats
@@ -188,10 +190,11 @@ def _find(cells: Cells, free: Array, named: Sequence[int], data: Dataset) -> lis
         is_small = ~(np.abs(few) > 1 + CIRCLE_TOLERANCE).any(axis=1)
         _add_circles(cells, cells.loose(dense[is_small]))
         items = np.array([*cells.loose(dense), *cells.groups], dtype=np.intp)
-        sets = [items, *_stored_alike(cells, cells.loose(rare))]
-        families = [family for some in sets for family in _families(cells, some, named)]
+        families = _families(cells, items, named)
+        for alike in _stored_alike(cells, cells.loose(rare)):
+            families |= _families(cells, alike, named)
     exact, absorbed = [], set()
-    for lead, followers in sorted(families):
+    for lead, followers in sorted(families.items()):
         keys = [cells.features[follower].key for follower in followers]
         view = Related(cells.features[lead].key, keys, scale="exact")
         # Fitting sees digits that the search does not, such as nanoseconds.
@@ -310,9 +313,8 @@ def _turns(cells: Cells, sin: int, cos: int) -> Array | None:
     if _cosine(cells.data.name(sin)) < 0 < _cosine(cells.data.name(cos)):
         return turns
     # The chance that each sine would suit the cosine of a row drawn at random.
-    low, high = np.searchsorted(
-        np.sort(rests), [squares - CIRCLE_TOLERANCE, squares + CIRCLE_TOLERANCE]
-    )
+    bounds = [squares - CIRCLE_TOLERANCE, squares + CIRCLE_TOLERANCE]
+    low, high = np.searchsorted(np.sort(rests), bounds)
     log_chance = np.log(np.maximum(high - low, 1) / len(rests)).sum()
     return turns if log_chance < cells.log_chance else None
 
@@ -325,15 +327,14 @@ def _cosine(name: str) -> int:
 
 def _angle_name(sin: str, cos: str) -> str:
     """Return what two names share beside "sin" and "cos", such as "hour"."""
-    rests = (
-        {
-            (name[: found.start()] + name[found.end() :]).strip("_.:()- ")
-            for found in re.finditer(rf"{word}[_=.:\s-]?", name, flags=re.IGNORECASE)
-        }
-        for name, word in ((sin, "sine?"), (cos, "cos(ine)?"))
-    )
-    shared = set.intersection(*rests) - {""}
+    shared = (_without(sin, "sine?") & _without(cos, "cos(ine)?")) - {""}
     return min(shared, default=f"angle of {sin} and {cos}")
+
+
+def _without(name: str, word: str) -> set[str]:
+    """Return what is left of a name, for each place at which a pattern stands in it."""
+    matches = re.finditer(rf"{word}[_=.:\s-]?", name, flags=re.IGNORECASE)
+    return {(name[: m.start()] + name[m.end() :]).strip("_.:()- ") for m in matches}
 
 
 def _period(turns: Array) -> int:
@@ -356,9 +357,7 @@ def _stored_alike(cells: Cells, features: Array) -> list[Array]:
     return [np.array(alike) for alike in by_rows.values() if len(alike) > 1]
 
 
-def _families(
-    cells: Cells, items: Array, named: Sequence[int]
-) -> list[tuple[int, list[int]]]:
+def _families(cells: Cells, items: Array, named: Sequence[int]) -> dict[int, list[int]]:
     """Return each lead among ``items`` with its followers, and theirs, as features."""
     relations = _relations(cells, items)
     direct = {
@@ -367,11 +366,11 @@ def _families(
     }
     reach = {lead: _reachable(lead, direct) for lead in direct}
     rank = {feature: i for i, feature in enumerate(dict.fromkeys(named))}
-    families, used = [], set[int]()
+    families, used = {}, set[int]()
     for lead in sorted(reach, key=lambda f: (-len(reach[f]), rank.get(f, np.inf), f)):
         if lead not in used and (others := reach[lead] - used - {lead}):
             used |= reach[lead]
-            families.append((lead, sorted(f for i in others for f in cells.members(i))))
+            families[lead] = sorted(f for i in others for f in cells.members(i))
     return families
 
 
@@ -394,10 +393,8 @@ def _key_attributes(
     leads by its levels only a hierarchy of labels, such as town and region.
     """
     items = [item for item, way in relations[lead].items() if way == "levels"]
-    if not items:
-        return set()
-    determines_all = len(relations[lead]) == n_items - 1 > 2
-    if not determines_all and len(np.unique(cells.whole(lead))) <= _FEW_LEVELS:
+    leads_all = len(relations[lead]) == n_items - 1 > 2
+    if not (items and (leads_all or len(np.unique(cells.whole(lead))) > _FEW_LEVELS)):
         return set()
     values = {item: np.unique(cells.whole(item)) for item in items}
     items.sort(key=lambda item: -len(values[item]))
@@ -415,12 +412,11 @@ def _relations(cells: Cells, items: Array) -> Relations:
     """Return each item that leads, with how each of its followers does follow."""
     relations: Relations = {}
     for item, candidates in _candidates(cells, items):
-        lead = Lead(cells.whole(item), cells.has_levels(item))
+        lead = Lead(cells.whole(item), cells.has_levels(item), cells.log_chance)
         found: dict[int, Relation] = {}
         for other in (other for other in candidates if other not in found):
             rounding = rounding_of(cells.data.column(cells.members(other)[0]))
-            ways = lead.relations(cells.whole(other), rounding)
-            if way := next((w for w, log in ways if log < cells.log_chance), None):
+            if way := lead.relation(cells.whole(other), rounding):
                 found[other] = way
             # A formula of a formula needs no check, which spares a large family.
             if way == "formula":
@@ -526,42 +522,40 @@ def _standardised(values: Array) -> Array:
 class Lead:
     """A column's rows, grouped by its values in increasing order, with NaN last."""
 
-    def __init__(self, values: Array, has_levels: bool) -> None:
-        self.order, self.has_levels = np.argsort(values), has_levels
+    def __init__(self, values: Array, has_levels: bool, log_chance: float) -> None:
+        self.has_levels, self.log_chance = has_levels, log_chance
+        self.order = np.argsort(values)
         ordered = values[self.order]
         is_new = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
         self.starts = np.flatnonzero(np.append(True, is_new))
         self.values = ordered[self.starts]
         self.sizes = np.diff(self.starts, append=len(values))
 
-    def relations(
-        self, follower: Array, rounding: float
-    ) -> Iterator[tuple[Relation, float]]:
-        """Yield each way in which a column follows this one, and the log of its chance.
+    def relation(self, follower: Array, rounding: float) -> Relation | None:
+        """Return how a column follows this one, if it does so beyond chance.
 
-        The chance bounds that of the same, were the follower's rows shuffled.
+        That chance bounds the one of the same, were the follower's rows shuffled.
         ``rounding`` is the relative precision of the follower's dtype.
         """
         ordered = follower[self.order]
         # The least value stands for those that differ by rounding, in any order.
         values = np.minimum.reduceat(ordered, self.starts)
         if not is_same(ordered, np.repeat(values, self.sizes), rounding).all():
-            return
-        codes = np.unique(values, return_inverse=True)[1]
-        counts = np.bincount(codes, self.sizes)
+            return None
+        counts = np.bincount(np.unique(values, return_inverse=True)[1], self.sizes)
         if len(counts) < 2:
-            return
-        n_rows = len(follower)
-        log_orders = gammaln(n_rows + 1) - gammaln(counts + 1).sum()
-        log_ways = 0.0 if self.has_levels else self._log_formulas(values, len(counts))
-        if log_ways:
-            yield "formula", log_ways - log_orders
+            return None
+        # The log of the most ways to follow, of all the follower's orders.
+        limit = self.log_chance + gammaln(len(follower) + 1) - gammaln(counts + 1).sum()
+        if not self.has_levels and self._log_formulas(values, len(counts)) < limit:
+            return "formula"
         has_few = self.has_levels or len(self.values) <= _MAX_NUMERIC_LEVELS
-        if has_few and n_rows >= _MIN_ROWS_A_LEVEL * len(self.values):
-            yield "levels", self._log_level_ways(counts) - log_orders
+        repeats = len(follower) >= _MIN_ROWS_A_LEVEL * len(self.values)
+        by_levels = has_few and repeats and self._log_level_ways(counts) < limit
+        return "levels" if by_levels else None
 
     def _log_formulas(self, values: Array, n_distinct: int) -> float:
-        """Bound the log of the ways to order a follower as it is: 0 if by no formula.
+        """Bound the log of the ways to follow by such a formula; infinite if by none.
 
         ``values`` has the follower's value at each of this column's.
         """
@@ -572,11 +566,9 @@ class Lead:
         if _is_monotone(y):
             # In a table sorted by its year, the rows' numbers determine the year.
             if n_distinct < len(x) == len(self.order) and np.median(np.diff(x)) == 1:
-                return 0.0
+                return np.inf
             return float(log_ways + np.log(4 if np.isnan(y).any() else 2))
-        if degree := _degree(x, y):
-            return float(log_ways + (degree + 1) * np.log(n_distinct))
-        return 0.0
+        return float(log_ways + (_degree(x, y) + 1) * np.log(n_distinct))
 
     def _log_level_ways(self, counts: Array) -> float:
         """Bound the log of the ways to give whole levels to values of these counts.
@@ -599,10 +591,10 @@ def _is_monotone(values: Array) -> bool:
     return bool((before <= after).all() or (before >= after).all())
 
 
-def _degree(x: Array, y: Array) -> int:
-    """Return the least degree of a polynomial through the points; 0 if none is low."""
+def _degree(x: Array, y: Array) -> float:
+    """Return the least degree of a polynomial through the points; infinite if high."""
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
-        return 0
+        return np.inf
     # An outlier in both columns would fit the others to within a share of the range.
     spread = np.subtract(*np.quantile(np.unique(y), [0.75, 0.25], method="nearest"))
     x, y = 2 * (x - x[0]) / (x[-1] - x[0]) - 1, y - y.mean()
@@ -611,4 +603,4 @@ def _degree(x: Array, y: Array) -> int:
         errors = np.abs(y - powers @ np.linalg.lstsq(powers, y, rcond=None)[0])
         if max(errors.max() / np.ptp(y), np.median(errors) / spread) <= ROUNDING:
             return degree
-    return 0
+    return np.inf

@@ -310,3 +310,13 @@ def test_a_follower_that_is_always_usual_is_not_called_constant():
         lambda X: X["b"], X, views=[Related("a", ["b"])]
     )
     assert "'b, less the usual for its a' constant in X" in repr(effects)
+
+
+def test_new_rows_may_hold_a_view_s_numbers_as_categories_or_lack_them_all():
+    X = trips()
+    effects = accumulated_local_effects(curved, X, views=[VIEW])
+    assert_allclose(effects.predict(X.astype({"time": "category"})), effects.predict(X))
+    lacking = [effects.predict(X.assign(time=gap)) for gap in (None, np.nan)]
+    assert_allclose(*lacking)
+    with pytest.raises(ValueError, match="'time' held numbers"):
+        effects.predict(X.assign(time="late"))
