@@ -39,7 +39,7 @@ def exact(model, X, rows, players=None, n_threads=1, **options):
     data = call.inputs.data
     players = players or [[j] for j in range(X.shape[1])]
     if np.ndim(rows) == 2:
-        table = stack_rows(data.source, np.array([0]), rows, data.schema.labels)
+        table = stack_rows(data.table, np.array([0]), rows, data.schema.labels)
         rows = Dataset(table, data.schema, None)
     with start_run(call.inputs, call.terms, "auto") as run:
         run.trees.n_threads = n_threads

@@ -167,7 +167,7 @@ def compute_by_group(call: ALECall, by: Any) -> EffectsCollection:
         feature = data.schema.find(by, "by")
         own = data.schema.features[feature]
         found = _without_view(data.schema, by, own)
-        column, name = found.read(data.source), found.name
+        column, name = found.read(data.table), found.name
         if found.meaning.kind == "weekday":
             days = np.where(column.has_value, column.values, -1)
             column = read_codes(days, np.array(WEEKDAYS, object), ordered=True)

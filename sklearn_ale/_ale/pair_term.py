@@ -184,7 +184,7 @@ def _distinct_rows(binned: BinnedTerm, positions: Array) -> _Rows:
     """Return some rows with their copies merged, so that a weight acts as copies do."""
     data, features = binned.data, binned.plan.term.features
     columns = [p for f in features for p in data.schema.features[f].positions]
-    keys = content_keys(data.source, columns)[positions]
+    keys = content_keys(data.table, columns)[positions]
     # The other columns are read only if the pair's own do not tell the rows apart.
     if count_distinct(keys) < len(keys):
         whole = data.content_keys[positions]

@@ -226,7 +226,7 @@ def _columns_in(terms: Any) -> Iterator[Any]:
 
 def possible_codes(data: Dataset) -> list[int]:
     """Return the features of whole numbers that the default grid would skip some of."""
-    if data.source.is_sparse:
+    if data.table.is_sparse:
         return []  # which spares reading every column
     found = []
     for i, feature in enumerate(data.schema.features):
@@ -242,7 +242,7 @@ def possible_codes(data: Dataset) -> list[int]:
 
 def free_dates(data: Dataset) -> list[int]:
     """Return the features that are dates or times, and in no view."""
-    if data.table.is_sparse or data.source.numbers is not None:
+    if data.table.is_sparse or data.table.numbers is not None:
         return []  # which spares reading every column
     return [
         i

@@ -160,7 +160,7 @@ class Refitter:
         The rows keep their index labels, as in ``cross_validate``. So even pandas'
         default labels are out of place, and a model that aligns on them is refused.
         """
-        X = self.data.source.take_labelled(rows)
+        X = self.data.table.take_labelled(rows)
         model = self.learner.on_rows(rows, self.data.n_rows).fit(X, seed, n_threads)
         inputs = bind_model(model, self.data, self.options)
         check_ignores_index(model, inputs.response_method, self.data)
@@ -174,7 +174,7 @@ class Refitter:
         """
         # Processes would each copy a device's arrays, and threads share its seeds.
         held, results = held_device_arrays(self.learner), []
-        if self.data.source.is_on_device or not all(map(is_on_cpu, held)):
+        if self.data.table.is_on_device or not all(map(is_on_cpu, held)):
             n_jobs = 1
         progress = Progress("Refits", [1] * n_refits, verbose)
         with progress, Workers(n_jobs) as workers:

@@ -103,8 +103,8 @@ def _cut_quotes(report: ReportContent, data: Dataset) -> None:
     """End each error's text at the first word of a rare level of the table."""
     notes = [note for own in report.notes.values() for note in own if BECAUSE in note]
     words: set[str] = set()
-    for position in range(data.source.shape[1]) if report.errors or notes else ():
-        if (column := data.source.read(position)).levels is not None:
+    for position in range(data.table.shape[1]) if report.errors or notes else ():
+        if (column := data.table.read(position)).levels is not None:
             rare = column.levels[_are_rare(column.levels, column)]
             words.update(re.findall(r"\w+", " ".join(map(str, rare))))
 

@@ -47,7 +47,7 @@ class Request:
         self.call, self.method = call.on_counted_rows(), method
         self.n_pairs, rows = -(-n_walks // 2), slice(None) if rows is None else rows
         self.data, whole = self.call.inputs.data, call.inputs.data
-        self._rows, self._X = rows, whole.source
+        self._rows, self._X = rows, whole.table
         self.positions = read_positions(rows, self._X, whole.schema.labels)
         self.labels = read_labels(rows, self._X, self.positions)
         self.known = self.positions if self.data is whole else None
@@ -59,7 +59,7 @@ class Request:
         """Return the background rows ``first``, and then the explained rows."""
         schema = self.data.schema
         if self.positions is None:
-            table = stack_rows(self.data.source, first, self._rows, schema.labels)
+            table = stack_rows(self.data.table, first, self._rows, schema.labels)
             return Dataset(table, schema, None)
         rows = np.append(self.call.inputs.in_X(first), self.positions)
         return Dataset(self._X, schema, None).subset(rows)
@@ -92,7 +92,7 @@ class Request:
                 outside |= _is_unlike(data.column(feature), stack.column(feature))
                 continue
             for real in data.schema.owned_positions(feature):
-                outside |= _is_unlike(data.source.read(real), stack.source.read(real))
+                outside |= _is_unlike(data.table.read(real), stack.table.read(real))
         return outside[1:]
 
 

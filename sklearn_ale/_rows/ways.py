@@ -182,5 +182,5 @@ def _cell_keys(data: Dataset, groups: list[tuple[int, ...]]) -> Array:
     for i, group in enumerate(groups):
         if not any(map(data.is_viewed, group)):
             positions = (p for f in group for p in data.schema.features[f].positions)
-            keys[:, i] = sum(data.source.read(p).fingerprints(p) for p in positions)
+            keys[:, i] = sum(data.table.read(p).fingerprints(p) for p in positions)
     return keys

@@ -87,7 +87,7 @@ class Components:
         data, keys = self.data, self.data.fingerprints([feature])
         if data.is_viewed(feature):  # one coordinate may stand for several cells
             for position in data.schema.owned_positions(feature):
-                keys += data.source.read(position).fingerprints(position)
+                keys += data.table.read(position).fingerprints(position)
         return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
     def _predict(self, rows: Array, donors: dict[int, Array]) -> Array:

@@ -106,7 +106,7 @@ class Inputs:
             return self
         data = self.data.subset(rows)
         if weights is not None:
-            data = Dataset(data.source, data.schema, weights)
+            data = Dataset(data.table, data.schema, weights)
         known = self.known.on_rows(rows, data)
         return replace(self, data=data, known=known, positions=self.in_X(rows))
 
@@ -206,7 +206,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     response_method = estimators.choose_method(model, common.response_method)
     check_columns(model, response_method, data.table, data.schema.names)
     # pandas' default labels are the rows' places, which `check_row_wise` changes.
-    if [getattr(data.source.index, n, None) for n in ("start", "step")] != [0, 1]:
+    if [getattr(data.table.index, n, None) for n in ("start", "step")] != [0, 1]:
         check_ignores_index(model, response_method, data)
     inputs = Inputs(
         model=estimators.at_zero_offset(model),

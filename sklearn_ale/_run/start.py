@@ -309,7 +309,7 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
     check_method(inputs, method)
     workers = None
     if effective_n_jobs(inputs.n_jobs) > 1:
-        workers = Workers(inputs.n_jobs, (inputs.data.source, inputs.model))
+        workers = Workers(inputs.n_jobs, (inputs.data.table, inputs.model))
     with workers or nullcontext():
         caller = _make_caller(inputs.model, inputs.data, workers)
         with computing(f"the baseline predictions for {describe(inputs.data, terms)}"):
