@@ -129,12 +129,8 @@ class HPair(Stored):
         terms = self._meanings or [
             [AxisMeaning("column", name) for name in names] for names in self.features
         ]
-        return " × ".join(
-            f"({set_label(term, labels)})"
-            if len(term) > 1 or term[0].others
-            else term[0].label(labels)
-            for term in terms
-        )
+        texts = [(set_label(t, labels), len(t) > 1 or t[0].others) for t in terms]
+        return " × ".join(f"({text})" if is_long else text for text, is_long in texts)
 
     def __repr__(self) -> str:
         values = f"strength {number(self.strength)}, h2 {number(self.h2)}"
@@ -229,14 +225,12 @@ class _OnRows(Results[_T]):
 
         The columns of kinds, errors and outputs are there only where they apply.
         """
-        rows, outputs = [], [f"value: {output}" for output in self.output_names]
+        rows: list[dict[str, Any]] = []
+        outputs = [f"value: {output}" for output in self.output_names]
         for kind, (parts, statistics) in kinds.items():
             for part, name in product(parts, statistics):
-                row: dict[str, Any] = {"kind": kind, "statistic": name}
-                row |= {
-                    "term": getattr(part, "label", None),
-                    "value": getattr(part, name),
-                }
+                term, value = getattr(part, "label", None), getattr(part, name)
+                row = {"kind": kind, "term": term, "statistic": name, "value": value}
                 if len(outputs) > 1 and part.by_output is not None:
                     row |= zip(outputs, part.by_output[name], strict=True)
                 rows.append(row | {"std_error": getattr(part, f"{name}_std")})

@@ -120,7 +120,7 @@ def with_declared_levels(models: Iterable[Any], data: Dataset) -> Dataset:
 
 def _text_as_numbers(column: Column) -> Column:
     """Return a column of levels as numbers, if it was cast from those."""
-    if column.levels is not None:
+    if column.levels is not None and len(column.levels):
         with suppress(TypeError, ValueError):
             return Column(column.levels.astype(float)[column.values], column.absence)
     return column
