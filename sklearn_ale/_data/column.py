@@ -56,8 +56,8 @@ class Column:
     @property
     def has_value(self) -> Array:
         """The mask of rows that are not missing: (n_rows,)."""
-        is_whole = self.absence is None
-        return np.ones(len(self.values), bool) if is_whole else self.absence == 0
+        observed = self.observed
+        return np.ones(len(self.values), bool) if observed is None else observed
 
     @property
     def observed(self) -> Array | None:

@@ -52,13 +52,14 @@ class Schema:
         self.labels, self.n_columns = table.labels or given, table.shape[1]
         self.layout = Layout(self.labels, self.n_columns)
         self.names = [str(n) for n in given or map("x{}".format, range(self.n_columns))]
+        labels = self.labels or []
         # The integers that are one column's position, and another's label.
         self._ambiguous = {
             int(label)
-            for label in self.labels or ()
+            for label in labels
             if isinstance(label, Integral)
             and 0 <= int(label) < self.n_columns
-            and str(self.labels[int(label)]) != str(label)
+            and str(labels[int(label)]) != str(label)
         }
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
@@ -504,7 +505,7 @@ class Dataset:
         They are filed by the positions of real columns or, if a view must restore
         those, under ``~feature``, which is negative.
         """
-        edits = {}
+        edits: dict[int, Edit] = {}
         for feature, edit in changes:
             own = self.schema.features[feature].positions
             edits |= dict.fromkeys([~feature] if self.is_viewed(feature) else own, edit)

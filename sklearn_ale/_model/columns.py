@@ -103,7 +103,8 @@ _OPTIONS = ("categorical_feature", "categorical_column", "cat_feature", "feature
 def with_declared_levels(models: Iterable[Any], data: Dataset) -> Dataset:
     """Return the rows, with each column as levels that any fitted model takes so."""
     table, counted = data.table, weighted_rows(data.n_rows, data.weights)
-    everyone, parts, found = cache(partial(table.take, counted, {})), [], set()
+    everyone, found = cache(partial(table.take, counted, {})), set()
+    parts: list[tuple[Adapter, Rows]] = []
     read = cache(lambda position: table.read(position).take(counted))
     for model in models:
         with suppress(NotFittedError, TypeError):  # which the call itself reports
@@ -133,7 +134,8 @@ def _are_same(source: Column, arrived: Column) -> bool:
             return False
     # An imputer fills missing values, and a cast to categories may lose unknown ones.
     known = source.has_value & arrived.has_value
-    return known.any() and np.array_equal(source.values[known], arrived.values[known])
+    is_same = np.array_equal(source.values[known], arrived.values[known])
+    return is_same and bool(known.any())
 
 
 def declared_values(

@@ -222,7 +222,7 @@ def fit_date_parts(view: DateParts, named: ViewColumns) -> list[Feature]:
             "some dates lie at the end of what their type can hold, and cannot be "
             "moved. Make such placeholders missing, or leave the view out."
         )
-    trend = next((_TRENDS[part] for part in _TRENDS if part in view.parts), "date")
+    trend: PartName = next((_TRENDS[p] for p in _TRENDS if p in view.parts), "date")
     split, features = split_times(known, zone), []
     varying = [p for p in (trend, *view.parts) if (split[p] != split[p][:1]).any()]
     for i, part in enumerate(varying or [trend]):
