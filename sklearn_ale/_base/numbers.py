@@ -22,10 +22,8 @@ def number(value: float, digits: int = 4, *, minus: str = "-") -> str:
     that years have none. Only the very small and the very large get an exponent.
     """
     size = abs(float(value))
-    if 10 ** (digits - 1) <= size < 1e15:
-        text = f"{size:,.0f}" if size >= 1e4 else f"{size:.0f}"
-    else:
-        text = f"{size:.{digits}g}"
+    comma, is_whole = "," * (size >= 1e4), 10 ** (digits - 1) <= size < 1e15
+    text = f"{size:{comma}.0f}" if is_whole else f"{size:{comma}.{digits}g}"
     return minus + text if value < 0 else text
 
 
@@ -33,6 +31,35 @@ def figure(value: float, digits: int = 2) -> str:
     """Return a measured size for a sentence: its whole units have only three digits."""
     value = rounded(value, max(digits, 3)) if abs(value) >= 1000 else value
     return number(value, digits, minus="−")
+
+
+def fixed(value: float, decimals: int, sign: str = "") -> str:
+    """Return a number with so many decimals. A ``sign`` of "+" is written too."""
+    return f"{value:{sign}z,.{decimals}f}".replace("-", "−")
+
+
+def aligned(values: Iterable[float], largest: float, sign: str = "") -> list[str]:
+    """Return numbers with the decimals that give ``largest`` three digits.
+
+    If that is tiny or huge, each gets three significant digits instead.
+    """
+    decimals = max(0, 2 - int(np.floor(np.log10(largest or 1.0))))
+    if decimals > 6 or largest >= 1e12:
+        return [f"{value:{sign}.3g}".replace("-", "−") for value in values]
+    return [fixed(value, decimals, sign) for value in values]
+
+
+def brief(weight: float) -> str:
+    """Return a weight in at most four characters, such as "87", "1.2k" or "35M"."""
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")):
+        if weight / size >= 0.9995:
+            return number(weight / size, 2) + letter
+    return number(weight, 1)
+
+
+def clock(hours: float) -> str:
+    """Return a time of day as "14:30"."""
+    return "{}:{:02}".format(*divmod(int(60 * hours + 1e-6), 60))
 
 
 def distinct_numbers(values: Iterable[float], digits: int = 3) -> list[str]:

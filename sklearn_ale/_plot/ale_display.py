@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, get_args
 
 from numpy.typing import ArrayLike
 
@@ -12,6 +11,7 @@ from .._ale.coarser import without_needless_levels
 from .._ale.effects import Effects
 from .._ale.groups import compute_by_fold, compute_by_group, read_folds
 from .._ale.units import check_units
+from .._base.checks import check_choice
 from .._base.params import (
     ALEMethod,
     ALEParams,
@@ -33,14 +33,15 @@ from .._base.params import (
 )
 from .._results.base import Versioned
 from .._subgroups.region_result import RegionalEffects
-from .ale_sheet import ale_sheet
+from .ale_sheet import lay_out_effects
+from .display import Display
 from .options import (
-    ALEPlotOptions,
     AxesLike,
     Keywords,
     Kind,
     Labels,
     LevelOrder,
+    Options,
     Order,
     PairKind,
     Percentiles,
@@ -51,29 +52,8 @@ from .options import (
     document,
 )
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-_ARTISTS = (
-    "lines_",
-    "bands_",
-    "missing_marks_",
-    "comparison_lines_",
-    "contours_",
-    "masks_",
-    "colorbars_",
-    "deciles_vlines_",
-    "deciles_hlines_",
-    "bars_",
-    "count_bars_",
-    "reference_marks_",
-    "ice_lines_",
-    "gaps_",
-    "hatches_",
-)
-
-
-class ALEDisplay(Versioned):
+class ALEDisplay(Display, Versioned):
     """Plots of accumulated local effects.
 
     Use :meth:`from_estimator` or :meth:`from_cv_results` to compute and plot in one
@@ -133,7 +113,12 @@ class ALEDisplay(Versioned):
     (1, 2)
     """
 
-    figure_: "Figure"
+    _ARTISTS = (
+        *("lines_", "bands_", "missing_marks_", "comparison_lines_"),
+        *("count_bars_", "reference_marks_", "ice_lines_", "gaps_"),
+        *("contours_", "masks_", "colorbars_", "hatches_"),
+        *("deciles_vlines_", "deciles_hlines_", "bars_"),
+    )
     _extras: Mapping[str, Any] = {}  # options that only the report sets
 
     def __init__(
@@ -192,16 +177,8 @@ class ALEDisplay(Versioned):
         display : ALEDisplay
             This display, with its figure and artists.
         """
-        return self._draw(call_with(ALEPlotOptions, locals()))
-
-    def _draw(self, options: ALEPlotOptions) -> Self:
-        """Draw with checked options, set the public attributes, and return self."""
-        from .draw import draw  # which imports matplotlib
-
-        options = replace(options, **self._extras)
-        lay_out = partial(ale_sheet, self.effects, options)
-        vars(self).update(draw(lay_out, options, _ARTISTS))
-        return self
+        options = call_with(Options, locals() | dict(self._extras))
+        return self._draw(lay_out_effects, self.effects, options)
 
     @classmethod
     @document
@@ -299,7 +276,7 @@ class ALEDisplay(Versioned):
         call, options = _prepare(estimator, locals())
         effects = compute_effects(call) if by is None else compute_by_group(call, by)
         without_needless_levels(effects)
-        return cls(effects)._draw(options)
+        return cls(effects)._draw(lay_out_effects, effects, options)
 
     @classmethod
     @document
@@ -392,20 +369,18 @@ class ALEDisplay(Versioned):
         ['fold 0', 'fold 1', 'fold 2']
         """
         call, options = _prepare(read_folds(cv_results)[0][-1], locals())
-        return cls(without_needless_levels(compute_by_fold(call, cv_results)))._draw(
-            options
-        )
+        effects = without_needless_levels(compute_by_fold(call, cv_results))
+        return cls(effects)._draw(lay_out_effects, effects, options)
 
 
-def _prepare(
-    model: Any, arguments: Mapping[str, Any]
-) -> tuple[ALECall, ALEPlotOptions]:
+def _prepare(model: Any, arguments: Mapping[str, Any]) -> tuple[ALECall, Options]:
     """Return what to compute and how to draw it, from a class method's arguments.
 
     What cannot be drawn is refused here, before any costly work.
     """
     # Here, `features` and `target` say what to compute, and all of that is drawn.
-    options = call_with(ALEPlotOptions, {**arguments, "features": None, "target": None})
+    options = call_with(Options, {**arguments, "features": None, "target": None})
+    check_choice(options.kind, "kind", get_args(Kind))
     params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
     X, features, y = arguments["X"], arguments["features"], arguments["y"]
     call = prepare_ale(model, X, features, params, common, y)
@@ -420,4 +395,5 @@ def _prepare(
         # One class's probability takes every class's score, so only the figure picks.
         options = replace(options, target=call.inputs.target)
         call = replace(call, inputs=replace(call.inputs, target=None, output=None))
-    return with_main_effects(call) if options.needs_main_effects else call, options
+    needs_main_effects = options.add_main_effects or options.pair_kind == "lines"
+    return with_main_effects(call) if needs_main_effects else call, options

@@ -1,32 +1,22 @@
 """A feature along one side of a panel: numbers, dates, durations or levels."""
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import UTC
 from functools import partial
-from typing import Any
+from numbers import Number
+from typing import Any, Self
 
 import numpy as np
 
 from .._ale.effect import Effect
 from .._base.axis import PERCENTILES
-from .._base.stats import Array
+from .._base.numbers import clock, counted, number, rounded
+from .._base.stats import Array, pick, ratio
 from .._data.column import find_zone, in_microseconds, match_levels
-from .options import ColumnOptions, Percentiles
-from .sheet import (
-    DARK,
-    FAINT,
-    MEDIUM,
-    PAPER,
-    STRIP,
-    Axis,
-    FoundAxis,
-    Mark,
-    Range,
-    Scale,
-    Size,
-    boxes,
-    text_mark,
-)
+from .._data.level_order import named_order
+from .options import ColumnOptions, LevelOrder, Percentiles
+from .sheet import EVERYTHING, LINEAR, LOG, STRIP, Axis, Ink, Panel, Range, Scale, Size
 from .text import level_labels, names_width, visible, with_notes
 
 _SECONDS = {
@@ -43,17 +33,21 @@ _SHORT_CYCLE = 12  # up to this period, every whole number gets a tick
 # matplotlib's floats cannot tell apart integers that are this large and this close,
 # nor times within this span.
 _HUGE_INTEGER, _CLOSE_TOGETHER, _BRIEF_SPAN = 10**14, 1e-9, np.timedelta64(10, "ms")
+# The most levels that are all drawn: with no order of their own, and with one.
+MAX_SHOWN_LEVELS, _MAX_ORDERED = 40, 120
+_N_EXTREMES = 10  # of more levels, these at each end are drawn
 _WELL_FILLED = 10  # rows, in such a level
-MAX_SHOWN_LEVELS, _N_EXTREMES = 40, 10  # of more levels, these at each end are drawn
 _INCHES_A_LEVEL, _LABEL_ROOM, _COLORBAR = 0.115, 0.8, 0.7
 _PADDING = 0.04  # at each end of a curve, as a share of its length
 _DECILE_LENGTH = 0.025  # as a share of the panel
 # A range has a long tail if two thirds of its grid points lie in a tenth of it.
 _MOST_POINTS, _A_CORNER, _FEW_POINTS = 2 / 3, 0.1, 4
+# Rows have no grid, so this many quantiles choose their scale, as a curve's grid does.
+_N_QUANTILES = 41
 # The ticks of an uneven axis, and the share of it by which each may move to be round.
 _N_TICKS, _TICK_SLACK = 5, 0.07
-_SCALE_NAMES = {"quantile": "quantile scale", "symlog": "log scale, linear near 0"}
-LOG = Scale("log", np.log10, partial(np.power, 10.0))
+# The uneven scales, as an axis's label names them.
+_UNEVEN = {"quantile": "quantile scale", "signed log": "log scale, linear near 0"}
 
 
 class FeatureAxis:
@@ -80,9 +74,9 @@ class FeatureAxis:
         self.name, self.levels = name, levels
         self.zone = None if time_zone is None else find_zone(time_zone) or UTC
         self.label, self.meaning = visible(columns.label(name)), columns.meaning(name)
-        self.scale, self.kind = columns.scale(name), sample.dtype.kind
+        self.scale, self.kind = columns.scales.get(name, "auto"), sample.dtype.kind
         self.selection: str | None = None  # which levels it has, in words, if not all
-        self.found = FoundAxis()  # whose names keep their places
+        self.found = Axis()  # what the Axes has already, whose names keep their places
         self.origin = _find_origin(sample) if levels is None else None
         if self.kind == "M" and self.origin is not None:
             self.kind, self.zone, sample = "m", None, sample - self.origin
@@ -92,11 +86,30 @@ class FeatureAxis:
             fitting = (unit for unit, size in _SECONDS.items() if longest >= 2 * size)
             self.unit = next(fitting, "nanoseconds" if longest else "seconds")
 
+    def over(self, found: Axis) -> Self:
+        """Return a copy for one side of an Axes, which has ``found`` already."""
+        feature = copy(self)
+        feature.found = found
+        return feature
+
     @property
     def names(self) -> list[str]:
         """The texts of the levels: an earlier display's, then those that it lacks."""
         own = [] if self.levels is None else level_labels(self.name, self.levels)
         return list(dict.fromkeys([*self.found.names, *own]))
+
+    @property
+    def units(self) -> str | None:
+        """What the label adds in brackets, such as a duration's unit or a time zone."""
+        if self.levels is not None:
+            return None
+        if self.origin is not None and self.kind == "m":
+            return f"{self.unit} after {self.origin}"
+        if self.origin is not None:
+            return f"less {self.origin:,}"
+        if self.meaning.kind == "cycle":
+            return f"a cycle of {number(self.meaning.period or 0, 6)}"
+        return self.unit if self.kind == "m" else str(self.zone or "")
 
     def place(self, values: Array) -> Array:
         """Return the float coordinate of each value; NaN if missing or unknown."""
@@ -115,59 +128,81 @@ class FeatureAxis:
             return values / np.timedelta64(1, "s") / _SECONDS[self.unit]
         return values.astype(float)
 
-    def words(self, values: Array) -> list[str]:
-        """Return each value as a legend writes it: a number, date, weekday or level.
+    def words(self, at: Array, digits: int = 4) -> list[str]:
+        """Return each coordinate in words: a level, a date, a weekday or a number.
 
-        Numbers get four digits, or ten if two would then look alike.
+        Numbers get so many ``digits``, or ten if two would then look alike.
         """
-        if self.levels is None and self.zone is not None:
-            return list(np.datetime_as_string(values, "m", self.zone))  # type: ignore[call-overload, unused-ignore]
-        if self.levels is not None or self.kind == "M":
-            return level_labels(self.name, values)
-        at = self.place(values)
-        short = [self._number_text(x, 4) for x in at]
-        return short if len(set(short)) == len(at) else [*map(self._number_text, at)]
-
-    def _number_text(self, x: float, digits: int = 10) -> str:
-        """Return a coordinate as "Tue", "14:30" or "1,250", by the feature's kind."""
+        if self.levels is not None:
+            return np.array(self.names)[at.astype(int)].tolist()
+        if self.kind == "M":
+            times = np.round(at * 86_400_000).astype("M8[ms]")
+            unit, zone = ("auto", "naive") if self.zone is None else ("m", self.zone)
+            return list(np.datetime_as_string(times, unit, zone))  # type: ignore[call-overload, unused-ignore]
         if self.meaning.kind == "weekday":
-            return _WEEKDAYS[round(x) % 7]
+            return [_WEEKDAYS[round(x) % 7] for x in at]
         if self.meaning.kind == "hour":
-            return "{}:{:02}".format(*divmod(round(60 * x), 60))
-        return tick_text(float(f"{x:.{digits}g}") if x % 1 else x)
+            return [clock(x) for x in at]
+        short = [number(x, digits, minus="−") for x in at]
+        return short if len(set(short)) == len(set(at)) else [*map(tick_text, at)]
 
-    def keep_extremes(self, means: Array, n_rows: Array) -> None:
-        """Keep the levels of lowest and highest ``means``, and say so in ``selection``.
+    def arrange_levels(
+        self, how: LevelOrder, is_ordered: bool, means: Array, n_rows: Array
+    ) -> None:
+        """Put the levels in the order that ``level_order`` (``how``) asks for.
 
-        Both arrays are (n_levels,). Only levels of ``_WELL_FILLED`` rows or more are
-        candidates, if there are enough: the extremes of all would rest on single rows.
+        ``is_ordered`` says that they have an order of their own, which only "effect"
+        overrides. Otherwise "auto" puts names such as weekdays in their natural order,
+        numbers and times by value, and any others by their ``means``. Of very many
+        levels, only the extremes are kept. Both arrays are (n_levels,).
         """
         assert self.levels is not None
-        n_rows = np.round(n_rows, 6)
+        levels, keys = self.levels, means
+        if len(levels) > (_MAX_ORDERED if is_ordered else MAX_SHOWN_LEVELS):
+            self.levels = levels[self._extremes(means, np.round(n_rows, 6))]
+        elif how == "effect" or not (is_ordered or how == "computed"):
+            are_codes = levels.dtype.kind in "biufmM"
+            are_codes |= all(isinstance(level, Number | np.bool_) for level in levels)
+            if how == "auto" and (order := named_order(levels)) is not None:
+                keys = np.argsort(order)  # weekdays, months or ranges, as text
+            elif how == "value" or (how == "auto" and are_codes):
+                keys = levels if are_codes else np.array([*map(str, levels)])
+            self.levels = levels[np.argsort(keys, kind="stable")]
+
+    def _extremes(self, means: Array, n_rows: Array) -> Array:
+        """Return the positions of the lowest and highest ``means``; set ``selection``.
+
+        Only levels of ``_WELL_FILLED`` rows or more are candidates, if there are
+        enough: the extremes of all would rest on single rows.
+        """
         least = min(_WELL_FILLED, np.sort(n_rows)[-2 * _N_EXTREMES])
         filled = np.flatnonzero(n_rows >= (int(least) or least))
         ranked = filled[np.argsort(means[filled], kind="stable")]
-        among = ""
+        among = counted(len(means), "level")
         if len(filled) < len(means) and least >= 2:
-            among = f"the {len(filled):,} with {int(least)} rows or more, of "
+            among = f"the {len(filled):,} with {int(least)} rows or more, of {among}"
         self.selection = (
-            f"the {_N_EXTREMES} lowest and {_N_EXTREMES} highest of "
-            f"{among}{len(means):,} levels"
+            f"the {_N_EXTREMES} lowest and {_N_EXTREMES} highest of {among}"
         )
-        self.levels = self.levels[np.r_[ranked[:_N_EXTREMES], ranked[-_N_EXTREMES:]]]
+        return np.r_[ranked[:_N_EXTREMES], ranked[-_N_EXTREMES:]]
 
-    @property
-    def units(self) -> str | None:
-        """What the label adds in brackets, such as a duration's unit or a time zone."""
-        if self.levels is not None:
-            return self.selection
-        if self.origin is not None and self.kind == "m":
-            return f"{self.unit} after {self.origin}"
-        if self.origin is not None:
-            return f"less {self.origin:,}"
-        if self.meaning.kind == "cycle":
-            return f"a cycle of {self.meaning.period:.6g}"
-        return self.unit if self.kind == "m" else str(self.zone or "")
+    def place_rows(
+        self, codes: Array, heights: Array, how: LevelOrder, is_ordered: bool
+    ) -> Array:
+        """Arrange the levels by some rows' ``heights``, and return the rows' places.
+
+        ``codes`` (n_rows,) are their positions in ``levels``, or -1 for a missing
+        value, whose place is NaN. That of a level left out is infinite. Levels without
+        an order of their own are kept only if some row has them.
+        """
+        assert self.levels is not None
+        levels, size = self.levels, len(self.levels) + 1
+        n_rows = np.bincount(codes + 1, minlength=size)[1:]
+        means = ratio(np.bincount(codes + 1, heights, size)[1:], n_rows)
+        kept = (n_rows > 0) | is_ordered
+        self.levels = levels[kept]
+        self.arrange_levels(how, is_ordered, means[kept], n_rows[kept])
+        return np.append(np.nan_to_num(self.place(levels), nan=np.inf), np.nan)[codes]
 
     def choose_scale(self, points: Array, is_straight: bool = False) -> Scale:
         """Return the scale that ``x_scale`` asks for, given the grid points in view.
@@ -176,26 +211,30 @@ class FeatureAxis:
         for a long tail, unless the plot ``is_straight``, and would only look bent.
         """
         if self.levels is not None or len(points) < 2:
-            return Scale()
-        if self.scale == "auto" and self.found.scale is not None:
+            return LINEAR
+        if self.scale == "auto" and self.found.scale is not LINEAR:
             return self.found.scale
         span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
         has_tail = (points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points)
-        has_tail &= len(points) > _FEW_POINTS and not self.meaning.period
-        if self.scale == "quantile" or (
-            self.scale == "auto" and has_tail and not is_straight
-        ):
-            return quantile_scale(points)
+        has_tail &= len(points) > _FEW_POINTS and not (
+            self.meaning.period or is_straight
+        )
+        if self.scale == "quantile" or (self.scale == "auto" and has_tail):
+            return uneven_scale("quantile", points)
         if self.scale != "log" or self.kind == "M":  # dates have no zero
-            return Scale()
-        return LOG if points[0] > 0 else _symlog_scale(points)
+            return LINEAR
+        if points[0] > 0:
+            return LOG
+        bend = np.abs(points[points != 0]).min() / 2
+        even = np.linspace(*np.arcsinh(points[[0, -1]] / bend), 1000)
+        return uneven_scale("signed log", bend * np.sinh(even))
 
     def lay_out(
         self,
         points: Array,
-        scale: Scale,
-        window: Range | None,
+        window: Range,
         has_strip: bool,
+        scale: Scale,
         ends: Range | None = None,
     ) -> Axis:
         """Return the axis that shows the sorted ``points`` of ``points_in``.
@@ -203,138 +242,146 @@ class FeatureAxis:
         It reaches to ``ends``, or else a little beyond the points, except where
         ``window`` cuts the plot. With ``has_strip``, it has room for missing values.
         """
-        found, label = (
-            self.found,
-            with_notes(self.label, self.units, _SCALE_NAMES.get(scale.name)),
-        )
+        found, notes = self.found, (self.selection, self.units, _UNEVEN.get(scale.name))
         if found.limits is not None and bool(found.names) != (self.levels is not None):
             raise ValueError(
                 f"Cannot overlay {self.name!r} as numbers and as levels on one Axes."
             )
-        axis = Axis(label, None, scale, kind=self.kind, zone=self.zone)
+        axis = Axis(with_notes(self.label, *notes), scale=scale, window=window)
         axis.has_strip = has_strip or found.has_strip
-        with np.errstate(all="ignore"):  # the caller's log axis cannot show all
-            at = scale.forward(points)
-        points, at = points[at > -1e300], at[at > -1e300]
-        if self.levels is not None:
-            axis.names, low, high = self.names, -0.5, max(len(self.names), 1) - 0.5
-        elif not len(points):
-            axis.ticks, low, high = {}, -0.5, 0.5
-        elif ends is not None:
-            low, high = scale.forward(np.array(ends))
+        points = points[np.isfinite(scale.forward(points))]  # as on a given log axis
+        if self.levels is not None or not len(points):
+            axis.names, axis.ticks = self.names, {}
+            low, high = -0.5, max(len(axis.names), 1) - 0.5
         else:
-            pad = _PADDING * np.ptp(at) or max(abs(at[0]), 1) / 2
-            start, end = window or (-np.inf, np.inf)
-            low, high = (
-                at[0] - pad * (points[0] > start),
-                at[-1] + pad * (points[-1] < end),
-            )
-        if self.levels is None and len(points):
+            axis.kind, axis.zone = self.kind, self.zone
             axis.ticks = self._ticks(points, scale)
+            low, high = scale.forward(np.array(ends or points[[0, -1]]))
+            pad = 0 if ends else _PADDING * (high - low) or max(abs(low), 1) / 2
+            low -= pad * (points[0] > window[0])
+            high += pad * (points[-1] < window[1])
         if found.limits is not None:
             start, end = scale.forward(np.array(found.limits))
-            low, high = (
-                min(low, start),
-                max(high, end - STRIP * (end - start) * found.has_strip),
-            )
+            end -= STRIP * (end - start) * found.has_strip
+            low, high = min(low, start), max(high, end)
         if axis.has_strip:
-            high, axis.tick_shares = (
-                low + (high - low) / (1 - STRIP),
-                (-np.inf, 1 - STRIP),
-            )
+            high, axis.tick_shares = low + (high - low) / (1 - STRIP), (0, 1 - STRIP)
         axis.limits = tuple(scale.inverse(np.array([low, high])))
         return axis
 
+    def lay_out_rows(
+        self, at: Array, window: Range, has_strip: bool, grid: Array | None = None
+    ) -> Axis:
+        """Return the axis that shows rows at the coordinates ``at``.
+
+        Its scale follows their quantiles, or else the points of a curve's ``grid``.
+        """
+        points = np.unique(known := at[np.isfinite(at)])
+        if grid is not None:
+            points = np.append(grid, points[[0, -1]])
+        elif len(points) > _N_QUANTILES:
+            shares = np.linspace(0, 1, _N_QUANTILES)
+            points = np.quantile(known, shares, method="inverted_cdf")
+        points = points_in([points], window)
+        return self.lay_out(points, window, has_strip, self.choose_scale(points))
+
+    def window(self, at: Array, weights: Array | None, shares: Percentiles) -> Range:
+        """Return the coordinates between which ``shares`` of some rows' weight lie.
+
+        That is ``EVERYTHING`` without ``shares``, for levels, and for a single value.
+        """
+        known = np.isfinite(at)
+        if shares is None or self.levels is not None or len({*at[known]}) < 2:
+            return EVERYTHING
+        points, index = np.unique(at[known], return_inverse=True)
+        below = np.bincount(index, pick(weights, known)).cumsum()
+        first, last = np.searchsorted(
+            below, np.multiply(shares, below[-1] * (1 - 1e-9))
+        )
+        first = min(first, len(points) - 2)  # one value is shown with the next
+        return points[first], points[max(last, first + 1)]
+
+    def effects_window(
+        self, effects: Sequence[Effect], axis: int, shares: Percentiles
+    ) -> Range:
+        """Return the ``window`` of all rows of some effects, along their ``axis``.
+
+        The rows stand at an effect's percentiles, or its grid points if it kept none.
+        """
+        at, weights = list[float](), list[float]()
+        for effect in (effect for effect in effects if shares and effect.n_samples):
+            if len(percentiles := effect._axes[axis].percentiles):
+                at.extend(self.place(percentiles))
+                weights.extend(np.diff(PERCENTILES, prepend=0) * effect.counts.sum())
+            else:
+                at.extend(self.place(effect.grid_values[axis]))
+                weights.extend(summed_to(effect.grid_counts, axis))
+        return self.window(np.array(at), np.array(weights), shares)
+
     def _ticks(self, points: Array, scale: Scale) -> dict[float, str] | None:
-        """Return the ticks of a quantile scale or of a cycle, and else ``None``.
+        """Return the ticks of an uneven scale or of a cycle, and else ``None``.
 
         A short cycle of integers has one at each step, and others at their quarters.
         """
-        if scale.name == "quantile":
-            ticks = round_ticks(scale, points[0], points[-1], self.kind in "iubM")
-            if self.kind != "M":
-                return {at: self._number_text(at) for at in ticks}
-            # Whole days, unless those are too few.
-            ticks = (
-                ticks if len(ticks) > 2 else round_ticks(scale, points[0], points[-1])
-            )
-            return dict.fromkeys(ticks, "")
-        period = self.meaning.period or 0
-        is_short = period <= _SHORT_CYCLE and period % 1 == 0 and self.kind in "iu"
-        if scale.name != "linear" or not period:
+        low, high, period = points[0], points[-1], self.meaning.period
+        if scale.name in _UNEVEN:
+            at = round_ticks(scale, low, high, self.kind in "iubM")
+            if self.kind == "M" and len(at) < 3:  # whole days are too few
+                at = round_ticks(scale, low, high)
+            return dict(zip(at, self.words(at, 10), strict=True))
+        if not period or scale is LOG:
             return None
+        is_short = period <= _SHORT_CYCLE and period % 1 == 0 and self.kind in "iu"
         step = 1 if is_short else period / 4
-        first, last = np.ceil(points[0] / step - 0.1), np.floor(points[-1] / step + 0.1)
-        at = step * np.arange(first, last + 1)
+        at = step * np.arange(np.ceil(low / step - 0.1), np.floor(high / step + 1.1))
         if self.meaning.kind == "day":  # there is no day 0, and the 32nd is the 1st
             at = np.array([1, 8, 15, 22, 32])
         elif len(at) < 2 or not (is_short or period % 4 == 0):
             return None
         # The axis ends where it began, so its last values are named as the first.
-        named = at - period * (at > max(period, points[0] + period - 1e-9))
-        return dict(zip(at, map(self._number_text, named), strict=True))
+        named = at - period * (at > max(period, low + period - 1e-9))
+        return dict(zip(at, self.words(named, 10), strict=True))
 
-    def guides(
-        self, side: str, axis: Axis, deciles: Any = (), on_colors: bool = False
-    ) -> list[Mark]:
-        """Return what explains an axis: its strip, deciles, and line at "usual"."""
-        marks, turn, other = [], (1 if side == "x" else -1), "yx"[side == "y"]
-        rule = "axvline" if side == "x" else "axhline"
-        if axis.has_strip and not self.found.has_strip:
-            # It is opaque, since a plot runs on where `percentiles` cuts the view.
-            style = {"color": PAPER if on_colors else FAINT, "lw": 0, "zorder": 2.3}
-            box = boxes(1 - STRIP, 1, 0, 1)[..., ::turn]
-            marks.append(
-                Mark("boxes", (box,), style | {"gid": f"missing {side}"}, shares="xy")
-            )
-            name = text_mark("missing", (1, 1), (-1, -2), "xy", ha="right", va="top")
-            if on_colors:
-                at = (1 - 0.43 * STRIP, 0.45)[::turn]
-                name = text_mark("missing", at, (0, 0), "xy", ha="center", va="center")
-                back = {"facecolor": PAPER, "alpha": 0.75, "linewidth": 0, "pad": 1}
-                name.style |= {"rotation": 90 * (side == "x"), "bbox": back}
-            name.style["fontsize"] = "x-small"
-            marks.append(name)
+    def add_guides(self, panel: Panel, side: str, deciles: Any = ()) -> None:
+        """Add what explains a panel's axis: its strip, deciles, and line at "usual"."""
+        is_x = side == "x"
+        turn, across, rule = (1, "y", "axvline") if is_x else (-1, "x", "axhline")
+        if getattr(panel, side).has_strip and not self.found.has_strip:
+            _add_strip(panel, side)
         if self.found.limits is not None:
-            return marks
+            return
         if len(deciles):
             ends = np.array(
                 [[(x, 0), (x, _DECILE_LENGTH)] for x in self.place(deciles)]
             )
-            attribute = "deciles_vlines_" if side == "x" else "deciles_hlines_"
-            marks.append(
-                Mark(
-                    "segments",
-                    (ends[..., ::turn],),
-                    {"color": DARK, "lw": 0.8},
-                    attribute,
-                    shares=other,
-                )
-            )
+            mark = panel.add("segments", ends[..., ::turn], color=Ink.DARK, lw=0.8)
+            mark.attribute = "deciles_vlines_" if is_x else "deciles_hlines_"
+            mark.shares = across
         if self.selection:  # a line stands for the levels that are left out
-            marks.append(
-                Mark(
-                    rule, (_N_EXTREMES - 0.5,), {"color": MEDIUM, "lw": 0.8, "ls": "--"}
-                )
-            )
+            panel.add(rule, _N_EXTREMES - 0.5, color=Ink.MEDIUM, lw=0.8, ls="--")
         if (usual := self.meaning.usual) is not None:  # just what its lead suggests
-            marks.append(
-                Mark(
-                    rule, (usual,), {"color": DARK, "lw": 0.8, "ls": ":", "zorder": 1.7}
-                )
-            )
-            place: Any = {"va": "top"} if side == "x" else {"ha": "right"}
-            marks.append(
-                text_mark(
-                    "usual",
-                    (usual, 1)[::turn],
-                    (2, -2)[::turn],
-                    other,
-                    fontsize="x-small",
-                    **place,
-                )
-            )
-        return marks
+            panel.add(rule, usual, color=Ink.DARK, lw=0.8, ls=":", zorder=1.7)
+            style = {"va": "top"} if is_x else {"ha": "right"}
+            style |= {"shares": across, "fontsize": "x-small"}
+            panel.text("usual", (usual, 1)[::turn], (2, -2)[::turn], **style)
+
+
+def _add_strip(panel: Panel, side: str) -> None:
+    """Add the strip for missing values at the end of a side, with its name.
+
+    It is opaque, since a plot runs on where ``percentiles`` cuts the view.
+    """
+    turn, on_colors = (1 if side == "x" else -1), any(m.colorbar for m in panel.marks)
+    strip = panel.boxes(*[(1 - STRIP, 1), (0, 1)][::turn], shares="xy", zorder=2.3)
+    strip.style |= {"color": Ink.PAPER if on_colors else Ink.FAINT}
+    strip.style["gid"] = f"missing {side}"
+    name = partial(panel.text, "missing", shares="xy", fontsize="x-small")
+    if on_colors:
+        back = {"facecolor": Ink.PAPER, "alpha": 0.75, "linewidth": 0, "pad": 1}
+        at = (1 - 0.43 * STRIP, 0.45)[::turn]
+        name(at, ha="center", va="center", rotation=90 * (side == "x"), bbox=back)
+    else:
+        name((1, 1), (-1, -2), ha="right", va="top")
 
 
 def _find_origin(sample: Array) -> Any:
@@ -354,7 +401,7 @@ def _find_origin(sample: Array) -> Any:
     return low - low % 10 ** len(str(high - low))
 
 
-def interpolate(values: Any, xp: Array, fp: Array) -> Array:
+def interpolate(xp: Array, fp: Array, values: Any) -> Array:
     """Return ``np.interp(values, xp, fp)``, continued beyond the ends.
 
     It goes on at the slope of the line from the first point to the last, so that an
@@ -365,58 +412,44 @@ def interpolate(values: Any, xp: Array, fp: Array) -> Array:
     return np.interp(values, xp, fp) + beyond * np.ptp(fp) / np.ptp(xp)
 
 
-def quantile_scale(knots: Array) -> Scale:
-    """Return the scale that spaces sorted ``knots`` evenly, and is linear between."""
-    even = np.linspace(0, 1, len(knots))
-    forward, inverse = (
-        partial(interpolate, xp=knots, fp=even),
-        partial(interpolate, xp=even, fp=knots),
-    )
-    return Scale("quantile", forward, inverse, knots)
+def uneven_scale(name: str, knots: Array, places: Array | None = None) -> Scale:
+    """Return the scale that is linear between sorted ``knots``.
+
+    It puts them at their ``places``, or else evenly from 0 to 1.
+    """
+    at = np.linspace(0, 1, len(knots)) if places is None else places
+    return Scale(name, partial(interpolate, knots, at), partial(interpolate, at, knots))
 
 
-def _symlog_scale(points: Array) -> Scale:
-    """Return matplotlib's "symlog" scale, linear below the smallest of ``points``."""
-    bend = 10 ** np.floor(np.log10(np.abs(points[points != 0]).min()))
-
-    def forward(x: Array) -> Array:
-        size = np.abs(x) / bend
-        return np.sign(x) * (np.minimum(size, 1) / 0.9 + np.log10(np.maximum(size, 1)))
-
-    def inverse(at: Array) -> Array:
-        return (
-            bend * np.clip(0.9 * at, -1, 1) * 10 ** np.maximum(np.abs(at) - 1 / 0.9, 0)
-        )
-
-    return Scale("symlog", forward, inverse, np.array([bend]))
-
-
-def round_ticks(
-    scale: Scale, low: float, high: float, whole: bool = False
-) -> list[float]:
+def round_ticks(scale: Scale, low: float, high: float, whole: bool = False) -> Array:
     """Return the roundest numbers near even places of an uneven scale, in a range."""
     start, end = scale.forward(np.array([low, high]))
-    ticks = set()
+    ticks = []
     for at in np.linspace(start, end, _N_TICKS):
         near = at + _TICK_SLACK * (end - start) * np.array([-1, 1])
         least, most = np.clip(scale.inverse(near), low, high)
         power = np.ceil(np.log10(max(abs(least), abs(most), 1e-300)))
         steps = np.outer(10 ** np.arange(power, power - 14, -1), [1, 0.5, 0.2]).ravel()
         steps = steps[steps % 1 == 0] if whole else steps
-        rounded = np.ceil(least / steps) * steps
-        ticks |= {float(f"{x:.14g}") + 0 for x in rounded[rounded <= most][:1]}
-    return sorted(ticks)
+        candidates = np.ceil(least / steps) * steps
+        ticks += [rounded(x, 14) + 0 for x in candidates[candidates <= most][:1]]
+    return np.unique(ticks)
+
+
+def ratio_ticks(low: float, high: float) -> dict[float, str]:
+    """Return round ticks between two ratios, for a log axis, with their texts."""
+    return {at: tick_text(at) for at in round_ticks(LOG, low, high)}
 
 
 def tick_text(x: float) -> str:
-    """Return a number in full. From 10,000 on it has commas, so that no year has."""
-    return f"{x + 0:{',' * bool(abs(x) >= 10_000)}.10g}".replace("-", "−")
+    """Return a number in full."""
+    return number(x, 10, minus="−")
 
 
-def points_in(grids: Sequence[Array], window: Range | None) -> Array:
+def points_in(grids: Sequence[Array], window: Range) -> Array:
     """Return the distinct, sorted coordinates of grids, moved into the ``window``."""
     points = np.concatenate([[], *grids])
-    return np.unique(np.clip(points[np.isfinite(points)], *window or (-np.inf, np.inf)))
+    return np.unique(np.clip(points[np.isfinite(points)], *window))
 
 
 def panel_size(x: Axis, y: Axis | None = None) -> Size:
@@ -425,18 +458,17 @@ def panel_size(x: Axis, y: Axis | None = None) -> Size:
     With ``y``, the panel is a surface, and room is added for its colour bar.
     """
 
-    def length(axis: Axis, least: float) -> float:
-        n_levels = min(len(axis.names or ()), MAX_SHOWN_LEVELS)
-        return max(least, _LABEL_ROOM + _INCHES_A_LEVEL * n_levels)
+    def length(axis: Axis) -> float:
+        return _LABEL_ROOM + _INCHES_A_LEVEL * min(len(axis.names), MAX_SHOWN_LEVELS)
 
-    size, names = Size(), x.names or []
-    are_turned = (names_width(names, 0) + 0.1) * len(names) > size.width - _LABEL_ROOM
-    below = 0.8 * names_width(names, 0) * are_turned + 0.17 * (len(x.label) // 42)
-    size = size._replace(width=length(x, size.width), below=below)
-    if y is None:
-        return size
-    beside = _COLORBAR + names_width(y.names or [], 0) + 0.17 * (len(y.label) // 28)
-    return size._replace(height=length(y, size.height), beside=beside)
+    size, longest = Size(), names_width(x.names, 0)
+    are_turned = (longest + 0.1) * len(x.names) > size.width - _LABEL_ROOM
+    size.below = 0.8 * longest * are_turned + 0.17 * (len(x.label) // 42)
+    size.width = max(size.width, length(x))
+    if y is not None:
+        size.beside = _COLORBAR + names_width(y.names, 0) + 0.17 * (len(y.label) // 28)
+        size.height = max(size.height, length(y))
+    return size
 
 
 def summed_to(mass: Array, axis: int) -> Array:
@@ -449,73 +481,14 @@ def is_discrete(effect: Effect, axis: int) -> bool:
 
     That holds for levels, and for a number with few values.
     """
-    points, intervals = (
-        summed_to(m, axis) for m in (effect.grid_counts, effect.counts)
-    )
+    points, spans = summed_to(effect.grid_counts, axis), summed_to(effect.counts, axis)
+    if len(points) == len(spans) or not effect.n_samples:
+        return True
+    on_grid = np.isin(effect.deciles[axis], effect.grid_values[axis]).all()
     if effect.meanings[axis].period and len(points) > 2:
         # On a cycle, an interval holds the rows at one of its two ends.
         ends = points[:-1], np.roll(points[:-1], -1)
-        return any(np.allclose(intervals, end) for end in ends) and (
-            _deciles_on_grid(effect, axis)
-        )
+        return bool(on_grid) and any(np.allclose(spans, end) for end in ends)
     # An interval holds the rows at its upper end, and the first those at both.
-    return len(points) == len(intervals) or bool(
-        np.allclose(points[2:], intervals[1:], atol=1e-12 * points.sum())
-        and (len(points) > 2 or effect.n_samples == 0 or _deciles_on_grid(effect, axis))
-    )
-
-
-def _deciles_on_grid(effect: Effect, axis: int) -> bool:
-    """Tell whether every decile of the feature on ``axis`` is a grid point."""
-    return bool(np.isin(effect.deciles[axis], effect.grid_values[axis]).all())
-
-
-def view_window(
-    effects: Sequence[Effect], axis: int, feature: FeatureAxis, shares: Percentiles
-) -> tuple[float, float] | None:
-    """Return the low and high coordinate between which ``shares`` of all the rows lie.
-
-    ``shares`` is the ``percentiles`` option, and ``axis`` (0 or 1) is that of
-    ``feature`` in the effects. Return ``None``, for the whole range, if ``shares`` is
-    ``None`` or the feature has levels, no rows or only one value.
-    """
-    known = [effect for effect in effects if effect.n_samples]
-    if shares is None or feature.levels is not None or not known:
-        return None
-    parts = [_weight_up_to(effect, axis, feature) for effect in known]
-    points = np.unique(np.concatenate([at for at, _ in parts]))
-    if len(points) < 2:
-        return None
-    steps = all(
-        len(effect._axes[axis].percentiles) or is_discrete(effect, axis)
-        for effect in known
-    )
-    below = np.sum([np.interp(points, *part, left=0) for part in parts], axis=0)
-    targets = np.multiply(shares, below[-1])
-    after = np.searchsorted(below, targets * (1 - 1e-9)).clip(max=len(points) - 1)
-    low, high = points[after] if steps else np.interp(targets, below, points)
-    if low == high:  # all those rows have one value: show the step next to it
-        start = min(after[0], len(points) - 2)
-        low, high = points[start : start + 2]
-    return float(low), float(high)
-
-
-def _weight_up_to(
-    effect: Effect, axis: int, feature: FeatureAxis
-) -> tuple[Array, Array]:
-    """Return sorted coordinates along ``axis``, and the rows' weight up to each.
-
-    They are the effect's percentiles, or its grid points if it kept none.
-    """
-    if len(percentiles := effect._axes[axis].percentiles):
-        at = feature.place(percentiles)
-        is_last = np.append(np.diff(at) > 0, True)  # of the shares that one value spans
-        return at[is_last], PERCENTILES[is_last] * effect.counts.sum()
-    at = feature.place(effect.grid_values[axis])
-    at_points = summed_to(effect.grid_counts, axis)
-    if is_discrete(effect, axis):
-        return at, np.cumsum(at_points)
-    intervals = summed_to(effect.counts, axis)
-    # Of rows spread over the first interval, half count at its lower end.
-    tied = max(0.0, 2 * at_points[0] - intervals[0])
-    return at, np.concatenate([[tied], np.cumsum(intervals)])
+    agrees = np.allclose(points[2:], spans[1:], atol=1e-12 * points.sum())
+    return bool(agrees and (len(points) > 2 or on_grid))

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -16,11 +17,10 @@ from .._base.numbers import percent
 from .._compare.result import ModelComparison
 from .._subgroups.segments import Segments
 from .ale_display import ALEDisplay
-from .bars import named_rows
-from .draw import draw
-from .options import BaseOptions
-from .sheet import DARK, FULL, PAPER, Z_95, Axis, Look, Mark, Panel, Sheet, Size
-from .style import POINTS_PER_INCH, font_points, wrap
+from .draw import blank_sheet, draw
+from .options import Options
+from .sheet import Z_95, Ink, Look, Panel, Size, axis_around, named_rows
+from .style import font_points, size_in_points, wrap
 from .text import distinct
 
 # In inches: a rule with its bar, the bars' axis and title, and a caption and legend.
@@ -49,18 +49,16 @@ def draw_comparison(
         display.plot(**options)
         if comparison._is_constant and (caption := vars(display)["caption_"]):
             # Centred curves are flat whatever the shift, so only words can show it.
-            room = (caption.axes or caption.figure).bbox.width / caption.figure.dpi
-            text, font = comparison.describe()[0], caption.get_fontsize()
-            caption.set_text(wrap(text, 0.9 * room * POINTS_PER_INCH, font))
+            room = 0.9 * size_in_points(caption.axes or caption.figure)[0]
+            caption.set_text(
+                wrap(comparison.describe()[0], room, caption.get_fontsize())
+            )
         return display
 
     wanted = options["features"] or list(effects)
     n_panels = len(wanted) if isinstance(wanted, list) else 1
     check_count(n_cols := options.get("n_cols", 3), "n_cols")
-    width, zoom = (
-        max(_MIN_WIDTH, Size().width * min(n_panels, n_cols)),
-        font_points() / 10,
-    )
+    width = max(_MIN_WIDTH, Size().width * min(n_panels, n_cols))
     heights = [
         _AXIS_HEIGHT + _SEGMENT_HEIGHT * len(comparison.segments),
         _NOTES_HEIGHT + (Size().height + _TICKS_HEIGHT) * -(-n_panels // n_cols),
@@ -69,20 +67,17 @@ def draw_comparison(
     label = f"Mean change in {subject}, new less old"
     if len(comparison.distances) > 1:
         label = f"Mean distance in {subject}, over all outputs"
-    figure = plt.figure(
-        figsize=(zoom * width, zoom * sum(heights)), layout="constrained"
-    )
+    size = np.array([width, sum(heights)]) * font_points() / 10
+    figure = plt.figure(figsize=tuple(size), layout="constrained")
     try:
         spec = figure.add_gridspec(2, height_ratios=heights)
-        upper, lower = (figure.add_subfigure(spec[i]) for i in range(2))
-        display.plot(**{**options, "ax": lower.add_subplot()})
-        ax = draw_segments(
-            comparison.segments, upper.add_subplot(), options.get("labels"), label
-        )
+        upper, lower = (figure.add_subfigure(spec[i]).add_subplot() for i in range(2))
+        display.plot(**{**options, "ax": lower})
+        draw_segments(comparison.segments, upper, options.get("labels"), label)
     except BaseException:
         plt.close(figure)
         raise
-    vars(display).update(figure_=figure, segments_ax_=ax)
+    vars(display).update(figure_=figure, segments_ax_=upper)
     return display
 
 
@@ -91,61 +86,46 @@ def draw_segments(segments: Segments, ax: Any, labels: Any, label: str) -> Any:
 
     ``label`` says what the bars measure.
     """
-    options = BaseOptions(ax=ax, labels=labels, legend=False, caption=False)
+    options = Options(ax=ax, labels=labels)
     if not isinstance(ax, Axes | None):
         raise TypeError(f"ax must be a matplotlib Axes; got {type(ax).__name__}.")
     width = _MIN_WIDTH
     if ax is not None:  # the room of its column, in inches at the default font size
         n_columns = spec.ncols if (spec := ax.get_gridspec()) else 1
-        width = ax.figure.bbox.width / ax.figure.dpi / n_columns * 10 / font_points()
-    panel = Panel(
-        "segments", x=Axis(names=[]), y=Axis(names=[]), title=segments._title()
-    )
+        width = size_in_points(ax.figure)[0] / 72 / n_columns * 10 / font_points()
+    sheet = blank_sheet(ax)
+    panel = sheet.add_panel("segments")
+    panel.x.ticks, panel.y.ticks, panel.title = {}, {}, segments._title()
     if segments:
-        panel = _bars(segments, labels, label, width)
-    return draw(lambda canvas: Sheet([panel]), options)["axes_"].item()
+        _add_bars(panel, segments, labels, label, width)
+    return draw(sheet, options)["axes_"].item()
 
 
-def _bars(segments: Segments, labels: Any, label: str, width: float) -> Panel:
-    """Return a bar for each segment's mean, with a ring at the mean of the other rows.
+def _add_bars(
+    panel: Panel, segments: Segments, labels: Any, label: str, width: float
+) -> None:
+    """Add a bar for each segment's mean, with a ring at the mean of the other rows.
 
     Each bar has a 95% interval, and is named by its rule and its share of the rows.
     ``width`` is the room for both, in inches.
     """
-    y = np.arange(len(segments))
-    means, errors, elsewhere = np.transpose(
-        [(s.mean, s.std_error, s.mean_elsewhere) for s in segments]
-    )
+    y, numbers = range(len(segments)), attrgetter("mean", "std_error", "mean_elsewhere")
+    means, errors, elsewhere = np.transpose([numbers(one) for one in segments])
     ends = means - Z_95 * errors, means + Z_95 * errors
-    marks = [
-        Mark("barh", (y, means), {"height": 0.6, "alpha": 0.7}, look=Look(0)),
-        Mark("hlines", (y, *ends), {"color": FULL}),
-        Mark(
-            "plot",
-            (elsewhere, y),
-            {"ls": "none", "marker": "o", "color": FULL, "mfc": PAPER},
-        ),
-        Mark("axvline", (0,), {"color": DARK, "lw": 0.8}),
-    ]
-    rules = [_in_lines(s.describe(labels), width) for s in segments]
+    panel.add("barh", y, means, height=0.6, alpha=0.7, look=Look(0))
+    panel.add("hlines", y, *ends, color=Ink.FULL)
+    panel.points(elsewhere, y, color=Ink.FULL, mfc=Ink.PAPER)
+    panel.add("axvline", 0, color=Ink.DARK, lw=0.8)
     names = [
-        f"{rule}\n({percent(s.share, int(s.share < 0.095))} of the rows)"
-        for rule, s in zip(rules, segments, strict=True)
+        f"{_in_lines(one.describe(labels), width)}\n"
+        f"({percent(one.share, int(one.share < 0.095))} of the rows)"
+        for one in segments
     ]
     n_lines = max(name.count("\n") + 1 for name in names)
-    reach = np.hstack([0, means, *ends, elsewhere])
-    low, high = np.nanmin(reach), np.nanmax(reach)
-    x = Axis(label, (low - 0.05 * (high - low), high + 0.05 * (high - low)))
-    title = "Bars: the segment, with a 95% interval. Rings: all other rows"
-    return Panel(
-        "segments",
-        x=x,
-        y=named_rows(distinct(names)),
-        marks=marks,
-        title=title,
-        size=Size(width, _AXIS_HEIGHT + _LINE_HEIGHT * (n_lines + 1) * len(names)),
-        grid="x",
-    )
+    panel.x = axis_around(label, [0, means, *ends, elsewhere])
+    panel.y, panel.grid = named_rows(distinct(names)), "x"
+    panel.title = "Bars: the segment, with a 95% interval. Rings: all other rows"
+    panel.size = Size(width, _AXIS_HEIGHT + _LINE_HEIGHT * (n_lines + 1) * len(names))
 
 
 def _in_lines(rule: str, width: float) -> str:

@@ -1,14 +1,12 @@
 """The display of H statistics, and its layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
 from operator import attrgetter
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, get_args
 
 from numpy.typing import ArrayLike
 
-from .._base.checks import check_choice, check_count
+from .._base.checks import check_choice
 from .._base.docs import documenter, parameters_of
 from .._base.numbers import percent
 from .._base.params import (
@@ -24,9 +22,10 @@ from .._base.params import (
 )
 from .._dependence.h_result import HStatistics
 from .._dependence.h_statistics import Pairs, h_statistics
-from .bars import Bars, bar_panel
-from .options import AxesLike, BaseOptions, ColumnOptions, Keywords, Labels
-from .sheet import Z_95, Canvas, Look, Sheet
+from .bars import Bars, add_bars
+from .display import Display
+from .options import AxesLike, ColumnOptions, Keywords, Labels, Options, keyed_features
+from .sheet import Z_95, Look, Sheet
 from .text import distinct
 
 _WIDTH_IN_A_ROW = 3.5  # inches, of a panel that stands beside others
@@ -78,31 +77,7 @@ Kind = Literal["importance", "interaction", "pairs"]
 Kinds = Literal["auto"] | Kind | Sequence[Kind]
 
 
-@dataclass(frozen=True, kw_only=True)
-class HPlotOptions(BaseOptions):
-    """The checked arguments of ``HStatisticsDisplay.plot``."""
-
-    kind: Kinds
-    max_bars: int | None
-    bar_kw: Keywords
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count(self.max_bars, "max_bars", also=[None])
-        if not (isinstance(self.kind, str) and self.kind == "auto"):
-            for kind in self.kinds(has_pairs=True):
-                check_choice(kind, "Unless it is 'auto', kind", get_args(Kind))
-
-    def kinds(self, *, has_pairs: bool) -> list[Kind]:
-        """Return the kind of each panel; "auto" shows pairs only if there are any."""
-        if isinstance(self.kind, list | tuple) and self.kind:
-            return list(self.kind)
-        if self.kind == "auto":
-            return [kind for kind in get_args(Kind) if has_pairs or kind != "pairs"]
-        return [cast(Kind, self.kind)]
-
-
-class HStatisticsDisplay:
+class HStatisticsDisplay(Display):
     """Bar charts of how much of a model is interaction, and whose.
 
     Use :meth:`from_estimator` to compute and plot in one step. The constructor only
@@ -147,6 +122,8 @@ class HStatisticsDisplay:
     (1, 3)
     """
 
+    _ARTISTS = ("bars_",)
+
     def __init__(self, statistics: HStatistics) -> None:
         self.statistics = statistics
 
@@ -175,15 +152,7 @@ class HStatisticsDisplay:
         display : HStatisticsDisplay
             This display, with its figure and artists.
         """
-        return self._draw(call_with(HPlotOptions, locals()))
-
-    def _draw(self, options: HPlotOptions) -> Self:
-        """Draw the statistics, store the figure, Axes and artists, and return self."""
-        from .draw import draw  # which imports matplotlib
-
-        lay_out = partial(h_sheet, self.statistics, options)
-        vars(self).update(draw(lay_out, options, ["bars_"]))
-        return self
+        return self._draw(_lay_out, self.statistics, call_with(Options, locals()))
 
     @classmethod
     @document
@@ -240,46 +209,56 @@ class HStatisticsDisplay:
         display : HStatisticsDisplay
             The display, with the result in ``statistics``.
         """
-        options = call_with(HPlotOptions, locals())
-        return cls(call_with(h_statistics, locals()))._draw(options)
+        options = call_with(Options, locals())
+        _read_kinds(kind, has_pairs=True)  # to refuse it before any costly work
+        statistics = call_with(h_statistics, locals())
+        return cls(statistics)._draw(_lay_out, statistics, options)
 
 
-def h_sheet(result: HStatistics, options: HPlotOptions, canvas: Canvas) -> Sheet:
-    """Lay out a panel of bars for each kind, with its strongest terms or pairs."""
+def _read_kinds(kind: Any, *, has_pairs: bool) -> list[Kind]:
+    """Return the kind of each panel; "auto" shows pairs only if there are any."""
+    if isinstance(kind, str) and kind == "auto":
+        return [one for one in get_args(Kind) if has_pairs or one != "pairs"]
+    kinds = list(kind) if isinstance(kind, list | tuple) and kind else [kind]
+    for one in kinds:
+        check_choice(one, "Unless it is 'auto', kind", get_args(Kind))
+    return kinds
+
+
+def _lay_out(sheet: Sheet, result: HStatistics, options: Options) -> None:
+    """Add a panel of bars for each kind, with its strongest terms or pairs."""
     if not isinstance(result, HStatistics):
         raise TypeError(
             "HStatisticsDisplay draws a result of h_statistics; got "
             f"{type(result).__name__}. For a model, use from_estimator."
         )
-    kinds = options.kinds(has_pairs=bool(result.pairs))
+    kinds = _read_kinds(options.kind, has_pairs=bool(result.pairs))
     if "pairs" in kinds and not result.pairs:
         raise ValueError(
             "kind='pairs' has nothing to draw: either no two terms interact, or no "
             "pairs were computed. Pass pairs='all' to h_statistics, or another kind."
         )
-    labels, panels = ColumnOptions.of(options, result.items()).labels, []
+    labels = ColumnOptions(options, keyed_features(result)).labels
     entries = list(dict.fromkeys(e for kind in kinds for e in _SERIES[kind].values()))
-    for i, kind in enumerate(kinds):
+    for kind in kinds:
         every: list[Any] = [*(result.pairs if kind == "pairs" else result).values()]
         every.sort(key=attrgetter(next(iter(_SERIES[kind]))), reverse=True)
         parts, series = every[: options.max_bars], []
         texts = distinct([part._label(labels) for part in parts])
         for field, entry in _SERIES[kind].items():
             name = entry if options.name is None else f"{options.name}, {entry}"
-            look = Look(canvas.n_series + entries.index(entry))
-            series.append(bars := Bars({}, look, name, options.bar_kw, {}, _INTERVAL))
+            bars = Bars(Look(sheet.n_series + entries.index(entry)), name, _INTERVAL)
             for text, part in zip(texts, parts, strict=True):
-                bars.values[text] = value = getattr(part, field)
-                if (half := Z_95 * getattr(part, f"{field}_std")) > 0:
-                    bars.intervals[text] = max(0, value - half), value + half
-        title, label = _WORDS[kind]
-        panels.append(
-            panel := bar_panel(kind, series, label, canvas.at(i), canvas.is_grey)
-        )
+                bars.add(
+                    text, getattr(part, field), Z_95 * getattr(part, f"{field}_std")
+                )
+            series.append(bars)
+        panel, (title, label) = sheet.add_panel(kind, "bars"), _WORDS[kind]
+        add_bars(panel, series, label)
         panel.title = title + f": top {len(parts)} of {len(every)}" * (parts != every)
         if min(len(kinds), options.n_cols) > 1:
-            panel.size = panel.size._replace(width=_WIDTH_IN_A_ROW)
-    return Sheet(panels, [_caption(result, options.name, "pairs" in kinds)])
+            panel.size.width = _WIDTH_IN_A_ROW
+    sheet.caption.append(_caption(result, options.name, "pairs" in kinds))
 
 
 def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
@@ -289,7 +268,7 @@ def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
     gives the pairs' sample, if that differs.
     """
     half = Z_95 * result.h2_std
-    error = f" (± {half:.0%})" if half >= 0.005 else ""
+    error = f" (± {percent(half)})" if half >= 0.005 else ""
     text = (
         f"Interactions are {percent(result.h2)}{error} of the variance of the "
         f"{result._subject}"

@@ -1,15 +1,17 @@
 """The displays' options: their checks, and their descriptions."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain, repeat
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from numpy.typing import NDArray
 
 from .._base.checks import check_choice, check_count, check_level
 from .._base.docs import documenter
+from .._base.numbers import number
 from .._base.params import Terms, Units
 from .._data.features import AxisMeaning, WithAxes
 
@@ -29,47 +31,105 @@ ShareY = bool | Literal["auto"]
 LevelOrder = Literal["auto", "effect", "value", "computed"]
 PairKind = Literal["surface", "lines"]
 Slices = Sequence[Any] | Mapping[Any, Sequence[Any]] | None
+KeyedFeatures = list[tuple[Hashable, AxisMeaning]]
+_CHOICES = {
+    "order": Order,
+    "units": ShownUnits,
+    "level_order": LevelOrder,
+    "pair_kind": PairKind,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaseOptions:
-    """The options of every display: where to draw, and what to write around it."""
+class Options:
+    """The checked arguments of a display's method, which mean the same in all.
 
-    ax: AxesLike
-    labels: Labels
-    legend: bool
-    caption: bool
+    The defaults here are only for the displays that lack an option.
+    """
+
+    # Where to draw, and what to write around it
+    ax: AxesLike = None
     n_cols: int = 1
     name: str | None = None
+    labels: Labels = None
+    legend: bool = False
+    caption: bool = False
+    # What to draw
+    kind: Any = None  # each display checks its own kinds
+    target: Any = None
+    features: Terms = None
+    order: Order = "auto"
+    max_panels: int | None = None
+    max_bars: int | None = None
+    max_features: int | None = None
+    subsample: int | None = None
+    confidence_level: float | None = None
+    # The axes
+    x_scale: Scales = "auto"
+    percentiles: Percentiles = None
+    level_order: LevelOrder = "auto"
+    units: Any = "auto"  # one of `ShownUnits`; a layout settles "auto"
+    share_y: ShareY = "auto"
+    # Effects
+    simultaneous: bool = False
+    show_counts: bool = True
+    pair_kind: PairKind = "surface"
+    slices: Slices = None
+    add_main_effects: bool = False
+    mask_empty: bool = True
+    # Rows' parts
+    row: int = 0
+    feature: Any = None
+    color_by: Any = None
+    show_curves: bool = True
+    # For matplotlib
+    line_kw: Keywords = None
+    scatter_kw: Keywords = None
+    contour_kw: Keywords = None
+    bar_kw: Keywords = None
+    colors: Sequence[str] | None = None  # of the series; None for the style's
 
     def __post_init__(self) -> None:
         check_count(self.n_cols, "n_cols")
+        for name in ("max_panels", "max_bars", "max_features", "subsample"):
+            check_count(getattr(self, name), name, also=[None])
+        for name, choices in _CHOICES.items():
+            check_choice(getattr(self, name), name, get_args(choices))
+        check_level(self.confidence_level, "confidence_level", or_none=True)
+        scales = self.x_scale
+        for scale in scales.values() if isinstance(scales, Mapping) else [scales]:
+            check_choice(scale, "x_scale", get_args(Scale))
         if not isinstance(self.labels, Mapping | None):
             raise TypeError(
                 f"labels must be a dict of {{column: text}}; got {self.labels!r}."
             )
-
-
-@dataclass(frozen=True, kw_only=True)
-class FigureOptions(BaseOptions):
-    """The options of the displays that draw outputs along features' axes."""
-
-    target: Any
-    x_scale: Scales
-    percentiles: Percentiles
-    max_panels: int | None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count(self.max_panels, "max_panels", also=[None])
-        scales = self.x_scale
-        for scale in scales.values() if isinstance(scales, Mapping) else [scales]:
-            check_choice(scale, "x_scale", get_args(Scale))
         if self.percentiles is not None and not _are_shares(self.percentiles):
             raise ValueError(
                 "percentiles must be two increasing shares from 0 to 1, such as "
                 f"(0.01, 0.99); got {self.percentiles!r}."
             )
+        if isinstance(self.share_y, str) and self.share_y != "auto":
+            raise ValueError(
+                f"share_y must be 'auto', True or False; got {self.share_y!r}."
+            )
+        if self.slices is not None and self.pair_kind != "lines":
+            raise ValueError("slices are drawn only with pair_kind='lines'.")
+        if isinstance(self.row, bool) or not isinstance(self.row, Integral):
+            raise TypeError(
+                "row must be an integer, which counts the explained rows from 0; got "
+                f"{self.row!r}."
+            )
+
+    @property
+    def level(self) -> str:
+        """The ``confidence_level`` in words, such as "95%"."""
+        return f"{number(100 * (self.confidence_level or 0), 6)}%"
+
+    @property
+    def colors_dots(self) -> bool:
+        """Whether ``scatter_kw`` gives the dots a colour of their own."""
+        names = {"c", "color", "facecolor", "facecolors"}
+        return not names.isdisjoint(self.scatter_kw or ())
 
 
 def _are_shares(pair: Any) -> bool:
@@ -80,48 +140,13 @@ def _are_shares(pair: Any) -> bool:
     return all(isinstance(end, Real) for end in pair) and 0 <= low < high <= 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class ALEPlotOptions(FigureOptions):
-    """The checked arguments of ``ALEDisplay.plot``."""
-
-    features: Terms = None
-    kind: Kind
-    order: Order
-    units: Any  # one of `ShownUnits`; a figure's plan has settled "auto"
-    confidence_level: float | None
-    simultaneous: bool
-    show_counts: bool
-    level_order: LevelOrder
-    share_y: ShareY
-    pair_kind: PairKind
-    slices: Slices
-    add_main_effects: bool
-    mask_empty: bool
-    line_kw: Keywords
-    contour_kw: Keywords
-    bar_kw: Keywords
-    colors: Sequence[str] | None = None  # of the series; None for the style's
-    keeps_interactions: bool = False  # on the effect's scale, whatever the `units`
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice(self.kind, "kind", get_args(Kind))
-        check_choice(self.order, "order", get_args(Order))
-        check_choice(self.units, "units", get_args(ShownUnits))
-        check_choice(self.level_order, "level_order", get_args(LevelOrder))
-        check_choice(self.pair_kind, "pair_kind", get_args(PairKind))
-        if isinstance(self.share_y, str) and self.share_y != "auto":
-            raise ValueError(
-                f"share_y must be 'auto', True or False; got {self.share_y!r}."
-            )
-        check_level(self.confidence_level, "confidence_level", or_none=True)
-        if self.slices is not None and self.pair_kind != "lines":
-            raise ValueError("slices are drawn only with pair_kind='lines'.")
-
-    @property
-    def needs_main_effects(self) -> bool:
-        """Whether pairs are drawn with their features' main effects added."""
-        return self.add_main_effects or self.pair_kind == "lines"
+def keyed_features(*results: Mapping[Any, WithAxes]) -> KeyedFeatures:
+    """Return the features of all terms, each after the key that asked for it."""
+    features: KeyedFeatures = []
+    for term, part in (item for result in results for item in result.items()):
+        keys = term if isinstance(term, tuple) else (term,)
+        features += zip(chain(keys, repeat(None)), part.meanings, strict=False)
+    return features
 
 
 class ColumnOptions:
@@ -130,39 +155,21 @@ class ColumnOptions:
     One mapping may serve many plots, so it may name columns that are not drawn.
     """
 
-    def __init__(
-        self,
-        options: BaseOptions,
-        terms: Collection[tuple[Hashable, tuple[str, ...]]],
-        meanings: Iterable[AxisMeaning] = (),
-    ) -> None:
-        """Take each term as the caller wrote it, with its features' names.
-
-        ``meanings`` say what those features are, where views made them.
-        """
-        self._meanings = {meaning.name: meaning for meaning in meanings}
-        self._names = {
-            key: name
-            for term, names in terms
-            for key, name in zip(
-                term if isinstance(term, tuple) else (term,), names, strict=False
-            )
-            if isinstance(key, Integral)
-        }
+    def __init__(self, options: Options, features: KeyedFeatures) -> None:
+        self._meanings = {meaning.name: meaning for _, meaning in features}
+        self._names = {key: m.name for key, m in features if isinstance(key, Integral)}
         labels = self.by_name(options.labels or {})
         self.labels = {name: str(text) for name, text in labels.items()}
-        scales: Scales = options.x_scale if isinstance(options, FigureOptions) else {}
-        self._scales = self.by_name(scales) if isinstance(scales, Mapping) else {}
-        self._other_scale: Scale = "auto" if isinstance(scales, Mapping) else scales
-        _check_known(self._scales, {name for _, names in terms for name in names})
-
-    @classmethod
-    def of(
-        cls, options: BaseOptions, terms: Collection[tuple[Hashable, WithAxes]]
-    ) -> Self:
-        """Return the options for ``terms``: pairs of a term and its result."""
-        meanings = (meaning for _, result in terms for meaning in result.meanings)
-        return cls(options, [(t, result.features) for t, result in terms], meanings)
+        scales = options.x_scale
+        if not isinstance(scales, Mapping):
+            scales = dict.fromkeys(self._meanings, scales)
+        self.scales: dict[str, Scale] = self.by_name(scales)
+        if self.scales and self._meanings.keys().isdisjoint(self.scales):  # a typo
+            first = next(iter(self.scales))
+            raise ValueError(
+                f"x_scale names {first!r}, and no column of these terms. The nearest "
+                f"names are {get_close_matches(first, self._meanings, cutoff=0)}."
+            )
 
     def by_name(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         """Return the caller's mapping with features' names in place of positions.
@@ -191,22 +198,6 @@ class ColumnOptions:
             if len(names) > 1 and self.meaning(name).others
             else self.label(name)
             for name in names
-        )
-
-    def scale(self, name: str) -> Scale:
-        """Return the scale that ``x_scale`` gives the feature of this name."""
-        scale: Scale = self._scales.get(name, self._other_scale)
-        return scale
-
-
-def _check_known(scales: Collection[str], names: Collection[str]) -> None:
-    """Refuse an ``x_scale`` dict that names none of the features: a likely typo."""
-    if scales and not any(name in names for name in scales):
-        first = next(iter(scales))
-        nearest = get_close_matches(first, list(names), cutoff=0)
-        raise ValueError(
-            f"x_scale names {first!r}, and no column of these terms. The nearest "
-            f"names are {nearest}."
         )
 
 

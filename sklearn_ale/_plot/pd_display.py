@@ -1,8 +1,7 @@
 """The display of explainability."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -27,16 +26,12 @@ from .._dependence.explainability import (
     with_matrix_terms,
 )
 from .._dependence.explainability_result import Explainabilities
-from .options import AxesLike, Keywords, Labels, Percentiles, Scales, document
-from .pd_sheet import Kind, PDPlotOptions, check_terms, pd_sheet
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_ARTISTS = ("scatters_", "lines_", "contours_", "colorbars_", "bars_", "images_")
+from .display import Display
+from .options import AxesLike, Keywords, Labels, Options, Percentiles, Scales, document
+from .pd_sheet import Kind, check_terms, lay_out_scores
 
 
-class PDExplainabilityDisplay:
+class PDExplainabilityDisplay(Display):
     """Plots of how much of a model its partial dependence functions show.
 
     Use :meth:`from_estimator` to compute and plot in one step. The constructor only
@@ -83,7 +78,7 @@ class PDExplainabilityDisplay:
     (1, 2)
     """
 
-    figure_: "Figure"
+    _ARTISTS = ("scatters_", "lines_", "contours_", "colorbars_", "bars_", "images_")
 
     def __init__(self, explainabilities: Explainabilities) -> None:
         self.explainabilities = explainabilities
@@ -122,15 +117,8 @@ class PDExplainabilityDisplay:
         display : PDExplainabilityDisplay
             This display, with its figure and artists.
         """
-        return self._draw(call_with(PDPlotOptions, locals()))
-
-    def _draw(self, options: PDPlotOptions) -> Self:
-        """Draw with checked options, set the public attributes, and return self."""
-        from .draw import draw  # which imports matplotlib
-
-        lay_out = partial(pd_sheet, self.explainabilities, options)
-        vars(self).update(draw(lay_out, options, _ARTISTS))
-        return self
+        options = call_with(Options, locals())
+        return self._draw(lay_out_scores, self.explainabilities, options)
 
     @classmethod
     @document
@@ -190,14 +178,15 @@ class PDExplainabilityDisplay:
             The display, with the results in ``explainabilities``.
         """
         # All that `target` leaves is drawn.
-        options = call_with(PDPlotOptions, locals() | {"target": None})
+        options = call_with(Options, locals() | {"target": None})
         params = call_with(PDParams, locals())
         common = call_with(CommonParams, locals())
         call = prepare_pd(estimator, X, features, params, common)
         if kind == "path" and all(len(term.features) == 1 for term in call.terms):
-            return cls(select_forward(call))._draw(options)
-        name_of = call.inputs.data.name
-        check_terms(kind, [tuple(map(name_of, term.features)) for term in call.terms])
-        if kind == "matrix":
-            call = with_matrix_terms(call)
-        return cls(without_needless_levels(compute_explainability(call)))._draw(options)
+            results = select_forward(call)
+        else:
+            name_of = call.inputs.data.name
+            check_terms(kind, [tuple(map(name_of, t.features)) for t in call.terms])
+            call = with_matrix_terms(call) if kind == "matrix" else call
+            results = without_needless_levels(compute_explainability(call))
+        return cls(results)._draw(lay_out_scores, results, options)

@@ -1,7 +1,6 @@
 """The display of rows' parts."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -21,23 +20,18 @@ from .._base.params import (
 from .._rows.function import explain_rows
 from .._rows.request import FeatureGroups, RowMethod
 from .._rows.result import RowExplanations
+from .display import Display
 from .options import (
     SHOWN_TARGET,
     AxesLike,
-    BaseOptions,
     Keywords,
     Labels,
+    Options,
     Percentiles,
     Scales,
 )
-from .parts_sheet import (
-    DependenceOptions,
-    SummaryOptions,
-    dependence_sheet,
-    summary_sheet,
-)
-from .row_sheet import RowPlotOptions, row_sheet
-from .sheet import Sheet
+from .parts_sheet import lay_out_dependence, lay_out_summary
+from .row_sheet import lay_out_waterfalls
 
 document = documenter(
     parameters_of(explain_rows)
@@ -71,7 +65,7 @@ legend, caption : bool, default=True
 )
 
 
-class RowDisplay:
+class RowDisplay(Display):
     """Rows' parts: a waterfall for one row, and dots for many.
 
     :meth:`plot` draws one row, :meth:`plot_summary` all features of all rows, and
@@ -126,6 +120,8 @@ class RowDisplay:
     5
     """
 
+    _ARTISTS = ("bars_", "error_bars_", "scatters_", "lines_", "colorbars_")
+
     def __init__(self, explanations: RowExplanations) -> None:
         self.explanations = explanations
 
@@ -165,7 +161,8 @@ class RowDisplay:
         display : RowDisplay
             This display, with its figure and artists.
         """
-        return self._draw(row_sheet, call_with(RowPlotOptions, locals()))
+        options = call_with(Options, locals())
+        return self._draw(lay_out_waterfalls, self.explanations, options)
 
     @document
     def plot_summary(
@@ -205,7 +202,8 @@ class RowDisplay:
         display : RowDisplay
             This display, with its figure and artists.
         """
-        return self._draw(summary_sheet, call_with(SummaryOptions, locals()))
+        options = call_with(Options, locals())
+        return self._draw(lay_out_summary, self.explanations, options)
 
     @document
     def plot_dependence(
@@ -255,17 +253,8 @@ class RowDisplay:
         display : RowDisplay
             This display, with its figure and artists.
         """
-        options = call_with(DependenceOptions, locals() | {"max_panels": None})
-        return self._draw(dependence_sheet, options)
-
-    def _draw(self, sheet: Callable[..., Sheet], options: BaseOptions) -> Self:
-        """Draw a sheet, store the figure, Axes and artists, and return self."""
-        from .draw import draw  # which imports matplotlib
-
-        artists = ["bars_", "error_bars_", "scatters_", "lines_", "colorbars_"]
-        lay_out = partial(sheet, self.explanations, options)
-        vars(self).update(draw(lay_out, options, artists))
-        return self
+        options = call_with(Options, locals() | {"show_curves": show_curve})
+        return self._draw(lay_out_dependence, self.explanations, options)
 
     @classmethod
     @document
@@ -333,12 +322,13 @@ class RowDisplay:
             the other plots without computing again.
         """
         # All that `target` leaves is drawn.
-        shown = locals() | {"target": None, "max_features": max_bars}
-        waterfall = call_with(
-            RowPlotOptions, shown | {"row": 0 if row is None else row}
-        )
-        display = cls(call_with(explain_rows, locals()))
-        if row is not None or len(display.explanations) == 1:
-            return display._draw(row_sheet, waterfall)
-        summary = call_with(SummaryOptions, shown | {"scatter_kw": None})
-        return display._draw(summary_sheet, summary)
+        shown = {
+            "target": None,
+            "max_features": max_bars,
+            "row": 0 if row is None else row,
+        }
+        options = call_with(Options, locals() | shown)
+        result = call_with(explain_rows, locals())
+        is_one = row is not None or len(result) == 1
+        lay_out = lay_out_waterfalls if is_one else lay_out_summary
+        return cls(result)._draw(lay_out, result, options)

@@ -3,6 +3,7 @@
 A *member* is one result to draw, and a *series* is one output of one member.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -14,16 +15,18 @@ from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect
 from .._ale.effects import Effects
 from .._ale.units import EffectInUnits, in_units
-from .._base.numbers import percent
+from .._base.numbers import counted, number, percent
 from .._base.stats import Array
+from .._data.features import AxisMeaning
 from .._results.base import OnScale
 from .._subgroups.region_result import RegionalEffects
-from .options import ALEPlotOptions
+from .options import Options, keyed_features
 from .sheet import Look
-from .text import count_text, visible, with_notes
+from .text import visible, with_notes
 
 _T = TypeVar("_T")
 MAX_OUTPUTS = 10  # as many as matplotlib's default colours tell apart
+_MINOR_SIZE = 0.05  # a group is drawn faintly below this share of the largest's weight
 
 
 @dataclass(frozen=True)
@@ -48,31 +51,26 @@ class ShownOutput:
         return self.shift + self.change(values)
 
 
-def choose_outputs(result: OnScale, target: Any) -> list[ShownOutput]:
+def choose_outputs(
+    result: OnScale, target: Any, strengths: Array | None = None
+) -> list[ShownOutput]:
     """Return the outputs to draw: the one that ``target`` names, or all for ``None``.
 
-    Each has its position in the result's arrays and its label. If ``target`` is the
-    class that a binary result does not hold, it also has the sign and shift that mirror
-    the other.
+    With ``strengths`` (n_outputs,), all are at most the ``MAX_OUTPUTS`` strongest, in
+    their order. If ``target`` is the class that a binary result does not hold, its
+    output mirrors the other.
     """
     names = result.output_names
     if target is None:
-        return [ShownOutput(i, _label(result, name)) for i, name in enumerate(names)]
+        kept = np.arange(len(names))
+        if strengths is not None:
+            kept = np.sort(np.argsort(-strengths, kind="stable")[:MAX_OUTPUTS])
+        return [ShownOutput(i, _label(result, names[i])) for i in kept]
     position, name = result._find_output(target)
     if name == names[position]:
         return [ShownOutput(position, _label(result, name))]
     is_probability = result.response_method == "predict_proba" and result.link is None
     return [ShownOutput(0, _label(result, name), -1.0, float(is_probability))]
-
-
-def strongest_outputs(
-    outputs: list[ShownOutput], strengths: Array
-) -> list[ShownOutput]:
-    """Return the ``MAX_OUTPUTS`` outputs of largest ``strengths``, in their order."""
-    if len(outputs) <= MAX_OUTPUTS:
-        return outputs
-    kept = np.argsort(-strengths, kind="stable")[:MAX_OUTPUTS]
-    return [outputs[i] for i in np.sort(kept)]
 
 
 def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
@@ -117,27 +115,25 @@ def with_distinct_names(terms: Mapping[Hashable, _T]) -> dict[Hashable, _T]:
     """
     results: dict[Hashable, Any] = dict(terms)
     columns = {
-        term: list(
-            zip(term if isinstance(term, tuple) else (term,), r.meanings, strict=False)
-        )
-        for term, r in results.items()
+        (k, m.name) for k, m in keyed_features(results) if isinstance(k, Integral)
     }
-    positions: dict[str, set[Integral]] = {}
-    for key, meaning in (column for term in columns.values() for column in term):
-        if isinstance(key, Integral):
-            positions.setdefault(meaning.name, set()).add(key)
-    shared = {name for name, keys in positions.items() if len(keys) > 1}
+    uses = Counter(name for _, name in columns)
     for term, result in results.items():
-        if shared.intersection(result.features):
+        if any(uses[name] > 1 for name in result.features):
             meanings = tuple(
-                replace(m, column=f"{m.column} (column {key})")
-                if m.name in shared
-                else m
-                for key, m in columns[term]
+                replace(m, column=m.column + f" (column {key})" * (uses[m.name] > 1))
+                for key, m in keyed_features({term: result})
             )
-            names = tuple(meaning.name for meaning in meanings)
-            results[term] = replace(result, features=names, _meanings=meanings)
+            results[term] = _renamed(result, meanings)
     return results
+
+
+def _renamed(result: Any, meanings: tuple[AxisMeaning, ...]) -> Any:
+    """Return a copy of one term's result, with other ``meanings`` and their names."""
+    if isinstance(result, Effect):
+        axes = zip(result._axes, meanings, strict=True)
+        return replace(result, _axes=tuple(replace(a, meaning=m) for a, m in axes))
+    return replace(result, features=tuple(m.name for m in meanings), _meanings=meanings)
 
 
 @dataclass(eq=False)
@@ -151,7 +147,7 @@ class Member:
     outputs: list[ShownOutput]
     is_fold: bool = False
     size: str | None = None  # in words, of a group or a region
-    relative_size: float = 1.0  # against the largest of them
+    is_minor: bool = False  # beside the largest of them
 
 
 @dataclass(eq=False)
@@ -162,7 +158,7 @@ class Series:
     output: ShownOutput
     label: str | None
     look: Look
-    options: ALEPlotOptions
+    options: Options
 
     @property
     def scale(self) -> str:
@@ -180,18 +176,16 @@ class Series:
         A fold gets no band: the spread of the folds takes its place.
         """
         has_band = effect.std_error is not None and not self.member.is_fold
+        options, scale = self.options, self.member.effects._response_scale
+        level = options.confidence_level if has_band else None
+        mirror = self.output.sign < 0
         return in_units(
-            effect,
-            self.member.effects._response_scale,
-            self.options.units,
-            self.options.confidence_level if has_band else None,
-            self.options.simultaneous,
-            mirror=self.output.sign < 0,
+            effect, scale, options.units, level, options.simultaneous, mirror=mirror
         )
 
 
 def make_series(
-    members: list[Member], options: ALEPlotOptions, first: int = 0, dashed: bool = False
+    members: list[Member], options: Options, first: int = 0, dashed: bool = False
 ) -> list[Series]:
     """Return a series for each output of each member, with looks from ``first`` on.
 
@@ -213,18 +207,29 @@ def make_series(
     return series
 
 
-def shown_quantity(series: list[Series]) -> str:
+def name_quantity(series: list[Series], earlier: str) -> str:
     """Return the words for what all these series measure, for their common axis.
 
-    That is their ``quantity`` if they share it, or else their ``scale``, or else
-    "response (scales differ)".
+    That is the ``earlier`` words of the Axes, or else their ``quantity`` if they share
+    it, or else their ``scale``, or else "response (scales differ)". A series that
+    measures something else gets that in its label.
     """
-    scales = {s.scale for s in series}
+    scales = {one.scale for one in series}
     bare = {scale.removesuffix(" at zero offset") for scale in scales}
-    for names in ({s.quantity for s in series}, scales, bare):
-        if len(names) == 1:
-            return names.pop()
-    return "response (scales differ)"
+    choices = (
+        {one.quantity for one in series},
+        scales,
+        bare,
+        {"response (scales differ)"},
+    )
+    words = earlier or next(names.pop() for names in choices if len(names) == 1)
+    for one in series:
+        is_said = one.scale == words and len(one.member.outputs) > 1
+        if one.quantity != words and not is_said:
+            one.label = (
+                with_notes(one.label, one.quantity) if one.label else one.quantity
+            )
+    return words
 
 
 def as_collection(effects: Any) -> EffectsCollection:
@@ -236,10 +241,9 @@ def as_collection(effects: Any) -> EffectsCollection:
         return effects
     if isinstance(effects, RegionalEffects):
         effects = effects.main_effects
+    results = {None: effects} if isinstance(effects, Effects) else effects
     try:
-        return EffectsCollection(
-            {None: effects} if isinstance(effects, Effects) else effects
-        )
+        return EffectsCollection(results)
     except TypeError:
         raise TypeError(
             "effects must be the result of accumulated_local_effects or find_regions, "
@@ -247,9 +251,7 @@ def as_collection(effects: Any) -> EffectsCollection:
         ) from None
 
 
-def read_members(
-    collection: EffectsCollection, options: ALEPlotOptions
-) -> list[Member]:
+def read_members(collection: EffectsCollection, options: Options) -> list[Member]:
     """Return a ``Member`` for each result and, after folds, a last one for their mean.
 
     A member is a result to draw, with its label, its terms and its chosen outputs. It
@@ -261,10 +263,7 @@ def read_members(
             "rank_interactions, that means that no pair interacts."
         )
     # scikit-learn's displays are named through line_kw.
-    name = (
-        (options.line_kw or {}).get("label") if options.name is None else options.name
-    )
-    name = None if name == "" else name
+    name = options.name or (options.line_kw or {}).get("label") or None
     outputs = _choose_outputs(collection, options.target)
     members = [
         _member(_join(name, label), effects, effects, outputs[label])
@@ -275,11 +274,8 @@ def read_members(
     if collection.kind != "folds":
         return members
     first, means = members[0], collection.mean()
-    overall = np.average(
-        [member.effects.mean_prediction for member in members],
-        axis=0,
-        weights=list(collection.sizes.values()),
-    )
+    each = [member.effects.mean_prediction for member in members]
+    overall = np.average(each, axis=0, weights=list(collection.sizes.values()))
     pooled = replace(first.effects, mean_prediction=overall)
     mean = _member(options.name or "mean of the folds", pooled, means, first.outputs)
     return [*(replace(member, is_fold=True) for member in members), mean]
@@ -320,17 +316,17 @@ def _choose_outputs(
     for effects in collection.values():
         names = repr(effects.output_names)
         own = sum(np.nan_to_num(e.importance) ** 2 for e in effects.values())
-        strengths[names] = strengths.get(names, 0) + own
-    return {
-        label: strongest_outputs(
-            choose_outputs(effects, target), strengths[repr(effects.output_names)]
+        strengths[names] = (
+            strengths.get(names, np.zeros(len(effects.output_names))) + own
         )
+    return {
+        label: choose_outputs(effects, target, strengths[repr(effects.output_names)])
         for label, effects in collection.items()
     }
 
 
 def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
-    """Set each member's ``size`` and ``relative_size`` from the weight of its rows.
+    """Set each member's ``size`` and ``is_minor`` from the weight of its rows.
 
     The size reads "80 rows", or "weight 2.5" unless all weights are whole. With
     ``as_shares`` its share of the total comes first: "40%, 80 rows".
@@ -338,11 +334,9 @@ def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
     weights = np.array([member.effects.total_weight for member in members])
     are_rows = np.allclose(weights, np.round(weights), rtol=1e-12)
     for member, weight in zip(members, weights, strict=True):
-        member.relative_size = weight / weights.max()
-        count = count_text(weight)
-        member.size = (
-            f"{count} row{'s' * (count != '1')}" if are_rows else f"weight {count}"
-        )
+        member.is_minor = weight < _MINOR_SIZE * weights.max()
+        rows = counted(round(weight), "row")
+        member.size = rows if are_rows else f"weight {number(weight, 2)}"
         if as_shares:
             member.size = f"{percent(weight / weights.sum())}, {member.size}"
 

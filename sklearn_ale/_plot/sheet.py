@@ -1,15 +1,18 @@
 """A figure as plain records, before anything is drawn.
 
-This sheet has one panel, with a line that the legend names and ``lines_`` holds::
+This gives a sheet one panel, with a line that the legend names and ``lines_`` holds::
 
-    line = Mark("plot", ([0, 1], [2, 3]), {}, "lines_", (Section.SERIES, "a"), Look(0))
-    Sheet([Panel("age", x=Axis("Age"), marks=[line])], ["The caption"])
+    panel = sheet.add_panel("age")
+    panel.x = Axis("Age")
+    panel.add("plot", [0, 1], [2, 3], look=Look(0), series="a", attribute="lines_")
+    sheet.caption.append("The caption")
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from enum import IntEnum
+from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,19 +21,26 @@ from .._base.stats import Array
 
 Style = dict[str, Any]  # keywords for an artist
 Range = tuple[float, float]
+EVERYTHING: Range = (-np.inf, np.inf)
 STRIP = 0.13  # the share of a panel, at its right or top, that is for missing values
 Z_95 = 1.959963984540054  # standard errors in half a 95% interval
 
 
-class Ink(float):
+class Ink(Enum):
     """A grey, from the style's background (0) to the colour of its text (1)."""
+
+    PAPER = 0.0
+    FAINT = 0.07
+    LIGHT = 0.2
+    MASK = 0.28
+    MEDIUM = 0.45
+    MUTED = 0.6
+    DARK = 0.8
+    FULL = 1.0
 
 
 class Shade(float):
     """A colour of the diverging map, from its negative end (0) to its positive (1)."""
-
-
-PAPER, FAINT, LIGHT, MEDIUM, DARK, FULL = map(Ink, (0, 0.07, 0.2, 0.45, 0.8, 1))
 
 
 class Look(NamedTuple):
@@ -42,47 +52,24 @@ class Look(NamedTuple):
     shade: float | None = None  # a place in the style's colour map, for ordered series
 
 
-class Section(IntEnum):
-    """The parts of a legend, in their order."""
+class Scale(NamedTuple):
+    """Maps data to *scaled* coordinates, in which equal steps are equally long.
 
-    SERIES = 0  # models, groups and outputs
-    MARKS = 1  # what each kind of line or point means
-    UNCERTAINTY = 2
-    DATA = 3  # where the rows are
-    PANEL = 4  # series that only one panel has, and names in a legend of its own
-
-
-@dataclass
-class Mark:
-    """One artist: the call ``ax.method(*data, **style)``.
-
-    ``method`` may also be "segments" or "boxes", for a collection of lines or of
-    polygons. A colour may be an ``Ink`` or a ``Shade``. ``marker=True`` takes the
-    look's own marker, and ``cmap`` is "diverging", "sequential", an ``Ink``, or
-    "surface" for the colours of the panel's mark that has a ``colorbar``.
+    ``name`` is "linear", "log", "given" for one that the Axes has already, or that of
+    an uneven scale, such as "quantile".
     """
 
-    method: str
-    data: tuple[Any, ...]
-    style: Style = field(default_factory=dict)
-    attribute: str = ""  # of the display, which will hold the artist
-    entry: tuple[Section, str | None] | None = None  # in the legend, if it has a text
-    look: Look | None = None
-    given: Style | None = None  # the caller's keywords, which override the rest
-    shares: str = ""  # "x", "y" or "xy": what is in shares of the panel, not in data
-    shift: float = 0.0  # sideways, so that marks at one level stand apart
-    colorbar: str | None = None  # its label
-    color_ticks: dict[float, str] | None = None  # its texts, if it runs from 0 to 1
-    steps: Array | None = None  # uneven bounds of the colours, around no effect
-
-
-class Scale(NamedTuple):
-    """Maps data to *scaled* coordinates, in which equal steps are equally long."""
-
-    name: str = "linear"  # matplotlib's, "quantile", or "given" for the Axes' own
+    name: str = "linear"
     forward: Callable[[Any], Array] = np.asarray
     inverse: Callable[[Any], Array] = np.asarray
-    knots: Array | None = None  # of "quantile"; of "symlog", where it turns linear
+
+
+def _log(values: Any) -> Array:
+    """Return the logarithms, with NaN for what a log axis cannot show."""
+    return np.log10(np.where(np.greater(values, 0), values, np.nan))
+
+
+LINEAR, LOG = Scale(), Scale("log", _log, partial(np.power, 10.0))
 
 
 @dataclass
@@ -91,19 +78,63 @@ class Axis:
 
     label: str = ""
     limits: Range | None = None  # None fits the marks
-    scale: Scale = field(default_factory=Scale)
-    names: list[str] | None = None  # of the positions 0, 1, ...
+    scale: Scale = LINEAR
+    names: Sequence[str] = ()  # of the positions 0, 1, ...
+    has_strip: bool = False
     ticks: dict[float, str] | None = None  # None leaves them to matplotlib
     kind: str = "f"  # of the values, as NumPy's: integers and dates get such ticks
     zone: tzinfo | None = None
-    has_strip: bool = False
     is_downward: bool = False
+    window: Range = EVERYTHING  # to which `percentiles` cuts the view
     # Ticks are kept between these values, and between these shares of the axis.
-    tick_range: Range = (-np.inf, np.inf)
-    tick_shares: Range = (-np.inf, np.inf)
+    tick_range: Range = EVERYTHING
+    tick_shares: Range = EVERYTHING
+
+    def cuts_off(self, at: Array) -> Array:
+        """Return the mask of coordinates that lie beyond the ``window``."""
+        return (at < self.window[0]) | (at > self.window[1])
 
 
-class Size(NamedTuple):
+def axis_around(label: str, values: Sequence[Any], scale: Scale = LINEAR) -> Axis:
+    """Return an axis that reaches a little beyond some numbers, or arrays of them."""
+    at = scale.forward(np.hstack(values))
+    low, high = np.nanmin(at), np.nanmax(at)
+    pad = 0.05 * (high - low or abs(high) or 1)
+    return Axis(label, tuple(scale.inverse(np.array([low - pad, high + pad]))), scale)
+
+
+def named_rows(names: Sequence[str], label: str = "") -> Axis:
+    """Return a y axis that lists ``names`` from the top."""
+    return Axis(label, (-0.6, len(names) - 0.4), names=names, is_downward=True)
+
+
+@dataclass
+class Mark:
+    """One artist: the call ``ax.method(*data, **style)``.
+
+    ``method`` may also be "segments" or "boxes", for a collection of lines or of
+    polygons, or "" to put ``None`` in the ``attribute``. In ``style``:
+
+    - a colour may be an ``Ink`` or a ``Shade``, and ``pale`` fades it to that strength;
+    - ``marker=True`` takes the look's own marker;
+    - ``cmap`` may be "diverging", "sequential", or "surface" for the colours of the
+      panel's mark that has a ``colorbar``.
+    """
+
+    method: str
+    data: tuple[Any, ...]
+    style: Style
+    look: Look | None = None
+    attribute: str = ""  # of the display, which will hold the artist
+    series: str | None = None  # in the legend: the model, group or output that it shows
+    meaning: str | None = None  # in the legend, after those: what such marks stand for
+    shares: str = ""  # "x", "y" or "xy": what is in shares of the panel, not in data
+    shift: float = 0.0  # sideways, so that marks at one level stand apart
+    colorbar: Axis | None = None  # with a label, and maybe limits and ticks
+
+
+@dataclass
+class Size:
     """A panel's size in inches, at matplotlib's default font size.
 
     ``width`` and ``height`` include ordinary tick and axis labels. ``beside`` and
@@ -117,11 +148,30 @@ class Size(NamedTuple):
 
 
 @dataclass
+class Found:
+    """What one of the caller's Axes has already. ``term`` is "" if no display's.
+
+    Its sides have ``limits`` only from an earlier display, and a "given" scale unless
+    they are free to take any.
+    """
+
+    term: str = ""
+    kind: str = ""
+    quantity: str = ""
+    x: Axis = field(default_factory=Axis)
+    y: Axis = field(default_factory=Axis)
+    n_bars: int = 0  # series of them
+    is_filled: bool = False  # with colours
+
+
+@dataclass
 class Panel:
     """What one Axes shows. It may overlay one of the same ``term`` and ``kind``."""
 
     term: str
-    kind: str = ""
+    kind: str
+    found: Found
+    is_grey: bool  # whether the style has no colours
     quantity: str = ""  # what it measures, such as "log-odds of yes"
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
@@ -129,92 +179,84 @@ class Panel:
     title: str = ""
     size: Size = field(default_factory=Size)
     grid: str = ""  # "x", "y" or "both"
-    legend_title: str | None = None
+    legend_title: str | None = None  # with one, it names its series itself
     tells_zoom: bool = False  # whether it is tinted if finer than the others that do
     squeeze: float = 1.0  # the share of their height that earlier bars keep
+
+    def add(self, method: str, *data: Any, **style: Any) -> Mark:
+        """Add a mark, and return it. Keywords named as a mark's fields set those."""
+        own = {name: style.pop(name) for name in Mark.__annotations__ if name in style}
+        self.marks.append(Mark(method, data, style, **own))
+        return self.marks[-1]
+
+    def points(self, x: Any, y: Any, marker: Any = True, **style: Any) -> Mark:
+        """Add markers that no line joins."""
+        return self.add("plot", x, y, marker=marker, ls="none", **style)
+
+    def boxes(self, x: Sequence[Any], y: Sequence[Any], **style: Any) -> Mark:
+        """Add rectangles: ``x`` has their left and right sides, and ``y`` likewise."""
+        x0, x1, y0, y1 = np.broadcast_arrays(*np.atleast_1d(*x, *y))
+        corners = np.transpose([(x0, y0), (x0, y1), (x1, y1), (x1, y0)], (2, 0, 1))
+        return self.add("boxes", corners, **{"lw": 0} | style)
+
+    def text(self, text: str, at: Any, offset: Range = (0, 0), **style: Any) -> Mark:
+        """Add a small text, ``offset`` points away from the place ``at``."""
+        usual = {"fontsize": "small", "in_layout": False, "parse_math": False}
+        usual |= {"textcoords": "offset points", "annotation_clip": True}
+        return self.add("annotate", text, tuple(at), offset, **usual | style)
+
+    def refuse_second_fill(self) -> None:
+        """Refuse to draw in colours on an Axes that has been coloured already."""
+        if self.found.is_filled:
+            raise ValueError(
+                "A plot in colours cannot overlay another, which it would hide. Draw "
+                "them side by side."
+            )
 
 
 @dataclass
 class Sheet:
-    """The panels of a figure, and the sentences of its caption."""
+    """The panels of a figure, and the sentences of its caption.
 
-    panels: list[Panel]
-    caption: list[str] = field(default_factory=list)
-    hints: list[str] = field(default_factory=list)  # left out where room is short
-    legend_title: str | None = None
-    colors: Sequence[str] | None = None  # of the series; None for the style's
+    A blank one has all that a layout knows of where it will be drawn.
+    """
 
-
-class FoundAxis(NamedTuple):
-    """What one side of the caller's Axes has already."""
-
-    scale: Scale | None = None  # None if it is free to take any
-    limits: Range | None = None  # of an earlier display
-    names: tuple[str, ...] = ()
-    has_strip: bool = False
-
-
-class Found(NamedTuple):
-    """What one of the caller's Axes has already. ``term`` is "" if no display's."""
-
-    term: str = ""
-    quantity: str = ""
-    x: FoundAxis = FoundAxis()
-    y: FoundAxis = FoundAxis()
-    n_bars: int = 0  # series of them
-    is_filled: bool = False  # with colours
-
-
-class Canvas(NamedTuple):
-    """All that a layout knows of where it will be drawn."""
-
-    found: Sequence[Found] = ()  # empty unless there is an Axes for each panel
+    found: Sequence[Found] = ()  # for each of the caller's Axes
     n_axes: int | None = None  # None if the layout is free to choose
     n_series: int = 0  # whose looks are taken
-    is_grey: bool = False  # whether the style has no colours
+    is_grey: bool = False
+    panels: list[Panel] = field(default_factory=list)
+    caption: list[str] = field(default_factory=list)  # may hold empty sentences
+    hints: list[str] = field(default_factory=list)  # left out where room is short
+    legend_title: str | None = None
 
-    def at(self, index: int) -> Found:
-        """Return what the Axes of the panel at ``index`` has."""
-        return self.found[index] if index < len(self.found) else Found()
+    def add_panel(self, term: str, kind: str = "") -> Panel:
+        """Add an empty panel, and return it. Refuse one that its Axes cannot take."""
+        found = (self.found[len(self.panels) :] or [Found()])[0]
+        if found.term and found.term != term:
+            raise ValueError(
+                f"Cannot overlay {term} on an Axes that holds another term, "
+                f"{found.term}. Plot the same terms in the same order, or use new Axes."
+            )
+        if found.term and found.kind != kind:
+            raise ValueError(
+                f"Cannot overlay {kind} on {found.kind}. Use the same options, or "
+                "new Axes."
+            )
+        self.panels.append(Panel(term, kind, found, self.is_grey))
+        return self.panels[-1]
 
-    def order(
-        self, terms: list[Hashable], strengths: Mapping[Hashable, Any] | None
-    ) -> list[Hashable]:
-        """Return the terms strongest first, or as given without ``strengths``.
+    def order(self, strengths: Mapping[Hashable, Any], is_ranked: bool) -> list[Any]:
+        """Return the terms of ``strengths``, strongest first if ``is_ranked``.
 
         But an overlay on a display of the same terms takes that display's order.
         """
         earlier = [found.term for found in self.found]
-        if set(earlier) == set(map(str, terms)):
-            return sorted(terms, key=lambda term: earlier.index(str(term)))
-        if strengths is None:
-            return terms
-        return sorted(terms, key=strengths.__getitem__, reverse=True)
+        if set(earlier) == set(map(str, strengths)):
+            return sorted(strengths, key=lambda term: earlier.index(str(term)))
+        return strongest_first(strengths) if is_ranked else list(strengths)
 
 
-def text_mark(
-    text: str,
-    at: Sequence[float],
-    offset: Sequence[float],
-    shares: str = "",
-    **style: Any,
-) -> Mark:
-    """Return a small text, ``offset`` points away from the place ``at``."""
-    style = {"fontsize": "small", "in_layout": False, "parse_math": False} | style
-    style |= {"xytext": offset, "textcoords": "offset points"}
-    return Mark("annotate", (text, tuple(at)), style, shares=shares)
-
-
-def boxes(left: Any, right: Any, bottom: Any, top: Any) -> Array:
-    """Return the corners (n_boxes, 4, 2) of rectangles, from their four sides."""
-    x0, x1, y0, y1 = np.broadcast_arrays(*np.atleast_1d(left, right, bottom, top))
-    return np.transpose([(x0, y0), (x0, y1), (x1, y1), (x1, y0)], (2, 0, 1))
-
-
-def refuse_second_fill(found: Found) -> None:
-    """Refuse to draw in colours on an Axes that has been coloured already."""
-    if found.is_filled:
-        raise ValueError(
-            "A plot in colours cannot overlay another, which it would hide. Draw them "
-            "side by side."
-        )
+def strongest_first(strengths: Mapping[Any, Any]) -> list[Any]:
+    """Return the keys by falling value. Equal ones keep their order."""
+    return sorted(strengths, key=strengths.__getitem__, reverse=True)

@@ -2,33 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._ale.effect import Effect
-from .._ale.units import EffectInUnits
+from .._base.numbers import counted
 from .._base.stats import Array
-from .axis import FeatureAxis, is_discrete, panel_size, points_in, view_window
+from .axis import FeatureAxis, is_discrete, panel_size, points_in, ratio_ticks
 from .series import Series, quantity
-from .sheet import (
-    DARK,
-    FULL,
-    PAPER,
-    STRIP,
-    Axis,
-    Found,
-    Ink,
-    Mark,
-    Panel,
-    Range,
-    Section,
-    Style,
-    boxes,
-    refuse_second_fill,
-    text_mark,
-)
+from .sheet import EVERYTHING, STRIP, Axis, Ink, Panel, Range, Scale, Style
 
 _N_COLOR_STEPS = 12  # at most, on each side of zero
 # If the largest effect is over 3 times that of 99% of the rows, the colour bar ends
@@ -40,8 +23,7 @@ _ROUNDING_FLOOR = 10
 _STEPS_AN_INTERVAL = 4
 # An integer feature of a smaller range gets a cell for each value, whatever its grid.
 _MAX_WHOLE_NUMBERS = 25
-_EMPTY, _NO_ROWS = Ink(0.28), (Section.DATA, "no rows")
-_IN_STRIP = np.array([1 - 0.85 * STRIP, 1])  # its coloured part, beyond a gap
+_MESH_KEYWORDS = {"cmap", "norm", "vmin", "vmax", "alpha"}  # of those for contours
 
 
 @dataclass
@@ -51,13 +33,12 @@ class Surface:
     effect: Effect
     series: Series
 
+    def __post_init__(self) -> None:
+        self.numbers = self.series.in_units(replace(self.effect, std_error=None))
+
     def convert(self, values: Array) -> Array:
         """Return the drawn output of ``values`` (n_outputs, ...), in ``units``."""
-        return self._numbers.convert(values)[self.series.output.index]
-
-    @cached_property
-    def _numbers(self) -> EffectInUnits:
-        return self.series.in_units(replace(self.effect, std_error=None))
+        return self.numbers.convert(values)[self.series.output.index]
 
     @property
     def neutral(self) -> float:
@@ -70,8 +51,19 @@ class Surface:
             return self.convert(values) - self.neutral
         return values[self.series.output.index]
 
+    def missing_parts(self) -> Iterator[tuple[str, Array, Array]]:
+        """Yield what is missing ("x", "y" or "xy"), its effect and its weights."""
+        if (counts := self.effect.counts_with_missing) is not None:
+            for sides, part, along in (
+                ("x", self.effect.first_missing, counts[-1, :-1]),
+                ("y", self.effect.second_missing, counts[:-1, -1]),
+                ("xy", self.effect.both_missing, counts[-1, -1:]),
+            ):
+                if part is not None:
+                    yield sides, part, along
 
-class Cells(NamedTuple):
+
+class _Cells(NamedTuple):
     """The drawn cells along one axis, and how they relate to the effect's grid."""
 
     edges: Array  # of shape (n_cells + 1,)
@@ -79,160 +71,70 @@ class Cells(NamedTuple):
     sources: Array  # (n_cells,): each one's place in ``counts``; -1 for none
 
 
-class _Side(NamedTuple):
-    """One feature of a pair, laid out."""
-
-    axis: Axis
-    window: Range | None
-    points: Array  # of the grid
-    is_smooth: bool  # if not, each level or value has a cell
-    cells: Cells  # for each level, value or interval
-    fine: Cells  # with each interval cut into several, for a smooth run of colour
+# The coloured part of a strip for missing values, beyond a gap, in shares of the panel.
+_IN_STRIP = _Cells(np.array([1 - 0.85 * STRIP, 1]), np.ones((1, 1)), np.zeros(1, int))
 
 
-def surface_panel(
-    panel: Panel,
-    surface: Surface,
-    peers: list[Surface],
-    features: list[FeatureAxis],
-    found: Found,
-    is_grey: bool,
-) -> None:
-    """Fill a panel with a pair: in colours, or as contour lines over an earlier one.
+def _cells(edges: Array, centres: Array, points: Array) -> _Cells:
+    """Return cells on the grid ``points``, given the coordinates of their centres."""
+    steps = np.arange(len(points))
+    at = np.interp(centres, points, steps)
+    weights = np.maximum(0, 1 - np.abs(at[:, None] - steps))
+    return _Cells(edges, weights, np.maximum(0, np.ceil(at).astype(int) - 1))
 
-    ``peers`` are this pair's surfaces in all panels, which get one view and one scale.
+
+class _Side:
+    """One feature of a pair, laid out: its ``axis``, grid ``points`` and ``cells``.
+
+    There is a cell for each level, value or interval. Intervals make it ``is_smooth``,
+    and ``fine`` then cuts each into several, for a smooth run of colour.
     """
-    effect, series, options = surface.effect, surface.series, surface.series.options
-    if not effect.n_samples:
-        panel.x, panel.y = (Axis(feature.label, ticks={}) for feature in features)
-        panel.marks = [
-            text_mark("no row has both features", (0.5, 0.5), (0, 0), "xy", ha="center")
-        ]
-        return
-    peers = [peer for peer in peers if peer.effect.n_samples]
-    features[0].found, features[1].found = found.x, found.y
-    x, y = (_lay_out(surface, peers, features[i], i) for i in range(2))
-    panel.x, panel.y, values = x.axis, y.axis, surface.convert(effect.values)
-    panel.size = panel_size(x.axis, y.axis)
-    if found.is_filled and not any(effect.is_categorical) and min(values.shape) > 1:
-        style, entry = {"levels": 6, "linewidths": 1}, (Section.SERIES, series.label)
-        panel.marks = [
-            Mark(
-                "contour",
-                (x.points, y.points, values.T),
-                style,
-                "contours_",
-                entry,
-                series.look,
-            )
-        ]
-        return
-    refuse_second_fill(found)
 
-    largest, usual = np.max(
-        [_sizes(peer, features, (x.window, y.window)) for peer in peers], axis=0
-    )
-    is_capped = 0 < _OUTLIER * usual < largest
-    levels = _levels(surface, _OUTLIER / 2 * usual if is_capped else largest)
-    given = options.contour_kw or {}
-    colors = Mark(
-        "contourf",
-        (),
-        {"cmap": "diverging"},
-        "contours_",
-        colorbar=_colorbar_label(series),
-    )
-    if x.is_smooth and y.is_smooth:
-        is_cut = is_capped or bool(x.window or y.window)
-        if not is_cut and "levels" not in given:  # only masked cells reach beyond
-            slack = 1e-9 * np.ptp(levels)
-            values = np.clip(values, levels[0] + slack, levels[-1] - slack)
-        colors.data, colors.given = (x.points, y.points, values.T), given
-        colors.style |= {
-            "levels": np.unique(levels),
-            "extend": "both" if is_cut else "neither",
-        }
-    else:  # a mesh knows nothing of contours
-        colors.method, heights = (
-            "pcolormesh",
-            x.fine.weights @ values @ y.fine.weights.T,
-        )
-        colors.data = x.fine.edges, y.fine.edges, heights.T
-        colors.given = {
-            k: v
-            for k, v in given.items()
-            if k in ("cmap", "norm", "vmin", "vmax", "alpha")
-        }
-        colors.style |= {"extend": "both"} if is_capped else {}
-    if "colors" in (colors.given or {}):
-        del colors.style["cmap"]
-    elif not {"norm", "levels"} & set(colors.given or {}):
-        if options.units == "effect" or {"vmin", "vmax"} & set(given):
-            colors.style |= {"vmin": levels[0], "vmax": levels[-1]}
+    def __init__(
+        self, surface: Surface, peers: list[Surface], feature: FeatureAxis, i: int
+    ) -> None:
+        effect, effects = surface.effect, [peer.effect for peer in peers]
+        has_strip = (effect.first_missing, effect.second_missing)[i] is not None
+        has_strip &= feature.found.limits is None  # contour lines have no strips
+        self.feature, self.points = feature, feature.place(effect.grid_values[i])
+        values = _own_values(effect, i, self.points)
+        grids = [feature.place(one.grid_values[i]) for one in effects]
+        if feature.meaning.period and values is not None:  # no cell closes the cycle
+            grids = [values, *(grid[:-1] for grid in grids)]
+        window = feature.effects_window(effects, i, surface.series.options.percentiles)
+        shown = points_in(grids, window)
+        scale, (low, high) = feature.choose_scale(shown), shown[[0, -1]]
+        self.is_smooth = values is None
+        if values is None:
+            self.cells, self.fine = self._cut(1), self._cut(_STEPS_AN_INTERVAL)
+        elif feature.levels is not None:
+            self.cells = self.fine = self._levels()
         else:
-            colors.steps = levels
-    panel.marks = [colors, *_covers(surface, x.cells, y.cells, is_grey)]
-    for i, side in enumerate((x, y)):
-        panel.marks += features[i].guides("xy"[i], side.axis, effect.deciles[i], True)
-    panel.marks += _strips(surface, x.fine, y.fine)
+            edges = _edges_between(values, scale)
+            self.cells = self.fine = _cells(edges, values, self.points)
+            low = min(low, edges[edges < low].max(initial=edges[0]))
+            high = max(high, edges[edges > high].min(initial=edges[-1]))
+        self.axis = feature.lay_out(shown, window, has_strip, scale, (low, high))
 
-
-def _lay_out(
-    surface: Surface, peers: list[Surface], feature: FeatureAxis, i: int
-) -> _Side:
-    """Return the axis and the cells of the pair's feature ``i`` (0 or 1)."""
-    effect, effects = surface.effect, [peer.effect for peer in peers]
-    has_strip = (effect.first_missing, effect.second_missing)[i] is not None
-    has_strip &= feature.found.limits is None  # contour lines have no strips
-    grids, points = (
-        [feature.place(e.grid_values[i]) for e in effects],
-        feature.place(effect.grid_values[i]),
-    )
-    window = view_window(effects, i, feature, surface.series.options.percentiles)
-    if feature.levels is not None:
-        axis = feature.lay_out(points, feature.choose_scale(points), None, has_strip)
-        sources, known = np.full(len(feature.names), -1), np.isfinite(points)
-        sources[points[known].astype(int)] = np.flatnonzero(known)
-        weights = (sources[:, None] == np.arange(len(points))).astype(float)
-        weights[sources < 0] = np.nan
-        cells = Cells(np.arange(len(sources) + 1) - 0.5, weights, sources)
-        return _Side(axis, None, points, False, cells, cells)
-
-    steps, own = np.arange(len(points)), own_values(effect, i, points)
-    if feature.meaning.period and own is not None:  # no cell closes the cycle
-        grids = [own, *(grid[:-1] for grid in grids)]
-    shown = points_in(grids, window)
-    scale, (low, high) = feature.choose_scale(shown), shown[[0, -1]]
-    if own is None:
-        cuts = [np.arange(n * steps[-1] + 1) / n for n in (1, _STEPS_AN_INTERVAL)]
-        cells, fine = (
-            _cells(np.interp(at, steps, points), (at[:-1] + at[1:]) / 2, steps)
-            for at in cuts
+    def _cut(self, n_parts: int) -> _Cells:
+        """Return the cells of each interval, cut into so many equal parts."""
+        steps = np.arange(len(self.points))
+        edges = np.interp(
+            np.arange(n_parts * steps[-1] + 1) / n_parts, steps, self.points
         )
-    else:  # edges lie half way between the values on the page, whatever the scale
-        edges = (
-            own + np.array([-0.5, 0.5]) * max(1.0, 1e-3 * abs(own[0]))
-            if len(own) == 1
-            else None
-        )
-        if edges is None:
-            at = np.pad(scale.forward(own), 1, "reflect", reflect_type="odd")
-            edges = scale.inverse((at[1:] + at[:-1]) / 2)
-        cells = fine = _cells(edges, np.interp(own, points, steps), steps)
-        low = min(low, edges[edges < low].max(initial=edges[0]))
-        high = max(high, edges[edges > high].min(initial=edges[-1]))
-    axis = feature.lay_out(shown, scale, window, has_strip, (low, high))
-    return _Side(axis, window, points, own is None, cells, fine)
+        return _cells(edges, (edges[:-1] + edges[1:]) / 2, self.points)
+
+    def _levels(self) -> _Cells:
+        """Return a cell for each name along the axis, some of which it may lack."""
+        places = np.arange(len(self.feature.names))
+        is_own = places[:, None] == self.points
+        sources = np.where(is_own.any(axis=1), is_own.argmax(axis=1), -1)
+        weights = np.where(sources[:, None] < 0, np.nan, is_own)
+        return _Cells(np.append(places, len(places)) - 0.5, weights, sources)
 
 
-def _cells(edges: Array, centres: Array, steps: Array) -> Cells:
-    """Return the cells whose ``centres`` are counted in the grid's ``steps``."""
-    weights = np.maximum(0, 1 - np.abs(centres[:, None] - steps))
-    return Cells(edges, weights, np.maximum(0, np.ceil(centres).astype(int) - 1))
-
-
-def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
-    """Return the coordinates of a numeric feature's values, if each is to get a cell.
+def _own_values(effect: Effect, axis: int, points: Array) -> Array | None:
+    """Return the coordinates of a feature's values, if each is to get a cell.
 
     They are the grid points if every row lies on one, or else every whole number in the
     range of an integer feature, if that is short. Otherwise return ``None``. A cycle's
@@ -248,9 +150,54 @@ def own_values(effect: Effect, axis: int, points: Array) -> Array | None:
     return None
 
 
-def _sizes(
-    surface: Surface, features: list[FeatureAxis], windows: tuple[Range | None, ...]
-) -> Range:
+def _edges_between(values: Array, scale: Scale) -> Array:
+    """Return the edges of values' cells: half way on the page, whatever the scale."""
+    if len(values) == 1:
+        return values + np.array([-0.5, 0.5]) * max(1.0, 1e-3 * abs(values[0]))
+    at = np.pad(scale.forward(values), 1, "reflect", reflect_type="odd")
+    return scale.inverse((at[1:] + at[:-1]) / 2)
+
+
+def add_surface(
+    panel: Panel, surface: Surface, peers: list[Surface], features: list[FeatureAxis]
+) -> None:
+    """Fill a panel with a pair: in colours, or as contour lines over an earlier one.
+
+    ``peers`` are this pair's surfaces in all panels, which get one view and one scale.
+    """
+    effect, series = surface.effect, surface.series
+    if not effect.n_samples:
+        panel.x, panel.y = (Axis(feature.label, ticks={}) for feature in features)
+        panel.text("no row has both features", (0.5, 0.5), shares="xy", ha="center")
+        return
+    peers = [peer for peer in peers if peer.effect.n_samples]
+    x = _Side(surface, peers, features[0].over(panel.found.x), 0)
+    y = _Side(surface, peers, features[1].over(panel.found.y), 1)
+    panel.x, panel.y, panel.size = x.axis, y.axis, panel_size(x.axis, y.axis)
+    values = surface.convert(effect.values)
+    if (
+        panel.found.is_filled
+        and not any(effect.is_categorical)
+        and min(values.shape) > 1
+    ):
+        lines = panel.add(
+            "contour", x.points, y.points, values.T, levels=6, linewidths=1
+        )
+        lines.attribute, lines.look = "contours_", series.look
+        panel.add("plot", [], [], ls="-", lw=1, look=series.look, series=series.label)
+        return
+    panel.refuse_second_fill()
+    largest, usual = np.max([_sizes(peer, x, y) for peer in peers], axis=0)
+    is_capped = 0 < _OUTLIER * usual < largest
+    levels = _levels(surface, _OUTLIER / 2 * usual if is_capped else largest)
+    _add_colors(panel, surface, x, y, levels, is_capped)
+    _add_covers(panel, surface, x.cells, y.cells)
+    x.feature.add_guides(panel, "x", effect.deciles[0])
+    y.feature.add_guides(panel, "y", effect.deciles[1])
+    _add_strips(panel, surface, x.fine, y.fine)
+
+
+def _sizes(surface: Surface, x: _Side, y: _Side) -> Range:
     """Return the largest absolute ``change`` in view, and its 99th percentile by rows.
 
     Neither is smaller than rounding could make it. Masked cells do not count. The
@@ -260,30 +207,23 @@ def _sizes(
     floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
     if series.options.units == "response" and series.member.effects.link == "log":
         floor *= surface.neutral
-    shown, changes = (
-        (effect.counts > 0) | (not series.options.mask_empty),
-        surface.change(effect.values),
-    )
-    for i, (feature, window) in enumerate(zip(features, windows, strict=True)):
-        points = feature.place(effect.grid_values[i])
-        if shown.shape[i] < len(
-            points
-        ):  # an interval shows the values at both its ends
-            padded = np.insert(shown, [0, len(points) - 1], False, axis=i)
-            shown = np.delete(padded, 0, i) | np.delete(padded, -1, i)
-        shown = shown & np.expand_dims(np.isfinite(points), 1 - i)
-        if window is not None:  # a point beyond the view counts as the view's edge
-            steps = np.arange(len(points))
-            at = np.interp(np.clip(points, *window), points, steps)
-            changes = np.moveaxis(
-                np.tensordot(_cells(at, at, steps).weights, changes, (1, i)), 0, i
-            )
+    shown = (effect.counts > 0) | (not series.options.mask_empty)
+    changes = surface.change(effect.values)
+    for i, side in enumerate((x, y)):  # each in turn is the first axis of both arrays
+        points = side.feature.place(effect.grid_values[i])
+        if len(shown) < len(points):  # an interval shows the values at both its ends
+            padded = np.pad(shown, ((1, 1), (0, 0)))
+            shown = padded[1:] | padded[:-1]
+        if side.axis.window != EVERYTHING:  # a point beyond it counts as its edge
+            inside = np.clip(points, *side.axis.window)
+            changes = _cells(inside, inside, points).weights @ changes
+        shown, changes = shown.T & np.isfinite(points), changes.T
     sizes = np.maximum(floor, np.abs(changes)[shown])
     if not (weights := effect.grid_shares[shown]).any():
         return floor, floor
     usual = np.quantile(sizes, _MOST_ROWS, weights=weights, method="inverted_cdf")
     usual, in_strips = usual if usual > floor else sizes.max(), 0.0
-    for _, part, counts in _missing_parts(effect):
+    for _, part, counts in surface.missing_parts():
         along = np.abs(np.atleast_1d(surface.change(part)))
         along = np.maximum(along[1:], along[:-1]) if len(along) > len(counts) else along
         in_strips = max(in_strips, along.max(where=counts > 0, initial=0))
@@ -294,19 +234,61 @@ def _sizes(
 def _levels(surface: Surface, largest: float) -> Array:
     """Return round levels that cover a ``change`` of ±``largest``, in the plot's units.
 
-    No effect lies between the middle two. Those beyond a probability's range coincide.
+    No effect lies between the middle two.
     """
-    least, units = (largest or 1.0) / _N_COLOR_STEPS, surface.series.options.units
+    least = (largest or 1.0) / _N_COLOR_STEPS
     steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 2.5, 5, 10])
     step = steps[steps >= least][0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
     levels = (np.arange(-n - 1, n + 1) + 0.5) * step
-    if units != "response":
-        return np.exp(levels) if units == "ratio" else levels
-    scale = surface.series.member.effects._response_scale
-    low = 0 if scale.is_probability or scale.link is not None else -np.inf
-    high = 1 if scale.is_probability or scale.link == "logit" else np.inf
-    return np.clip(surface.neutral + levels, low, high)
+    is_ratio = surface.series.options.units == "ratio"
+    return np.exp(levels) if is_ratio else surface.neutral + levels
+
+
+def _add_colors(
+    panel: Panel, surface: Surface, x: _Side, y: _Side, levels: Array, is_capped: bool
+) -> None:
+    """Add filled contours, or else a mesh of cells, whose colours span the ``levels``.
+
+    With ``is_capped``, some values lie beyond those.
+    """
+    series, values = surface.series, surface.convert(surface.effect.values)
+    given, bar = series.options.contour_kw or {}, Axis(_colorbar_label(series))
+    style: Style = {"cmap": "diverging", "vmin": levels[0], "vmax": levels[-1]}
+    # Colours beyond what the response can be stay unused, so no effect keeps its own.
+    levels = np.unique(np.clip(levels, *_possible_range(series)))
+    if x.is_smooth and y.is_smooth:
+        is_capped |= not x.axis.window == y.axis.window == EVERYTHING
+        if not is_capped and "levels" not in given:  # only masked cells reach beyond
+            slack = 1e-9 * np.ptp(levels)
+            values = np.clip(values, levels[0] + slack, levels[-1] - slack)
+        method, data, style["levels"] = (
+            "contourf",
+            (x.points, y.points, values.T),
+            levels,
+        )
+    else:
+        heights = x.fine.weights @ values @ y.fine.weights.T
+        method, data = "pcolormesh", (x.fine.edges, y.fine.edges, heights.T)
+        given = {name: given[name] for name in _MESH_KEYWORDS & given.keys()}
+    if "colors" in given:
+        del style["cmap"]
+    if given.keys() & {"colors", "norm", "levels"}:
+        del style["vmin"], style["vmax"]
+    elif not given.keys() & {"vmin", "vmax"}:
+        bar.limits = levels[0], levels[-1]
+        if series.options.units == "ratio":
+            style["norm"], bar.ticks = "log", ratio_ticks(*bar.limits)
+    style["extend"] = "both" if is_capped else "neither"
+    panel.add(method, *data, attribute="contours_", colorbar=bar, **style | given)
+
+
+def _possible_range(series: Series) -> Range:
+    """Return the least and the most that the drawn values can be."""
+    scale = series.member.effects._response_scale
+    if series.options.units != "response" or not (scale.is_probability or scale.link):
+        return EVERYTHING
+    return 0, 1 if scale.is_probability or scale.link == "logit" else np.inf
 
 
 def _colorbar_label(series: Series) -> str:
@@ -318,88 +300,57 @@ def _colorbar_label(series: Series) -> str:
     return f"{'Joint effect' if is_joint else 'Interaction'}: {words}"
 
 
-def _covers(surface: Surface, x: Cells, y: Cells, is_grey: bool) -> Iterator[Mark]:
-    """Yield grey on cells without rows, and dots where refits cannot tell a sign."""
-    effect, series, options = surface.effect, surface.series, surface.series.options
+def _cover(panel: Panel, cells: Array, x: _Cells, y: _Cells, **style: Any) -> None:
+    """Add a box on each of the marked ``cells`` (n_x, n_y), if there are any.
 
-    def hatched(
-        cells: Array, pattern: str, attribute: str, entry: tuple[Section, str]
-    ) -> Mark:
+    By default they say that there are no rows: by grey, or by a hatch in a style of
+    greys, where any grey is also a value.
+    """
+    usual: Style = {"facecolor": Ink.PAPER if panel.is_grey else Ink.MASK}
+    usual |= {"edgecolor": Ink.FULL, "hatch": "xxx" * panel.is_grey, "zorder": 1.5}
+    usual |= {"meaning": "no rows", "antialiased": False}  # or seams would show
+    if cells.any():
         i, j = np.nonzero(cells)
-        style: Style = {"facecolor": "none", "hatch": pattern, "lw": 0, "zorder": 1.6}
-        style["edgecolor"] = FULL if is_grey else Ink(0.7 * DARK)
-        corners = boxes(x.edges[i], x.edges[i + 1], y.edges[j], y.edges[j + 1])
-        return Mark("boxes", (corners,), style, attribute, entry)
+        panel.boxes(x.edges[[i, i + 1]], y.edges[[j, j + 1]], **usual | style)
 
+
+def _add_covers(panel: Panel, surface: Surface, x: _Cells, y: _Cells) -> None:
+    """Add grey on cells without rows, and dots where refits cannot tell a sign."""
+    effect, series, options = surface.effect, surface.series, surface.series.options
     empty = np.pad(effect.counts == 0, (0, 1))[np.ix_(x.sources, y.sources)]
     empty &= options.mask_empty
-    if empty.any():
-        data = x.edges, y.edges, np.ma.masked_equal(empty.T, 0)
-        yield Mark(
-            "pcolormesh",
-            data,
-            {"cmap": PAPER if is_grey else _EMPTY, "zorder": 1.5},
-            "masks_",
-            _NO_ROWS,
-        )
-        if is_grey:  # where any grey is also a value
-            yield hatched(empty, "xxx", "", _NO_ROWS)
-    if effect.refit_values is None or (level := options.confidence_level) is None:
+    _cover(panel, empty, x, y, attribute="masks_")
+    if effect.refit_values is None or options.confidence_level is None:
         return
-    band = effect.confidence_band(level, options.simultaneous)
+    band = effect.confidence_band(options.confidence_level, options.simultaneous)
     low, high = (x.weights @ end[series.output.index] @ y.weights.T for end in band)
+    whole = ", whole surface" * options.simultaneous
+    refits = counted(len(effect.refit_values), "refit")
+    dots: Style = {"facecolor": "none", "hatch": "...", "attribute": "hatches_"}
+    dots["edgecolor"] = Ink.FULL if panel.is_grey else Ink.MUTED
+    dots["meaning"] = (
+        f"cannot be told from no effect ({options.level}{whole}, over {refits})"
+    )
     is_known = np.outer(x.sources >= 0, y.sources >= 0)
-    if (uncertain := is_known & ~((low > 0) | (high < 0) | empty)).any():
-        whole = ", whole surface" * options.simultaneous
-        label = (
-            f"cannot be told from no effect ({100 * level:g}%{whole}, over "
-            f"{len(effect.refit_values)} refits)"
-        )
-        yield hatched(uncertain, "...", "hatches_", (Section.UNCERTAINTY, label))
+    _cover(panel, is_known & ~((low > 0) | (high < 0) | empty), x, y, **dots)
 
 
-def _missing_parts(pair: Effect) -> Iterator[tuple[str, Array, Array]]:
-    """Yield what is missing ("x", "y" or "xy"), its effect, and its rows' weights."""
-    if (counts := pair.counts_with_missing) is not None:
-        for sides, part, along in (
-            ("x", pair.first_missing, counts[-1, :-1]),
-            ("y", pair.second_missing, counts[:-1, -1]),
-            ("xy", pair.both_missing, counts[-1, -1:]),
-        ):
-            if part is not None:
-                yield sides, part, along
-
-
-def _strips(surface: Surface, x: Cells, y: Cells) -> Iterator[Mark]:
-    """Yield the cells of the rows that lack a feature, in the surface's colours.
+def _add_strips(panel: Panel, surface: Surface, x: _Cells, y: _Cells) -> None:
+    """Add the cells of the rows that lack a feature, in the surface's colours.
 
     The strip at the right is for those that lack the first, and runs along the second.
     That on top is the other way round, and their corner is for those that lack both.
     """
-    strip = Cells(_IN_STRIP, np.ones((1, 1)), np.zeros(1, int))
-    for sides, part, counts in _missing_parts(surface.effect):
-        along = {"x": y, "y": x, "xy": strip}[sides]
-        edges = (
-            (strip if "x" in sides else x).edges,
-            (strip if "y" in sides else y).edges,
-        )
-        shape = (-1, 1) if sides == "x" else (1, -1)
+    for sides, part, counts in surface.missing_parts():
+        across, up = _IN_STRIP if "x" in sides else x, _IN_STRIP if "y" in sides else y
+        along, shape = (up, (1, -1)) if sides == "x" else (across, (-1, 1))
         values = (along.weights @ np.atleast_1d(surface.convert(part))).reshape(shape)
-        yield Mark(
-            "pcolormesh",
-            (*edges, values),
-            {"cmap": "surface", "zorder": 2.35},
+        mesh = panel.add("pcolormesh", across.edges, up.edges, values.T, cmap="surface")
+        mesh.style["zorder"], mesh.shares, mesh.attribute = (
+            2.35,
+            sides,
             "missing_marks_",
-            shares=sides,
         )
         empty = np.append(counts, 0)[along.sources].reshape(shape) == 0
-        if surface.series.options.mask_empty and empty.any():
-            data = *edges, np.ma.masked_equal(empty, 0)
-            yield Mark(
-                "pcolormesh",
-                data,
-                {"cmap": _EMPTY, "zorder": 2.35},
-                "",
-                _NO_ROWS,
-                shares=sides,
-            )
+        if surface.series.options.mask_empty:
+            _cover(panel, empty, across, up, zorder=2.35, shares=sides)

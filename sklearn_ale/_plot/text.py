@@ -58,11 +58,6 @@ def distinct(labels: Sequence[str]) -> list[str]:
     return list(seen)
 
 
-def count_text(weight: float) -> str:
-    """Return a number of rows, or their weight, as "1,234" or "0.5"."""
-    return f"{weight:,.0f}" if weight >= 10 else f"{weight:.2g}"
-
-
 def capitalise(text: str) -> str:
     """Return the text with a capital first letter, and the rest as it is."""
     return text[:1].upper() + text[1:]
@@ -89,20 +84,6 @@ def level_labels(name: str, levels: Array) -> list[str]:
 def with_notes(text: str, *notes: str | None) -> str:
     """Return a text, followed in brackets by those of ``notes`` that are not empty."""
     return f"{text} ({', '.join(filter(None, notes))})" if any(notes) else text
-
-
-def aligned(values: Sequence[float], largest: float, sign: str = "") -> list[str]:
-    """Return numbers with the decimals that give ``largest`` three digits.
-
-    If that is tiny or huge, each gets three significant digits instead. A ``sign`` of
-    "+" writes one before positive values.
-    """
-    digits = max(0, 2 - int(np.floor(np.log10(largest or 1.0))))
-    if digits > 6 or largest >= 1e12:
-        texts = [f"{value:{sign}.3g}" for value in values]
-    else:
-        texts = [f"{round(value, digits) + 0:{sign},.{digits}f}" for value in values]
-    return [text.replace("-", "−") for text in texts]
 
 
 def names_width(names: Sequence[str], usual: int = _USUAL_CHARACTERS) -> float:

@@ -44,3 +44,15 @@ def test_a_list_counts_what_it_leaves_out():
     assert numbers.listed("a") == "a"
     assert numbers.listed("abc", "or", most=3) == "a, b or c"
     assert numbers.listed("abcde", most=2) == "a, b and 3 more"
+
+
+def test_the_numbers_of_figures():
+    assert numbers.number(31416.25, 10) == "31,416.25"
+    assert numbers.fixed(-1e-5, 2) == "0.00"
+    assert numbers.fixed(-1234.5, 1) == "−1,234.5"
+    assert numbers.aligned([12.34, -0.01], 12.34, "+") == ["+12.3", "+0.0"]
+    assert numbers.aligned([1.234e-9], 1.234e-9) == ["1.23e−09"]
+    weights = {0.04: "0.04", 87: "87", 999.6: "1k", 1234: "1.2k", 35e6: "35M"}
+    assert {weight: numbers.brief(weight) for weight in weights} == weights
+    hours = {0: "0:00", 14.5: "14:30", 23.999: "23:59", 24: "24:00"}
+    assert {hour: numbers.clock(hour) for hour in hours} == hours

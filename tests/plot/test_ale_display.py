@@ -168,7 +168,9 @@ def test_a_surface_has_the_first_feature_on_x_a_centred_scale_and_a_mask():
     assert display.colorbars_[0, 0].ax.get_ylabel() == "Interaction: prediction"
     empty = display.effects["a", "b"].counts == 0
     assert empty.any()
-    assert (~display.masks_[0, 0].get_array().mask == empty.T).all()
+    corners = [path.vertices[0] for path in display.masks_[0, 0].get_paths()]
+    a, b = display.effects["a", "b"].grid_values
+    assert_allclose(corners, [(a[i], b[j]) for i, j in np.argwhere(empty)])
     values = display.effects["size", "a"].values[0]
     assert_allclose(banded.get_array()[0], values[:, 0] * 7 / 8 + values[:, 1] / 8)
 

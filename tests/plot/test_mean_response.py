@@ -238,7 +238,7 @@ def test_pairs_of_odd_columns_are_drawn_within_0_and_1(link):
     ]:
         display = ALEDisplay(effects).plot(features=terms, target=2, **options)
         heights = [line.get_ydata() for line in display.lines_.flat if line]
-        heights += [bar.norm.boundaries for bar in display.colorbars_.flat if bar]
+        heights += [bar.ax.get_ylim() for bar in display.colorbars_.flat if bar]
         assert 0 <= np.hstack(heights).min() < np.hstack(heights).max() <= 1
 
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 from sklearn_ale import ALEDisplay
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._plot.ale_sheet import ale_sheet
-from sklearn_ale._plot.options import ALEPlotOptions
-from sklearn_ale._plot.sheet import Canvas
+from sklearn_ale._plot.ale_sheet import lay_out_effects
+from sklearn_ale._plot.options import Options
+from sklearn_ale._plot.sheet import Sheet
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(size=(400, 3)), columns=list("abc"))
@@ -22,7 +22,9 @@ X = pd.DataFrame(rng.uniform(size=(400, 3)), columns=list("abc"))
 def panels(effects, **options):
     _, *parameters = inspect.signature(ALEDisplay.plot).parameters.values()
     defaults = {parameter.name: parameter.default for parameter in parameters}
-    return ale_sheet(effects, ALEPlotOptions(**defaults | options), Canvas()).panels
+    sheet = Sheet()
+    lay_out_effects(sheet, effects, Options(**defaults | options))
+    return sheet.panels
 
 
 def line(panel):

@@ -1,0 +1,146 @@
+"""Giving one side of an Axes the scale, limits, ticks and label of an ``Axis``."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.scale import FuncScale
+from matplotlib.ticker import FixedLocator, Formatter, Locator, MaxNLocator, NullLocator
+
+from .axis import MAX_SHOWN_LEVELS, tick_text
+from .sheet import Axis, Range, Scale, Style
+from .style import PLAIN, font_points, size_in_points, text_width, wrap
+
+
+class PlainFormatter(Formatter):
+    """Writes the texts that a layout has given its ticks, and other numbers in full."""
+
+    texts: Mapping[float, str] = {}
+
+    def __init__(self, texts: Mapping[float, str]) -> None:
+        self.texts = texts
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.texts.get(x) or tick_text(x)
+
+
+class Within(Locator):
+    """Keeps a locator's ticks out of the parts of an axis that hold no values.
+
+    It drops those outside ``values``, and those outside ``shares``, a range in which 0
+    and 1 are the ends of the axis.
+    """
+
+    lower = -np.inf
+
+    def __init__(self, locator: Locator, values: Range, shares: Range) -> None:
+        self.locator, (self.lower, self.upper), self.shares = locator, values, shares
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        self.locator.set_axis(axis)
+        ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
+        start, end = transform.transform(axis.get_view_interval())
+        places = (transform.transform(ticks) - start) / (end - start)
+        # A tick beyond the view is not drawn, yet costs as much as one that is.
+        is_inside = places == places.clip(*np.clip(self.shares, -1e-9, 1 + 1e-9))
+        return ticks[is_inside & (self.lower <= ticks) & (ticks <= self.upper)]
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return self.locator.nonsingular(v0, v1)
+
+
+def set_scale(ax: Axes, side: str, scale: Scale) -> None:
+    """Give an axis a scale, unless that is its own."""
+    axis, new = getattr(ax, f"{side}axis"), scale.name
+    if new not in ("linear", "log", "given"):
+        uneven = FuncScale(axis, (scale.forward, scale.inverse))
+        uneven.name = new
+        getattr(ax, f"set_{side}scale")(uneven)
+    elif new not in ("given", axis.get_scale()):
+        getattr(ax, f"set_{side}scale")(new)
+
+
+def fit_axis(ax: Axes, side: str, wanted: Axis, before: Range) -> None:
+    """Set an axis's limits, ticks and label, where the caller has not.
+
+    The limits are given to matplotlib as those of the data, together with those from
+    ``before``. So it keeps the caller's own, and joins those of shared Axes.
+    """
+    axis, room = getattr(ax, f"{side}axis"), size_in_points(ax)[side == "y"]
+    if wanted.limits is not None:
+        ends = min(wanted.limits[0], before[0]), max(wanted.limits[1], before[1])
+        setattr(ax.dataLim, f"interval{side}", ends)
+        getattr(ax, f"set_{side}margin")(0)
+    if wanted.is_downward and getattr(ax, f"get_autoscale{side}_on")():
+        axis.set_inverted(True)
+    if wanted.names:
+        _name_ticks(axis, wanted.names, room * min(1, wanted.tick_shares[1]))
+    elif axis.isDefault_majloc or isinstance(axis.get_major_locator(), Within):
+        locator = _number_ticks(axis, wanted, room)
+        axis.set_major_locator(Within(locator, wanted.tick_range, wanted.tick_shares))
+    if not axis.get_label_text():
+        label, size = wanted.label, axis.label.get_fontsize()
+        fits = text_width(label, size) <= 1.1 * room
+        axis.label.set(text=label if fits else wrap(label, room, size), **PLAIN)
+
+
+def _number_ticks(axis: Any, wanted: Axis, room: float) -> Any:
+    """Set the formatter of numbers or dates, and return the locator for them."""
+    if wanted.ticks is None and axis.get_scale() != "linear":  # it has its own
+        return getattr(axis.get_major_locator(), "locator", axis.get_major_locator())
+    if wanted.kind == "M":
+        axis.axis_date(wanted.zone)
+        dates = AutoDateLocator(wanted.zone, minticks=2, maxticks=6)
+        axis.set_major_formatter(ConciseDateFormatter(dates, tz=wanted.zone))
+        return dates if wanted.ticks is None else FixedLocator(list(wanted.ticks))
+    if wanted.ticks is not None:
+        axis.set_major_formatter(PlainFormatter(wanted.ticks))
+        axis.set_minor_locator(NullLocator())
+        return FixedLocator(list(wanted.ticks))
+    limits = wanted.limits or axis.get_data_interval()
+    largest = np.abs(limits).max()
+    # From 1e9 on, matplotlib writes the power once for the axis.
+    if is_long := 10_000 <= largest < 1e9 and axis.isDefault_majfmt:
+        axis.set_major_formatter(PlainFormatter({}))
+    is_fine = np.ptp(limits) < 0.02 * largest or largest < 0.01
+    pitch = 2 if axis.axis_name == "y" else 6.5 if is_long or is_fine else 4
+    n_steps = int(np.clip(room / (pitch * font_points()), 2, 7))
+    return MaxNLocator(n_steps, steps=[1, 2, 2.5, 5, 10], integer=wanted.kind in "iub")
+
+
+def _name_ticks(axis: Any, names: Sequence[str], room: float) -> None:
+    """Name the positions of an axis of ``room`` points.
+
+    Names that do not fit side by side are made smaller, and then turned. Of very many
+    ordered levels, only some are named.
+    """
+    usual = 0.9 * font_points(mpl.rcParams["xtick.labelsize"])
+    step = 1 if axis.get_inverted() else -(-len(names) // MAX_SHOWN_LEVELS)
+    pitch = room / len(names) * step
+    style: Style = {"fontsize": min(0.9 * pitch, usual), **PLAIN}
+    if axis.axis_name == "x":
+        widths = np.array([0, *(text_width(name, usual) for name in names[::step]), 0])
+        needed = (widths[1:] + widths[:-1]).max() / 2 + 0.8 * usual
+        style |= {"rotation": 0, "ha": "center", "va": "top", "rotation_mode": "anchor"}
+        if 0.85 * needed > pitch:
+            angle = 45 if pitch > 1.6 * usual else 90
+            style |= {"rotation": angle, "ha": "right", "va": "center"}
+        elif needed > pitch:
+            style["fontsize"] = 0.85 * usual
+    axis.set_major_locator(FixedLocator(range(len(names)), len(names[::step])))
+    axis.set_major_formatter(PlainFormatter(dict(enumerate(names))))
+    for label in axis.get_ticklabels():
+        label.set(**style)
+
+
+def read_names(axis: Any) -> list[str]:
+    """Return the texts of an axis whose ticks are fixed at 0, 1, ..., or else none."""
+    locator = axis.get_major_locator()
+    places = list(vars(locator)["locs"]) if isinstance(locator, FixedLocator) else []
+    if places != list(range(len(places))):
+        return []
+    return [axis.get_major_formatter()(i, i) for i in range(len(places))]
