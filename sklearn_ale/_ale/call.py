@@ -33,7 +33,7 @@ from .._base.params import (
 from .._base.stats import Array, Weights, mean, variance
 from .._data.containers import take_rows
 from .._data.terms import Term, distinct_terms, resolve_terms
-from .._model.fitting import n_items
+from .._model.fitting import check_length
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
@@ -186,11 +186,7 @@ def prepare_ale(
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
-    if y is not None and n_items(y) != inputs.data.n_rows:
-        raise ValueError(
-            f"y has length {n_items(y) or 1}, but X has {inputs.data.n_rows} rows. Its "
-            "length must match. To choose terms, pass them as features=."
-        )
+    check_length(y, inputs.data.n_rows, "To choose terms, pass them as features=.")
     if "observed" in params.compare:
         check_targets(y, inputs.data.n_rows, inputs.response_method)
         call = replace(call, y=take_rows(y, np.arange(inputs.data.n_rows)))

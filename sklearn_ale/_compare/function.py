@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.call import ALECall, compute_effects
@@ -36,6 +35,7 @@ from .._data.terms import resolve_terms
 from .._libraries import split_pipeline
 from .._model.columns import with_declared_levels
 from .._model.estimators import check_fitted, resolve_link
+from .._model.fitting import check_length
 from .._run.inputs import bind_model
 from .pair import ModelPair
 from .result import ModelComparison
@@ -147,11 +147,7 @@ def compare_models(
             raise
     shared_link = resolve_link([old, new], link, models[0].response_method)
     models = [replace(inputs, link=shared_link, seed=seed) for inputs in models]
-    if y is not None and np.shape(y)[:1] != (data.n_rows,):
-        raise ValueError(
-            f"y has shape {np.shape(y)}, but X has {data.n_rows} rows. Its length must "
-            "match. The fourth argument is the targets; name any features=."
-        )
+    check_length(y, data.n_rows, "The fourth argument is y; name any features=.")
     rows = weighted_rows(data.n_rows, data.weights)
     units = None if groups is None else read_groups(groups, data.n_rows)[rows]
     models = with_auto_views(models, common, params, features)

@@ -159,7 +159,7 @@ class ModelPair:
         if self.kind == "number":
             return "mean squared error", np.mean((self.values - targets) ** 2, axis=1)
         if self.kind == "score":
-            return "error rate", 1.0 * (self.decisions != targets).any(axis=1)
+            return "error rate", 1.0 * (targets != self.decisions).any(axis=1)
         if np.abs(self.values - 0.5).max() > 0.5 + _SLACK:
             raise ValueError(
                 "One model gives probabilities, but some values lie outside 0 to 1, "
@@ -219,41 +219,32 @@ def log_losses(
 def _check_kinds(old: Inputs, new: Inputs) -> None:
     """Refuse models whose responses are of different kinds, before any prediction."""
     kinds = estimator_type(old.model), estimator_type(new.model)
-    if None not in kinds and kinds[0] != kinds[1]:
-        raise ValueError(
-            f"The old model is a {kinds[0]} and the new one a {kinds[1]}, so their "
-            "outputs cannot be compared. If they measure the same thing, pass either "
-            "as a function of X."
-        )
-    if None not in kinds and old.response_method != new.response_method:
-        raise ValueError(
-            f"The old model's outputs are its {old.response_method} and the new one's "
-            f"its {new.response_method}, which are on different scales. Name a "
-            "response_method that both have, or calibrate the other."
-        )
-    is_elsewhere = (old.output, old.positive_class) != (new.output, new.positive_class)
-    if is_elsewhere and old.target != new.target:
-        raise ValueError(
-            f"target is {old.target!r} of the old model, but {new.target!r} of the new "
-            "one. Pass functions of X that return the output to compare."
-        )
+    if None not in kinds:
+        remedy = "If they measure the same thing, pass either as a function of X."
+        _require_same("kinds", *kinds, remedy)
+        remedy = "Name a response_method that both have, or calibrate the other."
+        _require_same("scales", old.response_method, new.response_method, remedy)
+    if (old.output, old.positive_class) != (new.output, new.positive_class):
+        remedy = "Pass functions of X that return the output to compare."
+        _require_same("outputs as target", old.target, new.target, remedy)
+
+
+def _require_same(what: str, old: Any, new: Any, remedy: str) -> None:
+    if old != new:
+        found = f"{old!r} in the old one, and {new!r} in the new"
+        raise ValueError(f"The models have different {what}: {found}. {remedy}")
 
 
 def _common_outputs(old: Outputs, new: Outputs) -> Outputs:
     """Return the outputs that two models share, or raise if they have others."""
-    if old.classes and new.classes and old.classes != new.classes:
-        raise ValueError(
-            f"The models have different classes: {old.classes} in the old one, and "
-            f"{new.classes} in the new. Fit both to the same labels, or pass functions "
-            "of X that return the probabilities of the classes that they share."
-        )
+    if old.classes and new.classes:
+        remedy = "Fit both to the same labels, or pass functions of X that return the "
+        remedy += "probabilities of the classes that they share."
+        _require_same("classes", old.classes, new.classes, remedy)
     named = [one for one in (new, old) if not _UNNAMED.fullmatch(str(one.names[0]))]
-    if len(old.names) != len(new.names) or (len(named) == 2 and old.names != new.names):
-        raise ValueError(
-            f"The models have different outputs: {old.names} in the old one, and "
-            f"{new.names} in the new. Pass functions of X that return those that they "
-            "share, in one order."
-        )
+    if len(named) == 2 or len(old.names) != len(new.names):
+        remedy = "Pass functions of X that return those that they share, in one order."
+        _require_same("outputs", old.names, new.names, remedy)
     return max(named or [new], key=lambda outputs: outputs.classes is not None)
 
 
@@ -299,7 +290,8 @@ def _own_decisions(inputs: Inputs) -> Array | None:
 
 def _less(new: Effect, old: Effect) -> Effect:
     """Return ``new`` less ``old``, but still with the importance of ``new``."""
-    rounding, fields = old.rounding + new.rounding, dict[str, Any].fromkeys(_BY_ROW)
+    rounding = old.rounding + new.rounding
+    fields: dict[str, Any] = dict.fromkeys(_BY_ROW)
     for name in ("_values", "row_mean"):
         values = getattr(new, name) - getattr(old, name)
         # Two models that agree must not show a curve of their rounding.

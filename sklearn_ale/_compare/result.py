@@ -129,7 +129,8 @@ class ModelComparison(Stored):
             model and in their difference. ``missing_difference`` is the change in the
             effect of a missing value.
         """
-        rows, results = [], {**self.curves, "difference": self.effects}
+        rows: list[dict[str, Any]] = []
+        results = {**self.curves, "difference": self.effects}
         for key, effect in self.effects.items():
             for i, output in enumerate(self.effects.output_names):
                 row = {name: own[key].importance[i] for name, own in results.items()}

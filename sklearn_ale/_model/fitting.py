@@ -495,6 +495,13 @@ def _draw_seeds(model: Any, rng: np.random.Generator) -> None:
             part.random_state = int(rng.integers(_MAX_SEED))
 
 
+def check_length(y: Any, n_rows: int, advice: str = "") -> None:
+    """Raise unless ``y`` is None or has an item a row, with any further ``advice``."""
+    if y is not None and n_items(y) != n_rows:
+        fault = f"y has length {n_items(y) or 1}, but X has {n_rows} rows"
+        raise ValueError(f"{fault}. Its length must match. {advice}".rstrip())
+
+
 def n_items(value: Any) -> int | None:
     """Return the length of an array, frame, matrix or list; None for anything else."""
     if shape := getattr(value, "shape", None):

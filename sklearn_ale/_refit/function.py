@@ -39,7 +39,12 @@ from .._data.containers import take_like, take_rows
 from .._data.dataset import read_dataset
 from .._data.devices import is_device_array
 from .._data.terms import Term, distinct_terms
-from .._model.fitting import check_refittable, check_splittable, make_learner, n_items
+from .._model.fitting import (
+    check_length,
+    check_refittable,
+    check_splittable,
+    make_learner,
+)
 from .refitting import Outcome, Refit, Refitter
 
 MIN_REFITS = 2  # for a spread
@@ -151,11 +156,7 @@ def refit_effects(
     check_refittable(estimator)
     data = read_dataset(X, common)
     refuse_dates(y, estimator)
-    if y is not None and n_items(y) != data.n_rows:
-        raise ValueError(
-            f"y has length {n_items(y) or 1}, but X has {data.n_rows} rows. The third "
-            "argument is the targets, and the features come fourth."
-        )
+    check_length(y, data.n_rows, "The third argument is y, and features come fourth.")
     weights = sample_weight if is_device_array(sample_weight) else data.sample_weight
     # A fit that does arithmetic on its targets could not on a list.
     take = take_rows if isinstance(y, list | tuple) else take_like
@@ -218,7 +219,7 @@ def _mean_effect(refitter: Refitter, plan: TermPlan, refits: list[Refit]) -> Eff
     effects = [refit.effects[plan.term.key] for refit in refits]
     first, data, n_units = effects[0], refitter.data, refitter.halves.n_units
     # Each attribute that the effects have, with the refits along a new first axis.
-    stacks = {
+    stacks: dict[str, Any] = {
         name: np.array([getattr(effect, name) for effect in effects])
         for name in (*_AVERAGED, "values", "missing_effect", "importance", "rounding")
         if getattr(first, name) is not None

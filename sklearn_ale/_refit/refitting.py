@@ -233,10 +233,9 @@ class Refitter:
                 run.take_warnings()  # doubts are for the mean of the refits to raise
         at_rows: list[Any] = [run.predictor.baseline, *(c.at_rows for c in computed)]
         parts = np.stack([part[:, held_out] for part in at_rows], axis=1)
-        weights = pick(self.data.weights, held_out)
+        weights = self.data.row_weights[held_out]
         means = mean(parts, weights)
-        shares = 1 / len(held_out) if weights is None else weights / weights.sum()
-        scaled = (parts - means[..., None]) * np.sqrt(shares)
+        scaled = (parts - means[..., None]) * np.sqrt(weights / weights.sum())
         condensed = np.swapaxes(np.linalg.qr(scaled.swapaxes(1, 2), mode="r"), 1, 2)
         spread = ResponseSpread.of(run.predictor)
         return Refit(effects, means[:, 0], condensed, spread, warnings)

@@ -38,7 +38,7 @@ from .content import (
 )
 from .measures import choose_move, measure_features, measure_quality, with_steps
 from .metric import Scoring, check_takes_weights, score
-from .sending import BECAUSE, error_text, make_fit_to_send
+from .sending import error_text, make_fit_to_send
 
 _MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the shares are noise
 # The searches for interactions cost many times the curves, and find what is worth a
@@ -56,6 +56,7 @@ class Examiner:
     """Fills a report with the results of its models, on rows of positive weight."""
 
     report: ReportContent
+    data: Dataset  # once they are chosen, under the views that suit all models
     y: Any
     scoring: Scoring
     max_pairs: int
@@ -64,20 +65,15 @@ class Examiner:
     common: CommonParams
     calls: dict[str, ALECall] = field(default_factory=dict)  # of each model's curves
 
-    def run(self, models: Mapping[str, Any], data: Dataset, terms: list[Term]) -> None:
+    def run(self, models: Mapping[str, Any], terms: list[Term]) -> None:
         """Examine each model in turn, and then compare them."""
-        report, bound = self.report, self._bind(models, data)
-        if self.is_automatic and data.n_rows > 2 * _SEARCH_ROWS:
+        report, bound = self.report, self._bind(models)
+        if self.is_automatic and self.data.n_rows > 2 * _SEARCH_ROWS:
             report.n_search_rows = _SEARCH_ROWS
-        if bound:
-            data, terms = self._choose_views(bound, terms)
-            n_features = len(data.schema.features) - len(data.identifiers)
-            report._n_left_out = max(n_features - len(terms), 0)
-            report.views = list(data.schema.views)
+        terms = self._choose_views(bound, terms) if bound else terms
         for name, inputs in bound.items():
             with self._noting(name):
-                viewed = inputs if inputs.data is data else inputs.with_data(data)
-                self._add_effects(name, viewed, terms)
+                self._add_effects(name, inputs, terms)
             if name in report.errors or np.isnan(report.effects[name].r2):
                 continue  # a constant model has nothing to explain
             with self._noting(name, "In the search for interactions: "):
@@ -88,11 +84,12 @@ class Examiner:
             kinds = {_usual_metric(bound[name])[0] for name in report.effects}
             report.scoring = " or ".join(sorted(kinds))
         self._add_comparisons()
-        make_fit_to_send(report, data)
+        make_fit_to_send(report, self.data)
 
-    def _bind(self, models: Mapping[str, Any], data: Dataset) -> dict[str, Inputs]:
+    def _bind(self, models: Mapping[str, Any]) -> dict[str, Inputs]:
         """Return the inputs of the models that can predict a few rows."""
-        bound, rows = {}, np.arange(min(data.n_rows, _PROBED_ROWS))
+        data, bound = self.data, {}
+        rows = np.arange(min(data.n_rows, _PROBED_ROWS))
         for name, model in models.items():
             with self._noting(name):
                 check_fitted(model)
@@ -107,17 +104,14 @@ class Examiner:
                 check_takes_weights(model, data, self.y, self.scoring)
         return bound
 
-    def _choose_views(
-        self, bound: dict[str, Inputs], terms: list[Term]
-    ) -> tuple[Dataset, list[Term]]:
-        """Return the table under the views that suit all models, and its terms."""
+    def _choose_views(self, bound: dict[str, Inputs], terms: list[Term]) -> list[Term]:
+        """Put the table under the views that suit all models, and return its terms."""
         models, keys = list(bound.values()), [term.key for term in terms]
-        data = plain = models[0].data
-        with self._noting(next(iter(bound))), _attempt("views"):
+        data = plain = self.data
+        with self._noting(next(iter(bound))), self._attempt("views"):
             models = with_auto_views(models, self.common, self.ale, keys)
-            data = with_related_views(models, self.ale)[0].data
-        if data is plain:
-            return plain, terms
+            data = self.data = with_related_views(models, self.ale)[0].data
+        self.report.views = list(data.schema.views)
         # A feature keeps its key as the caller wrote it. Those that a view adds follow
         # the column that they come from.
         viewed: dict[int, Term] = {}
@@ -126,11 +120,15 @@ class Examiner:
             for i, new in enumerate(data.schema.features):
                 if i not in viewed and (i == owner or new.positions == old.positions):
                     viewed[i] = Term(key if new.key == old.key else new.key, (i,))
-        return data, [term for i, term in viewed.items() if not data.is_identifier(i)]
+        terms = [term for i, term in viewed.items() if not data.is_identifier(i)]
+        n_features = len(data.schema.features) - len(data.identifiers)
+        self.report._n_left_out = max(n_features - len(terms), 0)
+        return terms
 
     def _add_effects(self, name: str, inputs: Inputs, terms: list[Term]) -> None:
         """Store what is computed on all rows."""
         report, ale = self.report, self.ale
+        inputs = inputs if inputs.data is self.data else inputs.with_data(self.data)
         if inputs.link == "softmax" and inputs.output is not None:
             # One class's probability depends on every score, so one of the two must go.
             dropped: Any = {"link" if self.common.link == "auto" else "output": None}
@@ -157,13 +155,13 @@ class Examiner:
         effects, (_, key, scorer) = report.effects[name], _usual_metric(inputs)
         is_estimate = effects.response_method in ("predict", "predict_proba")
         if is_estimate and not effects._at_zero_offset:
-            with _attempt("comparison with y"):
+            with self._attempt("comparison with y"):
                 quality, errors = measure_quality(predictor_of(inputs), self.y)
                 report._qualities[name], known = quality, quality.scores
                 if not np.isnan(effects.r2):
                     segments = compute_segments(data, errors, inputs.seed)
                     report.error_segments[name] = segments
-        with _attempt("score"):
+        with self._attempt("score"):
             if self.scoring or (value := known.get(key)) is None:
                 value = score(inputs.model, data, self.y, self.scoring or scorer)
             report.scores[name] = value
@@ -181,12 +179,12 @@ class Examiner:
                 inputs.components()  # of these rows
         # H statistics take every column, however few are reported on.
         budget = report.max_evaluations * len(terms) // len(inputs.data.schema.features)
-        with _attempt("H statistics"):
+        with self._attempt("H statistics"):
             h_call = _pd_call(inputs, terms, max(budget, _MIN_H_EVALUATIONS))
             report.h_statistics[name] = compute_h_statistics(h_call, [])
         if len(terms) > 1:
             cap = (ale if self.is_automatic else self.ale).max_samples_per_bin
-            with _attempt("interactions"):
+            with self._attempt("interactions"):
                 options = replace(ale, n_bins="auto", max_samples_per_bin=cap)
                 pairs = _ale_call(inputs, terms, options)
                 found = strongest_pairs(pairs, self.max_pairs, min_shortlist=_SHORTLIST)
@@ -194,7 +192,7 @@ class Examiner:
         splitting, h = None, report.h_statistics.get(name)
         if h is not None and len(terms) > _N_SPLITTING:
             splitting = sorted(terms, key=lambda term: -h[term.key].h2)[:_N_SPLITTING]
-        with _attempt("regions"):
+        with self._attempt("regions"):
             call = _ale_call(inputs, terms, ale)
             report.regions[name] = compute_regions(call, splitting, _REGIONS)
 
@@ -214,7 +212,7 @@ class Examiner:
         split = sorted(regions, key=lambda key: -regions[key].gain)[:2]
         leading = [key for key in measures if measures[key].share >= MIN_SHARE]
         for term in (t for t in call.terms if t.key in [*leading[:N_SHOWN], *split]):
-            with _attempt(f"size for {effects[term.key].name!r}"):
+            with self._attempt(f"size for {effects[term.key].name!r}"):
                 own, regional = measures[term.key], regions.get(term.key)
                 if move := choose_move(effects, term, own.output, model.data):
                     measures[term.key] = with_steps(own, move, model, regional, seed)
@@ -239,7 +237,7 @@ class Examiner:
             old = firsts.setdefault(kind_of_outputs(report.effects[new]), new)
             if old == new:
                 continue
-            with self._noting(new), _attempt(f"comparison with {old!r}"):
+            with self._noting(new), self._attempt(f"comparison with {old!r}"):
                 models, curves = zip(*map(without_link, (old, new)), strict=True)
                 y = self.y if {old, new} <= report._qualities.keys() else None
                 pair, terms = ModelPair(models, y, None, None), self.calls[new].terms
@@ -252,7 +250,7 @@ class Examiner:
             try:
                 yield
             except Exception as error:
-                self.report.errors[name] = error_text(error)
+                self.report.errors[name] = error_text(error, self.data.table)
         notes = self.report.notes.setdefault(name, [])
         for text in messages:
             # Each analysis has its own words for a constant column.
@@ -260,14 +258,13 @@ class Examiner:
             if not any(gist in note for note in notes):
                 notes.append(prefix + text)
 
-
-@contextmanager
-def _attempt(part: str) -> Iterator[None]:
-    """Warn of the failure of a part without which the rest is still worth having."""
-    try:
-        yield
-    except Exception as error:
-        warn(f"It has no {part}{BECAUSE}{error_text(error)}")
+    @contextmanager
+    def _attempt(self, part: str) -> Iterator[None]:
+        """Warn of the failure of a part without which the rest is worth having."""
+        try:
+            yield
+        except Exception as error:
+            warn(f"It has no {part}, because of {error_text(error, self.data.table)}")
 
 
 def _is_boosted(inputs: Inputs) -> bool:

@@ -355,8 +355,8 @@ def _errors(words: Words) -> Iterator[Finding]:
             text += f"the {what} is on average {off(gap)}; elsewhere it is "
             text += f"{off(rest)}." if abs(rest) > least else "about right."
             numbers = {"share": share, "gap": gap, "gap_elsewhere": rest}
-            about = {"features": tuple(segment.features), "rule": segment.rule}
-            found.append(finding("error_segment", text, numbers=numbers, **about))
+            one = finding("error_segment", text, numbers=numbers, rule=segment.rule)
+            found.append(replace(one, features=tuple(segment.features)))
     yield from found
     gap = quality.actual - quality.expected
     if abs(gap) > max(_CLEAR * quality.std_error, least):
@@ -382,10 +382,10 @@ def _changes(words: Words) -> Iterator[Finding]:
     if (comparison := report.comparisons.get((baseline, words.name))) is not None:
         rules = [None, *(s.rule for s in comparison.segments if _stands_out(s))]
         said = Writer(comparison, words.labels, *names, words.response()).sentences()
-        about = {"model": words.name, "compared_with": baseline, "scale": words.scale}
         for kind in _CHANGE_KINDS:
             for one in [s for s in said if s.kind == kind and s.rule in rules][:1]:
-                yield Finding(section="", **about, **one._asdict())
+                about = one._asdict() | {"model": words.name, "scale": words.scale}
+                yield Finding(section="", compared_with=baseline, **about)
     elif kind_of_outputs(report.effects[baseline]) != kind_of_outputs(words.effects):
         text = f"the outputs of {listed(names)} differ in kind, and are not compared."
         yield words.finding("not_comparable", text, compared_with=baseline)

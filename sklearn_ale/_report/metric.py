@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 
-from .._base.checks import collect_warnings
 from .._base.stats import Array
 from .._data.dataset import Dataset
 from .._data.devices import call_or_fetch, on_host
@@ -39,8 +38,7 @@ def check_takes_weights(model: Any, data: Dataset, y: Any, scoring: Scoring) -> 
         return
     rows = np.arange(min(data.n_rows, _PROBED_ROWS))
     try:
-        with collect_warnings():
-            score(model, data.subset(rows), y[rows], scoring)
+        score(model, data.subset(rows), y[rows], scoring)
     except Exception as error:  # any other is met again, on all rows
         if isinstance(error, TypeError) and "sample_weight" in str(error):
             raise ValueError(

@@ -17,7 +17,7 @@ import numpy as np
 
 from .._ale.effect import Effect
 from .._ale.effects import Effects, are_read_as_response
-from .._base.numbers import counted, figure, listed, percent
+from .._base.numbers import counted, figure, percent
 from .._plot.ale_display import ALEDisplay
 from .._results.tables import Columns
 from .content import MIN_SHARE, N_SHOWN, ReportContent, kind_of_outputs
@@ -52,27 +52,16 @@ def render(report: ReportContent, *, is_whole_page: bool) -> str:
     """Return the report as HTML: a whole page, or the part that a notebook embeds."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    jinja = Environment(
-        loader=PackageLoader("sklearn_ale", "_report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters.update(figure=figure, counted=counted, percent=percent, listed=listed)
-    sections = groupby(report.findings, lambda finding: finding.section)
+    loader = PackageLoader("sklearn_ale", "_report")
+    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    jinja.trim_blocks = jinja.lstrip_blocks = True
+    jinja.filters.update(figure=figure, counted=counted, percent=percent)
     # What follows a note's first sentence is advice for the caller.
-    notes = {
-        name: [re.split(r"(?<=\.) (?=[A-Z])", note)[0] for note in own]
-        for name, own in report.notes.items()
-    }
-    return jinja.get_template("report.html").render(
-        _figures(Words(report)) if report._measures else {"words": None},
-        report=report,
-        is_whole_page=is_whole_page,
-        sections=sections,
-        notes=notes,
-    )
+    jinja.filters["first_sentence"] = lambda note: re.split(r"(?<=\.) [A-Z]", note)[0]
+    shown = _figures(Words(report)) if report._measures else {"words": None}
+    jinja.globals["sections"] = groupby(report.findings, lambda found: found.section)
+    template = jinja.get_template("report.html")
+    return template.render(shown, report=report, is_whole_page=is_whole_page)
 
 
 def _figures(words: Words) -> dict[str, Any]:
@@ -111,7 +100,7 @@ def _legend(names: list[str]) -> list[tuple[str, str, str]]:
 def _curves(words: Words, members: Mapping[str, Effects]) -> list[Card]:
     """Return a card for each leading term's curves, all on one vertical axis."""
     as_response, drawn = are_read_as_response(members.values()), {}
-    terms = [term for term, found in words.measures.items() if found.share >= MIN_SHARE]
+    terms: list[Any] = [t for t, m in words.measures.items() if m.share >= MIN_SHARE]
     for term in terms[:N_SHOWN]:
         output = words.measures[term].output
         ax = drawn[term] = _new_axes(_room_for_levels(words.effects[term]))

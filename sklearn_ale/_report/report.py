@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ale.plan import read_references
@@ -33,6 +32,7 @@ from .._data.containers import make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import resolve_columns
 from .._model.columns import with_declared_levels
+from .._model.fitting import check_length
 from .._results.tables import stack
 from .content import DEFAULT_TITLE, ReportContent
 from .examine import Examiner
@@ -296,8 +296,7 @@ def model_report(
     named = _name_models(models)
     data = with_declared_levels(named.values(), read_dataset(X, common))
     # The caller's mistakes are raised here, lest they pass for the models' failures.
-    if y is not None and np.shape(y)[:1] != (data.n_rows,):
-        raise ValueError(f"y has shape {np.shape(y)}, but X has {data.n_rows} rows.")
+    check_length(y, data.n_rows)
     terms = resolve_columns(features, data, "features")
     read_references(reference, data, ())
     report = ModelReport(
@@ -316,8 +315,8 @@ def model_report(
     if (rows := data.counted_rows) is not None:  # so that no model ever sees the others
         data = data.subset(rows)
     is_automatic = max_samples_per_bin == "auto"
-    examiner = Examiner(report, y, scoring, max_pairs, is_automatic, ale, common)
-    examiner.run(named, data, terms)
+    examiner = Examiner(report, data, y, scoring, max_pairs, is_automatic, ale, common)
+    examiner.run(named, terms)
     report.findings = find(report)
     return report
 

@@ -25,34 +25,39 @@ from .._base.axis import interpolate, numeric_axis
 from .._base.stats import Array
 from .._data.column import Column, as_numbers, match_levels, object_array
 from .._data.dataset import Dataset
+from .._data.table import Table
 from .._subgroups.conditions import Levels
 from .._subgroups.region_result import RegionalEffect
 from .._views.related import Relative
 from .content import MIN_ROWS, ReportContent
 
 RARE = "(rare levels)"
-BECAUSE = ", because of "  # what comes before an error's text in a note
 _MAX_CUT = 0.03  # of the rows, that may lie beyond the end of an axis
 # The plain words at the start of a text, and a rest that begins with anything else.
 _NOT_PLAIN = re.compile(r"\A((?:[^\W\d]+(?:[-'][^\W\d]+)*[.,:;]*(?:\s+|$))*+).+", re.S)
 
 
-def error_text(error: Exception) -> str:
-    """Return an error's type and message.
+def error_text(error: Exception, table: Table) -> str:
+    """Return an error's type and message, up to any word of a table's rare level.
 
-    One that a model raised may quote a row, so it ends at the first number, quote,
-    bracket or other word that is not plain.
+    One that a model raised may quote a row in other ways too, so it also ends at the
+    first number, quote, bracket or other word that is not plain.
     """
     *_, (frame, _) = walk_tb(error.__traceback__)
     text, module = str(error), frame.f_globals.get("__name__", "")
     if not module.startswith("sklearn_ale.") or error.__cause__ is not None:
         text = _NOT_PLAIN.sub(r"\1…", text)
-    return f"{type(error).__name__}: {text}"
+    words: set[str] = set()
+    for column in map(table.read, range(table.shape[1])):
+        if column.levels is not None:
+            rare = column.levels[_are_rare(column.levels, column)]
+            words.update(re.findall(r"\w+", " ".join(map(str, rare))))
+    cuts = (text[: m.start()] + "…" for m in re.finditer(r"\w+", text) if m[0] in words)
+    return f"{type(error).__name__}: {next(cuts, text)}"
 
 
 def make_fit_to_send(report: ReportContent, data: Dataset) -> None:
     """Take from a report its arrays by row, and each value that too few rows have."""
-    _cut_quotes(report, data)
     _drop_rows(report)
     without_needless_levels(report, of_all_terms=True)
     index = {feature: i for i, feature in enumerate(data.schema.features)}
@@ -97,24 +102,6 @@ def _are_rare(levels: Array, column: Column) -> Array:
     assert column.levels is not None
     counts = np.bincount(column.known, minlength=len(column.levels) + 1)
     return counts[match_levels(levels, column.levels)] < MIN_ROWS
-
-
-def _cut_quotes(report: ReportContent, data: Dataset) -> None:
-    """End each error's text at the first word of a rare level of the table."""
-    notes = [note for own in report.notes.values() for note in own if BECAUSE in note]
-    words: set[str] = set()
-    for position in range(data.table.shape[1]) if report.errors or notes else ():
-        if (column := data.table.read(position)).levels is not None:
-            rare = column.levels[_are_rare(column.levels, column)]
-            words.update(re.findall(r"\w+", " ".join(map(str, rare))))
-
-    def cut(text: str, start: int = 0) -> str:
-        found = re.compile(r"\w+").finditer(text, start)
-        return next((text[: m.start()] + "…" for m in found if m[0] in words), text)
-
-    report.errors = {name: cut(text) for name, text in report.errors.items()}
-    for own in report.notes.values():
-        own[:] = [cut(n, n.index(BECAUSE)) if BECAUSE in n else n for n in own]
 
 
 def _pool_axis(effect: Effect, position: int, column: Column) -> None:

@@ -204,8 +204,7 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
         names : ndarray of str
             One for each term and output.
         """
-        check_is_fitted(self, "effects_")
-        # scikit-learn's own check of the names, which it returns.
+        # scikit-learn's own checks of the fit and of the names, which it returns.
         given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         if input_features is None or self.feature_names is not None:
             given = None

@@ -67,10 +67,10 @@ def assert_effects_close(
     """
     check_tolerance(tolerance)
     stored = load_json(baseline) if isinstance(baseline, str | PathLike) else baseline
-    for name, result in (("effects", effects), ("baseline", stored)):
+    for argument, result in (("effects", effects), ("baseline", stored)):
         if not isinstance(result, Effects):
             raise TypeError(
-                f"{name} must be a result of accumulated_local_effects; got "
+                f"{argument} must be a result of accumulated_local_effects; got "
                 f"{type(result).__name__}."
             )
     title = f"The effects are not close to the baseline (tolerance={tolerance:g})."

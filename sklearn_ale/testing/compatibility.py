@@ -1,8 +1,9 @@
 """Checks that an estimator can be inspected."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -60,9 +61,7 @@ def check_compatibility(estimator: Any, X: Any = None, y: Any = None) -> None:
     >>> from sklearn_ale.testing import check_compatibility
     >>> check_compatibility(LogisticRegression())
     """
-    subject = _Subject(estimator, X, y)
-    for name in _CHECKS:
-        getattr(subject, name)()
+    _run(_CHECKS, estimator, X, y)
 
 
 def parametrize_with_compatibility_checks(estimators: Iterable[Any]) -> Any:
@@ -93,21 +92,18 @@ def parametrize_with_compatibility_checks(estimators: Iterable[Any]) -> Any:
     """
     import pytest
 
-    cases = [
-        pytest.param(estimator, _alone(name), id=f"{type(estimator).__name__}-{name}")
-        for estimator, name in product(estimators, _CHECKS)
-    ]
+    cases = []
+    for estimator, name in product(estimators, _CHECKS):
+        label = f"{type(estimator).__name__}-{name}"
+        cases.append(pytest.param(estimator, partial(_run, [name]), id=label))
     return pytest.mark.parametrize("estimator, check", cases)
 
 
-def _alone(name: str) -> Callable[..., None]:
-    """Return a check as a function of the estimator and any rows, for pytest."""
-
-    def run(estimator: Any, X: Any = None, y: Any = None) -> None:
-        getattr(_Subject(estimator, X, y), name)()
-
-    run.__name__ = name
-    return run
+def _run(checks: list[str], estimator: Any, X: Any = None, y: Any = None) -> None:
+    """Run some checks, by name, on one fit of an estimator."""
+    subject = _Subject(estimator, X, y)
+    for name in checks:
+        getattr(subject, name)()
 
 
 class _Subject:

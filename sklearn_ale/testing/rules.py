@@ -346,9 +346,7 @@ def _output_words(run: Run, is_monotonic: bool) -> list[str]:
             "As one class gains another loses, so a direction is about one of "
             f"them. Name it with target; the classes are {classes}."
         )
-    if not result._names_outputs:
-        return [result.scale]
-    return [f"{result.scale} of {'class ' * bool(classes)}{name!r}" for name in names]
+    return [replace(result, output_names=[name])._subject for name in names]
 
 
 @dataclass(frozen=True)

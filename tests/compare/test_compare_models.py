@@ -264,7 +264,7 @@ def test_models_that_cannot_be_compared(numbers):
     for old, new, options, message in [
         (two, LogisticRegression().fit(X, np.digitize(y, [0, 1])), {}, "classes"),
         (two, LogisticRegression().fit(X, np.where(y > 0, "a", "b")), {}, "classes"),
-        (two, line, {}, "a classifier and the new one a regressor"),
+        (two, line, {}, "'classifier' in the old one, and 'regressor' in the new"),
         (two, RidgeClassifier().fit(X, y > 0), {}, "different scales"),
         (line, LinearRegression().fit(X, X), {}, "different outputs"),
         (lambda X: X, lambda X: X[["b", "a", "c"]], {}, "different outputs"),

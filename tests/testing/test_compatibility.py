@@ -102,7 +102,7 @@ class KnownRowsOnly(Sound):
 
 
 CHECKS = {
-    case.values[1].__name__: case.values[1]
+    case.id.removeprefix("Sound-"): case.values[1]
     for case in parametrize_with_compatibility_checks([Sound()]).args[1]
 }
 
