@@ -184,6 +184,7 @@ def _sparse_distance(
     values that both hold. A column of identifiers then costs no more than its rows.
     """
     table = sparse.csr_array((shares, (levels, other.codes)), (n_levels, other.size))
+    table.sum_duplicates()  # which SciPy 1.13 does not do by itself
     by_value, distances = table.tocsc(), []
     starts, ends = by_value.indptr[:-1].copy(), by_value.indptr[1:]
     for level, (start, end) in enumerate(pairwise(table.indptr)):
