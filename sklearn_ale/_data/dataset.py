@@ -28,7 +28,7 @@ from .devices import on_host, to_numpy
 from .features import DATE_TRENDS, Feature, Layout
 from .level_order import order_levels, read_profile
 from .table import Edit, Table
-from .view_table import Part, ViewColumns, fit_view, restore
+from .view_fit import Part, ViewColumns, fit_view, restore
 
 _FEW_LEVELS = 20  # whose steps add up to little error, however small the table
 _SPARSE_COLUMNS = 8  # held densely at once; all of them together may not fit

@@ -12,7 +12,7 @@ from .._base.view_types import Cyclic, DateCycle, DateParts, SinCos
 from .._data.column import UNDEFINED, Column, find_zone, in_microseconds
 from .._data.features import AxisMeaning, Coordinate, DateTrend, Feature
 from .._data.table import Edit
-from .._data.view_table import Part, ViewColumns, as_quantity, fit_view, patch, restore
+from .._data.view_fit import Part, ViewColumns, as_quantity, fit_view, patch, restore
 
 CIRCLE_TOLERANCE = 0.02  # of the squares' sum; a sine of two decimals stays within it
 # An angle is rounded to this many decimals of its turn. That merges the angles that

@@ -11,7 +11,7 @@ from .._base.view_types import Related
 from .._data.column import UNDEFINED, Column, as_numbers
 from .._data.features import AxisMeaning, Coordinate, Feature
 from .._data.table import Edit
-from .._data.view_table import Part, ViewColumns, as_quantity, fit_view, patch, restore
+from .._data.view_fit import Part, ViewColumns, as_quantity, fit_view, patch, restore
 
 _ROWS_A_BIN, _MIN_BINS, _MAX_BINS = 100, 3, 20
 _CORRECTIONS = 4  # each removes over half of what is left of a knot's error
