@@ -39,12 +39,7 @@ from .._data.containers import take_like, take_rows
 from .._data.dataset import read_dataset
 from .._data.devices import is_device_array
 from .._data.terms import Term, distinct_terms
-from .._model.fitting import (
-    check_length,
-    check_refittable,
-    check_splittable,
-    make_learner,
-)
+from .._model.fitting import check_length, check_refittable, make_learner
 from .refitting import Outcome, Refit, Refitter
 
 MIN_REFITS = 2  # for a spread
@@ -162,7 +157,6 @@ def refit_effects(
     take = take_rows if isinstance(y, list | tuple) else take_like
     targets = take(y, np.arange(data.n_rows))
     learner = make_learner(estimator, targets, params, weights, groups)
-    check_splittable(learner, data.n_rows)
     refitter = Refitter(learner, data, groups, common)
     refitter.plan(features, ale_params, common)
     effects = _mean_effects(refitter, refitter.run(n_refits, n_jobs, verbose))

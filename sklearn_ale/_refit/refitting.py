@@ -30,7 +30,7 @@ from .._data.row_sample import number_copies, shuffle_rows
 from .._data.terms import resolve_terms
 from .._model.columns import may_declare, with_declared_levels
 from .._model.estimators import estimator_type
-from .._model.fitting import Learner, reads_time_order
+from .._model.fitting import Learner, check_splittable, reads_time_order
 from .._model.predictor import check_ignores_index
 from .._run.inputs import Inputs, bind_model
 from .._run.start import Progress, start_run
@@ -110,6 +110,7 @@ class Refitter:
     def __init__(
         self, learner: Learner, data: Dataset, groups: Any, common: CommonParams
     ) -> None:
+        check_splittable(learner, data.n_rows)
         units = None if groups is None else read_groups(groups, data.n_rows)
         if (rows := data.counted_rows) is not None:
             learner, data = learner.on_rows(rows, data.n_rows), data.subset(rows)

@@ -18,8 +18,8 @@ from .._subgroups.segments import Segments
 DEFAULT_TITLE = "Model report"
 MIN_ROWS = 5  # that a level, a bin or the end of an axis stands for in a report
 MIN_GAIN = 0.01  # of the variance, below which an interaction is not told
-MIN_SHARE = 0.005  # of a feature, below which its curve would show only noise
-N_SHOWN = 6  # the leading features, whose curves are drawn and whose steps are tried
+_MIN_SHARE = 0.005  # of a feature, below which its curve would show only noise
+_N_SHOWN = 6  # curves, which fill two rows of a page
 
 
 class Change(NamedTuple):
@@ -160,6 +160,11 @@ class ReportContent(Stored):
     _measures: dict[str, dict[Hashable, Measure]] = field(default_factory=dict)
     _qualities: dict[str, Quality] = field(default_factory=dict)
     _additive_in: dict[str, str] = field(default_factory=dict)
+
+
+def shown_terms(measures: dict[Hashable, Measure]) -> list[Any]:
+    """Return the leading terms, whose curves are drawn and whose steps are tried."""
+    return [term for term in measures if measures[term].share >= _MIN_SHARE][:_N_SHOWN]
 
 
 def kind_of_outputs(effects: Effects) -> tuple[str, ...]:

@@ -28,14 +28,7 @@ from .._pairs.function import strongest_pairs
 from .._run.inputs import Inputs, bind_model, with_target
 from .._subgroups.regions import RegionParams, compute_regions
 from .._subgroups.segments import compute_segments
-from .content import (
-    MIN_GAIN,
-    MIN_SHARE,
-    N_SHOWN,
-    ReportContent,
-    kind_of_outputs,
-    unexplained,
-)
+from .content import MIN_GAIN, ReportContent, kind_of_outputs, shown_terms, unexplained
 from .measures import choose_move, measure_features, measure_quality, with_steps
 from .metric import Scoring, check_takes_weights, score
 from .sending import error_text, make_fit_to_send
@@ -210,8 +203,7 @@ class Examiner:
         model, seed = predictor_of(call.inputs), call.inputs.seed
         measures = measure_features(effects, call.terms, model, joint)
         split = sorted(regions, key=lambda key: -regions[key].gain)[:2]
-        leading = [key for key in measures if measures[key].share >= MIN_SHARE]
-        for term in (t for t in call.terms if t.key in [*leading[:N_SHOWN], *split]):
+        for term in [t for t in call.terms if t.key in shown_terms(measures) + split]:
             with self._attempt(f"size for {effects[term.key].name!r}"):
                 own, regional = measures[term.key], regions.get(term.key)
                 if move := choose_move(effects, term, own.output, model.data):

@@ -59,9 +59,10 @@ def score(model: Any, data: Dataset, y: Array, scoring: Scoring) -> float:
             return float(scorer(_OnHost(model) if is_on_device else model, X, y))
         # A booster, a statsmodels result or a function does not say what it predicts. A
         # metric for classes refuses a regressor, and then they may be probabilities.
-        for presented in (model, _AsRegressor(model)):
-            with suppress(AttributeError, TypeError, ValueError):
-                return float(scorer(presented, X, y))
+        with suppress(AttributeError, TypeError, ValueError):
+            return float(scorer(model, X, y))
+        with suppress(AttributeError, ValueError):
+            return float(scorer(_AsRegressor(model), X, y))
         return float(scorer(_AsClassifier(model, np.unique(y)), X, y))
 
 

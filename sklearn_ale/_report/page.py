@@ -20,7 +20,7 @@ from .._ale.effects import Effects, are_read_as_response
 from .._base.numbers import counted, figure, percent
 from .._plot.ale_display import ALEDisplay
 from .._results.tables import Columns
-from .content import MIN_SHARE, N_SHOWN, ReportContent, kind_of_outputs
+from .content import ReportContent, kind_of_outputs, shown_terms
 from .findings import Words, pair_gains
 
 if TYPE_CHECKING:
@@ -100,8 +100,7 @@ def _legend(names: list[str]) -> list[tuple[str, str, str]]:
 def _curves(words: Words, members: Mapping[str, Effects]) -> list[Card]:
     """Return a card for each leading term's curves, all on one vertical axis."""
     as_response, drawn = are_read_as_response(members.values()), {}
-    terms: list[Any] = [t for t, m in words.measures.items() if m.share >= MIN_SHARE]
-    for term in terms[:N_SHOWN]:
+    for term in shown_terms(words.measures):
         output = words.measures[term].output
         ax = drawn[term] = _new_axes(_room_for_levels(words.effects[term]))
         is_plain = as_response or words.effects.link is None

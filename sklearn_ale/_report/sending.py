@@ -160,8 +160,6 @@ def _inner_axis(axis: EffectAxis, known: Array) -> Regrid:
 
 def _interpolation(grid: Array, points: Array) -> csr_array:
     """Return the matrix that reads values on a grid at some points within it."""
-    if len(grid) == 1:
-        return csr_array(np.ones((len(points), 1)))
     axis = numeric_axis(as_numbers(grid), as_numbers(points))
     return csr_array(interpolate(np.eye(len(grid)), [axis]).T)
 

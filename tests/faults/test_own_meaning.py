@@ -38,9 +38,10 @@ def test_each_model_decides_at_its_own_threshold(wrap):
 @pytest.mark.parametrize(
     "scoring", [lambda model, X, y: 1.0, make_scorer(lambda y, predicted: 1.0)]
 )
-def test_a_scorer_must_take_the_weights(scoring):
+@pytest.mark.parametrize("model", [LINE, LINE.predict])
+def test_a_scorer_must_take_the_weights(model, scoring):
     with pytest.raises(ValueError, match="scorer takes none"):
-        sa.model_report(LINE, X, Y, scoring=scoring, sample_weight=np.ones(300))
+        sa.model_report(model, X, Y, scoring=scoring, sample_weight=np.ones(300))
 
 
 DAYS = pd.Series(pd.date_range("2020", periods=300))
