@@ -24,13 +24,14 @@ from sklearn_ale._data.dataset import Dataset
 from sklearn_ale._rows.stacking import stack_rows
 from sklearn_ale._run.start import start_run
 from sklearn_ale._trees import parts
+from sklearn_ale._trees.compiling import NumbaLoader
 
 
 @pytest.fixture(params=["numpy", "numba"])
 def engine(request, monkeypatch):
     if request.param == "numba":
         pytest.importorskip("numba")
-        assert parts._compiled(np.dtype("u2")) is not None
+        assert NumbaLoader().load("twigs") is None
     monkeypatch.setattr(parts, "_SMALL_WORK", 0 if request.param == "numba" else np.inf)
 
 
@@ -43,7 +44,7 @@ def exact(model, X, rows, players=None, n_threads=1, **options):
         rows = Dataset(table, data.schema, None)
     with start_run(call.inputs, call.terms, "auto") as run:
         run.trees.n_threads = n_threads
-        return parts.exact_parts(run.trees, rows, players, True)
+        return parts.exact_parts(run.trees, rows, players, NumbaLoader())
 
 
 def enumerated(predict, X, rows, players=None, weights=None):

@@ -17,6 +17,8 @@ from .._base.stats import Array
 InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
 # The link that undoes each.
 LINKS = {"sigmoid": "logit", "softmax": "softmax", "exp": "log"}
+# Some codes, and whether they go left. Every other code goes the other way.
+Subset = tuple[Array, bool]
 _BOTH = ("predict", "predict_proba")
 
 
@@ -50,8 +52,7 @@ class Tree:
     threshold: Array  # a number goes left if it is at most this
     missing_left: Array
     values: Array  # nodes × k; they add to the k margins from ``output`` on
-    # node -> (codes, whether those go left); every other code goes the other way
-    subsets: dict[int, tuple[Array, bool]] = field(default_factory=dict)
+    subsets: dict[int, Subset] = field(default_factory=dict)  # by categorical split
     output: int = 0
 
 
@@ -68,6 +69,11 @@ class MarginMap:
         """Whether the response is a multiple of the margin, and so a sum of leaves."""
         return self.inverse_link == "identity" and self.then is None
 
+    @property
+    def link(self) -> str | None:
+        """The link that takes the response back to a sum of leaves, if it needs one."""
+        return None if self.then else LINKS.get(self.inverse_link)
+
     def __call__(self, margins: Array) -> Array:
         """Return the response for margins of shape (n_margins, ...), in that shape."""
         values = self.factor * margins
@@ -82,7 +88,7 @@ class MarginMap:
 
 # (the model's input, positions) -> those columns × rows, as the trees see them
 Encode = Callable[[Any, Array], Array]
-Responses = dict[tuple[str, str | None], MarginMap]  # by (response_method, link)
+Responses = dict[str, MarginMap]  # by response method
 
 
 @dataclass
@@ -102,22 +108,9 @@ class ParsedEnsemble:
         return len(self.intercept)
 
 
-def responses_of(margin_map: MarginMap, *methods: str) -> Responses:
-    """Return a model's maps by (method, link), if ``methods`` apply ``margin_map``.
-
-    Each has one for no link. Where a link undoes the inverse link, as "logit" does a
-    sigmoid, it has another for that, which is a sum of leaves.
-    """
-    by_link: dict[str | None, MarginMap] = {None: margin_map}
-    if margin_map.inverse_link in LINKS and margin_map.then is None:
-        by_link[LINKS[margin_map.inverse_link]] = MarginMap(margin_map.factor)
-    return {(m, link): found for m in methods for link, found in by_link.items()}
-
-
 def boosted(margin_map: MarginMap, methods: Iterable[str] = _BOTH) -> Responses:
-    """Return ``responses_of`` a booster, whose ``decision_function`` is its margin."""
-    margin = responses_of(MarginMap(), "decision_function")
-    return margin | responses_of(margin_map, *methods)
+    """Return the maps of a booster, whose ``decision_function`` is its margin."""
+    return {"decision_function": MarginMap()} | dict.fromkeys(methods, margin_map)
 
 
 def to_float32(values: Array) -> Array:

@@ -22,7 +22,6 @@ from .parsed import (
     Unreadable,
     bit_positions,
     boosted,
-    responses_of,
     to_float32,
 )
 
@@ -133,7 +132,7 @@ def _leaf_values(member: Any) -> Array:
 def _averaged(model: Any, trees: list[Tree], encode: Encode) -> ParsedEnsemble:
     """Return an ensemble whose response is the mean of the trees' leaves."""
     method = "predict_proba" if is_classifier(model) else "predict"
-    responses = responses_of(MarginMap(1 / len(trees)), method)
+    responses = {method: MarginMap(1 / len(trees))}
     return ParsedEnsemble(trees, encode, np.zeros(trees[0].values.shape[1]), responses)
 
 
@@ -160,7 +159,7 @@ def _read_bagging(model: Any) -> ParsedEnsemble:
 def _read_transformed_target(model: Any) -> ParsedEnsemble:
     """Return the inner regressor's trees, with the target's inverse as their map."""
     parsed, transformer = read_trees(model.regressor_), model.transformer_
-    inner = parsed.responses["predict", None]
+    inner = parsed.responses["predict"]
     is_function = type(transformer) is preprocessing.FunctionTransformer
     if inner.is_sum and is_function and transformer.inverse_func is np.exp:
         margin_map = MarginMap(inner.factor, "exp")
@@ -172,7 +171,7 @@ def _read_transformed_target(model: Any) -> ParsedEnsemble:
         parsed = replace(parsed, intercept=parsed.intercept + zero / margin_map.factor)
     else:
         margin_map = MarginMap(then=partial(_untransform, inner, transformer))
-    return replace(parsed, responses=responses_of(margin_map, "predict"))
+    return replace(parsed, responses={"predict": margin_map})
 
 
 def _untransform(inner: MarginMap, transformer: Any, margins: Array) -> Array:
@@ -207,7 +206,7 @@ def _boosted_responses(model: Any, n_outputs: int, factor: float = 1.0) -> Respo
         margin_map = MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
         return boosted(margin_map, ["predict_proba"])
     is_log = type(model._loss.link).__name__ == "LogLink"
-    return responses_of(MarginMap(1.0, "exp" if is_log else "identity"), "predict")
+    return {"predict": MarginMap(1.0, "exp" if is_log else "identity")}
 
 
 def _read_histogram(model: Any) -> ParsedEnsemble:

@@ -226,7 +226,7 @@ class XGBoost(Boosting):
         return ParsedEnsemble(trees, encode, intercept, responses, 0.35)
 
     def _responses(self, n_outputs: int, version: list[int]) -> Responses:
-        """Return the objective's maps from margins to responses, by (method, link)."""
+        """Return the objective's maps from margins to responses, by method."""
         objective, margin_map = self.objective(), MarginMap(1.0, self.inverse_link())
         if n_outputs > 1 and objective == "reg:expectileerror":
             raise Unreadable("each of its expectiles builds on the one before")

@@ -49,7 +49,7 @@ def by_trees(run: Run, request: Request) -> Parts | str:
     players = [group.features for group in request.groups]
     n_sampled = request.n_rows * 2 * request.n_pairs * len(players)
     limit = n_sampled if request.method == "auto" else inf
-    values = exact_parts(run.trees, rows, players, run.inputs.numba.is_available, limit)
+    values = exact_parts(run.trees, rows, players, run.inputs.numba, limit)
     if isinstance(values, str):
         return values
     # New rows may reach leaves that no check has, as may a level that X lacks.

@@ -27,7 +27,8 @@ from .._model.predictor import (
     learn_response,
 )
 from .._model.response import MARGIN, RawOutput, Response, name_outputs
-from .._trees.model import KnownTrees, NumbaLoader
+from .._trees.compiling import NumbaLoader
+from .._trees.model import KnownTrees
 from .components import MADE_UP_ROWS, Components, is_linear
 
 _PROBED_ROWS = 16  # enough to learn the names of the outputs

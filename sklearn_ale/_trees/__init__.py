@@ -4,10 +4,10 @@
 ``ranked_table`` reduces the table to what their splits can tell apart.
 ``node_conditions`` says what each leaf demands of each feature, and ``boxes`` which
 rows meet that. Two engines then compute how the rows' margins change when a feature
-moves: ``bitset_engine`` with numpy, and ``walk`` with numba. ``check`` compares the
-trees with the model. ``model`` holds all of this for one model, and ``tree_backend``
-turns the changes into what ALE and partial dependence need. ``parts`` gives the exact
-Shapley values of rows.
+moves: ``bitset_engine`` with numpy, and ``walk`` with numba. ``model`` holds all of
+this for one model, ``check`` compares it with the model, and ``tree_backend`` turns the
+changes into what ALE and partial dependence need. ``parts`` gives the exact Shapley
+values of rows, and ``twigs`` does so with numba. ``compiling`` loads numba's code.
 
 Some words have one meaning here. A *margin* is a raw score before any link: the
 intercept plus one leaf from each tree. A *column* is one of the model's inputs that

@@ -5,8 +5,8 @@ path reads that feature. When a feature moves, only the leaves that bound it can
 entered or left, and only by the rows that meet all their other conditions.
 """
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -27,17 +27,16 @@ from .boxes import (
 )
 from .engine import (
     CURVE_BYTES,
+    ByFeature,
+    BySet,
+    Engine,
     Features,
-    Pools,
-    Reduce,
-    Result,
-    WindowChanges,
+    Summarise,
     Windows,
     in_threads,
-    row_blocks,
 )
 from .node_conditions import Intervals
-from .ranked import RankedEnsemble
+from .ranked import RankedEnsemble, row_blocks
 from .ranked_table import RankedTable
 
 _GROUP_BYTES = 2**22  # the conditions of one group of trees
@@ -45,156 +44,130 @@ _TABLE_BYTES = 2**25  # the sides of all splits
 _OWN = -1  # in place of an edge: where a row stands
 _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the rows
 
-
-# For each group of trees, the weighted shares of rows in each leaf, (leaves,), and in
-# all of its conditions but one, shaped as its ``paths``.
-_Shares = list[tuple[Array, Array]]
-_BySet = dict[
-    int, dict[int, Leaves]
-]  # by the position of a set, some leaves by their group
+_Bound = dict[Boxes, list[Leaves]]  # for each group of trees, the leaves of each set
 
 
-class BitsetEngine:
-    """An ``Engine`` whose sets may have any number of features.
+class BitsetEngine(Engine):
+    """The engine whose sets may have any number of features.
 
     To keep bitsets in cache, it cuts the trees into ``groups``, each a ``Boxes``, and
     the rows into blocks of ``block``.
     """
 
     def __init__(self, table: RankedTable, n_threads: int) -> None:
-        self.table, self.conditions, self.n_threads = table, table.conditions, n_threads
-        self.ensemble = ensemble = table.ensemble
-        self.block = _block_size(ensemble, table.data.n_rows)
-        batch = ensemble.starts[:-1] * self.block // (8 * _GROUP_BYTES)
-        differs = (np.diff(batch) > 0) | (np.diff(ensemble.outputs) > 0)
+        super().__init__(table, n_threads)
+        self.block = _block_size(self.ensemble, table.data.n_rows)
+        batch = self.ensemble.starts[:-1] * self.block // (8 * _GROUP_BYTES)
+        differs = (np.diff(batch) > 0) | (np.diff(self.ensemble.outputs) > 0)
         ends = [0, *(np.flatnonzero(differs) + 1), len(batch)]
         self.groups = [Boxes(self.conditions, slice(a, b)) for a, b in pairwise(ends)]
-        self.reached = np.zeros_like(ensemble.is_leaf)
-        self._at_rows: dict[int, tuple[Intervals, Array]] = {}
 
-    def _map(self, function: Callable[[slice], Result], n: int) -> Iterable[Result]:
-        """Yield ``function(rows)`` for each block of ``n`` rows, on threads."""
-        return in_threads(function, row_blocks(n, self.block), self.n_threads)
+    def _fill(self, function: Callable[[slice], None], n_rows: int) -> None:
+        """Call ``function(rows)`` for each block of so many rows, on threads."""
+        list(in_threads(function, row_blocks(n_rows, self.block), self.n_threads))
 
-    def met(self, ranks: Array) -> Iterator[Array]:
-        """Yield, by group of trees, the rows that meet each node's condition.
+    def _met(self, *ranks: Array) -> Iterator[tuple[Any, ...]]:
+        """Yield each group of trees, with the rows that meet each node's condition.
 
-        Each item is bitsets: the group's nodes × words. ``ranks`` are those of one
-        block: columns × rows.
+        Those are bitsets, nodes × words, for each of ``ranks``, which are of one block.
         """
-        splits = SplitBitsets(self.ensemble, ranks)
-        return (boxes.conditions(splits) for boxes in self.groups)
+        tables = [SplitBitsets(self.ensemble, own) for own in ranks]
+        return ((boxes, *map(boxes.conditions, tables)) for boxes in self.groups)
 
-    def bounding(self, features: Features, at_least: int = 1) -> dict[int, Leaves]:
-        """Return, by group, the leaves that bound ``at_least`` so many features."""
-        found = (boxes.bounding(features, at_least) for boxes in self.groups)
-        return {i: leaves for i, leaves in enumerate(found) if leaves}
+    def _bounding(self, sets: Iterable[Features], at_least: int = 1) -> _Bound:
+        """Return the leaves that bound ``at_least`` so many features of each set."""
+        return {boxes: boxes.bounding(sets, at_least) for boxes in self.groups}
+
+    def _visit(self, bound: _Bound, rows: slice) -> Iterator[tuple[Leaves, Array]]:
+        """Yield each ``Leaves``, with the rows of a block that meet each condition."""
+        for boxes, met in self._met(self.table.ranks[:, rows]):
+            yield from ((leaves, met) for leaves in bound[boxes])
 
     def margins(self, ranks: Array) -> Array:
-        """Return the rows' margins, intercept included: margins × rows.
-
-        The leaves that the rows fall in are marked in ``reached``.
-        """
         margins = np.zeros((self.ensemble.n_margins, ranks.shape[1]))
 
         def fill(rows: slice) -> None:
-            for boxes, met in zip(self.groups, self.met(ranks[:, rows]), strict=True):
+            for boxes, met in self._met(ranks[:, rows]):
                 inside, own = intersect(met, boxes.paths), margins[boxes.margins, rows]
                 self.reached[boxes.leaves[inside.any(axis=1)]] = True
                 add_to_sparse_members(inside, boxes.values, own)
 
-        list(self._map(fill, ranks.shape[1]))
+        self._fill(fill, ranks.shape[1])
         return margins + self.ensemble.intercept[:, None]
 
-    def window_changes(self, ranks: Array, windows: Windows) -> WindowChanges:
+    def window_changes(self, ranks: Array, windows: Windows) -> tuple[ByFeature, None]:
         """Return what the margins gain at the edges of each feature's window, and None.
 
         A condition reads only one feature. So one table of ranks, with every feature
         moved to the same edge at once, tells which rows meet each condition there, for
-        all features. The rows' own margins are not found on the way.
+        all features.
         """
         k, n_rows = self.ensemble.n_margins, ranks.shape[1]
         found = {f: np.zeros((k, w.n_edges, n_rows)) for f, w in windows.items()}
-        bounding = {feature: self.bounding((feature,)) for feature in windows}
-        n_edges = max(window.n_edges for window in windows.values())
+        bound = self._bounding([(feature,) for feature in windows])
+        n_edges = max((window.n_edges for window in windows.values()), default=0)
 
         def fill(rows: slice) -> None:
             tables = np.repeat(ranks[None, :, rows], n_edges + 1, axis=0)  # _OWN last
             steps = {}
-            for feature, window in windows.items():
+            for feature, (pool, n_own, first, stop) in windows.items():
                 # A row without an edge goes to the nearest that it has, if it has any.
-                start, stop = window.start[rows], window.stop[rows]
-                points = window.first[rows] + np.arange(n_edges)[:, None]
-                moved = window.pool.take(points.clip(start, stop - 1), 1, mode="clip")
+                points = np.minimum(first[rows] + np.c_[:n_edges], stop[rows] - 1)
+                moved = pool.take(points, axis=1, mode="clip").swapaxes(0, 1)
                 own = tables[:, columns := self.table.columns(feature)]
-                np.copyto(
-                    own[:_OWN], moved.swapaxes(0, 1), "unsafe", where=start < stop
-                )
-                tables[:, columns], order = own, _outwards(window.n_edges)
+                np.copyto(own[:_OWN], moved, where=first[rows] < stop[rows])
+                tables[:, columns], order = own, _outwards(n_own)
                 steps[feature] = [(a, b) for a, b in order if (own[a] != own[b]).any()]
-            for i, met in enumerate(zip(*map(self.met, tables), strict=True)):
-                for feature, leaves in _in_group(bounding, i):
+            for boxes, *met in self._met(*tables):
+                for leaves in bound[boxes]:
+                    (feature,), (nodes,) = leaves.features, leaves.own
                     others = intersect(met[_OWN], leaves.others)
                     for source, edge in steps[feature]:
-                        before = met[source].take(leaves.own[0], axis=0)
-                        changed = met[edge].take(leaves.own[0], axis=0)
-                        changed ^= before
-                        changed &= others
-                        target = found[feature][self.groups[i].margins, edge, rows]
+                        before = met[source].take(nodes, axis=0)
+                        changed = (met[edge].take(nodes, axis=0) ^ before) & others
+                        target = found[feature][boxes.margins, edge, rows]
                         add_to_sparse_members(changed, leaves.values, target, before)
             for feature, window in windows.items():
                 changes = found[feature][:, :, rows]
                 for source, edge in _outwards(window.n_edges):
                     if source != _OWN:
                         changes[:, edge] += changes[:, source]
-                points = window.first[rows] + np.arange(window.n_edges)[:, None]
-                changes *= (window.start[rows] <= points) & (points < window.stop[rows])
+                changes *= window.holds(rows)
 
-        list(self._map(fill, n_rows))
+        self._fill(fill, n_rows if windows else 0)
         return found, None
 
-    def reduce_changes(
-        self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
-    ) -> Iterable[tuple[int, Result]]:
-        """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
+    def sum_changes(self, pools: ByFeature, summarise: Summarise) -> ByFeature:
+        """Return the sum of ``summarise(feature, rows, changes)`` over blocks of rows.
 
         If a row meets a leaf's conditions on all other features, it reaches that leaf
         wherever this feature meets its condition too. So the leaf's value is added over
         that range of points, as a step up and a step down that a running sum fills in.
         The row's present leaf is subtracted throughout.
         """
-        bounding, steps = {f: self.bounding((f,)) for f in pools}, {}
-        for feature, pool in pools.items():
-            by_node = self.conditions.intervals(feature, pool).steps()
-            for i, leaves in bounding[feature].items():
-                places = self.conditions.places[self.groups[i].first + leaves.own[0]]
-                steps[feature, i] = _steps(leaves, by_node[places])
-        shapes = {f: (self.ensemble.n_margins, pools[f].shape[1] + 1) for f in pools}
+        bound = self._bounding([(feature,) for feature in pools])
+        signs = {f: self.conditions.intervals(f, pools[f]).steps() for f in pools}
+        steps = {own: _steps(own, signs) for group in bound.values() for own in group}
+        shapes = {f: (self.ensemble.n_margins, signs[f].shape[1]) for f in pools}
 
-        def of_block(rows: slice) -> list[tuple[int, Result]]:
+        def of_block(rows: slice) -> ByFeature:
             n_rows = rows.stop - rows.start
             found = {f: np.zeros((*shape, n_rows)) for f, shape in shapes.items()}
-            for i, met in enumerate(self.met(ranks[:, rows])):
-                for feature, leaves in _in_group(bounding, i):
-                    points, heights = steps[feature, i]
-                    target = found[feature][self.groups[i].margins]
-                    others = intersect(met, leaves.others)
-                    gains = heights @ unpack(others, n_rows)
-                    target[:, points] += gains.reshape(len(target), len(points), n_rows)
-                    others &= met.take(leaves.own[0], axis=0)
-                    add_to_sparse_members(others, -leaves.values, target[:, 0])
-            return [(f, reduce(f, rows, found[f][:, :-1].cumsum(1))) for f in found]
+            for leaves, met in self._visit(bound, rows):
+                points, heights = steps[leaves]
+                target = found[leaves.features[0]][leaves.boxes.margins]
+                others = intersect(met, leaves.others)
+                gains = heights @ unpack(others, n_rows)
+                target[:, points] += gains.reshape(len(target), len(points), n_rows)
+                others &= intersect(met, leaves.own)
+                add_to_sparse_members(others, -leaves.values, target[:, 0])
+            return {f: summarise(f, rows, found[f][:, :-1].cumsum(1)) for f in pools}
 
         fitting = CURVE_BYTES // (8 * sum(map(prod, shapes.values()))) // 64 * 64
-        blocks = row_blocks(ranks.shape[1], min(self.block, max(64, fitting)))
-        for part in in_threads(of_block, blocks, self.n_threads):
-            yield from part
+        size = min(self.block, max(64, fitting))
+        return self.sum_blocks(of_block, row_blocks(self.table.data.n_rows, size))
 
-    def mean_changes(self, pools: Pools, weights: Weights) -> Pools:
-        """Return, by feature, the rows' weighted mean gain in margin.
-
-        Each is margins × points, as that feature alone takes each value in its pool.
-        """
+    def mean_changes(self, pools: ByFeature, weights: Weights) -> ByFeature:
         is_usual, found = weights is self.table.data.weights, {}
         shares = self._shares if is_usual else self._count_shares(weights)
         for f, pool in pools.items():
@@ -202,86 +175,71 @@ class BitsetEngine:
             found[f] = at[f] - level
         return found
 
-    def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each set's partial dependence less the mean margin.
+    def dependence(self, sets: Sequence[Features]) -> BySet:
+        """Return each set's partial dependence less the mean margin: margins × rows.
 
-        Each is margins × rows. A leaf adds its value, times the share of rows that meet
-        its conditions outside the set, to each row that meets its conditions on the
-        set. A leaf that bounds none of the set's features adds the same to all rows,
-        and drops out. One that bounds a single feature adds to a curve of that feature.
-        Only those that bound several need new passes over the rows.
+        A leaf adds its value, times the share of rows that meet its conditions outside
+        the set, to each row that meets its conditions on the set. A leaf that bounds
+        none of the set's features adds the same to all rows, and drops out. One that
+        bounds a single feature adds to a curve of that feature. Only those that bound
+        several need new passes over the rows.
         """
-        results = []
+        results, intervals, codes = {}, {}, {}
+        for feature in set().union(*sets):
+            pool, codes[feature] = self.table.distinct(feature)
+            intervals[feature] = self.conditions.intervals(feature, pool)
         for features in sets:
-            at_rows = {f: self._intervals_at_rows(f) for f in features}
-            intervals = {f: found[0] for f, found in at_rows.items()}
-            level, curves = self._curves(intervals, self._shares)
-            parts = (curves[f].take(at_rows[f][1], axis=1) for f in features)
-            results.append(sum(parts, -level))
-        joint = {j: own for j, s in enumerate(sets) if (own := self.bounding(s, 2))}
-        shares = self._leaf_shares(joint, on_set=False)
-        for j in list(joint):
-            # A pair's distinct values may be few enough to tabulate.
-            n_cells = prod(self._intervals_at_rows(f)[0].n_points for f in sets[j])
-            if len(sets[j]) == 2 and n_cells <= _CELLS_A_ROW * self.table.data.n_rows:
-                results[j] += self._pair_table(sets[j], joint.pop(j), shares[j])
-        self._add_leaves(joint, shares, results, on_set=True)
+            level, at = self._curves({f: intervals[f] for f in features}, self._shares)
+            results[features] = sum((at[f].take(codes[f], axis=1) for f in at), -level)
+        bound = self._bounding(sets, at_least=2)
+        shares = self._leaf_shares(bound, on_set=False)
+        # A pair's distinct values may be few enough to tabulate.
+        n_cells, pairs = _CELLS_A_ROW * self.table.data.n_rows, {}
+        for leaves in list(shares):
+            sizes = [intervals[feature].n_points for feature in leaves.features]
+            if len(sizes) == 2 and prod(sizes) <= n_cells:
+                pairs.setdefault(leaves.features, {})[leaves] = shares.pop(leaves)
+                bound[leaves.boxes].remove(leaves)
+        for (a, b), own in pairs.items():
+            table = self._pair_table(own, intervals[a], intervals[b])
+            cells = codes[a].astype(np.intp) * table.shape[2] + codes[b]
+            results[a, b] += table.reshape(len(table), -1).take(cells, axis=1)
+        self._add_leaves(bound, shares, results, on_set=True)
         return results
 
-    def complements(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each row's mean change as a set takes the values of all rows.
-
-        There is an array of margins × rows for each set: the partial dependence on all
-        other features, less the row's own margin. Means use the table's weights.
-        """
+    def complements(self, sets: Sequence[Features]) -> BySet:
         shape = self.ensemble.n_margins, self.table.data.n_rows
-        results = [np.zeros(shape) for _ in sets]
-        bound = dict(enumerate(map(self.bounding, sets)))
+        results, bound = {own: np.zeros(shape) for own in sets}, self._bounding(sets)
         shares = self._leaf_shares(bound, on_set=True)
         self._add_leaves(bound, shares, results, on_set=False)
         return results
 
-    def _intervals_at_rows(self, feature: int) -> tuple[Intervals, Array]:
-        """Return which of a feature's values meet each condition, and each row's value.
-
-        The values are those in the table that the trees can tell apart, and the second
-        item is an index into them, of shape (rows,). Both are kept for later calls.
-        """
-        if feature not in self._at_rows:
-            pool, index = self.table.distinct(feature)
-            self._at_rows[feature] = self.conditions.intervals(feature, pool), index
-        return self._at_rows[feature]
-
-    @functools.cached_property
-    def _shares(self) -> _Shares:
-        """The ``_Shares`` of each group of trees, under the table's own weights."""
+    @cached_property
+    def _shares(self) -> dict[Boxes, Array]:
+        """What ``_count_shares`` gives under the table's own weights."""
         return self._count_shares(self.table.data.weights)
 
-    def _count_shares(self, weights: Weights) -> _Shares:
+    def _count_shares(self, weights: Weights) -> dict[Boxes, Array]:
         """Return, for each group of trees, the weighted shares of rows in its leaves.
 
-        Each item has the share that meets all of a leaf's conditions, (leaves,), and
-        the shares that meet all but each one, conditions × leaves. It takes a pass over
-        all rows.
+        Each is (conditions + 1) × leaves: the shares that meet all of a leaf's
+        conditions but each one, and in the last row the share that meets them all.
         """
-        ranks, shapes = self.table.ranks, [boxes.paths.shape for boxes in self.groups]
 
-        def of_block(rows: slice) -> list[Array]:
-            # Each group's last row is for all of the conditions.
-            found = [np.zeros((n + 1, n_leaves)) for n, n_leaves in shapes]
-            weigh = weigher(weights, rows)
-            for i, met in enumerate(self.met(ranks[:, rows])):
-                for place, others, inside in self.groups[i].all_but_one(met):
-                    found[i][place] = weigh(others)
-                    found[i][-1, place[1]] = weigh(inside)
+        def of_block(rows: slice) -> dict[Boxes, Array]:
+            weigh, found = weigher(weights, self.table.data.n_rows, rows), {}
+            for boxes, met in self._met(self.table.ranks[:, rows]):
+                found[boxes] = own = np.zeros((len(boxes.paths) + 1, len(boxes.leaves)))
+                for leaves, others, inside in boxes.all_but_one(met):
+                    own[: len(others), leaves] = weigh(others)
+                    own[-1, leaves] = weigh(inside)
             return found
 
-        blocks = self._map(of_block, ranks.shape[1])
-        masses = functools.reduce(lambda a, b: list(map(np.add, a, b)), blocks)
-        total = ranks.shape[1] if weights is None else weights.sum()
-        return [(mass[-1] / total, mass[:-1] / total) for mass in masses]
+        return self.sum_blocks(of_block, row_blocks(self.table.data.n_rows, self.block))
 
-    def _curves(self, at: dict[int, Intervals], shares: _Shares) -> tuple[Array, Any]:
+    def _curves(
+        self, at: dict[int, Intervals], shares: dict[Boxes, Array]
+    ) -> tuple[Array, ByFeature]:
         """Return the simple parts of the partial dependence on the features of ``at``.
 
         The first is what the leaves that bound any of them add to the mean margin:
@@ -291,52 +249,67 @@ class BitsetEngine:
         """
         level = np.zeros((self.ensemble.n_margins, 1))
         amounts = {f: np.zeros((len(level), len(own.nodes))) for f, own in at.items()}
-        for boxes, (inside, all_but_one) in zip(self.groups, shares, strict=True):
+        for boxes, share in shares.items():
             if boxes.used_features.isdisjoint(at):
                 continue
             counts = boxes.marks(tuple(at)).sum(axis=0, dtype=np.int16)
-            bound = inside * (counts > 0)
+            bound = share[-1] * (counts > 0)
             level[boxes.margins, 0] += np.einsum("l,lk->k", bound, boxes.values)
             for feature, amount in amounts.items():
                 found = np.flatnonzero((boxes.path_features == feature) & (counts == 1))
-                places = self.conditions.places[boxes.first + boxes.paths.take(found)]
-                values = boxes.values.take(found % len(counts), axis=0).T
-                gains = values * all_but_one.take(found)
+                places = boxes.places[boxes.paths.take(found)]
+                gains = boxes.values[found % len(counts)].T * share.take(found)
                 for target, gain in zip(amount[boxes.margins], gains, strict=True):
                     np.add.at(target, places, gain)
         return level, {f: own.curve(amounts[f]) for f, own in at.items()}
 
     def _pair_table(
-        self, features: Features, groups: dict[int, Leaves], shares: dict[int, Array]
+        self, shares: dict[Leaves, Array], first: Intervals, second: Intervals
     ) -> Array:
-        """Return a part of a pair's partial dependence at the rows: margins × rows.
+        """Return what some leaves add to a pair's partial dependence, at each cell.
 
-        It is the part from leaves whose path reads both features. ``groups`` has those
-        leaves for each group of trees, and ``shares`` the share of rows that meet their
-        other conditions. Each leaf adds its value times its share over rectangles in
-        the table of the pair's distinct values. Their corners are marked, running sums
-        along both axes fill them in, and each row reads off its own cell.
+        That is margins × (the first's values + 1) × (the second's + 1). The leaves
+        bound both features, and have the ``shares`` of rows that meet their other
+        conditions. Each adds its value times its share over rectangles in the table.
+        Their corners are marked, and running sums along both axes fill them in.
         """
-        (first, rows), (second, columns) = map(self._intervals_at_rows, features)
         cells, gains = [], []
-        for i, share in shares.items():
-            boxes, leaves = self.groups[i], groups[i]
-            is_in_order = boxes.features[leaves.own[0]] == features[0]
-            nodes = np.where(is_in_order, leaves.own, leaves.own[::-1])
-            cells.append(self.conditions.places[boxes.first + nodes])
+        for leaves, share in shares.items():
+            boxes, nodes = leaves.boxes, leaves.own
+            is_in_order = boxes.features[nodes[0]] == leaves.features[0]
+            cells.append(boxes.places[np.where(is_in_order, nodes, nodes[::-1])])
             gains.append(np.zeros((self.ensemble.n_margins, len(share))))
             gains[-1][boxes.margins] = leaves.values.T * share
         shape, places = (len(first.nodes), len(second.nodes)), tuple(np.hstack(cells))
         down, across = first.steps().T, second.steps()
-        at_rows = rows.astype(np.intp) * across.shape[1] + columns
-        corners = (
-            (down @ sparse.csr_array((gain, places), shape) @ across).toarray()
-            for gain in np.hstack(gains)
-        )
-        return np.stack([c.cumsum(0).cumsum(1).take(at_rows) for c in corners])
+        by_node = (sparse.csr_array((gain, places), shape) for gain in np.hstack(gains))
+        corners = np.stack([(down @ own @ across).toarray() for own in by_node])
+        return corners.cumsum(axis=1).cumsum(axis=2)
+
+    def _leaf_shares(self, bound: _Bound, *, on_set: bool) -> dict[Leaves, Array]:
+        """Return the weighted share of rows that meet some of each leaf's conditions.
+
+        They are its conditions on the set or, without ``on_set``, all the others.
+        """
+        weights, n_rows = self.table.data.weights, self.table.data.n_rows
+
+        def of_block(rows: slice) -> dict[Leaves, Array]:
+            weigh = weigher(weights, n_rows, rows)
+            return {
+                leaves: weigh(intersect(met, leaves.own if on_set else leaves.others))
+                for leaves, met in self._visit(bound, rows)
+            }
+
+        blocks = row_blocks(n_rows if any(bound.values()) else 0, self.block)
+        return self.sum_blocks(of_block, blocks)
 
     def _add_leaves(
-        self, sets: _BySet, shares: Any, results: list[Array], *, on_set: bool
+        self,
+        bound: _Bound,
+        shares: dict[Leaves, Array],
+        results: BySet,
+        *,
+        on_set: bool,
     ) -> None:
         """Add leaves' values, times their ``shares``, to ``results``, in place.
 
@@ -348,40 +321,15 @@ class BitsetEngine:
         """
 
         def fill(rows: slice) -> None:
-            for i, met in enumerate(self.met(self.table.ranks[:, rows])):
-                for j, (own, others, values) in _in_group(sets, i):
-                    target = results[j][self.groups[i].margins, rows]
-                    members = intersect(met, own if on_set else others)
-                    add_to_members(members, values * shares[j][i][:, None], target)
-                    if not on_set:
-                        members &= intersect(met, own)
-                        add_to_sparse_members(members, -values, target)
+            for leaves, met in self._visit(bound, rows):
+                target = results[leaves.features][leaves.boxes.margins, rows]
+                members = intersect(met, leaves.own if on_set else leaves.others)
+                add_to_members(members, leaves.values * shares[leaves][:, None], target)
+                if not on_set:
+                    members &= intersect(met, leaves.own)
+                    add_to_sparse_members(members, -leaves.values, target)
 
-        list(self._map(fill, self.table.data.n_rows if sets else 0))
-
-    def _leaf_shares(self, sets: _BySet, *, on_set: bool) -> dict[int, Any]:
-        """Return, for each set, a dict from group of trees to its leaves' shares.
-
-        ``sets`` has some leaves for each set and group. Each array is (leaves,): the
-        weighted share of rows that meet the leaf's conditions on the set or, without
-        ``on_set``, all its other conditions.
-        """
-        ranks, weights = self.table.ranks, self.table.data.weights
-        total = ranks.shape[1] if weights is None else weights.sum()
-
-        def of_block(rows: slice) -> dict[tuple[int, int], Array]:
-            weigh = weigher(weights, rows)
-            return {
-                (i, j): weigh(intersect(met, leaves.own if on_set else leaves.others))
-                for i, met in enumerate(self.met(ranks[:, rows]))
-                for j, leaves in _in_group(sets, i)
-            }
-
-        shares: dict[int, Any] = {j: {} for j in sets}
-        for block in self._map(of_block, ranks.shape[1] if sets else 0):
-            for (i, j), mass in block.items():
-                shares[j][i] = shares[j].get(i, 0.0) + mass / total
-        return shares
+        self._fill(fill, self.table.data.n_rows if shares else 0)
 
 
 def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
@@ -391,11 +339,11 @@ def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
     ``_TABLE_BYTES`` (256 if none does), but at most ``n_rows`` rounded up to a multiple
     of 64.
     """
-    largest = int(np.diff(ensemble.starts).max())
-    n_subsets = sum(len(table) for table in ensemble.level_tables.values())
+    largest, n_subsets = np.diff(ensemble.starts).max(), np.sum(ensemble.cut < 0)
+    n_ranks = [len(points) + 1 for points in ensemble.cut_points]
     for block in (8192, 4096, 2048, 1024, 512, 256):
-        n_sets = 2 * (np.minimum(ensemble.missing_rank, block).sum() + n_subsets)
-        if max(n_sets, 2 * largest) * block // 8 <= _TABLE_BYTES:
+        n_sets = 2 * max(np.minimum(n_ranks, block).sum() + n_subsets, largest)
+        if n_sets * block // 8 <= _TABLE_BYTES:
             break
     return min(block, -(-n_rows // 64) * 64)
 
@@ -404,29 +352,22 @@ def _outwards(n_edges: int) -> list[tuple[int, int]]:
     """Return ``(source, edge)`` for each edge of a window, from the middle outwards.
 
     The edges go up from ``n_edges // 2``, and then down from the one below it. The
-    source is the edge just done, or ``_OWN`` (-1, the row as it stands) for the first
-    in each direction. Each edge's change is computed from its source's, since few rows
+    source is the edge just done, or ``_OWN`` (the row as it stands) for the first in
+    each direction. Each edge's change is computed from its source's, since few rows
     change leaves in a short step.
     """
-    middle = n_edges // 2
-    upwards = [(_OWN if e == middle else e - 1, e) for e in range(middle, n_edges)]
-    downwards = [(_OWN if e == middle - 1 else e + 1, e) for e in range(middle)]
-    return upwards + downwards[::-1]
+    upwards, downwards = range(n_edges // 2, n_edges), reversed(range(n_edges // 2))
+    return [*pairwise([_OWN, *upwards]), *pairwise([_OWN, *downwards])]
 
 
-def _in_group(sets: dict[Any, dict[int, Leaves]], i: int) -> list[tuple[Any, Leaves]]:
-    """Return each set's key and its leaves in one group of trees, if it has any."""
-    return [(key, groups[i]) for key, groups in sets.items() if i in groups]
-
-
-def _steps(leaves: Leaves, by_leaf: sparse.csr_array) -> tuple[Array, Any]:
+def _steps(leaves: Leaves, signs: dict[int, sparse.csr_array]) -> tuple[Array, Any]:
     """Return the points of a pool at which some leaves step, and the steps' heights.
 
-    ``by_leaf`` is leaves × (points + 1): 1 where a leaf's condition on the moved
-    feature begins to hold, and -1 where it ends. The heights are a sparse (k × those
-    points) × leaves of sign times value: a block of rows for each of a leaf's k values.
+    The leaves bound one feature, and ``signs`` has each feature's ``Intervals.steps``.
+    The heights are a sparse (k × those points) × leaves of sign times value: a block of
+    rows for each of a leaf's k values.
     """
-    signs = by_leaf.T.tocsr()
-    points = np.flatnonzero(np.diff(signs.indptr))
-    parts = [signs[points].multiply(values) for values in leaves.values.T]
+    own = signs[leaves.features[0]][leaves.boxes.places[leaves.own[0]]].T.tocsr()
+    points = np.flatnonzero(np.diff(own.indptr))
+    parts = [own[points].multiply(values) for values in leaves.values.T]
     return points, sparse.vstack(parts, format="csr")

@@ -21,10 +21,9 @@ A *bitset* is an array of 64-bit words for one block of rows: row ``i`` is a mem
 bit ``i % 64`` of word ``i // 64`` is set. Many of them are stored as sets × words.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,13 +36,16 @@ _PEELED = 2**15  # words at a time, which then stay in cache
 WORD = np.dtype("<u8")
 
 
-class Leaves(NamedTuple):
+@dataclass(eq=False)
+class Leaves:
     """Some leaves of one ``Boxes``, with their conditions divided by a feature set.
 
-    Conditions are node numbers, padded with 0.
+    Conditions are node numbers, padded with 0: conditions × leaves.
     """
 
-    own: Array  # their conditions on the set: conditions × leaves
+    boxes: "Boxes"
+    features: tuple[int, ...]
+    own: Array  # their conditions on the set
     others: Array
     values: Array  # leaves × k
 
@@ -51,62 +53,33 @@ class Leaves(NamedTuple):
 class Boxes:
     """The leaves of a group of trees, few enough for their bitsets to stay in cache.
 
-    The trees all add to the same slice of ``margins``. Nodes are numbered from 0, which
-    is the ensemble's node ``first``. ``paths`` (conditions × leaves) lists each leaf's
-    conditions, one for each feature that it bounds. It is padded with node 0: a root,
-    whose condition every row meets. ``values`` is leaves × k. ``by_length`` pairs each
-    number of conditions with the slice of the leaves that have so many.
+    The trees all add to the same slice of ``margins``. Their nodes are numbered from 0,
+    and ``parents``, ``is_right``, ``features`` and ``places`` are those of
+    ``Conditions``. ``paths`` (conditions × leaves) lists each leaf's conditions, one
+    for each feature that it bounds. It is padded with node 0: a root, whose condition
+    every row meets. ``values`` is leaves × k. ``by_width`` pairs each number of
+    conditions with the slice of the leaves that have so many.
     """
 
     def __init__(self, conditions: Conditions, trees: slice) -> None:
-        ensemble = conditions.ensemble
-        self.first = int(ensemble.starts[trees.start])
-        nodes = slice(self.first, int(ensemble.starts[trees.stop]))
-        output = int(ensemble.outputs[trees.start])
+        ensemble, (_, widths) = conditions.ensemble, conditions.slots
+        roots, output = ensemble.starts[trees], ensemble.outputs[trees.start]
+        nodes = np.arange(roots[0], ensemble.starts[trees.stop])
         self.margins = slice(output, output + ensemble.values.shape[1])
-        self.parents = conditions.parents[nodes]
+        self.parents, self.places = conditions.parents[nodes], conditions.places[nodes]
         self.features = conditions.features[nodes]
         self.is_right = conditions.is_right[nodes]
-        self.generations = in_generations(conditions.previous[nodes] - self.first)
-        leaves = np.flatnonzero(ensemble.is_leaf[nodes])
-        paths = self._last_conditions(leaves, conditions.gaps[nodes])
-        lengths = np.count_nonzero(paths, axis=0)
-        order = np.argsort(lengths, kind="stable")
-        self.leaves = self.first + leaves[order]  # as the ensemble numbers them
+        self.chains = in_generations(conditions.previous[nodes] - roots[0])
+        in_trees = np.append(roots, nodes[self.parents >= 0])
+        leaves = in_trees[ensemble.is_leaf[in_trees]]  # as the ensemble numbers them
+        self.leaves = leaves[np.argsort(widths[leaves], kind="stable")]
         self.values = ensemble.values[self.leaves]
-        self.paths = compact(paths[:, order])  # conditions × leaves, the shorter first
-        ends = np.searchsorted(lengths[order], np.arange(lengths.max() + 2))
-        spans = enumerate(pairwise(ends))
-        self.by_length = [(k, slice(a, b)) for k, (a, b) in spans if k and b > a]
-
-    def _last_conditions(self, leaves: Array, gaps: Array) -> Array:
-        """Return the nodes on each leaf's path, from the leaf upwards: levels × leaves.
-
-        The root is left out, and short paths are padded with 0. A node is also replaced
-        by 0 if a node below it has a condition on the same feature, since that
-        condition includes its own. ``gaps`` has, for each node, the number of levels up
-        to the previous node on its feature, or 0 if there is none.
-        """
-        parents = np.maximum(self.parents - self.first, 0)
-        is_root = self.parents < 0
-        levels = [np.where(is_root[leaves], 0, leaves).astype(np.int32)]
-        parents[is_root[parents]] = 0
-        while (above := parents[levels[-1]]).any():
-            levels.append(above)
-        paths = np.stack(levels)
-        level, leaf = gaps[paths].nonzero()
-        paths[level + gaps[paths[level, leaf]], leaf] = 0
-        return paths
-
-    @cached_property
-    def path_features(self) -> Array:
-        """The feature of each condition in ``paths``: conditions × leaves."""
-        return self.features[self.paths]
-
-    @cached_property
-    def used_features(self) -> set[int]:
-        """The features that these trees split on, and ``NO_FEATURE`` for the roots."""
-        return set(np.unique(self.features).tolist())
+        self.paths = np.maximum(conditions.paths(self.leaves) - int(roots[0]), 0)
+        self.path_features = self.features[self.paths]
+        self.used_features = set(np.unique(self.features).tolist())
+        ends = np.cumsum(np.bincount(widths[leaves]))
+        spans = enumerate(pairwise(ends), start=1)
+        self.by_width = [(width, slice(a, b)) for width, (a, b) in spans if b > a]
 
     def marks(self, features: tuple[int, ...]) -> Array:
         """Return a mask, shaped as ``paths``, of the conditions on some features."""
@@ -115,22 +88,21 @@ class Boxes:
             marks |= self.path_features == feature
         return marks
 
-    def bounding(self, features: tuple[int, ...], at_least: int = 1) -> Leaves | None:
-        """Return the leaves with conditions on ``at_least`` so many of ``features``.
+    def bounding(self, sets: Iterable[tuple[int, ...]], at_least: int) -> list[Leaves]:
+        """Return, for each set, the leaves that bound ``at_least`` so many features.
 
-        The ``Leaves`` has their conditions on those features and on all others (node
-        numbers padded with 0, conditions × leaves each), and their values (leaves × k).
-        Return None if there is no such leaf.
+        A set that has no such leaf is left out.
         """
-        if len(self.used_features.intersection(features)) < at_least:
-            return None
-        marks = self.marks(features)
-        leaves = np.flatnonzero(marks.sum(axis=0, dtype=np.int16) >= at_least)
-        if not len(leaves):
-            return None
-        paths, marks = self.paths[:, leaves], marks[:, leaves]
-        own, others = compact(paths * marks), compact(paths * ~marks)
-        return Leaves(own, others, self.values[leaves])
+        found = []
+        for features in sets:
+            if len(self.used_features.intersection(features)) < at_least:
+                continue
+            marks = self.marks(features)
+            if len(some := np.flatnonzero(marks.sum(0, dtype=np.int16) >= at_least)):
+                paths, marks = self.paths[:, some], marks[:, some]
+                own, others = compact(paths * marks), compact(paths * ~marks)
+                found.append(Leaves(self, features, own, others, self.values[some]))
+        return found
 
     def conditions(self, splits: "SplitBitsets") -> Array:
         """Return bitsets of the rows that meet each node's condition: nodes × words.
@@ -140,30 +112,30 @@ class Boxes:
         a root's.
         """
         sets = splits.of(self.parents, self.is_right)
-        for nodes, previous in self.generations:
+        for nodes, previous in self.chains:
             sets[nodes] &= sets.take(previous, axis=0)
         return sets
 
-    def all_but_one(self, conditions: Array) -> Iterator[tuple[Any, Array, Array]]:
+    def all_but_one(self, conditions: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield the rows that meet all of a leaf's conditions but one, for each one.
 
         ``conditions`` has each node's bitset: nodes × words. Leaves with the same
-        number of conditions come together, as a triple: their index into ``paths``, a
-        pair of slices; the bitsets that leave out each condition in turn, as conditions
-        × leaves × words; and the rows that meet all the conditions, as leaves × words.
+        number of conditions come together, as a triple: their slice; the bitsets that
+        leave out each condition in turn, as conditions × leaves × words; and the rows
+        that meet all the conditions, as leaves × words.
         A leaf with no condition is skipped.
         """
-        for length, leaves in self.by_length:
-            own = conditions.take(self.paths[:length, leaves], axis=0)
+        for width, leaves in self.by_width:
+            own = conditions.take(self.paths[:width, leaves], axis=0)
             others = np.empty_like(own)
             others[0] = conditions[0]
-            for k in range(1, length):
+            for k in range(1, width):
                 np.bitwise_and(others[k - 1], own[k - 1], out=others[k])
             tail = own[-1]
-            for k in range(length - 2, -1, -1):
+            for k in range(width - 2, -1, -1):
                 others[k] &= tail
                 tail &= own[k]
-            yield (slice(length), leaves), others, tail
+            yield leaves, others, tail
 
 
 def intersect(conditions: Array, paths: Array) -> Array:
@@ -206,7 +178,7 @@ class SplitBitsets:
         for column, nodes in enumerate(ensemble.splits):
             if column in ensemble.level_tables:
                 table = pack(ensemble.level_tables[column].take(ranks[column], axis=1))
-                entry = ensemble.cut[nodes]
+                entry = np.arange(len(nodes))
             else:
                 table, entry = self._numeric(column, ranks[column])
             self._entry[nodes] = size + entry
@@ -231,25 +203,23 @@ class SplitBitsets:
         The first is sets × words. The second has an index into it for each split on the
         column. ``ranks`` is the block's in that column: (rows,). Set ``k`` holds the
         rows of the ``k`` lowest ranks that occur, so the sets are a running sum. If
-        values are missing, a second copy of them follows with those rows added, for the
-        splits that send them left.
+        values are missing, a second copy of them follows without those rows, for the
+        splits that send them right.
         """
-        ensemble = self.ensemble
-        nodes, missing = ensemble.splits[column], int(ensemble.missing_rank[column])
+        ensemble, n_words = self.ensemble, len(self.everyone)
+        nodes = ensemble.splits[column]
         # One set for each rank that occurs, however many thresholds there are.
-        occurs = np.zeros(missing + 1, dtype=bool)
+        occurs = np.zeros(len(ensemble.cut_points[column]) + 2, dtype=bool)
         occurs[ranks] = True
         entry_of_rank = np.cumsum(occurs)
-        n_words = len(self.everyone)
         table = np.zeros((entry_of_rank[-1] + 1, n_words), dtype=WORD)
         np.add.at(table.ravel(), entry_of_rank[ranks] * n_words + self._word, self._bit)
-        absent = table[-1].copy()
         np.cumsum(table, axis=0, out=table)
-        entry = entry_of_rank[ensemble.cut[nodes]]
-        if not occurs[missing]:
+        entry = entry_of_rank[ensemble.cut[nodes] - ensemble.shift[nodes]]
+        if not occurs[0]:
             return table, entry
-        entry += len(table) * ensemble.missing_left[nodes]
-        return np.concatenate([table, table | absent]), entry
+        entry += len(table) * (ensemble.shift[nodes] < 0)
+        return np.concatenate([table, table ^ table[1]]), entry
 
 
 def pack(flags: Array) -> Array:
@@ -265,15 +235,16 @@ def unpack(sets: Array, n_rows: int) -> Array:
     return np.unpackbits(sets.view(np.uint8), axis=-1, count=n_rows, bitorder="little")
 
 
-def weigher(weights: Weights, rows: slice) -> Callable[[Array], Array]:
-    """Return a function for the total weight of each bitset's members.
+def weigher(weights: Weights, n_rows: int, rows: slice) -> Callable[[Array], Array]:
+    """Return a function for the share of each bitset's members in a table's weight.
 
-    The bitsets are of one block of ``rows``, and … × words gives …. Without weights it
-    is their count, as ``uint16``.
+    The bitsets are of one block of ``rows``, and … × words gives ….
     """
     if weights is None:
-        return lambda sets: np.einsum("...w->...", np.bitwise_count(sets), dtype="u2")
-    padded = np.pad(weights[rows], (0, -len(weights[rows]) % 64))
+        return lambda s: (
+            np.einsum("...w->...", np.bitwise_count(s), dtype="u2") / n_rows
+        )
+    padded = np.pad(weights[rows], (0, -len(weights[rows]) % 64)) / weights.sum()
     by_byte = padded.reshape(-1, 8) @ _BITS_OF_BYTE.T  # each byte × each of its values
 
     def weigh(sets: Array) -> Array:
@@ -293,8 +264,6 @@ def add_to_members(sets: Array, values: Array, target: Array) -> None:
     suits sets with many members.
     """
     which, keys = _filled_bytes(sets)
-    if not len(which):
-        return
     size = sets.shape[1] * 8 * 256
     for row, amounts in zip(target, values.T, strict=True):
         by_byte = np.bincount(keys, amounts.take(which), minlength=size)
@@ -351,7 +320,4 @@ def _filled_bytes(sets: Array) -> tuple[Array, Array]:
     octets = sets.view(np.uint8)
     found = np.flatnonzero(octets != 0)
     which = found // octets.shape[1]
-    keys = found - which * octets.shape[1]
-    keys <<= 8
-    keys += octets.take(found)
-    return which, keys
+    return which, ((found - which * octets.shape[1]) << 8) + octets.take(found)

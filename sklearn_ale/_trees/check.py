@@ -11,8 +11,10 @@ value meets the leaf's condition on that feature. A leaf for which some conditio
 donor is out of reach of all rows made from the table's values.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +22,10 @@ from .._base.stats import Array
 from .._data.table import Edit
 from .._libraries.parsed import Unreadable
 from .._model.predictor import BatchCaller, EdgePredictions, Moves, Predictor
+from .._model.response import Response
 from .engine import Engine
+from .model import MarginResponse, TreeModel
+from .ranked import row_blocks
 from .ranked_table import RankedTable
 
 # An error must be one that the model's rounding explains. But rounding grows with the
@@ -40,31 +45,75 @@ _RANDOM_PROBES = 256  # which test thresholds and pipelines more than leaves
 _ROUNDS = 4
 _MAX_DONORS = 2**23  # features × probes
 
-_Batches = Sequence[tuple[Array, dict[int, Edit]]]
+
+class _Sample(NamedTuple):
+    """Some moved rows, and the response that the trees give them."""
+
+    rows: Array  # positions in the table
+    edits: dict[int, Edit]  # by feature
+    found: Array  # outputs × rows
 
 
-class SelfCheck:
-    """Compares the trees with one response of the model, within its rounding.
+def check_rows(model: TreeModel, engine: Engine, margins: Array | None = None) -> None:
+    """Raise ``Unreadable`` unless the trees agree with the model; else set ``at_rows``.
 
-    ``margins`` are the rows' margins if a link lies after them, else None.
+    They are compared on every row and, once for all responses that share the table, on
+    the probes. After a success, further calls do nothing. Pass the ``margins`` of all
+    rows if the engine has just computed them.
     """
+    if model.at_rows is not None:
+        return
+    table, response = model.table, model.response
+    if table.margins is None:
+        table.margins = engine.margins(table.ranks) if margins is None else margins
+    at_rows, respond, own = model.respond(table.margins), model.respond, model.baseline
+    check = _Check(model, response, own)
+    check.compare(at_rows, own, "the rows")
+    if not table.is_probed:
+        if respond.link is not None:
+            # The call may never ask for such rows, so their having no logarithm must
+            # not stop it. They are compared before the link.
+            plain = replace(response, link=None)
+            respond = MarginResponse(model.parsed, plain)
+            check = _Check(model, plain, respond(table.margins))
+        donors, margins = _draw_probes(table, engine)
+        edits = model.data.column_edits(enumerate(map(Edit, donors)))
+        expected = check.predictor.predict(donors[0], edits)
+        check.compare(respond(margins), expected, "recombined rows")
+    model.at_rows, table.is_probed = at_rows, True
 
-    def __init__(
-        self, predictor: Predictor, table: RankedTable, margins: Array | None
-    ) -> None:
-        self.table, self.data, self.baseline = table, predictor.data, predictor.baseline
+
+def check_edges(
+    model: TreeModel, terms: Sequence[Moves], answers: Sequence[EdgePredictions]
+) -> None:
+    """Raise ``Unreadable`` unless the model confirms a sample of the terms' answers."""
+    # The probes have tested the features that no tree reads, which may be thousands.
+    used = [i for i, t in enumerate(terms) if any(map(model.table.uses, t.features))]
+    n_rows = _MOVED_ROWS + _MOVED_SHARE * model.data.n_rows
+    size = int(np.clip(n_rows / max(len(used), 1), *_MOVED_A_TERM))
+    rng, copied = np.random.default_rng(0), []
+    check = _Check(model, model.response, model.baseline)
+    for sample in (s for i in used for s in _draw(terms[i], answers[i], size, rng)):
+        if all(edit.values is None for edit in sample.edits.values()):
+            copied.append(sample)
+        else:  # a caller's own grid cannot share an edit with the rows' values
+            check.confirm(sample)
+    for some in row_blocks(len(copied), _TERMS_A_CALL):
+        check.confirm(_join(copied[some]))
+
+
+class _Check:
+    """Compares the trees with one response of the model, within its rounding."""
+
+    def __init__(self, model: TreeModel, response: Response, baseline: Array) -> None:
         # A few rows are not worth the workers, and must raise no warning of clipping.
-        self.predictor = Predictor(
-            BatchCaller(predictor.caller.model, self.data),
-            replace(predictor.response),
-            self.baseline,
-        )
+        caller = BatchCaller(model.predictor.caller.model, model.data)
+        self.predictor = Predictor(caller, replace(response), baseline)
         # Each tree adds a rounding error, and an error in a margin is relative to the
         # response once it has passed through exp.
-        n_trees = len(table.ensemble.outputs)
-        margin_size = 0.0 if margins is None else np.abs(margins).max()
+        margin_size = 0.0 if model.is_sum else np.abs(model.table.margins).max()
+        n_trees = len(model.parsed.trees)
         self.allowance = (1 + np.sqrt(n_trees) / 4) * (1 + margin_size / 4)
-        self.spread = self.baseline.std(axis=1)
 
     def compare(self, found: Array, expected: Array, rows: str) -> None:
         """Raise ``Unreadable`` unless two responses (outputs × rows) agree.
@@ -73,10 +122,9 @@ class SelfCheck:
         within the model's rounding, and the errors' range must be small beside the
         response's spread. ``rows`` names the rows, for the message.
         """
-        errors = found - expected
-        size = np.abs(self.baseline).mean(axis=1, keepdims=True)
-        rounding = self.predictor.response.rounding(expected)
-        rounding += 16 * self.predictor.response.eps * size
+        response, baseline = self.predictor.response, self.predictor.baseline
+        errors, size = found - expected, np.abs(baseline).mean(axis=1, keepdims=True)
+        rounding = response.rounding(expected) + 16 * response.eps * size
         if not (np.abs(errors) <= self.allowance * rounding).all():
             raise Unreadable(
                 f"its trees, as read, differ from its predictions of {rows} by up to "
@@ -84,112 +132,60 @@ class SelfCheck:
             )
         # An error that all rows share is in no effect.
         uneven = np.ptp(errors, axis=1) / 2
-        spread = np.maximum(self.spread, expected.std(axis=1))
-        is_material = (uneven > _MATERIAL * spread) & (spread > _FLOAT_NOISE * size.T)
-        if is_material.any():
+        spread = np.maximum(baseline.std(axis=1), expected.std(axis=1))
+        if ((uneven > _MATERIAL * spread) & (spread > _FLOAT_NOISE * size.T)).any():
             raise Unreadable(
                 f"it rounds its predictions by up to {uneven.max():.3g}, which is not "
                 "small beside their spread"
             )
 
-    def edges(self, terms: Sequence[Moves], answers: Sequence[EdgePredictions]) -> None:
-        """Raise ``Unreadable`` unless the model confirms a sample of ``answers``.
-
-        ``answers`` has the trees' response at each term's moved rows. A seeded sample
-        of those rows is predicted, also with the feature missing where an answer has
-        that. Terms of which no tree reads any feature are skipped.
-        """
-        # The probes have tested the features that no tree reads, which may be
-        # thousands.
-        used = [
-            (moves, answer)
-            for moves, answer in zip(terms, answers, strict=True)
-            if any(map(self.table.uses, moves.features))
-        ]
-        if not used:
-            return
-        n_rows = _MOVED_ROWS + _MOVED_SHARE * self.data.n_rows
-        size = int(np.clip(n_rows / len(used), *_MOVED_A_TERM))
-        rng, found, moved = np.random.default_rng(0), [], []
-        for moves, answer in used:
-            places, edges = _draw_edges(moves, size, rng)
-            found.append(np.stack([e[(*edges, places)] for e in answer.edges]))
-            edits = {
-                feature: replace(pool, index=a.index[places] + np.take(a.offsets, e))
-                for feature, pool, a, e in zip(
-                    moves.features, moves.pools, moves.axes, edges, strict=True
-                )
-            }
-            rows = places if moves.rows is None else moves.rows[places]
-            moved.append((rows, edits))
-            if answer.when_missing is not None:
-                found.append(answer.when_missing[:, places])
-                absent = Edit(np.full(len(rows), moves.missing_donor))
-                moved.append((rows, {moves.features[0]: absent}))
-        self.compare(np.hstack(found), self.predict(moved), "moved rows")
-
-    def predict(self, moved: _Batches) -> Array:
-        """Return the model's response at batches of edited rows: outputs × all rows.
-
-        Each batch is its rows' positions in the table, and its edits by feature. The
-        batches stand side by side in their order, and share calls where they can.
-        """
-        found: dict[int, Array] = {}
-        copied = []
-        for i, (rows, edits) in enumerate(moved):
-            if all(edit.values is None for edit in edits.values()):
-                copied.append(i)
-            else:  # a caller's own grid cannot share an edit with the rows' values
-                found[i] = self.predictor.predict(rows, self.data.edits(edits.items()))
-        for first in range(0, len(copied), _TERMS_A_CALL):
-            some = copied[first : first + _TERMS_A_CALL]
-            parts = self._predict_together([moved[i] for i in some])
-            found.update(zip(some, parts, strict=True))
-        return np.hstack([found[i] for i in range(len(moved))])
-
-    def _predict_together(self, moved: _Batches) -> list[Array]:
-        """Return the response at each batch, from one call: outputs × rows each.
-
-        All the edits must copy values from rows. A row is its own donor for the
-        features that only other batches edit.
-        """
-        rows = np.concatenate([part for part, _ in moved])
-        ends = np.cumsum([len(part) for part, _ in moved])
-        donors: dict[int, Array] = {}
-        for (part, edits), end in zip(moved, ends, strict=True):
-            for feature, edit in edits.items():
-                if feature not in donors:
-                    donors[feature] = rows.copy()
-                donors[feature][end - len(part) : end] = edit.sources
-        changes = self.data.edits((f, Edit(index)) for f, index in donors.items())
-        return np.split(self.predictor.predict(rows, changes), ends[:-1], axis=1)
+    def confirm(self, sample: _Sample) -> None:
+        """Raise ``Unreadable`` unless the model predicts what the trees have found."""
+        edits = self.predictor.data.edits(sample.edits.items())
+        expected = self.predictor.predict(sample.rows, edits)
+        self.compare(sample.found, expected, "moved rows")
 
 
-def _draw_edges(
-    moves: Moves, size: int, rng: np.random.Generator
-) -> tuple[Array, list[Array]]:
-    """Return ``size`` random rows of a term, and on each axis an edge for each.
+def _draw(
+    moves: Moves, answer: EdgePredictions, size: int, rng: np.random.Generator
+) -> Iterator[_Sample]:
+    """Yield ``size`` random rows of a term at random edges, and then without a value.
 
-    The rows are positions in ``moves.rows``, and may repeat. The edges are a list with
-    an array for each axis: positions in its ``offsets``, drawn from those that the row
-    has. All arrays are (size,). Up to half of the rows are taken one from each bin of
-    the first axis, so that rare levels are met too.
+    The second is only for an answer that has ``when_missing``. Up to half of the rows
+    are taken one from each bin of the first axis, so that rare levels are met too.
     """
-    first = moves.axes[0]
-    of_bins = np.full(first.n_bins, -1)
-    of_bins[first.index] = np.arange(len(first.index))
+    index = moves.axes[0].index
+    of_bins = np.full(moves.axes[0].n_bins, -1)
+    of_bins[index] = np.arange(len(index))
     of_bins = rng.permutation(of_bins[of_bins >= 0])[: size // 2]
-    random = rng.integers(len(first.index), size=size - len(of_bins))
-    places = np.append(of_bins, random)
-    edges = []
-    for axis in (axis.take(places) for axis in moves.axes):
-        every = range(len(axis.offsets))
-        exists = np.array([axis.exists(edge) for edge in every])
+    places = np.append(of_bins, rng.integers(len(index), size=size - len(of_bins)))
+    rows, edges, edits = places if moves.rows is None else moves.rows[places], [], {}
+    for i, axis in enumerate(axis.take(places) for axis in moves.axes):
+        exists = np.array([axis.exists(edge) for edge in range(len(axis.offsets))])
         edges.append(np.argmax(exists + rng.random(exists.shape), axis=0))
-    return places, edges
+        points = axis.index + np.take(axis.offsets, edges[i])
+        edits[moves.features[i]] = replace(moves.pools[i], index=points)
+    yield _Sample(rows, edits, answer.edges[:, *edges, places])
+    if answer.when_missing is not None:
+        absent = {moves.features[0]: Edit(np.full(size, moves.missing_donor))}
+        yield _Sample(rows, absent, answer.when_missing[:, places])
 
 
-def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
+def _join(samples: list[_Sample]) -> _Sample:
+    """Return samples as one. All their edits must copy values from rows.
+
+    A row is its own donor for the features that only other samples edit.
+    """
+    rows, start = np.concatenate([sample.rows for sample in samples]), 0
+    edits: dict[int, Edit] = defaultdict(lambda: Edit(rows.copy()))
+    for sample in samples:
+        for feature, edit in sample.edits.items():
+            edits[feature].index[start : start + len(sample.rows)] = edit.sources
+        start += len(sample.rows)
+    return _Sample(rows, edits, np.hstack([sample.found for sample in samples]))
+
+
+def _draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
     """Return the probes' donors (features × probes) and margins (margins × probes).
 
     A probe is a made-up row, and its donors are the rows of the table that give it each
@@ -201,25 +197,22 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
     at most are aimed, and two more for each row of the table. A deep forest on few rows
     may have leaves left over.
     """
-    parents, features = table.conditions.parents, table.conditions.features
-    rng, n_features = np.random.default_rng(0), len(table.data.schema.features)
+    conditions, n_features = table.conditions, len(table.data.schema.features)
     size = min(2048 + 2 * table.data.n_rows, _MAX_DONORS // n_features) // _ROUNDS + 1
-    leaves = np.flatnonzero(table.ensemble.is_leaf & (parents >= 0) & ~engine.reached)
-    donor_of = _find_donors(table, rng) if len(leaves) else parents
-    for nodes in _climb(parents, leaves):
-        leaves = np.where(donor_of[nodes] < 0, -1, leaves)
-    leaves = rng.permutation(leaves[leaves >= 0])
-
+    is_missed = table.ensemble.is_leaf & (conditions.parents >= 0) & ~engine.reached
+    rng = np.random.default_rng(0)
+    donor_of = _find_donors(table, rng) if is_missed.any() else conditions.parents
+    leaves = rng.permutation(np.flatnonzero(is_missed & (donor_of >= 0)))
     found: list[tuple[Array, Array]] = []
     while len(found) < _ROUNDS and (len(leaves) or not found):
         aimed, leaves = leaves[:size], leaves[size:]
         n_probes = len(aimed) + _RANDOM_PROBES * (not found)
         # The last row stands for NO_FEATURE, and is dropped.
         donors = rng.integers(table.data.n_rows, size=(n_features + 1, n_probes))
-        # From the root down, as a feature's last condition includes its earlier ones.
-        for nodes in reversed([*_climb(parents, aimed)]):
-            donors[features[nodes], range(len(aimed))] = donor_of[nodes]
-        ranks = np.take_along_axis(table.ranks, donors[table.conditions.owners], axis=1)
+        if len(aimed):
+            paths = conditions.paths(aimed)
+            donors[conditions.features[paths], np.arange(len(aimed))] = donor_of[paths]
+        ranks = np.take_along_axis(table.ranks, donors[conditions.owners], axis=1)
         found.append((donors[:-1], engine.margins(ranks)))
         leaves = leaves[~engine.reached[leaves]]
     return np.hstack([d for d, _ in found]), np.hstack([m for _, m in found])
@@ -228,11 +221,10 @@ def draw_probes(table: RankedTable, engine: Engine) -> tuple[Array, Array]:
 def _find_donors(table: RankedTable, rng: np.random.Generator) -> Array:
     """Return, for each node, a random row that meets its condition: (nodes,).
 
-    A condition is what the path to the node demands of the feature that its parent
-    splits on. The row is -1 if none meets it, and 0 for a node with no feature, such as
-    a root.
+    It is -1 if there is none for this node or one above it, and 0 for a node with no
+    feature, such as a root.
     """
-    donors = np.zeros(len(table.conditions.parents), dtype=np.intp)
+    ensemble, donors = table.ensemble, np.zeros_like(table.ensemble.left)
     for feature in filter(table.uses, range(len(table.data.schema.features))):
         pool, codes = table.distinct(feature)
         row_of_point = np.empty(pool.shape[1], dtype=np.intp)
@@ -240,16 +232,7 @@ def _find_donors(table: RankedTable, rng: np.random.Generator) -> Array:
         nodes, which, start, stop, _ = table.conditions.intervals(feature, pool)
         donors[nodes] = -1
         donors[nodes[which]] = row_of_point[rng.integers(start, stop)]
+    for splits in ensemble.generations:
+        closed = splits[donors[splits] < 0]
+        donors[ensemble.left[closed]] = donors[ensemble.right[closed]] = -1
     return donors
-
-
-def _climb(parents: Array, leaves: Array) -> Iterator[Array]:
-    """Yield the leaves, then their parents, and so on: arrays shaped as ``leaves``.
-
-    A path that has come to its root stays there. The step at which all are at their
-    roots is not yielded, so no leaves give nothing.
-    """
-    nodes = leaves
-    while ((above := parents[nodes]) >= 0).any():
-        yield nodes
-        nodes = np.where(above < 0, nodes, above)

@@ -3,22 +3,22 @@
 Every feature that an engine is given must be one that the trees read.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from .._base.stats import Array, Weights
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from .ranked_table import RankedTable
 
 EngineName = Literal["bitsets", "walk"]
-# By feature, margins × edges × rows; and the rows' own margins, or None.
-WindowChanges = tuple[dict[int, Array], Array | None]
-Pools = dict[int, Array]  # by feature
 Features = tuple[int, ...]
-# (a feature, a block of rows, their changes as margins × points × rows) -> anything
-Reduce = Callable[[int, slice, Array], Result]
+ByFeature = dict[int, Array]
+BySet = dict[Features, Array]
+# (a feature, a block of rows, their changes as margins × points × rows) -> a summary
+Summarise = Callable[[int, slice, Array], Array]
 
 CURVE_BYTES = 2**23  # of the changes of one block of rows at every point: in cache
 
@@ -26,94 +26,89 @@ CURVE_BYTES = 2**23  # of the changes of one block of rows at every point: in ca
 class Window(NamedTuple):
     """For one feature, the consecutive points of a pool to which each row is moved.
 
-    At its edge ``e``, a row goes to the point ``first + e``. ``first``, ``start`` and
-    ``stop`` have an item for each row.
+    At its edge ``e``, a row goes to the point ``first + e``, if that is from 0 to below
+    its ``stop``. Both have an item for each row.
     """
 
     pool: Array  # the feature's columns × points, as ranks
     n_edges: int
-    first: Array  # each row's point at its first edge, which may be off the pool
-    start: Array  # the changes are 0 outside ``start <= point < stop``
+    first: Array
     stop: Array
 
+    def holds(self, rows: slice) -> Array:
+        """Return whether some rows have each edge: edges × rows."""
+        points = self.first[rows] + np.arange(self.n_edges, dtype=np.int32)[:, None]
+        return (points >= 0) & (points < self.stop[rows])
 
-Windows = Mapping[int, Window]  # by feature
+
+Windows = dict[int, Window]  # by feature
 
 
-class Engine(Protocol):
+class Engine(ABC):
     """Computes margins and their changes for one ``RankedTable``.
 
     ``ranks`` are columns × rows, of any rows. Methods without that argument use the
-    table's.
+    table's. ``reached`` says of each node whether it is a leaf of some row whose
+    margins were computed.
     """
 
-    # For each node, whether it is a leaf of some row whose margins were computed.
-    reached: Array
+    def __init__(self, table: RankedTable, n_threads: int) -> None:
+        self.table, self.n_threads = table, n_threads
+        self.ensemble, self.conditions = table.ensemble, table.conditions
+        self.reached = np.zeros_like(self.ensemble.is_leaf)
 
+    @abstractmethod
     def margins(self, ranks: Array) -> Array:
-        """Return the raw scores of rows given as ``ranks``: margins × rows.
+        """Return the raw scores of some rows, intercept included: margins × rows."""
 
-        The intercept is included. The leaves that the rows fall in are marked in
-        ``reached``.
-        """
-
-    def window_changes(self, ranks: Array, windows: Windows) -> WindowChanges:
+    @abstractmethod
+    def window_changes(self, ranks: Array, windows: Windows) -> tuple[ByFeature, Any]:
         """Return what each row's margins gain at the edges of each feature's window.
 
-        A window's edges are the consecutive values to which a row is moved, one feature
-        at a time. The first item maps each feature to margins × edges × rows, with 0
-        outside a row's window. The second is the rows' own margins, or None if the
-        engine does not find them on the way. ``windows`` must not be empty.
+        One feature moves at a time. The first item maps each feature to margins × edges
+        × rows, with 0 outside a row's window. The second is the rows' own margins, or
+        None if the engine does not find them on the way.
         """
 
-    def reduce_changes(
-        self, ranks: Array, pools: Mapping[int, Array], reduce: Reduce[Result]
-    ) -> Iterable[tuple[int, Result]]:
-        """Yield ``(feature, reduce(feature, rows, changes))`` by block and feature.
+    @abstractmethod
+    def sum_changes(self, pools: ByFeature, summarise: Summarise) -> ByFeature:
+        """Return the sum of ``summarise(feature, rows, changes)`` over blocks of rows.
 
-        ``rows`` is the slice of one block. ``changes`` (margins × points × rows) is
-        what their margins gain when that feature alone takes each value in its pool
-        (its columns × points, as ranks). All blocks together would not fit in memory,
-        hence ``reduce``, which may run on several threads at once.
+        ``changes`` (margins × points × rows) is what their margins gain when that
+        feature alone takes each value in its pool. All blocks together would not fit in
+        memory, hence ``summarise``, which may run on several threads at once.
         """
 
-    def mean_changes(self, pools: Pools, weights: Weights) -> Pools:
-        """Return the mean gain in margin as each feature takes each of some values.
+    @abstractmethod
+    def mean_changes(self, pools: ByFeature, weights: Weights) -> ByFeature:
+        """Return the mean gain in margin as each feature takes each value in its pool.
 
-        Each result is margins × points, and the values are the feature's pool: its
-        columns × points, as ranks. The mean is over the table's rows, by ``weights``
-        (None for equal ones).
+        Each is margins × points. The mean is over the table's rows, by ``weights``.
         """
 
-    def dependence(self, sets: Sequence[Features]) -> list[Array]:
-        """Return each set's partial dependence less the mean margin.
-
-        Each is margins × rows, at every row's own values of the set's features. Means
-        use the table's weights.
-        """
-
-    def complements(self, sets: Sequence[Features]) -> list[Array]:
+    @abstractmethod
+    def complements(self, sets: Sequence[Features]) -> BySet:
         """Return each row's mean change as a set takes the values of all rows.
 
-        There is an array of margins × rows for each set: the partial dependence on all
-        other features, less the row's own margin. Means use the table's weights.
+        Each is margins × rows: the partial dependence on all other features, less the
+        row's own margin. Means use the table's weights.
         """
 
-
-def row_blocks(n_rows: int, size: int) -> list[slice]:
-    """Return slices that cut the rows into blocks of ``size``, and a remainder."""
-    return [slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size)]
+    def sum_blocks(self, function: Callable[..., Any], blocks: list[slice]) -> Any:
+        """Return the sums, key by key, of the dicts that the blocks of rows give."""
+        total: dict[Any, Any] = {}
+        for found in in_threads(function, blocks, self.n_threads):
+            for key, part in found.items():
+                total[key] = total.get(key, 0.0) + part
+        return total
 
 
 def in_threads(
-    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
-) -> Iterable[Result]:
+    function: Callable[[Any], Any], items: Sequence[Any], n_threads: int
+) -> Iterable[Any]:
     """Yield ``function(item)`` for each item, in order, on up to ``n_threads``."""
     if n_threads == 1 or len(items) < 2:
         yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    else:
+        with ThreadPoolExecutor(n_threads) as pool:  # an error cancels the other items
+            yield from pool.map(function, items)

@@ -1,154 +1,148 @@
-"""All trees in one set of arrays, with the values that they test reduced to ranks."""
+"""All trees in one set of arrays, with the values that they test reduced to ranks.
+
+The trees' *columns* are those of the model's input that some split reads. A column's
+*cut points* are its sorted thresholds or, if it is categorical, the codes that its
+splits list. A missing value has the *rank* 0. A number's rank is one more than the
+count of thresholds below it, and a code's one more than its place among the cut points;
+the codes that no split lists come last. Ranks are small integers, and decide every
+split as the values would.
+
+Each split has a ``shift`` and a ``cut``. A number goes left if its rank plus the shift
+is from 0 to the cut, so the shift is 0 if missing values go left and -1 if not. At a
+categorical split the cut is -1, and ``levels`` at the rank plus the shift says whether
+a row goes left.
+"""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from .._base.stats import Array
-from .._libraries.parsed import Tree
+from .._libraries.parsed import Subset, Tree
+
+LEFT, RIGHT, COLUMN, SHIFT, CUT = range(5)  # the fields of a row of `nodes`
 
 
 class RankedEnsemble:
     """The nodes of all trees in shared arrays; tree ``t`` begins at ``starts[t]``.
 
-    The trees' *columns* are those of the model's input that some split reads. A
-    column's *cut points* are its sorted thresholds or, if it is categorical, the codes
-    that its splits list. A number's *rank* is the count of thresholds below it, and a
-    code's is its place among the cut points. With ``k`` cut points, codes that no split
-    lists have rank ``k``, and missing values ``k + 1``. Ranks are small integers, and
-    decide every split as the values would.
-
-    ``left``, ``right``, ``column``, ``cut`` and ``is_leaf`` have an item for each node,
-    and ``values`` is nodes × k. ``outputs`` has the first of the k margins that each
-    tree adds to. ``splits`` lists the nodes that split on each column.
+    ``left`` (-1 at a leaf), ``right``, ``column``, ``shift``, ``cut`` and ``is_leaf``
+    have an item for each node, and ``values`` is nodes × k. ``outputs`` has the first
+    of the k margins that each tree adds to. ``generations`` lists the splits at each
+    depth. ``splits``, ``cut_points`` and ``positions`` (in the model's input) have an
+    item for each column. ``level_tables`` has each categorical column's part of
+    ``levels``, as splits × ranks.
     """
 
     def __init__(self, trees: Sequence[Tree], intercept: Array) -> None:
         trees = sorted(trees, key=lambda tree: tree.output)
         sizes = [len(tree.left) for tree in trees]
-        self.intercept, self.starts = intercept, np.cumsum([0, *sizes])
-        self.outputs = np.array([tree.output for tree in trees], dtype=np.intp)
-        shift = np.repeat(self.starts[:-1], sizes)
+        self.intercept, self.n_margins = intercept, len(intercept)
+        self.starts, self.tree_size = np.cumsum([0, *sizes]), sum(sizes) // len(trees)
+        self.outputs = np.array([tree.output for tree in trees])
 
-        def join(name: str) -> Array:
-            return np.concatenate([getattr(tree, name) for tree in trees])
+        def join(name: str, dtype: type = np.intp) -> Array:
+            return np.concatenate([getattr(t, name) for t in trees]).astype(dtype, "C")
 
-        left = join("left").astype(np.intp)
-        self.is_leaf = left < 0
-        self.left, self.right = left + shift, join("right").astype(np.intp) + shift
-        self.values = np.ascontiguousarray(join("values"), dtype=float)
-        self._drop_unreachable()
-        self.missing_left = join("missing_left").astype(bool)
-        splits = np.flatnonzero(~self.is_leaf)
-        positions = join("column")[splits].astype(np.intp)
-        is_used = np.bincount(positions) > 0
-        self.positions = np.flatnonzero(is_used)  # of the columns, in the input
-        self.column = np.zeros(len(left), dtype=np.intp)
-        self.column[splits] = (np.cumsum(is_used) - 1)[positions]
-        self.splits = group(splits, self.column[splits], len(self.positions))
+        left, roots = join("left"), np.repeat(self.starts[:-1], sizes)
+        self.is_leaf, self.values = left < 0, join("values", float)
+        self.left = np.where(self.is_leaf, -1, left + roots)
+        self.right = join("right") + roots
+        # From the roots, since pruning may have left nodes that nothing leads to.
+        self.generations, nodes = [], self.starts[:-1]
+        while len(nodes):
+            self.generations.append(splits := nodes[~self.is_leaf[nodes]])
+            nodes = np.append(self.left[splits], self.right[splits])
+        splits = np.sort(np.concatenate(self.generations))
+        by_position = group(splits, join("column")[splits])
+        self.positions = np.array(list(by_position), dtype=np.intp)
+        self.splits = list(by_position.values())
         subsets = {
             int(start) + node: subset
             for tree, start in zip(trees, self.starts, strict=False)
             for node, subset in tree.subsets.items()
         }
-        self._rank_splits(join("threshold"), subsets)
-
-    @property
-    def n_margins(self) -> int:
-        return len(self.intercept)
-
-    def _drop_unreachable(self) -> None:
-        """Turn the nodes that pruning has cut off into leaves of value 0."""
-        while True:
-            is_reached, splits = np.zeros_like(self.is_leaf), ~self.is_leaf
-            for nodes in (self.starts[:-1], self.left[splits], self.right[splits]):
-                is_reached[nodes] = True
-            self.values[~is_reached] = 0
-            if (is_reached | self.is_leaf).all():
-                return
-            self.is_leaf |= ~is_reached
+        self._rank_splits(join("threshold", float), join("missing_left"), subsets)
 
     def _rank_splits(
-        self, thresholds: Array, subsets: dict[int, tuple[Array, bool]]
+        self, thresholds: Array, missing_left: Array, subsets: dict[int, Subset]
     ) -> None:
-        """Set ``cut_points``, ``cut``, ``level_tables`` and ``missing_rank``.
+        """Set ``column``, ``shift``, ``cut``, ``levels`` and ``cut_points``.
 
-        A column's cut points are its sorted thresholds, or the codes that its splits
-        list. A numeric split's ``cut`` is the highest rank that goes left. A
-        categorical split's is its row in its column's level table, which says whether
-        each rank goes left. ``thresholds`` has an item for each node. ``subsets`` has,
-        by node, each categorical split's codes and whether they go left.
+        The arguments are those of ``Tree``, for the nodes of all trees.
         """
-        self.cut = np.zeros(len(thresholds), dtype=np.intp)
+        self.column, self.shift, self.cut = np.zeros((3, len(self.left)), np.intp)
         self.cut_points: list[Array] = []
         self.level_tables: dict[int, Array] = {}
+        n_levels = 0
         for column, nodes in enumerate(self.splits):
-            if int(nodes[0]) not in subsets:
-                points, cut = np.unique(thresholds[nodes], return_inverse=True)
-            else:
+            if int(nodes[0]) in subsets:
                 listed = [subsets[node] for node in nodes.tolist()]
-                points = np.unique(np.concatenate([codes for codes, _ in listed]))
-                cut, missing_left = np.arange(len(nodes)), self.missing_left[nodes]
-                self.level_tables[column] = _level_table(listed, points, missing_left)
-            self.cut[nodes] = cut
+                points, table = _level_table(listed, missing_left[nodes])
+                shift, cut = n_levels + np.arange(0, table.size, table.shape[1]), -1
+                self.level_tables[column], n_levels = table, n_levels + table.size
+            else:
+                points, place = np.unique(thresholds[nodes], return_inverse=True)
+                shift, cut = missing_left[nodes] - 1, place + missing_left[nodes]
+            self.column[nodes], self.shift[nodes], self.cut[nodes] = column, shift, cut
             self.cut_points.append(points)
-        self.missing_rank = np.array([len(p) + 1 for p in self.cut_points], np.intp)
+        self.levels = np.concatenate([*self.level_tables.values(), [False]], axis=None)
+
+    @cached_property
+    def nodes(self) -> Array:
+        """The splits as compiled code takes them: nodes × the five fields above."""
+        fields = self.left, self.right, self.column, self.shift, self.cut
+        return np.stack(fields, axis=1, dtype=np.int32)
 
     def rank(self, encoded: Array) -> Array:
         """Return the ranks of values as the trees see them. Both are columns × rows.
 
-        A number's rank is the count of its column's thresholds below it, and a category
-        code's is its place among the codes that splits list. With ``k`` of those, any
-        other code has rank ``k``, and NaN ``k + 1``. The type is the smallest unsigned
-        integer that fits.
+        The type is the smallest unsigned integer that fits.
         """
-        dtype = np.min_scalar_type(self.missing_rank.max(initial=0))
+        dtype = np.min_scalar_type(1 + max(map(len, self.cut_points), default=0))
         ranks = np.empty(encoded.shape, dtype=dtype)
         for column, points in enumerate(self.cut_points):
-            if column in self.level_tables:
-                codes = np.trunc(encoded[column])
-                place = np.searchsorted(points, codes)
-                is_listed = np.append(points, np.nan)[place] == codes
-                ranks[column] = np.where(is_listed, place, len(points))
-            else:
-                ranks[column] = np.searchsorted(points, encoded[column])
-        if (is_missing := np.isnan(encoded)).any():
-            np.copyto(ranks, self.missing_rank.astype(dtype)[:, None], where=is_missing)
+            values = encoded[column]
+            if column in self.level_tables:  # other codes come last, as NaN does
+                codes = np.trunc(values)
+                values = np.where(np.isin(codes, points), codes, np.nan)
+            ranks[column] = 1 + np.searchsorted(points, values)
+        ranks[np.isnan(encoded)] = 0
         return ranks
 
-    def goes_left(self, column: int, splits: Array, ranks: Array) -> Array:
-        """Return whether splits on one column send ranks left: splits × ranks."""
-        if column in self.level_tables:
-            return self.level_tables[column][self.cut[splits]].take(ranks, axis=1)
-        left = ranks <= self.cut[splits, None]
-        left[:, ranks == self.missing_rank[column]] = self.missing_left[splits, None]
-        return left
+    def goes_left(self, splits: Array, ranks: Array) -> Array:
+        """Return whether splits send ranks left. The two are broadcast together."""
+        places, cuts = ranks + self.shift[splits], self.cut[splits]
+        is_listed = self.levels.take(places, mode="clip")
+        return np.where(cuts < 0, is_listed, (places >= 0) & (places <= cuts))
 
 
-def group(items: Array, groups: Array, n_groups: int) -> list[Array]:
-    """Return a list of ``n_groups`` arrays: each group's items, in their order.
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Return slices that cut the rows into blocks of ``size``, and a remainder."""
+    return [slice(i, min(i + size, n_rows)) for i in range(0, n_rows, size)]
 
-    ``groups`` has each item's group, counted from 0. A group may be empty.
+
+def group(items: Array, keys: Array) -> dict[int, Array]:
+    """Return the items of each key that occurs, in their order. The keys ascend."""
+    small = keys.astype(np.min_scalar_type(-1 - int(keys.max(initial=0))))
+    order = np.argsort(small, kind="stable")  # which is quick for small types
+    distinct, starts = np.unique(small[order], return_index=True)
+    return dict(
+        zip(distinct.tolist(), np.split(items[order], starts[1:]), strict=False)
+    )
+
+
+def _level_table(listed: list[Subset], missing_left: Array) -> tuple[Array, Array]:
+    """Return a categorical column's cut points, and which ranks each split sends left.
+
+    The second is splits × ranks. ``listed`` has each split's codes and whether they go
+    left; all other codes go the other way.
     """
-    order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
-    ends = np.cumsum(np.bincount(groups, minlength=n_groups))
-    return np.split(items[order], ends)[:n_groups]
-
-
-def _level_table(
-    listed: list[tuple[Array, bool]], points: Array, missing_left: Array
-) -> Array:
-    """Return whether one column's categorical splits send ranks left: splits × ranks.
-
-    ``listed`` has each split's codes and whether they go left; all other codes go the
-    other way. The ranks are one for each of ``points``, the sorted codes of all splits,
-    then one for unlisted codes, and one for missing values, which follow
-    ``missing_left``.
-    """
-    go_left = np.array([side for _, side in listed], dtype=bool)
-    table = np.repeat(~go_left[:, None], len(points) + 2, axis=1)
-    splits = np.repeat(np.arange(len(listed)), [len(codes) for codes, _ in listed])
-    places = np.searchsorted(points, np.concatenate([codes for codes, _ in listed]))
-    table[splits, places] = go_left[splits]
-    table[:, -1] = missing_left
-    return table
+    codes, go_left = zip(*listed, strict=True)
+    points, places = np.unique(np.concatenate(codes), return_inverse=True)
+    table = np.zeros((len(listed), len(points) + 2), dtype=bool)
+    table[np.repeat(np.arange(len(listed)), list(map(len, codes))), 1 + places] = True
+    table = table == np.array(go_left)[:, None]
+    table[:, 0] = missing_left
+    return points, table

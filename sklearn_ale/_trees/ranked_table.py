@@ -2,49 +2,43 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._base.stats import Array, Weights, scramble
 from .._data.dataset import Dataset
 from .._data.table import Edit
-from .._libraries.parsed import ParsedEnsemble, Unreadable
-from .._model.predictor import batch_rows, batches
+from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
+from .._model.predictor import batches
 from .node_conditions import NO_FEATURE, Conditions
-from .ranked import RankedEnsemble
+from .ranked import RankedEnsemble, row_blocks
 
 _MAX_RANKS = 2**30  # cells, unless the table itself has more bytes
 _MAX_PROBED = 2**18  # features × partners in one search for owners
-
-
-class Distinct(NamedTuple):
-    """The values of one feature that the trees can tell apart."""
-
-    pool: Array  # the feature's columns × values, as ranks
-    codes: Array  # each row's value
 
 
 class RankedTable:
     """The rows' ``ranks`` (columns × rows), and the trees' ``conditions`` by feature.
 
     ``parsed`` has the pipeline's steps, and encodes their output as the numbers that
-    the trees test. ``ensemble`` is its trees, ranked.
+    the trees test. ``ensemble`` is its trees, ranked, and may be passed if known.
     """
 
     def __init__(
-        self, data: Dataset, parsed: ParsedEnsemble, ensemble: RankedEnsemble
+        self, data: Dataset, parsed: ParsedEnsemble, ensemble: Any = None
     ) -> None:
-        self.data, self.parsed, self.ensemble = data, parsed, ensemble
-        self.margins: Array | None = None  # margins × rows, once they are computed
+        self.data, self.parsed = data, parsed
+        self.ensemble = ensemble or RankedEnsemble(parsed.trees, parsed.intercept)
+        self.margins: Any = None  # margins × rows, once they are computed
         self.is_probed = False  # whether they have passed the check on recombined rows
-        n_cells = len(ensemble.positions) * data.n_rows
+        n_cells = len(self.ensemble.positions) * data.n_rows
         if n_cells > max(_MAX_RANKS, data.n_rows * data.table.row_bytes):
             raise Unreadable(
                 "the columns that it splits on are too many to hold as a dense table"
             )
         self.ranks = self.rank(np.arange(data.n_rows), {})
-        self.conditions = Conditions(ensemble, self._find_owners())
+        self.conditions = Conditions(self.ensemble, self._find_owners())
         self.columns = self.conditions.columns
 
     def on_rows(self, rows: Array, data: Dataset) -> "RankedTable":
@@ -75,17 +69,21 @@ class RankedTable:
 
         There is a point for each item of the edit, and no column if no tree reads the
         feature. Return None if a new value changes a column that is not known to be the
-        feature's, as when that column is constant in the table.
+        feature's, as when that column is constant in the table, or if the pipeline
+        refuses one.
         """
         columns = self.columns(feature)
         if edit.values is None:
             return self.ranks[np.ix_(columns, edit.sources)]
         rows = np.zeros(len(edit.index), dtype=np.intp)
-        ranks = self.rank(rows, self.data.edits([(feature, edit)]))
+        try:
+            ranks = guarded(self.rank, rows, self.data.column_edits([(feature, edit)]))
+        except Unreadable:  # the model itself may yet take them, or say why not
+            return None
         is_changed = (ranks != self.ranks[:, :1]).any(axis=1)
         return None if np.delete(is_changed, columns).any() else ranks[columns]
 
-    def distinct(self, feature: int) -> Distinct:
+    def distinct(self, feature: int) -> tuple[Array, Array]:
         """Return a feature's distinct ranks, and each row's position among them.
 
         The first is a sorted pool: the feature's columns × distinct values. The second
@@ -96,14 +94,14 @@ class RankedTable:
             occurs = np.bincount(ranks[0]) > 0
             places = (np.cumsum(occurs) - 1).astype(ranks.dtype)
             pool = np.flatnonzero(occurs).astype(ranks.dtype)
-            return Distinct(pool[None], places.take(ranks[0]))
+            return pool[None], places.take(ranks[0])
         keys = np.zeros(ranks.shape[1], dtype=np.uint64)
         for column in ranks:
             keys = scramble(keys + column + np.uint64(1))
         _, rows, index = np.unique(keys, return_index=True, return_inverse=True)
         order = np.lexsort(ranks[:, rows])  # so that conditions have few intervals
         places = np.argsort(order).astype(np.min_scalar_type(len(rows)))
-        return Distinct(ranks[:, rows[order]], places.take(index))
+        return ranks[:, rows[order]], places.take(index)
 
     def rank(self, rows: Array, edits: Mapping[int, Edit]) -> Array:
         """Return the ranks of edited rows, after the pipeline: columns × rows.
@@ -135,18 +133,15 @@ class RankedTable:
         n_features = len(self.data.schema.features)
         bits = np.arange((n_features - 1).bit_length())
         distinct = np.unique(partners[partners > 0]) if len(bits) else partners[:0]
-        step = max(1, batch_rows(self.data.table) // max(1, len(bits)))
-        step = min(step, max(1, _MAX_PROBED // n_features))
-        for first in range(0, len(distinct), step):
-            some = distinct[first : first + step]
-            # features × partners × bits: the row that each value comes from
-            has_bit = np.arange(n_features)[:, None] >> bits & 1
-            donors = (some[:, None] * has_bit[:, None]).reshape(n_features, -1)
+        has_bit = np.arange(n_features)[:, None, None] >> bits & 1
+        for part in row_blocks(len(distinct), 1 + _MAX_PROBED // n_features):
+            # features × (partners × bits): the row that each value comes from
+            donors = (distinct[part, None] * has_bit).reshape(n_features, -1)
             edits = self.data.column_edits(enumerate(map(Edit, donors)))
             probed = self.rank(np.zeros(donors.shape[1], dtype=np.intp), edits)
-            columns = np.flatnonzero(np.isin(partners, some))
-            starts = np.searchsorted(some, partners[columns]) * len(bits)
-            probes = starts[:, None] + bits
+            columns = np.flatnonzero(np.isin(partners, distinct[part]))
+            places = np.searchsorted(distinct[part], partners[columns])
+            probes = places[:, None] * len(bits) + bits
             is_changed = probed[columns[:, None], probes] != self.ranks[columns, :1]
             owners[columns] = (is_changed << bits).sum(axis=1)
         return np.where(owners < n_features, owners, NO_FEATURE)

@@ -6,45 +6,29 @@ must be computed for each row at each value first, which is affordable for one f
 at a time.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from .._base.axis import Axis
 from .._base.stats import Array, Weights, invert_link, mean, on_rows
 from .._data.table import Edit
-from .._libraries.parsed import Unreadable, guarded
+from .._libraries.parsed import Unreadable
 from .._model.predictor import EdgePredictions, Edits, Moves, Predictor
-from .engine import (
-    Engine,
-    EngineName,
-    Features,
-    Pools,
-    Reduce,
-    Window,
-    WindowChanges,
-    Windows,
-    in_threads,
-    row_blocks,
-)
+from .bitset_engine import BitsetEngine
+from .check import check_edges, check_rows
+from .engine import ByFeature, BySet, Engine, EngineName, Features, Window, in_threads
 from .model import TreeModel
+from .ranked import row_blocks
 
-_RANKS_A_BLOCK = 2**23  # of the rows that `at_points` copies at a time
+_RANKS_A_BLOCK = 2**23  # of the rows that are copied at a time, to be moved
 _LINK_ROWS = 8192  # at a time, so that the link's steps work in cache
 
-
-class RankedMoves(NamedTuple):
-    """A term's moves, with its grids as ranks."""
-
-    moves: Moves
-    pools: list[Array]  # each feature's columns × grid points
-
-
-_Terms = Sequence[RankedMoves]
+_Term = tuple[Moves, ByFeature]  # with each feature's grid, as ranks
 
 
 def refusal(reason: object) -> ValueError:
@@ -79,7 +63,7 @@ class TreeBackend:
         """
         if self.model.shared.failure is None:
             with self._checking():
-                self.model.check_rows(self.engine)
+                check_rows(self.model, self.engine)
         return self.model.shared.failure is None
 
     def edge_predictions(self, terms: Sequence[Moves]) -> list[EdgePredictions | None]:
@@ -94,11 +78,13 @@ class TreeBackend:
         model, answers = self.model, dict[int, EdgePredictions]()
         if terms and model.shared.failure is None:
             with self._checking():
-                ranked = {i: r for i, t in enumerate(terms) if (r := self._ranked(t))}
-                compute = main_edges if len(terms[0].features) == 1 else pair_edges
-                found = compute(model, self.engine, list(ranked.values()))
-                model.check.edges([terms[i] for i in ranked], found)
-                answers.update(zip(ranked, found, strict=True))
+                pools = {i: p for i, t in enumerate(terms) if (p := self._pools(t))}
+                compute = _main_edges if len(terms[0].features) == 1 else _pair_edges
+                found = compute(
+                    model, self.engine, [(terms[i], pools[i]) for i in pools]
+                )
+                check_edges(model, [terms[i] for i in pools], found)
+                answers.update(zip(pools, found, strict=True))
         return [answers.get(i) for i in range(len(terms))]
 
     def at_points(
@@ -110,18 +96,11 @@ class TreeBackend:
         feature, each row's position on that feature's grid. Return None if a grid
         cannot be ranked, so that the rows must be predicted.
         """
-        if (ranked := self._ranked(moves)) is None:
+        if (pools := self._pools(moves)) is None:
             return None
-        model, table = self.model, self.model.table
+        new = {f: pools[f].take(points[i], axis=1) for i, f in enumerate(pools)}
         rows = rows if moves.rows is None else moves.rows[rows]
-        response = model.baseline.take(rows, axis=1)
-        for part in row_blocks(len(rows), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
-            new = {
-                feature: ranked.pools[i].take(points[i][part], axis=1)
-                for i, feature in enumerate(moves.features)
-            }
-            _add_gains(model, self.engine, rows[part], new, response[:, part])
-        return response
+        return _at_ranks(self.model, self.engine, rows, new)
 
     def grid_dependence(self, moves: Moves, weights: Weights) -> Array | None:
         """Return one feature's partial dependence on its grid: outputs × grid points.
@@ -130,106 +109,107 @@ class TreeBackend:
         with those rows. Under a link, the means before the link follow as further
         outputs. Return None if the grid cannot be ranked, so that it must be predicted.
         """
-        if (ranked := self._ranked(moves)) is None:
+        if (pools := self._pools(moves)) is None:
             return None
         if moves.rows is not None:
             own, weights = weights, np.zeros(self.model.data.n_rows)
             weights[moves.rows] = 1.0 if own is None else own
-        (feature,), (pool,) = moves.features, ranked.pools
-        model, link = self.model, self.model.response.invertible_link
-
-        def on_scales(values: Array) -> Array:
-            return np.vstack([values, invert_link(values, link)]) if link else values
-
-        def gains(_: int, rows: slice, changes: Array) -> Array:
-            before = model.baseline[:, None, rows]
-            return on_scales(before + model.gains(changes, rows)) - on_scales(before)
-
-        level = mean(on_scales(model.baseline), weights)[:, None]
-        if not len(pool):  # no tree reads the feature
-            return np.repeat(level, pool.shape[1], axis=1)
-        if model.is_sum and not link:
-            return level + self.engine.mean_changes({feature: pool}, weights)[feature]
-        return level + self._mean_gains({feature: pool}, weights, gains)[feature]
+        link = self.model.response.invertible_link
+        return self._curves(pools, weights, link)[moves.features[0]]
 
     def row_dependence(self, sets: Sequence[Features]) -> list[Array]:
         """Return each set's partial dependence at the rows' own values.
 
         Each is outputs × rows, and not centred. A set that no tree reads gets the mean
-        response, in a read-only array.
+        response, in a read-only array. Unless the response is a sum of leaves, each set
+        must be one feature.
         """
-        return [both[0] for both in self._at_rows(sets, with_rest=False)]
+        return self._at_rows([self._read(features) for features in sets], {})
 
     def both_dependences(self, sets: Sequence[Features]) -> list[Array]:
         """Return the partial dependence on each set, and on all features outside it.
 
-        Each item is 2 × outputs × rows, at the rows' own values and not centred. A set
-        that no tree reads gets the mean response, and then the baseline.
+        Each item is 2 × outputs × rows, as of ``row_dependence``. The second, at a row,
+        is its mean response as the set takes the values of all rows in turn.
         """
-        return list(map(np.stack, self._at_rows(sets, with_rest=True)))
+        model, sets = self.model, [self._read(features) for features in sets]
+        rest = {features: model.baseline.copy() for features in sets if features}
+        if model.is_sum and rest:
+            for features, sums in self.engine.complements(list(rest)).items():
+                rest[features] += model.respond(sums)
+        found = zip(
+            sets, self._at_rows(sets, {} if model.is_sum else rest), strict=True
+        )
+        return [np.stack([own, rest.get(s, model.baseline)]) for s, own in found]
 
-    def _at_rows(self, sets: Sequence[Features], with_rest: bool) -> list[list[Array]]:
-        """Return the partial dependence on each set, and on the rest: outputs × rows.
+    def _read(self, features: Features) -> Features:
+        """Return those of some features that the trees read."""
+        return tuple(filter(self.model.table.uses, features))
 
-        The second, at a row, is its mean response as the set takes the values of all
-        rows in turn. Without ``with_rest`` it is left at the baseline. Unless the
-        response is a sum of leaves, each set must be one feature.
+    def _at_rows(self, sets: list[Features], rest: BySet) -> list[Array]:
+        """Return the partial dependence on sets that the trees read: outputs × rows.
+
+        A response that is no sum also adds to ``rest`` each row's mean gain, as a
+        feature takes the values of all rows.
         """
         model, table, weights = self.model, self.model.table, self.model.data.weights
-        assert model.is_checked
-        sets = [tuple(filter(table.uses, features)) for features in sets]
+        level = mean(model.baseline, weights)[:, None]
+        found: BySet = {(): np.broadcast_to(level, model.baseline.shape)}
         used = list(dict.fromkeys(filter(None, sets)))
-        level, baseline = mean(model.baseline, weights)[:, None], model.baseline
-        own: dict[Features, Array] = {(): np.broadcast_to(level, baseline.shape)}
-        rest = {s: baseline.copy() for s in used if with_rest}
-        if used and model.is_sum:
-            for i, sums in enumerate(self.engine.complements(used) if rest else ()):
-                rest[used[i]] += model.from_sums(sums)
-            for i, sums in enumerate(self.engine.dependence(used)):
-                own[used[i]] = model.from_sums(sums)
-                own[used[i]] += level
-        elif used:
-            distinct = {feature: table.distinct(feature) for (feature,) in used}
-            pools = {f: values.pool for f, values in distinct.items()}
-            shares = table.shares(weights)
-            mass = {f: np.bincount(distinct[f].codes, shares) for (f,) in rest}
+        if model.is_sum and isinstance(engine := self.engine, BitsetEngine):
+            sums = engine.dependence(used)
+            found |= {s: level + model.respond(sums.pop(s)) for s in used}
+        else:
+            pools, codes = {}, {}
+            for (f,) in used:
+                pools[f], codes[f] = table.distinct(f)
+            mass = {f: np.bincount(codes[f], table.shares(weights)) for (f,) in rest}
 
-            def gains(f: int, rows: slice, changes: Array) -> Array:
-                found = model.gains(changes, rows)
-                if with_rest:
-                    rest[f,][:, rows] += np.einsum("opr,p->or", found, mass[f])
-                return found
+            def note(f: int, rows: slice, gains: Array) -> None:
+                rest[f,][:, rows] += np.einsum("opr,p->or", gains, mass[f])
 
-            for f, curve in self._mean_gains(pools, weights, gains).items():
-                own[f,] = (level + curve).take(distinct[f].codes, axis=1)
-        return [[own[s], rest.get(s, baseline)] for s in sets]
+            curves = self._curves(pools, weights, None, note if rest else None)
+            found |= {(f,): curves[f].take(codes[f], axis=1) for f in pools}
+        return [found[features] for features in sets]
 
-    def _mean_gains(self, pools: Pools, weights: Weights, gain: Reduce[Array]) -> Pools:
-        """Return, by feature, the response's mean rise at each point: outputs × points.
+    def _curves(
+        self, pools: ByFeature, weights: Weights, link: str | None, note: Any = None
+    ) -> ByFeature:
+        """Return the mean response as each feature takes each value: outputs × points.
 
-        Every row is moved to every value in the feature's pool, and the mean is by
-        ``weights``. ``gain`` takes the changes of a block's margins (margins × points
-        × rows) to the rises of its response (outputs × points × rows).
+        The mean is over the table's rows, by ``weights``. Given a ``link``, the means
+        before it follow as further outputs. Where the response is computed for each
+        row, ``note(feature, rows, gains)`` sees each block's: outputs × points × rows.
         """
-        ranks, shares = self.model.table.ranks, self.model.table.shares(weights)
+        model, shares = self.model, self.model.table.shares(weights)
 
-        def weigh(feature: int, rows: slice, changes: Array) -> Array:
-            return np.einsum("opr,r->op", gain(feature, rows, changes), shares[rows])
+        def on_scales(values: Array) -> Array:
+            return np.vstack([values, invert_link(values, link)]) if link else values
 
-        found: dict[int, Any] = dict.fromkeys(pools, 0.0)
-        for feature, part in self.engine.reduce_changes(ranks, pools, weigh):
-            found[feature] += part
-        return found
+        def mean_gain(feature: int, rows: slice, changes: Array) -> Array:
+            gains, before = model.gains(changes, rows), model.baseline[:, None, rows]
+            if note is not None:
+                note(feature, rows, gains)
+            if link:
+                gains = on_scales(before + gains) - on_scales(before)
+            return np.einsum("opr,r->op", gains, shares[rows])
 
-    def _ranked(self, moves: Moves) -> RankedMoves | None:
-        """Return the moves with their grids as ranks, or None if a grid has none.
+        read = {feature: pool for feature, pool in pools.items() if len(pool)}
+        if not read:
+            found = {}
+        elif model.is_sum and not link:
+            sums = self.engine.mean_changes(read, weights)
+            found = {feature: model.respond(sums[feature]) for feature in read}
+        else:
+            found = self.engine.sum_changes(read, mean_gain)
+        level = mean(on_scales(model.baseline), weights)[:, None]
+        return {f: level + found.get(f, np.zeros(pools[f].shape[1])) for f in pools}
 
-        That is when one of its values changes a column that is not known to be its
-        feature's. A pipeline that fails on a grid raises ``Unreadable``.
-        """
-        rank = partial(guarded, self.model.table.pool)
-        pools = list(map(rank, moves.features, moves.pools))
-        return None if any(p is None for p in pools) else RankedMoves(moves, pools)
+    def _pools(self, moves: Moves) -> ByFeature | None:
+        """Return a term's grids as ranks, by feature; None if a grid has none."""
+        edits = zip(moves.features, moves.pools, strict=True)
+        pools: Any = {f: self.model.table.pool(f, edit) for f, edit in edits}
+        return None if any(pool is None for pool in pools.values()) else pools
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -258,11 +238,10 @@ class ViewPredictor(Predictor):
 
     def predict(self, rows: Array, edits: Edits) -> Array:
         model = self.model
-        is_trusted = model.is_checked and not model.shared.failure
+        is_trusted = model.at_rows is not None and not model.shared.failure
         if not (is_trusted and self.data.schema.restored):
             return super().predict(rows, edits)
-        table, real = model.table, self.data.real_edits(rows, edits)
-        moved = {}
+        real, moved = self.data.real_edits(rows, edits), {}
         for feature in range(len(self.data.schema.features)):
             own = [real.get(p) for p in self.data.schema.owned_positions(feature)]
             if any(own):
@@ -270,12 +249,7 @@ class ViewPredictor(Predictor):
                 if not is_whole or (ranks := self._ranks(feature, own[0])) is None:
                     return super().predict(rows, edits)
                 moved[feature] = ranks
-        engine = next(e for (t, _), e in model.shared.engines.items() if t is table)
-        response = self.baseline.take(rows, axis=1)
-        for part in row_blocks(len(rows), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
-            new = {feature: pool[:, part] for feature, pool in moved.items()}
-            _add_gains(model, engine, rows[part], new, response[:, part])
-        return response
+        return _at_ranks(model, model.engine(), rows, moved)
 
     def _ranks(self, feature: int, edit: Any) -> Array | None:
         """Return an edit of a feature's own columns as ranks; None if it has none."""
@@ -287,35 +261,30 @@ class ViewPredictor(Predictor):
             return ranks
         values, codes = np.unique(edit.values, return_inverse=True)
         once = Edit(np.arange(len(values)), values, stores_zero=edit.stores_zero)
-        rows = np.zeros(len(values), dtype=np.intp)
-        try:
-            found = guarded(table.rank, rows, self.data.column_edits([(feature, once)]))
-        except Unreadable:  # the model itself may yet take them, or say why not
+        if (found := table.pool(feature, once)) is None:
             return None
-        columns = table.columns(feature)
-        if np.delete(found != table.ranks[:, :1], columns, axis=0).any():
-            return None
-        ranks[:, edit.patched] = found[columns].take(codes, axis=1)
+        ranks[:, edit.patched] = found.take(codes, axis=1)
         return ranks
 
 
-def _add_gains(
-    model: TreeModel, engine: Engine, rows: Array, new: Pools, response: Array
-) -> None:
-    """Add to ``response`` (outputs × rows) what ``new`` ranks of some features gain."""
-    before = model.table.ranks.take(rows, axis=1)
-    after = before.copy()
-    for feature, ranks in new.items():
-        after[model.table.columns(feature)] = ranks
+def _at_ranks(model: TreeModel, engine: Engine, rows: Array, new: ByFeature) -> Array:
+    """Return the response of rows whose features take ``new`` ranks: outputs × rows."""
+    table, response = model.table, model.baseline.take(rows, axis=1)
     # A row that crosses no split keeps its baseline, to the last digit.
-    if len(moved := np.flatnonzero((after != before).any(axis=0))):
-        changes = engine.margins(after.take(moved, axis=1))
-        changes -= model.margins.take(rows[moved], axis=1)
-        response[:, moved] += model.gains(changes[:, None], rows[moved])[:, 0]
+    crosses = [(new[f] != table.ranks[table.columns(f)][:, rows]).any(0) for f in new]
+    moved = np.flatnonzero(np.any(crosses, axis=0))
+    for part in row_blocks(len(moved), 1 + _RANKS_A_BLOCK // (1 + len(table.ranks))):
+        places, own = moved[part], rows[moved[part]]
+        ranks = table.ranks.take(own, axis=1)
+        for feature, values in new.items():
+            ranks[table.columns(feature)] = values.take(places, axis=1)
+        changes = engine.margins(ranks) - table.margins.take(own, axis=1)
+        response[:, places] += model.gains(changes[:, None], own)[:, 0]
+    return response
 
 
-def main_edges(
-    model: TreeModel, engine: Engine, terms: _Terms
+def _main_edges(
+    model: TreeModel, engine: Engine, terms: list[_Term]
 ) -> list[EdgePredictions]:
     """Return an ``EdgePredictions`` for each main effect, in order.
 
@@ -328,38 +297,36 @@ def main_edges(
     rows' own margins, so the trees are checked here, which may raise ``Unreadable``.
     """
     table, windows, absences = model.table, {}, {}
-    n_rows = table.data.n_rows
-    for moves, (pool,) in terms:
-        if not len(pool):
+    for ((feature,), rows, (axis,), _, donor), pools in terms:
+        if not table.uses(feature):
             continue
-        (feature,), (axis,) = moves.features, moves.axes
-        windows[feature] = _on_all_rows(_window(axis, pool), moves.rows, n_rows)
-        if moves.missing_donor is not None:
-            absent = table.ranks[table.columns(feature), moves.missing_donor, None]
-            zeros = np.zeros(len(axis.index), dtype=np.int8)
-            window = Window(absent, 1, zeros, zeros, zeros + 1)
-            absences[feature] = _on_all_rows(window, moves.rows, n_rows)
-    changes, margins = _changes(engine, table.ranks, windows)
-    model.check_rows(engine, margins)
-    when_missing, _ = _changes(engine, table.ranks, absences)
+        window = windows[feature] = _window(
+            axis, pools[feature], rows, model.data.n_rows
+        )
+        if donor is not None:
+            absent = table.ranks[table.columns(feature), donor, None]
+            is_moved = (window.first < window.stop).astype(np.int8)
+            absences[feature] = Window(absent, 1, 0 * is_moved, is_moved)
+    changes, margins = engine.window_changes(table.ranks, windows)
+    check_rows(model, engine, margins)
+    when_missing = engine.window_changes(table.ranks, absences)[0] if absences else {}
 
-    def answer(term: RankedMoves) -> EdgePredictions:
-        (feature,), rows, axes, _, donor = term.moves
+    def answer(term: _Term) -> EdgePredictions:
+        (feature,), rows, (axis,), _, donor = term[0]
 
-        def response(found: dict[int, Array], n_edges: int) -> Array:
+        def response(found: ByFeature, n_edges: int) -> Array:
             if feature not in found:
                 return on_rows(model.baseline, rows)[:, None].repeat(n_edges, axis=1)
             return _respond(model, on_rows(found.pop(feature), rows), rows)
 
-        edges = response(changes, len(axes[0].offsets))
         missing = None if donor is None else response(when_missing, 1)[:, 0]
-        return EdgePredictions(edges, missing, "tree")
+        return EdgePredictions(response(changes, len(axis.offsets)), missing, "tree")
 
     return list(in_threads(answer, terms, model.n_threads))
 
 
-def pair_edges(
-    model: TreeModel, engine: Engine, terms: _Terms
+def _pair_edges(
+    model: TreeModel, engine: Engine, terms: list[_Term]
 ) -> list[EdgePredictions]:
     """Return an ``EdgePredictions`` for each pair, in order, or raise ``Unreadable``.
 
@@ -368,122 +335,86 @@ def pair_edges(
     does not exist. ``when_missing`` is None. The trees are checked first.
 
     An engine moves one feature of a row at a time. So one feature of a pair is *held*
-    at each of its edges in turn, and the other is moved from there. All pairs that have
-    the held feature share those passes, so the commonest feature is held first.
+    at each of its edges in turn, and the other is moved from there. Pairs that hold it
+    alike share those passes, so each holds the feature that more others can.
     """
-    model.check_rows(engine)
-    found, left = {}, dict(enumerate(terms))
-    while left:
-        counts = Counter(f for term in left.values() for f in term.moves.features)
-        held = counts.most_common(1)[0][0]
-        group: dict[int, RankedMoves] = {}
-        for i, term in left.items():
-            if held in term.moves.features:
-                term = term if term.moves.features[0] == held else _swap(term)
-                if all(_go_together(term, other) for other in group.values()):
-                    group[i] = term
-        answers = _hold_first(model, engine, list(group.values()))
-        for i, edges in zip(group, answers, strict=True):
-            is_swapped = left.pop(i).moves.features[0] != held
-            found[i] = edges.swapaxes(1, 2) if is_swapped else edges
+    check_rows(model, engine)
+    choices = [[_holding(term, side) for side in (0, 1)] for term in terms]
+    counts = Counter(chain.from_iterable(choices))
+    groups: dict[Any, dict[int, _Term]] = defaultdict(dict)
+    for i, term in enumerate(terms):
+        groups[max(choices[i], key=lambda key: (counts[key], key))][i] = term
+    found: dict[int, Array] = {}
+    for (held, *_), group in groups.items():
+        edges = _hold(model, engine, held, list(group.values()))
+        found.update(zip(group, edges, strict=True))
     return [EdgePredictions(found[i], None, "tree") for i in range(len(terms))]
 
 
-def _swap(term: RankedMoves) -> RankedMoves:
-    """Return a pair's moves with its two features in the other order."""
-    features, rows, axes, pools, _ = term.moves
-    moves = Moves(features[::-1], rows, axes[::-1], pools[::-1])
-    return RankedMoves(moves, term.pools[::-1])
+def _holding(term: _Term, side: int) -> tuple[int, ...]:
+    """Return one feature of a pair, and hashes of which rows it moves to which points.
 
-
-def _go_together(a: RankedMoves, b: RankedMoves) -> bool:
-    """Tell whether two pairs can share passes in which their first feature is held.
-
-    They must move the same rows to the same points of it, and differ in their second
-    feature.
+    Pairs for which these are equal can share the passes that hold that feature.
     """
-    first, second = a.moves.axes[0], b.moves.axes[0]
-    return (
-        a.moves.features[1] != b.moves.features[1]
-        and first.offsets == second.offsets
-        and np.array_equal(a.pools[0], b.pools[0])
-        and np.array_equal(first.index, second.index)
-        and np.array_equal(np.asarray(a.moves.rows), np.asarray(b.moves.rows))
-    )
+    (features, rows, axes, *_), pools = term
+    arrays = pools[features[side]], axes[side].index, axes[side].offsets, rows
+    return features[side], *(hash(np.array(a, float).tobytes()) for a in arrays)
 
 
-def _hold_first(model: TreeModel, engine: Engine, terms: _Terms) -> list[Array]:
+def _hold(
+    model: TreeModel, engine: Engine, held: int, terms: list[_Term]
+) -> list[Array]:
     """Return each pair's response at its corners: outputs × edges × edges × rows.
 
-    The pairs must all move the same rows to the same points of the same first feature,
-    whose edges come first. A row's change at a corner is the change from moving that
-    feature, plus the change from then moving the second. Where a corner does not exist,
-    the row keeps its baseline.
+    The pairs must all move the same rows to the same points of the ``held`` feature. A
+    row's change at a corner is the change from moving that feature, plus the change
+    from then moving the other. Where a corner does not exist, the row keeps its
+    baseline.
     """
-    (held, _), rows, (axis, _), *_ = terms[0].moves
-    pool, table, n_rows = terms[0].pools[0], model.table, len(axis.index)
-    shape = table.ensemble.n_margins, len(axis.offsets)
-    partners = [term.moves.axes[1] for term in terms]
-    found = [np.zeros((*shape, len(other.offsets), n_rows)) for other in partners]
+    table, rows = model.table, terms[0][0].rows
+    axes = {f: a for t, _ in terms for f, a in zip(t.features, t.axes, strict=True)}
+    pools = {feature: pool for _, own in terms for feature, pool in own.items()}
+    axis, k = axes.pop(held), table.ensemble.n_margins
+    shape = len(axis.offsets), len(axis.index)
+    found = {f: np.zeros((k, len(other.offsets), *shape)) for f, other in axes.items()}
     for edge, offset in enumerate(axis.offsets):
         if not len(places := np.flatnonzero(axis.exists(edge))):
             continue
-        some = None if len(places) == n_rows else places
         own = places if rows is None else rows[places]
+        some: Any = slice(None) if len(places) == len(axis.index) else places
         ranks = table.ranks.take(own, axis=1)
-        ranks[table.columns(held)] = pool.take(axis.index[places] + offset, axis=1)
-        others = [other.take(some) for other in partners]
+        new = pools[held].take(axis.index[places] + offset, axis=1)
+        crosses = (new != ranks[table.columns(held)]).any(axis=0)
+        ranks[table.columns(held)] = new
         windows = {
-            term.moves.features[1]: _window(other, term.pools[1])
-            for term, other in zip(terms, others, strict=True)
-            if len(term.pools[1])
+            f: _window(axes[f].take(some), pools[f], None, len(own)) for f in axes
         }
-        changes, margins = _changes(engine, ranks, windows)
+        read = {f: window for f, window in windows.items() if table.uses(f)}
+        changes, margins = engine.window_changes(ranks, read)
         shift = engine.margins(ranks) if margins is None else margins
-        shift -= model.margins.take(own, axis=1)
-        shift *= axis.moves(edge)[places] & bool(len(pool))  # not just up to rounding
-        for term, other, target in zip(terms, others, found, strict=True):
-            exists = np.stack([other.exists(e) for e in range(len(other.offsets))])
-            total = shift[:, None] * exists + changes.pop(term.moves.features[1], 0.0)
-            target[:, edge][:, :, slice(None) if some is None else some] = total
-    return [
-        _respond(model, c.reshape(shape[0], -1, n_rows), rows).reshape(-1, *c.shape[1:])
-        for c in found
-    ]
+        shift = (shift - table.margins.take(own, axis=1)) * crosses  # or exactly 0
+        for f, window in windows.items():
+            total = shift[:, None] * window.holds(slice(None)) + changes.pop(f, 0.0)
+            found[f][:, :, edge][:, :, some] = total
+    for f, corners in found.items():
+        flat = _respond(model, corners.reshape(k, -1, shape[1]), rows)
+        found[f] = flat.reshape(-1, *corners.shape[1:])
+    pairs = (moves.features for moves, _ in terms)
+    return [found[b].swapaxes(1, 2) if a == held else found[a] for a, b in pairs]
 
 
-def _changes(engine: Engine, ranks: Array, windows: Windows) -> WindowChanges:
-    """Return ``engine.window_changes``; for no windows, an empty dict and None."""
-    return engine.window_changes(ranks, windows) if windows else ({}, None)
+def _window(axis: Axis, pool: Array, rows: Array | None, n_rows: int) -> Window:
+    """Return the ``Window`` of an axis, whose grid is ``pool``, on ``n_rows``.
 
-
-def _window(axis: Axis, pool: Array) -> Window:
-    """Return the ``Window`` of an axis: the range of the pool that each row visits.
-
-    ``pool`` is the axis's grid, as ranks. A row's ``first`` is the point at its first
-    edge, even if that is off the grid. Its ``start`` and ``stop`` enclose the points at
-    those of its edges that exist.
+    The axis has those at the positions ``rows``, or all. The others do not move.
     """
-    n_edges, first_offset = len(axis.offsets), axis.offsets[0]
-    dtype = np.min_scalar_type(-axis.size - 2 * n_edges)
-    first = axis.index.astype(dtype) + dtype.type(first_offset)
-    start, n_existing = first.copy(), np.zeros_like(first)
-    for edge in range(n_edges):
-        n_existing += axis.exists(edge)
-        start += n_existing == 0
-    return Window(pool, n_edges, first, start, start + n_existing)
-
-
-def _on_all_rows(window: Window, rows: Array | None, n_rows: int) -> Window:
-    """Return a window on ``rows`` as one on the whole table, empty for other rows.
-
-    If ``rows`` is None it covers the table already, and comes back as it is.
-    """
-    if rows is None:
-        return window
-    bounds = np.zeros((3, n_rows), dtype=window.first.dtype)
-    bounds[:, rows] = window.first, window.start, window.stop
-    return Window(window.pool, window.n_edges, *bounds)
+    n_edges, places = len(axis.offsets), slice(None) if rows is None else rows
+    first, stop = np.zeros((2, n_rows), np.min_scalar_type(-axis.size - 2 * n_edges))
+    first[places] = axis.index + axis.offsets[0]
+    # Only the last edge may be lacking where the grid goes on.
+    end = first[places] + (n_edges - 1) + axis.exists(n_edges - 1)
+    stop[places] = np.minimum(end, axis.size)
+    return Window(pool, n_edges, first, stop)
 
 
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:

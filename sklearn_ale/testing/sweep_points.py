@@ -265,7 +265,8 @@ def _forks(
         elif len(going := np.flatnonzero(goes_on[nodes])):
             places, nodes = places[going], nodes[going]
             left, right = ensemble.left[nodes], ensemble.right[nodes]
-            nodes = np.where(_goes_left(table, rows[places], nodes), left, right)
+            ranks = table.ranks[ensemble.column[nodes], rows[places]]
+            nodes = np.where(ensemble.goes_left(nodes, ranks), left, right)
             forks = np.flatnonzero(is_fork[left])
             nodes[forks] = left[forks]
             places = np.append(places, places[forks])
@@ -273,19 +274,6 @@ def _forks(
             entered = np.flatnonzero(is_entered[nodes])
             yield places[entered], nodes[entered]
             waiting.append((places, nodes))
-
-
-def _goes_left(table: RankedTable, rows: Array, splits: Array) -> Array:
-    """Return whether each of some rows goes left at a split of its own."""
-    ensemble = table.ensemble
-    columns, cuts = ensemble.column[splits], ensemble.cut[splits]
-    ranks = table.ranks[columns, rows]
-    is_missing = ranks == ensemble.missing_rank[columns]
-    goes_left = np.where(is_missing, ensemble.missing_left[splits], ranks <= cuts)
-    for column, levels in ensemble.level_tables.items():
-        places = np.flatnonzero(columns == column)
-        goes_left[places] = levels[cuts[places], ranks[places]]
-    return goes_left
 
 
 def grid_sweep(points: Points, n_bins: int) -> Sweep:

@@ -93,7 +93,7 @@ def literal_response(model, X, method):
             leaf = tree.values[_leaf_of(tree, row)]
             total[tree.output : tree.output + len(leaf)] += leaf
         margins.append(total)
-    return parsed.responses[method, None](np.transpose(margins)).T
+    return parsed.responses[method](np.transpose(margins)).T
 
 
 def _leaf_of(tree, row):

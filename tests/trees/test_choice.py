@@ -14,6 +14,7 @@ from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
 from sklearn_ale._run import planning
 from sklearn_ale._run.planning import Need, make_plan
+from sklearn_ale._trees.compiling import compiled
 from sklearn_ale._trees.model import TreeSizes
 from tests.helpers import assert_same, both_functions
 
@@ -171,37 +172,22 @@ assert "numba" not in sys.modules
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_costs_one_warning_and_is_mended(suffix, tmp_path, monkeypatch):
+def test_a_damaged_cache_is_mended(suffix, tmp_path, monkeypatch):
     numba = pytest.importorskip("numba")
-    from sklearn_ale._trees import walk as kernels
-
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(kernels, "_damaged", [])
-
-    def compile_two():
-        return [kernels._compiled("i8,")(function) for function in (_twice, _thrice)]
-
-    compile_two()
-    for path in tmp_path.rglob(f"*.{suffix}"):
-        path.write_bytes(b"")
-    with pytest.warns(UserWarning, match="cache was damaged") as caught:
-        assert [function(4) for function in compile_two()] == [8, 12]
-    assert len(caught) == 1
-    assert all(function.stats.cache_hits for function in compile_two())
+    compiled(_twice, (numba.i8,))
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(b"")
+    assert compiled(_twice, (numba.i8,))(4) == 8
+    assert compiled(_twice, (numba.i8,)).stats.cache_hits
 
 
 def _twice(x):
     return 2 * x
 
 
-def _thrice(x):
-    return 3 * x
-
-
 def test_compiling_where_no_cache_can_be_written():
-    pytest.importorskip("numba")
-    from sklearn_ale._trees import walk as kernels
-
+    numba = pytest.importorskip("numba")
     namespace = {}  # numba finds no place for the cache of code without a file either
     exec("def twice(x): return 2 * x", namespace)
-    assert kernels._compiled("i8,")(namespace["twice"])(4) == 8
+    assert compiled(namespace["twice"], (numba.i8,))(4) == 8

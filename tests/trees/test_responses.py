@@ -156,3 +156,12 @@ def test_sets_of_a_probability_are_left_to_predictions():
     assert [entry.method for entry in found.values()] == ["tree", "brute"]
     with pytest.raises(ValueError, match=r"single features only.*link='logit'"):
         pd_explainability(model, X, [(0, 1)], method="tree")
+
+
+def test_one_pair_in_both_orders(engine):
+    model, X, _ = case("not monotone")
+    fast, slow = (
+        ale(model, X, [(3, 0), (0, 3), (3, 1)], method=method)
+        for method in ("tree", "brute")
+    )
+    assert_same(slow, fast, skip=("method",), atol=1e-9)
