@@ -306,7 +306,7 @@ class Writer:
                 high = f"to {own.output_names[0]!r}"
             text += f": {n_up:,} {high}, and {n_rows - n_up:,} {low}"
         if found.threshold is not None:
-            text = f"at a threshold of {100 * found.threshold:g}%, {text}"
+            text = f"at a threshold of {figure(100 * found.threshold, 6)}%, {text}"
         numbers = {"n_flipped": n_rows, "flipped_share": found.flipped_share}
         return Sentence("decisions", f"{text}.", numbers)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .._ale.effect import EffectAxis
-from .._base.numbers import exact_value, figure, listed, number, percent
+from .._base.numbers import clock, exact_value, figure, fixed, listed, number, percent
 from .._compare.result import Writer
 from .._data.features import WEEKDAYS
 from .._pairs.function import RankedPairs
@@ -184,7 +184,7 @@ def _values(known: list[Any], axis: EffectAxis) -> list[str]:
     if axis.meaning.kind == "weekday":
         return [WEEKDAYS[int(x) % 7] for x in known]
     if axis.meaning.kind == "hour":
-        return ["{}:{:02}".format(*divmod(round(60 * x), 60)) for x in known]
+        return list(map(clock, known))
     if axis.is_categorical:  # less the feature's name, where all levels begin with that
         prefix = f"{axis.meaning.name}_"
         size = len(prefix) * all(str(level).startswith(prefix) for level in axis.points)
@@ -229,8 +229,8 @@ def _score(words: Words) -> Iterator[Finding]:
         what += " of each class" * (what == words.scale)
         text = (
             f"{words.model} gives the {what}. "
-            f"Its AUC is {scores['auc']:.3f}, where guessing gets 0.5 and a perfect "
-            f"ranking 1. Its log loss is {figure(own, 3)}, against "
+            f"Its AUC is {fixed(scores['auc'], 3)}, where guessing gets 0.5 and a "
+            f"perfect ranking 1. Its log loss is {figure(own, 3)}, against "
             f"{figure(trivial, 3)} for giving every row the same probability."
         )
     else:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import product
 from typing import Any
@@ -119,7 +119,11 @@ class _Subject:
         n_rows, n_columns = self.table.shape
         self.rows = np.arange(min(n_rows, _MAX_ROWS))
         self.dtypes = [self.table.read(i).values.dtype for i in range(n_columns)]
-        if hasattr(estimator, "fit") and (y is not None or not _is_fitted(estimator)):
+        needs_fit = hasattr(estimator, "fit")
+        with suppress(NotFittedError):
+            estimators.check_fitted(estimator)
+            needs_fit &= y is not None
+        if needs_fit:
             with self._must("be cloned and fitted", "Pass X and y that suit it."):
                 self.model = clone(estimator, safe=False)
                 self.model.fit(self.table.take(np.arange(n_rows), {}), y)
@@ -247,14 +251,6 @@ def _contents(X: Any) -> tuple[Any, ...]:
     table = as_table(X)
     columns = (table.read(i).labels() for i in range(table.shape[1]))
     return table.shape, table.labels, [c.astype(str).tolist() for c in columns]
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        estimators.check_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
 
 
 def _make_data(estimator: Any) -> tuple[Array, Array]:

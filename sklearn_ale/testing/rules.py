@@ -31,7 +31,7 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, mean
-from .._base.view_types import OneHot, Related, SinCos
+from .._base.view_types import OneHot, SinCos, View
 from .._data.terms import Term, distinct_columns, resolve_terms
 from .._libraries.parsed import Unreadable
 from .._model.predictor import Predictor
@@ -275,15 +275,14 @@ def _under_valid_views(
     Any other would turn a rule about some ``columns`` into a weaker one about the
     view's features.
     """
-    valid = [
-        view
-        for view in common.given_views
-        if isinstance(view, OneHot | SinCos)
-        or (isinstance(view, Related) and view.scale == "exact")
-    ]
+    valid = list(filter(_keeps_rows_valid, common.given_views))
     inputs = read_inputs(estimator, X, replace(common, views=valid))
     found = structure_views(inputs.data, params, columns) if common.finds_views else []
     return inputs.with_data(inputs.data.with_views(found)) if found else inputs
+
+
+def _keeps_rows_valid(view: View) -> bool:
+    return isinstance(view, OneHot | SinCos) or getattr(view, "scale", None) == "exact"
 
 
 def _assert_rules(
