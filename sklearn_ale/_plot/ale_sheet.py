@@ -192,9 +192,11 @@ def _add_effects(
             with_curves += _add_pair(sheet, shown, term, features)
     fit_heights(with_curves, options)
     label = capitalise(quantity) if options.units == "response" else f"ALE: {quantity}"
-    for i, panel in enumerate(sheet.panels):  # curves in a row share the first's label
-        follows = i % options.n_cols and sheet.panels[i - 1].grid and not sheet.n_axes
-        if panel.grid and not follows:
+    for i, panel in enumerate(sheet.panels):  # those of curves have a grid
+        left = sheet.panels[i - 1]
+        if panel.grid and left.grid and i % options.n_cols and not sheet.n_axes:
+            panel.repeats_y = options.ax is None and panel.y.limits == left.y.limits
+        elif panel.grid:
             panel.y.label = label
     _explain_curves(sheet, shown, with_curves)
 

@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple
+from itertools import pairwise
 from typing import Any
 
 import matplotlib as mpl
@@ -135,6 +136,9 @@ def draw(sheet: Sheet, options: Options, attributes: Sequence[str] = ()) -> Styl
     figure, entries = next(iter(axes)).figure, notes.Entries()
     try:
         drawn = {ax: _draw_panel(ax, axes[ax], options, entries) for ax in axes}
+        for left, ax in pairwise(axes):
+            if axes[ax].repeats_y and ax.yaxis.isDefault_majfmt:
+                ax.yaxis.set_major_formatter(ticks.Unrepeated(left))
         scales = {scale for ax in axes for scale in (ax.get_xscale(), ax.get_yscale())}
         is_zoomed = _tell_zoom([ax for ax in axes if axes[ax].tells_zoom])
         remarks = {_ZOOM_NOTE: is_zoomed, _QUANTILE_NOTE: "quantile" in scales}
@@ -167,9 +171,9 @@ def _open_axes(sheet: Sheet, options: Options) -> Array:
             f"got {len(sheet.found)}."
         )
     axes = [grid.figure.add_subplot(grid[i]) for i in range(n_panels)]
-    # Spines lie on the panel's edge, and measuring one sets up all its ticks again.
-    for spine in (spine for ax in axes for spine in ax.spines.values()):
-        spine.set_in_layout(False)
+    # These end at the panel's edge, and measuring a spine sets up all its ticks again.
+    for artist in (one for ax in axes for one in (ax.patch, *ax.spines.values())):
+        artist.set_in_layout(False)
     return _in_grid(axes, grid)
 
 

@@ -181,6 +181,7 @@ class Panel:
     grid: str = ""  # "x", "y" or "both"
     legend_title: str | None = None  # with one, it names its series itself
     tells_zoom: bool = False  # whether it is tinted if finer than the others that do
+    repeats_y: bool = False  # whether the panel at its left has the same y axis
     squeeze: float = 1.0  # the share of their height that earlier bars keep
 
     def add(self, method: str, *data: Any, **style: Any) -> Mark:

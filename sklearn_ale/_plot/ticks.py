@@ -8,7 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.scale import FuncScale
-from matplotlib.ticker import FixedLocator, Formatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    Formatter,
+    Locator,
+    MaxNLocator,
+    NullLocator,
+    ScalarFormatter,
+)
 
 from .axis import MAX_SHOWN_LEVELS, tick_text
 from .sheet import Axis, Range, Scale, Style
@@ -27,6 +34,25 @@ class PlainFormatter(Formatter):
         return self.texts.get(x) or tick_text(x)
 
 
+class Unrepeated(ScalarFormatter):
+    """Writes no y ticks for as long as they repeat those of the Axes at the ``left``.
+
+    Setting their texts would cost an eighth of a figure's time.
+    """
+
+    def __init__(self, left: Axes) -> None:
+        super().__init__()
+        self.left = left
+
+    def format_ticks(self, values: Any) -> list[str]:
+        axis: Any = self.axis
+        own, left = (
+            (ax.get_ylim(), type(ax.yaxis.major.locator), ax.get_visible(), ax.figure)
+            for ax in (axis.axes, self.left)
+        )
+        return [""] * len(values) if own == left else super().format_ticks(values)
+
+
 class Within(Locator):
     """Keeps a locator's ticks out of the parts of an axis that hold no values.
 
@@ -35,19 +61,23 @@ class Within(Locator):
     """
 
     lower = -np.inf
+    _view: Any = None  # for which it has found its `_ticks`: a layout asks nine times
 
     def __init__(self, locator: Locator, values: Range, shares: Range) -> None:
         self.locator, (self.lower, self.upper), self.shares = locator, values, shares
 
     def __call__(self) -> Any:
         axis: Any = self.axis
-        self.locator.set_axis(axis)
-        ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
-        start, end = transform.transform(axis.get_view_interval())
-        places = (transform.transform(ticks) - start) / (end - start)
-        # A tick beyond the view is not drawn, yet costs as much as one that is.
-        is_inside = places == places.clip(*np.clip(self.shares, -1e-9, 1 + 1e-9))
-        return ticks[is_inside & (self.lower <= ticks) & (ticks <= self.upper)]
+        if (view := tuple(axis.get_view_interval())) != self._view:
+            self.locator.set_axis(axis)
+            ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
+            start, end = transform.transform(view)
+            places = (transform.transform(ticks) - start) / (end - start)
+            # A tick beyond the view is not drawn, yet costs as much as one that is.
+            kept = places == places.clip(*np.clip(self.shares, -1e-9, 1 + 1e-9))
+            kept &= (self.lower <= ticks) & (ticks <= self.upper)
+            self._view, self._ticks = view, ticks[kept]
+        return self._ticks.copy()
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)

@@ -88,6 +88,25 @@ def test_nothing_is_magnified_on_a_scale_that_is_shared_or_that_suits_all(one_st
         assert not any("magnif" in text for text in texts(display))
 
 
+@pytest.mark.parametrize("change", ["limits", "scale", "overlay"])
+def test_a_row_of_panels_repeats_its_y_ticks_only_where_they_differ(change):
+    display = show(linear(9, 8, 7, 0.5), X, n_cols=4)
+    axes = display.axes_[0]
+
+    def are_labelled():
+        display.figure_.canvas.draw()
+        return [bool(ax.get_yticklabels()[0].get_text()) for ax in axes]
+
+    assert are_labelled() == [True, False, False, True]
+    if change == "limits":
+        axes[1].set_ylim(-50, 50)
+    elif change == "scale":
+        axes[1].set_yscale("symlog")
+    else:
+        show(linear(0, 90, 0, 0), X, "b", ax=axes[1])
+    assert all(are_labelled())
+
+
 def test_models_differ_by_line_as_well_as_by_colour(one_strong):
     models = dict.fromkeys(["old", "new", "next"], one_strong.effects)
     display = ALEDisplay(models).plot(features=["a"])
