@@ -122,7 +122,7 @@ def test_one_class_of_three_is_chosen_where_its_score_is_highest():
 
 def test_two_models_must_mean_the_same_by_a_target():
     model = LogisticRegression().fit(X, THREE)
-    with pytest.raises(ValueError, match="'output 1' of the old model, but 1 of"):
+    with pytest.raises(ValueError, match="'output 1' in the old one, and 1 in"):
         sa.compare_models(lambda X: model.predict_proba(X), model, X, target=1)
 
     def named(order):

@@ -139,14 +139,9 @@ class ModelPair:
         if units is None:
             units = number_copies(data, argument_keys(y))
         error, p_value = Sample(new - old, data.weights, units).against_zero()
-        return {
-            "loss": name,
-            "old_loss": float(mean(old, data.weights)),
-            "new_loss": float(mean(new, data.weights)),
-            "loss_change": float(mean(new - old, data.weights)),
-            "loss_change_std": error,
-            "loss_p_value": p_value,
-        }
+        losses = {"old_loss": old, "new_loss": new, "loss_change": new - old}
+        means = {key: float(mean(rows, data.weights)) for key, rows in losses.items()}
+        return dict(means, loss=name, loss_change_std=error, loss_p_value=p_value)
 
     def _row_losses(self, y: Array) -> tuple[str, Array]:
         """Return the name of the loss that suits both, and its values: 2 × rows."""

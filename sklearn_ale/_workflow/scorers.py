@@ -111,9 +111,7 @@ class Scorer(Versioned):
         allowed = list(signature(function).parameters)[3:]
         allowed = [name for name in allowed if name not in ("sample_weight", "y")]
         if unknown := [name for name in options if name not in allowed]:
-            raise TypeError(
-                f"A scorer cannot take {unknown}. Its options are {allowed}."
-            )
+            raise TypeError(f"A scorer cannot take {unknown}, but only {allowed}.")
         self.kind = "pd" if function is pd_explainability else "ale"
         call_with(CommonParams, options)
         call_with(PDParams if self.kind == "pd" else ALEParams, options)
