@@ -49,7 +49,6 @@ class ModelPair:
         self.models, self.data, self.units = models, models[0].data, units
         before, after = map(predictor_of, models)
         self.outputs = _common_outputs(before.response.outputs, after.response.outputs)
-        self.response = replace(after.response, outputs=self.outputs)
         self.difference = _difference(before, after)
         # Decisions and losses are about the responses with no link.
         self.plain = [predictor_of(replace(m, link=None)) for m in models]
@@ -150,7 +149,7 @@ class ModelPair:
                 "These models give scores that estimate no target, so they have no "
                 "loss. Leave y out."
             )
-        targets = as_outputs(y, self.response)
+        targets = as_outputs(y, replace(self.plain[1].response, outputs=self.outputs))
         if self.kind == "number":
             return "mean squared error", np.mean((self.values - targets) ** 2, axis=1)
         if self.kind == "score":

@@ -124,8 +124,10 @@ class Examiner:
         inputs = inputs if inputs.data is self.data else inputs.with_data(self.data)
         if inputs.link == "softmax" and inputs.output is not None:
             # One class's probability depends on every score, so one of the two must go.
-            dropped: Any = {"link" if self.common.link == "auto" else "output": None}
-            inputs = replace(inputs, **dropped)
+            if self.common.link == "auto":
+                inputs = replace(inputs, link=None)
+            else:
+                inputs = replace(inputs, output=None)
         if _is_boosted(inputs):  # its trees give all rows for less than a sample costs
             ale = replace(ale, max_samples_per_bin=None)
         self.calls[name] = _ale_call(inputs, terms, ale)
@@ -200,14 +202,13 @@ class Examiner:
         # H statistics mix rows that are unlike the real ones, and may overstate.
         joint = {key: min(found.h2, left) for key, found in statistics.items()}
         regions = {k: r for k, r in regions.items() if min(r.gain, left) >= MIN_GAIN}
-        model, seed = predictor_of(call.inputs), call.inputs.seed
-        measures = measure_features(effects, call.terms, model, joint)
+        measures = measure_features(effects, call.terms, call.inputs, joint)
         split = sorted(regions, key=lambda key: -regions[key].gain)[:2]
         for term in [t for t in call.terms if t.key in shown_terms(measures) + split]:
             with self._attempt(f"size for {effects[term.key].name!r}"):
                 own, regional = measures[term.key], regions.get(term.key)
-                if move := choose_move(effects, term, own.output, model.data):
-                    measures[term.key] = with_steps(own, move, model, regional, seed)
+                if move := choose_move(effects, term, own.output, self.data):
+                    measures[term.key] = with_steps(own, move, call.inputs, regional)
         report._measures[name] = measures
 
     def _add_comparisons(self) -> None:

@@ -12,13 +12,15 @@ from .._ale.comparisons import as_outputs
 from .._ale.effect import Effect, effect_on
 from .._ale.effects import Effects
 from .._base.stats import Array, Weights, invert_link, mean, pick, totals, variance
-from .._compare.pair import log_losses
+from .._compare.pair import log_losses, predictor_of
 from .._data.column import Column, as_numbers, match_levels
 from .._data.dataset import Dataset, argument_keys
 from .._data.row_sample import number_copies, shuffle_among
 from .._data.terms import Term
 from .._model.predictor import Predictor
+from .._run.inputs import Inputs
 from .._subgroups.conditions import meet_rule
+from .._subgroups.region_result import RegionalEffect
 from .content import MIN_ROWS, Change, Measure, Quality
 
 _MAX_MOVED = 2000  # rows of a step, whose mean is then good to a few percent
@@ -31,14 +33,14 @@ _LEAST = np.finfo(float).eps  # the probability at which the log loss is cut off
 
 
 def measure_features(
-    effects: Effects, terms: list[Term], model: Predictor, joint: dict[Hashable, float]
+    effects: Effects, terms: list[Term], inputs: Inputs, joint: dict[Hashable, float]
 ) -> dict[Hashable, Measure]:
     """Return each term's measure, without steps, the greatest share first.
 
     A curve is taken out of each row under the link, and what that does is measured in
     the response. So a steep curve counts for little where a probability is at 0 or 1.
     """
-    data, baseline = model.data, model.baseline
+    data, baseline = inputs.data, predictor_of(inputs).baseline
     response, spreads = invert_link(baseline, effects.link), {}
     for term in terms:
         effect = effects[term.key]
@@ -84,11 +86,13 @@ def choose_move(
     contrast. Between levels it is the one of the greatest.
     """
     effect, (feature,) = effects[term.key], term.features
-    column, base = data.column(feature), effects.mean_prediction[:, None]
+    column = data.column(feature)
     points, donors, below, above = _points(effect, output, data, column)
     if not len(points):
         return None
-    curve = invert_link(base + effect.values[:, points], effects.link)[output]
+    heights = effects.mean_prediction[:, None] + effect._values
+    whole = invert_link(heights, effects.link)[output]  # a missing value's comes last
+    curve = whole[points]
     rises = curve - curve[:, None]  # starts × ends
     contrasts = np.triu(rises**2 / (1 / below[:, None] + 1 / above), 1)
     a, b = np.unravel_index(contrasts.argmax(), contrasts.shape)
@@ -96,9 +100,7 @@ def choose_move(
     is_level, missing = column.levels is not None, column.missing
     if effect.missing_effect is not None and missing is not None:
         usual = below.argmax() if is_level else abs(below - above).argmin()
-        absent = invert_link(base + effect.missing_effect[:, None], effects.link)
-        rise = absent[output, 0] - curve[usual]
-        contrast = mean(missing * 1.0, data.weights) * rise**2
+        contrast = mean(missing * 1.0, data.weights) * (whole[-1] - curve[usual]) ** 2
         if missing.sum() >= MIN_ROWS and contrast > 2 * contrasts[a, b]:
             return Move(feature, np.array([donors[usual], missing.argmax()]), missing)
     if len(points) < 2:
@@ -153,7 +155,7 @@ def _points(effect: Effect, output: int, data: Dataset, column: Column) -> list[
 
 
 def with_steps(
-    measure: Measure, move: Move, model: Predictor, regional: Any, seed: int
+    measure: Measure, move: Move, inputs: Inputs, regional: RegionalEffect | None
 ) -> Measure:
     """Return a measure with the size of a move, in all rows and in any regions.
 
@@ -161,15 +163,15 @@ def with_steps(
     would gain. It only chooses the step. The size is the model's own answer, for the
     rows within the step, moved from its one end to the other.
     """
-    data, column, ends = model.data, model.data.column(move.feature), move.ends
+    data, column, ends = inputs.data, inputs.data.column(move.feature), move.ends
     rows, share = np.flatnonzero(move.within), mean(move.within * 1.0, data.weights)
     is_sample = len(rows) > _MAX_MOVED
-    rows = rows[shuffle_among(data, rows, seed)[:_MAX_MOVED]]
+    rows = rows[shuffle_among(data, rows, inputs.seed)[:_MAX_MOVED]]
     # At a missing value, the rows keep their own kind of it.
     last = np.full(len(rows), ends[1]) if column.has_value[ends[1]] else rows
     donors = np.append(np.full(len(rows), ends[0]), last)
-    both = model.mix([move.feature], np.tile(rows, 2), donors)
-    before, after = np.split(invert_link(both, model.response.link)[measure.output], 2)
+    both = predictor_of(inputs).mix([move.feature], np.tile(rows, 2), donors)
+    before, after = np.split(invert_link(both, inputs.link)[measure.output], 2)
     weights = data.row_weights[rows]
     start, end = (
         column.take(np.array([row])).labels()[0] if column.has_value[row] else None
@@ -183,10 +185,11 @@ def with_steps(
         return Change(start, end, size, 2 * error)
 
     steps = {}
-    for region, rule in enumerate(() if regional is None else regional._conditions):
-        taken = meet_rule(rule, regional._layout, data.table)[rows]
-        if taken.sum() >= _MIN_REGION_ROWS:
-            steps[region] = average(taken)
+    if regional is not None:
+        for region, rule in enumerate(regional._conditions):
+            taken = meet_rule(rule, regional._layout, data.table)[rows]
+            if taken.sum() >= _MIN_REGION_ROWS:
+                steps[region] = average(taken)
     ranked = sorted(steps, key=lambda region: steps[region].size)
     extremes = {r: steps[r] for r in (ranked[0], ranked[-1])} if len(steps) > 1 else {}
     measure = replace(measure, step=average(slice(None)), regional_steps=extremes)

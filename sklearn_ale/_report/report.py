@@ -333,7 +333,7 @@ def _name_models(models: Any) -> dict[str, Any]:
     return {str(name): getattr(m, "best_estimator_", m) for name, m in models.items()}
 
 
-def _read_labels(labels: Any, data: Dataset) -> dict[str, str]:
+def _read_labels(labels: Mapping[Any, str] | None, data: Dataset) -> dict[str, str]:
     """Return the caller's labels by the name of their column or feature."""
     if not isinstance(labels, Mapping | None):
         raise TypeError("labels must be a dict of {column: text}.")
