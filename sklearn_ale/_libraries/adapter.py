@@ -6,15 +6,15 @@ model is made of, which responses it has, how to fit it again and what its trees
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
-from .parsed import LINKS, InverseLink, ParsedEnsemble, Unreadable, guarded
+from .parsed import ParsedEnsemble, Unreadable, guarded
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 # What to explain of the kinds of model whose `predict` gives labels, the best first.
@@ -74,15 +74,21 @@ class Adapter:
 
         If so, what is known of the library's trees and margins may not hold for it.
         """
-        kinds = type(self.model).__mro__
-        foreign = [kind for kind in kinds if package_of(kind) not in _ADAPTERS]
-        return any(
-            # scikit-learn gives every subclass its own `set_predict_request`.
-            ("predict" in name or name == "decision_function")
-            and not name.endswith("_request")
-            for kind in foreign
-            for name in vars(kind)
-        ) or any(m in getattr(self.model, "__dict__", ()) for m in RESPONSE_METHODS)
+        foreign = [
+            k for k in type(self.model).__mro__ if package_of(k) not in _ADAPTERS
+        ]
+        # scikit-learn gives every subclass its own `set_predict_request`.
+        names = [
+            n for kind in foreign for n in vars(kind) if not n.endswith("_request")
+        ]
+        names += [
+            m for m in RESPONSE_METHODS if m in getattr(self.model, "__dict__", ())
+        ]
+        return any("predict" in name or name in RESPONSE_METHODS for name in names)
+
+    def is_a(self, *names: str) -> bool:
+        """Tell whether the model is an instance of a class of one of these names."""
+        return any(kind.__name__ in names for kind in type(self.model).__mro__)
 
     # What it is made of
 
@@ -151,29 +157,23 @@ class Adapter:
 
     def declared_type(self) -> str | None:
         """Return the kind of estimator that the model says it is, if it does."""
-        model = self.model
-        try:
-            declared = get_tags(model).estimator_type
-        except (AttributeError, TypeError, DeprecationWarning):  # it has no tags
-            declared = None
-        # Tags miss a mixin that follows BaseEstimator, and the older attribute.
+        with suppress(AttributeError, TypeError, DeprecationWarning):  # it has no tags
+            if declared := get_tags(self.model).estimator_type:
+                return declared
+        # Tags miss the older attribute, and a mixin that follows BaseEstimator.
         mixins = {ClassifierMixin: "classifier", RegressorMixin: "regressor"}
-        return (
-            declared
-            or getattr(model, "_estimator_type", None)
-            or next((n for kind, n in mixins.items() if isinstance(model, kind)), None)
-        )
+        mixed = (name for kind, name in mixins.items() if isinstance(self.model, kind))
+        return getattr(self.model, "_estimator_type", None) or next(mixed, None)
 
     def estimator_type(self) -> str | None:
         """Return the declared type, or else "classifier" if it looks like one."""
         model = self.model
         if declared := self.declared_type():
             return declared
-        if hasattr(model, "predict_proba"):
-            return "classifier"
         has_classes = getattr(model, "classes_", None) is not None
         is_estimator = hasattr(model, "decision_function") or hasattr(model, "fit")
-        return "classifier" if has_classes and is_estimator else None
+        classifies = hasattr(model, "predict_proba") or (has_classes and is_estimator)
+        return "classifier" if classifies else None
 
     def response_methods(self) -> list[str]:
         """Return the response methods that may be explained, the default first.
@@ -291,13 +291,6 @@ class Boosting(Adapter):
         """Return the objective's name, as the booster saves it."""
         raise NotImplementedError
 
-    def inverse_link(self) -> InverseLink:
-        """Return the name of the function from the margins to the response."""
-        raise NotImplementedError
-
-    def link(self) -> str | None:
-        return LINKS.get(self.inverse_link())
-
     def response_methods(self) -> list[str]:
         """Return the methods to explain: the default, and the margin's.
 
@@ -323,15 +316,12 @@ def package_of(kind: type) -> str:
     return kind.__module__.partition(".")[0]
 
 
-@cache
-def _adapter_of(package: str) -> type[Adapter]:
-    return resolve_name(f"{__package__}.{_ADAPTERS[package]}")
-
-
 def adapt(model: Any) -> Adapter:
     """Return the adapter of the first known library among a model's classes."""
-    known = (p for p in map(package_of, type(model).__mro__) if p in _ADAPTERS)
-    return next(map(_adapter_of, known), Adapter)(model)
+    for package in map(package_of, type(model).__mro__):
+        if package in _ADAPTERS:
+            return resolve_name(f"{__package__}.{_ADAPTERS[package]}")(model)
+    return Adapter(model)
 
 
 def unwrap(model: Any) -> Any:

@@ -9,8 +9,7 @@ its own, whose value is the number of borders passed.
 
 import json
 import re
-from collections.abc import Iterator
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,27 +19,15 @@ import numpy as np
 from .._base.stats import Array
 from .._data.containers import as_floats, as_table
 from .adapter import Adapter
-from .parsed import (
-    LINKS,
-    InverseLink,
-    MarginMap,
-    ParsedEnsemble,
-    Tree,
-    Unreadable,
-    boosted,
-    to_float32,
-)
+from .parsed import MarginMap, ParsedEnsemble, Tree, Unreadable, boosted, to_float32
 
+_MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 # Under every other loss, the prediction is the raw score.
-_INVERSE_LINKS: dict[str | None, InverseLink] = {
-    "CrossEntropy": "sigmoid",
-    "Logloss": "sigmoid",
+_LINKS = {
+    **dict.fromkeys(("CrossEntropy", "Logloss", *_MULTILABEL), "logit"),
+    **dict.fromkeys(("Poisson", "Tweedie"), "log"),
     "MultiClass": "softmax",
-    "MultiClassOneVsAll": "sigmoid",
-    "MultiCrossEntropy": "sigmoid",
-    "MultiLogloss": "sigmoid",
-    "Poisson": "exp",
-    "Tweedie": "exp",
+    "MultiClassOneVsAll": "logit",
 }
 
 
@@ -62,48 +49,45 @@ class CatBoost(Adapter):
         return methods if self.overrides_prediction else [*methods, "decision_function"]
 
     def _loss(self) -> str:
-        """Return the name of the loss without its options, such as "Quantile"."""
-        return str(self.model.get_all_params().get("loss_function")).partition(":")[0]
+        """Return the loss with its options, such as "Quantile:alpha=0.1"."""
+        return str(self.model.get_all_params().get("loss_function"))
 
-    def _applied_loss(self) -> str | None:
-        """Return the loss whose inverse link the model's predictions go through.
+    def _applied_loss(self) -> str:
+        """Return the name of the loss whose inverse link the predictions go through.
 
-        It is None for the plain CatBoost class and the ranker, which predict raw scores
-        under any loss.
+        It is empty for the plain CatBoost class and the ranker, which predict raw
+        scores under any loss.
         """
-        is_applied = self._is_a("CatBoostRegressor") or self._is_a("CatBoostClassifier")
-        return self._loss() if is_applied else None
-
-    def _inverse_link(self) -> InverseLink:
-        return _INVERSE_LINKS.get(self._applied_loss(), "identity")
+        is_applied = self.is_a("CatBoostRegressor", "CatBoostClassifier")
+        return self._loss().partition(":")[0] if is_applied else ""
 
     def link(self) -> str | None:
-        return LINKS.get(self._inverse_link())
+        return _LINKS.get(self._applied_loss())
 
     def output_names(self) -> list[Any] | None:
-        loss = str(self.model.get_all_params().get("loss_function"))
-        if found := re.match(r"MultiQuantile:(?:.*;)?alpha=([^;]+)", loss):
-            return [float(alpha) for alpha in found[1].split(",")]
-        return None
+        found = re.match(r"MultiQuantile:(?:.*;)?alpha=([^;]+)", self._loss())
+        return [float(alpha) for alpha in found[1].split(",")] if found else None
 
     def is_multilabel(self) -> bool | None:
-        return self._loss() in ("MultiLogloss", "MultiCrossEntropy")
+        return self._loss().startswith(_MULTILABEL)
 
     def predict(self, method: str, X: Any) -> Any:
         if method != "decision_function" or hasattr(self.model, method):
             return super().predict(method, X)
-        if self._is_a("CatBoostRanker"):  # whose prediction is its raw score
+        if self.is_a("CatBoostRanker"):  # whose prediction is its raw score
             return self.model.predict(X)
         return self.model.predict(X, prediction_type="RawFormulaVal")
 
-    def _is_a(self, name: str) -> bool:
-        """Tell whether the model is an instance of the CatBoost class of that name."""
-        return any(kind.__name__ == name for kind in type(self.model).__mro__)
-
     def cloneable(self) -> Any:
-        options = {n: _uncopied(v) for n, v in self.model.get_params().items()}
-        kind = type(self.model)
-        return kind(options) if kind.__name__ == "CatBoost" else kind(**options)
+        """Return an unfitted equal, which is cloned by this method too.
+
+        CatBoost's ``get_params`` returns deep copies, so ``clone`` concludes that the
+        constructor has changed a parameter such as ``cat_features``, and refuses.
+        """
+        kind, options = type(self.model), self.model.get_params()
+        equal = kind(options) if kind.__name__ == "CatBoost" else kind(**options)
+        equal.__sklearn_clone__ = CatBoost(equal).cloneable
+        return equal
 
     def open_seed(self) -> str | None:
         options = self.model.get_params()  # which holds only those that were set
@@ -117,9 +101,8 @@ class CatBoost(Adapter):
         return caps | {"allow_writing_files": False}
 
     def with_threads(self, n_threads: int) -> Any:
-        return (
-            self.model if self.overrides_prediction else _capped(self.model, n_threads)
-        )
+        model = self.model
+        return model if self.overrides_prediction else _capped(model, n_threads)
 
     def read_trees(self) -> ParsedEnsemble | None:
         model = self.model
@@ -131,38 +114,23 @@ class CatBoost(Adapter):
             path = Path(folder, "model.json")
             model.save_model(str(path), format="json")
             saved = json.loads(path.read_bytes())
-        sources = list(_sources(saved["features_info"]))
         symmetric = saved.get("oblivious_trees", [])
-        if not symmetric and any(n and borders is None for _, n, borders, _ in sources):
-            raise Unreadable("it has categories in trees that are not symmetric")
-        places = {
-            split["split_index"]: (i, bit)
-            for i, tree in enumerate(symmetric)
-            for bit, split in enumerate(tree["splits"] or [])
-        }
-        # By CatBoost's number of a split. A leaf's is -1, hence the spare entry.
-        ends = np.cumsum([0, *(n_splits for _, n_splits, _, _ in sources)]).tolist()
-        column, threshold = np.zeros(ends[-1] + 1, np.intp), np.zeros(ends[-1] + 1)
-        missing_left = np.zeros(len(column), dtype=bool)
-        columns: list[tuple[int, Any]] = []
-        for i, (position, _, borders, is_left) in enumerate(sources):
-            splits, watched = list(range(ends[i], ends[i + 1])), None
-            if borders is None:  # only the splits that some tree takes can be watched
-                splits = [split for split in splits if split in places]
-                borders, watched = range(len(splits)), [places[s] for s in splits]
-            column[splits], threshold[splits] = i, borders
-            missing_left[splits] = is_left
-            columns.append((position, watched))
+        columns, tests = _read_columns(saved["features_info"], symmetric)
         shapes = [*map(_oblivious_shape, symmetric)]
         shapes += map(_nested_shape, saved.get("trees", []))
         scale, bias = saved["scale_and_bias"]
-        trees = [
-            Tree(left, right, column[at], threshold[at], missing_left[at], scale * v)
-            for left, right, at, v in shapes
-        ]
-        responses = boosted(MarginMap(1.0, self._inverse_link()))
-        encode = partial(self._encode, columns)
-        intercept = np.zeros(trees[0].values.shape[1]) + (bias or 0.0)
+        trees = []
+        for left, splits, leaves in shapes:
+            values = np.zeros((len(left), leaves.shape[1]))
+            values[left < 0] = scale * leaves
+            column, threshold, missing_left = tests[splits].T
+            test = column.astype(np.intp), threshold, missing_left > 0
+            trees.append(Tree(left, left + 1, *test, values))
+        intercept = np.zeros(values.shape[1]) + (bias or 0.0)
+        encode, responses = (
+            partial(self._encode, columns),
+            boosted(MarginMap(1.0, self.link())),
+        )
         return ParsedEnsemble(trees, encode, intercept, responses, predict_cost=0.04)
 
     def _encode(self, columns: list[tuple[int, Any]], X: Any, chosen: Array) -> Array:
@@ -188,60 +156,57 @@ class CatBoost(Adapter):
         return values
 
 
-def _sources(features: dict[str, Any]) -> Iterator[tuple[int, int, Any, bool]]:
-    """Yield each column that trees may test: a number, a one-hot level or a counter.
+def _read_columns(features: Any, symmetric: list[Any]) -> tuple[list[Any], Array]:
+    """Return the columns that trees may test, and the test of each split.
 
-    An item has its position among the model's own columns, its number of splits, a
-    number's borders, and whether NaN goes left. CatBoost numbers all of its splits in
-    one sequence, and the columns come in that order. ``features`` is a saved model's
-    ``features_info``.
+    A column is a number, a one-hot level or a counter, as ``_encode`` takes it.
+    CatBoost numbers the splits of all of them in one sequence. The tests are (splits +
+    1) × 3: a column, a threshold and whether NaN goes left. The last is for a leaf.
     """
+    columns, tests, positions, coded = [], [], {}, []
     for number in features.get("float_features", []):
-        borders = number.get("borders") or []
         missing_left = number["nan_value_treatment"] != "AsTrue"
-        yield number["flat_feature_index"], len(borders), borders, missing_left
-    positions = {}
+        tests += [(len(columns), b, missing_left) for b in number.get("borders") or []]
+        columns.append((number["flat_feature_index"], None))
     for category in features.get("categorical_features", []):
-        positions[category["feature_index"]] = category["flat_feature_index"]
-        for _ in category.get("values", []):
-            yield category["flat_feature_index"], 1, None, True
+        position = positions[category["feature_index"]] = category["flat_feature_index"]
+        coded += [(position, 1) for _ in category.get("values", [])]
     for counter in features.get("ctrs", []):
         first, *others = counter["elements"]
         if others:
-            raise Unreadable(
-                "one of its counters combines columns, which max_ctr_complexity=1 "
-                "prevents"
-            )
-        yield positions[first["cat_feature_index"]], len(counter["borders"]), None, True
+            remedy = "which max_ctr_complexity=1 prevents"
+            raise Unreadable(f"one of its counters combines columns, {remedy}")
+        coded.append((positions[first["cat_feature_index"]], len(counter["borders"])))
+    if coded and not symmetric:
+        raise Unreadable("it has categories in trees that are not symmetric")
+    places = {
+        split["split_index"]: (i, bit)
+        for i, tree in enumerate(symmetric)
+        for bit, split in enumerate(tree["splits"] or [])
+    }
+    for position, n_splits in coded:
+        watched: list[Any] = []  # only the splits that some tree takes can be
+        for split in range(len(tests), len(tests) + n_splits):
+            tests.append((len(columns), len(watched), True))
+            watched += [places[split]] if split in places else []
+        columns.append((position, watched))
+    return columns, np.array([*tests, (0, 0, False)], dtype=float)
 
 
-@cache
-def _full_tree(depth: int) -> tuple[Array, Array, Array]:
-    """Return the left child, right child and level of each node of a complete tree.
+def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array]:
+    """Return a symmetric tree's left children, splits and leaves.
 
-    Each has shape (2 ** (depth + 1) - 1,), and nodes are numbered level by level.
-    """
-    level = np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
-    left = np.where(level < depth, 2 * np.arange(len(level)) + 1, -1)
-    return left, np.where(level < depth, left + 1, -1), level
-
-
-def _oblivious_shape(tree: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
-    """Return a symmetric tree's left children, right children, splits and values.
-
-    The first three have shape (n_nodes,) and hold -1 at leaves. The values have shape
-    (n_nodes, n_margins). All nodes of one level of such a tree share a split.
+    The first two have shape (n_nodes,) and hold -1 at leaves. A right child follows the
+    left one. The leaves are (n_leaves, n_margins). The nodes of a level share a split.
     """
     # The first split is the lowest bit of a leaf's number, and so is taken last.
     splits = [split["split_index"] for split in reversed(tree["splits"] or [])]
-    left, right, level = _full_tree(len(splits))
-    leaves = np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
-    values = np.zeros((len(left), leaves.shape[1]))
-    values[-len(leaves) :] = leaves
-    return left, right, np.array([*splits, -1])[level], values
+    at_nodes = np.repeat([*splits, -1], 2 ** np.arange(len(splits) + 1))
+    left = np.where(at_nodes < 0, -1, np.arange(1, 2 * len(at_nodes), 2))
+    return left, at_nodes, np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
 
 
-def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
+def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array]:
     """Return what ``_oblivious_shape`` does, for a tree saved as nested dicts."""
     nodes, left = [root], []
     for node in nodes:  # which grows as it is read
@@ -249,40 +214,7 @@ def _nested_shape(root: dict[str, Any]) -> tuple[Array, Array, Array, Array]:
         nodes += [node["left"], node["right"]] if "split" in node else []
     splits = np.array([n.get("split", {}).get("split_index", -1) for n in nodes])
     leaves = np.array([np.ravel(n["value"]) for n in nodes if "split" not in n])
-    values = np.zeros((len(nodes), leaves.shape[1]))
-    values[splits < 0] = leaves
-    return np.array(left), np.array(left) + (splits >= 0), splits, values
-
-
-class _Uncopied:
-    """A list or dict that is its own deep copy, and pickles as a plain one.
-
-    CatBoost's ``get_params`` returns deep copies, so ``clone`` concludes that the
-    constructor has changed a parameter such as ``cat_features``, and refuses.
-    """
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return self
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        plain = type(self).__bases__[-1]
-        return plain, (plain(self),)
-
-
-class _UncopiedList(_Uncopied, list[Any]):
-    pass
-
-
-class _UncopiedDict(_Uncopied, dict[Any, Any]):
-    pass
-
-
-def _uncopied(value: Any) -> Any:
-    """Return a list, array or dict as an ``_Uncopied`` one; anything else as it is."""
-    value = value.tolist() if isinstance(value, np.ndarray) else value
-    if isinstance(value, list | dict):
-        return _UncopiedList(value) if isinstance(value, list) else _UncopiedDict(value)
-    return value
+    return np.array(left), splits, leaves
 
 
 def _capped(model: Any, n_threads: int) -> Any:

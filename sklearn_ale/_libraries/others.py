@@ -28,18 +28,15 @@ class Skrub(Adapter):
     """skrub's transformers, of which ``tabular_pipeline`` is made."""
 
     def parts(self) -> list[Any] | None:
-        if not self.is_stock or type(self.model).__name__ not in _HOLDERS:
-            return None
-        if hasattr(self.model, "transformers_"):  # one for each column
-            return list(self.model.transformers_.values())
-        return [self.model.transformer_]
+        is_holder = self.is_stock and type(self.model).__name__ in _HOLDERS
+        return [part for part, _ in self.members()] if is_holder else None
 
     def members(self) -> list[tuple[Any, Any]]:
-        if (parts := self.parts()) is None:
+        if type(self.model).__name__ not in _HOLDERS:
             return []
-        if hasattr(self.model, "transformers_"):
+        if hasattr(self.model, "transformers_"):  # one for each column
             return [(part, [name]) for name, part in self.model.transformers_.items()]
-        return [(parts[0], self.model.used_inputs_)]
+        return [(self.model.transformer_, self.model.used_inputs_)]
 
     def is_encoder(self) -> bool:
         return type(self.model).__name__ in _ENCODERS
@@ -48,8 +45,7 @@ class Skrub(Adapter):
         return super().n_columns() or (1 if self.is_encoder() else None)
 
     def is_column_wise(self) -> bool:
-        kinds = {kind.__name__ for kind in type(self.model).__mro__}
-        return self.is_stock and bool(kinds & _COLUMN_WISE)
+        return self.is_stock and self.is_a(*_COLUMN_WISE)
 
 
 class CategoryEncoders(Adapter):
@@ -73,8 +69,7 @@ class CategoryEncoders(Adapter):
 
     def is_column_wise(self) -> bool:
         # HashingEncoder adds up the hashes of all of its columns.
-        is_hashing = type(self.model).__name__ == "HashingEncoder"
-        mixes = is_hashing or getattr(self.model, "composite_cols", None)
+        mixes = self.is_a("HashingEncoder") or getattr(self.model, "composite_cols", 0)
         return self.is_stock and self.is_encoder() and not mixes
 
 
@@ -86,10 +81,7 @@ _MODELS = {"Logit": "logit", "Poisson": "log", "NegativeBinomial": "log"}
 class StatsModels(Adapter):
     """The fitted results of statsmodels."""
 
-    @property
-    def is_stock(self) -> bool:
-        """Never, since a formula may call any code of the caller's."""
-        return False
+    is_stock = False  # since a formula may call any code of the caller's
 
     def link(self) -> str | None:
         specified = getattr(self.model, "model", None)
@@ -101,10 +93,7 @@ class StatsModels(Adapter):
 class Glum(ScikitLearn):
     """glum's generalized linear models."""
 
-    @property
-    def is_stock(self) -> bool:
-        """Never, since a formula may call any code of the caller's."""
-        return False
+    is_stock = False  # since a formula may call any code of the caller's
 
     def link(self) -> str | None:
         kind = type(getattr(self.model, "link_instance", None))

@@ -7,16 +7,12 @@ margins into a response, such as probabilities.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from .._base.stats import Array
+from .._base.stats import Array, invert_link
 
-InverseLink = Literal["identity", "sigmoid", "softmax", "exp"]
-# The link that undoes each.
-LINKS = {"sigmoid": "logit", "softmax": "softmax", "exp": "log"}
 # Some codes, and whether they go left. Every other code goes the other way.
 Subset = tuple[Array, bool]
 _BOTH = ("predict", "predict_proba")
@@ -58,31 +54,20 @@ class Tree:
 
 @dataclass(frozen=True)
 class MarginMap:
-    """From margins to a response: ``then(inverse_link(factor * margins))``."""
+    """From margins to a response: ``then(inverse of link(factor * margins))``."""
 
     factor: float = 1.0
-    inverse_link: InverseLink = "identity"
-    then: Callable[[Array], Array] | None = None
+    link: str | None = None  # "logit", "softmax" or "log"
+    then: Callable[[Array], Array] | None = None  # only without a link
 
     @property
     def is_sum(self) -> bool:
         """Whether the response is a multiple of the margin, and so a sum of leaves."""
-        return self.inverse_link == "identity" and self.then is None
-
-    @property
-    def link(self) -> str | None:
-        """The link that takes the response back to a sum of leaves, if it needs one."""
-        return None if self.then else LINKS.get(self.inverse_link)
+        return self.link is None and self.then is None
 
     def __call__(self, margins: Array) -> Array:
         """Return the response for margins of shape (n_margins, ...), in that shape."""
-        values = self.factor * margins
-        if self.inverse_link == "sigmoid":
-            values = expit(values, out=values)
-        elif self.inverse_link == "softmax":
-            values = softmax(values, axis=0)
-        elif self.inverse_link == "exp":
-            values = np.exp(values, out=values)
+        values = invert_link(self.factor * margins, self.link)
         return values if self.then is None else self.then(values)
 
 

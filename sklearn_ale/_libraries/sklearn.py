@@ -32,6 +32,7 @@ _MULTINOMIAL = (
     LinearDiscriminantAnalysis,
 )
 _LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
+_LOG_LINEAR = (linear_model.PoissonRegressor, linear_model.GammaRegressor)
 _ENCODERS = (
     preprocessing.OneHotEncoder,
     preprocessing.OrdinalEncoder,
@@ -62,14 +63,13 @@ class ScikitLearn(Adapter):
 
     def steps(self) -> list[Any] | None:
         """Return a ``Pipeline``'s steps, or an ``RFE`` and its model; else None."""
-        if not self.is_stock:
-            return None
-        if isinstance(self.model, Pipeline):
+        if self.is_stock and isinstance(self.model, Pipeline):
             return [step for _, step in self.model.steps]
-        if isinstance(self.model, RFE) and hasattr(self.model, "estimator_"):
-            # It selects columns for a model of its own.
-            return [self.model, self.model.estimator_]
-        return None
+        # An RFE selects columns for a model of its own.
+        selects = isinstance(self.model, RFE) and hasattr(self.model, "estimator_")
+        return (
+            [self.model, self.model.estimator_] if selects and self.is_stock else None
+        )
 
     def predictors(self) -> list[Any] | None:
         if type(self.model) is TransformedTargetRegressor:
@@ -78,10 +78,8 @@ class ScikitLearn(Adapter):
         return list(self.model.estimators_) if is_mean else None
 
     def parts(self) -> list[Any] | None:
-        if type(self.model) is FeatureUnion:
-            return [part for _, part in self.model.transformer_list]
-        if type(self.model) is ColumnTransformer:
-            return [part for _, part, _ in self.model.transformers_]
+        if type(self.model) in (FeatureUnion, ColumnTransformer):
+            return [part for part, _ in self.members()]
         return self.steps() if isinstance(self.model, Pipeline) else None
 
     def members(self) -> list[tuple[Any, Any]]:
@@ -135,10 +133,8 @@ class ScikitLearn(Adapter):
 
     def is_linear(self) -> bool:
         kind = type(self.model)
-        is_known = (
-            kind.__module__.startswith("sklearn.linear_model.") or kind in _LINEAR
-        )
-        return is_known and hasattr(self.model, "coef_")
+        is_own = kind.__module__.startswith("sklearn.linear_model.")
+        return (is_own or kind in _LINEAR) and hasattr(self.model, "coef_")
 
     def declared_type(self) -> str | None:
         """Return the kind that the model or the one it wraps declares, or None."""
@@ -204,6 +200,4 @@ def _has_log_link(model: Any) -> bool:
         return model.loss in ("poisson", "gamma")
     if isinstance(model, TransformedTargetRegressor):
         return getattr(model.transformer_, "inverse_func", None) is np.exp
-    return isinstance(
-        model, linear_model.PoissonRegressor | linear_model.GammaRegressor
-    )
+    return isinstance(model, _LOG_LINEAR)

@@ -14,10 +14,10 @@ from .._base.stats import Array
 from .._data.containers import as_floats
 from .adapter import adapt, read_trees, split_pipeline
 from .parsed import (
-    Encode,
     MarginMap,
     ParsedEnsemble,
     Responses,
+    Subset,
     Tree,
     Unreadable,
     bit_positions,
@@ -50,10 +50,8 @@ _HISTOGRAM = (
 
 def read(model: Any) -> ParsedEnsemble | None:
     """Return a model's parsed trees, or None if it is not of a kind that has them."""
-    if isinstance(model, _SINGLE + _FORESTS):
+    if isinstance(model, _SINGLE + _FORESTS + _BAGGING):
         return _read_forest(model)
-    if isinstance(model, _BAGGING):
-        return _read_bagging(model)
     if isinstance(model, TransformedTargetRegressor):
         return _read_transformed_target(model)
     if isinstance(model, _BOOSTING):
@@ -66,11 +64,6 @@ def _encode_float32(X: Any, positions: Array) -> Array:
     return to_float32(as_floats(X, positions))
 
 
-def _encode_categories(model: Any, X: Any, positions: Array) -> Array:
-    """Do as ``_encode_float32``, after the model's own encoding of its categories."""
-    return _encode_float32(model._preprocess_X(X, reset=False), positions)
-
-
 def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
     """Return a ``Tree`` from an estimator's ``tree_``, and ``values`` (n_nodes, k)."""
     children = nodes.children_left, nodes.children_right
@@ -78,24 +71,19 @@ def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
     return Tree(*children, *test, values, _subsets(nodes), output)
 
 
-def _subsets(nodes: Any) -> dict[int, tuple[Array, bool]]:
-    """Return, for each categorical node of a ``tree_``, (its codes that go left, True).
-
-    That is the form of ``Tree.subsets``, whose flag says that the listed codes go left.
-    It is empty unless the tree has categorical splits, as from scikit-learn 1.10.
-    """
+def _subsets(nodes: Any) -> dict[int, Subset]:
+    """Return ``Tree.subsets`` for a ``tree_``: none before scikit-learn 1.10."""
     if not hasattr(nodes, "split_kind") or (nodes._n_categories < 0).all():
         return {}
     kinds, bitsets, subsets = nodes.split_kind, nodes._left_cat_bitset, {}
     n_levels = nodes._n_categories[nodes.feature.clip(0)]
     for node in np.flatnonzero((kinds > 0) & (nodes.children_left >= 0)).tolist():
         if kinds[node] == _BITSET:
-            codes = bit_positions(bitsets[node])
+            subsets[node] = bit_positions(bitsets[node]), True
         elif kinds[node] == _HASH:
-            codes = _hashed_left(bitsets[node, 0], n_levels[node])
+            subsets[node] = _hashed_left(bitsets[node, 0], n_levels[node]), True
         else:
             raise Unreadable("it has a kind of split that is not known")
-        subsets[node] = (codes, True)
     return subsets
 
 
@@ -108,52 +96,38 @@ def _hashed_left(seed: np.uint32, n_levels: int) -> Array:
 
 
 def _read_forest(model: Any) -> ParsedEnsemble:
-    """Return the parsed trees of a forest, or of a single tree."""
-    members = [model] if isinstance(model, _SINGLE) else model.estimators_
-    trees = [_read_tree(member.tree_, _leaf_values(member)) for member in members]
-    has_categories = getattr(model, "is_categorical_", None) is not None
-    encode = partial(_encode_categories, model) if has_categories else _encode_float32
-    return _averaged(model, trees, encode)
+    """Return the parsed trees of a forest, of bagged trees, or of a single tree."""
 
+    def encode(X: Any, positions: Array) -> Array:
+        if getattr(model, "is_categorical_", None) is not None:
+            X = model._preprocess_X(X, reset=False)
+        return _encode_float32(X, positions)
 
-def _leaf_values(member: Any) -> Array:
-    """Return a tree's prediction at each node: (n_nodes, n_margins).
-
-    A classifier has a column for each class's share, one target after another.
-    """
-    values = member.tree_.value
-    if not isinstance(member, tree.DecisionTreeClassifier):
-        return values[:, :, 0]
-    if member.n_outputs_ == 1:
-        return values[:, 0]
-    return np.hstack([values[:, i, :n] for i, n in enumerate(member.n_classes_)])
-
-
-def _averaged(model: Any, trees: list[Tree], encode: Encode) -> ParsedEnsemble:
-    """Return an ensemble whose response is the mean of the trees' leaves."""
+    if isinstance(model, _BAGGING):
+        trees = [_read_bagged(model, *member) for member in adapt(model).members()]
+    else:
+        trees = list(map(_read_voter, getattr(model, "estimators_", [model])))
     method = "predict_proba" if is_classifier(model) else "predict"
-    responses = {method: MarginMap(1 / len(trees))}
-    return ParsedEnsemble(trees, encode, np.zeros(trees[0].values.shape[1]), responses)
+    intercept = np.zeros(trees[0].values.shape[1])
+    return ParsedEnsemble(trees, encode, intercept, {method: MarginMap(1 / len(trees))})
 
 
-def _read_bagging(model: Any) -> ParsedEnsemble:
-    """Return the parsed trees of a bagging model, each on the model's own columns."""
-    trees = []
-    for wrapped, columns in adapt(model).members():
-        steps, member = split_pipeline(wrapped)  # imbalanced-learn's have a sampler
-        if (
-            steps
-            or not isinstance(member, _SINGLE)
-            or adapt(member).overrides_prediction
-            or getattr(member, "is_categorical_", None) is not None
-        ):
-            raise Unreadable("what it bags are not plain trees on numeric columns")
-        values = _leaf_values(member)
-        if is_classifier(model):  # a member may not have seen every class
-            values = values @ np.eye(model.n_classes_)[member.classes_]
-        found = _read_tree(member.tree_, values)
-        trees.append(replace(found, column=columns[found.column.clip(0)]))
-    return _averaged(model, trees, _encode_float32)
+def _read_voter(member: Any) -> Tree:
+    """Return a tree with a value for each target or, of each target, for each class."""
+    values, sizes = member.tree_.value, enumerate(member.tree_.n_classes)
+    return _read_tree(member.tree_, np.hstack([values[:, i, :n] for i, n in sizes]))
+
+
+def _read_bagged(model: Any, wrapped: Any, columns: Array) -> Tree:
+    """Return one tree of a bagging model, on the model's own columns and classes."""
+    steps, member = split_pipeline(wrapped)  # imbalanced-learn's have a sampler
+    is_plain = isinstance(member, _SINGLE) and not adapt(member).overrides_prediction
+    if steps or not is_plain or getattr(member, "is_categorical_", None) is not None:
+        raise Unreadable("what it bags are not plain trees on numeric columns")
+    found = _read_voter(member)
+    if is_classifier(model):  # a member may not have seen every class
+        found.values = found.values @ np.eye(model.n_classes_)[member.classes_]
+    return replace(found, column=columns[found.column.clip(0)])
 
 
 def _read_transformed_target(model: Any) -> ParsedEnsemble:
@@ -162,7 +136,7 @@ def _read_transformed_target(model: Any) -> ParsedEnsemble:
     inner = parsed.responses["predict"]
     is_function = type(transformer) is preprocessing.FunctionTransformer
     if inner.is_sum and is_function and transformer.inverse_func is np.exp:
-        margin_map = MarginMap(inner.factor, "exp")
+        margin_map = MarginMap(inner.factor, "log")
     elif inner.is_sum and type(transformer) in _AFFINE and parsed.n_margins == 1:
         # The response stays a sum.
         zero = transformer.inverse_transform(np.zeros((1, 1))).item()
@@ -188,25 +162,25 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
         raise Unreadable("its init estimator is random")
     if getattr(model, "is_categorical_", None) is not None:
         raise Unreadable("how it encodes categories is not known")
-    n_outputs = model.estimators_.shape[1]
     trees = [
         _read_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
         for stage in model.estimators_
         for output, member in enumerate(stage)
     ]
     intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
+    return ParsedEnsemble(
+        trees, _encode_float32, intercept, _responses(model, intercept)
+    )
+
+
+def _responses(model: Any, intercept: Array) -> Responses:
+    """Return the maps of a boosted model, which has an intercept for each margin."""
+    if not is_classifier(model):
+        is_log = type(model._loss.link).__name__ == "LogLink"
+        return {"predict": MarginMap(1.0, "log" if is_log else None)}
     factor = 2.0 if model.loss == "exponential" else 1.0
-    responses = _boosted_responses(model, n_outputs, factor)
-    return ParsedEnsemble(trees, _encode_float32, intercept, responses)
-
-
-def _boosted_responses(model: Any, n_outputs: int, factor: float = 1.0) -> Responses:
-    """Return a boosted model's maps, which for classes are a sigmoid or a softmax."""
-    if is_classifier(model):
-        margin_map = MarginMap(factor, "sigmoid" if n_outputs == 1 else "softmax")
-        return boosted(margin_map, ["predict_proba"])
-    is_log = type(model._loss.link).__name__ == "LogLink"
-    return {"predict": MarginMap(1.0, "exp" if is_log else "identity")}
+    link = "logit" if len(intercept) == 1 else "softmax"
+    return boosted(MarginMap(factor, link), ["predict_proba"])
 
 
 def _read_histogram(model: Any) -> ParsedEnsemble:
@@ -222,8 +196,8 @@ def _read_histogram(model: Any) -> ParsedEnsemble:
         for stage in model._predictors
         for output, predictor in enumerate(stage)
     ]
-    responses = _boosted_responses(model, model.n_trees_per_iteration_)
-    return ParsedEnsemble(trees, encode, model._baseline_prediction.ravel(), responses)
+    intercept = model._baseline_prediction.ravel()
+    return ParsedEnsemble(trees, encode, intercept, _responses(model, intercept))
 
 
 def histogram_levels(model: Any) -> list[list[Any]]:

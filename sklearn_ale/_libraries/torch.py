@@ -49,39 +49,39 @@ class Torch(Adapter):
         module = self.model
         if not isinstance(module, torch.nn.Module):
             return super().predict(method, X)
-        if self.is_function:
-            attempts = chain(
-                _on_tensors(module, module, X), [lambda: module(on_host(X))]
-            )
-        else:  # it follows scikit-learn, and so expects the rows as they are
-            function = getattr(module, method)
-            attempts = chain([partial(function, X)], _on_tensors(function, module, X))
-        errors: list[Exception] = []
+        function = module if self.is_function else getattr(module, method)
+        tensors = _on_tensors(function, module, X)
         with evaluating(module), torch.no_grad():
-            for attempt in attempts:
-                try:
-                    answer = attempt()
-                except Exception as error:
-                    if is_out_of_memory(error):
-                        raise
-                    # Its frames hold tensors, which would wait for the collector.
-                    traceback.clear_frames(error.__traceback__)
-                    errors.append(error)
-                else:
-                    errors.clear()  # likewise, since they lead back to this frame
-                    return answer
-        if len(errors) == 1:
-            errors[0].add_note(
+            if self.is_function:
+                return self._try(chain(tensors, [lambda: module(on_host(X))]))
+            # It follows scikit-learn, and so expects the rows as they are.
+            return self._try(chain([partial(function, X)], tensors))
+
+    def _try(self, attempts: Iterator[Callable[[], Any]]) -> Any:
+        """Return the first answer that an attempt gives, or raise the first error."""
+        errors: list[Exception] = []
+        for attempt in attempts:
+            try:
+                answer = attempt()
+                errors.clear()  # which lead back to this frame, and so to the answer
+                return answer
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise
+                # Its frames hold tensors, which would wait for the collector.
+                traceback.clear_frames(error.__traceback__)
+                errors.append(error)
+        first, *others = errors
+        if not others:
+            first.add_note(
                 f"{self.name} is a torch.nn.Module. It was not given a tensor, because "
                 "X is sparse, or holds text or times. Encode X as dense numbers, or "
                 "pass a function that does so and then calls the module."
             )
-        for other in errors[1:]:
-            if str(other) != str(errors[0]):
-                errors[0].add_note(
-                    f"Given the rows in another form, it raised {other!r}."
-                )
-        raise errors[0]
+        for other in others:
+            if str(other) != str(first):
+                first.add_note(f"Given the rows in another form, it raised {other!r}.")
+        raise first
 
 
 @contextmanager
@@ -128,10 +128,9 @@ def _on_tensors(
     floats = [t.dtype for t in [*stored, rows] if t.is_floating_point()]
     # A quantised module shows no weights, and takes the default type.
     dtypes = [*floats[:1], own] if stored else [*floats, torch.get_default_dtype(), own]
-    if rows.dtype in (torch.float64, torch.int64) and (
-        any(t.dtype == torch.float64 for t in stored)
-        or (rows.device.type == "cpu" and (rows.abs() > _LARGE).any())
-    ):
+    is_wide = rows.dtype in (torch.float64, torch.int64)
+    is_large = is_wide and rows.device.type == "cpu" and (rows.abs() > _LARGE).any()
+    if is_large or (is_wide and any(t.dtype == torch.float64 for t in stored)):
         dtypes.insert(0, torch.float64)
     if any(map(_is_embedding, module.modules())):
         dtypes.insert(0, own)
@@ -142,8 +141,8 @@ def _on_tensors(
 
 def _is_embedding(layer: torch.nn.Module) -> bool:
     """Tell whether a layer is an embedding, of which TorchScript keeps the name."""
-    is_scripted = getattr(layer, "original_name", "") in ("Embedding", "EmbeddingBag")
-    return is_scripted or isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag)
+    names = "Embedding", "EmbeddingBag"
+    return getattr(layer, "original_name", "") in names or Adapter(layer).is_a(*names)
 
 
 def _as_tensor(X: Any) -> torch.Tensor | None:
