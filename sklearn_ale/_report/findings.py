@@ -384,8 +384,8 @@ def _changes(words: Words) -> Iterator[Finding]:
         said = Writer(comparison, words.labels, *names, words.response()).sentences()
         for kind in _CHANGE_KINDS:
             for one in [s for s in said if s.kind == kind and s.rule in rules][:1]:
-                about = one._asdict() | {"model": words.name, "scale": words.scale}
-                yield Finding(section="", compared_with=baseline, **about)
+                found = Finding(section="", model=words.name, **one._asdict())
+                yield replace(found, compared_with=baseline, scale=words.scale)
     elif kind_of_outputs(report.effects[baseline]) != kind_of_outputs(words.effects):
         text = f"the outputs of {listed(names)} differ in kind, and are not compared."
         yield words.finding("not_comparable", text, compared_with=baseline)

@@ -7,6 +7,7 @@ visits; here they are predicted and compared, and a failure is put in words.
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -399,7 +400,7 @@ class _Check:
         response = self.sweep.points.predict(predictor, moved, visits[is_new])
         response = response[:, np.cumsum(is_new).reshape(visits.shape) - 1]
         signed = [sign * response for sign in self.rule.signs]
-        sizes = np.max([np.maximum.accumulate(x, axis=-1) - x for x in signed], axis=0)
+        sizes = reduce(np.maximum, [np.maximum.accumulate(x, -1) - x for x in signed])
         sizes[sizes <= slack + self._rounding(predictor, response)] = 0
         return visits, response, sizes
 

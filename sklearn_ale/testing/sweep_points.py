@@ -241,7 +241,7 @@ class Sweep:
             counts = np.bincount(places, minlength=len(rows))
             found.append(np.zeros((len(rows), counts.max()), np.intp))
             found[-1][np.arange(counts.max()) < counts[:, None]] = points
-        return np.sort(np.hstack(found))
+        return np.sort(np.hstack(found)) if len(found) > 1 else found[0]
 
 
 def _forks(
