@@ -85,7 +85,7 @@ def date_parts_read(inputs: Inputs, feature: int) -> Sequence[Any]:
     data = inputs.data
     order = np.argsort(data.content_keys)
     donors = np.roll(order, 1)[np.argsort(order)]
-    predictor = inputs.predictor(BatchCaller(inputs.model, data))
+    predictor = inputs.predictor()
     spread = response_variance(predictor.baseline, data.weights).sum()
     try:
         swapped = predictor.mix([feature], np.arange(data.n_rows), donors)

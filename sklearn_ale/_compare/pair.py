@@ -19,7 +19,7 @@ from .._data.devices import call_or_fetch, to_numpy
 from .._data.row_sample import number_copies
 from .._data.terms import Term
 from .._model.estimators import estimator_type, evaluating, final_adapter
-from .._model.predictor import BatchCaller, Predictor, batches, computing
+from .._model.predictor import Predictor, batches, computing
 from .._model.response import Outputs
 from .._run.inputs import Inputs
 from .._subgroups.contrasts import Sample
@@ -47,11 +47,11 @@ class ModelPair:
     ) -> None:
         _check_kinds(*models)
         self.models, self.data, self.units = models, models[0].data, units
-        before, after = map(predictor_of, models)
+        before, after = (inputs.predictor() for inputs in models)
         self.outputs = _common_outputs(before.response.outputs, after.response.outputs)
         self.difference = _difference(before, after)
         # Decisions and losses are about the responses with no link.
-        self.plain = [predictor_of(replace(m, link=None)) for m in models]
+        self.plain = [replace(m, link=None).predictor() for m in models]
         self.values = np.stack([predictor.baseline for predictor in self.plain])
         self.kind = _kind_of_values(models)
         self.is_multiclass = bool(self.outputs.classes) and len(self.difference) > 1
@@ -126,7 +126,7 @@ class ModelPair:
 
     def _cut(self, inputs: Inputs, threshold: float) -> Array:
         """Return whether a model's response chooses each output: outputs × rows."""
-        values = predictor_of(replace(inputs, link=None, output=None)).baseline
+        values = replace(inputs, link=None, output=None).predictor().baseline
         chosen = values > (0 if self.kind == "score" else threshold)
         if self.is_multiclass or (self.kind == "score" and len(values) > 1):
             chosen = values.argmax(axis=0) == np.arange(len(values))[:, None]
@@ -188,12 +188,6 @@ class ModelPair:
         if new.link == "log" and len(response) == 1:
             fields["classes"] = None
         return replace(new, **fields, response_method="predict", link=None)
-
-
-def predictor_of(inputs: Inputs) -> Predictor:
-    """Return a model's predictor, whose baseline ``inputs`` remembers."""
-    with computing("the model's outputs"):
-        return inputs.predictor(BatchCaller(inputs.model, inputs.data))
 
 
 def log_losses(
@@ -276,7 +270,7 @@ def _own_decisions(inputs: Inputs) -> Array | None:
         parts = batches(data.table, np.arange(data.n_rows), {})
         labels = [to_numpy(call_or_fetch(model.predict, rows)) for rows, _ in parts]
     try:
-        decisions = as_outputs(np.concatenate(labels), predictor_of(inputs).response)
+        decisions = as_outputs(np.concatenate(labels), inputs.predictor().response)
     except ValueError:  # its predict gives something else than its classes
         return None
     return decisions == 1 if np.isin(decisions, (0, 1)).all() else None

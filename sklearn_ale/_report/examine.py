@@ -15,7 +15,7 @@ from .._ale.plan import read_planner
 from .._ale.view_choice import with_auto_views, with_related_views
 from .._base.checks import collect_warnings, warn
 from .._base.params import ALEParams, CommonParams, PDParams
-from .._compare.pair import ModelPair, predictor_of
+from .._compare.pair import ModelPair
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
@@ -87,7 +87,7 @@ class Examiner:
             with self._noting(name):
                 check_fitted(model)
                 inputs = bind_model(model, data, replace(self.common, target=None))
-                predictor_of(replace(inputs, link=None).on_rows(rows))
+                replace(inputs, link=None).on_rows(rows).predictor()
             if name in self.report.errors:
                 continue
             # What follows can fail only by the caller's mistake, not by the model's.
@@ -151,7 +151,7 @@ class Examiner:
         is_estimate = effects.response_method in ("predict", "predict_proba")
         if is_estimate and not effects._at_zero_offset:
             with self._attempt("comparison with y"):
-                quality, errors = measure_quality(predictor_of(inputs), self.y)
+                quality, errors = measure_quality(inputs.predictor(), self.y)
                 report._qualities[name], known = quality, quality.scores
                 if not np.isnan(effects.r2):
                     segments = compute_segments(data, errors, inputs.seed)
@@ -167,7 +167,7 @@ class Examiner:
         inputs, terms = call.inputs, call.terms
         ale = replace(call.planner.params, reference=None)
         if size := report.n_search_rows:
-            response = predictor_of(inputs).baseline
+            response = inputs.predictor().baseline
             rows, weights, _ = sample_rows(inputs.data, response, size, inputs.seed)
             inputs = inputs.on_rows(rows, weights)
             if name in report._additive_in:

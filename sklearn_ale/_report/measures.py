@@ -12,7 +12,7 @@ from .._ale.comparisons import as_outputs
 from .._ale.effect import Effect, effect_on
 from .._ale.effects import Effects
 from .._base.stats import Array, Weights, invert_link, mean, pick, totals, variance
-from .._compare.pair import log_losses, predictor_of
+from .._compare.pair import log_losses
 from .._data.column import Column, as_numbers, match_levels
 from .._data.dataset import Dataset, argument_keys
 from .._data.row_sample import number_copies, shuffle_among
@@ -40,7 +40,7 @@ def measure_features(
     A curve is taken out of each row under the link, and what that does is measured in
     the response. So a steep curve counts for little where a probability is at 0 or 1.
     """
-    data, baseline = inputs.data, predictor_of(inputs).baseline
+    data, baseline = inputs.data, inputs.predictor().baseline
     response, spreads = invert_link(baseline, effects.link), {}
     for term in terms:
         effect = effects[term.key]
@@ -170,7 +170,7 @@ def with_steps(
     # At a missing value, the rows keep their own kind of it.
     last = np.full(len(rows), ends[1]) if column.has_value[ends[1]] else rows
     donors = np.append(np.full(len(rows), ends[0]), last)
-    both = predictor_of(inputs).mix([move.feature], np.tile(rows, 2), donors)
+    both = inputs.predictor().mix([move.feature], np.tile(rows, 2), donors)
     before, after = np.split(invert_link(both, inputs.link)[measure.output], 2)
     weights = data.row_weights[rows]
     start, end = (

@@ -126,12 +126,15 @@ class Inputs:
         known = replace(self.known, data=data, trees=trees, components={})
         return replace(self, data=data, known=known)
 
-    def predictor(self, caller: BatchCaller) -> Predictor:
-        """Return a new predictor that uses ``caller``. Its baseline is predicted once.
+    def predictor(self, caller: BatchCaller | None = None) -> Predictor:
+        """Return a new predictor, on any ``caller``. Its baseline is predicted once.
 
         The baseline is the response at the unedited rows. If ``output`` is set, the
         predictor gives that output alone.
         """
+        if caller is None:
+            with computing("the model's outputs"):
+                return self.predictor(BatchCaller(self.model, self.data))
         key = self.response_method, self.link, self.positive_class
         if key not in self.known.baselines:
             unedited = partial(self.known.unedited, caller)
@@ -169,8 +172,7 @@ class Inputs:
         known.components[key] = None
         # A model may refuse the link or a made-up row, and yet serve all other ways.
         with suppress(Exception):
-            whole = replace(self, link=link, output=None)
-            predictor = whole.predictor(BatchCaller(model, self.data))
+            predictor = replace(self, link=link, output=None).predictor()
             # A copy, so that a clipped probability here leaves no warning for a run.
             response = predictor.response = replace(predictor.response)
             is_score = response.called_method == MARGIN or (
