@@ -324,7 +324,6 @@ class Dataset:
 
     def __init__(self, table: Table, schema: Schema, sample_weight: Weights) -> None:
         self.table, self.schema, self.n_rows = table, schema, table.shape[0]
-        self.source = table
         self.sample_weight, self.weights, self.weight_unit = sample_weight, None, 1.0
         if sample_weight is not None:
             # A power of two rounds nothing, and keeps squared weights in range.
