@@ -31,9 +31,8 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, Weights, mean, variance
-from .._data.containers import take_rows
+from .._data.containers import check_length, take_rows
 from .._data.terms import Term, distinct_terms, resolve_terms
-from .._model.fitting import check_length
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run

@@ -29,13 +29,12 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import weighted_rows
-from .._data.containers import read_groups, take_rows
+from .._data.containers import check_length, read_groups, take_rows
 from .._data.dataset import read_dataset
 from .._data.terms import resolve_terms
 from .._libraries import split_pipeline
 from .._model.columns import with_declared_levels
 from .._model.estimators import check_fitted, resolve_link
-from .._model.fitting import check_length
 from .._run.inputs import bind_model
 from .pair import ModelPair
 from .result import ModelComparison

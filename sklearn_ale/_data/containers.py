@@ -98,6 +98,21 @@ def read_vector(values: Any, name: str, n_rows: int) -> Column:
     return read_array(object_array(values) if is_list else to_numpy(values))
 
 
+def check_length(y: Any, n_rows: int, advice: str = "") -> None:
+    """Raise unless ``y`` is None or has an item a row, with any further ``advice``."""
+    if y is not None and n_items(y) != n_rows:
+        fault = f"y has length {n_items(y) or 1}, but X has {n_rows} rows"
+        raise ValueError(f"{fault}. Its length must match. {advice}".rstrip())
+
+
+def n_items(value: Any) -> int | None:
+    """Return the length of an array, frame, matrix or list; None for anything else."""
+    if shape := getattr(value, "shape", None):
+        return int(shape[0])
+    is_sized = hasattr(value, "__len__") and not hasattr(value, "shape")
+    return len(value) if is_sized and not isinstance(value, str | dict | set) else None
+
+
 def take_rows(values: Any, rows: Array) -> Any:
     """Return some rows of ``y`` or of weights as an array; ``None`` for ``None``."""
     if values is None:

@@ -130,6 +130,8 @@ class Feature:
             column = self.coordinate.read(columns) if self.coordinate else columns[0]
         if self.categorical:
             column = column.as_categorical()
+        if column.levels is None:
+            return column
         are_codes = self.categorical or column.declared is not None
         return in_own_order(column, read_numbers=not are_codes)
 

@@ -29,7 +29,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from .._base.stats import Array
-from .._data.containers import take_like
+from .._data.containers import n_items, take_like
 from .._data.devices import call_or_fetch
 from .._libraries import adapt
 from .estimators import (
@@ -493,18 +493,3 @@ def _draw_seeds(model: Any, rng: np.random.Generator) -> None:
                 part.set_params(**{name: int(rng.integers(_MAX_SEED))})
         elif getattr(part, "random_state", 0) is None:
             part.random_state = int(rng.integers(_MAX_SEED))
-
-
-def check_length(y: Any, n_rows: int, advice: str = "") -> None:
-    """Raise unless ``y`` is None or has an item a row, with any further ``advice``."""
-    if y is not None and n_items(y) != n_rows:
-        fault = f"y has length {n_items(y) or 1}, but X has {n_rows} rows"
-        raise ValueError(f"{fault}. Its length must match. {advice}".rstrip())
-
-
-def n_items(value: Any) -> int | None:
-    """Return the length of an array, frame, matrix or list; None for anything else."""
-    if shape := getattr(value, "shape", None):
-        return int(shape[0])
-    is_sized = hasattr(value, "__len__") and not hasattr(value, "shape")
-    return len(value) if is_sized and not isinstance(value, str | dict | set) else None

@@ -35,11 +35,11 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, mean, on_rows, variance
-from .._data.containers import take_like, take_rows
+from .._data.containers import check_length, take_like, take_rows
 from .._data.dataset import read_dataset
 from .._data.devices import is_device_array
 from .._data.terms import Term, distinct_terms
-from .._model.fitting import check_length, check_refittable, make_learner
+from .._model.fitting import check_refittable, make_learner
 from .refitting import Outcome, Refit, Refitter
 
 MIN_REFITS = 2  # for a spread

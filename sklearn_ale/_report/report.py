@@ -28,11 +28,10 @@ from .._base.params import (
     call_with,
 )
 from .._base.stats import Array, weighted_rows
-from .._data.containers import make_frame, take_rows
+from .._data.containers import check_length, make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
 from .._data.terms import resolve_columns
 from .._model.columns import with_declared_levels
-from .._model.fitting import check_length
 from .._results.tables import stack
 from .content import DEFAULT_TITLE, ReportContent
 from .examine import Examiner
