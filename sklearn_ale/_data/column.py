@@ -25,6 +25,7 @@ UNDEFINED = 255
 _MISSING = np.array(np.nan).view(np.uint64)
 _EXACT_INTEGERS = 2**53  # up to which a float holds every integer
 _PLAIN = frozenset({str, bytes, type(None), bool, int, float, complex, Decimal})
+TIMES = (dt.date, dt.timedelta, np.datetime64, np.timedelta64)
 _ADDRESS = " at 0x"  # how text names an object that is equal only to itself
 _LONGEST_LABEL = 200  # characters; a longer one is cut, and ends in a digest
 _SHOWN = 24  # characters of a label that is cut, and items of an array
@@ -330,7 +331,7 @@ def _comparable(levels: Array) -> list[Any]:
 
 
 def _comparable_level(level: Any) -> Any:
-    if isinstance(level, dt.date | dt.timedelta | np.datetime64 | np.timedelta64):
+    if isinstance(level, TIMES):
         return _comparable_times(np.array([_as_time(level)]))[0]
     return _with_one_nan(level)
 
