@@ -163,7 +163,8 @@ def _read_columns(features: Any, symmetric: list[Any]) -> tuple[list[Any], Array
     CatBoost numbers the splits of all of them in one sequence. The tests are (splits +
     1) × 3: a column, a threshold and whether NaN goes left. The last is for a leaf.
     """
-    columns, tests, positions, coded = [], [], {}, []
+    columns: list[tuple[int, Any]] = []
+    tests, positions, coded = [], {}, []
     for number in features.get("float_features", []):
         missing_left = number["nan_value_treatment"] != "AsTrue"
         tests += [(len(columns), b, missing_left) for b in number.get("borders") or []]

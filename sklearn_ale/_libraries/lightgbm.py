@@ -151,24 +151,17 @@ def _read_tree(block: dict[str, str], output: int) -> Tree:
     The bits of a split's kind say whether it is categorical, whether missing values go
     left, and what is missing. A categorical split's "threshold" numbers its bitset.
     """
-    kind, threshold = (
-        _numbers(block["decision_type"]),
-        _numbers(block["threshold"], float),
-    )
+    kind, column = _numbers(block["decision_type"]), _numbers(block["split_feature"])
     left, right = _numbers(block["left_child"]), _numbers(block["right_child"])
-    left, right = (
-        np.where(side < 0, len(kind) + ~side, side) for side in (left, right)
-    )
+    threshold, is_coded = _numbers(block["threshold"], float), kind & 1 > 0
     missing_left = np.where(kind >> 2 == _MISSING_NONE, threshold >= 0, kind & 2 > 0)
-    missing_left[kind & 1 > 0] = False
-    fields = left, right, _numbers(block["split_feature"]), threshold, missing_left
-    words = _numbers(block.get("cat_threshold", ""))
-    sets = np.split(words, _numbers(block.get("cat_boundaries", ""))[1:])
-    coded = np.flatnonzero(kind & 1).tolist()
-    subsets = {
-        node: (bit_positions(sets[int(threshold[node])]), True) for node in coded
-    }
+    children = (np.where(side < 0, len(kind) + ~side, side) for side in (left, right))
+    fields = *children, column, threshold, missing_left & ~is_coded
     at_leaves = np.full(len(kind) + 1, -1)
-    left, right, *test = (np.concatenate([field, at_leaves]) for field in fields)
-    values = np.concatenate([np.zeros(len(kind)), _numbers(block["leaf_value"], float)])
-    return Tree(left, right, *test, values[:, None], subsets, output)
+    left, right, column, cut, side = (np.append(own, at_leaves) for own in fields)
+    values = np.append(np.zeros(len(kind)), _numbers(block["leaf_value"], float))
+    words, ends = block.get("cat_threshold", ""), block.get("cat_boundaries", "")
+    sets = np.split(_numbers(words), _numbers(ends)[1:])
+    coded = np.flatnonzero(is_coded).tolist()
+    subsets = {node: (bit_positions(sets[int(cut[node])]), True) for node in coded}
+    return Tree(left, right, column, cut, side > 0, values[:, None], subsets, output)

@@ -69,7 +69,8 @@ class CategoryEncoders(Adapter):
 
     def is_column_wise(self) -> bool:
         # HashingEncoder adds up the hashes of all of its columns.
-        mixes = self.is_a("HashingEncoder") or getattr(self.model, "composite_cols", 0)
+        is_joint = bool(getattr(self.model, "composite_cols", None))
+        mixes = is_joint or self.is_a("HashingEncoder")
         return self.is_stock and self.is_encoder() and not mixes
 
 

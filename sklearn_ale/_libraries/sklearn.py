@@ -32,6 +32,7 @@ _MULTINOMIAL = (
     LinearDiscriminantAnalysis,
 )
 _LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR)
+_SCORING_BY_MEMBER = (BaggingClassifier, StackingClassifier, SelfTrainingClassifier)
 _LOG_LINEAR = (linear_model.PoissonRegressor, linear_model.GammaRegressor)
 _ENCODERS = (
     preprocessing.OneHotEncoder,
@@ -169,14 +170,9 @@ class ScikitLearn(Adapter):
 
         For bagging, stacking and self-training, that depends on the model inside.
         """
-        if isinstance(self.model, BaggingClassifier):
-            scorer = self.model.estimators_[0]
-        elif isinstance(self.model, StackingClassifier):
-            scorer = self.model.final_estimator_
-        elif isinstance(self.model, SelfTrainingClassifier):
-            scorer = self.model.estimator_
-        else:
+        if not isinstance(self.model, _SCORING_BY_MEMBER):
             return super().scores_pairs()
+        scorer = getattr(self.model, "final_estimator_", self.members()[0][0])
         return adapt(split_pipeline(scorer)[1]).scores_pairs()
 
     def read_trees(self) -> ParsedEnsemble | None:

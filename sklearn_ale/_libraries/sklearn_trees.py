@@ -64,6 +64,11 @@ def _encode_float32(X: Any, positions: Array) -> Array:
     return to_float32(as_floats(X, positions))
 
 
+def _encode_categories(model: Any, X: Any, positions: Array) -> Array:
+    """Do as ``_encode_float32``, after the model's own encoding of its categories."""
+    return _encode_float32(model._preprocess_X(X, reset=False), positions)
+
+
 def _read_tree(nodes: Any, values: Array, output: int = 0) -> Tree:
     """Return a ``Tree`` from an estimator's ``tree_``, and ``values`` (n_nodes, k)."""
     children = nodes.children_left, nodes.children_right
@@ -97,17 +102,13 @@ def _hashed_left(seed: np.uint32, n_levels: int) -> Array:
 
 def _read_forest(model: Any) -> ParsedEnsemble:
     """Return the parsed trees of a forest, of bagged trees, or of a single tree."""
-
-    def encode(X: Any, positions: Array) -> Array:
-        if getattr(model, "is_categorical_", None) is not None:
-            X = model._preprocess_X(X, reset=False)
-        return _encode_float32(X, positions)
-
     if isinstance(model, _BAGGING):
         trees = [_read_bagged(model, *member) for member in adapt(model).members()]
     else:
         trees = list(map(_read_voter, getattr(model, "estimators_", [model])))
     method = "predict_proba" if is_classifier(model) else "predict"
+    has_categories = getattr(model, "is_categorical_", None) is not None
+    encode = partial(_encode_categories, model) if has_categories else _encode_float32
     intercept = np.zeros(trees[0].values.shape[1])
     return ParsedEnsemble(trees, encode, intercept, {method: MarginMap(1 / len(trees))})
 
@@ -168,9 +169,8 @@ def _read_boosting(model: Any) -> ParsedEnsemble:
         for output, member in enumerate(stage)
     ]
     intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
-    return ParsedEnsemble(
-        trees, _encode_float32, intercept, _responses(model, intercept)
-    )
+    responses = _responses(model, intercept)
+    return ParsedEnsemble(trees, _encode_float32, intercept, responses)
 
 
 def _responses(model: Any, intercept: Array) -> Responses:

@@ -20,31 +20,22 @@ from .boxes import (
     Leaves,
     SplitBitsets,
     add_to_members,
-    add_to_sparse_members,
     intersect,
     unpack,
     weigher,
 )
-from .engine import (
-    CURVE_BYTES,
-    ByFeature,
-    BySet,
-    Engine,
-    Features,
-    Summarise,
-    Windows,
-    in_threads,
-)
-from .node_conditions import Intervals
+from .engine import ByFeature, BySet, Engine, Features, Summarise, Windows, in_threads
 from .ranked import RankedEnsemble, row_blocks
 from .ranked_table import RankedTable
 
 _GROUP_BYTES = 2**22  # the conditions of one group of trees
 _TABLE_BYTES = 2**25  # the sides of all splits
+_CURVE_BYTES = 2**23  # the changes of one block of rows at every point
 _OWN = -1  # in place of an edge: where a row stands
 _CELLS_A_ROW = 8  # a table of more cells costs more than adding leaves to the rows
 
 _Bound = dict[Boxes, list[Leaves]]  # for each group of trees, the leaves of each set
+_Signs = dict[int, sparse.csr_array]  # by feature, as `_signs` returns them
 
 
 class BitsetEngine(Engine):
@@ -83,6 +74,17 @@ class BitsetEngine(Engine):
         for boxes, met in self._met(self.table.ranks[:, rows]):
             yield from ((leaves, met) for leaves in bound[boxes])
 
+    def _signs(self, feature: int, pool: Array) -> sparse.csr_array:
+        """Return where a feature's conditions hold: conditions × (points + 1).
+
+        It is 1 where an interval starts and -1 where it stops, so running sums along a
+        row give 1 at the points that meet the condition.
+        """
+        nodes, which, start, stop, n_points = self.conditions.intervals(feature, pool)
+        signs, points = np.repeat([1.0, -1.0], len(which)), np.append(start, stop)
+        shape = len(nodes), n_points + 1
+        return sparse.csr_array((signs, (np.tile(which, 2), points)), shape)
+
     def margins(self, ranks: Array) -> Array:
         margins = np.zeros((self.ensemble.n_margins, ranks.shape[1]))
 
@@ -90,7 +92,7 @@ class BitsetEngine(Engine):
             for boxes, met in self._met(ranks[:, rows]):
                 inside, own = intersect(met, boxes.paths), margins[boxes.margins, rows]
                 self.reached[boxes.leaves[inside.any(axis=1)]] = True
-                add_to_sparse_members(inside, boxes.values, own)
+                add_to_members(inside, boxes.values, own)
 
         self._fill(fill, ranks.shape[1])
         return margins + self.ensemble.intercept[:, None]
@@ -105,7 +107,7 @@ class BitsetEngine(Engine):
         k, n_rows = self.ensemble.n_margins, ranks.shape[1]
         found = {f: np.zeros((k, w.n_edges, n_rows)) for f, w in windows.items()}
         bound = self._bounding([(feature,) for feature in windows])
-        n_edges = max((window.n_edges for window in windows.values()), default=0)
+        n_edges = max(window.n_edges for window in windows.values())
 
         def fill(rows: slice) -> None:
             tables = np.repeat(ranks[None, :, rows], n_edges + 1, axis=0)  # _OWN last
@@ -126,7 +128,7 @@ class BitsetEngine(Engine):
                         before = met[source].take(nodes, axis=0)
                         changed = (met[edge].take(nodes, axis=0) ^ before) & others
                         target = found[feature][boxes.margins, edge, rows]
-                        add_to_sparse_members(changed, leaves.values, target, before)
+                        add_to_members(changed, leaves.values, target, before)
             for feature, window in windows.items():
                 changes = found[feature][:, :, rows]
                 for source, edge in _outwards(window.n_edges):
@@ -134,7 +136,7 @@ class BitsetEngine(Engine):
                         changes[:, edge] += changes[:, source]
                 changes *= window.holds(rows)
 
-        self._fill(fill, n_rows if windows else 0)
+        self._fill(fill, n_rows)
         return found, None
 
     def sum_changes(self, pools: ByFeature, summarise: Summarise) -> ByFeature:
@@ -146,7 +148,7 @@ class BitsetEngine(Engine):
         The row's present leaf is subtracted throughout.
         """
         bound = self._bounding([(feature,) for feature in pools])
-        signs = {f: self.conditions.intervals(f, pools[f]).steps() for f in pools}
+        signs = {f: self._signs(f, pools[f]) for f in pools}
         steps = {own: _steps(own, signs) for group in bound.values() for own in group}
         shapes = {f: (self.ensemble.n_margins, signs[f].shape[1]) for f in pools}
 
@@ -160,10 +162,10 @@ class BitsetEngine(Engine):
                 gains = heights @ unpack(others, n_rows)
                 target[:, points] += gains.reshape(len(target), len(points), n_rows)
                 others &= intersect(met, leaves.own)
-                add_to_sparse_members(others, -leaves.values, target[:, 0])
+                add_to_members(others, -leaves.values, target[:, 0])
             return {f: summarise(f, rows, found[f][:, :-1].cumsum(1)) for f in pools}
 
-        fitting = CURVE_BYTES // (8 * sum(map(prod, shapes.values()))) // 64 * 64
+        fitting = _CURVE_BYTES // (8 * sum(map(prod, shapes.values()))) // 64 * 64
         size = min(self.block, max(64, fitting))
         return self.sum_blocks(of_block, row_blocks(self.table.data.n_rows, size))
 
@@ -171,7 +173,7 @@ class BitsetEngine(Engine):
         is_usual, found = weights is self.table.data.weights, {}
         shares = self._shares if is_usual else self._count_shares(weights)
         for f, pool in pools.items():
-            level, at = self._curves({f: self.conditions.intervals(f, pool)}, shares)
+            level, at = self._curves({f: self._signs(f, pool)}, shares)
             found[f] = at[f] - level
         return found
 
@@ -184,34 +186,57 @@ class BitsetEngine(Engine):
         bounds a single feature adds to a curve of that feature. Only those that bound
         several need new passes over the rows.
         """
-        results, intervals, codes = {}, {}, {}
+        results, signs, codes = {}, {}, {}
         for feature in set().union(*sets):
             pool, codes[feature] = self.table.distinct(feature)
-            intervals[feature] = self.conditions.intervals(feature, pool)
+            signs[feature] = self._signs(feature, pool)
         for features in sets:
-            level, at = self._curves({f: intervals[f] for f in features}, self._shares)
+            level, at = self._curves({f: signs[f] for f in features}, self._shares)
             results[features] = sum((at[f].take(codes[f], axis=1) for f in at), -level)
         bound = self._bounding(sets, at_least=2)
         shares = self._leaf_shares(bound, on_set=False)
         # A pair's distinct values may be few enough to tabulate.
-        n_cells, pairs = _CELLS_A_ROW * self.table.data.n_rows, {}
+        pairs: dict[Features, dict[Leaves, Array]] = {}
         for leaves in list(shares):
-            sizes = [intervals[feature].n_points for feature in leaves.features]
-            if len(sizes) == 2 and prod(sizes) <= n_cells:
+            sizes = [signs[feature].shape[1] - 1 for feature in leaves.features]
+            if len(sizes) == 2 and prod(sizes) <= _CELLS_A_ROW * self.table.data.n_rows:
                 pairs.setdefault(leaves.features, {})[leaves] = shares.pop(leaves)
                 bound[leaves.boxes].remove(leaves)
         for (a, b), own in pairs.items():
-            table = self._pair_table(own, intervals[a], intervals[b])
+            table = self._pair_table(own, signs[a], signs[b])
             cells = codes[a].astype(np.intp) * table.shape[2] + codes[b]
             results[a, b] += table.reshape(len(table), -1).take(cells, axis=1)
-        self._add_leaves(bound, shares, results, on_set=True)
+
+        def fill(rows: slice) -> None:
+            for leaves, met in self._visit(bound, rows):
+                members = unpack(intersect(met, leaves.own), rows.stop - rows.start)
+                gains = np.einsum(
+                    "kl,lr->kr", leaves.values.T * shares[leaves], members
+                )
+                results[leaves.features][leaves.boxes.margins, rows] += gains
+
+        self._fill(fill, self.table.data.n_rows if shares else 0)
         return results
 
     def complements(self, sets: Sequence[Features]) -> BySet:
+        """Return each row's mean change as a set takes the values of all rows.
+
+        A leaf adds its value, times the share of rows that meet its conditions on the
+        set, to each row that meets its others. The rows that are in it lose its value.
+        """
         shape = self.ensemble.n_margins, self.table.data.n_rows
         results, bound = {own: np.zeros(shape) for own in sets}, self._bounding(sets)
         shares = self._leaf_shares(bound, on_set=True)
-        self._add_leaves(bound, shares, results, on_set=False)
+
+        def fill(rows: slice) -> None:
+            for leaves, met in self._visit(bound, rows):
+                target = results[leaves.features][leaves.boxes.margins, rows]
+                members = intersect(met, leaves.others)
+                add_to_members(members, leaves.values * shares[leaves][:, None], target)
+                members &= intersect(met, leaves.own)
+                add_to_members(members, -leaves.values, target)
+
+        self._fill(fill, self.table.data.n_rows)
         return results
 
     @cached_property
@@ -237,9 +262,7 @@ class BitsetEngine(Engine):
 
         return self.sum_blocks(of_block, row_blocks(self.table.data.n_rows, self.block))
 
-    def _curves(
-        self, at: dict[int, Intervals], shares: dict[Boxes, Array]
-    ) -> tuple[Array, ByFeature]:
+    def _curves(self, at: _Signs, shares: dict[Boxes, Array]) -> tuple[Array, Any]:
         """Return the simple parts of the partial dependence on the features of ``at``.
 
         The first is what the leaves that bound any of them add to the mean margin:
@@ -248,7 +271,7 @@ class BitsetEngine(Engine):
         share of rows that meet its other conditions, at the points that meet this one.
         """
         level = np.zeros((self.ensemble.n_margins, 1))
-        amounts = {f: np.zeros((len(level), len(own.nodes))) for f, own in at.items()}
+        amounts = {f: np.zeros((len(level), own.shape[0])) for f, own in at.items()}
         for boxes, share in shares.items():
             if boxes.used_features.isdisjoint(at):
                 continue
@@ -261,17 +284,15 @@ class BitsetEngine(Engine):
                 gains = boxes.values[found % len(counts)].T * share.take(found)
                 for target, gain in zip(amount[boxes.margins], gains, strict=True):
                     np.add.at(target, places, gain)
-        return level, {f: own.curve(amounts[f]) for f, own in at.items()}
+        return level, {f: (amounts[f] @ at[f]).cumsum(axis=1)[:, :-1] for f in at}
 
-    def _pair_table(
-        self, shares: dict[Leaves, Array], first: Intervals, second: Intervals
-    ) -> Array:
+    def _pair_table(self, shares: dict[Leaves, Array], down: Any, across: Any) -> Array:
         """Return what some leaves add to a pair's partial dependence, at each cell.
 
-        That is margins × (the first's values + 1) × (the second's + 1). The leaves
-        bound both features, and have the ``shares`` of rows that meet their other
-        conditions. Each adds its value times its share over rectangles in the table.
-        Their corners are marked, and running sums along both axes fill them in.
+        That is margins × (values + 1) × (values + 1), of the features whose ``_signs``
+        are ``down`` and ``across``. The leaves bound both, and have the ``shares`` of
+        rows that meet their other conditions. Each adds its value times its share over
+        rectangles. Their corners are marked, and running sums fill them in.
         """
         cells, gains = [], []
         for leaves, share in shares.items():
@@ -280,10 +301,9 @@ class BitsetEngine(Engine):
             cells.append(boxes.places[np.where(is_in_order, nodes, nodes[::-1])])
             gains.append(np.zeros((self.ensemble.n_margins, len(share))))
             gains[-1][boxes.margins] = leaves.values.T * share
-        shape, places = (len(first.nodes), len(second.nodes)), tuple(np.hstack(cells))
-        down, across = first.steps().T, second.steps()
+        shape, places = (down.shape[0], across.shape[0]), tuple(np.hstack(cells))
         by_node = (sparse.csr_array((gain, places), shape) for gain in np.hstack(gains))
-        corners = np.stack([(down @ own @ across).toarray() for own in by_node])
+        corners = np.stack([(down.T @ own @ across).toarray() for own in by_node])
         return corners.cumsum(axis=1).cumsum(axis=2)
 
     def _leaf_shares(self, bound: _Bound, *, on_set: bool) -> dict[Leaves, Array]:
@@ -302,34 +322,6 @@ class BitsetEngine(Engine):
 
         blocks = row_blocks(n_rows if any(bound.values()) else 0, self.block)
         return self.sum_blocks(of_block, blocks)
-
-    def _add_leaves(
-        self,
-        bound: _Bound,
-        shares: dict[Leaves, Array],
-        results: BySet,
-        *,
-        on_set: bool,
-    ) -> None:
-        """Add leaves' values, times their ``shares``, to ``results``, in place.
-
-        Each result is margins × rows. With ``on_set``, a leaf is added to the rows that
-        meet its conditions on the set, which gives partial dependence. Otherwise it is
-        added to the rows that meet its other conditions, and taken away in full from
-        the rows that are in it now. That gives each row's mean change as the set takes
-        other values.
-        """
-
-        def fill(rows: slice) -> None:
-            for leaves, met in self._visit(bound, rows):
-                target = results[leaves.features][leaves.boxes.margins, rows]
-                members = intersect(met, leaves.own if on_set else leaves.others)
-                add_to_members(members, leaves.values * shares[leaves][:, None], target)
-                if not on_set:
-                    members &= intersect(met, leaves.own)
-                    add_to_sparse_members(members, -leaves.values, target)
-
-        self._fill(fill, self.table.data.n_rows if shares else 0)
 
 
 def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
@@ -360,12 +352,12 @@ def _outwards(n_edges: int) -> list[tuple[int, int]]:
     return [*pairwise([_OWN, *upwards]), *pairwise([_OWN, *downwards])]
 
 
-def _steps(leaves: Leaves, signs: dict[int, sparse.csr_array]) -> tuple[Array, Any]:
+def _steps(leaves: Leaves, signs: _Signs) -> tuple[Array, Any]:
     """Return the points of a pool at which some leaves step, and the steps' heights.
 
-    The leaves bound one feature, and ``signs`` has each feature's ``Intervals.steps``.
-    The heights are a sparse (k × those points) × leaves of sign times value: a block of
-    rows for each of a leaf's k values.
+    The leaves bound one feature, whose ``signs`` are on that pool. The heights are a
+    sparse (k × those points) × leaves of sign times value: a block of rows for each of
+    a leaf's k values.
     """
     own = signs[leaves.features[0]][leaves.boxes.places[leaves.own[0]]].T.tocsr()
     points = np.flatnonzero(np.diff(own.indptr))

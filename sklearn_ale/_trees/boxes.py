@@ -23,6 +23,7 @@ bit ``i % 64`` of word ``i // 64`` is set. Many of them are stored as sets × wo
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -184,9 +185,8 @@ class SplitBitsets:
             self._entry[nodes] = size + entry
             tables.append(table)
             size += len(table)
-        self._table = np.empty((2 * size, len(self.everyone)), dtype=WORD)
-        np.concatenate(tables, out=self._table[:size])
-        np.bitwise_xor(self._table[:size], self.everyone, out=self._table[size:])
+        self._table = np.concatenate(tables + tables)  # the left sides, then the right
+        self._table[size:] ^= self.everyone
 
     def of(self, parents: Array, is_right: Array) -> Array:
         """Return bitsets of the rows on one side of some splits: splits × words.
@@ -209,8 +209,7 @@ class SplitBitsets:
         ensemble, n_words = self.ensemble, len(self.everyone)
         nodes = ensemble.splits[column]
         # One set for each rank that occurs, however many thresholds there are.
-        occurs = np.zeros(len(ensemble.cut_points[column]) + 2, dtype=bool)
-        occurs[ranks] = True
+        occurs = np.bincount(ranks, minlength=len(ensemble.cut_points[column]) + 1) > 0
         entry_of_rank = np.cumsum(occurs)
         table = np.zeros((entry_of_rank[-1] + 1, n_words), dtype=WORD)
         np.add.at(table.ravel(), entry_of_rank[ranks] * n_words + self._word, self._bit)
@@ -241,36 +240,24 @@ def weigher(weights: Weights, n_rows: int, rows: slice) -> Callable[[Array], Arr
     The bitsets are of one block of ``rows``, and … × words gives ….
     """
     if weights is None:
-        return lambda s: (
-            np.einsum("...w->...", np.bitwise_count(s), dtype="u2") / n_rows
-        )
+        count = partial(np.einsum, "...w->...", dtype=np.uint16)  # quicker than `sum`
+        return lambda sets: count(np.bitwise_count(sets)) / n_rows
     padded = np.pad(weights[rows], (0, -len(weights[rows]) % 64)) / weights.sum()
     by_byte = padded.reshape(-1, 8) @ _BITS_OF_BYTE.T  # each byte × each of its values
 
     def weigh(sets: Array) -> Array:
-        flat = sets.reshape(-1, sets.shape[-1])
-        which, keys = _filled_bytes(flat)
-        mass = np.bincount(which, by_byte.take(keys), minlength=len(flat))
-        return mass.reshape(sets.shape[:-1])
+        octets = sets.view(np.uint8)
+        filled = np.flatnonzero(octets != 0)
+        which = filled // len(by_byte)
+        mass = by_byte.take(
+            ((filled - which * len(by_byte)) << 8) + octets.take(filled)
+        )
+        return np.bincount(which, mass, sets[..., 0].size).reshape(sets.shape[:-1])
 
     return weigh
 
 
-def add_to_members(sets: Array, values: Array, target: Array) -> None:
-    """Add each bitset's values to its members, in place.
-
-    ``values`` is sets × k, and ``target`` k × rows. The values are first summed for
-    each distinct byte at each place, and then spread over that byte's eight rows. That
-    suits sets with many members.
-    """
-    which, keys = _filled_bytes(sets)
-    size = sets.shape[1] * 8 * 256
-    for row, amounts in zip(target, values.T, strict=True):
-        by_byte = np.bincount(keys, amounts.take(which), minlength=size)
-        row += (by_byte.reshape(-1, 256) @ _BITS_OF_BYTE).ravel()[: len(row)]
-
-
-def add_to_sparse_members(
+def add_to_members(
     sets: Array, values: Array, target: Array, minus: Array | None = None
 ) -> None:
     """Add each bitset's values to its members, in place.
@@ -309,15 +296,3 @@ def _peel(bits: Array, first_rows: Array, amounts: Array, target: Array) -> None
         rows = first_rows + np.bitwise_count(below)
         for row, amount in zip(target, amounts, strict=True):
             np.add.at(row, rows, amount)
-
-
-def _filled_bytes(sets: Array) -> tuple[Array, Array]:
-    """Return two arrays, with an item for each non-zero byte of some bitsets.
-
-    The first is the index of the byte's set. The second is a key: 256 times the byte's
-    place in its set, plus its value.
-    """
-    octets = sets.view(np.uint8)
-    found = np.flatnonzero(octets != 0)
-    which = found // octets.shape[1]
-    return which, ((found - which * octets.shape[1]) << 8) + octets.take(found)

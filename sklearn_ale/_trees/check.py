@@ -165,7 +165,7 @@ def _draw(
         edges.append(np.argmax(exists + rng.random(exists.shape), axis=0))
         points = axis.index + np.take(axis.offsets, edges[i])
         edits[moves.features[i]] = replace(moves.pools[i], index=points)
-    yield _Sample(rows, edits, answer.edges[:, *edges, places])
+    yield _Sample(rows, edits, np.stack([own[*edges, places] for own in answer.edges]))
     if answer.when_missing is not None:
         absent = {moves.features[0]: Edit(np.full(size, moves.missing_donor))}
         yield _Sample(rows, absent, answer.when_missing[:, places])

@@ -20,8 +20,6 @@ BySet = dict[Features, Array]
 # (a feature, a block of rows, their changes as margins × points × rows) -> a summary
 Summarise = Callable[[int, slice, Array], Array]
 
-CURVE_BYTES = 2**23  # of the changes of one block of rows at every point: in cache
-
 
 class Window(NamedTuple):
     """For one feature, the consecutive points of a pool to which each row is moved.
@@ -35,10 +33,19 @@ class Window(NamedTuple):
     first: Array
     stop: Array
 
+    @property
+    def key(self) -> int:
+        """A hash, which is equal for windows that move the same rows alike."""
+        return hash(tuple(np.asarray(field).tobytes() for field in self))
+
     def holds(self, rows: slice) -> Array:
         """Return whether some rows have each edge: edges × rows."""
         points = self.first[rows] + np.arange(self.n_edges, dtype=np.int32)[:, None]
         return (points >= 0) & (points < self.stop[rows])
+
+    def take(self, rows: Array) -> "Window":
+        """Return the window of some of the rows."""
+        return self._replace(first=self.first[rows], stop=self.stop[rows])
 
 
 Windows = dict[int, Window]  # by feature

@@ -244,13 +244,13 @@ def member_tables(model: Any, data: Dataset, before: list[Any]) -> list[RankedTa
     model. It raises ``Unreadable`` if any member is not read as trees.
     """
     steps, final = split_pipeline(model)
-    for step in steps:
-        guarded(check_column_wise, step)
     adapter, steps = adapt(final), before + steps
     members = [member for member, columns in adapter.members() if columns is None]
     is_whole = adapter.is_stock and not getattr(final, "passthrough", False)
     if members and is_whole and guarded(adapter.read_trees) is None:
         return [t for member in members for t in member_tables(member, data, steps)]
+    for step in steps:
+        guarded(check_column_wise, step)
     parsed = read_model(final)
     return [guarded(RankedTable, data, replace(parsed, steps=steps + parsed.steps))]
 
@@ -281,14 +281,10 @@ class MarginResponse:
     def __init__(self, parsed: ParsedEnsemble, response: Response) -> None:
         own, outputs = parsed.responses[response.called_method], response.outputs
         self.response, self.link = response, response.link
-        is_binary = (
-            parsed.n_margins == len(outputs.columns) == 1 and response.width == 2
-        )
-        if parsed.n_margins != response.width and not is_binary:
-            raise Unreadable(
-                f"its trees have {parsed.n_margins} outputs, and its response "
-                f"{response.width}"
-            )
+        n_margins, width = parsed.n_margins, response.width
+        is_binary = n_margins == len(outputs.columns) == 1 and width == 2
+        if n_margins != width and not is_binary:
+            raise Unreadable(f"its trees have {n_margins} outputs, and not {width}")
         self.columns = [0] if is_binary else outputs.columns
         if response.margin_factor is not None:  # the response is read off the margins
             own, self.link = MarginMap(response.margin_factor), None

@@ -13,9 +13,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._base.stats import Array, sums
+from .._base.stats import Array
 from .ranked import RankedEnsemble, group, row_blocks
 
 NO_FEATURE = -1  # of a root, and of a split that sends all of the table one way
@@ -36,25 +35,6 @@ class Intervals(NamedTuple):
     start: Array
     stop: Array
     n_points: int
-
-    def curve(self, amounts: Array) -> Array:
-        """Return each point's sum of the amounts of conditions it meets: k × points.
-
-        ``amounts`` is k × conditions.
-        """
-        amounts, size = amounts.take(self.which, axis=1), self.n_points + 1
-        steps = sums(self.start, size, amounts) - sums(self.stop, size, amounts)
-        return np.cumsum(steps[:, :-1], axis=1)
-
-    def steps(self) -> sparse.csr_array:
-        """Return where each condition holds, as a sparse conditions × (points + 1).
-
-        It is 1 where an interval starts and -1 where it stops, so running sums along a
-        row give 1 at the points that meet the condition.
-        """
-        signs = np.repeat([1.0, -1.0], len(self.which))
-        cells = np.tile(self.which, 2), np.append(self.start, self.stop)
-        return sparse.csr_array((signs, cells), (len(self.nodes), self.n_points + 1))
 
 
 class Conditions:

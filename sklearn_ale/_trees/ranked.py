@@ -80,12 +80,14 @@ class RankedEnsemble:
             if int(nodes[0]) in subsets:
                 listed = [subsets[node] for node in nodes.tolist()]
                 points, table = _level_table(listed, missing_left[nodes])
-                shift, cut = n_levels + np.arange(0, table.size, table.shape[1]), -1
+                self.shift[nodes] = n_levels + np.arange(0, table.size, table.shape[1])
+                self.cut[nodes] = -1
                 self.level_tables[column], n_levels = table, n_levels + table.size
             else:
                 points, place = np.unique(thresholds[nodes], return_inverse=True)
-                shift, cut = missing_left[nodes] - 1, place + missing_left[nodes]
-            self.column[nodes], self.shift[nodes], self.cut[nodes] = column, shift, cut
+                self.shift[nodes] = missing_left[nodes] - 1
+                self.cut[nodes] = place + missing_left[nodes]
+            self.column[nodes] = column
             self.cut_points.append(points)
         self.levels = np.concatenate([*self.level_tables.values(), [False]], axis=None)
 

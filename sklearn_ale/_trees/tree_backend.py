@@ -6,7 +6,7 @@ must be computed for each row at each value first, which is affordable for one f
 at a time.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -21,14 +21,25 @@ from .._libraries.parsed import Unreadable
 from .._model.predictor import EdgePredictions, Edits, Moves, Predictor
 from .bitset_engine import BitsetEngine
 from .check import check_edges, check_rows
-from .engine import ByFeature, BySet, Engine, EngineName, Features, Window, in_threads
+from .engine import (
+    ByFeature,
+    BySet,
+    Engine,
+    EngineName,
+    Features,
+    Window,
+    Windows,
+    in_threads,
+)
 from .model import TreeModel
 from .ranked import row_blocks
 
 _RANKS_A_BLOCK = 2**23  # of the rows that are copied at a time, to be moved
 _LINK_ROWS = 8192  # at a time, so that the link's steps work in cache
 
-_Term = tuple[Moves, ByFeature]  # with each feature's grid, as ranks
+
+_Term = tuple[Moves, Windows]  # the windows are on all rows of the table
+_Answers = list[EdgePredictions]
 
 
 def refusal(reason: object) -> ValueError:
@@ -75,16 +86,14 @@ class TreeBackend:
         failure of ``required`` trees raises ``ValueError``. Some of the moved rows are
         also predicted, as a check of the whole way here.
         """
-        model, answers = self.model, dict[int, EdgePredictions]()
-        if terms and model.shared.failure is None:
+        answers: dict[int, EdgePredictions] = {}
+        if terms and self.model.shared.failure is None:
             with self._checking():
-                pools = {i: p for i, t in enumerate(terms) if (p := self._pools(t))}
+                ranked = {i: r for i, t in enumerate(terms) if (r := self._ranked(t))}
                 compute = _main_edges if len(terms[0].features) == 1 else _pair_edges
-                found = compute(
-                    model, self.engine, [(terms[i], pools[i]) for i in pools]
-                )
-                check_edges(model, [terms[i] for i in pools], found)
-                answers.update(zip(pools, found, strict=True))
+                found = compute(self.model, self.engine, list(ranked.values()))
+                check_edges(self.model, [terms[i] for i in ranked], found)
+                answers = dict(zip(ranked, found, strict=True))
         return [answers.get(i) for i in range(len(terms))]
 
     def at_points(
@@ -124,7 +133,7 @@ class TreeBackend:
         response, in a read-only array. Unless the response is a sum of leaves, each set
         must be one feature.
         """
-        return self._at_rows([self._read(features) for features in sets], {})
+        return self._at_rows(sets, {})
 
     def both_dependences(self, sets: Sequence[Features]) -> list[Array]:
         """Return the partial dependence on each set, and on all features outside it.
@@ -132,22 +141,19 @@ class TreeBackend:
         Each item is 2 × outputs × rows, as of ``row_dependence``. The second, at a row,
         is its mean response as the set takes the values of all rows in turn.
         """
-        model, sets = self.model, [self._read(features) for features in sets]
+        model, uses = self.model, self.model.table.uses
+        sets = [tuple(filter(uses, features)) for features in sets]
         rest = {features: model.baseline.copy() for features in sets if features}
         if model.is_sum and rest:
             for features, sums in self.engine.complements(list(rest)).items():
                 rest[features] += model.respond(sums)
-        found = zip(
-            sets, self._at_rows(sets, {} if model.is_sum else rest), strict=True
-        )
-        return [np.stack([own, rest.get(s, model.baseline)]) for s, own in found]
+        own = self._at_rows(sets, {} if model.is_sum else rest)
+        return [
+            np.stack([own[i], rest.get(s, model.baseline)]) for i, s in enumerate(sets)
+        ]
 
-    def _read(self, features: Features) -> Features:
-        """Return those of some features that the trees read."""
-        return tuple(filter(self.model.table.uses, features))
-
-    def _at_rows(self, sets: list[Features], rest: BySet) -> list[Array]:
-        """Return the partial dependence on sets that the trees read: outputs × rows.
+    def _at_rows(self, sets: Sequence[Features], rest: BySet) -> list[Array]:
+        """Return the partial dependence on each set, at the rows: outputs × rows.
 
         A response that is no sum also adds to ``rest`` each row's mean gain, as a
         feature takes the values of all rows.
@@ -155,6 +161,7 @@ class TreeBackend:
         model, table, weights = self.model, self.model.table, self.model.data.weights
         level = mean(model.baseline, weights)[:, None]
         found: BySet = {(): np.broadcast_to(level, model.baseline.shape)}
+        sets = [tuple(filter(table.uses, features)) for features in sets]
         used = list(dict.fromkeys(filter(None, sets)))
         if model.is_sum and isinstance(engine := self.engine, BitsetEngine):
             sums = engine.dependence(used)
@@ -195,13 +202,11 @@ class TreeBackend:
             return np.einsum("opr,r->op", gains, shares[rows])
 
         read = {feature: pool for feature, pool in pools.items() if len(pool)}
-        if not read:
-            found = {}
-        elif model.is_sum and not link:
+        if read and model.is_sum and not link:
             sums = self.engine.mean_changes(read, weights)
             found = {feature: model.respond(sums[feature]) for feature in read}
         else:
-            found = self.engine.sum_changes(read, mean_gain)
+            found = self.engine.sum_changes(read, mean_gain) if read else {}
         level = mean(on_scales(model.baseline), weights)[:, None]
         return {f: level + found.get(f, np.zeros(pools[f].shape[1])) for f in pools}
 
@@ -210,6 +215,15 @@ class TreeBackend:
         edits = zip(moves.features, moves.pools, strict=True)
         pools: Any = {f: self.model.table.pool(f, edit) for f, edit in edits}
         return None if any(pool is None for pool in pools.values()) else pools
+
+    def _ranked(self, moves: Moves) -> _Term | None:
+        """Return a term's moves with their windows; None if a grid has no ranks."""
+        if (pools := self._pools(moves)) is None:
+            return None
+        n_rows, axes = self.model.data.n_rows, zip(pools, moves.axes, strict=True)
+        return moves, {
+            f: _window(axis, pools[f], moves.rows, n_rows) for f, axis in axes
+        }
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -283,9 +297,7 @@ def _at_ranks(model: TreeModel, engine: Engine, rows: Array, new: ByFeature) -> 
     return response
 
 
-def _main_edges(
-    model: TreeModel, engine: Engine, terms: list[_Term]
-) -> list[EdgePredictions]:
+def _main_edges(model: TreeModel, engine: Engine, terms: list[_Term]) -> _Answers:
     """Return an ``EdgePredictions`` for each main effect, in order.
 
     Its ``edges`` (outputs × edges × the term's rows) is the response with each row
@@ -296,38 +308,26 @@ def _main_edges(
     The terms must be of different features, and share one pass. That also gives the
     rows' own margins, so the trees are checked here, which may raise ``Unreadable``.
     """
-    table, windows, absences = model.table, {}, {}
-    for ((feature,), rows, (axis,), _, donor), pools in terms:
-        if not table.uses(feature):
-            continue
-        window = windows[feature] = _window(
-            axis, pools[feature], rows, model.data.n_rows
-        )
+    table, absences = model.table, {}
+    windows = {feature: own[feature] for _, own in terms for feature in own}
+    for ((feature,), *_, donor), own in terms:
         if donor is not None:
             absent = table.ranks[table.columns(feature), donor, None]
-            is_moved = (window.first < window.stop).astype(np.int8)
+            is_moved = (own[feature].first < own[feature].stop).astype(np.int8)
             absences[feature] = Window(absent, 1, 0 * is_moved, is_moved)
-    changes, margins = engine.window_changes(table.ranks, windows)
+    changes, margins = _changes(engine, table.ranks, windows)
     check_rows(model, engine, margins)
-    when_missing = engine.window_changes(table.ranks, absences)[0] if absences else {}
+    without, _ = _changes(engine, table.ranks, absences)
 
     def answer(term: _Term) -> EdgePredictions:
-        (feature,), rows, (axis,), _, donor = term[0]
-
-        def response(found: ByFeature, n_edges: int) -> Array:
-            if feature not in found:
-                return on_rows(model.baseline, rows)[:, None].repeat(n_edges, axis=1)
-            return _respond(model, on_rows(found.pop(feature), rows), rows)
-
-        missing = None if donor is None else response(when_missing, 1)[:, 0]
-        return EdgePredictions(response(changes, len(axis.offsets)), missing, "tree")
+        (f,), rows = term[0].features, term[0].rows
+        missing = _respond(model, without.pop(f), rows)[:, 0] if f in without else None
+        return EdgePredictions(_respond(model, changes.pop(f), rows), missing, "tree")
 
     return list(in_threads(answer, terms, model.n_threads))
 
 
-def _pair_edges(
-    model: TreeModel, engine: Engine, terms: list[_Term]
-) -> list[EdgePredictions]:
+def _pair_edges(model: TreeModel, engine: Engine, terms: list[_Term]) -> _Answers:
     """Return an ``EdgePredictions`` for each pair, in order, or raise ``Unreadable``.
 
     Its ``edges`` is the response at the corners around each of the term's rows: outputs
@@ -339,68 +339,59 @@ def _pair_edges(
     alike share those passes, so each holds the feature that more others can.
     """
     check_rows(model, engine)
-    choices = [[_holding(term, side) for side in (0, 1)] for term in terms]
+    choices = [[(f, window.key) for f, window in own.items()] for _, own in terms]
     counts = Counter(chain.from_iterable(choices))
-    groups: dict[Any, dict[int, _Term]] = defaultdict(dict)
-    for i, term in enumerate(terms):
-        groups[max(choices[i], key=lambda key: (counts[key], key))][i] = term
-    found: dict[int, Array] = {}
-    for (held, *_), group in groups.items():
-        edges = _hold(model, engine, held, list(group.values()))
-        found.update(zip(group, edges, strict=True))
+    chosen = [max(own, key=lambda key: (counts[key], key)) for own in choices]
+    found = {}
+    for held, key in dict.fromkeys(chosen):
+        group = [i for i, own in enumerate(chosen) if own == (held, key)]
+        windows = {f: window for i in group for f, window in terms[i][1].items()}
+        changes = _hold(model, engine, held, windows)
+        rows = terms[group[0]][0].rows
+        edges = {f: _respond(model, changes.pop(f), rows) for f in list(changes)}
+        for i in group:
+            a, b = terms[i][0].features
+            found[i] = edges[b] if a == held else edges[a].swapaxes(1, 2)
     return [EdgePredictions(found[i], None, "tree") for i in range(len(terms))]
 
 
-def _holding(term: _Term, side: int) -> tuple[int, ...]:
-    """Return one feature of a pair, and hashes of which rows it moves to which points.
+def _hold(model: TreeModel, engine: Engine, held: int, windows: Windows) -> ByFeature:
+    """Return the changes at the corners of the ``held`` feature with each other one.
 
-    Pairs for which these are equal can share the passes that hold that feature.
+    Each is margins × the held feature's edges × the other's × rows. A row's change at a
+    corner is the change from moving the held feature, plus the change from then moving
+    the other. It is 0 where the row has no such corner.
     """
-    (features, rows, axes, *_), pools = term
-    arrays = pools[features[side]], axes[side].index, axes[side].offsets, rows
-    return features[side], *(hash(np.array(a, float).tobytes()) for a in arrays)
-
-
-def _hold(
-    model: TreeModel, engine: Engine, held: int, terms: list[_Term]
-) -> list[Array]:
-    """Return each pair's response at its corners: outputs × edges × edges × rows.
-
-    The pairs must all move the same rows to the same points of the ``held`` feature. A
-    row's change at a corner is the change from moving that feature, plus the change
-    from then moving the other. Where a corner does not exist, the row keeps its
-    baseline.
-    """
-    table, rows = model.table, terms[0][0].rows
-    axes = {f: a for t, _ in terms for f, a in zip(t.features, t.axes, strict=True)}
-    pools = {feature: pool for _, own in terms for feature, pool in own.items()}
-    axis, k = axes.pop(held), table.ensemble.n_margins
-    shape = len(axis.offsets), len(axis.index)
-    found = {f: np.zeros((k, len(other.offsets), *shape)) for f, other in axes.items()}
-    for edge, offset in enumerate(axis.offsets):
-        if not len(places := np.flatnonzero(axis.exists(edge))):
+    table, window = model.table, windows.pop(held)
+    k, n_rows = table.margins.shape
+    found = {
+        f: np.zeros((k, window.n_edges, windows[f].n_edges, n_rows)) for f in windows
+    }
+    for edge, has_edge in enumerate(window.holds(slice(None))):
+        if not len(rows := np.flatnonzero(has_edge)):
             continue
-        own = places if rows is None else rows[places]
-        some: Any = slice(None) if len(places) == len(axis.index) else places
-        ranks = table.ranks.take(own, axis=1)
-        new = pools[held].take(axis.index[places] + offset, axis=1)
+        ranks = table.ranks.take(rows, axis=1)
+        new = window.pool.take(window.first[rows] + edge, axis=1)
         crosses = (new != ranks[table.columns(held)]).any(axis=0)
         ranks[table.columns(held)] = new
-        windows = {
-            f: _window(axes[f].take(some), pools[f], None, len(own)) for f in axes
-        }
-        read = {f: window for f, window in windows.items() if table.uses(f)}
-        changes, margins = engine.window_changes(ranks, read)
+        others = {feature: other.take(rows) for feature, other in windows.items()}
+        changes, margins = _changes(engine, ranks, others)
         shift = engine.margins(ranks) if margins is None else margins
-        shift = (shift - table.margins.take(own, axis=1)) * crosses  # or exactly 0
-        for f, window in windows.items():
-            total = shift[:, None] * window.holds(slice(None)) + changes.pop(f, 0.0)
-            found[f][:, :, edge][:, :, some] = total
-    for f, corners in found.items():
-        flat = _respond(model, corners.reshape(k, -1, shape[1]), rows)
-        found[f] = flat.reshape(-1, *corners.shape[1:])
-    pairs = (moves.features for moves, _ in terms)
-    return [found[b].swapaxes(1, 2) if a == held else found[a] for a, b in pairs]
+        shift = (shift - table.margins.take(rows, axis=1)) * crosses  # or exactly 0
+        for f, other in others.items():
+            total = shift[:, None] * other.holds(slice(None)) + changes.pop(f)
+            found[f][:, edge][:, :, slice(None) if has_edge.all() else rows] = total
+    return found
+
+
+def _changes(engine: Engine, ranks: Array, windows: Windows) -> tuple[ByFeature, Any]:
+    """Return ``engine.window_changes``, also for features that no tree reads."""
+    read = {feature: window for feature, window in windows.items() if len(window.pool)}
+    changes, margins = engine.window_changes(ranks, read) if read else ({}, None)
+    k, n_rows = engine.ensemble.n_margins, ranks.shape[1]
+    for f in windows.keys() - read.keys():
+        changes[f] = np.zeros((k, windows[f].n_edges, n_rows))
+    return changes, margins
 
 
 def _window(axis: Axis, pool: Array, rows: Array | None, n_rows: int) -> Window:
@@ -418,16 +409,17 @@ def _window(axis: Axis, pool: Array, rows: Array | None, n_rows: int) -> Window:
 
 
 def _respond(model: TreeModel, changes: Array, rows: Array | None) -> Array:
-    """Return the response after changes of the margins: outputs × edges × rows.
+    """Return the response after changes of the margins: outputs × edges… × rows.
 
-    ``changes`` is margins × edges × rows, and may be overwritten. ``rows`` are their
-    positions in the table, or None for all. The result is the model's own baseline plus
-    the trees' gain, so a row that changes no leaf keeps its prediction exactly.
+    ``changes`` is margins × edges… × all rows, and may be overwritten. ``rows`` are the
+    positions to keep, or None for all. The result is the model's own baseline plus the
+    trees' gain, so a row that changes no leaf keeps its prediction exactly.
     """
-    shape = (len(model.baseline), *changes.shape[1:])
-    response = changes if changes.shape == shape else np.empty(shape)
+    flat = on_rows(changes.reshape(len(changes), -1, changes.shape[-1]), rows)
+    shape = (len(model.baseline), *flat.shape[1:])
+    response = flat if flat.shape == shape else np.empty(shape)
     for part in row_blocks(shape[2], _LINK_ROWS):
         own = part if rows is None else rows[part]
-        gains = model.gains(changes[:, :, part], own)
+        gains = model.gains(flat[:, :, part], own)
         np.add(gains, model.baseline[:, None, own], out=response[:, :, part])
-    return response
+    return response.reshape(len(response), *changes.shape[1:-1], -1)

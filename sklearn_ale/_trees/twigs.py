@@ -24,10 +24,6 @@ _N_POINTS = 8  # of Gauss's rule, which is then exact for twice as many slots
 _U: Any = np.uint64
 _U32: Any = np.uint32
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # spreads keys over a hash table
-# The top six bits of this number times 2**i differ for each i, and so tell i.
-_DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
-_EXPONENTS = np.argsort((_DE_BRUIJN << np.arange(64, dtype=_U)) >> _U(58)).astype(_U)
-_N_BITS = np.bitwise_count(np.arange(1 << 2 * _N_POINTS))  # that are set in a pattern
 
 # The points t of Gauss's rule from 0 to 1: at [p], t ** (p - 1), or 0 where p is 0; and
 # at [q], (1 - t) ** q times the points' weights.
@@ -219,14 +215,6 @@ def _by_pairs(patterns: Array, mass: Array, table: Array) -> None:
 
 
 @register_jitable
-def _count(bits: int) -> Any:
-    n = _U(0)
-    while bits:
-        bits, n = bits & (bits - 1), n + _U(1)
-    return n
-
-
-@register_jitable
 def _by_subsets(patterns: Array, mass: Array, table: Array) -> None:
     """Fill ``table`` as ``_by_pairs`` does, for patterns so many that sums are quicker.
 
@@ -241,7 +229,7 @@ def _by_subsets(patterns: Array, mass: Array, table: Array) -> None:
         pattern, weight = patterns[i], mass[i]
         nothing_missed += weight * (pattern == 0)
         for t in range(_N_POINTS):
-            sums[_U(pattern * _N_POINTS + t)] = weight * _RISING[_N_BITS[pattern], t]
+            sums[_U(pattern * _N_POINTS + t)] = weight * _RISING[_count(pattern), t]
     for slot in range(n_slots):
         half = _N_POINTS << slot
         for first in range(0, len(sums), 2 * half):
@@ -250,7 +238,7 @@ def _by_subsets(patterns: Array, mass: Array, table: Array) -> None:
     # Each set's integral, for the pattern that meets it, and for one that meets a slot
     # more. They take the place of the sums.
     for i in range(1 << n_slots):
-        q, own, other = n_slots - _N_BITS[i], 0.0, 0.0
+        q, own, other = n_slots - np.int64(_count(i)), 0.0, 0.0
         for t in range(_N_POINTS):
             own += sums[_U(i * _N_POINTS + t)] * _FALLING[_U(q), t]
             other += sums[_U(i * _N_POINTS + t)] * _FALLING[_U(max(q - 1, 0)), t]
@@ -259,16 +247,25 @@ def _by_subsets(patterns: Array, mass: Array, table: Array) -> None:
         met = (1 << n_slots) - 1 - patterns[i]
         # For a slot that is missed, the same difference is the loss, but for the rows
         # that miss nothing.
-        own, lost = sums[_U(2 * met)], nothing_missed / max(_N_BITS[patterns[i]], 1)
+        own, lost = sums[_U(2 * met)], nothing_missed / max(_count(patterns[i]), _U(1))
         for slot in range(n_slots):
             without = sums[_U(2 * (met & ~(1 << slot)) + 1)]
             table[slot, i] = own - without - lost * (patterns[i] >> slot & 1)
 
 
 @register_jitable
+def _count(bits: int) -> Any:
+    """Return the number of set bits. The compiler makes one instruction of this."""
+    n = _U(0)
+    while bits:
+        bits, n = bits & (bits - 1), n + _U(1)
+    return n
+
+
+@register_jitable
 def _lowest(bits: int) -> Any:
     """Return the place of the lowest set bit."""
-    return _EXPONENTS[_U(bits & -bits) * _DE_BRUIJN >> _U(58)]
+    return _count((bits & -bits) - 1)
 
 
 _JOB = types.NamedTuple([i8[:, ::1], b1[::1], f8[:, ::1], i4[:, ::1], f8[::1]], Job)

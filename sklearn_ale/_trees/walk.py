@@ -21,16 +21,7 @@ from numba.extending import register_jitable
 
 from .._base.stats import Array, Weights
 from .compiling import compiled
-from .engine import (
-    CURVE_BYTES,
-    ByFeature,
-    BySet,
-    Engine,
-    Features,
-    Summarise,
-    Windows,
-    in_threads,
-)
+from .engine import ByFeature, BySet, Engine, Features, Summarise, Windows, in_threads
 from .node_conditions import Intervals
 from .ranked import COLUMN, CUT, LEFT, RIGHT, SHIFT, row_blocks
 
@@ -41,9 +32,10 @@ _U32: Any = np.uint32
 # the work. With more, the rows' ranks and changes leave the cache.
 _MIN_BLOCK, _MAX_BLOCK = 1000, 30000
 _CACHED_BYTES, _BLOCK_BYTES = 2**20, 2**25  # of ranks, windows and changes
-_FEWEST_ROWS, _ROWS_A_VISIT = 16, 128
+_FEWEST_ROWS = 16
 _LARGE_TREE = 2000  # nodes
-_NO_WINDOWS, _NONE = np.zeros((0, 2, 0), dtype=np.int32), np.zeros(0)
+_DETOURS_A_ROW = 128  # on the nodes of one path, at first; only the used take memory
+_NONE = np.zeros(0)
 
 
 class WalkEngine(Engine):
@@ -60,7 +52,7 @@ class WalkEngine(Engine):
 
         def fill(rows: slice) -> Array:
             bounds = [[w.first[rows], w.stop[rows]] for w in windows.values()]
-            margins, changes = walk(ranks[:, rows], bounds or _NO_WINDOWS)
+            margins, changes = walk(ranks[:, rows], bounds)
             for f, window in windows.items():
                 # Past a window the steps cancel, but only up to rounding.
                 np.multiply(changes[f], window.holds(rows), out=found[f][:, :, rows])
@@ -77,14 +69,7 @@ class WalkEngine(Engine):
             return {f: summarise(f, rows, changes[f]) for f in pools}
 
         n_slots = sum(pool.shape[1] + 1 for pool in pools.values())
-        row_bytes = 8 * n_slots * self.ensemble.n_margins
-        # With many classes few rows fit in cache, but visiting every node for so few
-        # costs more than leaving it.
-        worth_a_visit = min(_ROWS_A_VISIT, 2 * _BLOCK_BYTES // row_bytes)
-        size = min(
-            max(CURVE_BYTES // row_bytes, worth_a_visit, _FEWEST_ROWS), _MIN_BLOCK
-        )
-        return self.sum_blocks(of_block, row_blocks(ranks.shape[1], size))
+        return self.sum_blocks(of_block, self._blocks(ranks.shape[1], n_slots))
 
     def mean_changes(self, pools: ByFeature, weights: Weights) -> ByFeature:
         walk, shares = self._walker(self._at(pools)), self.table.shares(weights)
@@ -93,8 +78,7 @@ class WalkEngine(Engine):
             _, changes = walk(self.table.ranks[:, rows], shares=shares[rows])
             return {f: changes[f][:, :, 0] for f in pools}
 
-        # The blocks do not follow the threads, or the sums would round otherwise.
-        return self.sum_blocks(of_block, self._blocks(len(shares), 0, n_parts=2))
+        return self.sum_blocks(of_block, self._blocks(len(shares), 0))
 
     def complements(self, sets: Sequence[Features]) -> BySet:
         """Return each row's mean change as a feature takes the values of all rows.
@@ -112,15 +96,9 @@ class WalkEngine(Engine):
             met = np.flatnonzero(heights[nodes])
             moved[feature] = Intervals(nodes, met, 0 * met, np.ones_like(met), 1)
         walk = self._walker(moved, heights=heights)
-        found = {own: np.empty((self.ensemble.n_margins, len(shares))) for own in sets}
-
-        def fill(rows: slice) -> None:
-            for feature, changes in walk(ranks[:, rows])[1].items():
-                found[feature,][:, rows] = changes[:, 0]
-
         blocks = self._blocks(len(shares), 2 * len(sets), self.n_threads)
-        list(in_threads(fill, blocks, self.n_threads))
-        return found
+        found = list(in_threads(lambda r: walk(ranks[:, r])[1], blocks, self.n_threads))
+        return {(f,): np.hstack([part[f][:, 0] for part in found]) for f in moved}
 
     def _at(self, pools: ByFeature) -> dict[int, Intervals]:
         """Return, by feature, which points of its pool meet each of its conditions."""
@@ -144,39 +122,31 @@ class WalkEngine(Engine):
             ends, n_before = n_before + np.cumsum(counts), n_before + len(which)
             conditions[nodes] = np.c_[np.full(len(nodes), i), ends - counts, ends]
             runs.append(np.column_stack([start, stop]))
-        trees = ensemble.nodes, ensemble.levels, ensemble.values, ensemble.starts
+        splits = ensemble.nodes, ensemble.levels
+        trees = *splits, ensemble.values, ensemble.starts, ensemble.outputs
         detours = conditions, np.concatenate(runs, dtype=np.int32), heights, slots
         # Far down a large tree a few rows meet many columns, so keep each row together.
         order: Any = "F" if ensemble.tree_size > _LARGE_TREE else "C"
 
-        def walk(
-            ranks: Array, windows: Any = _NO_WINDOWS, shares: Array = _NONE
-        ) -> Any:
+        def walk(ranks: Array, windows: Any = (), shares: Array = _NONE) -> Any:
             k, n_rows = ensemble.n_margins, ranks.shape[1]
-            rows = [np.asarray(own, np.int32, order) for own in (ranks, windows)]
+            bounds = np.reshape(windows, (-1, 2, n_rows))
+            rows = [np.asarray(own, np.int32, order) for own in (ranks, bounds)]
             margins = np.zeros((k, n_rows))
             steps = np.zeros((k, slots[-1], 1 if len(shares) else n_rows))
-            _kernel(
-                *trees,
-                ensemble.outputs,
-                *detours,
-                *rows,
-                shares,
-                self.reached,
-                margins,
-                steps,
-            )
+            _kernel(*trees, *detours, *rows, shares, self.reached, margins, steps)
             changes = (steps[:, first : end - 1] for first, end in pairwise(slots))
             margins += ensemble.intercept[:, None]
             return margins, dict(zip(moved, changes, strict=True))
 
         return walk
 
-    def _blocks(self, n_rows: int, n_slots: int, n_parts: int) -> list[slice]:
+    def _blocks(self, n_rows: int, n_slots: int, n_parts: int = 2) -> list[slice]:
         """Return even blocks of rows that stay in cache, with ``n_slots`` for each row.
 
         If the rows are many, the number of blocks is raised to a multiple of
-        ``n_parts``, so that so many threads finish together.
+        ``n_parts``, so that so many threads finish together. For a sum it must not
+        follow the threads, which would change the rounding.
         """
         ensemble = self.ensemble
         row_bytes = 4 * len(ensemble.positions) + 8 * ensemble.n_margins * (1 + n_slots)
@@ -200,7 +170,7 @@ def _route_rows(
     order, spare, leaves = np.empty((3, ranks.shape[1]), np.uint32)
     for i in range(len(order)):
         order[i] = i
-    stack = [(root, _U(0), _U(len(order)))]
+    stack: Any = [(root, _U(0), _U(len(order)))]
     while stack:
         node, first, end = stack.pop()
         spans[_U(node - root), 0], spans[_U(node - root), 1] = first, end
@@ -269,7 +239,8 @@ def _walk(
     spans, own = np.empty((n_nodes, 2), np.uint32), np.empty((values.shape[1], n_rows))
     # The detours at the nodes of one path follow one another in `rows`. Those at a node
     # are in segments, one for each moved feature: a condition, and a span of `rows`.
-    rows, segments = np.empty(0, np.uint32), np.empty((0, 3), np.uint32)
+    room = _DETOURS_A_ROW * n_rows
+    rows, segments = np.empty(room, np.uint32), np.empty((room, 3), np.uint32)
     for tree in range(len(outputs)):
         root, output = starts[tree], _U(outputs[tree])
         order, leaves = _route_rows(nodes, levels, root, ranks, spans, reached)
@@ -284,8 +255,9 @@ def _walk(
         stack = [(_U(root), side, _U(0), _U(0), _U(0), True) for side in (LEFT, RIGHT)]
         while stack:
             parent, side, first_segment, end_segment, top, is_reached = stack.pop()
-            if 2 * top + n_rows >= len(rows):
-                rows, segments = _enlarged(rows, segments, top, n_rows)
+            while top + top + _U(n_rows) >= _U(len(rows)):
+                rows = np.concatenate((rows, rows))
+                segments = np.concatenate((segments, segments))
             node, column = _U(nodes[parent, side]), _U(nodes[parent, COLUMN])
             shift, cut = nodes[parent, SHIFT], nodes[parent, CUT]
             moved, n_segments = conditions[node, 0], end_segment
@@ -366,21 +338,7 @@ def _walk(
                     steps[m, slot, row] += steps[m, slot - 1, row]
 
 
-@register_jitable
-def _enlarged(rows: Array, segments: Array, top: int, n_rows: int) -> Any:
-    """Return ``rows`` and ``segments`` with room for far more than ``top`` detours."""
-    size = 8 * (np.int64(top) + n_rows)
-    more_rows, more_segments = np.empty(size, np.uint32), np.empty((size, 3), np.uint32)
-    for i in range(top):
-        more_rows[i] = rows[i]
-        for j in range(3):
-            more_segments[i, j] = segments[i, j]
-    return more_rows, more_segments
-
-
 _TREES = i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1]
 _DETOURS = i4[:, ::1], i4[:, ::1], f8[::1], i8[::1]
-_ROWS = i4[:, :], i4[:, :, :], f8[::1]
-_kernel = compiled(
-    _walk, (*_TREES, *_DETOURS, *_ROWS, b1[::1], f8[:, ::1], f8[:, :, ::1])
-)
+_ROWS, _RESULTS = (i4[:, :], i4[:, :, :], f8[::1]), (b1[::1], f8[:, ::1], f8[:, :, ::1])
+_kernel = compiled(_walk, _TREES + _DETOURS + _ROWS + _RESULTS)
