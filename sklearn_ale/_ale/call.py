@@ -30,7 +30,15 @@ from .._base.params import (
     Window,
     call_with,
 )
-from .._base.stats import Array, Weights, mean, variance
+from .._base.stats import (
+    Array,
+    Weights,
+    mean,
+    mean_square,
+    r2,
+    response_variance,
+    variance,
+)
 from .._data.containers import check_length, take_rows
 from .._data.terms import Term, distinct_terms, resolve_terms
 from .._model.predictor import Predictor
@@ -40,7 +48,6 @@ from .coarser import without_needless_levels
 from .comparisons import as_outputs, check_targets
 from .effect import Effect, effect_on, pooled_importance
 from .effects import Effects
-from .main_effect import surrogate_r2
 from .moved import summarise_terms
 from .plan import Planner, TermPlan, read_planner
 from .term import TermEffect, term_effect, with_joint_rests
@@ -242,11 +249,10 @@ def _compute(call: ALECall) -> Effects:
     call = call.on_counted_rows()
     plans = call.plans()  # first, so that a grid that is too large costs nothing
     with start_run(call.inputs, call.terms, call.planner.params.method) as run:
-        run.warnings.extend(call.planner.warnings)
         targets = None if call.y is None else as_outputs(call.y, run.predictor.response)
-        summarise = partial(
-            term_effect, targets=targets, keep_rows=_has_room(run, len(plans))
-        )
+        # The surrogate's R² needs each term's effect at the rows.
+        has_room = len(plans) * run.predictor.baseline.nbytes <= _KEPT_BYTES
+        summarise = partial(term_effect, targets=targets, keep_rows=has_room)
         computed = summarise_terms(run, plans, summarise, "ALE")
         for i, (effect, at_rows) in enumerate(computed):
             if effect.ice_rows is not None:  # a job knows only the rows that it got
@@ -261,14 +267,6 @@ def _compute(call: ALECall) -> Effects:
     return replace(effects, _all_features=call.all_features, _auxiliary=call.auxiliary)
 
 
-def _has_room(run: Run, n_terms: int) -> bool:
-    """Tell whether every term's effect at the rows (outputs × rows) may be kept.
-
-    The surrogate's R² needs them. If they do not fit, they are interpolated again.
-    """
-    return n_terms * run.predictor.baseline.nbytes <= _KEPT_BYTES
-
-
 def surrogate_fields(
     terms: Mapping[Hashable, Effect],
     features: Mapping[Hashable, Collection[Hashable]],
@@ -280,20 +278,23 @@ def surrogate_fields(
 
     That sum is the *surrogate* of the ``response``, (n_outputs, n_rows), and counts
     only the ``distinct_terms`` of ``features``.
-    ``row_effect(key, output)`` is a term's effect at the rows, less its mean.
+    ``row_effect(key, output)`` is a term's effect at the rows, less its mean. ``r2`` is
+    pooled over the outputs, and ``cumulative_r2`` adds each output's terms strongest
+    first. Either is NaN for a constant response.
     """
     keys = distinct_terms(features)
-    importances = np.reshape([terms[k].importance for k in keys], (-1, len(response)))
-    r2, cumulative = surrogate_r2(
-        response, weights, importances, lambda i, output: row_effect(keys[i], output)
-    )
-    sets = (frozenset(features[key]) for key in keys)
-    cumulative_of = dict(zip(sets, cumulative, strict=True))
+    level, spread = mean(response, weights), response_variance(response, weights)
+    residuals = response - level[:, None]
+    errors = {frozenset(features[key]): np.empty(len(response)) for key in keys}
+    for output, residual in enumerate(residuals):
+        for key in sorted(keys, key=lambda key: -terms[key].importance[output]):
+            residual -= row_effect(key, output)
+            errors[frozenset(features[key])][output] = mean_square(residual, weights)
     return {
         "_terms": dict(terms),
-        "mean_prediction": mean(response, weights),
-        "r2": r2,
-        "cumulative_r2": {k: cumulative_of[frozenset(features[k])] for k in terms},
+        "mean_prediction": level,
+        "r2": float(r2(mean_square(residuals, weights).sum(), spread.sum())),
+        "cumulative_r2": {k: r2(errors[frozenset(features[k])], spread) for k in terms},
     }
 
 
@@ -360,11 +361,9 @@ class ResponseSpread(NamedTuple):
         return cls(np.ptp(baseline, axis=1), float(deviation))
 
 
-def doubts(
-    effects: Sequence[Effect], r2: float, spread: ResponseSpread
-) -> Iterator[str]:
-    """Yield the effects' warnings: none if they reproduce the model."""
-    if r2 >= TRUE_R2:
+def doubts(effects: list[Effect], fit: float, spread: ResponseSpread) -> Iterator[str]:
+    """Yield the effects' warnings: none if their R², ``fit``, shows them true."""
+    if fit >= TRUE_R2:
         return
     for effect in effects:
         check = _drift if len(effect.features) == 1 else _pair_noise

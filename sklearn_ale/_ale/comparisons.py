@@ -1,65 +1,48 @@
 """The other curves that ``compare`` asks for, on a main effect's grid."""
 
-from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
-from .._base.stats import (
-    Array,
-    apply_link,
-    invert_link,
-)
+from .._base.stats import Array, apply_link, in_blocks, invert_link, mean, on_rows
 from .._data.column import match_levels, object_array, read_array
 from .._data.devices import to_numpy
 from .._data.row_sample import draw_by_weight
 from .._model.estimators import estimator_type
-from .._model.predictor import Predictor
 from .._model.response import Response
-from .._trees.tree_backend import TreeBackend
 from .effect import Fields
-from .main_effect import (
-    centre,
-    conditional_error,
-    conditional_mean,
-    grid_dependence,
-)
-from .moved import BinnedTerm, MovedTerm
+from .main_effect import centre, conditional_error, conditional_mean
+from .moved import MovedTerm
 
 _ICE_ROWS = 50  # more would hide each other
 
 
-def comparison_fields(
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-    targets: Array | None,
-) -> Fields:
+def comparison_fields(moved: MovedTerm, targets: Array | None) -> Fields:
     """Return the attributes of an ``Effect`` that hold the curves in ``compare``.
 
     Each curve is kept twice: after the link and centred as the effect is, in
     ``comparisons``, and as a plain mean of the response, in ``uncentred``.
     ``targets`` is ``y`` as (n_outputs, n_rows).
     """
-    binned, link = moved.binned, predictor.response.invertible_link
+    predictor, link = moved.predictor, moved.predictor.response.invertible_link
     has_means = link == predictor.response.link
-    if not has_means and "observed" in binned.plan.params.compare:
+    if not has_means and "observed" in moved.plan.params.compare:
         raise ValueError(
             "compare='observed' needs the scores of all classes. Leave target out, or "
             "pass link='logit' for this class against the rest."
         )
 
     def mean_by_point(values: Array) -> Array:
-        return conditional_mean(axis, binned.at_observed(values), binned.weights)
+        return conditional_mean(axis, on_rows(values, moved.observed), moved.weights)
 
-    (axis,), unlinked = binned.axes, invert_link(predictor.baseline, link)
+    (axis,), unlinked = moved.axes, invert_link(predictor.baseline, link)
     curves, uncentred, fields = dict[str, Array](), dict[str, Array](), dict[str, Any]()
-    for name in binned.plan.params.compare:
+    for name in moved.plan.params.compare:
         if name == "ice":
-            fields |= _ice_fields(binned, predictor)
+            fields |= _ice_fields(moved)
         elif name == "pd":
-            curves[name], uncentred[name] = _dependence(binned, predictor, trees)
+            curves[name], uncentred[name] = _dependence(moved)
         elif name == "marginal":
             curves[name] = mean_by_point(predictor.baseline)
             # Only a mean that is taken before the link compares with the observed one.
@@ -69,58 +52,58 @@ def comparison_fields(
             means = uncentred[name] = mean_by_point(targets)
             curves[name] = apply_link(means, link)
             # What the model explains of the rows at a point is no error of their mean.
-            residuals = binned.at_observed(targets - unlinked)
+            residuals = on_rows(targets - unlinked, moved.observed)
             fields["_observed_error"] = conditional_error(
-                axis, residuals, binned.weights
+                axis, residuals, moved.weights
             )
-    centred = {name: centre(curve, binned.origin) for name, curve in curves.items()}
+    centred = {name: centre(curve, moved.origin) for name, curve in curves.items()}
     return fields | {
         "comparisons": centred,
         "uncentred": uncentred if has_means else {},
     }
 
 
-def _dependence(
-    binned: BinnedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> tuple[Array, Array]:
+def _dependence(moved: MovedTerm) -> tuple[Array, Array]:
     """Return the partial dependence after the link and before it: (n_outputs, n_grid).
 
     The mean of the rows' probabilities is not the probability of their mean log-odds,
     so under a link both means are taken, from the same predictions.
     """
-    moves, weights = binned.moves, binned.used_weights
-    link = predictor.response.invertible_link
+    predictor, moves, weights = moved.predictor, moved.moves, moved.used_weights
+    link, n_outputs = predictor.response.invertible_link, len(predictor.baseline)
+    rows, grid = np.arange(len(moves.axes[0].index)), np.arange(moves.axes[0].size)
 
-    def on_both_scales(rows: Array, points: Sequence[Array]) -> Array:
-        linked = predictor.at_points(moves, rows, points)
-        return np.concatenate([linked, invert_link(linked, link)]) if link else linked
+    def at(points: Array) -> Array:
+        """Return the mean response with every row moved to each of some points."""
+        everyone = np.tile(rows, len(points))
+        found = predictor.at_points(moves, everyone, [np.repeat(points, len(rows))])
+        found = np.concatenate([found, invert_link(found, link)]) if link else found
+        return mean(found.reshape(-1, len(points), len(rows)), weights)
 
-    n_outputs = len(predictor.baseline)
-    curves = None if trees is None else trees.grid_dependence(moves, weights)
+    curves = moved.trees.grid_dependence(moves, weights) if moved.trees else None
     if curves is None:
-        n_means = n_outputs * (2 if link else 1)
-        curves = grid_dependence(on_both_scales, moves.axes[0], weights, n_means)
+        curves = in_blocks(at, grid, len(rows), n_outputs * (2 if link else 1))
     return curves[:n_outputs], curves[-n_outputs:]
 
 
-def _ice_fields(binned: BinnedTerm, predictor: Predictor) -> dict[str, Array]:
+def _ice_fields(moved: MovedTerm) -> dict[str, Array]:
     """Return the centred curves of a sample of rows, the rows, and the curves' heights.
 
     The curves are (n_rows, n_outputs, n_grid). Adding the heights, (n_rows, n_outputs),
     gives back each row's own predictions.
     """
-    (axis,) = binned.axes
-    rows = draw_by_weight(binned.data, binned.observed, _ICE_ROWS, binned.plan.seed)
-    response = predictor.at_points(
-        binned.moves._replace(rows=binned.observed),
+    (axis,) = moved.axes
+    rows = draw_by_weight(moved.data, moved.observed, _ICE_ROWS, moved.plan.seed)
+    response = moved.predictor.at_points(
+        moved.moves._replace(rows=moved.observed),
         np.repeat(rows, axis.size),
         [np.tile(np.arange(axis.size), len(rows))],
     )
     curves = response.reshape(-1, len(rows), axis.size).swapaxes(0, 1)
-    centred = centre(curves, binned.origin)
+    centred = centre(curves, moved.origin)
     return {
         "ice": centred,
-        "ice_rows": rows if binned.observed is None else binned.observed[rows],
+        "ice_rows": rows if moved.observed is None else moved.observed[rows],
         "_ice_heights": (curves - centred)[..., 0],
     }
 

@@ -294,15 +294,12 @@ def compute_on_subsets(
     """
     data, orders, deciles = call.on_counted_rows().inputs.data, {}, {}
     for f in features_of(call.terms):
-        rows = data.observed_rows([f])
+        rows, custom = data.observed_rows([f]), call.planner.custom.get(f)
         if data.n_levels(f):
-            orders[f] = level_grid(
-                data, f, rows, call.planner.custom.get(f)
-            ).shown.points
+            orders[f] = level_grid(data, f, rows, custom).shown.points
         elif data.column(f).levels is None and len(data.known_numbers(f)):
-            deciles[data.name(f)] = numeric_grid(
-                data, f, rows, 1, past_ties=False
-            ).shown.deciles
+            grid = numeric_grid(data, f, rows, 1, past_ties=False)
+            deciles[data.name(f)] = grid.shown.deciles
     call = replace(call, planner=replace(call.planner, level_orders=orders))
     members = {}
     for i, (label, rows) in enumerate(subsets.items()):

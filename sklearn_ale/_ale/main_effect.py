@@ -1,24 +1,18 @@
 """One feature's local effects, their accumulation, and their noise."""
 
-from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from .._base.axis import Axis, Predict
+from .._base.axis import Axis
 from .._base.stats import (
     Array,
     Weights,
     accumulate,
-    in_blocks,
-    mean,
-    mean_square,
     on_rows,
     pick,
-    r2,
     ratio,
-    response_variance,
     sums,
     times,
     totals,
@@ -89,7 +83,10 @@ class LocalEffects:
         steps = self.means[:, 1:-1]
         if not self.axis.cyclic:
             return centre(accumulate(steps), origin)
-        return centre(closed_curve(steps, self._closing_variances()), origin)
+        excess = steps.sum(axis=1, keepdims=True)
+        closed = accumulate(steps - excess * self._closing_shares())
+        closed[:, -1] = 0
+        return centre(closed, origin)
 
     def std(self) -> Array:
         """Return the local effects' weighted standard deviation in each interval.
@@ -125,9 +122,7 @@ class LocalEffects:
         at once.
         """
         if self.axis.cyclic:
-            return closed_std_error(
-                self._mean_covariances(), self._closing_variances(), origin
-            )
+            return self._closed_std_error(origin)
         # An interval's mean counts `below` at the points under it, `above` over it.
         below = -np.cumsum(origin[::-1])[::-1][1:] / origin.sum()
         above, size = 1 + below, self.axis.size
@@ -144,25 +139,53 @@ class LocalEffects:
             total += part
         return np.sqrt(np.maximum(total, 0))
 
-    def _closing_variances(self) -> Array:
-        """Return each interval's variance of local effects, divided by its weight.
+    def _closed_std_error(self, origin: Array) -> Array:
+        """Return the standard error of a cyclic curve: (n_outputs, size).
 
-        It is (n_outputs, n_intervals), and decides how much each interval gives up to
-        close a cyclic curve. Unlike in ``_variances``, a weight counts as repeated
+        Closing and centring are linear in the intervals' means too, so each point has a
+        factor for each interval.
+        """
+        size, covariances = self.axis.size, self._mean_covariances()
+        below = np.tri(size, size - 1, -1)  # points × the intervals below them
+        below -= origin @ below / origin.sum()
+        squares = np.zeros((len(self.steps), size))
+        for output, shares in enumerate(self._closing_shares()):
+            factors = below - (below @ shares)[:, None]
+            for lag, by_output in covariances.items():
+                products = factors * np.roll(factors, -lag, axis=1)
+                squares[output] += (2 if lag else 1) * products @ by_output[output]
+        return np.sqrt(np.maximum(squares, 0))
+
+    def _closing_shares(self) -> Array:
+        """Return the share that each interval gives up to close a cyclic curve.
+
+        It is (n_outputs, n_intervals). The steps come from different rows, so their sum
+        misses zero. Each gives up a part of that sum in proportion to its variance, or
+        all alike if none varies. Unlike in ``_variances``, a weight counts as repeated
         rows, as it must wherever it changes the curve's values.
         """
-        return ratio(self._squares, self.mass**2)[:, 1:-1]
+        variances = ratio(self._squares, self.mass**2)[:, 1:-1]
+        total = variances.sum(axis=1, keepdims=True)
+        return ratio(variances, total, empty=1 / variances.shape[1])
 
     def _variances(self) -> Array:
         """Return the variance of each interval's mean: (n_outputs, n_intervals).
 
-        A row is one observation, whatever its weight. An interval of one row borrows
-        its neighbours' spread, and all are NaN if no interval has two.
+        A row is one observation, whatever its weight. One row shows no spread, so its
+        interval takes the variance of a single row, averaged over the nearest larger
+        interval on each side. All are NaN if no interval has two rows.
         """
         squares = self._squares
         if self.weights is not None:
             squares = self._sum(weigh(self.residuals, self.weights) ** 2)
-        return _fill_lone_rows(squares[:, 1:-1] * self._scale**2, self.n_rows[1:-1])
+        variances, n_rows = squares[:, 1:-1] * self._scale**2, self.n_rows[1:-1]
+        lone, larger = np.flatnonzero(n_rows == 1), np.flatnonzero(n_rows > 1)
+        if not len(larger):
+            return np.full_like(variances, np.nan)
+        after = np.searchsorted(larger, lone)
+        sides = larger[np.clip([after - 1, after], 0, len(larger) - 1)]
+        variances[:, lone] = (variances * n_rows)[:, sides].mean(axis=1)
+        return variances
 
     @cached_property
     def _scale(self) -> Array:
@@ -238,23 +261,6 @@ def _tail_sums(values: Array) -> Array:
     return accumulate(values[:, ::-1])[:, ::-1]
 
 
-def _fill_lone_rows(variances: Array, n_rows: Array) -> Array:
-    """Return the variances of the intervals' means, filled in where there is one row.
-
-    They are (n_outputs, n_intervals), and are changed in place. ``n_rows`` counts each
-    interval's rows. One row shows no spread, so its interval takes the variance of a
-    single row, averaged over the nearest larger interval on each side. If no interval
-    has two rows, the result is a new array of NaN.
-    """
-    lone, larger = np.flatnonzero(n_rows == 1), np.flatnonzero(n_rows > 1)
-    if not len(larger):
-        return np.full_like(variances, np.nan)
-    after = np.searchsorted(larger, lone)
-    sides = larger[np.clip([after - 1, after], 0, len(larger) - 1)]
-    variances[:, lone] = (variances * n_rows)[:, sides].mean(axis=1)
-    return variances
-
-
 def centre(curve: Array, origin: Array) -> Array:
     """Return curves (…, size) less their mean under the weights ``origin`` (size,).
 
@@ -318,8 +324,7 @@ def conditional_error(
     means = conditional_mean(axis, values, weights)
     squares, squared_mass = np.zeros_like(means), np.zeros(axis.size)
     for offset, share in axis.position():
-        points, mass = axis.index + offset, times(share, weights)
-        points = points % (axis.size - 1) if axis.cyclic else points
+        points, mass = axis.wrapped(axis.index + offset), times(share, weights)
         mass = None if mass is None else mass**2
         residuals = values - np.nan_to_num(means).take(points, axis=1)
         squares += sums(points, axis.size, residuals**2, mass)
@@ -327,69 +332,6 @@ def conditional_error(
     total = axis.spread(weights) ** 2
     errors = np.sqrt(ratio(squares, total - squared_mass, np.nan))
     return _repeat_first(errors, axis), _repeat_first(ratio(total, squared_mass), axis)
-
-
-def grid_dependence(
-    predict: Predict, axis: Axis, weights: Weights, n_outputs: int
-) -> Array:
-    """Return the partial dependence at the grid points: (n_outputs, size).
-
-    It is the weighted mean response with every row moved to that point, not centred.
-    """
-    rows = np.arange(len(axis.index))
-
-    def at(points: Array) -> Array:
-        response = predict(np.tile(rows, len(points)), [np.repeat(points, len(rows))])
-        return mean(response.reshape(-1, len(points), len(rows)), weights)
-
-    return in_blocks(at, np.arange(axis.size), len(rows), n_outputs)
-
-
-# Closing a curve on a circle, whose steps must sum to zero.
-
-
-def closed_curve(steps: Array, variances: Array) -> Array:
-    """Return the running sum of steps, made to end at 0: (n_outputs, n_intervals + 1).
-
-    It also starts at 0. Both arguments are (n_outputs, n_intervals). The steps come
-    from different rows, so their sum misses zero. Each gives up a part of that sum, in
-    proportion to its variance.
-    """
-    excess = steps.sum(axis=1, keepdims=True)
-    curve = accumulate(steps - excess * _shares(variances))
-    curve[:, -1] = 0
-    return curve
-
-
-def closed_std_error(
-    covariances: Mapping[int, Array], variances: Array, origin: Array
-) -> Array:
-    """Return the standard error of a closed curve: (n_outputs, n_intervals + 1).
-
-    ``covariances[lag]`` is (n_outputs, n_intervals): that of each interval's mean step
-    with the one ``lag`` further round. The curve is that of ``closed_curve`` with these
-    ``variances``, less its mean under the grid points' weights ``origin``. All of that
-    is linear in the steps.
-    """
-    n_intervals = len(origin) - 1
-    sums = np.tri(n_intervals + 1, n_intervals, -1)  # points × the steps below them
-    sums -= origin @ sums / origin.sum()
-    squares = np.zeros((len(variances), n_intervals + 1))
-    for output, shares in enumerate(_shares(variances)):
-        factors = sums - (sums @ shares)[:, None]
-        for lag, by_output in covariances.items():
-            products = factors * np.roll(factors, -lag, axis=1)
-            squares[output] += (2 if lag else 1) * products @ by_output[output]
-    return np.sqrt(np.maximum(squares, 0))
-
-
-def _shares(variances: Array) -> Array:
-    """Return each interval's share of its output's variances, in the same shape.
-
-    ``variances`` is (n_outputs, n_intervals). Where all are 0, the shares are equal.
-    """
-    total = variances.sum(axis=1, keepdims=True)
-    return ratio(variances, total, empty=1 / variances.shape[1])
 
 
 # The effect of a feature whose levels are too many, for their rows, to step along.
@@ -431,30 +373,3 @@ def level_means(
     of_one_row = ratio((variances * n_rows) @ freedom, freedom.sum(), np.nan)
     variances[:, n_rows == 1] = of_one_row[:, None]
     return means, variances
-
-
-# The sum of all terms.
-
-
-def surrogate_r2(
-    baseline: Array,
-    weights: Weights,
-    importances: Array,
-    row_effect: Callable[[int, int], Array],
-) -> tuple[float, Array]:
-    """Return the R² of the sum of all terms, and of each term with the stronger ones.
-
-    The first is pooled over the outputs. The second is terms × outputs, like
-    ``importances``, which rank the terms for each output. Either is NaN for a constant
-    response. ``baseline`` is the response, outputs × rows, and ``row_effect(term,
-    output)`` a term's effect at the rows, less its mean.
-    """
-    spread = response_variance(baseline, weights)
-    residuals = baseline - mean(baseline, weights)[:, None]
-    errors = np.empty_like(importances)
-    for output, residual in enumerate(residuals):
-        for term in np.argsort(-importances[:, output], kind="stable"):
-            residual -= row_effect(int(term), output)
-            errors[term, output] = mean_square(residual, weights)
-    pooled = r2(mean_square(residuals, weights).sum(), spread.sum())
-    return float(pooled), r2(errors, spread)

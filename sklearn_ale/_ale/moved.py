@@ -1,7 +1,6 @@
 """Each term's rows in the bins of its grids, and the response where they move to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import TypeVar
@@ -10,7 +9,6 @@ import numpy as np
 
 from .._base.axis import Axis, bins_of, grid_counts, sample_bins
 from .._base.stats import Array, pick
-from .._data.dataset import Dataset
 from .._data.row_sample import shuffle_among
 from .._model.predictor import EdgePredictions, Moves, Predictor
 from .._run.planning import Need
@@ -20,8 +18,8 @@ from .main_effect import N_REFERENCES, LocalEffects
 from .plan import Grid, TermPlan
 
 
-class BinnedTerm:
-    """Where a term's rows stand on its grids, and which of them are to be moved.
+class MovedTerm:
+    """Where a term's rows stand on its grids, and the response where they move to.
 
     ``observed`` are the positions of the rows that have all the term's features, and
     ``axes`` and ``weights`` are over those. ``used`` are the positions of the rows that
@@ -30,8 +28,14 @@ class BinnedTerm:
     Positions are ``None`` where they would be all rows.
     """
 
-    def __init__(self, data: Dataset, plan: TermPlan, *, sample: bool) -> None:
-        self.data, self.plan = data, plan
+    # None if no row has a value for the term, or if it has too many levels to move rows
+    # along them.
+    predictions: EdgePredictions | None = None
+    trees: TreeBackend | None = None  # if they gave the predictions
+
+    def __init__(self, plan: TermPlan, predictor: Predictor, *, sample: bool) -> None:
+        self.plan, self.predictor = plan, predictor
+        data = self.data = predictor.data
         self.observed = data.observed_rows(plan.term.features)
         self.weights = pick(data.weights, self.observed)
         self.is_empty = self.observed is not None and not len(self.observed)
@@ -99,9 +103,11 @@ class BinnedTerm:
         """Return the used rows' columns of an array of anything × all rows."""
         return values if self.used is None else values[:, self.used]
 
-    def at_observed(self, values: Array) -> Array:
-        """Return the observed rows' columns of an array of anything × all rows."""
-        return values if self.observed is None else values[:, self.observed]
+    def local_effects(self) -> LocalEffects:
+        """Return each row's differences of the response along a main effect's axis."""
+        assert self.predictions is not None
+        (axis,) = self.used_axes
+        return LocalEffects(axis, self.predictions.edges, self.used_weights)
 
 
 # The response at each term's moved rows: ALE's one path to the model.
@@ -115,36 +121,18 @@ _PASS_TABLES = 1.5  # or so many sizes of the table, which leaves one for the st
 _BINNED_ROW_BYTES = 20  # a row's interval, fraction and flags
 
 
-@dataclass(frozen=True)
-class MovedTerm:
-    """A term's rows in their bins, and the response at their edges.
-
-    ``predictions`` is None if no row has a value for the term, or if it has too many
-    levels to move rows along them.
-    """
-
-    binned: BinnedTerm
-    predictions: EdgePredictions | None
-
-    def local_effects(self) -> LocalEffects:
-        """Return each row's differences of the response along a main effect's axis."""
-        assert self.predictions is not None
-        axis, weights = self.binned.used_axes[0], self.binned.used_weights
-        return LocalEffects(axis, self.predictions.edges, weights)
-
-
 # It may run on a worker, so it must pickle, and should return something small.
-Summarise = Callable[[MovedTerm, Predictor, TreeBackend | None], Summary]
+Summarise = Callable[[MovedTerm], Summary]
 
 
 def summarise_terms(
     run: Run, plans: Sequence[TermPlan], summarise: Summarise[Summary], label: str
 ) -> list[Summary]:
-    """Return ``summarise(moved rows, predictor, trees)`` for each term, in order.
+    """Return ``summarise(moved rows)`` for each term, in order.
 
     The response at a term's moved rows is several times as large as the baseline, so it
-    is summarised where it is computed, and then dropped. ``trees`` is None for a term
-    that goes by predictions. ``label`` heads the progress bar.
+    is summarised where it is computed, and then dropped. ``label`` heads the progress
+    bar.
     """
     run.warnings.extend(message for plan in plans for message in plan.warnings)
     chosen = run.plan([_need(run, plan) for plan in plans])
@@ -163,18 +151,14 @@ def _need(run: Run, plan: TermPlan) -> Need:
             n_edges=(N_REFERENCES,),
             no_trees="its many levels are compared with a few of them",
         )
-    if len(plan.grids) == 1:
-        n_points = len(plan.grids[0].points)
-        n_edges = [max(1, min(2 + 2 * (plan.window or 0), n_points - 1))]
-    else:  # a number goes to both ends of its interval, a level also to its neighbours
-        n_points = 0
-        n_edges = [
-            min(3 if grid.shown.is_categorical else 2, len(grid.points))
-            for grid in plan.grids
-        ]
-    n_points *= "pd" in params.compare
+    is_pair, sizes = len(plan.grids) == 2, [len(grid.points) for grid in plan.grids]
+    if is_pair:  # a number goes to both ends of its interval, a level to its neighbours
+        n_edges = [min(2 + g.shown.is_categorical, len(g.points)) for g in plan.grids]
+    else:
+        n_edges = [max(1, min(2 + 2 * (plan.window or 0), sizes[0] - 1))]
+    n_points = sizes[0] if "pd" in params.compare and not is_pair else 0
     # A default pair also moves the rows nearest to each cell to that cell's corners.
-    n_single = 3 * data.n_rows if len(plan.grids) == 2 and plan.window == 0 else 0
+    n_single = 3 * data.n_rows if is_pair and plan.window == 0 else 0
     n_bytes = prod(max(n + 1, 3) for n in n_edges) * run.predictor.baseline.nbytes
     n_bytes += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
     budget = max(_PASS_BYTES, _PASS_TABLES * data.n_rows * data.table.row_bytes)
@@ -203,10 +187,10 @@ def _move_rows(
     they fail their self-check, is predicted instead.
     """
     data, summaries = predictor.data, []
-    kept: dict[int, BinnedTerm] = {}
+    kept: dict[int, MovedTerm] = {}
     answers: dict[int, EdgePredictions | None] = {}
     if trees is not None:
-        kept = dict(enumerate(BinnedTerm(data, plan, sample=False) for plan in plans))
+        kept = dict(enumerate(MovedTerm(p, predictor, sample=False) for p in plans))
         moves = {i: term.moves for i, term in kept.items() if not term.is_empty}
         answers.update(
             zip(moves, trees.edge_predictions([*moves.values()]), strict=True)
@@ -215,11 +199,12 @@ def _move_rows(
         if len(kept) * _BINNED_ROW_BYTES * data.n_rows > _PASS_BYTES / 2:
             kept = {}  # binning the rows again leaves room for the statistics
     for i, plan in enumerate(plans):
-        binned, found = kept.pop(i, None), answers.pop(i, None)
-        source = None if found is None else trees
-        if binned is None or found is None:
-            binned = BinnedTerm(data, plan, sample=found is None)
-        if found is None and not (binned.is_empty or plan.has_many_levels):
-            found = predictor.edge_predictions(binned.moves)
-        summaries.append(summarise(MovedTerm(binned, found), predictor, source))
+        moved, found = kept.pop(i, None), answers.pop(i, None)
+        if moved is None or found is None:
+            moved = MovedTerm(plan, predictor, sample=found is None)
+        if found is not None:
+            moved.predictions, moved.trees = found, trees
+        elif not (moved.is_empty or plan.has_many_levels):
+            moved.predictions = predictor.edge_predictions(moved.moves)
+        summaries.append(summarise(moved))
     return summaries

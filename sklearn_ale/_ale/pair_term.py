@@ -26,10 +26,8 @@ from .._base.stats import (
 from .._data.dataset import content_keys
 from .._data.row_sample import shuffle_among
 from .._data.table import Edit
-from .._model.predictor import EdgePredictions, Predictor
-from .._trees.tree_backend import TreeBackend
 from .effect import Fields
-from .moved import BinnedTerm
+from .moved import MovedTerm
 from .surface import (
     accumulate_along,
     accumulate_cells,
@@ -54,35 +52,29 @@ class _Rows(NamedTuple):
     weights: Array  # of each, with its copies
 
 
-def pair_fields(
-    binned: BinnedTerm,
-    predictions: EdgePredictions,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-) -> Fields:
+def pair_fields(moved: MovedTerm) -> Fields:
     """Return a pair's surface and what goes with it, by their names in ``Effect``.
 
     ``_values`` is the pure interaction. Unless Apley's rule is used there is also
     ``nearest_rows``, and ``counts_with_missing`` if a feature can be missing.
     """
-    edges = predictions.edges
-    total, mass = cell_sums(binned.used_axes, edges, binned.used_weights)
+    assert moved.predictions is not None
+    edges = moved.predictions.edges
+    total, mass = cell_sums(moved.used_axes, edges, moved.used_weights)
     means = ratio(total, mass)
-    if binned.plan.window is None:
-        centres = [
-            interval_centres(grid.points, categorical=axis.fraction is None)
-            for grid, axis in zip(binned.plan.grids, binned.axes, strict=True)
-        ]
+    if moved.plan.window is None:
+        grids = [grid.points for grid in moved.plan.grids]
+        centres = list(map(interval_centres, moved.axes, grids))
         fill_empty_cells(means, mass == 0, centres)
-        surface = accumulate_cells(means, binned.axes)
-        return {"_values": purify(surface, binned.axes, binned.weights)}
+        surface = accumulate_cells(means, moved.axes)
+        return {"_values": purify(surface, moved.axes, moved.weights)}
 
-    asker = _Asker(binned, edges, predictor, trees)
-    fields: Fields = {"nearest_rows": _fill_thin_cells(means, binned, asker)}
-    surface = accumulate_cells(means, binned.axes)
+    asker = _Asker(moved, edges)
+    fields: Fields = {"nearest_rows": _fill_thin_cells(means, moved, asker)}
+    surface = accumulate_cells(means, moved.axes)
     if all(donor is None for donor in asker.missing_donors):
-        return fields | {"_values": purify(surface, binned.axes, binned.weights)}
-    return fields | _with_missing_points(surface, binned, asker)
+        return fields | {"_values": purify(surface, moved.axes, moved.weights)}
+    return fields | _with_missing_points(surface, moved, asker)
 
 
 class _Asker:
@@ -91,24 +83,18 @@ class _Asker:
     On each axis, the point after the grid's last stands for a missing value.
     """
 
-    def __init__(
-        self,
-        binned: BinnedTerm,
-        edges: Array,
-        predictor: Predictor,
-        trees: TreeBackend | None,
-    ) -> None:
-        self.axes, self.edges = binned.used_axes, edges
-        self.predictor, self.trees = predictor, trees
-        self.moves = binned.moves._replace(rows=None)
-        self.missing_donors = list(map(binned.data.missing_donor, self.moves.features))
+    def __init__(self, moved: MovedTerm, edges: Array) -> None:
+        self.axes, self.edges = moved.used_axes, edges
+        self.predictor, self.trees = moved.predictor, moved.trees
+        self.moves = moved.moves._replace(rows=None)
+        self.missing_donors = list(map(moved.data.missing_donor, self.moves.features))
         # Corners from `edges` and new ones add up the trees' leaves in other orders.
         # Ignoring that much keeps the pair of an unused feature at exactly zero.
-        in_float64 = np.finfo(float).eps / predictor.response.eps
-        self.rounding = predictor.rounding * in_float64
+        in_float64 = np.finfo(float).eps / moved.predictor.response.eps
+        self.rounding = moved.predictor.rounding * in_float64
         # Each row's place in `edges`, or -1.
-        self.in_edges = np.full(binned.data.n_rows, -1)
-        used = slice(None) if binned.used is None else binned.used
+        self.in_edges = np.full(moved.data.n_rows, -1)
+        used = slice(None) if moved.used is None else moved.used
         self.in_edges[used] = np.arange(edges.shape[-1])
 
     def cell_means(
@@ -180,9 +166,9 @@ class _Asker:
         return response
 
 
-def _distinct_rows(binned: BinnedTerm, positions: Array) -> _Rows:
+def _distinct_rows(moved: MovedTerm, positions: Array) -> _Rows:
     """Return some rows with their copies merged, so that a weight acts as copies do."""
-    data, features = binned.data, binned.plan.term.features
+    data, features = moved.data, moved.plan.term.features
     columns = [p for f in features for p in data.schema.features[f].positions]
     keys = content_keys(data.table, columns)[positions]
     # The other columns are read only if the pair's own do not tell the rows apart.
@@ -195,22 +181,22 @@ def _distinct_rows(binned: BinnedTerm, positions: Array) -> _Rows:
     return _Rows(among, positions[among], weights)
 
 
-def _n_wanted(binned: BinnedTerm, n_rows: int, n_cells: int) -> int:
+def _n_wanted(moved: MovedTerm, n_rows: int, n_cells: int) -> int:
     """Return the least rows of a cell, within any cap that has left rows out."""
-    n_wanted, cap = rows_a_cell(n_rows, n_cells), binned.plan.params.max_samples_per_bin
-    return min(n_wanted, cap) if cap and binned.is_sampled else n_wanted
+    n_wanted, cap = rows_a_cell(n_rows, n_cells), moved.plan.params.max_samples_per_bin
+    return min(n_wanted, cap) if cap and moved.is_sampled else n_wanted
 
 
-def _fill_thin_cells(means: Array, binned: BinnedTerm, asker: _Asker) -> int:
+def _fill_thin_cells(means: Array, moved: MovedTerm, asker: _Asker) -> int:
     """Compute the cells of too few rows from their nearest, in place in ``means``.
 
     Returns the number of rows that each cell then has, at least.
     """
-    data, shape = binned.data, means.shape[1:]
-    used = np.arange(data.n_rows) if binned.used is None else binned.used
-    rows = _distinct_rows(binned, used)
-    n_wanted = _n_wanted(binned, len(rows.among), max(means[0].size, 1))
-    axes = [axis.take(rows.among) for axis in binned.used_axes]
+    data, shape = moved.data, means.shape[1:]
+    used = np.arange(data.n_rows) if moved.used is None else moved.used
+    rows = _distinct_rows(moved, used)
+    n_wanted = _n_wanted(moved, len(rows.among), max(means[0].size, 1))
+    axes = [axis.take(rows.among) for axis in moved.used_axes]
     thin = np.flatnonzero(cell_mass(axes, None) < n_wanted)
     if len(thin):
         cells, members = nearest_rows(axes, thin, n_wanted)
@@ -221,17 +207,17 @@ def _fill_thin_cells(means: Array, binned: BinnedTerm, asker: _Asker) -> int:
     return n_wanted
 
 
-def _with_missing_points(surface: Array, binned: BinnedTerm, asker: _Asker) -> Fields:
+def _with_missing_points(surface: Array, moved: MovedTerm, asker: _Asker) -> Fields:
     """Return the fields of a pair that some rows lack a feature of.
 
     ``surface`` is the accumulated one of the complete rows. It gains a point on each
     axis that has missing values, and is purified on all rows that have a place.
     """
-    data, sizes = binned.data, surface.shape[1:]
-    missing = [data.column(feature).missing for feature in binned.plan.term.features]
+    data, sizes = moved.data, surface.shape[1:]
+    missing = [data.column(feature).missing for feature in moved.plan.term.features]
     axes, has_place = [], np.ones(data.n_rows, dtype=bool)
     # The grids span the complete rows only, so another row's level may have no place.
-    for grid, is_missing in zip(binned.plan.grids, missing, strict=True):
+    for grid, is_missing in zip(moved.plan.grids, missing, strict=True):
         axis, is_known = grid.shown.place(data.column(grid.feature))
         if grid.cyclic:  # whose first point is counted as its last
             axis = cyclic_axis(np.arange(axis.size), places(axis))
@@ -241,12 +227,12 @@ def _with_missing_points(surface: Array, binned: BinnedTerm, asker: _Asker) -> F
     lacks = [has_place & (False if m is None else m) for m in missing]
     for i, view in enumerate((padded, padded.swapaxes(1, 2))):
         if len(rows := np.flatnonzero(lacks[i] & ~lacks[1 - i])) and sizes[1 - i] > 1:
-            strip = _strip(view, i, rows, axes[1 - i], binned, asker)
+            strip = _strip(view, i, rows, axes[1 - i], moved, asker)
             view[:, -1, : sizes[1 - i]] = strip
         elif missing[i] is not None:  # nothing tells it from a typical value
-            view[:, -1] = view[:, _middle_point(binned.axes[i], binned.weights)]
+            view[:, -1] = view[:, _middle_point(moved.axes[i], moved.weights)]
     if all(m is not None for m in missing):
-        padded[:, -1, -1] = _corner(padded, lacks, binned, asker)
+        padded[:, -1, -1] = _corner(padded, lacks, moved, asker)
 
     placed = np.flatnonzero(has_place)
     axes, weights = [axis.take(placed) for axis in axes], pick(data.weights, placed)
@@ -263,7 +249,7 @@ def _with_missing_points(surface: Array, binned: BinnedTerm, asker: _Asker) -> F
 
 
 def _strip(
-    surface: Array, i: int, rows: Array, along: Axis, binned: BinnedTerm, asker: _Asker
+    surface: Array, i: int, rows: Array, along: Axis, moved: MovedTerm, asker: _Asker
 ) -> Array:
     """Return the surface where feature ``i`` is missing: outputs × the other's grid.
 
@@ -271,16 +257,16 @@ def _strip(
     other axis over all rows. In each interval of that, a cell joins the missing point
     to the middle one of the complete rows there, and uses the nearest of ``rows``.
     """
-    own, other = binned.axes[i], binned.axes[1 - i].with_window(None)
+    own, other = moved.axes[i], moved.axes[1 - i].with_window(None)
     intervals = np.arange(along.size - 1)
     crossed = [(index, None) for index in other.memberships()]
     shape = (other.size + 1, own.size)
     anchors = _medians(
-        cross(crossed, [(_points(own), None)], shape, binned.weights)[1:-1]
+        cross(crossed, [(_points(own), None)], shape, moved.weights)[1:-1]
     )
 
-    distinct = _rows_to_move(binned, rows, along)
-    n_wanted = _n_wanted(binned, len(distinct.among), len(intervals))
+    distinct = _rows_to_move(moved, rows, along)
+    n_wanted = _n_wanted(moved, len(distinct.among), len(intervals))
     cells, members = nearest_rows([along.take(distinct.positions)], intervals, n_wanted)
     ends = [(anchors, np.full_like(anchors, own.size)), (intervals, intervals + 1)]
     steps = asker.cell_means(distinct, members, cells, ends[::-1] if i else ends)
@@ -289,7 +275,7 @@ def _strip(
 
 
 def _corner(
-    surface: Array, lacks: Sequence[Array], binned: BinnedTerm, asker: _Asker
+    surface: Array, lacks: Sequence[Array], moved: MovedTerm, asker: _Asker
 ) -> Array:
     """Return the surface where both features are missing: (n_outputs,).
 
@@ -297,31 +283,31 @@ def _corner(
     both features or, if there are none, those that lack either.
     """
     both, either = lacks[0] & lacks[1], lacks[0] | lacks[1]
-    u, v = (_middle_point(axis, binned.weights) for axis in binned.axes)
+    u, v = (_middle_point(axis, moved.weights) for axis in moved.axes)
     level = surface[:, -1, v] + surface[:, u, -1] - surface[:, u, v]
     if not either.any():
         return level
     one_bin = Axis(1, np.zeros(len(both), dtype=np.intp))
     rows = np.flatnonzero(both if both.any() else either)
-    distinct = _rows_to_move(binned, rows, one_bin)
+    distinct = _rows_to_move(moved, rows, one_bin)
     members = np.arange(len(distinct.among))
     ends = [
         (np.array([point]), np.array([axis.size]))
-        for point, axis in zip((u, v), binned.axes, strict=True)
+        for point, axis in zip((u, v), moved.axes, strict=True)
     ]
     return level + asker.cell_means(distinct, members, 0 * members, ends)[:, 0]
 
 
-def _rows_to_move(binned: BinnedTerm, rows: Array, axis: Axis) -> _Rows:
+def _rows_to_move(moved: MovedTerm, rows: Array, axis: Axis) -> _Rows:
     """Return those of some incomplete rows that are held out and within the cap."""
-    plan = binned.plan
+    plan = moved.plan
     if plan.held_out is not None and plan.held_out[rows].any():
         rows = rows[plan.held_out[rows]]
-    if (cap := plan.params.max_samples_per_bin) and binned.is_sampled:
-        shuffled = shuffle_among(binned.data, rows, plan.seed)
+    if (cap := plan.params.max_samples_per_bin) and moved.is_sampled:
+        shuffled = shuffle_among(moved.data, rows, plan.seed)
         kept, _ = sample_bins([axis.take(rows)], None, cap, shuffled)
         rows = rows if kept is None else rows[kept]
-    return _distinct_rows(binned, rows)
+    return _distinct_rows(moved, rows)
 
 
 def _points(axis: Axis) -> Array:

@@ -415,7 +415,7 @@ class Planner:
     seed: int
     custom: dict[int, Array]  # feature -> the caller's edges, or levels in order
     references: dict[int, Array]  # feature -> an array of its one reference value
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...]  # on `custom_values`; a run raises each once
     level_orders: dict[int, Array] = field(default_factory=dict)  # from more rows
 
     def plan(self, data: Dataset, term: Term, *, is_named: bool = False) -> TermPlan:
@@ -434,7 +434,7 @@ class Planner:
             )
             return TermPlan(term, empty, self.params, self.seed, [warning] * is_named)
         built = tuple(self._grid(data, f, rows, len(names)) for f in term.features)
-        warnings = [grid.note for grid in built if grid.note]
+        warnings = [*self.warnings, *(grid.note for grid in built if grid.note)]
         where = "" if rows is None else " where it is observed"
         warnings += [
             f"{name!r} is constant{where}, so its effect is zero."

@@ -51,13 +51,13 @@ def _crossed(axis: Axis) -> list[Array]:
     ]
 
 
-def interval_centres(grid: Array, *, categorical: bool) -> Array:
+def interval_centres(axis: Axis, grid: Array) -> Array:
     """Return the centres of a grid's intervals, as fractions of its range.
 
-    The shape is (len(grid) - 1,). If ``categorical``, the intervals are of equal width
+    The shape is (len(grid) - 1,). Between levels the intervals are of equal width,
     and each is given by its lower end, which leaves their distances the same.
     """
-    if categorical or len(grid) == 1:
+    if axis.fraction is None:
         return np.arange(len(grid) - 1) / max(len(grid) - 1, 1)
     distance = span(grid[:1], grid)
     return (distance[:-1] + distance[1:]) / (2 * distance[-1])

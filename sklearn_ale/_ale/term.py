@@ -11,16 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.axis import counts, interpolate
-from .._base.stats import (
-    Array,
-    mean,
-    on_rows,
-    pick,
-    ratio,
-    variance,
-)
+from .._base.stats import Array, mean, on_rows, pick, ratio, variance
 from .._model.predictor import Predictor
-from .._trees.tree_backend import TreeBackend
 from .comparisons import comparison_fields
 from .effect import Effect, Fields, values_at
 from .main_effect import (
@@ -31,7 +23,7 @@ from .main_effect import (
     missing_levels,
 )
 from .mean_response import Rests, summarise_rests
-from .moved import BinnedTerm, MovedTerm
+from .moved import MovedTerm
 from .pair_term import pair_fields
 from .slices import choose_values, joint_effect, slice_pair
 
@@ -44,42 +36,36 @@ class TermEffect(NamedTuple):
 
 
 def term_effect(
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
-    *,
-    targets: Array | None = None,
-    keep_rows: bool = False,
+    moved: MovedTerm, *, targets: Array | None = None, keep_rows: bool = False
 ) -> TermEffect:
     """Return the main effect or the pair that a term's moved rows accumulate to.
 
     ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
     """
-    binned, predictions = moved.binned, moved.predictions
-    if binned.is_empty:
-        fields = _zero_effect_fields(binned, len(predictor.baseline))
-    elif len(binned.axes) == 2:
-        assert predictions is not None
-        fields = pair_fields(binned, predictions, predictor, trees)
+    predictor, predictions = moved.predictor, moved.predictions
+    if moved.is_empty:
+        fields = _zero_effect_fields(moved, len(predictor.baseline))
+    elif len(moved.axes) == 2:
+        fields = pair_fields(moved)
     else:
-        origin = binned.plan.origin
-        if binned.data.is_thin(*binned.plan.term.features):
-            fields = many_level_fields(binned, predictor)
+        if moved.data.is_thin(*moved.plan.term.features):
+            fields = _many_level_fields(moved)
         else:
-            fields = curve_fields(moved, predictor, binned.origin)
-        fields["reference"] = None if origin is None else origin.value[0]
-        if binned.plan.params.compare:
-            fields |= comparison_fields(moved, predictor, trees, targets)
-    at_rows = values_at_rows(binned, fields["_values"])
-    cap = binned.plan.params.max_samples_per_bin
+            fields = curve_fields(moved, moved.origin)
+        if moved.plan.origin is not None:
+            fields["reference"] = moved.plan.origin.value[0]
+        if moved.plan.params.compare:
+            fields |= comparison_fields(moved, targets)
+    at_rows = values_at_rows(moved, fields["_values"])
+    cap = moved.plan.params.max_samples_per_bin
     effect = Effect(
         **fields,
-        **row_fields(binned, at_rows),
-        _axes=tuple(grid.shown for grid in binned.plan.grids),
-        counts=counts(binned.axes, binned.weights) * binned.data.weight_unit,
-        grid_shares=ratio(binned.grid_weights, binned.grid_weights.sum()),
-        n_samples=len(binned.used_axes[0].index),
-        max_samples_per_bin=cap if binned.is_sampled else None,
+        **row_fields(moved, at_rows),
+        _axes=tuple(grid.shown for grid in moved.plan.grids),
+        counts=counts(moved.axes, moved.weights) * moved.data.weight_unit,
+        grid_shares=ratio(moved.grid_weights, moved.grid_weights.sum()),
+        n_samples=len(moved.used_axes[0].index),
+        max_samples_per_bin=cap if moved.is_sampled else None,
         rounding=predictor.typical_rounding,
         method="brute" if predictions is None else predictions.method,
     )
@@ -89,7 +75,6 @@ def term_effect(
 
 def curve_fields(
     moved: MovedTerm,
-    predictor: Predictor,
     origin: Array,
     rows: Array | None = None,
     fallback: Array | None = None,
@@ -100,25 +85,21 @@ def curve_fields(
     positions, among the moved rows, of those to use; ``None`` is all. An interval that
     none of them reaches takes its step from the curve ``fallback``.
     """
-    binned, predictions = moved.binned, moved.predictions
+    predictions = moved.predictions
     assert predictions is not None
-    axis, weights = binned.used_axes[0].take(rows), pick(binned.used_weights, rows)
+    axis, weights = moved.used_axes[0].take(rows), pick(moved.used_weights, rows)
     edges = on_rows(predictions.edges, rows)
     local = LocalEffects(axis, edges, weights)
     if fallback is not None:
         steps, unreached = local.means[:, 1:-1], local.mass[1:-1] == 0
         steps[:, unreached] = np.diff(fallback)[:, unreached]
         if axis.cyclic and unreached.any():  # close it without bending the rows' part
-            widths = np.diff(binned.plan.grids[0].points) * unreached
+            widths = np.diff(moved.plan.grids[0].points) * unreached
             steps -= steps.sum(axis=1, keepdims=True) * widths / widths.sum()
     # Spreads are those of the intervals nearest each row, which no window smooths.
     curve, nearest = local.curve(origin), local.narrowed()
-    rounding = on_rows(binned.at_used(predictor.rounding), rows)
-    fields = {
-        "_values": curve,
-        "window": binned.plan.window,
-        "local_std": nearest.std(),
-    }
+    rounding = on_rows(moved.at_used(moved.predictor.rounding), rows)
+    fields = {"_values": curve, "window": moved.plan.window, "local_std": nearest.std()}
     fields["share_rising"], fields["share_falling"] = nearest.shares_moving(rounding)
     del nearest  # or its steps would be in memory beside the residuals
     fields["std_error"] = local.std_error(origin)
@@ -130,11 +111,12 @@ def curve_fields(
     return fields
 
 
-def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
+def _many_level_fields(moved: MovedTerm) -> Fields:
     """Return the curve of a feature of many levels, by the names in ``Effect``."""
-    data, (grid,), (axis,) = binned.data, binned.plan.grids, binned.axes
-    references = draw_references(binned.grid_weights, binned.plan.seed)
-    donors = grid.pool(axis, binned.observed).sources[references]
+    predictor, data = moved.predictor, moved.data
+    (grid,), (axis,) = moved.plan.grids, moved.axes
+    references = draw_references(moved.grid_weights, moved.plan.seed)
+    donors = grid.pool(axis, moved.observed).sources[references]
 
     def contrasts(rows: Array) -> Array:
         """Return the rows' response less its mean at the references."""
@@ -146,12 +128,12 @@ def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
         # So that a column which the model never reads gets exactly zero.
         return np.where(np.abs(found) > predictor.rounding[:, rows], found, 0)
 
-    used = np.arange(data.n_rows) if binned.used is None else binned.used
-    levels = binned.used_axes[0].index
+    used = np.arange(data.n_rows) if moved.used is None else moved.used
+    levels = moved.used_axes[0].index
     means, variances = level_means(
-        contrasts(used), levels, axis.size, binned.used_weights
+        contrasts(used), levels, axis.size, moved.used_weights
     )
-    origin = binned.origin / binned.origin.sum()
+    origin = moved.origin / moved.origin.sum()
     # Each mean is also a part of the level that is subtracted from it.
     variances = variances * (1 - 2 * origin) + (variances @ origin**2)[:, None]
     fields = {
@@ -169,33 +151,30 @@ def many_level_fields(binned: BinnedTerm, predictor: Predictor) -> Fields:
     return fields
 
 
-def _zero_effect_fields(binned: BinnedTerm, n_outputs: int) -> Fields:
+def _zero_effect_fields(moved: MovedTerm, n_outputs: int) -> Fields:
     """Return the arrays of a term that no row has: zeros, on a grid of one point."""
-    if len(binned.axes) == 2:
+    if len(moved.axes) == 2:
         return {"_values": np.zeros((n_outputs, 1, 1))}
+    compared = [name for name in moved.plan.params.compare if name != "ice"]
     names = ("share_rising", "share_falling", "missing_std")
     return {name: np.zeros(n_outputs) for name in names} | {
         "_values": np.zeros((n_outputs, 2)),  # there, and for a missing value
         "std_error": np.zeros((n_outputs, 1)),
         "local_std": np.zeros((n_outputs, 0)),
-        "comparisons": {
-            name: np.zeros((n_outputs, 1))
-            for name in binned.plan.params.compare
-            if name != "ice"
-        },
+        "comparisons": {name: np.zeros((n_outputs, 1)) for name in compared},
     }
 
 
-def values_at_rows(binned: BinnedTerm, values: Array) -> Array:
+def values_at_rows(moved: MovedTerm, values: Array) -> Array:
     """Return an effect's ``_values`` at every row of the table: (n_outputs, n_rows)."""
-    data, grids = binned.data, binned.plan.grids
-    if binned.observed is None:  # whose places are known already
-        return interpolate(values, binned.axes)
+    data, grids = moved.data, moved.plan.grids
+    if moved.observed is None:  # whose places are known already
+        return interpolate(values, moved.axes)
     columns = [data.column(grid.feature) for grid in grids]
     return values_at(values, [grid.shown for grid in grids], columns)
 
 
-def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
+def row_fields(moved: MovedTerm, at_rows: Array, rows: Array | None = None) -> Fields:
     """Return an effect's summaries over some rows, by their names in ``Effect``.
 
     ``row_mean`` and ``importance`` are its mean and standard deviation: (n_outputs,).
@@ -205,10 +184,10 @@ def row_fields(binned: BinnedTerm, at_rows: Array, rows: Array | None = None) ->
     ``rows`` are positions in the table, or ``None`` for all. ``at_rows`` is the effect
     at them: (n_outputs, n_rows).
     """
-    data, weights = binned.data, pick(binned.data.weights, rows)
-    lacks_term = np.full(data.n_rows, binned.observed is not None)
-    if binned.observed is not None:
-        lacks_term[binned.observed] = False
+    data, weights = moved.data, pick(moved.data.weights, rows)
+    lacks_term = np.full(data.n_rows, moved.observed is not None)
+    if moved.observed is not None:
+        lacks_term[moved.observed] = False
     lacks_term = on_rows(lacks_term, rows)
     given_weights = pick(data.sample_weight, rows)
     left_out = lacks_term if given_weights is None else given_weights[lacks_term]

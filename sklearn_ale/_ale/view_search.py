@@ -17,24 +17,14 @@ from scipy.stats import rankdata
 
 from .._base.axis import interpolate
 from .._base.checks import collect_warnings
-from .._base.params import (
-    ALEParams,
-)
-from .._base.stats import (
-    Array,
-    mean,
-    ratio,
-    response_variance,
-    weighted_rows,
-)
+from .._base.params import ALEParams
+from .._base.stats import Array, mean, ratio, response_variance, weighted_rows
 from .._base.view_types import Related
 from .._data.dataset import Dataset
 from .._data.row_sample import sample_rows
 from .._data.terms import Term
-from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import start_run
-from .._trees.tree_backend import TreeBackend
 from .moved import MovedTerm, summarise_terms
 from .plan import read_planner
 from .term import term_effect
@@ -181,13 +171,12 @@ class _Curves:
 def _compute_curves(sample: Sequence[Inputs], features: Sequence[int]) -> _Curves:
     """Return each model's response, and its main effects of some features."""
     data, vectors = sample[0].data, []
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
     for inputs in sample:
         baseline, effects = effects_at_rows(inputs, features)
         values = np.vstack([[baseline], effects])
-        total = weights.sum() * response_variance(baseline, data.weights).sum()
+        total = data.row_weights.sum() * response_variance(baseline, data.weights).sum()
         centred = values - mean(values, data.weights)[..., None]
-        scaled = centred * np.sqrt(ratio(weights, total))
+        scaled = centred * np.sqrt(ratio(data.row_weights, total))
         vectors.append(scaled.reshape(len(values), baseline.size))
     length = max(some.shape[1] for some in vectors)
     padded = [np.pad(some, [(0, 0), (0, length - some.shape[1])]) for some in vectors]
@@ -318,13 +307,10 @@ def effects_at_rows(inputs: Inputs, features: Sequence[int]) -> tuple[Array, Arr
     return baseline, np.reshape(found, (len(features), *baseline.shape))
 
 
-def _at_rows(
-    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> Array:
+def _at_rows(moved: MovedTerm) -> Array:
     """Return a main effect at the rows, (n_outputs, n_rows), sparing its errors."""
-    binned = moved.binned
-    if moved.predictions is not None and binned.observed is None:
-        return interpolate(moved.local_effects().curve(binned.origin), binned.axes)
-    at_rows = term_effect(moved, predictor, trees, keep_rows=True).at_rows
+    if moved.predictions is not None and moved.observed is None:
+        return interpolate(moved.local_effects().curve(moved.origin), moved.axes)
+    at_rows = term_effect(moved, keep_rows=True).at_rows
     assert at_rows is not None
     return at_rows

@@ -132,16 +132,9 @@ class Axis:
             return (intervals - 1) % (self.size - 1) + 1
         return np.clip(intervals, 0, self.size)
 
-    def unrolled(self) -> tuple["Axis", Array]:
-        """Return a cyclic axis as a longer straight one, and a map back to the circle.
-
-        The map has, for each point of the straight axis, its point on the cyclic one.
-        The circle is repeated on both sides for as far as any row's edges reach.
-        """
-        pad = (self.window or 0) + 1
-        size = self.size + 2 * pad
-        straight = replace(self, size=size, index=self.index + pad, cyclic=False)
-        return straight, (np.arange(size) - pad) % (self.size - 1)
+    def wrapped(self, points: Array) -> Array:
+        """Return grid points, with any beyond the ends of a cycle taken round it."""
+        return points % (self.size - 1) if self.cyclic else points
 
     def members(self) -> list[Array | None]:
         """Return a list of the rows that take each step between two edges.
@@ -380,8 +373,6 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
     needs no prediction, and holds the row's own response: the ``baseline``, (n_outputs,
     n_rows). Rows that an axis marks ``unlike`` are predicted even where they stand.
     """
-    if any(axis.cyclic for axis in axes):
-        return _predict_unrolled(predict, axes, baseline)
     if len(axes) == 2:
         return _predict_corners(predict, axes, baseline)
     return _predict_sweeps(predict, axes[0], _at_own_points(predict, axes[0], baseline))
@@ -404,26 +395,12 @@ def _predict_corners(predict: Predict, axes: Sequence[Axis], baseline: Array) ->
     if len(places):
         *edges, rows = np.unravel_index(places, result.shape[1:])
         points = [
-            axis.index.take(rows) + axis.offsets[0] + edge
+            axis.wrapped(axis.index.take(rows) + axis.offsets[0] + edge)
             for axis, edge in zip(axes, edges, strict=True)
         ]
         for target, response in zip(result, predict(rows, points), strict=True):
             target.put(places, response)
     return result
-
-
-def _predict_unrolled(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
-    """Return the rows' response at their edges, as ``predict_edges`` does.
-
-    Cyclic axes are first laid out straight, so that a window may cross their ends.
-    """
-    unrolled = [a.unrolled() if a.cyclic else (a, np.arange(a.size)) for a in axes]
-
-    def at_true_points(rows: Array, points: Sequence[Array]) -> Array:
-        pairs = zip(unrolled, points, strict=True)
-        return predict(rows, [true[some] for (_, true), some in pairs])
-
-    return predict_edges(at_true_points, [axis for axis, _ in unrolled], baseline)
 
 
 def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
@@ -457,7 +434,9 @@ def _predict_sweeps(predict: Predict, axis: Axis, baseline: Array) -> Array:
         on_upper = ~axis.off_grid[1]
         stands, own = on_upper | ~axis.off_grid[0], axis.index + on_upper
         top = axis.index + 1 if axis.window is None else own + offsets[-2]
-    point, top = np.maximum(axis.index + offsets[0], 0), np.minimum(top, axis.size - 1)
+    point = axis.index + offsets[0]
+    if not axis.cyclic:
+        point, top = np.maximum(point, 0), np.minimum(top, axis.size - 1)
     n_sweeps, n_together = max(len(offsets) - 1, 2), -(-_ROWS_A_CALL // max(n_rows, 1))
     for first in range(0, n_sweeps, n_together):
         sweeps = []
@@ -469,7 +448,8 @@ def _predict_sweeps(predict: Predict, axis: Axis, baseline: Array) -> Array:
         rows, points = map(np.concatenate, zip(*sweeps, strict=True))
         if len(rows):
             places = (points - axis.index.take(rows) - offsets[0]) * n_rows + rows
-            for target, response in zip(result, predict(rows, [points]), strict=True):
+            responses = predict(rows, [axis.wrapped(points)])
+            for target, response in zip(result, responses, strict=True):
                 target.put(places, response)
     return result
 

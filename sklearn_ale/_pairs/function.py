@@ -14,7 +14,7 @@ from .._ale.call import ALECall, assemble_effects
 from .._ale.effect import Effect, effect_on, pooled_importance
 from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
-from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
+from .._ale.moved import MovedTerm, summarise_terms
 from .._ale.plan import read_planner
 from .._ale.term import TermEffect, term_effect
 from .._ale.view_choice import read_viewed_inputs
@@ -44,7 +44,6 @@ from .._data.terms import Term, resolve_columns
 from .._model.predictor import Predictor
 from .._results.tables import stack
 from .._run.start import Run, start_run
-from .._trees.tree_backend import TreeBackend
 from . import screening
 
 _SHOWN_DOUBTFUL = 5
@@ -154,7 +153,6 @@ def strongest_pairs(
     call = call.on_counted_rows()
     data, terms, weights = call.inputs.data, call.terms, call.inputs.data.weights
     with start_run(call.inputs, terms, call.planner.params.method) as run:
-        run.warnings.extend(call.planner.warnings)
         mains, variations = zip(*_screen_features(run, call), strict=True)
         positions = screening.promising_pairs(np.array(variations))
         promising = [terms[i].paired(terms[j]) for i, j in positions]
@@ -209,19 +207,17 @@ def _screen_features(run: Run, call: ALECall) -> list[tuple[Effect, Array]]:
     return summarise_terms(run, plans, partial(_screen, strata), "Screening")
 
 
-def _screen(
-    strata: Array, moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> tuple[Effect, Array]:
+def _screen(strata: Array, moved: MovedTerm) -> tuple[Effect, Array]:
     """Return one feature's main effect, and its variation by each of ``strata``."""
-    effect, binned = term_effect(moved, predictor, trees).effect, moved.binned
+    effect = term_effect(moved).effect
     if (predictions := moved.predictions) is None:
         return effect, np.zeros(1 + len(strata))
-    rounding, strata = negligible(binned, predictor), binned.at_used(strata)
+    rounding, strata = negligible(moved), moved.at_used(strata)
     variation = screening.local_variation(moved.local_effects(), rounding, strata)
     if predictions.when_missing is not None:
-        axis, edges = binned.used_axes[0], predictions.edges
+        axis, edges = moved.used_axes[0], predictions.edges
         levels = missing_levels(axis, edges, effect.values, predictions.when_missing)
-        to_missing = screening.as_one_step(levels, binned.used_weights)
+        to_missing = screening.as_one_step(levels, moved.used_weights)
         variation += screening.local_variation(to_missing, rounding, strata)
     return effect, variation
 
@@ -234,26 +230,24 @@ def less_effects(
     return predictor.baseline - sum(at_rows)
 
 
-def negligible(binned: BinnedTerm, predictor: Predictor) -> Array:
+def negligible(moved: MovedTerm) -> Array:
     """Return the size below which a local effect may be rounding: outputs × used rows.
 
     It is generous, to allow for large terms that cancel inside a float32 model.
     """
-    spread = predictor.baseline.std(axis=1, keepdims=True)
-    cancelled = predictor.response.cancellation * spread
-    return binned.at_used(predictor.rounding) + cancelled
+    spread = moved.predictor.baseline.std(axis=1, keepdims=True)
+    cancelled = moved.predictor.response.cancellation * spread
+    return moved.at_used(moved.predictor.rounding) + cancelled
 
 
-def _pair_or_reason(
-    moved: MovedTerm, predictor: Predictor, trees: TreeBackend | None
-) -> Effect | _LeftOut:
+def _pair_or_reason(moved: MovedTerm) -> Effect | _LeftOut:
     """Return a pair's effect or, if it has none, why."""
     if moved.predictions is None:
         return _LeftOut("no row has a value for both features", is_doubtful=True)
-    effect = term_effect(moved, predictor, trees).effect
+    effect = term_effect(moved).effect
     # Neither accumulating nor purifying changes the cells' second differences.
     cells = np.diff(np.diff(effect._values, axis=1), axis=2)
-    bound = 2 * negligible(moved.binned, predictor).max(axis=1)
+    bound = 2 * negligible(moved).max(axis=1)
     if (np.abs(cells) <= bound[:, None, None]).all():
         return _LeftOut("the two features do not interact")
     return effect

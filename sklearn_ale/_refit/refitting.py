@@ -20,7 +20,7 @@ from .._ale.view_choice import (
     with_auto_views,
     with_related_views,
 )
-from .._base.checks import collect_warnings, draw_seed, warn
+from .._base.checks import collect_warnings, draw_seed
 from .._base.params import ALEParams, CommonParams, Terms
 from .._base.stats import Array, mean, pick
 from .._data.containers import read_groups, read_vector, take_rows, value_codes
@@ -152,8 +152,6 @@ class Refitter:
         planner = read_planner(data, params, self.seed, self.terms)
         is_named = features is not None
         self.plans = [planner.plan(data, t, is_named=is_named) for t in self.terms]
-        for message in planner.warnings:
-            warn(message)
 
     def _fit(self, rows: Array, seed: int, n_threads: int | None) -> Inputs:
         """Return a clone that is fitted on some rows, bound to the whole table.

@@ -322,28 +322,26 @@ def _member(
     return replace(effects, _features=features, **fields)
 
 
-def restrict(
-    whole: Effect, moved: MovedTerm, predictor: Predictor, inside: Array
-) -> Effect:
+def restrict(whole: Effect, moved: MovedTerm, inside: Array) -> Effect:
     """Return the effect on the rows of the mask ``inside``.
 
     ``whole`` is the effect on all rows. The result keeps the part of its grid that the
     rows span, and takes its step across any interval that none of them reaches.
     """
-    binned, data = moved.binned, predictor.data
-    observed = np.flatnonzero(on_rows(inside, binned.observed))
-    axis, weights = binned.axes[0].take(observed), pick(binned.weights, observed)
+    predictor, data = moved.predictor, moved.data
+    observed = np.flatnonzero(on_rows(inside, moved.observed))
+    axis, weights = moved.axes[0].take(observed), pick(moved.weights, observed)
     grid_weights = axis.spread(weights)
     kept = _spanned_points(axis, grid_weights)
 
     # Rows that do not reach the reference are centred on their own mean.
-    reference = None if np.delete(binned.origin, kept).any() else whole.reference
-    origin = grid_weights if reference is None else binned.origin
-    used = np.flatnonzero(on_rows(inside, binned.used))
-    fields = curve_fields(moved, predictor, origin, used, fallback=whole.values)
+    reference = None if np.delete(moved.origin, kept).any() else whole.reference
+    origin = grid_weights if reference is None else moved.origin
+    used = np.flatnonzero(on_rows(inside, moved.used))
+    fields = curve_fields(moved, origin, used, fallback=whole.values)
     rows = np.flatnonzero(inside)
-    at_rows = values_at_rows(binned, fields["_values"])[:, rows]
-    fields |= row_fields(binned, at_rows, rows)
+    at_rows = values_at_rows(moved, fields["_values"])[:, rows]
+    fields |= row_fields(moved, at_rows, rows)
 
     # Cut the arrays to the kept points. The steps between two kept levels add up, and
     # different rows take them, so their variances add too.
@@ -357,8 +355,8 @@ def restrict(
     }
     shown = replace(whole._axes[0], points=whole.grid_values[0][kept])
     if not shown.is_categorical:
-        column = data.column(binned.plan.term.features[0])
-        numbers = column.numbers(binned.observed)[observed]
+        column = data.column(moved.plan.term.features[0])
+        numbers = column.numbers(moved.observed)[observed]
         shown = with_quantiles(shown, Distribution(numbers, weights), column)
     effect = replace(
         whole,

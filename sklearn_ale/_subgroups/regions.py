@@ -18,7 +18,7 @@ from .._ale.call import ALECall, assemble_effects
 from .._ale.coarser import without_needless_levels
 from .._ale.effect import effect_on
 from .._ale.effects import Effects
-from .._ale.moved import BinnedTerm, MovedTerm, summarise_terms
+from .._ale.moved import MovedTerm, summarise_terms
 from .._ale.plan import TermPlan, read_planner
 from .._ale.term import TermEffect, term_effect
 from .._ale.view_choice import read_viewed_inputs
@@ -50,7 +50,6 @@ from .._model.predictor import EdgePredictions, Predictor
 from .._pairs.function import less_effects, negligible
 from .._pairs.screening import heterogeneity
 from .._run.start import Job, Run, start_run
-from .._trees.tree_backend import TreeBackend
 from .conditions import Conditions, add_condition, read_candidates, read_split
 from .contrasts import Sample
 from .region_result import Region, RegionalEffect, RegionalEffects, assemble, restrict
@@ -98,7 +97,6 @@ def compute_regions(
         for plan in replace(call, terms=columns).plans()
     ]
     with start_run(call.inputs, columns, call.planner.params.method) as run:
-        run.warnings.extend(call.planner.warnings)
         mains = summarise_terms(run, plans, partial(_main_effect, wanted), "ALE")
         effects = assemble_effects(run, columns, [computed for computed, _ in mains])
         residual = less_effects(run.predictor, columns, effects.values())
@@ -123,10 +121,7 @@ def compute_regions(
 
 
 def _main_effect(
-    wanted: Collection[tuple[int, ...]],
-    moved: MovedTerm,
-    predictor: Predictor,
-    trees: TreeBackend | None,
+    wanted: Collection[tuple[int, ...]], moved: MovedTerm
 ) -> tuple[TermEffect, EdgePredictions | None]:
     """Return a column's main effect, with its predictions if it is to be searched.
 
@@ -134,10 +129,9 @@ def _main_effect(
     Otherwise no split could gain, and the predictions are dropped to save memory.
     """
     varies = False
-    if moved.binned.plan.term.features in wanted and moved.predictions is not None:
-        rounding = negligible(moved.binned, predictor)
-        varies = heterogeneity(moved.local_effects(), rounding) > 0
-    return term_effect(moved, predictor, trees), moved.predictions if varies else None
+    if moved.plan.term.features in wanted and moved.predictions is not None:
+        varies = heterogeneity(moved.local_effects(), negligible(moved)) > 0
+    return term_effect(moved), moved.predictions if varies else None
 
 
 class _Curves:
@@ -147,17 +141,17 @@ class _Curves:
     outputs × rows. The ``steps`` are those that stay on the grid.
     """
 
-    def __init__(self, moved: MovedTerm, baseline: Array, unexplained: Array) -> None:
-        binned, local = moved.binned, moved.local_effects()
-        self.binned, self.unexplained = binned, unexplained
-        (self.feature,), size = binned.plan.term.features, local.axis.size - 1
-        rows = np.arange(binned.data.n_rows) if binned.used is None else binned.used
+    def __init__(self, moved: MovedTerm, unexplained: Array) -> None:
+        local, baseline = moved.local_effects(), moved.predictor.baseline
+        self.moved, self.unexplained = moved, unexplained
+        (self.feature,), size = moved.plan.term.features, local.axis.size - 1
+        rows = np.arange(moved.data.n_rows) if moved.used is None else moved.used
         rows, intervals = local.repeat(rows), local.intervals - 1
         steps = Steps(rows, intervals, size, local.steps, local.weights)
         self.steps = steps.take(np.flatnonzero((intervals >= 0) & (intervals < size)))
         self.to_missing = None  # the moved rows' change as the feature goes missing
         if moved.predictions and moved.predictions.when_missing is not None:
-            self.to_missing = moved.predictions.when_missing - binned.at_used(baseline)
+            self.to_missing = moved.predictions.when_missing - moved.at_used(baseline)
 
     def at_rows(self, means: Array, fitted_on: Array) -> Array:
         """Return the curve of the steps ``means`` at every row: outputs × rows.
@@ -166,19 +160,19 @@ class _Curves:
         That is estimated from the rows that the mask ``fitted_on`` marks, or from all
         if none of those has the feature.
         """
-        binned = self.binned
-        known = interpolate(accumulate(means), binned.axes)
-        if binned.observed is None:
+        moved = self.moved
+        known = interpolate(accumulate(means), moved.axes)
+        if moved.observed is None:
             return known
         # A row whose coordinate is undefined under a view is neither observed nor
         # missing, and stands at the curve's mean.
         values = np.repeat(known.mean(axis=1, keepdims=True), len(fitted_on), axis=1)
-        values[:, binned.observed] = known
+        values[:, moved.observed] = known
         if self.to_missing is not None:
-            levels = binned.at_used(values) + self.to_missing
-            counts = fitted_on[binned.used]
-            weights = weigh(counts if counts.any() else ~counts, binned.used_weights)
-            missing = binned.data.column(self.feature).missing
+            levels = moved.at_used(values) + self.to_missing
+            counts = fitted_on[moved.used]
+            weights = weigh(counts if counts.any() else ~counts, moved.used_weights)
+            missing = moved.data.column(self.feature).missing
             values[:, missing] = mean(levels, weights)[:, None]
         return values
 
@@ -269,10 +263,10 @@ def _grow(
     """Return a feature's term and its regions."""
     data, (search, effects) = predictor.data, shared
     whole = effects[plan.term.key]
-    binned = BinnedTerm(data, plan, sample=predictions.method == "brute")
-    moved = MovedTerm(binned, predictions)
+    moved = MovedTerm(plan, predictor, sample=predictions.method == "brute")
+    moved.predictions = predictions
     unexplained = search.residual + effect_on(data, plan.term, whole)
-    curves = _Curves(moved, predictor.baseline, unexplained)
+    curves = _Curves(moved, unexplained)
     splits, gains, regions = [], [], []
 
     def divide(inside: Array, rule: Conditions, fallback: Array, depth: int) -> None:
@@ -286,7 +280,7 @@ def _grow(
                 side = inside & (split.first == is_first)
                 divide(side, add_condition(rule, condition), means, depth + 1)
         elif rule:  # all rows keep the effect that they have
-            effect = restrict(whole, moved, predictor, inside)
+            effect = restrict(whole, moved, inside)
             regions.append(Region(rule, inside, effect))
 
     divide(np.ones(data.n_rows, dtype=bool), (), curves.steps.means(), 0)

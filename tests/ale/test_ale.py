@@ -266,7 +266,7 @@ def test_outputs_are_computed_apart_and_pooled_in_r2():
 def test_r2_is_the_same_when_the_rows_effects_are_not_kept(monkeypatch):
     X = mixed_frame(missing=0.1)
     kept = ale(two_outputs, X, [*X, *PAIRS])
-    monkeypatch.setattr("sklearn_ale._ale.call._has_room", lambda *_: False)
+    monkeypatch.setattr("sklearn_ale._ale.call._KEPT_BYTES", 0)
     again = ale(two_outputs, X, [*X, *PAIRS])
     assert_allclose(
         list(again.cumulative_r2.values()), list(kept.cumulative_r2.values())
