@@ -1,148 +1,74 @@
 """The layout of an ALE figure: which terms get a panel, and what the caption says."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, get_args
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
-from .._ale.collection import EffectsCollection
 from .._ale.derived import merge_levels
 from .._ale.effect import Effect, band_factors
-from .._ale.effects import are_read_as_response
 from .._ale.slices import choose_values, joint_effect, slice_pair
 from .._ale.units import has_mean_response
 from .._base.checks import check_choice
-from .._base.numbers import counted, fixed, percent
-from .._base.params import Units
+from .._base.numbers import counted, fixed, listed, percent
 from .._base.stats import Array, ratio
 from .._data.column import match_levels
-from .._subgroups.region_result import RegionalEffect, RegionalEffects
 from .axis import MAX_SHOWN_LEVELS, FeatureAxis, summed_to
 from .bars import Bars, add_bars
 from .curves import RARE, Curve, CurvePanel, fit_heights
-from .options import ColumnOptions, Kind, Options, keyed_features
-from .series import (
-    MAX_OUTPUTS,
-    Member,
-    Series,
-    as_collection,
-    find_terms,
-    left_out_outputs,
-    make_series,
-    name_quantity,
-    read_members,
-    strength,
-)
+from .options import Kind, Options
+from .series import MAX_OUTPUTS, Member, Series, Shown, left_out_outputs
 from .sheet import Look, Panel, Sheet, strongest_first
 from .surfaces import Surface, add_surface
 from .text import capitalise, distinct, level_labels, shorten, with_notes
 
-_MAX_NAMED = 12  # features without regions, in the caption
+_MAX_NAMED = 11  # features without regions, in the caption
 _MAX_LISTED = 4  # more shares than this are given as a range
 _LAST_SHADE = 0.8  # of the style's colour map, whose end is too pale for lines
-
-
-@dataclass
-class _Shown:
-    """What a figure shows, before it is cut into panels."""
-
-    collection: EffectsCollection
-    members: list[Member]
-    series: list[Series]
-    regions: dict[Hashable, RegionalEffect]  # by term; empty unless regions are drawn
-    columns: ColumnOptions
-    options: Options  # with the units settled
-    interaction_units: Units  # those of a pair without its main effects
 
 
 def lay_out_effects(sheet: Sheet, effects: object, options: Options) -> None:
     """Fill a sheet with what an ``ALEDisplay`` holds."""
     check_choice(options.kind, "kind", get_args(Kind))
-    shown = _read_shown(effects, options, sheet.n_series)
-    earlier = sheet.found[0].quantity if sheet.found else ""
-    quantity, collection = name_quantity(shown.series, earlier), shown.collection
+    shown = Shown(effects, options, sheet.n_series)
+    if shown.regions and options.kind == "importance":
+        raise ValueError(
+            "kind='importance' does not show regions. Plot their main_effects, or "
+            "read their gains in summary()."
+        )
+    collection, first = shown.collection, shown.members[0]
+    sheet.quantity = shown.name_quantity(sheet.quantity)
+    sheet.legend_title = collection.name and shown.columns.label(collection.name)
     terms = _choose_terms(sheet, shown)
     sheet.caption.insert(0, _describe_shares(shown, terms))
-    if options.kind == "importance":
-        _add_importances(sheet.add_panel("importance", "bars"), shown, terms, quantity)
-    else:
-        _add_effects(sheet, shown, terms, quantity)
-    for panel in sheet.panels:
-        panel.quantity = quantity
-    sheet.legend_title = collection.name and shown.columns.label(collection.name)
-    first = shown.members[0]
+    add_panels = _add_effects if options.kind == "effect" else _add_importances
+    add_panels(sheet, shown, terms)
     sheet.caption.append(left_out_outputs(first.effects, first.outputs))
     sheet.caption.append((collection.note or "").removesuffix("."))
 
 
-def _read_shown(effects: object, options: Options, first_look: int) -> _Shown:
-    """Return the members, series and regions of what a display holds."""
-    collection = as_collection(effects)
-    members, regions = read_members(collection, options), {}
-    if isinstance(effects, RegionalEffects):
-        if options.kind == "importance":
-            raise ValueError(
-                "kind='importance' does not show regions. Plot their main_effects, or "
-                "read their gains in summary()."
-            )
-        names = members[0].effects.term_names()
-        regions = {names[term]: regional for term, regional in effects.items()}
-        members[0].terms = {term: members[0].terms[term] for term in regions}
-    # As probabilities, even features that the model adds up would interact.
-    bare = "effect" if options.units == "auto" else options.units
-    options = replace(options, units=_settle_units(members, options))
-    columns = ColumnOptions(options, keyed_features(*(m.effects for m in members)))
-    is_dashed = collection.kind in ("results", "folds")
-    series = make_series(members, options, first_look, is_dashed)
-    return _Shown(collection, members, series, regions, columns, options, bare)
-
-
-def _settle_units(members: list[Member], options: Options) -> Any:
-    """Return the units to draw in, with what "auto" stands for.
-
-    A pair's lines are mean responses only if both of its main effects are there.
-    """
-    if options.kind == "importance" or options.units != "auto":
-        return "effect" if options.kind == "importance" else options.units
-    for member in members:
-        mains = {e.features[0] for e in member.computed if len(e.features) == 1}
-        named = {name for effect in member.terms.values() for name in effect.features}
-        if options.pair_kind == "lines" and not named <= mains:
-            return "effect"
-    results = [member.effects for member in members]
-    return "response" if are_read_as_response(results) else "effect"
-
-
-def _choose_terms(sheet: Sheet, shown: _Shown) -> list[Hashable]:
+def _choose_terms(sheet: Sheet, shown: Shown) -> list[Hashable]:
     """Return the terms to draw in their order, and tell the caption of the others."""
     members, options, regions = shown.members, shown.options, shown.regions
-    terms = list(dict.fromkeys(term for member in members for term in member.terms))
-    terms = terms if options.features is None else find_terms(options.features, members)
-    strengths = {
-        t: (regions[t].gain if regions else 0, strength(t, members)) for t in terms
-    }
+    strengths = {term: shown.strength(term) for term in shown.terms()}
     are_named = not all(member.effects._all_features for member in members)
     # An array of Axes may have been titled, or paired with another, by column.
     has_order = are_named or options.features is not None or sheet.n_axes is not None
     has_order |= len(regions) not in (0, len(members[0].effects))
     is_ranked = not has_order if options.order == "auto" else options.order != "given"
+    terms = sheet.order(strengths, is_ranked)
     has_axes = options.kind == "effect" and sheet.n_axes == len(terms)
     if options.features is not None or has_axes or (are_named and not regions):
-        return sheet.order(strengths, is_ranked)
+        return terms
 
-    whole = [
-        t
-        for t in sheet.order(strengths, is_ranked)
-        if regions and not regions[t].splits
-    ]
+    whole = [term for term in terms if regions and not regions[term].splits]
     if 0 < len(whole) < len(terms):
-        names = [members[0].terms[term].features[0] for term in whole]
-        labels = shorten([shown.columns.label(name) for name in names], 50)
-        if len(labels) > _MAX_NAMED:
-            labels[_MAX_NAMED - 1 :] = [f"and {len(labels) - _MAX_NAMED + 1} more"]
-        joint = "; " if any("," in label for label in labels) else ", "
-        sheet.caption.append(f"No regions were found for {joint.join(labels)}")
+        names = [shown.columns.label(members[0].terms[t].features[0]) for t in whole]
+        # A name with a comma of its own would run into the next.
+        names = [f"({name})" if "," in name else name for name in shorten(names, 50)]
+        text = listed(names, "or", most=_MAX_NAMED)
+        sheet.caption.append(f"No regions were found for {text}")
         strengths = {term: strengths[term] for term in terms if term not in whole}
     kept = strongest_first(strengths)[: options.max_panels]
     if n_left_out := len(strengths) - len(kept):
@@ -151,9 +77,7 @@ def _choose_terms(sheet: Sheet, shown: _Shown) -> list[Hashable]:
     return sheet.order({t: strengths[t] for t in terms if t in kept}, is_ranked)
 
 
-def _add_importances(
-    panel: Panel, shown: _Shown, terms: list[Hashable], quantity: str
-) -> None:
+def _add_importances(sheet: Sheet, shown: Shown, terms: list[Hashable]) -> None:
     """Add a bar for each term and series. Folds are dots on their mean's bar."""
     effects = {t: e for member in shown.members for t, e in member.terms.items()}
     names = distinct([effects[term]._label(shown.columns.labels) for term in terms])
@@ -173,23 +97,18 @@ def _add_importances(
             if folds:
                 bars.points[name] = [fold.terms[term].importance[i] for fold in folds]
         every.append(bars)
-    add_bars(panel, every, f"Importance: standard deviation of the ALE\n({quantity})")
+    label = f"Importance: standard deviation of the ALE\n({sheet.quantity})"
+    add_bars(sheet.add_panel("importance"), every, label)
 
 
-def _add_effects(
-    sheet: Sheet, shown: _Shown, terms: list[Hashable], quantity: str
-) -> None:
+def _add_effects(sheet: Sheet, shown: Shown, terms: list[Hashable]) -> None:
     """Add one panel for each main effect, and one for each series of a pair."""
-    options, with_curves = shown.options, list[CurvePanel]()
+    options, quantity, with_curves = shown.options, sheet.quantity, list[CurvePanel]()
     for term in terms:
-        holders = [member for member in shown.members if term in member.terms]
-        n_features = len(holders[0].terms[term].features)
-        features = [_feature_axis(shown, term, holders, i) for i in range(n_features)]
-        if n_features == 1:
-            panel = sheet.add_panel(str(term), f"units={options.units!r}")
-            with_curves.append(_main_effect(panel, shown, term, features[0]))
+        if len(next(iter(shown.holders(term).values())).features) == 1:
+            with_curves.append(_add_main_effect(sheet, shown, term))
         else:
-            with_curves += _add_pair(sheet, shown, term, features)
+            with_curves += _add_pair(sheet, shown, term)
     fit_heights(with_curves, options)
     label = capitalise(quantity) if options.units == "response" else f"ALE: {quantity}"
     for i, panel in enumerate(sheet.panels):  # those of curves have a grid
@@ -201,46 +120,31 @@ def _add_effects(
     _explain_curves(sheet, shown, with_curves)
 
 
-def _main_effect(
-    panel: Panel, shown: _Shown, term: Hashable, feature: FeatureAxis
-) -> CurvePanel:
-    """Fill a panel with a curve for each series, or for each region of the term."""
-    options, collection = shown.options, shown.collection
-    series = [one for one in shown.series if term in one.member.terms]
-    rows = [member.terms[term] for member in shown.members if term in member.terms]
+def _add_main_effect(sheet: Sheet, shown: Shown, term: Hashable) -> CurvePanel:
+    """Add a panel with a curve for each series, or for each region of the term."""
+    panel = sheet.add_panel(str(term), f"units={shown.options.units!r}")
+    feature, rows = _feature_axis(shown, term, 0), [*shown.holders(term).values()]
     # Models may be explained on the same rows, and the folds' mean is on theirs.
-    rows = {"folds": rows[:-1], "results": rows[:1]}.get(collection.kind, rows)
+    rows = {"folds": rows[:-1], "results": rows[:1]}.get(shown.collection.kind, rows)
+    curves = [Curve(one.member.terms[term], one) for one in shown.series_of(term)]
     if regional := shown.regions.get(term):
-        members = read_members(regional.effects, options)
-        rules = regional.describe(options.labels)
-        for member, rule in zip(members, rules, strict=True):
-            member.label, member.outputs = rule, shown.members[0].outputs
-            member.terms = dict(zip([term], member.terms.values(), strict=True))
         gain = percent(regional.gain, int(regional.gain < 0.095))
         title = f"Regions add {gain} of the variance"
         panel.legend_title = title if regional.splits else "No regions"
-        series = make_series(members, options)
-    curves = [Curve(one.member.terms[term], one) for one in series]
-    if regional and options.mask_empty and feature.meaning.period:
-        for curve in curves:  # it goes all the way round, even where it has no rows
-            curve.empty = curve.effect.counts == 0
-    deciles = collection.deciles.get(feature.name, rows[0].deciles[0])
+        for curve in curves if feature.meaning.period else ():
+            curve.empty = curve.effect.counts == 0  # it goes all the way round
+    deciles = shown.collection.deciles.get(feature.name, rows[0].deciles[0])
     return CurvePanel(panel, curves, feature, rows, deciles)
 
 
-def _add_pair(
-    sheet: Sheet, shown: _Shown, term: Hashable, features: list[FeatureAxis]
-) -> list[CurvePanel]:
+def _add_pair(sheet: Sheet, shown: Shown, term: Hashable) -> list[CurvePanel]:
     """Add a panel for each series of a pair, and return those that hold curves."""
     options, with_curves = shown.options, []
-    series = [
-        s for s in shown.series if term in s.member.terms and not s.member.is_fold
-    ]
-    if sheet.n_axes is None and len(series) > (
-        limit := options.max_panels or len(series)
-    ):
-        sheet.caption.append(f"{len(series) - limit} panels of {term} are left out")
-        series = series[:limit]
+    features = [_feature_axis(shown, term, i) for i in range(2)]
+    every = [one for one in shown.series_of(term) if not one.member.is_fold]
+    series = every[: options.max_panels] if sheet.n_axes is None else every
+    if n_left_out := len(every) - len(series):
+        sheet.caption.append(f"{n_left_out} panels of {term} are left out")
     is_surface = options.pair_kind == "surface"
     surfaces = [_surface(shown, one, term) for one in series if is_surface]
     for i, one in enumerate(series):
@@ -250,17 +154,15 @@ def _add_pair(
             add_surface(panel, surfaces[i], surfaces, features)
         else:
             with_curves.append(_slices(panel, shown, Curve(pair, one), *features))
-        lines = [None if panel.found.term else one.label]
+        panel.title = "" if panel.found.term else one.label or ""
         has_strip = is_surface and (panel.x.has_strip or panel.y.has_strip)
         if pair.n_missing and not has_strip:
-            lines.append(
-                f"{counted(pair.n_missing, 'row')} with a missing value left out"
-            )
-        panel.title = "\n".join(filter(None, lines))
+            rows = counted(pair.n_missing, "row")
+            panel.title += f"\n{rows} with a missing value left out"
     return with_curves
 
 
-def _surface(shown: _Shown, series: Series, term: Hashable) -> Surface:
+def _surface(shown: Shown, series: Series, term: Hashable) -> Surface:
     """Return a pair's bare interaction, or its joint effect if that was asked for."""
     effect, options = series.member.terms[term], shown.options
     if options.add_main_effects:
@@ -270,7 +172,7 @@ def _surface(shown: _Shown, series: Series, term: Hashable) -> Surface:
 
 
 def _slices(
-    panel: Panel, shown: _Shown, whole: Curve, first: FeatureAxis, second: FeatureAxis
+    panel: Panel, shown: Shown, whole: Curve, first: FeatureAxis, second: FeatureAxis
 ) -> CurvePanel:
     """Fill a panel with a ``whole`` pair's curves at a few values of its ``second``."""
     pair, series, options = whole.effect, whole.series, shown.options
@@ -283,10 +185,9 @@ def _slices(
     if isinstance(given, Mapping):
         given = shown.columns.by_name(given).get(second.name)
     values = choose_values(pair, given)
-    if given is None and second.meaning.kind == "weekday" and len(grid) > 1:
-        values = np.arange(grid[0], grid[-1])
-    elif given is None and second.meaning.period and len(grid) > 1:
-        values = values[values < grid[-1]]  # a cycle's last point is its first again
+    if given is None and pair._axes[1].period:  # whose last point is its first again
+        is_weekday = second.meaning.kind == "weekday"
+        values = np.arange(*grid[[0, -1]]) if is_weekday else values[values < grid[-1]]
     elif given is None and second.levels is not None:
         values = values[np.argsort(second.place(values))]
         if len(values) < len(grid):
@@ -302,52 +203,45 @@ def _slices(
     shades, curves = np.linspace(0, _LAST_SHADE, len(values)), []
     for i, one in enumerate(slices):
         look = Look(i, shade=shades[i] if pair.is_ordered[1] else None)
-        empty = one.is_empty if options.mask_empty else None
-        curves.append(
-            Curve(one.effect, replace(series, label=labels[i], look=look), empty)
-        )
+        own = replace(series, label=labels[i], look=look)
+        curves.append(Curve(one.effect, own, one.is_empty))
     rows = curves[0].effect
     deciles = shown.collection.deciles.get(first.name, rows.deciles[0])
     return CurvePanel(panel, curves, first, [rows], deciles)
 
 
-def _feature_axis(
-    shown: _Shown, term: Hashable, holders: list[Member], i: int
-) -> FeatureAxis:
+def _feature_axis(shown: Shown, term: Hashable, i: int) -> FeatureAxis:
     """Return the axis of a term's feature ``i`` (0 or 1), with its levels in order."""
-    effects = [member.terms[term] for member in holders]
-    effects = [effect for effect in effects if effect.n_samples] or effects[:1]
-    first, levels = effects[0], None
-    name, zone = first.features[i], first.time_zones[i]
-    if first.is_categorical[i]:
-        orders = [effect.grid_values[i] for effect in effects]
-        order = shown.collection.level_orders.get(name) if len(holders) > 1 else None
-        levels = merge_levels(orders if order is None else [order, *orders])
-    feature = FeatureAxis(name, first.grid_values[i], levels, zone, shown.columns)
-    if levels is None:
-        return feature
+    holders, how = shown.holders(term), shown.options.level_order
+    effects = [effect for effect in holders.values() if effect.n_samples]
+    axes = [effect._axes[i] for effect in effects or holders.values()]
+    name, points, zone = axes[0].meaning.name, axes[0].points, axes[0].time_zone
+    if not axes[0].is_categorical:
+        return FeatureAxis(name, points, None, zone, shown.columns)
+    orders = [axis.points for axis in (axes if effects else axes[:1])]
+    order = shown.collection.level_orders.get(name) if len(holders) > 1 else None
+    levels = merge_levels(orders if order is None else [order, *orders])
     # The mean of the folds would count each row a second time.
-    holders = holders[:-1] if holders[0].is_fold else holders
+    members = [member for member in holders if member.is_fold] or holders
     # A pair's levels are sorted as in their main effect. Without one they stay as
     # computed, where levels that are alike stand together.
-    mains = [
-        (member, effect)
-        for member in holders
+    mains = {
+        member: effect
+        for member in members
         for effect in member.computed
         if effect.features == (name,) and effect.is_categorical[0]
-    ]
-    own = [(member, member.terms[term]) for member in holders]
+    }
+    own = {member: holders[member] for member in members}
     means, n_rows = _level_means(levels, mains or own, 0 if mains else i)
-    how = shown.options.level_order
-    if not (mains or how == "effect" or len(levels) > MAX_SHOWN_LEVELS):
-        means = 0 * means
-    is_ordered = all(e.is_ordered[i] or e._axes[i].has_given_order for e in effects)
+    means *= bool(mains) or how == "effect" or len(levels) > MAX_SHOWN_LEVELS
+    is_ordered = all(axis.is_ordered or axis.has_given_order for axis in axes)
+    feature = FeatureAxis(name, points, levels, zone, shown.columns)
     feature.arrange_levels(how, is_ordered, means, n_rows)
     return feature
 
 
 def _level_means(
-    levels: Array, effects: list[tuple[Member, Effect]], axis: int
+    levels: Array, effects: dict[Member, Effect], axis: int
 ) -> tuple[Array, Array]:
     """Return each level's mean effect, and its number of rows: both (n_levels,).
 
@@ -355,31 +249,25 @@ def _level_means(
     output. Rows are counted in units of the mean weight.
     """
     totals, weights = np.zeros((2, len(levels)))
-    for member, effect in (pair for pair in effects if pair[1].n_samples):
-        places, mass = (
-            match_levels(effect.grid_values[axis], levels),
-            effect.grid_counts,
-        )
-        totals[places] += summed_to(
-            member.outputs[0].change(effect.values) * mass, axis
-        )
-        weights[places] += summed_to(mass, axis)
-    n_rows = sum(effect.n_samples for _, effect in effects)
+    for member, effect in effects.items():
+        if effect.n_samples:
+            places = match_levels(effect.grid_values[axis], levels)
+            values = member.outputs[0].change(effect.values)
+            totals[places] += summed_to(values * effect.grid_counts, axis)
+            weights[places] += summed_to(effect.grid_counts, axis)
+    n_rows = sum(effect.n_samples for effect in effects.values())
     return ratio(totals, weights), ratio(weights * n_rows, np.array(weights.sum()))
 
 
-def _explain_curves(sheet: Sheet, shown: _Shown, panels: list[CurvePanel]) -> None:
+def _explain_curves(sheet: Sheet, shown: Shown, panels: list[CurvePanel]) -> None:
     """Add the sentences on the curves to the caption, or to its hints."""
     drawn = {mark.attribute for one in panels for mark in one.panel.marks}
     n_bands, first = max((one.n_bands for one in panels), default=0), shown.members[0]
     if n_bands > MAX_OUTPUTS and shown.options.confidence_level is not None:
         sheet.caption.append(f"The bands of {n_bands} curves are left out")
     if "count_bars_" in drawn:
-        are_rows = all(
-            effect.max_samples_per_bin
-            or abs(effect.counts.sum() - effect.n_samples) < 1e-6
-            for effect in first.terms.values()
-        )
+        whole = [e for e in first.terms.values() if not e.max_samples_per_bin]
+        are_rows = all(abs(e.counts.sum() - e.n_samples) < 1e-6 for e in whole)
         text = f"Grey bars show the {'number' if are_rows else 'weight'} of rows"
         sizes = [member.effects.total_weight for member in shown.members]
         is_own = shown.collection.kind == "results" and not np.allclose(sizes, sizes[0])
@@ -401,7 +289,7 @@ def _explain_curves(sheet: Sheet, shown: _Shown, panels: list[CurvePanel]) -> No
             sheet.caption.append("Probabilities are cut off at 0 and 1")
 
 
-def _describe_shares(shown: _Shown, terms: list[Hashable]) -> str:
+def _describe_shares(shown: Shown, terms: list[Hashable]) -> str:
     """Return "These terms show 93% of the variance of the log-odds", or the like.
 
     The share is of all that a member has computed, for its one drawn output or else for

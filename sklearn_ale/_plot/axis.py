@@ -1,11 +1,10 @@
 """A feature along one side of a panel: numbers, dates, durations or levels."""
 
 from collections.abc import Sequence
-from copy import copy
 from datetime import UTC
 from functools import partial
 from numbers import Number
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -85,12 +84,6 @@ class FeatureAxis:
             longest = np.nan_to_num(np.abs(sample / np.timedelta64(1, "s"))).max()
             fitting = (unit for unit, size in _SECONDS.items() if longest >= 2 * size)
             self.unit = next(fitting, "nanoseconds" if longest else "seconds")
-
-    def over(self, found: Axis) -> Self:
-        """Return a copy for one side of an Axes, which has ``found`` already."""
-        feature = copy(self)
-        feature.found = found
-        return feature
 
     @property
     def names(self) -> list[str]:
@@ -181,9 +174,8 @@ class FeatureAxis:
         among = counted(len(means), "level")
         if len(filled) < len(means) and least >= 2:
             among = f"the {len(filled):,} with {int(least)} rows or more, of {among}"
-        self.selection = (
-            f"the {_N_EXTREMES} lowest and {_N_EXTREMES} highest of {among}"
-        )
+        ends = f"the {_N_EXTREMES} lowest and {_N_EXTREMES} highest"
+        self.selection = f"{ends} of {among}"
         return np.r_[ranked[:_N_EXTREMES], ranked[-_N_EXTREMES:]]
 
     def place_rows(
@@ -216,9 +208,8 @@ class FeatureAxis:
             return self.found.scale
         span = int(np.ceil(_MOST_POINTS * (len(points) - 1)))
         has_tail = (points[span:] - points[:-span]).min() < _A_CORNER * np.ptp(points)
-        has_tail &= len(points) > _FEW_POINTS and not (
-            self.meaning.period or is_straight
-        )
+        may_bend = not (self.meaning.period or is_straight)
+        has_tail &= may_bend and len(points) > _FEW_POINTS
         if self.scale == "quantile" or (self.scale == "auto" and has_tail):
             return uneven_scale("quantile", points)
         if self.scale != "log" or self.kind == "M":  # dates have no zero
@@ -226,8 +217,8 @@ class FeatureAxis:
         if points[0] > 0:
             return LOG
         bend = np.abs(points[points != 0]).min() / 2
-        even = np.linspace(*np.arcsinh(points[[0, -1]] / bend), 1000)
-        return uneven_scale("signed log", bend * np.sinh(even))
+        low, high = np.arcsinh(points[[0, -1]] / bend)
+        return uneven_scale("signed log", bend * np.sinh(np.linspace(low, high, 1000)))
 
     def lay_out(
         self,
@@ -295,9 +286,7 @@ class FeatureAxis:
             return EVERYTHING
         points, index = np.unique(at[known], return_inverse=True)
         below = np.bincount(index, pick(weights, known)).cumsum()
-        first, last = np.searchsorted(
-            below, np.multiply(shares, below[-1] * (1 - 1e-9))
-        )
+        first, last = below.searchsorted(np.multiply(shares, below[-1] * (1 - 1e-9)))
         first = min(first, len(points) - 2)  # one value is shown with the next
         return points[first], points[max(last, first + 1)]
 
@@ -351,12 +340,10 @@ class FeatureAxis:
         if self.found.limits is not None:
             return
         if len(deciles):
-            ends = np.array(
-                [[(x, 0), (x, _DECILE_LENGTH)] for x in self.place(deciles)]
-            )
-            mark = panel.add("segments", ends[..., ::turn], color=Ink.DARK, lw=0.8)
-            mark.attribute = "deciles_vlines_" if is_x else "deciles_hlines_"
-            mark.shares = across
+            at = self.place(deciles)
+            ends = [[(x, 0)[::turn], (x, _DECILE_LENGTH)[::turn]] for x in at]
+            mark = panel.add("segments", ends, color=Ink.DARK, lw=0.8, shares=across)
+            mark.keep("deciles_vlines_" if is_x else "deciles_hlines_")
         if self.selection:  # a line stands for the levels that are left out
             panel.add(rule, _N_EXTREMES - 0.5, color=Ink.MEDIUM, lw=0.8, ls="--")
         if (usual := self.meaning.usual) is not None:  # just what its lead suggests
@@ -373,7 +360,7 @@ def _add_strip(panel: Panel, side: str) -> None:
     """
     turn, on_colors = (1 if side == "x" else -1), any(m.colorbar for m in panel.marks)
     strip = panel.boxes(*[(1 - STRIP, 1), (0, 1)][::turn], shares="xy", zorder=2.3)
-    strip.style |= {"color": Ink.PAPER if on_colors else Ink.FAINT}
+    strip.style["color"] = Ink.PAPER if on_colors else Ink.FAINT
     strip.style["gid"] = f"missing {side}"
     name = partial(panel.text, "missing", shares="xy", fontsize="x-small")
     if on_colors:
@@ -484,11 +471,11 @@ def is_discrete(effect: Effect, axis: int) -> bool:
     points, spans = summed_to(effect.grid_counts, axis), summed_to(effect.counts, axis)
     if len(points) == len(spans) or not effect.n_samples:
         return True
-    on_grid = np.isin(effect.deciles[axis], effect.grid_values[axis]).all()
+    on_grid = set(effect.deciles[axis]) <= set(effect.grid_values[axis])
     if effect.meanings[axis].period and len(points) > 2:
         # On a cycle, an interval holds the rows at one of its two ends.
         ends = points[:-1], np.roll(points[:-1], -1)
-        return bool(on_grid) and any(np.allclose(spans, end) for end in ends)
+        return on_grid and any(np.allclose(spans, end) for end in ends)
     # An interval holds the rows at its upper end, and the first those at both.
     agrees = np.allclose(points[2:], spans[1:], atol=1e-12 * points.sum())
     return bool(agrees and (len(points) > 2 or on_grid))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._base.numbers import aligned
-from .sheet import Axis, Ink, Look, Panel, Range, Size, named_rows, strongest_first
+from .sheet import Axis, Ink, Look, Panel, Range, Size, strongest_first
 from .text import distinct, names_width, shorten, visible
 
 _NAME_CHARACTERS, _PAIRED = 36, " × "  # the most on a line, and what joins a pair
@@ -50,7 +50,7 @@ def add_bars(panel: Panel, series: list[Bars], label: str) -> None:
     n_lanes = n_earlier + len(series)
     pitch = max(0.13 + 0.12 * n_lanes, _TWO_LINES * any("\n" in name for name in names))
     height, thickness = 1.2 + max(len(names), 3) * pitch, BAR_SHARE / n_lanes
-    panel.y, panel.grid, panel.squeeze = named_rows(names), "x", n_earlier / n_lanes
+    panel.y, panel.grid, panel.squeeze = Axis.listing(names), "x", n_earlier / n_lanes
     panel.size = Size(6.5, min(height, _MAX_HEIGHT), names_width(names))
     extent = [0.0]
     for lane, bars in enumerate(series, n_earlier):

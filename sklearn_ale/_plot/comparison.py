@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections.abc import Mapping
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -19,7 +18,7 @@ from .._subgroups.segments import Segments
 from .ale_display import ALEDisplay
 from .draw import blank_sheet, draw
 from .options import Options
-from .sheet import Z_95, Ink, Look, Panel, Size, axis_around, named_rows
+from .sheet import Z_95, Axis, Ink, Look, Panel, Size
 from .style import font_points, size_in_points, wrap
 from .text import distinct
 
@@ -50,9 +49,8 @@ def draw_comparison(
         if comparison._is_constant and (caption := vars(display)["caption_"]):
             # Centred curves are flat whatever the shift, so only words can show it.
             room = 0.9 * size_in_points(caption.axes or caption.figure)[0]
-            caption.set_text(
-                wrap(comparison.describe()[0], room, caption.get_fontsize())
-            )
+            text, font = comparison.describe()[0], caption.get_fontsize()
+            caption.set_text(wrap(text, room, font))
         return display
 
     wanted = options["features"] or list(effects)
@@ -109,8 +107,8 @@ def _add_bars(
     Each bar has a 95% interval, and is named by its rule and its share of the rows.
     ``width`` is the room for both, in inches.
     """
-    y, numbers = range(len(segments)), attrgetter("mean", "std_error", "mean_elsewhere")
-    means, errors, elsewhere = np.transpose([numbers(one) for one in segments])
+    numbers = [(one.mean, one.std_error, one.mean_elsewhere) for one in segments]
+    y, (means, errors, elsewhere) = range(len(segments)), np.transpose(numbers)
     ends = means - Z_95 * errors, means + Z_95 * errors
     panel.add("barh", y, means, height=0.6, alpha=0.7, look=Look(0))
     panel.add("hlines", y, *ends, color=Ink.FULL)
@@ -122,8 +120,8 @@ def _add_bars(
         for one in segments
     ]
     n_lines = max(name.count("\n") + 1 for name in names)
-    panel.x = axis_around(label, [0, means, *ends, elsewhere])
-    panel.y, panel.grid = named_rows(distinct(names)), "x"
+    panel.x = Axis.around([0, means, *ends, elsewhere], label)
+    panel.y, panel.grid = Axis.listing(distinct(names)), "x"
     panel.title = "Bars: the segment, with a 95% interval. Rings: all other rows"
     panel.size = Size(width, _AXIS_HEIGHT + _LINE_HEIGHT * (n_lines + 1) * len(names))
 

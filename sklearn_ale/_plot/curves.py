@@ -107,8 +107,8 @@ class CurvePanel:
         ``rows`` are effects that together count each row behind the curves once.
         """
         options, found = curves[0].series.options, panel.found
-        self.panel, self.curves = panel, curves
-        self.feature = feature = feature.over(found.x)
+        self.panel, self.curves, self.feature = panel, curves, feature
+        feature.found = found.x
         self.n_bands = sum(not curve.series.member.is_fold for curve in curves)
         window = feature.effects_window(rows, 0, options.percentiles)
         points = points_in([curve.grid(feature) for curve in curves], window)
@@ -126,13 +126,10 @@ class CurvePanel:
         self.heights = heights[np.isfinite(heights)]  # all that must be in view, scaled
         feature.add_guides(panel, "x", deciles)
         if not found.term and len({curve.neutral for curve in curves}) == 1:
-            y, style = (
-                curves[0].neutral,
-                {"color": Ink.MEDIUM, "lw": 0.6, "shares": "x"},
-            )
-            panel.add("segments", [[(0, y), (1, y)]], zorder=0.85, **style)
+            y, add = curves[0].neutral, partial(panel.add, color=Ink.MEDIUM, lw=0.6)
+            add("segments", [[(0, y), (1, y)]], zorder=0.85, shares="x")
             if has_strip:  # which hides what lies beneath it
-                panel.add("segments", [[(1 - STRIP, y), (1, y)]], zorder=2.35, **style)
+                add("segments", [[(1 - STRIP, y), (1, y)]], zorder=2.35, shares="x")
         if not found.term and options.show_counts:
             _add_counts(panel, feature, rows, points)
 
@@ -203,10 +200,7 @@ class _Tracer:
         numbers, label = self.numbers, self.series.label
         line = self.add("plot", self.x, self.at(numbers.values), label=label)
         is_compared = bool(numbers.comparisons) or numbers.ice is not None
-        line.attribute, line.series = (
-            "lines_",
-            label or ("ALE" if is_compared else None),
-        )
+        line.attribute, line.series = "lines_", label or "ALE" * is_compared
         n_few = _FEW_VALUES if is_discrete(self.curve.effect, 0) else _FEW_POINTS
         if self.has_levels or len(self.x) <= n_few:
             line.style["marker"] = True
@@ -225,35 +219,26 @@ class _Tracer:
             return None
         as_array = object_array if self.has_levels else np.array
         x = self.feature.place(as_array([reference]))
-        ring = self.add(
-            "plot", x, [self.curve.neutral], "o", ms=9, ls="none", zorder=2.2
-        )
-        ring.style |= {"mfc": "none", "mec": Ink.FULL}
-        ring.attribute, ring.meaning = "reference_marks_", "reference"
+        ring = {"marker": "o", "ms": 9, "ls": "none", "mfc": "none", "mec": Ink.FULL}
+        mark = self.add("plot", x, [self.curve.neutral], zorder=2.2, **ring)
+        mark.keep("reference_marks_", "reference")
         return float(x[0])
 
     def _add_band(self, reference: float | None) -> None:
         """Add the band, which has no height at ``reference``."""
         if not self.has_band or self.numbers.band is None:
             return
-        band = self._between(
-            self.numbers.band, 0.06 if self.member.is_minor else 0.2, 1.2
-        )
+        alpha = 0.06 if self.member.is_minor else 0.2
+        band = self._between(self.numbers.band, alpha, 1.2)
         if reference is not None and not self.has_levels:
-            insert = partial(np.insert, obj=np.searchsorted(self.x, reference))
             point = reference, self.curve.neutral, self.curve.neutral
-            band.data = tuple(
-                insert(old, values=new)
-                for old, new in zip(band.data, point, strict=True)
-            )
+            place = self.x.searchsorted(reference)
+            band.data = tuple(np.insert(band.data, place, point, axis=1))
         over = "(over rows; the model is not refitted)"
         if (refits := self.curve.effect.refit_values) is not None:
             over = f"(over {counted(len(refits), 'refit')})"
         whole = " for the whole curve" * self.options.simultaneous
-        band.attribute, band.meaning = (
-            "bands_",
-            f"{self.options.level} band{whole} {over}",
-        )
+        band.keep("bands_", f"{self.options.level} band{whole} {over}")
 
     def _between(self, ends: Sequence[Array], alpha: float, width: float) -> Mark:
         """Add the area between two curves, or a bar ``width`` points wide a level."""
@@ -266,7 +251,7 @@ class _Tracer:
         """Add the curves of ``compare``, the observed one's interval, and its gap."""
 
         def set_apart(mark: Mark, color: Any, meaning: str, attribute: str) -> None:
-            mark.meaning, mark.attribute = meaning, attribute
+            mark.keep(attribute, meaning)
             mark.style |= {"color": color} if self.is_alone else {}
             mark.shift += self.gap / (1 if self.is_alone else 2) * self.has_levels
 
@@ -294,15 +279,15 @@ class _Tracer:
             return
         x, i = 1 - STRIP * (0.5 - self.shift), self.series.output.index
         add = partial(self.add, "plot", shares="x", shift=0, zorder=2.4)
-        mark = add([x], [effect[i]], marker="D", ms=5, ls="none")
-        mark.attribute = "missing_marks_"
+        mark = add(x, effect[i], marker="D", ms=5, ls="", attribute="missing_marks_")
         mark.style["alpha"] = 0.35 if self.member.is_fold else None
         if self.has_band and (ends := self.numbers.missing_band) is not None:
             add([x, x], [end[i] for end in ends], ls="-", lw=1.2)
 
     def _add_sparse(self, line: Mark) -> None:
         """Fade the line where it has no rows, or else make its rare levels hollow."""
-        points, empty = np.column_stack(line.data), self.curve.empty
+        points = np.column_stack(line.data)
+        empty = self.curve.empty if self.options.mask_empty else None
         if empty is None and self.has_levels and self.options.show_counts:
             weights = self.curve.effect.grid_counts[self.kept]
             if len(rare := points[weights < RARE * weights.max(initial=0)]):
@@ -329,10 +314,7 @@ class _Tracer:
         rows = [np.c_[self.x, self.at(row)][np.argsort(self.x)] for row in ice]
         lines = self.add("segments", rows, lw=0.6, alpha=0.25, zorder=0.9)
         lines.style |= {"color": Ink.MEDIUM, "alpha": 0.4} if self.is_alone else {}
-        lines.attribute, lines.meaning = (
-            "ice_lines_",
-            "single rows, drawn at random (ICE)",
-        )
+        lines.keep("ice_lines_", "single rows, drawn at random (ICE)")
 
     def _heights(self) -> Array:
         """Return, in one flat array, every y within the window that must be in view."""
@@ -404,9 +386,8 @@ def _share_scale(panels: list[CurvePanel], options: Options, least: float = 0) -
         # A tick beside the bars or a legend would read as their height.
         y.limits, y.tick_shares = (min(ends), max(ends)), (counts, 1 - headroom)
         if y.scale is LOG:
-            y.ticks = ratio_ticks(
-                *LOG.inverse(start + length * np.array(y.tick_shares))
-            )
+            low, high = LOG.inverse(start + length * np.array(y.tick_shares))
+            y.ticks = ratio_ticks(low, high)
         is_bounded = one.curves[0].series.member.effects._response_scale.is_probability
         if is_bounded and options.units == "response":
             y.tick_range = -1e-9, 1 + 1e-9  # ticks carry rounding errors
@@ -429,10 +410,10 @@ def _add_counts(
     sides = scale.inverse(centres - width / 2), scale.inverse(centres + width / 2)
     bars = partial(panel.boxes, color=Ink.LIGHT)
     bars(sides, (0, unit * weights), zorder=0.8, shares="y", attribute="count_bars_")
-    written = [(x, weight, "y") for x, weight in zip(centres, weights, strict=True)]
+    written: list[Any] = [(*bar, "y") for bar in zip(centres, weights, strict=True)]
     if missing:
-        sides = 1 - 0.65 * STRIP, 1 - 0.35 * STRIP
-        bars(sides, (0, unit * missing), zorder=2.32, shares="xy")
+        across = 1 - 0.65 * STRIP, 1 - 0.35 * STRIP
+        bars(across, (0, unit * missing), zorder=2.32, shares="xy")
         written.append((1 - STRIP / 2, missing, "xy"))
     longest = max((len(brief(weight)) for _, weight, _ in written), default=0)
     if feature.levels is not None and (longest + 0.5) * len(written) <= _DIGITS_ACROSS:

@@ -1,14 +1,17 @@
 """What all displays share: drawing a layout, and keeping its figure and artists."""
 
+import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from .._base.docs import documenter
 from .options import Options
 from .sheet import Sheet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_T = TypeVar("_T")
 Layout = Callable[[Sheet, Any, Options], None]  # fills a blank sheet with a result
 
 
@@ -26,3 +29,17 @@ class Display:
         lay_out(sheet, result, options)
         vars(self).update(draw(sheet, options, self._ARTISTS))
         return self
+
+
+def paragraph(method: Callable[..., Any], start: str) -> str:
+    """Return a docstring's paragraph, from the line that begins with ``start``."""
+    rest = (inspect.getdoc(method) or "").partition(f"\n{start}")[2]
+    return start + rest.partition("\n\n")[0]
+
+
+def document_like(plot: Callable[..., Any], **extra: str) -> Callable[[_T], _T]:
+    """Return a ``document`` that also knows ``extra``, and ``{plot_options}``.
+
+    Those are the parameters in the docstring of ``plot``, from ``ax`` on.
+    """
+    return documenter(extra | {"plot_options": paragraph(plot, "ax : ")})

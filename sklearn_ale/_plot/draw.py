@@ -22,7 +22,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, blended_transform_factory
 
-from .._base.numbers import number
 from .._base.stats import Array
 from . import notes, ticks
 from . import style as styles
@@ -32,18 +31,11 @@ from .sheet import LINEAR, LOG, Axis, Found, Ink, Mark, Panel, Scale, Sheet, Sty
 from .style import PLAIN, in_colors, is_monochrome, size_in_points, wrap
 
 Artists = dict[str, list[Any]]  # those of one panel, by the display's attribute
-_TERM, _SERIES, _ZOOM, _DIVIDED = "term ", "series ", "zoom", "divided"  # as `gid`
+_TERM, _SERIES, _DIVIDED = "term ", "series ", "divided"  # as `gid`
 _MIN_FIGURE_WIDTH, _NOTES_GAP, _AXIS_LABELS = 5.2, 0.3, 0.7  # inches
 _COLORBAR_BOX = (1.03, 0, 0.05, 1)  # in shares of its panel
-_NOTICEABLE = 2  # the least magnification that is marked
-_TINT = "#e6b422"  # of a magnified panel: no mark or band has this colour
 _COLLECTIONS = {"segments": LineCollection, "boxes": PolyCollection}
 _ARTIST_TYPES = {"plot": Line2D, "barh": Rectangle, "scatter": PathCollection}
-_ZOOM_NOTE = "Tinted panels magnify weak effects"
-_QUANTILE_NOTE = (
-    "A quantile scale gives equal room to about equal numbers of rows, so a straight "
-    "line looks bent on it"
-)
 
 
 def blank_sheet(ax: Any) -> Sheet:
@@ -53,16 +45,13 @@ def blank_sheet(ax: Any) -> Sheet:
         return sheet
     axes = [one for one in _given_axes(ax).flat if one is not None]
     sheet.found = [_read_axes(one) for one in axes]
+    sheet.quantity = next((tag[2] for tag in map(_tag, axes) if tag), "")
     if len(axes) != 1 or sheet.found[0].term:
         sheet.n_axes = len(axes)
-    for one, found in zip(axes, sheet.found, strict=True):
-        gids = [artist.get_gid() or "" for artist in one.get_children()]
-        taken = [
-            int(gid[len(_SERIES) :]) + 1 for gid in gids if gid.startswith(_SERIES)
-        ]
-        sheet.n_series = max(
-            sheet.n_series, 1 if one.lines or found.term else 0, *taken
-        )
+    gids = [artist.get_gid() or "" for one in axes for artist in one.get_children()]
+    taken = [int(gid.removeprefix(_SERIES)) for gid in gids if gid.startswith(_SERIES)]
+    if taken or any(one.lines or _tag(one) for one in axes):
+        sheet.n_series = max(taken, default=0) + 1
     return sheet
 
 
@@ -101,7 +90,7 @@ def _read_axes(ax: Axes) -> Found:
     """Return what an Axes has already."""
     found = Found(x=_read_side(ax, "x"), y=_read_side(ax, "y"))
     if tag := _tag(ax):
-        found.term, found.kind, found.quantity = tag
+        found.term, found.kind, _ = tag
         found.n_bars, found.is_filled = len(ax.containers), bool(ax.child_axes)
     return found
 
@@ -133,25 +122,26 @@ def draw(sheet: Sheet, options: Options, attributes: Sequence[str] = ()) -> Styl
     """
     table = _open_axes(sheet, options)
     axes = dict(zip(filter(None, table.flat), sheet.panels, strict=True))
-    figure, entries = next(iter(axes)).figure, notes.Entries()
+    figure, entries, drawn = next(iter(axes)).figure, notes.Entries(), {}
     try:
-        drawn = {ax: _draw_panel(ax, axes[ax], options, entries) for ax in axes}
+        for ax, panel in axes.items():
+            drawn[ax] = _draw_panel(ax, panel, options, entries)
+            tag = json.dumps([panel.term, panel.kind, sheet.quantity])
+            ax.patch.set_gid(_TERM + tag)
         for left, ax in pairwise(axes):
             if axes[ax].repeats_y and ax.yaxis.isDefault_majfmt:
                 ax.yaxis.set_major_formatter(ticks.Unrepeated(left))
-        scales = {scale for ax in axes for scale in (ax.get_xscale(), ax.get_yscale())}
-        is_zoomed = _tell_zoom([ax for ax in axes if axes[ax].tells_zoom])
-        remarks = {_ZOOM_NOTE: is_zoomed, _QUANTILE_NOTE: "quantile" in scales}
-        public = notes.write_notes(axes, sheet, entries, remarks, options)
+                # It has no label, whose place would take the ticks' measure again.
+                ax.yaxis.set_label_coords(-0.16, 0.5)
+        public = notes.write_notes(axes, sheet, entries, options)
     except BaseException:
         if options.ax is None:
             import matplotlib.pyplot as plt
 
             plt.close(figure)
         raise
-    is_divided = isinstance(options.ax, Axes) and table.size > 1
-    public |= {"figure_": figure, "axes_": table}
-    public["bounding_ax_"] = options.ax if is_divided else None
+    bounding = options.ax if isinstance(options.ax, Axes) and table.size > 1 else None
+    public |= {"figure_": figure, "axes_": table, "bounding_ax_": bounding}
     return public | {name: _arrange(table, drawn, name) for name in attributes}
 
 
@@ -234,7 +224,7 @@ def _draw_panel(
                 f"The Axes for {panel.term} shares its {side} axis with one whose "
                 f"levels differ. Make them without share{side}."
             )
-        ticks.set_scale(ax, side, axis.scale)
+        ticks.set_scale(ax, side, axis)
     if panel.found.n_bars:
         _squeeze_bars(ax, panel.squeeze)
 
@@ -259,7 +249,6 @@ def _draw_panel(
     if panel.grid and not ax.yaxis.get_major_ticks(1)[0].gridline.get_visible():
         ax.set_axisbelow(True)
         ax.grid(axis=panel.grid, color=in_colors(Ink.FAINT))  # type: ignore[arg-type]
-    ax.patch.set_gid(_TERM + json.dumps([panel.term, panel.kind, panel.quantity]))
     return drawn
 
 
@@ -306,8 +295,6 @@ def _keywords(mark: Mark, options: Options, drawn: Artists) -> Style:
     if (cmap := style.get("cmap")) == "surface":
         mesh = drawn["colorbars_"][0].mappable
         style |= {"cmap": mesh.cmap, "norm": mesh.norm, "alpha": mesh.get_alpha()}
-    elif cmap == "sequential":
-        style["cmap"] = "Greys" if is_monochrome() else "Blues"
     elif cmap == "diverging":
         style["cmap"] = styles.diverging_colormap()
     if (kind := _ARTIST_TYPES.get(mark.method)) is None:
@@ -360,26 +347,3 @@ def _squeeze_bars(ax: Any, share: float) -> None:
     for lines in (one for one in ax.collections if isinstance(one, LineCollection)):
         ends = [part for part in lines.get_segments() if len(part)]
         lines.set_segments([np.c_[part[:, 0], moved(part[:, 1])] for part in ends])
-
-
-def _tell_zoom(axes: list[Axes]) -> bool:
-    """Tint each Axes whose y scale is finer than the widest; tell whether any is.
-
-    The limits are read back, since those of the caller or of shared Axes may hold.
-    """
-    lengths, is_any = {}, False
-    for ax in axes:
-        lengths[ax] = np.ptp(ax.yaxis.get_transform().transform(ax.get_ylim()))
-        for earlier in [a for a in ax.get_children() if a.get_gid() == _ZOOM]:
-            earlier.remove()
-    color, alpha = (in_colors(Ink.FULL), 0.05) if is_monochrome() else (_TINT, 0.14)
-    for ax, length in lengths.items():
-        factor = max(lengths.values()) / length
-        if factor >= _NOTICEABLE and ax.get_autoscaley_on():
-            own: Style = {"transform": ax.transAxes, "gid": _ZOOM}
-            tint = Rectangle((0, 0), 1, 1, color=color, alpha=alpha, lw=0, **own)
-            ax.add_artist(tint).set_zorder(-1)
-            own |= {"ha": "right", "va": "bottom", "size": "small", "weight": "bold"}
-            ax.text(1, 1.01, f"y axis magnified {number(factor, 2)}×", **own)
-            is_any = True
-    return is_any

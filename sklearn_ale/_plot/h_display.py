@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 from numpy.typing import ArrayLike
 
 from .._base.checks import check_choice
-from .._base.docs import documenter, parameters_of
+from .._base.docs import parameters_of
 from .._base.numbers import percent
 from .._base.params import (
     Columns,
@@ -23,7 +23,7 @@ from .._base.params import (
 from .._dependence.h_result import HStatistics
 from .._dependence.h_statistics import Pairs, h_statistics
 from .bars import Bars, add_bars
-from .display import Display
+from .display import Display, document_like
 from .options import AxesLike, ColumnOptions, Keywords, Labels, Options, keyed_features
 from .sheet import Z_95, Look, Sheet
 from .text import distinct
@@ -45,32 +45,6 @@ _WORDS = {  # each panel's title and label
     "interaction": ("Interaction, H²", "Share of the variance"),
     "pairs": ("Strength of pairs", "Standard deviation"),
 }
-
-document = documenter(
-    parameters_of(h_statistics)
-    | {
-        "h_plot": """\
-ax : Axes or array-like of Axes, default=None
-    One Axes is divided into panels, and an array is used as given, an Axes a
-    panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
-    figure of a fitting size.
-n_cols : int, default=3
-    The most panels in a row, unless ``ax`` is an array.
-kind : {"auto", "importance", "interaction", "pairs"} or list, default="auto"
-    The panels: each term's total and main importance, each term's ``h2``, and
-    the pairs' ``strength``. ``"auto"`` is all three, or two if there are no pairs.
-max_bars : int or None, default=12
-    The most terms or pairs in a panel. Its title says if there are more.
-name : str, default=None
-    The label of this result in the legend and the caption.
-labels : dict, default=None
-    Maps a column to the text to show for it.
-legend, caption : bool, default=True
-    Whether to draw them. The caption gives the overall ``h2``, and any sample.
-bar_kw : dict, default=None
-    Passed to matplotlib for the bars."""
-    }
-)
 
 
 Kind = Literal["importance", "interaction", "pairs"]
@@ -127,7 +101,6 @@ class HStatisticsDisplay(Display):
     def __init__(self, statistics: HStatistics) -> None:
         self.statistics = statistics
 
-    @document
     def plot(
         self,
         *,
@@ -145,7 +118,26 @@ class HStatisticsDisplay(Display):
 
         Parameters
         ----------
-        {h_plot}
+        ax : Axes or array-like of Axes, default=None
+            One Axes is divided into panels, and an array is used as given, an Axes a
+            panel. Pass another display's ``axes_`` to overlay it. ``None`` makes a new
+            figure of a fitting size.
+        n_cols : int, default=3
+            The most panels in a row, unless ``ax`` is an array.
+        kind : {"auto", "importance", "interaction", "pairs"} or list, default="auto"
+            The panels: each term's total and main importance, each term's ``h2``, and
+            the pairs' ``strength``. ``"auto"`` is all three, or two if there are no
+            pairs.
+        max_bars : int or None, default=12
+            The most terms or pairs in a panel. Its title says if there are more.
+        name : str, default=None
+            The label of this result in the legend and the caption.
+        labels : dict, default=None
+            Maps a column to the text to show for it.
+        legend, caption : bool, default=True
+            Whether to draw them. The caption gives the overall ``h2``, and any sample.
+        bar_kw : dict, default=None
+            Passed to matplotlib for the bars.
 
         Returns
         -------
@@ -155,7 +147,7 @@ class HStatisticsDisplay(Display):
         return self._draw(_lay_out, self.statistics, call_with(Options, locals()))
 
     @classmethod
-    @document
+    @document_like(plot, **parameters_of(h_statistics))
     def from_estimator(
         cls,
         estimator: Any,
@@ -202,7 +194,7 @@ class HStatisticsDisplay(Display):
         {response_method}
         {link}
         {running}
-        {h_plot}
+        {plot_options}
 
         Returns
         -------
@@ -249,11 +241,10 @@ def _lay_out(sheet: Sheet, result: HStatistics, options: Options) -> None:
             name = entry if options.name is None else f"{options.name}, {entry}"
             bars = Bars(Look(sheet.n_series + entries.index(entry)), name, _INTERVAL)
             for text, part in zip(texts, parts, strict=True):
-                bars.add(
-                    text, getattr(part, field), Z_95 * getattr(part, f"{field}_std")
-                )
+                value, error = getattr(part, field), getattr(part, f"{field}_std")
+                bars.add(text, value, Z_95 * error)
             series.append(bars)
-        panel, (title, label) = sheet.add_panel(kind, "bars"), _WORDS[kind]
+        panel, (title, label) = sheet.add_panel(kind), _WORDS[kind]
         add_bars(panel, series, label)
         panel.title = title + f": top {len(parts)} of {len(every)}" * (parts != every)
         if min(len(kinds), options.n_cols) > 1:
@@ -269,10 +260,8 @@ def _caption(result: HStatistics, name: str | None, shows_pairs: bool) -> str:
     """
     half = Z_95 * result.h2_std
     error = f" (± {percent(half)})" if half >= 0.005 else ""
-    text = (
-        f"Interactions are {percent(result.h2)}{error} of the variance of the "
-        f"{result._subject}"
-    )
+    share = f"{percent(result.h2)}{error}"
+    text = f"Interactions are {share} of the variance of the {result._subject}"
     if (n_outputs := len(result.output_names)) > 1:
         text += f", pooled over {n_outputs} outputs"
     text += result._sample

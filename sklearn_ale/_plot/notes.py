@@ -1,7 +1,8 @@
-"""The legend and the caption of a sheet that has been drawn.
+"""What explains a sheet that has been drawn: its legend, its caption and any tints.
 
-They stand below and above a figure that holds nothing else, and otherwise in and above
-the first panel. An overlay finds the earlier ones by their ``gid``, and takes them in.
+Legend and caption stand below and above a figure that holds nothing else, and otherwise
+in and above the first panel. An overlay finds the earlier ones by their ``gid``, and
+takes them in.
 """
 
 from collections.abc import Sequence
@@ -17,8 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox
 
+from .._base.numbers import number
 from .options import Options
 from .sheet import Ink, Mark, Panel, Sheet, Style
 from .style import PLAIN, font_points, in_colors, size_in_points, text_width, wrap
@@ -29,7 +32,15 @@ _LABEL_WIDTH = 30  # in font sizes
 # A legend within a panel gets this much more room than it needs before the layout has
 # run, and at most this share of the panel.
 _LEGEND_SLACK, _MAX_LEGEND = 1.15, 0.45
-_LEGEND, _CAPTION, _SERIES, _MEANING = "legend", "caption", "series", "meaning"  # gids
+_LEGEND, _CAPTION, _ZOOM = "legend", "caption", "zoom"  # as `gid`
+_SERIES, _MEANING = "series", "meaning"  # the two parts of a legend
+_NOTICEABLE = 2  # the least magnification that is marked
+_TINT = "#e6b422"  # of a magnified panel: no mark or band has this colour
+_ZOOM_NOTE = "Tinted panels magnify weak effects"
+_QUANTILE_NOTE = (
+    "A quantile scale gives equal room to about equal numbers of rows, so a straight "
+    "line looks bent on it"
+)
 
 
 class Entries(dict[tuple[str, str], Any]):
@@ -60,16 +71,12 @@ def panel_legend(ax: Axes, entries: Entries, title: str | None) -> None:
 
 
 def write_notes(
-    axes: dict[Axes, Panel],
-    sheet: Sheet,
-    entries: Entries,
-    remarks: dict[str, bool],
-    options: Options,
+    axes: dict[Axes, Panel], sheet: Sheet, entries: Entries, options: Options
 ) -> dict[str, Any]:
-    """Write the legend and the caption, and return ``legend_`` and ``caption_``.
-
-    ``remarks`` has sentences on the Axes as they are now, each with whether it holds.
-    """
+    """Write all that explains the panels, and return ``legend_`` and ``caption_``."""
+    scales = {scale for ax in axes for scale in (ax.get_xscale(), ax.get_yscale())}
+    is_zoomed = _tell_zoom([ax for ax in axes if axes[ax].tells_zoom], sheet.is_grey)
+    remarks = {_ZOOM_NOTE: is_zoomed, _QUANTILE_NOTE: "quantile" in scales}
     first, legend, caption = next(iter(axes)), None, None
     is_alone = _take_layout(first.figure, list(axes))
     if options.legend:
@@ -82,6 +89,29 @@ def write_notes(
         more = sum(one.get_window_extent().height for one in (legend, caption) if one)
         figure.set_figheight((figure.bbox.height + more) / figure.dpi)
     return {"legend_": legend, "caption_": caption}
+
+
+def _tell_zoom(axes: list[Axes], is_grey: bool) -> bool:
+    """Tint each Axes whose y scale is finer than the widest; tell whether any is.
+
+    The limits are read back, since those of the caller or of shared Axes may hold.
+    """
+    lengths, is_any = {}, False
+    for ax in axes:
+        lengths[ax] = np.ptp(ax.yaxis.get_transform().transform(ax.get_ylim()))
+        for earlier in [a for a in ax.get_children() if a.get_gid() == _ZOOM]:
+            earlier.remove()
+    color, alpha = (in_colors(Ink.FULL), 0.05) if is_grey else (_TINT, 0.14)
+    for ax, length in lengths.items():
+        factor = max(lengths.values()) / length
+        if factor >= _NOTICEABLE and ax.get_autoscaley_on():
+            own: Style = {"transform": ax.transAxes, "gid": _ZOOM}
+            tint = Rectangle((0, 0), 1, 1, color=color, alpha=alpha, lw=0, **own)
+            ax.add_artist(tint).set_zorder(-1)
+            own |= {"ha": "right", "va": "bottom", "size": "small", "weight": "bold"}
+            ax.text(1, 1.01, f"y axis magnified {number(factor, 2)}×", **own)
+            is_any = True
+    return is_any
 
 
 def _take_layout(figure: Any, axes: list[Axes]) -> bool:
@@ -225,6 +255,7 @@ def _write_caption(
     """Write sentences as the figure's title, or else above ``ax``; return the text.
 
     Those of an earlier caption are taken in, unless the caller has rewritten it.
+    ``remarks`` has sentences on the Axes as they are now, each with whether it holds.
     """
     for old in _earlier(ax, _CAPTION):
         if old.get_text()[:9] == old.get_label()[:9]:

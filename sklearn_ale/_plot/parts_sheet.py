@@ -16,21 +16,8 @@ from .._rows.result import RowExplanations
 from .axis import FeatureAxis, panel_size, round_ticks, uneven_scale
 from .options import ColumnOptions, Options
 from .row_sheet import NAME_CHARACTERS, pool_weakest, read_columns
-from .series import ShownOutput, choose_outputs, left_out_outputs, quantity
-from .sheet import (
-    EVERYTHING,
-    STRIP,
-    Axis,
-    Ink,
-    Look,
-    Mark,
-    Panel,
-    Sheet,
-    Size,
-    Style,
-    axis_around,
-    named_rows,
-)
+from .series import Output, choose_outputs, left_out_outputs, quantity
+from .sheet import EVERYTHING, STRIP, Axis, Ink, Look, Mark, Panel, Sheet, Size, Style
 from .text import distinct, names_width, shorten, visible, with_notes
 
 _WIDTH, _PITCH, _MAX_HEIGHT, _COLORBAR = 6.0, 0.42, 20, 0.8  # inches
@@ -100,8 +87,8 @@ class _Shown:
             return _Values(axis, at, True, effect)
         codes, is_ordered = column.values, False
         if effect is not None and effect.is_ordered[0]:
-            levels, is_ordered = merge_levels([effect.grid_values[0], levels]), True
-            codes = match_levels(column.levels, levels)[codes]
+            own, levels = levels, merge_levels([effect.grid_values[0], levels])
+            codes, is_ordered = match_levels(own, levels)[codes], True
         axis = FeatureAxis(name, levels, levels, zone, self.columns)
         at = axis.place_rows(np.where(known, codes, -1), parts, "auto", is_ordered)
         return _Values(axis, at, is_ordered and not axis.selection, effect)
@@ -150,7 +137,7 @@ def lay_out_summary(sheet: Sheet, result: RowExplanations, options: Options) -> 
     ]
 
 
-def _add_swarms(sheet: Sheet, shown: _Shown, output: ShownOutput) -> bool:
+def _add_swarms(sheet: Sheet, shown: _Shown, output: Output) -> bool:
     """Add the panel of one output's swarms; tell whether any dot was left out.
 
     The features of largest mean absolute part come first. Those that do not fit in
@@ -161,7 +148,7 @@ def _add_swarms(sheet: Sheet, shown: _Shown, output: ShownOutput) -> bool:
     lines, pooled = pool_weakest(np.abs(parts).mean(axis=0), shown.options.max_features)
     sums = [parts[:, features].sum(axis=1) for features in lines]
     panel = sheet.add_panel(f"the parts of the {words}", "summary")
-    panel.x, panel.grid = axis_around(f"Part of the {words}", [0, *sums]), "y"
+    panel.x, panel.grid = Axis.around([0, *sums], f"Part of the {words}"), "y"
     panel.add("axvline", 0, color=Ink.MEDIUM, lw=0.8)
     for line, (features, x) in enumerate(zip(lines, sums, strict=True)):
         values = shown.values(features[0], x) if len(features) == 1 else None
@@ -172,7 +159,7 @@ def _add_swarms(sheet: Sheet, shown: _Shown, output: ShownOutput) -> bool:
     sizes = [float(np.abs(x).mean()) for x in sums]
     names = distinct([*map("{}  ({})".format, names, aligned(sizes, max(sizes)))])
     height = min(_MAX_HEIGHT, 0.9 + _PITCH * max(len(lines), 4))
-    panel.y, panel.size = named_rows(names), Size(_WIDTH, height, names_width(names))
+    panel.y, panel.size = Axis.listing(names), Size(_WIDTH, height, names_width(names))
     ends = {0.0: "low", 1.0: "high"}
     _explain_ranks(panel, "The feature's value, by rank", ends, shown.options)
     n_dots = sum(len(mark.data[0]) for mark in panel.marks if mark.method == "scatter")
@@ -182,7 +169,7 @@ def _add_swarms(sheet: Sheet, shown: _Shown, output: ShownOutput) -> bool:
 def _add_swarm(
     panel: Panel, line: int, parts: Array, values: _Values | None, size: float
 ) -> None:
-    """Add one line's dots, and name its levels that lower and raise most in all.
+    """Add one line's dots.
 
     Missing values lie below the swarm, where they hide none of its colours.
     """
@@ -194,30 +181,26 @@ def _add_swarm(
     if values is not None and values.is_ordered:
         style = {"c": values.ranks[rows]}
     elif values is not None:
-        style["color"], known = (
-            np.full(len(rows), _OTHER_LEVELS),
-            np.isfinite(values.at),
-        )
-        totals = np.bincount(values.at[known].astype(int), parts[known])
-        back = {"facecolor": Ink.PAPER, "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-        for end, level in enumerate([totals.argmin(), totals.argmax()]):
-            if (2 * end - 1) * totals[level] > 0:
-                color = _LEVEL_GREYS[end] if panel.is_grey else _LEVEL_COLORS[end]
-                style["color"][values.at[rows] == level] = color
-                name = values.axis.names[level]
-                place: Style = {
-                    "ha": ("left", "right")[end],
-                    "va": "bottom",
-                    "shares": "x",
-                }
-                panel.text(
-                    name, (end, line), (4 - 8 * end, 3), c=color, bbox=back, **place
-                )
+        style["color"] = _name_levels(panel, line, parts, values)[rows]
     _add_dots(panel, parts[rows], line + offsets, s=size, **style)
     if is_missing.any():
         rows, offsets = _swarm(shares, np.flatnonzero(is_missing))
         y = line + _BELOW + offsets / 6
         _add_dots(panel, parts[rows], y, s=size, meaning="value missing", **_MISSING)
+
+
+def _name_levels(panel: Panel, line: int, parts: Array, values: _Values) -> Array:
+    """Name the levels that lower and raise most in all; return the rows' colours."""
+    colors, known = np.full(len(parts), _OTHER_LEVELS), np.isfinite(values.at)
+    totals = np.bincount(values.at[known].astype(int), parts[known])
+    back = {"facecolor": Ink.PAPER, "alpha": 0.8, "linewidth": 0, "pad": 0.5}
+    for end, level in enumerate([totals.argmin(), totals.argmax()]):
+        if (2 * end - 1) * totals[level] > 0:
+            color = _LEVEL_GREYS[end] if panel.is_grey else _LEVEL_COLORS[end]
+            colors[values.at == level], name = color, values.axis.names[level]
+            text = panel.text(name, (end, line), (4 - 8 * end, 3), shares="x", c=color)
+            text.style |= {"ha": ("left", "right")[end], "va": "bottom", "bbox": back}
+    return colors
 
 
 def _swarm(shares: Array, rows: Array) -> tuple[Array, Array]:
@@ -269,13 +252,11 @@ def _find_feature(result: RowExplanations, wanted: Any, argument: str) -> int:
     )
 
 
-def _add_dependence(
-    panel: Panel, shown: _Shown, feature: int, output: ShownOutput
-) -> None:
+def _add_dependence(panel: Panel, shown: _Shown, feature: int, output: Output) -> None:
     """Fill a panel with one output's dots and curve, and missing values in a strip."""
     parts, options = output.change(shown.result.values)[:, feature], shown.options
     axis, at, _, effect = shown.required_values(feature, parts)
-    axis.found.scale, is_missing = panel.found.x.scale, np.isnan(at)
+    axis.found, is_missing = panel.found.x, np.isnan(at)
     grid = None if effect is None else axis.place(effect.grid_values[0])
     window = axis.window(at, None, options.percentiles)
     panel.x = axis.lay_out_rows(at, window, bool(is_missing.any()), grid)
@@ -306,7 +287,7 @@ def _add_dependence(
     if effect is not None and grid is not None and options.show_curves:
         curve = _add_curve(panel, effect, grid, output)
         heights.append(curve[np.isfinite(grid) & ~panel.x.cuts_off(grid)])
-    panel.y = axis_around(f"Part of the {quantity(shown.result, [output])}", heights)
+    panel.y = Axis.around(heights, f"Part of the {quantity(shown.result, [output])}")
 
 
 def _spread(at: Array, axis: Axis, noise: Array) -> Array:
@@ -325,21 +306,21 @@ def _spread(at: Array, axis: Axis, noise: Array) -> Array:
     return np.where(np.isnan(at), 1 - STRIP * (0.5 + noise), x)
 
 
-def _add_curve(panel: Panel, effect: Effect, x: Array, output: ShownOutput) -> Array:
+def _add_curve(panel: Panel, effect: Effect, x: Array, output: Output) -> Array:
     """Add a main effect less its mean, and return its heights at its grid ``x``."""
     mean = output.change(effect.row_mean)
     line: Style = {"color": Ink.FULL, "lw": 1.5, "zorder": 2.2}
     point = line | {"ls": "none", "marker": "D", "ms": 5, "mec": Ink.PAPER, "mew": 0.7}
     heights = output.change(effect.values) - mean
     curve = panel.add("plot", x, heights, **point if panel.x.names else line)
-    curve.attribute, curve.meaning = "lines_", "its effect alone (ALE)"
+    curve.keep("lines_", "its effect alone (ALE)")
     if panel.x.has_strip and effect.missing_effect is not None:
         y = output.change(effect.missing_effect) - mean
         panel.add("plot", 1 - STRIP / 2, y, shares="x", **point | {"zorder": 2.4})
     return heights
 
 
-def _find_color(shown: _Shown, feature: int, output: ShownOutput) -> _Values | None:
+def _find_color(shown: _Shown, feature: int, output: Output) -> _Values | None:
     """Return the values of the feature that ``color_by`` stands for, if any."""
     result, other = shown.result, shown.options.color_by
     if other is None or shown.options.colors_dots:

@@ -6,6 +6,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
+from .._base.docs import documenter, parameters_of
 from .._base.params import (
     Columns,
     CommonParams,
@@ -26,8 +27,9 @@ from .._dependence.explainability import (
     with_matrix_terms,
 )
 from .._dependence.explainability_result import Explainabilities
-from .display import Display
-from .options import AxesLike, Keywords, Labels, Options, Percentiles, Scales, document
+from .ale_display import ALEDisplay
+from .display import Display, document_like
+from .options import AxesLike, Keywords, Labels, Options, Percentiles, Scales
 from .pd_sheet import Kind, check_terms, lay_out_scores
 
 
@@ -83,7 +85,7 @@ class PDExplainabilityDisplay(Display):
     def __init__(self, explainabilities: Explainabilities) -> None:
         self.explainabilities = explainabilities
 
-    @document
+    @documenter(parameters_of(ALEDisplay.plot))
     def plot(
         self,
         *,
@@ -108,9 +110,27 @@ class PDExplainabilityDisplay(Display):
 
         Parameters
         ----------
-        {shown_target}
+        {target}
         {ax}
-        {pd_plot}
+        {n_cols}
+        kind : {"match", "bar", "dependence", "gap", "matrix", "path"}, default="match"
+            ``"match"`` plots the partial dependence against the predictions, and
+            ``"bar"`` the scores. ``"dependence"`` draws one feature's curve over the
+            predictions, or two features' surface. ``"gap"`` colours the rows, in the
+            plane of two features, by partial dependence minus prediction. ``"matrix"``
+            shows the scores of pairs, with single features on the diagonal, and
+            ``"path"`` those of a growing set.
+        {name}
+        subsample : int or None, default=1000
+            The most rows to draw as points. Scores always use every row.
+        {x_scale}
+        {percentiles}
+        {labels}
+        {legend}
+        {caption}
+        {max_panels}
+        scatter_kw, line_kw, contour_kw, bar_kw : dict, default=None
+            Passed to matplotlib for the points, curves, surfaces and bars.
 
         Returns
         -------
@@ -121,7 +141,7 @@ class PDExplainabilityDisplay(Display):
         return self._draw(lay_out_scores, self.explainabilities, options)
 
     @classmethod
-    @document
+    @document_like(plot)
     def from_estimator(
         cls,
         estimator: Any,
@@ -169,8 +189,7 @@ class PDExplainabilityDisplay(Display):
         {pd_features}
         {pd_method}
         {common_no_link}
-        {ax}
-        {pd_plot}
+        {plot_options}
 
         Returns
         -------

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.spatial import Delaunay
@@ -15,29 +16,18 @@ from .._base.stats import Array, weighted_rows
 from .._data.column import match_levels
 from .._data.level_order import named_order
 from .._dependence.explainability_result import Explainabilities, Explainability
+from .._results.base import set_label
 from .axis import FeatureAxis, panel_size
 from .bars import Bars, add_bars
 from .options import ColumnOptions, Options, keyed_features
 from .series import (
-    ShownOutput,
+    Output,
     choose_outputs,
     left_out_outputs,
     quantity,
     with_distinct_names,
 )
-from .sheet import (
-    STRIP,
-    Z_95,
-    Axis,
-    Ink,
-    Look,
-    Panel,
-    Sheet,
-    Size,
-    Style,
-    axis_around,
-    named_rows,
-)
+from .sheet import STRIP, Z_95, Axis, Ink, Look, Panel, Sheet, Size, Style
 from .text import capitalise, distinct, names_width, shorten, with_notes
 
 Kind = Literal["match", "bar", "dependence", "gap", "matrix", "path"]
@@ -50,7 +40,7 @@ _MAX_MATRIX = 14  # inches
 _MATRIX_CHARACTERS = 28  # of a feature's name
 _MAX_VERTICES = 20_000  # more than a picture can resolve
 _TITLE_HEIGHT = 0.4  # inches
-_DOTS: Style = {"s": 10, "lw": 0, "attribute": "scatters_"}
+_DOTS: Style = {"s": 10, "lw": 0}
 
 
 def check_terms(kind: Kind, terms: Sequence[tuple[str, ...]]) -> None:
@@ -70,20 +60,13 @@ def check_terms(kind: Kind, terms: Sequence[tuple[str, ...]]) -> None:
         )
 
 
-class _Score(NamedTuple):
-    """One term's explainability, and its standard error: 0 if exact or unknown."""
-
-    term: Explainability
-    value: float
-    error: float
-
-
 @dataclass
 class _Shown:
-    """What a figure shows, before it is cut into panels."""
+    """What a figure or one of its panels shows: some ``terms`` in some ``outputs``."""
 
     results: Explainabilities
-    outputs: list[ShownOutput]
+    terms: list[Explainability]
+    outputs: list[Output]
     columns: ColumnOptions
     options: Options
     first_look: int
@@ -93,18 +76,28 @@ class _Shown:
         """The words for the response, such as "log-odds of yes"."""
         return quantity(self.results, self.outputs)
 
-    def score(self, term: Explainability) -> _Score:
-        """Return the pooled score, or that of the one output that is shown.
+    def score(self, term: Explainability) -> tuple[float, float]:
+        """Return the pooled score or that of the one output shown, and its error.
 
-        The score of one output among several has an ``error`` of 0, as it is unknown.
+        The standard error is 0 if the score is exact, or of one output among several.
         """
         if len(self.outputs) == 1 < len(term.output_scores):
-            return _Score(term, term.output_scores[self.outputs[0].index], 0.0)
-        return _Score(term, term.score, term.std_error)
+            return term.output_scores[self.outputs[0].index], 0.0
+        return term.score, term.std_error
 
     def strength(self, term: Explainability) -> float:
         """Return a term's score, or 0 if it has none."""
-        return float(np.nan_to_num(self.score(term).value))
+        return float(np.nan_to_num(self.score(term)[0]))
+
+    def values(self, output: Output) -> tuple[Array, Array]:
+        """Return the response and the first term's dependence: both (n_rows,)."""
+        dependence = output.level(self.terms[0].partial_dependence)
+        return output.level(self.results.predictions), dependence
+
+    def label(self, output: Output) -> str:
+        """Return an output's text in the legend, which is empty if it is alone."""
+        parts = [self.options.name, output.label * (len(self.outputs) > 1)]
+        return ", ".join(str(part) for part in parts if part)
 
 
 def lay_out_scores(sheet: Sheet, results: Explainabilities, options: Options) -> None:
@@ -115,78 +108,63 @@ def lay_out_scores(sheet: Sheet, results: Explainabilities, options: Options) ->
             f"pd_forward_selection; got {type(results).__name__}."
         )
     results = replace(results, _terms=with_distinct_names(results))
-    check_terms(options.kind, [result.features for result in results.values()])
-    add_scores = {"bar": _add_bars, "matrix": _add_matrix, "path": _add_path}.get(
-        options.kind
-    )
+    kind, terms = options.kind, list(results.values())
+    check_terms(kind, [term.features for term in terms])
+    add_scores = {"bar": _add_bars, "matrix": _add_matrix, "path": _add_path}.get(kind)
     strengths = None if add_scores else results.predictions.var(axis=1)
     outputs = choose_outputs(results, options.target, strengths)
     columns = ColumnOptions(options, keyed_features(results))
-    shown = _Shown(results, outputs, columns, options, sheet.n_series)
-    terms = _choose_terms(sheet, shown)
+    shown = _Shown(results, terms, outputs, columns, options, sheet.n_series)
+    # All are drawn of a path, or if the caller named them or gave an Axes for each.
+    if kind != "path" and results._all_features and sheet.n_axes != len(terms):
+        _keep_strongest(sheet, shown)
     if add_scores is None:
-        _add_rows(sheet, shown, terms)
+        _add_rows(sheet, shown)
         return
-    scores = [shown.score(term) for term in terms]
     label = f"Explainability: R² against the {shown.quantity}"
-    add_scores(sheet.add_panel(options.kind), shown, scores, label)
-    if any(term.method == "sample" for term in terms):
-        has_lines = options.kind != "matrix" and any(score.error for score in scores)
+    add_scores(sheet.add_panel(kind), shown, label)
+    if any(term.method == "sample" for term in shown.terms):
+        has_lines = kind != "matrix" and any(shown.score(t)[1] for t in shown.terms)
         lines = "; the lines across are 95% intervals" * has_lines
         sheet.caption.insert(0, f"Estimated by sampling{lines}")
 
 
-def _choose_terms(sheet: Sheet, shown: _Shown) -> list[Explainability]:
-    """Return the terms to draw in the results' order; tell the caption of the others.
+def _keep_strongest(sheet: Sheet, shown: _Shown) -> None:
+    """Keep the terms of the ``max_panels`` highest scores, and tell the caption.
 
-    Those of the ``max_panels`` highest scores are kept; in a matrix, that many features
-    with their pairs. All are kept for a path, or if the caller named the terms or gave
-    an Axes for each.
+    A matrix keeps that many single features, with their pairs.
     """
-    terms, limit = list(shown.results.values()), shown.options.max_panels
-    # The rows of a matrix are the single features.
-    ranked = [
-        t for t in terms if len(t.features) == 1 or shown.options.kind != "matrix"
-    ]
-    are_wanted = not shown.results._all_features or sheet.n_axes == len(terms)
-    if (
-        limit is None
-        or len(ranked) <= limit
-        or are_wanted
-        or shown.options.kind == "path"
-    ):
-        return terms
-    ranked.sort(key=shown.strength, reverse=True)
-    names = {name for term in ranked[:limit] for name in term.features}
-    count = f"{len(ranked) - limit:,} of {counted(len(ranked), 'feature')}"
-    sheet.caption.append(f"Only the highest scores are drawn: {count} are left out")
-    return [term for term in terms if names.issuperset(term.features)]
+    is_matrix, limit = shown.options.kind == "matrix", shown.options.max_panels
+    ranked = [term for term in shown.terms if len(term.features) == 1 or not is_matrix]
+    if limit is not None and len(ranked) > limit:
+        ranked.sort(key=shown.strength, reverse=True)
+        names = {name for term in ranked[:limit] for name in term.features}
+        shown.terms = [term for term in shown.terms if names.issuperset(term.features)]
+        count = f"{len(ranked) - limit:,} of {counted(len(ranked), 'feature')}"
+        sheet.caption.append(f"Only the highest scores are drawn: {count} are left out")
 
 
-def _add_bars(panel: Panel, shown: _Shown, scores: list[_Score], label: str) -> None:
+def _add_bars(panel: Panel, shown: _Shown, label: str) -> None:
     """Add a bar for each score."""
     bars = Bars(Look(shown.first_look), shown.options.name)
-    names = distinct(
-        [shown.columns.term_label(score.term.features) for score in scores]
-    )
-    for name, score in zip(names, scores, strict=True):
-        bars.add(name, score.value, Z_95 * score.error, least=-np.inf)
+    names = distinct([term._label(shown.columns.labels) for term in shown.terms])
+    for name, (value, error) in zip(names, map(shown.score, shown.terms), strict=True):
+        bars.add(name, value, Z_95 * error, least=-np.inf)
     add_bars(panel, [bars], label)
 
 
-def _add_matrix(panel: Panel, shown: _Shown, scores: list[_Score], label: str) -> None:
+def _add_matrix(panel: Panel, shown: _Shown, label: str) -> None:
     """Add the scores of pairs, with single features on the diagonal."""
     panel.refuse_second_fill()
-    features = list(dict.fromkeys(f for score in scores for f in score.term.features))
+    features = list(dict.fromkeys(f for term in shown.terms for f in term.features))
     matrix = np.full((len(features),) * 2, np.nan)
-    for term, value, _ in scores:
+    for term in shown.terms:
         i, j = features.index(term.features[0]), features.index(term.features[-1])
-        matrix[i, j] = matrix[j, i] = value
+        matrix[i, j] = matrix[j, i] = shown.score(term)[0]
     top = max(np.nan_to_num(matrix).max(), 1e-3)
     # A fixed aspect would make the layout misjudge the room that the names need.
-    cells = panel.add(
-        "imshow", matrix, cmap="sequential", vmin=0, vmax=top, aspect="auto"
-    )
+    style = {"cmap": "Greys" if panel.is_grey else "Blues", "vmin": 0, "vmax": top}
+    cells = panel.add("imshow", matrix, aspect="auto", **style)
     cells.attribute, cells.colorbar = "images_", Axis(label)
     frames = np.add.outer([-0.5, 0.5], range(len(features)))
     panel.boxes(frames, frames, facecolor="none", edgecolor=Ink.FULL, lw=1.2)
@@ -202,37 +180,37 @@ def _add_matrix(panel: Panel, shown: _Shown, scores: list[_Score], label: str) -
     panel.size = Size(side + 1.5, side + 0.5, room, room)
 
 
-def _add_path(panel: Panel, shown: _Shown, scores: list[_Score], label: str) -> None:
+def _add_path(panel: Panel, shown: _Shown, label: str) -> None:
     """Add the scores of a growing set, with a step a line from the top.
 
     A step is named for the features that it adds, as in "+ age". On an overlay, it is
     named for what it adds in each path: "+ age | + hours".
     """
-    names, steps = list(panel.found.y.names), np.arange(len(scores))
+    names, steps = list(panel.found.y.names), np.arange(len(shown.terms))
     if names and not panel.found.term:
         raise ValueError(
             "Two paths add different features. Make their Axes without sharey."
         )
-    sets = pairwise([(), *(score.term.features for score in scores)])
-    added = [[name for name in new if name not in old] for old, new in sets]
-    for i, text in enumerate(shorten([*map(shown.columns.term_label, added)], 48)):
+    sets = pairwise([(), *(term.meanings for term in shown.terms)])
+    added = [[meaning for meaning in new if meaning not in old] for old, new in sets]
+    labels = [set_label(meanings, shown.columns.labels) for meanings in added]
+    for i, text in enumerate(shorten(labels, 48)):
         texts = dict.fromkeys([*names[i : i + 1], "+ " * (i > 0) + text])
         names[i : i + 1] = [" | ".join(texts)]
-    values, half = np.transpose([(one.value, Z_95 * one.error) for one in scores])
+    values, errors = np.transpose([shown.score(term) for term in shown.terms])
     line = panel.add("plot", values, steps, marker=True, attribute="lines_")
     line.look, line.series = Look(shown.first_look), shown.options.name
-    if half.any():
-        panel.add(
-            "hlines", steps, values - half, values + half, color=Ink.FULL, zorder=3
-        )
+    if errors.any():
+        ends = values - Z_95 * errors, values + Z_95 * errors
+        panel.add("hlines", steps, *ends, color=Ink.FULL, zorder=3)
     for y, x in enumerate([] if panel.found.term else values):
         panel.text(fixed(x, 3), (np.nan_to_num(x), y), (7, 2))
     panel.x = Axis(label, (min(0, np.nan_to_num(values).min() - 0.03), 1.12))
-    panel.y, panel.grid = named_rows(names, "Features, as they are added"), "both"
+    panel.y, panel.grid = Axis.listing(names, "Features, as they are added"), "both"
     panel.size = Size(6.5, min(1.2 + 0.25 * max(len(names), 5), 14), names_width(names))
 
 
-def _add_rows(sheet: Sheet, shown: _Shown, terms: list[Explainability]) -> None:
+def _add_rows(sheet: Sheet, shown: _Shown) -> None:
     """Add a panel of rows for each term, and for each output of a plane."""
     results, kind = shown.results, shown.options.kind
     rows = weighted_rows(results.predictions.shape[1], results.sample_weight)
@@ -242,137 +220,106 @@ def _add_rows(sheet: Sheet, shown: _Shown, terms: list[Explainability]) -> None:
         rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
     sheet.caption.append(left_out_outputs(results, shown.outputs))
     by_key: dict[Hashable, Explainability] = {}
-    for i, term in enumerate(terms):
+    for i, term in enumerate(shown.terms):
         key = (kind, *term.features)
         by_key[(*key, i) if key in by_key else key] = term  # a term may be listed twice
     strengths = {key: shown.strength(term) for key, term in by_key.items()}
     for key in sheet.order(strengths, results._all_features and sheet.n_axes is None):
-        is_plane = kind != "match" and len(by_key[key].features) == 2
-        fill = (
-            _add_plane if is_plane else _add_match if kind == "match" else _add_curves
-        )
-        for outputs in (
-            [[one] for one in shown.outputs] if is_plane else [shown.outputs]
-        ):
-            own = _Rows(
-                **vars(shown) | {"outputs": outputs}, term=by_key[key], rows=rows
-            )
+        term, add = by_key[key], _add_match if kind == "match" else _add_curves
+        groups = [shown.outputs]
+        if kind != "match" and len(term.features) == 2:
+            groups, add = [[output] for output in shown.outputs], _add_plane
+        for outputs in groups:
+            own = replace(shown, terms=[term], outputs=outputs)
             # Predictions are not centred as effects are, so two scales cannot share.
             panel = sheet.add_panel(str(key), f"the {own.quantity}")
-            panel.title = own.title()
-            fill(panel, own)
+            panel.title = _title(own, term)
+            add(panel, own, rows)
             panel.size.below += _TITLE_HEIGHT
 
 
-class _Placed(NamedTuple):
-    """One feature of all rows: NaN if missing, and infinite for a level left out."""
+def _title(shown: _Shown, term: Explainability) -> str:
+    """Return a term's name, over its score."""
+    value, error = shown.score(term)
+    text = fixed(value, 3) + f" ± {fixed(error, 3)}" * bool(error)
+    is_sampled = term.method == "sample" and not error
+    (name,) = shorten([term._label(shown.columns.labels)], 70)
+    text = with_notes(text, "sampled" * is_sampled, shown.options.name)
+    return f"{name}\nexplainability {text}"
 
-    feature: FeatureAxis
-    axis: Axis
-    at: Array  # (n_rows,)
-    spread: Array  # the same, with noise at levels, whose rows would hide each other
 
+class _Placed:
+    """Feature ``i`` of a panel's term, on a side that has ``found`` already.
 
-@dataclass
-class _Rows(_Shown):
-    """What one panel shows: a ``term`` in its ``outputs``, with dots for some rows."""
+    ``at`` (n_rows,) has all rows' coordinates along its ``axis``: NaN if missing, and
+    infinite for a level left out. ``spread`` is the same with noise at levels, whose
+    rows would hide each other.
+    """
 
-    term: Explainability
-    rows: Array
-
-    def values(self, output: ShownOutput) -> tuple[Array, Array]:
-        """Return the model's response and the partial dependence: both (n_rows,)."""
-        dependence = output.level(self.term.partial_dependence)
-        return output.level(self.results.predictions), dependence
-
-    def label(self, output: ShownOutput) -> str:
-        """Return an output's text in the legend, which is empty if it is alone."""
-        parts = [self.options.name, output.label * (len(self.outputs) > 1)]
-        return ", ".join(str(part) for part in parts if part)
-
-    def title(self) -> str:
-        """Return the term's name, over its score."""
-        _, value, error = self.score(self.term)
-        text = fixed(value, 3) + f" ± {fixed(error, 3)}" * bool(error)
-        is_sampled = self.term.method == "sample" and not error
-        (name,) = shorten([self.columns.term_label(self.term.features)], 70)
-        text = with_notes(text, "sampled" * is_sampled, self.options.name)
-        return f"{name}\nexplainability {text}"
-
-    def place(self, i: int, found: Axis) -> _Placed:
-        """Lay out the term's feature ``i`` on a side that has ``found`` already."""
-        term, weights = self.term, self.results.sample_weight
+    def __init__(self, shown: _Shown, i: int, found: Axis) -> None:
+        (term,), weights = shown.terms, shown.results.sample_weight
         name, values, levels = term.features[i], term.feature_values[i], term.levels[i]
         # Text is in alphabetical order, unless its dtype has one of its own.
         if levels is not None and (order := named_order(levels)):
             levels = levels[order] if [*levels] == sorted(levels) else levels
-        feature = FeatureAxis(name, values, levels, term.time_zones[i], self.columns)
-        feature = feature.over(found)
+        feature = FeatureAxis(name, values, levels, term.time_zones[i], shown.columns)
+        self.feature, feature.found = feature, found
         if levels is None:
-            at = spread = feature.place(values)
+            at, noise = feature.place(values), np.zeros(1)
         else:
-            codes, heights = (
-                match_levels(values, levels),
-                self.values(self.outputs[0])[1],
-            )
+            codes = match_levels(values, levels)
+            _, heights = shown.values(shown.outputs[0])
             at = feature.place_rows(codes, heights, "computed", is_ordered=False)
-            spread = at + np.random.default_rng(i).uniform(-_JITTER, _JITTER, len(at))
-        window = feature.window(at, weights, self.options.percentiles)
+            noise = np.random.default_rng(i).uniform(-_JITTER, _JITTER, len(at))
+        self.at, self.spread = at, at + noise
+        window = feature.window(at, weights, shown.options.percentiles)
         has_strip = len(term.features) == 1 and bool(np.isnan(at).any())
-        return _Placed(feature, feature.lay_out_rows(at, window, has_strip), at, spread)
+        self.axis = feature.lay_out_rows(at, window, has_strip)
 
 
-def _add_match(panel: Panel, shown: _Rows) -> None:
+def _add_match(panel: Panel, shown: _Shown, rows: Array) -> None:
     """Fill a panel with the partial dependence against the predictions."""
     every = list[Array]()
     for i, output in enumerate(shown.outputs, shown.first_look):
-        data = [values[shown.rows] for values in shown.values(output)]
-        dots = panel.add("scatter", *data, alpha=0.5, marker=True, **_DOTS)
-        dots.look, dots.series = Look(i), shown.label(output)
+        data = [values[rows] for values in shown.values(output)]
+        style = _DOTS | {"alpha": 0.5, "marker": True, "series": shown.label(output)}
+        panel.add("scatter", *data, look=Look(i), **style).keep("scatters_")
         every += data
-    panel.x = axis_around(f"Model's {shown.quantity}", every, panel.found.x.scale)
-    panel.y = axis_around("Partial dependence", every, panel.found.y.scale)
+    panel.x = Axis.around(every, f"Model's {shown.quantity}", panel.found.x.scale)
+    panel.y = Axis.around(every, "Partial dependence", panel.found.y.scale)
     line = panel.add("plot", *[panel.x.limits] * 2, color=Ink.DARK, lw=1, ls="--")
-    line.attribute, line.meaning = "lines_", "perfect match"
+    line.keep("lines_", "perfect match")
     panel.size.below = _TITLE_HEIGHT
 
 
-def _add_curves(panel: Panel, shown: _Rows) -> None:
+def _add_curves(panel: Panel, shown: _Shown, rows: Array) -> None:
     """Fill a panel with one feature's dependence, over the rows' predictions."""
-    x, rows, heights = shown.place(0, panel.found.x), shown.rows, []
+    x, heights = _Placed(shown, 0, panel.found.x), []
     known, is_missing = np.isfinite(x.at), np.isnan(x.at)
     inside, outside = rows[known[rows]], rows[is_missing[rows]]
     across = 1 - STRIP * np.random.default_rng(1).uniform(0.25, 0.75, len(outside))
     is_alone = len(shown.outputs) == 1 and not panel.found.term
-    faint = _DOTS | (
-        {"color": Ink.MEDIUM, "alpha": 0.45} if is_alone else {"alpha": 0.2}
-    )
+    faint = {"color": Ink.MEDIUM, "alpha": 0.45} if is_alone else {"alpha": 0.2}
     for i, output in enumerate(shown.outputs, shown.first_look):
         (predictions, dependence), look = shown.values(output), Look(i)
         points, curve, _ = _means_at(x.at[known], dependence[known])
-        dots = panel.add(
-            "scatter", x.spread[inside], predictions[inside], look=look, **faint
-        )
-        dots.meaning = "the rows' predictions" if len(inside) else None
+        add_dots = partial(panel.add, "scatter", look=look, **_DOTS | faint)
+        dots = add_dots(x.spread[inside], predictions[inside])
+        dots.keep("scatters_", "the rows' predictions" if len(inside) else None)
         line = panel.add("plot", points, curve, lw=2, look=look, attribute="lines_")
         line.series, line.meaning = shown.label(output), "partial dependence"
         if x.feature.levels is not None or len(points) == 1:
             line.style |= {"ls": "none", "marker": True}
-        elif shown.term.method == "sample" and len(points) > _NOISY_POINTS:
+        elif shown.terms[0].method == "sample" and len(points) > _NOISY_POINTS:
             line.style |= {"ls": "none", "marker": ".", "ms": 2}
         if is_missing.any():
-            in_strip: Style = {
-                "look": look,
-                "shares": "x",
-                "zorder": 2.35,
-                "attribute": "",
-            }
-            panel.add("scatter", across, predictions[outside], **faint | in_strip)
-            panel.points(1 - STRIP / 2, dependence[is_missing].mean(), "D", **in_strip)
+            add_dots(across, predictions[outside], shares="x", zorder=2.35)
+            mean = dependence[is_missing].mean()
+            panel.points(1 - STRIP / 2, mean, "D", look=look, shares="x", zorder=2.4)
         heights.append(predictions[rows[~x.axis.cuts_off(x.at[rows])]])
         heights.append(curve[~x.axis.cuts_off(points)])
     panel.x, panel.size = x.axis, panel_size(x.axis)
-    panel.y = axis_around(capitalise(shown.quantity), heights, panel.found.y.scale)
+    panel.y = Axis.around(heights, capitalise(shown.quantity), panel.found.y.scale)
     x.feature.add_guides(panel, "x")
 
 
@@ -386,40 +333,39 @@ def _means_at(at: Array, values: Array) -> tuple[Array, Array, Array]:
     return points, means, means[groups.ravel()]
 
 
-def _add_plane(panel: Panel, shown: _Rows) -> None:
+def _add_plane(panel: Panel, shown: _Shown, rows: Array) -> None:
     """Fill a panel with two features' dependence, or its gap to the predictions.
 
     The dependence is filled contours. Where the rows span no area, as with levels, the
     rows are coloured instead.
     """
     panel.refuse_second_fill()
-    x, y = shown.place(0, panel.found.x), shown.place(1, panel.found.y)
+    x, y = _Placed(shown, 0, panel.found.x), _Placed(shown, 1, panel.found.y)
     predictions, dependence = shown.values(shown.outputs[0])
     known = np.isfinite(x.at) & np.isfinite(y.at)
     if n_missing := int((np.isnan(x.at) | np.isnan(y.at)).sum()):
         panel.title += f"\n{counted(n_missing, 'row')} with a missing value not drawn"
-    rows = shown.rows[known[shown.rows]]
-    colorbar = Axis(f"Partial dependence: {shown.quantity}")
-    dots: Style = {"s": 16, "colorbar": colorbar}
+    drawn = rows[known[rows]]
+    bar = Axis(f"Partial dependence: {shown.quantity}")
+    dots: Style = {"s": 16, "colorbar": bar}
     if shown.options.kind == "gap":
         gap = dependence - predictions
         floor = 1e-6 * predictions.std()  # rounding must stay white
-        largest = max(np.abs(gap[shown.rows]).max(), floor) or 1.0
-        rows = rows[np.argsort(np.abs(gap[rows]))]
-        dots |= {"c": gap[rows], "cmap": "diverging", "vmin": -largest, "vmax": largest}
-        dots |= {"edgecolor": Ink.MEDIUM, "lw": 0.2}
-        colorbar.label = f"Partial dependence − {shown.quantity}"
+        largest = max(np.abs(gap[rows]).max(), floor) or 1.0
+        drawn = drawn[np.argsort(np.abs(gap[drawn]))]
+        dots |= {"cmap": "diverging", "vmin": -largest, "vmax": largest}
+        dots |= {"c": gap[drawn], "edgecolor": Ink.MEDIUM, "lw": 0.2}
+        bar.label = f"Partial dependence − {shown.quantity}"
     else:
         points, means, of_rows = _means_at(np.c_[x.at, y.at][known], dependence[known])
-        dots["c"] = of_rows[np.cumsum(known)[rows] - 1]
+        dots["c"] = of_rows[np.cumsum(known)[drawn] - 1]
         is_numeric = x.feature.levels is None and y.feature.levels is None
         if is_numeric and (mesh := _triangulate(points, means)):
             style = {"levels": 12} | (shown.options.contour_kw or {})
-            panel.add(
-                "tricontourf", *mesh, attribute="contours_", colorbar=colorbar, **style
-            )
+            panel.add("tricontourf", *mesh, colorbar=bar, **style).keep("contours_")
             dots = {"color": "white", "s": 3, "alpha": 0.6}
-    panel.add("scatter", x.spread[rows], y.spread[rows], **_DOTS | dots)
+    data = x.spread[drawn], y.spread[drawn]
+    panel.add("scatter", *data, **_DOTS | dots).keep("scatters_")
     panel.x, panel.y, panel.size = x.axis, y.axis, panel_size(x.axis, y.axis)
     x.feature.add_guides(panel, "x")
     y.feature.add_guides(panel, "y")

@@ -20,49 +20,11 @@ from .._base.params import (
 from .._rows.function import explain_rows
 from .._rows.request import FeatureGroups, RowMethod
 from .._rows.result import RowExplanations
-from .display import Display
-from .options import (
-    SHOWN_TARGET,
-    AxesLike,
-    Keywords,
-    Labels,
-    Options,
-    Percentiles,
-    Scales,
-)
+from .ale_display import ALEDisplay
+from .display import Display, document_like
+from .options import AxesLike, Keywords, Labels, Options, Percentiles, Scales
 from .parts_sheet import lay_out_dependence, lay_out_summary
 from .row_sheet import lay_out_waterfalls
-
-document = documenter(
-    parameters_of(explain_rows)
-    | {
-        "shown_target": SHOWN_TARGET,
-        "row_axes": """\
-ax : Axes or array-like of Axes, default=None
-    One Axes is divided into panels, and an array is used as given, an Axes a
-    panel. Their labels, titles and limits are kept. ``None`` makes a new figure
-    of a fitting size. These plots cannot be overlaid: draw them side by side.
-n_cols : int, default=2
-    The most panels in a row, unless ``ax`` is an array.""",
-        "waterfall": """\
-max_bars : int or None, default=10
-    The most bars. The last then pools the smallest parts.
-confidence_level : float or None, default=0.95
-    The level of the error bars, which show the error of sampling the walks.
-    ``None`` hides them, and exact parts have none.
-show_curves : bool, default=True
-    Mark where each bar would end by the feature's curve alone.
-name : str, default=None
-    What the caption calls the row.
-bar_kw : dict, default=None
-    Passed to matplotlib for the bars.""",
-        "row_notes": """\
-labels : dict, default=None
-    Maps a column to the text to show for it.
-legend, caption : bool, default=True
-    Whether to draw them.""",
-    }
-)
 
 
 class RowDisplay(Display):
@@ -125,7 +87,7 @@ class RowDisplay(Display):
     def __init__(self, explanations: RowExplanations) -> None:
         self.explanations = explanations
 
-    @document
+    @documenter(parameters_of(ALEDisplay.plot))
     def plot(
         self,
         row: int = 0,
@@ -151,10 +113,27 @@ class RowDisplay(Display):
         ----------
         row : int, default=0
             Which of the explained rows to draw, counted from 0.
-        {shown_target}
-        {row_axes}
-        {waterfall}
-        {row_notes}
+        {target}
+        ax : Axes or array-like of Axes, default=None
+            One Axes is divided into panels, and an array is used as given, an Axes a
+            panel. Their labels, titles and limits are kept. ``None`` makes a new figure
+            of a fitting size. These plots cannot be overlaid: draw them side by side.
+        n_cols : int, default=2
+            The most panels in a row, unless ``ax`` is an array.
+        max_bars : int or None, default=10
+            The most bars. The last then pools the smallest parts.
+        confidence_level : float or None, default=0.95
+            The level of the error bars, which show the error of sampling the walks.
+            ``None`` hides them, and exact parts have none.
+        show_curves : bool, default=True
+            Mark where each bar would end by the feature's curve alone.
+        name : str, default=None
+            What the caption calls the row.
+        bar_kw : dict, default=None
+            Passed to matplotlib for the bars.
+        {labels}
+        {legend}
+        {caption}
 
         Returns
         -------
@@ -164,7 +143,7 @@ class RowDisplay(Display):
         options = call_with(Options, locals())
         return self._draw(lay_out_waterfalls, self.explanations, options)
 
-    @document
+    @documenter(parameters_of(plot))
     def plot_summary(
         self,
         ax: AxesLike = None,
@@ -189,11 +168,14 @@ class RowDisplay(Display):
 
         Parameters
         ----------
-        {row_axes}
-        {shown_target}
+        {ax}
+        {n_cols}
+        {target}
         max_features : int or None, default=12
             The most lines. The last then sums the weakest features' parts.
-        {row_notes}
+        {labels}
+        {legend}
+        {caption}
         scatter_kw : dict, default=None
             Passed to matplotlib for the dots.
 
@@ -205,7 +187,7 @@ class RowDisplay(Display):
         options = call_with(Options, locals())
         return self._draw(lay_out_summary, self.explanations, options)
 
-    @document
+    @documenter(parameters_of(plot))
     def plot_dependence(
         self,
         feature: Any,
@@ -233,18 +215,21 @@ class RowDisplay(Display):
         ----------
         feature : str or int
             Its name, or its position. A group of features has no values to draw.
-        {row_axes}
+        {ax}
+        {n_cols}
         color_by : str, int or "auto", default=None
             Another feature, whose values colour the dots. ``"auto"`` takes the one
             that best explains their scatter about the curve.
-        {shown_target}
+        {target}
         show_curve : bool, default=True
             Whether to draw the main effect, less its mean over ``X``.
         x_scale : {"auto", "linear", "log", "quantile"}, default="auto"
             The scale of a numeric feature, as in :meth:`ALEDisplay.plot`.
         percentiles : tuple of two floats, default=None
             The shares of the explained rows between which a numeric feature is shown.
-        {row_notes}
+        {labels}
+        {legend}
+        {caption}
         scatter_kw, line_kw : dict, default=None
             Passed to matplotlib for the dots, and for the curve.
 
@@ -257,7 +242,7 @@ class RowDisplay(Display):
         return self._draw(lay_out_dependence, self.explanations, options)
 
     @classmethod
-    @document
+    @document_like(plot, **parameters_of(explain_rows))
     def from_estimator(
         cls,
         estimator: Any,
@@ -311,9 +296,7 @@ class RowDisplay(Display):
         {common}
         row : int, default=None
             Draw the waterfall of this explained row, counted from 0, among several.
-        {row_axes}
-        {waterfall}
-        {row_notes}
+        {plot_options}
 
         Returns
         -------
@@ -322,11 +305,7 @@ class RowDisplay(Display):
             the other plots without computing again.
         """
         # All that `target` leaves is drawn.
-        shown = {
-            "target": None,
-            "max_features": max_bars,
-            "row": 0 if row is None else row,
-        }
+        shown = {"target": None, "max_features": max_bars, "row": row or 0}
         options = call_with(Options, locals() | shown)
         result = call_with(explain_rows, locals())
         is_one = row is not None or len(result) == 1

@@ -11,8 +11,8 @@ from .._base.stats import Array, invert_link
 from .._data.column import is_missing
 from .._rows.result import RowExplanations
 from .options import ColumnOptions, Options
-from .series import ShownOutput, choose_outputs, left_out_outputs, quantity
-from .sheet import Ink, Panel, Shade, Sheet, Size, Style, axis_around, named_rows
+from .series import Output, choose_outputs, left_out_outputs, quantity
+from .sheet import Axis, Ink, Panel, Shade, Sheet, Size, Style
 from .text import capitalise, distinct, names_width, shorten, visible
 
 NAME_CHARACTERS, _VALUE_CHARACTERS, _LINE_CHARACTERS = 40, 24, 36
@@ -67,7 +67,7 @@ def lay_out_waterfalls(sheet: Sheet, result: RowExplanations, options: Options) 
     outputs = choose_outputs(result, options.target, sizes)
     texts = _feature_texts(result, row, columns.labels)
     for output in outputs:
-        fall = _waterfall(result, row, output, texts, options.max_bars)
+        fall = _waterfall(result, output, texts, options)
         words = quantity(result, [output])
         _add_bars(sheet.add_panel(f"the parts of the {words}"), fall, words, options)
     name = _row_name(result, row) if options.name is None else options.name
@@ -134,7 +134,7 @@ def _value_text(result: RowExplanations, feature: int, row: int) -> str:
     if isinstance(value, dt.timedelta):  # Python writes -1 hour as "-1 day, 23:00:00"
         return "−" * (value.days < 0) + str(abs(value)).removesuffix(", 0:00:00")
     if isinstance(value, float | np.floating):
-        return number(value, 5 if meaning.usual is None else 4, minus="−")
+        return number(float(value), 5 if meaning.usual is None else 4, minus="−")
     if isinstance(value, int | np.integer) and abs(int(value)) >= 10_000:  # so no year
         return f"{value:,}"
     # A one-hot column's name repeats its group's.
@@ -153,19 +153,15 @@ def pool_weakest(sizes: Array, limit: int | None) -> tuple[list[Array], str]:
 
 
 def _waterfall(
-    result: RowExplanations,
-    row: int,
-    output: ShownOutput,
-    texts: list[str],
-    max_bars: int | None,
+    result: RowExplanations, output: Output, texts: list[str], options: Options
 ) -> _Waterfall:
     """Return the bars of one row and output, the longest first.
 
     ``texts`` has the label of each feature, in the result's order. On log-odds or class
     scores, the two ends are also named as probabilities.
     """
-    parts = output.change(result.values)[row]
-    bars, pooled = pool_weakest(np.abs(parts), max_bars)
+    row, parts = options.row, output.change(result.values)[options.row]
+    bars, pooled = pool_weakest(np.abs(parts), options.max_bars)
     curves = output.change(result.from_curves)[row]
     each = np.array([parts, curves, result.std_error[output.index, row] ** 2])
     values, curves, variances = np.transpose([each[:, bar].sum(axis=1) for bar in bars])
@@ -182,12 +178,10 @@ def _waterfall(
     if shares is not None:
         names[0] += f" {result.scale.split(' of ')[0]}"
         for i, share in zip((0, -1), shares, strict=True):
-            names[i] += (
-                f"\n(probability {percent(share, int(not 0.1 <= share <= 0.9))})"
-            )
-    return _Waterfall(
-        distinct(names), values, curves, variances**0.5, *output.level(ends)
-    )
+            decimals = int(not 0.1 <= share <= 0.9)
+            names[i] += f"\n(probability {percent(share, decimals)})"
+    base, prediction = output.level(ends)
+    return _Waterfall(distinct(names), values, curves, variances**0.5, base, prediction)
 
 
 def _add_bars(panel: Panel, fall: _Waterfall, words: str, options: Options) -> None:
@@ -209,9 +203,7 @@ def _add_bars(panel: Panel, fall: _Waterfall, words: str, options: Options) -> N
     panel.points([fall.base, fall.prediction], [0, last], color=Ink.FULL)
     for text, sign in {"raises it": 1, "lowers it": -1}.items():
         if (sign * fall.values > 0).any():  # a bar of no size, for the legend
-            panel.add(
-                "barh", 0, 0, height=0, left=fall.base, meaning=text, **look(sign)
-            )
+            panel.add("barh", 0, 0, 0, fall.base, meaning=text, **look(sign))
     reach, level = [starts, ends], options.confidence_level
     if options.show_curves:  # below the bar's middle, which the error bar takes
         reach.append(starts + fall.from_curves)
@@ -221,10 +213,7 @@ def _add_bars(panel: Panel, fall: _Waterfall, words: str, options: Options) -> N
         half = ndtri(0.5 + level / 2) * fall.std_error
         reach += [ends - half, ends + half]
         errors = panel.add("hlines", y, *reach[-2:], color=Ink.FULL, lw=1.4)
-        errors.attribute, errors.meaning = (
-            "error_bars_",
-            f"sampling error ({options.level})",
-        )
+        errors.keep("error_bars_", f"sampling error ({options.level})")
 
     base, own = fall.numbers([fall.base, fall.prediction])
     numbers = [base, *fall.numbers(fall.values, "+"), own]
@@ -233,9 +222,7 @@ def _add_bars(panel: Panel, fall: _Waterfall, words: str, options: Options) -> N
     for i, text in enumerate(numbers):
         weight = "bold" if i in (0, last) else "normal"
         panel.text(text, (1, i), offset, weight=weight, **column)
-    panel.x, panel.y = axis_around(capitalise(words), reach), named_rows(fall.texts)
+    panel.x, panel.y = Axis.around(reach, capitalise(words)), Axis.listing(fall.texts)
     height = min(_MAX_HEIGHT, 0.8 + _PITCH * len(fall.texts))
-    panel.size, panel.grid = (
-        Size(_BARS_WIDTH, height, 1.4 + names_width(fall.texts)),
-        "x",
-    )
+    panel.size = Size(_BARS_WIDTH, height, 1.4 + names_width(fall.texts))
+    panel.grid = "x"

@@ -3,7 +3,7 @@
 A *member* is one result to draw, and a *series* is one output of one member.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -13,14 +13,14 @@ import numpy as np
 
 from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect
-from .._ale.effects import Effects
+from .._ale.effects import Effects, are_read_as_response
 from .._ale.units import EffectInUnits, in_units
 from .._base.numbers import counted, number, percent
 from .._base.stats import Array
 from .._data.features import AxisMeaning
 from .._results.base import OnScale
 from .._subgroups.region_result import RegionalEffects
-from .options import Options, keyed_features
+from .options import ColumnOptions, Options, keyed_features
 from .sheet import Look
 from .text import visible, with_notes
 
@@ -30,7 +30,7 @@ _MINOR_SIZE = 0.05  # a group is drawn faintly below this share of the largest's
 
 
 @dataclass(frozen=True)
-class ShownOutput:
+class Output:
     """One output to draw: the row ``index`` of a result's arrays.
 
     A binary classifier's result holds only one class. The other is its mirror image,
@@ -53,7 +53,7 @@ class ShownOutput:
 
 def choose_outputs(
     result: OnScale, target: Any, strengths: Array | None = None
-) -> list[ShownOutput]:
+) -> list[Output]:
     """Return the outputs to draw: the one that ``target`` names, or all for ``None``.
 
     With ``strengths`` (n_outputs,), all are at most the ``MAX_OUTPUTS`` strongest, in
@@ -65,15 +65,15 @@ def choose_outputs(
         kept = np.arange(len(names))
         if strengths is not None:
             kept = np.sort(np.argsort(-strengths, kind="stable")[:MAX_OUTPUTS])
-        return [ShownOutput(i, _label(result, names[i])) for i in kept]
+        return [Output(i, _label(result, names[i])) for i in kept.tolist()]
     position, name = result._find_output(target)
     if name == names[position]:
-        return [ShownOutput(position, _label(result, name))]
+        return [Output(position, _label(result, name))]
     is_probability = result.response_method == "predict_proba" and result.link is None
-    return [ShownOutput(0, _label(result, name), -1.0, float(is_probability))]
+    return [Output(0, _label(result, name), -1.0, float(is_probability))]
 
 
-def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
+def left_out_outputs(result: OnScale, outputs: list[Output]) -> str:
     """Return the caption's sentence on the outputs that are not drawn.
 
     ``outputs`` are those that are drawn. It is "" if they are all, or only one.
@@ -82,10 +82,9 @@ def left_out_outputs(result: OnScale, outputs: list[ShownOutput]) -> str:
     if len(outputs) in (1, n_outputs):
         return ""
     kind = "outputs" if result.classes is None else "classes"
-    return (
-        f"The {len(outputs)} {kind} that vary most are drawn, and "
-        f"{n_outputs - len(outputs)} of {n_outputs} are left out"
-    )
+    count = f"{n_outputs - len(outputs):,} of {n_outputs:,}"
+    drawn = f"The {len(outputs)} {kind} that vary most are drawn"
+    return f"{drawn}, and {count} are left out"
 
 
 def _label(result: OnScale, name: Any) -> str:
@@ -94,9 +93,7 @@ def _label(result: OnScale, name: Any) -> str:
     return f"class {name}" if is_bare else str(name)
 
 
-def quantity(
-    result: OnScale, outputs: list[ShownOutput], scale: str | None = None
-) -> str:
+def quantity(result: OnScale, outputs: list[Output], scale: str | None = None) -> str:
     """Return the words for what is shown, such as "log-odds of >50K".
 
     The output is named if only one is drawn, and it is a class or one of several
@@ -114,10 +111,8 @@ def with_distinct_names(terms: Mapping[Hashable, _T]) -> dict[Hashable, _T]:
     Results that need no new name are returned as they are.
     """
     results: dict[Hashable, Any] = dict(terms)
-    columns = {
-        (k, m.name) for k, m in keyed_features(results) if isinstance(k, Integral)
-    }
-    uses = Counter(name for _, name in columns)
+    columns = {key: m.name for key, m in keyed_features(results)}
+    uses = Counter(name for key, name in columns.items() if isinstance(key, Integral))
     for term, result in results.items():
         if any(uses[name] > 1 for name in result.features):
             meanings = tuple(
@@ -140,11 +135,11 @@ def _renamed(result: Any, meanings: tuple[AxisMeaning, ...]) -> Any:
 class Member:
     """One result to draw: a model, a group, a fold, the folds' mean or a region."""
 
-    label: str | None
+    label: str  # may be empty
     effects: Effects
     terms: dict[Hashable, Effect]  # those to draw, by their features' names
     computed: list[Effect]  # all, for the main effects that pairs need
-    outputs: list[ShownOutput]
+    outputs: list[Output]
     is_fold: bool = False
     size: str | None = None  # in words, of a group or a region
     is_minor: bool = False  # beside the largest of them
@@ -155,7 +150,7 @@ class Series:
     """One output of one member, which looks the same in every panel."""
 
     member: Member
-    output: ShownOutput
+    output: Output
     label: str | None
     look: Look
     options: Options
@@ -176,15 +171,13 @@ class Series:
         A fold gets no band: the spread of the folds takes its place.
         """
         has_band = effect.std_error is not None and not self.member.is_fold
-        options, scale = self.options, self.member.effects._response_scale
-        level = options.confidence_level if has_band else None
-        mirror = self.output.sign < 0
-        return in_units(
-            effect, scale, options.units, level, options.simultaneous, mirror=mirror
-        )
+        level = self.options.confidence_level if has_band else None
+        units, is_whole = self.options.units, self.options.simultaneous
+        scale, mirror = self.member.effects._response_scale, self.output.sign < 0
+        return in_units(effect, scale, units, level, is_whole, mirror=mirror)
 
 
-def make_series(
+def _make_series(
     members: list[Member], options: Options, first: int = 0, dashed: bool = False
 ) -> list[Series]:
     """Return a series for each output of each member, with looks from ``first`` on.
@@ -207,41 +200,118 @@ def make_series(
     return series
 
 
-def name_quantity(series: list[Series], earlier: str) -> str:
-    """Return the words for what all these series measure, for their common axis.
+class Shown:
+    """What an ``ALEDisplay`` shows, before it is cut into panels.
 
-    That is the ``earlier`` words of the Axes, or else their ``quantity`` if they share
-    it, or else their ``scale``, or else "response (scales differ)". A series that
-    measures something else gets that in its label.
+    Attributes
+    ----------
+    collection, members, series
+        Its results. A lone one has the label ``None``; of regions, it is the main
+        effects.
+    regions : dict of term to RegionalEffect
+        Empty unless regions are drawn.
+    options, columns
+        The options, with the ``units`` settled, and those that go by column.
+    interaction_units : str
+        The units of a pair without its main effects.
     """
-    scales = {one.scale for one in series}
-    bare = {scale.removesuffix(" at zero offset") for scale in scales}
-    choices = (
-        {one.quantity for one in series},
-        scales,
-        bare,
-        {"response (scales differ)"},
-    )
-    words = earlier or next(names.pop() for names in choices if len(names) == 1)
-    for one in series:
-        is_said = one.scale == words and len(one.member.outputs) > 1
-        if one.quantity != words and not is_said:
-            one.label = (
-                with_notes(one.label, one.quantity) if one.label else one.quantity
+
+    def __init__(self, effects: Any, options: Options, first_look: int) -> None:
+        self.collection, self.regions = _as_collection(effects), {}
+        self.members = members = _read_members(self.collection, options)
+        if isinstance(effects, RegionalEffects):
+            names = members[0].effects.term_names()
+            self.regions = {names[term]: regional for term, regional in effects.items()}
+            members[0].terms = {term: members[0].terms[term] for term in self.regions}
+        # As probabilities, even features that the model adds up would interact.
+        self.interaction_units = "effect" if options.units == "auto" else options.units
+        self.options = options = replace(options, units=_units(members, options))
+        features = keyed_features(*(member.effects for member in members))
+        self.columns = ColumnOptions(options, features)
+        is_dashed = self.collection.kind in ("results", "folds")
+        self.series = _make_series(members, options, first_look, is_dashed)
+
+    def holders(self, term: Hashable) -> dict[Member, Effect]:
+        """Return the members that have a term, each with its effect."""
+        return {one: one.terms[term] for one in self.members if term in one.terms}
+
+    def series_of(self, term: Hashable) -> list[Series]:
+        """Return the series that have a term, or else those of its regions."""
+        if term not in self.regions:
+            return [one for one in self.series if term in one.member.terms]
+        members = _read_members(self.regions[term].effects, self.options)
+        rules = self.regions[term].describe(self.options.labels)
+        for member, rule in zip(members, rules, strict=True):
+            member.label, member.outputs = rule, self.members[0].outputs
+            member.terms = {term: member.computed[0]}
+        return _make_series(members, self.options)
+
+    def strength(self, term: Hashable) -> tuple[float, float]:
+        """Return the gain of a term's regions or else 0, and then its importance.
+
+        That is the mean over its holders, of the root of the sum of squares over their
+        outputs. NaN becomes 0.
+        """
+        each = [
+            np.linalg.norm(effect.importance[[one.index for one in member.outputs]])
+            for member, effect in self.holders(term).items()
+        ]
+        gain = self.regions[term].gain if self.regions else 0
+        return gain, np.nan_to_num(np.mean(each))
+
+    def terms(self) -> list[Hashable]:
+        """Return the keys in ``Member.terms`` of all terms, or of the ``features``.
+
+        A term may be written as when it was computed, or by its features' names.
+        ``features`` may be a single term. The keys are in its order, each once. It
+        raises for an unknown term, or for none.
+        """
+        features, members = self.options.features, self.members
+        if features is None:
+            return list(dict.fromkeys(term for one in members for term in one.terms))
+        known: dict[Hashable, Hashable] = {}
+        for member in members:
+            for term, name in member.effects.term_names().items():
+                if name in member.terms:
+                    names = member.terms[name].features
+                    known |= {names if len(names) > 1 else names[0]: name, term: name}
+        is_one = isinstance(features, str | tuple) or not isinstance(features, Iterable)
+        given: Any = [features] if is_one else features
+        wanted = [tuple(term) if isinstance(term, list) else term for term in given]
+        own_key = members[0].effects._own_key  # a view may have absorbed a column
+        wanted = [term if term in known else own_key(term) for term in wanted]
+        if (unknown := [term for term in wanted if term not in known]) or not wanted:
+            raise ValueError(
+                f"features must list terms that were computed; got {unknown}. The "
+                f"terms are {[*dict.fromkeys(t for m in members for t in m.effects)]}."
             )
-    return words
+        return list(dict.fromkeys(known[term] for term in wanted))
+
+    def name_quantity(self, earlier: str) -> str:
+        """Return the words for what all series measure, for their common axis.
+
+        That is the ``earlier`` words of the Axes, or else their ``quantity`` if they
+        share it, or else their ``scale``, or else "response (scales differ)". A series
+        that measures something else gets that in its label.
+        """
+        scales = {one.scale for one in self.series}
+        bare = {scale.removesuffix(" at zero offset") for scale in scales}
+        choices = {one.quantity for one in self.series}, scales, bare
+        shared = (names.pop() for names in choices if len(names) == 1)
+        words = earlier or next(shared, "response (scales differ)")
+        for one in self.series:
+            is_said = one.scale == words and len(one.member.outputs) > 1
+            if (own := one.quantity) != words and not is_said:
+                one.label = with_notes(one.label, own) if one.label else own
+        return words
 
 
-def as_collection(effects: Any) -> EffectsCollection:
-    """Return whatever a display holds as a collection.
-
-    A lone result gets the label ``None``. Of regions, it has the main effects.
-    """
+def _as_collection(effects: Any) -> EffectsCollection:
+    """Return whatever a display holds as a collection, or refuse it."""
     if isinstance(effects, EffectsCollection):
         return effects
-    if isinstance(effects, RegionalEffects):
-        effects = effects.main_effects
-    results = {None: effects} if isinstance(effects, Effects) else effects
+    results = effects.main_effects if isinstance(effects, RegionalEffects) else effects
+    results = {None: results} if isinstance(results, Effects) else results
     try:
         return EffectsCollection(results)
     except TypeError:
@@ -251,24 +321,44 @@ def as_collection(effects: Any) -> EffectsCollection:
         ) from None
 
 
-def read_members(collection: EffectsCollection, options: Options) -> list[Member]:
+def _units(members: list[Member], options: Options) -> Any:
+    """Return the units to draw in, with what "auto" stands for.
+
+    A pair's lines are mean responses only if both of its main effects are there.
+    """
+    if options.kind == "importance" or options.units != "auto":
+        return "effect" if options.kind == "importance" else options.units
+    for member in members:
+        mains = {e.features[0] for e in member.computed if len(e.features) == 1}
+        named = {name for effect in member.terms.values() for name in effect.features}
+        if options.pair_kind == "lines" and not named <= mains:
+            return "effect"
+    results = [member.effects for member in members]
+    return "response" if are_read_as_response(results) else "effect"
+
+
+def _read_members(collection: EffectsCollection, options: Options) -> list[Member]:
     """Return a ``Member`` for each result and, after folds, a last one for their mean.
 
-    A member is a result to draw, with its label, its terms and its chosen outputs. It
-    raises if no result has a term.
+    Of many outputs, it has those of greatest importance. Results with the same outputs
+    get the same choice, so that they can be compared. It raises if none has a term.
     """
     if not any(collection.values()):
         raise ValueError(
             "There is nothing to plot: the result holds no terms. From "
             "rank_interactions, that means that no pair interacts."
         )
+    strengths: dict[str, Any] = defaultdict(float)
+    for effects in collection.values():
+        for squares in (np.nan_to_num(e.importance) ** 2 for e in effects.values()):
+            strengths[repr(effects.output_names)] += squares
     # scikit-learn's displays are named through line_kw.
-    name = options.name or (options.line_kw or {}).get("label") or None
-    outputs = _choose_outputs(collection, options.target)
-    members = [
-        _member(_join(name, label), effects, effects, outputs[label])
-        for label, effects in collection.items()
-    ]
+    name, members = options.name or (options.line_kw or {}).get("label") or None, []
+    for key, effects in collection.items():
+        own = strengths.get(repr(effects.output_names))
+        outputs = choose_outputs(effects, options.target, own)
+        label = ", ".join(visible(str(one)) for one in (name, key) if one is not None)
+        members.append(_member(label, effects, effects, outputs))
     if collection.kind in ("groups", "regions"):
         _add_sizes(members, as_shares=collection.kind == "regions")
     if collection.kind != "folds":
@@ -282,10 +372,7 @@ def read_members(collection: EffectsCollection, options: Options) -> list[Member
 
 
 def _member(
-    label: str | None,
-    effects: Effects,
-    terms: Mapping[Hashable, Effect],
-    outputs: list[ShownOutput],
+    label: str, effects: Effects, terms: Mapping[Any, Effect], outputs: list[Output]
 ) -> Member:
     """Return a member that draws ``terms``, less those computed only for a pair.
 
@@ -296,33 +383,6 @@ def _member(
     names, terms = effects.term_names(), with_distinct_names(terms)
     named = {names[t]: e for t, e in terms.items() if t not in effects._auxiliary}
     return Member(label, effects, named, list(terms.values()), outputs)
-
-
-def _join(*parts: Any) -> str | None:
-    """Return the parts that are not ``None``, as text with commas; else ``None``."""
-    return ", ".join(visible(str(part)) for part in parts if part is not None) or None
-
-
-def _choose_outputs(
-    collection: EffectsCollection, target: Any
-) -> dict[Any, list[ShownOutput]]:
-    """Return the list of outputs to draw, by the label of each result.
-
-    That is the one that ``target`` names or, for ``None``, all, up to the ten of
-    greatest importance. Results with the same outputs get the same choice, so that they
-    can be compared.
-    """
-    strengths: dict[str, Any] = {}
-    for effects in collection.values():
-        names = repr(effects.output_names)
-        own = sum(np.nan_to_num(e.importance) ** 2 for e in effects.values())
-        strengths[names] = (
-            strengths.get(names, np.zeros(len(effects.output_names))) + own
-        )
-    return {
-        label: choose_outputs(effects, target, strengths[repr(effects.output_names)])
-        for label, effects in collection.items()
-    }
 
 
 def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
@@ -339,44 +399,3 @@ def _add_sizes(members: list[Member], *, as_shares: bool) -> None:
         member.size = rows if are_rows else f"weight {number(weight, 2)}"
         if as_shares:
             member.size = f"{percent(weight / weights.sum())}, {member.size}"
-
-
-def find_terms(features: Any, members: list[Member]) -> list[Hashable]:
-    """Return the keys in ``Member.terms`` of the terms that ``features`` lists.
-
-    A term may be written as when it was computed, or by its features' names.
-    ``features`` may be a single term. The keys are in its order, each once. It raises
-    for an unknown term, or for none.
-    """
-    known: dict[Hashable, Hashable] = {}
-    for member in members:
-        for term, name in member.effects.term_names().items():
-            if name in member.terms:
-                names = member.terms[name].features
-                known |= {names if len(names) > 1 else names[0]: name, term: name}
-    is_one = isinstance(features, str | tuple) or not isinstance(features, Iterable)
-    wanted = [features] if is_one else list(features)
-    wanted = [tuple(term) if isinstance(term, list) else term for term in wanted]
-    own_key = members[0].effects._own_key  # a view may have absorbed a column
-    wanted = [term if term in known else own_key(term) for term in wanted]
-    if not wanted or any(term not in known for term in wanted):
-        unknown = [term for term in wanted if term not in known]
-        raise ValueError(
-            f"features must list terms that were computed; got {unknown}. The terms "
-            f"are {list(dict.fromkeys(t for m in members for t in m.effects))}."
-        )
-    return list(dict.fromkeys(known[term] for term in wanted))
-
-
-def strength(term: Hashable, members: list[Member]) -> float:
-    """Return a term's importance in the outputs shown, averaged over the members.
-
-    A member's is the root of the sum of squares over its outputs. Only members that
-    have the term count, and NaN becomes 0.
-    """
-    shown = (
-        member.terms[term].importance[[output.index for output in member.outputs]]
-        for member in members
-        if term in member.terms
-    )
-    return float(np.nan_to_num(np.mean([np.linalg.norm(values) for values in shown])))

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import Enum
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -94,18 +94,18 @@ class Axis:
         """Return the mask of coordinates that lie beyond the ``window``."""
         return (at < self.window[0]) | (at > self.window[1])
 
+    @classmethod
+    def around(cls, values: Sequence[Any], label: str, scale: Scale = LINEAR) -> Self:
+        """Return an axis that reaches a little beyond some numbers or arrays."""
+        at = scale.forward(np.hstack(values))
+        low, high = np.nanmin(at), np.nanmax(at)
+        pad = 0.05 * (high - low or abs(high) or 1)
+        return cls(label, tuple(scale.inverse([low - pad, high + pad])), scale)
 
-def axis_around(label: str, values: Sequence[Any], scale: Scale = LINEAR) -> Axis:
-    """Return an axis that reaches a little beyond some numbers, or arrays of them."""
-    at = scale.forward(np.hstack(values))
-    low, high = np.nanmin(at), np.nanmax(at)
-    pad = 0.05 * (high - low or abs(high) or 1)
-    return Axis(label, tuple(scale.inverse(np.array([low - pad, high + pad]))), scale)
-
-
-def named_rows(names: Sequence[str], label: str = "") -> Axis:
-    """Return a y axis that lists ``names`` from the top."""
-    return Axis(label, (-0.6, len(names) - 0.4), names=names, is_downward=True)
+    @classmethod
+    def listing(cls, names: Sequence[str], label: str = "") -> Self:
+        """Return a y axis that lists ``names`` from the top."""
+        return cls(label, (-0.6, len(names) - 0.4), names=names, is_downward=True)
 
 
 @dataclass
@@ -117,8 +117,11 @@ class Mark:
 
     - a colour may be an ``Ink`` or a ``Shade``, and ``pale`` fades it to that strength;
     - ``marker=True`` takes the look's own marker;
-    - ``cmap`` may be "diverging", "sequential", or "surface" for the colours of the
-      panel's mark that has a ``colorbar``.
+    - ``cmap`` may be "diverging", or "surface" for the colours of the panel's mark that
+      has a ``colorbar``;
+    - ``norm`` may be "log".
+
+    Dots, bars and the marks of ``lines_`` also get the caller's keywords for them.
     """
 
     method: str
@@ -131,6 +134,10 @@ class Mark:
     shares: str = ""  # "x", "y" or "xy": what is in shares of the panel, not in data
     shift: float = 0.0  # sideways, so that marks at one level stand apart
     colorbar: Axis | None = None  # with a label, and maybe limits and ticks
+
+    def keep(self, attribute: str, meaning: str | None = None) -> None:
+        """Say which ``attribute`` holds the artist, and what the legend calls it."""
+        self.attribute, self.meaning = attribute, meaning
 
 
 @dataclass
@@ -157,7 +164,6 @@ class Found:
 
     term: str = ""
     kind: str = ""
-    quantity: str = ""
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
     n_bars: int = 0  # series of them
@@ -172,7 +178,6 @@ class Panel:
     kind: str
     found: Found
     is_grey: bool  # whether the style has no colours
-    quantity: str = ""  # what it measures, such as "log-odds of yes"
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
     marks: list[Mark] = field(default_factory=list)
@@ -194,13 +199,13 @@ class Panel:
         """Add markers that no line joins."""
         return self.add("plot", x, y, marker=marker, ls="none", **style)
 
-    def boxes(self, x: Sequence[Any], y: Sequence[Any], **style: Any) -> Mark:
+    def boxes(self, x: Any, y: Any, **style: Any) -> Mark:
         """Add rectangles: ``x`` has their left and right sides, and ``y`` likewise."""
         x0, x1, y0, y1 = np.broadcast_arrays(*np.atleast_1d(*x, *y))
         corners = np.transpose([(x0, y0), (x0, y1), (x1, y1), (x1, y0)], (2, 0, 1))
         return self.add("boxes", corners, **{"lw": 0} | style)
 
-    def text(self, text: str, at: Any, offset: Range = (0, 0), **style: Any) -> Mark:
+    def text(self, text: str, at: Any, offset: Any = (0, 0), **style: Any) -> Mark:
         """Add a small text, ``offset`` points away from the place ``at``."""
         usual = {"fontsize": "small", "in_layout": False, "parse_math": False}
         usual |= {"textcoords": "offset points", "annotation_clip": True}
@@ -230,6 +235,7 @@ class Sheet:
     caption: list[str] = field(default_factory=list)  # may hold empty sentences
     hints: list[str] = field(default_factory=list)  # left out where room is short
     legend_title: str | None = None
+    quantity: str = ""  # what its effects measure, such as "log-odds of yes"
 
     def add_panel(self, term: str, kind: str = "") -> Panel:
         """Add an empty panel, and return it. Refuse one that its Axes cannot take."""

@@ -1,7 +1,7 @@
 """The panel of a pair in colours, with the first feature on x."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,28 +26,22 @@ _MAX_WHOLE_NUMBERS = 25
 _MESH_KEYWORDS = {"cmap", "norm", "vmin", "vmax", "alpha"}  # of those for contours
 
 
-@dataclass
 class Surface:
     """One output of one pair, with its main effects if they were added."""
 
-    effect: Effect
-    series: Series
-
-    def __post_init__(self) -> None:
-        self.numbers = self.series.in_units(replace(self.effect, std_error=None))
+    def __init__(self, effect: Effect, series: Series) -> None:
+        self.effect, self.series, self.options = effect, series, series.options
+        self.numbers = series.in_units(replace(effect, std_error=None))
+        self.values = self.convert(effect.values)
+        self.neutral = float(self.convert(np.zeros(len(effect.values))))  # at no effect
 
     def convert(self, values: Array) -> Array:
         """Return the drawn output of ``values`` (n_outputs, ...), in ``units``."""
         return self.numbers.convert(values)[self.series.output.index]
 
-    @property
-    def neutral(self) -> float:
-        """The drawn value where the effect is zero."""
-        return float(self.convert(np.zeros(len(self.effect.values))))
-
     def change(self, values: Array) -> Array:
         """Return the drawn output less no effect, on the scale of even colours."""
-        if self.series.options.units == "response":
+        if self.options.units == "response":
             return self.convert(values) - self.neutral
         return values[self.series.output.index]
 
@@ -101,7 +95,7 @@ class _Side:
         grids = [feature.place(one.grid_values[i]) for one in effects]
         if feature.meaning.period and values is not None:  # no cell closes the cycle
             grids = [values, *(grid[:-1] for grid in grids)]
-        window = feature.effects_window(effects, i, surface.series.options.percentiles)
+        window = feature.effects_window(effects, i, surface.options.percentiles)
         shown = points_in(grids, window)
         scale, (low, high) = feature.choose_scale(shown), shown[[0, -1]]
         self.is_smooth = values is None
@@ -119,9 +113,8 @@ class _Side:
     def _cut(self, n_parts: int) -> _Cells:
         """Return the cells of each interval, cut into so many equal parts."""
         steps = np.arange(len(self.points))
-        edges = np.interp(
-            np.arange(n_parts * steps[-1] + 1) / n_parts, steps, self.points
-        )
+        cuts = np.arange(n_parts * steps[-1] + 1) / n_parts
+        edges = np.interp(cuts, steps, self.points)
         return _cells(edges, (edges[:-1] + edges[1:]) / 2, self.points)
 
     def _levels(self) -> _Cells:
@@ -142,7 +135,7 @@ def _own_values(effect: Effect, axis: int, points: Array) -> Array | None:
     """
     is_whole = effect.grid_values[axis].dtype.kind in "iub"
     # A cycle's last point is its first again, which has its cell already.
-    closes = bool(effect.meanings[axis].period) and len(points) > 1
+    closes = bool(effect._axes[axis].period)
     if is_discrete(effect, axis):
         return points[: len(points) - closes]
     if is_whole and np.ptp(points) < _MAX_WHOLE_NUMBERS:
@@ -171,19 +164,14 @@ def add_surface(
         panel.text("no row has both features", (0.5, 0.5), shares="xy", ha="center")
         return
     peers = [peer for peer in peers if peer.effect.n_samples]
-    x = _Side(surface, peers, features[0].over(panel.found.x), 0)
-    y = _Side(surface, peers, features[1].over(panel.found.y), 1)
+    features[0].found, features[1].found = panel.found.x, panel.found.y
+    x, y = (_Side(surface, peers, features[i], i) for i in range(2))
     panel.x, panel.y, panel.size = x.axis, y.axis, panel_size(x.axis, y.axis)
-    values = surface.convert(effect.values)
-    if (
-        panel.found.is_filled
-        and not any(effect.is_categorical)
-        and min(values.shape) > 1
-    ):
-        lines = panel.add(
-            "contour", x.points, y.points, values.T, levels=6, linewidths=1
-        )
-        lines.attribute, lines.look = "contours_", series.look
+    has_area = not any(effect.is_categorical) and min(surface.values.shape) > 1
+    if panel.found.is_filled and has_area:
+        data = x.points, y.points, surface.values.T
+        lines = panel.add("contour", *data, levels=6, linewidths=1, look=series.look)
+        lines.keep("contours_")
         panel.add("plot", [], [], ls="-", lw=1, look=series.look, series=series.label)
         return
     panel.refuse_second_fill()
@@ -241,7 +229,7 @@ def _levels(surface: Surface, largest: float) -> Array:
     step = steps[steps >= least][0]
     n = max(1, int(np.ceil((largest or 1.0) / step - 0.5)))
     levels = (np.arange(-n - 1, n + 1) + 0.5) * step
-    is_ratio = surface.series.options.units == "ratio"
+    is_ratio = surface.options.units == "ratio"
     return np.exp(levels) if is_ratio else surface.neutral + levels
 
 
@@ -252,7 +240,7 @@ def _add_colors(
 
     With ``is_capped``, some values lie beyond those.
     """
-    series, values = surface.series, surface.convert(surface.effect.values)
+    series, values = surface.series, surface.values
     given, bar = series.options.contour_kw or {}, Axis(_colorbar_label(series))
     style: Style = {"cmap": "diverging", "vmin": levels[0], "vmax": levels[-1]}
     # Colours beyond what the response can be stay unused, so no effect keeps its own.
@@ -262,11 +250,8 @@ def _add_colors(
         if not is_capped and "levels" not in given:  # only masked cells reach beyond
             slack = 1e-9 * np.ptp(levels)
             values = np.clip(values, levels[0] + slack, levels[-1] - slack)
-        method, data, style["levels"] = (
-            "contourf",
-            (x.points, y.points, values.T),
-            levels,
-        )
+        method, data = "contourf", (x.points, y.points, values.T)
+        style["levels"] = levels
     else:
         heights = x.fine.weights @ values @ y.fine.weights.T
         method, data = "pcolormesh", (x.fine.edges, y.fine.edges, heights.T)
@@ -316,7 +301,7 @@ def _cover(panel: Panel, cells: Array, x: _Cells, y: _Cells, **style: Any) -> No
 
 def _add_covers(panel: Panel, surface: Surface, x: _Cells, y: _Cells) -> None:
     """Add grey on cells without rows, and dots where refits cannot tell a sign."""
-    effect, series, options = surface.effect, surface.series, surface.series.options
+    effect, series, options = surface.effect, surface.series, surface.options
     empty = np.pad(effect.counts == 0, (0, 1))[np.ix_(x.sources, y.sources)]
     empty &= options.mask_empty
     _cover(panel, empty, x, y, attribute="masks_")
@@ -325,12 +310,10 @@ def _add_covers(panel: Panel, surface: Surface, x: _Cells, y: _Cells) -> None:
     band = effect.confidence_band(options.confidence_level, options.simultaneous)
     low, high = (x.weights @ end[series.output.index] @ y.weights.T for end in band)
     whole = ", whole surface" * options.simultaneous
-    refits = counted(len(effect.refit_values), "refit")
+    over = f"{options.level}{whole}, over {counted(len(effect.refit_values), 'refit')}"
     dots: Style = {"facecolor": "none", "hatch": "...", "attribute": "hatches_"}
     dots["edgecolor"] = Ink.FULL if panel.is_grey else Ink.MUTED
-    dots["meaning"] = (
-        f"cannot be told from no effect ({options.level}{whole}, over {refits})"
-    )
+    dots["meaning"] = f"cannot be told from no effect ({over})"
     is_known = np.outer(x.sources >= 0, y.sources >= 0)
     _cover(panel, is_known & ~((low > 0) | (high < 0) | empty), x, y, **dots)
 
@@ -345,12 +328,9 @@ def _add_strips(panel: Panel, surface: Surface, x: _Cells, y: _Cells) -> None:
         across, up = _IN_STRIP if "x" in sides else x, _IN_STRIP if "y" in sides else y
         along, shape = (up, (1, -1)) if sides == "x" else (across, (-1, 1))
         values = (along.weights @ np.atleast_1d(surface.convert(part))).reshape(shape)
-        mesh = panel.add("pcolormesh", across.edges, up.edges, values.T, cmap="surface")
-        mesh.style["zorder"], mesh.shares, mesh.attribute = (
-            2.35,
-            sides,
-            "missing_marks_",
-        )
+        data = across.edges, up.edges, values.T
+        place = {"zorder": 2.35, "shares": sides}
+        panel.add("pcolormesh", *data, cmap="surface", **place).keep("missing_marks_")
         empty = np.append(counts, 0)[along.sources].reshape(shape) == 0
-        if surface.series.options.mask_empty:
-            _cover(panel, empty, across, up, zorder=2.35, shares=sides)
+        if surface.options.mask_empty:
+            _cover(panel, empty, across, up, **place)

@@ -1,28 +1,20 @@
 """Giving one side of an Axes the scale, limits, ticks and label of an ``Axis``."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib import dates, ticker
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.scale import FuncScale
-from matplotlib.ticker import (
-    FixedLocator,
-    Formatter,
-    Locator,
-    MaxNLocator,
-    NullLocator,
-    ScalarFormatter,
-)
 
 from .axis import MAX_SHOWN_LEVELS, tick_text
-from .sheet import Axis, Range, Scale, Style
+from .sheet import Axis, Range, Style
 from .style import PLAIN, font_points, size_in_points, text_width, wrap
 
 
-class PlainFormatter(Formatter):
+class PlainFormatter(ticker.Formatter):
     """Writes the texts that a layout has given its ticks, and other numbers in full."""
 
     texts: Mapping[float, str] = {}
@@ -34,7 +26,7 @@ class PlainFormatter(Formatter):
         return self.texts.get(x) or tick_text(x)
 
 
-class Unrepeated(ScalarFormatter):
+class Unrepeated(ticker.ScalarFormatter):
     """Writes no y ticks for as long as they repeat those of the Axes at the ``left``.
 
     Setting their texts would cost an eighth of a figure's time.
@@ -45,15 +37,14 @@ class Unrepeated(ScalarFormatter):
         self.left = left
 
     def format_ticks(self, values: Any) -> list[str]:
-        axis: Any = self.axis
-        own, left = (
-            (ax.get_ylim(), type(ax.yaxis.major.locator), ax.get_visible(), ax.figure)
-            for ax in (axis.axes, self.left)
-        )
-        return [""] * len(values) if own == left else super().format_ticks(values)
+        own, left = cast(Any, self.axis).axes, self.left
+        repeats = left.get_visible() and left.figure is own.figure
+        repeats &= left.get_ylim() == own.get_ylim()
+        repeats &= all(isinstance(ax.yaxis.major.locator, Within) for ax in (own, left))
+        return [""] * len(values) if repeats else super().format_ticks(values)
 
 
-class Within(Locator):
+class Within(ticker.Locator):
     """Keeps a locator's ticks out of the parts of an axis that hold no values.
 
     It drops those outside ``values``, and those outside ``shares``, a range in which 0
@@ -63,7 +54,7 @@ class Within(Locator):
     lower = -np.inf
     _view: Any = None  # for which it has found its `_ticks`: a layout asks nine times
 
-    def __init__(self, locator: Locator, values: Range, shares: Range) -> None:
+    def __init__(self, locator: ticker.Locator, values: Range, shares: Range) -> None:
         self.locator, (self.lower, self.upper), self.shares = locator, values, shares
 
     def __call__(self) -> Any:
@@ -83,15 +74,20 @@ class Within(Locator):
         return self.locator.nonsingular(v0, v1)
 
 
-def set_scale(ax: Axes, side: str, scale: Scale) -> None:
-    """Give an axis a scale, unless that is its own."""
-    axis, new = getattr(ax, f"{side}axis"), scale.name
-    if new not in ("linear", "log", "given"):
+def set_scale(ax: Axes, side: str, wanted: Axis) -> None:
+    """Give an axis its scale, unless that is its own, and any units of dates.
+
+    This comes before the limits, which matplotlib forgets when the units change.
+    """
+    axis, scale = getattr(ax, f"{side}axis"), wanted.scale
+    if scale.name not in ("linear", "log", "given"):
         uneven = FuncScale(axis, (scale.forward, scale.inverse))
-        uneven.name = new
+        uneven.name = scale.name
         getattr(ax, f"set_{side}scale")(uneven)
-    elif new not in ("given", axis.get_scale()):
-        getattr(ax, f"set_{side}scale")(new)
+    elif scale.name not in ("given", axis.get_scale()):
+        getattr(ax, f"set_{side}scale")(scale.name)
+    if wanted.kind == "M":
+        axis.axis_date(wanted.zone)
 
 
 def fit_axis(ax: Axes, side: str, wanted: Axis, before: Range) -> None:
@@ -122,15 +118,17 @@ def _number_ticks(axis: Any, wanted: Axis, room: float) -> Any:
     """Set the formatter of numbers or dates, and return the locator for them."""
     if wanted.ticks is None and axis.get_scale() != "linear":  # it has its own
         return getattr(axis.get_major_locator(), "locator", axis.get_major_locator())
-    if wanted.kind == "M":
-        axis.axis_date(wanted.zone)
-        dates = AutoDateLocator(wanted.zone, minticks=2, maxticks=6)
-        axis.set_major_formatter(ConciseDateFormatter(dates, tz=wanted.zone))
-        return dates if wanted.ticks is None else FixedLocator(list(wanted.ticks))
     if wanted.ticks is not None:
         axis.set_major_formatter(PlainFormatter(wanted.ticks))
-        axis.set_minor_locator(NullLocator())
-        return FixedLocator(list(wanted.ticks))
+        if wanted.kind == "M":  # uneven dates share no month that could stand once
+            form = "%X\n%b %d" if any(at % 1 for at in wanted.ticks) else "%b %d\n%Y"
+            axis.set_major_formatter(dates.DateFormatter(form, wanted.zone))
+        axis.set_minor_locator(ticker.NullLocator())
+        return ticker.FixedLocator(list(wanted.ticks))
+    if wanted.kind == "M":
+        locator = dates.AutoDateLocator(wanted.zone, minticks=2, maxticks=6)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=wanted.zone))
+        return locator
     limits = wanted.limits or axis.get_data_interval()
     largest = np.abs(limits).max()
     # From 1e9 on, matplotlib writes the power once for the axis.
@@ -139,7 +137,8 @@ def _number_ticks(axis: Any, wanted: Axis, room: float) -> Any:
     is_fine = np.ptp(limits) < 0.02 * largest or largest < 0.01
     pitch = 2 if axis.axis_name == "y" else 6.5 if is_long or is_fine else 4
     n_steps = int(np.clip(room / (pitch * font_points()), 2, 7))
-    return MaxNLocator(n_steps, steps=[1, 2, 2.5, 5, 10], integer=wanted.kind in "iub")
+    steps, is_whole = [1, 2, 2.5, 5, 10], wanted.kind in "iub"
+    return ticker.MaxNLocator(n_steps, steps=steps, integer=is_whole)
 
 
 def _name_ticks(axis: Any, names: Sequence[str], room: float) -> None:
@@ -161,7 +160,7 @@ def _name_ticks(axis: Any, names: Sequence[str], room: float) -> None:
             style |= {"rotation": angle, "ha": "right", "va": "center"}
         elif needed > pitch:
             style["fontsize"] = 0.85 * usual
-    axis.set_major_locator(FixedLocator(range(len(names)), len(names[::step])))
+    axis.set_major_locator(ticker.FixedLocator(range(len(names)), len(names[::step])))
     axis.set_major_formatter(PlainFormatter(dict(enumerate(names))))
     for label in axis.get_ticklabels():
         label.set(**style)
@@ -169,8 +168,7 @@ def _name_ticks(axis: Any, names: Sequence[str], room: float) -> None:
 
 def read_names(axis: Any) -> list[str]:
     """Return the texts of an axis whose ticks are fixed at 0, 1, ..., or else none."""
-    locator = axis.get_major_locator()
-    places = list(vars(locator)["locs"]) if isinstance(locator, FixedLocator) else []
+    places = list(getattr(axis.get_major_locator(), "locs", ()))
     if places != list(range(len(places))):
         return []
     return [axis.get_major_formatter()(i, i) for i in range(len(places))]

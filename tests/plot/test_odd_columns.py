@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 
 from sklearn_ale import (
@@ -14,6 +15,7 @@ from sklearn_ale import (
 from tests.ale.test_many_levels import WORTH, additive, shops
 
 from .checks import (
+    across,
     assert_nothing_overlaps,
     count_bars,
     legend_labels,
@@ -79,6 +81,32 @@ def test_odd_levels_are_seen_and_told_apart(levels, expected):
     assert legend_labels(display, display.axes_[0, 1].get_legend()) == expected
     scores = show_scores(model, table[:30], "c", kind="dependence")
     assert set(tick_labels(scores.axes_[0, 0])) == set(expected)
+
+
+def test_dates_keep_their_percentiles_and_their_strip():
+    days = pd.Series(pd.date_range("2021", periods=120)).mask(STEPS == 0)
+    table = pd.DataFrame({"c": days, "u": U})
+
+    def model(X):
+        return X["c"].dt.day_of_year.fillna(0) * X["u"]
+
+    options = {"percentiles": (0.25, 0.75), "views": None}
+    low, high = date2num(days.quantile([0.25, 0.75]))
+    for display in (
+        show(model, table, "c", **options),
+        show_scores(model, table, "c", kind="dependence", **options),
+    ):
+        assert_allclose(across(display.axes_[0, 0], [low, high]), [0, 0.87], atol=0.03)
+
+
+def test_dates_on_a_quantile_scale_are_named_in_full():
+    days = pd.Timestamp("2021") + pd.to_timedelta(np.geomspace(1, 900, 120), "D")
+    table = pd.DataFrame({"c": days})
+    display = show(lambda X: X["c"].dt.year, table, x_scale="quantile", views=None)
+    ax = display.axes_[0, 0]
+    shown = pd.to_datetime(tick_labels(ax), format="%b %d\n%Y")
+    assert len(shown) > 3
+    assert_allclose(date2num(shown), ax.get_xticks(), rtol=0)
 
 
 def test_weekdays_as_text_are_in_their_own_order():

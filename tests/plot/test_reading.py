@@ -136,7 +136,7 @@ def test_regions_name_their_class_and_the_features_that_have_none():
     display = ALEDisplay(find_regions(Classifier(), X, ["a", "c", "d"], max_depth=1))
     assert x_labels(display.plot(target="mid", labels={"d": "Dose"})) == ["a"]
     assert display.axes_[0, 0].get_ylabel().endswith(" of mid")
-    assert "No regions were found for c, Dose" in caption_of(display)
+    assert "No regions were found for c or Dose" in caption_of(display)
     names = legend_labels(display, display.plot().axes_[0, 0].get_legend())
     assert [name.rpartition(", ")[2] for name in names] == ["low", "mid", "top"] * 2
 
