@@ -7,7 +7,7 @@ entered or left, and only by the rows that meet all their other conditions.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from math import prod
 from typing import Any
 
@@ -16,11 +16,12 @@ from scipy import sparse
 
 from .._base.stats import Array, Weights
 from .boxes import (
+    MAX_BLOCK,
     Boxes,
     Leaves,
-    SplitBitsets,
     add_to_members,
     intersect,
+    split_sides,
     unpack,
     weigher,
 )
@@ -62,8 +63,8 @@ class BitsetEngine(Engine):
 
         Those are bitsets, nodes × words, for each of ``ranks``, which are of one block.
         """
-        tables = [SplitBitsets(self.ensemble, own) for own in ranks]
-        return ((boxes, *map(boxes.conditions, tables)) for boxes in self.groups)
+        sides = [split_sides(self.ensemble, own) for own in ranks]
+        return ((boxes, *starmap(boxes.conditions, sides)) for boxes in self.groups)
 
     def _bounding(self, sets: Iterable[Features], at_least: int = 1) -> _Bound:
         """Return the leaves that bound ``at_least`` so many features of each set."""
@@ -333,7 +334,7 @@ def _block_size(ensemble: RankedEnsemble, n_rows: int) -> int:
     """
     largest, n_subsets = np.diff(ensemble.starts).max(), np.sum(ensemble.cut < 0)
     n_ranks = [len(points) + 1 for points in ensemble.cut_points]
-    for block in (8192, 4096, 2048, 1024, 512, 256):
+    for block in (MAX_BLOCK >> halvings for halvings in range(6)):
         n_sets = 2 * max(np.minimum(n_ranks, block).sum() + n_subsets, largest)
         if n_sets * block // 8 <= _TABLE_BYTES:
             break

@@ -25,6 +25,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,9 @@ from .ranked import RankedEnsemble
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
 _PEELED = 2**15  # words at a time, which then stay in cache
-WORD = np.dtype("<u8")
+WORD, MAX_BLOCK = np.dtype("<u8"), 8192  # rows
+_WORD_OF_ROW = np.arange(MAX_BLOCK) // 64
+_BIT_OF_ROW = np.uint64(1) << np.arange(MAX_BLOCK, dtype=WORD) % 64
 
 
 @dataclass(eq=False)
@@ -54,8 +57,8 @@ class Leaves:
 class Boxes:
     """The leaves of a group of trees, few enough for their bitsets to stay in cache.
 
-    The trees all add to the same slice of ``margins``. Their nodes are numbered from 0,
-    and ``parents``, ``is_right``, ``features`` and ``places`` are those of
+    The trees all add to the same slice of ``margins``. Their ``nodes``, a slice of the
+    ensemble's, are numbered from 0, and ``features`` and ``places`` are those of
     ``Conditions``. ``paths`` (conditions × leaves) lists each leaf's conditions, one
     for each feature that it bounds. It is padded with node 0: a root, whose condition
     every row meets. ``values`` is leaves × k. ``by_width`` pairs each number of
@@ -65,14 +68,12 @@ class Boxes:
     def __init__(self, conditions: Conditions, trees: slice) -> None:
         ensemble, (_, widths) = conditions.ensemble, conditions.slots
         roots, output = ensemble.starts[trees], ensemble.outputs[trees.start]
-        nodes = np.arange(roots[0], ensemble.starts[trees.stop])
+        self.nodes = nodes = slice(roots[0], ensemble.starts[trees.stop])
         self.margins = slice(output, output + ensemble.values.shape[1])
-        self.parents, self.places = conditions.parents[nodes], conditions.places[nodes]
         self.features = conditions.features[nodes]
-        self.is_right = conditions.is_right[nodes]
+        self.places = conditions.places[nodes]
         self.chains = in_generations(conditions.previous[nodes] - roots[0])
-        in_trees = np.append(roots, nodes[self.parents >= 0])
-        leaves = in_trees[ensemble.is_leaf[in_trees]]  # as the ensemble numbers them
+        leaves = roots[0] + np.flatnonzero(ensemble.is_leaf[nodes])  # in the ensemble
         self.leaves = leaves[np.argsort(widths[leaves], kind="stable")]
         self.values = ensemble.values[self.leaves]
         self.paths = np.maximum(conditions.paths(self.leaves) - int(roots[0]), 0)
@@ -105,14 +106,13 @@ class Boxes:
                 found.append(Leaves(self, features, own, others, self.values[some]))
         return found
 
-    def conditions(self, splits: "SplitBitsets") -> Array:
+    def conditions(self, sides: Array, entries: Array) -> Array:
         """Return bitsets of the rows that meet each node's condition: nodes × words.
 
-        The rows are those of the block of ``splits``. A node's condition is its side of
-        its parent's split, and of every split above on the same feature. All rows meet
-        a root's.
+        The arguments are ``split_sides`` of a block. A node's condition is its side of
+        its parent's split, and of every split above on the same feature.
         """
-        sets = splits.of(self.parents, self.is_right)
+        sets = sides.take(entries[self.nodes], axis=0)
         for nodes, previous in self.chains:
             sets[nodes] &= sets.take(previous, axis=0)
         return sets
@@ -161,64 +161,46 @@ def compact(paths: Array) -> Array:
     return np.ascontiguousarray(np.sort(paths, axis=0)[::-1][:length])
 
 
-class SplitBitsets:
-    """For one block of rows, the bitset of the rows on each side of every split.
+def split_sides(ensemble: RankedEnsemble, ranks: Array) -> tuple[Array, Array]:
+    """Return bitsets of a block's rows on the sides of all splits, and each node's.
 
-    Each split is taken alone, whatever lies above it in its tree. ``ranks`` are the
-    block's: columns × rows. Splits that divide the block alike share one bitset.
+    The first is sets × words, and the second has an index into it for each node: that
+    of its side of its parent's split, whatever lies above. A root has all rows. Splits
+    that divide the block alike share their bitsets. ``ranks`` are columns × rows.
     """
+    everyone = pack(np.ones(ranks.shape[1], dtype=bool))
+    tables, size, entries = [everyone[None]], 1, np.zeros_like(ensemble.left)
+    for column, nodes in enumerate(ensemble.splits):
+        if column in ensemble.level_tables:
+            left = pack(ensemble.level_tables[column].take(ranks[column], axis=1))
+            entry = np.arange(len(nodes))
+        else:
+            left, entry = _numeric_sides(ensemble, nodes, ranks[column])
+        entries[ensemble.left[nodes]] = size + entry
+        entries[ensemble.right[nodes]] = size + len(left) + entry
+        tables += [left, left ^ everyone]
+        size += 2 * len(left)
+    return np.concatenate(tables), entries
 
-    def __init__(self, ensemble: RankedEnsemble, ranks: Array) -> None:
-        self.ensemble, n_rows = ensemble, ranks.shape[1]
-        self.everyone = pack(np.ones(n_rows, dtype=bool))
-        rows = np.arange(n_rows)
-        self._word, self._bit = rows >> 6, np.uint64(1) << (rows & 63).astype(np.uint64)
-        # Entry 0 is the empty set, so that a root, taken as a right side, holds all.
-        tables, size = [np.zeros((1, len(self.everyone)), dtype=WORD)], 1
-        self._entry = np.zeros(len(ensemble.left) + 1, dtype=np.intp)
-        for column, nodes in enumerate(ensemble.splits):
-            if column in ensemble.level_tables:
-                table = pack(ensemble.level_tables[column].take(ranks[column], axis=1))
-                entry = np.arange(len(nodes))
-            else:
-                table, entry = self._numeric(column, ranks[column])
-            self._entry[nodes] = size + entry
-            tables.append(table)
-            size += len(table)
-        self._table = np.concatenate(tables + tables)  # the left sides, then the right
-        self._table[size:] ^= self.everyone
 
-    def of(self, parents: Array, is_right: Array) -> Array:
-        """Return bitsets of the rows on one side of some splits: splits × words.
+def _numeric_sides(ensemble: RankedEnsemble, splits: Array, ranks: Array) -> Any:
+    """Return the bitsets that can go left on a numeric column, and each split's index.
 
-        ``parents`` are the splits' nodes, and ``is_right`` says which side. The parent
-        of a root is -1, and its right side holds every row.
-        """
-        entries = self._entry[parents] + is_right * (len(self._table) // 2)
-        return self._table.take(entries, axis=0)
-
-    def _numeric(self, column: int, ranks: Array) -> tuple[Array, Array]:
-        """Return the bitsets that can go left on a numeric column, and each split's.
-
-        The first is sets × words. The second has an index into it for each split on the
-        column. ``ranks`` is the block's in that column: (rows,). Set ``k`` holds the
-        rows of the ``k`` lowest ranks that occur, so the sets are a running sum. If
-        values are missing, a second copy of them follows without those rows, for the
-        splits that send them right.
-        """
-        ensemble, n_words = self.ensemble, len(self.everyone)
-        nodes = ensemble.splits[column]
-        # One set for each rank that occurs, however many thresholds there are.
-        occurs = np.bincount(ranks, minlength=len(ensemble.cut_points[column]) + 1) > 0
-        entry_of_rank = np.cumsum(occurs)
-        table = np.zeros((entry_of_rank[-1] + 1, n_words), dtype=WORD)
-        np.add.at(table.ravel(), entry_of_rank[ranks] * n_words + self._word, self._bit)
-        np.cumsum(table, axis=0, out=table)
-        entry = entry_of_rank[ensemble.cut[nodes] - ensemble.shift[nodes]]
-        if not occurs[0]:
-            return table, entry
-        entry += len(table) * (ensemble.shift[nodes] < 0)
-        return np.concatenate([table, table ^ table[1]]), entry
+    ``ranks`` is the block's in that column: (rows,). Set ``k`` holds the rows of the
+    ``k`` lowest ranks that occur, so the sets are a running sum. If values are missing,
+    a second copy of them follows without those rows, for splits that send them right.
+    """
+    n_rows, n_words, shift = len(ranks), -(-len(ranks) // 64), ensemble.shift[splits]
+    # One set for each rank that occurs, however many thresholds there are.
+    entry_of_rank = np.cumsum(np.bincount(ranks) > 0)
+    table = np.zeros((entry_of_rank[-1] + 1, n_words), dtype=WORD)
+    words = entry_of_rank[ranks] * n_words + _WORD_OF_ROW[:n_rows]
+    np.add.at(table.ravel(), words, _BIT_OF_ROW[:n_rows])
+    np.cumsum(table, axis=0, out=table)
+    entry = entry_of_rank.take(ensemble.cut[splits] - shift, mode="clip")
+    if not entry_of_rank[0]:
+        return table, entry
+    return np.concatenate([table, table ^ table[1]]), entry + len(table) * (shift < 0)
 
 
 def pack(flags: Array) -> Array:

@@ -18,7 +18,7 @@ from .._base.stats import Array
 from .ranked import RankedEnsemble, group, row_blocks
 
 NO_FEATURE = -1  # of a root, and of a split that sends all of the table one way
-_CELLS = 2**20  # of conditions × points, tested at once
+_CELLS = 2**22  # of conditions × points, tested at once
 
 Chains = list[tuple[Array, Array]]  # as `in_generations` returns them
 
@@ -48,7 +48,7 @@ class Conditions:
 
     def __init__(self, ensemble: RankedEnsemble, owners: Array) -> None:
         self.ensemble, self.owners = ensemble, owners
-        splits, n_nodes = np.sort(np.hstack(ensemble.generations)), len(ensemble.left)
+        splits, n_nodes = np.flatnonzero(~ensemble.is_leaf), len(ensemble.left)
         children = np.stack([ensemble.left[splits], ensemble.right[splits]])
         self.parents, self.features, self.previous = np.full((3, n_nodes), -1, np.int32)
         self.parents[children] = splits

@@ -49,12 +49,14 @@ class RankedEnsemble:
         self.is_leaf, self.values = left < 0, join("values", float)
         self.left = np.where(self.is_leaf, -1, left + roots)
         self.right = join("right") + roots
-        # From the roots, since pruning may have left nodes that nothing leads to.
         self.generations, nodes = [], self.starts[:-1]
+        is_cut_off = np.ones_like(self.is_leaf)  # as pruning leaves some
         while len(nodes):
             self.generations.append(splits := nodes[~self.is_leaf[nodes]])
+            is_cut_off[nodes] = False
             nodes = np.append(self.left[splits], self.right[splits])
-        splits = np.sort(np.concatenate(self.generations))
+        self.is_leaf[is_cut_off], self.values[is_cut_off] = True, 0.0
+        splits = np.flatnonzero(~self.is_leaf)
         by_position = group(splits, join("column")[splits])
         self.positions = np.array(list(by_position), dtype=np.intp)
         self.splits = list(by_position.values())
@@ -72,7 +74,7 @@ class RankedEnsemble:
 
         The arguments are those of ``Tree``, for the nodes of all trees.
         """
-        self.column, self.shift, self.cut = np.zeros((3, len(self.left)), np.intp)
+        self.column, self.shift, self.cut = np.zeros((3, len(self.left)), np.int32)
         self.cut_points: list[Array] = []
         self.level_tables: dict[int, Array] = {}
         n_levels = 0
@@ -116,8 +118,10 @@ class RankedEnsemble:
     def goes_left(self, splits: Array, ranks: Array) -> Array:
         """Return whether splits send ranks left. The two are broadcast together."""
         places, cuts = ranks + self.shift[splits], self.cut[splits]
-        is_listed = self.levels.take(places, mode="clip")
-        return np.where(cuts < 0, is_listed, (places >= 0) & (places <= cuts))
+        left = (places >= 0) & (places <= cuts)
+        if (is_coded := cuts < 0).any():
+            left |= is_coded & self.levels.take(places, mode="clip")
+        return left
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

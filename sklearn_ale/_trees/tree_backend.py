@@ -9,6 +9,7 @@ at a time.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -36,7 +37,6 @@ from .ranked import row_blocks
 
 _RANKS_A_BLOCK = 2**23  # of the rows that are copied at a time, to be moved
 _LINK_ROWS = 8192  # at a time, so that the link's steps work in cache
-
 
 _Term = tuple[Moves, Windows]  # the windows are on all rows of the table
 _Answers = list[EdgePredictions]
@@ -148,9 +148,8 @@ class TreeBackend:
             for features, sums in self.engine.complements(list(rest)).items():
                 rest[features] += model.respond(sums)
         own = self._at_rows(sets, {} if model.is_sum else rest)
-        return [
-            np.stack([own[i], rest.get(s, model.baseline)]) for i, s in enumerate(sets)
-        ]
+        others = (rest.get(features, model.baseline) for features in sets)
+        return list(map(np.stack, zip(own, others, strict=True)))
 
     def _at_rows(self, sets: Sequence[Features], rest: BySet) -> list[Array]:
         """Return the partial dependence on each set, at the rows: outputs × rows.
@@ -220,10 +219,9 @@ class TreeBackend:
         """Return a term's moves with their windows; None if a grid has no ranks."""
         if (pools := self._pools(moves)) is None:
             return None
-        n_rows, axes = self.model.data.n_rows, zip(pools, moves.axes, strict=True)
-        return moves, {
-            f: _window(axis, pools[f], moves.rows, n_rows) for f, axis in axes
-        }
+        window = partial(_window, rows=moves.rows, n_rows=self.model.data.n_rows)
+        axes = zip(pools, moves.axes, strict=True)
+        return moves, {feature: window(axis, pools[feature]) for feature, axis in axes}
 
     @contextmanager
     def _checking(self) -> Iterator[None]:
@@ -364,9 +362,8 @@ def _hold(model: TreeModel, engine: Engine, held: int, windows: Windows) -> ByFe
     """
     table, window = model.table, windows.pop(held)
     k, n_rows = table.margins.shape
-    found = {
-        f: np.zeros((k, window.n_edges, windows[f].n_edges, n_rows)) for f in windows
-    }
+    shape = k, window.n_edges
+    found = {f: np.zeros((*shape, windows[f].n_edges, n_rows)) for f in windows}
     for edge, has_edge in enumerate(window.holds(slice(None))):
         if not len(rows := np.flatnonzero(has_edge)):
             continue

@@ -1,8 +1,8 @@
 """The engine that needs numba. Its cost grows with rows × trees × depth².
 
 ``_walk`` explains the method. It marks each change as a step up and a step down in a
-row of *slots*. Each moved feature has a run of them: one for each of its points, and
-one more for the last step down. Running sums along the slots then give the changes.
+row of *cells*. Each moved feature has a run of them: one for each of its points, and
+one more for the last step down. Running sums along the cells then give the changes.
 
 A block of rows goes down a tree together: each node holds a list of rows, which a
 loop without branches divides between its children. That is several times quicker than
@@ -24,6 +24,8 @@ from .compiling import compiled
 from .engine import ByFeature, BySet, Engine, Features, Summarise, Windows, in_threads
 from .node_conditions import Intervals
 from .ranked import COLUMN, CUT, LEFT, RIGHT, SHIFT, row_blocks
+
+MOVED, FIRST, END = range(3)  # the fields of a row of `conditions`
 
 _U: Any = np.uint64
 _U32: Any = np.uint32
@@ -68,8 +70,8 @@ class WalkEngine(Engine):
             _, changes = walk(ranks[:, rows])
             return {f: summarise(f, rows, changes[f]) for f in pools}
 
-        n_slots = sum(pool.shape[1] + 1 for pool in pools.values())
-        return self.sum_blocks(of_block, self._blocks(ranks.shape[1], n_slots))
+        n_cells = sum(pool.shape[1] + 1 for pool in pools.values())
+        return self.sum_blocks(of_block, self._blocks(ranks.shape[1], n_cells))
 
     def mean_changes(self, pools: ByFeature, weights: Weights) -> ByFeature:
         walk, shares = self._walker(self._at(pools)), self.table.shares(weights)
@@ -114,7 +116,7 @@ class WalkEngine(Engine):
         points: margins × points × rows. With windows, ``sizes`` has their edges.
         """
         ensemble, sizes = self.ensemble, sizes or [i.n_points for i in moved.values()]
-        slots = np.cumsum([0, *(size + 1 for size in sizes)])
+        cells = np.cumsum([0, *(size + 1 for size in sizes)])
         conditions = np.full((len(ensemble.left), 3), -1, dtype=np.int32)
         runs, n_before = [np.zeros((0, 2), dtype=np.int32)], 0
         for i, (nodes, which, start, stop, _) in enumerate(moved.values()):
@@ -124,7 +126,7 @@ class WalkEngine(Engine):
             runs.append(np.column_stack([start, stop]))
         splits = ensemble.nodes, ensemble.levels
         trees = *splits, ensemble.values, ensemble.starts, ensemble.outputs
-        detours = conditions, np.concatenate(runs, dtype=np.int32), heights, slots
+        detours = conditions, np.concatenate(runs, dtype=np.int32), heights, cells
         # Far down a large tree a few rows meet many columns, so keep each row together.
         order: Any = "F" if ensemble.tree_size > _LARGE_TREE else "C"
 
@@ -133,23 +135,23 @@ class WalkEngine(Engine):
             bounds = np.reshape(windows, (-1, 2, n_rows))
             rows = [np.asarray(own, np.int32, order) for own in (ranks, bounds)]
             margins = np.zeros((k, n_rows))
-            steps = np.zeros((k, slots[-1], 1 if len(shares) else n_rows))
+            steps = np.zeros((k, cells[-1], 1 if len(shares) else n_rows))
             _kernel(*trees, *detours, *rows, shares, self.reached, margins, steps)
-            changes = (steps[:, first : end - 1] for first, end in pairwise(slots))
+            changes = (steps[:, first : end - 1] for first, end in pairwise(cells))
             margins += ensemble.intercept[:, None]
             return margins, dict(zip(moved, changes, strict=True))
 
         return walk
 
-    def _blocks(self, n_rows: int, n_slots: int, n_parts: int = 2) -> list[slice]:
-        """Return even blocks of rows that stay in cache, with ``n_slots`` for each row.
+    def _blocks(self, n_rows: int, n_cells: int, n_parts: int = 2) -> list[slice]:
+        """Return even blocks of rows that stay in cache, with ``n_cells`` for each row.
 
         If the rows are many, the number of blocks is raised to a multiple of
         ``n_parts``, so that so many threads finish together. For a sum it must not
         follow the threads, which would change the rounding.
         """
         ensemble = self.ensemble
-        row_bytes = 4 * len(ensemble.positions) + 8 * ensemble.n_margins * (1 + n_slots)
+        row_bytes = 4 * len(ensemble.positions) + 8 * ensemble.n_margins * (1 + n_cells)
         size = max(ensemble.tree_size, _MIN_BLOCK, _CACHED_BYTES // row_bytes)
         size = max(min(size, _MAX_BLOCK, _BLOCK_BYTES // row_bytes), _FEWEST_ROWS)
         n_blocks = -(-n_rows // size)
@@ -164,24 +166,24 @@ def _route_rows(
 ) -> tuple[Array, Array]:
     """Return a block's rows, sorted so that each node's are together, and their leaves.
 
-    ``spans`` (the tree's nodes × 2) gets where a node's rows begin and end: for the
-    root, and both children of every node with rows. ``reached`` marks the leaves.
+    ``spans`` (nodes × 2) gets where a node's rows begin and end: for the root, and both
+    children of every node with rows. ``reached`` marks the leaves.
     """
     order, spare, leaves = np.empty((3, ranks.shape[1]), np.uint32)
     for i in range(len(order)):
         order[i] = i
-    stack: Any = [(root, _U(0), _U(len(order)))]
+    stack = [(_U(root), _U(0), _U(len(order)))]
     while stack:
         node, first, end = stack.pop()
-        spans[_U(node - root), 0], spans[_U(node - root), 1] = first, end
+        spans[node, 0], spans[node, 1] = first, end
         if first == end:
             continue
-        if nodes[_U(node), LEFT] < 0:
-            reached[_U(node)] = True
+        if nodes[node, LEFT] < 0:
+            reached[node] = True
             for i in range(first, end):
                 leaves[order[i]] = node
             continue
-        split, middle = nodes[_U(node)], first
+        split, middle = nodes[node], first
         column, shift, cut = _U(split[COLUMN]), split[SHIFT], split[CUT]
         if cut >= 0:
             for i in range(first, end):
@@ -193,8 +195,8 @@ def _route_rows(
                 middle += _U(levels[_U(ranks[column, row] + shift)])
         for i in range(end - middle):
             order[middle + i] = spare[i]
-        stack.append((np.int64(split[RIGHT]), middle, end))
-        stack.append((np.int64(split[LEFT]), first, middle))
+        stack.append((_U(split[RIGHT]), middle, end))
+        stack.append((_U(split[LEFT]), first, middle))
     return order, leaves
 
 
@@ -207,7 +209,7 @@ def _walk(
     conditions: Array,
     intervals: Array,
     heights: Array,
-    slots: Array,
+    cells: Array,
     ranks: Array,
     windows: Array,
     shares: Array,
@@ -227,16 +229,14 @@ def _walk(
     (or -1), and the range of ``intervals`` that meet its condition. Over each of those
     (a start and a stop) the row gains the leaf less its own, times the node's
     ``heights`` if there are any. That is a step up and a step down in ``steps``
-    (margins × slots × rows), in which the features' runs begin at ``slots``.
+    (margins × cells × rows), in which the features' runs begin at ``cells``.
 
     ``windows`` is features × 2 × rows: the ``first`` and ``stop`` of each. If it is
     empty, all rows go to all points. Given the rows' ``shares``, their mean goes to row
     0 of ``steps``.
     """
-    n_rows, n_nodes = ranks.shape[1], 1
-    for tree in range(len(outputs)):
-        n_nodes = max(n_nodes, starts[tree + 1] - starts[tree])
-    spans, own = np.empty((n_nodes, 2), np.uint32), np.empty((values.shape[1], n_rows))
+    n_rows, spans = ranks.shape[1], np.empty((len(nodes), 2), np.uint32)
+    own = np.empty((values.shape[1], n_rows))
     # The detours at the nodes of one path follow one another in `rows`. Those at a node
     # are in segments, one for each moved feature: a condition, and a span of `rows`.
     room = _DETOURS_A_ROW * n_rows
@@ -260,14 +260,14 @@ def _walk(
                 segments = np.concatenate((segments, segments))
             node, column = _U(nodes[parent, side]), _U(nodes[parent, COLUMN])
             shift, cut = nodes[parent, SHIFT], nodes[parent, CUT]
-            moved, n_segments = conditions[node, 0], end_segment
+            moved, n_segments = conditions[node, MOVED], end_segment
 
             # Detours of other features follow the rows' own values.
             moved_first, moved_end = _U(0), _U(0)
             for segment in range(first_segment, end_segment):
                 last = segments[segment, 0]
                 first, end = _U(segments[segment, 1]), _U(segments[segment, 2])
-                if conditions[last, 0] == moved:
+                if conditions[last, MOVED] == moved:
                     moved_first, moved_end = first, end
                     continue
                 begin = top
@@ -281,19 +281,20 @@ def _walk(
 
             # Those of this feature, and the rows that go the other way, follow their
             # windows.
-            if conditions[node, 1] < conditions[node, 2]:
+            if conditions[node, FIRST] < conditions[node, END]:
                 begin, w = top, _U(moved)
                 for i in range(moved_first, moved_end):
                     rows[top] = rows[i]
                     top += _U(1)
                 if is_reached:
-                    other = _U(nodes[parent, 1 - side] - root)
+                    other = _U(nodes[parent, 1 - side])
                     for i in range(_U(spans[other, 0]), _U(spans[other, 1])):
                         rows[top] = order[i]
                         top += _U(1)
                 if len(windows):
-                    low = intervals[conditions[node, 1], 0]
-                    high, end, top = intervals[conditions[node, 2] - 1, 1], top, begin
+                    low = intervals[conditions[node, FIRST], 0]
+                    high = intervals[conditions[node, END] - 1, 1]
+                    end, top = top, begin
                     for i in range(begin, end):
                         rows[top] = row = rows[i]
                         start, stop = windows[w, 0, row], windows[w, 1, row]
@@ -302,8 +303,7 @@ def _walk(
                 n_segments += _U(top > begin)
 
             if nodes[node, LEFT] >= 0:
-                span = node - _U(root)
-                has_rows = is_reached and spans[span, 1] > spans[span, 0]
+                has_rows = is_reached and spans[node, 1] > spans[node, 0]
                 if has_rows or n_segments > end_segment:
                     stack.append((node, LEFT, end_segment, n_segments, top, has_rows))
                     stack.append((node, RIGHT, end_segment, n_segments, top, has_rows))
@@ -312,12 +312,10 @@ def _walk(
             for segment in range(end_segment, n_segments):
                 last = segments[segment, 0]
                 first, end = _U(segments[segment, 1]), _U(segments[segment, 2])
-                w, height = (
-                    _U(conditions[last, 0]),
-                    heights[last] if len(heights) else 1.0,
-                )
-                for j in range(_U(conditions[last, 1]), _U(conditions[last, 2])):
-                    low, high, slot = intervals[j, 0], intervals[j, 1], slots[w]
+                w = _U(conditions[last, MOVED])
+                height = heights[last] if len(heights) else 1.0
+                for j in range(_U(conditions[last, FIRST]), _U(conditions[last, END])):
+                    low, high, cell = intervals[j, 0], intervals[j, 1], cells[w]
                     for k in range(_U(len(own))):
                         value, m = values[node, k], output + k
                         for i in range(first, end):
@@ -329,13 +327,13 @@ def _walk(
                                 down = min(max(high, start), stop) - start
                             elif len(shares):
                                 gain, row = gain * shares[row], _U32(0)
-                            steps[m, _U(slot + up), row] += gain
-                            steps[m, _U(slot + down), row] -= gain
+                            steps[m, _U(cell + up), row] += gain
+                            steps[m, _U(cell + down), row] -= gain
     for m in range(len(steps)):
-        for run in range(len(slots) - 1):
-            for slot in range(slots[run] + 1, slots[run + 1]):
+        for run in range(len(cells) - 1):
+            for cell in range(cells[run] + 1, cells[run + 1]):
                 for row in range(steps.shape[2]):
-                    steps[m, slot, row] += steps[m, slot - 1, row]
+                    steps[m, cell, row] += steps[m, cell - 1, row]
 
 
 _TREES = i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1]
