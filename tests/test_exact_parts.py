@@ -19,7 +19,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import explain_rows
 from sklearn_ale._ale.call import prepare_ale
-from sklearn_ale._base.params import ALEParams, CommonParams
 from sklearn_ale._data.dataset import Dataset
 from sklearn_ale._rows.stacking import stack_rows
 from sklearn_ale._run.start import start_run
@@ -36,7 +35,7 @@ def engine(request, monkeypatch):
 
 
 def exact(model, X, rows, players=None, n_threads=1, **options):
-    call = prepare_ale(model, X, None, ALEParams(), CommonParams(**options))
+    call = prepare_ale(model, {"X": X, **options})
     data = call.inputs.data
     players = players or [[j] for j in range(X.shape[1])]
     if np.ndim(rows) == 2:

@@ -134,11 +134,7 @@ def accumulated_local_effects(
     >>> round(effects.r2, 6)
     1.0
     """
-    params = call_with(ALEParams, locals())
-    common = call_with(CommonParams, locals())
-    return without_needless_levels(
-        compute_effects(prepare_ale(estimator, X, features, params, common, y))
-    )
+    return without_needless_levels(compute_effects(prepare_ale(estimator, locals())))
 
 
 @dataclass(frozen=True)
@@ -176,18 +172,14 @@ class ALECall:
         return [self.planner.plan(data, term, is_named=is_named) for term in self.terms]
 
 
-def prepare_ale(
-    estimator: Any,
-    X: Any,
-    features: Terms,
-    params: ALEParams,
-    common: CommonParams,
-    y: Any = None,
-) -> ALECall:
+def prepare_ale(estimator: Any, arguments: Mapping[str, Any]) -> ALECall:
     """Return the call, checked as far as that can be done before its baseline.
 
-    ``y`` is kept only if ``compare`` asks for the observed means.
+    ``arguments`` are a public function's: ``X``, its options, and any ``features`` and
+    ``y``. The last is kept only if ``compare`` asks for the observed means.
     """
+    params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
+    X, features, y = map(arguments.get, ("X", "features", "y"))
     inputs = read_viewed_inputs(estimator, X, common, params, features)
     terms = resolve_terms(features, inputs.data, max_size=2)
     planner = read_planner(inputs.data, params, inputs.seed, terms)

@@ -11,7 +11,7 @@ from .._base.stats import Array
 from .._data.column import object_array
 from .._data.containers import make_frame
 from .._results.base import Stored
-from .._results.tables import Columns, Printed, as_frame, format_cell, stack, stack_all
+from .._results.tables import Columns, Printed, as_frame, format_cell, stack
 from .derived import disagreement, mean_effect, merge_levels
 from .effect import Effect, pooled_importance
 from .effects import Effects
@@ -165,8 +165,7 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         frame : dataframe
             The members' tables, one below the other, with a column ``member``.
         """
-        table = stack_all(self._tables("member", **options))
-        return as_frame(table, self._library)
+        return as_frame(stack(self._tables("member", **options)), self._library)
 
     def _tables(self, header: str, **options: Any) -> list[dict[str, Array]]:
         """Return each member's long table, after a column that holds its label."""
@@ -192,11 +191,9 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         """Return each categorical feature's levels, in one order for all members."""
         orders: dict[str, list[Array]] = {}
         for effect in (e for member in self.values() for e in member.values()):
-            for name, levels, categorical in zip(
-                effect.features, effect.grid_values, effect.is_categorical, strict=True
-            ):
-                if categorical:
-                    orders.setdefault(name, []).append(levels)
+            for axis in effect._axes:
+                if axis.is_categorical:
+                    orders.setdefault(axis.meaning.name, []).append(axis.points)
         return {name: merge_levels(levels) for name, levels in orders.items()}
 
     def _is_comparable(self) -> bool:
@@ -248,13 +245,11 @@ class EffectsCollection(Stored, Printed, dict[Any, Effects]):
         rows, comparable, gap = [], self._is_comparable(), self._shift()
         for held in self._by_name().values():
             effects = list(held.values())
-            row: dict[str, Any] = {
-                headers[label]: pooled_importance(e) for label, e in held.items()
-            }
-            row["term"] = effects[0].label
+            row: dict[str, Any] = {"term": effects[0].label, shift: gap}
+            row |= {headers[label]: pooled_importance(e) for label, e in held.items()}
             row["disagreement"] = disagreement(effects) if comparable else np.nan
             row[missing] = _missing_disagreement(effects) if comparable else np.nan
-            rows.append(row | {shift: gap})
+            rows.append(row)
         rows.sort(key=lambda row: -np.nan_to_num(row[missing]))  # which settles ties
         rows.sort(key=lambda row: -np.nan_to_num(row["disagreement"], nan=-1))
         return stack(rows, ["term", *headers.values(), "disagreement", missing, shift])

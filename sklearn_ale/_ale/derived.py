@@ -112,10 +112,8 @@ def mean_effect(
 
 def pooled_rests(effects: Sequence[Effect]) -> dict[str, Any]:
     """Return the ``_rests`` and ``_joint_rests`` of the mean of some effects."""
-    return {
-        name: tuple(part for effect in effects for part in getattr(effect, name))
-        for name in ("_rests", "_joint_rests")
-    }
+    names = ("_rests", "_joint_rests")
+    return {name: sum((getattr(e, name) for e in effects), ()) for name in names}
 
 
 def _is_same(reference: Any, other: Any) -> bool:
@@ -211,13 +209,11 @@ def _on_axes(
     has a last position for a missing value if any effect has one.
     """
     # For each effect and axis, whether it has that position.
-    has_missing = [
-        np.subtract(e._values.shape[1:], e.values.shape[1:]) for e in effects
-    ]
-    shape = np.max(has_missing, axis=0) + [len(axis.points) for axis in axes]
+    extras = [np.subtract(e._values.shape[1:], e.values.shape[1:]) for e in effects]
+    shape = np.max(extras, axis=0) + [len(axis.points) for axis in axes]
     columns, covered = mesh(axes, shape), np.ones((len(effects), 1, *shape), dtype=bool)
     for i, axis in enumerate(axes):
-        for effect, extra, mask in zip(effects, has_missing, covered, strict=True):
+        for effect, extra, mask in zip(effects, extras, covered, strict=True):
             is_inside = np.append(_spans(effect, i, axis.points), extra[i] > 0)
             mask.swapaxes(1 + i, -1)[..., ~is_inside[: shape[i]]] = False
     values = [effect_at(effect, columns).reshape(-1, *shape) for effect in effects]

@@ -89,9 +89,7 @@ class EffectAxis:
         grid = as_numbers(points.astype(dtype))
         numbers = np.where(known, as_numbers(values.astype(dtype)), grid[0])
         if self.period:  # a grid of some rows may begin after the period does
-            numbers = np.where(
-                numbers < grid[0], numbers + (grid[-1] - grid[0]), numbers
-            )
+            numbers = numbers + (numbers < grid[0]) * (grid[-1] - grid[0])
         return numeric_axis(grid, np.clip(numbers, grid[0], grid[-1])), known
 
 
@@ -554,10 +552,8 @@ def band_factors(effect: Effect, level: float, simultaneous: bool) -> Array:
     pointwise = np.full(n_outputs, stdtrit(degrees, share))
     if not simultaneous:
         return pointwise
-    draws = (
-        largest_deviations(tested_points(effect, i), effect._n_units)
-        for i in range(n_outputs)
-    )
+    curves = (tested_points(effect, output) for output in range(n_outputs))
+    draws = (largest_deviations(curve, effect._n_units) for curve in curves)
     return np.maximum(pointwise, [np.quantile(draw, level) for draw in draws])
 
 

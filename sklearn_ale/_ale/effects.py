@@ -25,7 +25,7 @@ from .effect import (
     pooled_importance,
     where_missing,
 )
-from .units import EffectInUnits, ResponseScale, has_mean_response, in_units
+from .units import EffectInUnits, ResponseScale, has_mean_response
 
 _BY_OUTPUT = ("share_rising", "share_falling", "missing_effect", "missing_std")
 _BY_TERM = ("missing_count", "n_samples", "method")
@@ -113,12 +113,8 @@ class Effects(Results[Effect]):
             two terms have the same ones.
         """
         uses = Counter(effect.features for effect in self.values())
-        return {
-            term: effect.features
-            if uses[effect.features] == 1
-            else (effect.features, term)
-            for term, effect in self.items()
-        }
+        names = {term: effect.features for term, effect in self.items()}
+        return {term: n if uses[n] == 1 else (n, term) for term, n in names.items()}
 
     def transform(self, X: Any) -> Array:
         """Read each term's effect at the rows of ``X``.
@@ -242,16 +238,13 @@ class Effects(Results[Effect]):
                 e.nearest_rows or (e.window is not None and not e.is_categorical[0])
                 for e in self.values()
             )
-            facts.append(
-                f"{', '.join(by_apley)} " * (not are_all) + f"by {APLEYS_RULE}"
-            )
-        facts += [
-            f"{e.name} against {len(e.reference_levels)} reference levels"
-            + f" with {e.n_lone_rows:,} rows alone in theirs"
-            * ((e.n_lone_rows or 0) > 1)
-            for e in self.values()
-            if e.reference_levels is not None
-        ]
+            which = "" if are_all else f"{', '.join(by_apley)} "
+            facts.append(f"{which}by {APLEYS_RULE}")
+        for effect in self.values():
+            if (levels := effect.reference_levels) is not None:
+                facts.append(f"{effect.name} against {len(levels)} reference levels")
+                if (effect.n_lone_rows or 0) > 1:
+                    facts[-1] += f" with {effect.n_lone_rows:,} rows alone in theirs"
         if caps := {e.max_samples_per_bin for e in self.values()} - {None}:
             facts.append(f"from at most {caps.pop()} rows a bin")
         if self.n_refits is not None:
@@ -260,8 +253,9 @@ class Effects(Results[Effect]):
             facts.append(f"{len(self.refit_errors)} more failed")
         return facts
 
-    def _shown_columns(self) -> list[str]:
-        return ["importance", *(_BY_REFITS if self.n_refits else ()), "cumulative_r2"]
+    def _shown(self) -> Columns:
+        of_refits = _BY_REFITS if self.n_refits else ()
+        return self._summary_of("importance", *of_refits, "cumulative_r2")
 
     def _summary(self) -> Columns:
         outputs = range(len(self.output_names))
@@ -304,8 +298,8 @@ class Effects(Results[Effect]):
         for effect in self.values():
             # Rows that were not asked for need no converting, nor any warning.
             effect = effect if ice else replace(effect, ice=None)
-            shown = in_units(effect, scale, units, confidence_level, simultaneous)
-            arrays = _value_columns(effect, shown, units)
+            shown = EffectInUnits(effect, scale, units, confidence_level, simultaneous)
+            arrays = _value_columns(shown)
             mesh = np.meshgrid(*effect.grid_values, indexing="ij")
             points = {f"grid_{axis}": grid.ravel() for axis, grid in enumerate(mesh)}
             points["grid_counts"] = effect.grid_counts.ravel()
@@ -335,22 +329,17 @@ def are_read_as_response(results: Collection[Effects]) -> bool:
 
     They are if one has a link or is of probabilities, and all can give it.
     """
-    scales = [effects._response_scale for effects in results]
-    is_wanted = any(scale.link is not None or scale.is_probability for scale in scales)
-    return is_wanted and all(
-        has_mean_response(effects.values(), scale)
-        for effects, scale in zip(results, scales, strict=True)
-    )
+    if not any(r.link or r._response_scale.is_probability for r in results):
+        return False
+    return all(has_mean_response(r.values(), r._response_scale) for r in results)
 
 
-def _value_columns(
-    effect: Effect, shown: EffectInUnits, units: Units
-) -> dict[str, Array]:
+def _value_columns(shown: EffectInUnits) -> dict[str, Array]:
     """Return the arrays of an effect's table by column name: (n_outputs, ...) each."""
-    names = ("values", "std_error", "missing_effect")
+    effect, names = shown.effect, ("values", "std_error", "missing_effect")
     found = {name: a for name in names if (a := getattr(shown, name)) is not None}
     # As effects, a table holds the curves as they are stored.
-    found |= effect.comparisons if units == "effect" else shown.comparisons
+    found |= effect.comparisons if shown.units == "effect" else shown.comparisons
     for prefix, band in {"": shown.band, "observed_": shown.observed_band}.items():
         if band is not None:
             found[f"{prefix}low"], found[f"{prefix}high"] = band

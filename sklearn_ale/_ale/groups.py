@@ -16,7 +16,6 @@ from .._base.docs import document
 from .._base.numbers import distinct_values
 from .._base.params import (
     ALEMethod,
-    ALEParams,
     Bins,
     Centering,
     ColumnKey,
@@ -32,7 +31,6 @@ from .._base.params import (
     Terms,
     Views,
     Window,
-    call_with,
 )
 from .._base.stats import Array, Weights, pick, totals
 from .._data.column import Column, read_codes
@@ -380,11 +378,8 @@ def effects_by_group(
     term  1.0  3.0  disagreement
     x0      1    3             1
     """
-    params = call_with(ALEParams, locals())
-    common = call_with(CommonParams, locals())
-    return without_needless_levels(
-        compute_by_group(prepare_ale(estimator, X, features, params, common, y), by)
-    )
+    call = prepare_ale(estimator, locals())
+    return without_needless_levels(compute_by_group(call, by))
 
 
 @document
@@ -451,8 +446,6 @@ def effects_by_fold(
     >>> effects_by_fold(cv_results, X).sizes
     {'fold 0': 50.0, 'fold 1': 50.0}
     """
-    params = call_with(ALEParams, locals())
-    common = call_with(CommonParams, locals())
-    last = read_folds(cv_results)[0][-1]
-    call = prepare_ale(last, X, features, params, common, y)
+    models, _ = read_folds(cv_results)
+    call = prepare_ale(models[-1], locals())
     return without_needless_levels(compute_by_fold(call, cv_results))

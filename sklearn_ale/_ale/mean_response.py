@@ -43,10 +43,8 @@ class Nodes:
 
     def response(self, effects: Array, shifts: Array, link: str) -> Array:
         """Return the mean response at ``effects + shifts``: (n_outputs, n_points)."""
-        at_nodes = invert_link(
-            (effects + shifts)[..., None] + self.rests[:, None], link
-        )
-        return np.einsum("opn,on->op", at_nodes, self.weights)
+        at_nodes = (effects + shifts)[..., None] + self.rests[:, None]
+        return np.einsum("opn,on->op", invert_link(at_nodes, link), self.weights)
 
 
 class MeanRow(Nodes):

@@ -73,7 +73,7 @@ class MovedTerm:
             return None
         if len(self.axes) == 2 and self.plan.window is not None and flags.any():
             return np.flatnonzero(flags)  # a cell without any takes the nearest ones
-        bins, _ = bins_of(self.axes)
+        bins = bins_of(self.axes)
         return np.flatnonzero(flags | (np.bincount(bins, flags) == 0)[bins])
 
     @cached_property

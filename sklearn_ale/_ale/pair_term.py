@@ -261,9 +261,8 @@ def _strip(
     intervals = np.arange(along.size - 1)
     crossed = [(index, None) for index in other.memberships()]
     shape = (other.size + 1, own.size)
-    anchors = _medians(
-        cross(crossed, [(_points(own), None)], shape, moved.weights)[1:-1]
-    )
+    mass = cross(crossed, [(_points(own), None)], shape, moved.weights)
+    anchors = _medians(mass[1:-1])
 
     distinct = _rows_to_move(moved, rows, along)
     n_wanted = _n_wanted(moved, len(distinct.among), len(intervals))

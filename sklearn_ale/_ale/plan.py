@@ -106,7 +106,7 @@ def numeric_grid(
     rows: Array | None,
     n_bins: int,
     *,
-    past_ties: bool,
+    past_ties: bool = True,
     tails: bool = False,
 ) -> Grid:
     """Return the grid at a numeric feature's quantiles over some rows.
@@ -326,12 +326,8 @@ def read_references(
         return {}
     if isinstance(reference, str):
         return {f: _typical(data, f) for f in features if len(data.known_numbers(f))}
-    found = {}
-    for column, value in reference.items():
-        feature = data.schema.find(column, "reference")
-        value = to_numpy(value)[()] if is_device_array(value) else value
-        found[feature] = _checked(data, feature, value)
-    return found
+    given = {data.schema.find(c, "reference"): v for c, v in reference.items()}
+    return {feature: _checked(data, feature, v) for feature, v in given.items()}
 
 
 def _typical(data: Dataset, feature: int) -> Array:
@@ -344,13 +340,14 @@ def _typical(data: Dataset, feature: int) -> Array:
     return median.astype(column.values.dtype)
 
 
-def _checked(data: Dataset, feature: int, value: object) -> Array:
+def _checked(data: Dataset, feature: int, value: Any) -> Array:
     """Return the caller's reference as an array of one item, if rows reach it."""
+    value = to_numpy(value)[()] if is_device_array(value) else value
     column, known = data.column(feature), data.known_numbers(feature)
     argument = f"reference[{data.name(feature)!r}]"
     if not len(known):
         raise ValueError(f"{argument} cannot be placed: no row has that feature.")
-    if np.ndim(value):  # type: ignore[arg-type]
+    if np.ndim(value):
         raise ValueError(f"{argument} must be one value or level; got {value!r}.")
     if column.levels is not None:
         levels = column.levels[np.unique(known)]
@@ -490,9 +487,8 @@ class Planner:
         """Return a feature's grid over ``rows``, for a term of ``n_axes`` features."""
         custom, n_bins = self.custom.get(feature), self.params.n_bins
         if data.column(feature).levels is not None:
-            grid = level_grid(
-                data, feature, rows, self.level_orders.get(feature, custom)
-            )
+            order = self.level_orders.get(feature, custom)
+            grid = level_grid(data, feature, rows, order)
             shown = replace(grid.shown, has_given_order=custom is not None)
             return replace(grid, shown=shown)
         if custom is not None:
@@ -504,10 +500,8 @@ class Planner:
             return numeric_grid(data, feature, rows, int(n_bins), past_ties=False)
         # A weekday that was left out would be read as half way between its neighbours.
         least = 7 if data.schema.features[feature].meaning.kind == "weekday" else 1
-        n_bins = max(int(n_bins), least)
-        return numeric_grid(
-            data, feature, rows, n_bins, past_ties=True, tails=n_axes == 1
-        )
+        n_bins, tails = max(int(n_bins), least), n_axes == 1
+        return numeric_grid(data, feature, rows, n_bins, tails=tails)
 
 
 def read_planner(

@@ -7,7 +7,7 @@ to a *surface* on the grid, from which the main effects are then removed.
 """
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -80,7 +80,7 @@ def fill_empty_cells(means: Array, empty: Array, centres: Sequence[Array]) -> No
     while len(i):  # ask for more neighbours while the farthest is still tied
         n_near = min(n_near, tree.n)
         points = np.column_stack([centres[0][i], centres[1][j]])
-        distance, near = tree.query(points, k=np.arange(1, n_near + 1))
+        distance, near = tree.query(points, range(1, n_near + 1))
         tied = distance <= distance[:, :1] * (1 + 1e-9)
         means[:, i, j] = (known[:, near] * tied).sum(axis=2) / tied.sum(axis=1)
         unsettled = tied[:, -1] & (n_near < tree.n)
@@ -193,8 +193,7 @@ _MAX_TOTAL_ROWS = 100_000
 # A grid of very many cells may take the larger of these numbers of predictions.
 _PREDICTIONS_A_ROW, _PREDICTIONS = 40, 5_000_000
 _BOXES_AN_INTERVAL = 4
-_FIRST_BOXES = 16  # asked for around each cell; four times as many if those are too few
-_BOXES_AT_ONCE = 2**18  # cells × boxes
+_CELLS_AT_ONCE = 2048
 
 
 def rows_a_cell(n_rows: int, n_cells: int) -> int:
@@ -227,15 +226,8 @@ def nearest_rows(
     the earlier ones are taken, so the caller settles ties by the rows' order.
     """
     search = _Search(axes, min(n_wanted, len(axes[0].index)))
-    found, n_boxes = [], _FIRST_BOXES
-    while len(cells):
-        n_boxes = min(n_boxes, len(search.counts))
-        unsettled, step = [], max(1, _BOXES_AT_ONCE // n_boxes)
-        for part in np.split(cells, range(step, len(cells), step)):
-            settled, chosen = search.among_boxes(part, n_boxes)
-            found.append(chosen)
-            unsettled.append(part[~settled])
-        cells, n_boxes = np.concatenate(unsettled), 4 * n_boxes
+    parts = np.split(cells, range(_CELLS_AT_ONCE, len(cells), _CELLS_AT_ONCE))
+    found = map(search.rows_of, parts)
     in_cells, rows = map(np.concatenate, zip(*found, strict=True))
     return in_cells, rows
 
@@ -262,9 +254,8 @@ class _Search:
             tuple(2 * _BOXES_AN_INTERVAL * self.shape + 1),
         )
         # In the narrowest type, since numpy sorts small integers by radix.
-        self.order = np.argsort(
-            codes.astype(np.min_scalar_type(codes.max())), kind="stable"
-        )
+        narrow = codes.astype(np.min_scalar_type(codes.max()))
+        self.order = np.argsort(narrow, kind="stable")
         self.starts = np.flatnonzero(np.diff(codes[self.order], prepend=-1))
         self.counts = np.diff(self.starts, append=len(codes))
         lower, upper = (ends[:, self.order[self.starts]] for ends in (lower, upper))
@@ -278,44 +269,33 @@ class _Search:
         reach = (self.shape > 1) * 0.5 + self.halves.max(axis=1)
         self.slack = np.linalg.norm(reach * self.scales) * (1 + 1e-9)
 
-    def among_boxes(
-        self, cells: Array, n_boxes: int
-    ) -> tuple[Array, tuple[Array, Array]]:
-        """Return ``(settled, (cells, rows))``, from each cell's ``n_boxes`` nearest.
-
-        ``settled`` is a mask over ``cells``: those for which so many boxes are sure to
-        be enough. The pair lists the rows of these cells alone, as ``nearest_rows``
-        does.
-        """
+    def rows_of(self, cells: Array) -> tuple[Array, Array]:
+        """Return what ``nearest_rows`` does, for a few cells."""
         middles = np.array(np.unravel_index(cells, tuple(self.shape))) + 0.5
-        apart, boxes = self.tree.query(
-            middles.T * self.scales, k=np.arange(1, n_boxes + 1)
-        )
-        centres, halves = self.centres[:, boxes], self.halves[:, boxes]
-        least = self._squared_distance(middles[..., None], centres, -halves)
-        most = self._squared_distance(middles[..., None], centres, halves)
-
+        in_tree, n_boxes = middles.T * self.scales, min(self.n_wanted, len(self.counts))
+        _, boxes = self.tree.query(in_tree, range(1, n_boxes + 1))
         # Within `radius` lie enough whole boxes, so no row beyond it is needed.
-        by_distance = np.argsort(most, axis=1)
-        held = self.counts[np.take_along_axis(boxes, by_distance, 1)].cumsum(axis=1)
-        is_enough = held >= self.n_wanted
-        last = np.take_along_axis(by_distance, is_enough.argmax(axis=1)[:, None], 1)
-        radius = np.take_along_axis(most, last, 1)
-        settled = is_enough[:, -1] & (np.sqrt(radius[:, 0]) < apart[:, -1] - self.slack)
-        settled |= n_boxes == len(self.counts)
+        centres, halves = self.centres[:, boxes], self.halves[:, boxes]
+        most = self._squared_distance(middles[..., None], centres, halves)
+        n_before = self.counts[boxes].cumsum(axis=1) - self.counts[boxes]
+        radius = np.where(n_before < self.n_wanted, most, 0).max(axis=1)
 
-        cell, rank = np.nonzero((least <= radius) & settled[:, None])
-        box = boxes[cell, rank]
+        reach = np.sqrt(radius) + self.slack
+        around = self.tree.query_ball_point(in_tree, reach, return_sorted=False)
+        cell = np.repeat(np.arange(len(cells)), list(map(len, around)))
+        box = np.fromiter(chain.from_iterable(around), np.intp, len(cell))
+        centres, halves = self.centres[:, box], self.halves[:, box]
+        least = self._squared_distance(middles[:, cell], centres, -halves)
+        counts = np.where(least <= radius[cell], self.counts[box], 0)
         # The rows of a box at one exact place all tie, so its first few will do.
-        ties = (least[cell, rank] > 0) & ~self.halves[:, box].any(axis=0)
-        counts = self.counts[box]
+        ties = (least > 0) & ~halves.any(axis=0)
         counts = np.where(ties, np.minimum(counts, self.n_wanted), counts)
         rows = self.order[np.repeat(self.starts[box], counts) + _ranks(counts)]
         cell = np.repeat(cell, counts)
 
         distance = self._squared_distance(middles[:, cell], self.places[:, rows])
         kept = _least_distant(cell, distance, rows, self.n_wanted)
-        return settled, (cells[cell[kept]], rows[kept])
+        return cells[cell[kept]], rows[kept]
 
     def _squared_distance(
         self, middles: Array, points: Array, extra: Array | None = None

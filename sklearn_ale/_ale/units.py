@@ -1,7 +1,6 @@
 """An effect, with its bands and comparisons, in the units that a reader asks for."""
 
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Collection
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -24,21 +23,6 @@ class ResponseScale(NamedTuple):
     link: str | None
     is_probability: bool
     mean: Array  # the mean response after the link: (n_outputs,)
-
-
-class EffectInUnits(NamedTuple):
-    """An effect's arrays in one unit. Each has its shape in ``Effect``."""
-
-    values: Array
-    neutral: Array  # (n_outputs,): the height at the reference, or else the rows' mean
-    std_error: Array | None
-    band: Band | None
-    missing_effect: Array | None
-    missing_band: Band | None
-    comparisons: dict[str, Array]
-    observed_band: Band | None  # only in the response's units
-    ice: Array | None
-    convert: Callable[[Array], Array]  # does the same to any values: (n_outputs, ...)
 
 
 def check_units(units: Units, link: str | None) -> None:
@@ -65,149 +49,142 @@ def has_mean_response(effects: Collection[Effect], scale: ResponseScale) -> bool
     )
 
 
-def in_units(
-    effect: Effect,
-    scale: ResponseScale,
-    units: Units = "effect",
-    level: float | None = 0.95,
-    simultaneous: bool = False,
-    *,
-    mirror: bool = False,
-) -> EffectInUnits:
-    """Return an effect, its bands at ``level`` and its comparisons, in some units.
+class EffectInUnits:
+    """An effect, its bands at ``level`` and its comparisons, in some units.
 
-    ``mirror`` gives those of the other class of a binary classifier.
+    Each array has its shape in ``Effect``. ``neutral`` is (n_outputs,): the height at
+    the reference, or else the rows' mean. ``mirror`` gives the arrays of the other
+    class of a binary classifier.
     """
-    check_units(units, scale.link)
-    check_level(level, "confidence_level", or_none=True)
-    convert = partial(_convert, effect, scale, units, mirror)
-    values, missing, error = effect.values, effect.missing_effect, effect.std_error
-    band = missing_band = observed_band = None
-    if level is not None and (error is not None or simultaneous):
-        factors = band_factors(effect, level, simultaneous)
-        assert error is not None
-        band = _band(convert, values, (error.T * factors).T)
-        if missing is not None and effect.refit_missing_effects is not None:
-            half = factors * std_error(effect.refit_missing_effects)
-            half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
-            missing_band = _band(convert, missing, half)
-    neutral = convert(np.zeros(len(values)))
-    if units == "response":
-        flip = partial(_for_class, scale, mirror)
-        means, ice = _own_heights(effect, scale)
-        comparisons = {name: flip(curve) for name, curve in means.items()}
-        ice = None if ice is None else flip(ice)
-        if level is not None and effect._observed_error is not None:
-            observed_band = _sorted(*map(flip, _observed_band(effect, scale, level)))
-        if scale.link is not None and effect.reference is None:
-            neutral = flip(np.mean([part.overall for part in effect._rests], axis=0))
-    else:
+
+    band: Band | None = None
+    missing_band: Band | None = None
+    observed_band: Band | None = None  # only in the response's units
+    ice: Array | None = None
+
+    def __init__(
+        self,
+        effect: Effect,
+        scale: ResponseScale,
+        units: Units,
+        level: float | None,
+        simultaneous: bool,
+        *,
+        mirror: bool = False,
+    ) -> None:
+        check_units(units, scale.link)
+        check_level(level, "confidence_level", or_none=True)
+        self.effect, self.scale, self.units, self.mirror = effect, scale, units, mirror
+        if level is not None and (effect.std_error is not None or simultaneous):
+            self._add_bands(band_factors(effect, level, simultaneous))
+        self.values, missing = self.convert(effect.values), effect.missing_effect
+        self.missing_effect = None if missing is None else self.convert(missing)
+        self.neutral = self.convert(np.zeros(len(self.values)))
+        if units == "response":
+            self._add_own_heights(level)
+            return
         _warn_of_gaps(effect, scale.link)
-        comparisons = {name: convert(c) for name, c in _with_gap(effect, scale).items()}
-        ice = None if effect.ice is None else np.stack([convert(c) for c in effect.ice])
-    converted = convert(values)
-    if error is not None and units == "ratio":  # times the slope: the delta method
-        error = error * converted
-    elif error is not None and units == "response" and scale.link is not None:
-        low, high = _band(convert, values, np.array(_STEP))
-        error = error * ((high - low) / (2 * _STEP))
-    return EffectInUnits(
-        values=converted,
-        neutral=neutral,
-        std_error=error,
-        band=band,
-        missing_effect=None if missing is None else convert(missing),
-        missing_band=missing_band,
-        comparisons=comparisons,
-        observed_band=observed_band,
-        ice=ice,
-        convert=convert,
-    )
+        curves = _with_gap(effect, scale)
+        self.comparisons = {name: self.convert(curve) for name, curve in curves.items()}
+        if effect.ice is not None:
+            self.ice = self.convert(effect.ice)
 
+    @property
+    def std_error(self) -> Array | None:
+        """The effect's, times the slope of the change of units: the delta method."""
+        error = self.effect.std_error
+        if error is None or self.units == "effect" or self.scale.link is None:
+            return error
+        if self.units == "ratio":
+            return error * self.values
+        low, high = self._band(self.effect.values, _STEP)
+        return error * ((high - low) / (2 * _STEP))
 
-def _own_heights(
-    effect: Effect, scale: ResponseScale
-) -> tuple[dict[str, Array], Array | None]:
-    """Return the compared curves and the single rows' as values of the response.
+    def convert(self, values: Array, shifts: Array | float = 0.0) -> Array:
+        """Return any values of the effect in these units: (n_outputs, ...).
 
-    Unlike the effect, these are not set off from the mean response: each has a height
-    of its own. Earlier releases stored only some of the heights. A curve without one
-    is NaN, and single rows are left out.
-    """
-    gap = np.full_like(effect.values, np.nan)
-    means = {name: effect.uncentred.get(name, gap) for name in effect.comparisons}
-    if scale.link is None and means.get("pd") is gap:
-        # Its shape is right, so it is put at the effect's height.
-        means["pd"] = _response(effect, scale, effect.comparisons["pd"], 0.0)
-    lost = ["the partial dependence"] * (means.get("pd") is gap)
-    ice = None
-    if effect.ice is not None and effect._ice_heights is not None:
-        linked = effect.ice + effect._ice_heights[..., None]
-        ice = np.stack([invert_link(row, scale.link) for row in linked])
-    elif effect.ice is not None:
-        lost.append("single rows")
-    if lost:
-        warn(
-            f"An earlier release stored this result, without the heights of "
-            f"{' and '.join(lost)}, which units='response' therefore leaves out. "
-            "Compute the effects again."
-        )
-    return means, ice
+        A ratio is their exponential, and ``"response"`` is the mean response.
+        ``shifts`` first moves each output on its own, on the effect's scale.
+        """
+        if self.units == "response":
+            return self._for_class(self._response(values, shifts))
+        values = -(values + shifts) if self.mirror else values + shifts
+        return np.exp(values) if self.units == "ratio" else values
 
+    def _response(self, values: Array, shifts: Array | float) -> Array:
+        """Return the mean response at the effect's values: (n_outputs, ...).
 
-def _convert(
-    effect: Effect,
-    scale: ResponseScale,
-    units: Units,
-    mirror: bool,
-    values: Array,
-    shifts: Array | float = 0.0,
-) -> Array:
-    """Return an effect's values in some units, in their shape: (n_outputs, ...).
+        Steps that different rows take can add up to more than any row could, so a mean
+        probability is cut off at 0 and 1.
+        """
+        effect, scale = self.effect, self.scale
+        # With a reference the curve's mean is not zero, and must not count twice.
+        centred = (values.T - effect.row_mean).T
+        if scale.link is None:
+            response = (centred.T + scale.mean).T + shifts
+        elif effect._rests:
+            response = mean_response(effect._rests, scale.link, centred, shifts)
+        else:
+            raise ValueError(
+                f"The mean response of {effect.name!r} does not follow from this "
+                "result. Compute it for all classes, and a pair together with its main "
+                "effects, or use units='effect'."
+            )
+        return response.clip(0, 1) if scale.is_probability else response
 
-    A ratio is their exponential, and ``"response"`` is the mean response. ``shifts``
-    first moves each output on its own, on the effect's scale. With ``mirror`` they are
-    those of a binary classifier's other class.
-    """
-    if units != "response":
-        values = -(values + shifts) if mirror else values + shifts
-        return np.exp(values) if units == "ratio" else values
-    return _for_class(scale, mirror, _response(effect, scale, values, shifts))
+    def _for_class(self, response: Array) -> Array:
+        """Return a response or, with ``mirror``, that of the other class."""
+        if not self.mirror:
+            return response
+        is_share = self.scale.is_probability or self.scale.link == "logit"
+        return 1 - response if is_share else -response
 
+    def _band(self, middle: Array, half: Array | float) -> Band:
+        """Return the ends of ``middle ± half``, each converted on its own."""
+        return _sorted(self.convert(middle, -half), self.convert(middle, half))
 
-def _response(
-    effect: Effect, scale: ResponseScale, values: Array, shifts: Array | float
-) -> Array:
-    """Return the mean response at an effect's values: (n_outputs, ...).
+    def _add_bands(self, factors: Array) -> None:
+        """Set the bands, whose half widths are ``factors`` standard errors."""
+        effect, error = self.effect, self.effect.std_error
+        assert error is not None
+        self.band = self._band(effect.values, (error.T * factors).T)
+        missing, refits = effect.missing_effect, effect.refit_missing_effects
+        if missing is not None and refits is not None:
+            half = factors * std_error(refits)
+            half[np.isnan(error).all(axis=1)] = np.nan  # a reference of one group
+            self.missing_band = self._band(missing, half)
 
-    Steps that different rows take can add up to more than any row could, so a mean
-    probability is cut off at 0 and 1.
-    """
-    # With a reference the curve's mean is not zero, and must not count twice.
-    centred = (values.T - effect.row_mean).T
-    if scale.link is None:
-        response = (centred.T + scale.mean).T + shifts
-    elif effect._rests:
-        response = mean_response(effect._rests, scale.link, centred, shifts)
-    else:
-        raise ValueError(
-            f"The mean response of {effect.name!r} does not follow from this result. "
-            "Compute it for all classes, and a pair together with its main effects, or "
-            "use units='effect'."
-        )
-    return response.clip(0, 1) if scale.is_probability else response
+    def _add_own_heights(self, level: float | None) -> None:
+        """Set what has a height of its own in the response, as compared curves do.
 
-
-def _for_class(scale: ResponseScale, mirror: bool, response: Array) -> Array:
-    """Return a response or, with ``mirror``, a binary classifier's other class's."""
-    if not mirror:
-        return response
-    return 1 - response if scale.is_probability or scale.link == "logit" else -response
-
-
-def _band(convert: Callable[..., Array], middle: Array, half: Array) -> Band:
-    """Return the ends of ``middle ± half``, each converted on its own."""
-    return _sorted(convert(middle, -half), convert(middle, half))
+        Unlike the effect, these are not set off from the mean response. Earlier
+        releases stored only some of the heights. A curve without one is NaN, and single
+        rows are left out.
+        """
+        effect, link, flip = self.effect, self.scale.link, self._for_class
+        gap = np.full_like(effect.values, np.nan)
+        means = {name: effect.uncentred.get(name, gap) for name in effect.comparisons}
+        if link is None and means.get("pd") is gap:
+            # Its shape is right, so it is put at the effect's height.
+            means["pd"] = self._response(effect.comparisons["pd"], 0.0)
+        self.comparisons = {name: flip(curve) for name, curve in means.items()}
+        lost = ["the partial dependence"] * (means.get("pd") is gap)
+        if effect.ice is not None and effect._ice_heights is not None:
+            linked = effect.ice + effect._ice_heights[..., None]
+            self.ice = flip(np.stack([invert_link(row, link) for row in linked]))
+        elif effect.ice is not None:
+            lost.append("single rows")
+        if lost:
+            warn(
+                f"An earlier release stored this result, without the heights of "
+                f"{' and '.join(lost)}, which units='response' therefore leaves out. "
+                "Compute the effects again."
+            )
+        if level is not None and effect._observed_error is not None:
+            low, high = _observed_band(effect, self.scale, level)
+            self.observed_band = _sorted(flip(low), flip(high))
+        if link is not None and effect.reference is None:
+            self.neutral = flip(np.mean([r.overall for r in effect._rests], axis=0))
 
 
 def _sorted(first: Array, second: Array) -> Band:

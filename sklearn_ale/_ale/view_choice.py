@@ -183,9 +183,8 @@ def with_related_views(
 
 def asks_model(data: Dataset) -> bool:
     """Tell whether a table has columns whose views depend on the model."""
-    return bool(
-        free_dates(data) or linked_features(data, range(len(data.schema.features)))
-    )
+    everything = range(len(data.schema.features))
+    return bool(free_dates(data) or linked_features(data, everything))
 
 
 def _with_views(models: Sequence[Inputs], views: Sequence[View]) -> list[Inputs]:

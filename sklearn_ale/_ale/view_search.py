@@ -115,25 +115,20 @@ def rank_correlations(
 
     That is the size of their rank correlation over ``rows``. It is also taken of the
     distances from the middle rank, which show a follower that falls and then rises.
-    A missing value stands at the middle.
+    A missing value stands at the middle. ``second`` is sorted, and holds all of
+    ``first``.
     """
-    features = list(dict.fromkeys([*first, *second]))
-    numbers = np.empty((len(features), len(rows)))
-    for i, column in enumerate(map(data.column, features)):
-        numbers[i] = np.where(column.has_value[rows], column.numbers(rows), np.nan)
+    columns = map(data.column, second)
+    numbers = [np.where(c.has_value[rows], c.numbers(rows), np.nan) for c in columns]
     ranks = rankdata(numbers, axis=1, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.isfinite(ranks).sum(axis=1)[:, None] + 1) / 2)
 
     scores = np.stack([ranks, np.abs(ranks)], axis=1)  # features × 2 × rows
     scores -= scores.mean(axis=2, keepdims=True)
     scores = ratio(scores, np.linalg.norm(scores, axis=2, keepdims=True))
-    place = {feature: i for i, feature in enumerate(features)}
-    left, right = (
-        scores[[place[feature] for feature in some]].reshape(-1, len(rows))
-        for some in (first, second)
-    )
-    products = np.abs(left @ right.T).reshape(len(first), 2, len(second), 2)
-    return products.max(axis=(1, 3))
+    own = scores[np.searchsorted(second, first)]
+    products = np.abs(own.reshape(-1, len(rows)) @ scores.reshape(-1, len(rows)).T)
+    return products.reshape(len(first), 2, len(second), 2).max(axis=(1, 3))
 
 
 @dataclass(frozen=True)
@@ -218,9 +213,8 @@ class _Search:
                 continue
             # Rounded, so that the order of sums does not decide between equal trials.
             curves, view, members = max(passed, key=lambda p: round(p[0].score, 6))
-            self.views = {
-                other: own for other, own in self.views.items() if own[0] not in members
-            } | {view: members}
+            kept = {v: own for v, own in self.views.items() if own[0] not in members}
+            self.views = kept | {view: members}
         return sorted(self.views, key=self.views.__getitem__)
 
     def _proposals(

@@ -65,10 +65,8 @@ class Axis:
 
         ``edge`` is a position in ``offsets``. The mask is (n_rows,).
         """
-        offset = self.offsets[edge]
-        on_grid = (
-            self.index >= -offset if offset < 0 else self.index < self.size - offset
-        )
+        offset, index = self.offsets[edge], self.index
+        on_grid = index >= -offset if offset < 0 else index < self.size - offset
         on_grid |= self.cyclic
         if self._is_extra(edge):
             assert self.off_grid is not None
@@ -274,16 +272,10 @@ def _find_intervals(grid: Array, numbers: Array) -> Array:
     return index
 
 
-def bins_of(axes: Sequence[Axis]) -> tuple[Array, tuple[int, ...]]:
-    """Return each row's interval, level or cell as one number, and the bins' shape.
-
-    The numbers are (n_rows,), and index the flattened bins of one axis or of two. The
-    shape is a tuple of each axis's ``n_bins``.
-    """
-    shape = tuple(axis.n_bins for axis in axes)
-    if len(axes) == 1:
-        return axes[0].index, shape
-    return axes[0].index * shape[1] + axes[1].index, shape
+def bins_of(axes: Sequence[Axis]) -> Array:
+    """Return each row's place in the flattened bins of one axis or two: (n_rows,)."""
+    first = axes[0].index
+    return first if len(axes) == 1 else first * axes[1].n_bins + axes[1].index
 
 
 def counts(axes: Sequence[Axis], weights: Weights) -> Array:
@@ -293,8 +285,8 @@ def counts(axes: Sequence[Axis], weights: Weights) -> Array:
     """
     if len(axes) == 1:
         return axes[0].mass(weights)
-    bins, shape = bins_of(axes)
-    return totals(bins, int(np.prod(shape)), weights).reshape(shape)
+    shape = [axis.n_bins for axis in axes]
+    return totals(bins_of(axes), shape[0] * shape[1], weights).reshape(shape)
 
 
 def cross(first: Parts, second: Parts, shape: Sequence[int], weights: Weights) -> Array:
@@ -346,9 +338,8 @@ def interpolate(values: Array, axes: Sequence[Axis]) -> Array:
     corner += second.index
     result = np.zeros((len(values), len(corner)))
     for (i, share), (j, other) in product(*(a.position(true=True) for a in axes)):
-        result += weigh(
-            flat[:, i * second.size + j :].take(corner, 1), times(share, other)
-        )
+        at_corner = flat[:, i * second.size + j :].take(corner, 1)
+        result += weigh(at_corner, times(share, other))
     return result
 
 
@@ -465,7 +456,7 @@ def sample_bins(
     to their bin's whole weight, so that a level keeps its share of the intervals on
     either side of it.
     """
-    bins, _ = bins_of(axes)
+    bins = bins_of(axes)
     sizes = np.bincount(bins)
     if sizes.max() <= limit:
         return None, weights
@@ -473,9 +464,7 @@ def sample_bins(
     rank = np.arange(len(bins)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     rows = np.sort(order[rank < limit])
     drawn = np.ones(len(rows)) if weights is None else weights[rows]
-    scale = ratio(
-        totals(bins, len(sizes), weights), totals(bins[rows], len(sizes), drawn)
-    )
+    scale = ratio(totals(bins, 0, weights), totals(bins[rows], 0, drawn))
     return rows, drawn * scale[bins[rows]]
 
 
@@ -611,11 +600,8 @@ class Distribution:
 
 def _count(ordered: Array) -> tuple[Array, Array]:
     """Return the distinct values of a sorted array, and how many are at most each."""
-    last = np.append(ordered[1:] != ordered[:-1], True)
-    if last.all():
-        return ordered, np.arange(1, len(ordered) + 1)
-    ends = np.flatnonzero(last)
-    return ordered[ends], ends + 1
+    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
+    return ordered if len(ends) == len(ordered) else ordered[ends], ends + 1
 
 
 class Profile(NamedTuple):

@@ -78,11 +78,10 @@ def variance(values: Array, weights: Weights) -> Array:
     return mean_square(values - mean(values, weights)[..., None], weights)
 
 
-def accumulate(steps: Array, axis: int = -1) -> Array:
-    """Return the running sum along an axis, with a zero in front: one item longer."""
-    shape = list(steps.shape)
-    shape[axis] = 1
-    return np.concatenate([np.zeros(shape), np.cumsum(steps, axis=axis)], axis=axis)
+def accumulate(steps: Array) -> Array:
+    """Return the running sum over the last axis, after a zero: one item longer."""
+    zero = np.zeros((*steps.shape[:-1], 1))
+    return np.concatenate([zero, np.cumsum(steps, axis=-1)], axis=-1)
 
 
 def scramble(keys: Array) -> Array:

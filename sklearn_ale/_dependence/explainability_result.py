@@ -193,10 +193,11 @@ class Explainabilities(Results[Explainability]):
     def _title(self) -> str:
         return f"Explainability of the {self._subject}"
 
-    def _shown_columns(self) -> list[str]:
+    def _shown(self) -> Columns:
         is_sampled = any(result.method == "sample" for result in self.values())
+        errors = ["std_error"] * is_sampled
         by_output = ["output_scores"] * (len(self.output_names) > 1)
-        return ["score", *by_output, *["std_error"] * is_sampled, "method"]
+        return self._summary_of("score", *by_output, *errors, "method")
 
     def _summary(self) -> Columns:
         """Return a table of scores, with a row for each term and output, best first."""

@@ -184,12 +184,6 @@ class _OnRows(Results[_T]):
         text = f", on a sample of {self.n_samples:,} of {self.n_rows:,} rows"
         return text * (self.method == "sample")
 
-    def _shown(self) -> Columns:
-        return self._summary()  # which has no row for each output
-
-    def _shown_columns(self) -> list[str]:
-        return list(self._summary())[1:]
-
     def _summary(self, by_output: bool = False) -> Columns:
         first = self._statistics[0]
         parts = sorted(self.values(), key=lambda part: -getattr(part, first))

@@ -14,11 +14,9 @@ from .._ale.units import check_units
 from .._base.checks import check_choice
 from .._base.params import (
     ALEMethod,
-    ALEParams,
     Bins,
     Centering,
     Columns,
-    CommonParams,
     Comparison,
     CustomValues,
     Link,
@@ -467,9 +465,7 @@ def _prepare(model: Any, arguments: Mapping[str, Any]) -> tuple[ALECall, Options
     # Here, `features` and `target` say what to compute, and all of that is drawn.
     options = call_with(Options, {**arguments, "features": None, "target": None})
     check_choice(options.kind, "kind", get_args(Kind))
-    params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
-    X, features, y = arguments["X"], arguments["features"], arguments["y"]
-    call = prepare_ale(model, X, features, params, common, y)
+    call = prepare_ale(model, arguments)
     if options.units != "auto":
         check_units(options.units, call.inputs.link)
     if options.simultaneous:

@@ -14,7 +14,7 @@ import numpy as np
 from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect
 from .._ale.effects import Effects, are_read_as_response
-from .._ale.units import EffectInUnits, in_units
+from .._ale.units import EffectInUnits
 from .._base.numbers import counted, number, percent
 from .._base.stats import Array
 from .._data.features import AxisMeaning
@@ -174,7 +174,7 @@ class Series:
         level = self.options.confidence_level if has_band else None
         units, is_whole = self.options.units, self.options.simultaneous
         scale, mirror = self.member.effects._response_scale, self.output.sign < 0
-        return in_units(effect, scale, units, level, is_whole, mirror=mirror)
+        return EffectInUnits(effect, scale, units, level, is_whole, mirror=mirror)
 
 
 def _make_series(

@@ -197,14 +197,13 @@ class Results(OnScale, Mapping[Hashable, _T]):
         return as_frame(self._with_scale(self._long_form()), self._library)
 
     def _shown(self) -> Columns:
-        """Return the printed table: some of the columns of ``summary()``."""
+        return self._summary()
+
+    def _summary_of(self, *names: str) -> Columns:
+        """Return some columns of the summary, after those that tell its rows apart."""
         summary = self._summary()
         keys = ["term", "output"] if len(self.output_names) > 1 else ["term"]
-        return {name: summary[name] for name in keys + self._shown_columns()}
-
-    @abstractmethod
-    def _shown_columns(self) -> list[str]:
-        """Return the columns of the summary that are printed, after the term's."""
+        return {name: summary[name] for name in (*keys, *names)}
 
     @abstractmethod
     def _summary(self) -> Columns:

@@ -49,14 +49,12 @@ class Printed:
         """Return the table to print."""
 
 
-def format_cell(value: Any, spec: str = ".4g") -> str:
-    """Return a value on one line: ``-`` if missing, and a float in the format given."""
+def format_cell(value: Any) -> str:
+    """Return a value on one line: ``-`` if missing, and a float with few digits."""
     if is_missing(value):
         return "-"
     if isinstance(value, float | np.floating):
-        return (
-            f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e12 else format(value, spec)
-        )
+        return format(value, ",.0f" if 1e4 <= abs(float(value)) < 1e12 else ".4g")
     return " ".join(str(value).splitlines())
 
 
@@ -76,18 +74,16 @@ def as_html(columns: Columns, max_rows: int) -> str:
     """Return a table's first rows as an HTML table, with all text escaped."""
 
     def row(tag: str, cells: Sequence[Any]) -> str:
-        texts = [escape(format_cell(cell)) for cell in cells]
-        parts = (
-            f'<{tag} style="text-align:{side}">{text}</{tag}>'
-            for text, side in zip(texts, sides, strict=True)
+        return "".join(
+            f'<{tag} style="text-align:{side}">{escape(format_cell(cell))}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
         )
-        return f"<tr>{''.join(parts)}</tr>"
 
     sides = ["right" if v.dtype.kind in "iuf" else "left" for v in columns.values()]
     rows = zip(*(values[:max_rows] for values in columns.values()), strict=True)
-    body = "".join(row("td", cells) for cells in rows)
+    body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in rows)
     rest = "".join(f"<p>{line}</p>" for line in _rest(columns, max_rows))
-    head = row("th", list(columns))
+    head = f"<tr>{row('th', list(columns))}</tr>"
     return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{rest}"
 
 
@@ -97,22 +93,20 @@ def _rest(columns: Columns, max_rows: int) -> list[str]:
     return [f"... and {n_hidden} more rows: see summary()"] if n_hidden > 0 else []
 
 
-def stack(parts: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Array]:
-    """Return the columns ``names`` of one table that has the parts' rows, in order.
+def stack(
+    parts: Sequence[Mapping[str, Any]], names: Sequence[str] = ()
+) -> dict[str, Array]:
+    """Return the parts' rows as one table: its columns ``names``, or all.
 
     A part maps names to arrays of one length, or to scalars, which are repeated. Where
     a part lacks a column, that is null.
     """
+    names = names or list(dict.fromkeys(name for part in parts for name in part))
     lengths = [
         max((len(v) for v in part.values() if isinstance(v, np.ndarray)), default=1)
         for part in parts
     ]
     return {name: _join([part.get(name) for part in parts], lengths) for name in names}
-
-
-def stack_all(parts: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
-    """Return what ``stack`` does, with every column that any part has."""
-    return stack(parts, list(dict.fromkeys(name for part in parts for name in part)))
 
 
 def as_frame(table: Columns, library: str) -> Any:

@@ -16,17 +16,14 @@ from .._ale.term import term_effect
 from .._base.checks import check_choice, check_count
 from .._base.docs import document
 from .._base.params import (
-    ALEParams,
     Bins,
     Columns,
-    CommonParams,
     Link,
     RandomState,
     ResponseMethod,
     Target,
     Views,
     Window,
-    call_with,
 )
 from .._base.stats import mean
 from .._data.row_sample import sample_rows
@@ -125,10 +122,8 @@ def explain_rows(
     """
     check_choice(method, "method", get_args(RowMethod))
     check_count(n_permutations, "n_permutations")
-    common = call_with(CommonParams, locals())
     curve_method = "brute" if method == "brute" else "auto"
-    params = call_with(ALEParams, locals() | {"method": curve_method})
-    call = prepare_ale(estimator, X, None, params, common)
+    call = prepare_ale(estimator, locals() | {"method": curve_method})
     asked = rows, feature_groups, method, n_permutations
 
     # Trees move one column at a time, so they are tried before related ones are joined.

@@ -89,18 +89,14 @@ class Plan(NamedTuple):
         A line names at most ``_SHOWN_NAMES`` terms, and counts the rest.
         """
         ways: dict[tuple[str, str], list[str]] = {}
-        for choice in self.choices:
-            way = choice.method + (
-                "" if choice.engine is None else f" ({choice.engine})"
-            )
-            ways.setdefault((way, choice.reason), []).append(choice.name)
+        for name, method, engine, reason, _ in self.choices:
+            way = f"{method} ({engine})" if engine else method
+            ways.setdefault((way, reason), []).append(name)
         lines = []
         for (way, reason), names in ways.items():
-            n_more = len(names) - _SHOWN_NAMES
+            shown, n_more = ", ".join(names[:_SHOWN_NAMES]), len(names) - _SHOWN_NAMES
             more = f" and {n_more} more" if n_more > 0 else ""
-            lines.append(
-                f"  {way} for {', '.join(names[:_SHOWN_NAMES])}{more}: {reason}"
-            )
+            lines.append(f"  {way} for {shown}{more}: {reason}")
         return "\n".join(lines)
 
 

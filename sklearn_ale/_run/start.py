@@ -125,9 +125,8 @@ class Run:
         """
         data, is_set = self.predictor.data, len(term.features) > 1
         names = ", ".join(map(data.name, term.features))
-        need = Need(
-            f"({names})" if is_set else names, term.features, count_exact, **sizes
-        )
+        name = f"({names})" if is_set else names
+        need = Need(name, term.features, count_exact, **sizes)
         if isinstance(self.trees, str):
             return need
         if any(map(data.is_viewed, term.features)):
@@ -158,11 +157,8 @@ class Run:
             self.warnings.append(message)
             return self.plan(needs, method)
         # ALE checks the trees on its way, since its first pass gives their margins.
-        if (
-            plan.engines
-            and not needs[0].n_edges
-            and not self._backend(plan, 0).passes_check()
-        ):
+        must_check = plan.engines and not needs[0].n_edges
+        if must_check and not self._backend(plan, 0).passes_check():
             return self.plan(needs, method)
         return plan
 
@@ -321,14 +317,11 @@ def start_run(inputs: Inputs, terms: Sequence[Term], method: str) -> Iterator[Ru
         if isinstance(run.trees, str) and not known.is_row_wise:
             check_row_wise(predictor)
             known.is_row_wise = True
-        if (
-            method == "auto"
-            and not isinstance(run.trees, str)
-            and run.trees.parsed.steps
-        ):
+        is_auto = method == "auto"
+        if is_auto and isinstance(run.trees, TreeModel) and run.trees.parsed.steps:
             run.predictor = ViewPredictor(run.trees)
         components = known.components and known.components.get(inputs.components_key)
-        if method == "auto" and components:
+        if is_auto and components:
             outputs = slice(None) if inputs.output is None else [inputs.output]
             run.predictor = ComponentPredictor(predictor, components, outputs)
         yield run

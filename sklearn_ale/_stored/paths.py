@@ -67,7 +67,7 @@ MOVED = {
     "_results.regions": "_subgroups.region_result",
     "_results.row_explanations": "_rows.result",
     "_results.segments": "_subgroups.segments",
-    "_results.units": "_ale.units",
+    "_results.units": GONE,
     "_view_types": "_base.view_types",
     "_workflow.report": "_report.report",
 }

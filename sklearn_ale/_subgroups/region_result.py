@@ -20,7 +20,7 @@ from .._data.features import Layout
 from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._results.base import Results, Stored
-from .._results.tables import Columns, Printed, as_frame, stack, stack_all
+from .._results.tables import Columns, Printed, as_frame, stack
 from .conditions import Conditions, meet_rule, write_rule
 
 _OF_REGIONS = ["rule", "share", "importance"]
@@ -161,7 +161,7 @@ class RegionalEffect(Stored, Printed):
         frame : dataframe
             The regions' tables, one below the other, with a column ``rule``.
         """
-        table = stack_all(self.effects._tables("rule", **options))
+        table = stack(self.effects._tables("rule", **options))
         return as_frame(table, self.effects._library)
 
     def _title(self) -> str:
@@ -255,12 +255,6 @@ class RegionalEffects(Results[RegionalEffect]):
             f"(r2 of the main effects = {self.main_effects.r2:.3f}{note})"
         )
 
-    def _shown(self) -> Columns:
-        return self._summary()
-
-    def _shown_columns(self) -> list[str]:
-        return ["gain", *_OF_REGIONS]
-
     def _summary(self) -> Columns:
         """Return a table of each feature's regions, the largest gain first."""
         rows = [
@@ -268,11 +262,11 @@ class RegionalEffects(Results[RegionalEffect]):
             for regional in sorted(self.values(), key=lambda regional: -regional.gain)
             for row in regional._rows()
         ]
-        return stack(rows, ["term", *self._shown_columns()])
+        return stack(rows, ["term", "gain", *_OF_REGIONS])
 
     def _long_form(self, **options: Any) -> Columns:
         tables = (r.effects._tables("rule", **options) for r in self.values())
-        return stack_all([table for of_regions in tables for table in of_regions])
+        return stack([table for of_regions in tables for table in of_regions])
 
 
 class Region(NamedTuple):
