@@ -36,7 +36,6 @@ _MIN_BLOCK, _MAX_BLOCK = 1000, 30000
 _CACHED_BYTES, _BLOCK_BYTES = 2**20, 2**25  # of ranks, windows and changes
 _FEWEST_ROWS = 16
 _LARGE_TREE = 2000  # nodes
-_DETOURS_A_ROW = 128  # on the nodes of one path, at first; only the used take memory
 _NONE = np.zeros(0)
 
 
@@ -124,8 +123,8 @@ class WalkEngine(Engine):
             ends, n_before = n_before + np.cumsum(counts), n_before + len(which)
             conditions[nodes] = np.c_[np.full(len(nodes), i), ends - counts, ends]
             runs.append(np.column_stack([start, stop]))
-        splits = ensemble.nodes, ensemble.levels
-        trees = *splits, ensemble.values, ensemble.starts, ensemble.outputs
+        nodes = ensemble.nodes, ensemble.levels, ensemble.values
+        trees = *nodes, ensemble.starts, ensemble.outputs, len(ensemble.generations)
         detours = conditions, np.concatenate(runs, dtype=np.int32), heights, cells
         # Far down a large tree a few rows meet many columns, so keep each row together.
         order: Any = "F" if ensemble.tree_size > _LARGE_TREE else "C"
@@ -183,8 +182,8 @@ def _route_rows(
             for i in range(first, end):
                 leaves[order[i]] = node
             continue
-        split, middle = nodes[node], first
-        column, shift, cut = _U(split[COLUMN]), split[SHIFT], split[CUT]
+        column, middle = _U(nodes[node, COLUMN]), first
+        shift, cut = nodes[node, SHIFT], nodes[node, CUT]
         if cut >= 0:
             for i in range(first, end):
                 order[middle] = spare[i - middle] = row = order[i]
@@ -195,8 +194,8 @@ def _route_rows(
                 middle += _U(levels[_U(ranks[column, row] + shift)])
         for i in range(end - middle):
             order[middle + i] = spare[i]
-        stack.append((_U(split[RIGHT]), middle, end))
-        stack.append((_U(split[LEFT]), first, middle))
+        stack.append((_U(nodes[node, RIGHT]), middle, end))
+        stack.append((_U(nodes[node, LEFT]), first, middle))
     return order, leaves
 
 
@@ -206,6 +205,7 @@ def _walk(
     values: Array,
     starts: Array,
     outputs: Array,
+    depth: int,
     conditions: Array,
     intervals: Array,
     heights: Array,
@@ -225,6 +225,8 @@ def _walk(
     splits on the same feature, where it takes each side that the window reaches.
     At a leaf, the feature's last condition says which points got there.
 
+    No path has more nodes than ``depth``, its root included.
+
     ``conditions`` is nodes × 3: the position of the node's feature among the moved ones
     (or -1), and the range of ``intervals`` that meet its condition. Over each of those
     (a start and a stop) the row gains the leaf less its own, times the node's
@@ -239,8 +241,9 @@ def _walk(
     own = np.empty((values.shape[1], n_rows))
     # The detours at the nodes of one path follow one another in `rows`. Those at a node
     # are in segments, one for each moved feature: a condition, and a span of `rows`.
-    room = _DETOURS_A_ROW * n_rows
-    rows, segments = np.empty(room, np.uint32), np.empty((room, 3), np.uint32)
+    # No row is at a node twice, and only what is used takes memory.
+    rows = np.empty(depth * n_rows, np.uint32)
+    segments = np.empty((depth * min(depth, n_rows), 3), np.uint32)
     for tree in range(len(outputs)):
         root, output = starts[tree], _U(outputs[tree])
         order, leaves = _route_rows(nodes, levels, root, ranks, spans, reached)
@@ -255,9 +258,6 @@ def _walk(
         stack = [(_U(root), side, _U(0), _U(0), _U(0), True) for side in (LEFT, RIGHT)]
         while stack:
             parent, side, first_segment, end_segment, top, is_reached = stack.pop()
-            while top + top + _U(n_rows) >= _U(len(rows)):
-                rows = np.concatenate((rows, rows))
-                segments = np.concatenate((segments, segments))
             node, column = _U(nodes[parent, side]), _U(nodes[parent, COLUMN])
             shift, cut = nodes[parent, SHIFT], nodes[parent, CUT]
             moved, n_segments = conditions[node, MOVED], end_segment
@@ -276,7 +276,8 @@ def _walk(
                     place = _U32(ranks[column, row] + shift)
                     goes_left = place <= _U32(cut) if cut >= 0 else levels[place]
                     top += _U(goes_left == (side == LEFT))
-                segments[n_segments] = last, _U32(begin), _U32(top)
+                segments[n_segments, 0] = last
+                segments[n_segments, 1], segments[n_segments, 2] = begin, top
                 n_segments += _U(top > begin)
 
             # Those of this feature, and the rows that go the other way, follow their
@@ -299,7 +300,8 @@ def _walk(
                         rows[top] = row = rows[i]
                         start, stop = windows[w, 0, row], windows[w, 1, row]
                         top += _U((start < high) & (stop > low))
-                segments[n_segments] = _U32(node), _U32(begin), _U32(top)
+                segments[n_segments, 0] = node
+                segments[n_segments, 1], segments[n_segments, 2] = begin, top
                 n_segments += _U(top > begin)
 
             if nodes[node, LEFT] >= 0:
@@ -336,7 +338,7 @@ def _walk(
                     steps[m, cell, row] += steps[m, cell - 1, row]
 
 
-_TREES = i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1]
+_TREES = i4[:, ::1], b1[::1], f8[:, ::1], i8[::1], i8[::1], i8
 _DETOURS = i4[:, ::1], i4[:, ::1], f8[::1], i8[::1]
 _ROWS, _RESULTS = (i4[:, :], i4[:, :, :], f8[::1]), (b1[::1], f8[:, ::1], f8[:, :, ::1])
 _kernel = compiled(_walk, _TREES + _DETOURS + _ROWS + _RESULTS)

@@ -108,7 +108,6 @@ def test_small_blocks_on_threads(engine, call, monkeypatch):
     }
     if engine == "walk":
         small |= {"walk._MAX_BLOCK": 17, "walk._MIN_BLOCK": 17}
-        small["walk._DETOURS_A_ROW"] = 1
     for name, value in small.items():
         monkeypatch.setattr(f"sklearn_ale._trees.{name}", value)
     monkeypatch.setattr("sklearn_ale._ale.moved._PASS_BYTES", 20_000)
