@@ -40,7 +40,7 @@ from .._base.stats import (
     variance,
 )
 from .._data.containers import check_length, take_rows
-from .._data.terms import Term, distinct_terms, resolve_terms
+from .._data.terms import Term, distinct_terms, resolve_columns, resolve_terms
 from .._model.predictor import Predictor
 from .._run.inputs import Inputs
 from .._run.start import Run, start_run
@@ -172,16 +172,22 @@ class ALECall:
         return [self.planner.plan(data, term, is_named=is_named) for term in self.terms]
 
 
-def prepare_ale(estimator: Any, arguments: Mapping[str, Any]) -> ALECall:
+def prepare_ale(
+    estimator: Any, arguments: Mapping[str, Any], *, columns: str | None = None
+) -> ALECall:
     """Return the call, checked as far as that can be done before its baseline.
 
     ``arguments`` are a public function's: ``X``, its options, and any ``features`` and
-    ``y``. The last is kept only if ``compare`` asks for the observed means.
+    ``y``. The last is kept only if ``compare`` asks for the observed means. A function
+    of single columns gives, as ``columns``, the name of its argument that lists them.
     """
     params, common = call_with(ALEParams, arguments), call_with(CommonParams, arguments)
-    X, features, y = map(arguments.get, ("X", "features", "y"))
+    X, features, y = map(arguments.get, ("X", columns or "features", "y"))
     inputs = read_viewed_inputs(estimator, X, common, params, features)
-    terms = resolve_terms(features, inputs.data, max_size=2)
+    if columns is None:
+        terms = resolve_terms(features, inputs.data, max_size=2)
+    else:
+        terms = resolve_columns(features, inputs.data, columns)
     planner = read_planner(inputs.data, params, inputs.seed, terms)
     call = ALECall(inputs, terms, planner, all_features=features is None)
     check_length(y, inputs.data.n_rows, "To choose terms, pass them as features=.")

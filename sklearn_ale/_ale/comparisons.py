@@ -1,12 +1,11 @@
 """The other curves that ``compare`` asks for, on a main effect's grid."""
 
-from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 
 from .._base.stats import Array, apply_link, in_blocks, invert_link, mean, on_rows
-from .._data.column import match_levels, object_array, read_array
+from .._data.column import TIMES, match_levels, object_array, read_array
 from .._data.devices import to_numpy
 from .._data.row_sample import draw_by_weight
 from .._model.estimators import estimator_type
@@ -111,9 +110,6 @@ def _ice_fields(moved: MovedTerm) -> dict[str, Array]:
 # The observed targets, as values that the response estimates.
 
 
-_TIMES = (date, timedelta, np.datetime64, np.timedelta64)
-
-
 def check_targets(y: Any, n_rows: int, method: str) -> None:
     """Raise unless ``y`` has a target for each row, on the scale of ``method``."""
     if y is None:
@@ -136,7 +132,7 @@ def refuse_dates(y: Any, model: Any = None) -> None:
     if model is not None and estimator_type(model) == "classifier":
         return
     if cells.dtype.kind in "mM" or (
-        cells.dtype == object and any(isinstance(cell, _TIMES) for cell in cells)
+        cells.dtype == object and any(isinstance(cell, TIMES) for cell in cells)
     ):
         raise ValueError(
             "y holds dates or durations, but predictions are numbers, of an unknown "

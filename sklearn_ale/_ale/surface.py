@@ -127,10 +127,9 @@ def purify(
     axes = [axis.with_window(None) for axis in axes]
     places = list(map(_places, axes, missing))
     mass = cross(places[0], places[1], surface.shape[1:], weights)
-    first = _main_effect(surface, axes[0], missing[0], places[1], mass, weights)
-    second = _main_effect(
-        surface.swapaxes(1, 2), axes[1], missing[1], places[0], mass.T, weights
-    )
+    first = _main_effect(surface, axes[0], missing[0], places[1], weights)
+    turned = surface.swapaxes(1, 2)
+    second = _main_effect(turned, axes[1], missing[1], places[0], weights)
     surface = surface - first[:, :, None] - second[:, None, :]
     return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
 
@@ -147,32 +146,27 @@ def _places(axis: Axis, missing: Array | None) -> Parts:
 
 
 def _main_effect(
-    surface: Array,
-    axis: Axis,
-    missing: Array | None,
-    other_places: Parts,
-    mass: Array,
-    weights: Weights,
+    surface: Array, axis: Axis, missing: Array | None, others: Parts, weights: Weights
 ) -> Array:
     """Return a surface's main effect along its first feature: outputs × points.
 
     It is 0 at the first point, and not centred. ``axis`` is that feature's. If there is
     a mask of the rows in which it is ``missing``, a last point holds the effect of a
-    missing value. ``other_places`` is the other feature's ``_places``, and ``mass`` the
-    rows' weight at each point of the surface.
+    missing value. ``others`` is the other feature's ``_places``.
     """
     known = surface[:, : axis.size]
     has_value = None if missing is None else 1.0 * ~missing
     members = [(intervals, has_value) for intervals in axis.memberships()]
     shape = (axis.size + 1, surface.shape[2])
-    in_intervals = cross(members, other_places, shape, weights)[1:-1]
+    in_intervals = cross(members, others, shape, weights)[1:-1]
     steps = (np.diff(known, axis=1) * in_intervals).sum(axis=2)
     curve = accumulate_along(ratio(steps, in_intervals.sum(axis=1)), axis)
     if missing is None:
         return curve
     # Where the rows that have a value put a missing one on that curve.
     levels = surface[:, -1:] - known + curve[:, :, None]
-    return np.column_stack([curve, (levels * mass[:-1]).sum((1, 2)) / mass[:-1].sum()])
+    mass = cross(_places(axis, missing), others, surface.shape[1:], weights)[:-1]
+    return np.column_stack([curve, (levels * mass).sum((1, 2)) / mass.sum()])
 
 
 # Finding the rows nearest to each cell of a pair's grid.

@@ -3,7 +3,7 @@
 import inspect
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
@@ -112,7 +112,7 @@ def target_position(target: Any, names: list[Any], classes: list[Any] | None) ->
             for position, name in enumerate(labels):
                 if is_same(name, target):
                     return position
-    takes_positions = not _has_whole_number(labels)
+    takes_positions = not any(re.fullmatch(r"-?\d+(\.0*)?", str(n)) for n in labels)
     is_integer = isinstance(target, Integral) and not isinstance(target, bool)
     if takes_positions and is_integer and 0 <= target < len(labels):
         return int(target)
@@ -131,8 +131,3 @@ def _is_same(name: Any, target: Any) -> bool:
         # Quantiles are often computed, as by linspace, or held in float32.
         return bool(np.float32(name) == np.float32(target))
     return isinstance(name, tuple) == isinstance(target, tuple) and bool(name == target)
-
-
-def _has_whole_number(names: Sequence[Any]) -> bool:
-    """Tell whether any name is a whole number, or the text of one."""
-    return any(re.fullmatch(r"-?\d+(\.0*)?", str(name)) for name in names)

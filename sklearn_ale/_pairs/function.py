@@ -10,24 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import ALECall, assemble_effects
+from .._ale.call import ALECall, assemble_effects, prepare_ale
 from .._ale.effect import Effect, effect_on, pooled_importance
 from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
 from .._ale.moved import MovedTerm, summarise_terms
-from .._ale.plan import read_planner
 from .._ale.term import TermEffect, term_effect
-from .._ale.view_choice import read_viewed_inputs
 from .._base.checks import check_count
 from .._base.docs import document
 from .._base.numbers import counted
 from .._base.params import (
     ALEMethod,
-    ALEParams,
     Bins,
     Centering,
     Columns,
-    CommonParams,
     CustomValues,
     Link,
     RandomState,
@@ -35,12 +31,11 @@ from .._base.params import (
     Target,
     Views,
     Window,
-    call_with,
 )
 from .._base.stats import Array, r2, response_variance, variance
 from .._data.column import MAX_LEVELS
 from .._data.dataset import Dataset
-from .._data.terms import Term, resolve_columns
+from .._data.terms import Term
 from .._model.predictor import Predictor
 from .._results.tables import stack
 from .._run.start import Run, start_run
@@ -370,14 +365,9 @@ def rank_interactions(
     [(1, 4)]
     """
     check_count(max_pairs, "max_pairs")
-    params = call_with(ALEParams, locals())
-    common = call_with(CommonParams, locals())
-    inputs = read_viewed_inputs(estimator, X, common, params, candidates)
-    planner = read_planner(inputs.data, params, inputs.seed)
-    columns = resolve_columns(candidates, inputs.data, "candidates")
-    if len(columns) < 2:
+    call = prepare_ale(estimator, locals(), columns="candidates")
+    if len(call.terms) < 2:
         raise ValueError(
             "An interaction takes two features: give at least two candidates."
         )
-    call = ALECall(inputs, columns, planner, all_features=candidates is None)
     return strongest_pairs(call.with_related(), max_pairs)

@@ -14,24 +14,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._ale.call import ALECall, assemble_effects
+from .._ale.call import ALECall, assemble_effects, prepare_ale
 from .._ale.coarser import without_needless_levels
 from .._ale.effect import effect_on
 from .._ale.effects import Effects
 from .._ale.moved import MovedTerm, summarise_terms
-from .._ale.plan import TermPlan, read_planner
+from .._ale.plan import TermPlan
 from .._ale.term import TermEffect, term_effect
-from .._ale.view_choice import read_viewed_inputs
 from .._base.axis import interpolate
 from .._base.checks import check_count, check_share
 from .._base.docs import document
 from .._base.params import (
     ALEMethod,
-    ALEParams,
     Bins,
     Centering,
     Columns,
-    CommonParams,
     CustomValues,
     Link,
     RandomState,
@@ -381,14 +378,8 @@ def find_regions(
     (0.7, 0.0)
     """
     limits = call_with(RegionParams, locals())
-    params = call_with(ALEParams, locals())
-    common = call_with(CommonParams, locals())
-    inputs = read_viewed_inputs(estimator, X, common, params, features)
-    terms = resolve_columns(features, inputs.data, "features")
-    chosen = None
+    call, chosen = prepare_ale(estimator, locals(), columns="features"), None
     if candidates is not None:
-        chosen = resolve_columns(candidates, inputs.data, "candidates")
-    planner = read_planner(inputs.data, params, inputs.seed, terms)
-    call = ALECall(inputs, terms, planner, all_features=features is None)
+        chosen = resolve_columns(candidates, call.inputs.data, "candidates")
     regions = compute_regions(call.with_related(of_all=True), chosen, limits)
     return without_needless_levels(regions)
