@@ -31,7 +31,7 @@ class MovedTerm:
     # None if no row has a value for the term, or if it has too many levels to move rows
     # along them.
     predictions: EdgePredictions | None = None
-    trees: TreeBackend | None = None  # if they gave the predictions
+    trees: TreeBackend | None = None  # if they give the response
 
     def __init__(self, plan: TermPlan, predictor: Predictor, *, sample: bool) -> None:
         self.plan, self.predictor = plan, predictor
@@ -39,6 +39,7 @@ class MovedTerm:
         self.observed = data.observed_rows(plan.term.features)
         self.weights = pick(data.weights, self.observed)
         self.is_empty = self.observed is not None and not len(self.observed)
+        self.has_edges = not (self.is_empty or plan.has_many_levels)
         self.axes = tuple(map(self._axis, plan.grids))
         drawn = self._held_out()
         self.used = drawn if self.observed is None else pick(self.observed, drawn)
@@ -144,13 +145,13 @@ def summarise_terms(
 def _need(run: Run, plan: TermPlan) -> Need:
     """Return the sizes of what a term asks of the model, for the run to plan by."""
     data, params = run.predictor.data, plan.params
-    if plan.has_many_levels:
-        return run.need(
-            plan.term,
-            lambda: N_REFERENCES * data.n_rows,
-            n_edges=(N_REFERENCES,),
-            no_trees="its many levels are compared with a few of them",
-        )
+    # Which rows a sample leaves out must not depend on which way is quicker.
+    is_sampled = params.max_samples_per_bin and run.method != "tree"
+    no_trees = "max_samples_per_bin asks for a sample" if is_sampled else None
+    if plan.has_many_levels:  # each row goes to each reference, and to no edge
+        n = N_REFERENCES * data.n_rows
+        need = run.need(plan.term, lambda: n, n_edges=(1,), no_trees=no_trees)
+        return need._replace(n_single=n)
     is_pair, sizes = len(plan.grids) == 2, [len(grid.points) for grid in plan.grids]
     if is_pair:  # a number goes to both ends of its interval, a level to its neighbours
         n_edges = [min(2 + g.shown.is_categorical, len(g.points)) for g in plan.grids]
@@ -162,8 +163,6 @@ def _need(run: Run, plan: TermPlan) -> Need:
     n_bytes = prod(max(n + 1, 3) for n in n_edges) * run.predictor.baseline.nbytes
     n_bytes += len(plan.grids) * _BINNED_ROW_BYTES * data.n_rows
     budget = max(_PASS_BYTES, _PASS_TABLES * data.n_rows * data.table.row_bytes)
-    # Which rows a sample leaves out must not depend on which way is quicker.
-    is_sampled = params.max_samples_per_bin and run.method != "tree"
     return run.need(
         plan.term,
         lambda: data.n_rows * (prod(n_edges) + n_points) + n_single,
@@ -171,7 +170,7 @@ def _need(run: Run, plan: TermPlan) -> Need:
         n_points=n_points,
         n_single=n_single,
         pass_share=n_bytes / budget,
-        no_trees="max_samples_per_bin asks for a sample" if is_sampled else None,
+        no_trees=no_trees,
     )
 
 
@@ -191,7 +190,7 @@ def _move_rows(
     answers: dict[int, EdgePredictions | None] = {}
     if trees is not None:
         kept = dict(enumerate(MovedTerm(p, predictor, sample=False) for p in plans))
-        moves = {i: term.moves for i, term in kept.items() if not term.is_empty}
+        moves = {i: term.moves for i, term in kept.items() if term.has_edges}
         answers.update(
             zip(moves, trees.edge_predictions([*moves.values()]), strict=True)
         )
@@ -204,7 +203,9 @@ def _move_rows(
             moved = MovedTerm(plan, predictor, sample=found is None)
         if found is not None:
             moved.predictions, moved.trees = found, trees
-        elif not (moved.is_empty or plan.has_many_levels):
+        elif moved.has_edges:
             moved.predictions = predictor.edge_predictions(moved.moves)
+        elif plan.has_many_levels and trees is not None and trees.passes_check():
+            moved.trees = trees
         summaries.append(summarise(moved))
     return summaries

@@ -42,7 +42,7 @@ def term_effect(
 
     ``targets`` is ``y`` as (n_outputs, n_rows), for ``compare="observed"``.
     """
-    predictor, predictions = moved.predictor, moved.predictions
+    predictor = moved.predictor
     if moved.is_empty:
         fields = _zero_effect_fields(moved, len(predictor.baseline))
     elif len(moved.axes) == 2:
@@ -67,7 +67,7 @@ def term_effect(
         n_samples=len(moved.used_axes[0].index),
         max_samples_per_bin=cap if moved.is_sampled else None,
         rounding=predictor.typical_rounding,
-        method="brute" if predictions is None else predictions.method,
+        method="brute" if moved.trees is None else "tree",
     )
     effect = replace(effect, _rests=rests_of(effect, at_rows, predictor))
     return TermEffect(effect, at_rows if keep_rows else None)
@@ -116,15 +116,17 @@ def _many_level_fields(moved: MovedTerm) -> Fields:
     predictor, data = moved.predictor, moved.data
     (grid,), (axis,) = moved.plan.grids, moved.axes
     references = draw_references(moved.grid_weights, moved.plan.seed)
-    donors = grid.pool(axis, moved.observed).sources[references]
+    moves = moved.moves._replace(rows=None)
+
+    def at_level(rows: Array, level: int) -> Array:
+        question = moves, rows, [np.full(len(rows), level)]
+        found = None if moved.trees is None else moved.trees.at_points(*question)
+        return predictor.at_points(*question) if found is None else found
 
     def contrasts(rows: Array) -> Array:
         """Return the rows' response less its mean at the references."""
-        at_references = sum(
-            predictor.mix([grid.feature], rows, np.full(len(rows), donor))
-            for donor in donors
-        )
-        found = predictor.baseline[:, rows] - at_references / len(donors)
+        at_references = sum(at_level(rows, level) for level in references)
+        found = predictor.baseline[:, rows] - at_references / len(references)
         # So that a column which the model never reads gets exactly zero.
         return np.where(np.abs(found) > predictor.rounding[:, rows], found, 0)
 

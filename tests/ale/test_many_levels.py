@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ale import (
     ALETransformer,
@@ -71,6 +73,22 @@ def test_the_rule_literally_and_its_cost():
     repeated = X.loc[X.index.repeat(weights)].sample(frac=1, random_state=0)
     again = accumulated_local_effects(interacting, repeated, "shop")["shop"]
     assert_allclose(again.values, effect.values, atol=1e-9)
+
+
+def test_trees_give_the_response_at_the_references():
+    X = shops()
+    y = interacting(X)
+    X.loc[::50, "shop"] = None
+    encoder = make_column_transformer(
+        (OrdinalEncoder(), ["shop"]), ("passthrough", ["z"])
+    )
+    model = make_pipeline(encoder, DecisionTreeRegressor(max_depth=8)).fit(X, y)
+    fast, slow = (
+        accumulated_local_effects(model, X, "shop", method=method)
+        for method in ("tree", "brute")
+    )
+    assert fast["shop"].method == "tree" and fast["shop"].reference_levels is not None
+    assert_same(slow, fast, skip=("method",), atol=1e-9)
 
 
 def test_an_unused_identifier_is_zero_and_options_hold():
