@@ -123,8 +123,8 @@ class WalkEngine(Engine):
             ends, n_before = n_before + np.cumsum(counts), n_before + len(which)
             conditions[nodes] = np.c_[np.full(len(nodes), i), ends - counts, ends]
             runs.append(np.column_stack([start, stop]))
-        nodes = ensemble.nodes, ensemble.levels, ensemble.values
-        trees = *nodes, ensemble.starts, ensemble.outputs, len(ensemble.generations)
+        arrays = ensemble.nodes, ensemble.levels, ensemble.values
+        trees = *arrays, ensemble.starts, ensemble.outputs, len(ensemble.generations)
         detours = conditions, np.concatenate(runs, dtype=np.int32), heights, cells
         # Far down a large tree a few rows meet many columns, so keep each row together.
         order: Any = "F" if ensemble.tree_size > _LARGE_TREE else "C"

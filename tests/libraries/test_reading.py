@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
 from sklearn_ale._libraries import xgboost as ubjson
+from sklearn_ale.testing import assert_no_effect
 from tests.helpers import assert_same
 
 from .common import (
@@ -83,6 +84,18 @@ def test_a_category_that_matters_in_one_corner(kind, named):
     unseen = frame.assign(g=frame["g"].cat.rename_categories({"u": "new"}).mask(Y > 7))
     for table in (frame, unseen):
         assert assert_read(model, table, model.predict)["g"].importance > 0.01
+
+
+@pytest.mark.parametrize(
+    "kind", [tree.DecisionTreeRegressor, ensemble.HistGradientBoostingRegressor]
+)
+def test_a_rule_tries_a_level_that_only_the_fit_had(kind):
+    if "categorical_features" not in kind().get_params():
+        pytest.skip("needs the categorical splits of scikit-learn 1.10")
+    frame = FRAME[["a", "h"]]
+    model = kind(categorical_features=["h"]).fit(frame, frame["h"] == "p")
+    with pytest.raises(AssertionError, match="'h'"):
+        assert_no_effect(model, frame[frame["h"] == "q"], "h")
 
 
 def test_several_quantiles_that_cross():

@@ -27,7 +27,7 @@ from sklearn.svm import SVR
 
 from sklearn_ale import OneHot, pd_explainability
 from sklearn_ale import accumulated_local_effects as ale
-from sklearn_ale._libraries import sklearn_trees
+from sklearn_ale._libraries import sklearn as readers
 from tests.helpers import assert_same, both_functions, encoded, interacting, mixed_frame
 
 from .engines import INSTALLED, forced
@@ -341,14 +341,14 @@ def test_auto_falls_back_and_tree_says_why(explain, model, reason):
 def test_the_self_check_catches_a_reader_that_has_gone_wrong(
     explain, fault, reason, monkeypatch
 ):
-    read = sklearn_trees._read_tree
+    read = readers._read_tree
 
     def misread(*arguments):
         found = read(*arguments)
         found.threshold = getattr(found, fault) + 0.01
         return found
 
-    monkeypatch.setattr(sklearn_trees, "_read_tree", misread)
+    monkeypatch.setattr(readers, "_read_tree", misread)
     model = clone(FOREST).fit(COMPLETE, Y)
     assert explain(model, COMPLETE, 2, method="auto")[2].method == "brute"
     with pytest.raises(ValueError, match=reason):
