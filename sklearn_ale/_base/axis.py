@@ -600,8 +600,11 @@ class Distribution:
 
 def _count(ordered: Array) -> tuple[Array, Array]:
     """Return the distinct values of a sorted array, and how many are at most each."""
-    ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
-    return ordered if len(ends) == len(ordered) else ordered[ends], ends + 1
+    last = np.append(ordered[1:] != ordered[:-1], True)
+    if last.all():
+        return ordered, np.arange(1, len(ordered) + 1)
+    ends = np.flatnonzero(last)
+    return ordered[ends], ends + 1
 
 
 class Profile(NamedTuple):
