@@ -366,7 +366,10 @@ def predict_edges(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Ar
     """
     if len(axes) == 2:
         return _predict_corners(predict, axes, baseline)
-    return _predict_sweeps(predict, axes[0], _at_own_points(predict, axes[0], baseline))
+    (axis,) = axes
+    is_plain = axis.window is None and axis.off_grid is not None
+    sweep = _predict_ends if is_plain else _predict_sweeps
+    return sweep(predict, axis, _at_own_points(predict, axis, baseline))
 
 
 def _predict_corners(predict: Predict, axes: Sequence[Axis], baseline: Array) -> Array:
@@ -409,6 +412,26 @@ def _at_own_points(predict: Predict, axis: Axis, baseline: Array) -> Array:
     return baseline
 
 
+def _predict_ends(predict: Predict, axis: Axis, baseline: Array) -> Array:
+    """Return the response at both ends of each row's interval: (n_outputs, 2, n_rows).
+
+    Every row is off one end at least. A first sweep through the rows takes each there,
+    and a second takes those between the ends to the upper one. For a linear model, the
+    bookkeeping of ``_predict_sweeps`` would cost more than these predictions.
+    """
+    assert axis.off_grid is not None
+    index, n_rows, on_lower = axis.index, len(axis.index), ~axis.off_grid[0]
+    between = np.flatnonzero(axis.off_grid[0] & axis.off_grid[1])
+    points = np.concatenate([index + on_lower, index.take(between) + 1])
+    response = predict(np.append(np.arange(n_rows), between), [axis.wrapped(points)])
+    result = np.stack([response[:, :n_rows], baseline], axis=1)
+    swapped = np.flatnonzero(on_lower)
+    for (lower, upper), moved, own in zip(result, response, baseline, strict=True):
+        lower[swapped], upper[swapped] = own.take(swapped), moved.take(swapped)
+        upper[between] = moved[n_rows:]
+    return result
+
+
 def _predict_sweeps(predict: Predict, axis: Axis, baseline: Array) -> Array:
     """Return the response at one axis's edges: (n_outputs, n_edges, n_rows).
 
@@ -424,11 +447,11 @@ def _predict_sweeps(predict: Predict, axis: Axis, baseline: Array) -> Array:
     else:
         on_upper = ~axis.off_grid[1]
         stands, own = on_upper | ~axis.off_grid[0], axis.index + on_upper
-        top = axis.index + 1 if axis.window is None else own + offsets[-2]
+        top = own + offsets[-2]
     point = axis.index + offsets[0]
     if not axis.cyclic:
         point, top = np.maximum(point, 0), np.minimum(top, axis.size - 1)
-    n_sweeps, n_together = max(len(offsets) - 1, 2), -(-_ROWS_A_CALL // max(n_rows, 1))
+    n_sweeps, n_together = len(offsets) - 1, -(-_ROWS_A_CALL // max(n_rows, 1))
     for first in range(0, n_sweeps, n_together):
         sweeps = []
         for _ in range(min(n_together, n_sweeps - first)):
