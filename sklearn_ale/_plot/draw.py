@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,10 +18,11 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.collections import LineCollection, PathCollection, PolyCollection
 from matplotlib.colors import LogNorm
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Affine2D, blended_transform_factory
+from matplotlib.transforms import Affine2D, Bbox, blended_transform_factory
 
 from .._base.stats import Array
 from . import notes, ticks
@@ -131,8 +133,6 @@ def draw(sheet: Sheet, options: Options, attributes: Sequence[str] = ()) -> Styl
         for left, ax in pairwise(axes):
             if axes[ax].repeats_y and ax.yaxis.isDefault_majfmt:
                 ax.yaxis.set_major_formatter(ticks.Unrepeated(left))
-                # It has no label, whose place would take the ticks' measure again.
-                ax.yaxis.set_label_coords(-0.16, 0.5)
         public = notes.write_notes(axes, sheet, entries, options)
     except BaseException:
         if options.ax is None:
@@ -182,8 +182,31 @@ def _new_grid(panels: list[Panel], shape: tuple[int, int]) -> Any:
     left = min(0.5, (_AXIS_LABELS + beside.sum() / 2) / width)
     bottom = min(0.5, (_AXIS_LABELS + below.sum()) / height)
     figure.subplotpars.update(left, bottom, 0.99 - beside.sum() / 2 / width, 0.97, 0.2)
-    figure.set_layout_engine("constrained", w_pad=0.09, h_pad=0.07)
+    figure.set_layout_engine(_Layout(w_pad=0.09, h_pad=0.07))
     return figure.add_gridspec(*shape, width_ratios=widths, height_ratios=heights)
+
+
+class _Layout(ConstrainedLayoutEngine):
+    """A constrained layout that measures the texts around a plain panel only once.
+
+    matplotlib measures them in each of two rounds, which takes a third of a figure's
+    time. But a panel of numbers with no colour bar needs the same room at any size.
+    """
+
+    def execute(self, fig: Any) -> Any:
+        def outer_box(ax: Axes, room: Array, *args: Any, **options: Any) -> Bbox:
+            ax.apply_aspect()
+            return Bbox.from_extents(ax.bbox.extents + room)
+
+        try:
+            for ax in (ax for ax in fig.axes if ax.get_visible() and not ax.child_axes):
+                if isinstance(ax.xaxis.get_major_locator(), ticks.Within):
+                    box = ax.get_tightbbox(for_layout_only=True).extents
+                    ax.get_tightbbox = partial(outer_box, ax, box - ax.bbox.extents)
+            return super().execute(fig)
+        finally:
+            for ax in fig.axes:
+                vars(ax).pop("get_tightbbox", None)
 
 
 def _divide(ax: Axes, shape: tuple[int, int]) -> Any:

@@ -126,6 +126,21 @@ def test_tight_layout_leaves_room_for_the_legend():
     assert_nothing_overlaps(display)
 
 
+def test_the_layout_is_matplotlibs_and_follows_later_changes():
+    places = []
+    for is_ours in (True, False):
+        display = show(model, X, ["u", "wide", "side", "die"], n_cols=2)
+        if not is_ours:
+            pads = display.figure_.get_layout_engine().get()
+            display.figure_.set_layout_engine("constrained", **pads)
+        display.figure_.canvas.draw()
+        display.axes_[0, 1].set(xlabel="two\nlines", ylabel="mine", ylim=(0, 0.001))
+        display.axes_[0, 0].tick_params(labelrotation=60, labelsize=14)
+        assert_nothing_overlaps(display)
+        places.append([ax.bbox.extents for ax in display.axes_.flat])
+    assert_allclose(*places, atol=3)
+
+
 @pytest.mark.parametrize("layout", [None, "constrained"])
 def test_a_call_for_each_axes_gives_each_its_own_caption(layout):
     figure, axes = plt.subplots(1, 2, figsize=(9, 3), layout=layout)
