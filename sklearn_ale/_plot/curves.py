@@ -68,12 +68,6 @@ class Curve:
         """The height of no effect: 0, a ratio of 1, or the mean response."""
         return float(self.numbers.neutral[self.series.output.index])
 
-    @property
-    def rounding(self) -> float:
-        """The largest difference in its heights that may be only rounding."""
-        is_scaled = self.series.member.effects.link == "log" and self.neutral > 0
-        return float(self.effect.rounding.max()) * (self.neutral if is_scaled else 1)
-
     def grid(self, feature: FeatureAxis) -> Array:
         """Return the coordinates of its grid points, or none if it has no rows."""
         has_rows = self.effect.n_samples > 0
@@ -343,7 +337,8 @@ def _span(panels: list[CurvePanel]) -> float:
     """Return the range of some panels' heights, or 0 if it is only rounding."""
     heights = np.concatenate([one.heights for one in panels])
     span = float(np.ptp(heights)) if len(heights) else 0.0
-    return span * all(span > curve.rounding for one in panels for curve in one.curves)
+    curves = [curve for one in panels for curve in one.curves]
+    return span * all(span > c.series.rounding(c.effect, c.neutral) for c in curves)
 
 
 def fit_heights(panels: list[CurvePanel], options: Options) -> None:

@@ -90,11 +90,10 @@ def _tag(ax: Axes) -> list[str]:
 
 def _read_axes(ax: Axes) -> Found:
     """Return what an Axes has already."""
-    found = Found(x=_read_side(ax, "x"), y=_read_side(ax, "y"))
-    if tag := _tag(ax):
-        found.term, found.kind, _ = tag
-        found.n_bars, found.is_filled = len(ax.containers), bool(ax.child_axes)
-    return found
+    x, y = _read_side(ax, "x"), _read_side(ax, "y")
+    if not (tag := _tag(ax)):
+        return Found(x=x, y=y)
+    return Found(tag[0], tag[1], x, y, len(ax.containers), bool(ax.child_axes))
 
 
 def _read_side(ax: Axes, side: str) -> Axis:
@@ -196,7 +195,7 @@ class _Layout(ConstrainedLayoutEngine):
     def execute(self, fig: Any) -> Any:
         def outer_box(ax: Axes, room: Array, *args: Any, **options: Any) -> Bbox:
             ax.apply_aspect()
-            return Bbox.from_extents(ax.bbox.extents + room)
+            return Bbox.from_extents(*ax.bbox.extents + room)
 
         try:
             for ax in (ax for ax in fig.axes if ax.get_visible() and not ax.child_axes):

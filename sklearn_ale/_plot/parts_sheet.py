@@ -113,13 +113,11 @@ def _add_dots(panel: Panel, x: Array, y: Array, **style: Any) -> Mark:
     return panel.add("scatter", x, y, attribute="scatters_", **usual | style)
 
 
-def _explain_ranks(
-    panel: Panel, label: str, ticks: dict[float, str], options: Options
-) -> None:
+def _explain_ranks(panel: Panel, bar: Axis, options: Options) -> None:
     """Add a colour bar, if some dots are coloured by rank and a legend is wanted."""
     colored = [mark for mark in panel.marks if "cmap" in mark.style]
     if colored and options.legend and not options.colors_dots:
-        colored[0].colorbar = Axis(label, (0, 1), ticks=ticks)
+        colored[0].colorbar = bar
         panel.size.beside += _COLORBAR
 
 
@@ -160,8 +158,8 @@ def _add_swarms(sheet: Sheet, shown: _Shown, output: Output) -> bool:
     names = distinct([*map("{}  ({})".format, names, aligned(sizes, max(sizes)))])
     height = min(_MAX_HEIGHT, 0.9 + _PITCH * max(len(lines), 4))
     panel.y, panel.size = Axis.listing(names), Size(_WIDTH, height, names_width(names))
-    ends = {0.0: "low", 1.0: "high"}
-    _explain_ranks(panel, "The feature's value, by rank", ends, shown.options)
+    bar = Axis("The feature's value, by rank", (0, 1), ticks={0: "low", 1: "high"})
+    _explain_ranks(panel, bar, shown.options)
     n_dots = sum(len(mark.data[0]) for mark in panel.marks if mark.method == "scatter")
     return n_dots < len(lines) * len(result)
 
@@ -280,8 +278,7 @@ def _add_dependence(panel: Panel, shown: _Shown, feature: int, output: Output) -
                 dots.style["zorder"] = 2.0 + 0.35 * in_strip - 0.04 * depth
                 dots.style |= {"c": style["c"][rows]} if "c" in style else {}
     if other is not None and _is_ranked(other):
-        label = with_notes(other.axis.label, other.axis.units)
-        _explain_ranks(panel, label, _rank_ticks(other), options)
+        _explain_ranks(panel, _rank_bar(other), options)
 
     heights = [0, parts[~(np.isinf(at) | panel.x.cuts_off(at))]]
     if effect is not None and grid is not None and options.show_curves:
@@ -365,13 +362,14 @@ def _kinds(
     return [*kinds, (rest, {"color": Ink.LIGHT, "series": f"{label}: other"}), missing]
 
 
-def _rank_ticks(values: _Values) -> dict[float, str]:
-    """Return a few round values of a feature in words, by their ranks."""
+def _rank_bar(values: _Values) -> Axis:
+    """Return the colour bar of a feature's ranks, with a few round values on it."""
     known = np.isfinite(values.at)
     places, firsts = np.unique(values.at[known], return_index=True)
     scale = uneven_scale("rank", places, values.ranks[known][firsts])
     ticks = round_ticks(scale, places[0], places[-1], values.axis.kind in "iuM")
-    return dict(zip(scale.forward(ticks), values.axis.words(ticks), strict=True))
+    texts = dict(zip(scale.forward(ticks), values.axis.words(ticks), strict=True))
+    return Axis(with_notes(values.axis.label, values.axis.units), (0, 1), ticks=texts)
 
 
 def _find_partner(shown: _Shown, feature: int, parts: Array) -> int:

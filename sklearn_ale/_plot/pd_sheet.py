@@ -187,10 +187,6 @@ def _add_path(panel: Panel, shown: _Shown, label: str) -> None:
     named for what it adds in each path: "+ age | + hours".
     """
     names, steps = list(panel.found.y.names), np.arange(len(shown.terms))
-    if names and not panel.found.term:
-        raise ValueError(
-            "Two paths add different features. Make their Axes without sharey."
-        )
     sets = pairwise([(), *(term.meanings for term in shown.terms)])
     added = [[meaning for meaning in new if meaning not in old] for old, new in sets]
     labels = [set_label(meanings, shown.columns.labels) for meanings in added]

@@ -165,6 +165,11 @@ class Series:
         """Its scale, with the output's name if its member draws only that one."""
         return quantity(self.member.effects, self.member.outputs, self.scale)
 
+    def rounding(self, effect: Effect, neutral: float) -> float:
+        """Return how far rounding alone may move a height near ``neutral``."""
+        is_scaled = self.member.effects.link == "log" and neutral > 0
+        return float(effect.rounding[self.output.index]) * (neutral if is_scaled else 1)
+
     def in_units(self, effect: Effect) -> EffectInUnits:
         """Return all outputs of an effect in the plot's ``units``, with their bands.
 

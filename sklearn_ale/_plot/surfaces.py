@@ -192,9 +192,7 @@ def _sizes(surface: Surface, x: _Side, y: _Side) -> Range:
     strips count in the first, and in the second if they hold over 1% of the rows.
     """
     effect, series = surface.effect, surface.series
-    floor = _ROUNDING_FLOOR * effect.rounding[series.output.index]
-    if series.options.units == "response" and series.member.effects.link == "log":
-        floor *= surface.neutral
+    floor = _ROUNDING_FLOOR * series.rounding(effect, surface.neutral)
     shown = (effect.counts > 0) | (not series.options.mask_empty)
     changes = surface.change(effect.values)
     for i, side in enumerate((x, y)):  # each in turn is the first axis of both arrays

@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,6 +169,13 @@ def test_overlays_that_would_mislead_are_refused():
             link="log",
             ax=show(interacting, X, "count").axes_,
         )
+
+
+def test_paths_that_differ_cannot_share_their_names():
+    _, (left, right) = plt.subplots(1, 2, sharey=True)
+    show(interacting, X, ["a", ("a", "b")], kind="path", ax=left)
+    with pytest.raises(ValueError, match="without sharey"):
+        show(interacting, X, ["b", ("a", "b")], kind="path", ax=right)
 
 
 def test_sampling_noise_does_not_show_as_structure_within_a_cell():
