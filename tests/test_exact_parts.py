@@ -23,7 +23,7 @@ from sklearn_ale._data.dataset import Dataset
 from sklearn_ale._rows.stacking import stack_rows
 from sklearn_ale._run.start import start_run
 from sklearn_ale._trees import parts
-from sklearn_ale._trees.compiling import NumbaLoader
+from sklearn_ale._trees.engine import NumbaLoader
 
 
 @pytest.fixture(params=["numpy", "numba"])

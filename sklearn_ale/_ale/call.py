@@ -8,28 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base import api
 from .._base.axis import MAX_WINDOW, automatic_window
 from .._base.checks import collect_warnings, warn
-from .._base.docs import document
-from .._base.params import (
-    ALEMethod,
-    ALEParams,
-    Bins,
-    Centering,
-    Columns,
-    CommonParams,
-    Comparison,
-    CustomValues,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, call_with
 from .._base.stats import (
     Array,
     Weights,
@@ -59,31 +41,31 @@ _KEPT_BYTES = 2**26  # of effects at the rows, beyond which they are interpolate
 _SAMPLE_MARGIN = 0.92
 
 
-@document
+@api.document
 def accumulated_local_effects(
     estimator: Any,
     X: Any,
-    features: Terms = None,
+    features: api.Terms = None,
     *,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    reference: Reference = None,
-    compare: Collection[Comparison] = (),
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    reference: api.Reference = None,
+    compare: Collection[api.Comparison] = (),
     y: Any = None,
-    method: ALEMethod = "auto",
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> Effects:
     """Compute what each feature, or pair of features, does to a model's response.
 

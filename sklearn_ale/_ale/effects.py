@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._base import api
 from .._base.numbers import listed
-from .._base.params import Units
 from .._base.stats import Array
 from .._data.containers import as_table
 from .._data.features import Feature, Layout
@@ -166,7 +166,7 @@ class Effects(Results[Effect]):
     def to_frame(
         self,
         *,
-        units: Units = "effect",
+        units: api.Units = "effect",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         ice: bool = False,
@@ -280,7 +280,7 @@ class Effects(Results[Effect]):
 
     def _long_form(
         self,
-        units: Units = "effect",
+        units: api.Units = "effect",
         confidence_level: float | None = 0.95,
         simultaneous: bool = False,
         ice: bool = False,

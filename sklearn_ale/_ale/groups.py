@@ -11,27 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
+from .._base import api
 from .._base.axis import Distribution
-from .._base.docs import document
 from .._base.numbers import distinct_values
-from .._base.params import (
-    ALEMethod,
-    Bins,
-    Centering,
-    ColumnKey,
-    Columns,
-    CommonParams,
-    Comparison,
-    CustomValues,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-)
+from .._base.params import CommonParams
 from .._base.stats import Array, Weights, pick, totals
 from .._data.column import Column, read_codes
 from .._data.containers import read_vector
@@ -311,32 +294,32 @@ def compute_on_subsets(
     return collection
 
 
-@document
+@api.document
 def effects_by_group(
     estimator: Any,
     X: Any,
-    features: Terms = None,
+    features: api.Terms = None,
     *,
-    by: ColumnKey | ArrayLike,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    reference: Reference = None,
-    compare: Collection[Comparison] = (),
+    by: api.ColumnKey | ArrayLike,
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    reference: api.Reference = None,
+    compare: Collection[api.Comparison] = (),
     y: Any = None,
-    method: ALEMethod = "auto",
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> EffectsCollection:
     """Compute a model's effects within each group of rows.
 
@@ -382,31 +365,31 @@ def effects_by_group(
     return without_needless_levels(compute_by_group(call, by))
 
 
-@document
+@api.document
 def effects_by_fold(
     cv_results: Mapping[str, Any],
     X: Any,
     y: Any = None,
     *,
-    features: Terms = None,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    reference: Reference = None,
-    compare: Collection[Comparison] = (),
-    method: ALEMethod = "auto",
+    features: api.Terms = None,
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    reference: api.Reference = None,
+    compare: Collection[api.Comparison] = (),
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> EffectsCollection:
     """Compute the effects of each fold's model, on its held-out rows.
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base import api
 from .._base.axis import (
     DECILES,
     MAIN_EFFECT_BINS,
@@ -22,7 +23,7 @@ from .._base.axis import (
     numeric_axis,
     pair_bins,
 )
-from .._base.params import ALEParams, Reference
+from .._base.params import ALEParams
 from .._base.stats import Array, pick, totals
 from .._data.column import (
     MAX_LEVELS,
@@ -315,7 +316,7 @@ class Origin(NamedTuple):
 
 
 def read_references(
-    reference: Reference, data: Dataset, features: Iterable[int]
+    reference: api.Reference, data: Dataset, features: Iterable[int]
 ) -> dict[int, Array]:
     """Return each feature's reference as an array of one item, by feature index.
 

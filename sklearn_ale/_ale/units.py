@@ -6,8 +6,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 from scipy.special import ndtri
 
+from .._base import api
 from .._base.checks import check_choice, check_level, warn
-from .._base.params import Units
 from .._base.stats import Array, apply_link, invert_link, ratio
 from .effect import Effect, band_factors, std_error
 from .mean_response import MeanRow, mean_response
@@ -25,9 +25,9 @@ class ResponseScale(NamedTuple):
     mean: Array  # the mean response after the link: (n_outputs,)
 
 
-def check_units(units: Units, link: str | None) -> None:
+def check_units(units: api.Units, link: str | None) -> None:
     """Raise unless effects under this link can be given in these units."""
-    check_choice(units, "units", get_args(Units))
+    check_choice(units, "units", get_args(api.Units))
     if units == "ratio" and link is None:
         raise ValueError(
             "units='ratio' needs effects on a log scale. Compute them with link='log' "
@@ -66,7 +66,7 @@ class EffectInUnits:
         self,
         effect: Effect,
         scale: ResponseScale,
-        units: Units,
+        units: api.Units,
         level: float | None,
         simultaneous: bool,
         *,

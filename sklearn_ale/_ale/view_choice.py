@@ -13,19 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base import api
 from .._base.axis import MAIN_EFFECT_BINS
-from .._base.docs import document
-from .._base.params import (
-    ALEParams,
-    Columns,
-    CommonParams,
-    Link,
-    PDParams,
-    RandomState,
-    ResponseMethod,
-    Target,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, PDParams, call_with
 from .._base.view_types import DateParts, View
 from .._data.dataset import Dataset
 from .._data.terms import Term, features_of
@@ -36,21 +26,21 @@ from .view_probes import date_parts_read, reads_codes
 from .view_search import choose_related, effects_at_rows, linked_features, on_sample
 
 
-@document
+@api.document
 def suggest_views(
     estimator: Any,
     X: Any,
     *,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
+    categorical_features: api.Columns = None,
     views: Sequence[View] | None = None,
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> list[View]:
     """Find the columns that belong together, and the views of them that suit a model.
 

@@ -1,1 +1,1 @@
-"""What every layer uses: options, messages, shared docstrings, and plain arithmetic."""
+"""What every layer uses: shared arguments, checks, numbers in words and arithmetic."""

@@ -4,38 +4,18 @@ What can only be checked against the table or the model is checked where it is r
 """
 
 import inspect
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import api
 from .checks import check_choice, check_count
 from .view_types import View
 
 _T = TypeVar("_T")
-
-Target = Hashable | None  # an output's name or position
-ResponseMethod = Literal[
-    "auto", "predict", "predict_proba", "decision_function", "score_samples"
-]
-Link = Literal["auto", "logit", "softmax", "log"] | None
-RandomState = int | np.random.RandomState | np.random.Generator | None
-Bins = int | Literal["auto"]
-Window = int | Literal["auto"] | None
-Reference = Mapping[Any, Any] | Literal["typical"] | None
-Units = Literal["effect", "ratio", "response"]
-Centering = Literal["exact", "midpoint"]
-Comparison = Literal["pd", "marginal", "observed", "ice"]
-ALEMethod = Literal["brute", "tree", "auto"]
-PDMethod = Literal["auto", "tree", "brute", "sample"]
-
-ColumnKey = int | str
-Columns = ColumnKey | Iterable[ColumnKey] | None
-Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
-Views = Sequence[View | Literal["auto"]] | View | Literal["auto"] | None
-CustomValues = Mapping[Any, ArrayLike] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +24,19 @@ class CommonParams:
 
     sample_weight: ArrayLike | None = None
     feature_names: Sequence[str] | None = None
-    categorical_features: Columns = None
-    views: Views = None
-    target: Target = None
-    response_method: ResponseMethod = "auto"
-    link: Link = None
+    categorical_features: api.Columns = None
+    views: api.Views = None
+    target: api.Target = None
+    response_method: api.ResponseMethod = "auto"
+    link: api.Link = None
     n_jobs: int | None = None
     verbose: int = 0
-    random_state: RandomState = 0
+    random_state: api.RandomState = 0
 
     def __post_init__(self) -> None:
-        check_choice(self.response_method, "response_method", get_args(ResponseMethod))
+        check_choice(
+            self.response_method, "response_method", get_args(api.ResponseMethod)
+        )
         check_choice(self.link, "link", (None, "auto", "logit", "softmax", "log"))
         object.__setattr__(self, "views", _read_views(self.views))
         verbose, n_jobs = self.verbose, self.n_jobs
@@ -84,13 +66,13 @@ class CommonParams:
 class ALEParams:
     """How accumulated local effects are estimated."""
 
-    n_bins: Bins = "auto"
-    window: Window = "auto"
-    custom_values: CustomValues = None
-    centering: Centering = "exact"
-    reference: Reference = None
-    compare: Collection[Comparison] = ()
-    method: ALEMethod = "auto"
+    n_bins: api.Bins = "auto"
+    window: api.Window = "auto"
+    custom_values: api.CustomValues = None
+    centering: api.Centering = "exact"
+    reference: api.Reference = None
+    compare: Collection[api.Comparison] = ()
+    method: api.ALEMethod = "auto"
     max_samples_per_bin: int | None = None
 
     def __post_init__(self) -> None:
@@ -102,8 +84,8 @@ class ALEParams:
                 "reference must be None, 'typical', or a dict of {column: value or "
                 f"level}}; got {self.reference!r}."
             )
-        check_choice(self.centering, "centering", get_args(Centering))
-        check_choice(self.method, "method", get_args(ALEMethod))
+        check_choice(self.centering, "centering", get_args(api.Centering))
+        check_choice(self.method, "method", get_args(api.ALEMethod))
         check_count(self.max_samples_per_bin, "max_samples_per_bin", also=[None])
         if not isinstance(self.custom_values, Mapping | None):
             raise TypeError(
@@ -111,18 +93,18 @@ class ALEParams:
             )
         object.__setattr__(self, "compare", _as_tuple(self.compare))
         for name in self.compare:
-            check_choice(name, "Each item of compare", get_args(Comparison))
+            check_choice(name, "Each item of compare", get_args(api.Comparison))
 
 
 @dataclass(frozen=True, kw_only=True)
 class PDParams:
     """How partial dependence is computed."""
 
-    method: PDMethod = "auto"
+    method: api.PDMethod = "auto"
     max_evaluations: int = 2_000_000
 
     def __post_init__(self) -> None:
-        check_choice(self.method, "method", get_args(PDMethod))
+        check_choice(self.method, "method", get_args(api.PDMethod))
         check_count(self.max_evaluations, "max_evaluations")
 
 
@@ -136,7 +118,7 @@ def call_with(function: Callable[..., _T], arguments: Mapping[str, Any]) -> _T:
     return function(**{name: arguments[name] for name in names if name in arguments})
 
 
-def _read_views(views: Any) -> Views:
+def _read_views(views: Any) -> api.Views:
     """Return the views, and any "auto", as a tuple, which is empty for ``None``."""
     found = _as_tuple(views)
     if not all(

@@ -10,24 +10,9 @@ from .._ale.call import ALECall, compute_effects
 from .._ale.coarser import without_needless_levels
 from .._ale.plan import read_planner
 from .._ale.view_choice import with_auto_views, with_related_views
+from .._base import api
 from .._base.checks import collect_warnings, draw_seed, warn
-from .._base.docs import document
-from .._base.params import (
-    ALEMethod,
-    ALEParams,
-    Bins,
-    Columns,
-    CommonParams,
-    CustomValues,
-    Link,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, call_with
 from .._base.stats import weighted_rows
 from .._data.containers import check_length, read_groups, take_rows
 from .._data.dataset import read_dataset
@@ -40,31 +25,31 @@ from .pair import ModelPair
 from .result import ModelComparison
 
 
-@document
+@api.document
 def compare_models(
     old: Any,
     new: Any,
     X: Any,
     y: Any = None,
     *,
-    features: Terms = None,
+    features: api.Terms = None,
     threshold: float | None = None,
     groups: ArrayLike | None = None,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    method: ALEMethod = "auto",
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = None,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> ModelComparison:
     """Say how much a new model differs from an old one, through what, and for whom.
 

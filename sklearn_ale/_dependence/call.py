@@ -14,7 +14,8 @@ import numpy as np
 
 from .._ale.mean_response import exact_mean_response
 from .._ale.view_choice import read_viewed_inputs, with_related_views
-from .._base.params import CommonParams, PDParams, Terms
+from .._base import api
+from .._base.params import CommonParams, PDParams
 from .._base.stats import mean
 from .._data.dataset import Dataset
 from .._data.terms import Term, describe, features_of, resolve_terms
@@ -57,7 +58,7 @@ class PDCall:
 
 
 def prepare_pd(
-    estimator: Any, X: Any, features: Terms, params: PDParams, common: CommonParams
+    estimator: Any, X: Any, features: api.Terms, params: PDParams, common: CommonParams
 ) -> PDCall:
     """Return the call, checked as far as that can be done without predicting."""
     inputs = read_viewed_inputs(estimator, X, common, features=features)

@@ -12,21 +12,9 @@ from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
 from .._ale.view_choice import read_viewed_inputs
+from .._base import api
 from .._base.checks import check_count
-from .._base.docs import document
-from .._base.params import (
-    Columns,
-    CommonParams,
-    Link,
-    PDMethod,
-    PDParams,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    call_with,
-)
+from .._base.params import CommonParams, PDParams, call_with
 from .._base.stats import count_distinct, mean_square, r2, response_variance
 from .._data.dataset import Dataset
 from .._data.terms import Term, distinct_columns, resolve_columns
@@ -214,24 +202,24 @@ def _count_exact(data: Dataset, term: Term) -> int:
     return count_distinct(keys) * count_distinct(data.row_fingerprints - keys)
 
 
-@document
+@api.document
 def pd_explainability(
     estimator: Any,
     X: Any,
-    features: Terms = None,
+    features: api.Terms = None,
     *,
-    method: PDMethod = "auto",
+    method: api.PDMethod = "auto",
     max_evaluations: int = 2_000_000,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = None,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> Explainabilities:
     """Measure how much of a model the partial dependence on some features shows.
 
@@ -278,26 +266,26 @@ def pd_explainability(
     return without_needless_levels(compute_explainability(call))
 
 
-@document
+@api.document
 def pd_forward_selection(
     estimator: Any,
     X: Any,
     *,
-    candidates: Columns = None,
+    candidates: api.Columns = None,
     max_features: int | None = None,
     min_score: float | None = None,
-    method: PDMethod = "auto",
+    method: api.PDMethod = "auto",
     max_evaluations: int = 2_000_000,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = None,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> Explainabilities:
     """Grow a set of features, adding at each step the one that shows the most.
 

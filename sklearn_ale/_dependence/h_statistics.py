@@ -9,21 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.docs import document
-from .._base.params import (
-    ColumnKey,
-    Columns,
-    CommonParams,
-    Link,
-    PDMethod,
-    PDParams,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    call_with,
-)
+from .._base import api
+from .._base.params import CommonParams, PDParams, call_with
 from .._base.stats import Array, count_distinct, ratio
 from .._data.dataset import Dataset
 from .._data.row_sample import random_keys, sample_rows
@@ -35,7 +22,9 @@ from .h_result import HPair, HPairs, HStatistics, HTerm
 
 Pair = tuple[Term, Term]
 Pairs = (
-    Literal["auto", "all"] | Iterable[Sequence[ColumnKey | Sequence[ColumnKey]]] | None
+    Literal["auto", "all"]
+    | Iterable[Sequence[api.ColumnKey | Sequence[api.ColumnKey]]]
+    | None
 )
 
 _MIN_EVALUATIONS = 4  # a sample of one row has no variance
@@ -285,25 +274,25 @@ class _Measure:
         return by_plan(run, terms, plan, wanted, label)
 
 
-@document
+@api.document
 def h_statistics(
     estimator: Any,
     X: Any,
-    features: Terms = None,
+    features: api.Terms = None,
     *,
     pairs: Pairs = "auto",
-    method: PDMethod = "auto",
+    method: api.PDMethod = "auto",
     max_evaluations: int = 250_000,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> HStatistics:
     """Measure how much of a model is interaction, and each feature's total importance.
 

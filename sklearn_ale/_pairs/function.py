@@ -16,22 +16,9 @@ from .._ale.effects import Effects
 from .._ale.main_effect import missing_levels
 from .._ale.moved import MovedTerm, summarise_terms
 from .._ale.term import TermEffect, term_effect
+from .._base import api
 from .._base.checks import check_count
-from .._base.docs import document
 from .._base.numbers import counted
-from .._base.params import (
-    ALEMethod,
-    Bins,
-    Centering,
-    Columns,
-    CustomValues,
-    Link,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Views,
-    Window,
-)
 from .._base.stats import Array, r2, response_variance, variance
 from .._data.column import MAX_LEVELS
 from .._data.dataset import Dataset
@@ -289,29 +276,29 @@ def _pairs_of_many_levels(
     }
 
 
-@document
+@api.document
 def rank_interactions(
     estimator: Any,
     X: Any,
     *,
-    candidates: Columns = None,
+    candidates: api.Columns = None,
     max_pairs: int = 10,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    method: ALEMethod = "auto",
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> RankedPairs:
     """Find the pairs of features that interact most.
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from .._base.docs import documenter
+from .._base import api
 from .options import Options
 from .sheet import Sheet
 
@@ -42,4 +42,4 @@ def document_like(plot: Callable[..., Any], **extra: str) -> Callable[[_T], _T]:
 
     Those are the parameters in the docstring of ``plot``, from ``ax`` on.
     """
-    return documenter(extra | {"plot_options": paragraph(plot, "ax : ")})
+    return api.documenter(extra | {"plot_options": paragraph(plot, "ax : ")})

@@ -6,20 +6,10 @@ from typing import Any, Literal, Self, get_args
 
 from numpy.typing import ArrayLike
 
+from .._base import api
 from .._base.checks import check_choice
-from .._base.docs import parameters_of
 from .._base.numbers import percent
-from .._base.params import (
-    Columns,
-    Link,
-    PDMethod,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    call_with,
-)
+from .._base.params import call_with
 from .._dependence.h_result import HStatistics
 from .._dependence.h_statistics import Pairs, h_statistics
 from .bars import Bars, add_bars
@@ -147,26 +137,26 @@ class HStatisticsDisplay(Display):
         return self._draw(_lay_out, self.statistics, call_with(Options, locals()))
 
     @classmethod
-    @document_like(plot, **parameters_of(h_statistics))
+    @document_like(plot, **api.parameters_of(h_statistics))
     def from_estimator(
         cls,
         estimator: Any,
         X: Any,
-        features: Terms = None,
+        features: api.Terms = None,
         *,
         pairs: Pairs = "auto",
-        method: PDMethod = "auto",
+        method: api.PDMethod = "auto",
         max_evaluations: int = 250_000,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Columns = None,
-        views: Views = "auto",
-        target: Target = None,
-        response_method: ResponseMethod = "auto",
-        link: Link = "auto",
+        categorical_features: api.Columns = None,
+        views: api.Views = "auto",
+        target: api.Target = None,
+        response_method: api.ResponseMethod = "auto",
+        link: api.Link = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: RandomState = 0,
+        random_state: api.RandomState = 0,
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kinds = "auto",

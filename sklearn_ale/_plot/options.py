@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from numpy.typing import NDArray
 
+from .._base import api
 from .._base.checks import check_choice, check_count, check_level
 from .._base.numbers import number
-from .._base.params import Terms, Units
 from .._data.features import AxisMeaning, WithAxes
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ Labels = Mapping[Any, str] | None
 Percentiles = tuple[float, float] | None
 Kind = Literal["effect", "importance"]
 Order = Literal["auto", "given", "importance"]
-ShownUnits = Literal["auto", Units]
+ShownUnits = Literal["auto", api.Units]
 ShareY = bool | Literal["auto"]
 LevelOrder = Literal["auto", "effect", "value", "computed"]
 PairKind = Literal["surface", "lines"]
@@ -50,7 +50,7 @@ class Options:
     # What to draw
     kind: Any = None  # each display checks its own kinds
     target: Any = None
-    features: Terms = None
+    features: api.Terms = None
     order: Order = "auto"
     max_panels: int | None = None
     max_bars: int | None = None

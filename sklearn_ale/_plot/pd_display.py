@@ -6,20 +6,8 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
-from .._base.docs import documenter, parameters_of
-from .._base.params import (
-    Columns,
-    CommonParams,
-    Link,
-    PDMethod,
-    PDParams,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    call_with,
-)
+from .._base import api
+from .._base.params import CommonParams, PDParams, call_with
 from .._dependence.call import prepare_pd
 from .._dependence.explainability import (
     compute_explainability,
@@ -85,11 +73,11 @@ class PDExplainabilityDisplay(Display):
     def __init__(self, explainabilities: Explainabilities) -> None:
         self.explainabilities = explainabilities
 
-    @documenter(parameters_of(ALEDisplay.plot))
+    @api.documenter(api.parameters_of(ALEDisplay.plot))
     def plot(
         self,
         *,
-        target: Target = None,
+        target: api.Target = None,
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "match",
@@ -146,20 +134,20 @@ class PDExplainabilityDisplay(Display):
         cls,
         estimator: Any,
         X: Any,
-        features: Terms = None,
+        features: api.Terms = None,
         *,
-        method: PDMethod = "auto",
+        method: api.PDMethod = "auto",
         max_evaluations: int = 2_000_000,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Columns = None,
-        views: Views = "auto",
-        target: Target = None,
-        response_method: ResponseMethod = "auto",
-        link: Link = None,
+        categorical_features: api.Columns = None,
+        views: api.Views = "auto",
+        target: api.Target = None,
+        response_method: api.ResponseMethod = "auto",
+        link: api.Link = None,
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: RandomState = 0,
+        random_state: api.RandomState = 0,
         ax: AxesLike = None,
         n_cols: int = 3,
         kind: Kind = "match",

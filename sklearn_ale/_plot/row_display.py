@@ -5,18 +5,8 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._base.docs import documenter, parameters_of
-from .._base.params import (
-    Bins,
-    Columns,
-    Link,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Views,
-    Window,
-    call_with,
-)
+from .._base import api
+from .._base.params import call_with
 from .._rows.function import explain_rows
 from .._rows.request import FeatureGroups, RowMethod
 from .._rows.result import RowExplanations
@@ -87,12 +77,12 @@ class RowDisplay(Display):
     def __init__(self, explanations: RowExplanations) -> None:
         self.explanations = explanations
 
-    @documenter(parameters_of(ALEDisplay.plot))
+    @api.documenter(api.parameters_of(ALEDisplay.plot))
     def plot(
         self,
         row: int = 0,
         *,
-        target: Target = None,
+        target: api.Target = None,
         ax: AxesLike = None,
         n_cols: int = 2,
         max_bars: int | None = 10,
@@ -143,13 +133,13 @@ class RowDisplay(Display):
         options = call_with(Options, locals())
         return self._draw(lay_out_waterfalls, self.explanations, options)
 
-    @documenter(parameters_of(plot))
+    @api.documenter(api.parameters_of(plot))
     def plot_summary(
         self,
         ax: AxesLike = None,
         *,
         n_cols: int = 2,
-        target: Target = None,
+        target: api.Target = None,
         max_features: int | None = 12,
         labels: Labels = None,
         legend: bool = True,
@@ -187,7 +177,7 @@ class RowDisplay(Display):
         options = call_with(Options, locals())
         return self._draw(lay_out_summary, self.explanations, options)
 
-    @documenter(parameters_of(plot))
+    @api.documenter(api.parameters_of(plot))
     def plot_dependence(
         self,
         feature: Any,
@@ -195,7 +185,7 @@ class RowDisplay(Display):
         *,
         n_cols: int = 2,
         color_by: Any = None,
-        target: Target = None,
+        target: api.Target = None,
         show_curve: bool = True,
         x_scale: Scales = "auto",
         percentiles: Percentiles = None,
@@ -242,7 +232,7 @@ class RowDisplay(Display):
         return self._draw(lay_out_dependence, self.explanations, options)
 
     @classmethod
-    @document_like(plot, **parameters_of(explain_rows))
+    @document_like(plot, **api.parameters_of(explain_rows))
     def from_estimator(
         cls,
         estimator: Any,
@@ -252,19 +242,19 @@ class RowDisplay(Display):
         method: RowMethod = "auto",
         feature_groups: FeatureGroups = None,
         n_permutations: int = 256,
-        n_bins: Bins = "auto",
-        window: Window = "auto",
+        n_bins: api.Bins = "auto",
+        window: api.Window = "auto",
         max_samples_per_bin: int | None = None,
         sample_weight: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
-        categorical_features: Columns = None,
-        views: Views = "auto",
-        target: Target = None,
-        response_method: ResponseMethod = "auto",
-        link: Link = "auto",
+        categorical_features: api.Columns = None,
+        views: api.Views = "auto",
+        target: api.Target = None,
+        response_method: api.ResponseMethod = "auto",
+        link: api.Link = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
-        random_state: RandomState = 0,
+        random_state: api.RandomState = 0,
         row: int | None = None,
         ax: AxesLike = None,
         n_cols: int = 2,

@@ -14,26 +14,9 @@ from .._ale.derived import pooled_rests
 from .._ale.effect import Effect, effect_on, p_value, std_error, tested_points
 from .._ale.effects import Effects
 from .._ale.plan import TermPlan
+from .._base import api
 from .._base.checks import check_count, warn
-from .._base.docs import document
-from .._base.params import (
-    ALEMethod,
-    ALEParams,
-    Bins,
-    Centering,
-    Columns,
-    CommonParams,
-    CustomValues,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, call_with
 from .._base.stats import Array, mean, on_rows, variance
 from .._data.containers import check_length, take_like, take_rows
 from .._data.dataset import read_dataset
@@ -46,33 +29,33 @@ MIN_REFITS = 2  # for a spread
 _AVERAGED = ("local_std", "share_rising", "share_falling", "missing_std", "_values")
 
 
-@document
+@api.document
 def refit_effects(
     estimator: Any,
     X: Any,
     y: Any,
-    features: Terms = None,
+    features: api.Terms = None,
     *,
     n_refits: int = 30,
     groups: ArrayLike | None = None,
     params: Mapping[str, Any] | None = None,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    reference: Reference = None,
-    method: ALEMethod = "auto",
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    reference: api.Reference = None,
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> Effects:
     """Compute a learner's effects, with bands and p-values that include refitting it.
 

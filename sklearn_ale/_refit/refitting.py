@@ -20,8 +20,9 @@ from .._ale.view_choice import (
     with_auto_views,
     with_related_views,
 )
+from .._base import api
 from .._base.checks import collect_warnings, draw_seed
-from .._base.params import ALEParams, CommonParams, Terms
+from .._base.params import ALEParams, CommonParams
 from .._base.stats import Array, mean, pick
 from .._data.containers import read_groups, read_vector, take_rows, value_codes
 from .._data.dataset import Dataset, argument_keys
@@ -133,7 +134,9 @@ class Refitter:
             link=common.link,
         )
 
-    def plan(self, features: Terms, params: ALEParams, common: CommonParams) -> None:
+    def plan(
+        self, features: api.Terms, params: ALEParams, common: CommonParams
+    ) -> None:
         """Settle the views and grids on all rows, so that curves can be averaged.
 
         Where a model must be asked for its levels or its views, one clone is fitted on

@@ -29,8 +29,15 @@ from .._run.inputs import Inputs, bind_model, with_target
 from .._subgroups.regions import RegionParams, compute_regions
 from .._subgroups.segments import compute_segments
 from .content import MIN_GAIN, ReportContent, kind_of_outputs, shown_terms, unexplained
-from .measures import choose_move, measure_features, measure_quality, with_steps
-from .metric import Scoring, check_takes_weights, score
+from .measures import (
+    Scoring,
+    check_takes_weights,
+    choose_move,
+    measure_features,
+    measure_quality,
+    score,
+    with_steps,
+)
 from .sending import error_text, make_fit_to_send
 
 _MIN_H_EVALUATIONS = 10_000  # a sample of 100 rows, below which the shares are noise

@@ -9,24 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from .._ale.plan import read_references
+from .._base import api
 from .._base.checks import check_count
-from .._base.docs import document
-from .._base.params import (
-    ALEParams,
-    Bins,
-    ColumnKey,
-    Columns,
-    CommonParams,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, call_with
 from .._base.stats import Array, weighted_rows
 from .._data.containers import check_length, make_frame, take_rows
 from .._data.dataset import Dataset, read_dataset
@@ -36,7 +21,7 @@ from .._results.tables import stack
 from .content import DEFAULT_TITLE, ReportContent
 from .examine import Examiner
 from .findings import find
-from .metric import Scoring, check_scoring
+from .measures import Scoring, check_scoring
 from .page import draw_trade_off, render
 
 if TYPE_CHECKING:
@@ -182,32 +167,32 @@ class ModelReport(ReportContent):
         return "\n".join(lines + ["", "Notes", *notes] * bool(notes))
 
 
-@document
+@api.document
 def model_report(
     models: Any,
     X: Any,
     y: Any = None,
     *,
     scoring: Scoring = None,
-    features: Terms = None,
+    features: api.Terms = None,
     title: str = DEFAULT_TITLE,
-    labels: Mapping[ColumnKey, str] | None = None,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    reference: Reference = None,
+    labels: Mapping[api.ColumnKey, str] | None = None,
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    reference: api.Reference = None,
     max_pairs: int = 3,
     max_evaluations: int = 200_000,
     max_samples_per_bin: int | Literal["auto"] | None = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> ModelReport:
     """Report what fitted models do, for a reader who has never heard of ALE.
 

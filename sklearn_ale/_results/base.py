@@ -36,7 +36,7 @@ class Versioned:
 
 
 class Stored(Versioned):
-    """A result that can be written as JSON: a dataclass, in ``json_keys.py``."""
+    """A result that can be written as JSON: a dataclass, in ``json_format.py``."""
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """Write the result as JSON, which :func:`load_json` reads.

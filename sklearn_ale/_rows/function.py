@@ -13,18 +13,8 @@ from .._ale.coarser import without_needless_levels
 from .._ale.effect import Effect
 from .._ale.moved import summarise_terms
 from .._ale.term import term_effect
+from .._base import api
 from .._base.checks import check_choice, check_count
-from .._base.docs import document
-from .._base.params import (
-    Bins,
-    Columns,
-    Link,
-    RandomState,
-    ResponseMethod,
-    Target,
-    Views,
-    Window,
-)
 from .._base.stats import mean
 from .._data.row_sample import sample_rows
 from .._run.start import Run, start_run
@@ -36,7 +26,7 @@ from .ways import FEW_PREDICTIONS, Parts, by_components, by_predictions, by_tree
 _CURVE_ROWS = 5000  # with more, the curves take longer than the parts from trees
 
 
-@document
+@api.document
 def explain_rows(
     estimator: Any,
     X: Any,
@@ -45,19 +35,19 @@ def explain_rows(
     method: RowMethod = "auto",
     feature_groups: FeatureGroups = None,
     n_permutations: int = 256,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> RowExplanations:
     """Split each row's prediction into a part for each feature.
 

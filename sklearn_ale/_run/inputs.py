@@ -13,8 +13,9 @@ from functools import partial
 from math import inf
 from typing import Any
 
+from .._base import api
 from .._base.checks import draw_seed, target_position
-from .._base.params import CommonParams, Target
+from .._base.params import CommonParams
 from .._base.stats import Array, Weights, weighted_rows
 from .._data.dataset import Dataset, read_dataset
 from .._model import estimators
@@ -27,7 +28,7 @@ from .._model.predictor import (
     learn_response,
 )
 from .._model.response import MARGIN, RawOutput, Response, name_outputs
-from .._trees.compiling import NumbaLoader
+from .._trees.engine import NumbaLoader
 from .._trees.model import KnownTrees
 from .components import MADE_UP_ROWS, Components, is_linear
 
@@ -85,7 +86,7 @@ class Inputs:
     seed: int
     may_relate: bool = False  # views="auto" has yet to join the columns that need it
     rows_label: str | None = None  # such as "fold 2", for the warnings to name
-    target: Target = None  # the name of the one class or output that was asked for
+    target: api.Target = None  # the name of the one class or output that was asked for
     positive_class: int = 1  # which of two classes is explained
     output: int | None = None  # the position of the one output to explain, if not all
     positions: Array | None = None  # of the rows in the caller's X; None if it is all
@@ -223,7 +224,7 @@ def bind_model(model: Any, data: Dataset, common: CommonParams) -> Inputs:
     return with_target(inputs, common.target)
 
 
-def with_target(inputs: Inputs, target: Target) -> Inputs:
+def with_target(inputs: Inputs, target: api.Target) -> Inputs:
     """Return the inputs of the one class or output that ``target`` names.
 
     That sets ``positive_class`` for a binary classifier, and else ``output``. With None

@@ -2,8 +2,7 @@
 
 - ``paths.py`` says where the classes that old pickles name are today.
 - ``upgrades.py`` turns the state of an old object into today's.
-- ``json_format.py`` writes and reads JSON, with the keys of ``json_keys.py`` and the
-  values of ``json_values.py``.
+- ``json_format.py`` writes and reads JSON, with the values of ``json_values.py``.
 
 The package imports this first, so that ``paths.py`` sees every other import.
 """

@@ -21,24 +21,10 @@ from .._ale.effects import Effects
 from .._ale.moved import MovedTerm, summarise_terms
 from .._ale.plan import TermPlan
 from .._ale.term import TermEffect, term_effect
+from .._base import api
 from .._base.axis import interpolate
 from .._base.checks import check_count, check_share
-from .._base.docs import document
-from .._base.params import (
-    ALEMethod,
-    Bins,
-    Centering,
-    Columns,
-    CustomValues,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Views,
-    Window,
-    call_with,
-)
+from .._base.params import call_with
 from .._base.stats import Array, accumulate, mean, pick, response_variance, weigh
 from .._data.column import MAX_LEVELS
 from .._data.row_sample import number_inputs, random_half
@@ -285,33 +271,33 @@ def _grow(
     return plan.term, replace(found, splits=splits, split_gains=gains)
 
 
-@document
+@api.document
 def find_regions(
     estimator: Any,
     X: Any,
-    features: Columns = None,
+    features: api.Columns = None,
     *,
-    candidates: Columns = None,
+    candidates: api.Columns = None,
     max_depth: int = 2,
     min_gain: float = 0.005,
     min_share: float = 0.05,
-    n_bins: Bins = "auto",
-    window: Window = "auto",
-    custom_values: CustomValues = None,
-    centering: Centering = "exact",
-    reference: Reference = None,
-    method: ALEMethod = "auto",
+    n_bins: api.Bins = "auto",
+    window: api.Window = "auto",
+    custom_values: api.CustomValues = None,
+    centering: api.Centering = "exact",
+    reference: api.Reference = None,
+    method: api.ALEMethod = "auto",
     max_samples_per_bin: int | None = None,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = "auto",
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = "auto",
     n_jobs: int | None = None,
     verbose: int = 0,
-    random_state: RandomState = 0,
+    random_state: api.RandomState = 0,
 ) -> RegionalEffects:
     """Find, for each feature, the few groups of rows in which it acts differently.
 

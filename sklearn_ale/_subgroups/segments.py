@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from .._ale.coarser import without_needless_levels
 from .._ale.view_choice import structure_views
+from .._base import api
 from .._base.checks import draw_seed
-from .._base.docs import document
 from .._base.numbers import counted, number, percent
-from .._base.params import Columns, CommonParams, RandomState, Views, call_with
+from .._base.params import CommonParams, call_with
 from .._base.stats import Array, mean, pick
 from .._base.view_types import View
 from .._data.containers import as_table, make_frame, read_groups, read_vector, take_rows
@@ -347,22 +347,22 @@ def _read_rule(rule: Rule, data: Dataset, features: Sequence[int]) -> tuple[Any,
     return tuple(map(conditions.as_written, found))
 
 
-@document
+@api.document
 def find_segments(
     X: Any,
     values: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    candidates: Columns = None,
+    candidates: api.Columns = None,
     max_depth: int = 3,
     min_share: float | None = None,
     max_segments: int = 5,
     level: float = 0.05,
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    random_state: RandomState = 0,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    random_state: api.RandomState = 0,
 ) -> Segments:
     """Find the rules under which a number, such as a model's error, is unusual.
 

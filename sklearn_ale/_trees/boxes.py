@@ -30,8 +30,7 @@ from typing import Any
 import numpy as np
 
 from .._base.stats import Array, Weights
-from .node_conditions import Conditions, in_generations
-from .ranked import RankedEnsemble
+from .ranked import Conditions, RankedEnsemble, in_generations
 
 _BITS_OF_BYTE = ((np.arange(256)[:, None] >> np.arange(8)) & 1).astype(float)
 _PEELED = 2**15  # words at a time, which then stay in cache

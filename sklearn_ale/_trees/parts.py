@@ -26,11 +26,9 @@ from scipy.special import beta
 from .._base.stats import Array
 from .._data.dataset import Dataset
 from .._libraries.parsed import Unreadable, guarded
-from .compiling import NumbaLoader
-from .engine import in_threads
+from .engine import NumbaLoader, in_threads
 from .model import TreeModel
-from .node_conditions import Conditions
-from .ranked import CUT, LEFT, row_blocks
+from .ranked import CUT, LEFT, Conditions, row_blocks
 from .ranked_table import RankedTable
 from .tree_backend import TreeBackend
 

@@ -11,8 +11,7 @@ from .._data.dataset import Dataset
 from .._data.table import Edit
 from .._libraries.parsed import ParsedEnsemble, Unreadable, guarded
 from .._model.predictor import batches
-from .node_conditions import NO_FEATURE, Conditions
-from .ranked import RankedEnsemble, row_blocks
+from .ranked import NO_FEATURE, Conditions, RankedEnsemble, row_blocks
 
 _MAX_RANKS = 2**30  # cells, unless the table itself has more bytes
 _MAX_PROBED = 2**18  # features × partners in one search for owners

@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from scipy.special import roots_sh_legendre
 
 from .._base.stats import Array
-from .compiling import compiled
+from .engine import compiled
 from .parts import FEW_EXPLAINED, GAINS, PLAYER, SIZE, SLOT, WIDTH, Job
 from .ranked import COLUMN, CUT, LEFT, RIGHT, SHIFT
 

@@ -20,10 +20,17 @@ from numba import b1, f8, i4, i8
 from numba.extending import register_jitable
 
 from .._base.stats import Array, Weights
-from .compiling import compiled
-from .engine import ByFeature, BySet, Engine, Features, Summarise, Windows, in_threads
-from .node_conditions import Intervals
-from .ranked import COLUMN, CUT, LEFT, RIGHT, SHIFT, row_blocks
+from .engine import (
+    ByFeature,
+    BySet,
+    Engine,
+    Features,
+    Summarise,
+    Windows,
+    compiled,
+    in_threads,
+)
+from .ranked import COLUMN, CUT, LEFT, RIGHT, SHIFT, Intervals, row_blocks
 
 MOVED, FIRST, END = range(3)  # the fields of a row of `conditions`
 

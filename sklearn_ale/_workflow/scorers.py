@@ -9,13 +9,14 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._ale.call import accumulated_local_effects
-from .._base.params import ALEParams, CommonParams, PDParams, Terms, call_with
+from .._base import api
+from .._base.params import ALEParams, CommonParams, PDParams, call_with
 from .._data.terms import refuse_bare_tuple
 from .._dependence.explainability import pd_explainability
 from .._results.base import Versioned
 
 
-def make_ale_scorer(features: Terms = None, **kwargs: Any) -> "Scorer":
+def make_ale_scorer(features: api.Terms = None, **kwargs: Any) -> "Scorer":
     """Make a scorer of how much of a model its ALE plots show.
 
     The score is :attr:`Effects.r2` on the rows being scored. It ignores ``y``.

@@ -23,22 +23,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._ale.call import accumulated_local_effects
-from .._base.docs import document
-from .._base.params import (
-    ALEMethod,
-    Bins,
-    Centering,
-    Columns,
-    CustomValues,
-    Link,
-    RandomState,
-    Reference,
-    ResponseMethod,
-    Target,
-    Terms,
-    Views,
-    Window,
-)
+from .._base import api
 from .._base.stats import Array
 from .._data.containers import as_table, is_frame, undefined_rows
 from .._data.devices import is_device_array
@@ -49,7 +34,7 @@ from .._results.base import Versioned
 from .._views.periodic import Angle
 
 
-@document
+@api.document
 @dataclass(repr=False, eq=False)
 class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstimator):
     """Replace each feature by its accumulated local effect on a model.
@@ -107,24 +92,24 @@ class ALETransformer(Versioned, TransformerMixin, MetaEstimatorMixin, BaseEstima
     """
 
     estimator: Any
-    features: Terms = None
+    features: api.Terms = None
     _: KW_ONLY
-    n_bins: Bins = "auto"
-    window: Window = "auto"
-    custom_values: CustomValues = None
-    centering: Centering = "exact"
-    reference: Reference = None
-    method: ALEMethod = "auto"
+    n_bins: api.Bins = "auto"
+    window: api.Window = "auto"
+    custom_values: api.CustomValues = None
+    centering: api.Centering = "exact"
+    reference: api.Reference = None
+    method: api.ALEMethod = "auto"
     max_samples_per_bin: int | None = None
     feature_names: Sequence[str] | None = None
-    categorical_features: Columns = None
-    views: Views = "auto"
-    target: Target = None
-    response_method: ResponseMethod = "auto"
-    link: Link = "auto"
+    categorical_features: api.Columns = None
+    views: api.Views = "auto"
+    target: api.Target = None
+    response_method: api.ResponseMethod = "auto"
+    link: api.Link = "auto"
     n_jobs: int | None = None
     verbose: int = 0
-    random_state: RandomState = 0
+    random_state: api.RandomState = 0
 
     def fit(
         self,

@@ -16,21 +16,10 @@ from numpy.typing import ArrayLike
 
 from .._ale.plan import read_planner
 from .._ale.view_choice import structure_views
+from .._base import api
 from .._base.checks import check_count
-from .._base.docs import document, documenter, parameters_of
 from .._base.numbers import distinct_numbers, number
-from .._base.params import (
-    ALEMethod,
-    ALEParams,
-    Columns,
-    CommonParams,
-    CustomValues,
-    Link,
-    ResponseMethod,
-    Target,
-    Views,
-    call_with,
-)
+from .._base.params import ALEParams, CommonParams, call_with
 from .._base.stats import Array, mean
 from .._base.view_types import OneHot, SinCos, View
 from .._data.terms import Term, distinct_columns, resolve_terms
@@ -72,7 +61,7 @@ _DECREASING = _Rule("decreasing", "rises", (-1,))
 _CONSTANT = _Rule("constant", "changes", (1, -1))
 
 
-@document
+@api.document
 def assert_monotonic(
     estimator: Any,
     X: Any,
@@ -80,15 +69,15 @@ def assert_monotonic(
     *,
     tolerance: float = 0,
     n_bins: int = 100,
-    custom_values: CustomValues = None,
-    method: ALEMethod = "auto",
+    custom_values: api.CustomValues = None,
+    method: api.ALEMethod = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = None,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> None:
@@ -186,23 +175,23 @@ def assert_monotonic(
     _assert_rules(inputs, rules, params, tolerance)
 
 
-@documenter(parameters_of(assert_monotonic))
+@api.documenter(api.parameters_of(assert_monotonic))
 def assert_no_effect(
     estimator: Any,
     X: Any,
-    features: Columns,
+    features: api.Columns,
     *,
     tolerance: float = 0,
     n_bins: int = 100,
-    custom_values: CustomValues = None,
-    method: ALEMethod = "auto",
+    custom_values: api.CustomValues = None,
+    method: api.ALEMethod = "auto",
     sample_weight: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    categorical_features: Columns = None,
-    views: Views = "auto",
-    target: Target = None,
-    response_method: ResponseMethod = "auto",
-    link: Link = None,
+    categorical_features: api.Columns = None,
+    views: api.Views = "auto",
+    target: api.Target = None,
+    response_method: api.ResponseMethod = "auto",
+    link: api.Link = None,
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> None:

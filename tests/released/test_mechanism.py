@@ -14,7 +14,7 @@ import pytest
 import sklearn_ale as sa
 from sklearn_ale._results.base import Stored
 from sklearn_ale._stored import upgrades
-from sklearn_ale._stored.json_keys import ATTRIBUTES
+from sklearn_ale._stored.json_format import ATTRIBUTES
 
 HERE = Path(__file__).parent
 
@@ -98,7 +98,7 @@ def test_every_field_has_a_key_that_is_documented(kind):
     if kind is sa.Effect:  # whose axes and values are written in parts
         names = {*names} - {"_axes", "_values"} | {*upgrades.AXIS_FIELDS.values()}
         names |= {"features", "values", *upgrades.MISSING_PARTS}
-    assert sorted(ATTRIBUTES[kind].values()) == sorted(names), "see json_keys.py"
+    assert sorted(ATTRIBUTES[kind].values()) == sorted(names), "see json_format.py"
     guide = HERE.parents[1] / "doc" / "guide" / "storing.rst"
     if not guide.exists():
         pytest.skip("the manual is not here")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_ale import Effect, accumulated_local_effects
-from sklearn_ale._stored.json_keys import ATTRIBUTES
+from sklearn_ale._stored.json_format import ATTRIBUTES
 
 
 def test_single_curves_without_their_rows_are_still_tabulated():

@@ -14,7 +14,7 @@ from sklearn_ale import accumulated_local_effects as ale
 from sklearn_ale import pd_explainability
 from sklearn_ale._run import planning
 from sklearn_ale._run.planning import Need, make_plan
-from sklearn_ale._trees.compiling import compiled
+from sklearn_ale._trees.engine import compiled
 from sklearn_ale._trees.model import TreeSizes
 from tests.helpers import assert_same, both_functions
 

@@ -31,7 +31,7 @@ def test_the_cache_changes_no_method_and_no_pass():
 def test_a_new_process_finds_the_cached_code(tmp_path):
     pytest.importorskip("numba")
     program = """
-from sklearn_ale._trees.compiling import NumbaLoader
+from sklearn_ale._trees.engine import NumbaLoader
 loader = NumbaLoader()
 print(loader.must_compile(), loader.load(), loader.must_compile())
 """

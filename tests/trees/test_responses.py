@@ -102,7 +102,7 @@ def test_small_blocks_on_threads(engine, call, monkeypatch):
     small = {
         "bitset_engine._block_size": lambda *_: 64,
         "bitset_engine._GROUP_BYTES": 200,
-        "node_conditions._CELLS": 50,
+        "ranked._CELLS": 50,
         "tree_backend._LINK_ROWS": 50,
         "ranked_table._MAX_PROBED": 1,
     }

@@ -1,12 +1,38 @@
-"""The parameter descriptions that several docstrings share, written once."""
+"""The arguments that several public functions share: their types and descriptions."""
 
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .view_types import View
 
 _T = TypeVar("_T")
+
+Target = Hashable | None  # an output's name or position
+ResponseMethod = Literal[
+    "auto", "predict", "predict_proba", "decision_function", "score_samples"
+]
+Link = Literal["auto", "logit", "softmax", "log"] | None
+RandomState = int | np.random.RandomState | np.random.Generator | None
+Bins = int | Literal["auto"]
+Window = int | Literal["auto"] | None
+Reference = Mapping[Any, Any] | Literal["typical"] | None
+Units = Literal["effect", "ratio", "response"]
+Centering = Literal["exact", "midpoint"]
+Comparison = Literal["pd", "marginal", "observed", "ice"]
+ALEMethod = Literal["brute", "tree", "auto"]
+PDMethod = Literal["auto", "tree", "brute", "sample"]
+
+ColumnKey = int | str
+Columns = ColumnKey | Iterable[ColumnKey] | None
+Terms = ColumnKey | Iterable[ColumnKey | Sequence[ColumnKey]] | None
+Views = Sequence[View | Literal["auto"]] | View | Literal["auto"] | None
+CustomValues = Mapping[Any, ArrayLike] | None
 
 _PARAMETERS = {
     "estimator": """\
