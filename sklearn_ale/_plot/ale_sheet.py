@@ -111,7 +111,8 @@ def _add_effects(sheet: Sheet, shown: Shown, terms: list[Hashable]) -> None:
             with_curves += _add_pair(sheet, shown, term)
     fit_heights(with_curves, options)
     label = capitalise(quantity) if options.units == "response" else f"ALE: {quantity}"
-    for i, panel in enumerate(sheet.panels):  # those of curves have a grid
+    # Panels of curves have a grid. Of several in a row, the first names the y axis.
+    for i, panel in enumerate(sheet.panels):
         left = sheet.panels[i - 1]
         if panel.grid and left.grid and i % options.n_cols and not sheet.n_axes:
             panel.repeats_y = options.ax is None and panel.y.limits == left.y.limits
@@ -233,7 +234,8 @@ def _feature_axis(shown: Shown, term: Hashable, i: int) -> FeatureAxis:
     }
     own = {member: holders[member] for member in members}
     means, n_rows = _level_means(levels, mains or own, 0 if mains else i)
-    means *= bool(mains) or how == "effect" or len(levels) > MAX_SHOWN_LEVELS
+    if not mains and how != "effect" and len(levels) <= MAX_SHOWN_LEVELS:
+        means = np.zeros(len(levels))
     is_ordered = all(axis.is_ordered or axis.has_given_order for axis in axes)
     feature = FeatureAxis(name, points, levels, zone, shown.columns)
     feature.arrange_levels(how, is_ordered, means, n_rows)

@@ -248,9 +248,10 @@ class FeatureAxis:
             axis.kind, axis.zone = self.kind, self.zone
             axis.ticks = self._ticks(points, scale)
             low, high = scale.forward(np.array(ends or points[[0, -1]]))
-            pad = 0 if ends else _PADDING * (high - low) or max(abs(low), 1) / 2
-            low -= pad * (points[0] > window[0])
-            high += pad * (points[-1] < window[1])
+            if ends is None:
+                pad = _PADDING * (high - low) or max(abs(low), 1) / 2
+                low -= pad * (points[0] > window[0])
+                high += pad * (points[-1] < window[1])
         if found.limits is not None:
             start, end = scale.forward(np.array(found.limits))
             end -= STRIP * (end - start) * found.has_strip
@@ -334,6 +335,7 @@ class FeatureAxis:
     def add_guides(self, panel: Panel, side: str, deciles: Any = ()) -> None:
         """Add what explains a panel's axis: its strip, deciles, and line at "usual"."""
         is_x = side == "x"
+        # Places are written as for the x axis, and `[::turn]` swaps them for y.
         turn, across, rule = (1, "y", "axvline") if is_x else (-1, "x", "axhline")
         if getattr(panel, side).has_strip and not self.found.has_strip:
             _add_strip(panel, side)
@@ -358,7 +360,8 @@ def _add_strip(panel: Panel, side: str) -> None:
 
     It is opaque, since a plot runs on where ``percentiles`` cuts the view.
     """
-    turn, on_colors = (1 if side == "x" else -1), any(m.colorbar for m in panel.marks)
+    turn = 1 if side == "x" else -1  # which swaps x and y for a strip on top
+    on_colors = any(mark.colorbar for mark in panel.marks)
     strip = panel.boxes(*[(1 - STRIP, 1), (0, 1)][::turn], shares="xy", zorder=2.3)
     strip.style["color"] = Ink.PAPER if on_colors else Ink.FAINT
     strip.style["gid"] = f"missing {side}"

@@ -15,12 +15,12 @@ from .._data.column import object_array
 from .axis import FeatureAxis, is_discrete, panel_size, points_in, ratio_ticks
 from .options import Options
 from .series import MAX_OUTPUTS, Series
-from .sheet import EVERYTHING, LINEAR, LOG, STRIP, Ink, Mark, Panel, Scale, Style
+from .sheet import EVERYTHING, LINEAR, LOG, STRIP, Hue, Ink, Mark, Panel, Scale, Style
 
 # The legend's name, dashes, marker, and colour beside a lone curve, of each `compare`.
 _COMPARISONS = {
-    "pd": ("partial dependence", "--", "s", "C3"),
-    "marginal": ("mean prediction (M plot)", ":", "^", "C2"),
+    "pd": ("partial dependence", "--", "s", Hue(3)),
+    "marginal": ("mean prediction (M plot)", ":", "^", Hue(2)),
     "observed": ("observed mean", "-.", "x", Ink.DARK),
 }
 # Each curve has a place in these arrays of artists, so that they line up with `lines_`.
@@ -194,7 +194,8 @@ class _Tracer:
         numbers, label = self.numbers, self.series.label
         line = self.add("plot", self.x, self.at(numbers.values), label=label)
         is_compared = bool(numbers.comparisons) or numbers.ice is not None
-        line.attribute, line.series = "lines_", label or "ALE" * is_compared
+        line.attribute = "lines_"
+        line.series = label or ("ALE" if is_compared else None)
         n_few = _FEW_VALUES if is_discrete(self.curve.effect, 0) else _FEW_POINTS
         if self.has_levels or len(self.x) <= n_few:
             line.style["marker"] = True
@@ -261,7 +262,7 @@ class _Tracer:
             return
         if {"marginal", "observed"} <= set(curves) and self.curve.effect.uncentred:
             gap = self._between([curves["marginal"], curves["observed"]], 0.25, 5)
-            set_apart(gap, "C1", "gap between observed and predicted", "gaps_")
+            set_apart(gap, Hue(1), "gap between observed and predicted", "gaps_")
         if (ends := self.numbers.observed_band) is not None:
             bars = self.add("vlines", self.x, *map(self.at, ends), lw=0.8, zorder=1.8)
             meaning = f"{self.options.level} interval of the observed mean"
@@ -338,7 +339,8 @@ def _span(panels: list[CurvePanel]) -> float:
     heights = np.concatenate([one.heights for one in panels])
     span = float(np.ptp(heights)) if len(heights) else 0.0
     curves = [curve for one in panels for curve in one.curves]
-    return span * all(span > c.series.rounding(c.effect, c.neutral) for c in curves)
+    is_real = all(span > c.series.rounding(c.effect, c.neutral) for c in curves)
+    return span if is_real else 0.0
 
 
 def fit_heights(panels: list[CurvePanel], options: Options) -> None:
@@ -353,8 +355,8 @@ def fit_heights(panels: list[CurvePanel], options: Options) -> None:
             _share_scale([one], options)
     elif panels:
         readable = _READABLE * max(one.span for one in panels)
-        weak = [one for one in panels if readable / _MAX_ZOOM < one.span < readable]
-        weak *= options.share_y == "auto"
+        may_zoom = panels if options.share_y == "auto" else []
+        weak = [one for one in may_zoom if readable / _MAX_ZOOM < one.span < readable]
         length = _share_scale([one for one in panels if one not in weak], options)
         if weak:
             _share_scale(weak, options, length / _MAX_ZOOM)

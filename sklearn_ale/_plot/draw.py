@@ -123,7 +123,8 @@ def draw(sheet: Sheet, options: Options, attributes: Sequence[str] = ()) -> Styl
     """
     table = _open_axes(sheet, options)
     axes = dict(zip(filter(None, table.flat), sheet.panels, strict=True))
-    figure, entries, drawn = next(iter(axes)).figure, notes.Entries(), {}
+    figure = next(iter(axes)).figure
+    entries, drawn = notes.Entries(), {}
     try:
         for ax, panel in axes.items():
             drawn[ax] = _draw_panel(ax, panel, options, entries)
@@ -131,7 +132,7 @@ def draw(sheet: Sheet, options: Options, attributes: Sequence[str] = ()) -> Styl
             ax.patch.set_gid(_TERM + tag)
         for left, ax in pairwise(axes):
             if axes[ax].repeats_y and ax.yaxis.isDefault_majfmt:
-                ax.yaxis.set_major_formatter(ticks.Unrepeated(left))
+                ax.yaxis.set_major_formatter(ticks.Unrepeated(ax, left))
         public = notes.write_notes(axes, sheet, entries, options)
     except BaseException:
         if options.ax is None:
@@ -180,7 +181,8 @@ def _new_grid(panels: list[Panel], shape: tuple[int, int]) -> Any:
     # Text is fitted to the panels before the layout runs, so start near its outcome.
     left = min(0.5, (_AXIS_LABELS + beside.sum() / 2) / width)
     bottom = min(0.5, (_AXIS_LABELS + below.sum()) / height)
-    figure.subplotpars.update(left, bottom, 0.99 - beside.sum() / 2 / width, 0.97, 0.2)
+    right = 0.99 - beside.sum() / 2 / width
+    figure.subplotpars.update(left, bottom, right, top=0.97, wspace=0.2)
     figure.set_layout_engine(_Layout(w_pad=0.09, h_pad=0.07))
     return figure.add_gridspec(*shape, width_ratios=widths, height_ratios=heights)
 
@@ -189,7 +191,7 @@ class _Layout(ConstrainedLayoutEngine):
     """A constrained layout that measures the texts around a plain panel only once.
 
     matplotlib measures them in each of two rounds, which takes a third of a figure's
-    time. But a panel of numbers with no colour bar needs the same room at any size.
+    time. But a plain panel needs the same room at any size.
     """
 
     def execute(self, fig: Any) -> Any:
@@ -198,14 +200,21 @@ class _Layout(ConstrainedLayoutEngine):
             return Bbox.from_extents(*ax.bbox.extents + room)
 
         try:
-            for ax in (ax for ax in fig.axes if ax.get_visible() and not ax.child_axes):
-                if isinstance(ax.xaxis.get_major_locator(), ticks.Within):
-                    box = ax.get_tightbbox(for_layout_only=True).extents
-                    ax.get_tightbbox = partial(outer_box, ax, box - ax.bbox.extents)
+            for ax in filter(_is_plain, fig.axes):
+                box = ax.get_tightbbox(for_layout_only=True).extents
+                ax.get_tightbbox = partial(outer_box, ax, box - ax.bbox.extents)
             return super().execute(fig)
         finally:
             for ax in fig.axes:
                 vars(ax).pop("get_tightbbox", None)
+
+
+def _is_plain(ax: Any) -> bool:
+    """Tell whether an Axes has numbers along x, and no inset, text or legend to fit."""
+    extras = *ax.child_axes, *ax.texts, *filter(None, [ax.get_legend()])
+    has_numbers = isinstance(ax.xaxis.get_major_locator(), ticks.Within)
+    has_extras = any(artist.get_in_layout() for artist in extras)
+    return bool(ax.get_visible()) and has_numbers and not has_extras
 
 
 def _divide(ax: Axes, shape: tuple[int, int]) -> Any:

@@ -141,7 +141,8 @@ def _write_legend(
     axes: dict[Axes, Panel], entries: Entries, title: str | None, is_alone: bool
 ) -> Legend | None:
     """Write the legend of ``entries``, after those of any that it replaces."""
-    (first, panel), shown, taken = next(iter(axes.items())), Entries(), 0.0
+    first, panel = next(iter(axes.items()))
+    shown, taken = Entries(), 0.0  # the share of the panel that an earlier one has
     for old in _earlier(first, _LEGEND):
         keys = [(text.get_gid(), text.get_label()) for text in old.get_texts()]
         shown.update(zip(keys, old.legend_handles, strict=True))
@@ -258,6 +259,7 @@ def _write_caption(
     ``remarks`` has sentences on the Axes as they are now, each with whether it holds.
     """
     for old in _earlier(ax, _CAPTION):
+        # Its label keeps its sentences, and begins as its text does unless rewritten.
         if old.get_text()[:9] == old.get_label()[:9]:
             kept = [s for s in old.get_label().split("\0") if s not in remarks]
             sentences = [*kept[:1], *sentences[:1], *kept[1:], *sentences[1:]]

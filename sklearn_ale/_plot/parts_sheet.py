@@ -155,7 +155,8 @@ def _add_swarms(sheet: Sheet, shown: _Shown, output: Output) -> bool:
     names = [visible(shown.columns.label(result.term_names[f[0]])) for f in lines]
     names = shorten([*names[:-1], pooled or names[-1]], NAME_CHARACTERS)
     sizes = [float(np.abs(x).mean()) for x in sums]
-    names = distinct([*map("{}  ({})".format, names, aligned(sizes, max(sizes)))])
+    numbers = aligned(sizes, max(sizes))
+    names = distinct([f"{a}  ({b})" for a, b in zip(names, numbers, strict=True)])
     height = min(_MAX_HEIGHT, 0.9 + _PITCH * max(len(lines), 4))
     panel.y, panel.size = Axis.listing(names), Size(_WIDTH, height, names_width(names))
     bar = Axis("The feature's value, by rank", (0, 1), ticks={0: "low", 1: "high"})
@@ -195,7 +196,8 @@ def _name_levels(panel: Panel, line: int, parts: Array, values: _Values) -> Arra
     for end, level in enumerate([totals.argmin(), totals.argmax()]):
         if (2 * end - 1) * totals[level] > 0:
             color = _LEVEL_GREYS[end] if panel.is_grey else _LEVEL_COLORS[end]
-            colors[values.at == level], name = color, values.axis.names[level]
+            colors[values.at == level] = color
+            name = values.axis.names[level]
             text = panel.text(name, (end, line), (4 - 8 * end, 3), shares="x", c=color)
             text.style |= {"ha": ("left", "right")[end], "va": "bottom", "bbox": back}
     return colors
@@ -280,7 +282,9 @@ def _add_dependence(panel: Panel, shown: _Shown, feature: int, output: Output) -
     if other is not None and _is_ranked(other):
         _explain_ranks(panel, _rank_bar(other), options)
 
-    heights = [0, parts[~(np.isinf(at) | panel.x.cuts_off(at))]]
+    heights = [parts[~(np.isinf(at) | panel.x.cuts_off(at))]]
+    if window == EVERYTHING:  # rows beyond the view may have put zero far away
+        heights.append(np.zeros(1))
     if effect is not None and grid is not None and options.show_curves:
         curve = _add_curve(panel, effect, grid, output)
         heights.append(curve[np.isfinite(grid) & ~panel.x.cuts_off(grid)])

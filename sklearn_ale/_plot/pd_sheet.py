@@ -324,7 +324,9 @@ def _means_at(at: Array, values: Array) -> tuple[Array, Array, Array]:
 
     Rows at one place differ in value only where the dependence was sampled.
     """
-    points, groups, n_rows = np.unique(at, False, True, True, axis=0)
+    points, groups, n_rows = np.unique(
+        at, return_inverse=True, return_counts=True, axis=0
+    )
     means = np.bincount(groups.ravel(), values) / n_rows
     return points, means, means[groups.ravel()]
 
@@ -339,6 +341,8 @@ def _add_plane(panel: Panel, shown: _Shown, rows: Array) -> None:
     x, y = _Placed(shown, 0, panel.found.x), _Placed(shown, 1, panel.found.y)
     predictions, dependence = shown.values(shown.outputs[0])
     known = np.isfinite(x.at) & np.isfinite(y.at)
+    # Rows beyond the view must not set the range of the colours.
+    known &= ~(x.axis.cuts_off(x.at) | y.axis.cuts_off(y.at))
     if n_missing := int((np.isnan(x.at) | np.isnan(y.at)).sum()):
         panel.title += f"\n{counted(n_missing, 'row')} with a missing value not drawn"
     drawn = rows[known[rows]]
@@ -347,7 +351,7 @@ def _add_plane(panel: Panel, shown: _Shown, rows: Array) -> None:
     if shown.options.kind == "gap":
         gap = dependence - predictions
         floor = 1e-6 * predictions.std()  # rounding must stay white
-        largest = max(np.abs(gap[rows]).max(), floor) or 1.0
+        largest = np.abs(gap[drawn]).max(initial=floor) or 1.0
         drawn = drawn[np.argsort(np.abs(gap[drawn]))]
         dots |= {"cmap": "diverging", "vmin": -largest, "vmax": largest}
         dots |= {"c": gap[drawn], "edgecolor": Ink.MEDIUM, "lw": 0.2}

@@ -43,6 +43,10 @@ class Shade(float):
     """A colour of the diverging map, from its negative end (0) to its positive (1)."""
 
 
+class Hue(int):
+    """The colour at this place in the style's cycle."""
+
+
 class Look(NamedTuple):
     """The colour and dashes of the series at ``place`` in the style's cycle."""
 
@@ -115,7 +119,7 @@ class Mark:
     ``method`` may also be "segments" or "boxes", for a collection of lines or of
     polygons, or "" to put ``None`` in the ``attribute``. In ``style``:
 
-    - a colour may be an ``Ink`` or a ``Shade``, and ``pale`` fades it to that strength;
+    - a colour may be an ``Ink``, ``Shade`` or ``Hue``, which ``pale`` fades;
     - ``marker=True`` takes the look's own marker;
     - ``cmap`` may be "diverging", or "surface" for the colours of the panel's mark that
       has a ``colorbar``;
@@ -239,7 +243,8 @@ class Sheet:
 
     def add_panel(self, term: str, kind: str = "") -> Panel:
         """Add an empty panel, and return it. Refuse one that its Axes cannot take."""
-        found = (self.found[len(self.panels) :] or [Found()])[0]
+        place = len(self.panels)
+        found = self.found[place] if place < len(self.found) else Found()
         if found.term and found.term != term:
             raise ValueError(
                 f"Cannot overlay {term} on an Axes that holds another term, "

@@ -12,7 +12,7 @@ from matplotlib.colors import Colormap, to_hex, to_rgb, to_rgba, to_rgba_array
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from .sheet import Ink, Look, Shade, Style
+from .sheet import Hue, Ink, Look, Shade, Style
 
 Colors = Sequence[str] | None  # of the series, in turn; None for the style's cycle
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)))
@@ -80,13 +80,15 @@ def diverging_colormap() -> Colormap:
 
 
 def in_colors(value: Any) -> Any:
-    """Return a value, with the style's colour for each ``Ink`` or ``Shade``."""
+    """Return a value, with the style's colour for an ``Ink``, ``Shade`` or ``Hue``."""
     if isinstance(value, dict):
         return {key: in_colors(item) for key, item in value.items()}
     if isinstance(value, list):
         return [in_colors(item) for item in value]
     if isinstance(value, Ink):
         return faded(mpl.rcParams["text.color"], value.value)
+    if isinstance(value, Hue):  # "C1" would follow the style at the time of saving
+        return series_style(value)["color"]
     return diverging_colormap()(float(value)) if isinstance(value, Shade) else value
 
 

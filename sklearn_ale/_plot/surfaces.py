@@ -208,7 +208,8 @@ def _sizes(surface: Surface, x: _Side, y: _Side) -> Range:
     if not (weights := effect.grid_shares[shown]).any():
         return floor, floor
     usual = np.quantile(sizes, _MOST_ROWS, weights=weights, method="inverted_cdf")
-    usual, in_strips = usual if usual > floor else sizes.max(), 0.0
+    usual = usual if usual > floor else sizes.max()
+    in_strips = 0.0
     for _, part, counts in surface.missing_parts():
         along = np.abs(np.atleast_1d(surface.change(part)))
         along = np.maximum(along[1:], along[:-1]) if len(along) > len(counts) else along

@@ -9,9 +9,13 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.scale import FuncScale
 
+from .._base.stats import Array
 from .axis import MAX_SHOWN_LEVELS, tick_text
 from .sheet import Axis, Range, Style
 from .style import PLAIN, font_points, size_in_points, text_width, wrap
+
+# matplotlib takes it for true, yet it differs from a caller's `labelleft=True`.
+_UNLESS_REPEATED = "unless repeated"
 
 
 class PlainFormatter(ticker.Formatter):
@@ -27,20 +31,29 @@ class PlainFormatter(ticker.Formatter):
 
 
 class Unrepeated(ticker.ScalarFormatter):
-    """Writes no y ticks for as long as they repeat those of the Axes at the ``left``.
+    """Writes no y ticks for as long as they can be read from the Axes at the ``left``.
 
     Setting their texts would cost an eighth of a figure's time.
     """
 
-    def __init__(self, left: Axes) -> None:
+    def __init__(self, ax: Axes, left: Axes) -> None:
         super().__init__()
         self.left = left
+        if ax.yaxis.get_tick_params().get("labelleft"):
+            ax.tick_params(labelleft=_UNLESS_REPEATED)
 
     def format_ticks(self, values: Any) -> list[str]:
         own, left = cast(Any, self.axis).axes, self.left
-        repeats = left.get_visible() and left.figure is own.figure
-        repeats &= left.get_ylim() == own.get_ylim()
-        repeats &= all(isinstance(ax.yaxis.major.locator, Within) for ax in (own, left))
+        repeats = (
+            own.yaxis.get_tick_params().get("labelleft") == _UNLESS_REPEATED
+            and not own.get_ylabel()
+            and left.figure is own.figure
+            and left.get_visible()
+            and left.axison
+            and left.get_shared_x_axes().get_siblings(left) == [left]  # no twin between
+            and left.get_ylim() == own.get_ylim()
+            and all(isinstance(ax.yaxis.major.locator, Within) for ax in (own, left))
+        )
         return [""] * len(values) if repeats else super().format_ticks(values)
 
 
@@ -48,30 +61,62 @@ class Within(ticker.Locator):
     """Keeps a locator's ticks out of the parts of an axis that hold no values.
 
     It drops those outside ``values``, and those outside ``shares``, a range in which 0
-    and 1 are the ends of the axis.
+    and 1 are the ends of the axis. Fixed ticks also give way where they do not fit.
     """
 
     lower = -np.inf
-    _view: Any = None  # for which it has found its `_ticks`: a layout asks nine times
+    _view: Any = None  # that `_ticks` were found for, since a layout asks many times
 
     def __init__(self, locator: ticker.Locator, values: Range, shares: Range) -> None:
-        self.locator, (self.lower, self.upper), self.shares = locator, values, shares
+        self.locator, self.shares = locator, shares
+        self.lower, self.upper = values
 
     def __call__(self) -> Any:
         axis: Any = self.axis
+        is_fixed = isinstance(self.locator, ticker.FixedLocator)
         if (view := tuple(axis.get_view_interval())) != self._view:
             self.locator.set_axis(axis)
-            ticks, transform = np.asarray(self.locator(), float), axis.get_transform()
-            start, end = transform.transform(view)
-            places = (transform.transform(ticks) - start) / (end - start)
-            # A tick beyond the view is not drawn, yet costs as much as one that is.
-            kept = places == places.clip(*np.clip(self.shares, -1e-9, 1 + 1e-9))
-            kept &= (self.lower <= ticks) & (ticks <= self.upper)
-            self._view, self._ticks = view, ticks[kept]
+            ticks = self._inside(wanted := self.locator())
+            if is_fixed and len(ticks) < 2 <= len(wanted):  # zoomed in between them
+                ticks = self._inside(ticker.MaxNLocator(4).tick_values(*sorted(view)))
+            self._view, self._ticks = view, ticks
+        if is_fixed and axis.axis_name == "x":
+            return _set_apart(axis, self._ticks)
         return self._ticks.copy()
+
+    def _inside(self, ticks: Any) -> Array:
+        """Return the ticks that lie in view, and within ``values`` and ``shares``."""
+        ticks = np.asarray(ticks, float)
+        places = _places(self.axis, ticks)
+        # A tick beyond the view is not drawn, yet costs as much as one that is.
+        low, high = np.clip(self.shares, -1e-9, 1 + 1e-9)
+        kept = (low <= places) & (places <= high)
+        return np.asarray(ticks[kept & (self.lower <= ticks) & (ticks <= self.upper)])
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return self.locator.nonsingular(v0, v1)
+
+
+def _places(axis: Any, ticks: Array) -> Array:
+    """Return where ticks lie along an axis, from 0 at its start to 1 at its end."""
+    transform = axis.get_transform()
+    start, end = transform.transform(axis.get_view_interval())
+    return np.asarray((transform.transform(ticks) - start) / (end - start))
+
+
+def _set_apart(axis: Any, ticks: Array) -> Array:
+    """Return the ticks of an x axis, less the inner ones whose texts would touch."""
+    label = axis.majorTicks[0].label1
+    if len(ticks) < 3 or label.get_rotation():
+        return ticks.copy()
+    size = label.get_fontsize()
+    at = _places(axis, ticks) * size_in_points(axis.axes)[0]
+    reach = [text_width(axis.major.formatter(x), size) / 2 + size / 6 for x in ticks]
+    kept, last = [0], len(ticks) - 1
+    for i in range(1, last):
+        if all(abs(at[i] - at[j]) > reach[i] + reach[j] for j in (kept[-1], last)):
+            kept.append(i)
+    return ticks[[*kept, last]]
 
 
 def set_scale(ax: Axes, side: str, wanted: Axis) -> None:
@@ -116,8 +161,10 @@ def fit_axis(ax: Axes, side: str, wanted: Axis, before: Range) -> None:
 
 def _number_ticks(axis: Any, wanted: Axis, room: float) -> Any:
     """Set the formatter of numbers or dates, and return the locator for them."""
-    if wanted.ticks is None and axis.get_scale() != "linear":  # it has its own
-        return getattr(axis.get_major_locator(), "locator", axis.get_major_locator())
+    has_dates = wanted.kind == "M" and not axis.isDefault_majloc  # of an earlier plot
+    if wanted.ticks is None and (has_dates or axis.get_scale() != "linear"):
+        own = axis.get_major_locator()
+        return own.locator if isinstance(own, Within) else own
     if wanted.ticks is not None:
         axis.set_major_formatter(PlainFormatter(wanted.ticks))
         if wanted.kind == "M":  # uneven dates share no month that could stand once

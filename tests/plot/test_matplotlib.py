@@ -1,16 +1,18 @@
 """Figures follow matplotlib's styles, keep what the caller set, and stay readable."""
 
 import pickle
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_ale import ALEDisplay, PDExplainabilityDisplay
+from sklearn_ale import ALEDisplay, PDExplainabilityDisplay, RowDisplay, explain_rows
 from sklearn_ale import accumulated_local_effects as ale
 
 from .checks import across, assert_nothing_overlaps, legend_labels, texts
@@ -209,3 +211,117 @@ def test_a_drawn_display_pickles_and_can_be_overlaid():
     over = show(model, X, ["wide", "side"], name="two", ax=display.axes_)
     assert legend_labels(over)[:2] == ["one", "two"]
     assert_nothing_overlaps(over)
+
+
+def pixels(display):
+    display.figure_.canvas.draw()
+    return np.array(display.figure_.canvas.buffer_rgba())
+
+
+def test_colours_stay_when_a_figure_is_saved_outside_its_style():
+    compared = {"y": model(X) + X["u"], "compare": ["pd", "marginal", "observed"]}
+    effects = ale(model, X, ["u", "side"], **compared)
+    with plt.style.context("grayscale"):
+        display = ALEDisplay(effects).plot()
+    assert not np.ptp(pixels(display)[..., :3], axis=2).any()
+
+
+def test_in_greys_the_empty_cells_of_a_strip_are_hatched():
+    table = X.assign(wide=X["wide"].mask((X["die"] == 3) & (X["side"] == "left")))
+    with plt.style.context("grayscale"):
+        display = show(model, table, [("wide", "side")], x_scale="linear")
+    ax = display.axes_[0, 0]
+    display.figure_.canvas.draw()
+
+    def is_hatched(level):
+        y = [text.get_text() for text in ax.get_yticklabels()].index(level)
+        point = ax.get_yaxis_transform().transform((0.95, y))
+        return any(
+            path.contains_point(point, boxes.get_transform())
+            for boxes in ax.collections
+            if boxes.get_hatch()
+            for path in boxes.get_paths()
+        )
+
+    assert is_hatched("right")
+    assert not is_hatched("left")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda left, right: right.tick_params(labelleft=True),
+        lambda left, right: right.set_ylabel("mine"),
+        lambda left, right: left.twinx(),
+        lambda left, right: left.set_axis_off(),
+    ],
+)
+def test_y_ticks_are_repeated_where_the_reader_needs_them(change):
+    left, right = show(model, X, ["u", "die"], share_y=True).axes_.flat
+    assert not any(text.get_text() for text in right.get_yticklabels())
+    change(left, right)
+    written = [float(t.get_text().replace("−", "-")) for t in right.get_yticklabels()]
+    assert len(written) > 1
+    assert_allclose(written, right.get_yticks())
+
+
+@pytest.mark.parametrize("x_scale", ["quantile", "log"])
+@pytest.mark.parametrize("width", [2.5, 3.5])
+def test_uneven_ticks_do_not_touch(x_scale, width):
+    table = X.assign(wide=1000 * X["wide"] - 100)
+    display = show(lambda X: X["wide"] ** 2, table, "wide", x_scale=x_scale)
+    display.figure_.set_figwidth(width)
+    display.figure_.canvas.draw()
+    boxes = [text.get_window_extent() for text in display.axes_[0, 0].get_xticklabels()]
+    assert len(boxes) > 1
+    assert all(one.x1 < other.x0 for one, other in pairwise(boxes))
+
+
+def test_a_view_between_uneven_ticks_gets_ticks_of_its_own():
+    ax = show(model, X, "wide", x_scale="quantile").axes_[0, 0]
+    ax.set_xlim(2000, 3000)
+    written = [float(text.get_text()) for text in ax.get_xticklabels()]
+    assert len(written) > 2
+    assert_array_equal(written, ax.get_xticks())
+
+
+def test_the_callers_texts_get_the_room_that_matplotlib_gives_them():
+    places = []
+    for is_ours in (True, False):
+        display = show(model, X, "u")
+        if not is_ours:
+            pads = display.figure_.get_layout_engine().get()
+            display.figure_.set_layout_engine("constrained", **pads)
+        ax = display.axes_[0, 0]
+        ax.text(0.8, 0, "a remark that runs on beyond the panel")
+        display.figure_.canvas.draw()
+        places.append(ax.bbox.extents)
+    assert_allclose(*places, atol=1)
+
+
+def test_an_outlier_beyond_the_percentiles_takes_no_room():
+    table = X[["u"]].assign(far=np.r_[np.linspace(0, 1, 119), 1000])
+    view = {"percentiles": (0.01, 0.99)}
+
+    def product(X):
+        return X["far"] * (1 + X["u"] / 4)
+
+    rows = RowDisplay(explain_rows(product, table, table))
+    for display in (
+        show(product, table, "far", confidence_level=None, **view),
+        dependence(product, table, "far", **view),
+        rows.plot_dependence("far", show_curve=True, **view),
+    ):
+        ax, (x, y) = display.axes_[0, 0], display.lines_[0, 0].get_data()
+        assert np.ptp(across(ax, [0, 1])) > 0.9
+        assert np.ptp(y[x <= 1]) > 0.25 * np.ptp(ax.get_ylim())
+    plane = dependence(product, table, [("far", "u")], **view)
+    assert plane.colorbars_[0, 0].ax.get_ylim()[1] < 2
+
+
+def test_an_overlay_keeps_the_callers_format_of_dates():
+    table = pd.DataFrame({"day": pd.date_range("2021", periods=120, freq="W")})
+    ax = show(lambda X: X["day"].dt.year, table, views=None).axes_[0, 0]
+    ax.xaxis.set_major_formatter(DateFormatter("in %Y"))
+    show(lambda X: X["day"].dt.month, table, views=None, ax=ax)
+    assert "in 2022" in [text.get_text() for text in ax.get_xticklabels()]
