@@ -32,9 +32,9 @@ def lay_out_effects(sheet: Sheet, effects: object, options: Options) -> None:
     """Fill a sheet with what an ``ALEDisplay`` holds."""
     check_choice(options.kind, "kind", get_args(Kind))
     shown = Shown(effects, options, sheet.n_series)
-    if shown.regions and options.kind == "importance":
+    if shown.regions and options.kind != "effect":
         raise ValueError(
-            "kind='importance' does not show regions. Plot their main_effects, or "
+            f"kind={options.kind!r} does not show regions. Plot their main_effects, or "
             "read their gains in summary()."
         )
     collection, first = shown.collection, shown.members[0]

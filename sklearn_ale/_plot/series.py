@@ -192,7 +192,7 @@ def _make_series(
     members of one output differ by both.
     """
     is_one = len(members) == 1 or members[0].is_fold
-    by_output = (is_one and not first) or options.kind == "importance"
+    by_output = (is_one and not first) or options.kind != "effect"
     series: list[Series] = []
     for i, member in enumerate(members):
         is_single = len(member.outputs) == 1
@@ -331,8 +331,8 @@ def _units(members: list[Member], options: Options) -> Any:
 
     A pair's lines are mean responses only if both of its main effects are there.
     """
-    if options.kind == "importance" or options.units != "auto":
-        return "effect" if options.kind == "importance" else options.units
+    if options.kind != "effect" or options.units != "auto":
+        return options.units if options.kind == "effect" else "effect"
     for member in members:
         mains = {e.features[0] for e in member.computed if len(e.features) == 1}
         named = {name for effect in member.terms.values() for name in effect.features}
