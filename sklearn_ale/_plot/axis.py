@@ -10,7 +10,7 @@ import numpy as np
 
 from .._ale.effect import Effect
 from .._base.axis import PERCENTILES
-from .._base.numbers import clock, counted, number, rounded
+from .._base.numbers import clock, counted, distinct_values, number, rounded
 from .._base.stats import Array, pick, ratio
 from .._data.column import find_zone, in_microseconds, match_levels
 from .._data.level_order import named_order
@@ -130,8 +130,12 @@ class FeatureAxis:
             return np.array(self.names)[at.astype(int)].tolist()
         if self.kind == "M":
             times = np.round(at * 86_400_000).astype("M8[ms]")
-            unit, zone = ("auto", "naive") if self.zone is None else ("m", self.zone)
-            return list(np.datetime_as_string(times, unit, zone))  # type: ignore[call-overload, unused-ignore]
+            if self.zone is None:
+                return distinct_values(times)
+            # Not by NumPy, whose older versions take only the zones of pytz.
+            in_utc = np.maximum(times, np.datetime64("0001-01-02")).tolist()
+            local = (time.replace(tzinfo=UTC).astimezone(self.zone) for time in in_utc)
+            return [time.isoformat(timespec="minutes") for time in local]
         if self.meaning.kind == "weekday":
             return [_WEEKDAYS[round(x) % 7] for x in at]
         if self.meaning.kind == "hour":
