@@ -9,7 +9,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
 from .._base.stats import Array, weighted_rows
 from .._data.column import Column, is_missing
@@ -17,7 +16,7 @@ from .._data.containers import as_table, label_difference
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._libraries import Adapter, adapt, split_pipeline, unwrap
-from .estimators import all_parts, check_fitted, options_of
+from .estimators import all_parts, options_of
 from .response import call
 
 Rows = Callable[[], Any]  # returns the input of a part of a model, if it is needed
@@ -104,18 +103,14 @@ def with_declared_levels(models: Iterable[Any], data: Dataset) -> Dataset:
     """Return the rows, with each column as levels that any fitted model takes so."""
     table, counted = data.table, weighted_rows(data.n_rows, data.weights)
     everyone, found = cache(partial(table.take, counted, {})), set()
-    parts: list[tuple[Adapter, Rows]] = []
     read = cache(lambda position: table.read(position).take(counted))
-    for model in models:
-        with suppress(NotFittedError, TypeError):  # which the call itself reports
-            check_fitted(model)
-            parts += _parts(model, everyone)
-    for part, rows in parts:
-        for _, label, column in _arriving(rows, part.categorical_columns()):
-            column = _text_as_numbers(column)
-            same = [p for p in range(table.shape[1]) if _are_same(read(p), column)]
-            named = [p for p in same if table.labels and table.labels[p] == label]
-            found.update(named or same)
+    for part, rows in (one for model in models for one in _parts(model, everyone)):
+        with _if_it_answers():
+            for _, label, column in _arriving(rows, part.categorical_columns()):
+                column = _text_as_numbers(column)
+                same = [p for p in range(table.shape[1]) if _are_same(read(p), column)]
+                named = [p for p in same if table.labels and table.labels[p] == label]
+                found.update(named or same)
     return data.with_levels(found)
 
 
@@ -151,14 +146,15 @@ def declared_values(
     for part, rows in _parts(model, everyone):
         marker = getattr(part.model, "missing_values", None)
         is_marker = isinstance(marker, Real) and not is_missing(marker)
-        listed = part.known_levels(rows)
-        positions = list(range(part.n_columns() or 0) if is_marker else listed)
-        for position, _, column in _arriving(rows, positions):
-            if np.array_equal(own[known], (arrived := column.labels())[known]):
-                markers += [marker] * is_marker
-                # What an imputer put in is reached by a missing value, and is no level.
-                filled = set(arrived[~known])
-                levels += [v for v in listed.get(position, ()) if v not in filled]
+        with _if_it_answers():
+            listed = part.known_levels(rows)
+            positions = list(range(part.n_columns() or 0) if is_marker else listed)
+            for position, _, column in _arriving(rows, positions):
+                if np.array_equal(own[known], (arrived := column.labels())[known]):
+                    markers += [marker] * is_marker
+                    # What an imputer put in is reached by a missing value: no level.
+                    filled = set(arrived[~known])
+                    levels += [v for v in listed.get(position, ()) if v not in filled]
     return markers, [level for level in levels if not is_missing(level)]
 
 
@@ -175,12 +171,23 @@ def may_declare(estimator: Any, fit_params: Mapping[str, Any] | None) -> bool:
     )
 
 
+def _if_it_answers() -> suppress:
+    """Return a context that passes over a part which cannot say what it declares.
+
+    It may never have been fitted, or be the caller's own and use an attribute's name
+    for something else. Or its input cannot be made from the table alone, as in a chain
+    of models. Any fault of the model or the table is reported by the first prediction.
+    """
+    return suppress(Exception)
+
+
 def _parts(model: Any, rows: Rows) -> Iterator[tuple[Adapter, Rows]]:
     """Yield each part of a model, at any depth, with the way to its input."""
     adapter = adapt(unwrap(getattr(model, "__self__", model)))
     yield adapter, rows
-    for member, columns in adapter.members():
-        yield from _parts(member, cache(partial(_select, rows, columns)))
+    with _if_it_answers():
+        for member, columns in adapter.members():
+            yield from _parts(member, cache(partial(_select, rows, columns)))
     for step in adapter.steps() or ():
         if step not in (None, "passthrough"):
             if step is not adapter.model:  # an RFE is its own first step
@@ -189,17 +196,10 @@ def _parts(model: Any, rows: Rows) -> Iterator[tuple[Adapter, Rows]]:
 
 
 def _arriving(rows: Rows, columns: list[Any]) -> list[tuple[Any, Any, Column]]:
-    """Return each of some columns of a part's input, with its label and its values.
-
-    A part declares nothing if its input cannot be made from the table alone, as in a
-    chain of models. If the fault is the table's, the first prediction reports it.
-    """
+    """Return each of some columns of a part's input, with its label and its values."""
     if not columns:
         return []
-    try:
-        table = as_table(_select(rows, columns))
-    except Exception:  # of the model's own steps, so of any kind
-        return []
+    table = as_table(_select(rows, columns))
     labels = table.labels or [None] * len(columns)
     return [(column, labels[i], table.read(i)) for i, column in enumerate(columns)]
 
