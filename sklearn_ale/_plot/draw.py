@@ -345,6 +345,9 @@ def _add_colorbar(ax: Axes, mappable: Any, wanted: Axis, extend: str | None) -> 
     options: Style = {"cax": ax.inset_axes(_COLORBAR_BOX), "ticks": MaxNLocator(6)}
     options |= {"extend": extend} if extend else {}
     colorbar = ax.figure.colorbar(mappable, **options)
+    if colorbar.boundaries is not None:  # ticks beyond its steps would land on its ends
+        low, high = colorbar.ax.get_ylim()
+        colorbar.set_ticks([at for at in colorbar.get_ticks() if low <= at <= high])
     if wanted.ticks:
         colorbar.set_ticks([*wanted.ticks], labels=[*wanted.ticks.values()], **PLAIN)
         colorbar.minorticks_off()

@@ -473,3 +473,18 @@ def test_the_mask_can_be_hidden():
     )
     assert (display.effects["a", "b"].counts == 0).any()
     assert display.masks_[0, 0] is None
+
+
+def test_a_colour_bar_that_ends_in_arrows_has_no_ticks_beyond_its_ends():
+    X = np.random.default_rng(0).random((400, 2))
+    X[0] = 1000
+    display = ALEDisplay.from_estimator(
+        lambda X: np.sin(4 * X[:, 0]) * X[:, 1].clip(0, 1),
+        X,
+        [(0, 1)],
+        percentiles=(0.01, 0.99),
+    )
+    colorbar = display.colorbars_[0, 0]
+    assert colorbar.extend == "both"
+    assert len(colorbar.get_ticks()) >= 3
+    assert np.abs(colorbar.get_ticks()).max() <= colorbar.ax.get_ylim()[1]
