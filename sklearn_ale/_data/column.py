@@ -49,6 +49,7 @@ class Column:
     levels: Array | None = None
     ordered: bool = False
     time_zone: str | None = None
+    finite: bool = False  # known to hold no infinite value
     variant: Array | None = None  # integers that tell apart cells of one value
     declared: Array | None = None  # a categorical dtype's levels, in its own order
     order_is_inferred: bool = False  # from the levels, as the dtype declares none

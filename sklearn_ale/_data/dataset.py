@@ -445,7 +445,8 @@ class Dataset:
         return int(np.count_nonzero(np.bincount(self.known_numbers(feature))))
 
     def n_infinite(self, feature: int) -> int:
-        if self.column(feature).values.dtype.kind != "f":
+        column = self.column(feature)
+        if column.finite or column.values.dtype.kind != "f":
             return 0
         return int(np.count_nonzero(np.isinf(self.known_numbers(feature))))
 

@@ -120,7 +120,14 @@ class ArrayTable(Table):
         self.numbers = X if X.dtype.kind in "iuf" else None
 
     def read(self, position: int) -> Column:
-        return read_array(self.X[:, position])
+        values = self.X[:, position]
+        return Column(values, finite=True) if self._is_finite else read_array(values)
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        """Whether all cells are finite floats: one pass, in place of one a column."""
+        with np.errstate(all="ignore"):
+            return self.X.dtype.kind == "f" and bool(np.isfinite(self.X.sum()))
 
     def take(self, rows: Array, edits: Mapping[int, Edit]) -> Any:
         """Return the edited rows as a new array, or as lists if ``X`` was given so.
