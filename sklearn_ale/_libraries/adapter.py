@@ -74,16 +74,12 @@ class Adapter:
 
         If so, what is known of the library's trees and margins may not hold for it.
         """
-        foreign = [
-            k for k in type(self.model).__mro__ if package_of(k) not in _ADAPTERS
-        ]
+        kinds, own = type(self.model).__mro__, getattr(self.model, "__dict__", ())
+        foreign = [kind for kind in kinds if package_of(kind) not in _ADAPTERS]
+        names = [name for kind in foreign for name in vars(kind)]
         # scikit-learn gives every subclass its own `set_predict_request`.
-        names = [
-            n for kind in foreign for n in vars(kind) if not n.endswith("_request")
-        ]
-        names += [
-            m for m in RESPONSE_METHODS if m in getattr(self.model, "__dict__", ())
-        ]
+        names = [name for name in names if not name.endswith("_request")]
+        names += [method for method in RESPONSE_METHODS if method in own]
         return any("predict" in name or name in RESPONSE_METHODS for name in names)
 
     def is_a(self, *names: str) -> bool:

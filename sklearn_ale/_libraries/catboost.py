@@ -127,10 +127,8 @@ class CatBoost(Adapter):
             test = column.astype(np.intp), threshold, missing_left > 0
             trees.append(Tree(left, left + 1, *test, values))
         intercept = np.zeros(values.shape[1]) + (bias or 0.0)
-        encode, responses = (
-            partial(self._encode, columns),
-            boosted(MarginMap(1.0, self.link())),
-        )
+        encode = partial(self._encode, columns)
+        responses = boosted(MarginMap(1.0, self.link()))
         return ParsedEnsemble(trees, encode, intercept, responses, predict_cost=0.04)
 
     def _encode(self, columns: list[tuple[int, Any]], X: Any, chosen: Array) -> Array:

@@ -101,13 +101,12 @@ class ScikitLearn(Adapter):
 
     def steps(self) -> list[Any] | None:
         """Return a ``Pipeline``'s steps, or an ``RFE`` and its model; else None."""
-        if self.is_stock and isinstance(self.model, Pipeline):
-            return [step for _, step in self.model.steps]
+        model = self.model
+        if self.is_stock and isinstance(model, Pipeline):
+            return [step for _, step in model.steps]
         # An RFE selects columns for a model of its own.
-        selects = isinstance(self.model, RFE) and hasattr(self.model, "estimator_")
-        return (
-            [self.model, self.model.estimator_] if selects and self.is_stock else None
-        )
+        selects = isinstance(model, RFE) and hasattr(model, "estimator_")
+        return [model, model.estimator_] if selects and self.is_stock else None
 
     def predictors(self) -> list[Any] | None:
         if type(self.model) is TransformedTargetRegressor:

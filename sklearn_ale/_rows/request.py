@@ -45,7 +45,8 @@ class Request:
         self, call: ALECall, rows: Any, groups: FeatureGroups, method: str, n_walks: int
     ) -> None:
         self.call, self.method = call.on_counted_rows(), method
-        self.n_pairs, rows = -(-n_walks // 2), slice(None) if rows is None else rows
+        self.n_pairs = -(-n_walks // 2)
+        rows = slice(None) if rows is None else rows
         self.data, whole = self.call.inputs.data, call.inputs.data
         self._rows, self._X = rows, whole.table
         self.positions = read_positions(rows, self._X, whole.schema.labels)
@@ -131,10 +132,11 @@ def _read_group(name: str, columns: Any, data: Dataset) -> Group:
     features, members = data.schema.features, set()
     for column in data.schema.from_labels(columns):
         found = features[data.schema.find(column, "feature_groups")]
-        is_part = column == found.name != found.meaning.column
-        for i, other in enumerate(features):
-            if other is found if is_part else other.positions[0] == found.positions[0]:
-                members.add(i)
+        if column == found.name and found.name != found.meaning.column:  # one part
+            members.add(features.index(found))
+        else:
+            own = found.positions[0]
+            members |= {i for i, f in enumerate(features) if f.positions[0] == own}
     if not members:
         raise ValueError(f"The group {name!r} in feature_groups lists no column.")
     meaning = features[min(members)].meaning
@@ -148,7 +150,7 @@ def _is_unlike(old: Column, new: Column) -> Array:
 
     That is one beyond their range, a new level, or missing where none of theirs is.
     """
-    known = old.values if old.observed is None else old.values[old.observed]
+    known = old.known
     if old.levels is not None:
         new = new.as_categorical()
         assert new.levels is not None

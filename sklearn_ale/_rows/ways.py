@@ -95,10 +95,9 @@ def _checked(run: Run, method: str, predictions: Array, values: Array) -> Parts 
     rounding = response.rounding(np.hstack([baseline, predictions]))
     slack = np.sqrt(1 + values.shape[2]) * rounding[:, baseline.shape[1] :]
     slack += response.cancellation * baseline.std(axis=1, keepdims=True)
-    adds_up = (np.abs(base + values.sum(axis=2) - predictions) <= slack).all()
-    return (
-        Parts(method, predictions, values, np.zeros(values.shape)) if adds_up else None
-    )
+    if (np.abs(base + values.sum(axis=2) - predictions) <= slack).all():
+        return Parts(method, predictions, values, np.zeros(values.shape))
+    return None
 
 
 def by_predictions(run: Run, request: Request, effects: Mapping[int, Effect]) -> Parts:
@@ -112,9 +111,8 @@ def by_predictions(run: Run, request: Request, effects: Mapping[int, Effect]) ->
         )
     keys = scramble(data.content_keys) + data.copy_keys + data.row_fingerprints
     _, distinct, copies = np.unique(keys, return_index=True, return_inverse=True)
-    budget = max(
-        2 * request.n_pairs * (n_groups - 1), FEW_PREDICTIONS // request.n_rows
-    )
+    by_walks = 2 * request.n_pairs * (n_groups - 1)  # predictions for each row
+    budget = max(by_walks, FEW_PREDICTIONS // request.n_rows)
     is_cheap = (2**n_groups - 2) * len(distinct) <= budget
     if request.method == "brute" or (request.method == "auto" and is_cheap):
         weights = np.bincount(copies, data.weights)

@@ -270,8 +270,8 @@ def compute_segments(
     """Return the confirmed segments of ``values``, which has a float for each row.
 
     ``units`` holds the number of each row's group, and ``features`` are those that a
-    rule may name, if not all. ``is_response`` says that the columns
-    determine the values. Nothing is predicted, and nothing warns.
+    rule may name, if not all. ``is_response`` says that the columns determine the
+    values. Nothing is predicted, and nothing warns.
     """
     params = params or SegmentParams()
     features = features or range(len(data.schema.features))

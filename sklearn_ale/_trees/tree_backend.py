@@ -308,9 +308,10 @@ def _main_edges(model: TreeModel, engine: Engine, terms: list[_Term]) -> _Answer
     """
     table, absences = model.table, {}
     windows = {feature: own[feature] for _, own in terms for feature in own}
-    for ((feature,), *_, donor), own in terms:
-        if donor is not None:
-            absent = table.ranks[table.columns(feature), donor, None]
+    for moves, own in terms:
+        if moves.missing_donor is not None:
+            (feature,) = moves.features
+            absent = table.ranks[table.columns(feature), moves.missing_donor, None]
             is_moved = (own[feature].first < own[feature].stop).astype(np.int8)
             absences[feature] = Window(absent, 1, 0 * is_moved, is_moved)
     changes, margins = _changes(engine, table.ranks, windows)
