@@ -220,7 +220,7 @@ def numeric_axis(grid: Array, numbers: Array, *, midpoint: bool = False) -> Axis
     """
     if len(grid) == 1:
         return Axis(1, np.zeros(len(numbers), dtype=np.intp))
-    index = _find_intervals(grid, numbers)
+    index = find_intervals(grid, numbers)
     lower, upper = grid.take(index), grid[1:].take(index)
     off_grid = np.stack([numbers != lower, numbers != upper])
     fraction = span(lower, numbers)
@@ -245,7 +245,7 @@ def span(lower: Array, upper: Array) -> Array:
     return upper - lower
 
 
-def _find_intervals(grid: Array, numbers: Array) -> Array:
+def find_intervals(grid: Array, numbers: Array) -> Array:
     """Return each number's interval, as ``searchsorted(grid[1:-1], numbers)`` would.
 
     A binary search of unsorted numbers mispredicts most branches, and would cost as

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
-from .._base.axis import Distribution, Profile
+from .._base.axis import Distribution, Profile, find_intervals
 from .._base.stats import Array, Weights, pick, totals
 from .column import MAX_LEVELS, Column, as_numbers
 
@@ -129,15 +129,15 @@ def read_profile(column: Column, weights: Weights) -> Profile:
     Percentiles that tie count once. The last code is for missing values alone.
     """
     codes, observed = column.numbers(), column.observed
-    if column.levels is not None:
-        size = len(column.levels)
-    else:
-        cuts = known = as_numbers(column.known)
-        if len(known):
-            cuts = Distribution(known, pick(weights, observed)).quantiles(_SHARES)
-        cuts = np.unique(cuts)
-        codes, size = np.searchsorted(cuts, codes).astype(np.uint8), len(cuts)
-    codes = codes if observed is None else np.where(observed, codes, size)
+    size = 0 if column.levels is None else len(column.levels)
+    if column.levels is None and len(known := as_numbers(column.known)):
+        distribution = Distribution(known, pick(weights, observed))
+        cuts = np.unique(distribution.quantiles(_SHARES))
+        grid = np.concatenate([distribution.values[:1], cuts, distribution.values[-1:]])
+        numbers = codes if observed is None else np.where(observed, codes, grid[0])
+        codes, size = find_intervals(grid, numbers).astype(np.uint8), len(cuts)
+    if observed is not None:
+        codes = np.where(observed, codes, size).astype(np.intp)
     return Profile(codes, size + 1, column.levels is None)
 
 
