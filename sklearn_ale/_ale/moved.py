@@ -104,6 +104,12 @@ class MovedTerm:
         """Return the used rows' columns of an array of anything × all rows."""
         return values if self.used is None else values[:, self.used]
 
+    def at_points(self, moves: Moves, rows: Array, points: Sequence[Array]) -> Array:
+        """Return ``Predictor.at_points``, from the trees if they give the response."""
+        question = moves, rows, points
+        found = None if self.trees is None else self.trees.at_points(*question)
+        return self.predictor.at_points(*question) if found is None else found
+
     def local_effects(self) -> LocalEffects:
         """Return each row's differences of the response along a main effect's axis."""
         assert self.predictions is not None

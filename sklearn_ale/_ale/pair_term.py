@@ -85,7 +85,7 @@ class _Asker:
 
     def __init__(self, moved: MovedTerm, edges: Array) -> None:
         self.axes, self.edges = moved.used_axes, edges
-        self.predictor, self.trees = moved.predictor, moved.trees
+        self.at_points = moved.at_points
         self.moves = moved.moves._replace(rows=None)
         self.missing_donors = list(map(moved.data.missing_donor, self.moves.features))
         # Corners from `edges` and new ones add up the trees' leaves in other orders.
@@ -158,11 +158,8 @@ class _Asker:
                 donors = np.array([self.missing_donors[i]])
                 pools[i] = Edit(np.zeros(1, dtype=np.intp), donors=donors)
                 indices[i] = np.zeros_like(indices[i])
-            question = (self.moves._replace(pools=tuple(pools)), rows[some], indices)
-            found = None if self.trees is None else self.trees.at_points(*question)
-            if found is None:
-                found = self.predictor.at_points(*question)
-            response[:, some] = found
+            moves = self.moves._replace(pools=tuple(pools))
+            response[:, some] = self.at_points(moves, rows[some], indices)
         return response
 
 

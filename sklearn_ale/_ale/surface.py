@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._base.axis import Axis, Parts, cross, span
-from .._base.stats import Array, Weights, accumulate, ratio, sums
+from .._base.stats import Array, Weights, accumulate, ranks_in_runs, ratio, sums
 
 
 def cell_sums(
@@ -127,9 +127,9 @@ def purify(
     axes = [axis.with_window(None) for axis in axes]
     places = list(map(_places, axes, missing))
     mass = cross(places[0], places[1], surface.shape[1:], weights)
-    first = _main_effect(surface, axes[0], missing[0], places[1], weights)
+    first = _main_effect(surface, axes[0], missing[0], places[1], mass, weights)
     turned = surface.swapaxes(1, 2)
-    second = _main_effect(turned, axes[1], missing[1], places[0], weights)
+    second = _main_effect(turned, axes[1], missing[1], places[0], mass.T, weights)
     surface = surface - first[:, :, None] - second[:, None, :]
     return surface - (surface * mass).sum(axis=(1, 2), keepdims=True) / mass.sum()
 
@@ -146,13 +146,19 @@ def _places(axis: Axis, missing: Array | None) -> Parts:
 
 
 def _main_effect(
-    surface: Array, axis: Axis, missing: Array | None, others: Parts, weights: Weights
+    surface: Array,
+    axis: Axis,
+    missing: Array | None,
+    others: Parts,
+    mass: Array,
+    weights: Weights,
 ) -> Array:
     """Return a surface's main effect along its first feature: outputs × points.
 
     It is 0 at the first point, and not centred. ``axis`` is that feature's. If there is
     a mask of the rows in which it is ``missing``, a last point holds the effect of a
-    missing value. ``others`` is the other feature's ``_places``.
+    missing value. ``others`` is the other feature's ``_places``, and ``mass`` the rows'
+    weight at each point of the surface.
     """
     known = surface[:, : axis.size]
     has_value = None if missing is None else 1.0 * ~missing
@@ -165,8 +171,8 @@ def _main_effect(
         return curve
     # Where the rows that have a value put a missing one on that curve.
     levels = surface[:, -1:] - known + curve[:, :, None]
-    mass = cross(_places(axis, missing), others, surface.shape[1:], weights)[:-1]
-    return np.column_stack([curve, (levels * mass).sum((1, 2)) / mass.sum()])
+    observed = mass[:-1]
+    return np.column_stack([curve, (levels * observed).sum((1, 2)) / observed.sum()])
 
 
 # Finding the rows nearest to each cell of a pair's grid.
@@ -284,7 +290,7 @@ class _Search:
         # The rows of a box at one exact place all tie, so its first few will do.
         ties = (least > 0) & ~halves.any(axis=0)
         counts = np.where(ties, np.minimum(counts, self.n_wanted), counts)
-        rows = self.order[np.repeat(self.starts[box], counts) + _ranks(counts)]
+        rows = self.order[np.repeat(self.starts[box], counts) + ranks_in_runs(counts)]
         cell = np.repeat(cell, counts)
 
         distance = self._squared_distance(middles[:, cell], self.places[:, rows])
@@ -327,10 +333,5 @@ def _least_distant(cells: Array, distance: Array, rows: Array, n_wanted: int) ->
     tied = np.flatnonzero((coarse == limit) & ~kept)
     tied = tied[np.lexsort([rows[tied], distance[tied], cells[tied]])]
     room = n_wanted - np.bincount(cells[kept], minlength=len(sizes))
-    kept[tied] = _ranks(np.bincount(cells[tied])) < room[cells[tied]]
+    kept[tied] = ranks_in_runs(np.bincount(cells[tied])) < room[cells[tied]]
     return kept
-
-
-def _ranks(counts: Array) -> Array:
-    """Return 0, 1, … within each of consecutive runs of these lengths."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -119,9 +119,7 @@ def _many_level_fields(moved: MovedTerm) -> Fields:
     moves = moved.moves._replace(rows=None)
 
     def at_level(rows: Array, level: int) -> Array:
-        question = moves, rows, [np.full(len(rows), level)]
-        found = None if moved.trees is None else moved.trees.at_points(*question)
-        return predictor.at_points(*question) if found is None else found
+        return moved.at_points(moves, rows, [np.full(len(rows), level)])
 
     def contrasts(rows: Array) -> Array:
         """Return the rows' response less its mean at the references."""

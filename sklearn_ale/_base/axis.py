@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .stats import Array, Weights, pick, ratio, times, totals, weigh
+from .stats import Array, Weights, pick, ranks_in_runs, ratio, times, totals, weigh
 
 _BUCKETS = 4096
 # Rows spread over a table: each row's index, and its share there (None for all 1).
@@ -484,8 +484,7 @@ def sample_bins(
     if sizes.max() <= limit:
         return None, weights
     order = shuffled[np.argsort(bins[shuffled], kind="stable")]
-    rank = np.arange(len(bins)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    rows = np.sort(order[rank < limit])
+    rows = np.sort(order[ranks_in_runs(sizes) < limit])
     drawn = np.ones(len(rows)) if weights is None else weights[rows]
     scale = ratio(totals(bins, 0, weights), totals(bins[rows], 0, drawn))
     return rows, drawn * scale[bins[rows]]

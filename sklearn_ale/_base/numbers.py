@@ -83,6 +83,16 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{share:z.{decimals}%}"
 
 
+def fine_percent(share: float) -> str:
+    """Return a share as ``percent`` does, with a decimal below ten: "42%" or "4.2%"."""
+    return percent(share, int(share < 0.095))
+
+
+def in_points(text: str) -> str:
+    """Return a written number with its unit: "1 percentage point"."""
+    return f"{text} percentage point{'s' * (text != '1')}"
+
+
 def exact_value(value: Any, time_zone: str | None = None) -> str:
     """Return a feature's value with all that it takes to reproduce it.
 
@@ -110,6 +120,11 @@ def distinct_values(values: Array) -> list[str]:
 def counted(n: int, noun: str) -> str:
     """Return a count with its noun: "1 row", or "1,200 rows"."""
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def capitalise(text: str) -> str:
+    """Return the text with a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def listed(

@@ -84,6 +84,11 @@ def accumulate(steps: Array) -> Array:
     return np.concatenate([zero, np.cumsum(steps, axis=-1)], axis=-1)
 
 
+def ranks_in_runs(counts: Array) -> Array:
+    """Return 0, 1, … within each of consecutive runs of these lengths."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
 def scramble(keys: Array) -> Array:
     """Return a hash of each unsigned 64-bit integer; different ones never share one.
 

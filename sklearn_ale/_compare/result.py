@@ -10,7 +10,15 @@ import numpy as np
 from .._ale.collection import EffectsCollection
 from .._ale.effect import Effect, pooled_importance
 from .._ale.effects import Effects
-from .._base.numbers import counted, figure, listed, percent
+from .._base.numbers import (
+    capitalise,
+    counted,
+    figure,
+    fine_percent,
+    in_points,
+    listed,
+    percent,
+)
 from .._base.stats import Array
 from .._data.containers import make_frame
 from .._results.base import Stored
@@ -219,7 +227,7 @@ class Writer:
             said.append(self._decisions(len(found.flipped)))
         if found.loss is not None and (found.distance or found.loss_change):
             said.append(self._loss())
-        return [s._replace(text=s.text[0].upper() + s.text[1:]) for s in said]
+        return [s._replace(text=capitalise(s.text)) for s in said]
 
     def _difference(self, subject: str) -> Sentence:
         """Return how far the responses are apart, in the output that changes most."""
@@ -244,7 +252,7 @@ class Writer:
     def _segment(self, segment: Segment, subject: str) -> Sentence:
         """Return the difference under a rule, beside that in all other rows."""
         gaps, output = [segment.mean, segment.mean_elsewhere], None
-        share = percent(segment.share, int(segment.share < 0.095))
+        share = fine_percent(segment.share)
         text = f"where {segment.describe(self.labels)} ({share} of the rows), "
         if len(self.found.distances) > 1:
             inside, rest = self._sizes(gaps)
@@ -336,7 +344,7 @@ class Writer:
         if self.found.curves["new"]._bare_scale != "probability":
             return _apart(np.abs(values), 3)
         points = _apart(100 * np.abs(values), 2)
-        return [f"{n} percentage point{'s' * (n != '1')}" for n in points]
+        return [in_points(text) for text in points]
 
     def _shifts(self, values: Sequence[float], beside: float) -> Iterator[str]:
         """Yield differences as "0.3 lower", or in words if slight ``beside`` one."""

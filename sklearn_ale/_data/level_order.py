@@ -49,8 +49,9 @@ def in_own_order(column: Column, *, read_numbers: bool) -> Column:
         isinstance(v, dt.time) or type(v).__name__ in _ORDERED_TYPES for v in levels
     ):
         return replace(column, ordered=True, order_is_inferred=True)
-    by_number = _placeholders_last(_number_places(levels), levels)
-    is_numbers = read_numbers and by_number is not None
+    places = _number_places(levels) if read_numbers else []
+    by_number = _placeholders_last(places, levels)
+    is_numbers = by_number is not None
     if (order := by_number if is_numbers else named_order(levels)) is None:
         return column
     return replace(

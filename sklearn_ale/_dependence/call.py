@@ -138,7 +138,7 @@ def by_components(inputs: Inputs, term: Term) -> Dependence:
     if link is None or link == inputs.link:
         values = own + mean(rests, data.weights)[:, None]
     else:
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        weights = data.row_weights
         keys = data.fingerprints(term.features)
         _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
         means = exact_mean_response(rests, weights / weights.sum(), link, own[:, first])

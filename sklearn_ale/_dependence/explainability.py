@@ -159,9 +159,8 @@ class _Scorer:
     ) -> dict[Term, Explainability]:
         """Return the terms' results by the trees or by predictions, in any order."""
         run, data, plan = self.run, self.data, self._plan(terms, n_draws, method)
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
         rows, seed = np.arange(data.n_rows), run.inputs.seed
-        wanted = Wanted(rows, weights[None], n_draws=n_draws, seed=seed)
+        wanted = Wanted(rows, data.row_weights[None], n_draws=n_draws, seed=seed)
         # Each is packed as it comes, since all of them together may not fit densely.
         computed = by_plan(run, terms, plan, wanted, label)
         return {term: self._wrap(term, found) for term, found in computed}

@@ -235,8 +235,9 @@ class Explainabilities(Results[Explainability]):
         """Forget the levels of each column that the model ignores and nobody named."""
         level = object_array([UNUSED])
         for term in self.values() if self._all_features else ():
+            if term.levels[0] is None or len(term.levels) > 1:
+                continue
             spread = np.ptp(term.partial_dependence, axis=1).max()
-            slack = 1e-12 * np.abs(self.predictions).max()
-            if term.levels[0] is not None and len(term.levels) == 1 and spread <= slack:
+            if spread <= 1e-12 * np.abs(self.predictions).max():
                 rows = level.repeat(self.predictions.shape[1])
                 vars(term).update(levels=(level,), feature_values=(rows,))

@@ -204,8 +204,7 @@ class _Measure:
             signs = random_keys(data, seed, "signs")[self.rows]
             self.weights = with_replicates(weights / data.weight_unit, chances, signs)
         else:
-            weights = np.ones(data.n_rows) if data.weights is None else data.weights
-            self.rows, self.weights = np.arange(data.n_rows), weights[None]
+            self.rows, self.weights = np.arange(data.n_rows), data.row_weights[None]
         self.response = baseline[:, self.rows][None]
         self.total = self.variance(self.response)
         self._known: dict[frozenset[int], Array] = {}  # weightings × outputs × rows

@@ -128,9 +128,10 @@ def _on_tensors(
     floats = [t.dtype for t in [*stored, rows] if t.is_floating_point()]
     # A quantised module shows no weights, and takes the default type.
     dtypes = [*floats[:1], own] if stored else [*floats, torch.get_default_dtype(), own]
-    is_wide = rows.dtype in (torch.float64, torch.int64)
-    is_large = is_wide and rows.device.type == "cpu" and (rows.abs() > _LARGE).any()
-    if is_large or (is_wide and any(t.dtype == torch.float64 for t in stored)):
+    if rows.dtype in (torch.float64, torch.int64) and (
+        any(t.dtype == torch.float64 for t in stored)
+        or (rows.device.type == "cpu" and (rows.abs() > _LARGE).any())
+    ):
         dtypes.insert(0, torch.float64)
     if any(map(_is_embedding, module.modules())):
         dtypes.insert(0, own)

@@ -11,7 +11,7 @@ from .._ale.effect import Effect, band_factors
 from .._ale.slices import choose_values, joint_effect, slice_pair
 from .._ale.units import has_mean_response
 from .._base.checks import check_choice
-from .._base.numbers import counted, fixed, listed, percent
+from .._base.numbers import capitalise, counted, fine_percent, fixed, listed, percent
 from .._base.stats import Array, ratio
 from .._data.column import match_levels
 from .axis import MAX_SHOWN_LEVELS, FeatureAxis, summed_to
@@ -21,7 +21,7 @@ from .options import Kind, Options
 from .series import MAX_OUTPUTS, Member, Series, Shown, left_out_outputs
 from .sheet import Look, Panel, Sheet, strongest_first
 from .surfaces import Surface, add_surface
-from .text import capitalise, distinct, level_labels, shorten, with_notes
+from .text import distinct, level_labels, shorten, with_notes
 
 _MAX_NAMED = 11  # features without regions, in the caption
 _MAX_LISTED = 4  # more shares than this are given as a range
@@ -129,7 +129,7 @@ def _add_main_effect(sheet: Sheet, shown: Shown, term: Hashable) -> CurvePanel:
     rows = {"folds": rows[:-1], "results": rows[:1]}.get(shown.collection.kind, rows)
     curves = [Curve(one.member.terms[term], one) for one in shown.series_of(term)]
     if regional := shown.regions.get(term):
-        gain = percent(regional.gain, int(regional.gain < 0.095))
+        gain = fine_percent(regional.gain)
         title = f"Regions add {gain} of the variance"
         panel.legend_title = title if regional.splits else "No regions"
         for curve in curves if feature.meaning.period else ():

@@ -13,6 +13,7 @@ from .._base.axis import PERCENTILES
 from .._base.numbers import clock, counted, distinct_values, number, rounded
 from .._base.stats import Array, pick, ratio
 from .._data.column import find_zone, in_microseconds, match_levels
+from .._data.features import WEEKDAYS
 from .._data.level_order import named_order
 from .options import ColumnOptions, LevelOrder, Percentiles
 from .sheet import EVERYTHING, LINEAR, LOG, STRIP, Axis, Ink, Panel, Range, Scale, Size
@@ -27,7 +28,6 @@ _SECONDS = {
     "microseconds": 1e-6,
     "nanoseconds": 1e-9,
 }
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _SHORT_CYCLE = 12  # up to this period, every whole number gets a tick
 # matplotlib's floats cannot tell apart integers that are this large and this close,
 # nor times within this span.
@@ -137,7 +137,7 @@ class FeatureAxis:
             local = (time.replace(tzinfo=UTC).astimezone(self.zone) for time in in_utc)
             return [time.isoformat(timespec="minutes") for time in local]
         if self.meaning.kind == "weekday":
-            return [_WEEKDAYS[round(x) % 7] for x in at]
+            return [WEEKDAYS[round(x) % 7][:3] for x in at]
         if self.meaning.kind == "hour":
             return [clock(x) for x in at]
         short = [number(x, digits, minus="−") for x in at]
@@ -286,10 +286,12 @@ class FeatureAxis:
 
         That is ``EVERYTHING`` without ``shares``, for levels, and for a single value.
         """
-        known = np.isfinite(at)
-        if shares is None or self.levels is not None or len({*at[known]}) < 2:
+        if shares is None or self.levels is not None:
             return EVERYTHING
+        known = np.isfinite(at)
         points, index = np.unique(at[known], return_inverse=True)
+        if len(points) < 2:
+            return EVERYTHING
         below = np.bincount(index, pick(weights, known)).cumsum()
         first, last = below.searchsorted(np.multiply(shares, below[-1] * (1 - 1e-9)))
         first = min(first, len(points) - 2)  # one value is shown with the next

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from .._ale.effect import pooled_importance
 from .._base.checks import check_count
-from .._base.numbers import percent
+from .._base.numbers import fine_percent
 from .._compare.result import ModelComparison
 from .._subgroups.segments import Segments
 from .ale_display import ALEDisplay
@@ -116,7 +116,7 @@ def _add_bars(
     panel.add("axvline", 0, color=Ink.DARK, lw=0.8)
     names = [
         f"{_in_lines(one.describe(labels), width)}\n"
-        f"({percent(one.share, int(one.share < 0.095))} of the rows)"
+        f"({fine_percent(one.share)} of the rows)"
         for one in segments
     ]
     n_lines = max(name.count("\n") + 1 for name in names)

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from .._ale.derived import merge_levels
 from .._ale.effect import Effect
 from .._base.numbers import aligned, counted
-from .._base.stats import Array
+from .._base.stats import Array, ranks_in_runs
 from .._data.column import match_levels, read_array
 from .._rows.result import RowExplanations
 from .axis import FeatureAxis, panel_size, round_ticks, uneven_scale
@@ -214,7 +214,7 @@ def _swarm(shares: Array, rows: Array) -> tuple[Array, Array]:
     rows = np.random.default_rng(_SEED).permutation(rows)
     rows = rows[np.argsort(columns[rows], kind="stable")]
     counts = np.bincount(columns[rows])
-    turns = np.arange(len(rows)) - (counts.cumsum() - counts)[columns[rows]]
+    turns = ranks_in_runs(counts)
     n_drawn = np.minimum(counts, _FULL_COLUMN)
     reach = np.minimum(_REACH * np.sqrt(counts / counts.max()), _DOT_STEP * n_drawn / 2)
     kept = np.flatnonzero(turns < _FULL_COLUMN)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from .._base.checks import check_choice
-from .._base.numbers import counted, fixed
+from .._base.numbers import capitalise, counted, fixed
 from .._base.stats import Array, weighted_rows
 from .._data.column import match_levels
 from .._data.level_order import named_order
@@ -28,7 +28,7 @@ from .series import (
     with_distinct_names,
 )
 from .sheet import STRIP, Z_95, Axis, Ink, Look, Panel, Sheet, Size, Style
-from .text import capitalise, distinct, names_width, shorten, with_notes
+from .text import distinct, names_width, shorten, with_notes
 
 Kind = Literal["match", "bar", "dependence", "gap", "matrix", "path"]
 # The numbers of features that a term may have, for the kinds that are limited.

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .._base.numbers import aligned, clock, counted, number, percent
+from .._base.numbers import aligned, capitalise, clock, counted, number, percent
 from .._base.stats import Array, invert_link
 from .._data.column import is_missing
 from .._rows.result import RowExplanations
 from .options import ColumnOptions, Options
 from .series import Output, choose_outputs, left_out_outputs, quantity
 from .sheet import Axis, Ink, Panel, Shade, Sheet, Size, Style
-from .text import capitalise, distinct, names_width, shorten, visible
+from .text import distinct, names_width, shorten, visible
 
 NAME_CHARACTERS, _VALUE_CHARACTERS, _LINE_CHARACTERS = 40, 24, 36
 _BAR_HEIGHT = 0.64  # of the distance between two bars

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, count
 
-import numpy as np
-
+from .._base.numbers import distinct_values
 from .._base.stats import Array
+from .._data.features import NO_LEVEL_SET
 
 _LEVEL_CHARACTERS = 22
 _CHARACTER_INCHES, _USUAL_CHARACTERS = 0.07, 12  # of a tick label
@@ -58,11 +58,6 @@ def distinct(labels: Sequence[str]) -> list[str]:
     return list(seen)
 
 
-def capitalise(text: str) -> str:
-    """Return the text with a capital first letter, and the rest as it is."""
-    return text[:1].upper() + text[1:]
-
-
 def level_labels(name: str, levels: Array) -> list[str]:
     """Return a short, distinct text for each level of the feature ``name``.
 
@@ -74,9 +69,9 @@ def level_labels(name: str, levels: Array) -> list[str]:
         for level in levels
     ]
     if levels.dtype.kind == "M":
-        labels = np.datetime_as_string(levels, unit="auto").tolist()
+        labels = distinct_values(levels)
     prefix = f"{name}_"
-    if all(s.startswith(prefix) or s == "(other)" for s in labels):
+    if all(s.startswith(prefix) or s == NO_LEVEL_SET for s in labels):
         labels = [label.removeprefix(prefix) for label in labels]
     return shorten([visible(label) for label in labels], _LEVEL_CHARACTERS)
 

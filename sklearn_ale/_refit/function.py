@@ -174,8 +174,9 @@ def _successes(outcomes: list[Outcome]) -> tuple[list[Refit], tuple[str, ...]]:
     refits, errors = [], [error for error in outcomes if isinstance(error, Exception)]
     fitted = [refit for refit in outcomes if isinstance(refit, Refit)]
     names = [refit.effects.output_names for refit in fitted]
+    usual = max(names, key=names.count, default=None)
     for refit, own in zip(fitted, names, strict=True):
-        if own == (usual := max(names, key=names.count)):
+        if own == usual:
             refits.append(refit)
         else:
             errors.append(ValueError(f"Its outputs are {own}, not {usual}."))

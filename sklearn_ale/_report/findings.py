@@ -14,7 +14,17 @@ from typing import Any
 import numpy as np
 
 from .._ale.effect import EffectAxis
-from .._base.numbers import clock, exact_value, figure, fixed, listed, number, percent
+from .._base.numbers import (
+    capitalise,
+    clock,
+    exact_value,
+    figure,
+    fixed,
+    in_points,
+    listed,
+    number,
+    percent,
+)
 from .._compare.result import Writer
 from .._data.features import WEEKDAYS
 from .._pairs.function import RankedPairs
@@ -99,7 +109,7 @@ class Words:
         """Return a finding on this model, which ``find`` puts under a heading."""
         name = None if output is None else self.effects.output_names[output]
         more = {"model": self.name, "scale": self.scale, "output": name} | more
-        return Finding(kind=kind, section="", text=text[0].upper() + text[1:], **more)
+        return Finding(kind=kind, section="", text=capitalise(text), **more)
 
     def output(self, output: int) -> str | None:
         """Return a class's or output's name; None for a plain prediction."""
@@ -140,8 +150,7 @@ class Words:
         """Return the size of a change, in the response's units and without its sign."""
         if not self.is_probability:
             return figure(abs(change))
-        points = figure(100 * abs(change))
-        return f"{points} percentage point{'s' * (points != '1')}"
+        return in_points(figure(100 * abs(change)))
 
     def move(self, term: Hashable, step: Change) -> str:
         """Return a step as "age from 20 to 40"."""

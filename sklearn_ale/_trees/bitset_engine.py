@@ -362,5 +362,6 @@ def _steps(leaves: Leaves, signs: _Signs) -> tuple[Array, Any]:
     """
     own = signs[leaves.features[0]][leaves.boxes.places[leaves.own[0]]].T.tocsr()
     points = np.flatnonzero(np.diff(own.indptr))
-    parts = [own[points].multiply(values) for values in leaves.values.T]
+    stepping = own[points]
+    parts = [stepping.multiply(values) for values in leaves.values.T]
     return points, sparse.vstack(parts, format="csr")

@@ -19,7 +19,7 @@ import numpy as np
 from numba import b1, f8, i4, i8
 from numba.extending import register_jitable
 
-from .._base.stats import Array, Weights
+from .._base.stats import Array, Weights, accumulate
 from .engine import (
     ByFeature,
     BySet,
@@ -99,7 +99,7 @@ class WalkEngine(Engine):
         for (feature,) in sets:
             pool, codes = self.table.distinct(feature)
             nodes, which, start, stop, _ = self.conditions.intervals(feature, pool)
-            below = np.append(0, np.cumsum(np.bincount(codes, shares)))
+            below = accumulate(np.bincount(codes, shares))
             np.add.at(heights, nodes[which], below[stop] - below[start])
             met = np.flatnonzero(heights[nodes])
             moved[feature] = Intervals(nodes, met, 0 * met, np.ones_like(met), 1)

@@ -251,7 +251,8 @@ def restore_time(view: DateParts, parts: list[Part], rows: Array) -> dict[int, E
         column, at_start = part.in_batch(rows)[1], part.column.values[starts]
         values = np.where(column.has_value, column.values, at_start)
         wanted[part.feature.meaning.kind] = values
-        is_moved |= (values != at_start) & real.has_value[starts]
+        is_moved |= values != at_start
+    is_moved &= real.has_value[starts]
     local = to_local(real.values[starts[is_moved]], zone)
     own = split_times(local, None)
     new = own | {kind: values[is_moved] for kind, values in wanted.items()}

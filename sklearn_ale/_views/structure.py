@@ -414,7 +414,9 @@ def _relations(cells: Cells, items: Array) -> Relations:
     for item, candidates in _candidates(cells, items):
         lead = Lead(cells.whole(item), cells.has_levels(item), cells.log_chance)
         found: dict[int, Relation] = {}
-        for other in (other for other in candidates if other not in found):
+        for other in candidates:
+            if other in found:
+                continue
             rounding = rounding_of(cells.data.column(cells.members(other)[0]))
             if way := lead.relation(cells.whole(other), rounding):
                 found[other] = way
